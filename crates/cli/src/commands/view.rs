@@ -1,0 +1,82 @@
+//! `patchlens view`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use indicatif::DecimalBytes;
+use patchlens_dataset::Dataset;
+use patchlens_dataset::document::Document;
+use patchlens_pack::Options;
+use patchlens_recipe::Recipe;
+
+use crate::open::{self, Opened};
+use crate::report;
+use crate::server::{self, Site};
+
+/// Files up to this size are packed into a temporary store. Larger ones deserve one that is kept.
+const MAX_TEMPORARY_BYTES: u64 = 8_000_000_000;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// A store, or files to pack into a temporary one [default: the demo]
+    source: Option<PathBuf>,
+    /// For files: a built-in layout or a TOML file
+    #[arg(long, value_name = "L", requires = "source")]
+    layout: Option<String>,
+    #[command(flatten)]
+    viewer: ViewerArguments,
+}
+
+#[derive(clap::Args)]
+pub(super) struct ViewerArguments {
+    /// A built-in recipe or a TOML file [default: volume-patches, fitted to the first sample]
+    #[arg(long, value_name = "R")]
+    recipe: Option<String>,
+    #[command(flatten)]
+    server: server::Arguments,
+}
+
+impl ViewerArguments {
+    pub(super) fn recipe(&self) -> Result<Option<Document>> {
+        let document = self.recipe.as_deref().map(open::recipe).transpose()?;
+        document.as_ref().map(|document| Recipe::parse(document, &[])).transpose()?;
+        Ok(document)
+    }
+
+    /// Serves `store` until the process is told to stop.
+    pub(super) fn serve(&self, store: &Path, name: &Path, recipe: Option<Document>) -> Result<()> {
+        let name = name.canonicalize().unwrap_or_else(|_| name.to_owned());
+        let name = name.file_name().unwrap_or(name.as_os_str()).to_string_lossy().into_owned();
+        server::serve(Site { store: store.to_owned(), name, recipe }, &self.server)
+    }
+}
+
+pub(crate) fn run(arguments: Arguments) -> Result<()> {
+    let Some(source) = &arguments.source else { return super::demo::show(None, &arguments.viewer) };
+    let recipe = arguments.viewer.recipe()?;
+    let files = match open::source(source, arguments.layout.as_deref())? {
+        Opened::Store(_) => return arguments.viewer.serve(source, source, recipe),
+        Opened::Files(files) => files,
+    };
+    let survey = super::pack::survey(&files, &Vec::from_iter(0..files.sample_count()))?;
+    let (size, command) =
+        (DecimalBytes(survey.size_bytes()), format!("patchlens pack {} -o OUT.zarr", report::quoted(source)));
+    anyhow::ensure!(
+        survey.size_bytes() <= MAX_TEMPORARY_BYTES,
+        "{}: {size} is too much to pack for one look; view the store that this makes: {command}",
+        source.display()
+    );
+    report::say(&format!("Packing {size} into a temporary store. To keep one: {command}"));
+    let folder = temporary_folder()?;
+    let options = Options { output: folder.path().join("store.zarr"), codec: None, overwrite: false };
+    super::pack::write(&files, &survey, &options)?;
+    arguments.viewer.serve(&options.output, source, recipe)
+}
+
+/// A folder that only this user can enter, and that goes when it is dropped.
+pub(super) fn temporary_folder() -> Result<tempfile::TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.prefix("patchlens-").tempdir().context("cannot make a temporary folder; set TMPDIR to somewhere with room")
+}

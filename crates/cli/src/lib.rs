@@ -1,0 +1,58 @@
+//! The commands and the server. They parse arguments, call the other crates and report; they hold no array
+//! arithmetic and know no file format.
+
+mod commands;
+mod open;
+mod report;
+mod server;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+
+/// See exactly what your model will see, then get the same bytes in training.
+#[derive(Parser)]
+#[command(name = "patchlens", version, after_help = EXAMPLES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "Examples:
+  patchlens demo
+  patchlens pack scans/ -o scans.zarr
+  patchlens view scans.zarr
+  patchlens run scans.zarr --recipe volume-patches --set shape=[64,64,64] -o batches/";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Browse a dataset, and see what a recipe makes of it
+    View(commands::view::Arguments),
+    /// Convert a dataset to a Zarr store that is fast to browse and to train from
+    Pack(commands::pack::Arguments),
+    /// Run a recipe, and write its batches or time it
+    Run(commands::run::Arguments),
+    /// Describe a dataset
+    Info(commands::info::Arguments),
+    /// Generate a small dataset and view it
+    Demo(commands::demo::Arguments),
+}
+
+/// Runs a command line, and returns its exit status: 0, 1 for bad data, or 2 for bad usage.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let command = match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => arguments.command,
+        Err(error) => {
+            error.print().ok();
+            return error.exit_code() as u8;
+        }
+    };
+    let outcome = match command {
+        Command::View(arguments) => commands::view::run(arguments),
+        Command::Pack(arguments) => commands::pack::run(arguments),
+        Command::Run(arguments) => commands::run::run(arguments),
+        Command::Info(arguments) => commands::info::run(arguments),
+        Command::Demo(arguments) => commands::demo::run(arguments),
+    };
+    outcome.map_or_else(report::failure, |()| 0)
+}

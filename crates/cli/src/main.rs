@@ -1,0 +1,5 @@
+//! The `patchlens` command.
+
+fn main() -> std::process::ExitCode {
+    patchlens::main(std::env::args_os()).into()
+}

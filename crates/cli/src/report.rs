@@ -1,0 +1,85 @@
+//! What goes to stderr: errors, notes and progress.
+
+use std::io::{IsTerminal, Write};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource};
+use patchlens_dataset::Error as DatasetError;
+use patchlens_dataset::document::Diagnostic;
+use patchlens_pack::Error as PackError;
+use patchlens_recipe::Error as RecipeError;
+
+/// A mistake in the command line that only shows once it runs.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Usage(pub(crate) String);
+
+/// Prints an error, and returns the exit status for it.
+pub(crate) fn failure(error: anyhow::Error) -> u8 {
+    // Whatever reads the results, such as `head`, has had enough.
+    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+        return 0;
+    }
+    say(&format!("error: {error:#}"));
+    let dataset_error = match (error.downcast_ref(), error.downcast_ref()) {
+        (Some(RecipeError::Dataset(error)), _) | (_, Some(PackError::Dataset(error))) => Some(error),
+        _ => error.downcast_ref(),
+    };
+    if let (Some(DatasetError::Document(mistake)), _) | (_, Some(RecipeError::Document(mistake))) =
+        (dataset_error, error.downcast_ref())
+    {
+        show_place(mistake);
+    }
+    let is_usage = error.is::<Usage>()
+        || matches!(dataset_error, Some(DatasetError::Filter { .. }))
+        || matches!(error.downcast_ref(), Some(RecipeError::Setting { .. }))
+        || matches!(error.downcast_ref(), Some(PackError::StoreExists(_) | PackError::Occupied(_)));
+    if is_usage { 2 } else { 1 }
+}
+
+/// Shows the lines around a mistake to a person. A log gets only the message.
+fn show_place(mistake: &Diagnostic) {
+    if !std::io::stderr().is_terminal() || mistake.span.end == 0 {
+        return;
+    }
+    let source = NamedSource::new(&*mistake.document.name, mistake.document.text.to_string());
+    let report =
+        miette::Report::new(MietteDiagnostic::new("").with_label(LabeledSpan::underline(mistake.span.clone())))
+            .with_source_code(source);
+    let mut text = String::new();
+    if GraphicalReportHandler::new_themed(GraphicalTheme::default()).render_report(&mut text, report.as_ref()).is_ok() {
+        say(text.split_once('\n').map_or("", |(_empty_message, place)| place).trim_end());
+    }
+}
+
+pub(crate) fn say(message: &str) {
+    writeln!(std::io::stderr(), "{message}").ok();
+}
+
+pub(crate) fn notes(notes: &[String]) {
+    notes.iter().for_each(|note| say(&format!("note: {note}")));
+}
+
+/// A bar that is drawn only on a terminal, and goes when it is dropped. `figures` is an indicatif template.
+pub(crate) fn progress(doing: &'static str, total: u64, figures: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(&format!("{{msg}} {{wide_bar}} {figures}, {{eta}} left"))
+        .expect("a valid template");
+    ProgressBar::new(total).with_style(style).with_message(doing).with_finish(indicatif::ProgressFinish::AndClear)
+}
+
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    let ending = if count == 1 {
+        ""
+    } else if noun.ends_with("ch") {
+        "es"
+    } else {
+        "s"
+    };
+    format!("{} {noun}{ending}", indicatif::HumanCount(count))
+}
+
+/// A path as one word of a shell command.
+pub(crate) fn quoted(path: &std::path::Path) -> String {
+    let text = path.to_string_lossy();
+    shlex::try_quote(&text).map_or_else(|_| text.to_string(), Into::into)
+}

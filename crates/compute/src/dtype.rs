@@ -1,0 +1,181 @@
+//! Element types, and the one place that dispatches on them.
+
+use core::fmt;
+
+use half::f16;
+use serde::{Deserialize, Serialize};
+
+/// The type of an array's elements. Names are those of NumPy and Zarr.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DType {
+    Bool,
+    Uint8,
+    Uint16,
+    Uint32,
+    Uint64,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    Float16,
+    Float32,
+    Float64,
+}
+
+/// Evaluates `$body` with `$T` naming the Rust type of `$dtype`. A bool is a `u8` that holds 0 or 1.
+#[macro_export]
+macro_rules! with_element {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        $crate::with_element!(@arms $dtype, $T, $body, Bool u8, Uint8 u8, Uint16 u16, Uint32 u32, Uint64 u64,
+            Int8 i8, Int16 i16, Int32 i32, Int64 i64, Float16 $crate::f16, Float32 f32, Float64 f64)
+    };
+    (@arms $dtype:expr, $T:ident, $body:expr, $($variant:ident $type:ty),*) => {
+        match $dtype {
+            $($crate::DType::$variant => {
+                type $T = $type;
+                $body
+            })*
+        }
+    };
+}
+
+/// Evaluates `$body` with `$N` set to an element size, for kernels that move elements without reading them.
+macro_rules! with_size {
+    ($size:expr, $N:ident => $body:expr) => {
+        with_size!(@arms $size, $N, $body, 1 2 4 8)
+    };
+    (@arms $size:expr, $N:ident, $body:expr, $($n:literal)*) => {
+        match $size {
+            $($n => {
+                const $N: usize = $n;
+                $body
+            })*
+            _ => unreachable!("no dtype has this size"),
+        }
+    };
+}
+pub(crate) use with_size;
+
+impl DType {
+    pub const ALL: [Self; 12] = [
+        Self::Bool,
+        Self::Uint8,
+        Self::Uint16,
+        Self::Uint32,
+        Self::Uint64,
+        Self::Int8,
+        Self::Int16,
+        Self::Int32,
+        Self::Int64,
+        Self::Float16,
+        Self::Float32,
+        Self::Float64,
+    ];
+
+    pub fn size_bytes(self) -> usize {
+        with_element!(self, T => size_of::<T>())
+    }
+
+    /// NumPy's kind character: `b`, `u`, `i` or `f`.
+    pub fn kind(self) -> char {
+        char::from(self.name().as_bytes()[0])
+    }
+
+    pub fn from_kind(kind: char, size_bytes: usize) -> Option<Self> {
+        Self::ALL.into_iter().find(|dtype| dtype.kind() == kind && dtype.size_bytes() == size_bytes)
+    }
+
+    pub fn is_float(self) -> bool {
+        self.kind() == 'f'
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bool => "bool",
+            Self::Uint8 => "uint8",
+            Self::Uint16 => "uint16",
+            Self::Uint32 => "uint32",
+            Self::Uint64 => "uint64",
+            Self::Int8 => "int8",
+            Self::Int16 => "int16",
+            Self::Int32 => "int32",
+            Self::Int64 => "int64",
+            Self::Float16 => "float16",
+            Self::Float32 => "float32",
+            Self::Float64 => "float64",
+        }
+    }
+}
+
+impl fmt::Display for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// A Rust type that a [`DType`] stands for.
+pub trait Element: bytemuck::Pod + PartialEq + fmt::Display + Send + Sync {
+    const DTYPE: DType;
+
+    fn to_f32(self) -> f32;
+
+    /// The value as a label id. A float is truncated, and a `u64` keeps its bits.
+    fn to_id(self) -> i64;
+
+    /// The nearest value. Integers round half to even and saturate.
+    fn from_f32(value: f32) -> Self;
+}
+
+macro_rules! elements {
+    ($($type:ty, $dtype:ident, $round:expr;)*) => {$(
+        impl Element for $type {
+            const DTYPE: DType = DType::$dtype;
+
+            #[inline(always)]
+            fn to_f32(self) -> f32 {
+                self as f32
+            }
+
+            #[inline(always)]
+            fn to_id(self) -> i64 {
+                self as i64
+            }
+
+            #[inline(always)]
+            fn from_f32(value: f32) -> Self {
+                $round(value) as Self
+            }
+        }
+    )*};
+}
+
+elements! {
+    u8, Uint8, libm::rintf;
+    u16, Uint16, libm::rintf;
+    u32, Uint32, libm::rintf;
+    u64, Uint64, libm::rintf;
+    i8, Int8, libm::rintf;
+    i16, Int16, libm::rintf;
+    i32, Int32, libm::rintf;
+    i64, Int64, libm::rintf;
+    f32, Float32, core::convert::identity;
+    f64, Float64, core::convert::identity;
+}
+
+impl Element for f16 {
+    const DTYPE: DType = DType::Float16;
+
+    #[inline(always)]
+    fn to_f32(self) -> f32 {
+        self.into()
+    }
+
+    fn to_id(self) -> i64 {
+        f32::from(self) as i64
+    }
+
+    fn from_f32(value: f32) -> Self {
+        f16::from_f32(value)
+    }
+}

@@ -1,0 +1,151 @@
+//! The reduction kernel: mean, spread and range, summed in a fixed order.
+
+use alloc::vec::Vec;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x8, f64x4};
+use serde::{Deserialize, Serialize};
+
+use crate::map::run_program;
+use crate::simd::{LANES, TILE};
+use crate::{Isa, Op, Tensor};
+
+/// A summary of some values. A NaN among them makes the mean and spread NaN, and stays out of the range.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Moments {
+    pub count: u64,
+    pub mean: f64,
+    /// The sum of squared distances from the mean.
+    pub squares: f64,
+    pub min: f32,
+    pub max: f32,
+}
+
+impl Moments {
+    pub const EMPTY: Self =
+        Self { count: 0, mean: f64::NAN, squares: f64::NAN, min: f32::INFINITY, max: f32::NEG_INFINITY };
+
+    /// The population standard deviation.
+    pub fn std(&self) -> f64 {
+        libm::sqrt(self.squares / self.count as f64)
+    }
+
+    /// The summary of both sets of values.
+    #[must_use]
+    pub fn merged(self, other: Self) -> Self {
+        if self.count == 0 || other.count == 0 {
+            return if self.count == 0 { other } else { self };
+        }
+        let count = self.count + other.count;
+        let (gap, share) = (other.mean - self.mean, other.count as f64 / count as f64);
+        Self {
+            count,
+            mean: self.mean + gap * share,
+            squares: self.squares + other.squares + gap * gap * share * self.count as f64,
+            min: self.min.min(other.min),
+            max: self.max.max(other.max),
+        }
+    }
+}
+
+/// For each program, the moments of `input` after it. They share one pass over memory.
+pub fn moments(isa: Isa, input: &Tensor, programs: &[&[Op]], slots: &[Moments]) -> Vec<Moments> {
+    let mut sums: Vec<Sums> = programs.iter().map(|_| Sums::EMPTY).collect();
+    let mut buffer = [0.0; TILE];
+    let len = input.len();
+    dispatch!(isa.0, simd => {
+        for start in (0..len).step_by(TILE) {
+            let tile = &mut buffer[..TILE.min(len - start)];
+            for (program, sums) in programs.iter().zip(&mut sums) {
+                input.load_f32(start, 1, tile);
+                run_program(simd, program, slots, start, tile);
+                sums.add(simd, tile);
+            }
+        }
+    });
+    sums.iter().map(Sums::finish).collect()
+}
+
+/// Element `i` always goes to lane `i % 8`, so the rounding does not depend on the processor.
+struct Sums {
+    count: u64,
+    /// The first value. Sums are of distances from it, so that a large offset does not swamp a small spread
+    /// and a constant array has a spread of exactly zero.
+    pivot: f64,
+    distances: [f64; LANES],
+    squares: [f64; LANES],
+    min: [f32; LANES],
+    max: [f32; LANES],
+}
+
+impl Sums {
+    const EMPTY: Self = Self {
+        count: 0,
+        pivot: 0.0,
+        distances: [0.0; LANES],
+        squares: [0.0; LANES],
+        min: [f32::INFINITY; LANES],
+        max: [f32::NEG_INFINITY; LANES],
+    };
+
+    #[inline(always)]
+    fn add<S: Simd>(&mut self, simd: S, tile: &[f32]) {
+        if self.count == 0 && tile[0].is_finite() {
+            self.pivot = tile[0].into();
+        }
+        self.count += tile.len() as u64;
+
+        let halves =
+            |lanes: &[f64; LANES]| [f64x4::from_slice(simd, &lanes[..4]), f64x4::from_slice(simd, &lanes[4..])];
+        let (mut distances, mut squares) = (halves(&self.distances), halves(&self.squares));
+        let (mut min, mut max) = (f32x8::load_array(simd, self.min), f32x8::load_array(simd, self.max));
+        let (groups, rest) = tile.as_chunks::<LANES>();
+        for group in groups {
+            let x = f32x8::load_array_ref(simd, group);
+            min = x.simd_lt(min).select(x, min);
+            max = x.simd_gt(max).select(x, max);
+            let (low, high) = x.widen();
+            for (half, wide) in [low, high].into_iter().enumerate() {
+                let distance = wide - self.pivot;
+                distances[half] += distance;
+                squares[half] += distance * distance;
+            }
+        }
+        for half in 0..2 {
+            distances[half].store_slice(&mut self.distances[half * 4..][..4]);
+            squares[half].store_slice(&mut self.squares[half * 4..][..4]);
+        }
+        (self.min, self.max) = (min.to_array(), max.to_array());
+
+        for (lane, &x) in rest.iter().enumerate() {
+            let distance = f64::from(x) - self.pivot;
+            self.distances[lane] += distance;
+            self.squares[lane] += distance * distance;
+            self.min[lane] = lesser(self.min[lane], x);
+            self.max[lane] = greater(self.max[lane], x);
+        }
+    }
+
+    fn finish(&self) -> Moments {
+        let canonical = |value: f64| if value.is_nan() { f64::NAN } else { value };
+        let distance: f64 = self.distances.iter().sum();
+        let offset = distance / self.count as f64;
+        let squares = self.squares.iter().sum::<f64>() - distance * offset;
+        Moments {
+            count: self.count,
+            mean: canonical(self.pivot + offset),
+            squares: canonical(if squares < 0.0 { 0.0 } else { squares }),
+            min: self.min.into_iter().fold(f32::INFINITY, lesser),
+            max: self.max.into_iter().fold(f32::NEG_INFINITY, greater),
+        }
+    }
+}
+
+// `f32::min` and `f32::max` leave the sign of a zero to the processor.
+fn lesser(best: f32, x: f32) -> f32 {
+    if x < best { x } else { best }
+}
+
+fn greater(best: f32, x: f32) -> f32 {
+    if x > best { x } else { best }
+}

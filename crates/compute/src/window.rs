@@ -1,0 +1,126 @@
+//! The separable kernel: each output is a reduction of a window along one axis. It is `any` and every pooling.
+
+use alloc::vec;
+use alloc::vec::Vec;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x8};
+use serde::{Deserialize, Serialize};
+
+use crate::simd::{LANES, TILE, canonicalise_nans, update};
+use crate::{Buffers, DType, Fresh, Isa, Tensor};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum WindowOp {
+    /// 1 if any value is not zero.
+    Any,
+    /// The place, counted from 1, of the first value that is not zero, or else 0.
+    FirstSet,
+    Mean,
+    /// NaN wins, as in NumPy and PyTorch.
+    Max,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Window {
+    pub op: WindowOp,
+    pub input_shape: Vec<usize>,
+    pub axis: usize,
+    /// For each output along the axis, its first input and the one after its last.
+    pub spans: Vec<[usize; 2]>,
+}
+
+impl Window {
+    /// Windows of `size` every `stride`, as PyTorch's `ceil_mode` has them: the last may be short.
+    pub fn regular_spans(len: usize, size: usize, stride: usize) -> Vec<[usize; 2]> {
+        let starts = (0..=len.saturating_sub(size).div_ceil(stride)).map(|n| n * stride);
+        starts.filter(|&start| start < len).map(|start| [start, len.min(start + size)]).collect()
+    }
+
+    /// The `count` bins of PyTorch's adaptive pooling, which overlap where `count` does not divide `len`.
+    pub fn adaptive_spans(len: usize, count: usize) -> Vec<[usize; 2]> {
+        let (len, count) = (len as u64, count as u64);
+        (0..count).map(|n| [(n * len / count) as usize, ((n + 1) * len).div_ceil(count) as usize]).collect()
+    }
+
+    pub fn output_shape(&self) -> Vec<usize> {
+        let mut shape = self.input_shape.clone();
+        shape[self.axis] = self.spans.len();
+        shape
+    }
+
+    /// The number of elements between neighbours along the axis.
+    pub fn inner(&self) -> usize {
+        self.input_shape[self.axis + 1..].iter().product()
+    }
+}
+
+/// Pools `input` along each axis that has spans, the first axis first.
+pub fn pool(isa: Isa, mut input: Tensor, op: WindowOp, spans: Vec<Option<Vec<[usize; 2]>>>) -> Tensor {
+    for (axis, spans) in spans.into_iter().enumerate() {
+        if let Some(spans) = spans {
+            input = window(isa, &input, &Window { op, input_shape: input.shape().to_vec(), axis, spans }, &Fresh);
+        }
+    }
+    input
+}
+
+/// Runs `kernel` in float32.
+pub fn window(isa: Isa, input: &Tensor, kernel: &Window, buffers: &dyn Buffers) -> Tensor {
+    let mut out = Tensor::scratch(DType::Float32, &kernel.output_shape(), buffers);
+    let values = out.values_mut::<f32>();
+    let (len, count, inner) = (kernel.input_shape[kernel.axis], kernel.spans.len(), kernel.inner());
+    let outer: usize = kernel.input_shape[..kernel.axis].iter().product();
+
+    // Lanes run along the inner axes, or along the outer ones where the inner are too short to fill them.
+    let across_outer = inner < 2 * LANES && outer > inner;
+    let (lines, line_len, tile_len) = if across_outer { (inner, outer, 64) } else { (outer, inner, TILE) };
+    let place = |line: usize, along: usize, index: usize, len: usize| {
+        let (outer, within) = if across_outer { (along, line) } else { (line, along) };
+        (outer * len + index) * inner + within
+    };
+    let (input_stride, output_stride) = if across_outer { (len * inner, count * inner) } else { (1, 1) };
+
+    let (mut total, mut row) = (vec![0.0; tile_len], vec![0.0; tile_len]);
+    dispatch!(isa.0, simd => {
+        for line in 0..lines {
+            for along in (0..line_len).step_by(tile_len) {
+                let used = tile_len.min(line_len - along);
+                let padded = used.next_multiple_of(LANES);
+                let total = &mut total[..padded];
+                for (index, &[first, end]) in kernel.spans.iter().enumerate() {
+                    total.fill(if kernel.op == WindowOp::Max { f32::NEG_INFINITY } else { 0.0 });
+                    for tap in first..end {
+                        input.load_f32(place(line, along, tap, len), input_stride, &mut row[..used]);
+                        accumulate(simd, kernel.op, total, &row[..padded], tap - first);
+                    }
+                    if kernel.op == WindowOp::Mean {
+                        update(simd, total, #[inline(always)] |sum| sum / (end - first) as f32);
+                    }
+                    canonicalise_nans(simd, total);
+                    let out = &mut values[place(line, along, index, count)..];
+                    if output_stride == 1 {
+                        out[..used].copy_from_slice(&total[..used]);
+                    } else {
+                        total[..used].iter().enumerate().for_each(|(i, value)| out[i * output_stride] = *value);
+                    }
+                }
+            }
+        }
+    });
+    out
+}
+
+#[inline(always)]
+fn accumulate<S: Simd>(simd: S, op: WindowOp, totals: &mut [f32], row: &[f32], tap: usize) {
+    let mark = f32x8::splat(simd, if op == WindowOp::FirstSet { (tap + 1) as f32 } else { 1.0 });
+    for (out, x) in totals.as_chunks_mut::<LANES>().0.iter_mut().zip(row.as_chunks::<LANES>().0) {
+        let (total, x) = (f32x8::load_array_ref(simd, out), f32x8::load_array_ref(simd, x));
+        let total = match op {
+            WindowOp::Any | WindowOp::FirstSet => (total.simd_eq(0.0) & !x.simd_eq(0.0)).select(mark, total),
+            WindowOp::Mean => total + x,
+            WindowOp::Max => (x.simd_gt(total) | !x.simd_eq(x)).select(x, total),
+        };
+        total.store_array(out);
+    }
+}

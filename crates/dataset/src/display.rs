@@ -1,0 +1,91 @@
+//! A field as pictures: one value for each voxel, ready to be drawn.
+
+use patchlens_compute::{DType, Element, Fresh, Isa, Tensor, Window, WindowOp, window, with_element};
+use patchlens_formats::{Read, Region};
+
+use crate::{Field, Result, Role};
+
+/// What a read of [`Field::select_for_display`] gave, as x × y × z of float32 for an image or uint32 for labels.
+/// An id keeps its low 32 bits, or becomes 1 if they are all zero.
+pub fn display_values(field: &Field, values: Tensor, shape: [usize; 3]) -> Tensor {
+    if field.meaning.role != Role::Labels {
+        return values.cast(DType::Float32).reshaped(&shape);
+    }
+    let voxels: usize = shape.iter().product();
+    let values = match values.len().checked_div(voxels) {
+        Some(channels @ 2..) => {
+            let kernel = Window {
+                op: WindowOp::FirstSet,
+                input_shape: vec![voxels, channels],
+                axis: 1,
+                spans: vec![[0, channels]],
+            };
+            window(Isa::best(), &values, &kernel, &Fresh)
+        }
+        _ => values,
+    };
+    let mut ids = Tensor::zeros(DType::Uint32, &shape);
+    with_element!(values.dtype(), T => {
+        for (out, value) in ids.values_mut::<u32>().iter_mut().zip(values.values::<T>()) {
+            *out = display_id(value.to_id());
+        }
+    });
+    ids
+}
+
+/// The number by which [`display_values`] knows a label id.
+pub fn display_id(id: i64) -> u32 {
+    (id as u32).max(u32::from(id != 0))
+}
+
+/// The middle z slice in a square of `side` pixels, with its true proportions. An image is grey from the low to
+/// the high end of `window`. Labels are 0 for background, and otherwise their id wrapped into 1 to 255.
+pub fn thumbnail(field: &Field, window: [f64; 2], side: usize) -> Result<Vec<u8>> {
+    let mut pixels = vec![0; side * side];
+    if field.info().shape.contains(&0) {
+        return Ok(pixels);
+    }
+    let xyz_of = |level: &crate::Level| field.geometry.xyz(&level.array.info().shape, 1);
+    let is_sharp = |level: &&crate::Level| xyz_of(level)[..2].iter().any(|&len| len >= side as u64);
+    let level = field.levels.iter().rfind(is_sharp).unwrap_or(&field.levels[0]);
+    let [width, height, depth] = xyz_of(level);
+    let selection =
+        field.select_for_display(&Region { start: vec![0, 0, depth / 2], shape: vec![width, height, 1] }, 0);
+    let (width, height) = (width as usize, height as usize);
+    let values = display_values(field, Read::plan(&*level.array, &selection)?.load(&Fresh)?, [width, height, 1]);
+
+    let (full, scale) = (xyz_of(&field.levels[0]), field.geometry.xyz(&field.geometry.scale(), 1.0));
+    let extent = [0, 1].map(|axis| full[axis] as f64 * scale[axis]);
+    let voxel = |pixel: usize, axis: usize, len: usize| {
+        let share = ((pixel as f64 + 0.5) / side as f64 - 0.5) * extent[0].max(extent[1]) / extent[axis] + 0.5;
+        (0.0..1.0).contains(&share).then_some((share * len as f64) as usize)
+    };
+    for (n, pixel) in pixels.iter_mut().enumerate() {
+        let Some((x, y)) = voxel(n % side, 0, width).zip(voxel(n / side, 1, height)) else { continue };
+        *pixel = match field.meaning.role {
+            Role::Labels => values.values::<u32>()[x * height + y].checked_sub(1).map_or(0, |id| (id % 255) as u8 + 1),
+            _ => {
+                (255.0 * (f64::from(values.values::<f32>()[x * height + y]) - window[0]) / (window[1] - window[0]))
+                    as u8
+            }
+        };
+    }
+    Ok(pixels)
+}
+
+/// The channels of one voxel as text: exact numbers, or the classes that are there.
+pub fn value_text(field: &Field, channels: &Tensor) -> String {
+    let ids: Vec<i64> =
+        with_element!(channels.dtype(), T => channels.values::<T>().iter().map(|value| value.to_id()).collect());
+    let parts: Vec<String> = match (field.meaning.role, ids.as_slice()) {
+        (Role::Labels, _) if field.is_one_hot() => {
+            let set = (0..ids.len()).filter(|&channel| !matches!(channels.format(channel).as_str(), "0" | "-0"));
+            set.map(|channel| field.meaning.class_name(channel as i64 + 1)).collect()
+        }
+        (Role::Labels, &[id]) if (1..=field.meaning.classes.len() as i64).contains(&id) => {
+            vec![field.meaning.class_name(id)]
+        }
+        _ => (0..channels.len()).map(|channel| channels.format(channel)).collect(),
+    };
+    if parts.is_empty() { "none".into() } else { parts.join(", ") }
+}

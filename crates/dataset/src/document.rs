@@ -1,0 +1,188 @@
+//! The TOML files that users write, read so that each mistake has a file, a line and a suggestion.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+/// The one version of layouts and recipes so far.
+const VERSION: i64 = 1;
+
+pub type Span = Range<usize>;
+pub type Parsed<T> = Result<T, Box<Diagnostic>>;
+
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub name: Arc<str>,
+    pub text: Arc<str>,
+}
+
+/// A mistake at a place in a document.
+#[derive(Debug, thiserror::Error)]
+pub struct Diagnostic {
+    pub document: Document,
+    pub span: Span,
+    pub message: String,
+}
+
+impl Diagnostic {
+    pub fn line(&self) -> usize {
+        1 + self.document.text.bytes().take(self.span.start).filter(|&byte| byte == b'\n').count()
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}: {}", self.document.name, self.line(), self.message)
+    }
+}
+
+impl Document {
+    pub fn new(name: &str, text: &str) -> Self {
+        Self { name: name.into(), text: text.into() }
+    }
+
+    pub fn from_bytes(name: &str, bytes: &[u8]) -> Parsed<Self> {
+        std::str::from_utf8(bytes).map(|text| Self::new(name, text)).map_err(|error| {
+            let readable = Self::new(name, &String::from_utf8_lossy(&bytes[..error.valid_up_to()]));
+            readable.error(error.valid_up_to()..error.valid_up_to(), "this is not UTF-8 text; save the file as UTF-8")
+        })
+    }
+
+    pub fn error(&self, span: Span, message: impl Into<String>) -> Box<Diagnostic> {
+        Box::new(Diagnostic { document: self.clone(), span, message: message.into() })
+    }
+
+    /// Parses the text, and checks its `version` and that its other keys are among `keys`.
+    pub fn root(&self, keys: &[&str]) -> Parsed<Table<'_>> {
+        let table =
+            DeTable::parse(&self.text).map_err(|error| self.error(error.span().unwrap_or(0..0), error.message()))?;
+        let root = Table::new(self, 0..0, table.into_inner())?;
+        if let Some(version) = root.get::<i64>("version")?.filter(|version| *version != VERSION) {
+            return Err(root.error(
+                "version",
+                format!("this patchlens reads version {VERSION}, not {version}; upgrade patchlens"),
+            ));
+        }
+        root.allow(&[&["version"], keys].concat())?;
+        Ok(root)
+    }
+}
+
+/// A table whose keys are found whatever their letter case or spelling.
+pub struct Table<'a> {
+    document: &'a Document,
+    pub span: Span,
+    entries: Vec<(Spanned<String>, Spanned<DeValue<'a>>)>,
+}
+
+impl<'a> Table<'a> {
+    fn new(document: &'a Document, span: Span, table: DeTable<'a>) -> Parsed<Self> {
+        let entry = |(key, value): (Spanned<std::borrow::Cow<str>>, _)| {
+            (Spanned::new(key.span(), key.into_inner().into_owned()), value)
+        };
+        let mut entries: Vec<_> = table.into_iter().map(entry).collect();
+        entries.sort_by_key(|(key, _)| key.span().start);
+        let mut seen = std::collections::HashSet::new();
+        match entries.iter().find(|(key, _)| !seen.insert(canonical(key.get_ref()))) {
+            Some((key, _)) => {
+                Err(document.error(key.span(), format!("`{key}` is given twice, in different spellings")))
+            }
+            None => Ok(Self { document, span, entries }),
+        }
+    }
+
+    /// The keys as they were written.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|(key, _)| key.get_ref().as_str())
+    }
+
+    pub fn allow(&self, keys: &[&str]) -> Parsed<()> {
+        match self.entries.iter().find(|(key, _)| !keys.contains(&canonical(key.get_ref()).as_str())) {
+            Some((key, _)) => Err(self.document.error(key.span(), unknown("key", key.get_ref(), keys))),
+            None => Ok(()),
+        }
+    }
+
+    fn value(&self, key: &str) -> Option<&Spanned<DeValue<'a>>> {
+        let key = canonical(key);
+        self.entries.iter().find(|(other, _)| canonical(other.get_ref()) == key).map(|(_, value)| value)
+    }
+
+    /// Where the value of `key` is, or where the table is if it has none.
+    pub fn span_of(&self, key: &str) -> Span {
+        self.value(key).map_or(self.span.clone(), Spanned::span)
+    }
+
+    pub fn error(&self, key: &str, message: impl Into<String>) -> Box<Diagnostic> {
+        self.document.error(self.span_of(key), message)
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Parsed<Option<T>> {
+        let parse = |value: &Spanned<DeValue>| T::deserialize(value.clone().into_deserializer());
+        self.value(key).map(parse).transpose().map_err(|error| self.error(key, format!("`{key}`: {}", error.message())))
+    }
+
+    pub fn require<T: DeserializeOwned>(&self, key: &str) -> Parsed<T> {
+        self.get(key)?.ok_or_else(|| self.error(key, format!("`{key}` is missing")))
+    }
+
+    /// A list, of which a single item may be written bare.
+    pub fn list<T: DeserializeOwned>(&self, key: &str) -> Parsed<Vec<T>> {
+        match self.value(key).map(Spanned::get_ref) {
+            Some(DeValue::Array(_)) => self.require(key),
+            _ => Ok(self.get(key)?.into_iter().collect()),
+        }
+    }
+
+    /// One of `choices`, by its name.
+    pub fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Parsed<Option<T>> {
+        let Some(name) = self.get::<String>(key)? else { return Ok(None) };
+        let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
+        let found = choices.iter().find(|(choice, _)| *choice == canonical(&name));
+        found.map(|(_, value)| Some(*value)).ok_or_else(|| self.error(key, unknown(key, &name, &names)))
+    }
+
+    pub fn table(&self, key: &str) -> Parsed<Option<Self>> {
+        self.value(key).map(|value| self.nested(value, || format!("`{key}` must be a table: [{key}]"))).transpose()
+    }
+
+    pub fn tables(&self, key: &str) -> Parsed<Vec<Self>> {
+        let message = || format!("`{key}` must be a list of tables, each headed [[{key}]]");
+        match self.value(key).map(Spanned::get_ref) {
+            None => Ok(Vec::new()),
+            Some(DeValue::Array(items)) => items.iter().map(|item| self.nested(item, message)).collect(),
+            Some(_) => Err(self.error(key, message())),
+        }
+    }
+
+    fn nested(&self, value: &Spanned<DeValue<'a>>, message: impl Fn() -> String) -> Parsed<Self> {
+        match value.get_ref() {
+            DeValue::Table(table) => Self::new(self.document, value.span(), table.clone()),
+            _ => Err(self.document.error(value.span(), message())),
+        }
+    }
+}
+
+/// A keyword in the one spelling that the code uses: lower case, with underscores, and British.
+pub fn canonical(word: &str) -> String {
+    const BRITISH: [(&str, &str); 4] =
+        [("alize", "alise"), ("center", "centre"), ("color", "colour"), ("gray", "grey")];
+    let word = word.trim().to_lowercase().replace(['-', ' '], "_");
+    BRITISH.iter().fold(word, |word, (american, british)| word.replace(american, british))
+}
+
+/// Says that `name` is no known `kind`, and what was probably meant.
+pub fn unknown(kind: &str, name: &str, known: &[impl AsRef<str>]) -> String {
+    let known: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
+    let distance = |other: &&str| strsim::damerau_levenshtein(&canonical(name), &canonical(other));
+    let is_near = |other: &&str| name.len() <= 64 && distance(other) <= 1 + name.len() / 4;
+    match known.iter().copied().filter(is_near).min_by_key(distance) {
+        Some(nearest) => format!("unknown {kind} `{name}`; did you mean `{nearest}`?"),
+        None if known.is_empty() => format!("unknown {kind} `{name}`; there are none"),
+        None => format!("unknown {kind} `{name}`; choose from {}", known.join(", ")),
+    }
+}

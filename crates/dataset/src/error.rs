@@ -1,0 +1,23 @@
+//! What can go wrong between a source and its samples.
+
+use crate::document::Diagnostic;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Format(#[from] patchlens_formats::Error),
+    /// A mistake in a layout.
+    #[error(transparent)]
+    Document(#[from] Box<Diagnostic>),
+    #[error("{place}: no built-in layout fits {contents}; describe the files in a dataset.toml (see docs/layouts.md)")]
+    NoLayout { place: String, contents: String },
+    #[error("{id}: {cause}")]
+    Sample { id: String, cause: String },
+    #[error("{place}: {cause}")]
+    Store { place: String, cause: String },
+    /// A filter that cannot be applied.
+    #[error("{condition}: {cause}")]
+    Filter { condition: String, cause: String },
+}

@@ -1,0 +1,159 @@
+//! One of a sample's lazy arrays, with what it means and how it lies in space.
+
+use std::sync::Arc;
+
+use patchlens_formats::{Array, ArrayInfo, Fold, Region, Selection};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// Intensities in two or three dimensions.
+    #[default]
+    Image,
+    /// Ids, or one channel for each class. Labels are never interpolated.
+    Labels,
+    /// Any other numbers.
+    Array,
+}
+
+impl Role {
+    pub const ALL: [(&str, Self); 3] = [("image", Self::Image), ("labels", Self::Labels), ("array", Self::Array)];
+
+    pub fn name(self) -> &'static str {
+        Self::ALL.iter().find(|(_, role)| *role == self).map_or("", |(name, _)| name)
+    }
+
+    pub fn is_spatial(self) -> bool {
+        self != Self::Array
+    }
+}
+
+/// What a field stands for, in every sample.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Meaning {
+    pub role: Role,
+    /// The name of id 1, or of the first channel, and so on. Id 0 is the background.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub classes: Vec<String>,
+}
+
+impl Meaning {
+    pub fn class_name(&self, id: i64) -> String {
+        let named = usize::try_from(id.wrapping_sub(1)).ok().and_then(|index| self.classes.get(index));
+        named.cloned().unwrap_or_else(|| id.to_string())
+    }
+}
+
+/// How one sample's field lies in space.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Geometry {
+    /// A letter for each axis, in the source's order: `x`, `y` and `z` are space, `c` channels and `t` time.
+    pub axes: String,
+    /// The size of a voxel along each spatial axis, in the order of `axes`, if it is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spacing: Option<Vec<f64>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
+}
+
+impl Geometry {
+    pub fn is_space(letter: char) -> bool {
+        matches!(letter, 'x' | 'y' | 'z')
+    }
+
+    pub fn axis(&self, letter: char) -> Option<usize> {
+        self.axes.find(letter)
+    }
+
+    pub fn spatial_axes(&self) -> Vec<usize> {
+        self.axes.match_indices(Self::is_space).map(|(axis, _)| axis).collect()
+    }
+
+    /// The distance between neighbours along each axis: 1 where it is unknown or the axis is not space.
+    pub fn scale(&self) -> Vec<f64> {
+        let mut spacing = self.spacing.iter().flatten();
+        self.axes
+            .chars()
+            .map(|letter| if Self::is_space(letter) { *spacing.next().unwrap_or(&1.0) } else { 1.0 })
+            .collect()
+    }
+
+    /// A value for each axis, rearranged as x, y and z.
+    pub fn xyz<T: Copy>(&self, values: &[T], absent: T) -> [T; 3] {
+        ['x', 'y', 'z'].map(|letter| self.axis(letter).map_or(absent, |axis| values[axis]))
+    }
+}
+
+/// A field at one resolution.
+#[derive(Clone)]
+pub struct Level {
+    pub array: Arc<dyn Array>,
+    /// How many full-resolution elements one element spans, along each axis.
+    pub factors: Vec<u64>,
+}
+
+impl Level {
+    pub fn full(array: Arc<dyn Array>) -> Self {
+        Self { factors: vec![1; array.info().shape.len()], array }
+    }
+}
+
+#[derive(Clone)]
+pub struct Field {
+    pub meaning: Meaning,
+    pub geometry: Geometry,
+    /// Full resolution first. Every level has the source's axis order.
+    pub levels: Vec<Level>,
+}
+
+impl Field {
+    pub fn array(&self) -> &dyn Array {
+        &*self.levels[0].array
+    }
+
+    pub fn info(&self) -> &ArrayInfo {
+        self.array().info()
+    }
+
+    pub fn spatial_shape(&self) -> Vec<u64> {
+        self.geometry.spatial_axes().iter().map(|&axis| self.info().shape[axis]).collect()
+    }
+
+    /// The length of the channel axis, or 1 where there is none.
+    pub fn channels(&self) -> u64 {
+        self.geometry.axis('c').map_or(1, |axis| self.info().shape[axis])
+    }
+
+    /// Whether labels have a channel for each class. A single channel holds ids.
+    pub fn is_one_hot(&self) -> bool {
+        self.meaning.role == Role::Labels && self.channels() > 1
+    }
+
+    /// A box given along x, y and z, at the first time point. The result's axes are x, y, z and then `channels`.
+    pub fn select_xyz(&self, xyz: &Region, channels: std::ops::Range<u64>) -> Selection {
+        let span = |letter: char| match "xyz".find(letter) {
+            Some(axis) => (xyz.start[axis], xyz.shape[axis]),
+            None if letter == 'c' => (channels.start, channels.end - channels.start),
+            None => (0, 1),
+        };
+        let (start, shape) = self.geometry.axes.chars().map(span).unzip();
+        let order = "xyzct".chars().filter_map(|letter| self.geometry.axis(letter)).collect();
+        Selection { order, ..Selection::of(&Region { start, shape }) }
+    }
+
+    /// As [`Self::select_xyz`] with one value a voxel: an image's `channel`, or the id of the labels. Classes of
+    /// one-hot labels that a read cannot fold are left as the last axis.
+    pub fn select_for_display(&self, xyz: &Region, channel: u64) -> Selection {
+        let Some(axis) = self.geometry.axis('c').filter(|_| self.is_one_hot()) else {
+            let channel = channel.min(self.channels().saturating_sub(1));
+            return self.select_xyz(xyz, channel..channel + 1);
+        };
+        let mut selection = self.select_xyz(xyz, 0..self.channels());
+        if Fold::FirstSet.suits(self.info().dtype, self.channels() as usize) {
+            selection.order.retain(|&other| other != axis);
+            selection.fold = Some((axis, Fold::FirstSet));
+        }
+        selection
+    }
+}

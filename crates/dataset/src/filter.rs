@@ -1,0 +1,97 @@
+//! Choosing samples by their columns.
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+use std::str::FromStr;
+
+use crate::document::unknown;
+use crate::{Dataset, Entry, Error, Result, Schema, abridged};
+
+/// `column=a,b`, `column!=a,b`, or a comparison with `<`, `<=`, `>` or `>=`. The id is a column too.
+#[derive(Clone, Debug)]
+pub struct Condition {
+    text: String,
+    column: String,
+    test: Test,
+}
+
+#[derive(Clone, Debug)]
+enum Test {
+    OneOf { values: String, wanted: bool },
+    Compare { bound: String, passes: fn(Ordering) -> bool },
+}
+
+impl FromStr for Condition {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let expected = || "expected COLUMN=VALUE, or one of != < <= > >= in place of =".to_owned();
+        let (column, rest) = text.split_at(text.find(['=', '!', '<', '>']).ok_or_else(expected)?);
+        let operator = ["==", "!=", "<=", ">=", "=", "<", ">"].into_iter().find(|operator| rest.starts_with(operator));
+        let operator = operator.filter(|_| !column.trim().is_empty()).ok_or_else(expected)?;
+        let value = rest[operator.len()..].trim().to_owned();
+        let test = match operator {
+            "<" => Test::Compare { bound: value, passes: Ordering::is_lt },
+            "<=" => Test::Compare { bound: value, passes: Ordering::is_le },
+            ">" => Test::Compare { bound: value, passes: Ordering::is_gt },
+            ">=" => Test::Compare { bound: value, passes: Ordering::is_ge },
+            _ => Test::OneOf { values: value, wanted: operator != "!=" },
+        };
+        Ok(Self { text: text.to_owned(), column: column.trim().to_owned(), test })
+    }
+}
+
+impl Condition {
+    fn error(&self, cause: String) -> Error {
+        Error::Filter { condition: self.text.clone(), cause }
+    }
+
+    fn value<'a>(&self, schema: &Schema, entry: &'a Entry) -> Result<&'a str> {
+        let is_named = |column: &str| column.eq_ignore_ascii_case(&self.column);
+        match schema.columns.iter().position(|column| is_named(column)) {
+            Some(column) => Ok(&entry.columns[column]),
+            None if is_named("id") => Ok(&entry.id),
+            None => Err(self.error(unknown("column", &self.column, &[&["id".to_owned()], &*schema.columns].concat()))),
+        }
+    }
+
+    /// Equality is of text, so `007` is not `7`. Order is of numbers where both sides are, and natural otherwise.
+    pub fn holds(&self, schema: &Schema, entry: &Entry) -> Result<bool> {
+        let value = self.value(schema, entry)?;
+        Ok(match &self.test {
+            Test::OneOf { values, wanted } => {
+                (values == value || values.split(',').any(|one| one.trim() == value)) == *wanted
+            }
+            Test::Compare { .. } if value.is_empty() => false,
+            Test::Compare { bound, passes } => match (value.parse::<f64>(), bound.parse::<f64>()) {
+                (Ok(value), Ok(bound)) => value.partial_cmp(&bound).is_some_and(passes),
+                _ => passes(natord::compare(value, bound)),
+            },
+        })
+    }
+}
+
+/// The samples for which every condition holds. It is an error if there are none.
+pub fn select(dataset: &dyn Dataset, conditions: &[Condition]) -> Result<Vec<usize>> {
+    let mut samples: Vec<usize> = (0..dataset.sample_count()).collect();
+    for condition in conditions {
+        let (mut kept, mut seen) = (Vec::new(), BTreeSet::new());
+        for &sample in &samples {
+            let entry = dataset.entry(sample)?;
+            if condition.holds(dataset.schema(), &entry)? {
+                kept.push(sample);
+            } else if kept.is_empty() {
+                seen.insert(format!("`{}`", condition.value(dataset.schema(), &entry)?));
+            }
+        }
+        if kept.is_empty() {
+            return Err(condition.error(format!(
+                "no sample matches; the values of `{}` are {}",
+                condition.column,
+                abridged(seen)
+            )));
+        }
+        samples = kept;
+    }
+    Ok(samples)
+}

@@ -1,0 +1,53 @@
+//! Axis names and units: checking those that a layout gives, and guessing those that it leaves out.
+
+use crate::{Geometry, Role};
+
+/// An axis of an image that is no longer than this is taken for colour channels.
+const MAX_COLOURS: u64 = 4;
+
+pub(super) fn check(axes: &str, role: Role) -> Result<(), String> {
+    let is_allowed =
+        |letter: char| if role.is_spatial() { "xyzct".contains(letter) } else { letter.is_ascii_lowercase() };
+    if let Some(letter) = axes.chars().find(|&letter| !is_allowed(letter)) {
+        Err(format!("`{letter}` is not an axis; write one letter for each, from x, y, z, c (channels) and t (time)"))
+    } else if let Some(letter) = axes.chars().find(|&letter| axes.matches(letter).count() > 1) {
+        Err(format!("the axis `{letter}` is named twice"))
+    } else if role.is_spatial() && axes.matches(Geometry::is_space).count() < 2 {
+        Err(format!("{} must have at least two of x, y and z; for other numbers use role = \"array\"", role.name()))
+    } else {
+        Ok(())
+    }
+}
+
+pub(super) fn guess(shape: &[u64], role: Role) -> Option<String> {
+    if !role.is_spatial() {
+        return "abdefghijklmnopqrsuvw".get(..shape.len()).map(str::to_owned);
+    }
+    let axes = match *shape {
+        [_, _] => "yx",
+        [_, _, ..=MAX_COLOURS] => "yxc",
+        [..=MAX_COLOURS, _, _] => "cyx",
+        [_, _, _] => "zyx",
+        [first, _, _, last] if first <= last => "czyx",
+        [_, _, _, _] => "zyxc",
+        [_, _, _, _, _] => "tczyx",
+        _ => return None,
+    };
+    Some(axes.to_owned())
+}
+
+pub(super) fn is_spacing(spacing: &[f64]) -> bool {
+    spacing.iter().all(|step| step.is_finite() && *step > 0.0)
+}
+
+/// A unit as OME-Zarr spells it.
+pub(super) fn unit_name(unit: &str) -> String {
+    match unit.trim().to_lowercase().as_str() {
+        "nm" => "nanometer".into(),
+        "um" | "µm" | "μm" | "micron" => "micrometer".into(),
+        "mm" => "millimeter".into(),
+        "cm" => "centimeter".into(),
+        "m" => "meter".into(),
+        other => other.trim_end_matches('s').replace("metre", "meter"),
+    }
+}

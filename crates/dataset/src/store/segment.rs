@@ -1,0 +1,195 @@
+//! One segment of a store: its samples' arrays and its index.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use patchlens_compute::{DType, Tensor};
+use patchlens_formats::zarr::{ArraySpec, ShardedArray};
+use patchlens_formats::{Array, Extent, Region, Source, Transposed, read_region};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::format::{Segment, SegmentRecord, index};
+use crate::statistics::Statistics;
+use crate::{Entry, Error, Field, Level, Meaning, Result};
+
+/// Far above any real index, and low enough that damaged metadata cannot ask for all the memory.
+const MAX_INDEX_BYTES: u64 = 1 << 30;
+
+pub(super) struct OpenSegment {
+    source: Arc<dyn Source>,
+    record: SegmentRecord,
+    attributes: Segment,
+    /// Each node's metadata, left as text until it is wanted.
+    nodes: HashMap<String, Box<RawValue>>,
+    entries: OnceLock<Vec<Entry>>,
+}
+
+#[derive(Deserialize)]
+struct GroupFile {
+    attributes: Attributes,
+    consolidated_metadata: Consolidated,
+}
+
+#[derive(Deserialize)]
+struct Attributes {
+    patchlens: Segment,
+}
+
+#[derive(Deserialize)]
+struct Consolidated {
+    metadata: HashMap<String, Box<RawValue>>,
+}
+
+impl OpenSegment {
+    pub(super) fn read(source: Arc<dyn Source>, record: &SegmentRecord) -> Result<Self> {
+        let blob = source.open(&format!("{}/zarr.json", record.path))?;
+        let file: GroupFile = serde_json::from_slice(&blob.read_all()?).map_err(|cause| Error::Store {
+            place: blob.name().into(),
+            cause: format!("the file is damaged: {cause}"),
+        })?;
+        let (attributes, nodes) = (file.attributes.patchlens, file.consolidated_metadata.metadata);
+        Ok(Self { source, record: record.clone(), attributes, nodes, entries: OnceLock::new() })
+    }
+
+    fn damaged(&self, path: &str, cause: impl std::fmt::Display) -> Error {
+        let place = format!("{}/{}/{path}", self.source.name().trim_end_matches('/'), self.record.path);
+        Error::Store { place, cause: format!("the store is damaged: {cause}") }
+    }
+
+    fn spec(&self, path: &str) -> Result<ArraySpec> {
+        let text = self.nodes.get(path).ok_or_else(|| self.damaged(path, "the array has no metadata"))?;
+        let metadata = serde_json::from_str(text.get()).map_err(|cause| self.damaged(path, cause))?;
+        ArraySpec::from_json(&metadata).map_err(|cause| self.damaged(path, cause))
+    }
+
+    fn array(&self, path: &str, spec: ArraySpec) -> Result<ShardedArray> {
+        let manifest =
+            self.attributes.shards.get(path).ok_or_else(|| self.damaged(path, "its shards are not listed"))?;
+        Ok(ShardedArray::new(self.source.clone(), format!("{}/{path}", self.record.path), spec, manifest.clone()))
+    }
+
+    pub(super) fn stored_bytes(&self) -> u64 {
+        self.attributes
+            .shards
+            .values()
+            .flat_map(|manifest| manifest.values())
+            .fold(0, |sum, size| sum.saturating_add(*size))
+    }
+
+    pub(super) fn index_extents(&self) -> Result<Vec<Extent>> {
+        let mut extents = Vec::new();
+        for path in
+            self.attributes.shards.keys().filter(|path| path.starts_with("index/") && !path.ends_with("/thumbnail"))
+        {
+            let array = self.array(path, self.spec(path)?)?;
+            extents.extend(array.indexes(&Region::whole(&array.info().shape))?);
+        }
+        Ok(extents)
+    }
+
+    pub(super) fn field(&self, row: usize, name: &str, meaning: &Meaning) -> Result<Option<Field>> {
+        let Some(Some(placement)) = self.attributes.fields.get(name).and_then(|rows| rows.get(row)) else {
+            return Ok(None);
+        };
+        let axes = &placement.geometry.axes;
+        let open = |path: &str| {
+            let spec = self.spec(path)?;
+            let stored_axes = spec.dimension_names.clone().unwrap_or_default().concat();
+            let order: Vec<usize> = axes.chars().filter_map(|letter| stored_axes.find(letter)).collect();
+            let rank = spec.shape.len();
+            if !axes.is_ascii() || axes.len() != rank || !(0..rank).all(|axis| order.contains(&axis)) {
+                return Err(self.damaged(path, format!("its axes are `{stored_axes}`, not those of `{axes}`")));
+            }
+            Ok(Transposed::wrap(Arc::new(self.array(path, spec)?), &order))
+        };
+        let level = |(number, factors): (usize, &Vec<u64>)| match factors.len() == axes.len() && !factors.contains(&0) {
+            true => Ok(Level { array: open(&format!("{}/{number}", placement.path))?, factors: factors.clone() }),
+            false => Err(self.damaged(&placement.path, "its levels do not fit its axes")),
+        };
+        let levels = match placement.levels.is_empty() {
+            true => vec![Level::full(open(&placement.path)?)],
+            false => placement.levels.iter().enumerate().map(level).collect::<Result<_>>()?,
+        };
+        Ok(Some(Field { meaning: meaning.clone(), geometry: placement.geometry.clone(), levels }))
+    }
+
+    pub(super) fn entries(&self, columns: &[String]) -> Result<&[Entry]> {
+        if let Some(entries) = self.entries.get() {
+            return Ok(entries);
+        }
+        let mut entries: Vec<Entry> =
+            self.texts(index::IDS)?.into_iter().map(|id| Entry { id, columns: Vec::new() }).collect();
+        for column in columns {
+            entries
+                .iter_mut()
+                .zip(self.texts(&index::column(column))?)
+                .for_each(|(entry, value)| entry.columns.push(value));
+        }
+        Ok(self.entries.get_or_init(|| entries))
+    }
+
+    pub(super) fn statistics(&self, row: usize, field: &str) -> Result<Statistics> {
+        let (rows, mut statistics) = (row as u64..row as u64 + 1, Statistics::default());
+        if self.nodes.contains_key(&index::summary(field)) {
+            let summary = self.rows(&index::summary(field), DType::Float64, rows.clone())?;
+            let summary = summary
+                .values()
+                .first_chunk()
+                .ok_or_else(|| self.damaged(&index::summary(field), "it is too narrow"))?;
+            statistics = Statistics::from_summary(*summary);
+            statistics.histogram = self.rows(&index::histogram(field), DType::Uint64, rows.clone())?.values().to_vec();
+        }
+        if self.nodes.contains_key(&index::classes(field)) {
+            let (pairs, _) = self.ragged(&index::classes(field), DType::Int64, rows)?;
+            statistics.classes =
+                pairs.values::<i64>().as_chunks().0.iter().map(|&[id, voxels]| (id, voxels as u64)).collect();
+        }
+        Ok(statistics)
+    }
+
+    pub(super) fn thumbnail(&self, row: usize, field: &str) -> Result<Option<Tensor>> {
+        let path = index::thumbnail(field);
+        self.nodes.contains_key(&path).then(|| self.rows(&path, DType::Uint8, row as u64..row as u64 + 1)).transpose()
+    }
+
+    fn rows(&self, path: &str, dtype: DType, rows: Range<u64>) -> Result<Tensor> {
+        let array = self.array(path, self.spec(path)?)?;
+        let info = array.info();
+        if info.dtype != dtype
+            || info.shape.first().is_none_or(|&len| len < rows.end)
+            || info.size_bytes() > MAX_INDEX_BYTES
+        {
+            return Err(self.damaged(path, format!("it should hold {} rows of {dtype}", rows.end)));
+        }
+        let mut region = Region::whole(&info.shape);
+        (region.start[0], region.shape[0]) = (rows.start, rows.end - rows.start);
+        Ok(read_region(&array, &region)?)
+    }
+
+    /// The data of some rows of a ragged list, and where each row starts within it, with one more for the end.
+    fn ragged(&self, path: &str, dtype: DType, rows: Range<u64>) -> Result<(Tensor, Vec<usize>)> {
+        let [data, offsets] = index::RAGGED.map(|name| format!("{path}/{name}"));
+        let offsets = self.rows(&offsets, DType::Uint64, rows.start..rows.end.saturating_add(1))?;
+        match offsets.values::<u64>() {
+            offsets @ &[first, .., last]
+                if offsets.is_sorted() && offsets.len() as u64 - 1 == rows.end - rows.start =>
+            {
+                Ok((
+                    self.rows(&data, dtype, first..last)?,
+                    offsets.iter().map(|offset| (offset - first) as usize).collect(),
+                ))
+            }
+            _ => Err(self.damaged(path, "its offsets are out of order")),
+        }
+    }
+
+    fn texts(&self, path: &str) -> Result<Vec<String>> {
+        let (data, offsets) = self.ragged(path, DType::Uint8, 0..self.record.samples as u64)?;
+        let text = |ends: &[usize]| {
+            data.bytes().get(ends[0]..ends[1]).and_then(|bytes| String::from_utf8(bytes.to_vec()).ok())
+        };
+        offsets.windows(2).map(text).collect::<Option<_>>().ok_or_else(|| self.damaged(path, "it is not UTF-8 text"))
+    }
+}

@@ -1,0 +1,61 @@
+//! An array that lies in a file as one row-major run of elements.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::filters::little_endian;
+use crate::{Array, ArrayInfo, Blob, Content, Error, Extent, Piece, Region, Result};
+
+/// Reading this many unwanted bytes costs about as much as one more read.
+const MAX_GAP_BYTES: u64 = 8 << 10;
+const MAX_PIECE_BYTES: u64 = 1 << 20;
+
+pub(super) struct Contiguous {
+    blob: Arc<dyn Blob>,
+    info: ArrayInfo,
+    offset: u64,
+    big_endian: bool,
+}
+
+impl Contiguous {
+    pub(super) fn new(blob: Arc<dyn Blob>, info: ArrayInfo, offset: u64, big_endian: bool) -> Result<Self> {
+        let end = offset.saturating_add(info.size_bytes());
+        if end > blob.size_bytes()? {
+            return Err(Error::truncated(blob.name(), end));
+        }
+        Ok(Self { blob, info, offset, big_endian })
+    }
+}
+
+impl Array for Contiguous {
+    fn info(&self) -> &ArrayInfo {
+        &self.info
+    }
+
+    /// A piece is a range of one axis with everything inside it: the outermost axis that wastes little.
+    fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
+        let shape = &self.info.shape;
+        let element_bytes = self.info.dtype.size_bytes() as u64;
+        let stride_bytes = |axis: usize| shape[axis + 1..].iter().product::<u64>() * element_bytes;
+        let (mut covered, mut piece_shape) = (region.clone(), vec![1; shape.len()]);
+        for axis in (0..shape.len()).rev() {
+            piece_shape[axis] = MAX_PIECE_BYTES / stride_bytes(axis);
+            let gap_bytes = (shape[axis] - region.shape[axis]) * stride_bytes(axis);
+            if axis == 0 || gap_bytes > MAX_GAP_BYTES || piece_shape[axis] < shape[axis] {
+                break;
+            }
+            (covered.start[axis], covered.shape[axis]) = (0, shape[axis]);
+        }
+        let piece = |region: Region| {
+            let start =
+                self.offset + region.start.iter().enumerate().map(|(axis, i)| i * stride_bytes(axis)).sum::<u64>();
+            let extent = Extent { blob: self.blob.clone(), range: start..start + region.len() * element_bytes };
+            Piece::row_major(region, Content::Stored(extent, 0))
+        };
+        Ok(covered.split(&piece_shape).map(piece).collect())
+    }
+
+    fn decode<'a>(&'a self, _: &Piece, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>> {
+        Ok(little_endian(Cow::Borrowed(bytes), self.big_endian, self.info.dtype.size_bytes()))
+    }
+}

@@ -1,0 +1,146 @@
+//! HDF5: one interface to a file's tree, its attributes and where its chunks lie, and one way to decode them.
+//!
+//! A back end only answers questions about metadata. The data is read and decoded here, outside any lock of its.
+
+mod chunked;
+mod contiguous;
+mod filters;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+pub use filters::Filter;
+use patchlens_compute::DType;
+
+use crate::{Array, ArrayInfo, Blob, Content, Error, Piece, Region, Result};
+
+/// Opens a file with one of the back ends.
+pub type Backend = fn(Arc<dyn Blob>) -> Result<Box<dyn File>>;
+
+/// Paths start at the root, without a leading `/`. The root itself is the empty path.
+pub trait File {
+    fn members(&self, group: &str) -> Result<Vec<Member>>;
+
+    /// The attributes that are numbers or text.
+    fn attributes(&self, path: &str) -> Result<serde_json::Map<String, serde_json::Value>>;
+
+    fn dataset(&self, path: &str) -> Result<Dataset>;
+
+    fn storage(&self, path: &str) -> Result<Storage>;
+}
+
+pub struct Member {
+    pub name: String,
+    pub kind: MemberKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemberKind {
+    /// With a number that is the same under each of the group's names.
+    Group(u64),
+    Dataset,
+    /// A named type, or a link that dangles or leaves the file.
+    Other,
+}
+
+pub struct Dataset {
+    pub shape: Vec<u64>,
+    /// The number type, or what the elements are instead.
+    pub dtype: Result<DType, String>,
+}
+
+pub enum Storage {
+    Contiguous {
+        offset: u64,
+        big_endian: bool,
+    },
+    Chunked(Chunks),
+    /// Nothing was ever written, so every element is this value.
+    Unwritten {
+        fill: [u8; 8],
+    },
+    /// Only the back end can decode it: a function from a region to its little-endian elements.
+    Indirect {
+        chunk_shape: Option<Vec<u64>>,
+        read: IndirectRead,
+    },
+}
+
+pub type IndirectRead = Box<dyn Fn(&Region) -> Result<Vec<u8>> + Send + Sync>;
+
+pub struct Chunks {
+    pub chunk_shape: Vec<u64>,
+    /// In the order that they were applied when writing.
+    pub filters: Vec<Filter>,
+    pub big_endian: bool,
+    /// Little-endian.
+    pub fill: [u8; 8],
+    pub chunks: Vec<Chunk>,
+}
+
+pub struct Chunk {
+    pub start: Vec<u64>,
+    /// From the start of the file, user block included.
+    pub offset: u64,
+    pub size_bytes: u64,
+    /// A set bit is a filter that was skipped.
+    pub filter_mask: u32,
+}
+
+/// The path of every dataset, and of whatever else is not a group. A group with several names is entered once.
+pub fn leaves(file: &dyn File) -> Result<Vec<(String, MemberKind)>> {
+    let (mut leaves, mut entered) = (Vec::new(), std::collections::HashSet::new());
+    let mut groups = std::collections::VecDeque::from([String::new()]);
+    while let Some(group) = groups.pop_front() {
+        for Member { name, kind } in file.members(&group)? {
+            let path = if group.is_empty() { name } else { format!("{group}/{name}") };
+            match kind {
+                MemberKind::Group(identity) => groups.extend(entered.insert(identity).then_some(path)),
+                _ => leaves.push((path, kind)),
+            }
+        }
+    }
+    Ok(leaves)
+}
+
+/// Opens the numeric dataset at `path` of `file`, whose bytes are `blob`.
+pub fn open_array(file: &dyn File, blob: Arc<dyn Blob>, path: &str) -> Result<Arc<dyn Array>> {
+    let place = format!("{}: /{path}", blob.name());
+    let Dataset { shape, dtype } = file.dataset(path)?;
+    let dtype = dtype.map_err(|what| Error::unsupported(&place, format!("it holds {what}, not numbers")))?;
+    let info = ArrayInfo::unchunked(shape, dtype);
+    if info.size_bytes() >= 1 << 62 {
+        return Err(Error::damaged(place, format!("its shape {} is impossibly large", crate::shape_text(&info.shape))));
+    }
+    Ok(match file.storage(path)? {
+        Storage::Contiguous { offset, big_endian } => {
+            Arc::new(contiguous::Contiguous::new(blob, info, offset, big_endian)?)
+        }
+        Storage::Chunked(chunks) => Arc::new(chunked::Chunked::new(place, blob, info, chunks)?),
+        Storage::Unwritten { fill } => Arc::new(Indirect { info: ArrayInfo { fill, ..info }, read: None }),
+        Storage::Indirect { chunk_shape, read } => Arc::new(Indirect {
+            info: ArrayInfo { chunk_shape: chunk_shape.unwrap_or(info.chunk_shape), ..info },
+            read: Some(read),
+        }),
+    })
+}
+
+/// An array that is not read by byte ranges.
+struct Indirect {
+    info: ArrayInfo,
+    read: Option<IndirectRead>,
+}
+
+impl Array for Indirect {
+    fn info(&self) -> &ArrayInfo {
+        &self.info
+    }
+
+    fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
+        Ok(self.read.iter().map(|_| Piece::row_major(region.clone(), Content::Held)).collect())
+    }
+
+    fn decode<'a>(&'a self, piece: &Piece, _: &'a [u8]) -> Result<Cow<'a, [u8]>> {
+        self.read.as_ref().expect("an unwritten array has no pieces")(&piece.region).map(Cow::Owned)
+    }
+}

@@ -1,0 +1,59 @@
+//! Files held in memory.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Blob, Source};
+use crate::{Error, Result};
+
+#[derive(Default)]
+pub struct Memory {
+    files: BTreeMap<String, Arc<MemoryFile>>,
+}
+
+struct MemoryFile {
+    name: String,
+    bytes: Vec<u8>,
+}
+
+impl FromIterator<(String, Vec<u8>)> for Memory {
+    fn from_iter<I: IntoIterator<Item = (String, Vec<u8>)>>(files: I) -> Self {
+        let entry = |(name, bytes): (String, _)| (name.clone(), Arc::new(MemoryFile { name, bytes }));
+        Self { files: files.into_iter().map(entry).collect() }
+    }
+}
+
+impl Source for Memory {
+    fn name(&self) -> String {
+        "memory".into()
+    }
+
+    fn keys(&self) -> Result<Vec<String>> {
+        let mut keys: Vec<String> = self.files.keys().cloned().collect();
+        keys.sort_by(|a, b| natord::compare(a, b));
+        Ok(keys)
+    }
+
+    fn open(&self, key: &str) -> Result<Arc<dyn Blob>> {
+        Ok(self.files.get(key).ok_or_else(|| Error::Missing { place: key.into() })?.clone())
+    }
+}
+
+impl Blob for MemoryFile {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn size_bytes(&self) -> Result<u64> {
+        Ok(self.bytes.len() as u64)
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        let end = offset.saturating_add(buffer.len() as u64);
+        if end > self.bytes.len() as u64 {
+            return Err(Error::truncated(&self.name, end));
+        }
+        buffer.copy_from_slice(&self.bytes[offset as usize..end as usize]);
+        Ok(())
+    }
+}

@@ -1,0 +1,85 @@
+//! Encoding one chunk: optional Blosc, then crc32c.
+
+use std::borrow::Cow;
+
+use serde_json::{Value, json};
+use zarrs::array::codec::bytes_to_bytes::blosc::{
+    BloscCompressionLevel, BloscCompressor, BloscShuffleMode, blosc_compress_bytes, blosc_decompress_bytes,
+    blosc_validate,
+};
+
+pub(super) const CHECKSUM_BYTES: usize = 4;
+const BLOSC_LEVEL: u8 = 5;
+
+/// How a chunk is compressed. Both compressors sit within Blosc, the one place where Neuroglancer unshuffles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Codec {
+    None,
+    Lz4,
+    Zstd,
+}
+
+impl Codec {
+    pub const ALL: [Self; 3] = [Self::None, Self::Lz4, Self::Zstd];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Lz4 => "lz4",
+            Self::Zstd => "zstd",
+        }
+    }
+
+    /// The chunk's list of Zarr codecs.
+    pub(super) fn metadata(self, element_bytes: usize) -> Value {
+        let bytes = json!({"name": "bytes", "configuration": {"endian": "little"}});
+        let shuffle = if element_bytes == 1 { "noshuffle" } else { "shuffle" };
+        let blosc = json!({"name": "blosc", "configuration": {
+            "cname": self.name(), "clevel": BLOSC_LEVEL, "shuffle": shuffle, "typesize": element_bytes, "blocksize": 0,
+        }});
+        match self {
+            Self::None => json!([bytes, {"name": "crc32c"}]),
+            Self::Lz4 | Self::Zstd => json!([bytes, blosc, {"name": "crc32c"}]),
+        }
+    }
+
+    pub fn encode(self, chunk: Vec<u8>, element_bytes: usize) -> Vec<u8> {
+        let compressor = match self {
+            Self::None => return with_checksum(chunk),
+            Self::Lz4 => BloscCompressor::LZ4,
+            Self::Zstd => BloscCompressor::Zstd,
+        };
+        let shuffle = if element_bytes == 1 { BloscShuffleMode::NoShuffle } else { BloscShuffleMode::Shuffle };
+        let level = BloscCompressionLevel::try_from(BLOSC_LEVEL).expect("a level from 0 to 9");
+        let compressed = blosc_compress_bytes(&chunk, level, shuffle, element_bytes, compressor, 0, 1);
+        let mut encoded = with_checksum(compressed.expect("Blosc takes any chunk under 2 GiB"));
+        encoded.shrink_to_fit();
+        encoded
+    }
+
+    /// Uncompressed elements are lent, not copied.
+    pub(super) fn decode(self, encoded: &[u8], size_bytes: usize) -> Result<Cow<'_, [u8]>, &'static str> {
+        let body = checked(encoded)?;
+        match self {
+            Self::None if body.len() == size_bytes => Ok(Cow::Borrowed(body)),
+            Self::Lz4 | Self::Zstd if blosc_validate(body) == Some(size_bytes) => {
+                blosc_decompress_bytes(body, size_bytes, 1).map(Cow::Owned).map_err(|_| "does not decompress")
+            }
+            _ => Err("has the wrong size"),
+        }
+    }
+}
+
+pub(super) fn with_checksum(mut bytes: Vec<u8>) -> Vec<u8> {
+    let checksum = crc32c::crc32c(&bytes);
+    bytes.reserve_exact(CHECKSUM_BYTES);
+    bytes.extend(checksum.to_le_bytes());
+    bytes
+}
+
+pub(super) fn checked(bytes: &[u8]) -> Result<&[u8], &'static str> {
+    match bytes.split_last_chunk::<CHECKSUM_BYTES>() {
+        Some((body, checksum)) if crc32c::crc32c(body) == u32::from_le_bytes(*checksum) => Ok(body),
+        _ => Err("fails its checksum"),
+    }
+}

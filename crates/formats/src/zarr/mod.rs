@@ -1,0 +1,11 @@
+//! The kind of Zarr v3 array that a store is made of: sharded, with a checksum on every chunk and index.
+
+mod codec;
+mod shard;
+mod sharded;
+mod spec;
+
+pub use codec::Codec;
+pub use shard::ShardIndex;
+pub use sharded::{Manifest, ShardedArray};
+pub use spec::ArraySpec;

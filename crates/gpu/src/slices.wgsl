@@ -1,0 +1,66 @@
+// One panel: an image through a window and a colour map, with labels over it. Texels are never blended, so what
+// is seen is the data.
+
+struct Panel {
+    image_bounds: vec4f,
+    label_bounds: vec4f,
+    window: vec2f,
+    label_opacity: f32,
+    flags: u32,
+}
+
+const LABELS_ARE_FLOATS = 1u;
+const LABELS_ARE_BINARY = 2u;
+
+// The one NaN that means "not loaded yet". Every other NaN or infinity is in the data, and stands out.
+const NOT_LOADED = 0xffffffffu;
+const NOT_LOADED_COLOUR = vec3f(0.07, 0.08, 0.10);
+const NOT_FINITE_COLOUR = vec3f(1.0, 0.0, 1.0);
+const EXPONENT = 0x7f800000u;
+
+@group(0) @binding(0) var<uniform> panel: Panel;
+@group(0) @binding(1) var image: texture_2d<u32>;
+@group(0) @binding(2) var labels: texture_2d<u32>;
+// The colour map in row 0, and the label colours in row 1.
+@group(0) @binding(3) var colours: texture_2d<f32>;
+
+@vertex
+fn cover(@builtin(vertex_index) corner: u32) -> @builtin(position) vec4f {
+    return vec4f(f32(corner & 1u) * 4.0 - 1.0, f32(corner >> 1u) * 4.0 - 1.0, 0.0, 1.0);
+}
+
+// Where a pixel lies within some bounds, from 0 to 1.
+fn share_of(pixel: vec2f, bounds: vec4f) -> vec2f {
+    return (pixel - bounds.xy) / (bounds.zw - bounds.xy);
+}
+
+fn is_within(share: vec2f) -> bool {
+    return all(share >= vec2f(0.0)) && all(share < vec2f(1.0));
+}
+
+fn shade(bits: u32) -> vec3f {
+    if (bits & EXPONENT) == EXPONENT {
+        return select(NOT_FINITE_COLOUR, NOT_LOADED_COLOUR, bits == NOT_LOADED);
+    }
+    let level = saturate((bitcast<f32>(bits) - panel.window.x) / (panel.window.y - panel.window.x));
+    return textureLoad(colours, vec2u(u32(level * 255.0 + 0.5), 0u), 0).rgb;
+}
+
+@fragment
+fn paint(@builtin(position) pixel: vec4f) -> @location(0) vec4f {
+    var colour = vec3f(0.0);
+    let in_image = share_of(pixel.xy, panel.image_bounds);
+    if is_within(in_image) {
+        colour = shade(textureLoad(image, vec2u(in_image * vec2f(textureDimensions(image))), 0).r);
+    }
+    let in_labels = share_of(pixel.xy, panel.label_bounds);
+    if is_within(in_labels) {
+        let bits = textureLoad(labels, vec2u(in_labels * vec2f(textureDimensions(labels))), 0).r;
+        let id = select(bits, u32(ceil(abs(bitcast<f32>(bits)))), (panel.flags & LABELS_ARE_FLOATS) != 0u);
+        if id != 0u {
+            let index = select((id - 1u) % 255u, 255u, (panel.flags & LABELS_ARE_BINARY) != 0u);
+            colour = mix(colour, textureLoad(colours, vec2u(index, 1u), 0).rgb, panel.label_opacity);
+        }
+    }
+    return vec4f(colour, 1.0);
+}

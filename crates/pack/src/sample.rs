@@ -1,0 +1,118 @@
+//! Writing one sample's fields, with their levels.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use patchlens_dataset::statistics::{Statistics, Tally};
+use patchlens_dataset::store::format::Placement;
+use patchlens_dataset::{Dataset, Field, Geometry, Level, Role};
+use patchlens_formats::{Array, Transposed};
+
+use crate::array::{Copy, Measure};
+use crate::folder::ZarrFolder;
+use crate::levels::{self, Halved};
+use crate::{Job, Result, ome, tiling};
+
+/// A field as it is in the store.
+pub(crate) struct Packed {
+    pub(crate) placement: Placement,
+    pub(crate) field: Field,
+    pub(crate) statistics: Statistics,
+}
+
+/// Writes a sample's fields under the group `path`.
+pub(crate) fn write(job: &Job, folder: &mut ZarrFolder, sample: usize, path: &str) -> Result<IndexMap<String, Packed>> {
+    let mut fields = Vec::new();
+    for name in job.survey.schema.fields.keys() {
+        fields.extend(job.files.field(sample, name)?.map(|field| (name.as_str(), field)));
+    }
+    let mut packed = IndexMap::new();
+    let mut labels: IndexMap<&str, Vec<&str>> = IndexMap::new();
+    for (name, field) in &fields {
+        let image = fields.iter().find(|(_, image)| is_label_image_of(field, image));
+        let (path, geometry) = match image {
+            Some((image_name, image)) => {
+                labels.entry(image_name).or_default().push(name);
+                // One grid gives both the same levels, and makes other viewers lay one over the other.
+                (
+                    format!("{path}/{image_name}/labels/{name}"),
+                    Geometry { axes: field.geometry.axes.clone(), ..image.geometry.clone() },
+                )
+            }
+            None => (format!("{path}/{name}"), field.geometry.clone()),
+        };
+        let field = write_field(job, folder, &Field { geometry, ..Field::clone(field) }, path)?;
+        if let Packed { placement: Placement { path, geometry, levels }, field, .. } = &field
+            && field.meaning.role.is_spatial()
+        {
+            folder.group(path, ome::multiscales(name, geometry, &field.meaning, levels, image.is_some()))?;
+        }
+        packed.insert((*name).to_owned(), field);
+    }
+    for (image, names) in labels {
+        folder.group(&format!("{path}/{image}/labels"), ome::labels(&names))?;
+    }
+    Ok(packed)
+}
+
+/// OME-Zarr takes as an image's labels only integers on the same grid.
+fn is_label_image_of(labels: &Field, image: &Field) -> bool {
+    let space = |field: &Field| field.geometry.axes.matches(Geometry::is_space).collect::<String>();
+    (labels.meaning.role, image.meaning.role) == (Role::Labels, Role::Image)
+        && matches!(labels.info().dtype.kind(), 'u' | 'i')
+        && (space(labels), labels.spatial_shape()) == (space(image), image.spatial_shape())
+}
+
+fn write_field(job: &Job, folder: &mut ZarrFolder, field: &Field, path: String) -> Result<Packed> {
+    let (geometry, role) = (&field.geometry, field.meaning.role);
+    let mut placement = Placement { path, geometry: geometry.clone(), levels: Vec::new() };
+    if !role.is_spatial() {
+        let copy = Copy { axes: Some(&geometry.axes), progress: job.progress, ..Copy::plain(field.array(), job.codec) };
+        let (array, _) = write_array(folder, &placement.path, &copy)?;
+        return Ok(Packed {
+            placement,
+            field: Field { levels: vec![Level::full(array)], ..field.clone() },
+            statistics: Statistics::default(),
+        });
+    }
+
+    placement.levels = levels::factors(&field.info().shape, geometry);
+    let (mut written, mut statistics) = (Vec::<Level>::new(), Statistics::default());
+    for (number, factors) in placement.levels.iter().enumerate() {
+        let halved = written.last().map(|finer| {
+            Halved::new(
+                finer.array.clone(),
+                finer.factors.iter().zip(factors).map(|(finer, own)| finer != own).collect(),
+                role,
+            )
+        });
+        let source = halved.as_ref().map_or(field.array(), |halved| halved);
+        let copy = Copy {
+            source,
+            chunk_shape: tiling::spatial_chunks(source.info(), geometry, role),
+            order: ome::stored_order(geometry),
+            axes: Some(&geometry.axes),
+            codec: job.codec,
+            measure: match role {
+                Role::Labels => Measure::Labels(geometry.axis('c').filter(|_| field.is_one_hot())),
+                _ if number == 0 => Measure::Image,
+                _ => Measure::Nothing,
+            },
+            progress: if number == 0 { job.progress } else { &|_| {} },
+        };
+        let (array, tally) = write_array(folder, &format!("{}/{number}", placement.path), &copy)?;
+        if number == 0 {
+            statistics = tally.finish();
+        }
+        written.push(Level { array, factors: factors.clone() });
+    }
+    Ok(Packed { placement, field: Field { levels: written, ..field.clone() }, statistics })
+}
+
+/// Writes an array, and opens what was written in the source's axis order.
+pub(crate) fn write_array(folder: &mut ZarrFolder, path: &str, copy: &Copy) -> Result<(Arc<dyn Array>, Tally)> {
+    let (spec, manifest, tally) = copy.run(&folder.create(path)?)?;
+    let mut back: Vec<usize> = (0..copy.order.len()).collect();
+    back.sort_by_key(|&axis| copy.order[axis]);
+    Ok((Transposed::wrap(folder.array(path, spec, manifest)?, &back), tally))
+}

@@ -1,0 +1,28 @@
+//! Recipes: the steps that turn a sample into examples.
+//!
+//! [`Recipe::parse`] checks a TOML file against the steps' declarations. [`Recipe::draw`] plans one example: crops
+//! go down into the reads, and the other steps become a few fused kernels. [`Epoch`] runs them all and collates.
+//! This crate knows nothing of GPUs, other than that a [`Device`] can evaluate a graph.
+
+mod argument;
+mod collate;
+mod draw;
+mod epoch;
+mod error;
+mod plan;
+mod pool;
+mod random;
+mod recipe;
+mod steps;
+mod timing;
+
+pub use argument::{Kind, Setting};
+pub use collate::Batch;
+pub use draw::{Draw, Example, Reader};
+pub use epoch::{Device, Epoch};
+pub use error::{Error, Result};
+pub use plan::{FieldRead, Input, Output, Patch, Plan, Preview, Purpose};
+pub use random::Address;
+pub use recipe::{Control, Recipe, Step};
+pub use steps::{Declaration, Parameter, reference};
+pub use timing::Timings;

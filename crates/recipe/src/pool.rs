@@ -1,0 +1,34 @@
+//! Buffers that go round from one example to the next.
+
+use std::sync::{Mutex, PoisonError};
+
+use patchlens_compute::Buffers;
+
+/// The allocator reuses smaller buffers well by itself.
+const MIN_WORDS: usize = 8 << 10;
+
+/// Of each size, within a factor of two, it holds no more buffers than were once in use together.
+#[derive(Default)]
+pub(crate) struct Pool(Mutex<Vec<Vec<u64>>>);
+
+impl Buffers for Pool {
+    fn take(&self, words: usize) -> Vec<u64> {
+        if words >= MIN_WORDS {
+            let mut free = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Some(index) = free.iter().rposition(|buffer| (words..2 * words).contains(&buffer.len())) {
+                return free.remove(index);
+            }
+            // One of about this size did not fit, so the sizes are changing and it makes way.
+            if let Some(index) = free.iter().position(|buffer| (words / 2..words).contains(&buffer.len())) {
+                free.remove(index);
+            }
+        }
+        vec![0; words]
+    }
+
+    fn give(&self, buffer: Vec<u64>) {
+        if buffer.len() >= MIN_WORDS {
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).push(buffer);
+        }
+    }
+}

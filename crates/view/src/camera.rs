@@ -1,0 +1,168 @@
+//! Where the three planes look. Voxel `n` spans the coordinates from `n` to `n + 1`.
+
+const ZOOM_RANGE: (f64, f64) = (0.25, 4096.0);
+
+/// The share of a pane that the volume fills at a zoom of 1.
+const FIT: f64 = 0.94;
+
+pub const AXIS_LETTERS: [char; 3] = ['x', 'y', 'z'];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Plane {
+    /// The axis that the slices are stacked along.
+    pub normal: usize,
+    /// The axes that run to the right and down.
+    pub across: [usize; 2],
+}
+
+impl Plane {
+    /// Neighbouring planes share an axis in the same direction.
+    pub const ALL: [Self; 3] =
+        [Self { normal: 2, across: [0, 1] }, Self { normal: 1, across: [0, 2] }, Self { normal: 0, across: [2, 1] }];
+
+    /// The planes worth showing: a flat image has one.
+    pub fn for_shape(shape: [u64; 3]) -> Vec<Self> {
+        Self::ALL.into_iter().find(|plane| shape[plane.normal] == 1).map_or(Self::ALL.into(), |flat| vec![flat])
+    }
+}
+
+/// What the planes share, which is what links them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Navigation {
+    /// The voxel where the planes cross.
+    pub cursor: [u64; 3],
+    /// The point at the middle of every pane.
+    pub centre: [f64; 3],
+    pub zoom: f64,
+}
+
+impl Navigation {
+    pub fn fitted(shape: [u64; 3]) -> Self {
+        Self { cursor: shape.map(|len| len / 2), centre: shape.map(|len| len as f64 / 2.0), zoom: 1.0 }
+    }
+
+    #[must_use]
+    pub fn within(self, shape: [u64; 3]) -> Self {
+        Self {
+            cursor: [0, 1, 2].map(|axis| self.cursor[axis].min(shape[axis].saturating_sub(1))),
+            centre: [0, 1, 2].map(|axis| self.centre[axis].clamp(0.0, shape[axis] as f64)),
+            zoom: self.zoom.clamp(ZOOM_RANGE.0, ZOOM_RANGE.1),
+        }
+    }
+
+    pub fn step(&mut self, plane: Plane, slices: i64) {
+        self.cursor[plane.normal] = self.cursor[plane.normal].saturating_add_signed(slices);
+    }
+
+    /// Zooms so that `point` stays where it is in every pane.
+    pub fn zoom_about(&mut self, point: [f64; 3], factor: f64) {
+        let zoom = (self.zoom * factor).clamp(ZOOM_RANGE.0, ZOOM_RANGE.1);
+        self.centre = [0, 1, 2].map(|axis| point[axis] + (self.centre[axis] - point[axis]) * self.zoom / zoom);
+        self.zoom = zoom;
+    }
+}
+
+/// One plane in a pane of some size, in CSS pixels.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Camera {
+    pub plane: Plane,
+    pub navigation: Navigation,
+    pub shape: [u64; 3],
+    pub pane: [f64; 2],
+    pub pixels_per_voxel: [f64; 2],
+}
+
+impl Camera {
+    pub fn new(plane: Plane, navigation: Navigation, shape: [u64; 3], spacing: [f64; 3], pane: [f64; 2]) -> Self {
+        let fit = |side: usize| pane[side] / (shape[plane.across[side]].max(1) as f64 * spacing[plane.across[side]]);
+        let pixels_per_unit = FIT * fit(0).min(fit(1)) * navigation.zoom;
+        Self {
+            plane,
+            navigation,
+            shape,
+            pane,
+            pixels_per_voxel: plane.across.map(|axis| pixels_per_unit * spacing[axis]),
+        }
+    }
+
+    pub fn pixel_from_point(&self, point: [f64; 3]) -> [f64; 2] {
+        [0, 1].map(|side| {
+            let axis = self.plane.across[side];
+            self.pane[side] / 2.0 + (point[axis] - self.navigation.centre[axis]) * self.pixels_per_voxel[side]
+        })
+    }
+
+    /// The point under a pixel, in the middle of the present slice.
+    pub fn point_from_pixel(&self, pixel: [f64; 2]) -> [f64; 3] {
+        let mut point = self.navigation.cursor.map(|index| index as f64 + 0.5);
+        for (side, axis) in self.plane.across.into_iter().enumerate() {
+            point[axis] =
+                self.navigation.centre[axis] + (pixel[side] - self.pane[side] / 2.0) / self.pixels_per_voxel[side];
+        }
+        point
+    }
+
+    pub fn voxel_from_pixel(&self, pixel: [f64; 2]) -> Option<[u64; 3]> {
+        let point = self.point_from_pixel(pixel);
+        (0..3)
+            .all(|axis| (0.0..self.shape[axis] as f64).contains(&point[axis]))
+            .then(|| point.map(|along| along as u64))
+    }
+
+    /// The left, top, right and bottom of a box of voxels.
+    pub fn bounds_of(&self, origin: [i64; 3], shape: [u64; 3]) -> [f64; 4] {
+        let [left, top] = self.pixel_from_point(origin.map(|index| index as f64));
+        let [right, bottom] = self.pixel_from_point([0, 1, 2].map(|axis| origin[axis] as f64 + shape[axis] as f64));
+        [left, top, right, bottom]
+    }
+
+    /// How far a drag of so many pixels reaches, in voxels.
+    pub fn voxels_from_drag(&self, pixels: [f64; 2]) -> [f64; 3] {
+        let mut voxels = [0.0; 3];
+        (0..2).for_each(|side| voxels[self.plane.across[side]] = pixels[side] / self.pixels_per_voxel[side]);
+        voxels
+    }
+
+    /// Where a box is after a drag. It stays within the volume, or around it if it is the larger.
+    pub fn dragged_origin(&self, origin: [i64; 3], shape: [u64; 3], pixels: [f64; 2]) -> [i64; 3] {
+        let voxels = self.voxels_from_drag(pixels);
+        [0, 1, 2].map(|axis| {
+            let last = self.shape[axis] as i64 - shape[axis] as i64;
+            (origin[axis] + voxels[axis].round() as i64).clamp(last.min(0), last.max(0))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SHAPE: [u64; 3] = [100, 80, 20];
+
+    fn camera(plane: usize, navigation: Navigation) -> Camera {
+        Camera::new(Plane::ALL[plane], navigation, SHAPE, [0.5, 0.5, 2.0], [400.0, 300.0])
+    }
+
+    #[test]
+    fn a_volume_is_drawn_with_its_true_proportions() {
+        let [left, top, right, bottom] = camera(1, Navigation::fitted(SHAPE)).bounds_of([0; 3], SHAPE);
+        assert!(((right - left) / (bottom - top) - 50.0 / 40.0).abs() < 1e-9);
+        assert!(left >= 0.0 && top >= 0.0 && right <= 400.0 && bottom <= 300.0);
+    }
+
+    #[test]
+    fn zooming_keeps_the_point_under_the_pointer() {
+        let mut navigation = Navigation::fitted(SHAPE);
+        let before = camera(2, navigation).point_from_pixel([250.0, 90.0]);
+        navigation.zoom_about(before, 3.0);
+        let after = camera(2, navigation).point_from_pixel([250.0, 90.0]);
+        assert!((0..3).all(|axis| (before[axis] - after[axis]).abs() < 1e-9));
+    }
+
+    #[test]
+    fn a_dragged_box_stays_inside() {
+        let camera = camera(0, Navigation::fitted(SHAPE));
+        assert_eq!(camera.dragged_origin([10, 10, 3], [32, 32, 8], [9000.0, -9000.0]), [68, 0, 3]);
+        assert_eq!(camera.dragged_origin([-5, 0, 0], [110, 8, 8], [9000.0, 0.0]), [0, 0, 0]);
+    }
+}

@@ -1,0 +1,175 @@
+//! The whole view, as it lives in the URL's query. What is malformed there is passed over.
+
+use std::str::FromStr;
+
+use crate::camera::Navigation;
+use crate::colours::COLOUR_MAPS;
+use crate::protocol::Settings;
+
+/// The patches in the strip.
+pub const STRIP_LEN: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tier {
+    /// WebGPU draws and computes.
+    Gpu,
+    /// WebGL2 draws, and workers compute.
+    Cpu,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct View {
+    /// The URL of a store, in place of the server's.
+    pub source: Option<String>,
+    pub tier: Option<Tier>,
+    pub filter: String,
+    /// The sample's id, and the names of the fields shown. If absent, the first of each.
+    pub sample: Option<String>,
+    pub image: Option<String>,
+    pub labels: Option<String>,
+    pub channel: u64,
+    /// If absent, these two follow the sample.
+    pub navigation: Option<Navigation>,
+    pub window: Option<[f64; 2]>,
+    pub colour_map: usize,
+    /// Of the labels, in per cent.
+    pub fill: u8,
+    pub seed: u64,
+    pub epoch: u64,
+    pub settings: Settings,
+    /// The strip's selected patch, and where it has been dragged to.
+    pub patch: usize,
+    pub pinned: Option<[i64; 3]>,
+}
+
+impl Default for View {
+    fn default() -> Self {
+        Self::from_query("")
+    }
+}
+
+fn numbers<T: FromStr, const N: usize>(text: &str) -> Option<[T; N]> {
+    text.split(',').map(|part| part.parse().ok()).collect::<Option<Vec<T>>>()?.try_into().ok()
+}
+
+fn finite<const N: usize>(text: &str) -> Option<[f64; N]> {
+    numbers(text).filter(|values: &[f64; N]| values.iter().all(|value| value.is_finite()))
+}
+
+fn joined<T: ToString>(values: impl IntoIterator<Item = T>) -> String {
+    values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(",")
+}
+
+impl View {
+    pub const DEFAULT_FILL: u8 = 60;
+
+    pub fn from_query(query: &str) -> Self {
+        let pairs: Vec<_> = form_urlencoded::parse(query.trim_start_matches('?').as_bytes()).into_owned().collect();
+        let text = |key: &str| pairs.iter().find(|(other, _)| other == key).map(|(_, value)| value.as_str());
+        let whole = |key: &str| text(key).and_then(|value| value.parse::<u64>().ok());
+        let navigation = text("at").and_then(numbers).map(|cursor: [u64; 3]| Navigation {
+            cursor,
+            centre: text("centre").and_then(finite).unwrap_or(cursor.map(|index| index as f64)),
+            zoom: text("zoom").and_then(finite).map_or(1.0, |[zoom]| zoom),
+        });
+        let setting = |(key, value): &(String, String)| Some((key.strip_prefix("set.")?.to_owned(), value.clone()));
+        Self {
+            source: text("source").map(Into::into),
+            tier: [("gpu", Tier::Gpu), ("cpu", Tier::Cpu)]
+                .into_iter()
+                .find(|(name, _)| text("device") == Some(name))
+                .map(|(_, tier)| tier),
+            filter: text("filter").unwrap_or("").into(),
+            sample: text("sample").map(Into::into),
+            image: text("image").map(Into::into),
+            labels: text("labels").map(Into::into),
+            channel: whole("channel").unwrap_or(0),
+            navigation,
+            window: text("window").and_then(finite).filter(|[low, high]| low < high),
+            colour_map: COLOUR_MAPS.iter().position(|(name, _)| text("colours") == Some(name)).unwrap_or(0),
+            fill: whole("fill").map_or(Self::DEFAULT_FILL, |fill| fill.min(100) as u8),
+            seed: whole("seed").unwrap_or(0),
+            epoch: whole("epoch").unwrap_or(0),
+            settings: pairs.iter().filter_map(setting).collect(),
+            patch: whole("patch").map_or(0, |patch| patch.min(STRIP_LEN as u64 - 1) as usize),
+            pinned: text("origin").and_then(numbers),
+        }
+    }
+
+    /// Defaults are left out.
+    pub fn to_query(&self) -> String {
+        let defaults = Self::default().pairs();
+        let mut query = form_urlencoded::Serializer::new(String::new());
+        query.extend_pairs(self.pairs().into_iter().filter(|pair| !defaults.contains(pair)));
+        query.extend_pairs(self.settings.iter().map(|(key, value)| (format!("set.{key}"), value)));
+        // Commas are safe in a query, and easier to read.
+        query.finish().replace("%2C", ",")
+    }
+
+    fn pairs(&self) -> Vec<(&'static str, String)> {
+        let rounded = |value: f64| (value * 1e3).round() / 1e3;
+        let pairs = [
+            ("source", self.source.clone()),
+            ("device", self.tier.map(|tier| if tier == Tier::Gpu { "gpu" } else { "cpu" }.into())),
+            ("filter", Some(self.filter.clone())),
+            ("sample", self.sample.clone()),
+            ("image", self.image.clone()),
+            ("labels", self.labels.clone()),
+            ("channel", Some(self.channel.to_string())),
+            ("at", self.navigation.map(|navigation| joined(navigation.cursor))),
+            ("centre", self.navigation.map(|navigation| joined(navigation.centre.map(rounded)))),
+            ("zoom", self.navigation.map(|navigation| rounded(navigation.zoom).to_string())),
+            ("window", self.window.map(joined)),
+            ("colours", Some(COLOUR_MAPS[self.colour_map].0.into())),
+            ("fill", Some(self.fill.to_string())),
+            ("seed", Some(self.seed.to_string())),
+            ("epoch", Some(self.epoch.to_string())),
+            ("patch", Some(self.patch.to_string())),
+            ("origin", self.pinned.map(joined)),
+        ];
+        pairs.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+    }
+
+    pub fn step_patch(&mut self, by: isize) {
+        (self.patch, self.pinned) = ((self.patch + STRIP_LEN).wrapping_add_signed(by) % STRIP_LEN, None);
+    }
+
+    /// Changes a recipe's parameter.
+    pub fn set(&mut self, key: &str, value: String) {
+        self.settings.retain(|(other, _)| other != key);
+        self.settings.push((key.to_owned(), value));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_view_survives_its_link() {
+        let view = View {
+            tier: Some(Tier::Cpu),
+            sample: Some("a&b=c #1/é%2C".into()),
+            navigation: Some(Navigation { cursor: [1, 2, 3], centre: [4.5, 5.25, 6.0], zoom: 2.5 }),
+            window: Some([-1e-7, 0.013]),
+            colour_map: 2,
+            fill: 0,
+            seed: u64::MAX,
+            settings: vec![("shape".into(), "[8, 8, 8]".into()), ("5.max".into(), "inf".into())],
+            patch: 3,
+            pinned: Some([-1, 0, 7]),
+            ..View::default()
+        };
+        assert_eq!(View::from_query(&view.to_query()), view);
+        assert_eq!(View::default().to_query(), "");
+    }
+
+    #[test]
+    fn nonsense_in_a_link_is_passed_over() {
+        assert_eq!(
+            View::from_query("?at=1,2&window=NaN,1&colours=plaid&seed=-1&zoom=x&origin=1,2,3,4&device=tpu"),
+            View::default()
+        );
+        assert_eq!(View::from_query("patch=99").patch, STRIP_LEN - 1);
+    }
+}

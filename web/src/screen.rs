@@ -1,0 +1,91 @@
+//! The canvas and its GPU device, on either tier.
+
+use std::cell::RefCell;
+
+use patchlens_gpu::{Evaluator, Gpu, Panel, SliceRenderer};
+use patchlens_view::colours::{colour_map, label_colours};
+use patchlens_view::link::Tier;
+use web_sys::HtmlCanvasElement;
+
+/// `--surface` in the style sheet: what shows between and around the panels.
+const BACKGROUND: [f64; 3] = [22.0 / 255.0, 27.0 / 255.0, 34.0 / 255.0];
+
+pub(crate) struct Screen {
+    pub(crate) gpu: Gpu,
+    /// Only WebGPU has one.
+    pub(crate) evaluator: Option<Evaluator>,
+    surface: wgpu::Surface<'static>,
+    painter: RefCell<Painter>,
+}
+
+struct Painter {
+    renderer: SliceRenderer,
+    configuration: wgpu::SurfaceConfiguration,
+    colour_map: Option<usize>,
+}
+
+impl Screen {
+    /// WebGPU if it works and `tier` allows it, and otherwise WebGL2.
+    pub(crate) async fn open(canvas: HtmlCanvasElement, tier: Option<Tier>) -> Result<Self, String> {
+        let instance = |backends| {
+            wgpu::Instance::new(wgpu::InstanceDescriptor {
+                backends,
+                ..wgpu::InstanceDescriptor::new_without_display_handle()
+            })
+        };
+        let surface_of =
+            |instance: &wgpu::Instance| instance.create_surface(wgpu::SurfaceTarget::Canvas(canvas.clone()));
+        // A canvas keeps the first kind of context that it is asked for, so the device is tried before it is.
+        if tier != Some(Tier::Cpu) && wgpu::util::is_browser_webgpu_supported().await {
+            let instance = instance(wgpu::Backends::BROWSER_WEBGPU);
+            if let Ok(gpu) = Gpu::new(&instance, None).await {
+                return Self::new(gpu, surface_of(&instance).map_err(|error| error.to_string())?);
+            }
+        }
+        if tier == Some(Tier::Gpu) {
+            return Err("This browser has no WebGPU here, which needs https or localhost. Remove device=gpu from the URL to use WebGL2.".into());
+        }
+        let instance = instance(wgpu::Backends::GL);
+        let surface = surface_of(&instance)
+            .map_err(|_| "This browser has neither WebGPU nor WebGL2. Turn on its hardware acceleration.")?;
+        Self::new(Gpu::new(&instance, Some(&surface)).await.map_err(|error| error.to_string())?, surface)
+    }
+
+    fn new(gpu: Gpu, surface: wgpu::Surface<'static>) -> Result<Self, String> {
+        let mut configuration =
+            surface.get_default_config(&gpu.adapter, 0, 0).ok_or("The canvas does not suit this GPU.")?;
+        // WebGL2's default is sRGB and WebGPU's is not, which would give the two tiers different greys.
+        configuration.format = configuration.format.remove_srgb_suffix();
+        let painter =
+            Painter { renderer: SliceRenderer::new(&gpu, configuration.format), configuration, colour_map: None };
+        Ok(Self { evaluator: gpu.can_compute().then(|| Evaluator::new(&gpu)), gpu, surface, painter: painter.into() })
+    }
+
+    pub(crate) fn tier_name(&self) -> &'static str {
+        if self.evaluator.is_some() { "WebGPU" } else { "WebGL2 + CPU" }
+    }
+
+    /// Canvas pixels for each CSS pixel, on a canvas of `size` CSS pixels.
+    pub(crate) fn pixel_ratio(&self, size: [f64; 2]) -> f64 {
+        let most = f64::from(self.gpu.device.limits().max_texture_dimension_2d) / size[0].max(size[1]);
+        leptos::prelude::window().device_pixel_ratio().min(most)
+    }
+
+    pub(crate) fn draw(&self, size: [u32; 2], colours: usize, panels: &[Panel]) -> Result<(), String> {
+        let Painter { renderer, configuration, colour_map: shown } = &mut *self.painter.borrow_mut();
+        if [configuration.width, configuration.height] != size {
+            [configuration.width, configuration.height] = size;
+            self.surface.configure(&self.gpu.device, configuration);
+        }
+        if shown.replace(colours) != Some(colours) {
+            renderer.set_colours(&colour_map(colours), &label_colours());
+        }
+        if let wgpu::CurrentSurfaceTexture::Success(frame) | wgpu::CurrentSurfaceTexture::Suboptimal(frame) =
+            self.surface.get_current_texture()
+        {
+            renderer.draw(&frame.texture, BACKGROUND, panels);
+            self.gpu.queue.present(frame);
+        }
+        self.gpu.check().map_err(|error| format!("{error}. Reload the page: the view is kept in its URL."))
+    }
+}

@@ -1,0 +1,90 @@
+//! The header and the status bar.
+
+use std::time::Duration;
+
+use leptos::prelude::*;
+use patchlens_view::protocol::{Reply, Request};
+
+use super::canvas::Status;
+use super::keys::SHORTCUTS;
+use crate::state::{App, answers};
+use crate::strip::Strip;
+use crate::workers::{Lane, ask};
+
+#[component]
+pub(super) fn Header(app: App) -> impl IntoView {
+    let dataset = move || {
+        let catalogue = app.opened()?;
+        document().set_title(&format!("{} · patchlens", catalogue.name));
+        let noun = if catalogue.rows.len() == 1 { "sample" } else { "samples" };
+        Some(view! {
+            <span class="muted clipped">{format!("{} · {} {noun}", catalogue.name, catalogue.rows.len())}</span>
+            <span class="tab">"Sample"</span>
+        })
+    };
+    let copied = RwSignal::new(false);
+    let copy_link = move |_| {
+        app.write_link();
+        let link = location().href().unwrap_or_default();
+        // Plain http on another host has no clipboard.
+        if window().is_secure_context() {
+            drop(window().navigator().clipboard().write_text(&link));
+            copied.set(true);
+            set_timeout(move || copied.set(false), Duration::from_millis(1500));
+        } else {
+            window().prompt_with_message_and_default("Copy this link:", &link).ok();
+        }
+    };
+    view! {
+        <header>
+            <h1>"patchlens"</h1>
+            {dataset}
+            <span class="spacer"></span>
+            <button class="button" on:click=copy_link>{move || if copied.get() { "Copied" } else { "Copy link" }}</button>
+            <button class="button" id="help-button" popovertarget="help" aria-label="Mouse and keys">"?"</button>
+            <div class="help" id="help" popover="auto">
+                <h2>"Mouse and keys"</h2>
+                <dl>{SHORTCUTS.map(|(input, effect)| view! { <dt>{input}</dt><dd>{effect}</dd> })}</dl>
+            </div>
+        </header>
+    }
+}
+
+#[component]
+pub(super) fn StatusBar(app: App, strip: Strip, status: Status) -> impl IntoView {
+    let place = move || {
+        let scene = app.scene.get()?;
+        Some((scene.info.sample, app.hovered.get().unwrap_or_else(|| scene.navigation(&app.view.read()).cursor)))
+    };
+    // The position is shown with its values, never ahead of them.
+    let probe = answers(place, async move |(sample, voxel)| {
+        (
+            voxel,
+            ask!(app.workers(), Lane::Fixed(0), Request::Probe { sample, voxel }, (Reply::Probe(values), _) => values),
+        )
+    });
+    let values = move || {
+        let ([x, y, z], values) = probe.get().filter(|_| app.scene.read().is_some())?;
+        let values = values.map(|values| {
+            values
+                .into_iter()
+                .map(|(name, value)| view! { <span data-field=name.clone()>{name.clone()}" "<b>{value}</b></span> })
+                .collect_view()
+        });
+        Some(view! { <span id="position">{format!("x {x} y {y} z {z}")}</span>{values.ok()} })
+    };
+    let tier = move || {
+        let time = strip
+            .selected()
+            .map_or(String::new(), |(_, computed)| format!(" · recipe {:.0} ms", computed.milliseconds));
+        status.tier.get().map(|tier| format!("{tier}{time}"))
+    };
+    view! {
+        <footer>
+            {values}
+            <span class="spacer"></span>
+            <span id="tier">{tier}</span>
+            <span>{move || status.tier.get().map(|_| format!("cache {} MB", status.cache_megabytes.get()))}</span>
+        </footer>
+    }
+}

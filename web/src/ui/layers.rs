@@ -1,0 +1,133 @@
+//! How the image and the labels are shown: the window, the colour map, and the legend.
+
+use leptos::ev::PointerEvent;
+use leptos::prelude::*;
+use patchlens_view::colours::{COLOUR_MAPS, label_colour};
+use patchlens_view::protocol::{Class, LayerInfo};
+use patchlens_view::short_number;
+use patchlens_view::window::Grip;
+
+use super::bars::Bars;
+use super::number_field;
+use crate::state::{App, Scene};
+
+#[component]
+pub(super) fn Layers(app: App) -> impl IntoView {
+    move || {
+        let scene = app.scene.get()?;
+        let image = scene.layer(scene.image).map(|layer| image(app, &scene, layer));
+        Some((image, scene.layer(scene.labels).map(|layer| labels(app, &scene, layer))))
+    }
+}
+
+/// The layer's name, as a choice if the sample has others of its kind.
+fn title(app: App, scene: &Scene, layer: &LayerInfo) -> AnyView {
+    let is_labels = layer.is_labels;
+    let others = scene.info.layers.iter().filter(|other| other.is_labels == is_labels);
+    if others.clone().count() == 1 {
+        return view! { <span class="clipped">{layer.name.clone()}</span> }.into_any();
+    }
+    let options = others
+        .map(|other| view! { <option selected=other.name == layer.name>{other.name.clone()}</option> })
+        .collect_view();
+    let choose = move |event| {
+        app.view.update(|view| match Some(event_target_value(&event)) {
+            name if is_labels => view.labels = name,
+            name => (view.image, view.window) = (name, None),
+        });
+    };
+    view! { <select class="plain" aria-label="Field to show" on:change=choose>{options}</select> }.into_any()
+}
+
+fn image(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
+    let (range, channels) = (layer.histogram.range, layer.channels);
+    let window = Memo::new(move |_| app.scene.read().as_ref().map_or(range, |scene| scene.window(&app.view.read())));
+    let set_window = move |window: [f64; 2]| {
+        app.view.update(|view| view.window = Some(window).filter(|[low, high]| low < high).or(view.window))
+    };
+    let per_cent =
+        move |value: f64| (100.0 * (value - range[0]) / (range[1] - range[0]).max(f64::MIN_POSITIVE)).clamp(0.0, 100.0);
+
+    let grip = StoredValue::new(None::<Grip>);
+    let share_at = |event: &PointerEvent| {
+        let bounds = event_target::<web_sys::Element>(event)
+            .closest(".windowed")
+            .ok()
+            .flatten()
+            .map(|target| target.get_bounding_client_rect());
+        bounds.map_or(0.0, |bounds| (f64::from(event.client_x()) - bounds.left()) / bounds.width())
+    };
+    let drag = move |event: PointerEvent| {
+        grip.get_value().iter().for_each(|grip| set_window(grip.window_at(share_at(&event))))
+    };
+    let press = move |event: PointerEvent| {
+        event_target::<web_sys::Element>(&event).set_pointer_capture(event.pointer_id()).ok();
+        grip.set_value(Some(Grip::new(range, window.get_untracked(), share_at(&event))));
+    };
+    let colour_maps = COLOUR_MAPS.map(|(name, _)| view! { <option>{name}</option> });
+    let choose_colours = move |event| {
+        app.view.update(|view| {
+            view.colour_map = event_target::<web_sys::HtmlSelectElement>(&event).selected_index() as usize
+        })
+    };
+    let channel = (channels > 1).then(|| {
+        view! {
+            <label class="control">
+                {format!("channel, of {channels}")}
+                {number_field("Channel", move || app.view.read().channel.min(channels - 1).to_string(),
+                    move |channel: u64| app.view.update(|view| view.channel = channel.min(channels - 1)))}
+            </label>
+        }
+    });
+    view! {
+        <section>
+            <h2>{title(app, scene, layer)} <span class="figure">{layer.dtype.name()}</span></h2>
+            <div class="windowed" title="Drag an edge or the middle of the window. Double-click to reset it."
+                on:pointerdown=press on:pointermove=drag on:lostpointercapture=move |_| grip.set_value(None)
+                on:dblclick=move |_| app.view.update(|view| view.window = None)>
+                <Bars counts=layer.histogram.counts.chunks(2).map(|pair| pair.iter().sum()).collect() />
+                <div class="window" style:left=move || format!("{}%", per_cent(window.get()[0]))
+                    style:right=move || format!("{}%", 100.0 - per_cent(window.get()[1]))></div>
+            </div>
+            <div class="ends">
+                {number_field("Low end of the window", move || short_number(window.get()[0]),
+                    move |low: f64| set_window([low.max(f64::MIN), window.get_untracked()[1]]))}
+                <select class="plain figure" aria-label="Colour map" on:change=choose_colours
+                    prop:selectedIndex=move || app.view.read().colour_map>{colour_maps}</select>
+                {number_field("High end of the window", move || short_number(window.get()[1]),
+                    move |high: f64| set_window([window.get_untracked()[0], high.min(f64::MAX)]))}
+            </div>
+            {channel}
+            {(layer.non_finite > 0).then(|| view! { <p class="warning">{format!("▲ {} NaN or infinite, in magenta", layer.non_finite)}</p> })}
+        </section>
+    }
+}
+
+fn labels(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
+    let entry = |class: &Class| {
+        let [r, g, b, _] = label_colour(class.id);
+        let share = match 100.0 * class.share {
+            0.0 => "none".into(),
+            ..0.01 => "<0.01%".into(),
+            per_cent => format!("{per_cent:.2}%"),
+        };
+        view! {
+            <li>
+                <span class="swatch" style:background=format!("rgb({r} {g} {b})")></span>
+                <span class="clipped">{class.name.clone()}</span>
+                <span class="figure">{share}</span>
+            </li>
+        }
+    };
+    let fill = Memo::new(move |_| app.view.read().fill);
+    view! {
+        <section class="labels">
+            <h2>{title(app, scene, layer)} <span class="figure">{move || format!("fill {}%", fill.get())}</span></h2>
+            <input type="range" aria-label="Opacity of the labels" min="0" max="100" step="5" prop:value=fill
+                on:input=move |event| app.view.update(|view| view.fill = event_target_value(&event).parse().unwrap_or(0)) />
+            {scene.overlay().is_none().then(|| view! { <p class="warning">"▲ Not drawn: its shape is not the image's"</p> })}
+            {layer.classes.is_empty().then(|| view! { <p class="muted">"Nothing is labelled in this sample."</p> })}
+            <ul class="legend">{layer.classes.iter().map(entry).collect_view()}</ul>
+        </section>
+    }
+}

@@ -1,0 +1,3 @@
+// Starts the worker's wasm. A failure is rethrown outside the promise, where the page can see it.
+importScripts("./patchlens-worker.js");
+wasm_bindgen({ module_or_path: "./patchlens-worker_bg.wasm" }).catch(reportError);
