@@ -77,6 +77,13 @@ impl Scene {
         Camera::new(plane, self.navigation(view), self.shape, self.spacing, pane)
     }
 
+    /// The labels' opacity in per cent. Labels that cover most of the image start fainter, so that it shows.
+    pub(crate) fn fill(&self, view: &View) -> u8 {
+        let covered =
+            || self.layer(self.labels).map_or(0.0, |labels| labels.classes.iter().map(|class| class.share).sum());
+        view.fill.unwrap_or_else(|| if self.image.is_some() && covered() > 0.5 { 25 } else { 60 })
+    }
+
     pub(crate) fn window(&self, view: &View) -> [f64; 2] {
         let [low, high] = view.window.or(self.layer(self.image).map(|image| image.window)).unwrap_or([0.0, 1.0]);
         if low < high { [low, high] } else { [low.min(0.0), low.max(0.0) + f64::from(low == 0.0)] }

@@ -1,6 +1,7 @@
 //! The element-wise kernel: a short program that runs on each value, in float32.
 
 use alloc::borrow::Cow;
+use alloc::vec::Vec;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x8};
@@ -46,6 +47,34 @@ impl Op {
     }
 }
 
+/// An op whose measurements have been looked up.
+#[derive(Clone, Copy)]
+pub(crate) enum Ready {
+    Clip { min: f32, max: f32 },
+    NonZero,
+    ShiftAndDivide { shift: f32, divisor: f32 },
+    IsChannel(usize),
+}
+
+pub(crate) fn ready(program: &[Op], slots: &[Moments]) -> Vec<Ready> {
+    let value = |scalar, statistic: fn(&Moments) -> f64| match scalar {
+        Scalar::Constant(value) => value,
+        Scalar::Measured(slot) => statistic(&slots[slot]) as f32,
+    };
+    let ready = |op: &Op| match *op {
+        Op::Clip { min, max } => Ready::Clip { min, max },
+        Op::NonZero => Ready::NonZero,
+        Op::Standardise { mean, std } => {
+            Ready::ShiftAndDivide { shift: value(mean, |moments| moments.mean), divisor: value(std, Moments::std) }
+        }
+        Op::Rescale(slot) => {
+            Ready::ShiftAndDivide { shift: slots[slot].min, divisor: slots[slot].max - slots[slot].min }
+        }
+        Op::IsChannel(channels) => Ready::IsChannel(channels),
+    };
+    program.iter().map(ready).collect()
+}
+
 /// Runs `program` on every element. An owned float32 input becomes the output.
 pub fn map(isa: Isa, input: Cow<'_, Tensor>, program: &[Op], slots: &[Moments], buffers: &dyn Buffers) -> Tensor {
     let (source, mut out) = match input {
@@ -56,13 +85,14 @@ pub fn map(isa: Isa, input: Cow<'_, Tensor>, program: &[Op], slots: &[Moments], 
         }
     };
     let may_hold_nan = !program.is_empty() || source.as_ref().is_none_or(|source| source.dtype().is_float());
+    let program = ready(program, slots);
     let tiles = out.values_mut::<f32>().chunks_mut(TILE);
     dispatch!(isa.0, simd => {
         for (n, tile) in tiles.enumerate() {
             if let Some(source) = &source {
                 source.load_f32(n * TILE, 1, tile);
             }
-            run_program(simd, program, slots, n * TILE, tile);
+            run_program(simd, &program, n * TILE, tile);
             if may_hold_nan {
                 canonicalise_nans(simd, tile);
             }
@@ -76,10 +106,10 @@ pub fn map(isa: Isa, input: Cow<'_, Tensor>, program: &[Op], slots: &[Moments], 
 
 /// Runs `program` on `tile`, whose first element is number `start` of its array.
 #[inline(always)]
-pub(crate) fn run_program<S: Simd>(simd: S, program: &[Op], slots: &[Moments], start: usize, tile: &mut [f32]) {
+pub(crate) fn run_program<S: Simd>(simd: S, program: &[Ready], start: usize, tile: &mut [f32]) {
     for op in program {
         match *op {
-            Op::Clip { min, max } => {
+            Ready::Clip { min, max } => {
                 let (min, max) = (f32x8::splat(simd, min), f32x8::splat(simd, max));
                 update(
                     simd,
@@ -91,7 +121,7 @@ pub(crate) fn run_program<S: Simd>(simd: S, program: &[Op], slots: &[Moments], s
                     },
                 );
             }
-            Op::NonZero => {
+            Ready::NonZero => {
                 let (zero, one) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, 1.0));
                 update(
                     simd,
@@ -100,32 +130,17 @@ pub(crate) fn run_program<S: Simd>(simd: S, program: &[Op], slots: &[Moments], s
                     |x| x.simd_eq(zero).select(zero, one),
                 );
             }
-            Op::Standardise { mean, std } => {
-                let value = |scalar, statistic: fn(&Moments) -> f64| match scalar {
-                    Scalar::Constant(value) => value,
-                    Scalar::Measured(slot) => statistic(&slots[slot]) as f32,
-                };
-                shift_and_divide(simd, tile, value(mean, |moments| moments.mean), value(std, Moments::std));
-            }
-            Op::Rescale(slot) => shift_and_divide(simd, tile, slots[slot].min, slots[slot].max - slots[slot].min),
-            Op::IsChannel(channels) => {
+            Ready::ShiftAndDivide { divisor: 0.0, .. } => tile.fill(0.0),
+            Ready::ShiftAndDivide { shift, divisor } => update(
+                simd,
+                tile,
+                #[inline(always)]
+                |x| (x - shift) / divisor,
+            ),
+            Ready::IsChannel(channels) => {
                 let ids = (1..=channels).cycle().skip(start % channels);
                 tile.iter_mut().zip(ids).for_each(|(x, id)| *x = f32::from(*x == id as f32));
             }
         }
-    }
-}
-
-#[inline(always)]
-fn shift_and_divide<S: Simd>(simd: S, tile: &mut [f32], shift: f32, divisor: f32) {
-    if divisor == 0.0 {
-        tile.fill(0.0);
-    } else {
-        update(
-            simd,
-            tile,
-            #[inline(always)]
-            |x| (x - shift) / divisor,
-        );
     }
 }

@@ -6,9 +6,9 @@ use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x8, f64x4};
 use serde::{Deserialize, Serialize};
 
-use crate::map::run_program;
+use crate::map::{ready, run_program};
 use crate::simd::{LANES, TILE};
-use crate::{Isa, Op, Tensor};
+use crate::{DType, Isa, Op, Tensor};
 
 /// A summary of some values. A NaN among them makes the mean and spread NaN, and stays out of the range.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,16 +50,21 @@ impl Moments {
 
 /// For each program, the moments of `input` after it. They share one pass over memory.
 pub fn moments(isa: Isa, input: &Tensor, programs: &[&[Op]], slots: &[Moments]) -> Vec<Moments> {
+    let programs: Vec<_> = programs.iter().map(|program| ready(program, slots)).collect();
     let mut sums: Vec<Sums> = programs.iter().map(|_| Sums::EMPTY).collect();
     let mut buffer = [0.0; TILE];
-    let len = input.len();
+    let (len, floats) = (input.len(), (input.dtype() == DType::Float32).then(|| input.values::<f32>()));
     dispatch!(isa.0, simd => {
         for start in (0..len).step_by(TILE) {
             let tile = &mut buffer[..TILE.min(len - start)];
             for (program, sums) in programs.iter().zip(&mut sums) {
-                input.load_f32(start, 1, tile);
-                run_program(simd, program, slots, start, tile);
-                sums.add(simd, tile);
+                if let Some(floats) = floats.filter(|_| program.is_empty()) {
+                    sums.add(simd, &floats[start..start + tile.len()]);
+                } else {
+                    input.load_f32(start, 1, tile);
+                    run_program(simd, program, start, tile);
+                    sums.add(simd, tile);
+                }
             }
         }
     });

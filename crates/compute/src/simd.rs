@@ -9,7 +9,7 @@ use fearless_simd::{Level, f32x8};
 pub(crate) const LANES: usize = 8;
 
 /// Elements that a kernel handles at a time: small enough that several operations on them stay in the L1 cache.
-pub(crate) const TILE: usize = 2048;
+pub(crate) const TILE: usize = 512;
 
 /// An instruction set that this processor has.
 #[derive(Clone, Copy, Debug)]
@@ -49,13 +49,17 @@ pub(crate) fn update<S: Simd>(simd: S, values: &mut [f32], f: impl Fn(f32x8<S>) 
 /// Processors disagree on the sign and payload of a NaN that arithmetic makes.
 #[inline(always)]
 pub(crate) fn canonicalise_nans<S: Simd>(simd: S, values: &mut [f32]) {
-    let nan = f32x8::splat(simd, CANONICAL_NAN);
-    update(
-        simd,
-        values,
-        #[inline(always)]
-        |x| x.simd_eq(x).select(x, nan),
-    );
+    // Looking first is much the faster: a store that depends on the value becomes a masked one, which some
+    // processors do slowly.
+    let (groups, rest) = values.as_chunks::<LANES>();
+    let mut all_numbers = f32x8::splat(simd, 0.0).simd_eq(0.0);
+    for group in groups {
+        let x = f32x8::load_array_ref(simd, group);
+        all_numbers &= x.simd_eq(x);
+    }
+    if !all_numbers.all_true() || rest.iter().any(|x| x.is_nan()) {
+        values.iter_mut().filter(|x| x.is_nan()).for_each(|x| *x = CANONICAL_NAN);
+    }
 }
 
 pub(crate) const CANONICAL_NAN: f32 = f32::from_bits(0x7fc0_0000);

@@ -16,6 +16,7 @@ compile_error!("tensors hold little-endian bytes and lend them as native values"
 pub struct Tensor {
     dtype: DType,
     shape: Vec<usize>,
+    len: usize,
     /// Words, so that every element type is aligned. A reused buffer may be longer than the array.
     words: Vec<u64>,
 }
@@ -42,8 +43,8 @@ impl Buffers for Fresh {
 impl Tensor {
     /// A tensor with unspecified values, for a caller that overwrites them all.
     pub fn scratch(dtype: DType, shape: &[usize], buffers: &dyn Buffers) -> Self {
-        let size_bytes = shape.iter().product::<usize>() * dtype.size_bytes();
-        Self { dtype, shape: shape.to_vec(), words: buffers.take(size_bytes.div_ceil(8)) }
+        let len: usize = shape.iter().product();
+        Self { dtype, shape: shape.to_vec(), len, words: buffers.take((len * dtype.size_bytes()).div_ceil(8)) }
     }
 
     pub fn zeros(dtype: DType, shape: &[usize]) -> Self {
@@ -75,7 +76,7 @@ impl Tensor {
     }
 
     pub fn len(&self) -> usize {
-        self.shape.iter().product()
+        self.len
     }
 
     pub fn is_empty(&self) -> bool {

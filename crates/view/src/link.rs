@@ -32,8 +32,8 @@ pub struct View {
     pub navigation: Option<Navigation>,
     pub window: Option<[f64; 2]>,
     pub colour_map: usize,
-    /// Of the labels, in per cent.
-    pub fill: u8,
+    /// Of the labels, in per cent. If absent, it follows how much they cover.
+    pub fill: Option<u8>,
     pub seed: u64,
     pub epoch: u64,
     pub settings: Settings,
@@ -61,8 +61,6 @@ fn joined<T: ToString>(values: impl IntoIterator<Item = T>) -> String {
 }
 
 impl View {
-    pub const DEFAULT_FILL: u8 = 60;
-
     pub fn from_query(query: &str) -> Self {
         let pairs: Vec<_> = form_urlencoded::parse(query.trim_start_matches('?').as_bytes()).into_owned().collect();
         let text = |key: &str| pairs.iter().find(|(other, _)| other == key).map(|(_, value)| value.as_str());
@@ -87,7 +85,7 @@ impl View {
             navigation,
             window: text("window").and_then(finite).filter(|[low, high]| low < high),
             colour_map: COLOUR_MAPS.iter().position(|(name, _)| text("colours") == Some(name)).unwrap_or(0),
-            fill: whole("fill").map_or(Self::DEFAULT_FILL, |fill| fill.min(100) as u8),
+            fill: whole("fill").map(|fill| fill.min(100) as u8),
             seed: whole("seed").unwrap_or(0),
             epoch: whole("epoch").unwrap_or(0),
             settings: pairs.iter().filter_map(setting).collect(),
@@ -121,7 +119,7 @@ impl View {
             ("zoom", self.navigation.map(|navigation| rounded(navigation.zoom).to_string())),
             ("window", self.window.map(joined)),
             ("colours", Some(COLOUR_MAPS[self.colour_map].0.into())),
-            ("fill", Some(self.fill.to_string())),
+            ("fill", self.fill.map(|fill| fill.to_string())),
             ("seed", Some(self.seed.to_string())),
             ("epoch", Some(self.epoch.to_string())),
             ("patch", Some(self.patch.to_string())),
@@ -153,7 +151,7 @@ mod tests {
             navigation: Some(Navigation { cursor: [1, 2, 3], centre: [4.5, 5.25, 6.0], zoom: 2.5 }),
             window: Some([-1e-7, 0.013]),
             colour_map: 2,
-            fill: 0,
+            fill: Some(0),
             seed: u64::MAX,
             settings: vec![("shape".into(), "[8, 8, 8]".into()), ("5.max".into(), "inf".into())],
             patch: 3,

@@ -175,7 +175,8 @@ pub struct PatchInfo {
     pub patch: Option<PatchBox>,
     /// By step number, the shape and dtype that it left.
     pub results: Vec<(usize, String)>,
-    pub measurements: Vec<(usize, Slot)>,
+    /// By step number, the slots of the mean and of the std that it measured.
+    pub measurements: Vec<(usize, [Option<Slot>; 2])>,
     pub outputs: Vec<(String, String)>,
     /// Columns and rows.
     pub size: [usize; 2],

@@ -121,7 +121,7 @@ impl Frame {
             let slice = |layer: usize, channel: u64| {
                 Slice::visible(&camera, scene.info.sample, layer, channel, &scene.info.layers[layer])
             };
-            let labels = scene.overlay().filter(|_| view.fill > 0).and_then(|layer| slice(layer, 0));
+            let labels = scene.overlay().filter(|_| scene.fill(&view) > 0).and_then(|layer| slice(layer, 0));
             Some(Pane { bounds, camera, slices: [scene.image.and_then(|layer| slice(layer, view.channel)), labels] })
         };
         Plane::for_shape(scene.shape).into_iter().filter_map(pane).collect()
@@ -137,7 +137,7 @@ impl Frame {
 
         let (view, ratio) = (self.app.view.read(), screen.pixel_ratio([width, height]));
         let on_canvas = |bounds: [f64; 4]| bounds.map(|edge| (edge * ratio) as f32);
-        let label_opacity = f32::from(view.fill) / 100.0;
+        let label_opacity = self.app.scene.get().map_or(0.0, |scene| f32::from(scene.fill(&view)) / 100.0);
         let window = self.app.scene.get().map_or([0.0, 1.0], |scene| scene.window(&view).map(|end| end as f32));
         let (pictures, mut panels) = (planes.pictures(&screen.gpu, &slices), Vec::new());
         let mut pictures = pictures.iter();

@@ -3,7 +3,6 @@
 use leptos::ev;
 use leptos::prelude::*;
 use patchlens_view::camera::Plane;
-use patchlens_view::link::View;
 use wasm_bindgen::JsCast;
 
 use crate::state::App;
@@ -26,7 +25,7 @@ pub(super) const SHORTCUTS: [(&str, &str); 12] = [
 const ZOOM_STEP: f64 = 1.4;
 
 pub(super) fn listen(app: App) {
-    let hidden_fill = StoredValue::new(View::DEFAULT_FILL);
+    let hidden_fill = StoredValue::new(None);
     window_event_listener(ev::keydown, move |event| {
         let is_typing = event
             .target()
@@ -55,8 +54,8 @@ pub(super) fn listen(app: App) {
             "ArrowLeft" => app.view.update(|view| view.step_patch(-1)),
             "ArrowRight" => app.view.update(|view| view.step_patch(1)),
             "r" | "R" => app.redraw(),
-            "m" | "M" => app.view.update(|view| match std::mem::take(&mut view.fill) {
-                0 => view.fill = hidden_fill.get_value(),
+            "m" | "M" => app.view.update(|view| match view.fill.replace(0) {
+                Some(0) => view.fill = hidden_fill.get_value(),
                 shown => hidden_fill.set_value(shown),
             }),
             "?" => document()

@@ -119,12 +119,12 @@ fn labels(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
             </li>
         }
     };
-    let fill = Memo::new(move |_| app.view.read().fill);
+    let fill = Memo::new(move |_| app.scene.read().as_ref().map_or(0, |scene| scene.fill(&app.view.read())));
     view! {
         <section class="labels">
             <h2>{title(app, scene, layer)} <span class="figure">{move || format!("fill {}%", fill.get())}</span></h2>
             <input type="range" aria-label="Opacity of the labels" min="0" max="100" step="5" prop:value=fill
-                on:input=move |event| app.view.update(|view| view.fill = event_target_value(&event).parse().unwrap_or(0)) />
+                on:input=move |event| app.view.update(|view| view.fill = event_target_value(&event).parse().ok()) />
             {scene.overlay().is_none().then(|| view! { <p class="warning">"▲ Not drawn: its shape is not the image's"</p> })}
             {layer.classes.is_empty().then(|| view! { <p class="muted">"Nothing is labelled in this sample."</p> })}
             <ul class="legend">{layer.classes.iter().map(entry).collect_view()}</ul>

@@ -40,12 +40,13 @@ fn Step(app: App, strip: Strip, step: Memo<StepForm>) -> impl IntoView {
     let StepForm { number, op, doc, fields, controls, .. } = step.get_untracked();
     let result = move || {
         let (info, computed) = strip.selected().filter(|_| step.read().runs)?;
-        let measured =
-            info.measurements.iter().find(|(owner, _)| *owner == number).map(|(_, slot)| computed.slots[*slot]);
-        match measured.filter(|moments| moments.count > 0) {
-            Some(moments) => Some(format!("mean {} · std {}", short_number(moments.mean), short_number(moments.std()))),
-            None => info.results.iter().find(|(owner, _)| *owner == number).map(|(_, result)| result.clone()),
-        }
+        let slots = info.measurements.iter().find(|(owner, _)| *owner == number).map_or([None; 2], |(_, slots)| *slots);
+        let [mean, std] = slots.map(|slot| Some(computed.slots[slot?]).filter(|moments| moments.count > 0));
+        let figures = [mean.map(|moments| ("mean", moments.mean)), std.map(|moments| ("std", moments.std()))];
+        let figures: Vec<String> =
+            figures.iter().flatten().map(|(name, value)| format!("{name} {}", short_number(*value))).collect();
+        let shape = info.results.iter().find(|(owner, _)| *owner == number).map(|(_, result)| result.clone());
+        if figures.is_empty() { shape } else { Some(figures.join(" · ")) }
     };
     let control = |(index, form): (usize, ControlForm)| {
         control(app, form, Memo::new(move |_| step.read().controls[index].value.clone()))

@@ -18,7 +18,6 @@ pub(crate) struct Emitter {
     pub(super) graph: Graph,
     pub(super) inputs: Vec<Input>,
     pub(super) node_steps: Vec<Vec<usize>>,
-    pub(super) measurements: Vec<(usize, Slot)>,
     /// The node that fills each slot.
     slot_nodes: Vec<ValueId>,
     /// The number of the step being lowered.
@@ -111,7 +110,6 @@ impl Emitter {
             }
         };
         self.node_steps[node].push(self.step);
-        self.measurements.push((self.step, slot));
         Ok(slot)
     }
 

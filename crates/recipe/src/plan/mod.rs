@@ -37,8 +37,8 @@ pub struct Plan {
     pub patch: Option<Patch>,
     /// For each step that ran, by its number, the shape and dtype that it left.
     pub results: IndexMap<usize, String>,
-    /// The step that each slot belongs to.
-    pub measurements: Vec<(usize, Slot)>,
+    /// By step number, the slot whose mean the step measured, and the slot whose std it did.
+    pub measurements: Vec<(usize, [Option<Slot>; 2])>,
     /// For each node, the numbers of the steps that it does.
     pub(crate) node_steps: Vec<Vec<usize>>,
     /// The example is drawn again if this is all zeros.
@@ -87,6 +87,7 @@ pub(crate) struct Planner<'a> {
     pub(crate) emitter: Emitter,
     /// What `measure` steps have named.
     pub(crate) named_slots: IndexMap<String, Slot>,
+    pub(crate) measurements: Vec<(usize, [Option<Slot>; 2])>,
     pub(crate) patch: Option<Patch>,
     /// The field whose emptiness, after every step, calls for another draw.
     pub(crate) redraw_field: Option<String>,
@@ -114,6 +115,7 @@ impl Recipe {
             values: IndexMap::new(),
             emitter: Emitter::default(),
             named_slots: IndexMap::new(),
+            measurements: Vec::new(),
             patch: None,
             redraw_field: None,
             results: IndexMap::new(),
@@ -254,7 +256,7 @@ impl Planner<'_> {
             }
             Purpose::Training => None,
         };
-        let Emitter { graph, inputs, node_steps, measurements, .. } = self.emitter;
+        let Emitter { graph, inputs, node_steps, .. } = self.emitter;
         Ok(Plan {
             graph,
             inputs,
@@ -262,7 +264,7 @@ impl Planner<'_> {
             preview,
             patch: self.patch,
             results: self.results,
-            measurements,
+            measurements: self.measurements,
             node_steps,
             redraw_if_empty,
         })

@@ -1,6 +1,6 @@
 //! Steps that change values and leave shapes alone.
 
-use patchlens_compute::{Op, Scalar};
+use patchlens_compute::{Op, Scalar, Slot};
 use patchlens_dataset::document::unknown;
 
 use super::{Declaration, FIELD, FIELDS, Parameter};
@@ -15,6 +15,7 @@ pub(super) const MEASURE: Declaration = Declaration {
     lower: |planner, step| {
         planner.change(step, |planner, value| {
             let slot = planner.emitter.measure(value)?;
+            planner.measurements.push((step.number, [Some(slot); 2]));
             planner.named_slots.insert(step.word("name").to_owned(), slot);
             Ok(())
         })
@@ -58,6 +59,10 @@ pub(super) const NORMALISE: Declaration = Declaration {
             let mut or_own =
                 |given: Option<Scalar>| given.map_or_else(|| planner.emitter.measure(value).map(Scalar::Measured), Ok);
             let op = Op::Standardise { mean: or_own(mean)?, std: or_own(std)? };
+            let slots: Vec<_> = op.slots().collect();
+            // A mean that a `measure` step reports already is not reported again.
+            let own = |given: Option<Scalar>, slot: Option<&Slot>| slot.copied().filter(|_| given.is_none());
+            planner.measurements.push((step.number, [own(mean, slots.first()), own(std, slots.last())]));
             value.apply(op);
             Ok(())
         })
