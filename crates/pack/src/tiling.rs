@@ -31,10 +31,12 @@ pub(crate) fn spatial_chunks(info: &ArrayInfo, geometry: &Geometry, role: Role) 
         geometry.axes.chars().zip(&info.shape).map(along).map(|len| len.max(1)).collect::<Vec<u64>>()
     };
     let is_large_enough = |shape: &Vec<u64>| 2 * shape.iter().product::<u64>() > CHUNK_SIDE.pow(3);
-    (0..4)
+    let shape = (0..4)
         .map(|doublings| with_side(CHUNK_SIDE << doublings))
         .find(is_large_enough)
-        .unwrap_or_else(|| with_side(CHUNK_SIDE << 3))
+        .unwrap_or_else(|| with_side(CHUNK_SIDE << 3));
+    // An edge chunk is stored whole, so sides are trimmed to share an axis evenly: 70 is 3 × 24, not 3 × 32.
+    shape.iter().zip(&info.shape).map(|(&side, &len)| len.div_ceil(len.div_ceil(side).max(1)).max(1)).collect()
 }
 
 /// Runs of whole rows.

@@ -1,0 +1,34 @@
+//! Checks that run twice: natively from `tests/integration`, and in a browser from `tests/wasm`.
+
+pub mod gpu_twins;
+pub mod kernels;
+pub mod same_bytes;
+
+use patchlens_compute::{DType, Tensor};
+use rand_chacha::ChaCha8Rng;
+use rand_core::{Rng, SeedableRng};
+
+/// Seeded values that `dtype` holds exactly, about a third of them zero. Signed types get negative ones.
+pub fn random_tensor(dtype: DType, shape: &[usize], seed: u64) -> Tensor {
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
+    let mut value = || match (rng.next_u32() % 3, rng.next_u32() % 200, dtype.kind()) {
+        (0, ..) => 0.0,
+        (.., 'b') => 1.0,
+        (_, n, 'u') => n as f32,
+        (_, n, 'i') => n as f32 - 100.0,
+        (_, n, _) => (n as f32 - 100.0) / 8.0,
+    };
+    Tensor::from_values(shape, &(0..shape.iter().product()).map(|_| value()).collect::<Vec<f32>>()).cast(dtype)
+}
+
+/// `tolerance` is a share of the largest magnitude expected. NaN must be where it is expected.
+#[track_caller]
+pub fn assert_close(name: &str, got: &[f32], expected: &[f32], tolerance: f32) {
+    assert_eq!(got.len(), expected.len(), "{name}");
+    let allowed =
+        tolerance * expected.iter().filter(|value| value.is_finite()).fold(0.0, |most, value| value.abs().max(most));
+    for (n, (got, expected)) in got.iter().zip(expected).enumerate() {
+        let is_close = got == expected || (got - expected).abs() <= allowed || got.is_nan() && expected.is_nan();
+        assert!(is_close, "{name}: element {n} is {got}, not {expected}");
+    }
+}
