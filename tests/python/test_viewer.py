@@ -261,13 +261,13 @@ def test_a_damaged_chunk_is_named_in_its_pane_and_retried(page, knees, tmp_path)
     shard = store / "segments/0/samples/train_2/image/0/c.0.0.0"
     whole = shard.read_bytes()
     damaged = bytearray(whole)
-    damaged[whole.index(knees[1]["train_2"][0][0, 0, :8].tobytes())] ^= 1
+    damaged[whole.index(knees[1]["train_2"][0][0, 0, 20:28].tobytes())] ^= 1
     shard.write_bytes(damaged)
     with viewer(store) as url:
         show(page, url + "?window=0.002,0.011")
         expect(page.locator(".pane[data-state=failed]")).to_have_count(1)
         expect(page.locator(".pane[data-normal='2']")).to_contain_text(
-            "c.0.0.0: the chunk at [0, 0, 0] fails its checksum"
+            "c.0.0.0: the chunk at [0, 0, 20] fails its checksum"
         )
         shard.write_bytes(whole)
         page.locator(".pane").get_by_text("Retry").click()
