@@ -165,3 +165,22 @@ def test_a_store_from_a_newer_version(knees, tmp_path):
         (store / "zarr.json").read_text().replace('"format_version":1', '"format_version":2')
     )
     assert "format version 2" in refusal("info", store)
+
+
+def test_an_id_without_a_channel(source):
+    write_h5(source / "train/train_2.seg", data=np.full((40, 40, 20), 7, "u1"))
+    command = ["run", source, "--recipe", "volume-patches", "--set", "shape=8", "--set", "mask=channels"]
+    assert "train_2: `mask` holds the id 7, which has no channel" in refusal(*command)
+
+
+def test_labels_that_are_a_link_to_another_file(tmp_path):
+    with h5py.File(write_h5(tmp_path / "a.h5", raw=np.ones((8, 8, 8))), "r+") as file:
+        file["label"] = h5py.ExternalLink("gone.h5", "/label")
+    assert "a.h5: /label is a link to another file" in refused_pack(tmp_path / "a.h5")
+
+
+def test_a_store_that_holds_the_source_is_not_replaced(source):
+    store = pack(source)
+    inside = source.rename(store / "originals")
+    assert "the source is inside it" in refusal("pack", inside, "-o", store, "--overwrite", status=2)
+    assert (inside / "train/train_2.im").exists()

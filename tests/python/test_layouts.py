@@ -54,6 +54,13 @@ def test_hdf5_samples_are_found_and_what_is_left_out_is_named(tmp_path):
     assert info(pack(tmp_path / "set"))["notes"] == described["notes"]
 
 
+def test_one_file_takes_the_layout_beside_it(tmp_path):
+    (tmp_path / "dataset.toml").write_text(LAYOUT.replace("{site}/", ""))
+    write_h5(tmp_path / "other.h5", scan=VOLUME)
+    described = info(write_h5(tmp_path / "a.h5", scan=VOLUME))
+    assert (described["samples"], described["fields"]["image"]["forms"][0]["axes"]) == (1, "xyz")
+
+
 def test_the_layout_in_the_docs_works(tmp_path):
     for split, name in (("train", "007_1"), ("train", "008_1"), ("test", "007_2")):
         write_h5(tmp_path / split / f"{name}.h5", ct=VOLUME)
@@ -100,3 +107,13 @@ def test_a_mistake_in_a_layout_has_its_line(tmp_path, old, new, message):
     write_h5(tmp_path / "north/a.h5", scan=VOLUME)
     (tmp_path / "dataset.toml").write_text(LAYOUT.replace(old, new))
     assert message in refusal("info", tmp_path)
+
+
+def test_odd_guesses_and_useless_spacings_are_noted(tmp_path):
+    with h5py.File(write_h5(tmp_path / "a.h5", raw=VOLUME), "r+") as file:
+        file["raw"].attrs["spacing"] = [0, 1, 1]
+    write_h5(tmp_path / "b.h5", raw=VOLUME[:4])
+    assert info(tmp_path)["notes"][1:] == [
+        "the spacing [0.0, 1.0, 1.0] does not fit `image` and is ignored, in a",
+        "the axes of `image` are taken as cyx, not zyx, in b",
+    ]

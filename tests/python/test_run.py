@@ -213,3 +213,30 @@ def test_the_recipe_in_the_docs_runs(knees, tmp_path):
     np.testing.assert_allclose(
         got["image"], normalised(knees[1]["train_2"][0][box(got["origin"], (32, 32, 8))], np.inf), atol=1e-5
     )
+
+
+@pytest.mark.parametrize("dtype", ["u1", "?", "f4"])
+def test_labels_follow_their_image_in_axis_order_and_spacing(tmp_path, dtype):
+    ids = np.random.default_rng(0).integers(0, 2, (12, 14, 16))
+    write_h5(tmp_path / "set/a.h5", image=ids * 1.0, mask=ids.T.astype(dtype))
+    field = '[fields.{0}]\nfiles = "{{id}}.h5"\npath = "{0}"\naxes = "{1}"\n{2}\n'
+    layout = field.format("image", "zyx", "spacing = [5, 2, 1]") + field.format("mask", "xyz", 'role = "labels"')
+    (tmp_path / "set/dataset.toml").write_text(layout)
+    store = pack(tmp_path / "set")
+    described = json.loads(patchlens("info", store, "--json").stdout)
+    assert (described["fields"]["mask"]["forms"][0]["spacing"], described["notes"]) == ([1, 2, 5], [])
+
+    (got,) = examples(store, shape=8, clip="inf", normalise=False, centre_slice=True)
+    np.testing.assert_array_equal(got["mask"], got["image"][:, :, 3])
+    settings = {"shape": 8, "rotate": 40, "clip": "inf", "1.fields": '["mask", "image"]'}
+    packed, in_place = (examples(source, **settings)[0] for source in (store, tmp_path / "set"))
+    assert all(np.array_equal(packed[key], in_place[key]) for key in packed)
+
+
+def test_a_ruined_image_and_an_unused_array_are_noted(tmp_path):
+    values = 500 + np.arange(512.0).reshape(8, 8, 8)
+    write_h5(tmp_path / "a.h5", raw=values, annotation=values)
+    write_h5(tmp_path / "b.h5", raw=np.where(values == 700, np.nan, values))
+    notes = patchlens("run", tmp_path, "--recipe", "volume-patches", "--set", "shape=8").stderr
+    for part in ("from a, `image` is all zeros", "from b, `image` is all NaN", "no field uses /annotation, in a"):
+        assert part in notes

@@ -52,7 +52,7 @@ def test_it_serves_nothing_beside_the_store(url, knees, up):
 
 
 def test_files_are_packed_into_a_store_that_goes_with_the_server(knees, tmp_path):
-    with viewer(knees[0].with_suffix(""), env=os.environ | {"TMPDIR": str(tmp_path)}) as url:
+    with viewer(knees[0].with_suffix(""), "--where=split=train", env=os.environ | {"TMPDIR": str(tmp_path)}) as url:
         assert get(urlsplit(url), f"{urlsplit(url).path}api/data/{SHARD}") == (200, (knees[0] / SHARD).read_bytes())
         assert list(tmp_path.iterdir())
     assert not list(tmp_path.iterdir())

@@ -137,6 +137,8 @@ def test_the_value_under_the_pointer_is_exact(page, url, knees):
         expect(page.locator("#position")).to_have_text("x {} y {} z {}".format(*voxel))
         assert np.float32(page.locator("[data-field=image] b").inner_text()) == image[voxel]
     expect(page.locator("[data-field=mask] b")).to_contain_text("femoral")
+    page.keyboard.press("PageDown")
+    expect(page.locator("#position")).to_have_text("x 25 y 38 z 17")
 
 
 def test_pan_zoom_and_window_survive_a_reload(page, url, knees):
@@ -204,6 +206,9 @@ def test_the_patch_box_is_dragged(page, url, knees):
     (expected,) = examples(knees[0], "--limit=1", shape="24,20,9", **{"1.origin": "13,37,31"})
     assert_cell(page, 0, expected)
     expect(page.locator(".cell .figure").nth(1)).to_have_text("23,30,15")
+    page.locator("[name=shape]").fill("30")
+    page.keyboard.press("Enter")
+    expect(page.locator(".cell .figure").first).to_have_text("20,25,5")
 
 
 def test_other_axis_orders_dtypes_and_flat_images(page, tmp_path):
@@ -213,7 +218,7 @@ def test_other_axis_orders_dtypes_and_flat_images(page, tmp_path):
     write_h5(tmp_path / "set/a.h5", raw=raw, label=ids)
     flat = rng.random((50, 90))
     flat[7, 9] = np.nan
-    write_h5(tmp_path / "set/b <i>&.h5", raw=flat)
+    write_h5(tmp_path / "set/b <i>&.h5", raw=flat, mask=(flat > 0.9) * 0.5)
     with viewer(pack(tmp_path / "set")) as url:
         show(page, url + "?window=0,999&fill=60")
         expect(page.locator("[data-field=mask] b")).to_have_text(str(ids[10, 18, 22]))
@@ -223,7 +228,7 @@ def test_other_axis_orders_dtypes_and_flat_images(page, tmp_path):
         show(page, url + "?window=0,1&sample=b+%3Ci%3E%26")
         expect(page.locator(".pane")).to_have_count(1)
         expect(page.locator(".row[aria-current=true]")).to_contain_text("b <i>&")
-        colours = rendered(flat.T[..., None], np.zeros((90, 50, 1, 1)), 0, 1)
+        colours = rendered(flat.T[..., None], flat.T[..., None, None] > 0.9, 0, 1)
         colours[9, 7] = 255, 0, 255
         assert_planes(page, colours, (0, 0, 0), (1, 1, 1), normals=[2])
 
@@ -247,6 +252,9 @@ def test_mistakes_are_shown_in_place_and_can_be_mended(page, url):
     page.locator("[name=clip]").fill("high")
     page.keyboard.press("Enter")
     expect(page.locator(".recipe [role=alert]")).to_contain_text("clip: expected a number")
+    page.wait_for_url(lambda link: "high" in link)
+    page.reload()
+    expect(page.locator("[name=clip]")).to_have_value("high")
     page.get_by_role("button", name="Reset").click()
     expect(page.locator("[role=alert]")).to_have_count(0)
 

@@ -32,7 +32,8 @@ pub(crate) struct App {
     /// The fitted settings, and over them the user's.
     pub(crate) settings: Memo<Option<Settings>>,
     pub(crate) form: ReadSignal<Loaded<Arc<Vec<StepForm>>>>,
-    pub(crate) hovered: RwSignal<Option<[u64; 3]>>,
+    /// The pane that the pointer is over, and where. The voxel there changes with the view.
+    pub(crate) hovered: RwSignal<Option<(Plane, [f64; 2])>>,
     /// The plane that keys act on.
     pub(crate) active_plane: RwSignal<Plane>,
     /// Counts presses of "Try again", and so reruns whatever failed.
@@ -198,6 +199,7 @@ impl App {
     }
 
     pub(crate) fn retry(self) {
+        self.workers().forget();
         self.retries.update(|count| *count += 1);
     }
 }

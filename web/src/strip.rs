@@ -81,9 +81,13 @@ impl Strip {
         self.cells[place].read().as_ref().is_some_and(is_current)
     }
 
-    /// The result in a place, if it is of the present sample.
+    /// What is in a place, if it is of the present sample.
+    pub(crate) fn cell(self, place: usize) -> Option<Cell> {
+        self.cells[place].get().filter(|cell| Some(cell.job.sample) == self.app.sample_number.get())
+    }
+
     pub(crate) fn result(self, place: usize) -> Option<(Rc<PatchInfo>, Rc<Computed>)> {
-        self.cells[place].get().filter(|cell| Some(cell.job.sample) == self.app.sample_number.get())?.outcome.ok()
+        self.cell(place)?.outcome.ok()
     }
 
     pub(crate) fn selected(self) -> Option<(Rc<PatchInfo>, Rc<Computed>)> {

@@ -71,6 +71,10 @@ impl Workers {
         self.members.len()
     }
 
+    pub(crate) fn forget(&self) {
+        self.members.iter().for_each(|member| member.send(0, &Message::Forget));
+    }
+
     pub(crate) async fn ask(&self, lane: Lane, request: Request) -> Outcome {
         let member = match lane {
             Lane::Fixed(number) => &self.members[number % self.members.len()],

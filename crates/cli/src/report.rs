@@ -33,7 +33,10 @@ pub(crate) fn failure(error: anyhow::Error) -> u8 {
     let is_usage = error.is::<Usage>()
         || matches!(dataset_error, Some(DatasetError::Filter { .. }))
         || matches!(error.downcast_ref(), Some(RecipeError::Setting { .. }))
-        || matches!(error.downcast_ref(), Some(PackError::StoreExists(_) | PackError::Occupied(_)));
+        || matches!(
+            error.downcast_ref(),
+            Some(PackError::StoreExists(_) | PackError::Occupied(_) | PackError::HoldsSource(_))
+        );
     if is_usage { 2 } else { 1 }
 }
 

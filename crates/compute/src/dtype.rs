@@ -86,8 +86,8 @@ impl DType {
         Self::ALL.into_iter().find(|dtype| dtype.kind() == kind && dtype.size_bytes() == size_bytes)
     }
 
-    pub fn is_float(self) -> bool {
-        self.kind() == 'f'
+    pub const fn is_float(self) -> bool {
+        matches!(self, Self::Float16 | Self::Float32 | Self::Float64)
     }
 
     pub fn name(self) -> &'static str {
@@ -120,11 +120,17 @@ pub trait Element: bytemuck::Pod + PartialEq + fmt::Display + Send + Sync {
 
     fn to_f32(self) -> f32;
 
-    /// The value as a label id. A float is truncated, and a `u64` keeps its bits.
+    /// The value as a label id. A fraction rounds away from zero, so that it is not background, and a `u64` keeps its bits.
     fn to_id(self) -> i64;
 
     /// The nearest value. Integers round half to even and saturate.
     fn from_f32(value: f32) -> Self;
+}
+
+#[inline(always)]
+fn whole_id(value: f64) -> i64 {
+    let truncated = value as i64;
+    truncated.saturating_add(i64::from(value > truncated as f64) - i64::from(value < truncated as f64))
 }
 
 macro_rules! elements {
@@ -139,7 +145,7 @@ macro_rules! elements {
 
             #[inline(always)]
             fn to_id(self) -> i64 {
-                self as i64
+                if Self::DTYPE.is_float() { whole_id(self as f64) } else { self as i64 }
             }
 
             #[inline(always)]
@@ -172,7 +178,7 @@ impl Element for f16 {
     }
 
     fn to_id(self) -> i64 {
-        f32::from(self) as i64
+        whole_id(self.into())
     }
 
     fn from_f32(value: f32) -> Self {

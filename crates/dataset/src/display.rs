@@ -82,7 +82,9 @@ pub fn value_text(field: &Field, channels: &Tensor) -> String {
             let set = (0..ids.len()).filter(|&channel| !matches!(channels.format(channel).as_str(), "0" | "-0"));
             set.map(|channel| field.meaning.class_name(channel as i64 + 1)).collect()
         }
-        (Role::Labels, &[id]) if (1..=field.meaning.classes.len() as i64).contains(&id) => {
+        (Role::Labels, &[id])
+            if (1..=field.meaning.classes.len() as i64).contains(&id) && channels.format(0) == id.to_string() =>
+        {
             vec![field.meaning.class_name(id)]
         }
         _ => (0..channels.len()).map(|channel| channels.format(channel)).collect(),

@@ -79,6 +79,14 @@ impl Geometry {
             .collect()
     }
 
+    /// These axes with the voxel size of `other`, which has the same spatial axes.
+    pub(crate) fn spaced_as(&self, other: &Self) -> Self {
+        let (steps, letters) = (other.scale(), self.axes.chars().filter(|&letter| Self::is_space(letter)));
+        let spacing =
+            other.spacing.as_ref().and_then(|_| letters.map(|letter| Some(steps[other.axis(letter)?])).collect());
+        Self { axes: self.axes.clone(), spacing, unit: other.unit.clone() }
+    }
+
     /// A value for each axis, rearranged as x, y and z.
     pub fn xyz<T: Copy>(&self, values: &[T], absent: T) -> [T; 3] {
         ['x', 'y', 'z'].map(|letter| self.axis(letter).map_or(absent, |axis| values[axis]))
@@ -118,6 +126,13 @@ impl Field {
 
     pub fn spatial_shape(&self) -> Vec<u64> {
         self.geometry.spatial_axes().iter().map(|&axis| self.info().shape[axis]).collect()
+    }
+
+    /// Whether both have the same spatial axes with the same lengths, in any order.
+    pub fn shares_grid(&self, other: &Self) -> bool {
+        let grid =
+            |field: &Self| field.geometry.xyz(&field.info().shape.iter().copied().map(Some).collect::<Vec<_>>(), None);
+        grid(self) == grid(other)
     }
 
     /// The length of the channel axis, or 1 where there is none.

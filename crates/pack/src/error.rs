@@ -16,6 +16,8 @@ pub enum Error {
     StoreExists(PathBuf),
     #[error("{}: something other than a store is already there, and is never replaced; choose another output", .0.display())]
     Occupied(PathBuf),
+    #[error("{}: the source is inside it, and would be deleted with it; choose another output", .0.display())]
+    HoldsSource(PathBuf),
     #[error("{}: another pack is writing this store", .0.display())]
     Busy(PathBuf),
     #[error("cannot start threads: {0}")]

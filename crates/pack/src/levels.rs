@@ -37,10 +37,12 @@ pub(crate) struct Halved {
 }
 
 impl Halved {
-    pub(crate) fn new(finer: Arc<dyn Array>, halve: Vec<bool>, role: Role) -> Self {
+    pub(crate) fn new(finer: Arc<dyn Array>, halve: Vec<bool>, geometry: &Geometry, role: Role) -> Self {
         let shape =
             finer.info().shape.iter().zip(&halve).map(|(len, &half)| len.div_ceil(1 + u64::from(half))).collect();
-        Self { info: ArrayInfo { shape, ..finer.info().clone() }, finer, halve, role }
+        let mut info = ArrayInfo::unchunked(shape, finer.info().dtype);
+        info.chunk_shape = crate::tiling::spatial_chunks(&info, geometry, role);
+        Self { info, finer, halve, role }
     }
 
     fn finer_part(&self, region: &Region) -> Selection {

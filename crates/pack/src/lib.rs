@@ -46,7 +46,7 @@ struct Job<'a> {
 
 /// Packs the surveyed samples, and returns the bytes written. After an error, nothing is left behind.
 pub fn pack(files: &Files, survey: &Survey, options: &Options, progress: &(dyn Fn(u64) + Sync)) -> Result<u64> {
-    let staging = Staging::begin(&options.output, options.overwrite)?;
+    let staging = Staging::begin(files.name().as_ref(), &options.output, options.overwrite)?;
     let job = Job { files, survey, codec: options.codec, progress };
     let threads = rayon::ThreadPoolBuilder::new().build()?;
     let mut root = ZarrFolder::new(staging.path().to_owned());

@@ -30,18 +30,14 @@ pub(crate) fn write(job: &Job, folder: &mut ZarrFolder, sample: usize, path: &st
     let mut labels: IndexMap<&str, Vec<&str>> = IndexMap::new();
     for (name, field) in &fields {
         let image = fields.iter().find(|(_, image)| is_label_image_of(field, image));
-        let (path, geometry) = match image {
-            Some((image_name, image)) => {
+        let path = match image {
+            Some((image_name, _)) => {
                 labels.entry(image_name).or_default().push(name);
-                // One grid gives both the same levels, and makes other viewers lay one over the other.
-                (
-                    format!("{path}/{image_name}/labels/{name}"),
-                    Geometry { axes: field.geometry.axes.clone(), ..image.geometry.clone() },
-                )
+                format!("{path}/{image_name}/labels/{name}")
             }
-            None => (format!("{path}/{name}"), field.geometry.clone()),
+            None => format!("{path}/{name}"),
         };
-        let field = write_field(job, folder, &Field { geometry, ..Field::clone(field) }, path)?;
+        let field = write_field(job, folder, field, path)?;
         if let Packed { placement: Placement { path, geometry, levels }, field, .. } = &field
             && field.meaning.role.is_spatial()
         {
@@ -60,7 +56,8 @@ fn is_label_image_of(labels: &Field, image: &Field) -> bool {
     let space = |field: &Field| field.geometry.axes.matches(Geometry::is_space).collect::<String>();
     (labels.meaning.role, image.meaning.role) == (Role::Labels, Role::Image)
         && matches!(labels.info().dtype.kind(), 'u' | 'i')
-        && (space(labels), labels.spatial_shape()) == (space(image), image.spatial_shape())
+        && space(labels) == space(image)
+        && labels.shares_grid(image)
 }
 
 fn write_field(job: &Job, folder: &mut ZarrFolder, field: &Field, path: String) -> Result<Packed> {
@@ -83,6 +80,7 @@ fn write_field(job: &Job, folder: &mut ZarrFolder, field: &Field, path: String) 
             Halved::new(
                 finer.array.clone(),
                 finer.factors.iter().zip(factors).map(|(finer, own)| finer != own).collect(),
+                geometry,
                 role,
             )
         });

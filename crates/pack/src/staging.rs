@@ -18,7 +18,7 @@ pub(crate) struct Staging {
 }
 
 impl Staging {
-    pub(crate) fn begin(output: &Path, overwrite: bool) -> Result<Self> {
+    pub(crate) fn begin(source: &Path, output: &Path, overwrite: bool) -> Result<Self> {
         let is_vacant = !output.exists() || fs::read_dir(output).is_ok_and(|mut entries| entries.next().is_none());
         let is_store = || {
             output.is_dir()
@@ -34,6 +34,9 @@ impl Staging {
             output.canonicalize().or_else(|_| std::path::absolute(output)).map_err(Error::writing(output))?;
         let resolved: PathBuf = resolved.components().collect();
         let folder = resolved.with_added_extension("unfinished");
+        if source.canonicalize().is_ok_and(|source| source.starts_with(&resolved) || source.starts_with(&folder)) {
+            return Err(Error::HoldsSource(output.to_owned()));
+        }
         fs::create_dir_all(&folder).map_err(Error::writing(output))?;
         let (lock_path, store) = (folder.join("lock"), folder.join("store"));
         if !lock_path.exists() && fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_some()) {

@@ -25,30 +25,31 @@ impl Survey {
         let mut schema = files.schema().clone();
         let mut remarks: IndexMap<String, Vec<String>> = IndexMap::new();
         let lacking = |name: &str| format!("there is no `{name}`");
-        let mut sizes = Vec::new();
+        let (mut sizes, mut usual_axes) = (Vec::new(), IndexMap::new());
         for &sample in samples {
             let id = files.entry(sample)?.id;
             let mut remark = |text: String| remarks.entry(text).or_default().push(id.clone());
-            let (mut size_bytes, mut image_shapes, mut labels) = (0u64, Vec::new(), Vec::new());
+            let (mut size_bytes, mut images, mut labels) = (0u64, Vec::new(), Vec::new());
             for name in schema.fields.keys() {
                 let Some(field) = files.field(sample, name)? else {
                     remark(lacking(name));
                     continue;
                 };
                 size_bytes = size_bytes.saturating_add(field.info().size_bytes());
+                let usual = usual_axes.entry(name.clone()).or_insert_with(|| field.geometry.axes.clone());
+                if *usual != field.geometry.axes {
+                    remark(format!("the axes of `{name}` are taken as {}, not {usual}", field.geometry.axes));
+                }
                 match field.meaning.role {
-                    Role::Image => image_shapes.push(field.spatial_shape()),
+                    Role::Image => images.push(field),
                     Role::Labels => labels.push((name, field)),
                     Role::Array => {}
                 }
             }
             for (name, field) in labels {
-                if let Some(image) = image_shapes.first().filter(|_| !image_shapes.contains(&field.spatial_shape())) {
-                    remark(format!(
-                        "`{name}` is {} but the image is {}",
-                        shape_text(&field.spatial_shape()),
-                        shape_text(image)
-                    ));
+                if let Some(image) = images.first().filter(|_| !images.iter().any(|image| image.shares_grid(&field))) {
+                    let [own, image] = [&field, image].map(|field| shape_text(&field.spatial_shape()));
+                    remark(format!("`{name}` is {own} but the image is {image}"));
                 }
                 let classes = field.meaning.classes.len() as u64;
                 if field.is_one_hot() && classes > 0 && classes != field.channels() {
@@ -58,10 +59,7 @@ impl Survey {
                     ));
                 }
             }
-            let unused = files.unused_arrays(sample)?;
-            if !unused.is_empty() {
-                remark(format!("no field uses {}", abridged(unused)));
-            }
+            files.left_out(sample)?.into_iter().for_each(remark);
             sizes.push((sample, size_bytes));
             progress();
         }

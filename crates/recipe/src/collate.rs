@@ -12,6 +12,8 @@ use crate::{Error, Example, Result};
 pub struct Batch {
     pub ids: Vec<String>,
     pub tensors: IndexMap<String, Tensor>,
+    /// Each flaw of an example, with its row.
+    pub flaws: Vec<(usize, String)>,
 }
 
 impl Batch {
@@ -20,9 +22,10 @@ impl Batch {
             rest.iter().try_for_each(|other| check_alike(first, other))?;
         }
         let count = examples.len();
-        let mut batch = Self { ids: Vec::new(), tensors: IndexMap::new() };
+        let mut batch = Self { ids: Vec::new(), tensors: IndexMap::new(), flaws: Vec::new() };
         for (row, example) in examples.into_iter().enumerate() {
             batch.ids.push(example.id);
+            batch.flaws.extend(example.flaws.into_iter().map(|flaw| (row, flaw)));
             for (name, tensor) in example.tensors {
                 let shape = [&[count], tensor.shape()].concat();
                 if count == 1 {

@@ -3,15 +3,15 @@
 use std::borrow::Cow;
 
 use indexmap::IndexMap;
-use patchlens_compute::{Buffers, Element, Evaluation, Isa, Kernel, Node, Tensor, ValueId, with_element};
-use patchlens_dataset::Dataset;
+use patchlens_compute::{Buffers, DType, Element, Evaluation, Isa, Kernel, Node, Tensor, ValueId, with_element};
+use patchlens_dataset::{Dataset, Role};
 use patchlens_formats::Read;
 use web_time::Instant;
 
 use crate::{Address, Device, Error, FieldRead, Input, Plan, Purpose, Recipe, Result, Timings};
 
 /// Every integer up to this is a float32.
-const MAX_EXACT_ID: u64 = 1 << 24;
+const MAX_EXACT_ID: i64 = 1 << 24;
 
 /// Gets the inputs of a plan. A reader that must await its bytes returns [`Error::Pending`].
 pub trait Reader {
@@ -41,6 +41,8 @@ pub struct Draw {
 pub struct Example {
     pub id: String,
     pub tensors: IndexMap<String, Tensor>,
+    /// What looks wrong with it, though it is what the recipe asks for.
+    pub flaws: Vec<String>,
     pub timings: Timings,
 }
 
@@ -101,9 +103,11 @@ impl Recipe {
                 })
                 .values
         };
+        let images = plan.outputs.iter().zip(&values).filter(|(output, _)| output.role == Role::Image);
+        let flaws = images.filter_map(|(output, image)| flaw(&output.name, image)).collect();
         let tensors =
             plan.outputs.into_iter().zip(values).map(|(output, value)| (output.name, value.reshaped(&output.shape)));
-        Ok(Example { id, tensors: tensors.collect(), timings })
+        Ok(Example { id, tensors: tensors.collect(), flaws, timings })
     }
 
     /// What a node does, as `map: 5 clip + 6 normalise`.
@@ -165,12 +169,7 @@ impl Draw {
                     let mut clock = Instant::now();
                     let failed = |cause: String| Error::Sample { id: self.id.clone(), cause };
                     let tensor = reader.read(read, buffers).map_err(|cause| failed(cause.to_string()))?;
-                    if let Some(id) = read.ids_become_floats.then(|| inexact_id(&tensor)).flatten() {
-                        return Err(failed(format!(
-                            "`{}` holds the id {id}, which float32 would change; renumber the labels",
-                            read.name
-                        )));
-                    }
+                    check_ids(read, &tensor).map_err(failed)?;
                     self.timings.lap(format!("read {}", read.name), &mut clock);
                     tensor
                 }
@@ -180,10 +179,35 @@ impl Draw {
     }
 }
 
-fn inexact_id(ids: &Tensor) -> Option<String> {
-    if ids.dtype().size_bytes() < 4 || ids.dtype().is_float() {
-        return None;
+/// Fails if the recipe would change or lose one of the label ids that were read.
+fn check_ids(read: &FieldRead, ids: &Tensor) -> Result<(), String> {
+    let first_outside = |range: std::ops::RangeInclusive<i64>| {
+        let index =
+            with_element!(ids.dtype(), T => ids.values::<T>().iter().position(|id| !range.contains(&id.to_id())));
+        index.map(|index| format!("`{}` holds the id {}", read.name, ids.format(index)))
+    };
+    if let Some((classes, stray)) = read.classes.and_then(|classes| Some((classes, first_outside(0..=classes as i64)?)))
+    {
+        return Err(format!(
+            "{stray}, which has no channel: the layout names {classes} classes; list them all in a dataset.toml"
+        ));
     }
-    let index = with_element!(ids.dtype(), T => ids.values::<T>().iter().position(|id| id.to_id().unsigned_abs() > MAX_EXACT_ID));
-    index.map(|index| ids.format(index))
+    let may_be_large = read.ids_become_floats && ids.dtype().size_bytes() >= 4 && !ids.dtype().is_float();
+    match may_be_large.then(|| first_outside(-MAX_EXACT_ID..=MAX_EXACT_ID)).flatten() {
+        Some(stray) => Err(format!("{stray}, which float32 would change; renumber the labels")),
+        None => Ok(()),
+    }
+}
+
+/// What is wrong with an image that nobody would mean to train on. Looking stops at the first value that is fine.
+fn flaw(name: &str, image: &Tensor) -> Option<String> {
+    if image.is_empty() || image.dtype() != DType::Float32 {
+        None
+    } else if image.values::<f32>().iter().all(|value| value.is_nan()) {
+        Some(format!("`{name}` is all NaN, as one NaN in a patch makes it when it is normalised"))
+    } else {
+        (!image.any()).then(|| {
+            format!("`{name}` is all zeros, as a constant patch is once normalised; check that no clip flattens it")
+        })
+    }
 }

@@ -16,6 +16,8 @@ pub enum Message {
     Ask(Request),
     /// Drops the request of the same id, and its fetches.
     Cancel,
+    /// Drops the bytes that were fetched, before a retry.
+    Forget,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

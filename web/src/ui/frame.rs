@@ -54,7 +54,10 @@ pub(super) fn Header(app: App) -> impl IntoView {
 pub(super) fn StatusBar(app: App, strip: Strip, status: Status) -> impl IntoView {
     let place = move || {
         let scene = app.scene.get()?;
-        Some((scene.info.sample, app.hovered.get().unwrap_or_else(|| scene.navigation(&app.view.read()).cursor)))
+        let hovered = app.hovered.get().and_then(|(plane, pixel)| {
+            scene.camera(&app.view.read(), plane, status.pane_sizes[plane.normal].get()).voxel_from_pixel(pixel)
+        });
+        Some((scene.info.sample, hovered.unwrap_or_else(|| scene.navigation(&app.view.read()).cursor)))
     };
     // The position is shown with its values, never ahead of them.
     let probe = answers(place, async move |(sample, voxel)| {

@@ -63,7 +63,7 @@ pub(super) fn Pane(app: App, strip: Strip, status: Status, plane: Plane) -> impl
     let on_move = move |event: PointerEvent| {
         let (Some(camera), pixel) = (camera.get_untracked(), pixel_of(&event)) else { return };
         app.active_plane.set(plane);
-        app.hovered.set(camera.voxel_from_pixel(pixel));
+        app.hovered.set(Some((plane, pixel)));
         let Some(pressed) = press.get_value() else { return is_over_box.set(patch_under(&camera, pixel).is_some()) };
         let moved = [pixel[0] - pressed.pixel[0], pixel[1] - pressed.pixel[1]];
         if !pressed.has_moved && moved[0].hypot(moved[1]) < CLICK_PIXELS {
@@ -99,7 +99,6 @@ pub(super) fn Pane(app: App, strip: Strip, status: Status, plane: Plane) -> impl
             wheel_pixels.set_value(total % WHEEL_PIXELS_PER_SLICE);
             app.navigate(|navigation| navigation.step(plane, (total / WHEEL_PIXELS_PER_SLICE) as i64));
         }
-        app.hovered.set(camera.get_untracked().and_then(|camera| camera.voxel_from_pixel(pixel)));
     };
 
     let caption = move || {

@@ -3,18 +3,28 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use patchlens_view::protocol::{ControlForm, StepForm, Widget};
+use patchlens_view::protocol::{ControlForm, Reply, Request, StepForm, Widget};
 use patchlens_view::short_number;
 
 use super::bars::Bars;
-use crate::state::App;
+use crate::state::{App, answers};
 use crate::strip::Strip;
+use crate::workers::{Lane, ask};
 
 #[component]
 pub(super) fn RecipePanel(app: App, strip: Strip, name: String) -> impl IntoView {
+    let unedited = answers(
+        move || Some(app.opened()?.fitted_settings.clone()),
+        async move |settings| ask!(app.workers(), Lane::Fixed(0), Request::Form(settings), (Reply::Form(steps), _) => Arc::new(steps)),
+    );
     // The last form that was valid stays while a wrong value is being mended.
     let steps = Memo::new(move |last: Option<&Arc<Vec<StepForm>>>| {
-        app.form.get().and_then(Result::ok).or(last.cloned()).unwrap_or_default()
+        app.form
+            .get()
+            .and_then(Result::ok)
+            .or(last.filter(|last| !last.is_empty()).cloned())
+            .or_else(|| unedited.get()?.ok())
+            .unwrap_or_default()
     });
     let is_edited = Memo::new(move |_| !app.view.read().settings.is_empty());
     let reset = move |_| app.view.update(|view| (view.settings, view.pinned) = (Vec::new(), None));
@@ -68,7 +78,14 @@ fn Step(app: App, strip: Strip, step: Memo<StepForm>) -> impl IntoView {
 
 fn control(app: App, form: ControlForm, value: Memo<String>) -> impl IntoView {
     let (name, key) = (form.key.clone(), StoredValue::new(form.key));
-    let set = move |text: String| app.view.update(|view| view.set(&key.read_value(), text));
+    // A patch that was moved by hand may not fit where it is once its size changes.
+    let unpins = ["shape", "pad"].contains(&form.label.as_str());
+    let set = move |text: String| {
+        app.view.update(|view| {
+            view.set(&key.read_value(), text);
+            view.pinned = view.pinned.filter(|_| !unpins);
+        });
+    };
     // What the user typed stays as it was typed, even if it is wrong.
     let typed = Memo::new(move |_| {
         app.view.read().settings.iter().find(|(other, _)| *other == *key.read_value()).map(|(_, text)| text.clone())
@@ -100,7 +117,8 @@ fn Outputs(strip: Strip) -> impl IntoView {
     move || {
         let (_, outputs) = fingerprint.get()?;
         let (_, computed) = untrack(|| strip.selected())?;
-        let [low, high] = computed.histogram.range.map(short_number);
+        let has_numbers = computed.histogram.counts.iter().any(|&count| count > 0);
+        let [low, high] = computed.histogram.range.map(|end| short_number(if has_numbers { end } else { f64::NAN }));
         Some(view! {
             <section>
                 <h2 title="Of evenly spaced voxels of the selected patch">"Output values"</h2>

@@ -46,7 +46,7 @@ pub(super) fn Stage(app: App, strip: Strip, status: Status) -> impl IntoView {
 #[component]
 fn Patches(app: App, strip: Strip) -> impl IntoView {
     let selected = Memo::new(move |_| app.view.read().patch);
-    let failure = Memo::new(move |_| strip.cells[selected.get()].get()?.outcome.err());
+    let failure = Memo::new(move |_| strip.cell(selected.get())?.outcome.err());
     let notice = move || {
         failure.get().map(|message| view! {
         <div class="notice" role="alert">
@@ -80,19 +80,19 @@ fn Patches(app: App, strip: Strip) -> impl IntoView {
 }
 
 fn cell(app: App, strip: Strip, place: usize, selected: Memo<usize>) -> impl IntoView {
-    let is_moved = move || strip.cells[place].read().as_ref().is_some_and(|cell| cell.job.pinned.is_some());
+    let is_moved = move || strip.cell(place).is_some_and(|cell| cell.job.pinned.is_some());
     let caption = move || {
         let (info, _) = strip.result(place)?;
         let origin = info.patch.as_ref().map_or_else(|| format!("epoch {}", info.epoch), |patch| patch.caption.clone());
         Some(if is_moved() { format!("✥ {origin}") } else { origin })
     };
-    let title = move || match strip.cells[place].get().map(|cell| cell.outcome) {
+    let title = move || match strip.cell(place).map(|cell| cell.outcome) {
         Some(Ok(_)) if is_moved() => "Moved by hand. Click to put it back.".into(),
         Some(Ok((info, _))) => format!("Epoch {}, example {}", info.epoch, info.example),
         Some(Err(message)) => message,
         None => "Loading".into(),
     };
-    let sign = move || match strip.cells[place].get().map(|cell| cell.outcome) {
+    let sign = move || match strip.cell(place).map(|cell| cell.outcome) {
         Some(Err(_)) => Some(view! { <span class="error">"failed"</span> }.into_any()),
         _ => (strip.result(place).is_none() && app.scene.read().is_some())
             .then(|| view! { <span class="spinner"></span> }.into_any()),

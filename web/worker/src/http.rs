@@ -36,10 +36,19 @@ struct Cache {
 }
 
 thread_local! {
-    static CACHE: RefCell<Cache> = RefCell::new(Cache { runs: HashMap::new(), sizes: HashMap::new(), recent: LruCache::unbounded(), size_bytes: 0 });
+    static CACHE: RefCell<Cache> = RefCell::new(Cache::new());
+}
+
+/// Empties the cache. After an error it may hold damaged bytes, which a retry must not find again.
+pub(crate) fn forget() {
+    CACHE.set(Cache::new());
 }
 
 impl Cache {
+    fn new() -> Self {
+        Self { runs: HashMap::new(), sizes: HashMap::new(), recent: LruCache::unbounded(), size_bytes: 0 }
+    }
+
     fn insert(&mut self, url: &str, offset: u64, bytes: Vec<u8>) -> Rc<[u8]> {
         let bytes: Rc<[u8]> = bytes.into();
         let runs = self.runs.entry(url.to_owned()).or_default();

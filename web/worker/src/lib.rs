@@ -79,6 +79,7 @@ fn receive(event: MessageEvent) {
                 }
             });
         }
+        Message::Forget => http::forget(),
         Message::Cancel => RUNNING.with_borrow_mut(|running| running.remove(&id)).iter().for_each(AbortHandle::abort),
     }
 }

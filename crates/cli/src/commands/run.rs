@@ -1,5 +1,6 @@
 //! `patchlens run`.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufWriter, Write};
 use std::num::NonZeroUsize;
@@ -9,6 +10,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use patchlens_compute::{Graph, Tensor, ValueId};
+use patchlens_dataset::Dataset;
 use patchlens_gpu::{Evaluator, Gpu};
 use patchlens_recipe::{Batch, Device, Epoch, Recipe, Setting, Timings};
 
@@ -82,6 +84,12 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
     samples.first().map(|&sample| recipe.check(dataset, sample)).transpose()?;
     if let Opened::Files(files) = &opened {
         report::notes(&files.notes());
+        for &first in samples.iter().take(1) {
+            let id = files.entry(first)?.id;
+            report::notes(
+                &files.left_out(first)?.iter().map(|remark| format!("{remark}, in {id}")).collect::<Vec<_>>(),
+            );
+        }
     }
 
     let gpu = (arguments.device == DeviceKind::Gpu).then(|| pollster::block_on(Gpu::headless()));
@@ -104,11 +112,14 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
 
     arguments.output.as_deref().map(prepare_folder).transpose()?;
     let bar = report::progress("running", epoch.example_count(), "{human_pos}/{human_len} examples");
-    let (started, mut batches) = (Instant::now(), 0);
+    let (started, mut batches, mut flaws) = (Instant::now(), 0, BTreeMap::new());
     let timings = epoch.run(|batch| {
         if let Some(folder) = &arguments.output {
             let path = folder.join(format!("batch-{batches:06}.npz"));
             write_batch(batch, &path).with_context(|| format!("{}: cannot write", path.display()))?;
+        }
+        for (row, flaw) in &batch.flaws {
+            flaws.entry(flaw.clone()).or_insert_with(|| (0, batch.ids[*row].clone())).0 += 1;
         }
         batches += 1;
         bar.inc(batch.ids.len() as u64);
@@ -116,6 +127,10 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
     })?;
     let seconds = started.elapsed().as_secs_f64();
     drop(bar);
+    let describe = |(flaw, (count, id)): (String, (u64, String))| {
+        format!("in {}, the first from {id}, {flaw}", report::counted(count, "example"))
+    };
+    report::notes(&flaws.into_iter().map(describe).collect::<Vec<_>>());
 
     let (mut out, examples) = (std::io::stdout(), epoch.example_count());
     let made = format!("{} in {}", report::counted(examples, "example"), report::counted(batches, "batch"));

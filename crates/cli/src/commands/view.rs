@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use indicatif::DecimalBytes;
-use patchlens_dataset::Dataset;
 use patchlens_dataset::document::Document;
+use patchlens_dataset::{Condition, select};
 use patchlens_pack::Options;
 use patchlens_recipe::Recipe;
 
@@ -23,6 +23,9 @@ pub(crate) struct Arguments {
     /// For files: a built-in layout or a TOML file
     #[arg(long, value_name = "L", requires = "source")]
     layout: Option<String>,
+    /// For files: keep only the samples whose column K is V
+    #[arg(long = "where", value_name = "K=V", requires = "source")]
+    conditions: Vec<Condition>,
     #[command(flatten)]
     viewer: ViewerArguments,
 }
@@ -55,10 +58,15 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
     let Some(source) = &arguments.source else { return super::demo::show(None, &arguments.viewer) };
     let recipe = arguments.viewer.recipe()?;
     let files = match open::source(source, arguments.layout.as_deref())? {
+        Opened::Store(_) if !arguments.conditions.is_empty() => {
+            return Err(
+                report::Usage("a store is filtered in the viewer's own filter box; leave out --where".into()).into()
+            );
+        }
         Opened::Store(_) => return arguments.viewer.serve(source, source, recipe),
         Opened::Files(files) => files,
     };
-    let survey = super::pack::survey(&files, &Vec::from_iter(0..files.sample_count()))?;
+    let survey = super::pack::survey(&files, &select(&files, &arguments.conditions)?)?;
     let (size, command) =
         (DecimalBytes(survey.size_bytes()), format!("patchlens pack {} -o OUT.zarr", report::quoted(source)));
     anyhow::ensure!(

@@ -49,6 +49,12 @@ impl Container {
         let datasets = leaves.iter().filter(|(_, kind)| *kind == MemberKind::Dataset).map(|(path, _)| path);
         let anything = [Pattern::new("**/*").expect("a valid pattern")];
         for pattern in if rule.path.is_empty() { &anything[..] } else { &rule.path } {
+            let is_link =
+                |(path, kind): &&(String, MemberKind)| *kind == MemberKind::Other && pattern.captures(path).is_some();
+            if let Some((path, _)) = leaves.iter().find(is_link).filter(|_| !is_catch_all(pattern)) {
+                let cause = format!("/{path} is a link to another file or to nothing; copy the array into this file");
+                return Err(FormatError::unsupported(self.blob.name(), cause).into());
+            }
             let fits = |path: &&String| pattern.captures(path).is_some() && (!is_catch_all(pattern) || could_be(path));
             match datasets.clone().filter(fits).collect::<Vec<_>>()[..] {
                 [] => {}

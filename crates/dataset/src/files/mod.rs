@@ -11,7 +11,7 @@ use patchlens_formats::hdf5::Backend;
 
 use crate::cache::Cache;
 use crate::document::Document;
-use crate::{Dataset, Entry, Error, Field, Layout, Level, Result, Schema, abridged};
+use crate::{Dataset, Entry, Error, Field, Layout, Level, Result, Role, Schema, abridged};
 
 /// The layout that a source carries with it.
 const LAYOUT_FILE: &str = "dataset.toml";
@@ -97,18 +97,28 @@ impl Files {
         Ok(())
     }
 
-    /// The datasets in a sample's files that none of its fields uses, as `/path`.
-    pub fn unused_arrays(&self, sample: usize) -> Result<Vec<String>> {
-        let files = &self.samples[sample].files;
-        let mut unused = Vec::new();
+    /// What a sample's files hold that is not used: arrays, and spacings that make no sense.
+    pub fn left_out(&self, sample: usize) -> Result<Vec<String>> {
+        let (files, mut remarks) = (&self.samples[sample].files, Vec::new());
         for key in files.iter().flatten().collect::<indexmap::IndexSet<_>>() {
             let file = hdf5::Container::open(self.source.open(key)?, self.backend)?;
-            let fields = (0..files.len()).filter(|&field| files[field].as_ref() == Some(key));
-            let used = fields.map(|field| file.find(&self.layout, field)).collect::<Result<Vec<_>>>()?;
-            let paths = file.paths()?.into_iter().filter(|path| !used.iter().flatten().any(|used| used == path));
-            unused.extend(paths.map(|path| format!("/{path}")));
+            let mut unused = file.paths()?;
+            for (field, (name, rule)) in
+                self.layout.fields.iter().enumerate().filter(|(field, _)| files[*field].as_ref() == Some(key))
+            {
+                let Some((path, opened)) = file.find(&self.layout, field)?.zip(self.field(sample, name)?) else {
+                    continue;
+                };
+                unused.retain(|other| *other != path);
+                if let Some((stated, _)) = file.spacing(&path, rule)?.filter(|_| opened.geometry.spacing.is_none()) {
+                    remarks.push(format!("the spacing {stated:?} does not fit `{name}` and is ignored"));
+                }
+            }
+            if !unused.is_empty() {
+                remarks.push(format!("no field uses {}", abridged(unused.iter().map(|path| format!("/{path}")))));
+            }
         }
-        Ok(unused)
+        Ok(remarks)
     }
 
     fn lacks_file(&self, sample: &Found, field: usize, others: &str) -> Error {
@@ -124,7 +134,8 @@ impl Files {
         Error::Sample { id: sample.entry.id.clone(), cause }
     }
 
-    fn open_field(&self, sample: &Found, field: usize) -> Result<Option<Arc<Field>>> {
+    fn open_field(&self, number: usize, field: usize) -> Result<Option<Arc<Field>>> {
+        let sample = &self.samples[number];
         let (name, rule) = self.layout.fields.get_index(field).expect("a field of the layout");
         let Some(key) = &sample.files[field] else {
             return if rule.optional { Ok(None) } else { Err(self.lacks_file(sample, field, "")) };
@@ -136,7 +147,16 @@ impl Files {
         let array = file.array(&path)?;
         let place = format!("{key}: /{path}");
         let geometry = rule.geometry(&self.layout, &place, &array.info().shape, file.spacing(&path, rule)?)?;
-        Ok(Some(Arc::new(Field { meaning: rule.meaning.clone(), geometry, levels: vec![Level::full(array)] })))
+        let mut opened = Field { meaning: rule.meaning.clone(), geometry, levels: vec![Level::full(array)] };
+        // Labels lie where their image does, so that levels, rotations and other viewers keep the two together.
+        let images = self.schema.fields.iter().filter(|(_, meaning)| meaning.role == Role::Image);
+        for (image, _) in images.filter(|_| rule.meaning.role == Role::Labels) {
+            if let Some(image) = self.field(number, image)?.filter(|image| image.shares_grid(&opened)) {
+                opened.geometry = opened.geometry.spaced_as(&image.geometry);
+                break;
+            }
+        }
+        Ok(Some(Arc::new(opened)))
     }
 }
 
@@ -170,6 +190,6 @@ impl Dataset for Files {
 
     fn field(&self, sample: usize, name: &str) -> Result<Option<Arc<Field>>> {
         let Some(field) = self.layout.fields.get_index_of(name) else { return Ok(None) };
-        self.open.get_or_open((sample, field), || self.open_field(&self.samples[sample], field))
+        self.open.get_or_open((sample, field), || self.open_field(sample, field))
     }
 }

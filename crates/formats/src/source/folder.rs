@@ -15,7 +15,8 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// A file stands for itself and its companions: the files beside it that differ only in their extension.
+    /// A file stands for itself and its companions: the files beside it that differ only in their extension, and
+    /// the folder's own description, `dataset.toml`.
     pub fn open(path: &Path) -> Result<Self> {
         let metadata = path.metadata().map_err(|cause| Error::io(path.display(), cause))?;
         match (path.parent(), path.file_name()) {
@@ -29,7 +30,7 @@ impl Folder {
     fn is_wanted(&self, entry: &walkdir::DirEntry) -> bool {
         let name = entry.file_name().to_string_lossy();
         match &self.only {
-            Some(only) => Path::new(only).file_stem() == entry.path().file_stem() && !entry.file_type().is_dir(),
+            Some(only) => is_companion(&name, only) && !entry.file_type().is_dir(),
             // Hidden files, what macOS adds to archives, and stores that were packed into the folder.
             None => {
                 let is_store = entry.file_type().is_dir() && entry.path().join("zarr.json").exists();
@@ -37,6 +38,10 @@ impl Folder {
             }
         }
     }
+}
+
+fn is_companion(name: &str, of: &str) -> bool {
+    Path::new(name).file_stem() == Path::new(of).file_stem() || name.eq_ignore_ascii_case("dataset.toml")
 }
 
 impl Source for Folder {
@@ -74,7 +79,7 @@ impl Source for Folder {
         if !Path::new(key).components().all(|part| matches!(part, Component::Normal(_))) {
             return Err(Error::damaged(name, "the path leads out of the source"));
         }
-        if self.only.as_ref().is_some_and(|only| Path::new(only).file_stem() != Path::new(key).file_stem()) {
+        if self.only.as_ref().is_some_and(|only| !is_companion(key, only)) {
             return Err(Error::Missing { place: name });
         }
         let file = File::open(&path).map_err(|cause| Error::io(&name, cause))?;

@@ -159,15 +159,39 @@ impl Emitter {
         Ok(())
     }
 
-    /// Has the read under `node` checked for ids that float32 would change.
-    fn guard_ids(&mut self, mut node: ValueId) {
-        while let Node::Apply(Kernel::Gather(_), input) = self.graph.nodes[node] {
-            node = input;
-        }
-        if let Node::Input(input) = self.graph.nodes[node]
-            && let Input::Read(read) = &mut self.inputs[input]
+    /// Gives ids a last axis with a channel for each of `classes`.
+    pub(crate) fn one_hot(&mut self, value: &mut Value, classes: usize) -> Result<(), String> {
+        let node = self.place(value)?;
+        if let Some(read) =
+            self.read_under(node).filter(|_| !value.is_binary && value.ops.iter().flatten().next().is_none())
         {
+            read.classes = Some(classes);
+        }
+        value.broadcast('c', classes);
+        value.apply(Op::IsChannel(classes));
+        // This op depends on an element's place, so no later step may move elements before it runs.
+        self.compute(value).map(drop)
+    }
+
+    /// Has the read under `node` checked for ids that float32 would change.
+    fn guard_ids(&mut self, node: ValueId) {
+        if let Some(read) = self.read_under(node) {
             read.ids_become_floats = true;
+        }
+    }
+
+    /// The read whose elements `node` holds unchanged, if there is one.
+    fn read_under(&mut self, node: ValueId) -> Option<&mut FieldRead> {
+        match self.graph.nodes[node] {
+            Node::Apply(Kernel::Gather(_), input) => self.read_under(input),
+            Node::Input(input) => {
+                if let Input::Read(read) = &mut self.inputs[input] {
+                    Some(read)
+                } else {
+                    None
+                }
+            }
+            Node::Apply(..) => None,
         }
     }
 
@@ -201,7 +225,10 @@ impl Emitter {
         for axis in &mut value.axes {
             axis.direction = order.iter().map(|&base_axis| axis.direction[base_axis]).collect();
         }
-        Ok(self.input(Input::Read(FieldRead { name, field, selection, ids_become_floats: false }), Vec::new()))
+        Ok(self.input(
+            Input::Read(FieldRead { name, field, selection, ids_become_floats: false, classes: None }),
+            Vec::new(),
+        ))
     }
 }
 

@@ -13,7 +13,7 @@ use emit::Emitter;
 use indexmap::IndexMap;
 use patchlens_compute::{DType, Graph, Slot, Tensor, ValueId};
 use patchlens_dataset::document::unknown;
-use patchlens_dataset::{Dataset, Field};
+use patchlens_dataset::{Dataset, Field, Role};
 use patchlens_formats::{Selection, shape_text};
 pub use preview::Preview;
 use rand_chacha::ChaCha8Rng;
@@ -57,6 +57,8 @@ pub struct FieldRead {
     pub selection: Selection,
     /// Whether these are label ids that become float32, which holds them exactly only up to 2²⁴.
     pub(crate) ids_become_floats: bool,
+    /// If these are label ids that become channels, how many channels there are.
+    pub(crate) classes: Option<usize>,
 }
 
 pub struct Output {
@@ -64,6 +66,7 @@ pub struct Output {
     pub value: ValueId,
     pub shape: Vec<usize>,
     pub dtype: DType,
+    pub role: Role,
 }
 
 /// Where the first `sample_patch` cut, along the spatial axes that `axes` names.
@@ -248,7 +251,13 @@ impl Planner<'_> {
             self.emitter.place(&mut value).map_err(|cause| misfit(&name, cause))?;
             values.push(value.clone());
             let node = self.emitter.compute(&mut value).map_err(|cause| misfit(&name, cause))?;
-            outputs.push(Output { name, value: node, shape: value.shape(), dtype: value.dtype() });
+            outputs.push(Output {
+                name,
+                value: node,
+                shape: value.shape(),
+                dtype: value.dtype(),
+                role: value.meaning.role,
+            });
         }
         let preview = match purpose {
             Purpose::Preview => {

@@ -178,14 +178,14 @@ impl Value {
     /// axis `i`. That reaches outside the axes, so see `Emitter::surround`.
     pub(crate) fn warp(&mut self, axes: &[usize], matrix: &[Vec<f64>], centre: &[f64]) {
         let before: Vec<Vec<i64>> = axes.iter().map(|&axis| self.axes[axis].direction.clone()).collect();
-        for base_axis in 0..self.origin.len() {
+        for (base_axis, origin) in self.origin.iter_mut().enumerate() {
             let mut shift = 0.0;
             for (j, &axis) in axes.iter().enumerate() {
                 let step = libm::rint((0..axes.len()).map(|i| matrix[i][j] * before[i][base_axis] as f64).sum());
                 self.axes[axis].direction[base_axis] = step as i64;
                 shift += centre[j] * (before[j][base_axis] as f64 - step);
             }
-            self.origin[base_axis] += libm::rint(shift) as i64;
+            *origin += libm::rint(shift) as i64;
         }
         self.is_whole = false;
     }

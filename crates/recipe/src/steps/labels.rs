@@ -37,10 +37,7 @@ pub(super) const ENCODE_LABELS: Declaration = Declaration {
                                 .into(),
                         );
                     }
-                    value.broadcast('c', classes);
-                    value.apply(Op::IsChannel(classes));
-                    // This op depends on an element's place, so no later step may move elements before it runs.
-                    planner.emitter.compute(value)?;
+                    planner.emitter.one_hot(value, classes)?;
                 }
                 _ => {}
             }

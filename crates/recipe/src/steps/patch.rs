@@ -13,7 +13,11 @@ pub(super) const SAMPLE_PATCH: Declaration = Declaration {
     doc: "Cuts the same box from each field, reading only the chunks under it. Adds the outputs `origin` (int64) and \
           `position` (float32), which runs from −1 to 1 across the possible origins and is 0 where there is no choice.",
     parameters: &[
-        Parameter::new("fields", Kind::Fields, "The fields to cut. They must have the same spatial shape."),
+        Parameter::new(
+            "fields",
+            Kind::Fields,
+            "The fields to cut. They must lie on one grid, and get the first one's order of spatial axes.",
+        ),
         Parameter::new("shape", Kind::Shape, "The patch size S, along the first field's spatial axes."),
         Parameter::new(
             "position",
@@ -100,7 +104,10 @@ fn sample_patch(planner: &mut Planner, step: &Step) -> Result<()> {
     let centre: Vec<f64> =
         origin.iter().zip(&shape).map(|(&origin, &len)| origin as f64 + (len - 1) as f64 / 2.0).collect();
     planner.change(step, |planner, value| {
-        let axes: Vec<usize> = letters.iter().filter_map(|&letter| value.axis(letter)).collect();
+        let axes = value.spatial_axes();
+        let in_order: Vec<_> =
+            letters.iter().filter_map(|&letter| Some(value.axes[value.axis(letter)?].clone())).collect();
+        axes.iter().zip(in_order).for_each(|(&place, axis)| value.axes[place] = axis);
         if !is_inside || rotation.is_some() {
             planner.emitter.surround(value)?;
         }
