@@ -32,7 +32,7 @@ pub(crate) enum Measure {
 }
 
 /// One array to write. Shapes here are in the source's axis order.
-pub(crate) struct Copy<'a> {
+pub(crate) struct ArrayCopy<'a> {
     pub(crate) source: &'a dyn Array,
     pub(crate) chunk_shape: Vec<u64>,
     /// Stored axis `n` is the source's axis `order[n]`.
@@ -50,7 +50,7 @@ struct Block {
     tally: Tally,
 }
 
-impl<'a> Copy<'a> {
+impl<'a> ArrayCopy<'a> {
     /// An array that is neither an image nor labels.
     pub(crate) fn plain(source: &'a dyn Array, codec: Option<Codec>) -> Self {
         let (chunk_shape, order) = (tiling::plain_chunks(source.info()), (0..source.info().shape.len()).collect());
@@ -123,7 +123,8 @@ impl<'a> Copy<'a> {
                 cell_shape[axis] = info.shape[axis];
             }
             let cells: Vec<Region> = region.split(&cell_shape).collect();
-            for (chunks, tally) in cells.par_iter().map(|cell| self.cut_cell(&values, region, cell)).collect::<Vec<_>>()
+            for Block { chunks, tally } in
+                cells.par_iter().map(|cell| self.cut_cell(&values, region, cell)).collect::<Vec<_>>()
             {
                 block.chunks.extend(chunks);
                 block.tally.merge(tally);
@@ -133,7 +134,7 @@ impl<'a> Copy<'a> {
         Ok(block)
     }
 
-    fn cut_cell(&self, values: &Tensor, block: &Region, cell: &Region) -> (Vec<(Vec<u64>, Vec<u8>)>, Tally) {
+    fn cut_cell(&self, values: &Tensor, block: &Region, cell: &Region) -> Block {
         let (dtype, layout) = (values.dtype(), Layout::row_major(values.shape()));
         let (mut chunks, mut tally) = (Vec::new(), Tally::default());
         if strided::is_zero_box(
@@ -142,7 +143,7 @@ impl<'a> Copy<'a> {
             values.bytes(),
             &layout.at(cell.offset_in(block)),
         ) {
-            return (chunks, tally);
+            return Block { chunks, tally };
         }
         let stored_shape = Region::whole(&self.stored(&self.chunk_shape)).shape_usize();
         let size_bytes = stored_shape.iter().product::<usize>() * dtype.size_bytes();
@@ -161,7 +162,7 @@ impl<'a> Copy<'a> {
             }
             chunks.push((part.cells(&self.chunk_shape).start, bytes));
         }
-        (chunks, tally)
+        Block { chunks, tally }
     }
 
     fn encode(&self, mut block: Block, codec: Codec) -> Block {

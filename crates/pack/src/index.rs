@@ -8,7 +8,7 @@ use patchlens_dataset::{Entry, Role, Schema, thumbnail};
 use patchlens_formats::InMemory;
 
 use crate::Result;
-use crate::array::Copy;
+use crate::array::ArrayCopy;
 use crate::folder::ZarrFolder;
 use crate::sample::{Packed, write_array};
 
@@ -79,7 +79,7 @@ impl<'a> Index<'a> {
 }
 
 fn write_values<T: Element>(folder: &mut ZarrFolder, path: &str, shape: &[usize], values: &[T]) -> Result<()> {
-    write_array(folder, path, &Copy::plain(&InMemory::from(Tensor::from_values(shape, values)), None)).map(drop)
+    write_array(folder, path, &ArrayCopy::plain(&InMemory::from(Tensor::from_values(shape, values)), None)).map(drop)
 }
 
 /// Writes rows that each hold any number of items of `item_shape`.

@@ -8,7 +8,7 @@ use patchlens_dataset::store::format::Placement;
 use patchlens_dataset::{Dataset, Field, Geometry, Level, Role};
 use patchlens_formats::{Array, Transposed};
 
-use crate::array::{Copy, Measure};
+use crate::array::{ArrayCopy, Measure};
 use crate::folder::ZarrFolder;
 use crate::levels::{self, Halved};
 use crate::{Job, Result, ome, tiling};
@@ -64,7 +64,11 @@ fn write_field(job: &Job, folder: &mut ZarrFolder, field: &Field, path: String) 
     let (geometry, role) = (&field.geometry, field.meaning.role);
     let mut placement = Placement { path, geometry: geometry.clone(), levels: Vec::new() };
     if !role.is_spatial() {
-        let copy = Copy { axes: Some(&geometry.axes), progress: job.progress, ..Copy::plain(field.array(), job.codec) };
+        let copy = ArrayCopy {
+            axes: Some(&geometry.axes),
+            progress: job.progress,
+            ..ArrayCopy::plain(field.array(), job.codec)
+        };
         let (array, _) = write_array(folder, &placement.path, &copy)?;
         return Ok(Packed {
             placement,
@@ -85,7 +89,7 @@ fn write_field(job: &Job, folder: &mut ZarrFolder, field: &Field, path: String) 
             )
         });
         let source = halved.as_ref().map_or(field.array(), |halved| halved);
-        let copy = Copy {
+        let copy = ArrayCopy {
             source,
             chunk_shape: tiling::spatial_chunks(source.info(), geometry, role),
             order: ome::stored_order(geometry),
@@ -108,7 +112,7 @@ fn write_field(job: &Job, folder: &mut ZarrFolder, field: &Field, path: String) 
 }
 
 /// Writes an array, and opens what was written in the source's axis order.
-pub(crate) fn write_array(folder: &mut ZarrFolder, path: &str, copy: &Copy) -> Result<(Arc<dyn Array>, Tally)> {
+pub(crate) fn write_array(folder: &mut ZarrFolder, path: &str, copy: &ArrayCopy) -> Result<(Arc<dyn Array>, Tally)> {
     let (spec, manifest, tally) = copy.run(&folder.create(path)?)?;
     let mut back: Vec<usize> = (0..copy.order.len()).collect();
     back.sort_by_key(|&axis| copy.order[axis]);

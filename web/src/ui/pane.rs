@@ -82,9 +82,9 @@ pub(super) fn Pane(app: App, strip: Strip, status: Status, plane: Plane) -> impl
     };
     let on_release = move |_| {
         let click = press.get_value().filter(|pressed| !pressed.has_moved);
-        click
-            .and_then(|click| click.camera.voxel_from_pixel(click.pixel))
-            .map(|voxel| app.navigate(|navigation| navigation.cursor = voxel));
+        if let Some(voxel) = click.and_then(|click| click.camera.voxel_from_pixel(click.pixel)) {
+            app.navigate(|navigation| navigation.cursor = voxel);
+        }
     };
     let on_wheel = move |event: WheelEvent| {
         event.prevent_default();
