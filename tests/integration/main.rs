@@ -1,9 +1,9 @@
 //! The native tests that span crates, as one binary. Those that need other tools or a browser are in `tests/python`.
 
+#[path = "../common/mod.rs"]
+mod common;
 mod reading;
 mod recipes;
-#[path = "../shared/mod.rs"]
-mod shared;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -32,15 +32,15 @@ fn seeded(cases: u32) -> proptest::test_runner::Config {
 
 #[test]
 fn kernels_match_numpy_and_pytorch() {
-    shared::kernels::match_numpy_and_pytorch();
+    common::kernels::match_numpy_and_pytorch();
 }
 
 #[test]
 fn every_instruction_set_gives_the_same_bytes() {
-    shared::kernels::give_the_same_bytes_on_every_instruction_set();
+    common::kernels::give_the_same_bytes_on_every_instruction_set();
 }
 
 #[test]
 fn gpu_kernels_agree_with_the_cpu() {
-    pollster::block_on(shared::gpu_twins::agree_with_the_cpu());
+    pollster::block_on(common::gpu_twins::agree_with_the_cpu());
 }

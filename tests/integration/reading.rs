@@ -145,14 +145,14 @@ fn patches_are_read_in_a_process_forked_after_a_read() {
         return assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
     }
     let store = store_at(&fixture("volumes.zarr"));
-    crate::shared::same_bytes::check(&store, 3);
+    crate::common::same_bytes::check(&store, 3);
     // SAFETY: the child runs only the check and then exits, and the alarm ends it if it hangs.
     let status = unsafe {
         let (child, mut status) = (libc::fork(), -1);
         if child == 0 {
             libc::alarm(60);
             let check = std::panic::AssertUnwindSafe(|| {
-                [1, 3].map(|threads| crate::shared::same_bytes::check(&store, threads))
+                [1, 3].map(|threads| crate::common::same_bytes::check(&store, threads))
             });
             libc::_exit(std::panic::catch_unwind(check).is_err().into());
         }

@@ -7,7 +7,7 @@ use patchlens_formats::{Fold, Selection};
 use patchlens_pack::{Options, Survey};
 use patchlens_recipe::{Input, Plan, Recipe, Setting};
 
-use crate::shared::same_bytes;
+use crate::common::same_bytes;
 use crate::{fixture, hdf5_volumes, store_at};
 
 #[test]

@@ -22,7 +22,7 @@ const EXAMPLES: &str = "Examples:
   patchlens demo
   patchlens pack scans/ -o scans.zarr
   patchlens view scans.zarr
-  patchlens run scans.zarr --recipe volume-patches --set shape=[64,64,64] -o batches/";
+  patchlens run scans.zarr --recipe volume-patches --set shape=64,64,64 -o batches/";
 
 #[derive(Subcommand)]
 enum Command {

@@ -2,8 +2,8 @@
 
 #![cfg(all(test, target_arch = "wasm32"))]
 
-#[path = "../../shared/mod.rs"]
-mod shared;
+#[path = "../../common/mod.rs"]
+mod common;
 
 use std::sync::Arc;
 
@@ -22,21 +22,21 @@ fn files(folder: &Dir) -> Vec<(String, Vec<u8>)> {
 #[wasm_bindgen_test]
 fn recipes_give_the_bytes_that_the_native_build_does() {
     let source: Memory = files(&include_dir!("$CARGO_MANIFEST_DIR/../fixtures/volumes.zarr")).into_iter().collect();
-    shared::same_bytes::check(&Store::open(Arc::new(source)).unwrap().unwrap(), 1);
+    common::same_bytes::check(&Store::open(Arc::new(source)).unwrap().unwrap(), 1);
 }
 
 #[wasm_bindgen_test]
 fn kernels_match_numpy_and_pytorch() {
-    shared::kernels::match_numpy_and_pytorch();
+    common::kernels::match_numpy_and_pytorch();
 }
 
 #[wasm_bindgen_test]
 fn simd128_gives_the_bytes_that_scalar_code_does() {
     const { assert!(cfg!(target_feature = "simd128")) };
-    shared::kernels::give_the_same_bytes_on_every_instruction_set();
+    common::kernels::give_the_same_bytes_on_every_instruction_set();
 }
 
 #[wasm_bindgen_test]
 async fn webgpu_kernels_agree_with_the_cpu() {
-    shared::gpu_twins::agree_with_the_cpu().await;
+    common::gpu_twins::agree_with_the_cpu().await;
 }

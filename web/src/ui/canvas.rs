@@ -58,11 +58,11 @@ pub(super) fn StageCanvas(app: App, strip: Strip, status: Status) -> impl IntoVi
         });
     });
 
-    // The planes have the workers to themselves until one of them is done.
+    // The planes have the workers to themselves until they are first done.
     let has_picture = Memo::new(move |had| {
-        had == Some(&true)
-            || app.sample.read().as_ref().is_some_and(|_| app.scene.read().is_none())
-            || status.progress.iter().any(|progress| *progress.read() != Progress::Loading)
+        let planes = app.scene.read().as_ref().map_or(Vec::new(), |scene| Plane::for_shape(scene.shape));
+        let is_done = |plane: &Plane| *status.progress[plane.normal].read() != Progress::Loading;
+        had == Some(&true) || app.sample.read().is_some() && planes.iter().all(is_done)
     });
     Effect::new(move |_| screen.get().filter(|_| has_picture.get()).map(|screen| strip.refresh(&screen)));
 
