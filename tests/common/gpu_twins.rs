@@ -3,57 +3,147 @@
 use std::borrow::Cow;
 
 use patchlens_compute::{
-    Coordinate, DType, Fresh, Gather, Graph, Isa, Kernel, Node, Op, Probe, Sampling, Scalar, Tensor, Window, WindowOp,
+    Coordinate, DType, Filter, Fresh, Gather, Graph, Groups, Isa, Kernel, Node, Op, Probe, Sampling, Scalar, Take,
+    Tensor, Window, WindowOp, convert, element_bytes,
 };
 use patchlens_gpu::{Evaluator, Gpu, Limits, TOLERANCE};
 
-use super::{assert_close, random_tensor};
+use super::{assert_close, random_tensor, standardise};
 
 const SHAPE: [usize; 3] = [13, 9, 15];
 
-/// Each case is some kernels on the input, of which the last gives the result, and whether that must be exact.
-fn cases() -> Vec<(&'static str, Vec<Kernel>, bool)> {
+fn probe(program: Vec<Op>, slot: usize, groups: Groups, skips_nan: bool) -> Probe {
+    Probe { program, slot, groups, skips_nan }
+}
+
+fn normalise() -> Vec<Kernel> {
     let clip = Op::Clip { min: -5.0, max: 60.0 };
-    let reduce = Kernel::Reduce(vec![Probe { program: vec![], slot: 0 }, Probe { program: vec![clip], slot: 1 }]);
-    let normalise = Op::Standardise { mean: Scalar::Measured(0), std: Scalar::Measured(1) };
-    let window = |op, axis: usize, count| {
-        vec![Kernel::Window(Window {
-            op,
-            input_shape: SHAPE.into(),
-            axis,
-            spans: Window::adaptive_spans(SHAPE[axis], count),
-        })]
+    let probes = vec![probe(vec![], 0, Groups::ONE, false), probe(vec![clip.clone()], 1, Groups::ONE, false)];
+    vec![Kernel::Reduce(probes), Kernel::Map(vec![clip, standardise(0, 1)])]
+}
+
+/// Each case is some kernels on the input, of which the last gives the result, and whether that must be exact.
+fn cases(dtype: DType) -> Vec<(&'static str, Vec<Kernel>, bool)> {
+    let map = |op| vec![Kernel::Map(vec![op])];
+    let measured = |groups, op| vec![Kernel::Reduce(vec![probe(vec![], 1, groups, true)]), Kernel::Map(vec![op])];
+    let each = |axis: usize| {
+        let (groups, std) = (Groups::along(&SHAPE, axis), Scalar::MeasuredEach(1));
+        measured(groups, Op::Standardise { mean: std.clone(), std, epsilon: 0.5, groups })
     };
-    let rotation = |sampling| {
+    let constants = Op::Standardise {
+        mean: Scalar::Constants((0..9).map(|n| n as f32).collect()),
+        std: Scalar::Constant(4.0),
+        epsilon: 0.0,
+        groups: Groups::along(&SHAPE, 1),
+    };
+    let window = |op, axis: usize, count| {
+        vec![Kernel::Window(Window::new(op, &SHAPE, axis, Window::adaptive_spans(SHAPE[axis], count)))]
+    };
+    let filter = |axis: usize, count: usize| {
+        let taps: Vec<_> =
+            (0..count).map(|n| Filter::Lanczos.taps(SHAPE[axis], SHAPE[axis] as f64 / count as f64, n, true)).collect();
+        vec![Kernel::Window(Window::weighted(&SHAPE, axis, &taps, dtype == DType::Uint8))]
+    };
+    let rotation = |sampling, fill: f64| {
         let steps = [vec![60_000, 20_000, -5000], vec![-21_000, 59_000, 9000], vec![7000, -8000, 64_000]];
         let coordinate =
             |(steps, len): (Vec<i32>, usize)| Coordinate { len, fractional: true, origin: 32_768 - steps[1], steps };
-        vec![Kernel::Gather(Gather {
+        let mut gather = Gather {
             output_shape: vec![11, 10, 13],
             coordinates: steps.into_iter().zip(SHAPE).map(coordinate).collect(),
             sampling,
+            fill: [0; 8],
+        };
+        gather.fill = element_bytes(fill, gather.output_dtype(dtype));
+        vec![Kernel::Gather(gather)]
+    };
+    let mut flip = Gather { fill: element_bytes(7.0, dtype), ..Gather::crop(&SHAPE, &[-1, 10, 16], &[15, 5, 19]) };
+    (flip.coordinates[1].steps[1], flip.coordinates[2].steps[2]) = (-2, -1);
+    let take = |axis| {
+        vec![Kernel::Take(Take {
+            input_shape: SHAPE.into(),
+            axis,
+            indices: vec![8, 0, 99, 3, 3],
+            fill: element_bytes(-7.0, dtype),
         })]
     };
+    let remap =
+        |other| map(Op::Remap { pairs: vec![[-3.0, 1.0], [0.0, f32::NAN], [1.0, 9.0], [77.0, 0.0]], nan: 5.0, other });
     vec![
-        ("clip", vec![Kernel::Map(vec![clip])], true),
-        ("non-zero", vec![Kernel::Map(vec![Op::NonZero])], true),
-        ("one-hot", vec![Kernel::Map(vec![Op::IsChannel(15)])], true),
-        ("normalise", vec![reduce.clone(), Kernel::Map(vec![clip, normalise])], false),
-        ("rescale", vec![reduce, Kernel::Map(vec![Op::Rescale(1)])], false),
+        ("clip", map(Op::Clip { min: -5.0, max: 60.0 }), true),
+        ("non-zero", map(Op::NonZero), true),
+        ("one-hot", map(Op::IsChannel { channels: 15, first: 1 }), true),
+        ("remap", remap(None), true),
+        ("remap others", remap(Some(2.0)), true),
+        ("round", map(Op::Round), true),
+        ("linear map", map(Op::Linear { factor: 0.3, offset: -2.0 }), false),
+        ("constants", map(constants), false),
+        ("normalise", normalise(), false),
+        ("normalise each of the first", each(0), false),
+        ("normalise each of the middle", each(1), false),
+        ("normalise each of the last", each(2), false),
+        ("rescale", measured(Groups::along(&SHAPE, 1), Op::Rescale(1, Groups::along(&SHAPE, 1))), false),
+        ("gamma", measured(Groups::ONE, Op::Gamma { range: 1, exponent: 0.7 }), false),
         ("pad", vec![Kernel::Gather(Gather::crop(&SHAPE, &[-1, 2, 4], &[15, 5, 13]))], true),
-        ("nearest", rotation(Sampling::Nearest), true),
-        ("linear", rotation(Sampling::Linear), false),
+        ("flip", vec![Kernel::Gather(flip)], true),
+        ("nearest", rotation(Sampling::Nearest, 3.0), true),
+        ("linear", rotation(Sampling::Linear, 0.0), false),
+        ("linear with a fill", rotation(Sampling::Linear, f64::NAN), false),
+        ("take rows", take(1), true),
+        ("take elements", take(2), true),
         ("any", window(WindowOp::Any, 2, 7), true),
         ("first set", window(WindowOp::FirstSet, 0, 1), true),
         ("mean", window(WindowOp::Mean, 1, 4), false),
         ("max", window(WindowOp::Max, 0, 5), true),
+        ("shrink", filter(0, 6), dtype == DType::Uint8),
+        ("enlarge", filter(2, 22), dtype == DType::Uint8),
     ]
 }
 
+/// The edges of every dtype, and ties of each float.
+fn awkward_numbers() -> Vec<Tensor> {
+    let tie = |bits: i32| 1.0 + 0.5f64.powi(bits);
+    let mut reals = vec![
+        0.0,
+        0.5,
+        1.5,
+        255.9,
+        65504.0,
+        65520.0,
+        6e-8,
+        2.9e-8,
+        1e-40,
+        1e-320,
+        3.5e38,
+        1e19,
+        2e19,
+        f64::INFINITY,
+        f64::NAN,
+    ];
+    reals.extend([
+        tie(11),
+        tie(11) + 1e-12,
+        3.0 * tie(11) - 2.0,
+        tie(24),
+        tie(24) + 1e-15,
+        2f64.powi(31),
+        2f64.powi(63),
+    ]);
+    let wholes = (0..63).flat_map(|bits| [(1i64 << bits) - 1, (1 << bits) + 1]).chain([i64::MAX]);
+    let wholes: Vec<i64> = wholes.flat_map(|whole| [whole, -whole, -whole - 1]).collect();
+    let reals: Vec<f64> = reals.iter().flat_map(|real| [*real, -real]).collect();
+    let sources = [Tensor::from_values(&[reals.len()], &reals), Tensor::from_values(&[wholes.len()], &wholes)];
+    sources.iter().flat_map(|source| DType::ALL.map(|dtype| convert(source, dtype, &Fresh))).collect()
+}
+
 async fn check(evaluator: &Evaluator, name: &str, input: &Tensor, kernels: Vec<Kernel>, is_exact: bool) {
-    let nodes: Vec<Node> =
-        [Node::Input(0)].into_iter().chain(kernels.into_iter().map(|kernel| Node::Apply(kernel, 0))).collect();
-    let (wanted, graph) = ([nodes.len() - 1], Graph { nodes, slot_count: 2 });
+    check_nodes(evaluator, name, input, kernels.into_iter().map(|kernel| Node::Apply(kernel, 0)).collect(), is_exact)
+        .await;
+}
+
+async fn check_nodes(evaluator: &Evaluator, name: &str, input: &Tensor, mut nodes: Vec<Node>, is_exact: bool) {
+    nodes.insert(0, Node::Input(0));
+    let (wanted, graph) = ([nodes.len() - 1], Graph { nodes, slot_count: 16 });
     let expected =
         graph.evaluate(Isa::best(), vec![Some(Cow::Borrowed(input))], &wanted, &Fresh, |_| {}).values.remove(0);
     let got = evaluator.evaluate(&graph, vec![Some(input.clone())], &wanted).await.unwrap().remove(0);
@@ -78,16 +168,22 @@ pub async fn agree_with_the_cpu() {
     let (whole, split) =
         (Evaluator::new(&gpu), Evaluator::with_limits(&gpu, Limits { binding_bytes: 4000, workgroups: 3 }));
     for (input, evaluator) in inputs.iter().flat_map(|input| [(input, &whole), (input, &split)]) {
-        for (name, kernels, is_exact) in cases() {
+        for (name, kernels, is_exact) in cases(input.dtype()) {
             check(evaluator, name, input, kernels, is_exact).await;
         }
+        for outer in [1, 13, 13 * 9] {
+            let part = Node::Apply(Kernel::Gather(Gather::crop(&SHAPE, &[0, 0, 3], &[13, 9, 3])), 0);
+            check_nodes(evaluator, "join", input, vec![part, Node::Join { parts: vec![1, 0, 1], outer }], true).await;
+        }
+    }
+    for (input, dtype) in awkward_numbers().iter().flat_map(|input| DType::ALL.map(|dtype| (input, dtype))) {
+        check(&split, &format!("{dtype} from a conversion"), input, vec![Kernel::Convert(dtype)], true).await;
     }
 
     // Long enough for several rounds of merging, and for a window's taps to take several passes.
     let mut long = random_tensor(DType::Float32, &[70_000], 2);
     long.values_mut::<f32>()[69_990] = 99.0;
-    check(&whole, "long normalise", &long, cases().remove(3).1, false).await;
-    let window =
-        Window { op: WindowOp::Max, input_shape: vec![70_000], axis: 0, spans: vec![[0, 70_000], [0, 69_000]] };
+    check(&whole, "long normalise", &long, normalise(), false).await;
+    let window = Window::new(WindowOp::Max, &[70_000], 0, vec![[0, 70_000], [0, 69_000]]);
     check(&whole, "long max", &long, vec![Kernel::Window(window)], true).await;
 }

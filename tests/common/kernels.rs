@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use patchlens_compute::{DType, Fresh, Gather, Isa, Op, Scalar, Tensor, Window, WindowOp, gather, map, moments, pool};
+use patchlens_compute::{
+    DType, Filter, Fresh, Gather, Groups, Isa, Op, Tensor, Window, WindowOp, gather, map, moments, pool, window,
+};
 use serde_json::Value;
 
-use super::{assert_close, random_tensor};
-
-const NORMALISE: Op = Op::Standardise { mean: Scalar::Measured(0), std: Scalar::Measured(0) };
+use super::{assert_close, random_tensor, standardise};
 
 fn numbers(list: &Value) -> Vec<f32> {
     list.as_array().unwrap().iter().map(|value| value.as_f64().map_or(f32::NAN, |value| value as f32)).collect()
@@ -40,7 +40,7 @@ fn run_case(isa: Isa, case: &Value) -> Tensor {
         "any" => pooled(WindowOp::Any, &all_of_axis),
         "first_set" => pooled(WindowOp::FirstSet, &all_of_axis),
         "clip" => mapped(Op::Clip { min: numbers(&case["bounds"])[0], max: numbers(&case["bounds"])[1] }),
-        "normalise" => mapped(NORMALISE),
+        "normalise" => mapped(standardise(0, 0)),
         "moments" => {
             Tensor::from_values(&[4], &[found[0].mean as f32, found[0].std() as f32, found[0].min, found[0].max])
         }
@@ -68,7 +68,12 @@ pub fn match_numpy_and_pytorch() {
 }
 
 pub fn give_the_same_bytes_on_every_instruction_set() {
-    let program = [Op::Clip { min: -7.3, max: 90.1 }, NORMALISE, Op::Rescale(0)];
+    let program = [
+        Op::Clip { min: -7.3, max: 90.1 },
+        standardise(0, 0),
+        Op::Rescale(0, Groups::ONE),
+        Op::Linear { factor: 0.3, offset: 0.1 },
+    ];
     for (seed, dtype) in (0..).zip(DType::ALL.into_iter().cycle().take(60)) {
         let shape = [1 + seed % 7, 1 + seed * 5 % 41, 1 + seed * 3 % 23];
         let mut input = random_tensor(dtype, &shape, seed as u64);
@@ -83,11 +88,16 @@ pub fn give_the_same_bytes_on_every_instruction_set() {
             let spans = || shape.iter().map(|&len| Some(Window::adaptive_spans(len, len.div_ceil(3)))).collect();
             let pooled = [WindowOp::Any, WindowOp::FirstSet, WindowOp::Mean, WindowOp::Max]
                 .map(|op| pool(isa, input.clone(), op, spans()));
+            let filtered = [0, 1, 2].map(|axis| {
+                let taps: Vec<_> =
+                    (0..5).map(|n| Filter::Cubic.taps(shape[axis], shape[axis] as f64 / 5.0, n, true)).collect();
+                window(isa, &input, &Window::weighted(&shape, axis, &taps, dtype == DType::Uint8), &Fresh)
+            });
             let bits: Vec<_> = found
                 .iter()
                 .map(|m| (m.mean.to_bits(), m.squares.to_bits(), m.min.to_bits(), m.max.to_bits()))
                 .collect();
-            (bits, map(isa, Cow::Borrowed(&input), &program, &found, &Fresh), pooled)
+            (bits, map(isa, Cow::Borrowed(&input), &program, &found, &Fresh), pooled, filtered)
         };
         let plain = results(Isa::all()[0]);
         assert!(plain.1.values::<f32>().iter().all(|value| !value.is_nan() || value.to_bits() == 0x7fc0_0000));

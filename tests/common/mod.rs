@@ -3,10 +3,15 @@
 pub mod gpu_twins;
 pub mod kernels;
 pub mod same_bytes;
+pub mod steps;
 
-use patchlens_compute::{DType, Tensor};
+use patchlens_compute::{DType, Groups, Op, Scalar, Tensor};
 use rand_chacha::ChaCha8Rng;
 use rand_core::{Rng, SeedableRng};
+
+pub fn standardise(mean: usize, std: usize) -> Op {
+    Op::Standardise { mean: Scalar::Measured(mean), std: Scalar::Measured(std), epsilon: 0.0, groups: Groups::ONE }
+}
 
 /// Seeded values that `dtype` holds exactly, about a third of them zero. Signed types get negative ones.
 pub fn random_tensor(dtype: DType, shape: &[usize], seed: u64) -> Tensor {

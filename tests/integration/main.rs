@@ -8,9 +8,10 @@ mod recipes;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use patchlens_dataset::Files;
 use patchlens_dataset::store::Store;
+use patchlens_dataset::{Files, LayoutChoice};
 use patchlens_formats::Folder;
+use patchlens_formats::hdf5::Backend;
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures").join(name)
@@ -20,8 +21,8 @@ fn store_at(path: &Path) -> Store {
     Store::open(Arc::new(Folder::open(path).unwrap())).unwrap().unwrap()
 }
 
-fn hdf5_volumes() -> Files {
-    Files::open(Arc::new(Folder::open(&fixture("volumes")).unwrap()), None, patchlens_pack::libhdf5::open).unwrap()
+fn files_at(path: &Path, backend: Backend) -> Files {
+    Files::open(Arc::new(Folder::open(path).unwrap()), LayoutChoice::Own, backend).unwrap()
 }
 
 /// Quick, and the same on every run.
@@ -43,4 +44,9 @@ fn every_instruction_set_gives_the_same_bytes() {
 #[test]
 fn gpu_kernels_agree_with_the_cpu() {
     pollster::block_on(common::gpu_twins::agree_with_the_cpu());
+}
+
+#[test]
+fn steps_match_numpy_pillow_and_pytorch_on_the_cpu_and_the_gpu() {
+    pollster::block_on(common::steps::match_their_fixtures(Arc::new(Folder::open(&fixture("steps")).unwrap())));
 }

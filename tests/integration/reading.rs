@@ -8,7 +8,7 @@ use patchlens_dataset::{Dataset, Field};
 use patchlens_formats::{Fold, Folder, Memory, Read, Region, Selection, Source, read_region};
 use proptest::prelude::*;
 
-use crate::{fixture, hdf5_volumes, seeded, store_at};
+use crate::{files_at, fixture, seeded, store_at};
 
 fn whole(field: &Field) -> patchlens_formats::Result<Tensor> {
     read_region(field.array(), &Region::whole(&field.info().shape))
@@ -16,7 +16,8 @@ fn whole(field: &Field) -> patchlens_formats::Result<Tensor> {
 
 /// Images and masks that are sharded, contiguous and gzipped, each with all its values as float32.
 static FIELDS: LazyLock<Vec<(Arc<Field>, Tensor)>> = LazyLock::new(|| {
-    let datasets: [&dyn Dataset; 2] = [&store_at(&fixture("volumes.zarr")), &hdf5_volumes()];
+    let datasets: [&dyn Dataset; 2] =
+        [&store_at(&fixture("volumes.zarr")), &files_at(&fixture("volumes"), patchlens_formats::hdf5::reader::open)];
     let fields = datasets.into_iter().flat_map(|dataset| {
         [(0, "image"), (1, "image"), (1, "mask")].map(|(sample, name)| dataset.field(sample, name))
     });
@@ -145,14 +146,14 @@ fn patches_are_read_in_a_process_forked_after_a_read() {
         return assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
     }
     let store = store_at(&fixture("volumes.zarr"));
-    crate::common::same_bytes::check(&store, 3);
+    crate::common::same_bytes::check("volumes", &store, 3);
     // SAFETY: the child runs only the check and then exits, and the alarm ends it if it hangs.
     let status = unsafe {
         let (child, mut status) = (libc::fork(), -1);
         if child == 0 {
             libc::alarm(60);
             let check = std::panic::AssertUnwindSafe(|| {
-                [1, 3].map(|threads| crate::common::same_bytes::check(&store, threads))
+                [1, 3].map(|threads| crate::common::same_bytes::check("volumes", &store, threads))
             });
             libc::_exit(std::panic::catch_unwind(check).is_err().into());
         }

@@ -4,8 +4,10 @@ import contextlib
 import functools
 import http.server
 import io
+import json
 import os
 import subprocess
+import tarfile
 import tempfile
 import threading
 from pathlib import Path
@@ -43,12 +45,77 @@ def pack(source, *flags):
     return store
 
 
-def examples(source, *flags, recipe="volume-patches", **params):
+def info(source, *flags):
+    return json.loads(patchlens("info", source, "--json", *flags).stdout)
+
+
+def batches(source, *flags, recipe="volume-patches", **params):
+    """`recipe` is a built-in's name, a path, or the text of one."""
     with tempfile.TemporaryDirectory() as out:
         settings = [f"--set={key}={value}" for key, value in params.items()]
+        if isinstance(recipe, str) and "=" in recipe:
+            Path(out, "recipe.toml").write_text(recipe)
+            recipe = Path(out, "recipe.toml")
         patchlens("run", source, "--recipe", recipe, "-o", out, *flags, *settings)
-        batches = [dict(np.load(path)) for path in sorted(Path(out).iterdir())]
-    return [{key: value[n] for key, value in batch.items()} for batch in batches for n in range(len(batch["id"]))]
+        return [dict(np.load(path)) for path in sorted(Path(out).glob("*.npz"))]
+
+
+def examples(source, *flags, **options):
+    made = batches(source, *flags, **options)
+    return [{key: value[n] for key, value in batch.items()} for batch in made for n in range(len(batch["id"]))]
+
+
+def same(got, expected):
+    np.testing.assert_array_equal(got, expected, strict=True)
+
+
+def contents(source, *flags):
+    """Every field and column of every sample by its id, which must be the same in place and from a store."""
+    with tempfile.TemporaryDirectory() as folder:
+        patchlens("pack", source, "-o", f"{folder}/store.zarr", *flags)
+        direct, stored = (
+            examples(source, *flags, recipe="version = 1"),
+            examples(f"{folder}/store.zarr", recipe="version = 1"),
+        )
+    for ours, theirs in zip(direct, stored, strict=True):
+        assert ours.keys() == theirs.keys()
+        for key in ours:
+            same(ours[key], theirs[key])
+    return {str(example.pop("id")): example for example in direct}
+
+
+def write(path, data):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data.encode() if isinstance(data, str) else data)
+    return path
+
+
+def encoded(image, kind="PNG", **options):
+    buffer = io.BytesIO()
+    (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def photo(width, height, seed=0):
+    coarse = np.random.default_rng(seed).integers(0, 256, (5, 6, 3), "u1")
+    return Image.fromarray(coarse).resize((width, height), Image.Resampling.BICUBIC)
+
+
+def write_tar(path, members, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tarfile.open(path, "w", **options) as tar:
+        for name, data in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            tar.addfile(member, io.BytesIO(data))
+    return path
+
+
+def h5_bytes(**arrays):
+    buffer = io.BytesIO()
+    with h5py.File(buffer, "w") as file:
+        file.update(arrays)
+    return buffer.getvalue()
 
 
 def write_h5(path, options=None, **arrays):

@@ -59,7 +59,7 @@ def test_what_cannot_be_read_is_named(tmp_path):
     assert "/image: it needs filter 32013" in refused_pack(
         write_h5(tmp_path / "zfp.h5", dict(hdf5plugin.Zfp(rate=8)), image=values + 0.0)
     )
-    assert "`image` could be any of /t1, /t2" in refused_pack(write_h5(tmp_path / "two.h5", t1=values, t2=values))
+    assert "`image` could be any of /t1, /t2" in refused_pack(write_h5(tmp_path / "two.h5", t1=values, t2=values[1:]))
     with h5py.File(tmp_path / "virtual.h5", "w") as file:
         layout = h5py.VirtualLayout(values.shape, "u1")
         layout[...] = h5py.VirtualSource("gone.h5", "data", values.shape)

@@ -1,19 +1,14 @@
 """How files become samples, as `info` tells it."""
 
-import json
 import re
 
 import h5py
 import numpy as np
 import pytest
-from conftest import ROOT, pack, patchlens, refusal, write_h5
+from conftest import ROOT, info, pack, patchlens, refusal, write_h5
 
 VOLUME = np.zeros((6, 7, 8), "u1")
 LAYOUT = '[fields.image]\nfiles = "{site}/{id}.h5"\npath = "scan"\naxes = "xyz"\n'
-
-
-def info(source, *flags):
-    return json.loads(patchlens("info", source, "--json", *flags).stdout)
 
 
 def test_a_store_describes_itself_as_its_source_does(knees):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tensorstore
 import zarr
-from conftest import ROOT, SPACING, pack, patchlens, write_h5
+from conftest import ROOT, SPACING, encoded, pack, patchlens, photo, write, write_h5
 
 DTYPES = ["?", "u1", "<u2", ">u4", "<u8", "i1", ">i2", "<i4", ">i8", "<f2", ">f2", "<f4", ">f4", ">f8"]
 STORAGE = {
@@ -91,7 +91,7 @@ def test_unusual_files_keep_their_values(tmp_path, libver):
             -values // 64
         )
     with create("empty") as file:
-        file.create_dataset("image", (0, 9, 9), "u1")
+        file.create_dataset("image", (9, 0, 9), "u1")
 
     store = pack(tmp_path / "set")
     for path in (tmp_path / "set").iterdir():
@@ -196,3 +196,15 @@ def test_the_reader_in_the_format_page_works(knees):
     read = dict(names["samples"](store, "mask"))
     assert list(read) == list(samples)
     assert_kept(read["train_10"], samples["train_10"][1])
+
+
+def test_the_reader_in_the_docs_reads_flat_fields(tmp_path):
+    image, features = photo(300, 200), np.arange(24, dtype="f2").reshape(6, 4)
+    for name in "ab":
+        write(tmp_path / f"set/5x/{name}.png", encoded(image))
+        np.save(tmp_path / f"set/5x/{name}_ssl_feat.npy", features)
+    names, store = {}, pack(tmp_path / "set")
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/format.md").read_text(), re.S)[1], names)
+    assert_kept(dict(names["samples"](store, "image"))["5x/b"], np.asarray(image))
+    assert_kept(dict(names["samples"](store, "features"))["5x/b"], features)
+    assert read_both(store / "segments/0/flat/image/encoded/data").tobytes() == 2 * encoded(image)

@@ -34,7 +34,9 @@ enum Command {
     Run(commands::run::Arguments),
     /// Describe a dataset
     Info(commands::info::Arguments),
-    /// Generate a small dataset and view it
+    /// Write the layout that fits a source, or a built-in recipe, to edit
+    Init(commands::init::Arguments),
+    /// Generate small datasets of every kind, and view one
     Demo(commands::demo::Arguments),
 }
 
@@ -52,6 +54,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Pack(arguments) => commands::pack::run(arguments),
         Command::Run(arguments) => commands::run::run(arguments),
         Command::Info(arguments) => commands::info::run(arguments),
+        Command::Init(arguments) => commands::init::run(arguments),
         Command::Demo(arguments) => commands::demo::run(arguments),
     };
     outcome.map_or_else(report::failure, |()| 0)

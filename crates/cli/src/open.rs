@@ -6,28 +6,37 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use patchlens_dataset::document::{Document, unknown};
 use patchlens_dataset::store::Store;
-use patchlens_dataset::{Dataset, Files, Layout};
+use patchlens_dataset::{Dataset, Files, Layout, LayoutChoice};
 use patchlens_formats::Folder;
 use patchlens_recipe::Recipe;
 
 use crate::report::Usage;
 
 pub(crate) enum Opened {
-    Store(Store),
-    Files(Files),
+    Store(Box<Store>),
+    Files(Box<Files>),
 }
 
 impl Opened {
     pub(crate) fn dataset(&self) -> &dyn Dataset {
         match self {
-            Self::Store(store) => store,
-            Self::Files(files) => files,
+            Self::Store(store) => &**store,
+            Self::Files(files) => &**files,
         }
     }
 }
 
-/// A store, or else files with the named `layout` or the one that fits them.
-pub(crate) fn source(path: &Path, layout: Option<&str>) -> Result<Opened> {
+/// Which back end finds the arrays in HDF5 files.
+#[derive(Clone, Copy)]
+pub(crate) enum Hdf5 {
+    /// The one that takes no global lock.
+    InPlace,
+    /// The one that opens everything, for packing.
+    Library,
+}
+
+/// A store, or else files.
+pub(crate) fn source(path: &Path, layout: LayoutChoice, hdf5: Hdf5) -> Result<Opened> {
     if path.extension().is_some_and(|extension| extension == "unfinished")
         || !path.exists() && path.with_added_extension("unfinished").exists()
     {
@@ -39,21 +48,29 @@ pub(crate) fn source(path: &Path, layout: Option<&str>) -> Result<Opened> {
     let folder = Arc::new(Folder::open(path)?);
     if let Some(store) = Store::open(folder.clone())? {
         return match layout {
-            Some(_) => {
+            LayoutChoice::Given(_) => {
                 Err(Usage(format!("{} is a store, which has its layout already; leave out --layout", path.display()))
                     .into())
             }
-            None => Ok(Opened::Store(store)),
+            _ => Ok(Opened::Store(Box::new(store))),
         };
     }
-    let parse = |name: &str| -> Result<Layout> {
-        match Layout::built_in(name) {
-            Some(layout) => Ok(layout),
-            None => Ok(Layout::parse(file("layout", name, &Layout::built_in_names())?)
-                .map_err(patchlens_dataset::Error::from)?),
+    let backend = match hdf5 {
+        Hdf5::InPlace => patchlens_formats::hdf5::reader::open,
+        Hdf5::Library => patchlens_pack::libhdf5::open,
+    };
+    Ok(Opened::Files(Box::new(Files::open(folder, layout, backend)?)))
+}
+
+/// A built-in layout, or a file.
+pub(crate) fn layout(name: &str) -> Result<LayoutChoice> {
+    let layout = match Layout::built_in(name) {
+        Some(layout) => layout,
+        None => {
+            Layout::parse(file("layout", name, &Layout::built_in_names())?).map_err(patchlens_dataset::Error::from)?
         }
     };
-    Ok(Opened::Files(Files::open(folder, layout.map(parse).transpose()?, patchlens_pack::libhdf5::open)?))
+    Ok(LayoutChoice::Given(Box::new(layout)))
 }
 
 /// The text of a built-in recipe, or of a file.

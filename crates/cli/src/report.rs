@@ -25,7 +25,8 @@ pub(crate) fn failure(error: anyhow::Error) -> u8 {
         (Some(RecipeError::Dataset(error)), _) | (_, Some(PackError::Dataset(error))) => Some(error),
         _ => error.downcast_ref(),
     };
-    if let (Some(DatasetError::Document(mistake)), _) | (_, Some(RecipeError::Document(mistake))) =
+    if let (Some(DatasetError::Document(mistake)), _)
+    | (_, Some(RecipeError::Document(mistake) | RecipeError::Misfit { mistake, .. })) =
         (dataset_error, error.downcast_ref())
     {
         show_place(mistake);

@@ -90,6 +90,17 @@ impl DType {
         matches!(self, Self::Float16 | Self::Float32 | Self::Float64)
     }
 
+    /// The least and the greatest value of an integer dtype.
+    pub fn integer_range(self) -> Option<[i128; 2]> {
+        let bits = 8 * self.size_bytes();
+        match self.kind() {
+            'b' => Some([0, 1]),
+            'u' => Some([0, (1 << bits) - 1]),
+            'i' => Some([-1 << (bits - 1), (1 << (bits - 1)) - 1]),
+            _ => None,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Bool => "bool",

@@ -1,15 +1,16 @@
 //! The gather kernel: each output comes from input coordinates that are linear in its index.
 //!
-//! That covers crop, pad, transpose, broadcast and rotation. Coordinates are integers, so the CPU and every GPU
-//! pick the same voxels. Outside the input there are zeros.
+//! That covers crop, pad, flip, transpose, broadcast and rotation. Coordinates are integers, so the CPU and every GPU
+//! pick the same voxels.
 
+use alloc::vec;
 use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
 use crate::dtype::with_size;
 use crate::simd::CANONICAL_NAN;
-use crate::strided::{Layout, for_each_row};
+use crate::strided::{self, Layout, for_each_row};
 use crate::{Buffers, DType, Element, Tensor, with_element};
 
 /// Fractional coordinates are fixed-point with this many bits after the point.
@@ -39,6 +40,8 @@ pub struct Gather {
     pub output_shape: Vec<usize>,
     pub coordinates: Vec<Coordinate>,
     pub sampling: Sampling,
+    /// The little-endian bytes of what lies outside the input, as an element of the output.
+    pub fill: [u8; 8],
 }
 
 impl Gather {
@@ -54,6 +57,7 @@ impl Gather {
             output_shape: shape.to_vec(),
             coordinates: (0..shape.len()).map(coordinate).collect(),
             sampling: Sampling::Nearest,
+            fill: [0; 8],
         }
     }
 
@@ -63,6 +67,38 @@ impl Gather {
 
     pub fn input_strides(&self) -> Vec<usize> {
         Layout::row_major(&self.coordinates.iter().map(|axis| axis.len).collect::<Vec<_>>()).strides
+    }
+
+    /// If each input axis is walked in whole steps by one output axis at most: the box of the output that lies
+    /// within the input, and where it is on both sides.
+    fn as_box(&self) -> Option<(Vec<usize>, Layout, Layout)> {
+        let mut spans: Vec<[i64; 2]> = self.output_shape.iter().map(|&len| [0, len as i64]).collect();
+        let (mut offset, mut strides) = (0, vec![0; spans.len()]);
+        for (axis, stride) in self.coordinates.iter().zip(self.input_strides()) {
+            let (origin, last) = (i64::from(axis.origin), axis.len as i64 - 1);
+            let mut walkers = axis.steps.iter().enumerate().filter(|(_, step)| **step != 0);
+            match (walkers.next(), walkers.next()) {
+                _ if axis.fractional || self.sampling == Sampling::Linear => return None,
+                (None, _) if (0..=last).contains(&origin) => {}
+                (Some((along, &step)), None) => {
+                    let (step, [first, end]) = (i64::from(step), spans[along]);
+                    let [low, high] = if step > 0 { [-origin, last - origin] } else { [origin - last, origin] };
+                    spans[along] =
+                        [first.max(-(-low).div_euclid(step.abs())), end.min(high.div_euclid(step.abs()) + 1)];
+                    strides[along] += step * stride as i64;
+                }
+                _ => return None,
+            }
+            offset += origin * stride as i64;
+        }
+        offset += spans.iter().zip(&strides).map(|([first, _], stride)| first * stride).sum::<i64>();
+        let shape = spans.iter().map(|[first, end]| usize::try_from(end - first).ok().filter(|&len| len > 0));
+        let from = Layout { offset: offset as usize, strides: strides.iter().map(|&stride| stride as usize).collect() };
+        Some((
+            shape.collect::<Option<_>>()?,
+            from,
+            Layout::row_major(&self.output_shape).at(spans.iter().map(|span| span[0] as usize)),
+        ))
     }
 }
 
@@ -100,21 +136,30 @@ impl Track {
 
 pub fn gather(input: &Tensor, kernel: &Gather, buffers: &dyn Buffers) -> Tensor {
     let mut out = Tensor::scratch(kernel.output_dtype(input.dtype()), &kernel.output_shape, buffers);
+    if let Some((shape, from, to)) = kernel.as_box() {
+        let (size, everywhere) = (input.dtype().size_bytes(), Layout { offset: 0, strides: vec![0] });
+        if shape != kernel.output_shape {
+            strided::copy(size, &[out.len()], (&kernel.fill, &everywhere), (out.bytes_mut(), &Layout::row_major(&[1])));
+        }
+        strided::copy(size, &shape, (input.bytes(), &from), (out.bytes_mut(), &to));
+        return out;
+    }
     match kernel.sampling {
         Sampling::Nearest => with_size!(input.dtype().size_bytes(), N => {
             let (input, out) = (input.bytes().as_chunks::<N>().0, out.bytes_mut().as_chunks_mut::<N>().0);
-            fill_rows(kernel, out, [0; N], |fixed, moving, row| nearest_row(input, fixed, moving, row));
+            let fill = kernel.fill.as_chunks::<N>().0[0];
+            fill_rows(kernel, out, fill, |fixed, moving, row| nearest_row(input, fill, fixed, moving, row));
         }),
         Sampling::Linear => with_element!(input.dtype(), T => {
-            let input = input.values::<T>();
-            fill_rows(kernel, out.values_mut(), 0.0, |fixed, moving, row| linear_row(input, fixed, moving, row));
+            let (input, fill) = (input.values::<T>(), f32::from_le_bytes(kernel.fill.as_chunks().0[0]));
+            fill_rows(kernel, out.values_mut(), fill, |fixed, moving, row| linear_row(input, fill, fixed, moving, row));
         }),
     }
     out
 }
 
 /// Calls `fill` for each output row with the axes that move or blend along it, and the offset of the others.
-fn fill_rows<T: Copy>(kernel: &Gather, out: &mut [T], zero: T, mut fill: impl FnMut(usize, &[Track], &mut [T])) {
+fn fill_rows<T: Copy>(kernel: &Gather, out: &mut [T], outside: T, mut fill: impl FnMut(usize, &[Track], &mut [T])) {
     // Trailing axes of length one would make every row a single element.
     let rank = kernel.output_shape.iter().rposition(|&len| len != 1).map_or(0, |axis| axis + 1);
     let shape = &kernel.output_shape[..rank];
@@ -139,12 +184,12 @@ fn fill_rows<T: Copy>(kernel: &Gather, out: &mut [T], zero: T, mut fill: impl Fn
         }
         match fixed {
             Some(fixed) => fill(fixed, &moving, row),
-            None => row.fill(zero),
+            None => row.fill(outside),
         }
     });
 }
 
-fn nearest_row<const N: usize>(input: &[[u8; N]], fixed: usize, moving: &[Track], row: &mut [[u8; N]]) {
+fn nearest_row<const N: usize>(input: &[[u8; N]], fill: [u8; N], fixed: usize, moving: &[Track], row: &mut [[u8; N]]) {
     if let [track @ Track { stride: 1, .. }] = moving
         && track.step == 1 << FRACTION_BITS
         && let (Some(first), Some(last)) = (track.nearest(0), track.nearest(row.len() - 1))
@@ -153,20 +198,22 @@ fn nearest_row<const N: usize>(input: &[[u8; N]], fixed: usize, moving: &[Track]
     }
     for (n, out) in row.iter_mut().enumerate() {
         let offset = moving.iter().try_fold(fixed, |sum, track| Some(sum + track.nearest(n)?));
-        *out = offset.map_or([0; N], |offset| input[offset]);
+        *out = offset.map_or(fill, |offset| input[offset]);
     }
 }
 
-fn linear_row<T: Element>(input: &[T], fixed: usize, moving: &[Track], row: &mut [f32]) {
+fn linear_row<T: Element>(input: &[T], fill: f32, fixed: usize, moving: &[Track], row: &mut [f32]) {
     // A whole coordinate needs no blending. At most one such axis moves along a row: the channels.
     let is_whole = |track: &&Track| (track.start | track.step) & ((1 << FRACTION_BITS) - 1) == 0;
     let mut blended = moving.iter().filter(|track| !is_whole(track)).copied();
     let [a, b, c] = [(); 3].map(|()| blended.next().unwrap_or(Track::STILL));
     for (n, out) in row.iter_mut().enumerate() {
-        let mut sum = 0.0;
+        let mut sum = fill;
         if let Some(base) = moving.iter().filter(is_whole).try_fold(fixed, |sum, track| Some(sum + track.nearest(n)?)) {
-            let (along_b, along_c) = (b.neighbours(n), c.neighbours(n));
-            for (i, u) in a.neighbours(n) {
+            let neighbours @ [along_a, along_b, along_c] = [a, b, c].map(|track| track.neighbours(n));
+            let inside: f32 = neighbours.iter().map(|[lower, upper]| lower.1 + upper.1).product();
+            sum = if inside < 1.0 && fill != 0.0 { (1.0 - inside) * fill } else { 0.0 };
+            for (i, u) in along_a {
                 for (j, v) in along_b {
                     for (k, w) in along_c {
                         // A neighbour without weight is not read: it may be NaN.

@@ -6,22 +6,17 @@ use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Buffers, Gather, Isa, Moments, Op, Slot, Tensor, Window};
+use crate::{Buffers, DType, Gather, Isa, Moments, Op, Probe, Slot, Take, Tensor, Window};
 
 /// The number of a node, standing for its result.
 pub type ValueId = usize;
 
-/// One measurement of a reduction: the moments of its input after `program` go to `slot`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Probe {
-    pub program: Vec<Op>,
-    pub slot: Slot,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Kernel {
     Gather(Gather),
+    Take(Take),
     Map(Vec<Op>),
+    Convert(DType),
     /// Fills slots and has no value.
     Reduce(Vec<Probe>),
     Window(Window),
@@ -32,6 +27,11 @@ pub enum Node {
     /// The caller's array of this number.
     Input(usize),
     Apply(Kernel, ValueId),
+    /// See [`crate::join`].
+    Join {
+        parts: Vec<ValueId>,
+        outer: usize,
+    },
 }
 
 /// Nodes in an order in which each follows those that it needs. A value is a flat run of elements: kernels
@@ -53,7 +53,7 @@ impl Kernel {
         match self {
             Self::Map(program) => program.iter().flat_map(Op::slots).collect(),
             Self::Reduce(probes) => probes.iter().flat_map(|probe| &probe.program).flat_map(Op::slots).collect(),
-            Self::Gather(_) | Self::Window(_) => Vec::new(),
+            Self::Gather(_) | Self::Take(_) | Self::Convert(_) | Self::Window(_) => Vec::new(),
         }
     }
 }
@@ -65,6 +65,9 @@ impl Graph {
         let mut slot_used = vec![false; self.slot_count];
         wanted.iter().for_each(|&value| uses[value] += 1);
         for (id, node) in self.nodes.iter().enumerate().rev() {
+            if let (Node::Join { parts, .. }, 1..) = (node, uses[id]) {
+                parts.iter().for_each(|&part| uses[part] += 1);
+            }
             let Node::Apply(kernel, input) = node else { continue };
             if let Kernel::Reduce(probes) = kernel {
                 uses[id] += probes.iter().filter(|probe| slot_used[probe.slot]).count();
@@ -103,17 +106,28 @@ impl Graph {
                     live.values[id] = inputs[*input].take();
                     continue;
                 }
+                Node::Join { parts, outer } => {
+                    let held =
+                        parts.iter().map(|&part| live.values[part].as_deref().expect("a join follows its parts"));
+                    live.values[id] = Some(Cow::Owned(crate::join(&held.collect::<Vec<_>>(), *outer, buffers)));
+                    for &part in parts {
+                        if let Cow::Owned(spent) = live.claim(part) {
+                            spent.recycle(buffers);
+                        }
+                    }
+                    ran(id);
+                    continue;
+                }
                 Node::Apply(kernel, input) => (kernel, live.claim(*input)),
             };
             let (value, spent) = match kernel {
                 Kernel::Map(program) => (Some(crate::map(isa, input, program, &slots, buffers)), None),
                 Kernel::Gather(gather) => (Some(crate::gather(&input, gather, buffers)), Some(input)),
+                Kernel::Take(take) => (Some(crate::take(&input, take, buffers)), Some(input)),
+                Kernel::Convert(dtype) => (Some(crate::convert(&input, *dtype, buffers)), Some(input)),
                 Kernel::Window(window) => (Some(crate::window(isa, &input, window, buffers)), Some(input)),
                 Kernel::Reduce(probes) => {
-                    let programs: Vec<&[Op]> = probes.iter().map(|probe| probe.program.as_slice()).collect();
-                    for (probe, moments) in probes.iter().zip(crate::moments(isa, &input, &programs, &slots)) {
-                        slots[probe.slot] = moments;
-                    }
+                    crate::reduce(isa, &input, probes, &mut slots);
                     (None, Some(input))
                 }
             };

@@ -7,72 +7,127 @@ use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x8};
 use serde::{Deserialize, Serialize};
 
-use crate::simd::{TILE, canonicalise_nans, update};
+use crate::simd::{LANES, TILE, canonicalise_nans, update};
 use crate::{Buffers, DType, Isa, Moments, Tensor};
 
 /// The number of a reduction's result within a graph.
 pub type Slot = usize;
 
+/// The indices of one axis, each of which has its own numbers: element `n` is in group `n / stride % count`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Groups {
+    pub count: usize,
+    pub stride: usize,
+}
+
+impl Groups {
+    pub const ONE: Self = Self { count: 1, stride: 1 };
+
+    pub fn along(shape: &[usize], axis: usize) -> Self {
+        Self { count: shape[axis].max(1), stride: shape[axis + 1..].iter().product::<usize>().max(1) }
+    }
+}
+
 /// A number that is given, or measured by an earlier reduction.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Scalar {
     Constant(f32),
     Measured(Slot),
+    /// One for each group.
+    Constants(Vec<f32>),
+    /// A slot for each group, from this one.
+    MeasuredEach(Slot),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+impl Scalar {
+    pub fn slot(&self) -> Option<Slot> {
+        if let Self::Measured(slot) | Self::MeasuredEach(slot) = self { Some(*slot) } else { None }
+    }
+}
+
+/// NaN stays NaN, except in `NonZero`, `IsChannel` and `Remap`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Op {
-    /// As `numpy.clip`: NaN stays NaN.
-    Clip { min: f32, max: f32 },
+    Clip {
+        min: f32,
+        max: f32,
+    },
     /// 1 where the value is not zero, and 0 where it is.
     NonZero,
-    /// (x − mean) / std, and 0 where the std is 0.
-    Standardise { mean: Scalar, std: Scalar },
-    /// (x − min) / (max − min), and 0 where they are equal.
-    Rescale(Slot),
-    /// 1 where the value is one more than its index along a last axis of this length, and 0 elsewhere.
-    IsChannel(usize),
+    /// (x − mean) / (std + epsilon), and 0 where that divides by 0.
+    Standardise {
+        mean: Scalar,
+        std: Scalar,
+        epsilon: f32,
+        groups: Groups,
+    },
+    /// (x − min) / (max − min), and 0 where they are equal. There is a slot for each group.
+    Rescale(Slot, Groups),
+    /// 1 where the value is `first` plus its index along a last axis of `channels`, and 0 elsewhere.
+    IsChannel {
+        channels: usize,
+        first: usize,
+    },
+    Linear {
+        factor: f32,
+        offset: f32,
+    },
+    /// Raises the value's share of the measured range to a power, and keeps the range.
+    Gamma {
+        range: Slot,
+        exponent: f32,
+    },
+    /// `pairs` are sorted by their first value, which becomes their second. Any other becomes `other`, or stays.
+    Remap {
+        pairs: Vec<[f32; 2]>,
+        nan: f32,
+        other: Option<f32>,
+    },
+    /// To the nearest whole number, and half to even.
+    Round,
 }
 
 impl Op {
     /// The reductions that must run first.
-    pub fn slots(&self) -> impl Iterator<Item = Slot> {
-        let slot = |scalar| if let Scalar::Measured(slot) = scalar { Some(slot) } else { None };
-        let slots = match *self {
-            Self::Standardise { mean, std } => [slot(mean), slot(std)],
-            Self::Rescale(range) => [Some(range), None],
+    pub fn slots(&self) -> impl Iterator<Item = Slot> + use<> {
+        let slots = match self {
+            Self::Standardise { mean, std, .. } => [mean.slot(), std.slot()],
+            Self::Rescale(range, _) | Self::Gamma { range, .. } => [Some(*range), None],
             _ => [None, None],
         };
         slots.into_iter().flatten()
     }
+
+    /// Whether the result depends on an element's place, so that nothing may move elements before it runs.
+    pub fn is_placed(&self) -> bool {
+        match self {
+            Self::Standardise { groups, .. } | Self::Rescale(_, groups) => groups.count > 1,
+            other => matches!(other, Self::IsChannel { .. }),
+        }
+    }
 }
 
-/// An op whose measurements have been looked up.
-#[derive(Clone, Copy)]
-pub(crate) enum Ready {
-    Clip { min: f32, max: f32 },
-    NonZero,
-    ShiftAndDivide { shift: f32, divisor: f32 },
-    IsChannel(usize),
-}
+/// An op, with the shift and divisor of each group looked up if it has them.
+pub(crate) struct Ready<'a>(&'a Op, Vec<[f32; 2]>);
 
-pub(crate) fn ready(program: &[Op], slots: &[Moments]) -> Vec<Ready> {
-    let value = |scalar, statistic: fn(&Moments) -> f64| match scalar {
-        Scalar::Constant(value) => value,
-        Scalar::Measured(slot) => statistic(&slots[slot]) as f32,
+pub(crate) fn ready<'a>(program: &'a [Op], slots: &[Moments]) -> Vec<Ready<'a>> {
+    let value = |scalar: &Scalar, group: usize, statistic: fn(&Moments) -> f64| match scalar {
+        Scalar::Constant(value) => *value,
+        Scalar::Constants(values) => values[group],
+        Scalar::Measured(slot) => statistic(&slots[*slot]) as f32,
+        Scalar::MeasuredEach(slot) => statistic(&slots[slot + group]) as f32,
     };
-    let ready = |op: &Op| match *op {
-        Op::Clip { min, max } => Ready::Clip { min, max },
-        Op::NonZero => Ready::NonZero,
-        Op::Standardise { mean, std } => {
-            Ready::ShiftAndDivide { shift: value(mean, |moments| moments.mean), divisor: value(std, Moments::std) }
-        }
-        Op::Rescale(slot) => {
-            Ready::ShiftAndDivide { shift: slots[slot].min, divisor: slots[slot].max - slots[slot].min }
-        }
-        Op::IsChannel(channels) => Ready::IsChannel(channels),
+    let ranges =
+        |first: Slot, count| slots[first..][..count].iter().map(|slot| [slot.min, slot.max - slot.min]).collect();
+    let numbers = |op: &Op| match op {
+        Op::Standardise { mean, std, epsilon, groups } => (0..groups.count)
+            .map(|group| [value(mean, group, |moments| moments.mean), value(std, group, Moments::std) + epsilon])
+            .collect(),
+        Op::Rescale(slot, groups) => ranges(*slot, groups.count),
+        Op::Gamma { range, .. } => ranges(*range, 1),
+        _ => Vec::new(),
     };
-    program.iter().map(ready).collect()
+    program.iter().map(|op| Ready(op, numbers(op))).collect()
 }
 
 /// Runs `program` on every element. An owned float32 input becomes the output.
@@ -107,9 +162,9 @@ pub fn map(isa: Isa, input: Cow<'_, Tensor>, program: &[Op], slots: &[Moments], 
 /// Runs `program` on `tile`, whose first element is number `start` of its array.
 #[inline(always)]
 pub(crate) fn run_program<S: Simd>(simd: S, program: &[Ready], start: usize, tile: &mut [f32]) {
-    for op in program {
-        match *op {
-            Ready::Clip { min, max } => {
+    for Ready(op, numbers) in program {
+        match **op {
+            Op::Clip { min, max } => {
                 let (min, max) = (f32x8::splat(simd, min), f32x8::splat(simd, max));
                 update(
                     simd,
@@ -121,7 +176,7 @@ pub(crate) fn run_program<S: Simd>(simd: S, program: &[Ready], start: usize, til
                     },
                 );
             }
-            Ready::NonZero => {
+            Op::NonZero => {
                 let (zero, one) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, 1.0));
                 update(
                     simd,
@@ -130,17 +185,68 @@ pub(crate) fn run_program<S: Simd>(simd: S, program: &[Ready], start: usize, til
                     |x| x.simd_eq(zero).select(zero, one),
                 );
             }
-            Ready::ShiftAndDivide { divisor: 0.0, .. } => tile.fill(0.0),
-            Ready::ShiftAndDivide { shift, divisor } => update(
+            Op::Standardise { groups, .. } | Op::Rescale(_, groups) => {
+                shift_and_divide(simd, numbers, groups, start, tile);
+            }
+            Op::IsChannel { channels, first } => {
+                let ids = (first..first + channels).cycle().skip(start % channels);
+                tile.iter_mut().zip(ids).for_each(|(x, id)| *x = f32::from(*x == id as f32));
+            }
+            Op::Linear { factor, offset } => update(
                 simd,
                 tile,
                 #[inline(always)]
-                |x| (x - shift) / divisor,
+                |x| x * factor + offset,
             ),
-            Ready::IsChannel(channels) => {
-                let ids = (1..=channels).cycle().skip(start % channels);
-                tile.iter_mut().zip(ids).for_each(|(x, id)| *x = f32::from(*x == id as f32));
+            Op::Gamma { exponent, .. } => {
+                let [min, range] = numbers[0];
+                tile.iter_mut().for_each(|x| *x = libm::powf(quotient(*x, numbers[0]), exponent) * range + min);
             }
+            Op::Remap { ref pairs, nan, other } => remap(pairs, nan, other, tile),
+            Op::Round => tile.iter_mut().for_each(|x| *x = libm::rintf(*x)),
         }
+    }
+}
+
+#[inline(always)]
+fn quotient(x: f32, [shift, divisor]: [f32; 2]) -> f32 {
+    if divisor == 0.0 && !x.is_nan() { 0.0 } else { (x - shift) / divisor }
+}
+
+#[inline(always)]
+fn shift_and_divide<S: Simd>(simd: S, numbers: &[[f32; 2]], groups: Groups, start: usize, mut tile: &mut [f32]) {
+    let mut group = start / groups.stride % groups.count;
+    let mut left = if groups.count == 1 { tile.len() } else { groups.stride - start % groups.stride };
+    while !tile.is_empty() {
+        let pair @ [shift, divisor] = numbers[group];
+        let run;
+        (run, tile) = tile.split_at_mut(left.min(tile.len()));
+        if divisor == 0.0 || run.len() < LANES {
+            run.iter_mut().for_each(|x| *x = quotient(*x, pair));
+        } else {
+            update(
+                simd,
+                run,
+                #[inline(always)]
+                |x| (x - shift) / divisor,
+            );
+        }
+        (group, left) = (if group + 1 == groups.count { 0 } else { group + 1 }, groups.stride);
+    }
+}
+
+/// Labels come in runs, so the last answer is kept.
+#[inline(always)]
+fn remap(pairs: &[[f32; 2]], nan: f32, other: Option<f32>, tile: &mut [f32]) {
+    let mut last = [f32::NAN, nan];
+    for x in tile {
+        if x.to_bits() != last[0].to_bits() {
+            last = match pairs.get(pairs.partition_point(|pair| pair[0] < *x)) {
+                _ if x.is_nan() => [*x, nan],
+                Some(&[from, to]) if from == *x => [*x, to],
+                _ => [*x, other.unwrap_or(*x)],
+            };
+        }
+        *x = last[1];
     }
 }

@@ -38,3 +38,12 @@ pub fn standard_normal(rng: &mut impl Rng) -> f64 {
     let radius = libm::sqrt(-2.0 * libm::log(1.0 - unit_uniform(rng)));
     radius * libm::cos(core::f64::consts::TAU * unit_uniform(rng))
 }
+
+/// Fills `out` with draws from N(0, 1), two from each Box–Muller transform.
+pub fn fill_normal(rng: &mut impl Rng, out: &mut [f32]) {
+    for pair in out.chunks_mut(2) {
+        let radius = libm::sqrtf(-2.0 * libm::logf((rng.next_u32() as f32 + 0.5) / (1u64 << 32) as f32));
+        let (sin, cos) = libm::sincosf(rng.next_u32() as f32 * (core::f32::consts::TAU / (1u64 << 32) as f32));
+        pair.iter_mut().zip([cos, sin]).for_each(|(out, part)| *out = radius * part);
+    }
+}

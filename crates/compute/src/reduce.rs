@@ -8,7 +8,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::map::{ready, run_program};
 use crate::simd::{LANES, TILE};
-use crate::{DType, Isa, Op, Tensor};
+use crate::{DType, Groups, Isa, Op, Slot, Tensor};
+
+/// One measurement of a reduction: the moments of its input after `program` go to `slot`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Probe {
+    /// No op of it depends on an element's place.
+    pub program: Vec<Op>,
+    /// The first of a slot for each group.
+    pub slot: Slot,
+    pub groups: Groups,
+    /// Whether NaN is left out altogether.
+    pub skips_nan: bool,
+}
 
 /// A summary of some values. A NaN among them makes the mean and spread NaN, and stays out of the range.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,6 +58,49 @@ impl Moments {
             max: self.max.max(other.max),
         }
     }
+}
+
+/// Fills the slots of `probes`.
+pub fn reduce(isa: Isa, input: &Tensor, probes: &[Probe], slots: &mut [Moments]) {
+    let (plain, others): (Vec<&Probe>, Vec<&Probe>) =
+        probes.iter().partition(|probe| probe.groups.count == 1 && !probe.skips_nan);
+    let programs: Vec<&[Op]> = plain.iter().map(|probe| probe.program.as_slice()).collect();
+    for (probe, found) in plain.iter().zip(moments(isa, input, &programs, slots)) {
+        slots[probe.slot] = found;
+    }
+    for probe in others {
+        let found = group_moments(isa, input, probe, slots);
+        slots[probe.slot..][..found.len()].copy_from_slice(&found);
+    }
+}
+
+fn group_moments(isa: Isa, input: &Tensor, probe: &Probe, slots: &[Moments]) -> Vec<Moments> {
+    let (program, Groups { count, stride }) = (ready(&probe.program, slots), probe.groups);
+    // A group is evenly spaced elements, or else evenly spaced runs of them.
+    let (run_len, step) = if count == 1 || stride == 1 { (input.len() / count, count) } else { (stride, 1) };
+    let (mut buffer, mut found) = ([0.0; TILE], Vec::new());
+    dispatch!(isa.0, simd => {
+        for group in 0..count {
+            let mut sums = Sums::EMPTY;
+            for run in (group * stride..input.len()).step_by((run_len * count).max(1)) {
+                for start in (0..run_len).step_by(TILE) {
+                    let tile = &mut buffer[..TILE.min(run_len - start)];
+                    input.load_f32(run + start * step, step, tile);
+                    run_program(simd, &program, 0, tile);
+                    let mut kept = 0;
+                    for n in 0..tile.len() {
+                        tile[kept] = tile[n];
+                        kept += usize::from(!(probe.skips_nan && tile[n].is_nan()));
+                    }
+                    if kept > 0 {
+                        sums.add(simd, &tile[..kept]);
+                    }
+                }
+            }
+            found.push(sums.finish());
+        }
+    });
+    found
 }
 
 /// For each program, the moments of `input` after it. They share one pass over memory.

@@ -35,7 +35,8 @@ impl Layout {
     }
 }
 
-/// Copies a box of `shape`. A source stride of zero repeats an element.
+/// Copies a box of `shape`. A source stride of zero repeats an element, and one that has wrapped below zero
+/// runs backwards.
 pub fn copy(
     element_bytes: usize,
     shape: &[usize],
@@ -47,10 +48,15 @@ pub fn copy(
         for_each_run(shape, from, to, |Run { len, from, to }, i, o| match (from, to) {
             (1, 1) => copy_run(&source[i..i + len], &mut target[o..o + len]),
             (0, 1) => target[o..o + len].fill(source[i]),
-            (_, 1) => target[o..o + len].iter_mut().enumerate().for_each(|(n, out)| *out = source[i + n * from]),
-            _ => (0..len).for_each(|n| target[o + n * to] = source[i + n * from]),
+            (_, 1) => target[o..o + len].iter_mut().enumerate().for_each(|(n, out)| *out = source[stepped(i, n, from)]),
+            _ => (0..len).for_each(|n| target[o + n * to] = source[stepped(i, n, from)]),
         });
     });
+}
+
+#[inline(always)]
+fn stepped(offset: usize, steps: usize, stride: usize) -> usize {
+    offset.wrapping_add(steps.wrapping_mul(stride))
 }
 
 /// A chunk's row is so short that calling `memcpy` costs as much as the copy, so the usual length is spelt out.
@@ -131,10 +137,10 @@ fn for_each_run(shape: &[usize], from: &Layout, to: &Layout, mut f: impl FnMut(R
     let (run, rows) = (innermost(), innermost());
     let outer_shape: Vec<usize> = axes.iter().map(|axis| axis.len).chain([run.len]).collect();
     for_each_row(&outer_shape, |index| {
-        let i = from.offset + index.iter().zip(&axes).map(|(n, axis)| n * axis.from).sum::<usize>();
+        let i = index.iter().zip(&axes).fold(from.offset, |offset, (&n, axis)| stepped(offset, n, axis.from));
         let o = to.offset + index.iter().zip(&axes).map(|(n, axis)| n * axis.to).sum::<usize>();
         for row in 0..rows.len {
-            f(run, i + row * rows.from, o + row * rows.to);
+            f(run, stepped(i, row, rows.from), o + row * rows.to);
         }
     });
 }
@@ -145,7 +151,7 @@ fn simplified(shape: &[usize], from: &Layout, to: &Layout) -> Vec<Run> {
     let mut axes: Vec<Run> = (0..shape.len()).map(axis).filter(|axis| axis.len != 1).collect();
     axes.sort_by_key(|axis| core::cmp::Reverse(axis.to));
     axes.dedup_by(|inner, outer| {
-        let continues = outer.from == inner.from * inner.len && outer.to == inner.to * inner.len;
+        let continues = outer.from == inner.from.wrapping_mul(inner.len) && outer.to == inner.to * inner.len;
         if continues {
             *outer = Run { len: outer.len * inner.len, ..*inner };
         }

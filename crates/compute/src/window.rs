@@ -1,4 +1,5 @@
-//! The separable kernel: each output is a reduction of a window along one axis. It is `any` and every pooling.
+//! The separable kernel: each output is a reduction of a window along one axis. It is `any`, every pooling
+//! and every resize.
 
 use alloc::vec;
 use alloc::vec::Vec;
@@ -8,7 +9,7 @@ use fearless_simd::{dispatch, f32x8};
 use serde::{Deserialize, Serialize};
 
 use crate::simd::{LANES, TILE, canonicalise_nans, update};
-use crate::{Buffers, DType, Fresh, Isa, Tensor};
+use crate::{Buffers, DType, Fresh, Isa, Taps, Tensor, WEIGHT_BITS};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum WindowOp {
@@ -19,6 +20,10 @@ pub enum WindowOp {
     Mean,
     /// NaN wins, as in NumPy and PyTorch.
     Max,
+    /// The sum of each value times its weight. A value without weight is not read: it may be NaN.
+    Weighted,
+    /// The same from uint8 to uint8, with whole weights that count [`crate::WEIGHT_BITS`] bits after the point.
+    WeightedBytes,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,9 +33,29 @@ pub struct Window {
     pub axis: usize,
     /// For each output along the axis, its first input and the one after its last.
     pub spans: Vec<[usize; 2]>,
+    /// If the op takes them, those of each span's inputs in turn.
+    pub weights: Vec<f32>,
 }
 
 impl Window {
+    pub fn new(op: WindowOp, input_shape: &[usize], axis: usize, spans: Vec<[usize; 2]>) -> Self {
+        Self { op, input_shape: input_shape.to_vec(), axis, spans, weights: Vec::new() }
+    }
+
+    /// A weighted sum for each of `taps`, in fixed point if the values are bytes that stay bytes.
+    pub fn weighted(input_shape: &[usize], axis: usize, taps: &[Taps], keeps_bytes: bool) -> Self {
+        let op = if keeps_bytes { WindowOp::WeightedBytes } else { WindowOp::Weighted };
+        let spans = taps.iter().map(|taps| [taps.first, taps.first + taps.weights.len()]).collect();
+        let stored =
+            |&weight: &f64| if keeps_bytes { libm::round(weight * f64::from(1 << WEIGHT_BITS)) } else { weight };
+        let weights = taps.iter().flat_map(|taps| &taps.weights).map(|weight| stored(weight) as f32).collect();
+        Self { weights, ..Self::new(op, input_shape, axis, spans) }
+    }
+
+    pub fn output_dtype(&self) -> DType {
+        if self.op == WindowOp::WeightedBytes { DType::Uint8 } else { DType::Float32 }
+    }
+
     /// Windows of `size` every `stride`, as PyTorch's `ceil_mode` has them: the last may be short.
     pub fn regular_spans(len: usize, size: usize, stride: usize) -> Vec<[usize; 2]> {
         let starts = (0..=len.saturating_sub(size).div_ceil(stride)).map(|n| n * stride);
@@ -59,14 +84,16 @@ impl Window {
 pub fn pool(isa: Isa, mut input: Tensor, op: WindowOp, spans: Vec<Option<Vec<[usize; 2]>>>) -> Tensor {
     for (axis, spans) in spans.into_iter().enumerate() {
         if let Some(spans) = spans {
-            input = window(isa, &input, &Window { op, input_shape: input.shape().to_vec(), axis, spans }, &Fresh);
+            input = window(isa, &input, &Window::new(op, input.shape(), axis, spans), &Fresh);
         }
     }
     input
 }
 
-/// Runs `kernel` in float32.
 pub fn window(isa: Isa, input: &Tensor, kernel: &Window, buffers: &dyn Buffers) -> Tensor {
+    if kernel.op == WindowOp::WeightedBytes {
+        return crate::filter::weighted_bytes(isa, input, kernel, buffers);
+    }
     let mut out = Tensor::scratch(DType::Float32, &kernel.output_shape(), buffers);
     let values = out.values_mut::<f32>();
     let (len, count, inner) = (kernel.input_shape[kernel.axis], kernel.spans.len(), kernel.inner());
@@ -87,12 +114,18 @@ pub fn window(isa: Isa, input: &Tensor, kernel: &Window, buffers: &dyn Buffers) 
             for along in (0..line_len).step_by(tile_len) {
                 let used = tile_len.min(line_len - along);
                 let padded = used.next_multiple_of(LANES);
-                let total = &mut total[..padded];
+                let (total, mut weights) = (&mut total[..padded], kernel.weights.iter());
                 for (index, &[first, end]) in kernel.spans.iter().enumerate() {
                     total.fill(if kernel.op == WindowOp::Max { f32::NEG_INFINITY } else { 0.0 });
                     for tap in first..end {
-                        input.load_f32(place(line, along, tap, len), input_stride, &mut row[..used]);
-                        accumulate(simd, kernel.op, total, &row[..padded], tap - first);
+                        let number = match kernel.op {
+                            WindowOp::FirstSet => (tap - first + 1) as f32,
+                            _ => weights.next().map_or(1.0, |weight| *weight),
+                        };
+                        if number != 0.0 {
+                            input.load_f32(place(line, along, tap, len), input_stride, &mut row[..used]);
+                            accumulate(simd, kernel.op, total, &row[..padded], number);
+                        }
                     }
                     if kernel.op == WindowOp::Mean {
                         update(simd, total, #[inline(always)] |sum| sum / (end - first) as f32);
@@ -111,14 +144,16 @@ pub fn window(isa: Isa, input: &Tensor, kernel: &Window, buffers: &dyn Buffers) 
     out
 }
 
+/// `number` is the tap's weight, or the mark that it leaves.
 #[inline(always)]
-fn accumulate<S: Simd>(simd: S, op: WindowOp, totals: &mut [f32], row: &[f32], tap: usize) {
-    let mark = f32x8::splat(simd, if op == WindowOp::FirstSet { (tap + 1) as f32 } else { 1.0 });
+fn accumulate<S: Simd>(simd: S, op: WindowOp, totals: &mut [f32], row: &[f32], number: f32) {
+    let number = f32x8::splat(simd, number);
     for (out, x) in totals.as_chunks_mut::<LANES>().0.iter_mut().zip(row.as_chunks::<LANES>().0) {
         let (total, x) = (f32x8::load_array_ref(simd, out), f32x8::load_array_ref(simd, x));
         let total = match op {
-            WindowOp::Any | WindowOp::FirstSet => (total.simd_eq(0.0) & !x.simd_eq(0.0)).select(mark, total),
+            WindowOp::Any | WindowOp::FirstSet => (total.simd_eq(0.0) & !x.simd_eq(0.0)).select(number, total),
             WindowOp::Mean => total + x,
+            WindowOp::Weighted | WindowOp::WeightedBytes => total + x * number,
             WindowOp::Max => (x.simd_gt(total) | !x.simd_eq(x)).select(x, total),
         };
         total.store_array(out);

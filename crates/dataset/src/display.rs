@@ -14,12 +14,7 @@ pub fn display_values(field: &Field, values: Tensor, shape: [usize; 3]) -> Tenso
     let voxels: usize = shape.iter().product();
     let values = match values.len().checked_div(voxels) {
         Some(channels @ 2..) => {
-            let kernel = Window {
-                op: WindowOp::FirstSet,
-                input_shape: vec![voxels, channels],
-                axis: 1,
-                spans: vec![[0, channels]],
-            };
+            let kernel = Window::new(WindowOp::FirstSet, &[voxels, channels], 1, vec![[0, channels]]);
             window(Isa::best(), &values, &kernel, &Fresh)
         }
         _ => values,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use patchlens_formats::{Array, ArrayInfo, Fold, Region, Selection};
+use patchlens_formats::{Array, ArrayInfo, Fold, Picture, Region, Selection};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,12 +13,15 @@ pub enum Role {
     Image,
     /// Ids, or one channel for each class. Labels are never interpolated.
     Labels,
+    /// Distances or disparities. They are never interpolated either, as a blend across an edge lies on no surface.
+    Depth,
     /// Any other numbers.
     Array,
 }
 
 impl Role {
-    pub const ALL: [(&str, Self); 3] = [("image", Self::Image), ("labels", Self::Labels), ("array", Self::Array)];
+    pub const ALL: [(&str, Self); 4] =
+        [("image", Self::Image), ("labels", Self::Labels), ("depth", Self::Depth), ("array", Self::Array)];
 
     pub fn name(self) -> &'static str {
         Self::ALL.iter().find(|(_, role)| *role == self).map_or("", |(name, _)| name)
@@ -26,6 +29,10 @@ impl Role {
 
     pub fn is_spatial(self) -> bool {
         self != Self::Array
+    }
+
+    pub fn is_interpolated(self) -> bool {
+        matches!(self, Self::Image | Self::Array)
     }
 }
 
@@ -36,6 +43,36 @@ pub struct Meaning {
     /// The name of id 1, or of the first channel, and so on. Id 0 is the background.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub classes: Vec<String>,
+    /// The ids of left and right classes, which a mirror image swaps.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub class_pairs: Vec<[i64; 2]>,
+    /// Whether the channels of labels are parts of ids, rather than one for each class.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub packed: bool,
+    /// The value that stands for no measurement.
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "any_float")]
+    pub invalid: Option<f64>,
+    /// The field that is this one's view from the other side.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pair: Option<String>,
+}
+
+/// JSON has no NaN or infinity, so they are written as Zarr writes them.
+mod any_float {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+    use serde_json::Value;
+
+    pub(super) fn serialize<S: Serializer>(value: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+        match value {
+            Some(value) if !value.is_finite() => value.to_string().replace("inf", "Infinity").serialize(serializer),
+            finite => finite.serialize(serializer),
+        }
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+        let value = Value::deserialize(deserializer)?;
+        Ok(value.as_f64().or_else(|| value.as_str()?.parse().ok()))
+    }
 }
 
 impl Meaning {
@@ -55,9 +92,17 @@ pub struct Geometry {
     pub spacing: Option<Vec<f64>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
+    /// From an index along x, y and z to a place in the world, if the file gives that. It is kept, and not applied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub affine: Option<[[f64; 4]; 3]>,
 }
 
 impl Geometry {
+    /// Letters for an array whose axes are neither space, channels nor time.
+    pub fn plain_axes(rank: usize) -> Option<String> {
+        "abdefghijklmnopqrsuvw".get(..rank).map(str::to_owned)
+    }
+
     pub fn is_space(letter: char) -> bool {
         matches!(letter, 'x' | 'y' | 'z')
     }
@@ -84,7 +129,7 @@ impl Geometry {
         let (steps, letters) = (other.scale(), self.axes.chars().filter(|&letter| Self::is_space(letter)));
         let spacing =
             other.spacing.as_ref().and_then(|_| letters.map(|letter| Some(steps[other.axis(letter)?])).collect());
-        Self { axes: self.axes.clone(), spacing, unit: other.unit.clone() }
+        Self { spacing, unit: other.unit.clone(), ..self.clone() }
     }
 
     /// A value for each axis, rearranged as x, y and z.
@@ -113,9 +158,22 @@ pub struct Field {
     pub geometry: Geometry,
     /// Full resolution first. Every level has the source's axis order.
     pub levels: Vec<Level>,
+    /// The only level again, if it is an encoded image.
+    pub picture: Option<Arc<Picture>>,
 }
 
 impl Field {
+    /// Fails if the field is an image that is known not to decode.
+    pub fn check(&self) -> patchlens_formats::Result<()> {
+        self.picture.as_ref().map_or(Ok(()), |picture| picture.check())
+    }
+
+    /// The invalid value as the field's dtype holds it.
+    pub fn invalid(&self) -> Option<f64> {
+        let (invalid, dtype) = (self.meaning.invalid?, self.info().dtype);
+        Some(patchlens_compute::as_stored(invalid, dtype)).filter(|stored| dtype.is_float() || *stored == invalid)
+    }
+
     pub fn array(&self) -> &dyn Array {
         &*self.levels[0].array
     }
@@ -142,7 +200,7 @@ impl Field {
 
     /// Whether labels have a channel for each class. A single channel holds ids.
     pub fn is_one_hot(&self) -> bool {
-        self.meaning.role == Role::Labels && self.channels() > 1
+        self.meaning.role == Role::Labels && !self.meaning.packed && self.channels() > 1
     }
 
     /// A box given along x, y and z, at the first time point. The result's axes are x, y, z and then `channels`.

@@ -1,10 +1,11 @@
-//! Choosing samples by their columns.
+//! Choosing samples by their columns, and by lists of their ids.
 
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use crate::document::unknown;
+use crate::lookup::{Lookup, shared_id};
 use crate::{Dataset, Entry, Error, Result, Schema, abridged};
 
 /// `column=a,b`, `column!=a,b`, or a comparison with `<`, `<=`, `>` or `>=`. The id is a column too.
@@ -46,21 +47,33 @@ impl Condition {
         Error::Filter { condition: self.text.clone(), cause }
     }
 
+    fn is_on_id(&self) -> bool {
+        self.column.eq_ignore_ascii_case("id")
+    }
+
     fn value<'a>(&self, schema: &Schema, entry: &'a Entry) -> Result<&'a str> {
-        let is_named = |column: &str| column.eq_ignore_ascii_case(&self.column);
-        match schema.columns.iter().position(|column| is_named(column)) {
+        match schema.column(&self.column) {
             Some(column) => Ok(&entry.columns[column]),
-            None if is_named("id") => Ok(&entry.id),
+            None if self.is_on_id() => Ok(&entry.id),
             None => Err(self.error(unknown("column", &self.column, &[&["id".to_owned()], &*schema.columns].concat()))),
         }
     }
 
-    /// Equality is of text, so `007` is not `7`. Order is of numbers where both sides are, and natural otherwise.
+    /// Equality is of text, so `007` is not `7`, except in a column of numbers. Order is of numbers where both sides are, and natural otherwise.
     pub fn holds(&self, schema: &Schema, entry: &Entry) -> Result<bool> {
         let value = self.value(schema, entry)?;
         Ok(match &self.test {
             Test::OneOf { values, wanted } => {
-                (values == value || values.split(',').any(|one| one.trim() == value)) == *wanted
+                let is_numeric = schema
+                    .column(&self.column)
+                    .is_some_and(|column| schema.numbers.contains_key(&schema.columns[column]));
+                let number = |text: &str| text.parse::<f64>().ok().filter(|_| is_numeric && text.len() <= 15);
+                let equals = |one: &str| {
+                    one == value
+                        || self.is_on_id() && one == shared_id(value)
+                        || number(one).is_some_and(|one| Some(one) == number(value))
+                };
+                (equals(values) || values.split(',').map(str::trim).any(equals)) == *wanted
             }
             Test::Compare { .. } if value.is_empty() => false,
             Test::Compare { bound, passes } => match (value.parse::<f64>(), bound.parse::<f64>()) {
@@ -94,4 +107,35 @@ pub fn select(dataset: &dyn Dataset, conditions: &[Condition]) -> Result<Vec<usi
         samples = kept;
     }
     Ok(samples)
+}
+
+/// A file with an id on each line.
+pub struct IdList {
+    name: String,
+    text: String,
+}
+
+impl IdList {
+    pub fn new(name: &str, bytes: &[u8]) -> Result<Self> {
+        Ok(Self { name: name.to_owned(), text: patchlens_formats::table::decode(name, bytes)? })
+    }
+
+    /// Keeps the `samples` that are listed, or with `excludes` those that are not. The note names the lines that
+    /// are no sample of the dataset.
+    pub fn apply(&self, dataset: &dyn Dataset, samples: &mut Vec<usize>, excludes: bool) -> Result<Option<String>> {
+        let mut lookup = Lookup::default();
+        for sample in 0..dataset.sample_count() {
+            lookup.add_id(&dataset.entry(sample)?.id, sample);
+        }
+        let (listed, strays) = lookup.list("", &self.text);
+        let listed: BTreeSet<usize> = listed.into_iter().collect();
+        let first =
+            samples.first().map(|&sample| dataset.entry(sample)).transpose()?.map(|entry| entry.id).unwrap_or_default();
+        samples.retain(|sample| listed.contains(sample) != excludes);
+        if samples.is_empty() {
+            let cause = format!("this leaves no sample; it should have an id such as `{first}` on each line");
+            return Err(Error::Filter { condition: self.name.clone(), cause });
+        }
+        Ok((!strays.is_empty()).then(|| format!("{} lists what is no sample here: {}", self.name, abridged(strays))))
+    }
 }

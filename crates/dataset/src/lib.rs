@@ -13,17 +13,19 @@ mod field;
 mod files;
 mod filter;
 mod layout;
+mod lookup;
 pub mod statistics;
 pub mod store;
 
 use std::sync::Arc;
 
+use cache::Categories;
 pub use description::{Description, FieldDescription, Form};
 pub use display::{display_id, display_values, thumbnail, value_text};
 pub use error::{Error, Result};
 pub use field::{Field, Geometry, Level, Meaning, Role};
-pub use files::Files;
-pub use filter::{Condition, select};
+pub use files::{Files, LAYOUT_FILE, LayoutChoice, Origin};
+pub use filter::{Condition, IdList, select};
 pub use layout::Layout;
 
 /// What all the samples of a dataset share.
@@ -31,6 +33,16 @@ pub use layout::Layout;
 pub struct Schema {
     pub fields: indexmap::IndexMap<String, Meaning>,
     pub columns: Vec<String>,
+    /// The columns whose text is numbers, with their dtype in a batch. An empty cell is NaN.
+    #[serde(default, skip_serializing_if = "indexmap::IndexMap::is_empty")]
+    pub numbers: indexmap::IndexMap<String, patchlens_compute::DType>,
+}
+
+impl Schema {
+    /// The number of a column, in any letter case.
+    pub fn column(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| column.eq_ignore_ascii_case(name))
+    }
 }
 
 /// A sample's id, and its value in each of the schema's columns.
@@ -53,6 +65,13 @@ pub trait Dataset: Send + Sync {
 
     /// Opens one field, reading only metadata. `None` is an optional field that this sample does not have.
     fn field(&self, sample: usize, name: &str) -> Result<Option<Arc<Field>>>;
+
+    /// The distinct values of a column, sorted as Python sorts them. The first call reads every entry.
+    fn categories(&self, column: usize) -> Result<Arc<[String]>>;
+}
+
+fn natural_order(a: &str, b: &str) -> std::cmp::Ordering {
+    natord::compare(a, b).then_with(|| a.cmp(b))
 }
 
 /// The first few of `items`, and how many more there are.

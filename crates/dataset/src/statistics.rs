@@ -12,7 +12,8 @@ const SUBSAMPLE: u64 = 1 << 18;
 /// Label ids past this many, in a map of instances, are stored but not counted.
 const MAX_CLASSES: usize = 1 << 16;
 
-/// Images have all but `classes`, and labels only `classes`. Values that are not finite are only counted.
+/// Images have all but `classes`, and labels only `classes`. Values that are not finite, or are the field's
+/// invalid one, are only counted.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Statistics {
     pub min: f64,
@@ -57,12 +58,13 @@ impl Default for Tally {
 
 impl Tally {
     /// Tallies `block`, a part of an image of `total` elements.
-    pub fn of_image(block: &Tensor, total: u64) -> Self {
+    pub fn of_image(block: &Tensor, total: u64, invalid: Option<f64>) -> Self {
+        let counts = |value: &f32| value.is_finite() && invalid.is_none_or(|invalid| *value != invalid as f32);
         let measure = |tensor: &Tensor| moments(Isa::best(), tensor, &[&[]], &[])[0];
         let (mut found, mut non_finite) = (measure(block), 0);
-        if !found.mean.is_finite() {
+        if !found.mean.is_finite() || invalid.is_some() {
             let finite = with_element!(block.dtype(), T => {
-                block.values::<T>().iter().map(|&value| Element::to_f32(value)).filter(|value| value.is_finite()).collect::<Vec<_>>()
+                block.values::<T>().iter().map(|&value| Element::to_f32(value)).filter(counts).collect::<Vec<_>>()
             });
             (found, non_finite) = (measure(&Tensor::from_values(&[finite.len()], &finite)), block.len() - finite.len());
         }
@@ -71,7 +73,7 @@ impl Tally {
         let stride = ((total / SUBSAMPLE).max(1) as usize..).find(|stride| !shares_factor(stride)).unwrap_or(1);
         let mut subsample = vec![0.0; block.len().div_ceil(stride)];
         block.load_f32(0, stride, &mut subsample);
-        subsample.retain(|value| value.is_finite());
+        subsample.retain(counts);
         Self { moments: found, non_finite: non_finite as u64, subsample, classes: BTreeMap::new() }
     }
 

@@ -1,38 +1,79 @@
-//! Generated datasets to try patchlens on. This is the only crate that knows what a knee is.
+//! Generated datasets to try patchlens on. This is the only crate that knows what a knee or a tomato is.
 
 mod anatomy;
+mod facades;
+mod files;
+mod greenhouse;
+mod knees;
 mod noise;
 mod scanner;
+mod slides;
+mod tissue;
 
-use std::fs;
-use std::io;
 use std::path::Path;
 
-use patchlens_pack::libhdf5;
+pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-const LAYOUT: &str = include_str!("knee.toml");
+/// A hidden file that says that a folder is a demo's, and may be written over.
+const MARK: &str = ".patchlens-demo";
 
-/// The split, subject and visit of each sample.
-const KNEES: [(&str, u32, u32); 6] =
-    [("train", 1, 0), ("train", 1, 1), ("train", 2, 0), ("train", 2, 1), ("valid", 3, 0), ("valid", 3, 1)];
-pub const KNEE_SAMPLES: usize = KNEES.len();
-
-/// Whether [`knees`] wrote, or began to write, this folder.
-pub fn is_generated(folder: &Path) -> bool {
-    fs::read_to_string(folder.join("dataset.toml")).is_ok_and(|layout| layout == LAYOUT)
+pub struct Demo {
+    pub name: &'static str,
+    pub about: &'static str,
+    /// The built-in recipe that suits it, with the settings that it needs.
+    pub recipe: &'static [&'static str],
+    write: fn(&Path) -> Result,
 }
 
-/// Writes phantoms of knee MRI as `.im` and `.seg` pairs, calling `progress` after each.
-pub fn knees(folder: &Path, mut progress: impl FnMut()) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    fs::write(folder.join("dataset.toml"), LAYOUT)?;
-    for (split, subject, visit) in KNEES {
-        fs::create_dir_all(folder.join(split))?;
-        let stem = folder.join(format!("{split}/{split}_{subject:03}_V{visit:02}"));
-        let (image, mask) = scanner::scan(subject, visit);
-        libhdf5::write::<f32>(&stem.with_extension("im"), "data", &image, false).map_err(io::Error::other)?;
-        libhdf5::write::<u8>(&stem.with_extension("seg"), "data", &mask, true).map_err(io::Error::other)?;
-        progress();
+const SMALL_PATCHES: &[&str] = &["volume-patches", "shape=32", "position=uniform", "clip=inf"];
+
+/// A dataset of each kind. The first is the one to look at first.
+pub const DEMOS: [Demo; 10] = [
+    Demo {
+        name: "knee",
+        about: "MRI volumes and masks",
+        recipe: &["volume-patches", "shape=64", "position=uniform"],
+        write: knees::pairs,
+    },
+    Demo { name: "knee-nifti", about: "NIfTI volumes and labels", recipe: SMALL_PATCHES, write: knees::nifti },
+    Demo { name: "nuclei", about: "an npz file a sample", recipe: SMALL_PATCHES, write: slides::nuclei },
+    Demo { name: "zoom", about: "images with feature maps", recipe: &["feature-maps"], write: slides::zoom },
+    Demo { name: "tiles", about: "images with text and tokens", recipe: &["image-tiles"], write: slides::tiles },
+    Demo { name: "bags", about: "slides as bags of features", recipe: &["feature-bags"], write: slides::bags },
+    Demo {
+        name: "patch-rows",
+        about: "one HDF5 file, a row a sample",
+        recipe: &["image-batches", "size=48"],
+        write: slides::rows,
+    },
+    Demo {
+        name: "stereo",
+        about: "stereo scenes in tar shards",
+        recipe: &["stereo-scenes"],
+        write: greenhouse::scenes,
+    },
+    Demo {
+        name: "facades",
+        about: "WebDataset shards",
+        recipe: &["image-batches", "size=128"],
+        write: facades::shards,
+    },
+    Demo {
+        name: "projections",
+        about: "targets, projections and latents",
+        recipe: &["image-batches", "fields.image=target"],
+        write: facades::projections,
+    },
+];
+
+impl Demo {
+    /// Whether a demo was written, or begun, in this folder.
+    pub fn is_in(folder: &Path) -> bool {
+        folder.join(MARK).exists()
     }
-    Ok(())
+
+    pub fn write(&self, folder: &Path) -> Result {
+        files::write(&folder.join(MARK), self.name)?;
+        (self.write)(folder)
+    }
 }

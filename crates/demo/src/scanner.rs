@@ -9,14 +9,14 @@ use crate::noise::hashed;
 
 /// As `knee.toml` has them.
 const SHAPE: [usize; 3] = [256, 256, 96];
-const SPACING_MM: Vec3 = vec3(0.5, 0.5, 1.2);
+pub(crate) const SPACING_MM: Vec3 = vec3(0.5, 0.5, 1.2);
 
 /// Joint fluid, the brightest tissue, is a little over the 0.01 at which `volume-patches` clips.
 const FULL_SIGNAL: f32 = 0.0125;
 const NOISE: f32 = 0.022;
 
-/// A float32 image and its one-hot uint8 mask.
-pub(crate) fn scan(subject: u32, visit: u32) -> (Tensor, Tensor) {
+/// A float32 image and its one-hot uint8 mask, with voxels `coarseness` times the usual size.
+pub(crate) fn scan(subject: u32, visit: u32, coarseness: usize) -> (Tensor, Tensor) {
     let seed = 100 * subject + visit;
     let jitter = |n: i32| vec3(hashed(n, 0, 0, seed), hashed(n, 1, 0, seed), hashed(n, 2, 0, seed));
     let (turn, shift) = (jitter(0) * 0.07, jitter(1) * vec3(4.0, 5.0, 1.5));
@@ -26,9 +26,9 @@ pub(crate) fn scan(subject: u32, visit: u32) -> (Tensor, Tensor) {
     let middle = vec3(0.0, -8.0, 19.0) + shift;
     let knee = Knee::new(subject, visit);
 
-    let [width, height, depth] = SHAPE;
+    let shape @ [width, height, depth] = SHAPE.map(|len| len / coarseness);
     let (mut image, mut mask) =
-        (Tensor::zeros(DType::Float32, &SHAPE), Tensor::zeros(DType::Uint8, &[width, height, depth, CLASSES]));
+        (Tensor::zeros(DType::Float32, &shape), Tensor::zeros(DType::Uint8, &[width, height, depth, CLASSES]));
     let rows =
         image.values_mut::<f32>().par_chunks_mut(depth).zip(mask.values_mut::<u8>().par_chunks_mut(depth * CLASSES));
     rows.enumerate().for_each(|(row, (values, classes))| {
@@ -36,7 +36,7 @@ pub(crate) fn scan(subject: u32, visit: u32) -> (Tensor, Tensor) {
         for (z, value) in values.iter_mut().enumerate() {
             let from_centre = (vec3(x as f32, y as f32, z as f32)
                 - vec3(width as f32, height as f32, depth as f32) / 2.0)
-                * SPACING_MM;
+                * (SPACING_MM * coarseness as f32);
             let tissue = knee.at(knee_from_scanner * from_centre + middle * vec3(1.0, 1.0, fade(from_centre.z)));
             if let Some(class) = tissue.class {
                 classes[z * CLASSES + class] = 1;

@@ -14,6 +14,8 @@ pub enum Error {
     /// The bytes are not what their format says.
     #[error("{place}: {cause}")]
     Damaged { place: String, cause: String },
+    #[error("{place}: the image does not decode: {cause}")]
+    Undecodable { place: String, cause: String },
     /// The bytes may be sound, but patchlens cannot read them.
     #[error("{place}: {cause}")]
     Unsupported { place: String, cause: String },

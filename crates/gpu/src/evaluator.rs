@@ -56,6 +56,17 @@ impl Evaluator {
             values[id] = match node {
                 _ if uses[id] == 0 => None,
                 Node::Input(input) => inputs[*input].clone(),
+                Node::Join { parts, outer } => {
+                    let mut recorder = Recorder::new(self, &slots);
+                    let held = parts.iter().map(|&part| values[part].as_ref().expect("a join follows its parts"));
+                    let value = recorder.join(&held.collect::<Vec<_>>(), *outer);
+                    recorder.submit();
+                    for &part in parts {
+                        uses[part] -= 1;
+                        values[part].take_if(|_| uses[part] == 0);
+                    }
+                    Some(value)
+                }
                 Node::Apply(kernel, input) => {
                     uses[*input] -= 1;
                     let input = if uses[*input] == 0 { values[*input].take() } else { values[*input].clone() };
@@ -64,6 +75,8 @@ impl Evaluator {
                     let mut recorder = Recorder::new(self, &slots);
                     let value = match kernel {
                         Kernel::Gather(gather) => Some(recorder.gather(&input, gather)),
+                        Kernel::Take(take) => Some(recorder.take(&input, take)),
+                        Kernel::Convert(dtype) => Some(recorder.convert(&input, *dtype)),
                         Kernel::Map(program) => Some(recorder.map(&input, program)),
                         Kernel::Window(window) => Some(recorder.window(&input, window)),
                         Kernel::Reduce(probes) => {

@@ -26,7 +26,8 @@ const TRIAL_CHUNKS: usize = 8;
 #[derive(Clone, Copy)]
 pub(crate) enum Measure {
     Nothing,
-    Image,
+    /// With its invalid value.
+    Image(Option<f64>),
     /// With the axis of the classes, if the labels are one-hot.
     Labels(Option<usize>),
 }
@@ -112,10 +113,10 @@ impl<'a> ArrayCopy<'a> {
         let selection = Selection::of(region);
         let read = Read::plan(self.source, &selection)?;
         let mut block = Block { chunks: Vec::new(), tally: Tally::default() };
-        if !read.is_blank() || matches!(self.measure, Measure::Image) {
+        if !read.is_blank() || matches!(self.measure, Measure::Image(_)) {
             let values = load_in_parallel(&read)?;
-            if let Measure::Image = self.measure {
-                block.tally = Tally::of_image(&values, info.shape.iter().product());
+            if let Measure::Image(invalid) = self.measure {
+                block.tally = Tally::of_image(&values, info.shape.iter().product(), invalid);
             }
             // A cell is the chunks of every class at one place. They are tested together and stored together.
             let mut cell_shape = self.chunk_shape.clone();

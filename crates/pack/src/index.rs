@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use patchlens_compute::{Element, Tensor};
 use patchlens_dataset::statistics::{HISTOGRAM_BINS, Statistics};
 use patchlens_dataset::store::format::{THUMBNAIL_SIDE, index};
-use patchlens_dataset::{Entry, Role, Schema, thumbnail};
+use patchlens_dataset::{Entry, Role, Schema};
 use patchlens_formats::InMemory;
 
 use crate::Result;
@@ -30,17 +30,14 @@ impl<'a> Index<'a> {
     }
 
     /// A field that the sample lacks gets a row of zeros.
-    pub(crate) fn push(&mut self, entry: Entry, fields: &IndexMap<String, Packed>) -> Result<()> {
+    pub(crate) fn push(&mut self, entry: Entry, fields: &IndexMap<String, Packed>) {
         self.entries.push(entry);
         for (name, (statistics, thumbnails)) in &mut self.fields {
             let packed = fields.get(*name);
             statistics.push(packed.map_or_else(Statistics::default, |packed| packed.statistics.clone()));
-            if let Some(packed) = packed {
-                thumbnails.extend(thumbnail(&packed.field, packed.statistics.window, THUMBNAIL_SIDE)?);
-            }
+            thumbnails.extend(packed.into_iter().flat_map(|packed| &packed.thumbnail));
             thumbnails.resize(self.entries.len() * THUMBNAIL_SIDE.pow(2), 0);
         }
-        Ok(())
     }
 
     pub(crate) fn write(self, folder: &mut ZarrFolder) -> Result<()> {
@@ -49,7 +46,7 @@ impl<'a> Index<'a> {
         for (n, column) in self.schema.columns.iter().enumerate() {
             write_ragged(
                 folder,
-                &index::column(column),
+                &index::column(n, column),
                 &[],
                 self.entries.iter().map(|entry| entry.columns[n].as_bytes().to_vec()),
             )?;

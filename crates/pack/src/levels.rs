@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use patchlens_compute::{DType, Fresh, Isa, Window, WindowOp, mode_pool, pool};
-use patchlens_dataset::{Geometry, Role};
+use patchlens_dataset::{Geometry, Meaning, Role};
 use patchlens_formats::{Array, ArrayInfo, Content, Piece, Read, Region, Result, Selection};
 
 /// Levels end when no side is longer than this, and an axis of half of it is not halved again.
@@ -28,21 +28,26 @@ pub(crate) fn factors(shape: &[u64], geometry: &Geometry) -> Vec<Vec<u64>> {
     std::iter::successors(Some(vec![1; shape.len()]), next).collect()
 }
 
-/// An array with some axes halved: by the mean for an image, and by the mode for labels.
+/// Whether a field's coarser levels take the mean. The others take the mode, which is one of the values.
+pub(crate) fn takes_mean(meaning: &Meaning) -> bool {
+    meaning.role == Role::Image && meaning.invalid.is_none()
+}
+
+/// An array with some axes halved.
 pub(crate) struct Halved {
     finer: Arc<dyn Array>,
     halve: Vec<bool>,
-    role: Role,
+    takes_mean: bool,
     info: ArrayInfo,
 }
 
 impl Halved {
-    pub(crate) fn new(finer: Arc<dyn Array>, halve: Vec<bool>, geometry: &Geometry, role: Role) -> Self {
+    pub(crate) fn new(finer: Arc<dyn Array>, halve: Vec<bool>, geometry: &Geometry, meaning: &Meaning) -> Self {
         let shape =
             finer.info().shape.iter().zip(&halve).map(|(len, &half)| len.div_ceil(1 + u64::from(half))).collect();
         let mut info = ArrayInfo::unchunked(shape, finer.info().dtype);
-        info.chunk_shape = crate::tiling::spatial_chunks(&info, geometry, role);
-        Self { info, finer, halve, role }
+        info.chunk_shape = crate::tiling::spatial_chunks(&info, geometry, meaning.role);
+        Self { info, finer, halve, takes_mean: takes_mean(meaning) }
     }
 
     fn finer_part(&self, region: &Region) -> Selection {
@@ -70,7 +75,7 @@ impl Array for Halved {
 
     fn decode<'a>(&'a self, piece: &Piece, _: &'a [u8]) -> Result<Cow<'a, [u8]>> {
         let finer = Read::plan(&*self.finer, &self.finer_part(&piece.region))?.load(&Fresh)?;
-        let pooled = if self.role == Role::Labels || self.info.dtype == DType::Bool {
+        let pooled = if !self.takes_mean || self.info.dtype == DType::Bool {
             mode_pool(&finer, &self.halve)
         } else {
             let spans = finer

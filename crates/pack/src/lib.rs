@@ -4,6 +4,7 @@
 
 mod array;
 mod error;
+mod flat;
 mod folder;
 mod index;
 mod levels;
@@ -19,7 +20,7 @@ use std::path::PathBuf;
 
 pub use error::{Error, Result};
 use patchlens_dataset::store::format::{FORMAT_VERSION, LayoutRecord, Provenance, Root};
-use patchlens_dataset::{Dataset, Files};
+use patchlens_dataset::{Dataset, Files, abridged};
 use patchlens_formats::zarr::Codec;
 use serde_json::json;
 pub use survey::Survey;
@@ -44,8 +45,14 @@ struct Job<'a> {
     progress: &'a (dyn Fn(u64) + Sync),
 }
 
-/// Packs the surveyed samples, and returns the bytes written. After an error, nothing is left behind.
-pub fn pack(files: &Files, survey: &Survey, options: &Options, progress: &(dyn Fn(u64) + Sync)) -> Result<u64> {
+pub struct Outcome {
+    pub stored_bytes: u64,
+    /// The survey's, and what was found while packing.
+    pub notes: Vec<String>,
+}
+
+/// Packs the surveyed samples. After an error, nothing is left behind.
+pub fn pack(files: &Files, survey: &Survey, options: &Options, progress: &(dyn Fn(u64) + Sync)) -> Result<Outcome> {
     let staging = Staging::begin(files.name().as_ref(), &options.output, options.overwrite)?;
     let job = Job { files, survey, codec: options.codec, progress };
     let threads = rayon::ThreadPoolBuilder::new().build()?;
@@ -53,11 +60,17 @@ pub fn pack(files: &Files, survey: &Survey, options: &Options, progress: &(dyn F
     root.group("segments", json!({}))?;
 
     let (mut segments, mut stored_bytes) = (Vec::new(), 0);
+    let mut undecodable = indexmap::IndexMap::<String, Vec<String>>::new();
     for (number, samples) in survey.segments().enumerate() {
-        let (record, size_bytes) = threads.install(|| segment::write(&job, staging.path(), number, samples))?;
-        segments.push(record);
-        stored_bytes += size_bytes;
+        let written = threads.install(|| segment::write(&job, staging.path(), number, samples))?;
+        segments.push(written.record);
+        stored_bytes += written.size_bytes;
+        written.undecodable.into_iter().for_each(|(field, id)| undecodable.entry(field).or_default().push(id));
     }
+    let flagged = undecodable
+        .iter()
+        .map(|(field, ids)| format!("`{field}` does not decode and is kept as bytes, in {}", abridged(ids)));
+    let notes: Vec<String> = survey.notes.iter().cloned().chain(flagged).collect();
 
     let document = &files.layout().document;
     let description = Root {
@@ -67,14 +80,14 @@ pub fn pack(files: &Files, survey: &Survey, options: &Options, progress: &(dyn F
         provenance: Provenance {
             generator: concat!("patchlens ", env!("CARGO_PKG_VERSION")).into(),
             source: last_part(&files.name()),
-            notes: survey.notes.clone(),
+            notes: notes.clone(),
         },
         segments,
     };
     // Readers know a store by this file, so it comes last.
     root.group("", json!({"patchlens": description}))?;
     staging.publish()?;
-    Ok(stored_bytes)
+    Ok(Outcome { stored_bytes, notes })
 }
 
 /// Stores are passed around, and should not tell where someone keeps their files.

@@ -1,6 +1,6 @@
 //! OME-Zarr 0.5 metadata.
 
-use patchlens_dataset::{Geometry, Meaning, Role};
+use patchlens_dataset::{Geometry, Meaning};
 use serde_json::{Value, json};
 
 const VERSION: &str = "0.5";
@@ -38,7 +38,7 @@ pub(crate) fn multiscales(
         "name": name,
         "axes": order.iter().map(axis).collect::<Vec<_>>(),
         "datasets": levels.iter().enumerate().map(dataset).collect::<Vec<_>>(),
-        "type": if meaning.role == Role::Labels { "mode" } else { "mean" },
+        "type": if crate::levels::takes_mean(meaning) { "mean" } else { "mode" },
     }]});
     if is_label_image {
         ome["image-label"] = json!({"source": {"image": "../../"}});

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use patchlens_dataset::statistics::{Statistics, Tally};
-use patchlens_dataset::store::format::Placement;
-use patchlens_dataset::{Dataset, Field, Geometry, Level, Role};
+use patchlens_dataset::store::format::{Placement, THUMBNAIL_SIDE};
+use patchlens_dataset::{Field, Geometry, Level, Role, thumbnail};
 use patchlens_formats::{Array, Transposed};
 
 use crate::array::{ArrayCopy, Measure};
@@ -14,21 +14,34 @@ use crate::levels::{self, Halved};
 use crate::{Job, Result, ome, tiling};
 
 /// A field as it is in the store.
+#[derive(Clone)]
 pub(crate) struct Packed {
     pub(crate) placement: Placement,
-    pub(crate) field: Field,
     pub(crate) statistics: Statistics,
+    /// Empty if there is nothing to show.
+    pub(crate) thumbnail: Vec<u8>,
 }
 
-/// Writes a sample's fields under the group `path`.
-pub(crate) fn write(job: &Job, folder: &mut ZarrFolder, sample: usize, path: &str) -> Result<IndexMap<String, Packed>> {
-    let mut fields = Vec::new();
-    for name in job.survey.schema.fields.keys() {
-        fields.extend(job.files.field(sample, name)?.map(|field| (name.as_str(), field)));
+impl Packed {
+    pub(crate) fn new(placement: Placement, field: &Field, statistics: Statistics) -> Result<Self> {
+        Ok(Self { placement, thumbnail: thumbnail(field, statistics.window, THUMBNAIL_SIDE)?, statistics })
     }
+
+    pub(crate) fn unmeasured(placement: Placement) -> Self {
+        Self { placement, statistics: Statistics::default(), thumbnail: Vec::new() }
+    }
+}
+
+/// Writes a sample's `fields` as arrays of their own, under the group `path`.
+pub(crate) fn write(
+    job: &Job,
+    folder: &mut ZarrFolder,
+    fields: &[(&str, Arc<Field>)],
+    path: &str,
+) -> Result<IndexMap<String, Packed>> {
     let mut packed = IndexMap::new();
     let mut labels: IndexMap<&str, Vec<&str>> = IndexMap::new();
-    for (name, field) in &fields {
+    for (name, field) in fields {
         let image = fields.iter().find(|(_, image)| is_label_image_of(field, image));
         let path = match image {
             Some((image_name, _)) => {
@@ -37,13 +50,12 @@ pub(crate) fn write(job: &Job, folder: &mut ZarrFolder, sample: usize, path: &st
             }
             None => format!("{path}/{name}"),
         };
-        let field = write_field(job, folder, field, path)?;
-        if let Packed { placement: Placement { path, geometry, levels }, field, .. } = &field
-            && field.meaning.role.is_spatial()
-        {
+        let written = write_field(job, folder, field, path)?;
+        if field.meaning.role.is_spatial() {
+            let Placement { path, geometry, levels, .. } = &written.placement;
             folder.group(path, ome::multiscales(name, geometry, &field.meaning, levels, image.is_some()))?;
         }
-        packed.insert((*name).to_owned(), field);
+        packed.insert((*name).to_owned(), written);
     }
     for (image, names) in labels {
         folder.group(&format!("{path}/{image}/labels"), ome::labels(&names))?;
@@ -56,25 +68,22 @@ fn is_label_image_of(labels: &Field, image: &Field) -> bool {
     let space = |field: &Field| field.geometry.axes.matches(Geometry::is_space).collect::<String>();
     (labels.meaning.role, image.meaning.role) == (Role::Labels, Role::Image)
         && matches!(labels.info().dtype.kind(), 'u' | 'i')
+        && !labels.meaning.packed
         && space(labels) == space(image)
         && labels.shares_grid(image)
 }
 
 fn write_field(job: &Job, folder: &mut ZarrFolder, field: &Field, path: String) -> Result<Packed> {
     let (geometry, role) = (&field.geometry, field.meaning.role);
-    let mut placement = Placement { path, geometry: geometry.clone(), levels: Vec::new() };
+    let mut placement = Placement::new(path, field);
     if !role.is_spatial() {
         let copy = ArrayCopy {
             axes: Some(&geometry.axes),
             progress: job.progress,
             ..ArrayCopy::plain(field.array(), job.codec)
         };
-        let (array, _) = write_array(folder, &placement.path, &copy)?;
-        return Ok(Packed {
-            placement,
-            field: Field { levels: vec![Level::full(array)], ..field.clone() },
-            statistics: Statistics::default(),
-        });
+        write_array(folder, &placement.path, &copy)?;
+        return Ok(Packed::unmeasured(placement));
     }
 
     placement.levels = levels::factors(&field.info().shape, geometry);
@@ -85,7 +94,7 @@ fn write_field(job: &Job, folder: &mut ZarrFolder, field: &Field, path: String) 
                 finer.array.clone(),
                 finer.factors.iter().zip(factors).map(|(finer, own)| finer != own).collect(),
                 geometry,
-                role,
+                &field.meaning,
             )
         });
         let source = halved.as_ref().map_or(field.array(), |halved| halved);
@@ -96,8 +105,9 @@ fn write_field(job: &Job, folder: &mut ZarrFolder, field: &Field, path: String) 
             axes: Some(&geometry.axes),
             codec: job.codec,
             measure: match role {
+                Role::Labels if field.meaning.packed => Measure::Nothing,
                 Role::Labels => Measure::Labels(geometry.axis('c').filter(|_| field.is_one_hot())),
-                _ if number == 0 => Measure::Image,
+                _ if number == 0 => Measure::Image(field.invalid()),
                 _ => Measure::Nothing,
             },
             progress: if number == 0 { job.progress } else { &|_| {} },
@@ -108,7 +118,7 @@ fn write_field(job: &Job, folder: &mut ZarrFolder, field: &Field, path: String) 
         }
         written.push(Level { array, factors: factors.clone() });
     }
-    Ok(Packed { placement, field: Field { levels: written, ..field.clone() }, statistics })
+    Packed::new(placement, &Field { levels: written, ..field.clone() }, statistics)
 }
 
 /// Writes an array, and opens what was written in the source's axis order.

@@ -4,19 +4,34 @@ use indexmap::IndexMap;
 use patchlens_dataset::{Dataset, Files, Role, Schema, abridged};
 use patchlens_formats::shape_text;
 
-use crate::Result;
+use crate::{Result, flat};
 
-/// A segment ends at whichever of these it reaches first. Its metadata is read whole, so it must stay small.
-const SEGMENT_SAMPLES: usize = 32;
-const SEGMENT_BYTES: u64 = 8 << 30;
+/// A segment ends at whichever of these it reaches first. Its metadata is read whole, so it must stay small, and
+/// its flat data is gathered in memory.
+const SEGMENT: Weight = Weight { samples: 1024, with_arrays: 32, size_bytes: 8 << 30, flat_bytes: 64 << 20 };
+
+#[derive(Clone, Copy, Default)]
+struct Weight {
+    samples: u64,
+    /// The samples that have arrays of their own.
+    with_arrays: u64,
+    size_bytes: u64,
+    flat_bytes: u64,
+}
+
+struct Surveyed {
+    sample: usize,
+    weight: Weight,
+    /// Whether it has the files of the sample before it, and so belongs in the same segment.
+    is_repeat: bool,
+}
 
 pub struct Survey {
     /// Less the optional fields that no sample has.
     pub schema: Schema,
     /// What was assumed, what is left out, and what looks odd.
     pub notes: Vec<String>,
-    /// Each sample's number and decoded size.
-    samples: Vec<(usize, u64)>,
+    samples: Vec<Surveyed>,
 }
 
 impl Survey {
@@ -25,24 +40,35 @@ impl Survey {
         let mut schema = files.schema().clone();
         let mut remarks: IndexMap<String, Vec<String>> = IndexMap::new();
         let lacking = |name: &str| format!("there is no `{name}`");
-        let (mut sizes, mut usual_axes) = (Vec::new(), IndexMap::new());
+        let (mut surveyed, mut usual_axes) = (Vec::<Surveyed>::new(), IndexMap::new());
         for &sample in samples {
             let id = files.entry(sample)?.id;
             let mut remark = |text: String| remarks.entry(text).or_default().push(id.clone());
-            let (mut size_bytes, mut images, mut labels) = (0u64, Vec::new(), Vec::new());
+            let is_repeat = surveyed.last().is_some_and(|last| files.origin(last.sample) == files.origin(sample));
+            let (mut weight, mut images, mut labels) =
+                (Weight { samples: 1, ..Weight::default() }, Vec::new(), Vec::new());
             for name in schema.fields.keys() {
                 let Some(field) = files.field(sample, name)? else {
                     remark(lacking(name));
                     continue;
                 };
-                size_bytes = size_bytes.saturating_add(field.info().size_bytes());
+                if !(is_repeat && files.is_in_files(name)) {
+                    let flat_bytes = flat::size_bytes(&field);
+                    weight.size_bytes =
+                        weight.size_bytes.saturating_add(flat_bytes.unwrap_or(field.info().size_bytes()));
+                    weight.flat_bytes += flat_bytes.unwrap_or(0);
+                    weight.with_arrays |= u64::from(flat_bytes.is_none());
+                }
+                if field.check().is_err() {
+                    continue;
+                }
                 let usual = usual_axes.entry(name.clone()).or_insert_with(|| field.geometry.axes.clone());
-                if *usual != field.geometry.axes {
+                if *usual != field.geometry.axes && field.picture.is_none() && field.meaning.role.is_spatial() {
                     remark(format!("the axes of `{name}` are taken as {}, not {usual}", field.geometry.axes));
                 }
                 match field.meaning.role {
                     Role::Image => images.push(field),
-                    Role::Labels => labels.push((name, field)),
+                    Role::Labels | Role::Depth => labels.push((name, field)),
                     Role::Array => {}
                 }
             }
@@ -60,7 +86,7 @@ impl Survey {
                 }
             }
             files.left_out(sample)?.into_iter().for_each(remark);
-            sizes.push((sample, size_bytes));
+            surveyed.push(Surveyed { sample, weight, is_repeat });
             progress();
         }
         schema.fields.retain(|name, _| {
@@ -68,28 +94,29 @@ impl Survey {
             !is_nowhere || remarks.shift_remove(&lacking(name)).is_none()
         });
         let remarks = remarks.iter().map(|(text, ids)| format!("{text}, in {}", abridged(ids)));
-        Ok(Self { schema, notes: files.notes().into_iter().chain(remarks).collect(), samples: sizes })
+        Ok(Self { schema, notes: files.notes().into_iter().chain(remarks).collect(), samples: surveyed })
     }
 
     pub fn sample_count(&self) -> usize {
         self.samples.len()
     }
 
-    /// The size of every array once decoded.
+    /// The size of every array once decoded, and of every image file that is kept as it is.
     pub fn size_bytes(&self) -> u64 {
-        self.samples.iter().fold(0, |sum, (_, size_bytes)| sum.saturating_add(*size_bytes))
+        self.samples.iter().fold(0, |sum, sample| sum.saturating_add(sample.weight.size_bytes))
     }
 
     pub(crate) fn segments(&self) -> impl Iterator<Item = Vec<usize>> {
-        let (mut count, mut size_bytes) = (0, 0u64);
-        let groups = self.samples.chunk_by(move |(_, last_bytes), _| {
-            (count, size_bytes) = (count + 1, size_bytes.saturating_add(*last_bytes));
-            let has_room = count < SEGMENT_SAMPLES && size_bytes < SEGMENT_BYTES;
-            if !has_room {
-                (count, size_bytes) = (0, 0);
+        let parts = |weight: Weight| [weight.samples, weight.with_arrays, weight.size_bytes, weight.flat_bytes];
+        let mut room = parts(SEGMENT);
+        let groups = self.samples.chunk_by(move |last, next| {
+            room.iter_mut().zip(parts(last.weight)).for_each(|(room, part)| *room = room.saturating_sub(part));
+            let continues = next.is_repeat || !room.contains(&0);
+            if !continues {
+                room = parts(SEGMENT);
             }
-            has_room
+            continues
         });
-        groups.map(|group| group.iter().map(|(sample, _)| *sample).collect())
+        groups.map(|group| group.iter().map(|surveyed| surveyed.sample).collect())
     }
 }

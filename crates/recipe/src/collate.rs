@@ -1,17 +1,51 @@
 //! Examples to a batch.
 
 use indexmap::IndexMap;
-use patchlens_compute::{Buffers, Tensor};
+use patchlens_compute::strided::{self, Layout};
+use patchlens_compute::{Buffers, DType, Tensor, element_bytes, join};
 use patchlens_formats::npz::NpzWriter;
 use patchlens_formats::shape_text;
 
 use crate::{Error, Example, Result};
 
-/// Some examples, with each output stacked along a new first axis.
+/// Padding can multiply the size of a batch, so it has a limit of its own.
+const MAX_PADDED_BYTES: usize = if cfg!(target_pointer_width = "64") { (16u64 << 30) as usize } else { 1 << 30 };
+
+/// How one output of several examples becomes one tensor.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Collation {
+    /// Along a new first axis.
+    #[default]
+    Stack,
+    /// Along the first axis, with each example's length under the name `counts`.
+    Concat { counts: Option<String> },
+    /// Stacked, with `axes` padded to the longest. The output `mask` has those axes, and is 1 where the data is.
+    Pad { axes: Vec<usize>, value: f64, is_left: bool, multiple: usize, mask: Option<String> },
+}
+
+impl Collation {
+    /// The name of the output that it adds.
+    pub(crate) fn addition(&self) -> Option<&String> {
+        match self {
+            Self::Stack => None,
+            Self::Concat { counts: name } | Self::Pad { mask: name, .. } => name.as_ref(),
+        }
+    }
+
+    fn may_differ(&self, axis: usize) -> bool {
+        match self {
+            Self::Stack => false,
+            Self::Concat { .. } => axis == 0,
+            Self::Pad { axes, .. } => axes.contains(&axis),
+        }
+    }
+}
+
 #[derive(Debug, PartialEq)]
 pub struct Batch {
     pub ids: Vec<String>,
     pub tensors: IndexMap<String, Tensor>,
+    pub texts: IndexMap<String, Vec<String>>,
     /// Each flaw of an example, with its row.
     pub flaws: Vec<(usize, String)>,
 }
@@ -21,22 +55,33 @@ impl Batch {
         if let Some((first, rest)) = examples.split_first() {
             rest.iter().try_for_each(|other| check_alike(first, other))?;
         }
-        let count = examples.len();
-        let mut batch = Self { ids: Vec::new(), tensors: IndexMap::new(), flaws: Vec::new() };
+        let mut batch = Self { ids: Vec::new(), tensors: IndexMap::new(), texts: IndexMap::new(), flaws: Vec::new() };
+        let mut outputs: IndexMap<String, (Collation, Vec<Tensor>)> = IndexMap::new();
         for (row, example) in examples.into_iter().enumerate() {
             batch.ids.push(example.id);
             batch.flaws.extend(example.flaws.into_iter().map(|flaw| (row, flaw)));
-            for (name, tensor) in example.tensors {
-                let shape = [&[count], tensor.shape()].concat();
-                if count == 1 {
-                    batch.tensors.insert(name, tensor.reshaped(&shape));
-                    continue;
-                }
-                let stack =
-                    batch.tensors.entry(name).or_insert_with(|| Tensor::scratch(tensor.dtype(), &shape, buffers));
-                stack.bytes_mut()[row * tensor.bytes().len()..][..tensor.bytes().len()].copy_from_slice(tensor.bytes());
-                tensor.recycle(buffers);
+            example.texts.into_iter().for_each(|(name, text)| batch.texts.entry(name).or_default().push(text));
+            for ((name, tensor), collation) in example.tensors.into_iter().zip(example.collations) {
+                outputs.entry(name).or_insert((collation, Vec::new())).1.push(tensor);
             }
+        }
+        for (name, (collation, parts)) in outputs {
+            let (tensor, addition) = match &collation {
+                Collation::Stack => {
+                    let shape = [&[parts.len()], parts[0].shape()].concat();
+                    (joined(parts, buffers).reshaped(&shape), None)
+                }
+                Collation::Concat { .. } => {
+                    let counts: Vec<i64> = parts.iter().map(|part| part.shape()[0] as i64).collect();
+                    let shape = [&[counts.iter().sum::<i64>() as usize], &parts[0].shape()[1..]].concat();
+                    (joined(parts, buffers).reshaped(&shape), Some(Tensor::from_values(&[counts.len()], &counts)))
+                }
+                Collation::Pad { .. } => {
+                    padded(parts, &collation, buffers).map_err(|cause| Error::Collate(format!("`{name}` {cause}")))?
+                }
+            };
+            batch.tensors.insert(name, tensor);
+            batch.tensors.extend(collation.addition().cloned().zip(addition));
         }
         Ok(batch)
     }
@@ -45,22 +90,106 @@ impl Batch {
         let mut npz = NpzWriter::new(writer);
         npz.texts("id", &self.ids)?;
         self.tensors.iter().try_for_each(|(name, tensor)| npz.tensor(name, tensor))?;
+        self.texts.iter().try_for_each(|(name, texts)| npz.texts(name, texts))?;
         npz.finish()
     }
 }
 
+fn joined(mut parts: Vec<Tensor>, buffers: &dyn Buffers) -> Tensor {
+    if parts.len() == 1 {
+        return parts.remove(0);
+    }
+    let whole = join(&Vec::from_iter(&parts), 1, buffers);
+    parts.into_iter().for_each(|part| part.recycle(buffers));
+    whole
+}
+
+/// The padded stack, and its mask if it has one.
+fn padded(
+    parts: Vec<Tensor>,
+    collation: &Collation,
+    buffers: &dyn Buffers,
+) -> Result<(Tensor, Option<Tensor>), String> {
+    let Collation::Pad { axes, value, is_left, multiple, mask } = collation else { unreachable!("it is padded") };
+    let (dtype, mut longest) = (parts[0].dtype(), parts[0].shape().to_vec());
+    for &axis in axes {
+        longest[axis] = parts.iter().map(|part| part.shape()[axis]).max().unwrap_or(0).next_multiple_of(*multiple);
+    }
+    let shape = [&[parts.len()], &longest[..]].concat();
+    if shape
+        .iter()
+        .try_fold(dtype.size_bytes(), |size, &len| size.checked_mul(len))
+        .is_none_or(|size| size > MAX_PADDED_BYTES)
+    {
+        return Err(format!(
+            "would be padded to {}, past the limit of {MAX_PADDED_BYTES} bytes; use a smaller --batch-size",
+            shape_text(&shape)
+        ));
+    }
+    let masked = |lens: &[usize]| axes.iter().map(|&axis| lens[axis]).collect::<Vec<_>>();
+    let mut mask = mask.as_ref().map(|_| Tensor::zeros(DType::Int64, &[vec![parts.len()], masked(&longest)].concat()));
+    let (mut out, size) = (Tensor::scratch(dtype, &shape, buffers), dtype.size_bytes());
+    let everywhere = |rank: usize| Layout { offset: 0, strides: vec![0; rank] };
+    let within = |whole: &[usize], row: usize, start: &[usize]| {
+        Layout { offset: row * whole.iter().product::<usize>(), ..Layout::row_major(whole) }.at(start.iter().copied())
+    };
+    for (row, part) in parts.into_iter().enumerate() {
+        let lens = part.shape();
+        let start: Vec<usize> =
+            longest.iter().zip(lens).map(|(whole, own)| if *is_left { whole - own } else { 0 }).collect();
+        // The padding is a slab along each axis. Where two meet they overlap, which does no harm.
+        for &axis in axes {
+            let (mut slab, mut corner) = (longest.clone(), vec![0; longest.len()]);
+            (slab[axis], corner[axis]) = (longest[axis] - lens[axis], if *is_left { 0 } else { lens[axis] });
+            strided::copy(
+                size,
+                &slab,
+                (&element_bytes(*value, dtype), &everywhere(slab.len())),
+                (out.bytes_mut(), &within(&longest, row, &corner)),
+            );
+        }
+        strided::copy(
+            size,
+            lens,
+            (part.bytes(), &Layout::row_major(lens)),
+            (out.bytes_mut(), &within(&longest, row, &start)),
+        );
+        if let Some(mask) = &mut mask {
+            let place = within(&masked(&longest), row, &masked(&start));
+            strided::copy(8, &masked(lens), (&1i64.to_le_bytes(), &everywhere(axes.len())), (mask.bytes_mut(), &place));
+        }
+        part.recycle(buffers);
+    }
+    Ok((out, mask))
+}
+
 fn check_alike(first: &Example, other: &Example) -> Result<()> {
     for name in first.tensors.keys().chain(other.tensors.keys()) {
-        let [ours, theirs] =
-            [first, other].map(|example| example.tensors.get(name).map(|tensor| (tensor.shape(), tensor.dtype())));
-        if ours != theirs {
-            let [ours, theirs] = [ours, theirs]
-                .map(|form| form.map_or("absent".into(), |(shape, dtype)| format!("{} {dtype}", shape_text(shape))));
-            return Err(Error::Collate(format!(
-                "`{name}` cannot be stacked: it is {ours} in {} but {theirs} in {}; give them one shape and dtype in the recipe, or use --batch-size 1",
-                first.id, other.id,
-            )));
-        }
+        let [ours, theirs] = [first, other].map(|example| {
+            example.tensors.get_full(name).map(|(index, _, tensor)| (tensor, &example.collations[index]))
+        });
+        let cure = match ours.zip(theirs) {
+            None => "choose samples that all have it with --where, or leave it out of `outputs`",
+            Some(((ours, _), (theirs, _))) if ours.dtype() != theirs.dtype() => "add a `cast` step",
+            Some(((ours, _), (theirs, _))) if ours.shape().len() != theirs.shape().len() => {
+                "add an `rgb`, `channels_first` or `reshape` step"
+            }
+            Some(((ours, collation), (theirs, _))) => match (0..ours.shape().len())
+                .any(|axis| ours.shape()[axis] != theirs.shape()[axis] && !collation.may_differ(axis))
+            {
+                true => {
+                    "give them one shape with a `crop`, `pad` or `resize` step, add a [[collate]] rule that pads them"
+                }
+                false => continue,
+            },
+        };
+        let [ours, theirs] = [ours, theirs].map(|found| {
+            found.map_or("absent".into(), |(tensor, _)| format!("{} {}", shape_text(tensor.shape()), tensor.dtype()))
+        });
+        return Err(Error::Collate(format!(
+            "`{name}` cannot be stacked: it is {ours} in {} but {theirs} in {}; {cure}, or use --batch-size 1",
+            first.id, other.id,
+        )));
     }
     Ok(())
 }

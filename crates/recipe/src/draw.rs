@@ -3,53 +3,78 @@
 use std::borrow::Cow;
 
 use indexmap::IndexMap;
-use patchlens_compute::{Buffers, DType, Element, Evaluation, Isa, Kernel, Node, Tensor, ValueId, with_element};
+use patchlens_compute::{Buffers, DType, Fresh, Isa, Kernel, Node, Tensor, ValueId};
 use patchlens_dataset::{Dataset, Role};
-use patchlens_formats::Read;
 use web_time::Instant;
 
-use crate::{Address, Device, Error, FieldRead, Input, Plan, Purpose, Recipe, Result, Timings};
-
-/// Every integer up to this is a float32.
-const MAX_EXACT_ID: i64 = 1 << 24;
-
-/// Gets the inputs of a plan. A reader that must await its bytes returns [`Error::Pending`].
-pub trait Reader {
-    /// Is told of reads that are all about to happen, so that it can fetch for them side by side.
-    fn prepare(&self, _reads: &[&FieldRead]) -> Result<()> {
-        Ok(())
-    }
-
-    fn read(&self, read: &FieldRead, buffers: &dyn Buffers) -> patchlens_formats::Result<Tensor> {
-        Read::plan(read.field.array(), &read.selection)?.load(buffers)
-    }
-}
-
-/// Reads on the calling thread.
-impl Reader for () {}
+use crate::collate::Collation;
+use crate::plan::{Access, Planner};
+use crate::recipe::MAX_EXAMPLES_PER_SAMPLE;
+use crate::{Address, Device, Error, Plan, Purpose, Reader, Recipe, Result, Timings};
 
 /// An example whose draws are final, so that any device can compute it.
 pub struct Draw {
     pub id: String,
     pub plan: Plan,
-    /// The inputs read so far.
-    inputs: Vec<Option<Tensor>>,
-    timings: Timings,
 }
 
 #[derive(Debug)]
 pub struct Example {
     pub id: String,
     pub tensors: IndexMap<String, Tensor>,
+    pub texts: IndexMap<String, String>,
     /// What looks wrong with it, though it is what the recipe asks for.
     pub flaws: Vec<String>,
     pub timings: Timings,
+    /// For each of the tensors.
+    pub(crate) collations: Vec<Collation>,
 }
 
 impl Recipe {
-    /// Checks that every step fits a sample, reading only its metadata.
-    pub fn check(&self, dataset: &dyn Dataset, sample: usize) -> Result<Plan> {
-        self.plan(dataset, sample, &dataset.entry(sample)?.id, Address::default(), 0, Purpose::Training)
+    /// Checks that every step fits a sample. It reads values only for a step whose draw or shape depends on them.
+    pub fn check(&self, dataset: &dyn Dataset, sample: usize, reader: &dyn Reader) -> Result<Plan> {
+        let entry = dataset.entry(sample)?;
+        let mut planner = Planner::new(
+            self,
+            dataset,
+            sample,
+            &entry,
+            Address::default(),
+            Access { id: &entry.id, reader, buffers: &Fresh },
+        );
+        planner.lower(&self.steps)?;
+        planner.finish(Purpose::Training)
+    }
+
+    /// The number of examples that every sample gives, unless that depends on its size.
+    pub fn examples_per_sample(&self) -> Option<u64> {
+        self.last_grid().is_none().then(|| self.draws_per_sample())
+    }
+
+    fn last_grid(&self) -> Option<usize> {
+        self.steps.iter().rposition(|step| step.runs() && step.word("position") == "grid")
+    }
+
+    pub fn examples_of(&self, dataset: &dyn Dataset, sample: usize, reader: &dyn Reader) -> Result<u64> {
+        let Some(last) = self.last_grid() else { return Ok(self.draws_per_sample()) };
+        let entry = dataset.entry(sample)?;
+        let mut planner = Planner::new(
+            self,
+            dataset,
+            sample,
+            &entry,
+            Address::default(),
+            Access { id: &entry.id, reader, buffers: &Fresh },
+        );
+        planner.lower(&self.steps[..=last])?;
+        match planner.grid_places.saturating_mul(self.draws_per_sample()) {
+            count @ ..=MAX_EXAMPLES_PER_SAMPLE => Ok(count),
+            _ => Err(planner.error(
+                &self.steps[last],
+                "shape",
+                format!("a sample may give {MAX_EXAMPLES_PER_SAMPLE} examples at most"),
+            )),
+        }
     }
 
     /// Plans an example, reading just enough to know whether it must be drawn again.
@@ -63,16 +88,23 @@ impl Recipe {
         buffers: &dyn Buffers,
     ) -> Result<Draw> {
         let (mut clock, mut timings) = (Instant::now(), Timings::default());
-        let id = dataset.entry(sample)?.id;
+        let entry = dataset.entry(sample)?;
+        let access = Access { id: &entry.id, reader, buffers };
         for attempt in 0.. {
-            let plan = self.plan(dataset, sample, &id, address, attempt, purpose)?;
+            let mut planner = Planner::new(self, dataset, sample, &entry, address, access);
+            planner.attempt = attempt;
+            planner.lower(&self.steps)?;
+            let mut plan = planner.finish(purpose)?;
+            clock += plan.loaded.timings.stages().map(|(_, time)| time).sum();
             timings.lap("plan", &mut clock);
-            let mut draw = Draw { id: id.clone(), inputs: plan.inputs.iter().map(|_| None).collect(), plan, timings };
-            if !draw.is_empty(reader, buffers)? {
-                return Ok(draw);
+            let is_empty = plan.is_empty(access)?;
+            timings.merge(std::mem::take(&mut plan.loaded.timings));
+            if !is_empty {
+                plan.loaded.timings = timings;
+                return Ok(Draw { id: entry.id.clone(), plan });
             }
-            draw.inputs.into_iter().flatten().for_each(|input| input.recycle(buffers));
-            (clock, timings) = (Instant::now(), draw.timings);
+            plan.loaded.take(&plan.inputs, &[]).into_iter().flatten().for_each(|input| input.recycle(buffers));
+            clock = Instant::now();
         }
         unreachable!("the last try is never redrawn")
     }
@@ -89,8 +121,8 @@ impl Recipe {
         let mut draw = self.draw(dataset, sample, address, Purpose::Training, &(), buffers)?;
         let wanted: Vec<ValueId> = draw.plan.outputs.iter().map(|output| output.value).collect();
         let inputs = draw.take_inputs(&draw.plan.graph.inputs_used(&wanted), &(), buffers)?;
-        let Draw { id, plan, mut timings, .. } = draw;
-        let mut clock = Instant::now();
+        let Draw { id, mut plan } = draw;
+        let (mut clock, mut timings) = (Instant::now(), std::mem::take(&mut plan.loaded.timings));
         let values = if let Some(device) = device {
             let values = device.evaluate(&plan.graph, inputs, &wanted).map_err(Error::Device)?;
             timings.lap("every step, on the GPU", &mut clock);
@@ -103,26 +135,49 @@ impl Recipe {
                 })
                 .values
         };
-        let images = plan.outputs.iter().zip(&values).filter(|(output, _)| output.role == Role::Image);
-        let flaws = images.filter_map(|(output, image)| flaw(&output.name, image)).collect();
-        let tensors =
-            plan.outputs.into_iter().zip(values).map(|(output, value)| (output.name, value.reshaped(&output.shape)));
-        Ok(Example { id, tensors: tensors.collect(), flaws, timings })
+        let Plan { outputs, texts, mut flaws, .. } = plan;
+        let images = outputs.iter().zip(&values).filter(|(output, _)| output.role == Role::Image);
+        flaws.extend(images.filter_map(|(output, image)| flaw(&output.name, image)));
+        let shaped = outputs
+            .into_iter()
+            .zip(values)
+            .map(|(output, value)| ((output.name, value.reshaped(&output.shape)), output.collation));
+        let (tensors, collations) = shaped.unzip();
+        Ok(Example { id, tensors, texts, flaws, timings, collations })
     }
 
     /// What a node does, as `map: 5 clip + 6 normalise`.
     fn stage(&self, plan: &Plan, node: ValueId) -> String {
         let kernel = match plan.graph.nodes[node] {
-            Node::Apply(Kernel::Gather(_), _) => "gather",
+            Node::Apply(Kernel::Gather(_) | Kernel::Take(_), _) => "gather",
             Node::Apply(Kernel::Reduce(_), _) => "reduce",
             Node::Apply(Kernel::Window(_), _) => "window",
-            _ => "map",
+            Node::Apply(Kernel::Convert(_), _) => "convert",
+            Node::Join { .. } => "join",
+            Node::Apply(Kernel::Map(_), _) | Node::Input(_) => "map",
         };
         let mut numbers = plan.node_steps[node].clone();
         numbers.dedup();
-        let steps: Vec<String> =
-            numbers.iter().map(|number| format!("{number} {}", self.steps[number - 1].declaration.op)).collect();
-        format!("{kernel}: {}", steps.join(" + "))
+        let steps = numbers.iter().filter_map(|number| self.steps.iter().find(|step| step.number == *number));
+        format!(
+            "{kernel}: {}",
+            steps.map(|step| format!("{} {}", step.number, step.declaration.op)).collect::<Vec<_>>().join(" + ")
+        )
+    }
+}
+
+impl Plan {
+    /// Whether the example must be drawn again.
+    fn is_empty(&mut self, access: Access) -> Result<bool> {
+        let Some(mask) = self.redraw_if_empty else { return Ok(false) };
+        if let Node::Input(input) = self.graph.nodes[mask] {
+            self.loaded.load(&self.inputs, &[input], access)?;
+            return Ok(!self.loaded.get(&self.inputs, input).is_some_and(Tensor::any));
+        }
+        let values = self.loaded.evaluate(&self.graph, &self.inputs, mask, access)?;
+        let any = values.any();
+        values.recycle(access.buffers);
+        Ok(!any)
     }
 }
 
@@ -134,68 +189,8 @@ impl Draw {
         reader: &dyn Reader,
         buffers: &dyn Buffers,
     ) -> Result<Vec<Option<Tensor>>> {
-        self.read(wanted, reader, buffers)?;
-        Ok(self.inputs.iter_mut().map(Option::take).collect())
-    }
-
-    fn is_empty(&mut self, reader: &dyn Reader, buffers: &dyn Buffers) -> Result<bool> {
-        let Some(mask) = self.plan.redraw_if_empty else { return Ok(false) };
-        self.read(&self.plan.graph.inputs_used(&[mask]), reader, buffers)?;
-        let mut clock = Instant::now();
-        let any = if let Node::Input(input) = self.plan.graph.nodes[mask] {
-            self.inputs[input].as_ref().is_some_and(Tensor::any)
-        } else {
-            let inputs = self.inputs.iter().map(|input| input.as_ref().map(Cow::Borrowed)).collect();
-            let Evaluation { mut values, .. } = self.plan.graph.evaluate(Isa::best(), inputs, &[mask], buffers, |_| {});
-            let any = values[0].any();
-            values.remove(0).recycle(buffers);
-            any
-        };
-        self.timings.lap("test for an empty mask", &mut clock);
-        Ok(!any)
-    }
-
-    fn read(&mut self, wanted: &[usize], reader: &dyn Reader, buffers: &dyn Buffers) -> Result<()> {
-        let mut missing = wanted.to_vec();
-        missing.retain(|&input| self.inputs[input].is_none());
-        let reads = missing
-            .iter()
-            .filter_map(|&input| if let Input::Read(read) = &self.plan.inputs[input] { Some(read) } else { None });
-        reader.prepare(&reads.collect::<Vec<_>>())?;
-        for input in missing {
-            self.inputs[input] = Some(match &self.plan.inputs[input] {
-                Input::Given(tensor) => tensor.clone(),
-                Input::Read(read) => {
-                    let mut clock = Instant::now();
-                    let failed = |cause: String| Error::Sample { id: self.id.clone(), cause };
-                    let tensor = reader.read(read, buffers).map_err(|cause| failed(cause.to_string()))?;
-                    check_ids(read, &tensor).map_err(failed)?;
-                    self.timings.lap(format!("read {}", read.name), &mut clock);
-                    tensor
-                }
-            });
-        }
-        Ok(())
-    }
-}
-
-/// Fails if the recipe would change or lose one of the label ids that were read.
-fn check_ids(read: &FieldRead, ids: &Tensor) -> Result<(), String> {
-    let first_outside = |range: std::ops::RangeInclusive<i64>| {
-        let index =
-            with_element!(ids.dtype(), T => ids.values::<T>().iter().position(|id| !range.contains(&id.to_id())));
-        index.map(|index| format!("`{}` holds the id {}", read.name, ids.format(index)))
-    };
-    if let Some((classes, stray)) = read.classes.and_then(|classes| Some((classes, first_outside(0..=classes as i64)?)))
-    {
-        return Err(format!(
-            "{stray}, which has no channel: the layout names {classes} classes; list them all in a dataset.toml"
-        ));
-    }
-    let may_be_large = read.ids_become_floats && ids.dtype().size_bytes() >= 4 && !ids.dtype().is_float();
-    match may_be_large.then(|| first_outside(-MAX_EXACT_ID..=MAX_EXACT_ID)).flatten() {
-        Some(stray) => Err(format!("{stray}, which float32 would change; renumber the labels")),
-        None => Ok(()),
+        self.plan.loaded.load(&self.plan.inputs, wanted, Access { id: &self.id, reader, buffers })?;
+        Ok(self.plan.loaded.take(&self.plan.inputs, wanted))
     }
 }
 

@@ -26,34 +26,85 @@ pub struct Epoch<'a> {
     pub shuffle: bool,
     /// The most examples to make.
     pub limit: Option<u64>,
+    /// Whether an example whose sample is at fault is left out, rather than ending the epoch.
+    pub skips: bool,
     pub batch_size: NonZeroUsize,
     /// With one, the calling thread does everything. It never changes a result.
     pub threads: NonZeroUsize,
     pub device: Option<&'a dyn Device>,
 }
 
+/// Which sample each of an epoch's examples comes from, before any shuffle.
+pub enum Order {
+    Even {
+        samples: u64,
+        each: u64,
+    },
+    /// The number of the example after each sample's last.
+    Ends(Vec<u64>),
+}
+
+impl Order {
+    fn len(&self) -> u64 {
+        match self {
+            Self::Even { samples, each } => samples * each,
+            Self::Ends(ends) => ends.last().copied().unwrap_or(0),
+        }
+    }
+
+    /// The place of an example's sample in the list, and the example's number within that sample.
+    fn locate(&self, index: u64) -> (usize, u64) {
+        match self {
+            Self::Even { each, .. } => ((index / each) as usize, index % each),
+            Self::Ends(ends) => {
+                let place = ends.partition_point(|&end| end <= index);
+                (place, index - place.checked_sub(1).map_or(0, |before| ends[before]))
+            }
+        }
+    }
+}
+
 impl Epoch<'_> {
-    pub fn example_count(&self) -> u64 {
-        self.all_examples().min(self.limit.unwrap_or(u64::MAX))
+    /// If the recipe cuts a grid of patches, this reads every sample's metadata. A sample that is at fault counts as
+    /// one example, which fails when its turn comes.
+    pub fn order(&self) -> Result<Order> {
+        if let Some(each) = self.recipe.examples_per_sample() {
+            return Ok(Order::Even { samples: self.samples.len() as u64, each });
+        }
+        let mut end = 0;
+        let ends = self.samples.iter().map(|&sample| {
+            end += match self.recipe.examples_of(self.dataset, sample, &()) {
+                Err(error) if self.skips && error.sample().is_some() => 1,
+                count => count?,
+            };
+            Ok(end)
+        });
+        ends.collect::<Result<_>>().map(Order::Ends)
     }
 
-    fn all_examples(&self) -> u64 {
-        self.samples.len() as u64 * self.recipe.examples_per_sample()
+    /// How many examples there are, if none is skipped.
+    pub fn example_count(&self, order: &Order) -> u64 {
+        order.len().min(self.limit.unwrap_or(u64::MAX))
     }
 
-    /// Lends each batch to `consume`, in order. The timings are summed over the threads.
-    pub fn run<E: From<Error>>(&self, consume: impl FnMut(&Batch) -> Result<(), E>) -> Result<Timings, E> {
-        let (pool, count) = (Pool::default(), self.example_count());
-        let shuffle = self.shuffle.then(|| Shuffle::new(self.seed, self.epoch, self.all_examples()));
-        let per_sample = self.recipe.examples_per_sample();
+    /// Lends each batch to `consume`, in order, and gives `skipped` the error of each example that is left out. The
+    /// timings are summed over the threads.
+    pub fn run<E: From<Error>>(
+        &self,
+        order: &Order,
+        skipped: impl FnMut(Error),
+        consume: impl FnMut(&Batch) -> Result<(), E>,
+    ) -> Result<Timings, E> {
+        let (pool, count) = (Pool::default(), if self.skips { order.len() } else { self.example_count(order) });
+        let shuffle = self.shuffle.then(|| Shuffle::new(self.seed, self.epoch, order.len()));
         let make = |turn: u64| {
-            let index = shuffle.as_ref().map_or(turn, |shuffle| shuffle.at(turn));
-            let address = Address { seed: self.seed, epoch: self.epoch, example: index % per_sample };
-            self.recipe.example(self.dataset, self.samples[(index / per_sample) as usize], address, self.device, &pool)
+            let (place, example) = order.locate(shuffle.as_ref().map_or(turn, |shuffle| shuffle.at(turn)));
+            let address = Address { seed: self.seed, epoch: self.epoch, example };
+            self.recipe.example(self.dataset, self.samples[place], address, self.device, &pool)
         };
         let threads = (self.threads.get() as u64).min(count) as usize;
         if threads <= 1 {
-            return self.collate((0..count).map(make), &pool, consume);
+            return self.collate((0..count).map(make), &pool, skipped, consume);
         }
         // Threads take turns, and each holds at most two finished examples. One stops when its receiver is dropped.
         std::thread::scope(|scope| {
@@ -64,7 +115,7 @@ impl Epoch<'_> {
                 receiver
             };
             let receivers: Vec<_> = (0..threads).map(start).collect();
-            self.collate(receivers.iter().cycle().map_while(|receiver| receiver.recv().ok()), &pool, consume)
+            self.collate(receivers.iter().cycle().map_while(|receiver| receiver.recv().ok()), &pool, skipped, consume)
         })
     }
 
@@ -72,9 +123,18 @@ impl Epoch<'_> {
         &self,
         examples: impl Iterator<Item = Result<Example>>,
         pool: &Pool,
+        mut skipped: impl FnMut(Error),
         mut consume: impl FnMut(&Batch) -> Result<(), E>,
     ) -> Result<Timings, E> {
-        let (mut examples, mut timings) = (examples.fuse(), Timings::default());
+        let examples = examples.filter_map(|example| match example {
+            Err(error) if self.skips && error.sample().is_some() => {
+                skipped(error);
+                None
+            }
+            other => Some(other),
+        });
+        let limit = self.limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX);
+        let (mut examples, mut timings) = (examples.take(limit).fuse(), Timings::default());
         loop {
             let mut group = examples.by_ref().take(self.batch_size.get()).collect::<Result<Vec<_>>>()?;
             if group.is_empty() {

@@ -1,31 +1,44 @@
 //! A recipe's text, checked against the declarations of its steps.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use patchlens_dataset::Role;
-use patchlens_dataset::document::{Document, Span, Table, canonical, unknown};
+use patchlens_dataset::document::{Document, Span, Table, canonical};
 use toml::Value;
 
-use crate::argument::Argument;
-use crate::steps::{self, Declaration, Parameter};
-use crate::{Error, Kind, Result, Setting};
+use crate::params::{Given, Params, Repeat};
+use crate::step::Bound;
+use crate::steps::{self, Declaration, Parameter, WHEN};
+use crate::{Error, Kind, Result, Setting, Step};
 
-const BUILT_IN: [(&str, &str); 1] = [("volume-patches", include_str!("../recipes/volume-patches.toml"))];
+macro_rules! built_in {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../recipes/", $name, ".toml")))),*] };
+}
+
+const BUILT_IN: &[(&str, &str)] = built_in![
+    "volume-patches",
+    "feature-maps",
+    "stereo-scenes",
+    "image-tiles",
+    "image-batches",
+    "feature-bags",
+    "feature-grid"
+];
 
 const MAX_STEPS: usize = 256;
-const MAX_EXAMPLES_PER_SAMPLE: u64 = 1 << 24;
-
-/// Every step takes this too.
-pub(crate) const WHEN: Parameter = Parameter::new("when", Kind::Bool, "Whether the step runs.").or("true");
+pub(crate) const MAX_EXAMPLES_PER_SAMPLE: u64 = 1 << 24;
 
 #[derive(Clone, Debug)]
 pub struct Recipe {
     pub(crate) document: Document,
+    /// The steps, and then the collation rules.
     pub(crate) steps: Vec<Step>,
     /// What a batch holds. If empty, it is everything that the steps touch or make.
     pub(crate) outputs: Vec<String>,
     pub(crate) outputs_span: Span,
-    /// Fields that a sample may lack. Steps then pass over them.
-    pub(crate) optional: Vec<String>,
+    /// Whether a batch also holds every column.
+    pub(crate) has_columns: bool,
+    /// Fields that a sample may lack, and what steps make. Steps pass over those that are absent.
+    pub(crate) optional: IndexSet<String>,
     /// How the recipe's names for fields find a dataset's, where they differ.
     pub(crate) stand_ins: IndexMap<String, StandIn>,
 }
@@ -37,46 +50,9 @@ pub(crate) enum StandIn {
     Named(String),
 }
 
-#[derive(Clone, Debug)]
-pub struct Step {
-    pub declaration: &'static Declaration,
-    /// Counted from 1.
-    pub number: usize,
-    /// How many steps of the same op come before it.
-    pub(crate) occurrence: usize,
-    pub(crate) span: Span,
-    arguments: IndexMap<&'static str, Bound>,
-}
-
-#[derive(Clone, Debug)]
-struct Bound {
-    value: Argument,
-    /// The key of the [`Setting`] that changes it.
-    key: String,
-    /// Whether the recipe or a setting gave it, rather than its default.
-    is_given: bool,
-    span: Span,
-}
-
-/// An argument as a form shows it.
-pub struct Control {
-    pub parameter: &'static Parameter,
-    /// The key of the [`Setting`] that changes it.
-    pub key: String,
-    pub value: String,
-}
-
-/// A value, and what to blame if it is wrong.
-#[derive(Clone)]
-struct Given {
-    value: Value,
-    span: Span,
-    setting: Option<String>,
-}
-
 impl Recipe {
     pub fn built_in_names() -> Vec<&'static str> {
-        BUILT_IN.map(|(name, _)| name).into()
+        BUILT_IN.iter().map(|(name, _)| *name).collect()
     }
 
     pub fn built_in(name: &str) -> Option<Document> {
@@ -87,39 +63,50 @@ impl Recipe {
     }
 
     pub fn parse(document: &Document, settings: &[Setting]) -> Result<Self> {
-        let root = document.root(&["params", "step", "outputs", "optional", "roles"])?;
-        let tables = root.tables("step")?;
-        if tables.len() > MAX_STEPS {
-            return Err(root
-                .error("step", format!("a recipe may have {MAX_STEPS} steps, and this has {}", tables.len()))
-                .into());
-        }
-        let mut binder = Binder { document, params: IndexMap::new(), overrides: IndexMap::new() };
-        if let Some(params) = root.table("params")? {
-            for key in params.keys() {
-                binder.params.insert(
-                    canonical(key),
-                    Given { value: params.require(key)?, span: params.span_of(key), setting: None },
-                );
+        let root = document.root(&["params", "step", "collate", "outputs", "columns", "optional", "roles"])?;
+        let mut binder = Binder { document, params: Params::parse(root.table("params")?)?, overrides: IndexMap::new() };
+        for setting in settings {
+            match setting.key.contains('.') {
+                true => drop(binder.overrides.insert(canonical(&setting.key), (setting.value.clone(), false))),
+                false => binder.params.set(setting)?,
             }
         }
-        settings.iter().try_for_each(|setting| binder.set(setting))?;
 
-        let mut steps: Vec<Step> = Vec::new();
-        for table in &tables {
-            steps.push(binder.step(table, &steps)?);
+        let (mut steps, mut number) = (Vec::new(), 0);
+        for (key, declarations) in [("step", steps::STEPS), ("collate", steps::COLLATIONS)] {
+            for table in root.tables(key)? {
+                number += 1;
+                for mut step in Repeat::each(|repeat| binder.step(&table, declarations, number, repeat))? {
+                    step.occurrence =
+                        steps.iter().filter(|other: &&Step| other.declaration.op == step.declaration.op).count();
+                    steps.push(step);
+                }
+                if steps.len().max(number) > MAX_STEPS {
+                    return Err(table
+                        .error("op", format!("a recipe may have {MAX_STEPS} steps, and this has more"))
+                        .into());
+                }
+            }
         }
-        let stand_ins = binder.stand_ins(root.table("roles")?)?;
-        if let Some((key, _)) = binder.overrides.first() {
-            return Err(Error::Setting {
-                key: key.clone(),
-                cause: "the recipe has no such step, or the step no such key".into(),
-            });
+        let stand_ins = binder.stand_ins(root.table("roles")?, &steps)?;
+        if let Some((key, _)) = binder.overrides.iter().find(|(_, (_, is_used))| !is_used) {
+            return Err(Error::Setting { key: key.clone(), cause: "the recipe has no such step, key or field".into() });
         }
-        let (outputs, outputs_span, optional) =
-            (root.list("outputs")?, root.span_of("outputs"), root.list("optional")?);
-        let recipe = Self { document: document.clone(), steps, outputs, outputs_span, optional, stand_ins };
-        if recipe.examples_per_sample() > MAX_EXAMPLES_PER_SAMPLE {
+
+        let made = steps.iter().flat_map(|step| step.names(|kind| kind == Kind::Name)).cloned();
+        let (outputs, optional) =
+            (binder.names(&root, "outputs")?, binder.names(&root, "optional")?.into_iter().chain(made).collect());
+        let has_columns = root.get("columns")?.unwrap_or(outputs.is_empty());
+        let recipe = Self {
+            document: document.clone(),
+            steps,
+            outputs,
+            outputs_span: root.span_of("outputs"),
+            has_columns,
+            optional,
+            stand_ins,
+        };
+        if recipe.draws_per_sample() > MAX_EXAMPLES_PER_SAMPLE {
             return Err(root
                 .error("step", format!("a sample may give {MAX_EXAMPLES_PER_SAMPLE} examples at most"))
                 .into());
@@ -131,7 +118,8 @@ impl Recipe {
         &self.steps
     }
 
-    pub fn examples_per_sample(&self) -> u64 {
+    /// The product of the steps' counts. A grid of patches multiplies it by a number that depends on the sample.
+    pub(crate) fn draws_per_sample(&self) -> u64 {
         let counts = self.steps.iter().filter(|step| step.runs()).filter_map(|step| step.integer("count"));
         counts.fold(1, |product: u64, count| product.saturating_mul(count as u64))
     }
@@ -139,42 +127,60 @@ impl Recipe {
 
 struct Binder<'a> {
     document: &'a Document,
-    params: IndexMap<String, Given>,
-    /// Settings with a dot in their key that nothing has taken yet.
-    overrides: IndexMap<String, Value>,
+    params: Params,
+    /// Settings with a dot in their key, and whether something has taken each.
+    overrides: IndexMap<String, (Value, bool)>,
 }
 
 impl Binder<'_> {
-    fn set(&mut self, Setting { key, value }: &Setting) -> Result<()> {
-        if key.contains('.') {
-            self.overrides.insert(canonical(key), value.clone());
-        } else if let Some(param) = self.params.get_mut(&canonical(key)) {
-            (param.value, param.setting) = (value.clone(), Some(key.clone()));
-        } else {
-            let known: Vec<&String> = self.params.keys().collect();
-            return Err(Error::Setting { key: key.clone(), cause: unknown("parameter", key, &known) });
+    fn take_override(&mut self, key: &str) -> Option<Value> {
+        let (value, is_used) = self.overrides.get_mut(key)?;
+        *is_used = true;
+        Some(value.clone())
+    }
+
+    fn names(&self, root: &Table, key: &str) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for name in root.list::<String>(key)? {
+            let fill = |repeat: &mut Repeat| {
+                let filled = self.params.fill(&name.as_str().into(), repeat).and_then(|name| Kind::Field.check(&name));
+                Ok(filled.map_err(|cause| root.error(key, cause))?.to_string())
+            };
+            names.extend(Repeat::each(fill)?);
         }
-        Ok(())
+        Ok(names)
     }
 
     /// The `[roles]` table, and over it the settings of the form `fields.NAME`.
-    fn stand_ins(&mut self, roles: Option<Table>) -> Result<IndexMap<String, StandIn>> {
+    fn stand_ins(&mut self, roles: Option<Table>, steps: &[Step]) -> Result<IndexMap<String, StandIn>> {
         let mut stand_ins = IndexMap::new();
         for (roles, name) in roles.iter().flat_map(|roles| roles.keys().map(move |name| (roles, name))) {
-            let role = roles.choice(name, &Role::ALL)?.expect("the key was just listed");
-            let key = format!("fields.{}", canonical(name));
-            let named = self.overrides.shift_remove(&key).map(|value| Kind::Field.check(&value));
-            let named = named.transpose().map_err(|cause| Error::Setting { key, cause })?;
-            stand_ins
-                .insert(name.to_owned(), named.map_or(StandIn::Role(role), |field| StandIn::Named(field.to_string())));
+            stand_ins.insert(
+                name.to_owned(),
+                StandIn::Role(roles.choice(name, &Role::ALL)?.expect("the key was just listed")),
+            );
+        }
+        let used = steps.iter().flat_map(|step| step.names(Kind::is_fields));
+        for name in stand_ins.keys().chain(used).cloned().collect::<IndexSet<String>>() {
+            let key = format!("fields.{}", canonical(&name));
+            if let Some(value) = self.take_override(&key) {
+                let field = Kind::Field.check(&value).map_err(|cause| Error::Setting { key, cause })?;
+                stand_ins.insert(name, StandIn::Named(field.to_string()));
+            }
         }
         Ok(stand_ins)
     }
 
-    fn step(&mut self, table: &Table, earlier: &[Step]) -> Result<Step> {
-        let ops: Vec<_> = steps::ALL.iter().map(|&declaration| (declaration.op, declaration)).collect();
+    fn step(
+        &mut self,
+        table: &Table,
+        declarations: &[&'static Declaration],
+        number: usize,
+        repeat: &mut Repeat,
+    ) -> Result<Step> {
+        let ops: Vec<_> = declarations.iter().map(|&declaration| (declaration.op, declaration)).collect();
         let Some(declaration) = table.choice("op", &ops)? else {
-            return Err(table.error("op", "a step needs an `op`, such as op = \"clip\"").into());
+            return Err(table.error("op", format!("a step needs an `op`, such as op = \"{}\"", ops[0].0)).into());
         };
         let parameters = || declaration.parameters.iter().chain([&WHEN]);
         // `field` and `fields` are one slip of the finger apart, and mean the same for one name.
@@ -184,12 +190,11 @@ impl Binder<'_> {
         let names = || parameters().map(|parameter| parameter.name);
         table.allow(&names().chain(names().filter_map(twin)).chain(["op"]).collect::<Vec<_>>())?;
 
-        let number = earlier.len() + 1;
         let mut arguments = IndexMap::new();
         for parameter in parameters() {
             let is_written = |name: &&str| table.keys().any(|key| canonical(key) == *name);
             let written = [Some(parameter.name), twin(parameter.name)].into_iter().flatten().find(is_written);
-            if let Some(bound) = self.bind(table, written, number, parameter)? {
+            if let Some(bound) = self.bind(table, written, number, parameter, repeat)? {
                 arguments.insert(parameter.name, bound);
             } else if parameter.is_required {
                 let message =
@@ -197,8 +202,13 @@ impl Binder<'_> {
                 return Err(table.error("op", message).into());
             }
         }
-        let occurrence = earlier.iter().filter(|step| step.declaration.op == declaration.op).count();
-        Ok(Step { declaration, number, occurrence, span: table.span_of("op"), arguments })
+        let step = Step { declaration, number, occurrence: 0, span: table.span_of("op"), arguments };
+        let given: Vec<&str> = declaration.one_of.iter().copied().filter(|name| step.has(name)).collect();
+        if !declaration.one_of.is_empty() && given.len() != 1 {
+            let message = format!("`{}` needs either `{}`", declaration.op, declaration.one_of.join("` or `"));
+            return Err(self.document.error(step.span_of(given.first().unwrap_or(&"op")), message).into());
+        }
+        Ok(step)
     }
 
     /// The value of one argument: from a setting, the step itself, `[params]` or the declaration's default.
@@ -208,85 +218,37 @@ impl Binder<'_> {
         written: Option<&str>,
         number: usize,
         parameter: &Parameter,
+        repeat: &mut Repeat,
     ) -> Result<Option<Bound>> {
         let mut key = format!("{number}.{}", parameter.name);
         let span = table.span_of(written.unwrap_or("op"));
-        let mut given = written.map(|name| table.require(name)).transpose()?.map(|value| Given {
-            value,
-            span: span.clone(),
-            setting: None,
-        });
-        if let Some(value) = self.overrides.shift_remove(&key) {
-            given = Some(Given { value, span: span.clone(), setting: Some(key.clone()) });
-        } else if let Some(name) = given.as_ref().and_then(|given| given.value.as_str()?.strip_prefix('$')) {
-            key = canonical(name);
-            let known: Vec<&String> = self.params.keys().collect();
-            let param = self
-                .params
-                .get(&key)
-                .ok_or_else(|| self.document.error(span.clone(), unknown("parameter", name, &known)))?;
-            given = Some(param.clone());
+        let here = |value: Value| Given { value, span: span.clone(), setting: None };
+        let mistake = |cause: String| self.document.error(span.clone(), cause);
+        let mut given = None;
+        if let Some(value) = written.map(|name| table.require::<Value>(name)).transpose()? {
+            let name = value.as_str().and_then(|text| text.strip_prefix('$'));
+            given = Some(match (name, name.and_then(|text| self.params.compare(text))) {
+                (_, Some(holds)) => here(holds.map_err(mistake)?.into()),
+                (Some(name), None) => {
+                    self.params.get(name).map_err(mistake).inspect(|_| key = canonical(name))?.clone()
+                }
+                (None, None) => here(self.params.fill(&value, repeat).map_err(mistake)?),
+            });
+        }
+        let own_key = format!("{number}.{}", parameter.name);
+        if let Some(value) = self.take_override(&own_key) {
+            (given, key) = (Some(Given { setting: Some(own_key.clone()), ..here(value) }), own_key);
         }
         let is_given = given.is_some();
-        let default =
-            |text: &str| Given { value: text.parse().expect("defaults are TOML"), span: span.clone(), setting: None };
-        let Some(given) = given.or_else(|| parameter.default.map(default)) else { return Ok(None) };
+        let Some(given) =
+            given.or_else(|| parameter.default.map(|text| here(text.parse().expect("defaults are TOML"))))
+        else {
+            return Ok(None);
+        };
         match (parameter.kind.check(&given.value), given.setting) {
             (Ok(value), _) => Ok(Some(Bound { value, key, is_given, span })),
             (Err(cause), Some(key)) => Err(Error::Setting { key, cause }),
             (Err(cause), None) => Err(self.document.error(given.span, format!("`{}`: {cause}", parameter.name)).into()),
         }
-    }
-}
-
-impl Step {
-    pub fn runs(&self) -> bool {
-        self.flag("when")
-    }
-
-    /// The arguments that the recipe or a setting gives.
-    pub fn controls(&self) -> impl Iterator<Item = Control> {
-        self.declaration.parameters.iter().chain([&WHEN]).filter_map(|parameter| {
-            let bound = self.arguments.get(parameter.name).filter(|bound| bound.is_given)?;
-            Some(Control { parameter, key: bound.key.clone(), value: bound.value.to_string() })
-        })
-    }
-
-    /// How a user would change an argument.
-    pub(crate) fn setting_key(&self, name: &str) -> String {
-        self.arguments.get(name).map_or_else(|| format!("{}.{name}", self.number), |bound| bound.key.clone())
-    }
-
-    pub(crate) fn span_of(&self, name: &str) -> Span {
-        self.arguments.get(name).map_or(&self.span, |bound| &bound.span).clone()
-    }
-
-    pub(crate) fn argument(&self, name: &str) -> Option<&Argument> {
-        self.arguments.get(name).map(|bound| &bound.value)
-    }
-
-    pub(crate) fn flag(&self, name: &str) -> bool {
-        self.argument(name) == Some(&Argument::Bool(true))
-    }
-
-    pub(crate) fn number(&self, name: &str) -> Option<f64> {
-        if let Some(Argument::Number(number)) = self.argument(name) { Some(*number) } else { None }
-    }
-
-    pub(crate) fn integers(&self, name: &str) -> &[i64] {
-        if let Some(Argument::Integers(integers)) = self.argument(name) { integers } else { &[] }
-    }
-
-    pub(crate) fn integer(&self, name: &str) -> Option<i64> {
-        self.integers(name).first().copied()
-    }
-
-    pub(crate) fn words(&self, name: &str) -> &[String] {
-        if let Some(Argument::Words(words)) = self.argument(name) { words } else { &[] }
-    }
-
-    /// Empty if the argument is absent.
-    pub(crate) fn word(&self, name: &str) -> &str {
-        self.words(name).first().map_or("", String::as_str)
     }
 }

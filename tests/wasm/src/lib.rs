@@ -9,20 +9,36 @@ use std::sync::Arc;
 
 use include_dir::{Dir, include_dir};
 use patchlens_dataset::store::Store;
+use patchlens_dataset::{Files, LayoutChoice};
 use patchlens_formats::Memory;
 use wasm_bindgen_test::{wasm_bindgen_test, wasm_bindgen_test_configure};
 
 wasm_bindgen_test_configure!(run_in_browser);
 
-fn files(folder: &Dir) -> Vec<(String, Vec<u8>)> {
-    let own = folder.files().map(|file| (file.path().display().to_string(), file.contents().to_vec()));
-    own.chain(folder.dirs().flat_map(files)).collect()
+static FIXTURES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../fixtures");
+
+fn fixture(name: &str) -> Arc<Memory> {
+    fn files(folder: &Dir, root: &str) -> Vec<(String, Vec<u8>)> {
+        let own = folder
+            .files()
+            .map(|file| (file.path().strip_prefix(root).unwrap().display().to_string(), file.contents().to_vec()));
+        own.chain(folder.dirs().flat_map(|folder| files(folder, root))).collect()
+    }
+    Arc::new(files(FIXTURES.get_dir(name).unwrap(), name).into_iter().collect())
 }
 
 #[wasm_bindgen_test]
 fn recipes_give_the_bytes_that_the_native_build_does() {
-    let source: Memory = files(&include_dir!("$CARGO_MANIFEST_DIR/../fixtures/volumes.zarr")).into_iter().collect();
-    common::same_bytes::check(&Store::open(Arc::new(source)).unwrap().unwrap(), 1);
+    common::same_bytes::check("volumes", &Store::open(fixture("volumes.zarr")).unwrap().unwrap(), 1);
+    for name in common::same_bytes::datasets() {
+        let files = Files::open(fixture(name), LayoutChoice::Own, patchlens_formats::hdf5::reader::open).unwrap();
+        common::same_bytes::check(name, &files, 1);
+    }
+}
+
+#[wasm_bindgen_test]
+async fn steps_match_numpy_pillow_and_pytorch_on_the_cpu_and_the_gpu() {
+    common::steps::match_their_fixtures(fixture("steps")).await;
 }
 
 #[wasm_bindgen_test]

@@ -27,7 +27,7 @@ thread_local! {
 pub(crate) fn form(recipe: &Recipe) -> Vec<StepForm> {
     let step_form = |step: &patchlens_recipe::Step| {
         let (fields, controls): (Vec<_>, Vec<_>) =
-            step.controls().partition(|control| matches!(control.parameter.kind, Kind::Field | Kind::Fields));
+            step.controls().partition(|control| control.parameter.kind.is_fields());
         let control_form = |control: patchlens_recipe::Control| ControlForm {
             label: control.parameter.name.replace('_', " "),
             doc: control.parameter.doc.replace('`', ""),
@@ -48,7 +48,8 @@ pub(crate) fn form(recipe: &Recipe) -> Vec<StepForm> {
             controls: controls.into_iter().map(control_form).collect(),
         }
     };
-    recipe.steps().iter().map(step_form).collect()
+    // The repeats of a step share their number and their controls.
+    recipe.steps().chunk_by(|a, b| a.number == b.number).map(|repeats| step_form(&repeats[0])).collect()
 }
 
 /// A hash that every worker agrees on.
@@ -77,7 +78,7 @@ impl Fetcher {
                     self.held.borrow_mut().extend(fetched);
                 }
                 // The page shows the step, so the place in the file would only be noise.
-                Err(Error::Document(mistake)) => return Err(Failure(mistake.message)),
+                Err(Error::Document(mistake) | Error::Misfit { mistake, .. }) => return Err(Failure(mistake.message)),
                 outcome => return Ok(outcome?),
             }
         }
@@ -121,12 +122,12 @@ impl Reader for Fetcher {
 
 pub(crate) async fn patch(opened: &Opened, job: &PatchJob, known: &[u64], on_gpu: Option<&[u64]>) -> Result<Parcel> {
     let mut recipe = opened.recipe(&job.settings)?;
-    let count = recipe.examples_per_sample();
+    let fetcher = Fetcher { sample: job.sample, missing: RefCell::default(), held: RefCell::default() };
+    let count = fetcher.until_done(|| recipe.examples_of(&opened.store, job.sample, &fetcher)).await?;
     let address =
         Address { seed: job.seed, epoch: job.epoch.wrapping_add(job.turn / count), example: job.turn % count };
-    let fetcher = Fetcher { sample: job.sample, missing: RefCell::default(), held: RefCell::default() };
     if let Some(pinned) = job.pinned
-        && let Some(patch) = fetcher.until_done(|| recipe.check(&opened.store, job.sample)).await?.patch
+        && let Some(patch) = fetcher.until_done(|| recipe.check(&opened.store, job.sample, &fetcher)).await?.patch
     {
         let origin: Vec<String> =
             patch.axes.chars().filter_map(|letter| Some(pinned["xyz".find(letter)?].to_string())).collect();

@@ -2,17 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use patchlens_dataset::Dataset;
-use patchlens_pack::Options;
+use anyhow::{Result, anyhow};
+use patchlens_dataset::{Dataset, LayoutChoice};
+use patchlens_demo::{DEMOS, Demo};
+use patchlens_pack::{Options, Survey};
 
 use super::view::{ViewerArguments, temporary_folder};
-use crate::open::{self, Opened};
+use crate::open::{self, Hdf5, Opened};
 use crate::report::{self, Usage};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Where to keep the files and their store [default: a temporary folder]
+    /// Where to keep the files and their stores [default: a temporary folder]
     #[arg(value_name = "DIR")]
     folder: Option<PathBuf>,
     /// Only generate and pack
@@ -24,38 +25,56 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments) -> Result<()> {
     match &arguments.folder {
-        Some(folder) if arguments.no_view => generate(folder).map(drop),
-        folder => show(folder.as_deref(), &arguments.viewer),
+        Some(folder) if arguments.no_view => generate(folder, &DEMOS).map(drop),
+        folder => show(folder.as_deref(), &DEMOS, &arguments.viewer),
     }
 }
 
-pub(super) fn show(folder: Option<&Path>, viewer: &ViewerArguments) -> Result<()> {
+pub(super) fn show(folder: Option<&Path>, demos: &[Demo], viewer: &ViewerArguments) -> Result<()> {
     let (recipe, temporary) = (viewer.recipe()?, temporary_folder()?);
-    let store = generate(folder.unwrap_or(temporary.path()))?;
+    let store = generate(folder.unwrap_or(temporary.path()), demos)?;
     viewer.serve(&store, &store, recipe)
 }
 
-/// Writes the knee set and its store into `folder`, unless an earlier demo has, and returns the store.
-fn generate(folder: &Path) -> Result<PathBuf> {
-    let (source, store) = (folder.join("knee"), folder.join("knee.zarr"));
-    if store.exists() {
-        report::say(&format!("Using {}, which is there already.", store.display()));
-        return open::source(&store, None).map(|_| store);
-    }
-    if source.exists() && !patchlens_demo::is_generated(&source) {
+/// Writes each set and its store into `folder`, unless an earlier demo has, and returns the first store.
+fn generate(folder: &Path, demos: &[Demo]) -> Result<PathBuf> {
+    let store = |demo: &Demo| folder.join(format!("{}.zarr", demo.name));
+    let missing: Vec<&Demo> = demos.iter().filter(|demo| !store(demo).exists()).collect();
+    if let Some(taken) =
+        missing.iter().map(|demo| folder.join(demo.name)).find(|source| source.exists() && !Demo::is_in(source))
+    {
         return Err(Usage(format!(
             "{}: something else is there, and is never replaced; choose another folder",
-            source.display()
+            taken.display()
         ))
         .into());
     }
-    let bar = report::progress("generating", patchlens_demo::KNEE_SAMPLES as u64, "{pos}/{len} samples");
-    patchlens_demo::knees(&source, || bar.inc(1))
-        .with_context(|| format!("{}: cannot write the demo", source.display()))?;
+    let bar = report::progress("generating", missing.len() as u64, "{pos}/{len} datasets");
+    for demo in missing {
+        let source = folder.join(demo.name);
+        demo.write(&source).map_err(|cause| anyhow!("{}: cannot write the demo: {cause}", source.display()))?;
+        let Opened::Files(files) = open::source(&source, LayoutChoice::Own, Hdf5::Library)? else {
+            unreachable!("a demo is files")
+        };
+        let survey = Survey::new(&files, &Vec::from_iter(0..files.sample_count()), || {})?;
+        patchlens_pack::pack(
+            &files,
+            &survey,
+            &Options { output: store(demo), codec: None, overwrite: false },
+            &|_| {},
+        )?;
+        bar.inc(1);
+    }
     drop(bar);
-    let Opened::Files(files) = open::source(&source, None)? else { unreachable!("the demo is HDF5 files") };
-    let survey = super::pack::survey(&files, &Vec::from_iter(0..files.sample_count()))?;
-    super::pack::write(&files, &survey, &Options { output: store.clone(), codec: None, overwrite: false })?;
-    report::say(&format!("Generated {} and packed it as {}.", source.display(), store.display()));
-    Ok(store)
+    open::source(&store(&demos[0]), LayoutChoice::Own, Hdf5::InPlace)?;
+    report::say(&format!("{} holds these, each as files and as a store to view or run:", folder.display()));
+    for demo in demos {
+        report::say(&format!(
+            "  {:<34}patchlens run {} --recipe {}",
+            demo.about,
+            report::quoted(&store(demo)),
+            demo.recipe.join(" --set ")
+        ));
+    }
+    Ok(store(&demos[0]))
 }

@@ -8,7 +8,7 @@ use patchlens_dataset::{Description, abridged};
 use patchlens_formats::shape_text;
 
 use super::SourceArguments;
-use crate::open::Opened;
+use crate::open::{Hdf5, Opened};
 use crate::report;
 
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<()> {
-    let (opened, samples) = arguments.source.open()?;
+    let (opened, samples) = arguments.source.open(Hdf5::Library)?;
     let (layout, notes, stored_bytes) = match &opened {
         Opened::Store(store) => {
             (store.root().layout.name.clone(), store.root().provenance.notes.clone(), Some(store.stored_bytes()?))
@@ -52,11 +52,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
     )?;
     writeln!(out, "layout: {layout}\nids: {}", abridged(&description.ids))?;
     for (column, values) in &description.columns {
-        writeln!(
-            out,
-            "column {column}: {}",
-            abridged(values.iter().map(|(value, count)| format!("{value} ({count})")))
-        )?;
+        let counted = values.iter().map(|(value, count)| format!("{} ({count})", shortened(value)));
+        writeln!(out, "column {column}: {}", abridged(counted))?;
     }
     for (name, field) in &description.fields {
         writeln!(out, "field {name}: {}", field.meaning.role.name())?;
@@ -79,10 +76,24 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
         if field.forms.len() > 5 {
             writeln!(out, "  and {} other shapes or spacings", field.forms.len() - 5)?;
         }
+        if let Some(invalid) = field.meaning.invalid {
+            writeln!(out, "  invalid: {invalid}")?;
+        }
         if !field.meaning.classes.is_empty() {
             writeln!(out, "  classes: {}", field.meaning.classes.join(", "))?;
         }
     }
     report::notes(&notes);
     Ok(())
+}
+
+/// A cell as part of one line.
+fn shortened(text: &str) -> String {
+    const SHOWN: usize = 40;
+    let start: String = text.chars().take(SHOWN).map(|letter| if letter.is_control() { ' ' } else { letter }).collect();
+    match text.chars().count() {
+        0 => "none".into(),
+        1..=SHOWN => start,
+        _ => start + "…",
+    }
 }

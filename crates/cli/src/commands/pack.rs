@@ -12,7 +12,7 @@ use patchlens_formats::zarr::Codec;
 use patchlens_pack::{Options, Survey};
 
 use super::SourceArguments;
-use crate::open::Opened;
+use crate::open::{Hdf5, Opened};
 use crate::report::{self, Usage};
 
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ fn codec_parser() -> impl TypedValueParser<Value = Codec> {
 
 pub(crate) fn run(arguments: Arguments) -> Result<()> {
     let started = Instant::now();
-    let (Opened::Files(files), samples) = arguments.source.open()? else {
+    let (Opened::Files(files), samples) = arguments.source.open(Hdf5::Library)? else {
         return Err(Usage(format!("{} is a store already", arguments.source.source.display())).into());
     };
     let options = Options { output: arguments.output, codec: arguments.codec, overwrite: arguments.overwrite };
@@ -68,8 +68,8 @@ pub(super) fn write(files: &Files, survey: &Survey, options: &Options) -> Result
         survey.size_bytes(),
         "{decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}",
     );
-    let stored_bytes = patchlens_pack::pack(files, survey, options, &|size_bytes| bar.inc(size_bytes))?;
+    let outcome = patchlens_pack::pack(files, survey, options, &|size_bytes| bar.inc(size_bytes))?;
     drop(bar);
-    report::notes(&survey.notes);
-    Ok(stored_bytes)
+    report::notes(&outcome.notes);
+    Ok(outcome.stored_bytes)
 }

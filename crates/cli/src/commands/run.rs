@@ -1,6 +1,6 @@
 //! `patchlens run`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{BufWriter, Write};
 use std::num::NonZeroUsize;
@@ -15,7 +15,7 @@ use patchlens_gpu::{Evaluator, Gpu};
 use patchlens_recipe::{Batch, Device, Epoch, Recipe, Setting, Timings};
 
 use super::SourceArguments;
-use crate::open::{self, Opened};
+use crate::open::{self, Hdf5, Opened};
 use crate::report::{self, Usage};
 
 #[derive(clap::Args)]
@@ -46,6 +46,9 @@ pub(crate) struct Arguments {
     /// Stop after this many examples
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
+    /// What a sample that cannot be read or does not fit does to the run
+    #[arg(long, value_enum, value_name = "WHAT", default_value = "stop")]
+    on_error: OnError,
     /// Where the array steps run
     #[arg(long, value_enum, default_value = "cpu")]
     device: DeviceKind,
@@ -58,6 +61,13 @@ pub(crate) struct Arguments {
 enum DeviceKind {
     Cpu,
     Gpu,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum OnError {
+    Stop,
+    /// Go on without it, and list it
+    Skip,
 }
 
 /// Each thread holds whole examples, and one thread collates, so more only costs memory.
@@ -76,21 +86,9 @@ impl Device for SharedGpu {
 
 pub(crate) fn run(arguments: Arguments) -> Result<()> {
     let recipe = Recipe::parse(&open::recipe(&arguments.recipe)?, &arguments.settings)?;
-    let (opened, samples) = arguments.source.open()?;
-    if let Opened::Files(files) = &opened {
-        files.require_files(&samples)?;
-    }
-    let dataset = opened.dataset();
-    samples.first().map(|&sample| recipe.check(dataset, sample)).transpose()?;
-    if let Opened::Files(files) = &opened {
-        report::notes(&files.notes());
-        for &first in samples.iter().take(1) {
-            let id = files.entry(first)?.id;
-            report::notes(
-                &files.left_out(first)?.iter().map(|remark| format!("{remark}, in {id}")).collect::<Vec<_>>(),
-            );
-        }
-    }
+    let (opened, samples) = arguments.source.open(Hdf5::InPlace)?;
+    let (dataset, skips) = (opened.dataset(), arguments.on_error == OnError::Skip);
+    check(&opened, &samples, &recipe, skips)?;
 
     let gpu = (arguments.device == DeviceKind::Gpu).then(|| pollster::block_on(Gpu::headless()));
     let gpu =
@@ -105,15 +103,24 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
         epoch: arguments.epoch,
         shuffle: arguments.shuffle,
         limit: arguments.limit,
+        skips,
         batch_size: arguments.batch_size,
         threads: arguments.threads.unwrap_or(cores.min(MAX_DEFAULT_THREADS)),
         device: device.as_ref().map(|device| device as &dyn Device),
     };
 
     arguments.output.as_deref().map(prepare_folder).transpose()?;
-    let bar = report::progress("running", epoch.example_count(), "{human_pos}/{human_len} examples");
-    let (started, mut batches, mut flaws) = (Instant::now(), 0, BTreeMap::new());
-    let timings = epoch.run(|batch| {
+    let order = epoch.order()?;
+    let bar = report::progress("running", epoch.example_count(&order), "{human_pos}/{human_len} examples");
+    let (started, mut batches, mut examples) = (Instant::now(), 0, 0);
+    let (mut flaws, mut skipped) = (BTreeMap::new(), BTreeSet::new());
+    let skip = |error: patchlens_recipe::Error| {
+        if skipped.insert(error.sample().map(str::to_owned)) {
+            bar.suspend(|| report::say(&format!("skipped: {error}")));
+        }
+        bar.inc(1);
+    };
+    let timings = epoch.run(&order, skip, |batch| {
         if let Some(folder) = &arguments.output {
             let path = folder.join(format!("batch-{batches:06}.npz"));
             write_batch(batch, &path).with_context(|| format!("{}: cannot write", path.display()))?;
@@ -121,7 +128,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
         for (row, flaw) in &batch.flaws {
             flaws.entry(flaw.clone()).or_insert_with(|| (0, batch.ids[*row].clone())).0 += 1;
         }
-        batches += 1;
+        (batches, examples) = (batches + 1, examples + batch.ids.len() as u64);
         bar.inc(batch.ids.len() as u64);
         anyhow::Ok(())
     })?;
@@ -132,8 +139,12 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
     };
     report::notes(&flaws.into_iter().map(describe).collect::<Vec<_>>());
 
-    let (mut out, examples) = (std::io::stdout(), epoch.example_count());
-    let made = format!("{} in {}", report::counted(examples, "example"), report::counted(batches, "batch"));
+    anyhow::ensure!(examples > 0 || skipped.is_empty(), "{}: every sample was skipped", dataset.name());
+    let mut out = std::io::stdout();
+    let mut made = format!("{} in {}", report::counted(examples, "example"), report::counted(batches, "batch"));
+    if !skipped.is_empty() {
+        made += &format!(", skipping {},", report::counted(skipped.len() as u64, "sample"));
+    }
     if let Some(folder) = &arguments.output {
         return Ok(writeln!(out, "Wrote {made} to {} in {seconds:.1} s.", folder.display())?);
     }
@@ -141,6 +152,24 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
     let on = gpu.map_or(threads.clone(), |gpu| format!("{threads} and {}", gpu.name()));
     writeln!(out, "{made} in {seconds:.3} s: {:.1} examples a second, on {on}", examples as f64 / seconds)?;
     Ok(print_timings(&timings, examples, &mut out)?)
+}
+
+/// Finds what can be found before the run starts, and tells what was assumed.
+fn check(opened: &Opened, samples: &[usize], recipe: &Recipe, skips: bool) -> Result<()> {
+    let Some(&first) = samples.first() else { return Ok(()) };
+    if let (Opened::Files(files), false) = (opened, skips) {
+        files.require_files(samples)?;
+    }
+    match recipe.check(opened.dataset(), first, &()) {
+        Err(error) if !(skips && error.sample().is_some()) => return Err(error.into()),
+        _ => {}
+    }
+    if let Opened::Files(files) = opened {
+        report::notes(&files.notes());
+        let (id, remarks) = (files.entry(first)?.id, files.left_out(first).unwrap_or_default());
+        report::notes(&Vec::from_iter(remarks.iter().map(|remark| format!("{remark}, in {id}"))));
+    }
+    Ok(())
 }
 
 /// Batches of an earlier run would be taken for this one's, and are not ours to delete.

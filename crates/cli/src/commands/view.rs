@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use indicatif::DecimalBytes;
 use patchlens_dataset::document::Document;
-use patchlens_dataset::{Condition, select};
+use patchlens_dataset::{Condition, LayoutChoice, select};
 use patchlens_pack::Options;
 use patchlens_recipe::Recipe;
 
-use crate::open::{self, Opened};
+use crate::open::{self, Hdf5, Opened};
 use crate::report;
 use crate::server::{self, Site};
 
@@ -55,9 +55,12 @@ impl ViewerArguments {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<()> {
-    let Some(source) = &arguments.source else { return super::demo::show(None, &arguments.viewer) };
+    let Some(source) = &arguments.source else {
+        return super::demo::show(None, &patchlens_demo::DEMOS[..1], &arguments.viewer);
+    };
     let recipe = arguments.viewer.recipe()?;
-    let files = match open::source(source, arguments.layout.as_deref())? {
+    let layout = arguments.layout.as_deref().map_or(Ok(LayoutChoice::Own), open::layout)?;
+    let files = match open::source(source, layout, Hdf5::Library)? {
         Opened::Store(_) if !arguments.conditions.is_empty() => {
             return Err(
                 report::Usage("a store is filtered in the viewer's own filter box; leave out --where".into()).into()
@@ -66,7 +69,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
         Opened::Store(_) => return arguments.viewer.serve(source, source, recipe),
         Opened::Files(files) => files,
     };
-    let survey = super::pack::survey(&files, &select(&files, &arguments.conditions)?)?;
+    let survey = super::pack::survey(&files, &select(&*files, &arguments.conditions)?)?;
     let (size, command) =
         (DecimalBytes(survey.size_bytes()), format!("patchlens pack {} -o OUT.zarr", report::quoted(source)));
     anyhow::ensure!(

@@ -1,113 +1,118 @@
-//! Grouping a source's files into samples, by their names alone.
+//! Grouping a source's files by their names alone.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::layout::{Captures, Pattern};
-use crate::{Entry, Error, Layout, Result, abridged};
+use super::listing::File;
+use crate::layout::{Captures, PATH, Pattern};
+use crate::lookup::stem;
+use crate::{Error, Layout};
 
-pub(super) struct Found {
-    pub(super) entry: Entry,
+/// The files of one sample, or of several that share them.
+pub(super) struct Group {
+    pub(super) id: String,
     /// What the patterns captured, less what was empty.
     pub(super) captures: Captures,
-    /// The key of each of the layout's fields.
-    pub(super) files: Vec<Option<String>>,
+    /// For each of the layout's fields, and then for each of its sidecars.
+    pub(super) files: Vec<Option<File>>,
+    /// If a table names files that are not there, what to say of that.
+    pub(super) absence: Option<String>,
 }
 
-/// The columns that have a value somewhere, and the samples in natural order.
-pub(super) fn samples(
-    layout: &Layout,
-    source: &str,
-    keys: &[String],
-    notes: &mut Vec<String>,
-) -> Result<(Vec<String>, Vec<Found>)> {
-    // Files belong together when they agree on every name that all the fields capture.
-    let captured_by_all = |name: &String| {
-        layout.fields.values().all(|rule| rule.files.iter().flat_map(Pattern::names).any(|other| other == name))
-    };
-    let shared: Vec<String> = layout.columns().into_iter().chain(["id".into()]).filter(captured_by_all).collect();
-    let mut samples: BTreeMap<Vec<String>, Found> = BTreeMap::new();
-    let mut unused = Vec::new();
-    for key in keys {
-        let matches = matches(layout, key);
+pub(super) struct Discovery<'a> {
+    /// In natural order.
+    pub(super) groups: Vec<Group>,
+    pub(super) unused: Vec<&'a File>,
+    pub(super) notes: Vec<String>,
+    /// Two files that both fit one field of a sample.
+    pub(super) conflict: Option<Error>,
+}
+
+struct Match {
+    slot: usize,
+    /// Which of the slot's patterns it was.
+    rank: usize,
+    id: String,
+    captures: Captures,
+}
+
+pub(super) fn discover<'a>(layout: &Layout, files: &'a [File]) -> Discovery<'a> {
+    let fields = layout.fields.iter().map(|(name, rule)| (name, &rule.files[..]));
+    let slots: Vec<(&String, &[Pattern])> =
+        fields.chain(layout.sidecars.iter().map(|(name, files)| (name, &files[..]))).collect();
+    // Files belong together when they agree on their id, and on every name that all the fields capture.
+    let mut shared = layout.columns();
+    shared
+        .retain(|name| slots.iter().all(|(_, files)| files.iter().flat_map(Pattern::names).any(|other| other == name)));
+
+    let mut found: BTreeMap<Vec<String>, (Group, Vec<usize>)> = BTreeMap::new();
+    let (mut unused, mut conflict) = (Vec::new(), None);
+    for file in files {
+        let matches = matches(layout, &slots, file);
         if matches.is_empty() {
-            unused.push(key);
+            unused.push(file.key.clone());
         }
-        for (field, captures) in matches {
-            let identity = shared.iter().map(|name| captures.get(name).cloned().unwrap_or_default()).collect();
-            let sample = samples.entry(identity).or_insert_with(|| Found {
-                entry: Entry { id: layout.id.fill(&captures).unwrap_or_default(), columns: Vec::new() },
-                captures: Captures::new(),
-                files: vec![None; layout.fields.len()],
+        for Match { slot, rank, id, captures } in matches {
+            let identity =
+                shared.iter().map(|name| captures.get(name).cloned().unwrap_or_default()).chain([id.clone()]);
+            let (group, ranks) = found.entry(identity.collect()).or_insert_with(|| {
+                (
+                    Group { id, captures: Captures::new(), files: vec![None; slots.len()], absence: None },
+                    vec![usize::MAX; slots.len()],
+                )
             });
-            if let Some(other) = sample.files[field].replace(key.clone()) {
-                let name = layout.fields.get_index(field).map_or("", |(name, _)| name);
-                let cause = format!(
-                    "both {other} and {key} fit its `{name}` field; remove one, or narrow `files` in a dataset.toml"
-                );
-                return Err(Error::Sample { id: sample.entry.id.clone(), cause });
+            match &group.files[slot] {
+                Some(other) if rank == ranks[slot] => {
+                    let (other, key, name) = (&other.key, &file.key, slots[slot].0);
+                    let cause = format!(
+                        "both {other} and {key} fit its `{name}` field; remove one, or narrow `files` in a dataset.toml"
+                    );
+                    conflict.get_or_insert(Error::Sample { id: group.id.clone(), cause });
+                }
+                _ if rank > ranks[slot] => unused.push(file.key.clone()),
+                _ => {
+                    unused.extend(group.files[slot].replace(file.clone()).map(|other| other.key));
+                    ranks[slot] = rank;
+                    group.captures.extend(captures.into_iter().filter(|(_, value)| !value.is_empty()));
+                }
             }
-            sample.captures.extend(captures.into_iter().filter(|(_, value)| !value.is_empty()));
         }
-    }
-    if samples.is_empty() {
-        let holds = if keys.is_empty() { "no files".into() } else { abridged(keys) };
-        let message = format!("no file fits this pattern; {source} holds {holds}");
-        return Err(layout.document.error(layout.fields[0].files_span.clone(), message).into());
-    }
-    if !unused.is_empty() {
-        notes.push(format!("no field uses {}", abridged(unused)));
     }
 
-    let mut samples: Vec<Found> = samples.into_values().collect();
-    make_ids_unique(&mut samples, &shared, notes);
-    samples.sort_by(|a, b| natord::compare(&a.entry.id, &b.entry.id).then_with(|| a.entry.id.cmp(&b.entry.id)));
-    let mut columns = layout.columns();
-    columns.retain(|column| samples.iter().any(|sample| sample.captures.contains_key(column)));
-    for sample in &mut samples {
-        sample.entry.columns =
-            columns.iter().map(|column| sample.captures.get(column).cloned().unwrap_or_default()).collect();
-    }
-    notes.extend(layout.group.as_ref().and_then(|group| leaks(&samples, group)));
-    Ok((columns, samples))
+    // A sidecar alone is no sample.
+    let (mut groups, strays): (Vec<Group>, Vec<Group>) = found
+        .into_values()
+        .map(|(group, _)| group)
+        .partition(|group| group.files[..layout.fields.len()].iter().any(Option::is_some));
+    let unused: BTreeSet<String> =
+        strays.into_iter().flat_map(|group| group.files).flatten().map(|file| file.key).chain(unused).collect();
+    let notes = Vec::from_iter(make_ids_unique(&mut groups, &shared));
+    groups.sort_by(|a, b| crate::natural_order(&a.id, &b.id));
+    Discovery { groups, unused: files.iter().filter(|file| unused.contains(&file.key)).collect(), notes, conflict }
 }
 
-/// The fields that a file belongs to. `a_seg.h5` fits both `{id}.h5` and `{id}_seg.h5`, and belongs to the
+/// The slots that a file belongs to. `a_seg.h5` fits both `{id}.h5` and `{id}_seg.h5`, and belongs to the
 /// pattern that leaves less to its names.
-fn matches(layout: &Layout, key: &str) -> Vec<(usize, Captures)> {
-    let rules = layout.fields.values().enumerate();
-    let mut matches: Vec<_> = rules
-        .filter_map(|(field, rule)| Some((field, rule.files.iter().find_map(|pattern| pattern.captures(key))?)))
-        .collect();
-    let id_len = |captures: &Captures| layout.id.fill(captures).map(|id| id.len());
-    let shortest = matches.iter().map(|(_, captures)| id_len(captures)).min();
-    matches.retain(|(_, captures)| Some(id_len(captures)) == shortest);
+fn matches(layout: &Layout, slots: &[(&String, &[Pattern])], file: &File) -> Vec<Match> {
+    let fit = |(slot, (_, patterns)): (usize, &(&String, &[Pattern]))| {
+        let (rank, mut captures) = file.fit(patterns)?;
+        if layout.id.names().any(|name| name == PATH) {
+            captures.entry(PATH.into()).or_insert_with(|| stem(&file.path).into());
+        }
+        Some(Match { slot, rank, id: layout.id.fill(&captures).unwrap_or_default(), captures })
+    };
+    let mut matches: Vec<Match> = slots.iter().enumerate().filter_map(fit).collect();
+    let shortest = matches.iter().map(|found| found.id.len()).min();
+    matches.retain(|found| Some(found.id.len()) == shortest);
     matches
 }
 
 /// Random draws are addressed by id, so `train/1.h5` and `val/1.h5` must not both be `1`.
-fn make_ids_unique(samples: &mut [Found], shared: &[String], notes: &mut Vec<String>) {
+fn make_ids_unique(groups: &mut [Group], shared: &[String]) -> Option<String> {
     let mut seen = BTreeSet::new();
-    let Some(repeated) = samples.iter().map(|sample| sample.entry.id.clone()).find(|id| !seen.insert(id.clone()))
-    else {
-        return;
-    };
-    for sample in samples.iter_mut() {
-        let parts = shared.iter().filter_map(|name| sample.captures.get(name)).map(String::as_str);
-        sample.entry.id = parts.collect::<Vec<_>>().join("/");
+    let repeated = groups.iter().map(|group| &group.id).find(|id| !seen.insert(*id))?.clone();
+    for group in groups.iter_mut() {
+        let parts = shared.iter().filter_map(|name| group.captures.get(name)).chain([&group.id]);
+        group.id = parts.map(String::as_str).collect::<Vec<_>>().join("/");
     }
-    notes.push(format!(
-        "several samples are called {repeated}, so ids include their folders, as in {}",
-        samples[0].entry.id
-    ));
-}
-
-/// Names the groups, such as patients, that have samples in more than one split.
-fn leaks(samples: &[Found], group: &str) -> Option<String> {
-    let mut first_split = HashMap::new();
-    let pairs = samples.iter().filter_map(|sample| sample.captures.get(group).zip(sample.captures.get("split")));
-    let leaking: BTreeSet<_> = pairs
-        .filter(|&(value, split)| *first_split.entry(value).or_insert(split) != split)
-        .map(|(value, _)| value)
-        .collect();
-    (!leaking.is_empty()).then(|| format!("more than one split holds {group} {}", abridged(leaking)))
+    Some(format!("several samples are called {repeated}, so ids include their folders, as in {}", groups[0].id))
 }

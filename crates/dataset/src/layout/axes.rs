@@ -21,7 +21,7 @@ pub(super) fn check(axes: &str, role: Role) -> Result<(), String> {
 
 pub(super) fn guess(shape: &[u64], role: Role) -> Option<String> {
     if !role.is_spatial() {
-        return "abdefghijklmnopqrsuvw".get(..shape.len()).map(str::to_owned);
+        return Geometry::plain_axes(shape.len());
     }
     let axes = match *shape {
         [_, _] => "yx",

@@ -2,18 +2,40 @@
 
 mod axes;
 mod pattern;
+mod rule;
 
-use indexmap::IndexMap;
-pub(crate) use pattern::{Captures, Pattern};
+use indexmap::{IndexMap, IndexSet};
+pub(crate) use pattern::{Captures, Pattern, as_name, is_name};
+pub(crate) use rule::FieldRule;
 
 use crate::document::{Document, Parsed, Span, Table, unknown};
-use crate::{Geometry, Meaning, Role};
 
-/// In the order that they are tried.
-const BUILT_IN: [(&str, &str); 2] = [
-    ("im-seg", include_str!("../../layouts/im-seg.toml")),
-    ("hdf5-samples", include_str!("../../layouts/hdf5-samples.toml")),
+macro_rules! built_in {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../../layouts/", $name, ".toml")))),*] };
+}
+
+/// In the order that they are tried, which is from the particular to the general.
+const BUILT_IN: &[(&str, &str)] = built_in![
+    "im-seg",
+    "image-features",
+    "stereo-scenes",
+    "projections",
+    "image-table",
+    "stylegan-images",
+    "feature-bags",
+    "feature-bag",
+    "nnunet",
+    "decathlon",
+    "webdataset",
+    "image-masks",
+    "image-folders",
+    "rows",
+    "array-samples",
+    "nifti-samples"
 ];
+
+/// In `id`, this stands for a file's path without its extension.
+pub(crate) const PATH: &str = "path";
 
 #[derive(Clone, Debug)]
 pub struct Layout {
@@ -21,168 +43,161 @@ pub struct Layout {
     /// What the layout takes for granted, to tell whoever did not choose it.
     pub(crate) note: Option<String>,
     /// The column whose values must not span splits.
-    pub(crate) group: Option<String>,
+    pub(crate) group: Option<(String, Span)>,
     pub(crate) id: Pattern,
+    /// Patterns on the id, whose captures are columns.
+    pub(crate) from_id: Vec<Pattern>,
+    /// Whether each index along the arrays' first axis is a sample.
+    pub(crate) rows: bool,
     pub(crate) fields: IndexMap<String, FieldRule>,
+    /// Files of ids. What the pattern captures becomes a column of the samples that a file lists.
+    pub(crate) lists: Vec<Pattern>,
+    pub(crate) table: Option<TableRule>,
+    /// For each column, the small files that hold it.
+    pub(crate) sidecars: IndexMap<String, Vec<Pattern>>,
+    pub(crate) detect: Detect,
 }
 
-/// Where one field is found in each sample, and what it is.
 #[derive(Clone, Debug)]
-pub(crate) struct FieldRule {
-    pub(crate) meaning: Meaning,
-    pub(crate) optional: bool,
-    /// Alternatives, of which the first that matches a file is used.
+pub(crate) struct TableRule {
     pub(crate) files: Vec<Pattern>,
-    pub(crate) files_span: Span,
-    /// Alternatives for the array's place within the file.
-    pub(crate) path: Vec<Pattern>,
-    /// Alternatives, told apart by their length.
-    axes: Vec<String>,
-    axes_span: Span,
-    spacing: Option<Vec<f64>>,
-    spacing_span: Span,
-    unit: Option<String>,
-    /// Attributes that may hold the spacing, with their units.
-    pub(crate) spacing_attributes: IndexMap<String, String>,
+    pub(crate) span: Span,
+    pub(crate) keys: Vec<String>,
+    pub(crate) optional: bool,
+    pub(crate) member: Option<String>,
+    pub(crate) header: Vec<String>,
+}
+
+/// What a built-in layout asks of a source besides its fields' files.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Detect {
+    /// Some file must fit one of these.
+    pub(crate) files: Vec<Pattern>,
+    /// The first sample's file must have an array for each of these. With `rows`, only a lone array must.
+    pub(crate) holds: Vec<Pattern>,
+    /// With `rows`: the arrays that mark a file as one sample, unless it has a column.
+    pub(crate) unless: Vec<Pattern>,
+}
+
+fn patterns(table: &Table, key: &str) -> Parsed<Vec<Pattern>> {
+    table.list::<String>(key)?.iter().map(|text| Pattern::new(text).map_err(|cause| table.error(key, cause))).collect()
 }
 
 impl Layout {
     pub fn built_in_names() -> Vec<&'static str> {
-        BUILT_IN.map(|(name, _)| name).into()
+        BUILT_IN.iter().map(|(name, _)| *name).collect()
     }
 
     pub fn built_in(name: &str) -> Option<Self> {
-        let (name, text) = BUILT_IN.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name))?;
+        let (name, text) = BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))?;
         Some(Self::parse(Document::new(name, text)).expect("built-in layouts are tested"))
     }
 
     pub fn parse(document: Document) -> Parsed<Self> {
-        let root = document.root(&["note", "id", "group", "fields"])?;
+        let root = document
+            .root(&["note", "id", "from_id", "group", "rows", "lists", "table", "columns", "detect", "fields"])?;
+        let id = root.get("id")?.unwrap_or_else(|| "{id}".to_owned());
+        let (id, rows) =
+            (Pattern::new(&id).map_err(|cause| root.error("id", cause))?, root.get("rows")?.unwrap_or(false));
+        let names_samples =
+            |files: &[Pattern], table: &Table, key: &str| {
+                let is_captured =
+                    |name: &&str| *name == PATH || files.iter().all(|files| files.names().any(|other| other == *name));
+                match id.names().find(|name| !is_captured(name)) {
+                    Some(name) if !rows => Err(table
+                        .error(key, format!("`{key}` must contain {{{name}}}, which tells one sample from another"))),
+                    _ => Ok(()),
+                }
+            };
+
         let tables = root.table("fields")?.filter(|fields| fields.keys().next().is_some());
         let tables = tables.ok_or_else(|| root.error("fields", "a layout needs a field, such as [fields.image]"))?;
-        let id = root.get("id")?.unwrap_or_else(|| "{id}".to_owned());
-        let id = Pattern::new(&id).map_err(|cause| root.error("id", cause))?;
-
         let mut fields = IndexMap::new();
         for name in tables.keys() {
-            if !pattern::is_name(name) || name == "id" {
-                return Err(tables.error(name, "a field's name must be letters, digits and underscores, and not `id`"));
-            }
             let table = tables.table(name)?.expect("the key was just listed");
-            let rule = FieldRule::parse(&table)?;
-            if let Some(name) =
-                id.names().find(|name| !rule.files.iter().all(|files| files.names().any(|other| other == *name)))
-            {
-                return Err(table
-                    .error("files", format!("`files` must contain {{{name}}}, which tells one sample from another")));
-            }
+            let rule = FieldRule::parse(name, &table)?;
+            names_samples(&rule.files, &table, "files")?;
             fields.insert(name.to_owned(), rule);
         }
-
-        let layout =
-            Self { note: root.get("note")?, group: root.get("group")?, id, fields, document: document.clone() };
-        match &layout.group {
-            Some(group) if !layout.columns().contains(group) => {
-                Err(root.error("group", unknown("column", group, &layout.columns())))
+        for name in tables.keys() {
+            let Some(twin) = fields[name].meaning.pair.clone() else { continue };
+            let (known, table) = (
+                Vec::from_iter(tables.keys().filter(|other| *other != name)),
+                tables.table(name)?.expect("it was listed"),
+            );
+            match fields
+                .get_mut(&twin)
+                .filter(|_| twin != name)
+                .map(|rule| rule.meaning.pair.get_or_insert_with(|| name.into()))
+            {
+                Some(back) if back == name => {}
+                Some(other) => return Err(table.error("pair", format!("`{twin}` is paired with `{other}` already"))),
+                None => return Err(table.error("pair", unknown("field", &twin, &known))),
             }
-            _ => Ok(layout),
         }
+
+        let mut sidecars = IndexMap::new();
+        if let Some(columns) = root.table("columns")? {
+            for name in columns.keys() {
+                let files = patterns(&columns, name)?;
+                names_samples(&files, &columns, name)?;
+                sidecars.insert(name.to_owned(), files);
+            }
+        }
+        let lists = patterns(&root, "lists")?;
+        if lists.iter().any(|list| list.names().next().is_none()) {
+            return Err(root.error("lists", "`lists` must capture a column, as \"{split}.txt\" does"));
+        }
+        Ok(Self {
+            note: root.get("note")?,
+            group: root.get("group")?.map(|group| (group, root.span_of("group"))),
+            from_id: patterns(&root, "from_id")?,
+            table: root.table("table")?.map(|table| TableRule::parse(&table)).transpose()?,
+            detect: root.table("detect")?.map(|table| Detect::parse(&table)).transpose()?.unwrap_or_default(),
+            document: document.clone(),
+            id,
+            rows,
+            fields,
+            lists,
+            sidecars,
+        })
     }
 
-    /// Every name that the patterns capture, other than `id`.
+    /// Every name that the fields' patterns capture, other than `id`.
     pub(crate) fn columns(&self) -> Vec<String> {
-        let names =
-            self.fields.values().flat_map(|rule| &rule.files).flat_map(Pattern::names).filter(|name| *name != "id");
-        names.map(str::to_owned).collect::<indexmap::IndexSet<_>>().into_iter().collect()
+        let names = self.fields.values().flat_map(|rule| &rule.files).flat_map(Pattern::names);
+        names.filter(|name| *name != "id").map(str::to_owned).collect::<IndexSet<_>>().into_iter().collect()
+    }
+
+    pub(crate) fn field(&self, field: usize) -> (&str, &FieldRule) {
+        let (name, rule) = self.fields.get_index(field).expect("a field of the layout");
+        (name, rule)
     }
 }
 
-impl FieldRule {
+impl TableRule {
     fn parse(table: &Table) -> Parsed<Self> {
-        table.allow(&[
-            "files",
-            "path",
-            "role",
-            "axes",
-            "spacing",
-            "unit",
-            "spacing_attributes",
-            "classes",
-            "optional",
-        ])?;
-        let patterns = |key: &str| -> Parsed<Vec<Pattern>> {
-            table
-                .list::<String>(key)?
-                .iter()
-                .map(|text| Pattern::new(text).map_err(|cause| table.error(key, cause)))
-                .collect()
-        };
-        let meaning =
-            Meaning { role: table.choice("role", &Role::ALL)?.unwrap_or_default(), classes: table.list("classes")? };
-        let axes: Vec<String> = table.list::<String>("axes")?.iter().map(|axes| axes.trim().to_lowercase()).collect();
-        axes.iter().try_for_each(|axes| axes::check(axes, meaning.role)).map_err(|cause| table.error("axes", cause))?;
-        let rule = Self {
-            optional: table.get("optional")?.unwrap_or(false),
-            files: patterns("files")?,
-            files_span: table.span_of("files"),
-            path: patterns("path")?,
-            axes,
-            axes_span: table.span_of("axes"),
-            spacing: table.get("spacing")?,
-            spacing_span: table.span_of("spacing"),
-            unit: table.get::<String>("unit")?.map(|unit| axes::unit_name(&unit)),
-            spacing_attributes: table.get("spacing_attributes")?.unwrap_or_default(),
-            meaning,
-        };
-        if rule.files.is_empty() {
-            Err(table.error("files", "`files` is missing; give a pattern such as \"{split}/{id}.h5\""))
-        } else if rule.spacing.as_deref().is_some_and(|spacing| !axes::is_spacing(spacing)) {
-            Err(table.error("spacing", "`spacing` must be numbers above zero"))
-        } else if !rule.meaning.classes.is_empty() && rule.meaning.role != Role::Labels {
-            Err(table.error("classes", "only labels have classes; add role = \"labels\""))
-        } else {
-            Ok(rule)
+        table.allow(&["files", "key", "optional", "member", "header"])?;
+        let (files, mut keys) = (patterns(table, "files")?, table.list("key")?);
+        if files.is_empty() {
+            return Err(table.error("files", "`files` is missing; give the table's name, such as \"labels.csv\""));
         }
+        if keys.is_empty() {
+            keys = vec!["id".into(), "file_name".into()];
+        }
+        let (optional, member, header) =
+            (table.get("optional")?.unwrap_or(false), table.get("member")?, table.list("header")?);
+        Ok(Self { files, span: table.span_of("files"), keys, optional, member, header })
     }
+}
 
-    pub(crate) fn guesses_axes(&self) -> bool {
-        self.axes.is_empty() && self.meaning.role.is_spatial()
-    }
-
-    /// The geometry of an array of `shape` at `place`. `stated` is the spacing and unit that its file gives.
-    pub(crate) fn geometry(
-        &self,
-        layout: &Layout,
-        place: &str,
-        shape: &[u64],
-        stated: Option<(Vec<f64>, &str)>,
-    ) -> Parsed<Geometry> {
-        let axes = match self.axes.as_slice() {
-            [] => axes::guess(shape, self.meaning.role),
-            given => given.iter().find(|axes| axes.len() == shape.len()).cloned(),
-        };
-        let axes = axes.ok_or_else(|| {
-            let found = format!("{place} has the shape {}", patchlens_formats::shape_text(shape));
-            let advice = match self.axes.as_slice() {
-                [] => format!("which is no {}; give it role = \"array\"", self.meaning.role.name()),
-                given => {
-                    format!("which does not fit axes = \"{}\"; give one letter for each axis", given.join("\" or \""))
-                }
-            };
-            layout.document.error(self.axes_span.clone(), format!("{found}, {advice}"))
-        })?;
-        let rank = axes.matches(Geometry::is_space).count();
-        let (spacing, unit) = match (&self.spacing, stated) {
-            (Some(spacing), _) if spacing.len() != rank => {
-                let message =
-                    format!("`spacing` has {} numbers, but {place} has {rank} spatial axes ({axes})", spacing.len());
-                return Err(layout.document.error(self.spacing_span.clone(), message));
-            }
-            (None, Some((spacing, unit))) if spacing.len() == rank && axes::is_spacing(&spacing) => {
-                (Some(spacing), Some(axes::unit_name(unit)).filter(|unit| !unit.is_empty()).or(self.unit.clone()))
-            }
-            (spacing, _) => (spacing.clone(), self.unit.clone()),
-        };
-        Ok(Geometry { axes, spacing, unit })
+impl Detect {
+    fn parse(table: &Table) -> Parsed<Self> {
+        table.allow(&["files", "holds", "unless"])?;
+        Ok(Self {
+            files: patterns(table, "files")?,
+            holds: patterns(table, "holds")?,
+            unless: patterns(table, "unless")?,
+        })
     }
 }

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
+use patchlens_formats::Header;
 use patchlens_formats::zarr::Manifest;
 use serde::{Deserialize, Serialize};
 
@@ -57,13 +58,32 @@ pub struct Segment {
 /// Where one sample's field is. Paths start at the segment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Placement {
-    /// An OME-Zarr group whose arrays are `0`, `1` and so on, or, if there are no `levels`, an array.
+    /// An OME-Zarr group whose arrays are `0`, `1` and so on, a ragged list if there is a `run`, or else an array.
     pub path: String,
     #[serde(flatten)]
     pub geometry: Geometry,
     /// Each level's factors, in the order of `geometry.axes`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub levels: Vec<Vec<u64>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<Run>,
+    /// If the run is the bytes of an image file, what they decode to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoded: Option<Header>,
+}
+
+impl Placement {
+    /// An array of its own, with no levels.
+    pub fn new(path: String, field: &crate::Field) -> Self {
+        Self { path, geometry: field.geometry.clone(), levels: Vec::new(), run: None, encoded: None }
+    }
+}
+
+/// An array in row-major order within the data of a ragged list.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub start: u64,
+    pub shape: Vec<u64>,
 }
 
 /// The paths of a segment's index.
@@ -73,8 +93,9 @@ pub mod index {
 
     pub const IDS: &str = "index/ids";
 
-    pub fn column(name: &str) -> String {
-        format!("index/columns/{name}")
+    /// A column whose name cannot be a folder's goes by its number.
+    pub fn column(number: usize, name: &str) -> String {
+        if crate::layout::is_name(name) { format!("index/columns/{name}") } else { format!("index/columns/{number}") }
     }
 
     pub fn summary(field: &str) -> String {

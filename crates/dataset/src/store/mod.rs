@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use crate::cache::Cache;
 use crate::statistics::Statistics;
-use crate::{Dataset, Entry, Error, Field, Result, Schema};
+use crate::{Categories, Dataset, Entry, Error, Field, Result, Schema};
 
 const OPEN_SEGMENTS: usize = 256;
 
@@ -28,6 +28,7 @@ pub struct Store {
     ends: Vec<usize>,
     segments: Cache<usize, Arc<OpenSegment>>,
     fields: Cache<(usize, String), Option<Arc<Field>>>,
+    categories: Categories,
 }
 
 impl Store {
@@ -59,6 +60,7 @@ impl Store {
             source,
             segments: Cache::new(OPEN_SEGMENTS),
             fields: Cache::new(OPEN_FIELDS),
+            categories: Categories::default(),
         }))
     }
 
@@ -127,5 +129,9 @@ impl Dataset for Store {
             let (segment, row) = self.locate(sample)?;
             Ok(segment.field(row, name, meaning)?.map(Arc::new))
         })
+    }
+
+    fn categories(&self, column: usize) -> Result<Arc<[String]>> {
+        self.categories.of(self, column)
     }
 }

@@ -6,13 +6,13 @@ use std::sync::{Arc, OnceLock};
 
 use patchlens_compute::{DType, Tensor};
 use patchlens_formats::zarr::{ArraySpec, ShardedArray};
-use patchlens_formats::{Array, Extent, Region, Source, Transposed, read_region};
+use patchlens_formats::{Array, Extent, Picture, Region, Run, Source, Transposed, read_region};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::format::{Segment, SegmentRecord, index};
+use super::format::{Placement, Segment, SegmentRecord, index};
 use crate::statistics::Statistics;
-use crate::{Entry, Error, Field, Level, Meaning, Result};
+use crate::{Entry, Error, Field, Level, Meaning, Result, Role};
 
 /// Far above any real index, and low enough that damaged metadata cannot ask for all the memory.
 const MAX_INDEX_BYTES: u64 = 1 << 30;
@@ -53,9 +53,12 @@ impl OpenSegment {
         Ok(Self { source, record: record.clone(), attributes, nodes, entries: OnceLock::new() })
     }
 
+    fn place(&self, path: &str) -> String {
+        format!("{}/{}/{path}", self.source.name().trim_end_matches('/'), self.record.path)
+    }
+
     fn damaged(&self, path: &str, cause: impl std::fmt::Display) -> Error {
-        let place = format!("{}/{}/{path}", self.source.name().trim_end_matches('/'), self.record.path);
-        Error::Store { place, cause: format!("the store is damaged: {cause}") }
+        Error::Store { place: self.place(path), cause: format!("the store is damaged: {cause}") }
     }
 
     fn spec(&self, path: &str) -> Result<ArraySpec> {
@@ -93,6 +96,9 @@ impl OpenSegment {
         let Some(Some(placement)) = self.attributes.fields.get(name).and_then(|rows| rows.get(row)) else {
             return Ok(None);
         };
+        if placement.run.is_some() {
+            return self.flat_field(placement, meaning).map(Some);
+        }
         let axes = &placement.geometry.axes;
         let open = |path: &str| {
             let spec = self.spec(path)?;
@@ -112,7 +118,29 @@ impl OpenSegment {
             true => vec![Level::full(open(&placement.path)?)],
             false => placement.levels.iter().enumerate().map(level).collect::<Result<_>>()?,
         };
-        Ok(Some(Field { meaning: meaning.clone(), geometry: placement.geometry.clone(), levels }))
+        Ok(Some(Field { meaning: meaning.clone(), geometry: placement.geometry.clone(), levels, picture: None }))
+    }
+
+    fn flat_field(&self, placement: &Placement, meaning: &Meaning) -> Result<Field> {
+        let path = format!("{}/{}", placement.path, index::RAGGED[0]);
+        let (data, misfit) =
+            (Arc::new(self.array(&path, self.spec(&path)?)?), || self.damaged(&path, "a field does not fit it"));
+        let run = placement.run.as_ref().and_then(|run| Run::new(data, run.start, &run.shape)).ok_or_else(misfit)?;
+        let (mut array, mut picture): (Arc<dyn Array>, _) = (Arc::new(run), None);
+        if let Some(header) = &placement.encoded {
+            if array.info().dtype != DType::Uint8 || array.info().shape.len() != 1 {
+                return Err(misfit());
+            }
+            let described =
+                Picture::described(self.place(&placement.path), array, meaning.role == Role::Labels, header.clone());
+            let described = Arc::new(described);
+            (array, picture) = (described.clone(), Some(described));
+        }
+        let geometry = placement.geometry.clone();
+        if !geometry.axes.is_ascii() || geometry.axes.len() != array.info().shape.len() {
+            return Err(misfit());
+        }
+        Ok(Field { meaning: meaning.clone(), geometry, levels: vec![Level::full(array)], picture })
     }
 
     pub(super) fn entries(&self, columns: &[String]) -> Result<&[Entry]> {
@@ -121,10 +149,10 @@ impl OpenSegment {
         }
         let mut entries: Vec<Entry> =
             self.texts(index::IDS)?.into_iter().map(|id| Entry { id, columns: Vec::new() }).collect();
-        for column in columns {
+        for (number, column) in columns.iter().enumerate() {
             entries
                 .iter_mut()
-                .zip(self.texts(&index::column(column))?)
+                .zip(self.texts(&index::column(number, column))?)
                 .for_each(|(entry, value)| entry.columns.push(value));
         }
         Ok(self.entries.get_or_init(|| entries))

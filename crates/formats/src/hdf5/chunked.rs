@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::filters::{self, little_endian};
-use super::{Chunks, Filter};
+use super::{Chunks, Filter, filters, little_endian};
 use crate::{Array, ArrayInfo, Blob, Content, Error, Extent, Piece, Region, Result};
 
 /// HDF5's own limit on a chunk, or what a browser can spare.

@@ -3,8 +3,9 @@
 //! A back end only answers questions about metadata. The data is read and decoded here, outside any lock of its.
 
 mod chunked;
-mod contiguous;
 mod filters;
+mod locate;
+pub mod reader;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 pub use filters::Filter;
 use patchlens_compute::DType;
 
+use crate::contiguous::{Contiguous, little_endian};
 use crate::{Array, ArrayInfo, Blob, Content, Error, Piece, Region, Result};
 
 /// Opens a file with one of the back ends.
@@ -87,6 +89,11 @@ pub struct Chunk {
     pub filter_mask: u32,
 }
 
+/// What either back end says of a file that is shorter than its header claims.
+pub fn truncation(size_bytes: u64, whole_bytes: impl std::fmt::Display) -> String {
+    format!("the file is truncated: it has {size_bytes} of its {whole_bytes} bytes; copy it again")
+}
+
 /// The path of every dataset, and of whatever else is not a group. A group with several names is entered once.
 pub fn leaves(file: &dyn File) -> Result<Vec<(String, MemberKind)>> {
     let (mut leaves, mut entered) = (Vec::new(), std::collections::HashSet::new());
@@ -113,9 +120,7 @@ pub fn open_array(file: &dyn File, blob: Arc<dyn Blob>, path: &str) -> Result<Ar
         return Err(Error::damaged(place, format!("its shape {} is impossibly large", crate::shape_text(&info.shape))));
     }
     Ok(match file.storage(path)? {
-        Storage::Contiguous { offset, big_endian } => {
-            Arc::new(contiguous::Contiguous::new(blob, info, offset, big_endian)?)
-        }
+        Storage::Contiguous { offset, big_endian } => Contiguous::row_major(blob, info, offset, big_endian)?,
         Storage::Chunked(chunks) => Arc::new(chunked::Chunked::new(place, blob, info, chunks)?),
         Storage::Unwritten { fill } => Arc::new(Indirect { info: ArrayInfo { fill, ..info }, read: None }),
         Storage::Indirect { chunk_shape, read } => Arc::new(Indirect {

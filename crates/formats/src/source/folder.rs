@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Blob, Source};
+use super::{Blob, Source, is_hidden};
 use crate::{Error, Result};
 
 pub struct Folder {
@@ -31,10 +31,10 @@ impl Folder {
         let name = entry.file_name().to_string_lossy();
         match &self.only {
             Some(only) => is_companion(&name, only) && !entry.file_type().is_dir(),
-            // Hidden files, what macOS adds to archives, and stores that were packed into the folder.
+            // A store that was packed into the folder is no part of it.
             None => {
                 let is_store = entry.file_type().is_dir() && entry.path().join("zarr.json").exists();
-                !(name.starts_with('.') || name == "__MACOSX" || is_store)
+                !(is_hidden(&name) || is_store)
             }
         }
     }

@@ -1,16 +1,28 @@
 //! Named files that are read by byte ranges.
 
+mod archive;
 mod folder;
+mod inflated;
 mod memory;
+mod reader;
 
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use archive::Archives;
+pub(crate) use archive::Index;
 pub use folder::Folder;
+pub(crate) use inflated::{Inflated, Wrapping};
 pub use memory::Memory;
+pub(crate) use reader::Stream;
 
 use crate::Result;
+
+/// Whether a file or folder is hidden, or is what macOS adds to archives.
+fn is_hidden(name: &str) -> bool {
+    name.starts_with('.') && name != ".." || name == "__MACOSX"
+}
 
 /// A set of files, each under a key: its path from the top, with `/` between the parts.
 pub trait Source: Send + Sync {

@@ -1,9 +1,8 @@
-// The gather kernel. `job.words` is the output's rank, the input's rank, the output's shape, and then for each
-// input axis its length, stride, whether it is fractional, its origin, and a step for each output axis.
+// The gather kernel. `job.words` is two words of fill, the output's rank, the input's rank, the output's shape, and then
+// for each input axis its length, stride, whether it is fractional, its origin, and a step for each output axis.
 
 const FRACTION_BITS = 16u;
 const ONE = 65536;
-const OUTSIDE = 0xffffffffu;
 
 struct Place {
     coordinate: i32,
@@ -14,22 +13,22 @@ struct Place {
 
 // Where output element `index` lies along input axis `axis`.
 fn place(index: u32, axis: u32) -> Place {
-    let rank = job.words[0];
-    let at = 2u + rank + axis * (4u + rank);
+    let rank = job.words[2];
+    let at = 4u + rank + axis * (4u + rank);
     var coordinate = bitcast<i32>(job.words[at + 3u]);
     var rest = index;
     for (var n = rank; n > 0u; n--) {
-        let len = job.words[1u + n];
+        let len = job.words[3u + n];
         coordinate += i32(rest % len) * bitcast<i32>(job.words[at + 3u + n]);
         rest /= len;
     }
     return Place(coordinate, job.words[at], job.words[at + 1u], job.words[at + 2u] == 1u);
 }
 
-// The element of the bound page that is nearest to output element `index`.
+// The input element that is nearest to output element `index`.
 fn nearest(index: u32) -> u32 {
     var offset = 0u;
-    for (var axis = 0u; axis < job.words[1]; axis++) {
+    for (var axis = 0u; axis < job.words[3]; axis++) {
         let along = place(index, axis);
         let whole = bitcast<u32>(select(along.coordinate, (along.coordinate + ONE / 2) >> FRACTION_BITS, along.is_fractional));
         if whole >= along.len {
@@ -37,29 +36,14 @@ fn nearest(index: u32) -> u32 {
         }
         offset += whole * along.stride;
     }
-    return select(OUTSIDE, offset - job.input_first, offset - job.input_first < job.input_count);
+    return offset;
 }
 
-// An invocation fills one word, which is several small elements or half of a large one.
 @compute @workgroup_size(WORKGROUP_SIZE)
 fn run_nearest(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
     let word = invocation(id, groups);
-    if word >= job.invocations {
-        return;
-    }
-    if job.size == 8u {
-        let source = nearest(job.output_first + word / 2u);
-        if source != OUTSIDE {
-            output[word] = input[2u * source + word % 2u];
-        }
-        return;
-    }
-    let per_word = 4u / job.size;
-    for (var part = 0u; part < per_word && word * per_word + part < job.output_count; part++) {
-        let source = nearest(job.output_first + word * per_word + part);
-        if source != OUTSIDE {
-            output[word] |= load_bits(source) << (part * job.size * 8u);
-        }
+    if word < job.invocations {
+        move_word(word, MOVE_NEAREST);
     }
 }
 
@@ -74,7 +58,7 @@ fn run_linear(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups)
     var offsets = array(vec2u(0u), vec2u(0u), vec2u(0u));
     var weights = array(vec2f(1.0, 0.0), vec2f(1.0, 0.0), vec2f(1.0, 0.0));
     var blended = 0u;
-    for (var axis = 0u; axis < job.words[1]; axis++) {
+    for (var axis = 0u; axis < job.words[3]; axis++) {
         let along = place(job.output_first + index, axis);
         if along.is_fractional {
             let neighbours = bitcast<vec2u>(vec2i(along.coordinate >> FRACTION_BITS) + vec2i(0, 1));
@@ -85,10 +69,16 @@ fn run_linear(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups)
         } else if bitcast<u32>(along.coordinate) < along.len {
             base += u32(along.coordinate) * along.stride;
         } else {
+            output[index] = job.words[0];
             return;
         }
     }
     var sum = from_bits(output[index]);
+    let fill = from_bits(job.words[0]);
+    let inside = (weights[0].x + weights[0].y) * (weights[1].x + weights[1].y) * (weights[2].x + weights[2].y);
+    if job.input_first == 0u && inside < 1.0 && is_set(fill) {
+        sum = (1.0 - inside) * fill;
+    }
     for (var corner = 0u; corner < 8u; corner++) {
         let side = vec3u(corner >> 2u, (corner >> 1u) & 1u, corner & 1u);
         let weight = weights[0][side.x] * weights[1][side.y] * weights[2][side.z];

@@ -1,5 +1,5 @@
 // The reduction. Float32 keeps its accuracy because each run is short and summaries are merged as a tree.
-// An invocation takes every `job.invocations`th item, so that neighbours read neighbours.
+// Invocations come in whole sets of one for each group, and take items in turn, so that neighbours read neighbours.
 
 fn store_moments(index: u32, moments: Moments) {
     let at = 5u * index;
@@ -11,6 +11,9 @@ fn store_moments(index: u32, moments: Moments) {
 }
 
 fn merged(a: Moments, b: Moments) -> Moments {
+    if b.count == 0u {
+        return a;
+    }
     if a.count == 0u {
         return b;
     }
@@ -20,7 +23,8 @@ fn merged(a: Moments, b: Moments) -> Moments {
     return Moments(a.count + b.count, a.mean + gap * share, squares, min(a.least, b.least), max(a.greatest, b.greatest));
 }
 
-// Summarises elements after the program in `job.words`.
+// `job.words` is the groups' count and stride, whether NaN is left out, the first and end of a group's members that
+// may be in this page, and then the program.
 @compute @workgroup_size(WORKGROUP_SIZE)
 fn run_measure(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
     let own = invocation(id, groups);
@@ -28,8 +32,17 @@ fn run_measure(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups
         return;
     }
     var found = Moments(0u, 0.0, 0.0, from_bits(INFINITY), from_bits(SIGN | INFINITY));
-    for (var index = own; index < job.input_count; index += job.invocations) {
-        let x = run_program(index);
+    let count = job.words[0];
+    let stride = job.words[1];
+    for (var member = job.words[3] + own / count; member < job.words[4]; member += job.invocations / count) {
+        let index = (member / stride * count + own % count) * stride + member % stride - job.input_first;
+        if index >= job.input_count {
+            continue;
+        }
+        let x = run_program(5u, index);
+        if job.words[2] == 1u && is_nan(x) {
+            continue;
+        }
         // Welford's update.
         let gap = x - found.mean;
         found.count += 1u;

@@ -8,18 +8,18 @@ use std::sync::Arc;
 
 use hdf5_metno::types::{FixedAscii, FixedUnicode, TypeDescriptor, VarLenAscii, VarLenUnicode};
 use hdf5_metno::{Attribute, H5Type, LinkType, Location, LocationType};
-use patchlens_compute::{DType, Element, Tensor};
-use patchlens_formats::hdf5::{Dataset, File, Member, MemberKind, Storage};
+use patchlens_compute::{DType, Tensor, with_element};
+use patchlens_formats::hdf5::{Dataset, File, Member, MemberKind, Storage, reader, truncation};
 use patchlens_formats::{Blob, Error, Result};
 use serde_json::{Map, Value, json};
 
 /// The room for a fixed-length text attribute.
 const MAX_TEXT_BYTES: usize = 1024;
 
-/// A [`patchlens_formats::hdf5::Backend`].
+/// A [`patchlens_formats::hdf5::Backend`]. libhdf5 needs a path, so an archive's member goes to the other one.
 pub fn open(blob: Arc<dyn Blob>) -> Result<Box<dyn File>> {
     let name = blob.name().to_owned();
-    let path = blob.path().ok_or_else(|| Error::unsupported(&name, "libhdf5 reads only files on this computer"))?;
+    let Some(path) = blob.path() else { return reader::open(blob) };
     // Without locking, a file that a notebook holds open can be read, and so can one on a file system without locks.
     match hdf5_metno::File::with_options().with_fapl(|access| access.file_locking(false)).open(path) {
         Ok(file) => Ok(Box::new(LibFile { name, file, groups: Default::default() })),
@@ -31,7 +31,7 @@ fn why_unopened(message: &str, size_bytes: u64) -> String {
     match message.split_once("stored_eof = ") {
         Some((_, rest)) => {
             let whole: String = rest.chars().take_while(char::is_ascii_digit).collect();
-            format!("the file is truncated: it has {size_bytes} of its {whole} bytes; copy it again")
+            truncation(size_bytes, whole)
         }
         None if size_bytes == 0 => "the file is empty; copy it again".into(),
         None if message.contains("signature not found") => "this is not an HDF5 file".into(),
@@ -39,13 +39,17 @@ fn why_unopened(message: &str, size_bytes: u64) -> String {
     }
 }
 
-/// Writes a file that holds `tensor` as its one dataset, compressed if `gzip`.
-pub fn write<T: Element + H5Type>(path: &Path, dataset: &str, tensor: &Tensor, gzip: bool) -> Result<()> {
+/// Writes a file of named tensors, compressing those that are marked.
+pub fn write(path: &Path, datasets: &[(&str, &Tensor, bool)]) -> Result<()> {
     let write = || {
         let file = hdf5_metno::File::create(path)?;
-        let builder = file.new_dataset_builder().with_data(tensor.view::<T>());
-        let chunk: Vec<usize> = tensor.shape().iter().map(|&len| len.clamp(1, 32)).collect();
-        if gzip { builder.chunk(chunk).deflate(1) } else { builder }.create(dataset)?;
+        for &(name, tensor, gzip) in datasets {
+            let chunk: Vec<usize> = tensor.shape().iter().map(|&len| len.clamp(1, 32)).collect();
+            with_element!(tensor.dtype(), T => {
+                let builder = file.new_dataset_builder().with_data(tensor.view::<T>());
+                if gzip { builder.chunk(chunk).deflate(1) } else { builder }.create(name)?;
+            });
+        }
         file.close()
     };
     write().map_err(|cause| Error::io(path.display(), std::io::Error::other(cause.to_string())))

@@ -4,6 +4,7 @@ use hdf5_metno::dataset::{ChunkOpts, DatasetCreate, Layout};
 use hdf5_metno::datatype::ByteOrder;
 use hdf5_metno::types::TypeDescriptor;
 use hdf5_metno::{Dataset, Datatype, H5Type, Hyperslab, Result, SliceOrIndex};
+use hdf5_metno_sys::h5d::H5Dget_chunk_index_type;
 use hdf5_metno_sys::h5p::{H5Pget_filter2, H5Pget_nfilters};
 use hdf5_metno_sys::h5z::H5Zfilter_avail;
 use patchlens_compute::{DType, with_element};
@@ -39,7 +40,7 @@ pub(super) fn locate(dataset: Dataset, place: String) -> Result<Storage> {
             let offset = dataset.offset().filter(|_| dataset.storage_size() > 0);
             return Ok(offset.map_or(unwritten, |offset| Storage::Contiguous { offset, big_endian }));
         }
-        (Layout::Chunked, Some(filters), Some(chunk_shape)) => {
+        (Layout::Chunked, Some(filters), Some(chunk_shape)) if lists_chunks_truly(&dataset)? => {
             let chunks = chunks(&dataset, &properties, &chunk_shape)?;
             return Ok(Storage::Chunked(Chunks {
                 chunk_shape,
@@ -83,6 +84,16 @@ fn fill(properties: &DatasetCreate, dtype: DType) -> [u8; 8] {
         }),
     }
     fill
+}
+
+/// libhdf5 lists the chunks of an extensible array at the wrong places unless it is the first axis that can grow.
+#[expect(unsafe_code, reason = "FFI")]
+fn lists_chunks_truly(dataset: &Dataset) -> Result<bool> {
+    const EXTENSIBLE_ARRAY: u32 = 4;
+    let mut index = EXTENSIBLE_ARRAY;
+    // SAFETY: the dataset is open, `index` outlives the call, and `sync` holds the lock that libhdf5 needs.
+    hdf5_metno::sync::sync(|| unsafe { H5Dget_chunk_index_type(dataset.id(), &mut index) });
+    Ok(index != EXTENSIBLE_ARRAY || dataset.space()?.maxdims().first() == Some(&None))
 }
 
 fn chunks(dataset: &Dataset, properties: &DatasetCreate, chunk_shape: &[u64]) -> Result<Vec<Chunk>> {

@@ -4,22 +4,26 @@
 //! until something needs the numbers, which is how crops reach the reads and steps share kernels.
 
 mod emit;
+mod inputs;
+mod names;
+mod place;
 mod preview;
 mod value;
 
-use std::sync::Arc;
+use std::ops::Range;
 
 use emit::Emitter;
-use indexmap::IndexMap;
-use patchlens_compute::{DType, Graph, Slot, Tensor, ValueId};
-use patchlens_dataset::document::unknown;
-use patchlens_dataset::{Dataset, Field, Role};
-use patchlens_formats::{Selection, shape_text};
+use indexmap::{IndexMap, IndexSet};
+pub(crate) use inputs::{Access, Guard, Loaded};
+pub use inputs::{FieldRead, Input, Reader};
+use patchlens_compute::{DType, Graph, Slot, ValueId};
+use patchlens_dataset::{Dataset, Entry, Role};
+pub(crate) use place::{NOWHERE, Pass};
 pub use preview::Preview;
 use rand_chacha::ChaCha8Rng;
-pub(crate) use value::Value;
+pub(crate) use value::{Value, check_size};
 
-use crate::recipe::StandIn;
+use crate::collate::Collation;
 use crate::{Address, Error, Recipe, Result, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,32 +37,21 @@ pub struct Plan {
     pub graph: Graph,
     pub inputs: Vec<Input>,
     pub outputs: Vec<Output>,
+    /// The columns of text that the example has.
+    pub texts: IndexMap<String, String>,
     pub preview: Option<Preview>,
     pub patch: Option<Patch>,
     /// For each step that ran, by its number, the shape and dtype that it left.
     pub results: IndexMap<usize, String>,
     /// By step number, the slot whose mean the step measured, and the slot whose std it did.
     pub measurements: Vec<(usize, [Option<Slot>; 2])>,
+    /// What looks wrong, though it is what the recipe asks for.
+    pub flaws: Vec<String>,
     /// For each node, the numbers of the steps that it does.
     pub(crate) node_steps: Vec<Vec<usize>>,
     /// The example is drawn again if this is all zeros.
     pub(crate) redraw_if_empty: Option<ValueId>,
-}
-
-pub enum Input {
-    Read(FieldRead),
-    /// Numbers that the planner worked out itself.
-    Given(Tensor),
-}
-
-pub struct FieldRead {
-    pub name: String,
-    pub field: Arc<Field>,
-    pub selection: Selection,
-    /// Whether these are label ids that become float32, which holds them exactly only up to 2²⁴.
-    pub(crate) ids_become_floats: bool,
-    /// If these are label ids that become channels, how many channels there are.
-    pub(crate) classes: Option<usize>,
+    pub(crate) loaded: Loaded,
 }
 
 pub struct Output {
@@ -67,6 +60,7 @@ pub struct Output {
     pub shape: Vec<usize>,
     pub dtype: DType,
     pub role: Role,
+    pub(crate) collation: Collation,
 }
 
 /// Where the first `sample_patch` cut, along the spatial axes that `axes` names.
@@ -78,204 +72,190 @@ pub struct Patch {
     pub shape: Vec<usize>,
 }
 
+/// Why a value could not be changed.
+pub(crate) enum Fault {
+    /// The rest of a sentence that starts with the value's name.
+    Misfit(String),
+    Other(Error),
+}
+
+pub(crate) type Lowered<T> = Result<T, Fault>;
+
+impl From<String> for Fault {
+    fn from(cause: String) -> Self {
+        Self::Misfit(cause)
+    }
+}
+
+impl From<&str> for Fault {
+    fn from(cause: &str) -> Self {
+        Self::Misfit(cause.into())
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
 /// The state of one example's planning, which each step's `lower` changes.
 pub(crate) struct Planner<'a> {
     recipe: &'a Recipe,
-    dataset: &'a dyn Dataset,
+    pub(crate) dataset: &'a dyn Dataset,
     sample: usize,
-    id: &'a str,
-    address: Address,
+    pub(crate) entry: &'a Entry,
+    pub(crate) address: Address,
     pub(crate) attempt: u32,
     values: IndexMap<String, Value>,
-    pub(crate) emitter: Emitter,
+    pub(crate) emitter: Emitter<'a>,
     /// What `measure` steps have named.
     pub(crate) named_slots: IndexMap<String, Slot>,
     pub(crate) measurements: Vec<(usize, [Option<Slot>; 2])>,
     pub(crate) patch: Option<Patch>,
+    /// The number of places in the grids of patches so far.
+    pub(crate) grid_places: u64,
     /// The field whose emptiness, after every step, calls for another draw.
     pub(crate) redraw_field: Option<String>,
+    /// The values that are not stacked. Each is an output, whether the recipe lists it or not.
+    pub(crate) collations: IndexMap<String, Collation>,
+    pub(crate) flaws: Vec<String>,
     results: IndexMap<usize, String>,
 }
 
-impl Recipe {
-    /// Plans one attempt at an example. It reads only metadata, so it is also the check of shapes.
-    pub(crate) fn plan(
-        &self,
-        dataset: &dyn Dataset,
+impl<'a> Planner<'a> {
+    pub(crate) fn new(
+        recipe: &'a Recipe,
+        dataset: &'a dyn Dataset,
         sample: usize,
-        id: &str,
+        entry: &'a Entry,
         address: Address,
-        attempt: u32,
-        purpose: Purpose,
-    ) -> Result<Plan> {
-        let mut planner = Planner {
-            recipe: self,
+        access: Access<'a>,
+    ) -> Self {
+        let (values, named_slots, measurements, collations, flaws, results) = Default::default();
+        Self {
+            recipe,
             dataset,
             sample,
-            id,
+            entry,
             address,
-            attempt,
-            values: IndexMap::new(),
-            emitter: Emitter::default(),
-            named_slots: IndexMap::new(),
-            measurements: Vec::new(),
+            attempt: 0,
+            values,
+            emitter: Emitter::new(access),
+            named_slots,
+            measurements,
             patch: None,
+            grid_places: 1,
             redraw_field: None,
-            results: IndexMap::new(),
-        };
-        for step in self.steps.iter().filter(|step| step.runs()) {
-            planner.emitter.step = step.number;
-            (step.declaration.lower)(&mut planner, step)?;
+            collations,
+            flaws,
+            results,
         }
-        planner.finish(purpose)
     }
-}
 
-impl Planner<'_> {
+    /// Reads only metadata, unless a step's draw or shape depends on values. So it is also the check of shapes.
+    pub(crate) fn lower(&mut self, steps: &[Step]) -> Result<()> {
+        steps.iter().filter(|step| step.runs()).try_for_each(|step| {
+            self.emitter.step = step.number;
+            (step.declaration.lower)(self, step)
+        })
+    }
+
     /// An error about this sample, pointing at an argument of `step`.
     pub(crate) fn error(&self, step: &Step, argument: &str, cause: impl std::fmt::Display) -> Error {
-        self.recipe.document.error(step.span_of(argument), format!("{}: {cause}", self.id)).into()
+        self.misfit(step.span_of(argument), cause)
+    }
+
+    /// An error that any sample would meet.
+    pub(crate) fn mistake(&self, step: &Step, argument: &str, cause: impl Into<String>) -> Error {
+        self.recipe.document.error(step.span_of(argument), cause).into()
+    }
+
+    fn misfit(&self, span: Range<usize>, cause: impl std::fmt::Display) -> Error {
+        let id = self.entry.id.clone();
+        Error::Misfit { mistake: self.recipe.document.error(span, format!("{id}: {cause}")), id }
     }
 
     pub(crate) fn generator(&self, step: &Step) -> ChaCha8Rng {
-        self.address.generator(self.id, step.declaration.op, step.occurrence, self.attempt)
+        self.address.generator(&self.entry.id, step.declaration.op, step.occurrence, self.attempt)
     }
 
-    /// The named value as it is now, opening its field if no step has yet. `None` is an optional one that is absent.
-    fn open(&mut self, name: &str, blame: std::ops::Range<usize>) -> Result<Option<&Value>> {
-        if !self.values.contains_key(name) {
-            let fields = &self.dataset.schema().fields;
-            let source = self.stand_in(name).map_err(|cause| self.recipe.document.error(blame.clone(), cause))?;
-            match self.dataset.field(self.sample, &source)? {
-                Some(field) => drop(self.values.insert(name.to_owned(), Value::of_field(&source, field))),
-                None if self.recipe.optional.iter().any(|optional| optional == name) => {}
-                None if fields.contains_key(&source) => {
-                    return Err(self
-                        .recipe
-                        .document
-                        .error(blame, format!("{}: the sample has no `{source}`", self.id))
-                        .into());
-                }
-                None => {
-                    let known: indexmap::IndexSet<&String> = fields.keys().chain(self.values.keys()).collect();
-                    return Err(self
-                        .recipe
-                        .document
-                        .error(blame, unknown("field", name, &Vec::from_iter(known)))
-                        .into());
-                }
-            }
+    pub(crate) fn finish(mut self, purpose: Purpose) -> Result<Plan> {
+        let (recipe, schema, span) = (self.recipe, self.dataset.schema(), &self.recipe.outputs_span);
+        let mut names: IndexSet<String> = recipe.outputs.iter().cloned().collect();
+        if recipe.outputs.is_empty() && self.values.is_empty() {
+            schema.fields.keys().try_for_each(|name| self.find(name, span.clone()).map(drop))?;
         }
-        Ok(self.values.get(name))
-    }
+        names.extend(self.values.keys().filter(|_| recipe.outputs.is_empty()).chain(self.collations.keys()).cloned());
+        let is_free = |column: &&String| self.collations.values().all(|collation| collation.addition() != Some(column));
+        names.extend(schema.columns.iter().filter(|_| recipe.has_columns).filter(is_free).cloned());
 
-    /// The dataset's name for a field of the recipe.
-    fn stand_in(&self, name: &str) -> Result<String, String> {
-        let fields = &self.dataset.schema().fields;
-        match self.recipe.stand_ins.get(name) {
-            Some(StandIn::Named(field)) if fields.contains_key(field) => Ok(field.clone()),
-            Some(StandIn::Named(field)) => Err(unknown("field", field, &Vec::from_iter(fields.keys()))),
-            Some(StandIn::Role(role)) if !fields.contains_key(name) => {
-                match &fields
-                    .iter()
-                    .filter(|(_, meaning)| meaning.role == *role)
-                    .map(|(field, _)| field.as_str())
-                    .collect::<Vec<_>>()[..]
-                {
-                    [] => Ok(name.to_owned()),
-                    [only] => Ok((*only).to_owned()),
-                    several => Err(format!(
-                        "`{name}` could be {}; choose with --set fields.{name}={}",
-                        several.join(" or "),
-                        several[0]
-                    )),
-                }
-            }
-            _ => Ok(name.to_owned()),
-        }
-    }
-
-    /// The values that an argument of `step` names, less the absent ones.
-    pub(crate) fn values(&mut self, step: &Step, argument: &str) -> Result<Vec<(String, Value)>> {
-        let mut values = Vec::new();
-        for name in step.words(argument).iter().collect::<indexmap::IndexSet<_>>() {
-            values.extend(self.open(name, step.span_of(argument))?.map(|value| (name.clone(), value.clone())));
-        }
-        Ok(values)
-    }
-
-    /// Replaces each value that the step's `field` or `fields` names with `change` of it.
-    pub(crate) fn change(
-        &mut self,
-        step: &Step,
-        mut change: impl FnMut(&mut Self, &mut Value) -> Result<(), String>,
-    ) -> Result<()> {
-        let argument = if step.argument("fields").is_some() { "fields" } else { "field" };
-        for (name, mut value) in self.values(step, argument)? {
-            value.steps.push(step.number);
-            let changed = change(self, &mut value).and_then(|()| value.check_size());
-            changed.map_err(|cause| self.error(step, argument, format!("`{name}` {cause}")))?;
-            self.results
-                .entry(step.number)
-                .or_insert_with(|| format!("{} {}", shape_text(&value.shape()), value.dtype()));
-            self.values.insert(name, value);
-        }
-        Ok(())
-    }
-
-    /// Adds an output that the planner computed.
-    pub(crate) fn give(&mut self, name: &str, tensor: Tensor) {
-        let value = self.emitter.given(tensor);
-        self.values.insert(name.to_owned(), value);
-    }
-
-    fn finish(mut self, purpose: Purpose) -> Result<Plan> {
-        let recipe = self.recipe;
-        let names: Vec<String> = match (recipe.outputs.is_empty(), self.values.is_empty()) {
-            (false, _) => recipe.outputs.iter().cloned().collect::<indexmap::IndexSet<_>>().into_iter().collect(),
-            (true, false) => self.values.keys().cloned().collect(),
-            (true, true) => self.dataset.schema().fields.keys().cloned().collect(),
-        };
-        let id = self.id;
-        let misfit = |name: &str, cause: String| {
-            recipe.document.error(recipe.outputs_span.clone(), format!("{id}: `{name}` {cause}"))
-        };
         let redraw_if_empty = match self.redraw_field.take().and_then(|name| self.values.get_full_mut(&name)) {
-            Some((_, name, value)) => Some(self.emitter.zeros_of(value).map_err(|cause| misfit(name, cause))?),
+            Some((_, name, value)) => {
+                let name = name.clone();
+                Some(self.emitter.zeros_of(value).map_err(|fault| self.blame_at(span.clone(), &name, fault))?)
+            }
             None => None,
         };
-
-        let (mut outputs, mut values) = (Vec::new(), Vec::new());
+        let (mut outputs, mut values, mut texts) = (Vec::new(), Vec::new(), IndexMap::new());
         for name in names {
-            let Some(mut value) = self.open(&name, recipe.outputs_span.clone())?.cloned() else { continue };
-            self.emitter.place(&mut value).map_err(|cause| misfit(&name, cause))?;
-            values.push(value.clone());
-            let node = self.emitter.compute(&mut value).map_err(|cause| misfit(&name, cause))?;
-            outputs.push(Output {
-                name,
-                value: node,
-                shape: value.shape(),
-                dtype: value.dtype(),
-                role: value.meaning.role,
-            });
-        }
-        let preview = match purpose {
-            Purpose::Preview => {
-                preview::plan(&mut self.emitter, &values).map_err(|cause| misfit("the preview", cause))?
+            let is_value = self.find(&name, span.clone())?.is_some();
+            if let Some(column) = schema.column(&name).filter(|_| !is_value) {
+                texts.insert(name, self.entry.columns[column].clone());
+            } else if let Some(mut value) = self.open(&name, span.clone())?.cloned() {
+                let mut emit = |emitter: &mut Emitter| {
+                    emitter.place(&mut value)?;
+                    values.push(value.clone());
+                    emitter.reveal_invalid(&mut value)?;
+                    emitter.compute(&mut value)
+                };
+                let node = emit(&mut self.emitter).map_err(|fault| self.blame_at(span.clone(), &name, fault))?;
+                let (collation, role) = (self.collations.swap_remove(&name).unwrap_or_default(), value.meaning.role);
+                outputs.push(Output { name, value: node, shape: value.shape(), dtype: value.dtype(), role, collation });
             }
+        }
+        self.flaws.extend(misalignment(&outputs, &values));
+        let preview = match purpose {
+            Purpose::Preview => preview::plan(&mut self.emitter, &values)
+                .map_err(|fault| self.blame_at(span.clone(), "the preview", fault))?,
             Purpose::Training => None,
         };
-        let Emitter { graph, inputs, node_steps, .. } = self.emitter;
+        let Self {
+            emitter: Emitter { graph, inputs, node_steps, loaded, .. },
+            patch,
+            results,
+            measurements,
+            flaws,
+            ..
+        } = self;
         Ok(Plan {
             graph,
             inputs,
             outputs,
+            texts,
             preview,
-            patch: self.patch,
-            results: self.results,
-            measurements: self.measurements,
+            patch,
+            results,
+            measurements,
+            flaws,
             node_steps,
             redraw_if_empty,
+            loaded,
         })
     }
+}
+
+/// Names labels or depth that have been cut, flipped or turned as no image has.
+fn misalignment(outputs: &[Output], values: &[Value]) -> Option<String> {
+    let named =
+        || outputs.iter().map(|output| &output.name).zip(values).filter(|(_, value)| !value.spatial_axes().is_empty());
+    let images = || named().filter(|(_, value)| value.meaning.role == Role::Image);
+    let is_astray =
+        |value: &Value| !value.meaning.role.is_interpolated() && images().all(|(_, image)| image.moves != value.moves);
+    let ((image, moved), (name, value)) = (images().next()?, named().find(|(_, value)| is_astray(value))?);
+    let step =
+        moved.moves.iter().chain(&value.moves).find(|step| moved.moves.contains(step) != value.moves.contains(step))?;
+    Some(format!(
+        "step {step} moves only one of `{image}` and `{name}`, so they no longer line up; list both, or leave out `fields`"
+    ))
 }

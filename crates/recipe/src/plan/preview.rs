@@ -1,11 +1,11 @@
 //! Pictures of an example, planned as more kernels so that they are made wherever the example is.
 
-use patchlens_compute::{Op, ValueId};
+use patchlens_compute::{Groups, Op, ValueId};
 use patchlens_dataset::Role;
 use patchlens_formats::Fold;
 
-use super::Value;
 use super::emit::Emitter;
+use super::{Lowered, Value};
 
 /// A longer side of a picture is thinned to this.
 const MAX_SIDE: usize = 1024;
@@ -29,14 +29,16 @@ pub struct Preview {
 }
 
 /// `outputs` have been placed, so the slices are cut from the very arrays that the outputs are made from.
-pub(super) fn plan(emitter: &mut Emitter, outputs: &[Value]) -> Result<Option<Preview>, String> {
+pub(super) fn plan(emitter: &mut Emitter, outputs: &[Value]) -> Lowered<Option<Preview>> {
     emitter.step = 0;
     let first = |role: Role| {
         outputs
             .iter()
             .find(|value| value.meaning.role == role && value.spatial_axes().len() >= 2 && !value.shape().contains(&0))
     };
-    let Some(image) = first(Role::Image).or(first(Role::Labels)) else { return Ok(None) };
+    let Some(image) = [Role::Image, Role::Depth, Role::Labels, Role::Array].into_iter().find_map(first) else {
+        return Ok(None);
+    };
     let labels = first(Role::Labels);
     // Where the labels are a single slice, the picture is that slice.
     let has = |value: &Value, letters: &[char; 2]| letters.iter().all(|&letter| value.axis(letter).is_some());
@@ -49,18 +51,18 @@ pub(super) fn plan(emitter: &mut Emitter, outputs: &[Value]) -> Result<Option<Pr
 
     let mut picture = slice(image, plane, false);
     let [rows, columns] = [0, 1].map(|axis| picture.axes[axis].clone());
-    let range = emitter.measure(&mut picture)?;
-    picture.apply(Op::Rescale(range));
+    let range = emitter.measure(&mut picture, Groups::ONE)?;
+    emitter.apply(&mut picture, Op::Rescale(range, Groups::ONE))?;
 
     let mut overlay = None;
-    let labels = labels.filter(|labels| has(labels, &plane)).map(|labels| slice(labels, plane, true));
+    let labels = labels.filter(|labels| has(labels, &plane)).map(|labels| slice(labels, plane, !labels.meaning.packed));
     if let Some(mut ids) = labels.filter(|ids| ids.shape()[..2] == picture.shape()) {
         if ids.axes.len() == 3 {
             emitter.fold(&mut ids, 2, Fold::FirstSet)?;
         }
-        ids.make_float();
         // Rounded ids only pick colours here, so they are not held to be exact.
         ids.meaning.role = Role::Array;
+        emitter.make_float(&mut ids)?;
         overlay = Some((emitter.compute(&mut ids)?, ids.is_binary));
     }
 
@@ -70,7 +72,7 @@ pub(super) fn plan(emitter: &mut Emitter, outputs: &[Value]) -> Result<Option<Pr
         let longest = (0..values.axes.len()).max_by_key(|&axis| values.axes[axis].len).unwrap_or(0);
         values.narrow(longest, 0, values.axes[longest].len.div_ceil(2), 2);
     }
-    values.make_float();
+    emitter.make_float(&mut values)?;
     Ok(Some(Preview {
         picture: emitter.compute(&mut picture)?,
         overlay: overlay.map(|(ids, _)| ids),

@@ -6,6 +6,7 @@ use patchlens_compute::{DType, FRACTION_BITS, Op, ValueId};
 use patchlens_dataset::{Field, Geometry, Meaning, Role};
 use patchlens_formats::{Fold, shape_text};
 
+use super::place::Resampling;
 use crate::argument::Argument;
 
 /// One, in fixed point.
@@ -22,6 +23,7 @@ pub(super) enum Base {
         field: Arc<Field>,
         fold: Option<(usize, Fold)>,
     },
+    Resampled(Arc<Resampling>),
     Node(ValueId),
 }
 
@@ -34,7 +36,7 @@ pub(crate) struct Axis {
     pub(super) direction: Vec<i64>,
 }
 
-/// The base, seen through an affine map of indices, and then put through `ops`.
+/// The base, seen through an affine map of indices, put through `ops`, and then `cast`.
 #[derive(Clone)]
 pub(crate) struct Value {
     pub(super) base: Base,
@@ -43,15 +45,29 @@ pub(crate) struct Value {
     /// Where index zero lies in the base, in fixed point.
     pub(super) origin: Vec<i64>,
     pub(crate) axes: Vec<Axis>,
-    /// Whether the map shows all of the base, so that what lies outside the axes is zeros.
+    /// Whether the map shows all of the base, so that what lies outside the axes is the fill.
     pub(super) is_whole: bool,
+    /// What lies outside the base, if the map reaches there.
+    pub(super) fill: Option<f64>,
     /// `None` keeps the dtype. Any program, even an empty one, gives float32.
     pub(super) ops: Option<Vec<Op>>,
+    pub(super) cast: Option<DType>,
     pub(crate) meaning: Meaning,
+    /// The dataset's name for the field that it came from, and that field's dtype.
+    pub(crate) source: (String, DType),
+    pub(crate) has_spacing: bool,
+    /// The value of elements that are no measurement.
+    pub(crate) invalid: Option<f64>,
+    /// Whether those elements are NaN for now.
+    pub(crate) is_hidden: bool,
+    /// The id of the first channel of one-hot labels.
+    pub(crate) first_class: usize,
+    /// The steps that have cut, flipped or turned it.
+    pub(crate) moves: Vec<usize>,
     /// Whether labels have been reduced to "any", and so no longer tell classes apart.
     pub(crate) is_binary: bool,
     /// The steps whose work is pending.
-    pub(super) steps: Vec<usize>,
+    pub(crate) steps: Vec<usize>,
 }
 
 impl Value {
@@ -63,7 +79,7 @@ impl Value {
             direction: Vec::new(),
         };
         let axes = geometry.axes.chars().zip(shape).zip(geometry.scale()).map(axis).collect();
-        let (base_shape, origin, steps) = Default::default();
+        let (base_shape, origin, steps, moves) = Default::default();
         let mut value = Self {
             base: base.clone(),
             base_shape,
@@ -72,6 +88,14 @@ impl Value {
             axes,
             is_whole: true,
             ops: None,
+            fill: None,
+            cast: None,
+            source: (String::new(), dtype),
+            has_spacing: geometry.spacing.is_some(),
+            invalid: None,
+            is_hidden: false,
+            first_class: 1,
+            moves,
             meaning,
             is_binary: false,
             steps,
@@ -83,7 +107,8 @@ impl Value {
 
     pub(super) fn of_field(name: &str, field: Arc<Field>) -> Self {
         let base = Base::Field { name: name.to_owned(), field: field.clone(), fold: None };
-        Self::new(base, field.info().dtype, &field.info().shape, &field.geometry, field.meaning.clone())
+        let value = Self::new(base, field.info().dtype, &field.info().shape, &field.geometry, field.meaning.clone());
+        Self { source: (name.to_owned(), value.base_dtype), invalid: field.invalid(), ..value }
     }
 
     /// Makes this a plain view of `base`, which has the shape of the present axes.
@@ -93,7 +118,26 @@ impl Value {
             axis.direction = (0..rank).map(|other| if other == n { ONE } else { 0 }).collect();
         }
         self.base_shape = self.axes.iter().map(|axis| axis.len as u64).collect();
-        (self.base, self.base_dtype, self.origin, self.is_whole) = (base, dtype, vec![0; rank], true);
+        (self.base, self.base_dtype, self.origin, self.is_whole, self.fill) = (base, dtype, vec![0; rank], true, None);
+    }
+
+    /// As [`Self::rebase`], where `base` has had all the pending work done to it.
+    pub(super) fn settle(&mut self, base: Base, dtype: DType) {
+        (self.ops, self.cast, self.steps) = (None, None, Vec::new());
+        self.rebase(base, dtype);
+    }
+
+    /// Gives a value that has been placed other axes, with as many elements.
+    pub(crate) fn reshape(&mut self, letters: &str, shape: &[usize]) {
+        let axis = |(letter, &len)| Axis { letter, len, spacing: 1.0, direction: Vec::new() };
+        (self.axes, self.has_spacing) = (letters.chars().zip(shape).map(axis).collect(), false);
+        self.rebase(self.base.clone(), self.base_dtype);
+    }
+
+    /// Notes that an axis now spans its extent in `len` steps.
+    pub(crate) fn resize(&mut self, axis: usize, len: usize) {
+        let axis = &mut self.axes[axis];
+        (axis.spacing, axis.len) = (axis.spacing * axis.len as f64 / len as f64, len);
     }
 
     pub(crate) fn shape(&self) -> Vec<usize> {
@@ -101,14 +145,28 @@ impl Value {
     }
 
     pub(crate) fn dtype(&self) -> DType {
-        if self.ops.is_some() || self.blends() { DType::Float32 } else { self.base_dtype }
+        self.cast.unwrap_or(if self.ops.is_some() || self.blends() { DType::Float32 } else { self.base_dtype })
     }
 
     pub(crate) fn is_labels(&self) -> bool {
         self.meaning.role == Role::Labels
     }
 
-    pub(super) fn check_size(&self) -> Result<(), String> {
+    /// What padding should be: no measurement, if the field has a value for that.
+    pub(crate) fn blank(&self) -> f64 {
+        if self.is_hidden { f64::NAN } else { self.invalid.unwrap_or(0.0) }
+    }
+
+    pub(super) fn has_zero_fill(&self) -> bool {
+        self.fill.is_none_or(|fill| fill.to_bits() == 0)
+    }
+
+    /// As `384×384×160 (xyz)`.
+    pub(crate) fn describe(&self) -> String {
+        format!("{} ({})", shape_text(&self.shape()), self.letters())
+    }
+
+    pub(crate) fn check_size(&self) -> Result<(), String> {
         check_size(&self.shape())
     }
 
@@ -124,16 +182,28 @@ impl Value {
         (0..self.axes.len()).filter(|&axis| Geometry::is_space(self.axes[axis].letter)).collect()
     }
 
-    /// The axis that an argument of kind `Axis` names.
-    pub(crate) fn named_axis(&self, argument: &Argument) -> Result<usize, String> {
+    /// The axes that an argument of kind `Axis` or `Axes` names.
+    pub(crate) fn named_axes(&self, argument: &Argument) -> Result<Vec<usize>, String> {
         let rank = self.axes.len() as i64;
-        let found = match argument {
+        let by_number = |number: &i64| (-rank..rank).contains(number).then(|| number.rem_euclid(rank) as usize);
+        let found: Vec<(String, Option<usize>)> = match argument {
             Argument::Integers(numbers) => {
-                (-rank..rank).contains(&numbers[0]).then(|| numbers[0].rem_euclid(rank) as usize)
+                numbers.iter().map(|number| (number.to_string(), by_number(number))).collect()
             }
-            _ => argument.to_string().chars().next().and_then(|letter| self.axis(letter)),
+            Argument::Words(letters) => {
+                letters.iter().map(|letter| (letter.clone(), self.letters().find(letter))).collect()
+            }
+            _ => unreachable!("axes are numbers or letters"),
         };
-        found.ok_or_else(|| format!("has no axis {argument}: it is {} ({})", shape_text(&self.shape()), self.letters()))
+        let mut axes = Vec::new();
+        for (name, axis) in found {
+            match axis {
+                Some(axis) if axes.contains(&axis) => return Err(format!("has its axis {name} named twice")),
+                Some(axis) => axes.push(axis),
+                None => return Err(format!("has no axis {name}: it is {}", self.describe())),
+            }
+        }
+        Ok(axes)
     }
 
     /// Whether some index falls between the elements of the base along `base_axis`.
@@ -142,14 +212,9 @@ impl Value {
             || self.axes.iter().any(|axis| axis.len > 1 && axis.direction[base_axis] % ONE != 0)
     }
 
-    /// Whether the map is sampled by blending neighbours. Labels never are.
+    /// Whether the map is sampled by blending neighbours. Labels and depth never are.
     pub(super) fn blends(&self) -> bool {
-        !self.is_labels() && (0..self.origin.len()).any(|axis| self.is_fractional(axis))
-    }
-
-    /// Whether indices outside the axes give zeros as things stand, so that a map may reach there.
-    pub(super) fn has_zero_surround(&self) -> bool {
-        self.is_whole && self.ops.is_none()
+        self.meaning.role.is_interpolated() && (0..self.origin.len()).any(|axis| self.is_fractional(axis))
     }
 
     /// Keeps `len` indices from `start`, every `step`th. To reach outside the axis, see `Emitter::surround`.
@@ -161,6 +226,14 @@ impl Value {
         }
         self.is_whole &= start <= 0 && step == 1 && start + len as i64 >= axis.len as i64;
         (axis.len, axis.spacing) = (len, axis.spacing * step as f64);
+    }
+
+    pub(crate) fn reverse(&mut self, axis: usize) {
+        let axis = &mut self.axes[axis];
+        for (origin, direction) in self.origin.iter_mut().zip(&mut axis.direction) {
+            *origin += (axis.len as i64 - 1).max(0) * *direction;
+            *direction = -*direction;
+        }
     }
 
     /// Keeps one index of an axis, and drops the axis.
@@ -175,33 +248,29 @@ impl Value {
     }
 
     /// Resamples `axes` about the point `centre`: a step along axis `j` becomes `matrix[i][j]` steps along each
-    /// axis `i`. That reaches outside the axes, so see `Emitter::surround`.
-    pub(crate) fn warp(&mut self, axes: &[usize], matrix: &[Vec<f64>], centre: &[f64]) {
+    /// axis `i`, and the content moves by `offset`. That reaches outside the axes, so see `Emitter::surround`.
+    pub(crate) fn warp(&mut self, axes: &[usize], matrix: &[Vec<f64>], centre: &[f64], offset: &[f64]) {
         let before: Vec<Vec<i64>> = axes.iter().map(|&axis| self.axes[axis].direction.clone()).collect();
         for (base_axis, origin) in self.origin.iter_mut().enumerate() {
             let mut shift = 0.0;
             for (j, &axis) in axes.iter().enumerate() {
                 let step = libm::rint((0..axes.len()).map(|i| matrix[i][j] * before[i][base_axis] as f64).sum());
                 self.axes[axis].direction[base_axis] = step as i64;
-                shift += centre[j] * (before[j][base_axis] as f64 - step);
+                shift += centre[j] * (before[j][base_axis] as f64 - step) - offset[j] * step;
             }
             *origin += libm::rint(shift) as i64;
         }
         self.is_whole = false;
     }
-
-    pub(crate) fn apply(&mut self, op: Op) {
-        self.ops.get_or_insert_default().push(op);
-    }
-
-    pub(crate) fn make_float(&mut self) {
-        if self.dtype() != DType::Float32 {
-            self.ops = Some(Vec::new());
-        }
-    }
 }
 
-pub(super) fn check_size(shape: &[usize]) -> Result<(), String> {
+/// The base axis along which a direction takes single forward steps, if it does nothing else.
+pub(super) fn unit_direction(direction: &[i64]) -> Option<usize> {
+    let axis = direction.iter().position(|&step| step == ONE)?;
+    (direction.iter().filter(|&&step| step != 0).count() == 1).then_some(axis)
+}
+
+pub(crate) fn check_size(shape: &[usize]) -> Result<(), String> {
     match shape.iter().try_fold(1usize, |product, &len| product.checked_mul(len)) {
         Some(..=MAX_ELEMENTS) => Ok(()),
         _ => Err(format!(

@@ -1,20 +1,34 @@
-//! Steps that change values and leave shapes alone.
+//! Steps that bring values into a range.
 
-use patchlens_compute::{Op, Scalar, Slot};
+use patchlens_compute::{Groups, Op, Scalar, percentiles};
 use patchlens_dataset::document::unknown;
 
-use super::{Declaration, FIELD, FIELDS, Parameter};
+use super::{Declaration, FIELD, FIELDS, INTO, Parameter};
 use crate::argument::Argument;
-use crate::plan::Planner;
+use crate::plan::{Lowered, Planner, Value};
 use crate::{Kind, Result, Step};
+
+const EACH: Parameter =
+    Parameter::new("each", Kind::Axis, "An axis, such as \"c\", each of whose indices has its own numbers.").optional();
+
+/// The groups that `each` names. A field without channels has one.
+fn groups(value: &Value, each: Option<&Argument>) -> Lowered<Groups> {
+    Ok(match each {
+        Some(each) if each.to_string() != "c" || value.axis('c').is_some() => {
+            Groups::along(&value.shape(), value.named_axes(each)?[0])
+        }
+        _ => Groups::ONE,
+    })
+}
 
 pub(super) const MEASURE: Declaration = Declaration {
     op: "measure",
     doc: "Notes the mean and population standard deviation of a field at this point, for a later `normalise`.",
     parameters: &[FIELD, Parameter::new("name", Kind::Name, "What `normalise` calls this measurement.")],
+    one_of: &[],
     lower: |planner, step| {
         planner.change(step, |planner, value| {
-            let slot = planner.emitter.measure(value)?;
+            let slot = planner.emitter.measure(value, Groups::ONE)?;
             planner.measurements.push((step.number, [Some(slot); 2]));
             planner.named_slots.insert(step.word("name").to_owned(), slot);
             Ok(())
@@ -22,76 +36,160 @@ pub(super) const MEASURE: Declaration = Declaration {
     },
 };
 
-pub(super) const CLIP: Declaration = Declaration {
-    op: "clip",
-    doc: "Bounds the values, in float32. NaN stays NaN.",
-    parameters: &[
-        FIELD,
-        Parameter::new("min", Kind::ANY_NUMBER, "The lower bound.").or("-inf"),
-        Parameter::new("max", Kind::ANY_NUMBER, "The upper bound.").or("inf"),
-    ],
-    lower: |planner, step| {
-        let [min, max] = ["min", "max"].map(|name| step.number(name).expect("it has a default") as f32);
-        if min > max {
-            return Err(planner.error(step, "min", format!("`min` is {min}, which is above the `max` of {max}")));
-        }
-        planner.change(step, |_, value| {
-            value.apply(Op::Clip { min, max });
-            Ok(())
-        })
-    },
-};
-
 pub(super) const NORMALISE: Declaration = Declaration {
     op: "normalise",
-    doc: "(x − mean) / std, in float32. Where the std is 0, as for a constant patch, the result is zeros.",
+    doc: "(x − mean) / (std + epsilon). Where that divides by 0, as for a constant patch, the result is zeros.",
     parameters: &[
-        FIELD,
-        Parameter::new("mean", Kind::Statistic, "If absent, the field's own.").optional(),
+        FIELDS,
+        Parameter::new(
+            "mean",
+            Kind::Statistic,
+            "If absent, the field's own. A list is for the channels, or for `each`.",
+        )
+        .optional(),
         Parameter::new("std", Kind::Statistic, "If absent, the field's own population standard deviation.").optional(),
+        Parameter::new("epsilon", Kind::Number { min: 0.0, max: f64::MAX }, "Added to the std.").or("0"),
+        EACH,
+        INTO,
     ],
-    lower: |planner, step| {
-        if planner.values(step, "field")?.is_empty() {
-            return Ok(());
-        }
-        let (mean, std) = (statistic(planner, step, "mean")?, statistic(planner, step, "std")?);
-        planner.change(step, |planner, value| {
-            let mut or_own =
-                |given: Option<Scalar>| given.map_or_else(|| planner.emitter.measure(value).map(Scalar::Measured), Ok);
-            let op = Op::Standardise { mean: or_own(mean)?, std: or_own(std)? };
-            let slots: Vec<_> = op.slots().collect();
-            // A mean that a `measure` step reports already is not reported again.
-            let own = |given: Option<Scalar>, slot: Option<&Slot>| slot.copied().filter(|_| given.is_none());
-            planner.measurements.push((step.number, [own(mean, slots.first()), own(std, slots.last())]));
-            value.apply(op);
-            Ok(())
-        })
-    },
+    one_of: &[],
+    lower: normalise,
 };
 
+fn normalise(planner: &mut Planner, step: &Step) -> Result<()> {
+    if planner.values(step, "fields")?.is_empty() {
+        return Ok(());
+    }
+    let given = [statistic(planner, step, "mean")?, statistic(planner, step, "std")?];
+    let (lists, channels) = (["mean", "std"].map(|name| step.numbers(name).len()), Argument::Words(vec!["c".into()]));
+    planner.change(step, |planner, value| {
+        let groups = groups(value, step.argument("each").or(lists.iter().any(|&len| len > 1).then_some(&channels)))?;
+        if let Some(len) = lists.iter().find(|&&len| len > 1 && len != groups.count) {
+            return Err(format!("is {}, which does not fit a list of {len} numbers", value.describe()).into());
+        }
+        let measured = if groups.count > 1 { Scalar::MeasuredEach } else { Scalar::Measured };
+        let own = given.contains(&None).then(|| planner.emitter.measure(value, groups)).transpose()?;
+        // A mean that a `measure` step reports already is not reported again.
+        planner
+            .measurements
+            .push((step.number, [0, 1].map(|n| own.filter(|_| given[n].is_none() && groups.count == 1))));
+        let [mean, std] = given.clone().map(|given| given.or(own.map(measured)).expect("it is given or measured"));
+        planner
+            .emitter
+            .apply(value, Op::Standardise { mean, std, epsilon: step.number("epsilon").unwrap_or(0.0) as f32, groups })
+    })
+}
+
 fn statistic(planner: &Planner, step: &Step, name: &str) -> Result<Option<Scalar>> {
-    match step.argument(name) {
-        None => Ok(None),
-        Some(Argument::Number(number)) => Ok(Some(Scalar::Constant(*number as f32))),
-        Some(_) => match planner.named_slots.get(step.word(name)) {
+    match (step.numbers(name), step.word(name)) {
+        ([], "") => Ok(None),
+        ([], measurement) => match planner.named_slots.get(measurement) {
             Some(&slot) => Ok(Some(Scalar::Measured(slot))),
             None => Err(planner.error(
                 step,
                 name,
-                unknown("measurement", step.word(name), &Vec::from_iter(planner.named_slots.keys())),
+                unknown("measurement", measurement, &Vec::from_iter(planner.named_slots.keys())),
             )),
         },
+        ([one], _) => Ok(Some(Scalar::Constant(*one as f32))),
+        (several, _) => Ok(Some(Scalar::Constants(several.iter().map(|&number| number as f32).collect()))),
     }
 }
 
-pub(super) const CAST: Declaration = Declaration {
-    op: "cast",
-    doc: "Changes the dtype. A label id that float32 cannot hold exactly is an error.",
-    parameters: &[FIELDS, Parameter::new("dtype", Kind::Choice(&["float32"]), "The new dtype.")],
+/// Two arguments that must be in order.
+fn bounds(planner: &Planner, step: &Step, names @ [low, high]: [&str; 2]) -> Result<[f64; 2]> {
+    match names.map(|name| step.number(name).expect("it has a default")) {
+        [min, max] if min > max => {
+            Err(planner.mistake(step, low, format!("`{low}` is {min}, which is above the `{high}` of {max}")))
+        }
+        bounds => Ok(bounds),
+    }
+}
+
+pub(super) const CLIP: Declaration = Declaration {
+    op: "clip",
+    doc: "Bounds the values. NaN stays NaN.",
+    parameters: &[
+        FIELDS,
+        Parameter::new("min", Kind::ANY_NUMBER, "The lower bound.").or("-inf"),
+        Parameter::new("max", Kind::ANY_NUMBER, "The upper bound.").or("inf"),
+        INTO,
+    ],
+    one_of: &[],
     lower: |planner, step| {
-        planner.change(step, |_, value| {
-            value.make_float();
-            Ok(())
+        let [min, max] = bounds(planner, step, ["min", "max"])?.map(|bound| bound as f32);
+        planner.change(step, |planner, value| planner.emitter.apply(value, Op::Clip { min, max }))
+    },
+};
+
+pub(super) const CLIP_PERCENTILES: Declaration = Declaration {
+    op: "clip_percentiles",
+    doc: "Bounds the values by two of their percentiles, as `numpy.nanpercentile` has them.",
+    parameters: &[
+        FIELDS,
+        Parameter::new("lower", Kind::Number { min: 0.0, max: 100.0 }, "The lower percentile.").or("0.5"),
+        Parameter::new("upper", Kind::Number { min: 0.0, max: 100.0 }, "The upper percentile.").or("99.5"),
+        INTO,
+    ],
+    one_of: &[],
+    lower: |planner, step| {
+        let percents = bounds(planner, step, ["lower", "upper"])?;
+        planner.change(step, |planner, value| {
+            planner.emitter.hide_invalid(value)?;
+            let [min, max] = percentiles(planner.emitter.evaluate(value)?, percents).unwrap_or([0.0; 2]);
+            value.steps.push(step.number);
+            planner.emitter.apply(value, Op::Clip { min, max })
+        })
+    },
+};
+
+const PAIR: Kind = Kind::Numbers { min: f64::MIN, max: f64::MAX };
+
+pub(super) const MIN_MAX: Declaration = Declaration {
+    op: "min_max",
+    doc: "Maps one range onto another, without clipping. A constant field becomes the start of `to`.",
+    parameters: &[
+        FIELDS,
+        Parameter::new("from", PAIR, "Two numbers. If absent, the field's least and greatest, leaving out NaN.")
+            .optional(),
+        Parameter::new("to", PAIR, "Two numbers.").or("[0, 1]"),
+        EACH,
+        INTO,
+    ],
+    one_of: &[],
+    lower: |planner, step| {
+        if let Some(key) = ["from", "to"].into_iter().find(|key| step.has(key) && step.numbers(key).len() != 2) {
+            return Err(planner.mistake(step, key, format!("`{key}` must be two numbers, such as [0, 1]")));
+        }
+        planner.change(step, |planner, value| {
+            let (groups, to) = (groups(value, step.argument("each"))?, step.numbers("to"));
+            let op = match *step.numbers("from") {
+                [low, high] => shift_and_divide(low, high - low),
+                _ => Op::Rescale(planner.emitter.measure(value, groups)?, groups),
+            };
+            planner.emitter.apply(value, op)?;
+            if to == [0.0, 1.0] {
+                return Ok(());
+            }
+            planner.emitter.apply(value, Op::Linear { factor: (to[1] - to[0]) as f32, offset: to[0] as f32 })
+        })
+    },
+};
+
+fn shift_and_divide(shift: f64, divisor: f64) -> Op {
+    let [mean, std] = [shift, divisor].map(|number| Scalar::Constant(number as f32));
+    Op::Standardise { mean, std, epsilon: 0.0, groups: Groups::ONE }
+}
+
+pub(super) const TO_UNIT: Declaration = Declaration {
+    op: "to_unit",
+    doc: "Divides by the greatest value of the dtype that the field is stored in, such as 255. A field of floats stays as it is.",
+    parameters: &[FIELDS, INTO],
+    one_of: &[],
+    lower: |planner, step| {
+        planner.change(step, |planner, value| match value.source.1.integer_range() {
+            Some([_, white]) => planner.emitter.apply(value, shift_and_divide(0.0, white as f64)),
+            None => planner.emitter.make_float(value),
         })
     },
 };

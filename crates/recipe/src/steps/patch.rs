@@ -1,126 +1,90 @@
 //! Cutting patches.
 
-use patchlens_compute::{Position, Tensor, standard_normal, unit_uniform};
-use patchlens_formats::shape_text;
+use patchlens_compute::{Op, Position, Tensor, find_set, unit_uniform};
+use patchlens_formats::{Fold, shape_text};
 use rand_chacha::ChaCha8Rng;
 
-use super::{Declaration, Parameter, per_axis};
-use crate::plan::{Planner, Value};
+use super::grid::{Grid, as_if_blended, stride};
+use super::{Declaration, Parameter, SPATIAL_FIELDS, drawn_below};
+use crate::plan::{Lowered, Planner, Value};
 use crate::{Kind, Patch, Result, Step};
 
 pub(super) const SAMPLE_PATCH: Declaration = Declaration {
     op: "sample_patch",
-    doc: "Cuts the same box from each field, reading only the chunks under it. Adds the outputs `origin` (int64) and \
-          `position` (float32), which runs from −1 to 1 across the possible origins and is 0 where there is no choice.",
+    doc: "Cuts the same box from each field, reading only the chunks under it, and gives them the first one's order of \
+          spatial axes. Adds the outputs `origin` (int64) and `position` (float32), which runs from −1 to 1 across the \
+          possible origins and is 0 where there is no choice.",
     parameters: &[
-        Parameter::new(
-            "fields",
-            Kind::Fields,
-            "The fields to cut. They must lie on one grid, and get the first one's order of spatial axes.",
-        ),
-        Parameter::new("shape", Kind::Shape, "The patch size S, along the first field's spatial axes."),
+        SPATIAL_FIELDS,
+        Parameter::new("shape", Kind::Shape, "The patch size S."),
         Parameter::new(
             "position",
-            Kind::Choice(&["centre", "uniform", "normal"]),
-            "For a volume of size V: c = (V−1)//2 − (S−1)//2, or rint(U(0, V−S)), or rint(clip(N(c, c//4), 0, V−S)).",
+            Kind::Choice(&["centre", "uniform", "normal", "foreground", "grid"]),
+            "For a volume of size V, the first three are c = (V−1)//2 − (S−1)//2, rint(U(0, V−S)) and \
+             rint(clip(N(c, c//4), 0, V−S)). `foreground` centres the patch on a labelled voxel, as nearly as fits. `grid` \
+             makes an example of each place in a grid, whose last patch ends at the edge.",
         )
         .or("\"centre\""),
+        Parameter::new("foreground", Kind::SHARE, "The share of `foreground` patches that are so. The rest are uniform.").or("1"),
+        Parameter::new("overlap", Kind::SHARE, "The share of a `grid` patch that the next one covers too.").or("0"),
         Parameter::new("origin", Kind::Point, "A fixed origin, in place of `position`.").optional(),
         Parameter::new("count", Kind::Integer { min: 1, max: 1_000_000 }, "Examples from each sample.").or("1"),
-        Parameter::new("skip_empty", Kind::Bool, "Redraw while the first labels field is empty after all the steps.")
-            .or("false"),
-        Parameter::new("tries", Kind::Integer { min: 1, max: 1000 }, "With `skip_empty`, the draw that stands.")
-            .or("3"),
-        Parameter::new("pad", Kind::Bool, "Allow a patch larger than the volume, centring the volume in zeros.")
-            .or("false"),
+        Parameter::new("skip_empty", Kind::Bool, "Redraw while the first labels field is empty after all the steps.").or("false"),
+        Parameter::new("tries", Kind::Integer { min: 1, max: 1000 }, "With `skip_empty`, the draw that stands.").or("3"),
+        Parameter::new("pad", Kind::Bool, "Allow a patch larger than the volume, centring the volume in it.").or("false"),
         Parameter::new(
             "rotate",
             Kind::Number { min: 0.0, max: 180.0 },
-            "The largest rotation in degrees, about a random axis through the patch's centre and true to the voxel \
-             spacing. Images are interpolated linearly, and labels take the nearest voxel.",
+            "The largest rotation in degrees, about a random axis through the patch's centre. Unlike a later `affine`, it \
+             fills the corners from the volume.",
         )
         .or("0"),
     ],
+    one_of: &[],
     lower: sample_patch,
 };
 
 fn sample_patch(planner: &mut Planner, step: &Step) -> Result<()> {
-    let values = planner.values(step, "fields")?;
-    let Some((name, first)) = values.first() else { return Ok(()) };
-    let letters: Vec<char> = first.spatial_axes().iter().map(|&axis| first.axes[axis].letter).collect();
-    let lens = |value: &Value| -> Vec<usize> {
-        letters.iter().filter_map(|&letter| Some(value.axes[value.axis(letter)?].len)).collect()
-    };
-    let volume = lens(first);
-    if letters.is_empty() {
-        return Err(planner.error(step, "fields", format!("`{name}` has no spatial axes to cut along")));
-    }
-    if let Some((other, value)) =
-        values.iter().find(|(_, value)| lens(value) != volume || value.spatial_axes().len() != volume.len())
-    {
-        let describe = |value: &Value| format!("{} ({})", shape_text(&value.shape()), value.letters());
-        let cause = format!(
-            "`{name}` is {} but `{other}` is {}, so one patch cannot fit both",
-            describe(first),
-            describe(value)
-        );
-        return Err(planner.error(step, "fields", cause));
-    }
-    let along_axes = |key: &str| {
-        per_axis(step, key, volume.len()).map_err(|cause| planner.error(step, key, format!("`{name}` {cause}")))
-    };
-    let shape: Vec<usize> = along_axes("shape")?.iter().map(|&len| len as usize).collect();
-    let last: Vec<i64> = volume.iter().zip(&shape).map(|(&volume, &patch)| volume as i64 - patch as i64).collect();
-    let misfit = |key: &str, what: String, cure: &str| {
-        let (volume, pad) = (shape_text(&volume), step.setting_key("pad"));
+    let Some(grid) = Grid::of(planner, step)? else { return Ok(()) };
+    let shape = grid.lengths(planner, step, "shape")?;
+    let last: Vec<i64> = grid.lens.iter().zip(&shape).map(|(&volume, &patch)| volume as i64 - patch as i64).collect();
+    let misfit = |planner: &Planner, key: &str, what: String, cure: &str| {
+        let (volume, pad) = (shape_text(&grid.lens), step.setting_key("pad"));
         planner.error(step, key, format!("{what} does not fit the volume {volume}; use {cure} or --set {pad}=true"))
     };
     if !step.flag("pad") && last.iter().any(|&last| last < 0) {
-        return Err(misfit("shape", format!("patch {}", shape_text(&shape)), "a smaller shape"));
+        return Err(misfit(planner, "shape", format!("patch {}", shape_text(&shape)), "a smaller shape"));
     }
 
     let mut generator = planner.generator(step);
-    let position = match step.word("position") {
-        "uniform" => Position::Uniform,
-        "normal" => Position::Normal,
-        _ => Position::Centre,
-    };
-    let mut origin: Vec<i64> =
-        volume.iter().zip(&shape).map(|(&volume, &patch)| position.origin(volume, patch, &mut generator)).collect();
-    let is_pinned = step.argument("origin").is_some();
-    if is_pinned {
-        origin = along_axes("origin")?;
+    let labels = planner.values(step, "fields")?.into_iter().find(|(_, value)| value.is_labels());
+    let mut origin = place(planner, step, &grid, &shape, labels.as_ref(), &mut generator)?;
+    if step.has("origin") {
+        origin = grid.each(planner, step, "origin", step.integers("origin"))?;
     }
-    let is_inside = origin.iter().zip(&last).all(|(origin, &last)| (0..=last).contains(origin));
-    if !is_inside && !step.flag("pad") {
-        return Err(misfit("origin", format!("patch {} at {origin:?}", shape_text(&shape)), "another origin"));
+    if !step.flag("pad") && !origin.iter().zip(&last).all(|(origin, &last)| (0..=last).contains(origin)) {
+        return Err(misfit(planner, "origin", format!("patch {} at {origin:?}", shape_text(&shape)), "another origin"));
     }
 
-    let spacing: Vec<f64> = first.spatial_axes().iter().map(|&axis| first.axes[axis].spacing).collect();
-    let rotation = step
-        .number("rotate")
-        .filter(|&degrees| degrees > 0.0)
-        .map(|degrees| rotation(degrees, &spacing, &mut generator));
+    let rotation = step.number("rotate").filter(|&degrees| degrees > 0.0).map(|degrees| {
+        let degrees = (2.0 * unit_uniform(&mut generator) - 1.0) * degrees;
+        grid.rotation(degrees, grid.random_axis(&mut generator))
+    });
     let centre: Vec<f64> =
         origin.iter().zip(&shape).map(|(&origin, &len)| origin as f64 + (len - 1) as f64 / 2.0).collect();
     planner.change(step, |planner, value| {
-        let axes = value.spatial_axes();
-        let in_order: Vec<_> =
-            letters.iter().filter_map(|&letter| Some(value.axes[value.axis(letter)?].clone())).collect();
-        axes.iter().zip(in_order).for_each(|(&place, axis)| value.axes[place] = axis);
-        if !is_inside || rotation.is_some() {
-            planner.emitter.surround(value)?;
-        }
-        if let Some(matrix) = &rotation {
-            value.warp(&axes, matrix, &centre);
-        }
-        axes.iter().enumerate().for_each(|(n, &axis)| value.narrow(axis, origin[n], shape[n], 1));
-        Ok(())
+        let in_order: Vec<_> = grid.axes_of(value).iter().map(|&axis| value.axes[axis].clone()).collect();
+        value.spatial_axes().into_iter().zip(in_order).for_each(|(place, axis)| value.axes[place] = axis);
+        value.moves.push(step.number);
+        let Some(matrix) = &rotation else { return grid.cut(planner, value, &origin, &shape, value.blank()) };
+        grid.warp(planner, value, matrix, &centre, &[0.0; 3])?;
+        grid.axes_of(value).iter().enumerate().for_each(|(n, &axis)| value.narrow(axis, origin[n], shape[n], 1));
+        as_if_blended(planner, value)
     })?;
 
-    let can_differ = rotation.is_some() || !is_pinned && position != Position::Centre;
+    let can_differ = rotation.is_some() || !step.has("origin") && !["centre", "grid"].contains(&step.word("position"));
     if step.flag("skip_empty") && can_differ && Some(i64::from(planner.attempt) + 1) < step.integer("tries") {
-        planner.redraw_field = values.iter().find(|(_, value)| value.is_labels()).map(|(name, _)| name.clone());
+        planner.redraw_field = labels.map(|(name, _)| name);
     }
     let share = |(&origin, &last): (&i64, &i64)| {
         if last > 0 { (2.0 * (origin as f64 / last as f64 - 0.5)) as f32 } else { 0.0 }
@@ -130,19 +94,69 @@ fn sample_patch(planner: &mut Planner, step: &Step) -> Result<()> {
         "position",
         Tensor::from_values(&[origin.len()], &origin.iter().zip(&last).map(share).collect::<Vec<_>>()),
     );
-    planner.patch.get_or_insert(Patch { step: step.number, axes: letters.iter().collect(), origin, shape });
+    planner.patch.get_or_insert(Patch { step: step.number, axes: grid.letters.iter().collect(), origin, shape });
     Ok(())
 }
 
-/// A rotation by up to `degrees` either way, as a matrix on voxel indices. In two dimensions it is in the plane.
-fn rotation(degrees: f64, spacing: &[f64], generator: &mut ChaCha8Rng) -> Vec<Vec<f64>> {
-    let angle = (2.0 * unit_uniform(generator) - 1.0) * degrees.to_radians();
-    let direction = if spacing.len() == 3 { [(); 3].map(|()| standard_normal(generator)) } else { [0.0, 0.0, 1.0] };
-    let length = libm::sqrt(direction.iter().map(|part| part * part).sum());
-    let axis @ [x, y, z] = direction.map(|part| part / length);
-    let (sin, cos) = (libm::sin(angle), libm::cos(angle));
-    // Rodrigues' formula.
-    let cross = [[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]];
-    let entry = |i: usize, j: usize| f64::from(i == j) * cos + sin * cross[i][j] + (1.0 - cos) * axis[i] * axis[j];
-    (0..spacing.len()).map(|i| (0..spacing.len()).map(|j| entry(i, j) * spacing[j] / spacing[i]).collect()).collect()
+/// The origin that `position` gives. Along an axis that is shorter than the patch, it is always the centred one.
+fn place(
+    planner: &mut Planner,
+    step: &Step,
+    grid: &Grid,
+    shape: &[usize],
+    labels: Option<&(String, Value)>,
+    generator: &mut ChaCha8Rng,
+) -> Result<Vec<i64>> {
+    let position = match step.word("position") {
+        "uniform" | "foreground" => Position::Uniform,
+        "normal" => Position::Normal,
+        _ => Position::Centre,
+    };
+    let mut origin: Vec<i64> =
+        grid.lens.iter().zip(shape).map(|(&volume, &patch)| position.origin(volume, patch, generator)).collect();
+    let free_axes = (0..shape.len()).filter_map(|axis| Some((axis, grid.lens[axis].checked_sub(shape[axis])?)));
+    if step.word("position") == "grid" {
+        // The example's number counts through the places, with the last axis the fastest.
+        for (axis, last) in free_axes.rev() {
+            let stride = stride(shape[axis], step.number("overlap").unwrap_or(0.0));
+            let places = last.div_ceil(stride) as u64 + 1;
+            origin[axis] = last.min((planner.address.example / planner.grid_places % places) as usize * stride) as i64;
+            planner.grid_places = planner.grid_places.saturating_mul(places);
+        }
+    } else if step.word("position") == "foreground" {
+        let (name, labels) = labels
+            .ok_or_else(|| planner.error(step, "position", "`foreground` needs a field of labels among `fields`"))?;
+        if Some(unit_uniform(generator)) < step.number("foreground") && !step.has("origin") {
+            let voxel = labelled_voxel(planner, labels.clone(), grid, generator)
+                .map_err(|fault| planner.blame(step, "position", name, fault))?;
+            for (voxel, (axis, last)) in voxel.iter().flat_map(|voxel| std::iter::repeat(voxel).zip(free_axes.clone()))
+            {
+                origin[axis] = last.min(voxel[axis].saturating_sub(shape[axis] / 2)) as i64;
+            }
+        }
+    }
+    Ok(origin)
+}
+
+/// One of the voxels that have a label, each as likely as the others. This reads all of the labels.
+fn labelled_voxel(
+    planner: &mut Planner,
+    mut labels: Value,
+    grid: &Grid,
+    generator: &mut ChaCha8Rng,
+) -> Lowered<Option<Vec<usize>>> {
+    if let Some(invalid) = labels.invalid {
+        planner
+            .emitter
+            .apply_to_all(&mut labels, Op::Remap { pairs: vec![[invalid as f32, 0.0]], nan: 0.0, other: None })?;
+    }
+    if let Some(axis) = labels.axis('c') {
+        // A background channel is set wherever the others are not.
+        let background = 1 - labels.first_class;
+        labels.narrow(axis, background as i64, labels.axes[axis].len - background, 1);
+        planner.emitter.fold(&mut labels, axis, Fold::Any)?;
+    }
+    let node = planner.emitter.zeros_of(&mut labels)?;
+    let index = find_set(planner.emitter.evaluate_node(node)?, &labels.shape(), |count| drawn_below(count, generator));
+    Ok(index.map(|index| grid.axes_of(&labels).iter().map(|&axis| index[axis]).collect()))
 }

@@ -1,16 +1,15 @@
-//! An array that lies in a file as one row-major run of elements.
+//! An array that lies in a file as one run of elements.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::filters::little_endian;
-use crate::{Array, ArrayInfo, Blob, Content, Error, Extent, Piece, Region, Result};
+use crate::{Array, ArrayInfo, Blob, Content, Error, Extent, Piece, Region, Result, Transposed};
 
 /// Reading this many unwanted bytes costs about as much as one more read.
 const MAX_GAP_BYTES: u64 = 8 << 10;
 const MAX_PIECE_BYTES: u64 = 1 << 20;
 
-pub(super) struct Contiguous {
+pub(crate) struct Contiguous {
     blob: Arc<dyn Blob>,
     info: ArrayInfo,
     offset: u64,
@@ -18,12 +17,29 @@ pub(super) struct Contiguous {
 }
 
 impl Contiguous {
-    pub(super) fn new(blob: Arc<dyn Blob>, info: ArrayInfo, offset: u64, big_endian: bool) -> Result<Self> {
+    pub(crate) fn row_major(
+        blob: Arc<dyn Blob>,
+        info: ArrayInfo,
+        offset: u64,
+        big_endian: bool,
+    ) -> Result<Arc<dyn Array>> {
         let end = offset.saturating_add(info.size_bytes());
         if end > blob.size_bytes()? {
             return Err(Error::truncated(blob.name(), end));
         }
-        Ok(Self { blob, info, offset, big_endian })
+        Ok(Arc::new(Self { blob, info, offset, big_endian }))
+    }
+
+    /// Fortran's order, in which the first axis is the innermost.
+    pub(crate) fn column_major(
+        blob: Arc<dyn Blob>,
+        mut info: ArrayInfo,
+        offset: u64,
+        big_endian: bool,
+    ) -> Result<Arc<dyn Array>> {
+        info.shape.reverse();
+        let order: Vec<usize> = (0..info.shape.len()).rev().collect();
+        Ok(Transposed::wrap(Self::row_major(blob, info, offset, big_endian)?, &order))
     }
 }
 
@@ -58,4 +74,11 @@ impl Array for Contiguous {
     fn decode<'a>(&'a self, _: &Piece, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>> {
         Ok(little_endian(Cow::Borrowed(bytes), self.big_endian, self.info.dtype.size_bytes()))
     }
+}
+
+pub(crate) fn little_endian(mut bytes: Cow<'_, [u8]>, big_endian: bool, element_bytes: usize) -> Cow<'_, [u8]> {
+    if big_endian {
+        bytes.to_mut().chunks_exact_mut(element_bytes).for_each(<[u8]>::reverse);
+    }
+    bytes
 }

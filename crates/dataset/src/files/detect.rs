@@ -1,0 +1,126 @@
+//! Choosing the built-in layout that fits a source.
+
+use std::collections::HashSet;
+
+use patchlens_formats::hdf5::MemberKind;
+use patchlens_formats::{Error as FormatError, Source, extension, foreign};
+
+use super::discover::{Group, discover};
+use super::expand;
+use super::listing::{File, Listing, any_fits};
+use super::locate::Opener;
+use crate::layout::Pattern;
+use crate::{Error, Layout, Result, abridged};
+
+/// With this many files in use for each archive, the archives are taken to be strays and are not looked into.
+const FILES_PER_STRAY: usize = 20;
+
+/// One file may be damaged, so this many are asked what they hold.
+const FILES_ASKED: usize = 3;
+
+struct Fit {
+    layout: Layout,
+    /// The files of the samples that lack none.
+    score: usize,
+}
+
+/// The first layout that makes use of at least half as many files as the best does.
+pub(super) fn detect(listing: &Listing, opener: &Opener) -> Result<Layout> {
+    let layouts: Vec<Layout> = Layout::built_in_names().into_iter().filter_map(Layout::built_in).collect();
+    let archives = listing.archives().count();
+    let mut fits = Vec::new();
+    for layout in layouts.iter().filter(|layout| !listing.needs_archives(layout)) {
+        fits.extend(fit(layout, &listing.loose, opener));
+        if fits.last().is_some_and(|fit| 2 * fit.score >= listing.loose.len()) {
+            break;
+        }
+    }
+    if archives > 0 && fits.iter().all(|fit| fit.score < FILES_PER_STRAY * archives) {
+        match listing.all() {
+            Ok(all) => {
+                let layouts = layouts.iter().filter(|layout| listing.needs_archives(layout));
+                fits.extend(layouts.filter_map(|layout| fit(layout, all, opener)));
+            }
+            Err(error) if fits.is_empty() || listing.archives().any(|file| extension(&file.key) == "tar") => {
+                return Err(error);
+            }
+            Err(_) => {}
+        }
+    }
+    let best = fits.iter().map(|fit| fit.score).max().unwrap_or(0);
+    match fits.into_iter().find(|fit| 2 * fit.score >= best) {
+        Some(fit) => Ok(fit.layout),
+        None => Err(no_layout(listing)),
+    }
+}
+
+fn fit(layout: &Layout, files: &[File], opener: &Opener) -> Option<Fit> {
+    let table = layout.table.as_ref().filter(|table| !table.optional).map(|table| &table.files[..]);
+    let marks = Some(&layout.detect.files[..]).filter(|files| !files.is_empty());
+    if !table.into_iter().chain(marks).chain([&layout.fields[0].files[..]]).all(|patterns| any_fits(files, patterns)) {
+        return None;
+    }
+    let expanded = expand::by_files(layout, files).ok()?;
+    let groups = discover(&expanded, files).groups;
+    let is_whole =
+        |group: &&Group| expanded.fields.values().zip(&group.files).all(|(rule, file)| rule.optional || file.is_some());
+    let used: HashSet<&File> = groups.iter().filter(is_whole).flat_map(|group| &group.files).flatten().collect();
+
+    let mut firsts = groups.iter().filter_map(|group| group.files[0].as_ref()).take(FILES_ASKED);
+    let holds = |file: &File| {
+        let leaves = opener.open(file, layout).and_then(|within| Ok(within.container.leaves()?));
+        leaves.is_ok_and(|leaves| {
+            layout.detect.holds.iter().all(|wanted| leaves.iter().any(|(path, _)| wanted.captures(path).is_some()))
+        })
+    };
+    let suits = match layout.rows {
+        true => groups.len() == 1 && firsts.any(|file| has_rows(layout, file, opener) == Some(true)),
+        false => layout.detect.holds.is_empty() || firsts.any(holds),
+    };
+    suits.then(|| Fit { layout: layout.clone(), score: used.len() })
+}
+
+/// Whether the arrays that share the first axis look like a list of samples, and not like the parts of one.
+fn has_rows(layout: &Layout, file: &File, opener: &Opener) -> Option<bool> {
+    let within = opener.open(file, layout).ok()?;
+    let paths = within.container.leaves().ok()?.into_iter().filter(|(_, kind)| *kind == MemberKind::Dataset);
+    let mut arrays: Vec<_> =
+        paths.filter_map(|(path, _)| Some((within.container.describe(&path).ok()?, path))).collect();
+    let is_one_image = |path: &str| {
+        within.container.describe(path).is_ok_and(|array| array.dtype.is_ok() && array.shape.len() == 1)
+            && within.is_encoded(path)
+    };
+    arrays.retain(|(array, _)| !array.shape.is_empty());
+    if within.container.is_single() || arrays.iter().any(|(_, path)| is_one_image(path)) {
+        return Some(false);
+    }
+    // A short list, such as the classes' names, may stand beside the rows.
+    let len = arrays.iter().max_by_key(|(array, _)| (array.shape.len(), array.shape[0]))?.0.shape[0];
+    arrays.retain(|(array, _)| array.shape.len() > 1 || array.shape[0] == len);
+    let any_is = |patterns: &[Pattern]| {
+        arrays.iter().any(|(_, path)| patterns.iter().any(|pattern| pattern.captures(path).is_some()))
+    };
+    let has_column = arrays.iter().any(|(array, _)| array.shape.len() == 1);
+    let is_named = !any_is(&layout.detect.unless) && (arrays.len() > 1 || any_is(&layout.detect.holds));
+    Some(arrays.iter().all(|(array, _)| array.shape[0] == len) && (has_column || is_named))
+}
+
+fn no_layout(listing: &Listing) -> Error {
+    let (place, files) = (listing.source.name(), listing.all().unwrap_or(&listing.loose));
+    let name = |file: &File| listing.source.open(&file.key).map_or(file.key.clone(), |blob| blob.name().to_owned());
+    let is_compressed = |file: &&File| {
+        [".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".tar.zst"].iter().any(|end| file.key.to_lowercase().ends_with(end))
+    };
+    if let Some(refusal) =
+        files.iter().find(|file| foreign::refusal(&file.key).is_some()).and_then(|file| foreign::refusal(&name(file)))
+    {
+        refusal.into()
+    } else if let Some(file) = files.iter().find(is_compressed) {
+        FormatError::unsupported(name(file), "a compressed tar file cannot be read in place; decompress it to .tar")
+            .into()
+    } else {
+        let contents =
+            if files.is_empty() { "an empty folder".into() } else { abridged(files.iter().map(|file| &file.key)) };
+        Error::NoLayout { place, contents }
+    }
+}

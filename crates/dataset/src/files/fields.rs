@@ -1,0 +1,148 @@
+//! Opening a sample's fields, and saying what they leave out.
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use patchlens_compute::DType;
+use patchlens_formats::{Array, Encoding, InMemory, Picture};
+
+use super::Files;
+use super::locate::Stored;
+use crate::{Dataset, Error, Field, Geometry, Level, Result, Role, abridged};
+
+/// A field's array in one group's file.
+pub(super) struct Located {
+    stored: Stored,
+    /// What messages call it: in full, and from the top of the source.
+    places: [String; 2],
+    spacing: Option<(Vec<f64>, String)>,
+    is_whole_file: bool,
+}
+
+impl Files {
+    fn locate(&self, group: usize, field: usize) -> Result<Option<Arc<Located>>> {
+        let (name, rule) = self.layout.field(field);
+        let Some(file) = &self.samples.groups[group].files[field] else { return Ok(None) };
+        let within = self.opener.open(file, &self.layout)?;
+        let Some(path) = within.find(field)? else {
+            return if rule.optional { Ok(None) } else { Err(within.lacks(name, rule)) };
+        };
+        let stored = within.stored(&path)?;
+        let own = if let Stored::One(numbers) = &stored { numbers.spacing.clone() } else { None };
+        let spacing = within.spacing(&path, rule)?.or(own.map(|(spacing, unit)| (spacing, unit.to_owned())));
+        let short = if path.is_empty() { file.key.clone() } else { format!("{}: /{path}", file.key) };
+        Ok(Some(Arc::new(Located {
+            stored,
+            places: [within.container.place(&path), short],
+            spacing,
+            is_whole_file: path.is_empty(),
+        })))
+    }
+
+    pub(super) fn open_field(&self, number: usize, field: usize) -> Result<Option<Arc<Field>>> {
+        let (sample, (_, rule)) = (&self.samples.list[number], self.layout.field(field));
+        if self.samples.groups[sample.group].files[field].is_none() && !rule.optional {
+            return Err(self.lacks_file(number, field, ""));
+        }
+        let locate = || self.locate(sample.group, field);
+        let located = if self.layout.rows { self.whole.get_or_open((sample.group, field), locate) } else { locate() };
+        let Some(located) = located? else { return Ok(None) };
+        let Located { stored, places: [place, short], spacing, is_whole_file } = &*located;
+
+        let (mut array, role) = (stored.array(sample.row)?, rule.meaning.role);
+        let (mut axes, affine) =
+            if let Stored::One(numbers) = stored { (numbers.axes, numbers.affine) } else { (None, None) };
+        let is_bytes = array.info().dtype == DType::Uint8 && array.info().shape.len() == 1;
+        let mut picture = None;
+        if is_bytes && (role.is_spatial() || *is_whole_file && Encoding::of_array(&*array)?.is_some()) {
+            let place = if self.layout.rows { format!("{place}[{}]", sample.row) } else { place.clone() };
+            let opened = Arc::new(Picture::open(place, array, role == Role::Labels)?);
+            (array, axes, picture) = (opened.clone(), Some(opened.axes), Some(opened));
+        }
+        let spacing = spacing.as_ref().map(|(spacing, unit)| (spacing.clone(), unit.as_str()));
+        let geometry = Geometry { affine, ..rule.geometry(&self.layout, short, &array.info().shape, axes, spacing)? };
+        let mut opened = Field { meaning: rule.meaning.clone(), geometry, levels: vec![Level::full(array)], picture };
+
+        // Labels lie where their image does, so that levels, rotations and other viewers keep the two together.
+        let images = self.schema.fields.iter().filter(|(_, meaning)| meaning.role == Role::Image);
+        for (image, _) in images.filter(|_| matches!(role, Role::Labels | Role::Depth)) {
+            if let Some(image) = self.field(number, image)?.filter(|image| image.shares_grid(&opened)) {
+                opened.geometry = opened.geometry.spaced_as(&image.geometry);
+                break;
+            }
+        }
+        Ok(Some(Arc::new(opened)))
+    }
+
+    /// A field that is a list of numbers in a table.
+    pub(super) fn list_field(&self, sample: usize, name: &str) -> Option<Arc<Field>> {
+        let list = self.samples.list_at(sample, *self.places.lists.get(name)?)?;
+        let geometry = Geometry { axes: Geometry::plain_axes(list.shape().len())?, ..Geometry::default() };
+        let array: Arc<dyn Array> = Arc::new(InMemory::from(list.clone()));
+        Some(Arc::new(Field {
+            meaning: self.schema.fields[name].clone(),
+            geometry,
+            levels: vec![Level::full(array)],
+            picture: None,
+        }))
+    }
+
+    /// Whether the file says what the axes of a field are, so that they are no guess.
+    pub(super) fn states_axes(&self, field: usize) -> bool {
+        let located = self.samples.list.first().and_then(|sample| self.locate(sample.group, field).ok()?);
+        located.is_some_and(|located| matches!(&located.stored, Stored::One(numbers) if numbers.axes.is_some()))
+    }
+
+    /// What a sample's files hold that is not used: arrays, and spacings that make no sense.
+    pub fn left_out(&self, sample: usize) -> Result<Vec<String>> {
+        let (files, mut remarks) =
+            (&self.samples.groups[self.samples.list[sample].group].files[..self.layout.fields.len()], Vec::new());
+        for file in files.iter().flatten().filter(|_| !self.layout.rows).collect::<IndexSet<_>>() {
+            let within = self.opener.open(file, &self.layout)?;
+            let mut unused = within.container.leaves()?;
+            for (field, (name, rule)) in
+                self.layout.fields.iter().enumerate().filter(|(field, _)| files[*field].as_ref() == Some(file))
+            {
+                let Some((path, opened)) = within.find(field)?.zip(self.field(sample, name)?) else { continue };
+                unused.retain(|(other, _)| *other != path);
+                if let Some((stated, _)) = within.spacing(&path, rule)?.filter(|_| opened.geometry.spacing.is_none()) {
+                    remarks.push(format!("the spacing {stated:?} does not fit `{name}` and is ignored"));
+                }
+            }
+            if !unused.is_empty() {
+                remarks.push(format!("no field uses {}", abridged(unused.iter().map(|(path, _)| format!("/{path}")))));
+            }
+        }
+        Ok(remarks)
+    }
+
+    /// Fails, naming them, if any of `samples` lacks the file of a field that is not optional. It opens nothing.
+    pub fn require_files(&self, samples: &[usize]) -> Result<()> {
+        for field in (0..self.layout.fields.len()).filter(|&field| !self.layout.fields[field].optional) {
+            let lacks = |sample: &usize| self.samples.groups[self.samples.list[*sample].group].files[field].is_none();
+            let mut lacking = samples.iter().copied().filter(lacks);
+            if let Some(first) = lacking.next() {
+                return Err(self.lacks_file(
+                    first,
+                    field,
+                    &abridged(lacking.map(|sample| &self.samples.list[sample].id)),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn lacks_file(&self, sample: usize, field: usize, others: &str) -> Error {
+        let (sample, (name, rule)) = (&self.samples.list[sample], self.layout.field(field));
+        let (group, id) = (&self.samples.groups[sample.group], sample.id.clone());
+        let expected = rule.files.iter().find_map(|files| files.fill(&group.captures));
+        let expected = expected.unwrap_or_else(|| rule.files[0].text().to_owned());
+        let what = group.absence.clone().unwrap_or_else(|| format!("the `{name}` file {expected}"));
+        let others = if others.is_empty() { String::new() } else { format!(" (the same goes for {others})") };
+        let cause = format!(
+            "{what} is missing from {}{others}; add it, or leave the sample out with --where 'id!={id}'",
+            self.name()
+        );
+        Error::Sample { id, cause }
+    }
+}

@@ -1,0 +1,156 @@
+//! Columns from other files: sidecars, lists of ids and tables.
+
+use std::collections::BTreeSet;
+
+use patchlens_formats::table::{self, Cell, Expected, Table};
+use patchlens_formats::{Error as FormatError, Source, extension};
+
+use super::discover::Group;
+use super::listing::File;
+use super::samples::{Sample, Samples};
+use crate::lookup::{Lookup, REPEAT_MARK, stem};
+use crate::{Layout, Result, abridged};
+
+impl Samples {
+    pub(super) fn join_sidecars(&mut self, layout: &Layout, source: &dyn Source) -> Result<()> {
+        for number in 0..self.list.len() {
+            for (slot, name) in (layout.fields.len()..).zip(layout.sidecars.keys()) {
+                let Some(file) = &self.groups[self.list[number].group].files[slot] else { continue };
+                let blob = source.open(&file.key)?;
+                let cells = match (extension(&file.key).as_str(), table::text(&*blob)?) {
+                    ("json", text) => {
+                        Table::record(&*blob)?.unwrap_or_else(|| vec![(name.clone(), Cell::parse(&text))])
+                    }
+                    (_, text) => vec![(name.clone(), Cell::parse(&text))],
+                };
+                for (name, cell) in cells {
+                    let column = self.column(&name);
+                    self.list[number].set(column, cell);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn lookup(&self) -> Lookup {
+        let mut lookup = Lookup::default();
+        for (number, sample) in self.list.iter().enumerate() {
+            lookup.add_id(&sample.id, number);
+            self.groups[sample.group].files.iter().flatten().for_each(|file| lookup.add_path(&file.path, number));
+        }
+        lookup
+    }
+
+    /// Takes the lists out of `unused`, and gives the samples on each what its name captures.
+    pub(super) fn join_lists(&mut self, layout: &Layout, source: &dyn Source, unused: &mut Vec<&File>) -> Result<()> {
+        let lists: Vec<&File> = unused.extract_if(.., |file| file.fit(&layout.lists).is_some()).collect();
+        if lists.is_empty() {
+            return Ok(());
+        }
+        let (lookup, mut listed, mut repeated) = (self.lookup(), vec![None; self.list.len()], BTreeSet::new());
+        for file in &lists {
+            let captures = file.fit(&layout.lists).map(|(_, captures)| captures).unwrap_or_default();
+            let cells: Vec<(usize, String)> =
+                captures.into_iter().map(|(name, value)| (self.column(&name), value)).collect();
+            let (samples, strays) = lookup.list(file.folder(), &table::text(&*source.open(&file.key)?)?);
+            for number in samples {
+                if *listed[number].get_or_insert(cells.clone()) != cells {
+                    repeated.insert(number);
+                    continue;
+                }
+                cells.iter().for_each(|(column, value)| self.list[number].set(*column, Cell::Text(value.clone())));
+            }
+            if !strays.is_empty() {
+                self.notes.push(format!("{} lists what is no sample here: {}", file.key, abridged(strays)));
+            }
+        }
+        let ids = |numbers: &mut dyn Iterator<Item = usize>| abridged(numbers.map(|number| &self.list[number].id));
+        let (unlisted, repeated) =
+            (ids(&mut (0..listed.len()).filter(|&number| listed[number].is_none())), ids(&mut repeated.into_iter()));
+        let names = abridged(lists.iter().map(|file| &file.key));
+        if !unlisted.is_empty() {
+            self.notes.push(format!("none of {names} lists {unlisted}"));
+        }
+        if !repeated.is_empty() {
+            self.notes.push(format!("more than one of {names} lists {repeated}; the first stands"));
+        }
+        Ok(())
+    }
+
+    /// Takes the tables out of `unused`, and makes a sample of each of their rows.
+    pub(super) fn join_table(&mut self, layout: &Layout, source: &dyn Source, unused: &mut Vec<&File>) -> Result<()> {
+        let Some(rule) = &layout.table else { return Ok(()) };
+        let mut tables: Vec<&File> = unused.iter().copied().filter(|file| file.fit(&rule.files).is_some()).collect();
+        // One table saved in two formats is read once, and a conversion is read in place of its original.
+        tables.sort_by_key(|file| (stem(&file.path), extension(&file.key) != "jsonl"));
+        tables.dedup_by_key(|file| stem(&file.path));
+        unused.retain(|file| !tables.contains(file));
+        if tables.is_empty() && !rule.optional {
+            return Err(layout
+                .document
+                .error(rule.span.clone(), format!("{} has no such table", source.name()))
+                .into());
+        }
+        if tables.is_empty() {
+            return Ok(());
+        }
+
+        let (lookup, originals) = (self.lookup(), self.list.len());
+        let (mut rows, mut is_named): (Vec<Sample>, _) = (Vec::new(), vec![false; originals]);
+        for file in &tables {
+            let blob = source.open(&file.key)?;
+            let table = Table::read(
+                &*blob,
+                &Expected { keys: &rule.keys, member: rule.member.as_deref(), header: &rule.header },
+            )?;
+            let mistake = |line: usize, cause: String| FormatError::damaged(format!("{}:{line}", blob.name()), cause);
+            let Some(first) = table.rows.first() else { continue };
+            let key = table
+                .column(&rule.keys)
+                .ok_or_else(|| mistake(first.line, format!("there is no `{}` column", rule.keys.join("` or `"))))?;
+            let columns: Vec<Option<usize>> =
+                table.names.iter().enumerate().map(|(n, name)| (n != key).then(|| self.column(name))).collect();
+            for row in table.rows {
+                let name = row.cells.get(key).map(Cell::text).filter(|name| !name.is_empty());
+                let name = name.ok_or_else(|| mistake(row.line, format!("the row has no `{}`", table.names[key])))?;
+                let found = lookup.find(file.folder(), &name);
+                found.iter().for_each(|&number| is_named[number] = true);
+                let mut named: Vec<Sample> = found.iter().map(|&number| self.list[number].clone()).collect();
+                if named.is_empty() {
+                    let (id, absence) = (
+                        stem(&format!("{}{name}", file.folder())).to_owned(),
+                        format!("{}:{} names {name}, which", file.key, row.line),
+                    );
+                    named.push(Sample::new(id.clone(), self.groups.len()));
+                    let files = vec![None; layout.fields.len() + layout.sidecars.len()];
+                    self.groups.push(Group { id, captures: Default::default(), files, absence: Some(absence) });
+                }
+                for mut sample in named {
+                    for (column, cell) in
+                        columns.iter().zip(&row.cells).filter_map(|(column, cell)| column.zip(Some(cell)))
+                    {
+                        sample.set(column, cell.clone());
+                    }
+                    rows.push(sample);
+                }
+            }
+        }
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let unnamed =
+            abridged(self.list.iter().zip(is_named).filter(|(_, is_named)| !is_named).map(|(sample, _)| &sample.id));
+        if !unnamed.is_empty() {
+            self.notes.push(format!(
+                "left out what no row of {} names: {unnamed}",
+                abridged(tables.iter().map(|file| &file.key))
+            ));
+        }
+        rows.sort_by(|a, b| a.id.cmp(&b.id));
+        for repeats in rows.chunk_by_mut(|a, b| a.id == b.id).filter(|repeats| repeats.len() > 1) {
+            repeats.iter_mut().enumerate().for_each(|(number, sample)| sample.id += &format!("{REPEAT_MARK}{number}"));
+        }
+        self.list = rows;
+        Ok(())
+    }
+}

@@ -1,0 +1,98 @@
+//! A source's files, with the members of its archives where a layout needs them.
+
+use std::cell::OnceCell;
+use std::collections::HashSet;
+
+use patchlens_formats::{Archives, extension};
+
+use crate::layout::{Captures, Pattern};
+use crate::{Layout, Result};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct File {
+    /// What opens it: `data/000.tar/a/b.h5`.
+    pub(super) key: String,
+    /// Where it would be if its archive were extracted in place: `data/a/b.h5`.
+    pub(super) path: String,
+}
+
+impl File {
+    /// What the first of `patterns` that fits captures, and which that is.
+    pub(super) fn fit(&self, patterns: &[Pattern]) -> Option<(usize, Captures)> {
+        let captures =
+            |pattern: &Pattern| pattern.captures(if pattern.names_archive() { &self.key } else { &self.path });
+        patterns.iter().enumerate().find_map(|(rank, pattern)| Some((rank, captures(pattern)?)))
+    }
+
+    /// With a `/` at its end, unless it is empty.
+    pub(super) fn folder(&self) -> &str {
+        &self.path[..self.path.rfind('/').map_or(0, |slash| slash + 1)]
+    }
+
+    fn is_archive(&self) -> bool {
+        Archives::EXTENSIONS.contains(&extension(&self.key).as_str())
+    }
+}
+
+pub(super) fn any_fits(files: &[File], patterns: &[Pattern]) -> bool {
+    files.iter().any(|file| file.fit(patterns).is_some())
+}
+
+pub(super) struct Listing<'a> {
+    pub(super) source: &'a Archives,
+    pub(super) loose: Vec<File>,
+    all: OnceCell<Vec<File>>,
+}
+
+impl<'a> Listing<'a> {
+    pub(super) fn new(source: &'a Archives, keys: Vec<String>) -> Self {
+        Self {
+            source,
+            loose: keys.into_iter().map(|key| File { path: key.clone(), key }).collect(),
+            all: OnceCell::new(),
+        }
+    }
+
+    pub(super) fn archives(&self) -> impl Iterator<Item = &File> {
+        self.loose.iter().filter(|file| file.is_archive())
+    }
+
+    /// Archives are left shut if loose files give every field, so that a download beside its contents costs nothing.
+    pub(super) fn needs_archives(&self, layout: &Layout) -> bool {
+        let rules = || layout.fields.values();
+        let is_loose = |files: &[Pattern]| any_fits(&self.loose, files);
+        self.archives().next().is_some()
+            && (rules().flat_map(|rule| &rule.files).any(Pattern::names_archive)
+                || !rules().any(|rule| is_loose(&rule.files))
+                || rules().any(|rule| !rule.optional && rule.template.is_none() && !is_loose(&rule.files)))
+    }
+
+    pub(super) fn files(&self, layout: &Layout) -> Result<&[File]> {
+        if self.needs_archives(layout) { self.all() } else { Ok(&self.loose) }
+    }
+
+    /// Every file, with the members of each archive in its place. One that has been extracted already is left out.
+    pub(super) fn all(&self) -> Result<&[File]> {
+        if let Some(all) = self.all.get() {
+            return Ok(all);
+        }
+        let extracted: HashSet<&str> = self.loose.iter().map(|file| file.path.as_str()).collect();
+        let mut all = Vec::new();
+        for file in &self.loose {
+            if !file.is_archive() {
+                all.push(file.clone());
+                continue;
+            }
+            let member =
+                |name: String| File { key: format!("{}/{name}", file.key), path: format!("{}{name}", file.folder()) };
+            all.extend(
+                self.source
+                    .enter(&file.key)?
+                    .into_iter()
+                    .map(member)
+                    .filter(|member| !extracted.contains(&*member.path)),
+            );
+        }
+        Ok(self.all.get_or_init(|| all))
+    }
+}

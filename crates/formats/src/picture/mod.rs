@@ -1,0 +1,241 @@
+//! An encoded image as a lazy array: rows, columns, and channels unless it is grey.
+//!
+//! Pixels are as they are stored. EXIF orientation and colour profiles are not applied, as in `PIL.Image.open`.
+
+mod indexed;
+mod jpeg;
+mod tiff;
+
+use std::borrow::Cow;
+use std::io::{BufRead, Cursor, Seek};
+use std::sync::Arc;
+
+use image::{ImageDecoder, ImageFormat, ImageReader};
+use patchlens_compute::DType;
+use serde::{Deserialize, Serialize};
+
+use crate::parts::extents_under;
+use crate::source::Stream;
+use crate::{Array, ArrayInfo, Content, Error, Extent, Piece, Region, Result, read_region, shape_text};
+
+/// An image is decoded whole.
+const MAX_BYTES: u64 = if cfg!(target_pointer_width = "64") { 2 << 30 } else { 512 << 20 };
+
+/// The cause of a failure, from whichever decoder.
+type Decoded<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Encoding {
+    Jpeg,
+    Png,
+    Webp,
+    Tiff,
+    /// Bytes that should have been an image.
+    Unknown,
+}
+
+impl Encoding {
+    pub(crate) const MAGIC_BYTES: usize = 12;
+
+    pub fn of(start: &[u8]) -> Option<Self> {
+        match start {
+            [0xff, 0xd8, 0xff, ..] => Some(Self::Jpeg),
+            [0x89, b'P', b'N', b'G', ..] => Some(Self::Png),
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some(Self::Webp),
+            [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Some(Self::Tiff),
+            _ => None,
+        }
+    }
+
+    /// `None` unless the array is bytes along one axis that begin as an image does.
+    pub fn of_array(array: &dyn Array) -> Result<Option<Self>> {
+        let (&[len], DType::Uint8) = (&array.info().shape[..], array.info().dtype) else { return Ok(None) };
+        Ok(Self::of(read_region(array, &Region::whole(&[len.min(Self::MAGIC_BYTES as u64)]))?.bytes()))
+    }
+
+    fn decoder<'a>(self, bytes: impl BufRead + Seek + 'a) -> Decoded<impl ImageDecoder + 'a> {
+        let format = match self {
+            Self::Jpeg => ImageFormat::Jpeg,
+            Self::Png => ImageFormat::Png,
+            Self::Webp => ImageFormat::WebP,
+            Self::Tiff => ImageFormat::Tiff,
+            Self::Unknown => return Err("it is not JPEG, PNG, TIFF or WebP".into()),
+        };
+        let mut reader = ImageReader::with_format(bytes, format);
+        reader.no_limits();
+        Ok(reader.into_decoder()?)
+    }
+}
+
+/// What an image's header says.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Header {
+    pub encoding: Encoding,
+    pub shape: Vec<u64>,
+    pub dtype: DType,
+    /// Why it does not decode, if that is known. Its shape may then be empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+}
+
+pub struct Picture {
+    place: String,
+    pub header: Header,
+    /// The encoded image.
+    pub bytes: Arc<dyn Array>,
+    pub axes: &'static str,
+    /// Whether a palette's indices are the values, rather than its colours.
+    keeps_ids: bool,
+    info: ArrayInfo,
+}
+
+impl Picture {
+    /// Reads the header. One that is damaged is a [`Header::problem`], so that the bytes can still be kept.
+    pub fn open(place: String, bytes: Arc<dyn Array>, keeps_ids: bool) -> Result<Self> {
+        let encoding = Encoding::of_array(&*bytes)?.unwrap_or(Encoding::Unknown);
+        let found = match encoding {
+            Encoding::Jpeg => jpeg::frame(Stream::of_array(&*bytes)).map(|shape| Form::flat(shape, DType::Uint8)),
+            Encoding::Tiff => tiff::form(&*bytes, keeps_ids),
+            _ => plain_form(encoding, &*bytes, keeps_ids),
+        };
+        let (form, problem) = match found {
+            Ok(form) => (form, None),
+            Err(cause) => (Form::flat([0, 0, 1], DType::Uint8), Some(one_line(&*cause))),
+        };
+        let (shape, is_stack) = (form.shape(), form.pages > 1);
+        let mut picture =
+            Self::described(place, bytes, keeps_ids, Header { encoding, shape, dtype: form.dtype, problem });
+        if is_stack {
+            (picture.axes, picture.info.chunk_shape[0]) = (&"zyxc"[..picture.info.shape.len()], 1);
+        }
+        Ok(picture)
+    }
+
+    /// A flat image whose header is known, so that nothing is read.
+    pub fn described(place: String, bytes: Arc<dyn Array>, keeps_ids: bool, header: Header) -> Self {
+        let chunk_shape = header.shape.iter().map(|&len| len.max(1)).collect();
+        let info = ArrayInfo { chunk_shape, ..ArrayInfo::unchunked(header.shape.clone(), header.dtype) };
+        Self { place, axes: if info.shape.len() == 2 { "yx" } else { "yxc" }, header, bytes, keeps_ids, info }
+    }
+
+    /// Fails if the image is known not to decode.
+    pub fn check(&self) -> Result<()> {
+        self.header.problem.as_ref().map_or(Ok(()), |problem| Err(self.undecodable(problem)))
+    }
+
+    fn undecodable(&self, cause: &str) -> Error {
+        Error::Undecodable { place: self.place.clone(), cause: cause.to_owned() }
+    }
+
+    fn is_stack(&self) -> bool {
+        self.axes.starts_with('z')
+    }
+
+    fn pixels(&self, encoded: &[u8]) -> Decoded<Vec<u8>> {
+        match self.header.encoding {
+            Encoding::Jpeg => jpeg::check_whole(encoded)?,
+            Encoding::Png if self.keeps_ids && indexed::is_indexed(Cursor::new(encoded))? => {
+                return indexed::ids(encoded);
+            }
+            _ => {}
+        }
+        read_all(self.header.encoding.decoder(Cursor::new(encoded))?, self.info.size_bytes())
+    }
+}
+
+impl Array for Picture {
+    fn info(&self) -> &ArrayInfo {
+        &self.info
+    }
+
+    fn indexes(&self, _: &Region) -> Result<Vec<Extent>> {
+        extents_under(&*self.bytes, &Region::whole(&self.bytes.info().shape))
+    }
+
+    fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
+        self.check()?;
+        let mut pages = Region::whole(&self.info.shape);
+        if self.is_stack() {
+            (pages.start[0], pages.shape[0]) = (region.start[0], region.shape[0]);
+        }
+        if ArrayInfo::unchunked(pages.shape.clone(), self.info.dtype).size_bytes() > MAX_BYTES {
+            let cause = format!("{} is past the limit of {MAX_BYTES} bytes", shape_text(&pages.shape));
+            return Err(self.undecodable(&cause));
+        }
+        Ok(vec![Piece::row_major(pages, Content::Held)])
+    }
+
+    fn decode<'a>(&'a self, piece: &Piece, _: &'a [u8]) -> Result<Cow<'a, [u8]>> {
+        let pixels = if self.header.encoding == Encoding::Tiff {
+            let pages = if self.is_stack() { piece.region.start[0]..piece.region.end(0) } else { 0..1 };
+            tiff::pixels(&*self.bytes, self.keeps_ids, pages)
+        } else {
+            self.pixels(read_region(&*self.bytes, &Region::whole(&self.bytes.info().shape))?.bytes())
+        };
+        match pixels.map_err(|cause| self.undecodable(&one_line(&*cause)))? {
+            pixels if pixels.len() as u64 == piece.region.len() * self.info.dtype.size_bytes() as u64 => {
+                Ok(pixels.into())
+            }
+            _ => Err(self.undecodable("its pixels do not fill its size")),
+        }
+    }
+}
+
+#[derive(PartialEq)]
+struct Form {
+    pages: u64,
+    /// Rows, columns and channels.
+    page: [u64; 3],
+    dtype: DType,
+}
+
+impl Form {
+    fn flat(page: [u64; 3], dtype: DType) -> Self {
+        Self { pages: 1, page, dtype }
+    }
+
+    fn of(decoder: &impl ImageDecoder) -> Self {
+        let ((width, height), colour) = (decoder.dimensions(), decoder.color_type());
+        let dtype = match colour.bytes_per_pixel() / colour.channel_count() {
+            1 => DType::Uint8,
+            2 => DType::Uint16,
+            _ => DType::Float32,
+        };
+        Self::flat([height.into(), width.into(), colour.channel_count().into()], dtype)
+    }
+
+    fn shape(&self) -> Vec<u64> {
+        let (several, [rows, columns, channels]) = (|count: u64| (count > 1).then_some(count), self.page);
+        several(self.pages).into_iter().chain([rows, columns]).chain(several(channels)).collect()
+    }
+}
+
+fn plain_form(encoding: Encoding, bytes: &dyn Array, keeps_ids: bool) -> Decoded<Form> {
+    let mut form = Form::of(&encoding.decoder(Stream::of_array(bytes))?);
+    if encoding == Encoding::Png && keeps_ids && indexed::is_indexed(Stream::of_array(bytes))? {
+        form.page[2] = 1;
+    }
+    Ok(form)
+}
+
+fn read_all(decoder: impl ImageDecoder, size_bytes: u64) -> Decoded<Vec<u8>> {
+    if decoder.total_bytes() != size_bytes {
+        return Err("its headers disagree on its size".into());
+    }
+    let mut pixels = vec![0; size_bytes as usize];
+    decoder.read_image(&mut pixels)?;
+    Ok(pixels)
+}
+
+fn one_line(cause: &dyn std::error::Error) -> String {
+    cause.to_string().split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Values of `bits` each, from rows that are packed from the high bit and end on a whole byte.
+fn unpack(rows: &[u8], width: usize, bits: usize) -> Vec<u8> {
+    let value = |row: &[u8], n: usize| row[n * bits / 8] >> (8 - bits - n * bits % 8) & (0xff >> (8 - bits));
+    rows.chunks_exact((width * bits).div_ceil(8).max(1))
+        .flat_map(|row| (0..width).map(move |n| value(row, n)))
+        .collect()
+}

@@ -1,0 +1,195 @@
+//! Tar and zip files, whose members are read where they lie.
+
+use std::collections::HashMap;
+use std::io::BufReader;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::inflated::{Inflated, Shared, Wrapping};
+use super::{Blob, Source, Stream, is_hidden};
+use crate::{Error, Result};
+
+/// Where an archive's members are. It holds no file open.
+pub(crate) struct Index(HashMap<String, Member>);
+
+#[derive(Clone)]
+struct Member {
+    /// Of the data in a tar file, and of the header before it in a zip file.
+    offset: u64,
+    size_bytes: u64,
+    packing: Packing,
+}
+
+#[derive(Clone)]
+enum Packing {
+    Tar,
+    Zip,
+    Deflated {
+        stored_bytes: u64,
+        crc32: u32,
+        shared: Shared,
+    },
+    /// What it is, that cannot be read.
+    Other(&'static str),
+}
+
+impl Index {
+    pub(crate) fn of_zip(blob: &dyn Blob) -> Result<Self> {
+        let damaged =
+            |cause| Error::damaged(blob.name(), format!("this is no whole zip file ({cause}); copy it again"));
+        let zip = zip::ZipArchive::new(BufReader::new(Stream::of_blob(blob)?)).map_err(damaged)?;
+        let mut members = HashMap::new();
+        for number in 0..zip.len() {
+            let entry = zip.by_index_data(number).map_err(damaged)?;
+            let packing = match entry.compression() {
+                _ if entry.is_dir() => continue,
+                _ if entry.encrypted() => Packing::Other("encrypted"),
+                _ if entry.is_symlink() => Packing::Other("a symbolic link"),
+                zip::CompressionMethod::Stored => Packing::Zip,
+                zip::CompressionMethod::Deflated => Packing::Deflated {
+                    stored_bytes: entry.compressed_size(),
+                    crc32: entry.crc32(),
+                    shared: Shared::default(),
+                },
+                _ => Packing::Other("compressed with something other than deflate"),
+            };
+            let member = Member { offset: entry.header_start(), size_bytes: entry.size(), packing };
+            members.insert(tidy(&entry.name().map_err(damaged)?), member);
+        }
+        Ok(Self(members))
+    }
+
+    fn of_tar(blob: &dyn Blob) -> Result<Self> {
+        let damaged =
+            |_| Error::damaged(blob.name(), "this is no whole, uncompressed tar file; gunzip it or copy it again");
+        let (mut tar, file_bytes) = (tar::Archive::new(Stream::of_blob(blob)?), blob.size_bytes()?);
+        let (mut members, name) =
+            (HashMap::<String, Member>::new(), |bytes: &[u8]| tidy(&String::from_utf8_lossy(bytes)));
+        for entry in tar.entries_with_seek().map_err(damaged)? {
+            let entry = entry.map_err(damaged)?;
+            let mut member =
+                Member { offset: entry.raw_file_position(), size_bytes: entry.size(), packing: Packing::Tar };
+            match (entry.header().entry_type(), member.offset.saturating_add(member.size_bytes)) {
+                (tar::EntryType::Directory | tar::EntryType::XGlobalHeader, _) => continue,
+                (tar::EntryType::Regular, end) if end > file_bytes => return Err(Error::truncated(blob.name(), end)),
+                (tar::EntryType::Regular, _) => {}
+                (kind, _) => match entry.link_name_bytes().and_then(|target| members.get(&name(&target))) {
+                    Some(target) if kind.is_hard_link() => member = target.clone(),
+                    _ => member.packing = Packing::Other("a link or a sparse file"),
+                },
+            }
+            members.insert(name(&entry.path_bytes()), member);
+        }
+        if file_bytes == 0 {
+            return Err(Error::damaged(blob.name(), "the file is empty; copy it again"));
+        }
+        Ok(Self(members))
+    }
+
+    /// In natural order.
+    pub(crate) fn names(&self) -> Vec<String> {
+        let mut names: Vec<String> = self.0.keys().filter(|name| !name.split('/').any(is_hidden)).cloned().collect();
+        names.sort_by(|a, b| natord::compare(a, b).then_with(|| a.cmp(b)));
+        names
+    }
+
+    pub(crate) fn open(&self, archive: Arc<dyn Blob>, member: &str) -> Result<Arc<dyn Blob>> {
+        let name = format!("{}/{member}", archive.name());
+        let Some(Member { mut offset, size_bytes, packing }) = self.0.get(member).cloned() else {
+            return Err(Error::Missing { place: name });
+        };
+        if let Packing::Zip | Packing::Deflated { .. } = packing {
+            // The header ends with the lengths of the two things that follow it.
+            let mut header = [[0; 2]; 15];
+            archive.read_at(offset, header.as_flattened_mut())?;
+            offset += 30 + header[13..].iter().map(|len| u64::from(u16::from_le_bytes(*len))).sum::<u64>();
+        }
+        let slice = |size_bytes: u64| match offset.saturating_add(size_bytes) {
+            end if end > archive.size_bytes()? => Err(Error::truncated(archive.name(), end)),
+            _ => Ok(Arc::new(Slice { name: name.clone(), archive: archive.clone(), offset, size_bytes })),
+        };
+        match packing {
+            Packing::Tar | Packing::Zip => Ok(slice(size_bytes)?),
+            Packing::Deflated { stored_bytes, crc32, shared } => {
+                Ok(Arc::new(Inflated::new(slice(stored_bytes)?, Wrapping::Zip { crc32 }, size_bytes, shared)?))
+            }
+            Packing::Other(what) => {
+                Err(Error::unsupported(name, format!("the member is {what}; extract the archive first")))
+            }
+        }
+    }
+}
+
+fn tidy(name: &str) -> String {
+    name.split(['/', '\\']).filter(|part| !["", "."].contains(part)).collect::<Vec<_>>().join("/")
+}
+
+struct Slice {
+    name: String,
+    archive: Arc<dyn Blob>,
+    offset: u64,
+    size_bytes: u64,
+}
+
+impl Blob for Slice {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn size_bytes(&self) -> Result<u64> {
+        Ok(self.size_bytes)
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        match offset.saturating_add(buffer.len() as u64) {
+            end if end > self.size_bytes => Err(Error::truncated(&self.name, end)),
+            _ => self.archive.read_at(self.offset + offset, buffer),
+        }
+    }
+}
+
+/// A source whose archives can be entered like folders: `data/000.tar/scene.h5`.
+pub struct Archives {
+    source: Arc<dyn Source>,
+    entered: Mutex<HashMap<String, Arc<Index>>>,
+}
+
+impl Archives {
+    pub const EXTENSIONS: [&str; 2] = ["tar", "zip"];
+
+    pub fn new(source: Arc<dyn Source>) -> Self {
+        Self { source, entered: Mutex::default() }
+    }
+
+    /// The names within the archive at `key`, which can be opened from now on.
+    pub fn enter(&self, key: &str) -> Result<Vec<String>> {
+        if let Some(index) = self.index(key) {
+            return Ok(index.names());
+        }
+        let blob = self.source.open(key)?;
+        let index =
+            Arc::new(if crate::extension(key) == "zip" { Index::of_zip(&*blob) } else { Index::of_tar(&*blob) }?);
+        self.entered.lock().unwrap_or_else(PoisonError::into_inner).insert(key.to_owned(), index.clone());
+        Ok(index.names())
+    }
+
+    fn index(&self, key: &str) -> Option<Arc<Index>> {
+        self.entered.lock().unwrap_or_else(PoisonError::into_inner).get(key).cloned()
+    }
+}
+
+impl Source for Archives {
+    fn name(&self) -> String {
+        self.source.name()
+    }
+
+    fn keys(&self) -> Result<Vec<String>> {
+        self.source.keys()
+    }
+
+    fn open(&self, key: &str) -> Result<Arc<dyn Blob>> {
+        match key.match_indices('/').find_map(|(slash, _)| Some((slash, self.index(&key[..slash])?))) {
+            Some((slash, index)) => index.open(self.source.open(&key[..slash])?, &key[slash + 1..]),
+            None => self.source.open(key),
+        }
+    }
+}

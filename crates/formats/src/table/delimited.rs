@@ -1,0 +1,81 @@
+//! CSV, with whichever separator makes its header.
+
+use csv::{Reader, ReaderBuilder, StringRecord, Trim};
+
+use super::{Cell, Parsed, Row, Table, is_named};
+
+/// A title and notes may take this many rows above the header.
+const MAX_ROWS_ABOVE: usize = 20;
+
+fn reader(text: &str, separator: u8) -> Reader<&[u8]> {
+    ReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .trim(Trim::All)
+        .from_reader(text.as_bytes())
+}
+
+fn line(record: &StringRecord) -> usize {
+    record.position().map_or(1, |position| position.line() as usize)
+}
+
+pub(super) fn read(text: &str, keys: &[String]) -> Parsed<Table> {
+    let header = |separator: u8| {
+        let mut rows = reader(text, separator).into_records().map_while(Result::ok).take(MAX_ROWS_ABOVE).enumerate();
+        let (above, header) =
+            rows.find(|(_, row)| row.iter().any(|cell| keys.iter().any(|key| is_named(cell, key))))?;
+        Some((separator, above, header))
+    };
+    let found = b"|\t;,".iter().filter_map(|&separator| header(separator)).max_by_key(|(.., header)| header.len());
+    let (separator, above, header) =
+        found.ok_or_else(|| (1, format!("no header row names a `{}` column", keys.join("` or `"))))?;
+
+    let mut table = Table::default();
+    for (number, name) in header.iter().enumerate() {
+        let name = if name.is_empty() { format!("column_{}", number + 1) } else { name.to_owned() };
+        if !table.names.insert(name.clone()) {
+            return Err((line(&header), format!("two columns are called `{name}`; rename one")));
+        }
+    }
+    let named = header.iter().collect::<Vec<_>>().iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+    let (mut records, mut record) = (reader(text, separator), StringRecord::new());
+    for number in 0.. {
+        if !records.read_record(&mut record).map_err(|cause| (line(&record), cause.to_string()))? {
+            break;
+        }
+        if number <= above || record.iter().all(str::is_empty) {
+            continue;
+        }
+        let [start, end] =
+            [record.position().map_or(0, csv::Position::byte), records.position().byte()].map(|at| at as usize);
+        if record.iter().any(|cell| cell.contains('\n')) && text[start..end].matches('"').count() % 2 == 1 {
+            return Err((line(&record), "a quote is not closed".into()));
+        }
+        if record.len() < named || record.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
+            let (separator, len) = (char::from(separator), record.len());
+            let cause = format!(
+                "the row has {len} cells and the header has {named}; put quotes around a cell that holds {separator:?}"
+            );
+            return Err((line(&record), cause));
+        }
+        table
+            .rows
+            .push(Row { line: line(&record), cells: record.iter().take(header.len()).map(Cell::parse).collect() });
+    }
+    if separator == b';' {
+        (0..named).for_each(|column| take_decimal_commas(&mut table, column));
+    }
+    Ok(table)
+}
+
+/// A spreadsheet separates with semicolons because its decimal mark is a comma.
+fn take_decimal_commas(table: &mut Table, column: usize) {
+    let number = |row: &Row| match Cell::parse(&row.cells[column].text().replacen(',', ".", 1)) {
+        Cell::Text(_) | Cell::List(_) => None,
+        cell => Some(cell),
+    };
+    let is_numeric = table.rows.iter().all(|row| !matches!(row.cells[column], Cell::List(_)));
+    let numbers = table.rows.iter().map(number).collect::<Option<Vec<_>>>().filter(|_| is_numeric);
+    table.rows.iter_mut().zip(numbers.unwrap_or_default()).for_each(|(row, number)| row.cells[column] = number);
+}

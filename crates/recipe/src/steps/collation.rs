@@ -1,0 +1,146 @@
+//! The rules for outputs that are not simply stacked.
+
+use patchlens_compute::{DType, Fresh, Tensor, as_stored, convert};
+
+use super::{Declaration, FIELDS, Parameter};
+use crate::collate::Collation;
+use crate::plan::{Lowered, Planner, Value};
+use crate::{Kind, Result, Step};
+
+const SIDE: Parameter =
+    Parameter::new("side", Kind::Choice(&["right", "left"]), "Where the padding goes.").or("\"right\"");
+const MULTIPLE: Parameter =
+    Parameter::new("multiple", Kind::Integer { min: 0, max: 1 << 20 }, "What the padded length must be a multiple of.")
+        .or("1");
+
+/// The label that Hugging Face's and PyTorch's losses ignore.
+const IGNORED: i64 = -100;
+
+/// Sets the rule of each field. One output describes them all, so they must agree in what `lens` gives.
+fn set(
+    planner: &mut Planner,
+    step: &Step,
+    addition: &str,
+    rule: impl Fn(&Value, Option<String>) -> Lowered<(Collation, Vec<usize>)>,
+) -> Result<()> {
+    let mut first: Option<(String, String, Vec<usize>)> = None;
+    for (name, value) in planner.values(step, "fields")? {
+        let own = step.words(addition).first().filter(|_| first.is_none()).cloned();
+        let (collation, lens) = rule(&value, own).map_err(|fault| planner.blame(step, "fields", &name, fault))?;
+        let (other, described, expected) = first.get_or_insert_with(|| (name.clone(), value.describe(), lens.clone()));
+        if step.has(addition) && lens != *expected {
+            let cause = format!(
+                "`{other}` is {described} but `{name}` is {}, so one `{addition}` cannot fit both",
+                value.describe()
+            );
+            return Err(planner.error(step, "fields", cause));
+        }
+        planner.collations.insert(name, collation);
+    }
+    Ok(())
+}
+
+pub(super) const CONCAT: Declaration = Declaration {
+    op: "concat",
+    doc: "Joins the examples along their first axis.",
+    parameters: &[
+        FIELDS,
+        Parameter::new("counts", Kind::Name, "An int64 output with each example's length.").optional(),
+    ],
+    one_of: &[],
+    lower: |planner, step| {
+        set(planner, step, "counts", |value, counts| {
+            Ok((Collation::Concat { counts }, vec![value.axes.first().ok_or("has no axis to join along")?.len]))
+        })
+    },
+};
+
+fn padding(step: &Step, axes: Vec<usize>, value: f64, mask: Option<String>) -> Collation {
+    let (is_left, multiple) = (step.word("side") == "left", step.integer("multiple").unwrap_or(1).max(1) as usize);
+    Collation::Pad { axes, value, is_left, multiple, mask }
+}
+
+pub(super) const PAD: Declaration = Declaration {
+    op: "pad",
+    doc: "Pads the examples to the longest in the batch, and stacks them.",
+    parameters: &[
+        FIELDS,
+        Parameter::new("axes", Kind::Axes, "If absent, the spatial axes, or the first where there are none.")
+            .optional(),
+        Parameter::new("value", Kind::Fill, "If absent, the invalid value or 0.").optional(),
+        SIDE,
+        MULTIPLE,
+        Parameter::new("mask", Kind::Name, "An int64 output along those axes, which is 1 for data and 0 for padding.")
+            .optional(),
+    ],
+    one_of: &[],
+    lower: |planner, step| {
+        set(planner, step, "mask", |value, mask| {
+            let mut axes = match (step.argument("axes"), value.spatial_axes()) {
+                (Some(axes), _) => value.named_axes(axes)?,
+                (None, _) if value.axes.is_empty() => return Err("has no axis to pad".into()),
+                (None, spatial) => {
+                    if spatial.is_empty() {
+                        vec![0]
+                    } else {
+                        spatial
+                    }
+                }
+            };
+            axes.sort_unstable();
+            let fill = step.number("value").or(value.invalid).unwrap_or(0.0);
+            if !value.dtype().is_float() && as_stored(fill, value.dtype()) != fill {
+                return Err(format!("is {}, which cannot hold {fill}; add a `cast` step", value.dtype()).into());
+            }
+            let lens = axes.iter().map(|&axis| value.axes[axis].len).collect();
+            Ok((padding(step, axes, fill, mask), lens))
+        })
+    },
+};
+
+pub(super) const TOKENS: Declaration = Declaration {
+    op: "tokens",
+    doc: "If a sample has `input_ids`, outputs them padded, with `attention_mask` and `labels`, all int64. The sample's own \
+          are kept. Otherwise the mask is ones, and the labels are the ids with `pad_id` as −100. Labels are padded with −100.",
+    parameters: &[
+        Parameter::new("pad_id", Kind::Integer { min: -(1 << 40), max: 1 << 40 }, "The tokenizer's padding id.")
+            .or("0"),
+        SIDE,
+        MULTIPLE,
+    ],
+    one_of: &[],
+    lower: tokens,
+};
+
+fn tokens(planner: &mut Planner, step: &Step) -> Result<()> {
+    let Some(ids) = token_list(planner, step, "input_ids")? else { return Ok(()) };
+    let pad_id = step.integer("pad_id").unwrap_or(0);
+    let mask = token_list(planner, step, "attention_mask")?.unwrap_or_else(|| vec![1; ids.len()]);
+    if mask.len() != ids.len() {
+        return Err(planner.error(
+            step,
+            "op",
+            format!("there are {} `input_ids`, but `attention_mask` has {}", ids.len(), mask.len()),
+        ));
+    }
+    if ids.iter().zip(&mask).any(|(&id, &is_real)| id == pad_id && is_real != 0) {
+        let key = step.setting_key("pad_id");
+        planner.flaws.push(format!("pad_id {pad_id} occurs among the real tokens, which are then taken for padding; give the tokenizer's with --set {key}=N"));
+    }
+    let own_labels = token_list(planner, step, "labels")?;
+    let labels = own_labels.unwrap_or_else(|| ids.iter().map(|&id| if id == pad_id { IGNORED } else { id }).collect());
+    for (name, list, fill) in [("input_ids", ids, pad_id), ("attention_mask", mask, 0), ("labels", labels, IGNORED)] {
+        planner.give(name, Tensor::from_values(&[list.len()], &list));
+        planner.collations.insert(name.into(), padding(step, vec![0], fill as f64, None));
+    }
+    Ok(())
+}
+
+fn token_list(planner: &mut Planner, step: &Step, name: &str) -> Result<Option<Vec<i64>>> {
+    let Some(mut value) = planner.find(name, step.span_of("op"))?.cloned() else { return Ok(None) };
+    let list = match value.axes.len() {
+        1 => planner.emitter.evaluate(&mut value).map(|list| convert(list, DType::Int64, &Fresh)),
+        _ => Err(format!("is {}, and tokens are a list", value.describe()).into()),
+    };
+    Ok(Some(list.map_err(|fault| planner.blame(step, "op", name, fault))?.values().to_vec()))
+}
