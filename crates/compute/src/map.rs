@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 use crate::simd::{LANES, TILE, canonicalise_nans, update};
 use crate::{Buffers, DType, Isa, Moments, Tensor};
 
+/// A short remap compares each value with every pair, and a longer one searches.
+const MAX_COMPARED_PAIRS: usize = 8;
+
 /// The number of a reduction's result within a graph.
 pub type Slot = usize;
 
@@ -201,6 +204,22 @@ pub(crate) fn run_program<S: Simd>(simd: S, program: &[Ready], start: usize, til
             Op::Gamma { exponent, .. } => {
                 let [min, range] = numbers[0];
                 tile.iter_mut().for_each(|x| *x = libm::powf(quotient(*x, numbers[0]), exponent) * range + min);
+            }
+            Op::Remap { ref pairs, nan, other } if pairs.len() <= MAX_COMPARED_PAIRS => {
+                let splat = |value: f32| f32x8::splat(simd, value);
+                update(
+                    simd,
+                    tile,
+                    #[inline(always)]
+                    |x| {
+                        let unlisted = x.simd_eq(x).select(other.map_or(x, splat), splat(nan));
+                        pairs.iter().fold(
+                            unlisted,
+                            #[inline(always)]
+                            |out, &[from, to]| x.simd_eq(from).select(splat(to), out),
+                        )
+                    },
+                );
             }
             Op::Remap { ref pairs, nan, other } => remap(pairs, nan, other, tile),
             Op::Round => tile.iter_mut().for_each(|x| *x = libm::rintf(*x)),

@@ -112,6 +112,7 @@ impl<'a> Emitter<'a> {
         self.make_float(value)?;
         let is_placed = op.is_placed();
         value.ops.get_or_insert_default().push(op);
+        value.steps.extend((self.step > 0).then_some(self.step));
         if is_placed {
             self.compute(value)?;
         }

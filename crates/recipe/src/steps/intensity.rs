@@ -137,7 +137,6 @@ pub(super) const CLIP_PERCENTILES: Declaration = Declaration {
         planner.change(step, |planner, value| {
             planner.emitter.hide_invalid(value)?;
             let [min, max] = percentiles(planner.emitter.evaluate(value)?, percents).unwrap_or([0.0; 2]);
-            value.steps.push(step.number);
             planner.emitter.apply(value, Op::Clip { min, max })
         })
     },
