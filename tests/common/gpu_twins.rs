@@ -42,7 +42,7 @@ fn cases(dtype: DType) -> Vec<(&'static str, Vec<Kernel>, bool)> {
     let filter = |axis: usize, count: usize| {
         let taps: Vec<_> =
             (0..count).map(|n| Filter::Lanczos.taps(SHAPE[axis], SHAPE[axis] as f64 / count as f64, n, true)).collect();
-        vec![Kernel::Window(Window::weighted(&SHAPE, axis, &taps, dtype == DType::Uint8))]
+        vec![Kernel::Window(Window::blend(&SHAPE, axis, &taps, dtype == DType::Uint8))]
     };
     let rotation = |sampling, fill: f64| {
         let steps = [vec![60_000, 20_000, -5000], vec![-21_000, 59_000, 9000], vec![7000, -8000, 64_000]];

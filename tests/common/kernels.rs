@@ -91,7 +91,7 @@ pub fn give_the_same_bytes_on_every_instruction_set() {
             let filtered = [0, 1, 2].map(|axis| {
                 let taps: Vec<_> =
                     (0..5).map(|n| Filter::Cubic.taps(shape[axis], shape[axis] as f64 / 5.0, n, true)).collect();
-                window(isa, &input, &Window::weighted(&shape, axis, &taps, dtype == DType::Uint8), &Fresh)
+                window(isa, &input, &Window::blend(&shape, axis, &taps, dtype == DType::Uint8), &Fresh)
             });
             let bits: Vec<_> = found
                 .iter()

@@ -84,6 +84,14 @@ def contents(source, *flags):
     return {str(example.pop("id")): example for example in direct}
 
 
+def columns(source, *flags):
+    """Each sample's texts and numbers."""
+    found = contents(source, *flags)
+    return {
+        id_: {key: value.item() for key, value in sample.items() if value.ndim == 0} for id_, sample in found.items()
+    }
+
+
 def write(path, data):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data.encode() if isinstance(data, str) else data)

@@ -8,7 +8,7 @@ import h5py
 import hdf5plugin
 import numpy as np
 import pytest
-from conftest import pack, patchlens, refusal, write_h5, write_knees
+from conftest import pack, patchlens, refusal, write, write_h5, write_knees
 
 
 @pytest.fixture
@@ -41,7 +41,8 @@ def test_a_truncated_file(source, name, share, cause):
 def test_a_missing_mask(source):
     (source / "train/train_10.seg").unlink()
     assert "train_10: the `mask` file train/train_10.seg is missing" in refused_pack(source)
-    assert "train_10" in refusal("run", source, "--recipe", "volume-patches")
+    assert "train_10" in refusal("run", source, "--recipe", "volume-patches", "--set=shape=8")
+    patchlens("run", source, "--recipe", write(source.parent / "images.toml", 'outputs = ["image"]'))
     pack(source, "--where", "id!=train_10")
 
 

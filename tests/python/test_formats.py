@@ -143,6 +143,32 @@ def test_a_mask_keeps_the_ids_of_its_palette(tmp_path):
         same(got["x"], (opened[name] != 0).astype("u1") if "bilevel" in name else opened[name])
 
 
+@pytest.mark.parametrize(
+    ("shape", "axes", "options"),
+    [
+        ((20, 30, 4), "yxc", {"photometric": "rgb", "extrasamples": ["unspecified"]}),
+        ((20, 30, 5), "yxc", {"photometric": "rgb", "planarconfig": "contig"}),
+        ((3, 20, 30), "cyx", {"imagej": True, "metadata": {"axes": "CYX"}}),
+        ((2, 5, 3, 20, 30), "tzcyx", {"imagej": True, "metadata": {"axes": "TZCYX"}}),
+        ((2, 5, 20, 30), "czyx", {"ome": True, "metadata": {"axes": "CZYX"}}),
+    ],
+)
+def test_a_tiff_has_the_axes_that_it_describes(tmp_path, shape, axes, options):
+    values = RNG.integers(0, 60000, shape, "u2")
+    tifffile.imwrite(tmp_path / "a.tif", values, **options)
+    same(contents(tmp_path)["a"]["image"], values)
+    assert info(tmp_path)["fields"]["image"]["forms"][0]["axes"] == axes
+
+
+def test_planar_tiles_and_a_transparent_colour(tmp_path):
+    planes = RNG.integers(0, 256, (3, 40, 50), "u1")
+    tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", planarconfig="separate", tile=(16, 32))
+    Image.fromarray(planes[0]).save(tmp_path / "b.png", transparency=0)
+    got = contents(tmp_path)
+    same(got["a"]["image"], planes.transpose(1, 2, 0))
+    same(got["b"]["image"], planes[0])
+
+
 def test_tiff_stacks_bands_and_signed_values(tmp_path):
     stack, bands = RNG.integers(-500, 500, (40, 33, 45), "i2"), RNG.random((200, 300, 6), "f4")
     tifffile.imwrite(tmp_path / "stack.tif", stack, compression="zlib", byteorder=">")

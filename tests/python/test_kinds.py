@@ -1,4 +1,4 @@
-"""Each built-in layout, found without flags, and the tables and lists that go with them."""
+"""Each built-in layout, found without flags."""
 
 import json
 import re
@@ -10,6 +10,7 @@ import nibabel
 import numpy as np
 import pytest
 from conftest import (
+    columns,
     contents,
     encoded,
     examples,
@@ -27,19 +28,12 @@ from conftest import (
 PNG = encoded(photo(12, 9))
 PIXELS = np.asarray(photo(12, 9))
 NIFTI = nibabel.Nifti1Image(np.ones((5, 6, 7), "u1"), np.eye(4)).to_bytes()
+SPLITS = ("test", "train")
 BAG = h5_bytes(features=np.ones((3, 4), "f4"), coords=np.ones((3, 2), "i8"))
 
 
 def npz(path, **arrays):
     np.savez(write(path, b""), **arrays)
-
-
-def columns(source, *flags):
-    """Each sample's texts and numbers."""
-    found = contents(source, *flags)
-    return {
-        id_: {key: value.item() for key, value in sample.items() if value.ndim == 0} for id_, sample in found.items()
-    }
 
 
 @pytest.mark.parametrize(
@@ -78,6 +72,27 @@ def columns(source, *flags):
             {f"{name}.nii": NIFTI for name in ("imagesTr/a_0000", "imagesTr/a_0001", "labelsTr/a")},
             "image image1 mask",
             {"a": {}},
+        ),
+        ("nnunet", {"imagesTr/a_0000.png": PNG, "labelsTr/a.png": PNG}, "image mask", {"a": {}}),
+        (
+            "decathlon",
+            {f"{name}.nii": NIFTI for name in ["imagesTr/a", "labelsTr/a", *(f"imagesTs/{n}" for n in range(9))]},
+            "image mask",
+            {"a": {}},
+        ),
+        ("image-masks", {"images/a.nii": NIFTI, "labels/a_seg.nii": NIFTI}, "image mask", {"a": {}}),
+        (
+            "image-masks",
+            {f"{site}/{part}/a.png": PNG for site in "xy" for part in ("images", "masks")},
+            "image mask",
+            {"x/a": {}, "y/a": {}},
+        ),
+        ("image-folders", {"a.png": PNG, "dataset.json": '{"name": "mine"}'}, "image", {"a": {}}),
+        (
+            "rows",
+            {f"{split}.h5": h5_bytes(images=np.ones((6, 20, 20)), label=np.ones((6, 1), "i4")) for split in SPLITS},
+            "images",
+            {f"{split}/{row}": {"split": split, "label": 1} for split in SPLITS for row in range(6)},
         ),
         ("nifti-samples", {"site/a.nii": NIFTI}, "image", {"a": {"folder": "site"}}),
         (
@@ -131,8 +146,8 @@ def test_webdataset_shards(tmp_path):
         write_tar(tmp_path / f"data/{shard}.tar", {f"{key}.{end}": data for end, data in members.items()})
     write(tmp_path / "preview.png", PNG)
     assert columns(tmp_path) == {
-        "n01/007": {"cls": 0, "txt": "é", "w": 0.5},
-        "n02/008": {"cls": 1, "txt": "é", "w": 0.5},
+        "n01/007": {"cls": 0, "txt": "é", "w": 0.5, "shard": "0"},
+        "n02/008": {"cls": 1, "txt": "é", "w": 0.5, "shard": "1"},
     }
     sample = contents(tmp_path / "data/0.tar")["n01/007"]
     assert (sample["image"].shape, sample["seg"].shape, sample["ids"].tolist()) == ((9, 12, 3), (9, 12), [1, 2])
@@ -201,91 +216,37 @@ def test_rows_that_name_one_file_share_its_arrays(tmp_path):
     assert info(tmp_path / "set.zarr", "--where=id=a")["samples"] == 11
 
 
-CSV = 'file_name,text,score\na.png,"one, ""two""",0.5\nb.png,é,2\n'
-JSONL = (
-    '{"file_name": "a.png", "text": "one, \\"two\\"", "score": 0.5}\n{"score": 2, "file_name": "b.png", "text": "é"}\n'
-)
+def test_masks_that_were_taken_for_samples_are_noted(tmp_path):
+    for name in ("train/0.png", "train_masks/0.png"):
+        write(tmp_path / name, PNG)
+    assert any("train_masks/0.png" in note for note in info(tmp_path)["notes"])
 
 
-@pytest.mark.parametrize(
-    ("name", "data"),
-    [
-        ("metadata.csv", CSV),
-        ("Metadata.CSV", "\ufeff" + CSV.replace("\n", "\r\n")),
-        ("metadata.csv", CSV.replace("\n", "\r").rstrip()),
-        ("metadata.csv", CSV.encode("utf-16")),
-        ("metadata.csv", 'sep=;\nFile Name;text;score\n./a.png;"one, ""two""";0,5\n;;\nB.PNG ; é ;2\n'),
-        ("metadata.tsv", 'file_name\ttext\tscore\t\na.png\t"one, ""two"""\t0.5\t\nb\té\t2\t\n'),
-        ("metadata.csv", "My images,,\n\n" + CSV + ",,\n\n"),
-        ("metadata.jsonl", JSONL),
-        ("metadata.jsonl", "\ufeff" + JSONL.replace("\n", "\r\n\r\n")),
-    ],
-    ids=range(9),
-)
-def test_a_table_as_people_save_it(tmp_path, name, data):
-    for path, content in {"a.png": PNG, "b.png": PNG, name: data}.items():
-        write(tmp_path / path, content)
-    assert columns(tmp_path) == {"a": {"text": 'one, "two"', "score": 0.5}, "b": {"text": "é", "score": 2.0}}
+def test_a_missing_partner_is_named_as_its_neighbours_are(tmp_path):
+    for name in ("JPEGImages/0.jpg", "JPEGImages/1.jpg", "SegmentationClass/0.png"):
+        write(tmp_path / name, PNG)
+    assert "SegmentationClass/1.png is missing" in refusal("info", tmp_path)
 
 
-def test_gaps_and_bare_nan_in_a_column_of_numbers(tmp_path):
-    write(tmp_path / "a.png", PNG)
-    cells = ['"n": 1, "t": "NaN said \\"NaN\\""', '"n": NaN', '"n": null', '"n": -Infinity']
-    write(tmp_path / "metadata.jsonl", "".join(f'{{"file_name": "a.png", {cell}}}\n' for cell in cells))
-    got = list(contents(tmp_path).values())
-    same([sample["n"] for sample in got], np.array([1, np.nan, np.nan, -np.inf]))
-    assert got[0]["t"] == 'NaN said "NaN"'
+def test_samples_that_are_groups_of_one_file(tmp_path):
+    arrays = {f"{case}/{part}": PIXELS[..., n] + len(case) for case in ("c1", "c10") for n, part in enumerate("xy")}
+    write(tmp_path / "all.h5", h5_bytes(**arrays))
+    write(tmp_path / "dataset.toml", "".join(f'[fields.{n}]\nfiles = "all.h5"\npath = "{{id}}/{n}"\n' for n in "xy"))
+    got = contents(tmp_path)
+    assert list(got) == ["c1", "c10"]
+    for path, values in arrays.items():
+        case, part = path.split("/")
+        same(got[case][part], values)
 
 
-@pytest.mark.parametrize(
-    ("name", "data", "message"),
-    [
-        ("metadata.csv", CSV.replace("é", "x,y"), "metadata.csv:3: the row has 4 cells and the header has 3"),
-        ("metadata.csv", CSV.replace('""",', '"",'), "metadata.csv:2: a quote is not closed"),
-        ("metadata.csv", CSV.encode("cp1252"), "metadata.csv: this is not UTF-8"),
-        ("metadata.csv", CSV.replace("file_name", "picture"), "no header row names a `file_name`"),
-        ("metadata.csv", CSV.replace("score", "text"), "two columns are called `text`"),
-        ("metadata.csv", CSV.replace("b.png", ""), "metadata.csv:3: the row has no `file_name`"),
-        ("metadata.csv", CSV.replace("b.png", "c.png"), "c: metadata.csv:3 names c.png, which is missing from"),
-        ("metadata.jsonl", JSONL[:-9], "metadata.jsonl:2: this is not JSON"),
-        ("metadata.parquet", "PAR1", "to_json("),
-    ],
-    ids=range(9),
-)
-def test_a_mistake_in_a_table_has_its_line(tmp_path, name, data, message):
-    for path, content in {"a.png": PNG, "b.png": PNG, name: data}.items():
-        write(tmp_path / path, content)
-    assert message in refusal("info", tmp_path)
-
-
-@pytest.mark.parametrize(
-    "text", ["007\nb\n", "\ufeff007\r\n\r\n b \r\n", "data/007.h5\n.\\data\\B.H5", 'id,grade\n"007",1\nb,2']
-)
-def test_lists_of_ids_as_people_write_them(tmp_path, text):
-    for name in ("007", "7", "b", "c"):
-        write(tmp_path / f"set/{name}.h5", h5_bytes(raw=PIXELS))
-    listed = write(tmp_path / "ids.txt", text)
-    for source in (tmp_path / "set", pack(tmp_path / "set")):
-        assert [e["id"] for e in examples(source, "--ids", listed, recipe="version = 1")] == ["007", "b"]
-        assert [e["id"] for e in examples(source, "--exclude", listed, recipe="version = 1")] == ["7", "c"]
-    write(tmp_path / "set/train.txt", text)
-    assert list(contents(tmp_path / "set", "--where=split=train")) == ["007", "b"]
-
-
-def test_what_lists_leave_out_or_repeat_is_named(tmp_path):
-    for name in "abc":
-        write(tmp_path / f"set/{name}.h5", h5_bytes(raw=PIXELS))
-    write(tmp_path / "set/train.txt", "a\nb\nghost")
-    write(tmp_path / "set/val.txt", "b")
-    assert info(tmp_path / "set")["notes"][:3] == [
-        "train.txt lists what is no sample here: ghost",
-        "none of train.txt, val.txt lists c",
-        "more than one of train.txt, val.txt lists b; the first stands",
-    ]
-    assert (
-        "no sample here: ghost" in patchlens("info", tmp_path / "set", "--exclude", tmp_path / "set/train.txt").stderr
-    )
-    assert "leaves no sample" in refusal("info", tmp_path / "set", "--ids", write(tmp_path / "none.txt", "x"), status=2)
+@pytest.mark.parametrize("kept", [700, 2 * (512 + 512 * -(-len(PNG) // 512))])
+def test_a_cut_shard_stops_a_run_unless_it_is_skipped(tmp_path, kept):
+    for shard in "ab":
+        data = write_tar(tmp_path / f"{shard}.tar", {f"{shard}{n}.png": PNG for n in range(3)}, format=0).read_bytes()
+    write(tmp_path / "b.tar", data[:kept])
+    assert "b.tar: the file is truncated" in refusal("run", tmp_path, "--recipe=image-batches")
+    assert "b.tar: the file is truncated" in refusal("pack", tmp_path, "-o", tmp_path / "out.zarr")
+    assert [e["id"] for e in examples(tmp_path, "--on-error=skip", recipe="version = 1")][:3] == ["a0", "a1", "a2"]
 
 
 def test_init_writes_something_to_edit_and_replaces_nothing(tmp_path):

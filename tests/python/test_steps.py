@@ -181,3 +181,29 @@ def test_a_pair_is_not_swapped_away_from_a_field_without_a_twin(tmp_path):
     path = write(tmp_path / "recipe.toml", 'step = [{ op = "flip" }]')
     assert "`seg_left` has no twin" in refusal("run", tmp_path / "set", "--recipe", path)
     patchlens("run", tmp_path / "set", "--recipe", path, "--set=1.swap=false")
+
+
+@pytest.mark.parametrize("before", [[], [{"op": "one_hot", "field": "mask", "classes": 2}]])
+def test_background_and_ignored_labels_are_not_foreground(tmp_path, before):
+    mask = np.zeros((20, 20), "u1")
+    mask[:10], mask[15, 15] = 255, 1
+    write(tmp_path / "a.h5", h5_bytes(mask=mask))
+    write(tmp_path / "dataset.toml", 'fields.mask = { files = "{id}.h5", role = "labels", invalid = 255 }')
+    step = {"op": "sample_patch", "shape": 2, "position": "foreground", "foreground": 1, "count": 20}
+    made = examples(tmp_path, recipe=recipe(*before, step, outputs=["origin"]))
+    assert {tuple(example["origin"].tolist()) for example in made} == {(14, 14)}
+
+
+def test_the_patches_of_a_grid_share_the_draws_before_it(volume):
+    steps = {"op": "quarter_turns", "plane": "yx"}, {"op": "sample_patch", "shape": 5, "position": "grid"}
+    for seed in range(4):
+        made = examples(volume, f"--seed={seed}", recipe=recipe(*steps))
+        same(np.unique([example["image"] for example in made]), IMAGE.ravel())
+
+
+def test_labels_are_padded_with_their_invalid_value_in_a_batch(tmp_path):
+    for name, width in (("a", 2), ("b", 3)):
+        write(tmp_path / f"{name}.h5", h5_bytes(mask=np.ones((1, width), "u1")))
+    write(tmp_path / "dataset.toml", 'fields.mask = { files = "{id}.h5", role = "labels", invalid = 255 }')
+    made = examples(tmp_path, "--batch-size=2", recipe='collate = [{ op = "pad", field = "mask" }]')
+    assert made[0]["mask"].tolist() == [[1, 1, 255]]

@@ -8,7 +8,7 @@ use fearless_simd::dispatch;
 
 use crate::{Buffers, DType, Isa, Tensor, Window};
 
-/// A weight of [`crate::WindowOp::WeightedBytes`] has this many bits after the point, so float32 holds it exactly.
+/// A weight of [`crate::WindowOp::BlendBytes`] has this many bits after the point, so float32 holds it exactly.
 pub const WEIGHT_BITS: u32 = 22;
 
 /// Sums that are made side by side.

@@ -213,17 +213,22 @@ fn linear_row<T: Element>(input: &[T], fill: f32, fixed: usize, moving: &[Track]
             let neighbours @ [along_a, along_b, along_c] = [a, b, c].map(|track| track.neighbours(n));
             let inside: f32 = neighbours.iter().map(|[lower, upper]| lower.1 + upper.1).product();
             sum = if inside < 1.0 && fill != 0.0 { (1.0 - inside) * fill } else { 0.0 };
+            // Equal neighbours give that very value, so that rounding does not make noise of a constant.
+            let mut common = (inside < 1.0).then_some(fill);
             for (i, u) in along_a {
                 for (j, v) in along_b {
                     for (k, w) in along_c {
                         // A neighbour without weight is not read: it may be NaN.
                         let weight = u * v * w;
                         if weight != 0.0 {
-                            sum += weight * input[base + i + j + k].to_f32();
+                            let x = input[base + i + j + k].to_f32();
+                            sum += weight * x;
+                            common = Some(if common.is_none_or(|common| common == x) { x } else { f32::NAN });
                         }
                     }
                 }
             }
+            sum = common.filter(|common| !common.is_nan()).unwrap_or(sum);
         }
         *out = if sum.is_nan() { CANONICAL_NAN } else { sum };
     }

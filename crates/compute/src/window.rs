@@ -22,8 +22,11 @@ pub enum WindowOp {
     Max,
     /// The sum of each value times its weight. A value without weight is not read: it may be NaN.
     Weighted,
-    /// The same from uint8 to uint8, with whole weights that count [`crate::WEIGHT_BITS`] bits after the point.
-    WeightedBytes,
+    /// `Blend` from uint8 to uint8, with whole weights that count [`crate::WEIGHT_BITS`] bits after the point.
+    BlendBytes,
+    /// `Weighted`, with weights that add up to 1. Here and in `Mean`, equal values give that very value, so that
+    /// rounding does not make noise of a constant.
+    Blend,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,9 +45,14 @@ impl Window {
         Self { op, input_shape: input_shape.to_vec(), axis, spans, weights: Vec::new() }
     }
 
-    /// A weighted sum for each of `taps`, in fixed point if the values are bytes that stay bytes.
-    pub fn weighted(input_shape: &[usize], axis: usize, taps: &[Taps], keeps_bytes: bool) -> Self {
-        let op = if keeps_bytes { WindowOp::WeightedBytes } else { WindowOp::Weighted };
+    /// One weighted sum of the whole axis.
+    pub fn sum(input_shape: &[usize], axis: usize, weights: Vec<f32>) -> Self {
+        Self { weights, ..Self::new(WindowOp::Weighted, input_shape, axis, vec![[0, input_shape[axis]]]) }
+    }
+
+    /// A blend for each of `taps`, in fixed point if the values are bytes that stay bytes.
+    pub fn blend(input_shape: &[usize], axis: usize, taps: &[Taps], keeps_bytes: bool) -> Self {
+        let op = if keeps_bytes { WindowOp::BlendBytes } else { WindowOp::Blend };
         let spans = taps.iter().map(|taps| [taps.first, taps.first + taps.weights.len()]).collect();
         let stored =
             |&weight: &f64| if keeps_bytes { libm::round(weight * f64::from(1 << WEIGHT_BITS)) } else { weight };
@@ -53,7 +61,7 @@ impl Window {
     }
 
     pub fn output_dtype(&self) -> DType {
-        if self.op == WindowOp::WeightedBytes { DType::Uint8 } else { DType::Float32 }
+        if self.op == WindowOp::BlendBytes { DType::Uint8 } else { DType::Float32 }
     }
 
     /// Windows of `size` every `stride`, as PyTorch's `ceil_mode` has them: the last may be short.
@@ -91,7 +99,7 @@ pub fn pool(isa: Isa, mut input: Tensor, op: WindowOp, spans: Vec<Option<Vec<[us
 }
 
 pub fn window(isa: Isa, input: &Tensor, kernel: &Window, buffers: &dyn Buffers) -> Tensor {
-    if kernel.op == WindowOp::WeightedBytes {
+    if kernel.op == WindowOp::BlendBytes {
         return crate::filter::weighted_bytes(isa, input, kernel, buffers);
     }
     let mut out = Tensor::scratch(DType::Float32, &kernel.output_shape(), buffers);
@@ -108,7 +116,9 @@ pub fn window(isa: Isa, input: &Tensor, kernel: &Window, buffers: &dyn Buffers) 
     };
     let (input_stride, output_stride) = if across_outer { (len * inner, count * inner) } else { (1, 1) };
 
-    let (mut total, mut row) = (vec![0.0; tile_len], vec![0.0; tile_len]);
+    // `common` is the value that every tap so far has had, or NaN.
+    let [mut total, mut row, mut common] = [(); 3].map(|()| vec![0.0; tile_len]);
+    let keeps_constants = matches!(kernel.op, WindowOp::Mean | WindowOp::Blend);
     dispatch!(isa.0, simd => {
         for line in 0..lines {
             for along in (0..line_len).step_by(tile_len) {
@@ -117,6 +127,7 @@ pub fn window(isa: Isa, input: &Tensor, kernel: &Window, buffers: &dyn Buffers) 
                 let (total, mut weights) = (&mut total[..padded], kernel.weights.iter());
                 for (index, &[first, end]) in kernel.spans.iter().enumerate() {
                     total.fill(if kernel.op == WindowOp::Max { f32::NEG_INFINITY } else { 0.0 });
+                    let mut taps_read = 0;
                     for tap in first..end {
                         let number = match kernel.op {
                             WindowOp::FirstSet => (tap - first + 1) as f32,
@@ -125,10 +136,19 @@ pub fn window(isa: Isa, input: &Tensor, kernel: &Window, buffers: &dyn Buffers) 
                         if number != 0.0 {
                             input.load_f32(place(line, along, tap, len), input_stride, &mut row[..used]);
                             accumulate(simd, kernel.op, total, &row[..padded], number);
+                            match taps_read {
+                                _ if !keeps_constants => {}
+                                0 => common[..padded].copy_from_slice(&row[..padded]),
+                                _ => merge(simd, &mut common[..padded], &row, #[inline(always)] |common, x| x.simd_eq(common).select(common, f32x8::splat(simd, f32::NAN))),
+                            }
+                            taps_read += 1;
                         }
                     }
                     if kernel.op == WindowOp::Mean {
                         update(simd, total, #[inline(always)] |sum| sum / (end - first) as f32);
+                    }
+                    if keeps_constants && taps_read > 0 {
+                        merge(simd, total, &common, #[inline(always)] |total, common| common.simd_eq(common).select(common, total));
                     }
                     canonicalise_nans(simd, total);
                     let out = &mut values[place(line, along, index, count)..];
@@ -148,14 +168,24 @@ pub fn window(isa: Isa, input: &Tensor, kernel: &Window, buffers: &dyn Buffers) 
 #[inline(always)]
 fn accumulate<S: Simd>(simd: S, op: WindowOp, totals: &mut [f32], row: &[f32], number: f32) {
     let number = f32x8::splat(simd, number);
-    for (out, x) in totals.as_chunks_mut::<LANES>().0.iter_mut().zip(row.as_chunks::<LANES>().0) {
-        let (total, x) = (f32x8::load_array_ref(simd, out), f32x8::load_array_ref(simd, x));
-        let total = match op {
+    merge(
+        simd,
+        totals,
+        row,
+        #[inline(always)]
+        |total, x| match op {
             WindowOp::Any | WindowOp::FirstSet => (total.simd_eq(0.0) & !x.simd_eq(0.0)).select(number, total),
             WindowOp::Mean => total + x,
-            WindowOp::Weighted | WindowOp::WeightedBytes => total + x * number,
+            WindowOp::Weighted | WindowOp::Blend | WindowOp::BlendBytes => total + x * number,
             WindowOp::Max => (x.simd_gt(total) | !x.simd_eq(x)).select(x, total),
-        };
-        total.store_array(out);
+        },
+    );
+}
+
+/// Replaces each whole group of lanes with `f` of it and its fellow in `others`.
+#[inline(always)]
+fn merge<S: Simd>(simd: S, values: &mut [f32], others: &[f32], f: impl Fn(f32x8<S>, f32x8<S>) -> f32x8<S>) {
+    for (out, other) in values.as_chunks_mut::<LANES>().0.iter_mut().zip(others.as_chunks::<LANES>().0) {
+        f(f32x8::load_array_ref(simd, out), f32x8::load_array_ref(simd, other)).store_array(out);
     }
 }

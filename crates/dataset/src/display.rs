@@ -75,12 +75,12 @@ pub fn value_text(field: &Field, channels: &Tensor) -> String {
     let parts: Vec<String> = match (field.meaning.role, ids.as_slice()) {
         (Role::Labels, _) if field.is_one_hot() => {
             let set = (0..ids.len()).filter(|&channel| !matches!(channels.format(channel).as_str(), "0" | "-0"));
-            set.map(|channel| field.meaning.class_name(channel as i64 + 1)).collect()
+            set.map(|channel| field.class_name(channel as i64 + 1)).collect()
         }
         (Role::Labels, &[id])
             if (1..=field.meaning.classes.len() as i64).contains(&id) && channels.format(0) == id.to_string() =>
         {
-            vec![field.meaning.class_name(id)]
+            vec![field.class_name(id)]
         }
         _ => (0..channels.len()).map(|channel| channels.format(channel)).collect(),
     };

@@ -13,6 +13,9 @@ pub enum Error {
     Document(#[from] Box<Diagnostic>),
     #[error("{place}: no built-in layout fits {contents}; describe the files in a dataset.toml (see docs/layouts.md)")]
     NoLayout { place: String, contents: String },
+    /// An archive of which only a part can be listed.
+    #[error("{0}")]
+    Damaged(String),
     #[error("{id}: {cause}")]
     Sample { id: String, cause: String },
     #[error("{place}: {cause}")]

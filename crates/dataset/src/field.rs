@@ -43,6 +43,9 @@ pub struct Meaning {
     /// The name of id 1, or of the first channel, and so on. Id 0 is the background.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub classes: Vec<String>,
+    /// Whether one-hot labels have a channel for the background, before those of the classes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub background: bool,
     /// The ids of left and right classes, which a mirror image swaps.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub class_pairs: Vec<[i64; 2]>,
@@ -72,13 +75,6 @@ mod any_float {
     pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
         let value = Value::deserialize(deserializer)?;
         Ok(value.as_f64().or_else(|| value.as_str()?.parse().ok()))
-    }
-}
-
-impl Meaning {
-    pub fn class_name(&self, id: i64) -> String {
-        let named = usize::try_from(id.wrapping_sub(1)).ok().and_then(|index| self.classes.get(index));
-        named.cloned().unwrap_or_else(|| id.to_string())
     }
 }
 
@@ -191,6 +187,16 @@ impl Field {
         let grid =
             |field: &Self| field.geometry.xyz(&field.info().shape.iter().copied().map(Some).collect::<Vec<_>>(), None);
         grid(self) == grid(other)
+    }
+
+    /// The name of an id, or of channel `id - 1` of one-hot labels.
+    pub fn class_name(&self, id: i64) -> String {
+        let background = (self.meaning.background && self.is_one_hot()).then_some("background");
+        let mut names = background.into_iter().chain(self.meaning.classes.iter().map(String::as_str));
+        usize::try_from(id.wrapping_sub(1))
+            .ok()
+            .and_then(|index| names.nth(index))
+            .map_or_else(|| id.to_string(), str::to_owned)
     }
 
     /// The length of the channel axis, or 1 where there is none.

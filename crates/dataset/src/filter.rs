@@ -78,6 +78,7 @@ impl Condition {
             Test::Compare { .. } if value.is_empty() => false,
             Test::Compare { bound, passes } => match (value.parse::<f64>(), bound.parse::<f64>()) {
                 (Ok(value), Ok(bound)) => value.partial_cmp(&bound).is_some_and(passes),
+                (Err(_), Ok(_)) if !value.starts_with(|first: char| first.is_ascii_digit()) => false,
                 _ => passes(natord::compare(value, bound)),
             },
         })
@@ -123,11 +124,20 @@ impl IdList {
     /// Keeps the `samples` that are listed, or with `excludes` those that are not. The note names the lines that
     /// are no sample of the dataset.
     pub fn apply(&self, dataset: &dyn Dataset, samples: &mut Vec<usize>, excludes: bool) -> Result<Option<String>> {
-        let mut lookup = Lookup::default();
+        let (mut lookup, mut splits, split) = (Lookup::default(), Vec::new(), dataset.schema().column("split"));
         for sample in 0..dataset.sample_count() {
-            lookup.add_id(&dataset.entry(sample)?.id, sample);
+            let mut entry = dataset.entry(sample)?;
+            lookup.add(sample, &entry.id, std::iter::empty());
+            splits.extend(split.map(|column| entry.columns.swap_remove(column)));
         }
-        let (listed, strays) = lookup.list("", &self.text);
+        // `val/1.h5` is not the sample `1` of another split.
+        let is_split =
+            |folder: &&str| ["train", "training", "val", "valid", "validation", "test", "testing"].contains(folder);
+        let fits = |line: &str, sample: usize| {
+            let named = line.rsplit('/').skip(1).find(is_split);
+            named.zip(splits.get(sample)).is_none_or(|(named, own)| own.is_empty() || own.eq_ignore_ascii_case(named))
+        };
+        let (listed, strays) = lookup.list(&[""], &self.text, fits);
         let listed: BTreeSet<usize> = listed.into_iter().collect();
         let first =
             samples.first().map(|&sample| dataset.entry(sample)).transpose()?.map(|entry| entry.id).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Finding samples by what people call them in lists and tables: an id, a path or a file's name.
+//! Finding samples by what people call them in lists and tables: an id, or a longer or shorter path to a file.
 
 use std::collections::HashMap;
 
@@ -21,66 +21,77 @@ pub(crate) fn shared_id(id: &str) -> &str {
     id.rsplit_once(REPEAT_MARK).filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(id, |(shared, _)| shared)
 }
 
-fn last_part(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+/// A path, and then what is left of it as each folder is taken from its start.
+fn endings(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(path), |rest| Some(rest.split_once('/')?.1))
 }
 
 #[derive(Default)]
 pub(crate) struct Lookup {
-    names: HashMap<String, Vec<usize>>,
-    /// In lower case, and perhaps without folders. Each has the one name that it stands for, or `None` if several.
-    loose: HashMap<String, Option<String>>,
+    exact: HashMap<String, Vec<usize>>,
+    /// By each path, in lower case and without its extension.
+    paths: HashMap<String, Vec<usize>>,
+    /// For each ending of those, the one path that has it, or `None` if several do.
+    endings: HashMap<String, Option<String>>,
+}
+
+fn add(map: &mut HashMap<String, Vec<usize>>, name: &str, sample: usize) {
+    let samples = map.entry(name.to_owned()).or_default();
+    if samples.last() != Some(&sample) {
+        samples.push(sample);
+    }
 }
 
 impl Lookup {
-    pub(crate) fn add_id(&mut self, id: &str, sample: usize) {
-        self.add(id, sample);
-        self.add(shared_id(id), sample);
-    }
-
-    pub(crate) fn add_path(&mut self, path: &str, sample: usize) {
-        self.add(path, sample);
-    }
-
-    fn add(&mut self, name: &str, sample: usize) {
-        let samples = self.names.entry(name.to_owned()).or_default();
-        if samples.last() != Some(&sample) {
-            samples.push(sample);
-        }
-        for loose in [name, last_part(name)] {
-            let whole = self.loose.entry(loose.to_lowercase()).or_insert_with(|| Some(name.to_owned()));
-            whole.take_if(|whole| whole != name);
+    /// Where a sample's files are not known, its id stands for their path.
+    pub(crate) fn add<'a>(&mut self, sample: usize, id: &'a str, paths: impl Iterator<Item = &'a str>) {
+        [id, shared_id(id)].iter().for_each(|id| add(&mut self.exact, id, sample));
+        let mut stems: Vec<String> =
+            paths.inspect(|path| add(&mut self.exact, path, sample)).map(|path| stem(path).to_lowercase()).collect();
+        stems.extend(stems.is_empty().then(|| shared_id(id).to_lowercase()));
+        for path in stems {
+            add(&mut self.paths, &path, sample);
+            for ending in endings(&path) {
+                let only = self.endings.entry(ending.to_owned()).or_insert_with(|| Some(path.clone()));
+                only.take_if(|only| self.paths[only] != self.paths[&path] && self.paths[only].last() != Some(&sample));
+            }
         }
     }
 
-    /// The samples that `name` means, in a file within `folder`.
-    pub(crate) fn find(&self, folder: &str, name: &str) -> &[usize] {
+    /// The samples that `name` means, from within the first of `folders` where it means any. The empty folder allows
+    /// any place, and a path that is longer than the sample's own.
+    pub(crate) fn find(&self, folders: &[&str], name: &str) -> &[usize] {
         let name = name.trim().replace('\\', "/");
-        let name = name.trim_start_matches("./");
-        let within = format!("{folder}{name}");
-        let candidates = [&within, name, stem(&within), stem(name)];
-        let loosely = |name: &&str| self.names.get(self.loose.get(&name.to_lowercase())?.as_ref()?);
-        let found =
-            candidates.iter().find_map(|name| self.names.get(*name)).or_else(|| candidates.iter().find_map(loosely));
-        found.map_or(&[], Vec::as_slice)
+        let within = |folder: &&str| {
+            let name = format!("{folder}{}", name.trim_start_matches("./"));
+            let lower = [name.to_lowercase(), stem(&name).to_lowercase()];
+            let by_ending = || lower.iter().find_map(|name| self.paths.get(self.endings.get(name)?.as_ref()?));
+            let by_path = || lower.iter().flat_map(|name| endings(name)).find_map(|ending| self.paths.get(ending));
+            let by_id = || self.exact.get(stem(&name)).filter(|_| !name.contains('/'));
+            self.exact.get(&name).or_else(by_ending).or_else(by_id).or_else(|| by_path().filter(|_| folder.is_empty()))
+        };
+        folders.iter().find_map(within).map_or(&[], Vec::as_slice)
     }
 
-    /// The samples on a list, and the lines that are none. A line may be quoted, have more cells, or be a longer path.
-    pub(crate) fn list(&self, folder: &str, text: &str) -> (Vec<usize>, Vec<String>) {
+    /// The samples on a list, and the lines that are none. A line may be quoted, or have more cells. `fits` is asked
+    /// whether a line may mean a sample.
+    pub(crate) fn list(
+        &self,
+        folders: &[&str],
+        text: &str,
+        fits: impl Fn(&str, usize) -> bool,
+    ) -> (Vec<usize>, Vec<String>) {
         let (mut samples, mut strays) = (Vec::new(), Vec::new());
         let tidy =
             |line: &'_ str| line.trim_matches([' ', '\t', ',', ';']).trim_matches(['"', '\'']).replace('\\', "/");
         for line in text.split(['\n', '\r']).map(tidy).filter(|line| !line.is_empty()) {
             let first = |separators: &[char]| tidy(line.split(separators).next().unwrap_or(""));
             let candidates = [line.clone(), first(&[',', ';', '\t']), first(&[' '])];
-            let by_name = |name: &String| {
-                let name = stem(last_part(name));
-                let whole =
-                    self.loose.get(&name.to_lowercase()).and_then(Option::as_ref).filter(|whole| !whole.contains('/'));
-                self.names.get(name).or_else(|| self.names.get(whole?)).map(Vec::as_slice)
-            };
-            let found = candidates.iter().map(|name| self.find(folder, name)).find(|found| !found.is_empty());
-            match found.or_else(|| candidates.iter().find_map(by_name)) {
+            match candidates
+                .iter()
+                .map(|name| self.find(folders, name))
+                .find(|found| found.first().is_some_and(|&sample| fits(&line, sample)))
+            {
                 Some(found) => samples.extend(found),
                 None if line.starts_with('#') => {}
                 None => strays.push(line),

@@ -76,7 +76,11 @@ pub fn pack(files: &Files, survey: &Survey, options: &Options, progress: &(dyn F
     let description = Root {
         format_version: FORMAT_VERSION,
         schema: survey.schema.clone(),
-        layout: LayoutRecord { name: last_part(&document.name), toml: document.text.to_string() },
+        layout: LayoutRecord {
+            name: last_part(&document.name),
+            toml: document.text.to_string(),
+            recipe: files.layout().recipe.clone(),
+        },
         provenance: Provenance {
             generator: concat!("patchlens ", env!("CARGO_PKG_VERSION")).into(),
             source: last_part(&files.name()),

@@ -36,7 +36,8 @@ pub struct Survey {
 
 impl Survey {
     pub fn new(files: &Files, samples: &[usize], mut progress: impl FnMut()) -> Result<Self> {
-        files.require_files(samples)?;
+        files.damage().first().map_or(Ok(()), |damage| Err(patchlens_dataset::Error::Damaged(damage.clone())))?;
+        files.require_files(samples, |_| true)?;
         let mut schema = files.schema().clone();
         let mut remarks: IndexMap<String, Vec<String>> = IndexMap::new();
         let lacking = |name: &str| format!("there is no `{name}`");
@@ -78,7 +79,10 @@ impl Survey {
                     remark(format!("`{name}` is {own} but the image is {image}"));
                 }
                 let classes = field.meaning.classes.len() as u64;
-                if field.is_one_hot() && classes > 0 && classes != field.channels() {
+                if field.is_one_hot()
+                    && classes > 0
+                    && classes + u64::from(field.meaning.background) != field.channels()
+                {
                     remark(format!(
                         "`{name}` has {} channels but the layout names {classes} classes",
                         field.channels()

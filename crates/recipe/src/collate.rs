@@ -177,6 +177,9 @@ fn check_alike(first: &Example, other: &Example) -> Result<()> {
             Some(((ours, collation), (theirs, _))) => match (0..ours.shape().len())
                 .any(|axis| ours.shape()[axis] != theirs.shape()[axis] && !collation.may_differ(axis))
             {
+                true if *collation != Collation::Stack => {
+                    "give them one length along the axes that their [[collate]] rule leaves alone"
+                }
                 true => {
                     "give them one shape with a `crop`, `pad` or `resize` step, add a [[collate]] rule that pads them"
                 }

@@ -51,7 +51,7 @@ impl Recipe {
         self.last_grid().is_none().then(|| self.draws_per_sample())
     }
 
-    fn last_grid(&self) -> Option<usize> {
+    pub(crate) fn last_grid(&self) -> Option<usize> {
         self.steps.iter().rposition(|step| step.runs() && step.word("position") == "grid")
     }
 

@@ -92,6 +92,8 @@ pub struct SampleInfo {
 pub struct LayerInfo {
     pub name: String,
     pub is_labels: bool,
+    /// Whether the channels of labels are parts of ids, which are then not counted.
+    pub is_packed: bool,
     pub dtype: DType,
     pub channels: u64,
     pub spacing: [f64; 3],

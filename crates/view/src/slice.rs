@@ -180,6 +180,7 @@ mod tests {
         LayerInfo {
             name: "image".into(),
             is_labels: false,
+            is_packed: false,
             dtype: DType::Float32,
             channels: 1,
             spacing: [1.0; 3],

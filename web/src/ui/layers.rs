@@ -119,6 +119,8 @@ fn labels(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
             </li>
         }
     };
+    let no_legend =
+        if layer.is_packed { "One channel of its packed ids is drawn." } else { "Nothing is labelled in this sample." };
     let fill = Memo::new(move |_| app.scene.read().as_ref().map_or(0, |scene| scene.fill(&app.view.read())));
     view! {
         <section class="labels">
@@ -126,7 +128,7 @@ fn labels(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
             <input type="range" aria-label="Opacity of the labels" min="0" max="100" step="5" prop:value=fill
                 on:input=move |event| app.view.update(|view| view.fill = event_target_value(&event).parse().ok()) />
             {scene.overlay().is_none().then(|| view! { <p class="warning">"▲ Not drawn: its shape is not the image's"</p> })}
-            {layer.classes.is_empty().then(|| view! { <p class="muted">"Nothing is labelled in this sample."</p> })}
+            {layer.classes.is_empty().then(|| view! { <p class="muted">{no_legend}</p> })}
             <ul class="legend">{layer.classes.iter().map(entry).collect_view()}</ul>
         </section>
     }

@@ -48,12 +48,13 @@ pub(crate) fn describe(store: &Store, sample: usize) -> Result<SampleInfo> {
         counts.sort_unstable();
         let class = |(id, count): (i64, u64)| Class {
             id: display_id(id),
-            name: field.meaning.class_name(id),
+            name: field.class_name(id),
             share: count as f64 / voxels,
         };
         Ok(LayerInfo {
             name: name.to_owned(),
             is_labels: field.meaning.role == Role::Labels,
+            is_packed: field.meaning.packed,
             dtype: field.info().dtype,
             channels: field.channels(),
             spacing: field.geometry.xyz(&field.geometry.scale(), 1.0),

@@ -56,11 +56,9 @@ impl Opened {
         let _segments = try_join_all(urls.iter().map(|url| http::get(url, None))).await?;
         let indexes = (0..urls.len()).map(|segment| store.index_extents(segment)).collect::<Result<Vec<_>, _>>()?;
         http::fetch(indexes.iter().flatten()).await?;
-        Ok(Some(Self {
-            name: session.name,
-            store,
-            recipe: session.recipe.map(|recipe| Document::new(&recipe.name, &recipe.toml)),
-        }))
+        let given = session.recipe.map(|recipe| Document::new(&recipe.name, &recipe.toml));
+        let recipe = given.or_else(|| Recipe::built_in(store.root().layout.recipe.as_ref()?));
+        Ok(Some(Self { name: session.name, store, recipe }))
     }
 
     fn document(&self) -> Document {

@@ -51,6 +51,11 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
         DecimalBytes(description.size_bytes)
     )?;
     writeln!(out, "layout: {layout}\nids: {}", abridged(&description.ids))?;
+    let recipe = match &opened {
+        Opened::Store(store) => &store.root().layout.recipe,
+        Opened::Files(files) => &files.layout().recipe,
+    };
+    recipe.iter().try_for_each(|recipe| writeln!(out, "suits the recipe: {recipe}"))?;
     for (column, values) in &description.columns {
         let counted = values.iter().map(|(value, count)| format!("{} ({count})", shortened(value)));
         writeln!(out, "column {column}: {}", abridged(counted))?;

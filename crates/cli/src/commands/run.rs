@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use patchlens_compute::{Graph, Tensor, ValueId};
 use patchlens_dataset::Dataset;
 use patchlens_gpu::{Evaluator, Gpu};
-use patchlens_recipe::{Batch, Device, Epoch, Recipe, Setting, Timings};
+use patchlens_recipe::{Batch, Device, Epoch, Input, Recipe, Setting, Timings};
 
 use super::SourceArguments;
 use crate::open::{self, Hdf5, Opened};
@@ -88,7 +88,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
     let recipe = Recipe::parse(&open::recipe(&arguments.recipe)?, &arguments.settings)?;
     let (opened, samples) = arguments.source.open(Hdf5::InPlace)?;
     let (dataset, skips) = (opened.dataset(), arguments.on_error == OnError::Skip);
-    check(&opened, &samples, &recipe, skips)?;
+    check(&opened, &samples, &recipe, skips, arguments.shuffle)?;
 
     let gpu = (arguments.device == DeviceKind::Gpu).then(|| pollster::block_on(Gpu::headless()));
     let gpu =
@@ -155,16 +155,23 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
 }
 
 /// Finds what can be found before the run starts, and tells what was assumed.
-fn check(opened: &Opened, samples: &[usize], recipe: &Recipe, skips: bool) -> Result<()> {
+fn check(opened: &Opened, samples: &[usize], recipe: &Recipe, skips: bool, shuffles: bool) -> Result<()> {
     let Some(&first) = samples.first() else { return Ok(()) };
-    if let (Opened::Files(files), false) = (opened, skips) {
-        files.require_files(samples)?;
-    }
-    match recipe.check(opened.dataset(), first, &()) {
-        Err(error) if !(skips && error.sample().is_some()) => return Err(error.into()),
-        _ => {}
-    }
+    let inputs = match recipe.check(opened.dataset(), first, &()) {
+        Err(error) if skips && error.sample().is_some() => Vec::new(),
+        plan => plan?.inputs,
+    };
     if let Opened::Files(files) = opened {
+        for damage in files.damage() {
+            anyhow::ensure!(skips, "{damage}, or go on without what is lost with --on-error skip");
+            report::say(&format!("skipped: {damage}"));
+        }
+        files.require_files(samples, |name| {
+            !skips && inputs.iter().any(|input| matches!(input, Input::Read(read) if read.name == name))
+        })?;
+        if shuffles && files.shares_chunks() {
+            report::say("note: many rows share each chunk, which makes shuffling slow; `patchlens pack` cures that");
+        }
         report::notes(&files.notes());
         let (id, remarks) = (files.entry(first)?.id, files.left_out(first).unwrap_or_default());
         report::notes(&Vec::from_iter(remarks.iter().map(|remark| format!("{remark}, in {id}"))));

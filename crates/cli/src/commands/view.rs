@@ -32,7 +32,7 @@ pub(crate) struct Arguments {
 
 #[derive(clap::Args)]
 pub(super) struct ViewerArguments {
-    /// A built-in recipe or a TOML file [default: volume-patches, fitted to the first sample]
+    /// A built-in recipe or a TOML file [default: the layout's, or volume-patches fitted to the first sample]
     #[arg(long, value_name = "R")]
     recipe: Option<String>,
     #[command(flatten)]

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use patchlens_formats::hdf5::MemberKind;
+use patchlens_formats::table::Table;
 use patchlens_formats::{Error as FormatError, Source, extension, foreign};
 
 use super::discover::{Group, discover};
@@ -18,37 +19,44 @@ const FILES_PER_STRAY: usize = 20;
 /// One file may be damaged, so this many are asked what they hold.
 const FILES_ASKED: usize = 3;
 
+const MAX_CHANNELS: u64 = 4;
+
 struct Fit {
     layout: Layout,
     /// The files of the samples that lack none.
     score: usize,
+    /// Whether some sample has several files that the layout requires, which is no accident.
+    has_partners: bool,
 }
 
-/// The first layout that makes use of at least half as many files as the best does.
+/// The first layout that finds files in pairs, or that makes use of at least half as many as the best does.
 pub(super) fn detect(listing: &Listing, opener: &Opener) -> Result<Layout> {
     let layouts: Vec<Layout> = Layout::built_in_names().into_iter().filter_map(Layout::built_in).collect();
     let archives = listing.archives().count();
     let mut fits = Vec::new();
     for layout in layouts.iter().filter(|layout| !listing.needs_archives(layout)) {
         fits.extend(fit(layout, &listing.loose, opener));
-        if fits.last().is_some_and(|fit| 2 * fit.score >= listing.loose.len()) {
+        if fits.last().is_some_and(|fit| fit.has_partners || 2 * fit.score >= listing.loose.len()) {
             break;
         }
     }
     if archives > 0 && fits.iter().all(|fit| fit.score < FILES_PER_STRAY * archives) {
-        match listing.all() {
-            Ok(all) => {
-                let layouts = layouts.iter().filter(|layout| listing.needs_archives(layout));
-                fits.extend(layouts.filter_map(|layout| fit(layout, all, opener)));
-            }
-            Err(error) if fits.is_empty() || listing.archives().any(|file| extension(&file.key) == "tar") => {
-                return Err(error);
-            }
-            Err(_) => {}
+        let ((all, damage), loose_fits) = (listing.all(), fits.len());
+        fits.extend(
+            layouts
+                .iter()
+                .filter(|layout| listing.needs_archives(layout))
+                .filter_map(|layout| fit(layout, all, opener)),
+        );
+        // A zip file is often a download that was left there, but a tar file that gives nothing is a lost shard.
+        let is_lost = fits.len() == loose_fits
+            && (fits.is_empty() || listing.archives().any(|file| extension(&file.key) == "tar"));
+        if let Some(damage) = damage.first().filter(|_| is_lost) {
+            return Err(Error::Damaged(damage.clone()));
         }
     }
     let best = fits.iter().map(|fit| fit.score).max().unwrap_or(0);
-    match fits.into_iter().find(|fit| 2 * fit.score >= best) {
+    match fits.into_iter().find(|fit| fit.has_partners || 2 * fit.score >= best) {
         Some(fit) => Ok(fit.layout),
         None => Err(no_layout(listing)),
     }
@@ -66,6 +74,17 @@ fn fit(layout: &Layout, files: &[File], opener: &Opener) -> Option<Fit> {
         |group: &&Group| expanded.fields.values().zip(&group.files).all(|(rule, file)| rule.optional || file.is_some());
     let used: HashSet<&File> = groups.iter().filter(is_whole).flat_map(|group| &group.files).flatten().collect();
 
+    let partners = |group: &Group| {
+        let required = expanded.fields.values().zip(&group.files).filter(|(rule, _)| !rule.optional);
+        required.map(|(_, file)| file).collect::<HashSet<_>>().len()
+    };
+    let has_partners = groups.iter().filter(is_whole).any(|group| partners(group) > 1);
+    // Many files have the name that a JSON table goes by.
+    if let Some(rule) = layout.table.as_ref().filter(|rule| rule.member.is_some()) {
+        let blob = opener.source.open(&files.iter().find(|file| file.fit(&rule.files).is_some())?.key).ok()?;
+        Table::read(&*blob, &rule.expected()).ok()?;
+    }
+
     let mut firsts = groups.iter().filter_map(|group| group.files[0].as_ref()).take(FILES_ASKED);
     let holds = |file: &File| {
         let leaves = opener.open(file, layout).and_then(|within| Ok(within.container.leaves()?));
@@ -74,10 +93,16 @@ fn fit(layout: &Layout, files: &[File], opener: &Opener) -> Option<Fit> {
         })
     };
     let suits = match layout.rows {
-        true => groups.len() == 1 && firsts.any(|file| has_rows(layout, file, opener) == Some(true)),
+        true => {
+            (groups.len() == 1
+                || groups
+                    .iter()
+                    .all(|group| layout.from_id.iter().any(|pattern| pattern.captures(&group.id).is_some())))
+                && firsts.any(|file| has_rows(layout, file, opener) == Some(true))
+        }
         false => layout.detect.holds.is_empty() || firsts.any(holds),
     };
-    suits.then(|| Fit { layout: layout.clone(), score: used.len() })
+    suits.then(|| Fit { layout: layout.clone(), score: used.len(), has_partners })
 }
 
 /// Whether the arrays that share the first axis look like a list of samples, and not like the parts of one.
@@ -100,13 +125,17 @@ fn has_rows(layout: &Layout, file: &File, opener: &Opener) -> Option<bool> {
     let any_is = |patterns: &[Pattern]| {
         arrays.iter().any(|(_, path)| patterns.iter().any(|pattern| pattern.captures(path).is_some()))
     };
-    let has_column = arrays.iter().any(|(array, _)| array.shape.len() == 1);
+    // A few values beside one image are those of its channels.
+    let is_column = |shape: &[u64]| {
+        shape[1..].iter().all(|&len| len == 1) && (len > MAX_CHANNELS || !any_is(&layout.detect.unless))
+    };
+    let has_column = arrays.iter().any(|(array, _)| is_column(&array.shape));
     let is_named = !any_is(&layout.detect.unless) && (arrays.len() > 1 || any_is(&layout.detect.holds));
     Some(arrays.iter().all(|(array, _)| array.shape[0] == len) && (has_column || is_named))
 }
 
 fn no_layout(listing: &Listing) -> Error {
-    let (place, files) = (listing.source.name(), listing.all().unwrap_or(&listing.loose));
+    let (place, files) = (listing.source.name(), listing.all().0);
     let name = |file: &File| listing.source.open(&file.key).map_or(file.key.clone(), |blob| blob.name().to_owned());
     let is_compressed = |file: &&File| {
         [".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".tar.zst"].iter().any(|end| file.key.to_lowercase().ends_with(end))

@@ -16,6 +16,8 @@ pub(super) struct Group {
     pub(super) files: Vec<Option<File>>,
     /// If a table names files that are not there, what to say of that.
     pub(super) absence: Option<String>,
+    /// Why one of its sidecars cannot be read.
+    pub(super) fault: Option<String>,
 }
 
 pub(super) struct Discovery<'a> {
@@ -35,7 +37,16 @@ struct Match {
     captures: Captures,
 }
 
+/// The capture for what [`File::place`] gives. It is no name that a pattern can have.
+const PLACE: &str = " place";
+
+/// If files would collide, their places tell their samples apart.
 pub(super) fn discover<'a>(layout: &Layout, files: &'a [File]) -> Discovery<'a> {
+    let found = group(layout, files, false);
+    if found.conflict.is_some() { group(layout, files, true) } else { found }
+}
+
+fn group<'a>(layout: &Layout, files: &'a [File], by_place: bool) -> Discovery<'a> {
     let fields = layout.fields.iter().map(|(name, rule)| (name, &rule.files[..]));
     let slots: Vec<(&String, &[Pattern])> =
         fields.chain(layout.sidecars.iter().map(|(name, files)| (name, &files[..]))).collect();
@@ -44,6 +55,8 @@ pub(super) fn discover<'a>(layout: &Layout, files: &'a [File]) -> Discovery<'a> 
     shared
         .retain(|name| slots.iter().all(|(_, files)| files.iter().flat_map(Pattern::names).any(|other| other == name)));
 
+    shared.splice(..0, by_place.then(|| PLACE.to_owned()));
+
     let mut found: BTreeMap<Vec<String>, (Group, Vec<usize>)> = BTreeMap::new();
     let (mut unused, mut conflict) = (Vec::new(), None);
     for file in files {
@@ -51,12 +64,13 @@ pub(super) fn discover<'a>(layout: &Layout, files: &'a [File]) -> Discovery<'a> 
         if matches.is_empty() {
             unused.push(file.key.clone());
         }
-        for Match { slot, rank, id, captures } in matches {
+        for Match { slot, rank, id, mut captures } in matches {
+            captures.extend(by_place.then(|| (PLACE.into(), file.place(&slots[slot].1[rank]))));
             let identity =
                 shared.iter().map(|name| captures.get(name).cloned().unwrap_or_default()).chain([id.clone()]);
             let (group, ranks) = found.entry(identity.collect()).or_insert_with(|| {
                 (
-                    Group { id, captures: Captures::new(), files: vec![None; slots.len()], absence: None },
+                    Group { id, captures: Captures::new(), files: vec![None; slots.len()], absence: None, fault: None },
                     vec![usize::MAX; slots.len()],
                 )
             });
@@ -91,7 +105,7 @@ pub(super) fn discover<'a>(layout: &Layout, files: &'a [File]) -> Discovery<'a> 
 }
 
 /// The slots that a file belongs to. `a_seg.h5` fits both `{id}.h5` and `{id}_seg.h5`, and belongs to the
-/// pattern that leaves less to its names.
+/// pattern that leaves less to its names. Of two that leave the same, a template's gives way.
 fn matches(layout: &Layout, slots: &[(&String, &[Pattern])], file: &File) -> Vec<Match> {
     let fit = |(slot, (_, patterns)): (usize, &(&String, &[Pattern]))| {
         let (rank, mut captures) = file.fit(patterns)?;
@@ -101,8 +115,9 @@ fn matches(layout: &Layout, slots: &[(&String, &[Pattern])], file: &File) -> Vec
         Some(Match { slot, rank, id: layout.id.fill(&captures).unwrap_or_default(), captures })
     };
     let mut matches: Vec<Match> = slots.iter().enumerate().filter_map(fit).collect();
-    let shortest = matches.iter().map(|found| found.id.len()).min();
-    matches.retain(|found| Some(found.id.len()) == shortest);
+    let is_made = |found: &Match| layout.fields.get_index(found.slot).is_some_and(|(_, rule)| rule.files[0].is_bound());
+    let best = matches.iter().map(|found| (found.id.len(), is_made(found))).min();
+    matches.retain(|found| Some((found.id.len(), is_made(found))) == best);
     matches
 }
 
@@ -112,7 +127,7 @@ fn make_ids_unique(groups: &mut [Group], shared: &[String]) -> Option<String> {
     let repeated = groups.iter().map(|group| &group.id).find(|id| !seen.insert(*id))?.clone();
     for group in groups.iter_mut() {
         let parts = shared.iter().filter_map(|name| group.captures.get(name)).chain([&group.id]);
-        group.id = parts.map(String::as_str).collect::<Vec<_>>().join("/");
+        group.id = parts.map(String::as_str).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/");
     }
     Some(format!("several samples are called {repeated}, so ids include their folders, as in {}", groups[0].id))
 }

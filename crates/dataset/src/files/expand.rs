@@ -29,7 +29,8 @@ fn insert(layout: &Layout, fields: &mut IndexMap<String, FieldRule>, name: &str,
     }
 }
 
-/// Expands the templates whose values are in the names of files. A value that an earlier one took is passed over.
+/// Expands the templates whose values are in the names of files. What a named field or an earlier template
+/// takes is passed over.
 pub(super) fn by_files(layout: &Layout, files: &[File]) -> Result<Layout> {
     let (mut fields, mut taken) = (IndexMap::new(), BTreeSet::new());
     for (name, rule) in &layout.fields {
@@ -37,8 +38,15 @@ pub(super) fn by_files(layout: &Layout, files: &[File]) -> Result<Layout> {
             fields.insert(name.clone(), rule.clone());
             continue;
         };
+        let id_len =
+            |file: &File, rule: &FieldRule| Some(layout.id.fill(&file.fit(&rule.files)?.1).map_or(0, |id| id.len()));
+        let named = || layout.fields.values().filter(|other| other.template.is_none());
+        let is_free = |file: &&File| {
+            id_len(file, rule)
+                .is_some_and(|len| named().filter_map(|other| id_len(file, other)).all(|other| other > len))
+        };
         let values: BTreeSet<String> =
-            files.iter().filter_map(|file| file.fit(&rule.files)?.1.remove(capture)).collect();
+            files.iter().filter(is_free).filter_map(|file| file.fit(&rule.files)?.1.remove(capture)).collect();
         let mut values = Vec::from_iter(values);
         values.sort_by(|a, b| crate::natural_order(a, b));
         for value in values.iter().filter(|value| taken.insert(rule.name(name, value))) {
@@ -87,7 +95,7 @@ pub(super) fn guess_roles(layout: &mut Layout, files: &[File], opener: &Opener) 
         let rule = &layout.fields[field];
         let is_array = || {
             let within = opener.open(files.iter().find(|file| file.fit(&rule.files).is_some())?, layout).ok()?;
-            let path = within.find(field).ok()??;
+            let path = within.find_first(field)?;
             let least = if rule.template.is_some() { MIN_IMAGE_SIDE } else { 0 };
             let shape = within.sample_shape(&path)?;
             Some(

@@ -7,7 +7,9 @@ use patchlens_compute::DType;
 use patchlens_formats::{Array, Encoding, InMemory, Picture};
 
 use super::Files;
+use super::discover::Group;
 use super::locate::Stored;
+use super::samples::Sample;
 use crate::{Dataset, Error, Field, Geometry, Level, Result, Role, abridged};
 
 /// A field's array in one group's file.
@@ -20,11 +22,16 @@ pub(super) struct Located {
 }
 
 impl Files {
-    fn locate(&self, group: usize, field: usize) -> Result<Option<Arc<Located>>> {
+    fn locate(&self, sample: &Sample, field: usize) -> Result<Option<Arc<Located>>> {
         let (name, rule) = self.layout.field(field);
-        let Some(file) = &self.samples.groups[group].files[field] else { return Ok(None) };
+        let Some(file) = &self.samples.groups[sample.group].files[field] else { return Ok(None) };
         let within = self.opener.open(file, &self.layout)?;
-        let Some(path) = within.find(field)? else {
+        let path = if self.layout.is_nested {
+            self.samples.nested[sample.row as usize][field].clone()
+        } else {
+            within.find(field)?
+        };
+        let Some(path) = path else {
             return if rule.optional { Ok(None) } else { Err(within.lacks(name, rule)) };
         };
         let stored = within.stored(&path)?;
@@ -44,21 +51,25 @@ impl Files {
         if self.samples.groups[sample.group].files[field].is_none() && !rule.optional {
             return Err(self.lacks_file(number, field, ""));
         }
-        let locate = || self.locate(sample.group, field);
+        if let Some(cause) = self.samples.groups[sample.group].fault.clone() {
+            return Err(Error::Sample { id: sample.id.clone(), cause });
+        }
+        let locate = || self.locate(sample, field);
         let located = if self.layout.rows { self.whole.get_or_open((sample.group, field), locate) } else { locate() };
         let Some(located) = located? else { return Ok(None) };
         let Located { stored, places: [place, short], spacing, is_whole_file } = &*located;
 
-        let (mut array, role) = (stored.array(sample.row)?, rule.meaning.role);
-        let (mut axes, affine) =
+        let (mut array, role) = (stored.array(if self.layout.rows { sample.row } else { 0 })?, rule.meaning.role);
+        let (axes, affine) =
             if let Stored::One(numbers) = stored { (numbers.axes, numbers.affine) } else { (None, None) };
         let is_bytes = array.info().dtype == DType::Uint8 && array.info().shape.len() == 1;
         let mut picture = None;
         if is_bytes && (role.is_spatial() || *is_whole_file && Encoding::of_array(&*array)?.is_some()) {
             let place = if self.layout.rows { format!("{place}[{}]", sample.row) } else { place.clone() };
             let opened = Arc::new(Picture::open(place, array, role == Role::Labels)?);
-            (array, axes, picture) = (opened.clone(), Some(opened.axes), Some(opened));
+            (array, picture) = (opened.clone(), Some(opened));
         }
+        let axes = picture.as_ref().map(|picture| picture.axes.as_str()).or(axes);
         let spacing = spacing.as_ref().map(|(spacing, unit)| (spacing.clone(), unit.as_str()));
         let geometry = Geometry { affine, ..rule.geometry(&self.layout, short, &array.info().shape, axes, spacing)? };
         let mut opened = Field { meaning: rule.meaning.clone(), geometry, levels: vec![Level::full(array)], picture };
@@ -89,7 +100,7 @@ impl Files {
 
     /// Whether the file says what the axes of a field are, so that they are no guess.
     pub(super) fn states_axes(&self, field: usize) -> bool {
-        let located = self.samples.list.first().and_then(|sample| self.locate(sample.group, field).ok()?);
+        let located = self.samples.list.first().and_then(|sample| self.locate(sample, field).ok()?);
         located.is_some_and(|located| matches!(&located.stored, Stored::One(numbers) if numbers.axes.is_some()))
     }
 
@@ -97,7 +108,9 @@ impl Files {
     pub fn left_out(&self, sample: usize) -> Result<Vec<String>> {
         let (files, mut remarks) =
             (&self.samples.groups[self.samples.list[sample].group].files[..self.layout.fields.len()], Vec::new());
-        for file in files.iter().flatten().filter(|_| !self.layout.rows).collect::<IndexSet<_>>() {
+        for file in
+            files.iter().flatten().filter(|_| !self.layout.rows && !self.layout.is_nested).collect::<IndexSet<_>>()
+        {
             let within = self.opener.open(file, &self.layout)?;
             let mut unused = within.container.leaves()?;
             for (field, (name, rule)) in
@@ -116,9 +129,11 @@ impl Files {
         Ok(remarks)
     }
 
-    /// Fails, naming them, if any of `samples` lacks the file of a field that is not optional. It opens nothing.
-    pub fn require_files(&self, samples: &[usize]) -> Result<()> {
-        for field in (0..self.layout.fields.len()).filter(|&field| !self.layout.fields[field].optional) {
+    /// Fails, naming them, if any of `samples` lacks the file of a wanted field that is not optional. It opens nothing.
+    pub fn require_files(&self, samples: &[usize], is_wanted: impl Fn(&str) -> bool) -> Result<()> {
+        for (field, _) in
+            self.layout.fields.iter().enumerate().filter(|(_, (name, rule))| !rule.optional && is_wanted(name))
+        {
             let lacks = |sample: &usize| self.samples.groups[self.samples.list[*sample].group].files[field].is_none();
             let mut lacking = samples.iter().copied().filter(lacks);
             if let Some(first) = lacking.next() {
@@ -135,13 +150,22 @@ impl Files {
     fn lacks_file(&self, sample: usize, field: usize, others: &str) -> Error {
         let (sample, (name, rule)) = (&self.samples.list[sample], self.layout.field(field));
         let (group, id) = (&self.samples.groups[sample.group], sample.id.clone());
-        let expected = rule.files.iter().find_map(|files| files.fill(&group.captures));
+        // A sample that differs only in its id shows best what the file would be called.
+        let is_alike = |other: &&Group| {
+            other.captures.iter().all(|(name, value)| name == "id" || group.captures.get(name) == Some(value))
+        };
+        let like_another = self.samples.groups.iter().filter(is_alike).find_map(|other| {
+            let (before, after) = other.files[field].as_ref()?.path.rsplit_once(other.captures.get("id")?)?;
+            Some(format!("{before}{}{after}", group.captures.get("id")?))
+        });
+        let expected = like_another.or_else(|| rule.files.iter().find_map(|files| files.fill(&group.captures)));
         let expected = expected.unwrap_or_else(|| rule.files[0].text().to_owned());
         let what = group.absence.clone().unwrap_or_else(|| format!("the `{name}` file {expected}"));
         let others = if others.is_empty() { String::new() } else { format!(" (the same goes for {others})") };
         let cause = format!(
-            "{what} is missing from {}{others}; add it, or leave the sample out with --where 'id!={id}'",
-            self.name()
+            "{what} is missing from {}{others}; add it, or leave the sample out with --where 'id!={}'",
+            self.name(),
+            id.replace('\'', r"'\''")
         );
         Error::Sample { id, cause }
     }

@@ -1,8 +1,8 @@
 //! Columns from other files: sidecars, lists of ids and tables.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use patchlens_formats::table::{self, Cell, Expected, Table};
+use patchlens_formats::table::{self, Cell, Table};
 use patchlens_formats::{Error as FormatError, Source, extension};
 
 use super::discover::Group;
@@ -12,32 +12,32 @@ use crate::lookup::{Lookup, REPEAT_MARK, stem};
 use crate::{Layout, Result, abridged};
 
 impl Samples {
-    pub(super) fn join_sidecars(&mut self, layout: &Layout, source: &dyn Source) -> Result<()> {
+    /// A sidecar that cannot be read is the fault of its own sample alone.
+    pub(super) fn join_sidecars(&mut self, layout: &Layout, source: &dyn Source) {
         for number in 0..self.list.len() {
             for (slot, name) in (layout.fields.len()..).zip(layout.sidecars.keys()) {
-                let Some(file) = &self.groups[self.list[number].group].files[slot] else { continue };
-                let blob = source.open(&file.key)?;
-                let cells = match (extension(&file.key).as_str(), table::text(&*blob)?) {
-                    ("json", text) => {
-                        Table::record(&*blob)?.unwrap_or_else(|| vec![(name.clone(), Cell::parse(&text))])
-                    }
-                    (_, text) => vec![(name.clone(), Cell::parse(&text))],
-                };
-                for (name, cell) in cells {
+                let group = &mut self.groups[self.list[number].group];
+                let Some(file) = &group.files[slot] else { continue };
+                let cells = source.open(&file.key).and_then(|blob| {
+                    let members = if extension(&file.key) == "json" { Table::record(&*blob)? } else { None };
+                    members.map_or_else(|| Ok(vec![(name.clone(), Cell::parse(&table::text(&*blob)?))]), Ok)
+                });
+                for (name, cell) in cells.inspect_err(|error| group.fault = Some(error.to_string())).unwrap_or_default()
+                {
                     let column = self.column(&name);
                     self.list[number].set(column, cell);
                 }
             }
         }
-        Ok(())
+    }
+
+    fn paths(&self, sample: &Sample) -> impl Iterator<Item = &str> {
+        self.groups[sample.group].files.iter().flatten().map(|file| file.path.as_str())
     }
 
     fn lookup(&self) -> Lookup {
         let mut lookup = Lookup::default();
-        for (number, sample) in self.list.iter().enumerate() {
-            lookup.add_id(&sample.id, number);
-            self.groups[sample.group].files.iter().flatten().for_each(|file| lookup.add_path(&file.path, number));
-        }
+        self.list.iter().enumerate().for_each(|(number, sample)| lookup.add(number, &sample.id, self.paths(sample)));
         lookup
     }
 
@@ -52,7 +52,10 @@ impl Samples {
             let captures = file.fit(&layout.lists).map(|(_, captures)| captures).unwrap_or_default();
             let cells: Vec<(usize, String)> =
                 captures.into_iter().map(|(name, value)| (self.column(&name), value)).collect();
-            let (samples, strays) = lookup.list(file.folder(), &table::text(&*source.open(&file.key)?)?);
+            // What `train.txt` lists may be within `train/`.
+            let own = format!("{}{}/", file.folder(), cells.first().map_or("", |(_, value)| value));
+            let (samples, strays) =
+                lookup.list(&[&own, file.folder(), ""], &table::text(&*source.open(&file.key)?)?, |_, _| true);
             for number in samples {
                 if *listed[number].get_or_insert(cells.clone()) != cells {
                     repeated.insert(number);
@@ -99,21 +102,37 @@ impl Samples {
         let (mut rows, mut is_named): (Vec<Sample>, _) = (Vec::new(), vec![false; originals]);
         for file in &tables {
             let blob = source.open(&file.key)?;
-            let table = Table::read(
-                &*blob,
-                &Expected { keys: &rule.keys, member: rule.member.as_deref(), header: &rule.header },
-            )?;
+            let table = Table::read(&*blob, &rule.expected())?;
             let mistake = |line: usize, cause: String| FormatError::damaged(format!("{}:{line}", blob.name()), cause);
-            let Some(first) = table.rows.first() else { continue };
+            let Some(first) = table.rows.first() else {
+                self.notes.push(format!("{} has no rows", file.key));
+                continue;
+            };
             let key = table
                 .column(&rule.keys)
                 .ok_or_else(|| mistake(first.line, format!("there is no `{}` column", rule.keys.join("` or `"))))?;
+            let mut by_column: HashMap<String, Vec<usize>> = HashMap::new();
+            if let Some(column) = self.existing_column(&table.names[key]) {
+                self.list
+                    .iter()
+                    .enumerate()
+                    .for_each(|(number, sample)| by_column.entry(sample.cell(column).text()).or_default().push(number));
+            }
+            // A table among the samples names those of its own folder.
+            let is_among =
+                self.list.iter().flat_map(|sample| self.paths(sample)).any(|path| path.starts_with(file.folder()));
+            let is_own = |number: &usize| {
+                !is_among || self.paths(&self.list[*number]).any(|path| path.starts_with(file.folder()))
+            };
+            let own: Vec<bool> = (0..originals).map(|number| is_own(&number)).collect();
             let columns: Vec<Option<usize>> =
                 table.names.iter().enumerate().map(|(n, name)| (n != key).then(|| self.column(name))).collect();
             for row in table.rows {
                 let name = row.cells.get(key).map(Cell::text).filter(|name| !name.is_empty());
                 let name = name.ok_or_else(|| mistake(row.line, format!("the row has no `{}`", table.names[key])))?;
-                let found = lookup.find(file.folder(), &name);
+                let found =
+                    by_column.get(&name).map_or_else(|| lookup.find(&[file.folder(), ""], &name), Vec::as_slice);
+                let found: Vec<usize> = found.iter().copied().filter(|&number| own[number]).collect();
                 found.iter().for_each(|&number| is_named[number] = true);
                 let mut named: Vec<Sample> = found.iter().map(|&number| self.list[number].clone()).collect();
                 if named.is_empty() {
@@ -123,7 +142,13 @@ impl Samples {
                     );
                     named.push(Sample::new(id.clone(), self.groups.len()));
                     let files = vec![None; layout.fields.len() + layout.sidecars.len()];
-                    self.groups.push(Group { id, captures: Default::default(), files, absence: Some(absence) });
+                    self.groups.push(Group {
+                        id,
+                        captures: Default::default(),
+                        files,
+                        absence: Some(absence),
+                        fault: None,
+                    });
                 }
                 for mut sample in named {
                     for (column, cell) in

@@ -5,8 +5,9 @@ use std::collections::HashSet;
 
 use patchlens_formats::{Archives, extension};
 
+use crate::Layout;
 use crate::layout::{Captures, Pattern};
-use crate::{Layout, Result};
+use crate::lookup::stem;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct File {
@@ -14,6 +15,8 @@ pub(super) struct File {
     pub(super) key: String,
     /// Where it would be if its archive were extracted in place: `data/a/b.h5`.
     pub(super) path: String,
+    /// How much of the key is its archive's.
+    archive_len: usize,
 }
 
 impl File {
@@ -22,6 +25,15 @@ impl File {
         let captures =
             |pattern: &Pattern| pattern.captures(if pattern.names_archive() { &self.key } else { &self.path });
         patterns.iter().enumerate().find_map(|(rank, pattern)| Some((rank, captures(pattern)?)))
+    }
+
+    /// What tells it from a file that a pattern takes for the same: its archive, or else the folders that `**/` passed.
+    pub(super) fn place(&self, pattern: &Pattern) -> String {
+        if self.archive_len > 0 {
+            stem(&self.key[..self.archive_len]).into()
+        } else {
+            pattern.passed_folders(&self.path)
+        }
     }
 
     /// With a `/` at its end, unless it is empty.
@@ -41,14 +53,15 @@ pub(super) fn any_fits(files: &[File], patterns: &[Pattern]) -> bool {
 pub(super) struct Listing<'a> {
     pub(super) source: &'a Archives,
     pub(super) loose: Vec<File>,
-    all: OnceCell<Vec<File>>,
+    /// With what is wrong with each damaged archive.
+    all: OnceCell<(Vec<File>, Vec<String>)>,
 }
 
 impl<'a> Listing<'a> {
     pub(super) fn new(source: &'a Archives, keys: Vec<String>) -> Self {
         Self {
             source,
-            loose: keys.into_iter().map(|key| File { path: key.clone(), key }).collect(),
+            loose: keys.into_iter().map(|key| File { path: key.clone(), key, archive_len: 0 }).collect(),
             all: OnceCell::new(),
         }
     }
@@ -67,32 +80,32 @@ impl<'a> Listing<'a> {
                 || rules().any(|rule| !rule.optional && rule.template.is_none() && !is_loose(&rule.files)))
     }
 
-    pub(super) fn files(&self, layout: &Layout) -> Result<&[File]> {
-        if self.needs_archives(layout) { self.all() } else { Ok(&self.loose) }
+    /// The files that a layout sees, and what is wrong with the archives that they come from.
+    pub(super) fn files(&self, layout: &Layout) -> (&[File], &[String]) {
+        if self.needs_archives(layout) { self.all() } else { (&self.loose, &[]) }
     }
 
     /// Every file, with the members of each archive in its place. One that has been extracted already is left out.
-    pub(super) fn all(&self) -> Result<&[File]> {
-        if let Some(all) = self.all.get() {
-            return Ok(all);
-        }
-        let extracted: HashSet<&str> = self.loose.iter().map(|file| file.path.as_str()).collect();
-        let mut all = Vec::new();
-        for file in &self.loose {
-            if !file.is_archive() {
-                all.push(file.clone());
-                continue;
+    pub(super) fn all(&self) -> (&[File], &[String]) {
+        let (all, damage) = self.all.get_or_init(|| {
+            let extracted: HashSet<&str> = self.loose.iter().map(|file| file.path.as_str()).collect();
+            let (mut all, mut damage) = (Vec::new(), Vec::new());
+            for file in &self.loose {
+                if !file.is_archive() {
+                    all.push(file.clone());
+                    continue;
+                }
+                let member = |name: String| File {
+                    key: format!("{}/{name}", file.key),
+                    path: format!("{}{name}", file.folder()),
+                    archive_len: file.key.len(),
+                };
+                let (names, problem) = self.source.enter(&file.key);
+                all.extend(names.into_iter().map(member).filter(|member| !extracted.contains(&*member.path)));
+                damage.extend(problem);
             }
-            let member =
-                |name: String| File { key: format!("{}/{name}", file.key), path: format!("{}{name}", file.folder()) };
-            all.extend(
-                self.source
-                    .enter(&file.key)?
-                    .into_iter()
-                    .map(member)
-                    .filter(|member| !extracted.contains(&*member.path)),
-            );
-        }
-        Ok(self.all.get_or_init(|| all))
+            (all, damage)
+        });
+        (all, damage)
     }
 }

@@ -115,11 +115,21 @@ impl Within<'_> {
                 ref several => {
                     let several = abridged(several.iter().map(|path| format!("/{path}")));
                     return Err(self
-                        .refuse(format!("`{name}` could be any of {several}; choose with `path` in a dataset.toml")));
+                        .refuse(format!("`{name}` could be any of {several}; choose with `path` in a dataset.toml, and set rows = true if each row is a sample")));
                 }
             }
         }
         Ok(None)
+    }
+
+    /// The path of a field in the file's first sample.
+    pub(super) fn find_first(&self, field: usize) -> Option<String> {
+        if !self.layout.is_nested {
+            return self.find(field).ok()?;
+        }
+        let fits =
+            |path: &String| self.layout.fields[field].path.iter().any(|pattern| pattern.captures(path).is_some());
+        self.container.leaves().ok()?.into_iter().map(|(path, _)| path).find(fits)
     }
 
     /// The shape of one sample's part of the array at `path`.
@@ -131,7 +141,8 @@ impl Within<'_> {
     pub(super) fn suits(&self, rule: &FieldRule, path: &str) -> bool {
         let (Ok(array), Some(shape)) = (self.container.describe(path), self.sample_shape(path)) else { return false };
         let fits_rank = match (&rule.axes[..], shape.len()) {
-            (_, 0) if self.layout.rows => false,
+            // These are columns.
+            _ if self.layout.rows && shape.iter().all(|&len| len == 1) => false,
             ([], rank) => rank >= 2 || rule.guesses_role || !rule.meaning.role.is_spatial(),
             (given, rank) => given.iter().any(|axes| axes.len() == rank),
         };

@@ -7,6 +7,7 @@ mod fields;
 mod join;
 mod listing;
 mod locate;
+mod nested;
 mod rows;
 mod samples;
 
@@ -22,7 +23,7 @@ use samples::{Places, Samples};
 
 use crate::cache::Cache;
 use crate::document::Document;
-use crate::{Categories, Dataset, Entry, Field, Layout, Result, Schema, abridged};
+use crate::{Categories, Dataset, Entry, Error, Field, Layout, Result, Schema, abridged};
 
 /// The layout that a source carries with it.
 pub const LAYOUT_FILE: &str = "dataset.toml";
@@ -45,6 +46,7 @@ pub struct Files {
     schema: Schema,
     samples: Samples,
     places: Places,
+    damage: Vec<String>,
     /// By the sample's origin and the field.
     open: Cache<(Origin, usize), Option<Arc<Field>>>,
     /// If the layout has rows, the whole arrays, by group and field.
@@ -64,6 +66,7 @@ impl Files {
         let mut keys = source.keys()?;
         let own = keys.iter().position(|key| key.eq_ignore_ascii_case(LAYOUT_FILE)).map(|index| keys.remove(index));
         let listing = Listing::new(source, keys);
+        let is_detected = matches!((&choice, &own), (LayoutChoice::Detected, _) | (LayoutChoice::Own, None));
         let given = match (choice, own) {
             (LayoutChoice::Given(layout), _) => *layout,
             (LayoutChoice::Own, Some(key)) => {
@@ -79,7 +82,7 @@ impl Files {
             }
         };
 
-        let files = listing.files(&given)?;
+        let (files, damage) = listing.files(&given);
         let mut layout = expand::by_paths(&expand::by_files(&given, files)?, files, &opener)?;
         expand::guess_roles(&mut layout, files, &opener);
         let Discovery { groups, mut unused, notes: more, conflict } = discover(&layout, files);
@@ -87,23 +90,36 @@ impl Files {
         let mut samples = Samples::new(&layout, groups, [notes, more].concat());
         if layout.rows {
             samples.split_rows(&layout, &opener)?;
+        } else if layout.is_nested {
+            samples.split_nested(&layout, &opener)?;
         }
         if samples.list.is_empty() {
+            damage.first().map_or(Ok(()), |damage| Err(Error::Damaged(damage.clone())))?;
             let holds = if files.is_empty() { "no files".into() } else { abridged(files.iter().map(|file| &file.key)) };
             let what = if listing::any_fits(files, &given.fields[0].files) { "no array or row" } else { "no file" };
             let message = format!("{what} fits this pattern; {} holds {holds}", source.name());
             return Err(given.document.error(given.fields[0].files_span.clone(), message).into());
         }
-        samples.join_sidecars(&layout, source)?;
+        let firsts = samples.groups.iter().filter_map(|group| group.files[0].as_ref());
+        let doubtful = abridged(
+            firsts.filter(|file| is_detected && file.fit(&layout.detect.doubt).is_some()).map(|file| &file.key),
+        );
+        if !doubtful.is_empty() {
+            samples.notes.push(format!(
+                "took what may be masks as images: {doubtful}; to pair them, edit what `patchlens init` writes"
+            ));
+        }
+        samples.join_sidecars(&layout, source);
         samples.join_lists(&layout, source, &mut unused)?;
         samples.join_table(&layout, source, &mut unused)?;
         if !unused.is_empty() {
             samples.notes.push(format!("no field uses {}", abridged(unused.iter().map(|file| &file.key))));
         }
         let (schema, places) = samples.finish(&layout)?;
+        let damage = damage.to_vec();
         drop(listing);
         let (open, whole) = (Cache::new(OPEN_FIELDS), Cache::new(OPEN_FIELDS));
-        Ok(Self { opener, layout, schema, samples, places, open, whole, categories: Categories::default() })
+        Ok(Self { opener, layout, schema, samples, places, damage, open, whole, categories: Categories::default() })
     }
 
     pub fn layout(&self) -> &Layout {
@@ -124,6 +140,16 @@ impl Files {
             format!("assumed the axes of {}; to change that, set `axes` in a {LAYOUT_FILE}", guesses.join(" and "))
         });
         self.samples.notes.iter().cloned().chain(axes).collect()
+    }
+
+    /// What is wrong with each archive of which only a part could be listed. Samples are then missing.
+    pub fn damage(&self) -> &[String] {
+        &self.damage
+    }
+
+    /// Whether many rows share each chunk, so that they are slow to read out of order.
+    pub fn shares_chunks(&self) -> bool {
+        self.samples.shares_chunks
     }
 
     pub fn origin(&self, sample: usize) -> Origin {

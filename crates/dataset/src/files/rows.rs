@@ -4,12 +4,15 @@ use patchlens_formats::hdf5::MemberKind;
 use patchlens_formats::table::Cell;
 use patchlens_formats::{Error as FormatError, Item, Region, read_region};
 
-use super::locate::{Opener, Within};
+use super::locate::{Opener, Stored, Within};
 use super::samples::{Sample, Samples};
 use crate::{Layout, Result};
 
 /// Each sample is listed in memory.
 const MAX_ROWS: u64 = if cfg!(target_pointer_width = "64") { 1 << 24 } else { 1 << 21 };
+
+/// A row that shares its chunks with more than this many is slow to read out of order.
+const MAX_QUICK_ROWS: u64 = 8;
 
 impl Samples {
     /// Replaces each file's sample with one for each of its rows, and makes columns of its arrays with one axis.
@@ -23,7 +26,10 @@ impl Samples {
                 let (name, rule) = layout.field(field);
                 match within.find(field)? {
                     Some(path) => {
-                        let (count, place) = (within.stored(&path)?.rows().unwrap_or(0), within.container.place(&path));
+                        let (stored, place) = (within.stored(&path)?, within.container.place(&path));
+                        let count = stored.rows().unwrap_or(0);
+                        self.shares_chunks |=
+                            matches!(&stored, Stored::Rows(rows) if rows.info().chunk_shape[0] > MAX_QUICK_ROWS);
                         let (expected, other) = first.get_or_insert((count, name));
                         if count != *expected {
                             return Err(FormatError::damaged(
@@ -73,12 +79,16 @@ impl Samples {
 
 /// The array at `path`, if it is a number or a text for each of `count` rows.
 fn cells(within: &Within, path: &str, count: u64) -> Result<Option<Vec<Cell>>> {
-    if !within.container.describe(path).is_ok_and(|array| array.shape == [count]) {
+    if !within
+        .container
+        .describe(path)
+        .is_ok_and(|array| array.shape.first() == Some(&count) && array.shape[1..].iter().all(|&len| len == 1))
+    {
         return Ok(None);
     }
     match within.container.item(path)? {
         Item::Numbers(numbers) => {
-            let values = read_region(&*numbers.array, &Region::whole(&[count]))?;
+            let values = read_region(&*numbers.array, &Region::whole(&numbers.array.info().shape))?;
             // A whole float keeps its point, so that the column is floats whatever its values are.
             let cell = |index: usize| match values.format(index) {
                 text if values.dtype().is_float() && text.parse::<i128>().is_ok() => Cell::Number(text + ".0"),

@@ -8,14 +8,14 @@ use patchlens_formats::table::Cell;
 
 use super::discover::Group;
 use crate::document::unknown;
-use crate::layout::as_name;
+use crate::layout::{Captures, Pattern, as_name};
 use crate::{Layout, Meaning, Result, Role, Schema, abridged};
 
 #[derive(Clone)]
 pub(super) struct Sample {
     pub(super) id: String,
     pub(super) group: usize,
-    /// Along the first axis of the group's arrays, if the layout has rows.
+    /// Along the first axis of the group's arrays if the layout has rows, or in `nested` if it is nested.
     pub(super) row: u64,
     /// There may be fewer than there are columns.
     pub(super) cells: Vec<Cell>,
@@ -43,6 +43,9 @@ pub(super) struct Samples {
     pub(super) groups: Vec<Group>,
     pub(super) list: Vec<Sample>,
     pub(super) notes: Vec<String>,
+    /// For each sample of a nested layout, the path of each field.
+    pub(super) nested: Vec<Vec<Option<String>>>,
+    pub(super) shares_chunks: bool,
     /// Each column's name, by that name in lower case.
     columns: IndexMap<String, String>,
 }
@@ -57,20 +60,28 @@ pub(super) struct Places {
 impl Samples {
     /// A sample for each group, with what its patterns captured.
     pub(super) fn new(layout: &Layout, groups: Vec<Group>, notes: Vec<String>) -> Self {
-        let mut samples = Self { groups: Vec::new(), list: Vec::new(), notes, columns: IndexMap::new() };
+        let mut samples = Self {
+            groups: Vec::new(),
+            list: Vec::new(),
+            notes,
+            nested: Vec::new(),
+            shares_chunks: false,
+            columns: IndexMap::new(),
+        };
         let names = layout.columns();
         names.iter().for_each(|name| _ = samples.column(name));
         for (number, group) in groups.iter().enumerate() {
             let mut sample = Sample::new(group.id.clone(), number);
-            let from_id = layout
-                .from_id
-                .iter()
-                .find_map(|pattern| Some(pattern.names().zip(std::iter::repeat(pattern.captures(&group.id)?))));
+            let in_order = |pattern: &Pattern, mut captures: Captures| {
+                Vec::from_iter(pattern.names().filter_map(|name| captures.remove_entry(name)))
+            };
             let from_id =
-                from_id.into_iter().flatten().filter_map(|(name, mut captures)| Some((name, captures.remove(name)?)));
-            let captured = names.iter().filter_map(|name| Some((name.as_str(), group.captures.get(name)?.clone())));
-            for (name, value) in captured.chain(from_id) {
-                sample.set(samples.column(name), Cell::Text(value));
+                layout.from_id.iter().find_map(|pattern| Some(in_order(pattern, pattern.captures(&group.id)?)));
+            let from_path = group.files.iter().flatten().next().and_then(|file| file.fit(&layout.from_path));
+            let from_path = from_path.map(|(rank, captures)| in_order(&layout.from_path[rank], captures));
+            let captured = names.iter().filter_map(|name| Some((name.clone(), group.captures.get(name)?.clone())));
+            for (name, value) in captured.chain(from_id.into_iter().chain(from_path).flatten()) {
+                sample.set(samples.column(&name), Cell::Text(value));
             }
             samples.list.push(sample);
         }
@@ -86,12 +97,19 @@ impl Samples {
         number
     }
 
+    pub(super) fn existing_column(&self, name: &str) -> Option<usize> {
+        self.columns.get_index_of(&name.to_lowercase())
+    }
+
     /// Puts the samples in order, and sorts the columns into text, numbers and lists.
     pub(super) fn finish(&mut self, layout: &Layout) -> Result<(Schema, Places)> {
         self.list.sort_by(|a, b| crate::natural_order(&a.id, &b.id));
-        let fields = layout.fields.iter().map(|(name, rule)| (name.clone(), rule.meaning.clone())).collect();
+        let has_files = |field: usize| self.groups.iter().any(|group| group.files[field].is_some());
+        let fields = layout.fields.iter().enumerate().filter(|(field, (_, rule))| !rule.optional || has_files(*field));
+        let fields = fields.map(|(_, (name, rule))| (name.clone(), rule.meaning.clone())).collect();
         let (mut schema, mut places) = (Schema { fields, ..Schema::default() }, Places::default());
         for (column, name) in self.columns.values().enumerate() {
+            make_uniform(self.list.iter_mut().filter_map(|sample| sample.cells.get_mut(column)).collect());
             let cells = || self.list.iter().map(|sample| sample.cell(column)).filter(|cell| **cell != Cell::Empty);
             if cells().next().is_none() {
                 continue;
@@ -99,14 +117,6 @@ impl Samples {
             let is_taken = |name: &str| schema.fields.keys().any(|field| field.eq_ignore_ascii_case(name));
             let name = if is_taken(name) { format!("{name}_column") } else { name.clone() };
             if cells().all(|cell| matches!(cell, Cell::List(_))) {
-                let has_floats = cells().any(|cell| matches!(cell, Cell::List(list) if list.dtype().is_float()));
-                let lists =
-                    self.list.iter_mut().filter_map(|sample| sample.cells.get_mut(column)).filter(|_| has_floats);
-                lists.for_each(|cell| {
-                    if let Cell::List(list) = cell {
-                        **list = convert(list, DType::Float64, &Fresh)
-                    }
-                });
                 schema.fields.insert(as_name(&name), Meaning { role: Role::Array, ..Meaning::default() });
                 places.lists.insert(as_name(&name), column);
                 continue;
@@ -114,11 +124,19 @@ impl Samples {
             if let Some(dtype) = number_type(cells(), self.list.len()) {
                 schema.numbers.insert(name.clone(), dtype);
             }
+            // Ids that have leading zeros are meant as text.
+            let is_word =
+                |cell: &&Cell| matches!(cell, Cell::Text(text) if !text.bytes().all(|byte| byte.is_ascii_digit()));
+            let numbers = cells().filter(|cell| matches!(cell, Cell::Number(_))).count();
+            if let Some(word) = cells().find(is_word).filter(|_| 2 * numbers >= cells().count()) {
+                self.notes
+                    .push(format!("the column `{name}` is taken as text, as {:?} is no plain number", word.text()));
+            }
             schema.columns.push(name);
             places.columns.push(column);
         }
         if let Some((group, span)) = &layout.group {
-            let Some(column) = self.columns.get_index_of(&group.to_lowercase()) else {
+            let Some(column) = self.existing_column(group) else {
                 return Err(layout.document.error(span.clone(), unknown("column", group, &schema.columns)).into());
             };
             self.notes.extend(self.leaks(group, column));
@@ -152,5 +170,29 @@ fn number_type<'a>(cells: impl Iterator<Item = &'a Cell>, samples: usize) -> Opt
         Some(DType::Int64)
     } else {
         (!texts.iter().any(is_long)).then_some(DType::Float64)
+    }
+}
+
+/// Among numbers, the usual words for a gap become one. Lists get one dtype, and an empty one the others' axes.
+fn make_uniform(mut cells: Vec<&mut Cell>) {
+    let is_gap = |cell: &Cell| matches!(cell, Cell::Text(text) if ["na", "n/a", "#n/a", "null", "none"].contains(&&*text.to_lowercase()));
+    let is_number = |cell: &Cell| matches!(cell, Cell::Number(_));
+    if cells.iter().any(|cell| is_number(cell))
+        && cells.iter().all(|cell| is_number(cell) || is_gap(cell) || **cell == Cell::Empty)
+    {
+        cells.iter_mut().filter(|cell| is_gap(cell)).for_each(|cell| **cell = Cell::Empty);
+    }
+    let mut lists: Vec<&mut Tensor> = cells
+        .into_iter()
+        .filter_map(|cell| if let Cell::List(list) = cell { Some(&mut **list) } else { None })
+        .collect();
+    let dtype = if lists.iter().any(|list| list.dtype().is_float()) { DType::Float64 } else { DType::Int64 };
+    let empty = lists.iter().find(|list| !list.is_empty()).map_or(vec![0], |list| [&[0], &list.shape()[1..]].concat());
+    for list in &mut lists {
+        if list.shape() == [0] {
+            **list = Tensor::zeros(dtype, &empty);
+        } else if list.dtype() != dtype {
+            **list = convert(list, dtype, &Fresh);
+        }
     }
 }

@@ -5,6 +5,7 @@ mod pattern;
 mod rule;
 
 use indexmap::{IndexMap, IndexSet};
+use patchlens_formats::table::Expected;
 pub(crate) use pattern::{Captures, Pattern, as_name, is_name};
 pub(crate) use rule::FieldRule;
 
@@ -42,11 +43,16 @@ pub struct Layout {
     pub document: Document,
     /// What the layout takes for granted, to tell whoever did not choose it.
     pub(crate) note: Option<String>,
+    /// The built-in recipe that suits it.
+    pub recipe: Option<String>,
     /// The column whose values must not span splits.
     pub(crate) group: Option<(String, Span)>,
     pub(crate) id: Pattern,
-    /// Patterns on the id, whose captures are columns.
+    /// Patterns on the id and on the first file's path, whose captures are columns.
     pub(crate) from_id: Vec<Pattern>,
+    pub(crate) from_path: Vec<Pattern>,
+    /// Whether it is the paths within a file that tell its samples apart.
+    pub(crate) is_nested: bool,
     /// Whether each index along the arrays' first axis is a sample.
     pub(crate) rows: bool,
     pub(crate) fields: IndexMap<String, FieldRule>,
@@ -75,6 +81,8 @@ pub(crate) struct Detect {
     pub(crate) files: Vec<Pattern>,
     /// The first sample's file must have an array for each of these. With `rows`, only a lone array must.
     pub(crate) holds: Vec<Pattern>,
+    /// Files that were probably not meant as samples, if the first field takes them.
+    pub(crate) doubt: Vec<Pattern>,
     /// With `rows`: the arrays that mark a file as one sample, unless it has a column.
     pub(crate) unless: Vec<Pattern>,
 }
@@ -94,8 +102,20 @@ impl Layout {
     }
 
     pub fn parse(document: Document) -> Parsed<Self> {
-        let root = document
-            .root(&["note", "id", "from_id", "group", "rows", "lists", "table", "columns", "detect", "fields"])?;
+        let root = document.root(&[
+            "note",
+            "recipe",
+            "id",
+            "from_id",
+            "from_path",
+            "group",
+            "rows",
+            "lists",
+            "table",
+            "columns",
+            "detect",
+            "fields",
+        ])?;
         let id = root.get("id")?.unwrap_or_else(|| "{id}".to_owned());
         let (id, rows) =
             (Pattern::new(&id).map_err(|cause| root.error("id", cause))?, root.get("rows")?.unwrap_or(false));
@@ -112,11 +132,17 @@ impl Layout {
 
         let tables = root.table("fields")?.filter(|fields| fields.keys().next().is_some());
         let tables = tables.ok_or_else(|| root.error("fields", "a layout needs a field, such as [fields.image]"))?;
-        let mut fields = IndexMap::new();
+        let (mut fields, mut is_nested) = (IndexMap::new(), false);
         for name in tables.keys() {
             let table = tables.table(name)?.expect("the key was just listed");
             let rule = FieldRule::parse(name, &table)?;
-            names_samples(&rule.files, &table, "files")?;
+            let is_inside = |name: &str| !rule.is_by_files(name) && rule.is_by_path(name);
+            is_nested |= fields.is_empty() && !rows && id.names().any(is_inside);
+            if !is_nested {
+                names_samples(&rule.files, &table, "files")?;
+            } else if let Some(name) = id.names().find(|name| !rule.is_by_files(name) && !rule.is_by_path(name)) {
+                return Err(table.error("path", format!("`path` must contain {{{name}}}, as the first field's does")));
+            }
             fields.insert(name.to_owned(), rule);
         }
         for name in tables.keys() {
@@ -150,8 +176,11 @@ impl Layout {
         }
         Ok(Self {
             note: root.get("note")?,
+            recipe: root.get("recipe")?,
             group: root.get("group")?.map(|group| (group, root.span_of("group"))),
             from_id: patterns(&root, "from_id")?,
+            from_path: patterns(&root, "from_path")?,
+            is_nested,
             table: root.table("table")?.map(|table| TableRule::parse(&table)).transpose()?,
             detect: root.table("detect")?.map(|table| Detect::parse(&table)).transpose()?.unwrap_or_default(),
             document: document.clone(),
@@ -176,6 +205,10 @@ impl Layout {
 }
 
 impl TableRule {
+    pub(crate) fn expected(&self) -> Expected<'_> {
+        Expected { keys: &self.keys, member: self.member.as_deref(), header: &self.header }
+    }
+
     fn parse(table: &Table) -> Parsed<Self> {
         table.allow(&["files", "key", "optional", "member", "header"])?;
         let (files, mut keys) = (patterns(table, "files")?, table.list("key")?);
@@ -193,10 +226,11 @@ impl TableRule {
 
 impl Detect {
     fn parse(table: &Table) -> Parsed<Self> {
-        table.allow(&["files", "holds", "unless"])?;
+        table.allow(&["files", "holds", "doubt", "unless"])?;
         Ok(Self {
             files: patterns(table, "files")?,
             holds: patterns(table, "holds")?,
+            doubt: patterns(table, "doubt")?,
             unless: patterns(table, "unless")?,
         })
     }

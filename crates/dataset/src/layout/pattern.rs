@@ -117,6 +117,10 @@ impl Pattern {
         Self { bound, ..self.clone() }
     }
 
+    pub(crate) fn is_bound(&self) -> bool {
+        self.bound.is_some()
+    }
+
     /// Whether it spells out an archive on the way to a file, as `*.tar/{id}.jpg` does.
     pub(crate) fn names_archive(&self) -> bool {
         let names = |run: &String| run.contains(".tar/") || run.contains(".zip/");
@@ -158,6 +162,14 @@ impl Pattern {
             Some((name, value)) if captures.remove(name).as_ref() != Some(value) => None,
             _ => Some(captures),
         }
+    }
+
+    /// The folders at the start of `path` that a leading `**/` stands for.
+    pub(crate) fn passed_folders(&self, path: &str) -> String {
+        let starts = path.rmatch_indices('/').map(|(slash, _)| slash);
+        let passed =
+            starts.filter(|_| self.text.starts_with("**/")).find(|&slash| self.captures(&path[slash + 1..]).is_some());
+        path[..passed.unwrap_or(0)].to_owned()
     }
 
     /// The path that the pattern stands for, or `None` if it has a name that `captures` lacks.

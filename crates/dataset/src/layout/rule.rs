@@ -72,7 +72,7 @@ impl FieldRule {
             .iter()
             .try_for_each(|axes| axes::check(axes, rule.meaning.role))
             .map_err(|cause| table.error("axes", cause))?;
-        let is_loose = |capture: &&String| !rule.is_by_files(capture) && !captured_by_all(&rule.path, capture);
+        let is_loose = |capture: &&String| !rule.is_by_files(capture) && !rule.is_by_path(capture);
         if !is_name(&rule.name(name, "a")) || name == "id" {
             Err(table.error("", "a field's name must be letters, digits and underscores, and not `id`"))
         } else if rule.files.is_empty() {
@@ -89,6 +89,10 @@ impl FieldRule {
 
     pub(crate) fn is_by_files(&self, capture: &str) -> bool {
         captured_by_all(&self.files, capture)
+    }
+
+    pub(crate) fn is_by_path(&self, capture: &str) -> bool {
+        captured_by_all(&self.path, capture)
     }
 
     /// The name of the field that a template makes for `value`.
@@ -112,7 +116,7 @@ impl FieldRule {
         let axes = given.or(own_axes.filter(|_| self.meaning.role.is_spatial()).map(str::to_owned)).or_else(guessed);
         let axes = axes.ok_or_else(|| {
             let advice = match self.axes.as_slice() {
-                [] => format!("which is no {}; give it role = \"array\" in a dataset.toml", self.meaning.role.name()),
+                [] => format!("which is no {}; in a dataset.toml, give it role = \"array\", or set rows = true if it has a row for each sample", self.meaning.role.name()),
                 given => {
                     format!("which does not fit axes = \"{}\"; give one letter for each axis", given.join("\" or \""))
                 }
@@ -142,7 +146,9 @@ fn captured_by_all(patterns: &[Pattern], capture: &str) -> bool {
 }
 
 fn meaning(table: &Table, role: Role) -> Parsed<Meaning> {
-    let classes: Vec<String> = table.list("classes")?;
+    let mut classes: Vec<String> = table.list("classes")?;
+    let background = classes.first().is_some_and(|first| first.eq_ignore_ascii_case("background"));
+    classes.drain(..usize::from(background));
     let id = |class: &toml::Value| match class {
         toml::Value::Integer(id @ 1..=0xffff) => Ok(*id),
         toml::Value::String(name) => classes
@@ -162,8 +168,14 @@ fn meaning(table: &Table, role: Role) -> Parsed<Meaning> {
     let for_labels = [("classes", !classes.is_empty()), ("class_pairs", !class_pairs.is_empty()), ("packed", packed)];
     match for_labels.into_iter().find(|(_, is_given)| *is_given && role != Role::Labels) {
         Some((key, _)) => Err(table.error(key, format!("only labels have `{key}`; add role = \"labels\""))),
-        None => {
-            Ok(Meaning { role, classes, class_pairs, packed, invalid: table.get("invalid")?, pair: table.get("pair")? })
-        }
+        None => Ok(Meaning {
+            role,
+            classes,
+            background,
+            class_pairs,
+            packed,
+            invalid: table.get("invalid")?,
+            pair: table.get("pair")?,
+        }),
     }
 }

@@ -30,6 +30,9 @@ pub struct Root {
 pub struct LayoutRecord {
     pub name: String,
     pub toml: String,
+    /// The built-in recipe that suits it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -2,8 +2,9 @@
 //!
 //! Pixels are as they are stored. EXIF orientation and colour profiles are not applied, as in `PIL.Image.open`.
 
-mod indexed;
 mod jpeg;
+mod png;
+mod stack;
 mod tiff;
 
 use std::borrow::Cow;
@@ -84,7 +85,7 @@ pub struct Picture {
     pub header: Header,
     /// The encoded image.
     pub bytes: Arc<dyn Array>,
-    pub axes: &'static str,
+    pub axes: String,
     /// Whether a palette's indices are the values, rather than its colours.
     keeps_ids: bool,
     info: ArrayInfo,
@@ -97,17 +98,25 @@ impl Picture {
         let found = match encoding {
             Encoding::Jpeg => jpeg::frame(Stream::of_array(&*bytes)).map(|shape| Form::flat(shape, DType::Uint8)),
             Encoding::Tiff => tiff::form(&*bytes, keeps_ids),
-            _ => plain_form(encoding, &*bytes, keeps_ids),
+            Encoding::Png => png::form(&*bytes, keeps_ids),
+            _ => encoding.decoder(Stream::of_array(&*bytes)).map(|decoder| Form::of(&decoder)),
         };
         let (form, problem) = match found {
             Ok(form) => (form, None),
             Err(cause) => (Form::flat([0, 0, 1], DType::Uint8), Some(one_line(&*cause))),
         };
-        let (shape, is_stack) = (form.shape(), form.pages > 1);
+        let shape = form.shape();
         let mut picture =
             Self::described(place, bytes, keeps_ids, Header { encoding, shape, dtype: form.dtype, problem });
-        if is_stack {
-            (picture.axes, picture.info.chunk_shape[0]) = (&"zyxc"[..picture.info.shape.len()], 1);
+        if !form.stack.is_empty() {
+            picture.axes = form
+                .stack
+                .iter()
+                .map(|(letter, _)| *letter)
+                .chain("yxc".chars())
+                .take(picture.info.shape.len())
+                .collect();
+            picture.info.chunk_shape[0] = 1;
         }
         Ok(picture)
     }
@@ -116,7 +125,7 @@ impl Picture {
     pub fn described(place: String, bytes: Arc<dyn Array>, keeps_ids: bool, header: Header) -> Self {
         let chunk_shape = header.shape.iter().map(|&len| len.max(1)).collect();
         let info = ArrayInfo { chunk_shape, ..ArrayInfo::unchunked(header.shape.clone(), header.dtype) };
-        Self { place, axes: if info.shape.len() == 2 { "yx" } else { "yxc" }, header, bytes, keeps_ids, info }
+        Self { place, axes: if info.shape.len() == 2 { "yx" } else { "yxc" }.into(), header, bytes, keeps_ids, info }
     }
 
     /// Fails if the image is known not to decode.
@@ -129,15 +138,13 @@ impl Picture {
     }
 
     fn is_stack(&self) -> bool {
-        self.axes.starts_with('z')
+        !self.axes.starts_with('y')
     }
 
     fn pixels(&self, encoded: &[u8]) -> Decoded<Vec<u8>> {
         match self.header.encoding {
             Encoding::Jpeg => jpeg::check_whole(encoded)?,
-            Encoding::Png if self.keeps_ids && indexed::is_indexed(Cursor::new(encoded))? => {
-                return indexed::ids(encoded);
-            }
+            Encoding::Png => return png::pixels(encoded, self.keeps_ids, self.info.size_bytes()),
             _ => {}
         }
         read_all(self.header.encoding.decoder(Cursor::new(encoded))?, self.info.size_bytes())
@@ -168,7 +175,8 @@ impl Array for Picture {
 
     fn decode<'a>(&'a self, piece: &Piece, _: &'a [u8]) -> Result<Cow<'a, [u8]>> {
         let pixels = if self.header.encoding == Encoding::Tiff {
-            let pages = if self.is_stack() { piece.region.start[0]..piece.region.end(0) } else { 0..1 };
+            let inner: u64 = self.info.shape[..self.axes.find('y').unwrap_or(0)].iter().skip(1).product();
+            let pages = if self.is_stack() { piece.region.start[0] * inner..piece.region.end(0) * inner } else { 0..1 };
             tiff::pixels(&*self.bytes, self.keeps_ids, pages)
         } else {
             self.pixels(read_region(&*self.bytes, &Region::whole(&self.bytes.info().shape))?.bytes())
@@ -184,7 +192,8 @@ impl Array for Picture {
 
 #[derive(PartialEq)]
 struct Form {
-    pages: u64,
+    /// The axes that the pages stand for.
+    stack: Vec<(char, u64)>,
     /// Rows, columns and channels.
     page: [u64; 3],
     dtype: DType,
@@ -192,7 +201,7 @@ struct Form {
 
 impl Form {
     fn flat(page: [u64; 3], dtype: DType) -> Self {
-        Self { pages: 1, page, dtype }
+        Self { stack: Vec::new(), page, dtype }
     }
 
     fn of(decoder: &impl ImageDecoder) -> Self {
@@ -206,17 +215,9 @@ impl Form {
     }
 
     fn shape(&self) -> Vec<u64> {
-        let (several, [rows, columns, channels]) = (|count: u64| (count > 1).then_some(count), self.page);
-        several(self.pages).into_iter().chain([rows, columns]).chain(several(channels)).collect()
+        let page = &self.page[..if self.page[2] > 1 { 3 } else { 2 }];
+        self.stack.iter().map(|(_, len)| len).chain(page).copied().collect()
     }
-}
-
-fn plain_form(encoding: Encoding, bytes: &dyn Array, keeps_ids: bool) -> Decoded<Form> {
-    let mut form = Form::of(&encoding.decoder(Stream::of_array(bytes))?);
-    if encoding == Encoding::Png && keeps_ids && indexed::is_indexed(Stream::of_array(bytes))? {
-        form.page[2] = 1;
-    }
-    Ok(form)
 }
 
 fn read_all(decoder: impl ImageDecoder, size_bytes: u64) -> Decoded<Vec<u8>> {

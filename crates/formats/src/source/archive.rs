@@ -8,8 +8,15 @@ use super::inflated::{Inflated, Shared, Wrapping};
 use super::{Blob, Source, Stream, is_hidden};
 use crate::{Error, Result};
 
+const BLOCK_BYTES: u64 = 512;
+
 /// Where an archive's members are. It holds no file open.
-pub(crate) struct Index(HashMap<String, Member>);
+#[derive(Default)]
+pub(crate) struct Index {
+    members: HashMap<String, Member>,
+    /// What is wrong with the archive, if those are only the members before that.
+    damage: Option<String>,
+}
 
 #[derive(Clone)]
 struct Member {
@@ -55,20 +62,21 @@ impl Index {
             let member = Member { offset: entry.header_start(), size_bytes: entry.size(), packing };
             members.insert(tidy(&entry.name().map_err(damaged)?), member);
         }
-        Ok(Self(members))
+        Ok(Self { members, damage: None })
     }
 
-    fn of_tar(blob: &dyn Blob) -> Result<Self> {
+    fn add_tar(&mut self, blob: &dyn Blob) -> Result<()> {
         let damaged =
             |_| Error::damaged(blob.name(), "this is no whole, uncompressed tar file; gunzip it or copy it again");
         let (mut tar, file_bytes) = (tar::Archive::new(Stream::of_blob(blob)?), blob.size_bytes()?);
-        let (mut members, name) =
-            (HashMap::<String, Member>::new(), |bytes: &[u8]| tidy(&String::from_utf8_lossy(bytes)));
+        let (members, mut end) = (&mut self.members, 0);
+        let name = |bytes: &[u8]| tidy(&String::from_utf8_lossy(bytes));
         for entry in tar.entries_with_seek().map_err(damaged)? {
             let entry = entry.map_err(damaged)?;
             let mut member =
                 Member { offset: entry.raw_file_position(), size_bytes: entry.size(), packing: Packing::Tar };
-            match (entry.header().entry_type(), member.offset.saturating_add(member.size_bytes)) {
+            end = member.offset.saturating_add(member.size_bytes);
+            match (entry.header().entry_type(), end) {
                 (tar::EntryType::Directory | tar::EntryType::XGlobalHeader, _) => continue,
                 (tar::EntryType::Regular, end) if end > file_bytes => return Err(Error::truncated(blob.name(), end)),
                 (tar::EntryType::Regular, _) => {}
@@ -79,22 +87,22 @@ impl Index {
             }
             members.insert(name(&entry.path_bytes()), member);
         }
-        if file_bytes == 0 {
-            return Err(Error::damaged(blob.name(), "the file is empty; copy it again"));
-        }
-        Ok(Self(members))
+        // A whole tar file ends with a block of zeros.
+        let least_bytes = end.div_ceil(BLOCK_BYTES).saturating_add(1).saturating_mul(BLOCK_BYTES);
+        if least_bytes > file_bytes { Err(Error::truncated(blob.name(), least_bytes)) } else { Ok(()) }
     }
 
     /// In natural order.
     pub(crate) fn names(&self) -> Vec<String> {
-        let mut names: Vec<String> = self.0.keys().filter(|name| !name.split('/').any(is_hidden)).cloned().collect();
+        let mut names: Vec<String> =
+            self.members.keys().filter(|name| !name.split('/').any(is_hidden)).cloned().collect();
         names.sort_by(|a, b| natord::compare(a, b).then_with(|| a.cmp(b)));
         names
     }
 
     pub(crate) fn open(&self, archive: Arc<dyn Blob>, member: &str) -> Result<Arc<dyn Blob>> {
         let name = format!("{}/{member}", archive.name());
-        let Some(Member { mut offset, size_bytes, packing }) = self.0.get(member).cloned() else {
+        let Some(Member { mut offset, size_bytes, packing }) = self.members.get(member).cloned() else {
             return Err(Error::Missing { place: name });
         };
         if let Packing::Zip | Packing::Deflated { .. } = packing {
@@ -160,16 +168,19 @@ impl Archives {
         Self { source, entered: Mutex::default() }
     }
 
-    /// The names within the archive at `key`, which can be opened from now on.
-    pub fn enter(&self, key: &str) -> Result<Vec<String>> {
-        if let Some(index) = self.index(key) {
-            return Ok(index.names());
-        }
-        let blob = self.source.open(key)?;
-        let index =
-            Arc::new(if crate::extension(key) == "zip" { Index::of_zip(&*blob) } else { Index::of_tar(&*blob) }?);
+    /// The names within the archive at `key`, which can be opened from now on, and what is wrong with it if they
+    /// may not be all.
+    pub fn enter(&self, key: &str) -> (Vec<String>, Option<String>) {
+        let index = self.index(key).unwrap_or_else(|| {
+            let mut index = Index::default();
+            let listed = self.source.open(key).and_then(|blob| match crate::extension(key).as_str() {
+                "zip" => Index::of_zip(&*blob).map(|whole| index = whole),
+                _ => index.add_tar(&*blob),
+            });
+            Arc::new(Index { damage: listed.err().map(|error| error.to_string()), ..index })
+        });
         self.entered.lock().unwrap_or_else(PoisonError::into_inner).insert(key.to_owned(), index.clone());
-        Ok(index.names())
+        (index.names(), index.damage.clone())
     }
 
     fn index(&self, key: &str) -> Option<Arc<Index>> {

@@ -64,18 +64,36 @@ pub(super) fn read(text: &str, keys: &[String]) -> Parsed<Table> {
             .push(Row { line: line(&record), cells: record.iter().take(header.len()).map(Cell::parse).collect() });
     }
     if separator == b';' {
-        (0..named).for_each(|column| take_decimal_commas(&mut table, column));
+        take_decimal_commas(&mut table, named)?;
     }
     Ok(table)
 }
 
-/// A spreadsheet separates with semicolons because its decimal mark is a comma.
-fn take_decimal_commas(table: &mut Table, column: usize) {
-    let number = |row: &Row| match Cell::parse(&row.cells[column].text().replacen(',', ".", 1)) {
-        Cell::Text(_) | Cell::List(_) => None,
-        cell => Some(cell),
-    };
-    let is_numeric = table.rows.iter().all(|row| !matches!(row.cells[column], Cell::List(_)));
-    let numbers = table.rows.iter().map(number).collect::<Option<Vec<_>>>().filter(|_| is_numeric);
-    table.rows.iter_mut().zip(numbers.unwrap_or_default()).for_each(|(row, number)| row.cells[column] = number);
+/// A spreadsheet separates with semicolons because its decimal mark is a comma. Its point then groups thousands.
+fn take_decimal_commas(table: &mut Table, columns: usize) -> Parsed<()> {
+    let with_point =
+        |text: &str| Some(Cell::parse(&text.replacen(',', ".", 1))).filter(|cell| matches!(cell, Cell::Number(_)));
+    let cells = || table.rows.iter().flat_map(|row| row.cells.iter().map(move |cell| (row.line, cell)));
+    if !cells().any(|(_, cell)| matches!(cell, Cell::Text(text) if with_point(text).is_some())) {
+        return Ok(());
+    }
+    let is_grouped = |cell: &Cell| matches!(cell, Cell::Number(text) if text.split_once('.').is_some_and(|(_, rest)| rest.len() == 3));
+    if let Some((line, cell)) = cells().find(|(_, cell)| is_grouped(cell)) {
+        return Err((
+            line,
+            format!(
+                "{} may be a fraction or thousands, as other numbers have a decimal comma; save them ungrouped",
+                cell.text()
+            ),
+        ));
+    }
+    for column in 0..columns {
+        let number = |row: &Row| match &row.cells[column] {
+            Cell::Text(text) => with_point(text),
+            other => Some(other.clone()),
+        };
+        let numbers = table.rows.iter().map(number).collect::<Option<Vec<_>>>().unwrap_or_default();
+        table.rows.iter_mut().zip(numbers).for_each(|(row, number)| row.cells[column] = number);
+    }
+    Ok(())
 }

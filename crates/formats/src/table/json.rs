@@ -79,12 +79,12 @@ pub(super) fn lines(text: &str) -> Parsed<Table> {
     Ok(table)
 }
 
-/// A member that is null or absent is a table with no rows.
+/// A member that is null is a table with no rows.
 pub(super) fn document(text: &str, expected: &Expected) -> Parsed<Table> {
     let (mut table, mut root) = (Table::default(), parse(text, 1)?);
     let misfit = || (1, "the table must be a list of objects, or of lists as long as the layout's `header`".to_owned());
     let rows = match expected.member {
-        Some(member) => root.get_mut(member).map_or(Value::Null, Value::take),
+        Some(member) => root.get_mut(member).map(Value::take).ok_or_else(|| (1, format!("there is no `{member}`")))?,
         None => root,
     };
     let Value::Array(rows) = rows else { return if rows.is_null() { Ok(table) } else { Err(misfit()) } };

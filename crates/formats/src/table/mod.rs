@@ -27,7 +27,10 @@ impl Cell {
     pub fn parse(text: &str) -> Self {
         match text.trim() {
             "" => Self::Empty,
-            text if serde_json::from_str::<serde_json::Number>(text).is_ok() => Self::Number(text.into()),
+            text @ ("nan" | "NaN" | "inf" | "-inf" | "Inf" | "-Inf" | "Infinity" | "-Infinity") => {
+                Self::Number(text.into())
+            }
+            text if serde_json::from_str::<serde_json::Number>(&with_units(text)).is_ok() => Self::Number(text.into()),
             text => text
                 .starts_with('[')
                 .then(|| json::list(&serde_json::from_str(text).ok()?))
@@ -84,7 +87,16 @@ impl Table {
             "json" => json::document(&text(blob)?, expected),
             _ => delimited::read(&text(blob)?, expected.keys),
         };
-        table.map_err(|(line, cause)| Error::damaged(format!("{}:{line}", blob.name()), cause))
+        let distinct = |table: Table| {
+            let mut seen = std::collections::HashSet::new();
+            match table.names.iter().find(|name| !seen.insert(name.to_lowercase())) {
+                Some(name) => {
+                    Err((1, format!("two columns are called `{name}`, in different letter cases; rename one")))
+                }
+                None => Ok(table),
+            }
+        };
+        table.and_then(distinct).map_err(|(line, cause)| Error::damaged(format!("{}:{line}", blob.name()), cause))
     }
 
     /// The members of a file that is one JSON object, or `None` if it is other JSON.
@@ -96,6 +108,11 @@ impl Table {
     pub fn column(&self, names: &[String]) -> Option<usize> {
         names.iter().find_map(|name| self.names.iter().position(|other| is_named(other, name)))
     }
+}
+
+/// `-.5` as `-0.5`.
+fn with_units(text: &str) -> String {
+    text.trim_start_matches('-').strip_prefix('.').map_or_else(|| text.to_owned(), |_| text.replacen('.', "0.", 1))
 }
 
 /// A mistake, and its line.

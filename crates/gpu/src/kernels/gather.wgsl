@@ -79,13 +79,22 @@ fn run_linear(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups)
     if job.input_first == 0u && inside < 1.0 && is_set(fill) {
         sum = (1.0 - inside) * fill;
     }
+    // Equal neighbours give that very value. That can be seen only if they are all in this page.
+    var least = select(from_bits(INFINITY), fill, inside < 1.0);
+    var greatest = select(from_bits(SIGN | INFINITY), fill, inside < 1.0);
+    var is_whole = true;
     for (var corner = 0u; corner < 8u; corner++) {
         let side = vec3u(corner >> 2u, (corner >> 1u) & 1u, corner & 1u);
         let weight = weights[0][side.x] * weights[1][side.y] * weights[2][side.z];
         let source = base + offsets[0][side.x] + offsets[1][side.y] + offsets[2][side.z] - job.input_first;
         if weight != 0.0 && source < job.input_count {
-            sum += weight * load(source);
+            let x = load(source);
+            sum += weight * x;
+            least = min(least, x);
+            greatest = max(greatest, x);
+        } else if weight != 0.0 {
+            is_whole = false;
         }
     }
-    store(index, sum);
+    store(index, select(sum, least, is_whole && !is_nan(sum) && least == greatest));
 }

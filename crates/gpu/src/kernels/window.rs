@@ -12,7 +12,7 @@ const HEADER_WORDS: usize = 8;
 impl Recorder<'_> {
     pub(crate) fn window(&mut self, input: &GpuTensor, window: &Window) -> GpuTensor {
         // A sum of bytes needs a whole word until its last pass.
-        let is_bytes = window.op == WindowOp::WeightedBytes;
+        let is_bytes = window.op == WindowOp::BlendBytes;
         let output =
             self.zeros(if is_bytes { DType::Uint32 } else { DType::Float32 }, window.output_shape().iter().product());
         let (len, count, inner) = (window.input_shape[window.axis], window.spans.len(), window.inner());

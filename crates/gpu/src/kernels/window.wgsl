@@ -7,6 +7,7 @@ const WINDOW_MEAN = 2u;
 const WINDOW_MAX = 3u;
 const WINDOW_WEIGHTED = 4u;
 const WINDOW_BYTES = 5u;
+const WINDOW_BLEND = 6u;
 const WEIGHT_BITS = 22u;
 
 @compute @workgroup_size(WORKGROUP_SIZE)
@@ -24,19 +25,30 @@ fn run_window(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups)
 
     var total = from_bits(select(output[own], SIGN | INFINITY, op == WINDOW_MAX && job.words[6] == 1u));
     var whole_total = bitcast<i32>(output[own]);
+    // Equal values blend to that very value. That can be seen only if this pass reads them all.
+    var least = from_bits(INFINITY);
+    var greatest = from_bits(SIGN | INFINITY);
+    var taps_seen = 0u;
     for (var tap = job.words[4]; tap < min(taps, job.words[5]); tap++) {
         let source = first + tap * inner - job.input_first;
         if source >= job.input_count {
             continue;
         }
         let x = load(source);
+        var weight = 1.0;
+        if op >= WINDOW_WEIGHTED {
+            weight = from_bits(job.words[job.words[span + 2u] + tap]);
+        }
+        taps_seen++;
+        if !is_set(weight) {
+            continue;
+        }
+        least = min(least, x);
+        greatest = max(greatest, x);
         if op == WINDOW_BYTES {
-            whole_total += i32(x) * i32(from_bits(job.words[job.words[span + 2u] + tap]));
-        } else if op == WINDOW_WEIGHTED {
-            let weight = from_bits(job.words[job.words[span + 2u] + tap]);
-            if is_set(weight) {
-                total += x * weight;
-            }
+            whole_total += i32(x) * i32(weight);
+        } else if op == WINDOW_WEIGHTED || op == WINDOW_BLEND {
+            total += x * weight;
         } else if op == WINDOW_MEAN {
             total += x;
         } else if op == WINDOW_MAX {
@@ -50,5 +62,7 @@ fn run_window(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups)
         output[own] = bitcast<u32>(select(whole_total, byte, job.words[7] == 1u));
         return;
     }
-    store(own, select(total, total / f32(taps), op == WINDOW_MEAN && job.words[7] == 1u));
+    let is_last_of_mean = op == WINDOW_MEAN && job.words[7] == 1u;
+    let is_constant = taps_seen == taps && !is_nan(total) && least == greatest && (op == WINDOW_BLEND || is_last_of_mean);
+    store(own, select(select(total, total / f32(taps), is_last_of_mean), least, is_constant));
 }

@@ -1,7 +1,7 @@
 //! Turning a value's pending work into kernels.
 
 use patchlens_compute::{
-    DType, Graph, Groups, Kernel, Node, Op, Probe, Slot, Tensor, ValueId, Window, WindowOp, as_stored,
+    DType, Gather, Graph, Groups, Kernel, Node, Op, Probe, Slot, Take, Tensor, ValueId, Window, WindowOp, as_stored,
 };
 use patchlens_dataset::{Geometry, Meaning, Role};
 use patchlens_formats::Fold;
@@ -54,7 +54,7 @@ impl<'a> Emitter<'a> {
     pub(crate) fn compute(&mut self, value: &mut Value) -> Lowered<ValueId> {
         let mut node = self.place(value)?;
         let (steps, read_dtype) = (std::mem::take(&mut value.steps), value.base_dtype);
-        if let Some(ops) = value.ops.take() {
+        if let Some(ops) = value.ops.take().filter(|ops| !ops.is_empty() || read_dtype != DType::Float32) {
             if !value.is_binary {
                 self.guard_float_ids(value, node);
             }
@@ -62,19 +62,8 @@ impl<'a> Emitter<'a> {
             value.rebase(Base::Node(node), DType::Float32);
         }
         if let Some(dtype) = value.cast.take() {
-            let exact = if dtype == DType::Float16 { Some([-2048, 2048]) } else { dtype.integer_range() };
-            if let Some([low, high]) =
-                exact.filter(|_| value.is_labels() && dtype != DType::Bool && dtype != read_dtype)
-            {
-                let [low, high] = [low, high].map(|end| end.clamp(i64::MIN.into(), i64::MAX.into()) as i64);
-                self.guard(
-                    node,
-                    Guard {
-                        ids: low..=high,
-                        also: None,
-                        otherwise: format!("{dtype} would change; choose a wider dtype"),
-                    },
-                );
+            if let Some(guard) = Guard::of_cast(dtype).filter(|_| value.is_labels()) {
+                self.guard(node, guard);
             }
             node = self.push(Node::Apply(Kernel::Convert(dtype), node), steps);
             value.rebase(Base::Node(node), dtype);
@@ -110,6 +99,7 @@ impl<'a> Emitter<'a> {
 
     pub(crate) fn apply_to_all(&mut self, value: &mut Value, op: Op) -> Lowered<()> {
         self.make_float(value)?;
+        value.id_bounds = None;
         let is_placed = op.is_placed();
         value.ops.get_or_insert_default().push(op);
         value.steps.extend((self.step > 0).then_some(self.step));
@@ -123,15 +113,15 @@ impl<'a> Emitter<'a> {
         if value.cast.is_some() {
             self.compute(value)?;
         }
-        if value.dtype() != DType::Float32 {
-            value.ops = Some(Vec::new());
+        if value.base_dtype != DType::Float32 {
+            value.ops.get_or_insert_default();
         }
         Ok(())
     }
 
     /// Makes invalid elements NaN, which arithmetic keeps and measurements then leave out.
     pub(crate) fn hide_invalid(&mut self, value: &mut Value) -> Lowered<()> {
-        if let Some(invalid) = value.invalid.filter(|_| !value.is_hidden && !value.is_labels()) {
+        if let Some(invalid) = value.invalid.filter(|_| !value.is_hidden) {
             let pairs = Vec::from_iter((!invalid.is_nan()).then_some([invalid as f32, f32::NAN]));
             self.apply_to_all(value, Op::Remap { pairs, nan: f32::NAN, other: None })?;
             value.is_hidden = true;
@@ -140,19 +130,34 @@ impl<'a> Emitter<'a> {
     }
 
     pub(crate) fn reveal_invalid(&mut self, value: &mut Value) -> Lowered<()> {
-        match value.invalid.filter(|invalid| std::mem::take(&mut value.is_hidden) && !invalid.is_nan()) {
-            Some(invalid) => {
-                self.apply_to_all(value, Op::Remap { pairs: Vec::new(), nan: invalid as f32, other: None })
-            }
-            None => Ok(()),
-        }
+        let Some(invalid) = value.invalid.filter(|invalid| std::mem::take(&mut value.is_hidden) && !invalid.is_nan())
+        else {
+            return Ok(());
+        };
+        let dtype = value.dtype();
+        self.apply_to_all(value, Op::Remap { pairs: Vec::new(), nan: invalid as f32, other: None })?;
+        self.cast(value, dtype)
+    }
+
+    /// Makes `invalid` of each element that is NaN or invalid, and `valid` of the others if that is given.
+    pub(crate) fn replace_invalid(&mut self, value: &mut Value, invalid: f32, valid: Option<f32>) -> Lowered<()> {
+        let marked = value.invalid.take().filter(|marked| !std::mem::take(&mut value.is_hidden) && !marked.is_nan());
+        let pairs = Vec::from_iter(marked.map(|marked| [marked as f32, invalid]));
+        self.apply_to_all(value, Op::Remap { pairs, nan: invalid, other: valid })
+    }
+
+    /// For a step that asks what is set: an invalid element is not.
+    pub(crate) fn clear_invalid(&mut self, value: &mut Value) -> Lowered<()> {
+        if value.invalid.is_some() { self.replace_invalid(value, 0.0, None) } else { Ok(()) }
     }
 
     pub(crate) fn cast(&mut self, value: &mut Value, dtype: DType) -> Lowered<()> {
-        if dtype == DType::Float32 {
-            return self.make_float(value);
+        match dtype {
+            DType::Float32 => return self.make_float(value),
+            DType::Float16 | DType::Float64 => {}
+            DType::Bool => self.clear_invalid(value)?,
+            _ => self.reveal_invalid(value)?,
         }
-        self.reveal_invalid(value)?;
         if value.dtype() != dtype {
             if value.cast.is_some() {
                 self.compute(value)?;
@@ -168,12 +173,20 @@ impl<'a> Emitter<'a> {
         if !value.is_whole || value.ops.is_some() || value.cast.is_some() || has_other_fill {
             self.compute(value)?;
         }
-        value.fill = Some(fill);
+        (value.fill, value.id_bounds) = (Some(fill), value.id_bounds.filter(|_| fill == 0.0));
         Ok(())
     }
 
-    /// A node that is zero exactly where `value` is. It is often the read itself.
-    pub(crate) fn zeros_of(&mut self, value: &mut Value) -> Lowered<ValueId> {
+    /// A node that is zero exactly where labels have no class, with their axes less any background channel. It is
+    /// often the read itself.
+    pub(crate) fn foreground(&mut self, value: &mut Value) -> Lowered<ValueId> {
+        if value.invalid.is_some() || value.first_class == 0 {
+            self.compute(value)?;
+            let mut classes = value.clone();
+            classes.drop_background();
+            self.clear_invalid(&mut classes)?;
+            return self.compute(&mut classes);
+        }
         let keeps_zeros = value.cast.is_none() && value.ops.iter().flatten().all(|op| *op == Op::NonZero);
         if keeps_zeros { self.place(value) } else { self.compute(value) }
     }
@@ -220,6 +233,7 @@ impl<'a> Emitter<'a> {
             self.guard_float_ids(value, input);
         }
         value.resize(window.axis, window.spans.len());
+        value.id_bounds = None;
         let dtype = window.output_dtype();
         let node = self.push(Node::Apply(Kernel::Window(window), input), vec![self.step]);
         value.rebase(Base::Node(node), dtype);
@@ -228,6 +242,7 @@ impl<'a> Emitter<'a> {
 
     /// Drops an axis, leaving whether any index of it is set, or which is first. The result is float32.
     pub(crate) fn fold(&mut self, value: &mut Value, axis: usize, fold: Fold) -> Lowered<()> {
+        self.clear_invalid(value)?;
         let len = value.axes[axis].len;
         let is_whole_axis = |base_axis: &usize| {
             let crosses = |other: usize| other != axis && value.axes[other].direction[*base_axis] != 0;
@@ -245,7 +260,7 @@ impl<'a> Emitter<'a> {
             self.window(value, |shape| Window::new(op, shape, axis, vec![[0, len]]))?;
         }
         value.axes.remove(axis);
-        (value.invalid, value.is_hidden) = (None, false);
+        value.id_bounds = Some([0, len as i64]);
         self.make_float(value)
     }
 
@@ -256,6 +271,7 @@ impl<'a> Emitter<'a> {
         joined.check_size()?;
         let parts = values.iter_mut().map(|value| self.compute(value)).collect::<Lowered<_>>()?;
         let node = self.push(Node::Join { parts, outer: joined.shape()[..axis].iter().product() }, vec![self.step]);
+        joined.id_bounds = None;
         joined.settle(Base::Node(node), values[0].dtype());
         Ok(joined)
     }
@@ -267,10 +283,14 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Has the read whose elements `node` holds unchanged checked. If there is none, the guard comes back.
+    /// Has the read whose elements `node` holds unchanged checked. If that is not all of them, the guard comes back.
     pub(crate) fn guard(&mut self, node: ValueId, guard: Guard) -> Option<Guard> {
         match self.graph.nodes[node] {
-            Node::Apply(Kernel::Gather(_) | Kernel::Take(_), input) => self.guard(input, guard),
+            Node::Apply(Kernel::Gather(Gather { fill, .. }) | Kernel::Take(Take { fill, .. }), input) => {
+                // A fill is not among the elements that are read.
+                let unchecked = (fill != [0; 8]).then(|| guard.clone());
+                self.guard(input, guard).or(unchecked)
+            }
             Node::Input(input) if let Input::Read(read) = &mut self.inputs[input] => {
                 read.guards.push(guard);
                 None

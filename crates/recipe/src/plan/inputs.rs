@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use patchlens_compute::{Buffers, Element, Graph, Isa, Tensor, ValueId, with_element};
+use patchlens_compute::{Buffers, DType, Element, Graph, Isa, Tensor, ValueId, with_element};
 use patchlens_dataset::Field;
 use patchlens_formats::{Read, Selection};
 use web_time::Instant;
@@ -25,6 +25,7 @@ pub struct FieldRead {
 }
 
 /// The label ids that the recipe can keep.
+#[derive(Clone)]
 pub(crate) struct Guard {
     pub(crate) ids: RangeInclusive<i64>,
     /// One more that it can.
@@ -34,6 +35,16 @@ pub(crate) struct Guard {
 }
 
 impl Guard {
+    /// `None` if `dtype` holds any id that a recipe can make.
+    pub(crate) fn of_cast(dtype: DType) -> Option<Self> {
+        let [low, high] = match dtype {
+            DType::Bool | DType::Int64 => return None,
+            DType::Float16 => [-2048, 2048],
+            _ => dtype.integer_range()?.map(|end| end.min(i64::MAX.into()) as i64),
+        };
+        Some(Self { ids: low..=high, also: None, otherwise: format!("{dtype} would change; choose a wider dtype") })
+    }
+
     pub(crate) fn check(&self, ids: &Tensor) -> Result<(), String> {
         let [low, high] = [*self.ids.start(), *self.ids.end()].map(i128::from);
         if ids.dtype().integer_range().is_some_and(|[least, most]| low <= least && most <= high) {

@@ -24,7 +24,7 @@ use rand_chacha::ChaCha8Rng;
 pub(crate) use value::{Value, check_size};
 
 use crate::collate::Collation;
-use crate::{Address, Error, Recipe, Result, Step};
+use crate::{Address, Error, Kind, Recipe, Result, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -105,7 +105,7 @@ pub(crate) struct Planner<'a> {
     pub(crate) dataset: &'a dyn Dataset,
     sample: usize,
     pub(crate) entry: &'a Entry,
-    pub(crate) address: Address,
+    address: Address,
     pub(crate) attempt: u32,
     values: IndexMap<String, Value>,
     pub(crate) emitter: Emitter<'a>,
@@ -177,7 +177,23 @@ impl<'a> Planner<'a> {
     }
 
     pub(crate) fn generator(&self, step: &Step) -> ChaCha8Rng {
-        self.address.generator(&self.entry.id, step.declaration.op, step.occurrence, self.attempt)
+        // The patches of one grid share what is drawn before it, so that they still cover the sample.
+        let is_shared = self.recipe.last_grid().is_some_and(|grid| step.number < self.recipe.steps[grid].number);
+        let example =
+            if is_shared { self.address.example % self.recipe.draws_per_sample() } else { self.address.example };
+        Address { example, ..self.address }.generator(
+            &self.entry.id,
+            step.declaration.op,
+            step.occurrence,
+            self.attempt,
+        )
+    }
+
+    /// Which of a grid's `places` along one axis this example has. Each call counts more slowly than the last.
+    pub(crate) fn grid_place(&mut self, places: u64) -> u64 {
+        let place = self.address.example / self.recipe.draws_per_sample() / self.grid_places % places;
+        self.grid_places = self.grid_places.saturating_mul(places);
+        place
     }
 
     pub(crate) fn finish(mut self, purpose: Purpose) -> Result<Plan> {
@@ -193,7 +209,7 @@ impl<'a> Planner<'a> {
         let redraw_if_empty = match self.redraw_field.take().and_then(|name| self.values.get_full_mut(&name)) {
             Some((_, name, value)) => {
                 let name = name.clone();
-                Some(self.emitter.zeros_of(value).map_err(|fault| self.blame_at(span.clone(), &name, fault))?)
+                Some(self.emitter.foreground(value).map_err(|fault| self.blame_at(span.clone(), &name, fault))?)
             }
             None => None,
         };
@@ -213,6 +229,18 @@ impl<'a> Planner<'a> {
                 let (collation, role) = (self.collations.swap_remove(&name).unwrap_or_default(), value.meaning.role);
                 outputs.push(Output { name, value: node, shape: value.shape(), dtype: value.dtype(), role, collation });
             }
+        }
+        let mut taken: IndexSet<&String> = outputs.iter().map(|output| &output.name).chain(texts.keys()).collect();
+        if let Some(name) =
+            outputs.iter().filter_map(|output| output.collation.addition()).find(|name| !taken.insert(name))
+        {
+            let rule =
+                recipe.steps.iter().rfind(|step| step.names(|kind| kind == Kind::Name).any(|other| other == name));
+            let span = rule.map_or(span, |rule| &rule.span).clone();
+            return Err(recipe
+                .document
+                .error(span, format!("`{name}` is taken by another output; choose another name"))
+                .into());
         }
         self.flaws.extend(misalignment(&outputs, &values));
         let preview = match purpose {

@@ -124,7 +124,7 @@ impl Emitter<'_> {
                     fill: element_bytes(fill, source.dtype()),
                 }),
                 Pass::Blend { taps, keeps_bytes } => {
-                    Kernel::Window(Window::weighted(&input_shape, axis, &taps, keeps_bytes))
+                    Kernel::Window(Window::blend(&input_shape, axis, &taps, keeps_bytes))
                 }
             };
             input_shape[axis] = shape[axis];

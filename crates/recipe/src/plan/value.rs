@@ -53,8 +53,14 @@ pub(crate) struct Value {
     pub(super) ops: Option<Vec<Op>>,
     pub(super) cast: Option<DType>,
     pub(crate) meaning: Meaning,
-    /// The dataset's name for the field that it came from, and that field's dtype.
-    pub(crate) source: (String, DType),
+    /// The dataset's name for the field that it came from.
+    pub(crate) source: String,
+    /// The dtype whose range its values are in: that of the field, or of a cast to integers. Joined fields may have none.
+    pub(crate) range_dtype: Option<DType>,
+    /// The least and the greatest id that computed labels can hold, if the step that made them knows.
+    pub(crate) id_bounds: Option<[i64; 2]>,
+    /// Whether a step has left its classes with no true left and right pairs.
+    pub(crate) has_lost_pairs: bool,
     pub(crate) has_spacing: bool,
     /// The value of elements that are no measurement.
     pub(crate) invalid: Option<f64>,
@@ -90,7 +96,10 @@ impl Value {
             ops: None,
             fill: None,
             cast: None,
-            source: (String::new(), dtype),
+            source: String::new(),
+            range_dtype: Some(dtype),
+            id_bounds: None,
+            has_lost_pairs: false,
             has_spacing: geometry.spacing.is_some(),
             invalid: None,
             is_hidden: false,
@@ -108,7 +117,8 @@ impl Value {
     pub(super) fn of_field(name: &str, field: Arc<Field>) -> Self {
         let base = Base::Field { name: name.to_owned(), field: field.clone(), fold: None };
         let value = Self::new(base, field.info().dtype, &field.info().shape, &field.geometry, field.meaning.clone());
-        Self { source: (name.to_owned(), value.base_dtype), invalid: field.invalid(), ..value }
+        let first_class = usize::from(!(field.is_one_hot() && field.meaning.background));
+        Self { source: name.to_owned(), invalid: field.invalid(), first_class, ..value }
     }
 
     /// Makes this a plain view of `base`, which has the shape of the present axes.
@@ -154,7 +164,32 @@ impl Value {
 
     /// What padding should be: no measurement, if the field has a value for that.
     pub(crate) fn blank(&self) -> f64 {
-        if self.is_hidden { f64::NAN } else { self.invalid.unwrap_or(0.0) }
+        match self.invalid {
+            Some(_) if self.is_hidden => f64::NAN,
+            Some(invalid) if self.class_axis().is_none() => invalid,
+            _ => 0.0,
+        }
+    }
+
+    /// The axis of labels that have a channel for each class.
+    pub(crate) fn class_axis(&self) -> Option<usize> {
+        self.axis('c').filter(|&axis| self.is_labels() && !self.meaning.packed && self.axes[axis].len > 1)
+    }
+
+    /// Leaves out the first channel of labels, if that is the background's.
+    pub(crate) fn drop_background(&mut self) {
+        if let Some(axis) = self.class_axis().filter(|_| self.first_class == 0) {
+            self.narrow(axis, 1, self.axes[axis].len - 1, 1);
+        }
+        self.first_class = 1;
+    }
+
+    /// Whether it is a field's own elements, not read yet.
+    pub(crate) fn is_unread(&self) -> bool {
+        matches!(self.base, Base::Field { fold: None, .. })
+            && self.ops.is_none()
+            && self.cast.is_none()
+            && self.has_zero_fill()
     }
 
     pub(super) fn has_zero_fill(&self) -> bool {
@@ -213,7 +248,7 @@ impl Value {
     }
 
     /// Whether the map is sampled by blending neighbours. Labels and depth never are.
-    pub(super) fn blends(&self) -> bool {
+    pub(crate) fn blends(&self) -> bool {
         self.meaning.role.is_interpolated() && (0..self.origin.len()).any(|axis| self.is_fractional(axis))
     }
 

@@ -1,6 +1,6 @@
 //! Random changes of intensity. Each gives float32, whether it is applied or not.
 
-use patchlens_compute::{DType, Groups, Op, Taps, Tensor, Window, fill_normal};
+use patchlens_compute::{DType, Groups, Op, Tensor, Window, fill_normal};
 use rand_chacha::ChaCha8Rng;
 
 use super::{Declaration, FIELDS, PROBABILITY, Parameter, drawn, happens};
@@ -79,9 +79,7 @@ fn noise(planner: &mut Planner, value: &mut Value, [std]: [f32; 1], generator: &
     value.axes.rotate_right(1);
     let noise = planner.emitter.given(noise);
     *value = planner.emitter.join(vec![value.clone(), noise], 0)?;
-    planner.emitter.window(value, |shape| {
-        Window::weighted(shape, 0, &[Taps { first: 0, weights: vec![1.0, std.into()] }], false)
-    })?;
+    planner.emitter.window(value, |shape| Window::sum(shape, 0, vec![1.0, std]))?;
     value.axes.remove(0);
     Ok(())
 }

@@ -65,7 +65,7 @@ pub(super) const SLICE: Declaration = Declaration {
     doc: "Keeps one index of an axis, and drops the axis.",
     parameters: &[
         FIELDS,
-        Parameter::new("axis", Kind::Axis, "If absent, the last spatial axis.").optional(),
+        Parameter::new("axis", Kind::Axis, "If absent, the first field's last spatial axis.").optional(),
         Parameter::new(
             "index",
             Kind::Integer { min: -MAX_LEN, max: MAX_LEN },
@@ -76,10 +76,14 @@ pub(super) const SLICE: Declaration = Declaration {
     ],
     one_of: &[],
     lower: |planner, step| {
+        let mut letter = None;
         planner.change(step, |_, value| {
+            letter = letter.or_else(|| Some(value.axes[value.spatial_axes().pop()?].letter));
             let axis = match step.argument("axis") {
                 Some(axis) => value.named_axes(axis)?[0],
-                None => value.spatial_axes().pop().ok_or("has no spatial axis; name one with `axis`")?,
+                None => letter
+                    .and_then(|letter| value.axis(letter))
+                    .ok_or("has no such spatial axis; name one with `axis`")?,
             };
             let len = value.axes[axis].len as i64;
             let index = step.integer("index").unwrap_or((len - 1) / 2);

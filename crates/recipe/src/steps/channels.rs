@@ -1,6 +1,6 @@
 //! Steps on the channel axis.
 
-use patchlens_compute::{DType, Taps, Window};
+use patchlens_compute::{DType, Window};
 
 use super::{Declaration, FIELD, FIELDS, INTO, Parameter};
 use crate::argument::MAX_LEN;
@@ -14,7 +14,8 @@ fn channel_axis(value: &Value) -> Lowered<(usize, usize)> {
 
 /// Notes that a value's channels are no longer the classes that the layout names.
 fn forget_classes(value: &mut Value) {
-    (value.meaning.class_pairs, value.first_class) = (Vec::new(), 1);
+    value.has_lost_pairs |= !std::mem::take(&mut value.meaning.class_pairs).is_empty();
+    value.first_class = 1;
 }
 
 pub(super) const RGB: Declaration = Declaration {
@@ -93,9 +94,15 @@ pub(super) const COMBINE: Declaration = Declaration {
                 return Err("is labels, so the weights must be whole numbers".into());
             }
             planner.emitter.hide_invalid(value)?;
+            let bounds = value.dtype().integer_range().map(|range| {
+                let terms = weights.iter().map(|weight| range.map(|end| end as f64 * weight));
+                terms.fold([0.0; 2], |[low, high], [a, b]| [low + a.min(b), high + a.max(b)]).map(|end| end as i64)
+            });
             planner.emitter.window(value, |shape| {
-                Window::weighted(shape, axis, &[Taps { first: 0, weights: weights.into() }], false)
+                Window::sum(shape, axis, weights.iter().map(|&weight| weight as f32).collect())
             })?;
+            forget_classes(value);
+            value.id_bounds = bounds;
             value.axes.remove(axis);
             (value.meaning.packed, value.invalid) = (false, value.invalid.filter(|_| value.is_hidden));
             Ok(())
@@ -119,9 +126,17 @@ fn join(planner: &mut Planner, step: &Step) -> Result<()> {
     let others = |value: &Value| {
         Vec::from_iter(value.axes.iter().filter(|axis| axis.letter != 'c').map(|axis| (axis.letter, axis.len)))
     };
-    let are_alike = values.iter().all(|(_, value)| value.dtype() == first.dtype());
-    let share_invalid =
-        values.iter().all(|(_, value)| value.invalid.map(f64::to_bits) == first.invalid.map(f64::to_bits));
+    let invalid = |value: &Value| value.invalid.map(|invalid| (invalid as f32).to_bits());
+    if let Some((name, _)) = values.iter().find(|(_, value)| invalid(value) != invalid(&first)) {
+        let cause = format!(
+            "`{first_name}` and `{name}` do not have the same invalid value; normalise each and use `replace_nan` before joining them"
+        );
+        return Err(planner.error(step, "fields", cause));
+    }
+    let are_alike = values.iter().all(|(_, value)| value.dtype() == first.dtype() && !value.is_hidden);
+    let range_dtype =
+        first.range_dtype.filter(|_| values.iter().all(|(_, value)| value.range_dtype == first.range_dtype));
+    let had_pairs = values.iter().any(|(_, value)| value.has_lost_pairs || !value.meaning.class_pairs.is_empty());
     let role = values
         .iter()
         .map(|(_, value)| value.meaning.role)
@@ -140,17 +155,17 @@ fn join(planner: &mut Planner, step: &Step) -> Result<()> {
                 format!("`{first_name}` is {} but `{name}` is {own}, so they cannot be joined", first.describe()),
             ));
         }
-        let ready = planner
-            .emitter
-            .reveal_invalid(value)
-            .and_then(|()| if are_alike { Ok(()) } else { planner.emitter.cast(value, DType::Float32) });
-        ready.map_err(|fault| planner.blame(step, "fields", name, fault))?;
+        if !are_alike {
+            let ready = planner.emitter.hide_invalid(value).and_then(|()| planner.emitter.cast(value, DType::Float32));
+            ready.map_err(|fault| planner.blame(step, "fields", name, fault))?;
+        }
     }
     let joined =
         planner.emitter.join(values.into_iter().map(|(_, value)| value).collect(), letters.find('c').unwrap_or(0));
     let mut joined = joined.map_err(|fault| planner.blame(step, "into", step.word("into"), fault))?;
     // If one of the channels must not be interpolated, none is.
-    (joined.meaning.role, joined.meaning.pair, joined.invalid) = (role, None, joined.invalid.filter(|_| share_invalid));
+    (joined.meaning.role, joined.meaning.pair, joined.range_dtype, joined.has_lost_pairs) =
+        (role, None, range_dtype, had_pairs);
     forget_classes(&mut joined);
     planner.put(step, step.word("into"), joined);
     Ok(())

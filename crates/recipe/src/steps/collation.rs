@@ -1,8 +1,8 @@
 //! The rules for outputs that are not simply stacked.
 
-use patchlens_compute::{DType, Fresh, Tensor, as_stored, convert};
+use patchlens_compute::{DType, Fresh, Tensor, convert};
 
-use super::{Declaration, FIELDS, Parameter};
+use super::{Declaration, FIELDS, Parameter, extent};
 use crate::collate::Collation;
 use crate::plan::{Lowered, Planner, Value};
 use crate::{Kind, Result, Step};
@@ -67,7 +67,7 @@ pub(super) const PAD: Declaration = Declaration {
         FIELDS,
         Parameter::new("axes", Kind::Axes, "If absent, the spatial axes, or the first where there are none.")
             .optional(),
-        Parameter::new("value", Kind::Fill, "If absent, the invalid value or 0.").optional(),
+        Parameter::new("value", Kind::Fill, "As for the step `pad`.").optional(),
         SIDE,
         MULTIPLE,
         Parameter::new("mask", Kind::Name, "An int64 output along those axes, which is 1 for data and 0 for padding.")
@@ -75,6 +75,7 @@ pub(super) const PAD: Declaration = Declaration {
     ],
     one_of: &[],
     lower: |planner, step| {
+        let are_all_labels = planner.values(step, "fields")?.iter().all(|(_, value)| value.is_labels());
         set(planner, step, "mask", |value, mask| {
             let mut axes = match (step.argument("axes"), value.spatial_axes()) {
                 (Some(axes), _) => value.named_axes(axes)?,
@@ -88,10 +89,7 @@ pub(super) const PAD: Declaration = Declaration {
                 }
             };
             axes.sort_unstable();
-            let fill = step.number("value").or(value.invalid).unwrap_or(0.0);
-            if !value.dtype().is_float() && as_stored(fill, value.dtype()) != fill {
-                return Err(format!("is {}, which cannot hold {fill}; add a `cast` step", value.dtype()).into());
-            }
+            let fill = extent::fill(step, value, are_all_labels)?;
             let lens = axes.iter().map(|&axis| value.axes[axis].len).collect();
             Ok((padding(step, axes, fill, mask), lens))
         })
@@ -137,6 +135,15 @@ fn tokens(planner: &mut Planner, step: &Step) -> Result<()> {
 }
 
 fn token_list(planner: &mut Planner, step: &Step, name: &str) -> Result<Option<Vec<i64>>> {
+    if planner.dataset.schema().column(name).is_some() {
+        return Err(planner.mistake(
+            step,
+            "op",
+            format!(
+                "the column `{name}` must be a list of whole numbers in every row, as tokens are; mend or rename it"
+            ),
+        ));
+    }
     let Some(mut value) = planner.find(name, step.span_of("op"))?.cloned() else { return Ok(None) };
     let list = match value.axes.len() {
         1 => planner.emitter.evaluate(&mut value).map(|list| convert(list, DType::Int64, &Fresh)),

@@ -6,7 +6,7 @@ use patchlens_formats::shape_text;
 use super::grid::Grid;
 use super::{Declaration, PROBABILITY, Parameter, SPATIAL_FIELDS, drawn_below, happens};
 use crate::argument::MAX_LEN;
-use crate::plan::{Pass, Planner, check_size};
+use crate::plan::{Lowered, Pass, Planner, Value, check_size};
 use crate::{Kind, Result, Step};
 
 pub(super) const CROP: Declaration = Declaration {
@@ -93,10 +93,8 @@ fn pad(planner: &mut Planner, step: &Step) -> Result<()> {
     let are_all_labels = planner.values(step, "fields")?.iter().all(|(_, value)| value.is_labels());
     planner.change(step, |planner, value| {
         if step.word("mode") == "constant" {
-            let fill = step.number("value").filter(|_| are_all_labels || !value.is_labels()).unwrap_or(value.blank());
-            if !value.dtype().is_float() && as_stored(fill, value.dtype()) != fill {
-                return Err(format!("is {}, which cannot hold {fill}; add a `cast` step first", value.dtype()).into());
-            }
+            let fill = fill(step, value, are_all_labels)?;
+            let fill = if value.invalid == Some(fill) && value.is_hidden { f64::NAN } else { fill };
             return grid.cut(planner, value, &origin, &shape, fill);
         }
         check_size(&shape)?;
@@ -113,4 +111,14 @@ fn pad(planner: &mut Planner, step: &Step) -> Result<()> {
         planner.emitter.resample(value, passes);
         Ok(())
     })
+}
+
+/// What a step's `value` pads a field with. It is meant for labels only if there is nothing else.
+pub(super) fn fill(step: &Step, value: &Value, are_all_labels: bool) -> Lowered<f64> {
+    match step.number("value").filter(|_| are_all_labels || !value.is_labels()) {
+        Some(fill) if !value.dtype().is_float() && as_stored(fill, value.dtype()) != fill => {
+            Err(format!("is {}, which cannot hold {fill}; add a `cast` step first", value.dtype()).into())
+        }
+        fill => Ok(fill.or(value.invalid.filter(|_| value.class_axis().is_none())).unwrap_or(0.0)),
+    }
 }

@@ -1,6 +1,5 @@
 //! The spatial axes that a step's fields share, so that one box or one turn serves them all.
 
-use super::per_axis;
 use crate::plan::{Lowered, Planner, Value};
 use crate::{Result, Step};
 
@@ -76,8 +75,15 @@ impl Grid {
 
     /// One of `values` for each axis, from the argument `key`.
     pub(super) fn each<T: Copy>(&self, planner: &Planner, step: &Step, key: &str, values: &[T]) -> Result<Vec<T>> {
-        per_axis(values, key, self.lens.len())
-            .map_err(|cause| planner.error(step, key, format!("`{}` {cause}", self.name)))
+        match (values, self.lens.len()) {
+            (&[one], rank) => Ok(vec![one; rank]),
+            (all, rank) if all.len() == rank => Ok(all.to_vec()),
+            (all, rank) => Err(planner.error(
+                step,
+                key,
+                format!("`{}` has {rank} spatial axes, but `{key}` has {} numbers", self.name, all.len()),
+            )),
+        }
     }
 
     pub(super) fn lengths(&self, planner: &Planner, step: &Step, key: &str) -> Result<Vec<usize>> {

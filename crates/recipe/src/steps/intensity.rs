@@ -1,6 +1,6 @@
 //! Steps that bring values into a range.
 
-use patchlens_compute::{Groups, Op, Scalar, percentiles};
+use patchlens_compute::{DType, Groups, Op, Scalar, percentiles};
 use patchlens_dataset::document::unknown;
 
 use super::{Declaration, FIELD, FIELDS, INTO, Parameter};
@@ -182,13 +182,14 @@ fn shift_and_divide(shift: f64, divisor: f64) -> Op {
 
 pub(super) const TO_UNIT: Declaration = Declaration {
     op: "to_unit",
-    doc: "Divides by the greatest value of the dtype that the field is stored in, such as 255. A field of floats stays as it is.",
+    doc: "Divides by the greatest value of the integer dtype that the field is stored in or was last cast to, such as 255. A field of floats stays as it is.",
     parameters: &[FIELDS, INTO],
     one_of: &[],
     lower: |planner, step| {
-        planner.change(step, |planner, value| match value.source.1.integer_range() {
-            Some([_, white]) => planner.emitter.apply(value, shift_and_divide(0.0, white as f64)),
-            None => planner.emitter.make_float(value),
+        planner.change(step, |planner, value| match value.range_dtype.map(DType::integer_range) {
+            Some(Some([_, white])) => planner.emitter.apply(value, shift_and_divide(0.0, white as f64)),
+            Some(None) => planner.emitter.make_float(value),
+            None => Err("was joined from fields of different dtypes; use `to_unit` on each of them first".into()),
         })
     },
 };

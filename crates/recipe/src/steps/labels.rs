@@ -8,20 +8,30 @@ use crate::Kind;
 use crate::argument::{Argument, MAX_EXACT_ID};
 use crate::plan::{Guard, Lowered, Planner, Value};
 
-/// The axis of the classes, if there is one. An axis with a single channel holds ids, and is dropped.
-fn class_axis(value: &mut Value) -> Lowered<Option<usize>> {
+/// The axis of the classes, less the background, if there is one. An axis with a single channel holds ids, and is dropped.
+fn class_axis(planner: &mut Planner, value: &mut Value) -> Lowered<Option<usize>> {
+    planner.emitter.reveal_invalid(value)?;
     match value.axis('c') {
         Some(axis) if value.axes[axis].len == 1 => value.select(axis, 0),
         Some(_) if value.meaning.packed => {
             return Err("has its ids packed into channels; use `combine_channels` or `slice` first".into());
         }
-        Some(axis) if value.first_class == 0 => {
-            value.narrow(axis, 1, value.axes[axis].len - 1, 1);
-            value.first_class = 1;
-        }
-        _ => {}
+        _ => value.drop_background(),
     }
     Ok(value.axis('c'))
+}
+
+/// Makes sure that labels pass a guard: by what is known of them, as they are read, or else by computing them now.
+pub(super) fn check_ids(planner: &mut Planner, value: &mut Value, guard: Guard) -> Lowered<()> {
+    let bounds = if value.is_binary { Some([0, 1]) } else { value.id_bounds };
+    if bounds.is_some_and(|bounds| bounds.iter().all(|id| guard.ids.contains(id))) {
+        return Ok(());
+    }
+    let node = planner.emitter.compute(value)?;
+    match planner.emitter.guard(node, guard) {
+        Some(guard) => Ok(guard.check(planner.emitter.evaluate(value)?)?),
+        None => Ok(()),
+    }
 }
 
 pub(super) const ENCODE_LABELS: Declaration = Declaration {
@@ -42,13 +52,10 @@ pub(super) const ENCODE_LABELS: Declaration = Declaration {
     lower: |planner, step| {
         planner.change(step, |planner, value| {
             value.is_binary |= step.word("as") == "any";
-            match (step.word("as"), class_axis(value)?) {
+            match (step.word("as"), class_axis(planner, value)?) {
                 ("any", Some(axis)) => planner.emitter.fold(value, axis, Fold::Any),
                 ("any", None) => {
-                    if let Some(invalid) = value.invalid.take() {
-                        let pairs = Vec::from_iter((!invalid.is_nan()).then_some([invalid as f32, 0.0]));
-                        planner.emitter.apply_to_all(value, Op::Remap { pairs, nan: 0.0, other: None })?;
-                    }
+                    planner.emitter.clear_invalid(value)?;
                     planner.emitter.apply_to_all(value, Op::NonZero)
                 }
                 ("labels", Some(axis)) => planner.emitter.fold(value, axis, Fold::FirstSet),
@@ -62,7 +69,7 @@ pub(super) const ENCODE_LABELS: Declaration = Declaration {
 pub(super) const ONE_HOT: Declaration = Declaration {
     op: "one_hot",
     doc: "Gives labels a float32 channel for each id, along a new last axis. An id with no channel is an error, except \
-          that the invalid one sets none.",
+          that the invalid one sets none. Labels that have channels keep them, overlaps included.",
     parameters: &[
         FIELD,
         Parameter::new(
@@ -77,15 +84,37 @@ pub(super) const ONE_HOT: Declaration = Declaration {
     one_of: &[],
     lower: |planner, step| {
         planner.change(step, |planner, value| {
-            let mut highest = step.integer("classes").map(|count| count as usize - 1);
-            if let Some(axis) = class_axis(value)? {
-                highest = highest.or(Some(value.axes[axis].len));
-                planner.emitter.fold(value, axis, Fold::FirstSet)?;
+            let (highest, first) =
+                (step.integer("classes").map(|count| count as usize - 1), usize::from(!step.flag("background")));
+            match class_axis(planner, value)? {
+                Some(axis) if highest.is_some_and(|highest| highest != value.axes[axis].len) => Err(format!(
+                    "has channels for {} classes and the background; leave out `classes`",
+                    value.axes[axis].len
+                )
+                .into()),
+                Some(axis) => tidy_channels(planner, value, axis, first),
+                None => one_hot(planner, value, highest, first),
             }
-            one_hot(planner, value, highest, usize::from(!step.flag("background")))
         })
     },
 };
+
+/// Labels that have their channels keep them, as their classes may overlap.
+fn tidy_channels(planner: &mut Planner, value: &mut Value, axis: usize, first: usize) -> Lowered<()> {
+    value.axes[axis..].rotate_left(1);
+    planner.emitter.clear_invalid(value)?;
+    planner.emitter.apply_to_all(value, Op::NonZero)?;
+    if first == 0 {
+        planner.emitter.compute(value)?;
+        let (mut background, last) = (value.clone(), value.axes.len() - 1);
+        planner.emitter.fold(&mut background, last, Fold::Any)?;
+        planner.emitter.apply_to_all(&mut background, Op::Linear { factor: -1.0, offset: 1.0 })?;
+        background.broadcast('c', 1);
+        *value = planner.emitter.join(vec![background, value.clone()], last)?;
+    }
+    (value.first_class, value.id_bounds) = (first, Some([0, 1]));
+    Ok(())
+}
 
 fn one_hot(planner: &mut Planner, value: &mut Value, highest: Option<usize>, first: usize) -> Lowered<()> {
     let named = Some(if value.is_binary { 1 } else { value.meaning.classes.len() }).filter(|&count| count > 0);
@@ -103,15 +132,13 @@ fn one_hot(planner: &mut Planner, value: &mut Value, highest: Option<usize>, fir
         also: value.invalid.take().map(|id| id as i64),
         otherwise: format!("has no channel: {cure}"),
     };
-    // Ids that a step has changed can only be checked by computing them.
-    let node = if value.is_binary { None } else { Some(planner.emitter.compute(value)?) };
-    if let Some(guard) = node.and_then(|node| planner.emitter.guard(node, guard)) {
-        guard.check(planner.emitter.evaluate(value)?)?;
-    }
+    check_ids(planner, value, guard)?;
     let channels = highest + 1 - first;
     value.broadcast('c', channels);
     (value.first_class, value.is_binary) = (first, value.is_binary && first == 1);
-    planner.emitter.apply_to_all(value, Op::IsChannel { channels: channels.max(1), first })
+    planner.emitter.apply_to_all(value, Op::IsChannel { channels: channels.max(1), first })?;
+    value.id_bounds = Some([0, 1]);
+    Ok(())
 }
 
 pub(super) const REMAP: Declaration = Declaration {
@@ -132,10 +159,7 @@ pub(super) const REMAP: Declaration = Declaration {
     lower: |planner, step| {
         let Some(Argument::Pairs(pairs)) = step.argument("map") else { unreachable!("it is required") };
         planner.change(step, |planner, value| {
-            if value.is_labels()
-                && !value.meaning.packed
-                && value.axis('c').is_some_and(|axis| value.axes[axis].len > 1)
-            {
+            if value.class_axis().is_some() {
                 return Err("has a channel for each class; use `encode_labels` with as = \"labels\" first".into());
             }
             planner.emitter.reveal_invalid(value)?;
@@ -151,11 +175,27 @@ pub(super) const REMAP: Declaration = Declaration {
             };
             value.invalid =
                 value.invalid.and_then(|id| new_id(id).map_or(Some(id), |new| is_apart(new).then_some(new as f64)));
-            (value.meaning.classes, value.meaning.class_pairs, value.is_binary) = (Vec::new(), Vec::new(), false);
+            follow_classes(value, pairs, step.integer("others"));
             Ok(())
         })
     },
 };
+
+/// Carries the classes, and their left and right pairs, through a remap.
+fn follow_classes(value: &mut Value, pairs: &[[i64; 2]], other: Option<i64>) {
+    let new =
+        |id: i64| pairs.binary_search_by_key(&id, |pair| pair[0]).ok().map(|n| pairs[n][1]).or(other).unwrap_or(id);
+    let old_pairs = std::mem::take(&mut value.meaning.class_pairs);
+    let twin = |id: i64| old_pairs.iter().find(|pair| pair.contains(&id)).map_or(id, |pair| pair[0] + pair[1] - id);
+    let named = 0..=if value.is_binary { 1 } else { value.meaning.classes.len() as i64 };
+    let mut twins = std::collections::BTreeMap::new();
+    for id in named.clone().chain(pairs.iter().map(|pair| pair[0])).chain(old_pairs.as_flattened().iter().copied()) {
+        value.has_lost_pairs |= *twins.entry(new(id)).or_insert(new(twin(id))) != new(twin(id));
+    }
+    value.meaning.class_pairs = twins.into_iter().filter(|(id, twin)| id < twin).map(|(id, twin)| [id, twin]).collect();
+    let highest = named.skip(1).map(new).filter(|&id| Some(id as f64) != value.invalid).max().unwrap_or(0);
+    (value.meaning.classes, value.is_binary) = ((1..=highest.min(1 << 16)).map(|id| id.to_string()).collect(), false);
+}
 
 /// `pairs` are sorted.
 pub(super) fn remap(planner: &mut Planner, value: &mut Value, pairs: &[[i64; 2]], other: Option<i64>) -> Lowered<()> {

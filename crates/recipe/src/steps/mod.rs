@@ -147,15 +147,6 @@ pub fn reference() -> String {
     text
 }
 
-/// One of `values` for each of `rank` spatial axes, from an argument that may give one for all.
-fn per_axis<T: Copy>(values: &[T], name: &str, rank: usize) -> Result<Vec<T>, String> {
-    match values {
-        &[one] => Ok(vec![one; rank]),
-        all if all.len() == rank => Ok(all.to_vec()),
-        all => Err(format!("has {rank} spatial axes, but `{name}` has {} numbers", all.len())),
-    }
-}
-
 /// Whether a step with a `probability` is applied this time.
 fn happens(step: &Step, generator: &mut ChaCha8Rng) -> bool {
     Some(unit_uniform(generator)) < step.number("probability")

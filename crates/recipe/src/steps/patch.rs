@@ -1,6 +1,6 @@
 //! Cutting patches.
 
-use patchlens_compute::{Op, Position, Tensor, find_set, unit_uniform};
+use patchlens_compute::{Position, Tensor, find_set, unit_uniform};
 use patchlens_formats::{Fold, shape_text};
 use rand_chacha::ChaCha8Rng;
 
@@ -29,7 +29,7 @@ pub(super) const SAMPLE_PATCH: Declaration = Declaration {
         Parameter::new("overlap", Kind::SHARE, "The share of a `grid` patch that the next one covers too.").or("0"),
         Parameter::new("origin", Kind::Point, "A fixed origin, in place of `position`.").optional(),
         Parameter::new("count", Kind::Integer { min: 1, max: 1_000_000 }, "Examples from each sample.").or("1"),
-        Parameter::new("skip_empty", Kind::Bool, "Redraw while the first labels field is empty after all the steps.").or("false"),
+        Parameter::new("skip_empty", Kind::Bool, "Redraw while the first labels field has no class after all the steps.").or("false"),
         Parameter::new("tries", Kind::Integer { min: 1, max: 1000 }, "With `skip_empty`, the draw that stands.").or("3"),
         Parameter::new("pad", Kind::Bool, "Allow a patch larger than the volume, centring the volume in it.").or("false"),
         Parameter::new(
@@ -119,9 +119,7 @@ fn place(
         // The example's number counts through the places, with the last axis the fastest.
         for (axis, last) in free_axes.rev() {
             let stride = stride(shape[axis], step.number("overlap").unwrap_or(0.0));
-            let places = last.div_ceil(stride) as u64 + 1;
-            origin[axis] = last.min((planner.address.example / planner.grid_places % places) as usize * stride) as i64;
-            planner.grid_places = planner.grid_places.saturating_mul(places);
+            origin[axis] = last.min(planner.grid_place(last.div_ceil(stride) as u64 + 1) as usize * stride) as i64;
         }
     } else if step.word("position") == "foreground" {
         let (name, labels) = labels
@@ -145,18 +143,11 @@ fn labelled_voxel(
     grid: &Grid,
     generator: &mut ChaCha8Rng,
 ) -> Lowered<Option<Vec<usize>>> {
-    if let Some(invalid) = labels.invalid {
-        planner
-            .emitter
-            .apply_to_all(&mut labels, Op::Remap { pairs: vec![[invalid as f32, 0.0]], nan: 0.0, other: None })?;
-    }
+    labels.drop_background();
     if let Some(axis) = labels.axis('c') {
-        // A background channel is set wherever the others are not.
-        let background = 1 - labels.first_class;
-        labels.narrow(axis, background as i64, labels.axes[axis].len - background, 1);
         planner.emitter.fold(&mut labels, axis, Fold::Any)?;
     }
-    let node = planner.emitter.zeros_of(&mut labels)?;
+    let node = planner.emitter.foreground(&mut labels)?;
     let index = find_set(planner.emitter.evaluate_node(node)?, &labels.shape(), |count| drawn_below(count, generator));
     Ok(index.map(|index| grid.axes_of(&labels).iter().map(|&axis| index[axis]).collect()))
 }

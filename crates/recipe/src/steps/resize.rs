@@ -3,7 +3,7 @@
 use patchlens_compute::{DType, Filter, Window, WindowOp, nearest_indices};
 
 use super::grid::Grid;
-use super::{Declaration, FIELDS, INTO, Parameter, SPATIAL_FIELDS, per_axis};
+use super::{Declaration, FIELDS, INTO, Parameter, SPATIAL_FIELDS};
 use crate::plan::{Lowered, Pass, Planner, Value, check_size};
 use crate::{Kind, Result, Step};
 
@@ -22,8 +22,8 @@ const ANTIALIAS: Parameter =
 
 pub(super) const RESIZE: Declaration = Declaration {
     op: "resize",
-    doc: "Resizes as Pillow does, one axis at a time from the last. A uint8 image stays so, with Pillow's very bytes, and \
-          any other becomes float32.",
+    doc: "Resizes as Pillow does, one axis at a time from the last. A uint8 image with no invalid value stays so, with Pillow's \
+          very bytes. Any other that is interpolated becomes float32.",
     parameters: &[
         SPATIAL_FIELDS,
         Parameter::new("shape", Kind::Shape, "The new size.").optional(),
@@ -179,29 +179,29 @@ pub(super) const POOL: Declaration = Declaration {
 fn pool(planner: &mut Planner, step: &Step) -> Result<()> {
     let op = if step.word("mode") == "max" { WindowOp::Max } else { WindowOp::Mean };
     let key = POOL.one_of.iter().find(|key| step.has(key)).expect("one is given");
+    if step.has("stride") && *key != "size" {
+        return Err(planner.mistake(step, "stride", "`stride` goes with `size`"));
+    }
+    let Some(grid) = Grid::of_any_size(planner, step)? else { return Ok(()) };
+    let (numbers, strides) = (
+        grid.lengths(planner, step, key)?,
+        grid.lengths(planner, step, if step.has("stride") { "stride" } else { key })?,
+    );
     planner.change(step, |planner, value| {
         if !value.meaning.role.is_interpolated() && op == WindowOp::Mean {
             return Err(format!("is {}, and is never averaged; use mode = \"max\"", value.meaning.role.name()).into());
         }
-        let axes = value.spatial_axes();
-        if axes.is_empty() {
-            return Err("has no spatial axes to pool".into());
-        }
-        let lengths = |key: &str| per_axis(step.integers(key), key, axes.len());
-        let (numbers, strides) = (lengths(key)?, lengths(if step.has("stride") { "stride" } else { key })?);
         planner.emitter.hide_invalid(value)?;
-        for (n, &axis) in axes.iter().enumerate() {
-            let (len, number) = (value.axes[axis].len, numbers[n] as usize);
+        for (n, axis) in grid.axes_of(value).into_iter().enumerate() {
+            let (len, number) = (value.axes[axis].len, numbers[n]);
             let spans = match *key {
                 "at_most" if len <= number => continue,
                 "size" if number <= len => {
-                    let mut spans = Window::regular_spans(len, number, strides[n] as usize);
+                    let mut spans = Window::regular_spans(len, number, strides[n]);
                     spans.retain(|[first, end]| end - first == number);
                     spans
                 }
-                "to" | "at_most" if len > 0 && number <= len.max(MAX_RESIZED_LEN) => {
-                    Window::adaptive_spans(len, number)
-                }
+                "to" | "at_most" if number <= len.max(MAX_RESIZED_LEN) => Window::adaptive_spans(len, number),
                 _ => return Err(format!("is only {len} long along {}", value.axes[axis].letter).into()),
             };
             check_size(&[value.shape().iter().product::<usize>() / len, spans.len()])?;

@@ -24,19 +24,23 @@ fn flip(planner: &mut Planner, step: &Step) -> Result<()> {
     let Some(grid) = Grid::of_any_size(planner, step)? else { return Ok(()) };
     let (mut places, mut generator) = (grid.places(planner, step, "axes")?, planner.generator(step));
     let mirrors = |places: &[usize]| step.flag("swap") && places.iter().any(|&place| grid.letters[place] == 'x');
-    let twins = if mirrors(&places) { twins(planner, step)? } else { Vec::new() };
+    let may_mirror = mirrors(&places);
+    let twins = if may_mirror { twins(planner, step)? } else { Vec::new() };
     places.retain(|_| Some(unit_uniform(&mut generator)) < step.number("probability"));
     planner.change(step, |planner, value| {
         let axes = grid.axes_of(value);
         places.iter().for_each(|&place| value.reverse(axes[place]));
         value.moves.push(step.number);
+        if may_mirror && value.has_lost_pairs {
+            return Err("no longer has a right class for each left one; flip it before its classes are changed".into());
+        }
         if mirrors(&places) { swap_classes(planner, value) } else { Ok(()) }
     })?;
     let values = planner.values(step, "fields")?;
     for (own, twin) in twins.into_iter().enumerate().filter(|_| mirrors(&places)) {
         // A name keeps its side, so that a second flip swaps back.
         let ((name, before), mut after) = (&values[own], values[twin].1.clone());
-        (after.source.0, after.meaning.pair) = (before.source.0.clone(), before.meaning.pair.clone());
+        (after.source, after.meaning.pair) = (before.source.clone(), before.meaning.pair.clone());
         planner.put(step, name, after);
     }
     Ok(())
@@ -45,10 +49,10 @@ fn flip(planner: &mut Planner, step: &Step) -> Result<()> {
 /// For each of the step's values, the place of its twin. It is empty if none has one.
 fn twins(planner: &mut Planner, step: &Step) -> Result<Vec<usize>> {
     let values = planner.values(step, "fields")?;
-    let from = |field: &str| Vec::from_iter((0..values.len()).filter(|&n| values[n].1.source.0 == field));
+    let from = |field: &str| Vec::from_iter((0..values.len()).filter(|&n| values[n].1.source == field));
     // Copies of one field pair up with those of its twin in turn.
     let twin = |(n, (_, value)): (usize, &(String, Value))| {
-        from(value.meaning.pair.as_ref()?).get(from(&value.source.0).iter().position(|&other| other == n)?).copied()
+        from(value.meaning.pair.as_ref()?).get(from(&value.source).iter().position(|&other| other == n)?).copied()
     };
     let twins: Vec<Option<usize>> = values.iter().enumerate().map(twin).collect();
     match (twins.iter().position(Option::is_some), twins.iter().position(Option::is_none)) {
@@ -70,12 +74,14 @@ fn swap_classes(planner: &mut Planner, value: &mut Value) -> Lowered<()> {
     if pairs.is_empty() || value.is_binary || value.meaning.packed {
         return Ok(());
     }
-    let Some(axis) = value.axis('c').filter(|&axis| value.axes[axis].len > 1) else {
+    let Some(axis) = value.class_axis() else {
         return labels::remap(planner, value, &pairs, None);
     };
     let (mut channels, first) = (Vec::from_iter(0..value.axes[axis].len), value.first_class);
-    for [from, to] in pairs.iter().map(|pair| pair.map(|id| id as usize - first)) {
-        *channels.get_mut(from).ok_or_else(|| format!("has no channel for the paired class {}", from + first))? = to;
+    for [from, to] in pairs.iter().map(|pair| pair.map(|id| (id as usize).wrapping_sub(first))) {
+        *channels
+            .get_mut(from)
+            .ok_or_else(|| format!("has no channel for the paired class {}", from.wrapping_add(first)))? = to;
     }
     planner.emitter.resample(value, vec![(axis, Pass::pick(channels))]);
     Ok(())
@@ -134,8 +140,12 @@ pub(super) const AFFINE: Declaration = Declaration {
         .or("0"),
         Parameter::new("scale", Kind::Range { min: 0.01, max: 100.0 }, "Above 1 enlarges.").or("1"),
         Parameter::new("shift", Kind::Range { min: -10_000.0, max: 10_000.0 }, "Voxels, drawn for each axis.").or("0"),
-        Parameter::new("plane", Kind::Axes, "Two spatial axes. If absent, a volume turns about a random axis.")
-            .optional(),
+        Parameter::new(
+            "plane",
+            Kind::Axes,
+            "Two spatial axes, which alone are changed. If absent, a volume turns about a random axis.",
+        )
+        .optional(),
         PROBABILITY,
     ],
     one_of: &[],
@@ -147,22 +157,28 @@ fn affine(planner: &mut Planner, step: &Step) -> Result<()> {
     let mut generator = planner.generator(step);
     let happens = happens(step, &mut generator);
     let [degrees, scale] = ["rotate", "scale"].map(|name| drawn(step, name, &mut generator));
-    let (offset, mut axis) = ([(); 3].map(|()| drawn(step, "shift", &mut generator)), grid.random_axis(&mut generator));
-    if step.has("plane") || grid.lens.len() < 3 {
-        let [a, b] = plane(planner, step, &grid)?;
-        axis = [0, 1, 2].map(|n| {
-            if n == a || n == b {
-                0.0
-            } else if b == (a + 1) % 3 {
-                1.0
-            } else {
-                -1.0
-            }
-        });
+    let (mut offset, mut axis) =
+        ([(); 3].map(|()| drawn(step, "shift", &mut generator)), grid.random_axis(&mut generator));
+    // A volume of one slice is a plane.
+    let thick: Vec<usize> = (0..grid.lens.len()).filter(|&place| grid.lens[place] > 1).collect();
+    let plane = if step.has("plane") || grid.lens.len() < 3 {
+        Some(plane(planner, step, &grid)?)
+    } else {
+        thick.try_into().ok()
+    };
+    let is_still = |place: usize| plane.is_some_and(|plane| !plane.contains(&place));
+    if let Some([a, b]) = plane {
+        axis = [0, 1, 2].map(|n| f64::from(is_still(n)) * if b == (a + 1) % 3 { 1.0 } else { -1.0 });
     }
     // The matrix leads from the result back to the field, so it undoes the turn and the scale.
     let mut matrix = grid.rotation(-degrees, axis);
-    matrix.iter_mut().flatten().for_each(|entry| *entry /= scale);
+    for (place, row) in matrix.iter_mut().enumerate() {
+        if is_still(place) {
+            offset[place] = 0.0;
+        } else {
+            row.iter_mut().for_each(|entry| *entry /= scale);
+        }
+    }
     let centre: Vec<f64> = grid.lens.iter().map(|&len| (len - 1) as f64 / 2.0).collect();
     planner.change(step, |planner, value| {
         if happens {

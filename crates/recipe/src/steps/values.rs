@@ -4,8 +4,8 @@ use patchlens_compute::{DType, Fresh, Op, Tensor, convert};
 use patchlens_dataset::document::unknown;
 use patchlens_dataset::{Role, abridged};
 
-use super::{Declaration, FIELD, FIELDS, INTO, Parameter};
-use crate::plan::{Lowered, NOWHERE, Pass, Planner, Value, check_size};
+use super::{Declaration, FIELD, FIELDS, INTO, Parameter, labels};
+use crate::plan::{Guard, Lowered, NOWHERE, Pass, Planner, Value, check_size};
 use crate::{Kind, Result, Step};
 
 const DTYPES: Kind = Kind::Choice(&[
@@ -22,7 +22,7 @@ fn dtype(step: &Step) -> DType {
 
 pub(super) const CAST: Declaration = Declaration {
     op: "cast",
-    doc: "Changes the dtype as NumPy's `astype` does, except that integers saturate and NaN becomes 0. A stored label id \
+    doc: "Changes the dtype as NumPy's `astype` does, except that integers saturate and NaN becomes 0. A label id \
           that the dtype cannot hold is an error.",
     parameters: &[
         FIELDS,
@@ -37,7 +37,16 @@ pub(super) const CAST: Declaration = Declaration {
             if step.flag("round") && value.dtype().is_float() {
                 planner.emitter.apply_to_all(value, Op::Round)?;
             }
-            planner.emitter.cast(value, dtype(step))
+            let dtype = dtype(step);
+            // The ids of a field that is still unread are checked when it is, so that a later crop can reach that read.
+            if let Some(guard) =
+                Guard::of_cast(dtype).filter(|_| value.is_labels() && !value.is_unread() && value.dtype() != dtype)
+            {
+                planner.emitter.reveal_invalid(value)?;
+                labels::check_ids(planner, value, guard)?;
+            }
+            value.range_dtype = Some(dtype).filter(|dtype| !dtype.is_float()).or(value.range_dtype);
+            planner.emitter.cast(value, dtype)
         })
     },
 };
@@ -50,13 +59,6 @@ pub(super) const COPY: Declaration = Declaration {
     lower: |planner, step| planner.change(step, |_, _| Ok(())),
 };
 
-/// Makes `invalid` of each element that is NaN or invalid, and `valid` of the others if that is given.
-fn replace_invalid(planner: &mut Planner, value: &mut Value, invalid: f32, valid: Option<f32>) -> Lowered<()> {
-    let marked = value.invalid.take().filter(|marked| !std::mem::take(&mut value.is_hidden) && !marked.is_nan());
-    let pairs = Vec::from_iter(marked.map(|marked| [marked as f32, invalid]));
-    planner.emitter.apply_to_all(value, Op::Remap { pairs, nan: invalid, other: valid })
-}
-
 pub(super) const REPLACE_NAN: Declaration = Declaration {
     op: "replace_nan",
     doc: "Replaces NaN and the field's invalid value, in float32.",
@@ -64,7 +66,7 @@ pub(super) const REPLACE_NAN: Declaration = Declaration {
     one_of: &[],
     lower: |planner, step| {
         planner.change(step, |planner, value| {
-            replace_invalid(planner, value, step.number("value").unwrap_or(0.0) as f32, None)
+            planner.emitter.replace_invalid(value, step.number("value").unwrap_or(0.0) as f32, None)
         })
     },
 };
@@ -76,7 +78,11 @@ pub(super) const IS_VALID: Declaration = Declaration {
     one_of: &[],
     lower: |planner, step| {
         planner.change(step, |planner, value| {
-            replace_invalid(planner, value, 0.0, Some(1.0))?;
+            planner.emitter.replace_invalid(value, 0.0, Some(1.0))?;
+            // It is of the blended values, though labels are not blended.
+            if value.blends() {
+                planner.emitter.place(value)?;
+            }
             (value.meaning.role, value.is_binary) = (Role::Labels, true);
             Ok(())
         })
