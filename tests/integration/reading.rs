@@ -106,6 +106,16 @@ proptest! {
         let (_, bytes) = files.iter_mut().find(|(key, _)| key == if in_root { "zarr.json" } else { "segments/0/zarr.json" }).unwrap();
         let digits: Vec<usize> = (0..bytes.len()).filter(|&n| bytes[n].is_ascii_digit() || b"xyz".contains(&bytes[n])).collect();
         bytes[*place.get(&digits)] = byte;
+        // The checksums are made to fit, so that the damage gets past them.
+        let checksum = patchlens_formats::zarr::checksum(bytes);
+        let (_, root) = files.iter_mut().find(|(key, _)| key == "zarr.json").unwrap();
+        if let Ok(mut metadata) = serde_json::from_slice::<serde_json::Value>(root) {
+            metadata.pointer_mut("/attributes/patchlens/checksum").map(serde_json::Value::take);
+            if let Some(stated) = metadata.pointer_mut("/attributes/patchlens/segments/0/checksum").filter(|_| !in_root) {
+                *stated = checksum.into();
+            }
+            *root = metadata.to_string().into_bytes();
+        }
         let outcome = read_everything(files.into_iter().collect());
         prop_assert!(outcome.err().is_none_or(|error| !error.to_string().is_empty()));
     }
@@ -116,7 +126,10 @@ fn a_missing_or_truncated_shard_is_not_zeros() {
     let shard = "segments/0/samples/train_1/image/labels/mask/0/c.0.0.0.0";
     assert!(read_everything(STORE_FILES.iter().cloned().collect()).is_ok());
     let without = STORE_FILES.iter().filter(|(key, _)| key != shard).cloned().collect();
-    assert_eq!(read_everything(without).unwrap_err().to_string(), format!("{shard}: no such file"));
+    assert_eq!(
+        read_everything(without).unwrap_err().to_string(),
+        format!("{shard}: the shard is missing; restore it or pack again")
+    );
     let cut =
         |(key, bytes): &(String, Vec<u8>)| (key.clone(), bytes[..bytes.len() - usize::from(key == shard)].to_vec());
     let message = read_everything(STORE_FILES.iter().map(cut).collect()).unwrap_err().to_string();

@@ -5,7 +5,7 @@ use patchlens_dataset::document::Document;
 use patchlens_dataset::{Dataset, Layout};
 use patchlens_formats::zarr::Codec;
 use patchlens_formats::{Fold, Selection};
-use patchlens_pack::{Options, Survey};
+use patchlens_pack::{Existing, Options, Output, samples};
 use patchlens_recipe::{Input, Plan, Recipe, Setting};
 
 use crate::common::same_bytes;
@@ -18,11 +18,20 @@ fn bytes_are_the_same_in_place_with_any_codec_and_on_any_number_of_threads() {
     for name in same_bytes::datasets() {
         same_bytes::check(name, &files_at(&fixture(name), patchlens_formats::hdf5::reader::open), 2);
         let files = files_at(&fixture(name), patchlens_pack::libhdf5::open);
-        let survey = Survey::new(&files, &Vec::from_iter(0..files.sample_count()), || {}).unwrap();
         for (threads, codec) in [1, 3, 4].into_iter().zip(Codec::ALL) {
-            let options = Options { output: folder.path().join("store"), codec: Some(codec), overwrite: true };
-            patchlens_pack::pack(&files, &survey, &options, &|_| {}).unwrap();
-            same_bytes::check(name, &store_at(&options.output), threads);
+            let store = folder.path().join("store");
+            let options = Options {
+                output: store.clone(),
+                codec: Some(codec),
+                existing: Existing::Overwrite,
+                ..Options::default()
+            };
+            let output = Output::open(&fixture(name), options).unwrap();
+            samples::Plan::new(&output, &files, &Vec::from_iter(0..files.sample_count()), &())
+                .unwrap()
+                .run(&())
+                .unwrap();
+            same_bytes::check(name, &store_at(&store), threads);
         }
     }
 }

@@ -1,14 +1,12 @@
 """Bad input gives one clear message, and leaves nothing that looks whole."""
 
-import fcntl
-import json
 import shutil
 
 import h5py
 import hdf5plugin
 import numpy as np
 import pytest
-from conftest import pack, patchlens, refusal, write, write_h5, write_knees
+from conftest import flip_bit, pack, patchlens, refusal, write, write_h5, write_knees
 
 
 @pytest.fixture
@@ -22,12 +20,6 @@ def refused_pack(source):
     message = refusal("pack", source, "-o", source.parent / "out.zarr")
     assert set(source.parent.iterdir()) == before
     return message
-
-
-def flip_bit(path, offset):
-    data = bytearray(path.read_bytes())
-    data[offset] ^= 4
-    path.write_bytes(data)
 
 
 @pytest.mark.parametrize("name", ["train/train_10.im", "valid/valid_1.seg"])
@@ -60,35 +52,16 @@ def test_what_cannot_be_read_is_named(tmp_path):
     assert "/image: it needs filter 32013" in refused_pack(
         write_h5(tmp_path / "zfp.h5", dict(hdf5plugin.Zfp(rate=8)), image=values + 0.0)
     )
-    assert "`image` could be any of /t1, /t2" in refused_pack(write_h5(tmp_path / "two.h5", t1=values, t2=values[1:]))
+    two = write_h5(tmp_path / "two.h5", t1=values, t2=values[1:])
+    assert "`image` could be any of /t1, /t2" in refusal("pack", two, "-o", tmp_path / "o", "--layout=array-samples")
     with h5py.File(tmp_path / "virtual.h5", "w") as file:
         layout = h5py.VirtualLayout(values.shape, "u1")
         layout[...] = h5py.VirtualSource("gone.h5", "data", values.shape)
         file.create_virtual_dataset("image", layout)
-    assert "/image: its values are in other files" in refused_pack(tmp_path / "virtual.h5")
+    assert "/image: some of its values are in gone.h5, which is missing" in refused_pack(tmp_path / "virtual.h5")
     (tmp_path / "nothing").mkdir()
     assert "no built-in layout fits an empty folder" in refused_pack(tmp_path / "nothing")
     assert "absent: no such file" in refused_pack(tmp_path / "absent")
-
-
-def test_an_output_is_replaced_only_if_it_is_a_store_and_only_by_a_whole_one(source):
-    store = pack(source)
-    assert "--overwrite" in refusal("pack", source, "-o", store, status=2)
-    assert "never replaced" in refusal("pack", source, "-o", source, "--overwrite", status=2)
-    patchlens("pack", source, "-o", store, "--overwrite", "--where", "split=valid")
-    test_a_damaged_chunk_found_midway(source)
-    refusal("pack", source, "-o", store, "--overwrite")
-    assert json.loads(patchlens("info", store, "--json").stdout)["samples"] == 1
-
-
-def test_an_unfinished_pack_is_refused_and_then_redone(source, tmp_path):
-    (tmp_path / "knee.zarr.unfinished/store/segments").mkdir(parents=True)
-    with open(tmp_path / "knee.zarr.unfinished/lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        assert "another pack is writing" in refusal("pack", source, "-o", tmp_path / "knee.zarr")
-    assert "has not finished" in refusal("info", tmp_path / "knee.zarr")
-    pack(source)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["knee", "knee.zarr"]
 
 
 def test_a_patch_read_catches_a_flipped_bit(knees, tmp_path):
@@ -177,11 +150,4 @@ def test_an_id_without_a_channel(source):
 def test_labels_that_are_a_link_to_another_file(tmp_path):
     with h5py.File(write_h5(tmp_path / "a.h5", raw=np.ones((8, 8, 8))), "r+") as file:
         file["label"] = h5py.ExternalLink("gone.h5", "/label")
-    assert "a.h5: /label is a link to another file" in refused_pack(tmp_path / "a.h5")
-
-
-def test_a_store_that_holds_the_source_is_not_replaced(source):
-    store = pack(source)
-    inside = source.rename(store / "originals")
-    assert "the source is inside it" in refusal("pack", inside, "-o", store, "--overwrite", status=2)
-    assert (inside / "train/train_2.im").exists()
+    assert "a.h5: /label: it is a link to gone.h5, which is missing" in refused_pack(tmp_path / "a.h5")

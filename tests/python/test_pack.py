@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tensorstore
 import zarr
-from conftest import ROOT, SPACING, encoded, pack, patchlens, photo, write, write_h5
+from conftest import ROOT, SPACING, encoded, files_of, pack, patchlens, photo, write, write_h5
 
 DTYPES = ["?", "u1", "<u2", ">u4", "<u8", "i1", ">i2", "<i4", ">i8", "<f2", ">f2", "<f4", ">f4", ">f8"]
 STORAGE = {
@@ -208,3 +208,24 @@ def test_the_reader_in_the_docs_reads_flat_fields(tmp_path):
     assert_kept(dict(names["samples"](store, "image"))["5x/b"], np.asarray(image))
     assert_kept(dict(names["samples"](store, "features"))["5x/b"], features)
     assert read_both(store / "segments/0/flat/image/encoded/data").tobytes() == 2 * encoded(image)
+
+
+def test_many_small_samples_share_a_few_files(tmp_path):
+    images = np.random.default_rng(0).integers(0, 256, (9000, 9, 10, 11), "u1")
+    images[100:300] = 0
+    write_h5(tmp_path / "set/all.h5", images=images, label=np.arange(9000))
+    store = pack(tmp_path / "set")
+    assert len(files_of(store)) < 100
+    patchlens("check", store, "--against", tmp_path / "set")
+    first = zarr.open_group(store / "segments/0", mode="r")
+    np.testing.assert_array_equal(first["flat/images/uint8/data"][:], images[:8192].ravel())
+    thumbnails = first["index/fields/images/thumbnail"]
+    assert [bool(thumbnails[row].any()) for row in (99, 100, 299, 300, 8191)] == [True, False, False, True, True]
+
+
+def test_a_deflated_array_too_large_to_hold(tmp_path):
+    values = np.zeros((140, 1000, 1000), "u1")
+    values[139, 999, 997:] = [1, 2, 3]
+    np.savez_compressed(tmp_path / "a.npz", image=values)
+    stored = zarr.open_array(pack(tmp_path / "a.npz") / "segments/0/samples/a/image/0", mode="r")
+    assert stored[139, 999, 996:].tolist() == [0, 1, 2, 3]

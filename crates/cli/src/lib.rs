@@ -3,6 +3,8 @@
 
 mod commands;
 mod open;
+mod packable;
+mod progress;
 mod report;
 mod server;
 
@@ -34,6 +36,8 @@ enum Command {
     Run(commands::run::Arguments),
     /// Describe a dataset
     Info(commands::info::Arguments),
+    /// Verify a store's every checksum, and compare it with its source
+    Check(commands::check::Arguments),
     /// Write the layout that fits a source, or a built-in recipe, to edit
     Init(commands::init::Arguments),
     /// Generate small datasets of every kind, and view one
@@ -54,6 +58,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Pack(arguments) => commands::pack::run(arguments),
         Command::Run(arguments) => commands::run::run(arguments),
         Command::Info(arguments) => commands::info::run(arguments),
+        Command::Check(arguments) => commands::check::run(arguments),
         Command::Init(arguments) => commands::init::run(arguments),
         Command::Demo(arguments) => commands::demo::run(arguments),
     };

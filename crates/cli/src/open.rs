@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use patchlens_dataset::document::{Document, unknown};
 use patchlens_dataset::store::Store;
+use patchlens_dataset::store::format::TREE;
 use patchlens_dataset::{Dataset, Files, Layout, LayoutChoice};
 use patchlens_formats::Folder;
 use patchlens_recipe::Recipe;
@@ -35,16 +36,21 @@ pub(crate) enum Hdf5 {
     Library,
 }
 
+/// A store that is being added to is whole all the while, and passes.
+pub(crate) fn require_finished(path: &Path) -> Result<()> {
+    let path: std::path::PathBuf = path.components().collect();
+    let is_vacant = !path.exists() || std::fs::read_dir(&path).is_ok_and(|mut entries| entries.next().is_none());
+    if path.extension().is_some_and(|extension| extension == "unfinished")
+        || is_vacant && path.with_added_extension("unfinished").exists()
+    {
+        return Err(patchlens_dataset::Error::Unfinished(path.display().to_string()).into());
+    }
+    Ok(())
+}
+
 /// A store, or else files.
 pub(crate) fn source(path: &Path, layout: LayoutChoice, hdf5: Hdf5) -> Result<Opened> {
-    if path.extension().is_some_and(|extension| extension == "unfinished")
-        || !path.exists() && path.with_added_extension("unfinished").exists()
-    {
-        anyhow::bail!(
-            "{}: the pack that writes this store has not finished; wait for it, or run it again",
-            path.display()
-        );
-    }
+    require_finished(path)?;
     let folder = Arc::new(Folder::open(path)?);
     if let Some(store) = Store::open(folder.clone())? {
         return match layout {
@@ -66,9 +72,11 @@ pub(crate) fn source(path: &Path, layout: LayoutChoice, hdf5: Hdf5) -> Result<Op
 pub(crate) fn layout(name: &str) -> Result<LayoutChoice> {
     let layout = match Layout::built_in(name) {
         Some(layout) => layout,
-        None => {
-            Layout::parse(file("layout", name, &Layout::built_in_names())?).map_err(patchlens_dataset::Error::from)?
+        None if name.eq_ignore_ascii_case(TREE) => {
+            return Err(Usage("a tree has no samples, so it is only for `pack` and `info`".into()).into());
         }
+        None => Layout::parse(file("layout", name, &[Layout::built_in_names(), vec![TREE]].concat())?)
+            .map_err(patchlens_dataset::Error::from)?,
     };
     Ok(LayoutChoice::Given(Box::new(layout)))
 }

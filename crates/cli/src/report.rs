@@ -2,11 +2,10 @@
 
 use std::io::{IsTerminal, Write};
 
-use indicatif::{ProgressBar, ProgressStyle};
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource};
 use patchlens_dataset::Error as DatasetError;
 use patchlens_dataset::document::Diagnostic;
-use patchlens_pack::Error as PackError;
+use patchlens_pack::{Error as PackError, Loss};
 use patchlens_recipe::Error as RecipeError;
 
 /// A mistake in the command line that only shows once it runs.
@@ -34,10 +33,7 @@ pub(crate) fn failure(error: anyhow::Error) -> u8 {
     let is_usage = error.is::<Usage>()
         || matches!(dataset_error, Some(DatasetError::Filter { .. }))
         || matches!(error.downcast_ref(), Some(RecipeError::Setting { .. }))
-        || matches!(
-            error.downcast_ref(),
-            Some(PackError::StoreExists(_) | PackError::Occupied(_) | PackError::HoldsSource(_))
-        );
+        || matches!(error.downcast_ref(), Some(PackError::Refused(_)));
     if is_usage { 2 } else { 1 }
 }
 
@@ -64,11 +60,8 @@ pub(crate) fn notes(notes: &[String]) {
     notes.iter().for_each(|note| say(&format!("note: {note}")));
 }
 
-/// A bar that is drawn only on a terminal, and goes when it is dropped. `figures` is an indicatif template.
-pub(crate) fn progress(doing: &'static str, total: u64, figures: &str) -> ProgressBar {
-    let style = ProgressStyle::with_template(&format!("{{msg}} {{wide_bar}} {figures}, {{eta}} left"))
-        .expect("a valid template");
-    ProgressBar::new(total).with_style(style).with_message(doing).with_finish(indicatif::ProgressFinish::AndClear)
+pub(crate) fn losses(what: &str, losses: &[Loss]) {
+    losses.iter().for_each(|loss| say(&format!("{what}: {loss}")));
 }
 
 pub(crate) fn counted(count: u64, noun: &str) -> String {

@@ -55,15 +55,18 @@ pub fn thumbnail(field: &Field, window: [f64; 2], side: usize) -> Result<Vec<u8>
         let share = ((pixel as f64 + 0.5) / side as f64 - 0.5) * extent[0].max(extent[1]) / extent[axis] + 0.5;
         (0.0..1.0).contains(&share).then_some((share * len as f64) as usize)
     };
-    for (n, pixel) in pixels.iter_mut().enumerate() {
-        let Some((x, y)) = voxel(n % side, 0, width).zip(voxel(n / side, 1, height)) else { continue };
-        *pixel = match field.meaning.role {
-            Role::Labels => values.values::<u32>()[x * height + y].checked_sub(1).map_or(0, |id| (id % 255) as u8 + 1),
-            _ => {
-                (255.0 * (f64::from(values.values::<f32>()[x * height + y]) - window[0]) / (window[1] - window[0]))
-                    as u8
-            }
-        };
+    let grey = |value: f32| (255.0 * (f64::from(value) - window[0]) / (window[1] - window[0])) as u8;
+    let columns = Vec::from_iter((0..side).map(|pixel| voxel(pixel, 0, width)));
+    for (number, row) in pixels.chunks_mut(side).enumerate() {
+        let Some(y) = voxel(number, 1, height) else { continue };
+        let places = row.iter_mut().zip(&columns).filter_map(|(pixel, x)| Some((pixel, (*x)? * height + y)));
+        if field.meaning.role == Role::Labels {
+            let ids = values.values::<u32>();
+            places.for_each(|(pixel, place)| *pixel = ids[place].checked_sub(1).map_or(0, |id| (id % 255) as u8 + 1));
+        } else {
+            let values = values.values::<f32>();
+            places.for_each(|(pixel, place)| *pixel = grey(values[place]));
+        }
     }
     Ok(pixels)
 }

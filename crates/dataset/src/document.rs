@@ -52,6 +52,11 @@ impl Document {
         })
     }
 
+    /// Whether another text says the same, whatever its comments and spacing.
+    pub fn means(&self, text: &str) -> bool {
+        self.text.parse::<toml::Table>().ok() == text.parse().ok()
+    }
+
     pub fn error(&self, span: Span, message: impl Into<String>) -> Box<Diagnostic> {
         Box::new(Diagnostic { document: self.clone(), span, message: message.into() })
     }

@@ -13,6 +13,11 @@ pub enum Error {
     Document(#[from] Box<Diagnostic>),
     #[error("{place}: no built-in layout fits {contents}; describe the files in a dataset.toml (see docs/layouts.md)")]
     NoLayout { place: String, contents: String },
+    /// A file holds no array for a field, or several.
+    #[error("{place}: {cause}")]
+    NoArray { place: String, cause: String },
+    #[error("{0}: the pack that writes this store has not finished; wait for it, or continue it with `pack --resume`")]
+    Unfinished(String),
     /// An archive of which only a part can be listed.
     #[error("{0}")]
     Damaged(String),

@@ -24,7 +24,7 @@ pub use description::{Description, FieldDescription, Form};
 pub use display::{display_id, display_values, thumbnail, value_text};
 pub use error::{Error, Result};
 pub use field::{Field, Geometry, Level, Meaning, Role};
-pub use files::{Files, LAYOUT_FILE, LayoutChoice, Origin};
+pub use files::{Files, LAYOUT_FILE, LayoutChoice, LeftOut, Origin};
 pub use filter::{Condition, IdList, select};
 pub use layout::Layout;
 
@@ -52,6 +52,18 @@ pub struct Entry {
     pub columns: Vec<String>,
 }
 
+impl Entry {
+    /// The same with the columns of another schema, which are empty where it has none.
+    #[must_use]
+    pub fn moved(&self, from: &Schema, to: &Schema) -> Self {
+        if from.columns == to.columns {
+            return self.clone();
+        }
+        let cell = |name: &String| from.column(name).map_or_else(String::new, |column| self.columns[column].clone());
+        Self { id: self.id.clone(), columns: to.columns.iter().map(cell).collect() }
+    }
+}
+
 /// Samples are numbered from zero, in natural order of their ids.
 pub trait Dataset: Send + Sync {
     /// What messages call the dataset.
@@ -70,7 +82,8 @@ pub trait Dataset: Send + Sync {
     fn categories(&self, column: usize) -> Result<Arc<[String]>>;
 }
 
-fn natural_order(a: &str, b: &str) -> std::cmp::Ordering {
+/// The order of samples' ids: `a2` comes before `a10`.
+pub fn natural_order(a: &str, b: &str) -> std::cmp::Ordering {
     natord::compare(a, b).then_with(|| a.cmp(b))
 }
 

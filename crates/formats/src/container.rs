@@ -120,7 +120,7 @@ impl Container {
         let blob = self.blob.clone();
         match &self.kind {
             Kind::Hdf5(file) => match file.dataset(path)?.dtype {
-                Ok(_) => Ok(hdf5::open_array(&**file, blob, path)?.into()),
+                Ok(_) => Ok(file.array(path)?.into()),
                 Err(what) => Ok(hdf5::reader::strings(blob, path)?.map_or(Item::Other(what), Item::Strings)),
             },
             Kind::Npz(index) => npy::open(index.open(blob, &format!("{path}.npy"))?),
@@ -133,7 +133,7 @@ impl Container {
         }
     }
 
-    /// The attributes that are numbers or text, which only HDF5 has.
+    /// Only HDF5 has attributes.
     pub fn attributes(&self, path: &str) -> Result<Map<String, Value>> {
         if let Kind::Hdf5(file) = &self.kind { file.attributes(path) } else { Ok(Map::new()) }
     }

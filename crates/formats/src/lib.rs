@@ -29,7 +29,7 @@ pub use parts::{Rows, Run};
 pub use picture::{Encoding, Header, Picture};
 pub use read::{Fold, Read, Selection, read_region};
 pub use region::Region;
-pub use source::{Archives, Blob, Extent, Folder, Memory, Source};
+pub use source::{Archives, Blob, Extent, Folder, Local, Memory, Source};
 
 /// A shape as people write it: `384×384×160`.
 pub fn shape_text<T: ToString>(shape: &[T]) -> String {

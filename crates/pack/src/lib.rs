@@ -1,101 +1,160 @@
-//! Writes a dataset as a store, in bounded memory and on every core.
+//! Writes a store, in bounded memory and on every core, and proves it.
 //!
-//! This is the only crate that links libhdf5, which it offers as an HDF5 back end.
+//! A pack takes an [`Output`], plans what is left to do, and runs that plan. Finished work is kept beside the output,
+//! so that a pack that stopped can go on and several can share the work. This is the only crate that links libhdf5.
 
-mod array;
+pub mod check;
+mod commit;
 mod error;
-mod flat;
-mod folder;
-mod index;
-mod levels;
 pub mod libhdf5;
-mod ome;
-mod sample;
-mod segment;
-mod staging;
-mod survey;
+mod output;
+mod parts;
+pub mod samples;
+mod shards;
 mod tiling;
+pub mod tree;
 
 use std::path::PathBuf;
 
-pub use error::{Error, Result};
-use patchlens_dataset::store::format::{FORMAT_VERSION, LayoutRecord, Provenance, Root};
-use patchlens_dataset::{Dataset, Files, abridged};
+pub use error::{Error, Loss, Result};
+pub use output::Output;
 use patchlens_formats::zarr::Codec;
-use serde_json::json;
-pub use survey::Survey;
 
-use crate::folder::ZarrFolder;
-use crate::staging::Staging;
-
+#[derive(Clone, Default)]
 pub struct Options {
     pub output: PathBuf,
     /// For every array. Otherwise each gets the codec that a trial picks.
     pub codec: Option<Codec>,
-    /// Whether a store at `output` is replaced, once the new one is whole.
-    pub overwrite: bool,
+    pub existing: Existing,
+    pub share: Share,
+    /// Whether what cannot be kept is recorded and passed over. Otherwise it is an error.
+    pub skips: bool,
+    /// Otherwise [`DEFAULT_MEMORY_BYTES`], which a source's own chunks may then overrule.
+    pub memory_bytes: Option<u64>,
+    /// Whether the output is only looked at.
+    pub is_dry: bool,
 }
 
-/// What every part of a pack needs.
-struct Job<'a> {
-    files: &'a Files,
-    survey: &'a Survey,
-    codec: Option<Codec>,
-    /// Told of each further run of source bytes that is done.
-    progress: &'a (dyn Fn(u64) + Sync),
+pub const DEFAULT_MEMORY_BYTES: u64 = 512_000_000;
+
+/// What becomes of a store, or an unfinished one, at the output.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Existing {
+    #[default]
+    Refuse,
+    Resume,
+    /// A store is replaced once the new one is whole.
+    Overwrite,
 }
 
+/// How much of the work this pack does.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Share {
+    #[default]
+    Whole,
+    /// `number` is from 1.
+    Part { number: u64, count: u64 },
+    /// Putting the parts together.
+    Merge,
+}
+
+impl Share {
+    /// Whether the work at `position`, of `total`, is this pack's.
+    fn has(self, position: u64, total: u64) -> bool {
+        self.meets(position..position, total)
+    }
+
+    /// Whether any work from the start to the end of `span` is.
+    fn meets(self, span: std::ops::Range<u64>, total: u64) -> bool {
+        let Self::Part { number, count } = self else { return true };
+        let part = |position: u64| u128::from(position) * u128::from(count) / u128::from(total.max(1)) + 1;
+        (part(span.start)..=part(span.end)).contains(&number.into())
+    }
+}
+
+impl Options {
+    /// The size of the blocks that are in work at one time. Each is in memory several times over.
+    fn wave_bytes(&self) -> u64 {
+        self.memory_bytes.unwrap_or(DEFAULT_MEMORY_BYTES) / 8
+    }
+
+    /// What to say if something that must be decoded whole does not fit. It is an error if the limit was asked for.
+    fn overrun(&self, what: &str, size_bytes: u64) -> Result<Option<String>> {
+        let needed_bytes = size_bytes.saturating_mul(4);
+        let message =
+            format!("{what} must be decoded whole, which may take {} MB of memory", needed_bytes.div_ceil(1_000_000));
+        match self.memory_bytes {
+            limit if needed_bytes <= limit.unwrap_or(DEFAULT_MEMORY_BYTES) => Ok(None),
+            Some(_) => Err(Error::Refused(format!("{message}; raise --memory"))),
+            None => Ok(Some(message)),
+        }
+    }
+}
+
+/// Told how far the work is.
+pub trait Progress: Sync {
+    fn begin(&self, _stage: Stage, _total: u64) {}
+
+    fn advance(&self, _amount: u64) {}
+}
+
+impl Progress for () {}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// In samples or files.
+    Surveying,
+    /// In bytes, as are the others.
+    Packing,
+    Verifying,
+    Comparing,
+}
+
+/// A pack's samples, or the files of a tree, by what became of them.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub new: u64,
+    pub changed: u64,
+    /// Packed by an earlier run.
+    pub unchanged: u64,
+    /// In the store, and not among those asked for.
+    pub kept: u64,
+}
+
+impl Counts {
+    pub fn total(self) -> u64 {
+        self.new + self.changed + self.unchanged + self.kept
+    }
+}
+
+#[derive(Default)]
 pub struct Outcome {
-    pub stored_bytes: u64,
-    /// The survey's, and what was found while packing.
+    pub counts: Counts,
+    /// The values that this run read.
+    pub read_bytes: u64,
+    /// Of the whole store's shards. A part leaves no store.
+    pub stored_bytes: Option<u64>,
+    pub skipped: Vec<Loss>,
+    /// What was assumed, what is left out, and what looks odd.
     pub notes: Vec<String>,
 }
 
-/// Packs the surveyed samples. After an error, nothing is left behind.
-pub fn pack(files: &Files, survey: &Survey, options: &Options, progress: &(dyn Fn(u64) + Sync)) -> Result<Outcome> {
-    let staging = Staging::begin(files.name().as_ref(), &options.output, options.overwrite)?;
-    let job = Job { files, survey, codec: options.codec, progress };
-    let threads = rayon::ThreadPoolBuilder::new().build()?;
-    let mut root = ZarrFolder::new(staging.path().to_owned());
-    root.group("segments", json!({}))?;
-
-    let (mut segments, mut stored_bytes) = (Vec::new(), 0);
-    let mut undecodable = indexmap::IndexMap::<String, Vec<String>>::new();
-    for (number, samples) in survey.segments().enumerate() {
-        let written = threads.install(|| segment::write(&job, staging.path(), number, samples))?;
-        segments.push(written.record);
-        stored_bytes += written.size_bytes;
-        written.undecodable.into_iter().for_each(|(field, id)| undecodable.entry(field).or_default().push(id));
-    }
-    let flagged = undecodable
-        .iter()
-        .map(|(field, ids)| format!("`{field}` does not decode and is kept as bytes, in {}", abridged(ids)));
-    let notes: Vec<String> = survey.notes.iter().cloned().chain(flagged).collect();
-
-    let document = &files.layout().document;
-    let description = Root {
-        format_version: FORMAT_VERSION,
-        schema: survey.schema.clone(),
-        layout: LayoutRecord {
-            name: last_part(&document.name),
-            toml: document.text.to_string(),
-            recipe: files.layout().recipe.clone(),
-        },
-        provenance: Provenance {
-            generator: concat!("patchlens ", env!("CARGO_PKG_VERSION")).into(),
-            source: last_part(&files.name()),
-            notes: notes.clone(),
-        },
-        segments,
-    };
-    // Readers know a store by this file, so it comes last.
-    root.group("", json!({"patchlens": description}))?;
-    staging.publish()?;
-    Ok(Outcome { stored_bytes, notes })
+/// What a pack would do.
+pub struct Estimate {
+    /// As it would be, with `stored_bytes` being what is added.
+    pub outcome: Outcome,
+    pub free_bytes: u64,
 }
+
+const GENERATOR: &str = concat!("patchlens ", env!("CARGO_PKG_VERSION"));
 
 /// Stores are passed around, and should not tell where someone keeps their files.
 fn last_part(path: &str) -> String {
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.into());
     absolute.file_name().map_or_else(String::new, |name| name.to_string_lossy().into_owned())
+}
+
+/// Runs `job` on threads of its own, as rayon's global pool does not survive a fork.
+fn on_threads<T: Send>(job: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    rayon::ThreadPoolBuilder::new().build()?.install(job)
 }

@@ -1,7 +1,7 @@
 //! The shapes of chunks, of shards, and of the blocks in which an array is copied.
 
 use patchlens_dataset::{Geometry, Role};
-use patchlens_formats::ArrayInfo;
+use patchlens_formats::{ArrayInfo, Region};
 
 /// A cube of this side is small enough that a slice or a 64³ patch reads little that it does not need.
 const CHUNK_SIDE: u64 = 32;
@@ -12,12 +12,10 @@ const MAX_COLOURS_PER_CHUNK: u64 = 4;
 const MAX_SHARD_CHUNKS: u64 = 8192;
 const MAX_SHARD_BYTES: u64 = 1 << 30;
 
-const TARGET_BLOCK_BYTES: u64 = 4 << 20;
-const MAX_BLOCK_BYTES: u64 = 96 << 20;
+const MAX_MIRRORED_BYTES: u64 = 8 << 20;
 
-fn size_bytes(shape: &[u64], info: &ArrayInfo) -> u64 {
-    ArrayInfo::unchunked(shape.to_vec(), info.dtype).size_bytes()
-}
+const TARGET_BLOCK_BYTES: u64 = 4 << 20;
+const MAX_BLOCK_CELLS: u64 = 8192;
 
 /// Cubes, or in a flat array squares of as many elements. Each class of one-hot labels has its own chunks,
 /// because most are then empty and cost nothing.
@@ -39,55 +37,107 @@ pub(crate) fn spatial_chunks(info: &ArrayInfo, geometry: &Geometry, role: Role) 
     shape.iter().zip(&info.shape).map(|(&side, &len)| len.div_ceil(len.div_ceil(side).max(1)).max(1)).collect()
 }
 
-/// Runs of whole rows.
-pub(crate) fn plain_chunks(info: &ArrayInfo) -> Vec<u64> {
-    let mut room = PLAIN_CHUNK_BYTES / info.dtype.size_bytes() as u64;
-    let mut shape = info.shape.clone();
-    for len in shape.iter_mut().rev() {
-        *len = (*len).clamp(1, room);
-        room /= *len;
+/// A box of at most `most_cells` whole cells, as long as it can be along the inner axes of `shape`.
+pub(crate) fn grown(cell: &[u64], shape: &[u64], mut most_cells: u64) -> Vec<u64> {
+    let mut grown = cell.to_vec();
+    for (len, whole) in grown.iter_mut().zip(shape).rev() {
+        let count = whole.div_ceil(*len).clamp(1, most_cells.max(1));
+        (*len, most_cells) = (*len * count, most_cells / count);
     }
-    shape
+    grown
 }
 
-pub(crate) fn shards(info: &ArrayInfo, chunk_shape: &[u64]) -> Vec<u64> {
-    let mut counts: Vec<u64> =
-        info.shape.iter().zip(chunk_shape).map(|(len, chunk)| len.div_ceil(*chunk).max(1)).collect();
-    let most = MAX_SHARD_CHUNKS.min(MAX_SHARD_BYTES / size_bytes(chunk_shape, info));
-    while counts.iter().fold(1u64, |product, &count| product.saturating_mul(count)) > most {
-        let Some(longest) = counts.iter_mut().max() else { break };
-        *longest = longest.div_ceil(2);
-    }
-    counts.iter().zip(chunk_shape).map(|(count, chunk)| count * chunk).collect()
+/// Up to `most` of the cells of a region, from all over it.
+pub(crate) fn spread(region: &Region, cell_shape: &[u64], most: u64) -> impl Iterator<Item = Region> {
+    let cells = region.cells(cell_shape);
+    let (total, count) = (cells.len(), cells.len().min(most));
+    (0..count).map(move |n| {
+        let (mut rest, mut index) =
+            ((u128::from(total) * u128::from(2 * n + 1) / u128::from(2 * count)) as u64, cells.start.clone());
+        for (place, len) in index.iter_mut().zip(&cells.shape).rev() {
+            (*place, rest) = (*place + rest % len, rest / len);
+        }
+        Region::cell(&index, cell_shape).intersection(region)
+    })
 }
 
-/// A whole number of output chunks and, where memory allows, of source chunks too, so that each is decoded once.
-pub(crate) fn blocks(info: &ArrayInfo, chunk_shape: &[u64]) -> Vec<u64> {
-    let axes = 0..chunk_shape.len();
-    let whole: Vec<u64> =
-        axes.clone().map(|axis| info.shape[axis].max(1).next_multiple_of(chunk_shape[axis])).collect();
-    let common_multiple = |axis: usize| {
-        let (ours, theirs) = (chunk_shape[axis], info.chunk_shape[axis]);
-        (1..=ours)
-            .map(|times| times.saturating_mul(theirs))
-            .find(|len| len % ours == 0)
-            .unwrap_or(ours)
-            .min(whole[axis])
-    };
-    let mut shape: Vec<u64> = axes.clone().map(common_multiple).collect();
+/// An array as its source has it.
+pub(crate) struct Grid<'a> {
+    pub(crate) shape: &'a [u64],
+    /// The box that must be decoded whole.
+    pub(crate) cell: &'a [u64],
+    pub(crate) element_bytes: u64,
+}
 
-    // A source chunk is in memory while it is decoded, so a block of about that size adds little.
-    let most_bytes = MAX_BLOCK_BYTES.max(size_bytes(&info.chunk_shape, info).saturating_mul(5) / 4);
-    while size_bytes(&shape, info) > most_bytes {
-        let shrinkable = axes.clone().filter(|&axis| shape[axis] > chunk_shape[axis]);
-        let Some(axis) = shrinkable.max_by_key(|&axis| shape[axis] / info.chunk_shape[axis]) else { break };
-        shape[axis] = (shape[axis] / chunk_shape[axis]).div_ceil(2) * chunk_shape[axis];
+impl<'a> From<&'a ArrayInfo> for Grid<'a> {
+    fn from(info: &'a ArrayInfo) -> Self {
+        Self { shape: &info.shape, cell: &info.chunk_shape, element_bytes: info.dtype.size_bytes() as u64 }
     }
-    // Long inner axes make long reads.
-    for axis in axes.rev() {
-        let (bytes, times_to_whole) = (size_bytes(&shape, info), whole[axis].div_ceil(shape[axis]));
-        let fits_whole = bytes.saturating_mul(times_to_whole) <= 2 * TARGET_BLOCK_BYTES;
-        shape[axis] = if fits_whole { whole[axis] } else { shape[axis] * (TARGET_BLOCK_BYTES / bytes).max(1) };
+}
+
+impl Grid<'_> {
+    pub(crate) fn size_bytes(&self, shape: &[u64]) -> u64 {
+        shape.iter().fold(self.element_bytes, |size, &len| size.saturating_mul(len))
     }
-    shape
+
+    /// Runs of whole rows.
+    pub(crate) fn plain_chunks(&self) -> Vec<u64> {
+        grown(&vec![1; self.shape.len()], self.shape, PLAIN_CHUNK_BYTES / self.element_bytes)
+    }
+
+    /// The source's own chunks, which its author chose, put together if they are small and cut up if they are large.
+    pub(crate) fn mirrored_chunks(&self, target_bytes: u64) -> Vec<u64> {
+        let mut shape = Vec::from_iter(self.cell.iter().zip(self.shape).map(|(cell, len)| *cell.min(len.max(&1))));
+        for axis in 0..shape.len() {
+            let parts = self.size_bytes(&shape).div_ceil(MAX_MIRRORED_BYTES).min(shape[axis]);
+            let even = (parts..=shape[axis].min(2 * parts)).find(|parts| shape[axis].is_multiple_of(*parts));
+            shape[axis] = shape[axis].div_ceil(even.unwrap_or(parts));
+        }
+        let shape = grown(&shape, self.shape, target_bytes / self.size_bytes(&shape));
+        shape.iter().zip(self.shape).map(|(len, whole)| *len.min(whole.max(&1))).collect()
+    }
+
+    pub(crate) fn shards(&self, chunk_shape: &[u64]) -> Vec<u64> {
+        let mut counts: Vec<u64> =
+            self.shape.iter().zip(chunk_shape).map(|(len, chunk)| len.div_ceil(*chunk).max(1)).collect();
+        let most = (MAX_SHARD_BYTES / self.size_bytes(chunk_shape)).clamp(1, MAX_SHARD_CHUNKS);
+        while counts.iter().fold(1u64, |product, &count| product.saturating_mul(count)) > most {
+            let Some(longest) = counts.iter_mut().max() else { break };
+            *longest = longest.div_ceil(2);
+        }
+        counts.iter().zip(chunk_shape).map(|(count, chunk)| count * chunk).collect()
+    }
+
+    /// A whole number of output chunks and, within `most_bytes`, of source chunks too, so that each is decoded once.
+    pub(crate) fn blocks(&self, chunk_shape: &[u64], most_bytes: u64) -> Vec<u64> {
+        let axes = 0..chunk_shape.len();
+        let whole: Vec<u64> =
+            axes.clone().map(|axis| self.shape[axis].max(1).next_multiple_of(chunk_shape[axis])).collect();
+        let common_multiple = |axis: usize| {
+            let (ours, theirs) = (chunk_shape[axis], self.cell[axis]);
+            (1..=ours)
+                .map(|times| times.saturating_mul(theirs))
+                .find(|len| len % ours == 0)
+                .unwrap_or(ours)
+                .min(whole[axis])
+        };
+        let mut shape: Vec<u64> = axes.clone().map(common_multiple).collect();
+
+        // A source chunk is in memory while it is decoded, so a block of about that size adds little.
+        let most_bytes = most_bytes.max(self.size_bytes(self.cell).saturating_mul(5) / 4);
+        while self.size_bytes(&shape) > most_bytes {
+            let shrinkable = axes.clone().filter(|&axis| shape[axis] > chunk_shape[axis]);
+            let Some(axis) = shrinkable.max_by_key(|&axis| shape[axis] / self.cell[axis]) else { break };
+            shape[axis] = (shape[axis] / chunk_shape[axis]).div_ceil(2) * chunk_shape[axis];
+        }
+        // Long inner axes make long reads, but each of a great many tiny source chunks takes memory too.
+        let target_bytes = TARGET_BLOCK_BYTES.min(self.size_bytes(self.cell).saturating_mul(MAX_BLOCK_CELLS));
+        let target_bytes = if self.cell.iter().all(|&len| len == 1) { TARGET_BLOCK_BYTES } else { target_bytes };
+        for axis in axes.rev() {
+            let (bytes, times_to_whole) = (self.size_bytes(&shape), whole[axis].div_ceil(shape[axis]));
+            let fits_whole = bytes.saturating_mul(times_to_whole) <= 2 * target_bytes;
+            shape[axis] = if fits_whole { whole[axis] } else { shape[axis] * (target_bytes / bytes).max(1) };
+        }
+        shape
+    }
 }

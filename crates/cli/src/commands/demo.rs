@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use patchlens_dataset::{Dataset, LayoutChoice};
 use patchlens_demo::{DEMOS, Demo};
-use patchlens_pack::{Options, Survey};
+use patchlens_pack::samples::Plan;
+use patchlens_pack::{Options, Output};
 
 use super::view::{ViewerArguments, temporary_folder};
 use crate::open::{self, Hdf5, Opened};
@@ -49,20 +50,15 @@ fn generate(folder: &Path, demos: &[Demo]) -> Result<PathBuf> {
         ))
         .into());
     }
-    let bar = report::progress("generating", missing.len() as u64, "{pos}/{len} datasets");
+    let bar = crate::progress::bar("generating", missing.len() as u64, "{pos}/{len} datasets");
     for demo in missing {
         let source = folder.join(demo.name);
         demo.write(&source).map_err(|cause| anyhow!("{}: cannot write the demo: {cause}", source.display()))?;
         let Opened::Files(files) = open::source(&source, LayoutChoice::Own, Hdf5::Library)? else {
             unreachable!("a demo is files")
         };
-        let survey = Survey::new(&files, &Vec::from_iter(0..files.sample_count()), || {})?;
-        patchlens_pack::pack(
-            &files,
-            &survey,
-            &Options { output: store(demo), codec: None, overwrite: false },
-            &|_| {},
-        )?;
+        let output = Output::open(&source, Options { output: store(demo), ..Options::default() })?;
+        Plan::new(&output, &files, &Vec::from_iter(0..files.sample_count()), &())?.run(&())?;
         bar.inc(1);
     }
     drop(bar);

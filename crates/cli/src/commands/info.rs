@@ -6,9 +6,13 @@ use anyhow::Result;
 use indicatif::DecimalBytes;
 use patchlens_dataset::{Description, abridged};
 use patchlens_formats::shape_text;
+use patchlens_pack::samples::Survey;
+use patchlens_pack::tree::Summary;
 
 use super::SourceArguments;
-use crate::open::{Hdf5, Opened};
+use crate::open::{self, Opened};
+use crate::packable::{self, Packable};
+use crate::progress::Stages;
 use crate::report;
 
 #[derive(clap::Args)]
@@ -21,13 +25,26 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<()> {
-    let (opened, samples) = arguments.source.open(Hdf5::Library)?;
+    let SourceArguments { source, layout, .. } = &arguments.source;
+    open::require_finished(source)?;
+    let opened = match Summary::of_store(source)? {
+        Some(summary) => return describe_tree(&arguments, &summary),
+        None => match packable::open(source, layout.as_deref(), None)? {
+            Packable::Tree(files) => return describe_tree(&arguments, &Summary::of_source(&files, &Stages::default())),
+            Packable::Samples(opened) => opened,
+        },
+    };
+    let samples = arguments.source.select(opened.dataset())?;
     let (layout, notes, stored_bytes) = match &opened {
         Opened::Store(store) => {
             (store.root().layout.name.clone(), store.root().provenance.notes.clone(), Some(store.stored_bytes()?))
         }
         Opened::Files(files) => {
-            (files.layout().document.name.to_string(), super::pack::survey(files, &samples)?.notes, None)
+            files.damage().first().map_or(Ok(()), |damage| Err(anyhow::anyhow!("{damage}")))?;
+            files.require_files(&samples, |_| true)?;
+            let survey = Survey::new(files, &samples, &Stages::default())?;
+            survey.skipped().first().map_or(Ok(()), |loss| Err(anyhow::anyhow!("{loss}")))?;
+            (files.layout().document.name.to_string(), survey.notes, None)
         }
     };
     let description = Description::of(opened.dataset(), &samples)?;
@@ -89,6 +106,41 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
         }
     }
     report::notes(&notes);
+    Ok(())
+}
+
+fn describe_tree(arguments: &Arguments, summary: &Summary) -> Result<()> {
+    const SHOWN: usize = 100;
+    arguments.source.require_no_selection()?;
+    let (source, mut out) = (arguments.source.source.display(), std::io::stdout().lock());
+    if arguments.json {
+        let mut json = serde_json::json!(summary);
+        (json["source"], json["layout"]) = (source.to_string().into(), "tree".into());
+        json["kind"] = if summary.stored_bytes.is_some() { "store" } else { "files" }.into();
+        return Ok(writeln!(out, "{json:#}")?);
+    }
+    let stored =
+        summary.stored_bytes.map_or("not packed".into(), |size| format!("{} in the store", DecimalBytes(size)));
+    let [arrays, files] = [(summary.arrays.len(), "array"), (summary.files, "file")]
+        .map(|(count, noun)| report::counted(count as u64, noun));
+    writeln!(out, "{source}: {arrays} from {files}, {stored}\nlayout: tree")?;
+    for array in summary.arrays.iter().take(SHOWN) {
+        writeln!(
+            out,
+            "/{}: {} {}",
+            array.path,
+            array.dtype,
+            array.shape.as_ref().map_or("list".into(), |shape| shape_text(shape))
+        )?;
+    }
+    if summary.arrays.len() > SHOWN {
+        writeln!(out, "and {} more, which --json lists", summary.arrays.len() - SHOWN)?;
+    }
+    report::notes(&summary.notes);
+    report::losses(
+        if summary.stored_bytes.is_some() { "not in the store" } else { "cannot be kept" },
+        &summary.skipped,
+    );
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub(crate) mod check;
 pub(crate) mod demo;
 pub(crate) mod info;
 pub(crate) mod init;
@@ -10,7 +11,7 @@ pub(crate) mod view;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use patchlens_dataset::{Condition, IdList, LayoutChoice};
+use patchlens_dataset::{Condition, Dataset, IdList, LayoutChoice};
 
 use crate::open::{self, Hdf5, Opened};
 use crate::report;
@@ -20,7 +21,7 @@ use crate::report;
 pub(crate) struct SourceArguments {
     /// A store, a folder of files, an archive or one file
     source: PathBuf,
-    /// A built-in layout or a TOML file [default: SOURCE/dataset.toml, or the built-in that fits]
+    /// A built-in layout, a TOML file, or `tree` to mirror HDF5 files [default: SOURCE/dataset.toml, or the built-in that fits]
     #[arg(long, value_name = "L")]
     layout: Option<String>,
     /// Keep only the samples whose column K is V; also K!=V, K<V, K>V and lists such as K=a,b
@@ -39,15 +40,30 @@ impl SourceArguments {
     fn open(&self, hdf5: Hdf5) -> Result<(Opened, Vec<usize>)> {
         let opened =
             open::source(&self.source, self.layout.as_deref().map_or(Ok(LayoutChoice::Own), open::layout)?, hdf5)?;
-        let mut samples = patchlens_dataset::select(opened.dataset(), &self.conditions)?;
+        let samples = self.select(opened.dataset())?;
+        Ok((opened, samples))
+    }
+
+    fn require_no_selection(&self) -> Result<()> {
+        match self.conditions.is_empty() && self.ids.is_none() && self.exclude.is_empty() {
+            true => Ok(()),
+            false => Err(report::Usage(
+                "a tree has no samples to choose from; leave out --where, --ids and --exclude".into(),
+            )
+            .into()),
+        }
+    }
+
+    fn select(&self, dataset: &dyn Dataset) -> Result<Vec<usize>> {
+        let mut samples = patchlens_dataset::select(dataset, &self.conditions)?;
         for (path, excludes) in
             self.ids.iter().map(|path| (path, false)).chain(self.exclude.iter().map(|path| (path, true)))
         {
             let bytes =
                 std::fs::read(path).with_context(|| format!("{}: cannot read the list of ids", path.display()))?;
             let list = IdList::new(&path.display().to_string(), &bytes)?;
-            report::notes(list.apply(opened.dataset(), &mut samples, excludes)?.as_slice());
+            report::notes(list.apply(dataset, &mut samples, excludes)?.as_slice());
         }
-        Ok((opened, samples))
+        Ok(samples)
     }
 }

@@ -111,7 +111,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
 
     arguments.output.as_deref().map(prepare_folder).transpose()?;
     let order = epoch.order()?;
-    let bar = report::progress("running", epoch.example_count(&order), "{human_pos}/{human_len} examples");
+    let bar = crate::progress::bar("running", epoch.example_count(&order), "{human_pos}/{human_len} examples");
     let (started, mut batches, mut examples) = (Instant::now(), 0, 0);
     let (mut flaws, mut skipped) = (BTreeMap::new(), BTreeSet::new());
     let skip = |error: patchlens_recipe::Error| {
@@ -173,7 +173,7 @@ fn check(opened: &Opened, samples: &[usize], recipe: &Recipe, skips: bool, shuff
             report::say("note: many rows share each chunk, which makes shuffling slow; `patchlens pack` cures that");
         }
         report::notes(&files.notes());
-        let (id, remarks) = (files.entry(first)?.id, files.left_out(first).unwrap_or_default());
+        let (id, remarks) = (files.entry(first)?.id, files.left_out(first).unwrap_or_default().remarks());
         report::notes(&Vec::from_iter(remarks.iter().map(|remark| format!("{remark}, in {id}"))));
     }
     Ok(())

@@ -6,10 +6,12 @@ use anyhow::{Context, Result};
 use indicatif::DecimalBytes;
 use patchlens_dataset::document::Document;
 use patchlens_dataset::{Condition, LayoutChoice, select};
-use patchlens_pack::Options;
+use patchlens_pack::samples::Plan;
+use patchlens_pack::{Options, Output};
 use patchlens_recipe::Recipe;
 
 use crate::open::{self, Hdf5, Opened};
+use crate::progress::Stages;
 use crate::report;
 use crate::server::{self, Site};
 
@@ -69,19 +71,22 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
         Opened::Store(_) => return arguments.viewer.serve(source, source, recipe),
         Opened::Files(files) => files,
     };
-    let survey = super::pack::survey(&files, &select(&*files, &arguments.conditions)?)?;
+    let (folder, stages) = (temporary_folder()?, Stages::default());
+    let store = folder.path().join("store.zarr");
+    let output = Output::open(source, Options { output: store.clone(), ..Options::default() })?;
+    let plan = Plan::new(&output, &files, &select(&*files, &arguments.conditions)?, &stages)?;
     let (size, command) =
-        (DecimalBytes(survey.size_bytes()), format!("patchlens pack {} -o OUT.zarr", report::quoted(source)));
+        (DecimalBytes(plan.size_bytes()), format!("patchlens pack {} -o OUT.zarr", report::quoted(source)));
     anyhow::ensure!(
-        survey.size_bytes() <= MAX_TEMPORARY_BYTES,
+        plan.size_bytes() <= MAX_TEMPORARY_BYTES,
         "{}: {size} is too much to pack for one look; view the store that this makes: {command}",
         source.display()
     );
     report::say(&format!("Packing {size} into a temporary store. To keep one: {command}"));
-    let folder = temporary_folder()?;
-    let options = Options { output: folder.path().join("store.zarr"), codec: None, overwrite: false };
-    super::pack::write(&files, &survey, &options)?;
-    arguments.viewer.serve(&options.output, source, recipe)
+    let notes = plan.run(&stages)?.notes;
+    drop((stages, output));
+    report::notes(&notes);
+    arguments.viewer.serve(&store, source, recipe)
 }
 
 /// A folder that only this user can enter, and that goes when it is dropped.

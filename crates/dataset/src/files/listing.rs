@@ -36,6 +36,11 @@ impl File {
         }
     }
 
+    /// Its key, or its archive's.
+    pub(super) fn outermost(&self) -> &str {
+        if self.archive_len > 0 { &self.key[..self.archive_len] } else { &self.key }
+    }
+
     /// With a `/` at its end, unless it is empty.
     pub(super) fn folder(&self) -> &str {
         &self.path[..self.path.rfind('/').map_or(0, |slash| slash + 1)]

@@ -93,9 +93,9 @@ impl Within<'_> {
             let is_link =
                 |(path, kind): &&(String, MemberKind)| *kind == MemberKind::Other && pattern.captures(path).is_some();
             if let Some((path, _)) = leaves.iter().find(is_link).filter(|_| !is_catch_all(pattern)) {
-                return Err(self.refuse(format!(
-                    "/{path} is a link to another file or to nothing; copy the array into this file"
-                )));
+                // The back end knows best why it cannot follow a link.
+                let refusal = FormatError::unsupported(self.container.place(path), "it is no array");
+                return Err(self.container.describe(path).err().unwrap_or(refusal).into());
             }
             let fits = |path: &&String| match pattern.captures(path) {
                 None => false,
@@ -196,7 +196,7 @@ impl Within<'_> {
     }
 
     fn refuse(&self, cause: String) -> Error {
-        FormatError::unsupported(self.container.place(""), cause).into()
+        Error::NoArray { place: self.container.place(""), cause }
     }
 
     /// The spacing and unit in the first of the rule's attributes that the dataset, or else the file, has.

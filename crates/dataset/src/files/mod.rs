@@ -8,12 +8,14 @@ mod join;
 mod listing;
 mod locate;
 mod nested;
+mod origin;
 mod rows;
 mod samples;
 
 use std::sync::Arc;
 
 use discover::{Discovery, discover};
+pub use fields::LeftOut;
 use fields::Located;
 use listing::Listing;
 use locate::Opener;
@@ -47,6 +49,8 @@ pub struct Files {
     samples: Samples,
     places: Places,
     damage: Vec<String>,
+    unused: Vec<String>,
+    is_detected: bool,
     /// By the sample's origin and the field.
     open: Cache<(Origin, usize), Option<Arc<Field>>>,
     /// If the layout has rows, the whole arrays, by group and field.
@@ -116,10 +120,22 @@ impl Files {
             samples.notes.push(format!("no field uses {}", abridged(unused.iter().map(|file| &file.key))));
         }
         let (schema, places) = samples.finish(&layout)?;
-        let damage = damage.to_vec();
+        let (damage, unused) = (damage.to_vec(), unused.iter().map(|file| file.key.clone()).collect());
         drop(listing);
         let (open, whole) = (Cache::new(OPEN_FIELDS), Cache::new(OPEN_FIELDS));
-        Ok(Self { opener, layout, schema, samples, places, damage, open, whole, categories: Categories::default() })
+        Ok(Self {
+            opener,
+            layout,
+            schema,
+            samples,
+            places,
+            damage,
+            unused,
+            is_detected,
+            open,
+            whole,
+            categories: Categories::default(),
+        })
     }
 
     pub fn layout(&self) -> &Layout {
@@ -145,6 +161,16 @@ impl Files {
     /// What is wrong with each archive of which only a part could be listed. Samples are then missing.
     pub fn damage(&self) -> &[String] {
         &self.damage
+    }
+
+    /// The files that no field, list or table uses.
+    pub fn unused(&self) -> &[String] {
+        &self.unused
+    }
+
+    /// Whether nobody chose the layout.
+    pub fn is_detected(&self) -> bool {
+        self.is_detected
     }
 
     /// Whether many rows share each chunk, so that they are slow to read out of order.

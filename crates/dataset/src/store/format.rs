@@ -24,7 +24,16 @@ pub struct Root {
     pub layout: LayoutRecord,
     pub provenance: Provenance,
     pub segments: Vec<SegmentRecord>,
+    /// Whether the segments' ids are out of order from one to the next, as they may be after samples were added.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub interleaved: bool,
+    /// The checksum of `left_out/zarr.json`, if the source had more than the store does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<u32>,
 }
+
+/// The name of the layout of a store that mirrors HDF5 files and has no samples.
+pub const TREE: &str = "tree";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LayoutRecord {
@@ -39,6 +48,9 @@ pub struct LayoutRecord {
 pub struct Provenance {
     pub generator: String,
     pub source: String,
+    /// The codec that was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub codec: Option<String>,
     /// What was assumed or left out.
     pub notes: Vec<String>,
 }
@@ -48,18 +60,54 @@ pub struct SegmentRecord {
     /// The segment's group, from the root.
     pub path: String,
     pub samples: usize,
+    /// Of its `zarr.json`.
+    pub checksum: u32,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Segment {
+pub struct Segment<P = Option<Placement>> {
+    pub samples: usize,
+    /// The store's, when the segment was written. Fields and columns may have been added since.
+    pub schema: Schema,
     /// For each field, where each sample has it.
-    pub fields: IndexMap<String, Vec<Option<Placement>>>,
+    pub fields: IndexMap<String, Vec<P>>,
     /// For each array, the shards that were written.
     pub shards: BTreeMap<String, Manifest>,
 }
 
+/// What a sample was packed from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SampleSource {
+    /// The name of the source's folder, and the sample's files within that.
+    pub folder: String,
+    pub files: Vec<String>,
+    /// A hash of the files' names, sizes and times, and of its place within them.
+    pub stamp: String,
+    /// A hash of the fields that are lists in a table.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub lists: String,
+}
+
+impl SampleSource {
+    /// Whether the two are versions of one sample, rather than two that have one id.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.folder == other.folder && self.files.iter().any(|file| other.files.contains(file))
+    }
+
+    /// Whether it is what remains of `whole` after some or all of its files were deleted.
+    pub fn is_remnant_of(&self, whole: &Self) -> bool {
+        let is_part = self.files.len() < whole.files.len() && self.files.iter().all(|file| whole.files.contains(file));
+        is_part && (self.files.is_empty() || self.folder == whole.folder)
+    }
+
+    /// Its first file, for messages.
+    pub fn place(&self) -> String {
+        format!("{}/{}", self.folder, self.files.first().map_or("", String::as_str))
+    }
+}
+
 /// Where one sample's field is. Paths start at the segment.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Placement {
     /// An OME-Zarr group whose arrays are `0`, `1` and so on, a ragged list if there is a `run`, or else an array.
     pub path: String,
@@ -83,7 +131,7 @@ impl Placement {
 }
 
 /// An array in row-major order within the data of a ragged list.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     pub start: u64,
     pub shape: Vec<u64>,
@@ -95,6 +143,7 @@ pub mod index {
     pub const RAGGED: [&str; 2] = ["data", "offsets"];
 
     pub const IDS: &str = "index/ids";
+    pub const SOURCES: &str = "index/sources";
 
     /// A column whose name cannot be a folder's goes by its number.
     pub fn column(number: usize, name: &str) -> String {

@@ -1,14 +1,16 @@
 //! A dataset read from a store.
 
 pub mod format;
+mod root;
 mod segment;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use format::{FORMAT_VERSION, Root};
+use format::{Root, TREE};
 use patchlens_compute::Tensor;
-use patchlens_formats::{Error as FormatError, Extent, Source};
-use segment::OpenSegment;
+use patchlens_formats::{Extent, Source};
+pub use root::{description, sealed};
+pub use segment::OpenSegment;
 use serde::Deserialize;
 
 use crate::cache::Cache;
@@ -26,6 +28,8 @@ pub struct Store {
     root: Root,
     /// The number of the sample after each segment's last.
     ends: Vec<usize>,
+    /// If the segments are interleaved, where each sample lies among them.
+    order: OnceLock<Vec<usize>>,
     segments: Cache<usize, Arc<OpenSegment>>,
     fields: Cache<(usize, String), Option<Arc<Field>>>,
     categories: Categories,
@@ -34,28 +38,23 @@ pub struct Store {
 impl Store {
     /// `None` if the source is not Zarr.
     pub fn open(source: Arc<dyn Source>) -> Result<Option<Self>> {
-        let bytes = match source.open("zarr.json").and_then(|blob| blob.read_all()) {
-            Err(FormatError::Missing { .. }) => return Ok(None),
-            bytes => bytes?,
-        };
+        let Some(description) = description(&*source)? else { return Ok(None) };
         let error = |cause: String| Error::Store { place: source.name(), cause };
-        let damaged = |cause: serde_json::Error| error(format!("its zarr.json is damaged: {cause}"));
-        let metadata: serde_json::Value = serde_json::from_slice(&bytes).map_err(damaged)?;
-        let Some(attributes) = metadata.pointer("/attributes/patchlens") else {
-            return Err(error("this is Zarr, but not a store that `patchlens pack` wrote".into()));
-        };
-        if let Some(version) = attributes["format_version"].as_u64().filter(|&version| version > FORMAT_VERSION) {
-            return Err(error(format!(
-                "the store has format version {version}, and this patchlens reads up to {FORMAT_VERSION}; upgrade patchlens"
-            )));
+        if description["layout"]["name"] == TREE && description.get(TREE).is_some() {
+            return Err(error(
+                "it mirrors HDF5 files and has no samples; read it with zarr-python, or pack the source with a layout"
+                    .into(),
+            ));
         }
-        let root = Root::deserialize(attributes).map_err(damaged)?;
+        let root =
+            Root::deserialize(description).map_err(|cause| error(format!("its zarr.json is damaged: {cause}")))?;
         let ends = root.segments.iter().scan(0usize, |end, segment| {
             *end = end.saturating_add(segment.samples);
             Some(*end)
         });
         Ok(Some(Self {
             ends: ends.collect(),
+            order: OnceLock::new(),
             root,
             source,
             segments: Cache::new(OPEN_SEGMENTS),
@@ -94,14 +93,29 @@ impl Store {
         segment.thumbnail(row, field)
     }
 
-    fn segment(&self, number: usize) -> Result<Arc<OpenSegment>> {
+    pub fn segment(&self, number: usize) -> Result<Arc<OpenSegment>> {
+        let record = &self.root.segments[number];
         self.segments
-            .get_or_open(number, || OpenSegment::read(self.source.clone(), &self.root.segments[number]).map(Arc::new))
+            .get_or_open(number, || OpenSegment::read(self.source.clone(), &record.path, Some(record)).map(Arc::new))
+    }
+
+    fn order(&self) -> Result<&[usize]> {
+        if let Some(order) = self.order.get() {
+            return Ok(order);
+        }
+        let mut ids = Vec::new();
+        for number in 0..self.ends.len() {
+            ids.extend(self.segment(number)?.entries()?.iter().map(|entry| entry.id.clone()));
+        }
+        let mut order = Vec::from_iter(0..ids.len());
+        order.sort_by(|&a, &b| crate::natural_order(&ids[a], &ids[b]));
+        Ok(self.order.get_or_init(|| order))
     }
 
     fn locate(&self, sample: usize) -> Result<(Arc<OpenSegment>, usize)> {
-        let number = self.ends.partition_point(|&end| end <= sample);
-        Ok((self.segment(number)?, sample - number.checked_sub(1).map_or(0, |previous| self.ends[previous])))
+        let place = if self.root.interleaved { self.order()?[sample] } else { sample };
+        let number = self.ends.partition_point(|&end| end <= place);
+        Ok((self.segment(number)?, place - number.checked_sub(1).map_or(0, |previous| self.ends[previous])))
     }
 }
 
@@ -120,7 +134,7 @@ impl Dataset for Store {
 
     fn entry(&self, sample: usize) -> Result<Entry> {
         let (segment, row) = self.locate(sample)?;
-        Ok(segment.entries(&self.root.schema.columns)?[row].clone())
+        segment.entry(row, &self.root.schema)
     }
 
     fn field(&self, sample: usize, name: &str) -> Result<Option<Arc<Field>>> {

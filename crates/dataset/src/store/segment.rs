@@ -5,22 +5,23 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use patchlens_compute::{DType, Tensor};
-use patchlens_formats::zarr::{ArraySpec, ShardedArray};
+use patchlens_formats::zarr::{ArraySpec, Element, Manifest, ShardedArray, checksum};
 use patchlens_formats::{Array, Extent, Picture, Region, Run, Source, Transposed, read_region};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::format::{Placement, Segment, SegmentRecord, index};
+use super::format::{Placement, SampleSource, Segment, SegmentRecord, index};
 use crate::statistics::Statistics;
-use crate::{Entry, Error, Field, Level, Meaning, Result, Role};
+use crate::{Entry, Error, Field, Level, Meaning, Result, Role, Schema};
 
 /// Far above any real index, and low enough that damaged metadata cannot ask for all the memory.
 const MAX_INDEX_BYTES: u64 = 1 << 30;
 
-pub(super) struct OpenSegment {
+pub struct OpenSegment {
     source: Arc<dyn Source>,
     record: SegmentRecord,
-    attributes: Segment,
+    /// A placement is left as text until it is wanted.
+    attributes: Segment<Box<RawValue>>,
     /// Each node's metadata, left as text until it is wanted.
     nodes: HashMap<String, Box<RawValue>>,
     entries: OnceLock<Vec<Entry>>,
@@ -34,7 +35,7 @@ struct GroupFile {
 
 #[derive(Deserialize)]
 struct Attributes {
-    patchlens: Segment,
+    patchlens: Segment<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -43,14 +44,37 @@ struct Consolidated {
 }
 
 impl OpenSegment {
-    pub(super) fn read(source: Arc<dyn Source>, record: &SegmentRecord) -> Result<Self> {
-        let blob = source.open(&format!("{}/zarr.json", record.path))?;
-        let file: GroupFile = serde_json::from_slice(&blob.read_all()?).map_err(|cause| Error::Store {
-            place: blob.name().into(),
-            cause: format!("the file is damaged: {cause}"),
-        })?;
+    /// `expected` is what the store's root says of it.
+    pub fn read(source: Arc<dyn Source>, path: &str, expected: Option<&SegmentRecord>) -> Result<Self> {
+        let blob = source.open(&format!("{path}/zarr.json"))?;
+        let damaged =
+            |cause: String| Error::Store { place: blob.name().into(), cause: format!("the file is damaged: {cause}") };
+        let bytes = blob.read_all()?;
+        let file: GroupFile = serde_json::from_slice(&bytes).map_err(|cause| damaged(cause.to_string()))?;
         let (attributes, nodes) = (file.attributes.patchlens, file.consolidated_metadata.metadata);
-        Ok(Self { source, record: record.clone(), attributes, nodes, entries: OnceLock::new() })
+        let record = SegmentRecord { path: path.into(), samples: attributes.samples, checksum: checksum(&bytes) };
+        if expected.is_some_and(|expected| (expected.samples, expected.checksum) != (record.samples, record.checksum)) {
+            return Err(damaged("it fails its checksum".into()));
+        }
+        Ok(Self { source, record, attributes, nodes, entries: OnceLock::new() })
+    }
+
+    pub fn record(&self) -> &SegmentRecord {
+        &self.record
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.attributes.schema
+    }
+
+    /// The path and metadata of every group and array within it, and each array's shards.
+    pub fn nodes(&self) -> impl Iterator<Item = (&str, &str, Option<&Manifest>)> {
+        self.nodes.iter().map(|(path, text)| (path.as_str(), text.get(), self.attributes.shards.get(path)))
+    }
+
+    pub fn placement(&self, row: usize, field: &str) -> Result<Option<Placement>> {
+        let Some(text) = self.attributes.fields.get(field).and_then(|rows| rows.get(row)) else { return Ok(None) };
+        serde_json::from_str(text.get()).map_err(|cause| self.damaged("zarr.json", cause))
     }
 
     fn place(&self, path: &str) -> String {
@@ -64,7 +88,9 @@ impl OpenSegment {
     fn spec(&self, path: &str) -> Result<ArraySpec> {
         let text = self.nodes.get(path).ok_or_else(|| self.damaged(path, "the array has no metadata"))?;
         let metadata = serde_json::from_str(text.get()).map_err(|cause| self.damaged(path, cause))?;
-        ArraySpec::from_json(&metadata).map_err(|cause| self.damaged(path, cause))
+        let spec = ArraySpec::from_json(&metadata).map_err(|cause| self.damaged(path, cause))?;
+        let is_plain = matches!(spec.element, Element::Number(_)) && spec.fill == spec.element.zero();
+        if is_plain { Ok(spec) } else { Err(self.damaged(path, "it does not hold numbers on a ground of zeros")) }
     }
 
     fn array(&self, path: &str, spec: ArraySpec) -> Result<ShardedArray> {
@@ -73,7 +99,7 @@ impl OpenSegment {
         Ok(ShardedArray::new(self.source.clone(), format!("{}/{path}", self.record.path), spec, manifest.clone()))
     }
 
-    pub(super) fn stored_bytes(&self) -> u64 {
+    pub fn stored_bytes(&self) -> u64 {
         self.attributes
             .shards
             .values()
@@ -83,19 +109,17 @@ impl OpenSegment {
 
     pub(super) fn index_extents(&self) -> Result<Vec<Extent>> {
         let mut extents = Vec::new();
-        for path in
-            self.attributes.shards.keys().filter(|path| path.starts_with("index/") && !path.ends_with("/thumbnail"))
-        {
+        for path in self.attributes.shards.keys().filter(|path| {
+            path.starts_with("index/") && !path.ends_with("/thumbnail") && !path.starts_with(index::SOURCES)
+        }) {
             let array = self.array(path, self.spec(path)?)?;
             extents.extend(array.indexes(&Region::whole(&array.info().shape))?);
         }
         Ok(extents)
     }
 
-    pub(super) fn field(&self, row: usize, name: &str, meaning: &Meaning) -> Result<Option<Field>> {
-        let Some(Some(placement)) = self.attributes.fields.get(name).and_then(|rows| rows.get(row)) else {
-            return Ok(None);
-        };
+    pub fn field(&self, row: usize, name: &str, meaning: &Meaning) -> Result<Option<Field>> {
+        let Some(placement) = &self.placement(row, name)? else { return Ok(None) };
         if placement.run.is_some() {
             return self.flat_field(placement, meaning).map(Some);
         }
@@ -143,13 +167,24 @@ impl OpenSegment {
         Ok(Field { meaning: meaning.clone(), geometry, levels: vec![Level::full(array)], picture })
     }
 
-    pub(super) fn entries(&self, columns: &[String]) -> Result<&[Entry]> {
+    /// With the columns of `schema`.
+    pub fn entry(&self, row: usize, schema: &Schema) -> Result<Entry> {
+        Ok(self.entries()?[row].moved(self.schema(), schema))
+    }
+
+    pub fn sources(&self) -> Result<Vec<SampleSource>> {
+        let parse = |text: &String| serde_json::from_str(text).map_err(|cause| self.damaged(index::SOURCES, cause));
+        self.texts(index::SOURCES)?.iter().map(parse).collect()
+    }
+
+    /// With the columns of the segment's own schema.
+    pub fn entries(&self) -> Result<&[Entry]> {
         if let Some(entries) = self.entries.get() {
             return Ok(entries);
         }
         let mut entries: Vec<Entry> =
             self.texts(index::IDS)?.into_iter().map(|id| Entry { id, columns: Vec::new() }).collect();
-        for (number, column) in columns.iter().enumerate() {
+        for (number, column) in self.schema().columns.iter().enumerate() {
             entries
                 .iter_mut()
                 .zip(self.texts(&index::column(number, column))?)
@@ -158,7 +193,7 @@ impl OpenSegment {
         Ok(self.entries.get_or_init(|| entries))
     }
 
-    pub(super) fn statistics(&self, row: usize, field: &str) -> Result<Statistics> {
+    pub fn statistics(&self, row: usize, field: &str) -> Result<Statistics> {
         let (rows, mut statistics) = (row as u64..row as u64 + 1, Statistics::default());
         if self.nodes.contains_key(&index::summary(field)) {
             let summary = self.rows(&index::summary(field), DType::Float64, rows.clone())?;
@@ -177,7 +212,7 @@ impl OpenSegment {
         Ok(statistics)
     }
 
-    pub(super) fn thumbnail(&self, row: usize, field: &str) -> Result<Option<Tensor>> {
+    pub fn thumbnail(&self, row: usize, field: &str) -> Result<Option<Tensor>> {
         let path = index::thumbnail(field);
         self.nodes.contains_key(&path).then(|| self.rows(&path, DType::Uint8, row as u64..row as u64 + 1)).transpose()
     }

@@ -12,10 +12,10 @@ use hdf5_reader::{Dataset, Hdf5File};
 use patchlens_compute::{DType, Tensor};
 
 use super::reader::number_type;
-use super::{Chunk, Chunks, Filter, Storage, little_endian};
+use super::{Chunks, Filter, Storage, little_endian};
 use crate::{ArrayInfo, InMemory, Region, read_region};
 
-pub(super) fn storage(file: &Hdf5File, dataset: &Dataset) -> Result<Storage> {
+pub(super) fn storage(file: &Hdf5File, dataset: &Dataset) -> Result<(Storage, ArrayInfo)> {
     let refuse = |cause: &str| Error::Other(cause.into());
     let (dtype, big_endian) = number_type(dataset.dtype()).map_err(refuse)?;
     let (mut layout, mut filters) = (None, Vec::new());
@@ -28,7 +28,9 @@ pub(super) fn storage(file: &Hdf5File, dataset: &Dataset) -> Result<Storage> {
                 for filter in &pipeline.filters {
                     let name = filter.name.as_deref().unwrap_or("").split(';').next().unwrap_or("");
                     let lacking = || refuse(&format!("it needs filter {} ({name}), which patchlens lacks", filter.id));
-                    filters.push(Filter::in_place(filter, dtype.size_bytes()).ok_or_else(lacking)?);
+                    filters.push(
+                        Filter::new(filter.id.into(), &filter.client_data, dtype.size_bytes()).ok_or_else(lacking)?,
+                    );
                 }
             }
             _ => {}
@@ -44,7 +46,7 @@ pub(super) fn storage(file: &Hdf5File, dataset: &Dataset) -> Result<Storage> {
     }
     let (base, shape) = (file.superblock().base_address, dataset.shape());
     let is_unwritten = |address: u64| Cursor::is_undefined_offset(address, file.superblock().offset_size);
-    Ok(match layout.ok_or_else(|| refuse("it has no layout"))? {
+    let storage = match layout.ok_or_else(|| refuse("it has no layout"))? {
         DataLayout::Contiguous { address, .. } | DataLayout::Chunked { address, .. } if is_unwritten(*address) => {
             Storage::Unwritten { fill }
         }
@@ -64,21 +66,15 @@ pub(super) fn storage(file: &Hdf5File, dataset: &Dataset) -> Result<Storage> {
             let chunk_shape: Vec<u64> = lens.iter().map(|&len| len.into()).collect();
             let plain_bytes = ArrayInfo::unchunked(chunk_shape.clone(), dtype).size_bytes();
             let edges_are_plain = chunk_indexing.is_some() && leaves_edges_plain(file, dataset)?;
-            let chunk = |entry: ChunkEntry| {
-                let is_edge =
-                    (0..shape.len()).any(|axis| entry.offsets[axis].saturating_add(chunk_shape[axis]) > shape[axis]);
-                Chunk {
-                    offset: base.saturating_add(entry.address),
-                    size_bytes: if filters.is_empty() { plain_bytes } else { entry.size },
-                    filter_mask: if edges_are_plain && is_edge { u32::MAX } else { entry.filter_mask },
-                    start: entry.offsets,
-                }
-            };
-            let entries = entries(file, dataset, *address, &lens, chunk_indexing.as_ref(), size)?;
-            let chunks = entries.into_iter().filter(|entry| entry.offsets.len() == shape.len()).map(chunk).collect();
-            Storage::Chunked(Chunks { chunk_shape, filters, big_endian, fill, chunks })
+            let mut chunks = Chunks::new(shape, &chunk_shape, edges_are_plain);
+            for entry in entries(file, dataset, *address, &lens, chunk_indexing.as_ref(), size)? {
+                let size_bytes = if filters.is_empty() { plain_bytes } else { entry.size };
+                chunks.add(&entry.offsets, base.saturating_add(entry.address), size_bytes, entry.filter_mask);
+            }
+            Storage::Chunked { chunks, filters, big_endian, fill }
         }
-    })
+    };
+    Ok((storage, ArrayInfo::unchunked(shape.into(), dtype)))
 }
 
 /// Whether a datatype message describes plain two's complement or IEEE numbers, with no padding bits.

@@ -10,6 +10,7 @@ pub mod reader;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+pub use chunked::Chunks;
 pub use filters::Filter;
 use patchlens_compute::DType;
 
@@ -23,12 +24,13 @@ pub type Backend = fn(Arc<dyn Blob>) -> Result<Box<dyn File>>;
 pub trait File {
     fn members(&self, group: &str) -> Result<Vec<Member>>;
 
-    /// The attributes that are numbers or text.
+    /// An attribute whose value the back end cannot read is null.
     fn attributes(&self, path: &str) -> Result<serde_json::Map<String, serde_json::Value>>;
 
     fn dataset(&self, path: &str) -> Result<Dataset>;
 
-    fn storage(&self, path: &str) -> Result<Storage>;
+    /// Opens a dataset of numbers.
+    fn array(&self, path: &str) -> Result<Arc<dyn Array>>;
 }
 
 pub struct Member {
@@ -41,7 +43,7 @@ pub enum MemberKind {
     /// With a number that is the same under each of the group's names.
     Group(u64),
     Dataset,
-    /// A named type, or a link that dangles or leaves the file.
+    /// A named type, or a link that the back end cannot follow.
     Other,
 }
 
@@ -56,7 +58,14 @@ pub enum Storage {
         offset: u64,
         big_endian: bool,
     },
-    Chunked(Chunks),
+    Chunked {
+        chunks: Chunks,
+        /// In the order that they were applied when writing.
+        filters: Vec<Filter>,
+        big_endian: bool,
+        /// Little-endian.
+        fill: [u8; 8],
+    },
     /// Nothing was ever written, so every element is this value.
     Unwritten {
         fill: [u8; 8],
@@ -69,25 +78,6 @@ pub enum Storage {
 }
 
 pub type IndirectRead = Box<dyn Fn(&Region) -> Result<Vec<u8>> + Send + Sync>;
-
-pub struct Chunks {
-    pub chunk_shape: Vec<u64>,
-    /// In the order that they were applied when writing.
-    pub filters: Vec<Filter>,
-    pub big_endian: bool,
-    /// Little-endian.
-    pub fill: [u8; 8],
-    pub chunks: Vec<Chunk>,
-}
-
-pub struct Chunk {
-    pub start: Vec<u64>,
-    /// From the start of the file, user block included.
-    pub offset: u64,
-    pub size_bytes: u64,
-    /// A set bit is a filter that was skipped.
-    pub filter_mask: u32,
-}
 
 /// What either back end says of a file that is shorter than its header claims.
 pub fn truncation(size_bytes: u64, whole_bytes: impl std::fmt::Display) -> String {
@@ -110,24 +100,27 @@ pub fn leaves(file: &dyn File) -> Result<Vec<(String, MemberKind)>> {
     Ok(leaves)
 }
 
-/// Opens the numeric dataset at `path` of `file`, whose bytes are `blob`.
-pub fn open_array(file: &dyn File, blob: Arc<dyn Blob>, path: &str) -> Result<Arc<dyn Array>> {
-    let place = format!("{}: /{path}", blob.name());
-    let Dataset { shape, dtype } = file.dataset(path)?;
-    let dtype = dtype.map_err(|what| Error::unsupported(&place, format!("it holds {what}, not numbers")))?;
-    let info = ArrayInfo::unchunked(shape, dtype);
-    if info.size_bytes() >= 1 << 62 {
-        return Err(Error::damaged(place, format!("its shape {} is impossibly large", crate::shape_text(&info.shape))));
+impl Storage {
+    /// The array of `info` that lies thus in `blob`. `place` is what messages call it.
+    pub fn into_array(self, place: String, blob: Arc<dyn Blob>, info: ArrayInfo) -> Result<Arc<dyn Array>> {
+        if info.size_bytes() >= 1 << 62 {
+            return Err(Error::damaged(
+                place,
+                format!("its shape {} is impossibly large", crate::shape_text(&info.shape)),
+            ));
+        }
+        Ok(match self {
+            Self::Contiguous { offset, big_endian } => Contiguous::row_major(blob, info, offset, big_endian)?,
+            Self::Chunked { chunks, filters, big_endian, fill } => {
+                Arc::new(chunked::Chunked::new(place, blob, ArrayInfo { fill, ..info }, chunks, filters, big_endian)?)
+            }
+            Self::Unwritten { fill } => Arc::new(Indirect { info: ArrayInfo { fill, ..info }, read: None }),
+            Self::Indirect { chunk_shape, read } => Arc::new(Indirect {
+                info: ArrayInfo { chunk_shape: chunk_shape.unwrap_or(info.chunk_shape), ..info },
+                read: Some(read),
+            }),
+        })
     }
-    Ok(match file.storage(path)? {
-        Storage::Contiguous { offset, big_endian } => Contiguous::row_major(blob, info, offset, big_endian)?,
-        Storage::Chunked(chunks) => Arc::new(chunked::Chunked::new(place, blob, info, chunks)?),
-        Storage::Unwritten { fill } => Arc::new(Indirect { info: ArrayInfo { fill, ..info }, read: None }),
-        Storage::Indirect { chunk_shape, read } => Arc::new(Indirect {
-            info: ArrayInfo { chunk_shape: chunk_shape.unwrap_or(info.chunk_shape), ..info },
-            read: Some(read),
-        }),
-    })
 }
 
 /// An array that is not read by byte ranges.

@@ -11,8 +11,8 @@ use hdf5_reader::{Attribute, BlockCacheStorage, ByteOrder, Datatype, Hdf5File, O
 use patchlens_compute::{DType, Fresh, Tensor, convert};
 use serde_json::{Map, Value};
 
-use super::{Dataset, File, Member, MemberKind, Storage, little_endian, locate};
-use crate::{Blob, Error, Result, Strings};
+use super::{Dataset, File, Member, MemberKind, little_endian, locate};
+use crate::{Array, Blob, Error, Result, Strings};
 
 /// Metadata is many small reads, most of them close together.
 const BLOCK_BYTES: usize = 4 << 10;
@@ -22,7 +22,7 @@ const BLOCKS: usize = 64;
 const MAX_STRINGS_BYTES: usize = 1 << 30;
 
 pub(super) struct ReaderFile {
-    name: String,
+    blob: Arc<dyn Blob>,
     pub(super) file: Hdf5File,
 }
 
@@ -33,27 +33,27 @@ pub fn open(blob: Arc<dyn Blob>) -> Result<Box<dyn File>> {
 
 impl ReaderFile {
     fn open(blob: Arc<dyn Blob>) -> Result<Self> {
-        let (name, size_bytes) = (blob.name().to_owned(), blob.size_bytes()?);
+        let (shared, size_bytes) = (blob.clone(), blob.size_bytes()?);
         let read = move |offset, len| {
             let mut bytes = vec![0; len];
-            blob.read_at(offset, &mut bytes).map_err(std::io::Error::other)?;
+            shared.read_at(offset, &mut bytes).map_err(std::io::Error::other)?;
             Ok(bytes)
         };
         let storage = BlockCacheStorage::new(Arc::new(RangeRequestStorage::new(size_bytes, read)), BLOCK_BYTES, BLOCKS);
         let options = OpenOptions::default().with_chunk_cache_bytes(0).with_max_read_bytes(MAX_STRINGS_BYTES);
         let cause = match Hdf5File::from_storage_with_options(Arc::new(storage), options) {
-            Ok(file) if file.superblock().eof_address <= size_bytes => return Ok(Self { name, file }),
+            Ok(file) if file.superblock().eof_address <= size_bytes => return Ok(Self { blob, file }),
             Ok(file) => super::truncation(size_bytes, file.superblock().eof_address),
             Err(_) if size_bytes == 0 => "the file is empty; copy it again".into(),
             Err(hdf5_reader::error::Error::InvalidMagic) => "this is not an HDF5 file".into(),
             Err(cause) => format!("it cannot be opened as HDF5: {cause}"),
         };
-        Err(Error::damaged(name, cause))
+        Err(Error::damaged(blob.name(), cause))
     }
 
     pub(super) fn unreadable(&self, path: &str, cause: impl Display) -> Error {
         let cause = format!("it cannot be read in place ({cause}); if the file is sound, `patchlens pack` may read it");
-        Error::unsupported(format!("{}: /{path}", self.name), cause)
+        Error::unsupported(format!("{}: /{path}", self.blob.name()), cause)
     }
 
     fn attempt<T>(&self, path: &str, job: impl FnOnce() -> hdf5_reader::error::Result<T>) -> Result<T> {
@@ -95,7 +95,7 @@ impl File for ReaderFile {
         })?;
         Ok(attributes
             .iter()
-            .filter_map(|attribute| Some((attribute.name.clone(), attribute_value(attribute)?)))
+            .map(|attribute| (attribute.name.clone(), attribute_value(attribute).unwrap_or_default()))
             .collect())
     }
 
@@ -111,8 +111,9 @@ impl File for ReaderFile {
         })
     }
 
-    fn storage(&self, path: &str) -> Result<Storage> {
-        self.attempt(path, || locate::storage(&self.file, &self.file.dataset(path)?))
+    fn array(&self, path: &str) -> Result<Arc<dyn Array>> {
+        let (storage, info) = self.attempt(path, || locate::storage(&self.file, &self.file.dataset(path)?))?;
+        storage.into_array(format!("{}: /{path}", self.blob.name()), self.blob.clone(), info)
     }
 }
 

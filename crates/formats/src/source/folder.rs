@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Blob, Source, is_hidden};
+use super::{Blob, Local, Source, is_hidden};
 use crate::{Error, Result};
 
 pub struct Folder {
@@ -33,7 +33,8 @@ impl Folder {
             Some(only) => is_companion(&name, only) && !entry.file_type().is_dir(),
             // A store that was packed into the folder is no part of it.
             None => {
-                let is_store = entry.file_type().is_dir() && entry.path().join("zarr.json").exists();
+                let is_store = entry.file_type().is_dir()
+                    && (name.ends_with(".unfinished") || entry.path().join("zarr.json").exists());
                 !(is_hidden(&name) || is_store)
             }
         }
@@ -83,13 +84,22 @@ impl Source for Folder {
             return Err(Error::Missing { place: name });
         }
         let file = File::open(&path).map_err(|cause| Error::io(&name, cause))?;
-        Ok(Arc::new(LocalFile { name, path, file }))
+        Ok(Arc::new(LocalFile { name, path, folder: self.root.clone(), file }))
     }
+}
+
+/// A file with no name, which goes when it is dropped. `name` is what messages call it.
+#[cfg(not(target_arch = "wasm32"))]
+pub(super) fn temporary(name: &str, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<Arc<dyn Blob>> {
+    let mut file = tempfile::tempfile()?;
+    fill(&mut file)?;
+    Ok(Arc::new(LocalFile { name: name.into(), path: PathBuf::new(), folder: PathBuf::new(), file }))
 }
 
 struct LocalFile {
     name: String,
     path: PathBuf,
+    folder: PathBuf,
     file: File,
 }
 
@@ -107,17 +117,24 @@ impl Blob for LocalFile {
         #[cfg(unix)]
         let read = std::os::unix::fs::FileExt::read_exact_at(&self.file, buffer, offset);
         #[cfg(not(unix))]
-        let read = File::open(&self.path).and_then(|mut file| {
-            io::Seek::seek(&mut file, io::SeekFrom::Start(offset))?;
-            io::Read::read_exact(&mut file, buffer)
-        });
+        let read = {
+            static CURSOR: std::sync::Mutex<()> = std::sync::Mutex::new(());
+            let (_turn, mut file) = (CURSOR.lock(), &self.file);
+            io::Seek::seek(&mut file, io::SeekFrom::Start(offset)).and_then(|_| io::Read::read_exact(&mut file, buffer))
+        };
         read.map_err(|cause| match cause.kind() {
             io::ErrorKind::UnexpectedEof => Error::truncated(&self.name, offset + buffer.len() as u64),
             _ => Error::io(&self.name, cause),
         })
     }
 
-    fn path(&self) -> Option<&Path> {
-        Some(&self.path)
+    fn local(&self) -> Option<Local<'_>> {
+        Some(Local { path: &self.path, folder: &self.folder })
+    }
+
+    fn stamp(&self) -> Result<[u64; 2]> {
+        let metadata = self.file.metadata().map_err(|cause| Error::io(&self.name, cause))?;
+        let age = metadata.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+        Ok([metadata.len(), age.map_or(0, |age| age.as_nanos() as u64)])
     }
 }

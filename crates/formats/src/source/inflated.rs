@@ -1,9 +1,10 @@
 //! A compressed stream as a file that can be read by ranges.
 
 use std::cell::RefCell;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, Read, Write};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
+use flate2::CrcReader;
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder};
 
 use super::{Blob, Stream};
@@ -12,19 +13,26 @@ use crate::{Error, Result};
 /// A header lies within this much of the start, and reading it does not inflate the rest.
 const HEAD_BYTES: u64 = 8 << 10;
 
-/// The whole stream is held in memory while it is read.
-const MAX_BYTES: u64 = if cfg!(target_pointer_width = "64") { 16 << 30 } else { 1 << 30 };
+/// The whole stream is held in memory while it is read, or past this size in a temporary file.
+const MAX_HELD_BYTES: u64 = if cfg!(target_arch = "wasm32") { 1 << 30 } else { 128 << 20 };
+const MAX_BYTES: u64 = if cfg!(target_arch = "wasm32") { MAX_HELD_BYTES } else { 1 << 40 };
 
 /// Deflate cannot shrink anything more than this.
 const MAX_RATIO: u64 = 1032;
 
 thread_local! {
     /// Each thread keeps the stream that it read last, so memory follows the threads and not the open files.
-    static LAST: RefCell<Option<Arc<Vec<u8>>>> = const { RefCell::new(None) };
+    static LAST: RefCell<Option<Arc<Whole>>> = const { RefCell::new(None) };
 }
 
 /// The inflated bytes of one stream, while some thread keeps them.
-pub(crate) type Shared = Arc<Mutex<Weak<Vec<u8>>>>;
+pub(crate) type Shared = Arc<Mutex<Weak<Whole>>>;
+
+pub(crate) enum Whole {
+    Held(Vec<u8>),
+    #[cfg(not(target_arch = "wasm32"))]
+    Spilled(Arc<dyn Blob>),
+}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Wrapping {
@@ -53,43 +61,58 @@ impl Inflated {
         Ok(Self { stored, wrapping, size_bytes, shared })
     }
 
-    fn inflate(&self, len: u64) -> Result<Vec<u8>> {
-        let stored = BufReader::with_capacity(len.clamp(1 << 10, 256 << 10) as usize, Stream::of_blob(&*self.stored)?);
-        let mut stream: Box<dyn Read> = match self.wrapping {
-            Wrapping::Gzip => Box::new(MultiGzDecoder::new(stored)),
-            Wrapping::Zip { .. } => Box::new(DeflateDecoder::new(stored)),
+    /// Writes the first `len` bytes to `out`.
+    fn inflate(&self, len: u64, out: &mut impl Write) -> io::Result<()> {
+        let stored = Stream::of_blob(&*self.stored).map_err(io::Error::other)?;
+        let buffer_bytes = len.clamp(1 << 10, 256 << 10) as usize;
+        let stored = BufReader::with_capacity(buffer_bytes, stored);
+        let (stream, crc32): (Box<dyn Read>, _) = match self.wrapping {
+            Wrapping::Gzip => (Box::new(MultiGzDecoder::new(stored)), None),
+            Wrapping::Zip { crc32 } => (Box::new(DeflateDecoder::new(stored)), Some(crc32)),
         };
-        let mut bytes = vec![0; len as usize];
-        let mut read = || {
-            stream.read_exact(&mut bytes)?;
-            match self.wrapping {
-                _ if len < self.size_bytes => Ok(()),
-                // Gzip's checksum follows the data.
-                Wrapping::Gzip => io::copy(&mut stream.by_ref().take(1 << 20), &mut io::sink()).map(drop),
-                Wrapping::Zip { crc32 } => {
-                    let mut found = flate2::Crc::new();
-                    found.update(&bytes);
-                    if found.sum() == crc32 { Ok(()) } else { Err(io::Error::other("it fails its checksum")) }
-                }
-            }
-        };
-        read()
-            .map_err(|cause| Error::damaged(self.name(), format!("it does not decompress ({cause}); copy it again")))?;
-        Ok(bytes)
+        let mut stream = CrcReader::new(stream);
+        if io::copy(&mut BufReader::with_capacity(buffer_bytes, stream.by_ref().take(len)), out)? < len {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        match crc32 {
+            _ if len < self.size_bytes => Ok(()),
+            // Gzip's checksum follows the data.
+            None => io::copy(&mut stream.take(1 << 20), &mut io::sink()).map(drop),
+            Some(crc32) if stream.crc().sum() == crc32 => Ok(()),
+            Some(_) => Err(io::Error::other("it fails its checksum")),
+        }
     }
 
-    fn whole(&self) -> Result<Arc<Vec<u8>>> {
+    fn failure(&self, cause: io::Error) -> Error {
+        let cause = match cause.raw_os_error() {
+            Some(_) => {
+                format!("it cannot be inflated into a temporary file ({cause}); set TMPDIR to somewhere with room")
+            }
+            None => format!("it does not decompress ({cause}); copy it again"),
+        };
+        Error::damaged(self.name(), cause)
+    }
+
+    fn start(&self, len: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(len as usize);
+        self.inflate(len, &mut bytes).map(|()| bytes)
+    }
+
+    fn whole(&self) -> io::Result<Arc<Whole>> {
         let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
-        let bytes = shared.upgrade().map_or_else(
-            || {
-                LAST.take();
-                self.inflate(self.size_bytes).map(Arc::new)
-            },
-            Ok,
-        )?;
-        *shared = Arc::downgrade(&bytes);
-        LAST.set(Some(bytes.clone()));
-        Ok(bytes)
+        let inflate = || {
+            LAST.take();
+            #[cfg(not(target_arch = "wasm32"))]
+            if self.size_bytes > MAX_HELD_BYTES {
+                return super::folder::temporary(self.name(), |file| self.inflate(self.size_bytes, file))
+                    .map(Whole::Spilled);
+            }
+            self.start(self.size_bytes).map(Whole::Held)
+        };
+        let whole = shared.upgrade().map_or_else(|| inflate().map(Arc::new), Ok)?;
+        *shared = Arc::downgrade(&whole);
+        LAST.set(Some(whole.clone()));
+        Ok(whole)
     }
 }
 
@@ -105,8 +128,14 @@ impl Blob for Inflated {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         match offset.saturating_add(buffer.len() as u64) {
             end if end > self.size_bytes => return Err(Error::truncated(self.name(), end)),
-            end @ ..=HEAD_BYTES => buffer.copy_from_slice(&self.inflate(end)?[offset as usize..]),
-            end => buffer.copy_from_slice(&self.whole()?[offset as usize..end as usize]),
+            end @ ..=HEAD_BYTES => {
+                buffer.copy_from_slice(&self.start(end).map_err(|cause| self.failure(cause))?[offset as usize..])
+            }
+            end => match &*self.whole().map_err(|cause| self.failure(cause))? {
+                Whole::Held(bytes) => buffer.copy_from_slice(&bytes[offset as usize..end as usize]),
+                #[cfg(not(target_arch = "wasm32"))]
+                Whole::Spilled(file) => file.read_at(offset, buffer)?,
+            },
         }
         Ok(())
     }

@@ -53,9 +53,20 @@ pub trait Blob: Send + Sync {
     }
 
     /// Where the file is, if it is a whole file on this computer.
-    fn path(&self) -> Option<&Path> {
+    fn local(&self) -> Option<Local<'_>> {
         None
     }
+
+    /// Numbers that change when the file does.
+    fn stamp(&self) -> Result<[u64; 2]> {
+        Ok([self.size_bytes()?, 0])
+    }
+}
+
+pub struct Local<'a> {
+    pub path: &'a Path,
+    /// The top of the source.
+    pub folder: &'a Path,
 }
 
 /// A range of a file.

@@ -8,6 +8,8 @@ use zarrs::array::codec::bytes_to_bytes::blosc::{
     blosc_validate,
 };
 
+use super::Element;
+
 pub(super) const CHECKSUM_BYTES: usize = 4;
 const BLOSC_LEVEL: u8 = 5;
 
@@ -31,8 +33,12 @@ impl Codec {
     }
 
     /// The chunk's list of Zarr codecs.
-    pub(super) fn metadata(self, element_bytes: usize) -> Value {
-        let bytes = json!({"name": "bytes", "configuration": {"endian": "little"}});
+    pub(super) fn metadata(self, element: Element) -> Value {
+        let bytes = match element {
+            Element::Text => json!({"name": "vlen-utf8", "configuration": {}}),
+            _ => json!({"name": "bytes", "configuration": {"endian": "little"}}),
+        };
+        let element_bytes = element.size_bytes();
         let shuffle = if element_bytes == 1 { "noshuffle" } else { "shuffle" };
         let blosc = json!({"name": "blosc", "configuration": {
             "cname": self.name(), "clevel": BLOSC_LEVEL, "shuffle": shuffle, "typesize": element_bytes, "blocksize": 0,
@@ -57,15 +63,14 @@ impl Codec {
         encoded
     }
 
-    /// Uncompressed elements are lent, not copied.
-    pub(super) fn decode(self, encoded: &[u8], size_bytes: usize) -> Result<Cow<'_, [u8]>, &'static str> {
+    /// Uncompressed elements are lent, not copied. `size_bytes` is what to expect, if that is known.
+    pub(super) fn decode(self, encoded: &[u8], size_bytes: Option<usize>) -> Result<Cow<'_, [u8]>, &'static str> {
         let body = checked(encoded)?;
-        match self {
-            Self::None if body.len() == size_bytes => Ok(Cow::Borrowed(body)),
-            Self::Lz4 | Self::Zstd if blosc_validate(body) == Some(size_bytes) => {
-                blosc_decompress_bytes(body, size_bytes, 1).map(Cow::Owned).map_err(|_| "does not decompress")
-            }
-            _ => Err("has the wrong size"),
+        let found = if self == Self::None { Some(body.len()) } else { blosc_validate(body) };
+        match (self, found.filter(|&found| size_bytes.is_none_or(|size| size == found))) {
+            (_, None) => Err("has the wrong size"),
+            (Self::None, _) => Ok(Cow::Borrowed(body)),
+            (_, Some(len)) => blosc_decompress_bytes(body, len, 1).map(Cow::Owned).map_err(|_| "does not decompress"),
         }
     }
 }

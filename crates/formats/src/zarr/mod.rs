@@ -8,4 +8,9 @@ mod spec;
 pub use codec::Codec;
 pub use shard::ShardIndex;
 pub use sharded::{Manifest, ShardedArray};
-pub use spec::ArraySpec;
+pub use spec::{ArraySpec, Element};
+
+/// The crc32c of some metadata.
+pub fn checksum(bytes: &[u8]) -> u32 {
+    crc32c::crc32c(bytes)
+}

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{ArraySpec, ShardIndex};
+use patchlens_compute::DType;
+
+use super::{ArraySpec, Element, ShardIndex};
 use crate::{Array, ArrayInfo, Blob, Content, Error, Extent, Piece, Region, Result, Source};
 
 /// Each open shard holds a file handle.
@@ -32,15 +34,46 @@ struct Shard {
 }
 
 impl ShardedArray {
-    /// Reads nothing.
+    /// Reads nothing. It is an [`Array`] only if it holds numbers that are zero where nothing is stored.
     pub fn new(source: Arc<dyn Source>, path: String, spec: ArraySpec, manifest: Manifest) -> Self {
-        let info = ArrayInfo {
-            shape: spec.shape.clone(),
-            dtype: spec.dtype,
-            chunk_shape: spec.chunk_shape.clone(),
-            fill: [0; 8],
-        };
+        let dtype = if let Element::Number(dtype) = spec.element { dtype } else { DType::Uint8 };
+        let info =
+            ArrayInfo { chunk_shape: spec.chunk_shape.clone(), ..ArrayInfo::unchunked(spec.shape.clone(), dtype) };
         Self { source, path, spec, info, manifest, open: Mutex::default() }
+    }
+
+    pub fn spec(&self) -> &ArraySpec {
+        &self.spec
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// A chunk as [`ArraySpec::decode`] gives it, if it is stored.
+    pub fn chunk(&self, index: &[u64]) -> Result<Option<Vec<u8>>> {
+        let Some(shard) = self.shard(ArraySpec::shard_key(&self.spec.shard_of(index)))? else { return Ok(None) };
+        let Some(range) = shard.index.get(self.spec.place_in_shard(index)) else { return Ok(None) };
+        let (extent, mut bytes) = (Extent { blob: shard.blob.clone(), range }, Vec::new());
+        let start = Region::cell(index, &self.spec.chunk_shape).start;
+        let decoded = self.spec.decode(extent.read(&mut bytes)?);
+        Ok(Some(decoded.map_err(|cause| damaged(&extent, &format!("the chunk at {start:?} {cause}")))?.into_owned()))
+    }
+
+    /// The chunks that a shard of the manifest holds, in the order that they lie there.
+    pub fn chunks_in(&self, key: &str) -> Result<Vec<Vec<u64>>> {
+        let (Some(shard), ArraySpec { shard_shape, chunk_shape, .. }) = (self.shard(key.into())?, &self.spec) else {
+            return Ok(Vec::new());
+        };
+        let place: Vec<u64> = key.split('.').filter_map(|number| number.parse().ok()).collect();
+        if place.len() != shard_shape.len() {
+            return Err(Error::damaged(shard.blob.name(), "this is not the name of a shard"));
+        }
+        let start = |index: &Vec<u64>| shard.index.get(self.spec.place_in_shard(index)).map(|range| range.start);
+        let chunks = Region::cell(&place, shard_shape).cells(chunk_shape).indices();
+        let mut chunks = Vec::from_iter(chunks.filter(|index| start(index).is_some()));
+        chunks.sort_by_key(start);
+        Ok(chunks)
     }
 
     fn already_open(&self, key: &str) -> Option<Arc<Shard>> {
@@ -50,7 +83,10 @@ impl ShardedArray {
     /// Where the index of a shard is, if the shard was written.
     fn index_extent(&self, key: &str) -> Result<Option<Extent>> {
         let Some(&size_bytes) = self.manifest.get(key) else { return Ok(None) };
-        let blob = self.source.open(&format!("{}/{key}", self.path))?;
+        let blob = self.source.open(&format!("{}/{key}", self.path)).map_err(|error| match error {
+            Error::Missing { place } => Error::damaged(place, "the shard is missing; restore it or pack again"),
+            other => other,
+        })?;
         match size_bytes.checked_sub(ShardIndex::size_bytes(self.spec.chunks_per_shard())) {
             Some(start) => Ok(Some(Extent { blob, range: start..size_bytes })),
             None => Err(Error::damaged(blob.name(), "the store lists a size too small for a shard")),
@@ -112,7 +148,7 @@ impl Array for ShardedArray {
     }
 
     fn decode<'a>(&'a self, piece: &Piece, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>> {
-        self.spec.codec.decode(bytes, self.spec.chunk_bytes()).map_err(|cause| {
+        self.spec.decode(bytes).map_err(|cause| {
             let extent = piece.extent().expect("every piece of a shard is stored");
             damaged(extent, &format!("the chunk at {:?} {cause}", piece.region.start))
         })

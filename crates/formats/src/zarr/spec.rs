@@ -1,5 +1,7 @@
 //! An array's `zarr.json`.
 
+use std::borrow::Cow;
+
 use patchlens_compute::DType;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -10,11 +12,52 @@ use super::Codec;
 const MAX_CHUNK_BYTES: u64 = 1 << 28;
 const MAX_CHUNKS_PER_SHARD: u64 = 1 << 22;
 
-/// Everything that varies between the arrays of a store. The fill value is always zero.
+/// What an array holds. Only a mirrored HDF5 tree has anything but numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Element {
+    Number(DType),
+    /// With the dtype of each part.
+    Complex(DType),
+    Text,
+}
+
+impl Element {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Number(dtype) => dtype.name(),
+            Self::Complex(DType::Float32) => "complex64",
+            Self::Complex(_) => "complex128",
+            Self::Text => "string",
+        }
+    }
+
+    /// Text counts as its bytes.
+    pub fn size_bytes(self) -> usize {
+        match self {
+            Self::Number(dtype) => dtype.size_bytes(),
+            Self::Complex(part) => 2 * part.size_bytes(),
+            Self::Text => 1,
+        }
+    }
+
+    /// As a fill value.
+    pub fn zero(self) -> Value {
+        match self {
+            Self::Number(DType::Bool) => json!(false),
+            Self::Number(_) => json!(0),
+            Self::Complex(_) => json!([0, 0]),
+            Self::Text => json!(""),
+        }
+    }
+}
+
+/// Everything that varies between the arrays of a store.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ArraySpec {
     pub shape: Vec<u64>,
-    pub dtype: DType,
+    pub element: Element,
+    /// As the metadata spells it. It is zero, except in a mirrored HDF5 tree.
+    pub fill: Value,
     pub shard_shape: Vec<u64>,
     pub chunk_shape: Vec<u64>,
     pub codec: Codec,
@@ -27,14 +70,14 @@ impl ArraySpec {
             "zarr_format": 3,
             "node_type": "array",
             "shape": self.shape,
-            "data_type": self.dtype,
+            "data_type": self.element.name(),
             "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": self.shard_shape}},
             "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
-            "fill_value": if self.dtype == DType::Bool { json!(false) } else { json!(0) },
+            "fill_value": self.fill,
             "codecs": [{"name": "sharding_indexed", "configuration": {
                 "chunk_shape": self.chunk_shape,
-                "codecs": self.codec.metadata(self.dtype.size_bytes()),
-                "index_codecs": Codec::None.metadata(8),
+                "codecs": self.codec.metadata(self.element),
+                "index_codecs": Codec::None.metadata(Element::Number(DType::Uint64)),
                 "index_location": "end",
             }}],
         });
@@ -54,16 +97,20 @@ impl ArraySpec {
             metadata.pointer("/codecs/0/configuration/codecs/1/configuration/cname").and_then(Value::as_str);
         let spec = Self {
             shape: member(metadata, "/shape")?,
-            dtype: member(metadata, "/data_type")?,
+            element: match member(metadata, "/data_type")? {
+                "complex64" => Element::Complex(DType::Float32),
+                "complex128" => Element::Complex(DType::Float64),
+                "string" => Element::Text,
+                _ => Element::Number(member(metadata, "/data_type")?),
+            },
+            fill: metadata["fill_value"].clone(),
             shard_shape: member(metadata, "/chunk_grid/configuration/chunk_shape")?,
             chunk_shape: member(metadata, "/codecs/0/configuration/chunk_shape")?,
             codec: Codec::ALL.into_iter().find(|codec| Some(codec.name()) == compressor).unwrap_or(Codec::None),
             dimension_names: member(metadata, "/dimension_names")?,
         };
         let expected = spec.to_json();
-        if let Some(key) =
-            ["codecs", "chunk_key_encoding", "fill_value"].iter().find(|&key| metadata[key] != expected[key])
-        {
+        if let Some(key) = ["codecs", "chunk_key_encoding"].iter().find(|&key| metadata[key] != expected[key]) {
             return Err(format!("`{key}` is not as patchlens writes it"));
         }
         if spec.is_sound() { Ok(spec) } else { Err("its shapes do not fit one another".into()) }
@@ -71,7 +118,7 @@ impl ArraySpec {
 
     fn is_sound(&self) -> bool {
         let product = |lens: &[u64]| {
-            lens.iter().try_fold(self.dtype.size_bytes() as u64, |product, &len| product.checked_mul(len))
+            lens.iter().try_fold(self.element.size_bytes() as u64, |product, &len| product.checked_mul(len))
         };
         let divides = |(shard, chunk): (&u64, &u64)| *shard > 0 && shard.checked_rem(*chunk) == Some(0);
         [&self.shard_shape, &self.chunk_shape].iter().all(|shape| shape.len() == self.shape.len())
@@ -92,7 +139,12 @@ impl ArraySpec {
     }
 
     pub fn chunk_bytes(&self) -> usize {
-        self.chunk_shape.iter().product::<u64>() as usize * self.dtype.size_bytes()
+        self.chunk_shape.iter().product::<u64>() as usize * self.element.size_bytes()
+    }
+
+    /// The elements of a chunk, or for text their count and then each after its length. The error says what is wrong.
+    pub fn decode<'a>(&self, encoded: &'a [u8]) -> Result<Cow<'a, [u8]>, &'static str> {
+        self.codec.decode(encoded, Some(self.chunk_bytes()).filter(|_| self.element != Element::Text))
     }
 
     /// The index of the shard that holds a chunk.

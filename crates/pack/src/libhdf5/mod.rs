@@ -1,42 +1,57 @@
 //! The HDF5 back end that opens everything. One lock covers every call into libhdf5, so it is asked only where the
-//! data lies, unless a dataset has a filter or a number format that nothing else can decode.
+//! data lies, unless a dataset has a type, a filter or a layout that nothing else can decode.
 
+#![expect(unsafe_code, reason = "FFI")]
+
+mod dataset;
+mod elsewhere;
+mod ffi;
+mod filters;
+pub(crate) mod json;
+mod kind;
+mod library;
+mod object;
 mod storage;
+mod values;
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 use std::sync::Arc;
 
-use hdf5_metno::types::{FixedAscii, FixedUnicode, TypeDescriptor, VarLenAscii, VarLenUnicode};
-use hdf5_metno::{Attribute, H5Type, LinkType, Location, LocationType};
-use patchlens_compute::{DType, Tensor, with_element};
-use patchlens_formats::hdf5::{Dataset, File, Member, MemberKind, Storage, reader, truncation};
-use patchlens_formats::{Blob, Error, Result};
-use serde_json::{Map, Value, json};
+pub(crate) use dataset::Dataset;
+pub(crate) use ffi::Outcome;
+pub(crate) use kind::Kind;
+pub(crate) use library::{Class, Identity, Library, Location, Object};
+use patchlens_compute::{Tensor, with_element};
+use patchlens_formats::hdf5::{self, File, Member, MemberKind, reader};
+use patchlens_formats::{Array, Blob, Error, Result};
+use serde_json::{Map, Value};
+pub(crate) use storage::Decoder;
+pub(crate) use values::{Attribute, Values};
 
-/// The room for a fixed-length text attribute.
-const MAX_TEXT_BYTES: usize = 1024;
+/// Many fields are open at once, and each is read in whole chunks.
+const FIELD_CACHE_BYTES: usize = 1 << 20;
 
-/// A [`patchlens_formats::hdf5::Backend`]. libhdf5 needs a path, so an archive's member goes to the other one.
+/// A [`hdf5::Backend`]. libhdf5 needs a path, so an archive's member goes to the other one.
 pub fn open(blob: Arc<dyn Blob>) -> Result<Box<dyn File>> {
-    let name = blob.name().to_owned();
-    let Some(path) = blob.path() else { return reader::open(blob) };
-    // Without locking, a file that a notebook holds open can be read, and so can one on a file system without locks.
-    match hdf5_metno::File::with_options().with_fapl(|access| access.file_locking(false)).open(path) {
-        Ok(file) => Ok(Box::new(LibFile { name, file, groups: Default::default() })),
-        Err(error) => Err(Error::damaged(name, why_unopened(&error.to_string(), blob.size_bytes()?))),
-    }
+    open_with(blob, Decoder::Fastest)
 }
 
-fn why_unopened(message: &str, size_bytes: u64) -> String {
-    match message.split_once("stored_eof = ") {
-        Some((_, rest)) => {
-            let whole: String = rest.chars().take_while(char::is_ascii_digit).collect();
-            truncation(size_bytes, whole)
-        }
-        None if size_bytes == 0 => "the file is empty; copy it again".into(),
-        None if message.contains("signature not found") => "this is not an HDF5 file".into(),
-        None => format!("libhdf5 cannot open it: {message}"),
-    }
+/// As [`open`], with libhdf5 finding and decoding the chunks itself. That is slower, and a second opinion.
+pub fn open_plainly(blob: Arc<dyn Blob>) -> Result<Box<dyn File>> {
+    open_with(blob, Decoder::Library)
+}
+
+fn open_with(blob: Arc<dyn Blob>, decoder: Decoder) -> Result<Box<dyn File>> {
+    let Some(local) = blob.local() else { return reader::open(blob) };
+    let root = Library::new(local.folder, FIELD_CACHE_BYTES).root(local.path);
+    let root = root.map_err(|cause| Error::damaged(blob.name(), cause))?;
+    Ok(Box::new(LibFile { name: blob.name().into(), root, decoder }))
+}
+
+/// Why a type that [`Kind`] does not know cannot be kept.
+fn typeless(what: String) -> String {
+    format!("it holds {what}, for which Zarr has no type")
 }
 
 /// Writes a file of named tensors, compressing those that are marked.
@@ -57,112 +72,53 @@ pub fn write(path: &Path, datasets: &[(&str, &Tensor, bool)]) -> Result<()> {
 
 struct LibFile {
     name: String,
-    file: hdf5_metno::File,
-    /// The groups met so far. A group's place in this list is its identity.
-    groups: std::cell::RefCell<Vec<hdf5_metno::LocationToken>>,
+    root: Object,
+    decoder: Decoder,
 }
 
 impl LibFile {
-    fn attempt<T>(&self, path: &str, job: impl FnOnce(&str) -> hdf5_metno::Result<T>) -> Result<T> {
-        job(&format!("/{path}")).map_err(|cause| Error::damaged(format!("{}: /{path}", self.name), cause))
+    fn place(&self, path: &str) -> String {
+        format!("{}: /{path}", self.name)
     }
 
-    fn identity(&self, token: hdf5_metno::LocationToken) -> u64 {
-        let mut groups = self.groups.borrow_mut();
-        let known = groups.iter().position(|known| *known == token);
-        known.unwrap_or_else(|| {
-            groups.push(token);
-            groups.len() - 1
-        }) as u64
-    }
-
-    /// Opens a dataset, unless the way to it leads into another file.
-    fn own_dataset(&self, path: &str) -> hdf5_metno::Result<hdf5_metno::Dataset> {
-        let dataset = self.file.dataset(path)?;
-        if dataset.filename() == self.file.filename() {
-            Ok(dataset)
-        } else {
-            Err("it is a link to another file".into())
-        }
+    fn attempt<T>(&self, path: &str, job: impl FnOnce(Object) -> Outcome<T>) -> Result<T> {
+        self.root.at(path.as_bytes()).and_then(job).map_err(|cause| Error::unsupported(self.place(path), cause))
     }
 }
 
 impl File for LibFile {
     fn members(&self, group: &str) -> Result<Vec<Member>> {
-        self.attempt(group, |path| {
-            let group = self.file.group(path)?;
-            let kind = |name: &str| {
-                let info = group
-                    .link_info(name)
-                    .ok()
-                    .filter(|link| link.link_type != LinkType::External)
-                    .and_then(|_| group.loc_info_by_name(name).ok());
-                match info.map(|info| (info.loc_type, info.token)) {
-                    Some((LocationType::Group, token)) => MemberKind::Group(self.identity(token)),
-                    Some((LocationType::Dataset, _)) => MemberKind::Dataset,
-                    _ => MemberKind::Other,
+        self.attempt(group, |group| {
+            let kind = |name: &[u8]| match group.at(name).map(|member| (member.class, member.identity)) {
+                Ok((Class::Group, identity)) => {
+                    MemberKind::Group(BuildHasherDefault::<DefaultHasher>::new().hash_one(identity))
                 }
+                Ok((Class::Dataset, _)) => MemberKind::Dataset,
+                _ => MemberKind::Other,
             };
-            Ok(group.member_names()?.into_iter().map(|name| Member { kind: kind(&name), name }).collect())
+            let member = |name: Vec<u8>| Member { kind: kind(&name), name: String::from_utf8_lossy(&name).into() };
+            Ok(group.member_names()?.into_iter().map(member).collect())
         })
     }
 
     fn attributes(&self, path: &str) -> Result<Map<String, Value>> {
-        let of = |owner: &Location| {
-            let value = |name: String| Some((name.clone(), attribute_value(&owner.attr(&name).ok()?).ok()??));
-            Ok(owner.attr_names()?.into_iter().filter_map(value).collect())
-        };
-        self.attempt(path, |path| match self.file.loc_type_by_name(path)? {
-            LocationType::Dataset => of(&**self.file.dataset(path)?),
-            _ => of(&*self.file.group(path)?),
+        self.attempt(path, |owner| {
+            let value = |name: &[u8]| owner.attribute(name)?.to_json(&|_| Ok(String::new()));
+            let entry = |name: Vec<u8>| (String::from_utf8_lossy(&name).into(), value(&name).unwrap_or_default());
+            Ok(owner.attribute_names()?.into_iter().map(entry).collect())
         })
     }
 
-    fn dataset(&self, path: &str) -> Result<Dataset> {
-        self.attempt(path, |path| {
-            let dataset = self.own_dataset(path)?;
-            let dtype = if dataset.space()?.is_null() { Err("nothing".into()) } else { dtype_of(&dataset.dtype()?) };
-            Ok(Dataset { shape: dataset.get_shape()?.iter().map(|&len| len as u64).collect(), dtype })
+    fn dataset(&self, path: &str) -> Result<hdf5::Dataset> {
+        self.attempt(path, |object| {
+            Ok(match (object.shape()?, object.kind()) {
+                (None, _) => hdf5::Dataset { shape: Vec::new(), dtype: Err("nothing".into()) },
+                (Some(shape), kind) => hdf5::Dataset { shape, dtype: kind.and_then(|(kind, _)| Ok(kind.dtype()?)) },
+            })
         })
     }
 
-    fn storage(&self, path: &str) -> Result<Storage> {
-        let place = format!("{}: /{path}", self.name);
-        self.attempt(path, |path| storage::locate(self.own_dataset(path)?, place))
+    fn array(&self, path: &str) -> Result<Arc<dyn Array>> {
+        Arc::new(self.attempt(path, Dataset::open)?).array(self.place(path), self.decoder)
     }
-}
-
-fn dtype_of(datatype: &hdf5_metno::Datatype) -> Result<DType, String> {
-    let (kind, size_bytes) = match datatype.to_descriptor().map_err(|_| "an unusual type")? {
-        TypeDescriptor::Boolean => ('b', 1),
-        TypeDescriptor::Integer(size) => ('i', size as usize),
-        TypeDescriptor::Unsigned(size) => ('u', size as usize),
-        TypeDescriptor::Float(size) => ('f', size as usize),
-        TypeDescriptor::Enum(names) => (if names.signed { 'i' } else { 'u' }, names.size as usize),
-        other => return Err(other.to_string()),
-    };
-    DType::from_kind(kind, size_bytes).ok_or_else(|| "an unusual type".into())
-}
-
-fn attribute_value(attribute: &Attribute) -> hdf5_metno::Result<Option<Value>> {
-    fn values<T: H5Type>(attribute: &Attribute, convert: impl Fn(&T) -> Value) -> hdf5_metno::Result<Vec<Value>> {
-        Ok(attribute.read_raw::<T>()?.iter().map(convert).collect())
-    }
-    let text = |bytes: &[u8]| json!(String::from_utf8_lossy(bytes));
-    let mut values = match attribute.dtype()?.to_descriptor()? {
-        TypeDescriptor::Integer(_) => values::<i64>(attribute, |value| json!(value)),
-        TypeDescriptor::Unsigned(_) => values::<u64>(attribute, |value| json!(value)),
-        TypeDescriptor::Float(_) => values::<f64>(attribute, |value| json!(value)),
-        TypeDescriptor::Boolean => values::<bool>(attribute, |value| json!(value)),
-        TypeDescriptor::VarLenUnicode => values::<VarLenUnicode>(attribute, |value| text(value.as_bytes())),
-        TypeDescriptor::VarLenAscii => values::<VarLenAscii>(attribute, |value| text(value.as_bytes())),
-        TypeDescriptor::FixedUnicode(..=MAX_TEXT_BYTES) => {
-            values::<FixedUnicode<MAX_TEXT_BYTES>>(attribute, |value| text(value.as_bytes()))
-        }
-        TypeDescriptor::FixedAscii(..=MAX_TEXT_BYTES) => {
-            values::<FixedAscii<MAX_TEXT_BYTES>>(attribute, |value| text(value.as_bytes()))
-        }
-        _ => return Ok(None),
-    }?;
-    Ok(if attribute.is_scalar() { values.pop() } else { Some(values.into()) })
 }

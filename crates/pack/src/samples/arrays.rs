@@ -3,37 +3,47 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use patchlens_dataset::statistics::{Statistics, Tally};
+use patchlens_dataset::statistics::Statistics;
 use patchlens_dataset::store::format::{Placement, THUMBNAIL_SIDE};
 use patchlens_dataset::{Field, Geometry, Level, Role, thumbnail};
-use patchlens_formats::{Array, Transposed};
+use patchlens_formats::Array;
 
-use crate::array::{ArrayCopy, Measure};
-use crate::folder::ZarrFolder;
-use crate::levels::{self, Halved};
-use crate::{Job, Result, ome, tiling};
+use super::copy::{ArrayCopy, Measure};
+use super::folder::ZarrFolder;
+use super::held::Row;
+use super::levels::{self, Halved};
+use super::ome;
+use super::segment::Job;
+use crate::{Result, tiling};
 
 /// A field as it is in the store.
 #[derive(Clone)]
-pub(crate) struct Packed {
-    pub(crate) placement: Placement,
-    pub(crate) statistics: Statistics,
+pub(super) struct Packed {
+    pub(super) placement: Placement,
+    pub(super) statistics: Statistics,
     /// Empty if there is nothing to show.
-    pub(crate) thumbnail: Vec<u8>,
+    pub(super) thumbnail: Vec<u8>,
 }
 
 impl Packed {
-    pub(crate) fn new(placement: Placement, field: &Field, statistics: Statistics) -> Result<Self> {
+    pub(super) fn new(placement: Placement, field: &Field, statistics: Statistics) -> Result<Self> {
         Ok(Self { placement, thumbnail: thumbnail(field, statistics.window, THUMBNAIL_SIDE)?, statistics })
     }
 
-    pub(crate) fn unmeasured(placement: Placement) -> Self {
+    /// As another segment has it.
+    pub(super) fn held(row: &Row, field: &str) -> Result<Option<Self>> {
+        let (Some(placement), segment) = (row.placement(field)?, &row.held.segment) else { return Ok(None) };
+        let thumbnail = segment.thumbnail(row.number, field)?.map_or_else(Vec::new, |pixels| pixels.bytes().into());
+        Ok(Some(Self { placement, statistics: segment.statistics(row.number, field)?, thumbnail }))
+    }
+
+    pub(super) fn unmeasured(placement: Placement) -> Self {
         Self { placement, statistics: Statistics::default(), thumbnail: Vec::new() }
     }
 }
 
 /// Writes a sample's `fields` as arrays of their own, under the group `path`.
-pub(crate) fn write(
+pub(super) fn write(
     job: &Job,
     folder: &mut ZarrFolder,
     fields: &[(&str, Arc<Field>)],
@@ -73,16 +83,29 @@ fn is_label_image_of(labels: &Field, image: &Field) -> bool {
         && labels.shares_grid(image)
 }
 
+/// How a field, or a coarser level of it, is stored.
+pub(super) fn copy<'a>(job: &Job<'a>, field: &'a Field, source: &'a dyn Array) -> ArrayCopy<'a> {
+    let (geometry, role) = (&field.geometry, field.meaning.role);
+    let plain = ArrayCopy::plain(source, job.options.codec);
+    let plain =
+        ArrayCopy { axes: Some(&geometry.axes), wave_bytes: job.options.wave_bytes(), progress: job.progress, ..plain };
+    if !role.is_spatial() {
+        return plain;
+    }
+    let measure = match role {
+        Role::Labels if field.meaning.packed => Measure::Nothing,
+        Role::Labels => Measure::Labels(geometry.axis('c').filter(|_| field.is_one_hot())),
+        _ => Measure::Image(field.invalid()),
+    };
+    let chunk_shape = tiling::spatial_chunks(source.info(), geometry, role);
+    ArrayCopy { chunk_shape, order: ome::stored_order(geometry), measure, ..plain }
+}
+
 fn write_field(job: &Job, folder: &mut ZarrFolder, field: &Field, path: String) -> Result<Packed> {
     let (geometry, role) = (&field.geometry, field.meaning.role);
     let mut placement = Placement::new(path, field);
     if !role.is_spatial() {
-        let copy = ArrayCopy {
-            axes: Some(&geometry.axes),
-            progress: job.progress,
-            ..ArrayCopy::plain(field.array(), job.codec)
-        };
-        write_array(folder, &placement.path, &copy)?;
+        copy(job, field, field.array()).write(folder, &placement.path)?;
         return Ok(Packed::unmeasured(placement));
     }
 
@@ -98,33 +121,16 @@ fn write_field(job: &Job, folder: &mut ZarrFolder, field: &Field, path: String) 
             )
         });
         let source = halved.as_ref().map_or(field.array(), |halved| halved);
-        let copy = ArrayCopy {
-            source,
-            chunk_shape: tiling::spatial_chunks(source.info(), geometry, role),
-            order: ome::stored_order(geometry),
-            axes: Some(&geometry.axes),
-            codec: job.codec,
-            measure: match role {
-                Role::Labels if field.meaning.packed => Measure::Nothing,
-                Role::Labels => Measure::Labels(geometry.axis('c').filter(|_| field.is_one_hot())),
-                _ if number == 0 => Measure::Image(field.invalid()),
-                _ => Measure::Nothing,
-            },
-            progress: if number == 0 { job.progress } else { &|_| {} },
-        };
-        let (array, tally) = write_array(folder, &format!("{}/{number}", placement.path), &copy)?;
+        let mut copy = copy(job, field, source);
+        if number > 0 {
+            // Labels stay measured, as that keeps their classes together.
+            (copy.progress, copy.measure) = (&(), if role == Role::Labels { copy.measure } else { Measure::Nothing });
+        }
+        let (array, tally) = copy.write(folder, &format!("{}/{number}", placement.path))?;
         if number == 0 {
             statistics = tally.finish();
         }
         written.push(Level { array, factors: factors.clone() });
     }
     Packed::new(placement, &Field { levels: written, ..field.clone() }, statistics)
-}
-
-/// Writes an array, and opens what was written in the source's axis order.
-pub(crate) fn write_array(folder: &mut ZarrFolder, path: &str, copy: &ArrayCopy) -> Result<(Arc<dyn Array>, Tally)> {
-    let (spec, manifest, tally) = copy.run(&folder.create(path)?)?;
-    let mut back: Vec<usize> = (0..copy.order.len()).collect();
-    back.sort_by_key(|&axis| copy.order[axis]);
-    Ok((Transposed::wrap(folder.array(path, spec, manifest)?, &back), tally))
 }

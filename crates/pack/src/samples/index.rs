@@ -1,48 +1,53 @@
 //! A segment's index: a row for each sample of ids, columns, statistics and thumbnails.
 
 use indexmap::IndexMap;
-use patchlens_compute::{Element, Tensor};
+use patchlens_compute::{DType, Element, Tensor};
 use patchlens_dataset::statistics::{HISTOGRAM_BINS, Statistics};
 use patchlens_dataset::store::format::{THUMBNAIL_SIDE, index};
 use patchlens_dataset::{Entry, Role, Schema};
 use patchlens_formats::InMemory;
 
+use super::arrays::Packed;
+use super::copy::ArrayCopy;
+use super::folder::ZarrFolder;
+use super::plan::Item;
+use super::stream::Stream;
 use crate::Result;
-use crate::array::ArrayCopy;
-use crate::folder::ZarrFolder;
-use crate::sample::{Packed, write_array};
 
-pub(crate) struct Index<'a> {
+pub(super) struct Index<'a> {
     schema: &'a Schema,
     entries: Vec<Entry>,
+    /// As JSON.
+    sources: Vec<Vec<u8>>,
     /// The statistics and thumbnails of each image and labels field.
-    fields: IndexMap<&'a str, (Vec<Statistics>, Vec<u8>)>,
+    fields: IndexMap<&'a str, (Vec<Statistics>, Stream)>,
 }
 
 impl<'a> Index<'a> {
-    pub(crate) fn new(schema: &'a Schema) -> Self {
+    pub(super) fn new(schema: &'a Schema) -> Self {
         let spatial = schema.fields.iter().filter(|(_, meaning)| meaning.role.is_spatial());
-        Self {
-            schema,
-            entries: Vec::new(),
-            fields: spatial.map(|(name, _)| (name.as_str(), Default::default())).collect(),
-        }
+        let thumbnails = |name| Stream::new(index::thumbnail(name), DType::Uint8, &[THUMBNAIL_SIDE as u64; 2], None);
+        let fields = spatial.map(|(name, _)| (name.as_str(), (Vec::new(), thumbnails(name)))).collect();
+        Self { schema, entries: Vec::new(), sources: Vec::new(), fields }
     }
 
     /// A field that the sample lacks gets a row of zeros.
-    pub(crate) fn push(&mut self, entry: Entry, fields: &IndexMap<String, Packed>) {
-        self.entries.push(entry);
+    pub(super) fn push(&mut self, folder: &ZarrFolder, item: &Item, fields: &IndexMap<String, Packed>) -> Result<()> {
+        self.entries.push(item.entry.clone());
+        self.sources.push(serde_json::json!(item.source).to_string().into_bytes());
         for (name, (statistics, thumbnails)) in &mut self.fields {
             let packed = fields.get(*name);
             statistics.push(packed.map_or_else(Statistics::default, |packed| packed.statistics.clone()));
-            thumbnails.extend(packed.into_iter().flat_map(|packed| &packed.thumbnail));
-            thumbnails.resize(self.entries.len() * THUMBNAIL_SIDE.pow(2), 0);
+            let pixels = packed.map(|packed| &packed.thumbnail[..]).filter(|pixels| !pixels.is_empty());
+            thumbnails.extend(folder, pixels.unwrap_or(&[0; THUMBNAIL_SIDE.pow(2)]))?;
         }
+        Ok(())
     }
 
-    pub(crate) fn write(self, folder: &mut ZarrFolder) -> Result<()> {
+    pub(super) fn write(self, folder: &mut ZarrFolder) -> Result<()> {
         let rows = self.entries.len();
         write_ragged(folder, index::IDS, &[], self.entries.iter().map(|entry| entry.id.as_bytes().to_vec()))?;
+        write_ragged(folder, index::SOURCES, &[], self.sources.into_iter())?;
         for (n, column) in self.schema.columns.iter().enumerate() {
             write_ragged(
                 folder,
@@ -52,7 +57,7 @@ impl<'a> Index<'a> {
             )?;
         }
         for (name, (statistics, thumbnails)) in self.fields {
-            write_values(folder, &index::thumbnail(name), &[rows, THUMBNAIL_SIDE, THUMBNAIL_SIDE], &thumbnails)?;
+            thumbnails.finish(folder)?;
             if self.schema.fields[name].role == Role::Labels {
                 let pairs =
                     |row: &Statistics| row.classes.iter().flat_map(|&(id, voxels)| [id, voxels as i64]).collect();
@@ -76,7 +81,7 @@ impl<'a> Index<'a> {
 }
 
 fn write_values<T: Element>(folder: &mut ZarrFolder, path: &str, shape: &[usize], values: &[T]) -> Result<()> {
-    write_array(folder, path, &ArrayCopy::plain(&InMemory::from(Tensor::from_values(shape, values)), None)).map(drop)
+    ArrayCopy::plain(&InMemory::from(Tensor::from_values(shape, values)), None).write(folder, path).map(drop)
 }
 
 /// Writes rows that each hold any number of items of `item_shape`.

@@ -38,7 +38,7 @@ pub(crate) fn multiscales(
         "name": name,
         "axes": order.iter().map(axis).collect::<Vec<_>>(),
         "datasets": levels.iter().enumerate().map(dataset).collect::<Vec<_>>(),
-        "type": if crate::levels::takes_mean(meaning) { "mean" } else { "mode" },
+        "type": if super::levels::takes_mean(meaning) { "mean" } else { "mode" },
     }]});
     if is_label_image {
         ome["image-label"] = json!({"source": {"image": "../../"}});

@@ -3,24 +3,25 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use patchlens_compute::{DType, Tensor};
+use patchlens_compute::Tensor;
 use patchlens_dataset::statistics::Tally;
 use patchlens_dataset::store::format::{Placement, Run, index};
-use patchlens_dataset::{Field, Level, Role};
+use patchlens_dataset::{Dataset, Field, Files, Level, Role};
 use patchlens_formats::zarr::Codec;
 use patchlens_formats::{Array, Encoding, Error as FormatError, InMemory, Picture, Region, read_region};
 
+use super::arrays::Packed;
+use super::copy::ArrayCopy;
+use super::folder::ZarrFolder;
+use super::stream::Stream;
 use crate::Result;
-use crate::array::ArrayCopy;
-use crate::folder::ZarrFolder;
-use crate::sample::{Packed, write_array};
 
 /// A flat image above this size is worth its levels, and any other array its own chunks.
 const MAX_IMAGE_BYTES: u64 = 64 << 10;
 const MAX_ARRAY_BYTES: u64 = 1 << 20;
 
-/// A read of a few tokens checks and decodes a whole chunk.
-const CHUNK_BYTES: u64 = 64 << 10;
+/// Among this many samples, an image or a volume is no more worth its own files than any other array.
+const MANY_SAMPLES: usize = 1000;
 
 /// TIFF is seldom compressed well, and may be a stack or a slide, so it is stored as arrays.
 fn kept_file(field: &Field) -> Option<&Picture> {
@@ -30,27 +31,41 @@ fn kept_file(field: &Field) -> Option<&Picture> {
         .filter(|picture| picture.header.encoding != Encoding::Tiff || picture.header.problem.is_some())
 }
 
-/// The size of the field's run, if it is stored flat.
-pub(crate) fn size_bytes(field: &Field) -> Option<u64> {
+pub(super) fn is_flat(field: &Field, files: &Files) -> bool {
     let most = match (field.meaning.role, field.geometry.spatial_axes().len()) {
+        _ if files.sample_count() >= MANY_SAMPLES => Some(MAX_ARRAY_BYTES),
         (Role::Array, _) => Some(MAX_ARRAY_BYTES),
         (_, rank) => (rank < 3).then_some(MAX_IMAGE_BYTES),
     };
-    let small = Some(field.info().size_bytes()).filter(|&size| Some(size) <= most);
-    kept_file(field).map(|picture| picture.bytes.info().size_bytes()).or(small)
+    kept_file(field).is_some() || Some(field.info().size_bytes()) <= most
+}
+
+/// What the run of a flat field holds.
+pub(super) fn stored(field: &Field) -> &dyn Array {
+    kept_file(field).map_or(field.array(), |picture| &*picture.bytes)
 }
 
 /// A flat field that has been read and measured, and has no place yet.
-pub(crate) struct Prepared {
-    stored: Tensor,
-    packed: Packed,
+pub(super) struct Prepared {
+    pub(super) stored: Tensor,
+    pub(super) packed: Packed,
 }
 
-pub(crate) fn prepare(field: &Field) -> Result<Prepared> {
-    let whole = |array: &dyn Array| read_region(array, &Region::whole(&array.info().shape));
+impl Prepared {
+    /// From another segment, which has measured it.
+    pub(super) fn held(field: &Field, packed: Packed) -> Result<Self> {
+        Ok(Self { stored: whole(stored(field))?, packed })
+    }
+}
+
+fn whole(array: &dyn Array) -> patchlens_formats::Result<Tensor> {
+    read_region(array, &Region::whole(&array.info().shape))
+}
+
+pub(super) fn prepare(field: &Field) -> Result<Prepared> {
     let mut placement = Placement::new(String::new(), field);
     placement.encoded = kept_file(field).map(|picture| picture.header.clone());
-    let stored = whole(kept_file(field).map_or(field.array(), |picture| &*picture.bytes))?;
+    let stored = whole(stored(field))?;
     let values = match &mut placement.encoded {
         _ if !field.meaning.role.is_spatial() => None,
         None => Some(stored.clone()),
@@ -84,33 +99,35 @@ fn tally(field: &Field, values: &Tensor) -> Tally {
     }
 }
 
-/// A segment's ragged lists, by their paths: the bytes so far, and where each run ends.
-#[derive(Default)]
-pub(crate) struct Lists(IndexMap<String, (DType, Vec<u8>, Vec<u64>)>);
+/// A segment's ragged lists by their paths, each with where its runs end.
+pub(super) struct Lists {
+    lists: IndexMap<String, (Stream, Vec<u64>)>,
+    codec: Option<Codec>,
+}
 
 impl Lists {
-    pub(crate) fn append(&mut self, name: &str, Prepared { stored, mut packed }: Prepared) -> Packed {
-        let kind = if packed.placement.encoded.is_some() { "encoded" } else { stored.dtype().name() };
-        packed.placement.path = format!("flat/{name}/{kind}");
-        let (_, bytes, offsets) =
-            self.0.entry(packed.placement.path.clone()).or_insert((stored.dtype(), Vec::new(), vec![0]));
-        let start = offsets[offsets.len() - 1];
-        packed.placement.run = Some(Run { start, shape: stored.shape().iter().map(|&len| len as u64).collect() });
-        bytes.extend(stored.bytes());
-        offsets.push(start + stored.len() as u64);
-        packed
+    pub(super) fn new(codec: Option<Codec>) -> Self {
+        Self { lists: IndexMap::new(), codec }
     }
 
-    pub(crate) fn write(self, folder: &mut ZarrFolder, codec: Option<Codec>) -> Result<()> {
-        for (path, (dtype, bytes, offsets)) in self.0 {
-            let [data_path, offsets_path] = index::RAGGED.map(|name| format!("{path}/{name}"));
-            let (len, chunks) = (bytes.len() / dtype.size_bytes(), (bytes.len() as u64).div_ceil(CHUNK_BYTES).max(1));
-            let data = InMemory::from(Tensor::from_bytes(dtype, &[len], &bytes));
-            drop(bytes);
-            let chunk_shape = vec![(len as u64).div_ceil(chunks).max(1)];
-            write_array(folder, &data_path, &ArrayCopy { chunk_shape, ..ArrayCopy::plain(&data, codec) })?;
+    pub(super) fn append(&mut self, folder: &ZarrFolder, name: &str, prepared: Prepared) -> Result<Packed> {
+        let Prepared { stored, mut packed } = prepared;
+        let kind = if packed.placement.encoded.is_some() { "encoded" } else { stored.dtype().name() };
+        let path = format!("flat/{name}/{kind}");
+        let new = || (Stream::new(format!("{path}/{}", index::RAGGED[0]), stored.dtype(), &[], self.codec), vec![0]);
+        let (data, offsets) = self.lists.entry(path.clone()).or_insert_with(new);
+        let run = Run { start: data.rows, shape: stored.shape().iter().map(|&len| len as u64).collect() };
+        (packed.placement.path, packed.placement.run) = (path, Some(run));
+        data.extend(folder, stored.bytes())?;
+        offsets.push(data.rows);
+        Ok(packed)
+    }
+
+    pub(super) fn write(self, folder: &mut ZarrFolder) -> Result<()> {
+        for (path, (data, offsets)) in self.lists {
+            data.finish(folder)?;
             let offsets = InMemory::from(Tensor::from_values(&[offsets.len()], &offsets));
-            write_array(folder, &offsets_path, &ArrayCopy::plain(&offsets, codec))?;
+            ArrayCopy::plain(&offsets, self.codec).write(folder, &format!("{path}/{}", index::RAGGED[1]))?;
         }
         Ok(())
     }

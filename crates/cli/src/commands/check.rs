@@ -1,0 +1,55 @@
+//! `patchlens check`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use indicatif::DecimalBytes;
+
+use crate::progress::Stages;
+use crate::{open, report};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// What `patchlens pack` wrote
+    store: PathBuf,
+    /// Also compare every value with the source's; it may be only a part of what was packed
+    #[arg(long, value_name = "SOURCE")]
+    against: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(Arguments { store, against, json }: Arguments) -> Result<()> {
+    open::require_finished(&store)?;
+    let found = patchlens_pack::check::check(&store, against.as_deref(), &Stages::default())?;
+    let (name, mut out) = (store.display(), std::io::stdout());
+    if json {
+        writeln!(out, "{:#}", serde_json::json!(found))?;
+    } else {
+        report::notes(&found.notes);
+        report::losses("not in the store", &found.skipped);
+        found.problems.iter().try_for_each(|problem| writeln!(out, "{}", problem.replace(char::is_control, "?")))?;
+    }
+    anyhow::ensure!(found.problems.is_empty(), "{name}: {}", report::counted(found.problems.len() as u64, "problem"));
+    if !json {
+        let [chunks, shards] =
+            [(found.chunks, "chunk"), (found.shards, "shard")].map(|(count, noun)| report::counted(count, noun));
+        writeln!(
+            out,
+            "{name} is whole: {chunks} in {shards} ({}) match their checksums.",
+            DecimalBytes(found.stored_bytes)
+        )?;
+        if let Some(source) = against {
+            let compared = report::counted(found.compared, if found.is_tree { "file" } else { "sample" });
+            writeln!(
+                out,
+                "Every value that it holds of {compared} ({}) equals that in {}.",
+                DecimalBytes(found.compared_bytes),
+                source.display()
+            )?;
+        }
+    }
+    Ok(())
+}
