@@ -128,7 +128,7 @@ fn a_missing_or_truncated_shard_is_not_zeros() {
     let without = STORE_FILES.iter().filter(|(key, _)| key != shard).cloned().collect();
     assert_eq!(
         read_everything(without).unwrap_err().to_string(),
-        format!("{shard}: the shard is missing; restore it or pack again")
+        format!("{shard}: the shard is missing; restore it, or pack again with --overwrite")
     );
     let cut =
         |(key, bytes): &(String, Vec<u8>)| (key.clone(), bytes[..bytes.len() - usize::from(key == shard)].to_vec());

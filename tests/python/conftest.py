@@ -230,3 +230,18 @@ def static_site(folder):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def volume(seed, shape=(40, 20, 20)):
+    return np.random.default_rng(seed).random(shape, "f4")
+
+
+def ids(store):
+    return [example["id"] for example in examples(store, recipe="outputs = []")]
+
+
+@pytest.fixture
+def source(tmp_path):
+    for n in (1, 5, 9):
+        write_h5(tmp_path / f"set/s{n}.h5", image=volume(n), label=n)
+    return tmp_path / "set"

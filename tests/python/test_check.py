@@ -153,3 +153,20 @@ def test_against_finds_any_change_to_a_tree(tmp_path, change):
     with h5py.File(tmp_path / "a.h5", "r+") as file:
         CHANGES[change](file)
     assert change in problems(store, "--against", tmp_path / "a.h5")
+
+
+@pytest.mark.parametrize("flags", [[], ["--layout=tree"]])
+def test_what_was_skipped_is_missed_once_it_can_be_read(source, flags):
+    with h5py.File(source / "train/b.h5", "w") as file:
+        file["image"] = h5py.ExternalLink("more/data.bin", "x")
+    store = pack(source, "--skip-unsupported", *flags)
+    patchlens("check", store, "--against", source)
+    write_h5(source / "train/more/data.bin", x=IMAGE)
+    assert "`pack --resume`" in problems(store, "--against", source)
+
+
+def test_files_that_no_row_names_are_left_out_by_name(tmp_path):
+    for name in "ab":
+        write(tmp_path / f"set/{name}.png", encoded(photo(9, 9)))
+    write(tmp_path / "set/metadata.csv", "file_name\na")
+    assert "does not hold b.png" in patchlens("check", pack(tmp_path / "set"), "--against", tmp_path / "set").stderr

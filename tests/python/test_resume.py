@@ -1,4 +1,4 @@
-"""Packs that are killed, run out of room, are done in parts, or add to a store."""
+"""Packs that are killed, run out of room, or are done in parts."""
 
 import fcntl
 import hashlib
@@ -21,15 +21,15 @@ from conftest import (
     examples,
     files_of,
     flip_bit,
-    info,
+    ids,
     pack,
     patchlens,
     photo,
     refusal,
     same,
+    volume,
     write,
     write_h5,
-    write_tar,
 )
 
 KINDS = {"samples": [], "tree": ["--layout=tree"]}
@@ -37,14 +37,6 @@ KINDS = {"samples": [], "tree": ["--layout=tree"]}
 
 def digests(store):
     return {name: hashlib.md5(data).digest() for name, data in files_of(store).items()}
-
-
-def volume(seed, shape=(40, 20, 20)):
-    return np.random.default_rng(seed).random(shape, "f4")
-
-
-def ids(store):
-    return [example["id"] for example in examples(store, recipe="outputs = []")]
 
 
 @pytest.fixture(scope="module")
@@ -61,13 +53,6 @@ def large(tmp_path_factory):
         patchlens("pack", folder, "-o", folder.parent / kind, *flags)
         expected[kind] = digests(folder.parent / kind), time.monotonic() - started
     return folder, expected
-
-
-@pytest.fixture
-def source(tmp_path):
-    for n in (1, 5, 9):
-        write_h5(tmp_path / f"set/s{n}.h5", image=volume(n), label=n)
-    return tmp_path / "set"
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -148,100 +133,6 @@ def test_parts_of_small_samples_merge_without_their_source(tmp_path):
     assert files_of(tmp_path / "out.zarr") == expected
 
 
-def test_resuming_redoes_only_what_changed_and_drops_nothing(source):
-    store = pack(source)
-    shard = "segments/*/samples/s9/image/0/c.0.0.0"
-    before, inode = files_of(store), next(store.glob(shard)).stat().st_ino
-    assert "Packed 0 samples" in patchlens("pack", source, "-o", store, "--resume").stdout
-    assert files_of(store) == before
-    (source / "s1.h5").unlink()
-    write_h5(source / "s5.h5", image=volume(50), label=50)
-    write_h5(source / "s3.h5", image=volume(3), label=3, mask=np.ones((40, 20, 20), "u1"))
-    said = patchlens("pack", source, "-o", store, "--resume").stdout
-    assert "4 samples: 1 new, 1 changed, 1 packed before, 1 kept" in said
-    assert [path.stat().st_ino for path in store.glob(shard)] == [inode]
-    got = examples(store, recipe="version = 1")
-    assert [(e["id"], e["label"], "mask" in e) for e in got] == [
-        ("s1", 1, False),
-        ("s3", 3, True),
-        ("s5", 50, False),
-        ("s9", 9, False),
-    ]
-    for example in got:
-        same(example["image"], volume(int(example["label"])))
-    assert "the source lacks s1" in patchlens("check", store, "--against", source).stderr
-    assert len(list(store.glob("segments/*/zarr.json"))) == 2
-
-
-def test_shard_after_shard(tmp_path):
-    store, shards = tmp_path / "out.zarr", {"a": {"2": b'{"n": 1}', "30": b'{"n": 2}'}, "b": {"4": b'{"w": "x"}'}}
-    for name, samples in shards.items():
-        members = {f"{key}.png": encoded(photo(9, 9, int(key))) for key in samples}
-        shard = write_tar(tmp_path / f"set/{name}.tar", members | {f"{key}.json": v for key, v in samples.items()})
-        patchlens("pack", shard, "-o", store, "--resume")
-        patchlens("check", store, "--against", shard)
-        shard.unlink()
-    got = examples(store, recipe="version = 1")
-    assert [(e["id"], e["shard"], e["w"]) for e in got] == [("2", "a", ""), ("4", "b", "x"), ("30", "a", "")]
-    same([example["n"] for example in got], np.array([1, np.nan, 2]))
-    same(got[1]["image"], np.asarray(photo(9, 9, 4)))
-
-    before = files_of(store)
-    other = write_tar(tmp_path / "set/c.tar", {"4.png": encoded(photo(9, 9, 0))})
-    assert "is another sample with the same id" in refusal("pack", other, "-o", store, "--resume")
-    assert files_of(store) == before
-    renamed = write_tar(tmp_path / "set/d.tar", {"4.png": encoded(photo(9, 9, 4))})
-    assert "Packed 0 samples" in patchlens("pack", renamed, "-o", store, "--resume").stdout
-
-
-def test_a_table_may_name_files_that_have_gone_or_not_come(tmp_path):
-    table, command = tmp_path / "set/metadata.csv", ["pack", tmp_path / "set", "-o", tmp_path / "out.zarr", "--resume"]
-    write(table, "file_name,n\na.png,1\nb.png,2")
-    first = write(tmp_path / "set/a.png", encoded(photo(9, 9)))
-    assert "no files yet for b" in patchlens(*command).stderr
-    first.rename(tmp_path / "set/b.png")
-    patchlens(*command)
-    write(table, "file_name,n\na.png,1\nb.png,20")
-    assert "Packed 0 samples" in patchlens(*command).stdout
-    assert [(e["id"], e["n"]) for e in examples(tmp_path / "out.zarr", recipe="version = 1")] == [("a", 1), ("b", 20)]
-
-
-def test_a_sample_that_has_lost_one_of_its_files_is_kept_whole(tmp_path):
-    for name in ("images/a", "masks/a", "images/b", "masks/b"):
-        write(tmp_path / f"set/{name}.png", encoded(photo(9, 9).convert("L")))
-    store = pack(tmp_path / "set")
-    (tmp_path / "set/masks/a.png").unlink()
-    assert "1 kept" in patchlens("pack", tmp_path / "set", "-o", store, "--resume").stdout
-    (tmp_path / "set/masks/b.png").unlink()
-    assert "2 kept" in patchlens("pack", tmp_path / "set", "-o", store, "--resume").stdout
-    assert info(store)["fields"]["mask"]["forms"][0]["samples"] == 2
-
-
-def test_a_tree_is_added_to_file_by_file(source):
-    store = pack(source, "--layout=tree")
-    inode = (store / "s9.h5/image/c.0.0.0").stat().st_ino
-    (source / "s1.h5").unlink()
-    write_h5(source / "s5.h5", image=volume(50), label=50)
-    write_h5(source / "more/s3.h5", x=3)
-    assert "1 new, 1 changed, 1 packed before, 1 kept" in patchlens("pack", source, "-o", store, "--resume").stdout
-    group = zarr.open_group(store, mode="r")
-    assert [group[path][...] for path in ("s1.h5/label", "s5.h5/label", "more/s3.h5/x")] == [1, 50, 3]
-    assert (store / "s9.h5/image/c.0.0.0").stat().st_ino == inode
-    patchlens("check", store, "--against", source)
-    write_h5(source / "s5.h5", label=5)
-    assert "no longer gives /image" in refusal("pack", source, "-o", store, "--resume")
-    assert "another source" in refusal("pack", source / "s9.h5", "-o", store, "--resume", status=2)
-
-
-def test_a_store_goes_on_only_with_its_own_layout(source):
-    store, layout = pack(source), source / "dataset.toml"
-    assert "another layout" in refusal("pack", source, "-o", store, "--resume", "--layout=tree", status=2)
-    patchlens("init", source, "-o", layout)
-    patchlens("pack", source, "-o", store, "--resume")
-    write(layout, 'fields.x = { files = "{id}.h5", path = "image" }')
-    assert "another layout" in refusal("pack", source, "-o", store, "--resume", status=2)
-
-
 def test_unreadable_samples_are_all_listed_or_skipped(source, tmp_path):
     write(source / "s2.h5", "")
     write_h5(source / "s7.h5", other=[1])
@@ -268,6 +159,7 @@ def test_an_output_is_replaced_only_if_it_is_a_store_and_only_by_a_whole_one(lar
     before = files_of(store)
     patchlens("pack", large[0], "-o", store, "--overwrite", status=1, preexec_fn=no_room)
     assert files_of(store) == before
+    assert "is to replace it" in refusal("pack", source, "-o", store, "--resume", status=2)
     patchlens("pack", large[0], "-o", store, "--resume")
     assert digests(store) == large[1]["samples"][0]
     inside = source.rename(store / "originals")
@@ -314,3 +206,21 @@ def test_a_chunk_that_is_past_the_memory_limit(tmp_path, kind):
     write_h5(tmp_path / "a.h5", {"chunks": (300,) * 3, "compression": "lzf"}, image=np.zeros((300,) * 3, "i2"))
     command = ["pack", tmp_path / "a.h5", "-o", tmp_path / "out", *KINDS[kind]]
     assert "216 MB of memory; raise --memory" in refusal(*command, "--memory=100MB", status=2)
+
+
+def test_a_merge_takes_only_what_the_parts_were_given(source, tmp_path):
+    command = ["pack", source, "-o", tmp_path / "out.zarr"]
+    patchlens(*command, "--part=1/2")
+    patchlens(*command, "--part=2/2", "--where=id!=s1")
+    assert "different sources or flags" in refusal(*command, "--merge")
+    patchlens(*command, "--part=1/2", "--where=id!=s1")
+    assert "an earlier pack left s1" in refusal(*command, "--merge")
+    patchlens(*command, "--merge", "--overwrite")
+    assert ids(tmp_path / "out.zarr") == ["s5", "s9"]
+
+
+def test_the_merge_of_a_tree_needs_its_source(source, tmp_path):
+    command = ["pack", source, "-o", tmp_path / "out.zarr"]
+    patchlens(*command, "--part=1/1", "--layout=tree")
+    (source / "s5.h5").unlink()
+    assert "now lacks s5.h5" in refusal(*command, "--merge")

@@ -24,7 +24,7 @@ pub(crate) enum Packable {
 pub(crate) fn open(path: &Path, name: Option<&str>, earlier: Option<&LayoutRecord>) -> Result<Packable> {
     let is_tree = name.map(|name| name.eq_ignore_ascii_case(TREE));
     let mismatch = |earlier: &LayoutRecord| {
-        let cure = "`patchlens init STORE` prints it; use that, or start again with --overwrite";
+        let cure = "`patchlens init STORE` prints it; use that, or choose another output";
         Err(Usage(format!("the output was packed with another layout, {}; {cure}", earlier.name)).into())
     };
     match (is_tree, earlier.map(|earlier| (earlier, earlier.toml.is_empty()))) {

@@ -24,7 +24,7 @@ pub use description::{Description, FieldDescription, Form};
 pub use display::{display_id, display_values, thumbnail, value_text};
 pub use error::{Error, Result};
 pub use field::{Field, Geometry, Level, Meaning, Role};
-pub use files::{Files, LAYOUT_FILE, LayoutChoice, LeftOut, Origin};
+pub use files::{Files, LAYOUT_FILE, LayoutChoice, LeftOut, Origin, folder_hash};
 pub use filter::{Condition, IdList, select};
 pub use layout::Layout;
 

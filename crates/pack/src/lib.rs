@@ -38,7 +38,7 @@ pub struct Options {
 pub const DEFAULT_MEMORY_BYTES: u64 = 512_000_000;
 
 /// What becomes of a store, or an unfinished one, at the output.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Existing {
     #[default]
     Refuse,
@@ -115,6 +115,8 @@ pub enum Stage {
 pub struct Counts {
     pub new: u64,
     pub changed: u64,
+    /// Given other cells, and not read.
+    pub relabelled: u64,
     /// Packed by an earlier run.
     pub unchanged: u64,
     /// In the store, and not among those asked for.
@@ -123,7 +125,7 @@ pub struct Counts {
 
 impl Counts {
     pub fn total(self) -> u64 {
-        self.new + self.changed + self.unchanged + self.kept
+        self.new + self.changed + self.relabelled + self.unchanged + self.kept
     }
 }
 

@@ -24,6 +24,7 @@ pub struct Output {
     pub(crate) staging: PathBuf,
     /// The description of the store that is added to.
     pub(crate) base: Option<Value>,
+    source: String,
     job: Option<Job>,
     locks: Vec<File>,
 }
@@ -35,6 +36,9 @@ struct Job {
     node_type: String,
     /// Whether it replaces the store that is there, rather than adding to it.
     replaces: bool,
+    source: String,
+    /// The samples or files that it is to hold.
+    planned: Vec<String>,
     layout: LayoutRecord,
     codec: Option<String>,
 }
@@ -47,7 +51,8 @@ impl Output {
         let store = named.canonicalize().or_else(|_| std::path::absolute(named)).map_err(Error::writing(named))?;
         let store: PathBuf = store.components().collect();
         let staging = store.with_added_extension("unfinished");
-        let mut output = Self { options, store, staging, base: None, job: None, locks: Vec::new() };
+        let named = source.canonicalize().unwrap_or_else(|_| source.into()).display().to_string();
+        let mut output = Self { options, store, staging, source: named, base: None, job: None, locks: Vec::new() };
         output.require_store_or_nothing()?;
         if source
             .canonicalize()
@@ -144,7 +149,20 @@ impl Output {
             self.job = commit::read_json(&self.staging.join("zarr.json"))?;
         }
         let has_store = !is_vacant(&self.store);
-        let replaces = existing == Existing::Overwrite || self.job.as_ref().is_some_and(|job| job.replaces);
+        let replaces = existing == Existing::Overwrite && share != Share::Merge
+            || self.job.as_ref().is_some_and(|job| job.replaces);
+        if let Some(job) = self.job.as_ref().filter(|job| {
+            job.replaces
+                && has_store
+                && job.source != self.source
+                && existing == Existing::Resume
+                && share != Share::Merge
+        }) {
+            let (source, staging) = (&job.source, self.staging.display());
+            return Err(self.refusal(&format!(
+                "an unfinished pack of {source} is to replace it; resume that, or delete {staging} to keep the store"
+            )));
+        }
         match (existing, share) {
             (_, Share::Merge) if self.job.is_none() && has_store => {
                 return Err(self.refusal("it is whole already, and there is nothing to merge"));
@@ -188,6 +206,11 @@ impl Output {
             || Moves::are_pending(&self.staging)
     }
 
+    /// What the pack that this one goes on with was to hold.
+    pub(crate) fn planned(&self) -> &[String] {
+        self.job.as_ref().map_or(&[], |job| &job.planned)
+    }
+
     /// Where finished work is, if there is any to go on with.
     pub(crate) fn earlier_work(&self) -> Option<PathBuf> {
         self.job.as_ref().map(|_| self.done())
@@ -214,9 +237,17 @@ impl Output {
     }
 
     /// Says what is being packed, before any of it is.
-    pub(crate) fn begin(&self, layout: &LayoutRecord) -> Result<()> {
+    pub(crate) fn begin(&self, layout: &LayoutRecord, planned: &[String]) -> Result<()> {
         let (replaces, codec) = (self.base.is_none() && !is_vacant(&self.store), self.codec_name());
-        let job = Job { zarr_format: 3, node_type: "unfinished".into(), replaces, layout: layout.clone(), codec };
+        let job = Job {
+            zarr_format: 3,
+            node_type: "unfinished".into(),
+            replaces,
+            source: self.source.clone(),
+            planned: planned.into(),
+            layout: layout.clone(),
+            codec,
+        };
         commit::write_json(&self.staging.join("zarr.json"), &job)?;
         [self.done(), self.scratch()].iter().try_for_each(|folder| commit::create(folder))
     }

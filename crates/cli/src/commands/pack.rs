@@ -136,12 +136,13 @@ fn pack(arguments: &Arguments, output: &Output) -> Result<()> {
 
 /// What was or would be read, and if that is not all, what else the store holds.
 fn amounts(noun: &str, outcome: &Outcome) -> [String; 2] {
-    let Counts { new, changed, unchanged, kept } = outcome.counts;
+    let Counts { new, changed, relabelled, unchanged, kept } = outcome.counts;
     let parts = [
         (new, "new"),
         (changed, "changed"),
+        (relabelled, "with new cells"),
         (unchanged, "packed before"),
-        (kept, "kept from before and not in this source"),
+        (kept, "kept as before"),
     ];
     let parts =
         Vec::from_iter(parts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")));

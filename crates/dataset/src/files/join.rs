@@ -163,8 +163,14 @@ impl Samples {
         if rows.is_empty() {
             return Ok(());
         }
-        let unnamed =
-            abridged(self.list.iter().zip(is_named).filter(|(_, is_named)| !is_named).map(|(sample, _)| &sample.id));
+        let unnamed = self.list.iter().zip(is_named).filter(|(_, is_named)| !is_named).map(|(sample, _)| sample);
+        let groups: BTreeSet<usize> = rows.iter().map(|sample| sample.group).collect();
+        let files = unnamed
+            .clone()
+            .filter(|sample| !groups.contains(&sample.group))
+            .flat_map(|sample| self.groups[sample.group].files.iter().flatten());
+        self.unnamed = files.map(|file| file.key.clone()).collect::<BTreeSet<_>>();
+        let unnamed = abridged(unnamed.map(|sample| &sample.id));
         if !unnamed.is_empty() {
             self.notes.push(format!(
                 "left out what no row of {} names: {unnamed}",

@@ -19,6 +19,7 @@ pub use fields::LeftOut;
 use fields::Located;
 use listing::Listing;
 use locate::Opener;
+pub use origin::folder_hash;
 use patchlens_formats::hdf5::Backend;
 use patchlens_formats::{Archives, Source, shape_text};
 use samples::{Places, Samples};
@@ -120,7 +121,8 @@ impl Files {
             samples.notes.push(format!("no field uses {}", abridged(unused.iter().map(|file| &file.key))));
         }
         let (schema, places) = samples.finish(&layout)?;
-        let (damage, unused) = (damage.to_vec(), unused.iter().map(|file| file.key.clone()).collect());
+        let (damage, unused) =
+            (damage.to_vec(), unused.iter().map(|file| &file.key).chain(&samples.unnamed).cloned().collect());
         drop(listing);
         let (open, whole) = (Cache::new(OPEN_FIELDS), Cache::new(OPEN_FIELDS));
         Ok(Self {

@@ -1,11 +1,19 @@
 //! Which files a sample comes from, and whether they have changed.
 
-use patchlens_formats::Source;
-use xxhash_rust::xxh3::Xxh3;
+use patchlens_formats::{Blob, Source};
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::Files;
 use crate::Result;
 use crate::store::format::SampleSource;
+
+/// It tells apart files of one name without telling where someone keeps them, and is the same whichever folder above
+/// them is taken as the source.
+pub fn folder_hash(file: &dyn Blob) -> String {
+    let folder = file.name().rsplit_once(['/', '\\']).map_or(".", |(folder, _)| folder);
+    let real = std::fs::canonicalize(folder).map_or_else(|_| folder.into(), |real| real.display().to_string());
+    format!("{:012x}", xxh3_64(real.as_bytes()) >> 16)
+}
 
 impl Files {
     /// A table may name a sample that has none.
@@ -18,17 +26,14 @@ impl Files {
         let (sample, mut source) = (&self.samples.list[number], SampleSource::default());
         let (mut stamp, mut lists) = (Xxh3::new(), Xxh3::new());
         for file in self.samples.groups[sample.group].files.iter().flatten() {
-            if source.files.contains(&file.key) {
-                continue;
+            let (outermost, blob) = (file.outermost(), self.opener.source.open(file.outermost())?);
+            let name =
+                format!("{}/{}", folder_hash(&*blob), &file.key[outermost.rfind('/').map_or(0, |slash| slash + 1)..]);
+            if !source.files.contains(&name) {
+                stamp.update(name.as_bytes());
+                blob.stamp()?.iter().for_each(|number| stamp.update(&number.to_le_bytes()));
+                source.files.push(name);
             }
-            let blob = self.opener.source.open(file.outermost())?;
-            stamp.update(file.key.as_bytes());
-            blob.stamp()?.iter().for_each(|number| stamp.update(&number.to_le_bytes()));
-            if let Some(local) = blob.local().filter(|_| source.files.is_empty()) {
-                let folder = std::path::absolute(local.folder.join(".")).unwrap_or_default();
-                source.folder = folder.file_name().unwrap_or_default().to_string_lossy().into();
-            }
-            source.files.push(file.key.clone());
         }
         match self.layout.is_nested {
             true => stamp.update(sample.id.as_bytes()),

@@ -17,7 +17,8 @@ const MAX_QUICK_ROWS: u64 = 8;
 impl Samples {
     /// Replaces each file's sample with one for each of its rows, and makes columns of its arrays with one axis.
     pub(super) fn split_rows(&mut self, layout: &Layout, opener: &Opener) -> Result<()> {
-        let is_alone = self.list.len() == 1;
+        // A split's file may be joined by the others later.
+        let is_alone = matches!(&self.list[..], [only] if layout.from_id.iter().all(|pattern| pattern.captures(&only.id).is_none()));
         for whole in std::mem::take(&mut self.list) {
             let files = self.groups[whole.group].files[..layout.fields.len()].to_vec();
             let (mut opened, mut used, mut first) = (Vec::new(), Vec::new(), None);

@@ -46,6 +46,8 @@ pub(super) struct Samples {
     /// For each sample of a nested layout, the path of each field.
     pub(super) nested: Vec<Vec<Option<String>>>,
     pub(super) shares_chunks: bool,
+    /// The files of the samples that no row of a table names.
+    pub(super) unnamed: BTreeSet<String>,
     /// Each column's name, by that name in lower case.
     columns: IndexMap<String, String>,
 }
@@ -66,6 +68,7 @@ impl Samples {
             notes,
             nested: Vec::new(),
             shares_chunks: false,
+            unnamed: BTreeSet::new(),
             columns: IndexMap::new(),
         };
         let names = layout.columns();

@@ -78,8 +78,7 @@ pub struct Segment<P = Option<Placement>> {
 /// What a sample was packed from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SampleSource {
-    /// The name of the source's folder, and the sample's files within that.
-    pub folder: String,
+    /// Each is a hash of its folder's path, a `/`, and its own name or that of its archive and its path within that.
     pub files: Vec<String>,
     /// A hash of the files' names, sizes and times, and of its place within them.
     pub stamp: String,
@@ -91,18 +90,17 @@ pub struct SampleSource {
 impl SampleSource {
     /// Whether the two are versions of one sample, rather than two that have one id.
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.folder == other.folder && self.files.iter().any(|file| other.files.contains(file))
+        self.files.iter().any(|file| other.files.contains(file))
     }
 
     /// Whether it is what remains of `whole` after some or all of its files were deleted.
     pub fn is_remnant_of(&self, whole: &Self) -> bool {
-        let is_part = self.files.len() < whole.files.len() && self.files.iter().all(|file| whole.files.contains(file));
-        is_part && (self.files.is_empty() || self.folder == whole.folder)
+        self.files.len() < whole.files.len() && self.files.iter().all(|file| whole.files.contains(file))
     }
 
-    /// Its first file, for messages.
-    pub fn place(&self) -> String {
-        format!("{}/{}", self.folder, self.files.first().map_or("", String::as_str))
+    /// The name of its first file, for messages.
+    pub fn place(&self) -> &str {
+        self.files.first().and_then(|file| file.split_once('/')).map_or("", |(_, name)| name)
     }
 }
 

@@ -85,7 +85,10 @@ impl Index {
                     _ => member.packing = Packing::Other("a link or a sparse file"),
                 },
             }
-            members.insert(name(&entry.path_bytes()), member);
+            // Extracting leaves the last of a name. An earlier one is listed as a backup would be, so that it is noticed.
+            if let Some(earlier) = members.insert(name(&entry.path_bytes()), member) {
+                members.insert(format!("{}.~{}~", name(&entry.path_bytes()), earlier.offset), earlier);
+            }
         }
         // A whole tar file ends with a block of zeros.
         let least_bytes = end.div_ceil(BLOCK_BYTES).saturating_add(1).saturating_mul(BLOCK_BYTES);

@@ -84,7 +84,9 @@ impl ShardedArray {
     fn index_extent(&self, key: &str) -> Result<Option<Extent>> {
         let Some(&size_bytes) = self.manifest.get(key) else { return Ok(None) };
         let blob = self.source.open(&format!("{}/{key}", self.path)).map_err(|error| match error {
-            Error::Missing { place } => Error::damaged(place, "the shard is missing; restore it or pack again"),
+            Error::Missing { place } => {
+                Error::damaged(place, "the shard is missing; restore it, or pack again with --overwrite")
+            }
             other => other,
         })?;
         match size_bytes.checked_sub(ShardIndex::size_bytes(self.spec.chunks_per_shard())) {
@@ -109,7 +111,10 @@ impl ShardedArray {
 }
 
 fn damaged(extent: &Extent, what: &str) -> Error {
-    Error::damaged(extent.blob.name(), format!("{what}; the file is damaged, so restore it or pack again"))
+    Error::damaged(
+        extent.blob.name(),
+        format!("{what}; the file is damaged, so restore it, or pack again with --overwrite"),
+    )
 }
 
 impl Array for ShardedArray {

@@ -34,6 +34,11 @@ pub struct Report {
 /// `against` is the source, or a part of it.
 pub fn check(store: &Path, against: Option<&Path>, progress: &dyn Progress) -> Result<Report> {
     let (folder, mut report) = (Arc::new(Folder::open(store)?), Report::default());
+    if crate::commit::Moves::are_pending(
+        &store.components().collect::<std::path::PathBuf>().with_added_extension("unfinished"),
+    ) {
+        return Err(patchlens_dataset::Error::Unfinished(store.display().to_string()).into());
+    }
     let Some(description) = patchlens_dataset::store::description(&*folder)? else {
         let cause = "this is no store, as it has no zarr.json; `patchlens info` describes a source";
         return Err(Error::Conflict(format!("{}: {cause}", store.display())));

@@ -35,15 +35,17 @@ pub(super) fn compare(
     )?;
     let stored = (0..store.sample_count()).map(|sample| Ok((store.entry(sample)?.id, sample)));
     let mut stored = stored.collect::<Result<HashMap<_, _>>>()?;
-    let excused: HashSet<&String> =
-        left_out.unselected.iter().chain(left_out.skipped.iter().map(|loss| &loss.path)).collect();
+    let unselected: HashSet<&String> = left_out.unselected.iter().collect();
+    let skipped: HashSet<&String> = left_out.skipped.iter().map(|loss| &loss.path).collect();
 
     let (mut pairs, mut passed_over, mut absent) = (HashMap::new(), Vec::new(), Vec::new());
     for sample in (0..files.sample_count()).filter(|&sample| files.has_files(sample)) {
         let id = files.entry(sample)?.id;
         match stored.remove(&id) {
             Some(other) => _ = pairs.insert(sample, other),
-            None if excused.contains(&id) => passed_over.push(id),
+            None if unselected.contains(&id) || skipped.contains(&id) && is_readable(&files, sample).is_err() => {
+                passed_over.push(id)
+            }
             None => absent.push(id),
         }
     }
@@ -83,6 +85,13 @@ pub(super) fn compare(
     Ok(())
 }
 
+fn is_readable(files: &Files, sample: usize) -> Result<()> {
+    files.schema().fields.keys().try_for_each(|name| {
+        let field = files.field(sample, name)?;
+        field_difference(field.as_deref(), field.as_deref(), &()).map(drop)
+    })
+}
+
 fn sample_difference(
     store: &Store,
     stored: usize,
@@ -92,7 +101,7 @@ fn sample_difference(
 ) -> Result<Option<String>> {
     let (ours, theirs) = (store.entry(stored)?.moved(store.schema(), files.schema()), files.entry(sample)?);
     let mut columns = files.schema().columns.iter().zip(ours.columns.iter().zip(&theirs.columns));
-    if let Some((name, (stored, own))) = columns.find(|(_, (stored, own))| stored != own) {
+    if let Some((name, (stored, own))) = columns.find(|(_, (stored, own))| stored != own && !own.is_empty()) {
         return Ok(Some(format!("{}: its `{name}` is {own:?}, but {stored:?} in the store", ours.id)));
     }
     for name in files.schema().fields.keys() {

@@ -98,7 +98,9 @@ fn verify(
             Some(root) => tree_metadata(root, store, "")?.to_string().into_bytes(),
             None => blob.read_all()?,
         };
-        let damaged = |cause: &str| FormatError::damaged(blob.name(), format!("{cause}; restore it or pack again"));
+        let damaged = |cause: &str| {
+            FormatError::damaged(blob.name(), format!("{cause}; restore it, or pack again with --overwrite"))
+        };
         if checksum(&text) != node.checksum {
             return Err(damaged("the file fails its checksum").into());
         }
@@ -131,7 +133,7 @@ fn verify(
         if let Some(found) = path.metadata().ok().map(|file| file.len()).filter(|&found| found != size_bytes) {
             let what = if found < size_bytes { "is truncated" } else { "has grown" };
             let cause = format!(
-                "the shard {what}: it has {found} bytes and should have {size_bytes}; restore it or pack again"
+                "the shard {what}: it has {found} bytes and should have {size_bytes}; restore it, or pack again with --overwrite"
             );
             return Err(FormatError::damaged(path.display(), cause).into());
         }

@@ -8,11 +8,13 @@ mod folder;
 mod held;
 mod index;
 mod levels;
+mod merge;
 mod ome;
 mod plan;
 mod publish;
 mod run;
 mod segment;
+mod stock;
 mod stream;
 mod survey;
 
@@ -22,15 +24,13 @@ pub(crate) use copy::load_in_parallel;
 use patchlens_compute::DType;
 use patchlens_dataset::store::format::LayoutRecord;
 use patchlens_dataset::{Dataset, Files, Schema, abridged};
-use plan::{Item, Stock};
+use plan::Item;
 use serde::{Deserialize, Serialize};
+use stock::{Matched, Stock};
 pub(crate) use survey::LeftOut;
 pub use survey::Survey;
 
-use crate::{Counts, Error, Existing, Output, Progress, Result, commit, last_part};
-
-/// Beside the unfinished work: the ids that it was to hold.
-const PLANNED: &str = "planned.json";
+use crate::{Counts, Error, Existing, Output, Progress, Result, last_part};
 
 /// What is to be done, which has touched nothing yet.
 pub struct Plan<'a> {
@@ -54,6 +54,8 @@ struct Description {
     left_out: LeftOut,
     /// Those of the source's samples that it is to hold.
     ids: Vec<String>,
+    renamed: Vec<String>,
+    existing: Existing,
 }
 
 impl<'a> Plan<'a> {
@@ -83,18 +85,11 @@ impl<'a> Plan<'a> {
         let kept = stock.others(&survey.samples.iter().map(|sample| sample.id.as_str()).collect(), options.share);
         let earlier =
             kept.chunk_by(|a, b| std::sync::Arc::ptr_eq(&a.held, &b.held)).map(|rows| rows[0].held.segment.schema());
-        let base = stock.base.iter().filter(|_| !kept.is_empty()).map(|root| &root.schema);
+        let base = stock.base.iter().map(|root| &root.schema);
         let schema =
             plan::united(output, base.chain(earlier).chain((!survey.samples.is_empty()).then_some(&survey.schema)))?;
-        let mut counts = Counts { kept: kept.len() as u64, ..Counts::default() };
-        let mut items = kept.iter().map(|row| Item::held(row, &schema)).collect::<Result<Vec<_>>>()?;
-        let sources: HashSet<&str> = survey.samples.iter().map(|sample| sample.source.stamp.as_str()).collect();
-        let twins =
-            abridged(kept.iter().filter(|row| sources.contains(row.source().stamp.as_str())).map(|row| row.id()));
-        remarks.extend((!twins.is_empty()).then(|| format!("kept {twins}, whose files now go by other ids as well")));
-        for surveyed in &survey.samples {
-            items.push(stock.item(files, &schema, surveyed, &mut counts)?);
-        }
+        let mut matched = stock.matched(files, &schema, &survey.samples, &kept)?;
+        matched.remarks.extend(remarks);
 
         let (document, mut notes) = (&files.layout().document, survey.notes);
         let layout = LayoutRecord {
@@ -102,57 +97,38 @@ impl<'a> Plan<'a> {
             toml: document.text.to_string(),
             recipe: files.layout().recipe.clone(),
         };
-        let planned =
-            output.earlier_work().and_then(|_| commit::read_json::<Vec<String>>(&output.staging.join(PLANNED)).ok()?);
+
         let known: HashSet<&String> = ids.iter().collect();
-        let lost = abridged(planned.iter().flatten().filter(|id| !known.contains(id) && stock.newest(id).is_none()));
+        let lost = abridged(output.planned().iter().filter(|id| !known.contains(id) && stock.newest(id).is_none()));
         notes.extend((!lost.is_empty()).then(|| format!("{lost} left the source before being packed")));
         let ids = survey.samples.into_iter().map(|sample| sample.id).collect();
-        let description =
-            Description { schema, layout, source: last_part(&files.name()), notes, left_out: survey.left_out, ids };
-        Ok(Self::of_items(output, Some(files), stock, description, items, counts, remarks))
+        let (source, renamed) = (last_part(&files.name()), matched.renamed.clone());
+        let description = Description {
+            schema,
+            layout,
+            source,
+            notes,
+            left_out: survey.left_out,
+            ids,
+            renamed,
+            existing: options.existing,
+        };
+        Ok(Self::of(output, Some(files), stock, description, matched))
     }
 
-    /// Puts together what the parts packed. It needs no source.
-    pub fn merging(output: &'a Output) -> Result<Self> {
-        let (stock, mut reports) = (Stock::take(output)?, output.part_reports::<Description>()?);
-        let mut description = reports.pop().expect("there is at least one part");
-        let skipped = &mut description.left_out.skipped;
-        for loss in reports.iter().flat_map(|report| &report.left_out.skipped) {
-            skipped.extend((!skipped.contains(loss)).then(|| loss.clone()));
-        }
-        let is_skipped = |id: &&String| skipped.iter().any(|loss| loss.path == **id);
-        let ids = description.ids.iter().chain(reports.iter().flat_map(|report| &report.ids));
-        let missing =
-            abridged(ids.filter(|id| stock.newest(id).is_none() && !is_skipped(id)).collect::<indexmap::IndexSet<_>>());
-        if !missing.is_empty() {
-            return Err(output.conflict(&format!(
-                "no part packed {missing}, as they had different sources or flags; finish with --resume"
-            )));
-        }
-        let rows = stock.others(&HashSet::new(), output.options.share);
-        let schemas = stock.staged.iter().map(|held| held.segment.schema());
-        description.schema = plan::united(output, std::iter::once(&description.schema).chain(schemas))?;
-        let items = rows.iter().map(|row| Item::held(row, &description.schema)).collect::<Result<Vec<_>>>()?;
-        let unchanged = description.ids.iter().filter(|id| stock.newest(id).is_some()).count() as u64;
-        let counts = Counts { unchanged, kept: items.len() as u64 - unchanged, ..Counts::default() };
-        Ok(Self::of_items(output, None, stock, description, items, counts, Vec::new()))
-    }
-
-    fn of_items(
+    fn of(
         output: &'a Output,
         files: Option<&'a Files>,
         stock: Stock,
         mut description: Description,
-        items: Vec<Item>,
-        counts: Counts,
-        remarks: Vec<String>,
+        matched: Matched,
     ) -> Self {
+        let Matched { items, counts, remarks, .. } = matched;
         // Samples that were packed at different times may leave gaps in a column of whole numbers.
         let Schema { columns, numbers, .. } = &mut description.schema;
-        for (column, name) in columns.iter().enumerate().filter(|_| counts.kept > 0) {
+        for (column, name) in columns.iter().enumerate() {
             let cells = || items.iter().map(|item| &item.entry.columns[column]);
-            if numbers.contains_key(name) && cells().any(|cell| cell.parse::<i64>().is_err()) {
+            if numbers.get(name) == Some(&DType::Int64) && cells().any(|cell| cell.parse::<i64>().is_err()) {
                 match cells().any(|cell| cell.parse::<i64>().is_ok_and(|number| number.unsigned_abs() > 1 << 53)) {
                     true => numbers.shift_remove(name),
                     false => numbers.insert(name.clone(), DType::Float64),

@@ -3,15 +3,16 @@
 //! The segments depend on the source and on the store that is added to, and not on what earlier runs finished. So a
 //! pack that was stopped, or done in parts, ends with the same bytes as one that ran through.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use patchlens_dataset::store::format::{Root, SampleSource};
-use patchlens_dataset::{Dataset, Entry, Files, Schema, abridged, natural_order};
+use patchlens_dataset::store::format::SampleSource;
+use patchlens_dataset::{Entry, Schema, abridged, natural_order};
 
 use super::held::{Held, Row};
-use super::survey::{Surveyed, Weight};
-use crate::{Counts, Output, Result, Share, check};
+use super::stock::Stock;
+use super::survey::Weight;
+use crate::{Output, Result};
 
 /// A segment ends at whichever of these it reaches first: samples, those with arrays of their own, bytes, and flat bytes.
 /// Its metadata is read whole, so it must stay small, and its flat data is done again if a pack is stopped.
@@ -58,88 +59,7 @@ pub(super) fn whole(items: &[Item], schema: &Schema) -> Option<Arc<Held>> {
     (fits && items.iter().enumerate().all(is_there)).then(|| held.clone())
 }
 
-/// What is packed already.
-pub(super) struct Stock {
-    pub(super) base: Option<Root>,
-    pub(super) published: Vec<Arc<Held>>,
-    pub(super) staged: Vec<Arc<Held>>,
-    /// Each id's versions, the newest first.
-    versions: HashMap<String, Vec<Row>>,
-}
-
 impl Stock {
-    pub(super) fn take(output: &Output) -> Result<Self> {
-        let base: Option<Root> = output.base.clone().map(serde_json::from_value).transpose().map_err(|cause| {
-            patchlens_formats::Error::damaged(
-                output.options.output.display(),
-                format!("its zarr.json is damaged: {cause}"),
-            )
-        })?;
-        let published = base.as_ref().map_or(Ok(Vec::new()), |root| Held::published(output, root))?;
-        let (staged, mut versions) = (Held::staged(output), HashMap::<_, Vec<_>>::new());
-        for row in staged.iter().chain(&published).flat_map(Held::rows) {
-            versions.entry(row.id().to_owned()).or_default().push(row);
-        }
-        Ok(Self { base, published, staged, versions })
-    }
-
-    pub(super) fn newest(&self, id: &str) -> Option<&Row> {
-        self.versions.get(id)?.first()
-    }
-
-    /// The newest version of each sample that is not among `ids`. Other parts' work is not a part's to keep.
-    pub(super) fn others(&self, ids: &HashSet<&str>, share: Share) -> Vec<Row> {
-        let is_kept = |row: &&Row| row.held.is_published || !matches!(share, Share::Part { .. });
-        let others = self.versions.iter().filter(|(id, _)| !ids.contains(id.as_str()));
-        let mut rows = Vec::from_iter(others.filter_map(|(_, rows)| rows.iter().find(is_kept).cloned()));
-        rows.sort_by(|a, b| natural_order(a.id(), b.id()));
-        rows
-    }
-
-    /// A sample of the source, which is read only if it is not packed as it is now.
-    pub(super) fn item(
-        &self,
-        files: &Files,
-        schema: &Schema,
-        surveyed: &Surveyed,
-        counts: &mut Counts,
-    ) -> Result<Item> {
-        let Surveyed { sample, id, source, weight } = surveyed;
-        let versions = self.versions.get(id).map_or(&[][..], Vec::as_slice);
-        let is_same = |row: &&Row| (&row.source().stamp, &row.source().lists) == (&source.stamp, &source.lists);
-        let mut item = Item {
-            entry: files.entry(*sample)?.moved(files.schema(), schema),
-            source: source.clone(),
-            weight: *weight,
-            origin: Origin::Files(*sample),
-            may_be_skipped: versions.is_empty(),
-        };
-        match (versions.iter().find(is_same), versions.first()) {
-            (Some(row), _) => (item.origin, item.source) = (Origin::Held(row.clone()), row.source().clone()),
-            // Shards often number their samples alike, and then one would silently replace the other.
-            (None, Some(row)) if !row.source().overlaps(source) => {
-                for name in schema.fields.keys() {
-                    let (ours, theirs) = (row.field(name)?, files.field(*sample, name)?);
-                    if check::field_difference(ours.as_ref(), theirs.as_deref(), &())?.is_some() {
-                        return Err(crate::Error::Conflict(format!(
-                            "{id}: it was packed from {}, and {} is another sample with the same id; give it an id of its own, or leave it out with --exclude",
-                            row.source().place(),
-                            source.place()
-                        )));
-                    }
-                }
-                item.origin = Origin::Held(row.clone());
-            }
-            _ => {}
-        }
-        *match (&item.origin, versions) {
-            (Origin::Held(_), _) => &mut counts.unchanged,
-            (_, []) => &mut counts.new,
-            _ => &mut counts.changed,
-        } += 1;
-        Ok(item)
-    }
-
     /// A sample stays in its segment of the store, and the others make new ones.
     pub(super) fn segments(&self, items: Vec<Item>) -> Vec<Vec<Item>> {
         let homes = self
@@ -197,6 +117,6 @@ pub(super) fn united<'a>(output: &Output, schemas: impl IntoIterator<Item = &'a 
     }
     match abridged(clashes.iter().collect::<indexmap::IndexSet<_>>()) {
         fields if fields.is_empty() => Ok(all),
-        fields => Err(output.conflict(&format!("the field {fields} meant something else when it was packed before; give it a `role` in a dataset.toml, and start again with --overwrite"))),
+        fields => Err(output.conflict(&format!("the field {fields} meant something else when it was packed before; pack this source into a store of its own"))),
     }
 }

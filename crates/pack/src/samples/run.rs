@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use super::Plan;
 use super::held::Held;
 use super::plan::{self, Item, Origin};
 use super::segment::Job;
-use super::{PLANNED, Plan};
 use crate::{Loss, Outcome, Output, Progress, Result, Share, Stage, commit};
 
 /// A segment of large samples is first written as several of at least this size, each of which is kept once it is
@@ -25,9 +25,10 @@ impl<'a> Plan<'a> {
         let is_work = |(number, items): (usize, &Vec<Item>)| {
             let home = self.stock.published.get(number);
             home.is_none_or(|home| {
-                home.rows().zip(items).any(|(row, item)| {
-                    *row.source() != item.source || row.entry(&self.description.schema) != item.entry
-                })
+                home.len() != items.len()
+                    || home.rows().zip(items).any(|(row, item)| {
+                        *row.source() != item.source || row.entry(&self.description.schema) != item.entry
+                    })
             })
         };
         let work: Vec<&[Item]> = self
@@ -91,8 +92,7 @@ impl<'a> Plan<'a> {
 
     pub fn run(mut self, progress: &dyn Progress) -> Result<Outcome> {
         let (mut outcome, output) = (self.outcome(), self.output);
-        output.begin(&self.description.layout)?;
-        commit::write_json(&output.staging.join(PLANNED), &self.description.ids)?;
+        output.begin(&self.description.layout, &self.description.ids)?;
         progress.begin(Stage::Packing, outcome.read_bytes);
         let (shares, segments) = (self.shares(), std::mem::take(&mut self.segments));
         let (mut skipped, mut made) = (Vec::new(), Vec::new());
@@ -100,6 +100,7 @@ impl<'a> Plan<'a> {
             let mut writer = Writer { job: self.job(progress), output, skipped: &mut skipped };
             for (number, (mut items, share)) in segments.into_iter().zip(shares).enumerate() {
                 match share.len() {
+                    _ if items.is_empty() => {}
                     0 => made.extend(self.stock.published.get(number).cloned()),
                     len if len == items.len() => made.extend(writer.segment(items)?),
                     _ => writer.pieces(&mut items.drain(share).collect())?,
@@ -107,7 +108,7 @@ impl<'a> Plan<'a> {
             }
             Ok(())
         })?;
-        outcome.counts.new -= skipped.len() as u64;
+        outcome.counts.new = outcome.counts.new.saturating_sub(skipped.len() as u64);
         outcome.skipped.extend(skipped.iter().cloned());
         self.description.left_out.skipped.extend(skipped);
         if !output.end_part(&self.description)? {

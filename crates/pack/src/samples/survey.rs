@@ -190,7 +190,7 @@ impl Surveyor<'_> {
             }
         }
         // A file that holds many samples is looked into once.
-        if self.seen_files.insert(source.place()) {
+        if self.seen_files.insert(source.files.first().cloned().unwrap_or_default()) {
             let (found, all) = (files.left_out(sample)?, &mut self.survey.left_out);
             remarks.extend(found.remarks());
             for (paths, record) in [(found.arrays, &mut all.arrays), (found.attributes, &mut all.attributes)] {

@@ -18,6 +18,13 @@ use crate::libhdf5::{Class, Decoder};
 use crate::{Error, Options, Progress, Result, Stage};
 
 impl Root {
+    /// Whether what was packed as `record` equals the source's file of that name.
+    pub(super) fn mirrors(&self, store: &Path, source: &Source, record: &FileRecord) -> Result<bool> {
+        let (walk, mut report) = (source.walk(&record.key, Options::default().wave_bytes())?, Report::default());
+        crate::on_threads(|| Comparison { root: self, store, record, walk: &walk, progress: &() }.run(&mut report))?;
+        Ok(report.problems.is_empty())
+    }
+
     pub(crate) fn compare(
         &self,
         store: &Path,
@@ -74,6 +81,13 @@ impl Comparison<'_> {
         let mut losses = walk.losses.clone();
         for (number, object) in walk.objects.iter().enumerate() {
             let (attached, mut compared) = (walk.attached(number), None);
+            let skipped = object.names.iter().map(|&name| walk.place(name, "")).find(|place| is_skipped(place));
+            if let Some(place) = skipped.filter(|_| object.class != Class::Dataset || self.is_readable(number).is_ok())
+            {
+                report
+                    .problems
+                    .push(format!("{place}: it was skipped, and can now be read; add it with `pack --resume`"));
+            }
             for &name in object.names.iter().filter(|&&name| !is_skipped(&walk.place(name, ""))) {
                 match self.name(name, number, &attached, &mut compared, &mut seen) {
                     Ok(size_bytes) => report.compared_bytes += size_bytes,
@@ -96,6 +110,17 @@ impl Comparison<'_> {
         }
         report.compared += 1;
         Ok(())
+    }
+
+    fn is_readable(&self, dataset: usize) -> Result<()> {
+        let reader = Reader::open(self.walk, dataset, Decoder::Fastest)?;
+        reader.each_chunk(
+            &reader.form(Some(Codec::None))?,
+            &reader.whole(),
+            Options::default().wave_bytes(),
+            |_| Ok(()),
+            |_, _| Ok(()),
+        )
     }
 
     fn path(&self, within: &str) -> String {

@@ -50,6 +50,8 @@ pub(crate) struct Tree {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct FileRecord {
     pub(crate) key: String,
+    /// A hash of where it was.
+    place: String,
     stamp: String,
     /// The other files that its links and values lead into.
     uses: Vec<String>,

@@ -78,6 +78,20 @@ impl<'a> Plan<'a> {
                 continue;
             }
             let file = source.survey(key, &mut |_| {});
+            // A file of the same name in another folder is the same file only if it has the same values.
+            if let Some(earlier) = earlier.filter(|earlier| earlier.place != file.place && !earlier.nodes.is_empty()) {
+                let is_moved = match &base {
+                    Some(base) if held[key].1 => base.mirrors(&options.output, source, earlier)?,
+                    _ => earlier.stamp == file.stamp,
+                };
+                if !is_moved {
+                    return Err(output.conflict(&format!(
+                        "it has another {key}, from another folder; rename this one, or pack the folder above both"
+                    )));
+                }
+                counts.unchanged += 1;
+                continue;
+            }
             *match earlier {
                 Some(earlier) if earlier.stamp == file.stamp => &mut counts.unchanged,
                 Some(_) => &mut counts.changed,
@@ -90,6 +104,15 @@ impl<'a> Plan<'a> {
             losses.extend(file.losses.iter().cloned());
             wanted.push(file);
         }
+        let lost = abridged(output.planned().iter().filter(|key| !held.contains_key(*key) && !source.has(key)));
+        if !lost.is_empty() && options.share == Share::Merge {
+            return Err(
+                output.conflict(&format!("the merge of a tree reads its source, which now lacks {lost}; restore that"))
+            );
+        }
+        notes.extend((!lost.is_empty()).then(|| format!("{lost} left the source before being packed")));
+        let changed = abridged(wanted.iter().map(|file| &file.key).filter(|key| published.contains_key(key)));
+        notes.extend((!changed.is_empty()).then(|| format!("{changed}, which has changed, was packed again")));
         counts.kept = held.len() as u64 - counts.unchanged - counts.changed;
         match losses {
             _ if wanted.is_empty() && held.is_empty() => {
@@ -164,7 +187,7 @@ impl<'a> Plan<'a> {
     pub fn run(mut self, progress: &dyn Progress) -> Result<Outcome> {
         let (output, is_part) = (self.output, matches!(self.output.options.share, Share::Part { .. }));
         let journal = Journal::open(output);
-        output.begin(&layout())?;
+        output.begin(&layout(), &self.source.keys)?;
         progress.begin(Stage::Packing, self.size_bytes());
         let total = self.wanted.iter().fold(1u64, |sum, file| sum.saturating_add(file.cost_bytes));
         let mut writer = Writer { output, progress, journal, position: [0, total], read_bytes: 0 };
@@ -180,6 +203,7 @@ impl<'a> Plan<'a> {
                     true => writer.file(&self.source.walk(&file.key, output.options.wave_bytes())?, file)?,
                     false => FileRecord {
                         key: file.key.clone(),
+                        place: String::new(),
                         stamp: String::new(),
                         uses: Vec::new(),
                         skipped: file.losses.clone(),
@@ -225,7 +249,7 @@ impl<'a> Plan<'a> {
         match abridged(dropped.map(|path| format!("/{path}"))) {
             dropped if dropped.is_empty() => Ok(()),
             dropped => Err(self.output.conflict(&format!(
-                "{} no longer gives {dropped}, which the store would lose; move that file away, or start again with --overwrite",
+                "{} no longer gives {dropped}, which the store would lose; move that file away, or pack it into a store of its own",
                 record.key
             ))),
         }

@@ -28,6 +28,7 @@ pub struct Source {
 
 pub(super) struct Surveyed {
     pub(super) key: String,
+    pub(super) place: String,
     /// Of it and of the files that it leads into, which are `uses`.
     pub(super) stamp: String,
     pub(super) uses: Vec<String>,
@@ -105,6 +106,7 @@ impl Source {
         let (stamp, uses, largest_chunk, losses) = Default::default();
         let mut file = Surveyed {
             key: key.into(),
+            place: self.blob(key).map(|blob| patchlens_dataset::folder_hash(&*blob)).unwrap_or_default(),
             stamp,
             uses,
             cost_bytes: 0,

@@ -32,7 +32,7 @@ impl Writer<'_> {
             (self.output.done().join(&file.stamp), matches!(self.output.options.share, Share::Part { .. }));
         let (key, stamp, uses, skipped) =
             (file.key.clone(), file.stamp.clone(), file.uses.clone(), file.losses.clone());
-        let mut record = FileRecord { key, stamp, uses, skipped, nodes: IndexMap::new() };
+        let mut record = FileRecord { key, place: file.place.clone(), stamp, uses, skipped, nodes: IndexMap::new() };
         for (number, object) in walk.objects.iter().enumerate().filter(|(_, object)| !object.names.is_empty()) {
             let first = &walk.names[object.names[0]].path;
             let write = || {
