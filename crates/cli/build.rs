@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, exit};
 
 /// What the viewer is built from.
-const SOURCES: [&str; 11] = [
+const SOURCES: [&str; 12] = [
     "Cargo.lock",
     "Cargo.toml",
     "Trunk.toml",
@@ -13,6 +13,7 @@ const SOURCES: [&str; 11] = [
     "web",
     "crates/compute",
     "crates/dataset",
+    "crates/demo",
     "crates/formats",
     "crates/gpu",
     "crates/recipe",

@@ -1,5 +1,7 @@
 //! The native tests that span crates, as one binary. Those that need other tools or a browser are in `tests/python`.
 
+mod back_ends;
+mod bricks;
 #[path = "../common/mod.rs"]
 mod common;
 mod reading;

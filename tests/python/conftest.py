@@ -2,22 +2,23 @@
 
 import contextlib
 import functools
-import http.server
 import io
 import json
 import os
+import re
 import subprocess
 import tarfile
 import tempfile
-import threading
 from pathlib import Path
 
 import browser
 import h5py
 import numpy as np
 import pytest
+import zarr
 from PIL import Image
 from playwright.sync_api import sync_playwright
+from servers import serve
 
 ROOT = Path(__file__).parents[2]
 BINARY = Path(os.environ.get("PATCHLENS", ROOT / "target/debug/patchlens")).resolve()
@@ -33,7 +34,8 @@ def patchlens(*words, status=0, **options):
 def refusal(*words, status=1):
     """The one line that a failing command prints."""
     done = patchlens(*words, status=status)
-    (line,) = [line for line in done.stderr.splitlines() if not line.startswith("note: ")]
+    line, *others = [line for line in done.stderr.splitlines() if not line.startswith("note: ")]
+    assert others == []
     assert line.startswith("error: ")
     assert done.stdout == ""
     return line
@@ -144,6 +146,29 @@ def write_h5(path, options=None, **arrays):
     return path
 
 
+def write_ome(path, version):
+    """An image whose second level is a third the size, and has other values. Returns the levels and the labels."""
+    rng, form = np.random.default_rng(0), {"0.4": 2, "0.5": 3}[version]
+    levels = [rng.integers(0, 999, shape, "u2") for shape in ((20, 60, 90), (20, 20, 30))]
+    cells = rng.integers(0, 7, levels[0].shape, "u1")
+    keys = {"chunk_key_encoding": {"name": "v2", "separator": "/"}} if form == 2 else {}
+
+    def group(within, arrays=(), **attributes):
+        made = zarr.open_group(path / within, zarr_format=form)
+        scales = [[{"type": "scale", "scale": [2, step, step]}] for step in (0.5, 1.5)]
+        datasets = [{"path": str(n), "coordinateTransformations": scales[n]} for n in range(len(arrays))]
+        axes = [{"name": name, "type": "space", "unit": "micrometer"} for name in "zyx"]
+        attributes |= {"multiscales": [{"axes": axes, "datasets": datasets, "version": version}]} if arrays else {}
+        made.attrs.update(attributes if form == 2 else {"ome": attributes | {"version": version}})
+        for number, array in enumerate(arrays):
+            made.create_array(str(number), data=array, chunks=(16, 32, 32), **keys)
+
+    group("", levels)
+    group("labels", labels=["cells"])
+    group("labels/cells", [cells])
+    return levels, cells
+
+
 def write_knees(folder, shape=(70, 80, 40)):
     """Noisy ramps with a box for each of six classes. Returns the image and mask of each id."""
     rng, samples = np.random.default_rng(0), {}
@@ -197,39 +222,36 @@ def pixels(page):
     return np.asarray(Image.open(io.BytesIO(page.screenshot())).convert("RGB")).astype(int)
 
 
-@contextlib.contextmanager
-def static_site(folder):
-    """A plain file server with ranges, as any web host is."""
+@pytest.fixture(params=["WebGPU", "WebGL2 + CPU"])
+def tier(request):
+    return request.param
 
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def do_GET(self):
-            path = Path(self.translate_path(self.path))
-            if "Range" not in self.headers or not path.is_file():
-                return super().do_GET()
-            data, (first, last) = path.read_bytes(), self.headers["Range"].removeprefix("bytes=").split("-")
-            first, last = (
-                (int(first), min(int(last), len(data) - 1)) if first else (len(data) - int(last), len(data) - 1)
-            )
-            self.send_response(206)
-            self.send_header("Content-Range", f"bytes {first}-{last}/{len(data)}")
-            self.send_header("Content-Length", str(last + 1 - first))
-            self.end_headers()
-            self.wfile.write(data[first : last + 1])
 
-        def end_headers(self):
-            self.send_header("Access-Control-Allow-Origin", "*")
-            self.send_header("Access-Control-Expose-Headers", "Content-Range")
-            super().end_headers()
+@pytest.fixture
+def page(launch, tier):
+    page, errors = launch(tier == "WebGPU").new_page(viewport={"width": 1440, "height": 900}), []
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    page.on(
+        "console",
+        lambda message: (
+            message.type == "error"
+            and not re.search("Failed to load|CORS policy", message.text)
+            and errors.append(message.text)
+        ),
+    )
+    yield page
+    page.close()
+    assert errors == []
 
-        def log_message(self, *_):
-            pass
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=folder)) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+@pytest.fixture(scope="session")
+def app(tmp_path_factory):
+    """The URL of the built site alone, under a sub-path."""
+    folder = tmp_path_factory.mktemp("site")
+    (folder / "tools").mkdir()
+    (folder / "tools/viewer").symlink_to(ROOT / "dist")
+    with serve(folder, lists=False) as site:
+        yield f"{site.url}/tools/viewer/"
 
 
 def volume(seed, shape=(40, 20, 20)):

@@ -4,13 +4,14 @@ import time
 
 import neuroglancer
 import numpy as np
-from conftest import SPACING, pixels, static_site
+from conftest import SPACING, pixels
+from servers import serve
 
 
 def test_neuroglancer_draws_the_image_and_a_class(launch, knees):
     store, samples = knees
     image, mask = samples["train_2"]
-    with static_site(store / "segments/0/samples/train_2") as site:
+    with serve(store / "segments/0/samples/train_2") as site:
         shader = "void main() { emitGrayscale(toRaw(getDataValue()) / 0.016); }"
         labels = {"localPosition": [0], "segmentColors": {"1": "#ff0000"}, "selectedAlpha": 1, "hoverHighlight": False}
         state = {
@@ -21,8 +22,14 @@ def test_neuroglancer_draws_the_image_and_a_class(launch, knees):
             "showAxisLines": False,
             "showScaleBar": False,
             "layers": [
-                {"name": "image", "type": "image", "source": f"{site}/image/|zarr3:", "shader": shader, "opacity": 1},
-                {"name": "mask", "type": "segmentation", "source": f"{site}/image/labels/mask/|zarr3:", **labels},
+                {
+                    "name": "image",
+                    "type": "image",
+                    "source": f"{site.url}/image/|zarr3:",
+                    "shader": shader,
+                    "opacity": 1,
+                },
+                {"name": "mask", "type": "segmentation", "source": f"{site.url}/image/labels/mask/|zarr3:", **labels},
             ],
         }
         page = launch(False).new_page(viewport={"width": 800, "height": 700})

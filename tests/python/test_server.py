@@ -1,11 +1,12 @@
 """The server that `view` starts: what it serves, and to whom."""
 
 import http.client
+import json
 import os
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from conftest import viewer
+from conftest import viewer, write
 
 SHARD = "segments/0/samples/train_2/image/0/c.0.0.0"
 
@@ -51,11 +52,23 @@ def test_it_serves_nothing_beside_the_store(url, knees, up):
     assert get(url, f"{url.path}{up}Cargo.toml")[0] == 404
 
 
-def test_files_are_packed_into_a_store_that_goes_with_the_server(knees, tmp_path):
-    with viewer(knees[0].with_suffix(""), "--where=split=train", env=os.environ | {"TMPDIR": str(tmp_path)}) as url:
-        assert get(urlsplit(url), f"{urlsplit(url).path}api/data/{SHARD}") == (200, (knees[0] / SHARD).read_bytes())
-        assert list(tmp_path.iterdir())
-    assert not list(tmp_path.iterdir())
+def test_it_lists_files_in_place_and_keeps_hidden_and_unchosen_ones_to_itself(tmp_path):
+    for name in ("a #1.h5", "b.h5", "é/c.txt", ".ssh/key"):
+        write(tmp_path / name, name)
+    with viewer(tmp_path, "--files=a*.h5", "--where=split=a b") as url:
+        url = urlsplit(url)
+        assert parse_qs(url.query) == {"filter": ['"split=a b"']}
+        assert json.loads(get(url, f"{url.path}api/keys.json")[1]) == ["a #1.h5", "é/c.txt"]
+        assert json.loads(get(url, f"{url.path}api/data/%C3%A9/")[1]) == [{"name": "c.txt", "type": "file", "size": 8}]
+        assert get(url, f"{url.path}api/data/a%20%231.h5", Range="bytes=2-99") == (206, b"#1.h5")
+        assert get(url, f"{url.path}api/data/a%20%231.h5", Range="bytes=7-9")[0] == 416
+        assert get(url, f"{url.path}api/data/a%20%231.h5?ranges=0-1,5-7") == (200, b"ah5")
+        assert get(url, f"{url.path}api/data/a%20%231.h5?ranges=0-99999999999")[0] == 400
+        for key in ("b.h5", ".ssh/key", ".ssh/", "%2essh/key"):
+            assert get(url, f"{url.path}api/data/{key}")[0] == 404
+    with viewer(tmp_path / "b.h5") as url:
+        url = urlsplit(url)
+        assert [get(url, f"{url.path}api/data/{key}")[0] for key in ("b.h5", "%C3%A9/c.txt")] == [200, 404]
 
 
 def test_under_ssh_it_prints_the_tunnel(knees, capfd):

@@ -1,89 +1,18 @@
 """The viewer in Chromium, on both tiers: its pixels and values against NumPy and against `patchlens run`."""
 
 import shutil
-import time
 
 import numpy as np
 import pytest
-from conftest import ROOT, SPACING, examples, pack, pixels, static_site, viewer, write_h5
+from conftest import examples, pack, pixels, viewer, write_h5
+from pages import BARE, MASK_COLOUR, assert_drawn, assert_planes, drag, place, rendered, settle, show
 from playwright.sync_api import expect
-
-expect.set_options(timeout=60_000)
-
-LABEL_COLOURS = np.array([[230, 159, 0], [86, 180, 233], [0, 158, 115], [240, 228, 66], [204, 121, 167], [213, 94, 0]])
-MASK_COLOUR = np.array([88, 166, 255])
-ACROSS = {2: (0, 1), 1: (0, 2), 0: (2, 1)}
-SHAPE = (70, 80, 40)
-
-# The crosshair, the box and the captions lie over the canvas.
-BARE = ".pane > * { visibility: hidden }"
 
 
 @pytest.fixture(scope="module")
 def url(knees):
     with viewer(knees[0]) as url:
         yield url
-
-
-@pytest.fixture(params=["WebGPU", "WebGL2 + CPU"])
-def tier(request):
-    return request.param
-
-
-@pytest.fixture
-def page(launch, tier):
-    page, errors = launch(tier == "WebGPU").new_page(viewport={"width": 1440, "height": 900}), []
-    page.on("pageerror", lambda error: errors.append(str(error)))
-    page.on(
-        "console",
-        lambda message: (
-            message.type == "error" and "Failed to load" not in message.text and errors.append(message.text)
-        ),
-    )
-    yield page
-    page.close()
-    assert errors == []
-
-
-def settle(page):
-    expect(page.locator(".pane[data-state=ready]").first).to_be_attached()
-    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    expect(page.locator("[data-state=loading]")).to_have_count(0)
-
-
-def show(page, url):
-    page.goto(url)
-    settle(page)
-
-
-def assert_drawn(page, xs, ys, expected):
-    """The colours at some pixels, once the screen has caught up."""
-    deadline = time.monotonic() + 30
-    while (error := np.abs(pixels(page)[ys.astype(int), xs.astype(int)] - expected).max()) > 2:
-        assert time.monotonic() < deadline, f"colours are off by up to {error}"
-
-
-def place(page, normal, across, down, shape=SHAPE, spacing=SPACING, zoom=1, centre=None):
-    """The pixel of a point, in a pane that shows the volume with its true proportions."""
-    bounds = page.locator(f".pane[data-normal='{normal}']").bounding_box()
-    centre, (a, b) = centre or np.divide(shape, 2), ACROSS[normal]
-    scale = 0.94 * zoom * min(bounds["width"] / shape[a] / spacing[a], bounds["height"] / shape[b] / spacing[b])
-    x = bounds["x"] + bounds["width"] / 2 + (across - centre[a]) * spacing[a] * scale
-    return x, bounds["y"] + bounds["height"] / 2 + (down - centre[b]) * spacing[b] * scale
-
-
-def assert_planes(page, colours, cursor, spacing=SPACING, normals=(2, 1, 0)):
-    page.add_style_tag(content=BARE)
-    for normal in normals:
-        plane = colours.take(cursor[normal], normal)
-        plane = plane.swapaxes(0, 1) if normal == 0 else plane
-        xs, ys = place(page, normal, *np.indices(plane.shape[:2]) + 0.5, colours.shape, spacing)
-        assert_drawn(page, xs, ys, plane)
-
-
-def rendered(image, mask, low, high, fill=0.6):
-    grey = np.clip((image[..., None] - low) / (high - low), 0, 1).repeat(3, -1) * 255
-    return np.where(mask.any(-1, keepdims=True), (1 - fill) * grey + fill * LABEL_COLOURS[mask.argmax(-1)], grey)
 
 
 def assert_cell(page, number, example):
@@ -103,13 +32,6 @@ def assert_cell(page, number, example):
         (centre_y + ys)[inner],
         np.where(mask, 0.4 * grey + 0.6 * MASK_COLOUR, grey)[inner],
     )
-
-
-def drag(page, start, end):
-    page.mouse.move(*start)
-    page.mouse.down()
-    page.mouse.move(*end, steps=3)
-    page.mouse.up()
 
 
 def test_the_planes_show_the_voxels_and_their_labels(page, url, knees, tier):
@@ -295,19 +217,6 @@ def test_a_coarse_picture_comes_first(page, url, knees):
     assert_drawn(page, *place(page, 2, *np.indices((70, 80)) + 0.5), rendered(coarse, mask, 0.002, 0.011, 0)[:, :, 20])
     assert held
     page.context.unroute_all(behavior="ignoreErrors")
-
-
-def test_the_built_site_is_static_and_says_when_it_has_nothing(page, knees, tmp_path):
-    (tmp_path / "tools").mkdir()
-    (tmp_path / "tools/viewer").symlink_to(ROOT / "dist")
-    (tmp_path / "knee.zarr").symlink_to(knees[0])
-    with static_site(tmp_path) as site:
-        page.goto(f"{site}/tools/viewer/")
-        expect(page.locator(".notice")).to_contain_text("No dataset is open")
-        page.goto(f"{site}/tools/viewer/?source=/absent.zarr")
-        expect(page.locator(".notice")).to_contain_text("absent.zarr: there is no store here")
-        show(page, f"{site}/tools/viewer/?source=../../knee.zarr&window=0.002,0.011")
-        assert_planes(page, rendered(*knees[1]["train_2"], 0.002, 0.011), (35, 40, 20), normals=[2])
 
 
 def test_a_tier_can_be_forced(page, url, tier):

@@ -2,7 +2,12 @@
 
 #![cfg(target_arch = "wasm32")]
 
+mod answers;
+mod dropped;
+mod explorer;
+mod opening;
 mod planes;
+mod scene;
 mod screen;
 mod state;
 mod strip;

@@ -1,19 +1,20 @@
 //! The page's state: the view that the URL holds, and what the workers have said about it.
 
+use std::mem::discriminant;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use leptos::prelude::*;
-use leptos::task::spawn_local;
-use patchlens_view::camera::{Camera, Navigation, Plane};
-use patchlens_view::link::View;
-use patchlens_view::protocol::{Catalogue, LayerInfo, Reply, Request, SampleInfo, Settings, StepForm};
+use patchlens_view::camera::{Navigation, Plane};
+use patchlens_view::link::{Tab, View};
+use patchlens_view::protocol::{Catalogue, Reply, Request, SceneInfo, Settings, StepForm, Subject};
 
-use crate::workers::{Lane, Workers, ask};
-
-/// `None` while it is loading.
-pub(crate) type Loaded<T> = Option<Result<T, String>>;
+use crate::answers::{Loaded, answers};
+use crate::explorer::Explorer;
+use crate::opening::Chooser;
+use crate::scene::Scene;
+use crate::workers::{FILES, SAMPLES, Workers, ask};
 
 /// Browsers refuse to change the URL many times a second.
 const LINK_DELAY: Duration = Duration::from_millis(200);
@@ -22,16 +23,26 @@ const LINK_DELAY: Duration = Duration::from_millis(200);
 pub(crate) struct App {
     pub(crate) view: RwSignal<View>,
     workers: StoredValue<Rc<Workers>, LocalStorage>,
-    /// `None` inside is a page without a dataset.
-    pub(crate) catalogue: ReadSignal<Loaded<Option<Arc<Catalogue>>>>,
+    /// Counts the sources that have been opened.
+    pub(crate) opening: RwSignal<u32>,
+    pub(crate) chooser: RwSignal<Chooser>,
+    /// Its name. `None` inside is a page without one.
+    pub(crate) source: Signal<Loaded<Option<String>>>,
+    /// `None` unless a source is open and on show.
+    pub(crate) tab: Memo<Option<Tab>>,
+    pub(crate) catalogue: Signal<Loaded<Arc<Catalogue>>>,
     /// The samples that pass the filter.
-    pub(crate) listed: ReadSignal<Loaded<Arc<Vec<usize>>>>,
+    pub(crate) listed: Signal<Loaded<Arc<Vec<usize>>>>,
     pub(crate) sample_number: Memo<Option<usize>>,
-    pub(crate) sample: ReadSignal<Loaded<Arc<SampleInfo>>>,
+    pub(crate) files: Explorer,
+    /// What the planes are to show, what the workers have said of that, and the layers of it that are shown.
+    pub(crate) subject: Memo<Option<Subject>>,
+    pub(crate) described: Memo<Loaded<Arc<SceneInfo>>>,
     pub(crate) scene: Memo<Option<Scene>>,
-    /// The fitted settings, and over them the user's.
+    /// What makes the default recipe fit, and that with the user's settings over it.
+    pub(crate) fitted: Signal<Option<Settings>>,
     pub(crate) settings: Memo<Option<Settings>>,
-    pub(crate) form: ReadSignal<Loaded<Arc<Vec<StepForm>>>>,
+    pub(crate) form: Signal<Loaded<Arc<Vec<StepForm>>>>,
     /// The pane that the pointer is over, and where. The voxel there changes with the view.
     pub(crate) hovered: RwSignal<Option<(Plane, [f64; 2])>>,
     /// The plane that keys act on.
@@ -40,101 +51,146 @@ pub(crate) struct App {
     pub(crate) retries: RwSignal<u32>,
 }
 
-/// The layers that are shown of the present sample.
-#[derive(Clone, PartialEq)]
-pub(crate) struct Scene {
-    pub(crate) info: Arc<SampleInfo>,
-    pub(crate) image: Option<usize>,
-    pub(crate) labels: Option<usize>,
-    pub(crate) shape: [u64; 3],
-    spacing: [f64; 3],
-}
-
-impl Scene {
-    fn new(info: Arc<SampleInfo>, view: &View) -> Option<Self> {
-        let choose = |is_labels: bool, name: &Option<String>| {
-            let mut candidates = (0..info.layers.len()).filter(|&layer| info.layers[layer].is_labels == is_labels);
-            candidates.clone().find(|&layer| Some(&info.layers[layer].name) == name.as_ref()).or(candidates.next())
-        };
-        let (image, labels) = (choose(false, &view.image), choose(true, &view.labels));
-        let grid = &info.layers[image.or(labels)?];
-        Some(Self { image, labels, shape: grid.shape(), spacing: grid.spacing, info })
-    }
-
-    pub(crate) fn layer(&self, layer: Option<usize>) -> Option<&LayerInfo> {
-        layer.map(|layer| &self.info.layers[layer])
-    }
-
-    /// The labels, unless they lie on another grid than the image.
-    pub(crate) fn overlay(&self) -> Option<usize> {
-        self.labels.filter(|&labels| self.info.layers[labels].shape() == self.shape)
-    }
-
-    pub(crate) fn navigation(&self, view: &View) -> Navigation {
-        view.navigation.map_or(Navigation::fitted(self.shape), |navigation| navigation.within(self.shape))
-    }
-
-    pub(crate) fn camera(&self, view: &View, plane: Plane, pane: [f64; 2]) -> Camera {
-        Camera::new(plane, self.navigation(view), self.shape, self.spacing, pane)
-    }
-
-    /// The labels' opacity in per cent. Labels that cover most of the image start fainter, so that it shows.
-    pub(crate) fn fill(&self, view: &View) -> u8 {
-        let covered =
-            || self.layer(self.labels).map_or(0.0, |labels| labels.classes.iter().map(|class| class.share).sum());
-        view.fill.unwrap_or_else(|| if self.image.is_some() && covered() > 0.5 { 25 } else { 60 })
-    }
-
-    pub(crate) fn window(&self, view: &View) -> [f64; 2] {
-        let [low, high] = view.window.or(self.layer(self.image).map(|image| image.window)).unwrap_or([0.0, 1.0]);
-        if low < high { [low, high] } else { [low.min(0.0), low.max(0.0) + f64::from(low == 0.0)] }
-    }
-}
-
 impl App {
     pub(crate) fn new() -> Self {
         let view = RwSignal::new(View::from_query(&location().search().unwrap_or_default()));
-        let pool = Rc::new(Workers::start(view.read_untracked().source.as_deref()));
-        let (workers, retries) = (StoredValue::new_local(pool), RwSignal::new(0));
+        let (workers, opening, chooser, retries) =
+            (StoredValue::new_local(Rc::<Workers>::default()), RwSignal::new(0), RwSignal::default(), RwSignal::new(0));
 
-        let catalogue = answers(
+        let source = answers(
+            opening,
             || Some(()),
-            async move |()| ask!(workers.get_value(), Lane::Fixed(0), Request::Catalogue, (Reply::Catalogue(catalogue), _) => catalogue.map(Arc::new)),
+            async move |()| ask!(workers.get_value(), SAMPLES, Request::Source, (Reply::Source(name), _) => name),
         );
-        let opened = move || catalogue.get()?.ok()?;
+        let is_open = Memo::new(move |_| matches!(source.get(), Some(Ok(Some(_)))));
+        // A retry is for what failed, and the list of samples may take long to make.
+        let failures = RwSignal::new(0);
+        let catalogue = answers(
+            opening,
+            move || is_open.get().then(|| failures.get()),
+            async move |_| {
+                let found = ask!(workers.get_value(), SAMPLES, Request::Catalogue, (Reply::Catalogue(catalogue), buffers) => (catalogue, buffers[0].to_vec()));
+                found.map(|(catalogue, findings)| {
+                    workers.get_value().share(findings);
+                    Arc::new(catalogue)
+                })
+            },
+        );
+        Effect::watch(
+            move || retries.track(),
+            move |(), _, _| catalogue.get_untracked().and_then(Result::err).map(|_| *failures.write() += 1),
+            false,
+        );
+        let opened = move || catalogue.get()?.ok();
+        let tab = Memo::new(move |_| {
+            let has_no_pictures =
+                catalogue.get().is_some_and(|found| !found.is_ok_and(|catalogue| catalogue.has_pictures));
+            let likely = if has_no_pictures { Tab::Files } else { Tab::Sample };
+            (is_open.get() && chooser.get() == Chooser::Closed).then(|| view.read().tab.unwrap_or(likely))
+        });
         let listed = answers(
+            opening,
             move || opened().map(|_| view.read().filter.clone()),
-            async move |filter| ask!(workers.get_value(), Lane::Fixed(0), Request::Filter(filter), (Reply::Filter(samples), _) => Arc::new(samples)),
+            async move |filter| ask!(workers.get_value(), SAMPLES, Request::Filter(filter), (Reply::Filter(samples), _) => Arc::new(samples)),
         );
         let id = Memo::new(move |_| view.read().sample.clone());
-        let sample_number =
-            Memo::new(move |_| opened()?.rows.iter().position(|row| id.read().as_ref().is_none_or(|id| *id == row.id)));
-        let sample = answers(
-            move || Some((sample_number.get()?, retries.get())),
-            async move |(sample, _)| ask!(workers.get_value(), Lane::Fixed(0), Request::Sample(sample), (Reply::Sample(info), _) => Arc::new(info)),
+        let sample_number = Memo::new(move |last: Option<&Option<usize>>| match (opened()?, id.get()) {
+            (catalogue, Some(id)) => catalogue.ids.iter().position(|other| *other == id),
+            (catalogue, None) if view.read_untracked().filter.is_empty() => (!catalogue.ids.is_empty()).then_some(0),
+            // A link that has a filter starts with a sample that passes it.
+            _ => last
+                .copied()
+                .flatten()
+                .or_else(|| Some(listed.get()?.ok().and_then(|listed| listed.first().copied()).unwrap_or(0))),
+        });
+        let files = Explorer::new(
+            view,
+            opening,
+            workers,
+            Memo::new(move |_| (tab.get() == Some(Tab::Files)).then(|| retries.get())),
         );
-        let scene = Memo::new(move |_| Scene::new(sample_number.get().and(sample.get())?.ok()?, &view.read()));
-        let settings = Memo::new(move |_| Some([opened()?.fitted_settings.as_slice(), &view.read().settings].concat()));
+
+        let subject = Memo::new(move |_| match tab.get()? {
+            Tab::Sample => Some(Subject::Sample { number: sample_number.get()?, time: view.read().time }),
+            Tab::Files => {
+                let labels = files.overlay.get().and_then(Result::ok).map(|(cut, _)| cut);
+                Some(Subject::Array { image: files.shown.get().filter(|shown| shown.mode.is_picture())?.cut, labels })
+            }
+        });
+        let answer = answers(
+            opening,
+            move || Some((subject.get()?, retries.get())),
+            async move |(subject, _): (Subject, _)| {
+                let (kind, near) =
+                    (discriminant(&subject), view.read_untracked().navigation.map(|navigation| navigation.cursor));
+                let lane = if let Subject::Sample { .. } = subject { SAMPLES } else { FILES };
+                (
+                    kind,
+                    ask!(workers.get_value(), lane, Request::Scene { subject, near }, (Reply::Scene(info), _) => Arc::new(info)),
+                )
+            },
+        );
+        let described = Memo::new(move |_| {
+            answer
+                .get()
+                .filter(|(kind, _)| subject.read().as_ref().map(discriminant) == Some(*kind))
+                .map(|(_, info)| info)
+        });
+        let scene = Memo::new(move |_| Scene::new(opening.get(), described.get()?.ok()?, &view.read()));
+        // The position is kept between samples of one shape, so that they can be compared.
+        Effect::new(move |last: Option<Option<(u32, [u64; 3])>>| {
+            let (last, now) = (
+                last.flatten(),
+                scene.read().as_ref().filter(|scene| scene.is_sample()).map(|scene| (opening.get(), scene.shape)),
+            );
+            if last.zip(now).is_some_and(|(last, now)| last.0 == now.0 && last.1 != now.1) {
+                view.write().navigation = None;
+            }
+            now.or(last)
+        });
+
+        let has_answered = Memo::new(move |had: Option<&Option<u32>>| {
+            Some(opening.get())
+                .filter(|now| had == Some(&Some(*now)) || tab.get() == Some(Tab::Sample) && described.read().is_some())
+        });
+        let fitted = answers(
+            opening,
+            move || has_answered.get(),
+            async move |_| {
+                ask!(workers.get_value(), SAMPLES, Request::Fit, (Reply::Fit(settings), _) => settings)
+                    .unwrap_or_default()
+            },
+        );
+        let settings = Memo::new(move |_| Some([fitted.get()?.as_slice(), &view.read().settings].concat()));
         let form = answers(
+            opening,
             move || settings.get(),
-            async move |settings| ask!(workers.get_value(), Lane::Fixed(0), Request::Form(settings), (Reply::Form(steps), _) => Arc::new(steps)),
+            async move |settings| ask!(workers.get_value(), SAMPLES, Request::Form(settings), (Reply::Form(steps), _) => Arc::new(steps)),
         );
 
         let (hovered, active_plane) = (RwSignal::new(None), RwSignal::new(Plane::ALL[0]));
         let app = Self {
             view,
             workers,
+            opening,
+            chooser,
+            source,
+            tab,
             catalogue,
             listed,
             sample_number,
-            sample,
+            files,
+            subject,
+            described,
             scene,
+            fitted,
             settings,
             form,
             hovered,
             active_plane,
             retries,
         };
+        app.open_linked();
         Effect::new(move |timer: Option<Option<TimeoutHandle>>| {
             view.track();
             timer.flatten().inspect(|timer| timer.clear());
@@ -148,7 +204,7 @@ impl App {
     }
 
     pub(crate) fn opened(self) -> Option<Arc<Catalogue>> {
-        self.catalogue.get()?.ok()?
+        self.catalogue.get()?.ok()
     }
 
     /// Brings the URL up to date with the view.
@@ -170,17 +226,19 @@ impl App {
         });
     }
 
-    /// The position is kept between samples of one shape, so that they can be compared.
     pub(crate) fn choose_sample(self, sample: usize) {
         let Some(catalogue) = untrack(|| self.opened()) else { return };
-        let is_alike = self
-            .sample_number
-            .get_untracked()
-            .is_some_and(|old| catalogue.rows[old].shape == catalogue.rows[sample].shape);
-        self.view.update(|view| {
-            (view.sample, view.pinned) = (Some(catalogue.rows[sample].id.clone()), None);
-            view.navigation = view.navigation.filter(|_| is_alike);
-        });
+        self.view.update(|view| (view.sample, view.pinned) = (Some(catalogue.ids[sample].clone()), None));
+    }
+
+    pub(crate) fn choose_tab(self, tab: Tab) {
+        self.chooser.set(Chooser::Closed);
+        if self.tab.get_untracked() != Some(tab) {
+            self.view.update(|view| {
+                view.tab = Some(tab);
+                view.reset_picture();
+            });
+        }
     }
 
     /// Moves through the filtered list.
@@ -202,35 +260,4 @@ impl App {
         self.workers().forget();
         self.retries.update(|count| *count += 1);
     }
-}
-
-/// The answer to the latest `question`. One is asked at a time, and those that came and went meanwhile are skipped.
-/// The last answer stays until the next arrives, so nothing flickers.
-pub(crate) fn answers<Q, A>(
-    question: impl Fn() -> Option<Q> + Send + Sync + 'static,
-    ask: impl AsyncFn(Q) -> A + Copy + 'static,
-) -> ReadSignal<Option<A>>
-where
-    Q: Clone + PartialEq + Send + Sync + 'static,
-    A: Send + Sync + 'static,
-{
-    let (question, (answer, set_answer), is_asking) =
-        (Memo::new(move |_| question()), signal(None), StoredValue::new(false));
-    Effect::new(move || {
-        if question.read().is_none() || is_asking.get_value() {
-            return;
-        }
-        is_asking.set_value(true);
-        spawn_local(async move {
-            let mut asked = None;
-            while let Some(latest) =
-                question.try_get_untracked().flatten().filter(|latest| Some(latest) != asked.as_ref())
-            {
-                asked = Some(latest.clone());
-                set_answer.try_set(Some(ask(latest).await));
-            }
-            is_asking.try_set_value(false);
-        });
-    });
-    answer
 }

@@ -11,7 +11,7 @@ use lru::LruCache;
 use patchlens_compute::{Histogram, Moments};
 use patchlens_gpu::{GpuTensor, Picture};
 use patchlens_view::link::STRIP_LEN;
-use patchlens_view::protocol::{PatchInfo, PatchJob, PatchWork, Reply, Request};
+use patchlens_view::protocol::{PatchInfo, PatchJob, PatchWork, Reply, Request, SceneInfo, Subject};
 
 use crate::screen::Screen;
 use crate::state::App;
@@ -46,18 +46,26 @@ pub(crate) struct Strip {
     jobs: Memo<Vec<PatchJob>>,
     /// The last result in each place, which may be of an earlier job.
     pub(crate) cells: [RwSignal<Option<Cell>, LocalStorage>; STRIP_LEN],
+    /// The source, by its number, whose costly samples the user has asked to see patches of.
+    pub(crate) permitted: RwSignal<Option<u32>>,
     in_work: StoredValue<Vec<usize>>,
     inputs: StoredValue<RefCell<LruCache<u64, GpuTensor>>, LocalStorage>,
 }
 
 impl Strip {
     pub(crate) fn new(app: App) -> Self {
+        let permitted = RwSignal::new(None);
         let jobs = Memo::new(move |_| {
-            let (Some(sample), Some(settings), view) = (app.sample_number.get(), app.settings.get(), app.view.read())
-            else {
+            let sample = match app.described.get().and_then(Result::ok).as_deref() {
+                Some(SceneInfo { is_costly: true, .. }) if permitted.get() != Some(app.opening.get()) => None,
+                Some(SceneInfo { subject: Subject::Sample { number, .. }, .. }) => Some(*number),
+                _ => None,
+            };
+            let (Some(sample), Some(settings), view) = (sample, app.settings.get(), app.view.read()) else {
                 return Vec::new();
             };
             let job = |turn: usize| PatchJob {
+                opening: app.opening.get(),
                 sample,
                 settings: settings.clone(),
                 seed: view.seed,
@@ -69,7 +77,11 @@ impl Strip {
         });
         let (cells, inputs) =
             ([(); STRIP_LEN].map(|()| RwSignal::new_local(None)), StoredValue::new_local(LruCache::unbounded().into()));
-        Self { app, jobs, cells, in_work: StoredValue::default(), inputs }
+        Self { app, jobs, cells, permitted, in_work: StoredValue::default(), inputs }
+    }
+
+    pub(crate) fn has_jobs(self) -> bool {
+        !self.jobs.read().is_empty()
     }
 
     /// Whether a place shows the result of its present job.
@@ -83,7 +95,9 @@ impl Strip {
 
     /// What is in a place, if it is of the present sample.
     pub(crate) fn cell(self, place: usize) -> Option<Cell> {
-        self.cells[place].get().filter(|cell| Some(cell.job.sample) == self.app.sample_number.get())
+        self.cells[place].get().filter(|cell| {
+            self.jobs.read().first().is_some_and(|job| (job.opening, job.sample) == (cell.job.opening, cell.job.sample))
+        })
     }
 
     pub(crate) fn result(self, place: usize) -> Option<(Rc<PatchInfo>, Rc<Computed>)> {

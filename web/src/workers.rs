@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use futures::channel::oneshot;
+use futures::lock::Mutex;
 use js_sys::{Array, Uint8Array};
-use leptos::prelude::{document, window};
-use patchlens_view::protocol::{Answer, Message, Reply, Request};
+use leptos::prelude::window;
+use patchlens_view::protocol::{Answer, Message, Origin, Reply, Request};
 use wasm_bindgen::prelude::*;
-use web_sys::{MessageEvent, Url, Worker};
+use web_sys::{MessageEvent, Worker};
 
 const SCRIPT: &str = "worker.js";
 
@@ -36,60 +37,104 @@ pub(crate) enum Lane {
     Fixed(usize),
 }
 
+/// Finding the samples may take long, and must not hold up the Files tab.
+pub(crate) const SAMPLES: Lane = Lane::Fixed(0);
+pub(crate) const FILES: Lane = Lane::Fixed(1);
+
+#[derive(Default)]
 pub(crate) struct Workers {
-    members: Vec<Rc<Member>>,
+    members: RefCell<Vec<Rc<Member>>>,
+    /// What a new worker must be told.
+    briefing: RefCell<Vec<Array>>,
     next_id: Cell<u32>,
+    /// Held by a request that is tried again after a crash, so that it takes no other down with it.
+    suspect: Mutex<()>,
 }
 
 struct Member {
-    worker: Result<Worker, String>,
+    worker: Option<Worker>,
     state: RefCell<State>,
     waiting: RefCell<HashMap<u32, oneshot::Sender<Outcome>>>,
 }
 
+#[derive(Clone)]
 enum State {
     /// With the messages to send once it listens.
     Starting(Vec<Array>),
     Listening,
-    Broken(String),
+    /// A file can make it panic or run out of memory. Another takes its place.
+    Crashed(String),
+    Ended,
+}
+
+fn packed(id: u32, message: &Message) -> Array {
+    Array::of2(
+        &id.into(),
+        &Uint8Array::from(postcard::to_allocvec(message).expect("a message is plain data").as_slice()),
+    )
 }
 
 impl Workers {
-    pub(crate) fn start(store: Option<&str>) -> Self {
-        let base = document().base_uri().ok().flatten().unwrap_or_default();
-        let absolute = |url: &str| Url::new_with_base(url, &base).map_or_else(|_| url.to_owned(), |url| url.href());
-        let start = |_| {
-            let member = Member::start();
-            member.send(0, &Message::Open { store: store.map(absolute), session: absolute("api/session.json") });
-            member
-        };
+    /// Starts new workers, which ends whatever the old ones were doing. `files` are those of a dropped origin.
+    pub(crate) fn open(&self, origin: Origin, files: Array) {
+        self.briefing.replace(vec![packed(0, &Message::Open(origin)).concat(&Array::of1(&files))]);
         let count = (window().navigator().hardware_concurrency() as usize).clamp(2, 4);
-        Self { members: (0..count).map(start).collect(), next_id: Cell::new(1) }
+        let old = self.members.replace((0..count).map(|_| Member::start(&self.briefing.borrow())).collect());
+        old.iter().for_each(|member| member.stop(State::Ended));
     }
 
     pub(crate) fn count(&self) -> usize {
-        self.members.len()
+        self.members.borrow().len()
     }
 
     pub(crate) fn forget(&self) {
-        self.members.iter().for_each(|member| member.send(0, &Message::Forget));
+        self.briefing.borrow_mut().truncate(1);
+        self.members.borrow().iter().for_each(|member| member.post(packed(0, &Message::Forget)));
+    }
+
+    /// Passes on what the first worker has found.
+    pub(crate) fn share(&self, findings: Vec<u8>) {
+        let message = packed(0, &Message::Learn(findings));
+        self.members.borrow()[1..].iter().for_each(|member| member.post(message.clone()));
+        self.briefing.borrow_mut().push(message);
+    }
+
+    fn member(&self, lane: Lane) -> Rc<Member> {
+        let mut members = self.members.borrow_mut();
+        let number = match lane {
+            Lane::Fixed(number) => number % members.len(),
+            Lane::Idlest => (0..members.len())
+                .min_by_key(|&number| members[number].waiting.borrow().len())
+                .expect("there are workers"),
+        };
+        if matches!(*members[number].state.borrow(), State::Crashed(_)) {
+            members[number] = Member::start(&self.briefing.borrow());
+        }
+        members[number].clone()
     }
 
     pub(crate) async fn ask(&self, lane: Lane, request: Request) -> Outcome {
-        let member = match lane {
-            Lane::Fixed(number) => &self.members[number % self.members.len()],
-            Lane::Idlest => {
-                self.members.iter().min_by_key(|member| member.waiting.borrow().len()).expect("there are workers")
+        let id = self.next_id.replace(self.next_id.get().wrapping_add(1));
+        let (message, mut turn) = (packed(id, &Message::Ask(request)), None);
+        loop {
+            let (member, (sender, receiver)) = (self.member(lane), oneshot::channel());
+            member.waiting.borrow_mut().extend(member.worker.as_ref().map(|_| (id, sender)));
+            member.post(message.clone());
+            let _cancel = CancelOnDrop(&member, id);
+            if let Ok(outcome) = receiver.await {
+                return outcome;
             }
-        };
-        if let State::Broken(message) = &*member.state.borrow() {
-            return Err(message.clone());
+            let state = member.state.borrow().clone();
+            match state {
+                State::Crashed(_) if turn.is_none() => turn = Some(self.suspect.lock().await),
+                State::Crashed(cause) => {
+                    return Err(format!(
+                        "the reader stopped ({cause}); the file may be damaged, or too large for a browser"
+                    ));
+                }
+                _ => return Err("the reader could not be started; reload the page".into()),
+            }
         }
-        let (id, (sender, receiver)) = (self.next_id.replace(self.next_id.get().wrapping_add(1)), oneshot::channel());
-        member.waiting.borrow_mut().insert(id, sender);
-        member.send(id, &Message::Ask(request));
-        let _cancel = CancelOnDrop(member, id);
-        receiver.await.expect("a sender is kept until it is used")
     }
 }
 
@@ -98,38 +143,36 @@ struct CancelOnDrop<'a>(&'a Member, u32);
 impl Drop for CancelOnDrop<'_> {
     fn drop(&mut self) {
         if self.0.waiting.borrow_mut().remove(&self.1).is_some() {
-            self.0.send(self.1, &Message::Cancel);
+            self.0.post(packed(self.1, &Message::Cancel));
         }
     }
 }
 
 impl Member {
-    fn start() -> Rc<Self> {
-        let worker = Worker::new(SCRIPT).map_err(|_| "this browser cannot start a worker".to_owned());
-        let state =
-            worker.as_ref().map_or_else(|message| State::Broken(message.clone()), |_| State::Starting(Vec::new()));
-        let member = Rc::new(Self { worker, state: state.into(), waiting: RefCell::default() });
-        if let Ok(worker) = &member.worker {
+    fn start(briefing: &[Array]) -> Rc<Self> {
+        let member = Rc::new(Self {
+            worker: Worker::new(SCRIPT).ok(),
+            state: State::Starting(briefing.into()).into(),
+            waiting: RefCell::default(),
+        });
+        if let Some(worker) = &member.worker {
             let (listener, mourner) = (member.clone(), member.clone());
             let on_message =
                 Closure::<dyn Fn(MessageEvent)>::new(move |event: MessageEvent| listener.receive(event.data()));
             worker.set_onmessage(Some(on_message.into_js_value().unchecked_ref()));
-            let on_error =
-                Closure::<dyn Fn()>::new(move || mourner.break_down("it did not load, or ran out of memory"));
+            let on_error = Closure::<dyn Fn(web_sys::Event)>::new(move |event: web_sys::Event| {
+                event.prevent_default();
+                mourner.stop(State::Crashed("it did not load, or ran out of memory".into()));
+            });
             worker.set_onerror(Some(on_error.into_js_value().unchecked_ref()));
         }
         member
     }
 
-    fn send(&self, id: u32, message: &Message) {
-        let bytes = postcard::to_allocvec(message).expect("a message is plain data");
-        self.post(Array::of2(&id.into(), &Uint8Array::from(bytes.as_slice())));
-    }
-
     fn post(&self, parts: Array) {
         match (&mut *self.state.borrow_mut(), &self.worker) {
             (State::Starting(queue), _) => queue.push(parts),
-            (State::Listening, Ok(worker)) => drop(worker.post_message(&parts)),
+            (State::Listening, Some(worker)) => drop(worker.post_message(&parts)),
             _ => {}
         }
     }
@@ -137,7 +180,7 @@ impl Member {
     /// A worker sends null when it starts to listen, a string when it panics, and otherwise answers.
     fn receive(&self, data: JsValue) {
         if let Some(panic) = data.as_string() {
-            self.break_down(&panic);
+            self.stop(State::Crashed(panic));
         } else if let Ok(parts) = data.dyn_into::<Array>() {
             let sender = self.waiting.borrow_mut().remove(&(parts.get(0).as_f64().unwrap_or(0.0) as u32));
             let answer: Answer = postcard::from_bytes(&Uint8Array::from(parts.get(1)).to_vec())
@@ -150,11 +193,14 @@ impl Member {
         }
     }
 
-    fn break_down(&self, cause: &str) {
-        if !matches!(*self.state.borrow(), State::Broken(_)) {
-            let message = format!("a worker stopped ({cause}); reload the page");
-            self.waiting.take().into_values().for_each(|sender| drop(sender.send(Err(message.clone()))));
-            self.state.replace(State::Broken(message));
+    fn stop(&self, state: State) {
+        if let Some(worker) =
+            self.worker.as_ref().filter(|_| matches!(*self.state.borrow(), State::Starting(_) | State::Listening))
+        {
+            worker.set_onmessage(None);
+            worker.terminate();
+            self.state.replace(state);
+            self.waiting.take();
         }
     }
 }

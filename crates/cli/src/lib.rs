@@ -4,6 +4,7 @@
 mod commands;
 mod open;
 mod packable;
+mod place;
 mod progress;
 mod report;
 mod server;

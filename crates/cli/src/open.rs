@@ -1,16 +1,15 @@
 //! From the words of a command line to datasets, layouts and recipes.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use patchlens_dataset::document::{Document, unknown};
 use patchlens_dataset::store::Store;
 use patchlens_dataset::store::format::TREE;
 use patchlens_dataset::{Dataset, Files, Layout, LayoutChoice};
-use patchlens_formats::Folder;
 use patchlens_recipe::Recipe;
 
+use crate::place::Place;
 use crate::report::Usage;
 
 pub(crate) enum Opened {
@@ -36,28 +35,11 @@ pub(crate) enum Hdf5 {
     Library,
 }
 
-/// A store that is being added to is whole all the while, and passes.
-pub(crate) fn require_finished(path: &Path) -> Result<()> {
-    let path: std::path::PathBuf = path.components().collect();
-    let is_vacant = !path.exists() || std::fs::read_dir(&path).is_ok_and(|mut entries| entries.next().is_none());
-    if path.extension().is_some_and(|extension| extension == "unfinished")
-        || is_vacant && path.with_added_extension("unfinished").exists()
-    {
-        return Err(patchlens_dataset::Error::Unfinished(path.display().to_string()).into());
-    }
-    Ok(())
-}
-
 /// A store, or else files.
-pub(crate) fn source(path: &Path, layout: LayoutChoice, hdf5: Hdf5) -> Result<Opened> {
-    require_finished(path)?;
-    let folder = Arc::new(Folder::open(path)?);
-    if let Some(store) = Store::open(folder.clone())? {
+pub(crate) fn source(place: &Place, layout: LayoutChoice, hdf5: Hdf5) -> Result<Opened> {
+    if let Some(store) = Store::open(place.source.clone())? {
         return match layout {
-            LayoutChoice::Given(_) => {
-                Err(Usage(format!("{} is a store, which has its layout already; leave out --layout", path.display()))
-                    .into())
-            }
+            LayoutChoice::Given(_) => Err(has_layout(place)),
             _ => Ok(Opened::Store(Box::new(store))),
         };
     }
@@ -65,7 +47,11 @@ pub(crate) fn source(path: &Path, layout: LayoutChoice, hdf5: Hdf5) -> Result<Op
         Hdf5::InPlace => patchlens_formats::hdf5::reader::open,
         Hdf5::Library => patchlens_pack::libhdf5::open,
     };
-    Ok(Opened::Files(Box::new(Files::open(folder, layout, backend)?)))
+    Ok(Opened::Files(Box::new(Files::open(place.source.clone(), layout, backend)?)))
+}
+
+pub(crate) fn has_layout(store: &Place) -> anyhow::Error {
+    Usage(format!("{} is a store, which has its layout already; leave out --layout", store.path.display())).into()
 }
 
 /// A built-in layout, or a file.

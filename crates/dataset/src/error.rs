@@ -29,3 +29,14 @@ pub enum Error {
     #[error("{condition}: {cause}")]
     Filter { condition: String, cause: String },
 }
+
+impl Error {
+    /// Whether the files are sound, and only not what the layout expects.
+    pub fn is_misfit(&self) -> bool {
+        use patchlens_formats::Error::Unsupported;
+        matches!(
+            self,
+            Self::NoLayout { .. } | Self::NoArray { .. } | Self::Document(_) | Self::Format(Unsupported { .. })
+        )
+    }
+}

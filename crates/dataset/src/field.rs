@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use patchlens_formats::{Array, ArrayInfo, Fold, Picture, Region, Selection};
+use patchlens_formats::{Array, ArrayInfo, Fold, Numbers, Picture, Region, Selection};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -139,12 +139,24 @@ impl Geometry {
 pub struct Level {
     pub array: Arc<dyn Array>,
     /// How many full-resolution elements one element spans, along each axis.
-    pub factors: Vec<u64>,
+    pub factors: Vec<f64>,
 }
 
 impl Level {
     pub fn full(array: Arc<dyn Array>) -> Self {
-        Self { factors: vec![1; array.info().shape.len()], array }
+        Self { factors: vec![1.0; array.info().shape.len()], array }
+    }
+
+    /// With whole factors, as a store has them.
+    pub fn reduced(array: Arc<dyn Array>, factors: &[u64]) -> Self {
+        Self { array, factors: factors.iter().map(|&factor| factor as f64).collect() }
+    }
+
+    /// An array, and the coarser copies that its file has.
+    pub(crate) fn all(numbers: &Numbers) -> Vec<Self> {
+        let coarser =
+            numbers.levels.iter().map(|(array, factors)| Self { array: array.clone(), factors: factors.clone() });
+        std::iter::once(Self::full(numbers.array.clone())).chain(coarser).collect()
     }
 }
 
@@ -209,7 +221,7 @@ impl Field {
         self.meaning.role == Role::Labels && !self.meaning.packed && self.channels() > 1
     }
 
-    /// A box given along x, y and z, at the first time point. The result's axes are x, y, z and then `channels`.
+    /// A box given along x, y and z, at the start of any other axis. The result's axes are x, y, z and then `channels`.
     pub fn select_xyz(&self, xyz: &Region, channels: std::ops::Range<u64>) -> Selection {
         let span = |letter: char| match "xyz".find(letter) {
             Some(axis) => (xyz.start[axis], xyz.shape[axis]),
@@ -217,8 +229,9 @@ impl Field {
             None => (0, 1),
         };
         let (start, shape) = self.geometry.axes.chars().map(span).unzip();
-        let order = "xyzct".chars().filter_map(|letter| self.geometry.axis(letter)).collect();
-        Selection { order, ..Selection::of(&Region { start, shape }) }
+        let mut selection = Selection::of(&Region { start, shape });
+        selection.order.sort_by_key(|&axis| "xyzc".find(char::from(self.geometry.axes.as_bytes()[axis])).unwrap_or(4));
+        selection
     }
 
     /// As [`Self::select_xyz`] with one value a voxel: an image's `channel`, or the id of the labels. Classes of

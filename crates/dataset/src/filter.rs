@@ -43,6 +43,11 @@ impl FromStr for Condition {
 }
 
 impl Condition {
+    /// As one word of the viewer's filter.
+    pub fn as_word(&self) -> String {
+        if self.text.contains([' ', '"', '\'', '\\', '#']) { format!("{:?}", self.text) } else { self.text.clone() }
+    }
+
     fn error(&self, cause: String) -> Error {
         Error::Filter { condition: self.text.clone(), cause }
     }

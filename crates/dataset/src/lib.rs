@@ -6,7 +6,7 @@
 
 mod cache;
 mod description;
-mod display;
+pub mod display;
 pub mod document;
 mod error;
 mod field;
@@ -21,7 +21,6 @@ use std::sync::Arc;
 
 use cache::Categories;
 pub use description::{Description, FieldDescription, Form};
-pub use display::{display_id, display_values, thumbnail, value_text};
 pub use error::{Error, Result};
 pub use field::{Field, Geometry, Level, Meaning, Role};
 pub use files::{Files, LAYOUT_FILE, LayoutChoice, LeftOut, Origin, folder_hash};

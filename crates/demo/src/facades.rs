@@ -1,14 +1,12 @@
 //! House fronts that are drawn from a few numbers, as a generator's images are from a latent.
 
-use std::path::Path;
-
 use glam::{Vec3, vec2, vec3};
 use image::{ImageFormat, RgbImage};
 use patchlens_compute::Tensor;
 use serde_json::json;
 
 use crate::noise::{hashed, smooth};
-use crate::{Result, files};
+use crate::{Put, Result, files};
 
 const SIDE: u32 = 128;
 const LATENT: usize = 512;
@@ -45,7 +43,7 @@ impl Facade {
     }
 }
 
-pub(crate) fn shards(folder: &Path) -> Result {
+pub(crate) fn shards(put: Put) -> Result {
     for shard in 0..2 {
         let mut members = Vec::new();
         for number in 12 * shard..12 * shard + 12 {
@@ -55,25 +53,25 @@ pub(crate) fn shards(folder: &Path) -> Result {
             members.push((name("txt"), format!("A house of {} floors.", facade.floors()).into()));
             members.push((name("json"), json!({"floors": facade.floors()}).to_string().into()));
         }
-        files::tar(&folder.join(format!("facades-{shard:03}.tar")), &members)?;
+        put(&format!("facades-{shard:03}.tar"), files::tar(&members)?)?;
     }
     Ok(())
 }
 
-pub(crate) fn projections(folder: &Path) -> Result {
+pub(crate) fn projections(put: Put) -> Result {
     const LAYERS: usize = 12;
     for (seed, name) in
         (50..).zip(["1-Rue_du_Moulin", "8-Avenue_des_Tilleuls", "11-Boulevard_du_Port", "11-Rue_des_Vignes"])
     {
-        let (target, folder) = (Facade::new(seed), folder.join(name));
+        let target = Facade::new(seed);
         let found = Facade(
             target.0.iter().zip(Facade::new(seed + 100).0).map(|(own, miss)| 0.75 * own + 0.25 * miss).collect(),
         );
-        files::write(&folder.join("target.png"), files::encoded(&target.draw(), ImageFormat::Png)?)?;
-        files::write(&folder.join("proj.png"), files::encoded(&found.draw(), ImageFormat::Png)?)?;
-        files::npz(
-            &folder.join("projected_w.npz"),
-            &[("w", &Tensor::from_values(&[1, LAYERS, LATENT], &found.0.repeat(LAYERS)))],
+        put(&format!("{name}/target.png"), files::encoded(&target.draw(), ImageFormat::Png)?)?;
+        put(&format!("{name}/proj.png"), files::encoded(&found.draw(), ImageFormat::Png)?)?;
+        put(
+            &format!("{name}/projected_w.npz"),
+            files::npz(&[("w", &Tensor::from_values(&[1, LAYERS, LATENT], &found.0.repeat(LAYERS)))])?,
         )?;
     }
     Ok(())

@@ -1,34 +1,45 @@
 //! The demos' files, in the formats that real datasets come in.
 
-use std::fs;
 use std::io::Cursor;
-use std::path::Path;
 
 use glam::Vec3;
+use hdf5_writer::{ByteOrder, DatasetBuilder, Datatype, FilterDescription, Hdf5Builder, WriteOptions};
 use image::{ImageFormat, Rgb, RgbImage};
 use patchlens_compute::Tensor;
 use patchlens_formats::npz::NpzWriter;
 
 use crate::Result;
 
-pub(crate) fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result {
-    path.parent().map(fs::create_dir_all).transpose()?;
-    Ok(fs::write(path, bytes)?)
-}
+const GZIP: u16 = 1;
 
 /// Each tensor has its name, and whether it is compressed.
-pub(crate) fn hdf5(path: &Path, datasets: &[(&str, &Tensor, bool)]) -> Result {
-    path.parent().map(fs::create_dir_all).transpose()?;
-    Ok(patchlens_pack::libhdf5::write(path, datasets)?)
+pub(crate) fn hdf5(datasets: &[(&str, &Tensor, bool)]) -> Result<Vec<u8>> {
+    let mut file = Hdf5Builder::new();
+    for &(name, tensor, gzip) in datasets {
+        let (size, byte_order) = (tensor.dtype().size_bytes() as u8, ByteOrder::LittleEndian);
+        let datatype = match tensor.dtype().kind() {
+            'f' => Datatype::FloatingPoint { size, byte_order },
+            kind => Datatype::FixedPoint { size, signed: kind == 'i', byte_order },
+        };
+        let shape = Vec::from_iter(tensor.shape().iter().map(|&len| len as u64));
+        let mut dataset = DatasetBuilder::new(name, datatype, shape.clone()).raw_data(tensor.bytes());
+        if gzip {
+            let chunk_shape = Vec::from_iter(shape.iter().map(|&len| len.clamp(1, 32)));
+            dataset =
+                dataset.chunked(chunk_shape).filter(FilterDescription { id: GZIP, name: None, client_data: vec![1] });
+        }
+        file = file.dataset(dataset);
+    }
+    Ok(file.into_plan()?.encode(WriteOptions::default())?)
 }
 
-pub(crate) fn npz(path: &Path, arrays: &[(&str, &Tensor)]) -> Result {
+pub(crate) fn npz(arrays: &[(&str, &Tensor)]) -> Result<Vec<u8>> {
     let mut npz = NpzWriter::new(Cursor::new(Vec::new()));
     arrays.iter().try_for_each(|(name, tensor)| npz.tensor(name, tensor))?;
-    write(path, npz.finish()?.into_inner())
+    Ok(npz.finish()?.into_inner())
 }
 
-pub(crate) fn tar(path: &Path, members: &[(String, Vec<u8>)]) -> Result {
+pub(crate) fn tar(members: &[(String, Vec<u8>)]) -> Result<Vec<u8>> {
     let mut tar = tar::Builder::new(Vec::new());
     for (name, bytes) in members {
         let mut header = tar::Header::new_gnu();
@@ -36,11 +47,11 @@ pub(crate) fn tar(path: &Path, members: &[(String, Vec<u8>)]) -> Result {
         header.set_mode(0o644);
         tar.append_data(&mut header, name, &bytes[..])?;
     }
-    write(path, tar.into_inner()?)
+    Ok(tar.into_inner()?)
 }
 
-pub(crate) fn json_lines(path: &Path, rows: &[serde_json::Value]) -> Result {
-    write(path, rows.iter().map(|row| format!("{row}\n")).collect::<String>())
+pub(crate) fn json_lines(rows: &[serde_json::Value]) -> Vec<u8> {
+    rows.iter().map(|row| format!("{row}\n")).collect::<String>().into()
 }
 
 /// `colour` runs from 0 to 1, and is given each pixel's column and row.

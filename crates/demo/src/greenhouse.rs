@@ -1,14 +1,12 @@
 //! Rows of tomato plants, ray-traced for a stereo camera. Lengths are in centimetres.
 
-use std::path::Path;
-
 use glam::{Vec3, vec3};
 use image::ImageFormat;
 use patchlens_compute::{DType, Tensor};
 use rayon::prelude::*;
 
 use crate::noise::{hashed, smooth};
-use crate::{Result, files};
+use crate::{Put, Result, files};
 
 const SIZE: [u32; 2] = [306, 256];
 const BASELINE: f32 = 6.0;
@@ -91,9 +89,8 @@ fn trace(parts: &[Part], eye: Vec3, pixel: usize) -> Hit {
     hit
 }
 
-pub(crate) fn scenes(folder: &Path) -> Result {
-    let (shape, scratch, mut lists) =
-        (SIZE.map(|len| len as usize), folder.join(".scene.h5"), [String::new(), String::new()]);
+pub(crate) fn scenes(put: Put) -> Result {
+    let (shape, mut lists) = (SIZE.map(|len| len as usize), [String::new(), String::new()]);
     for shard in 0..2 {
         let mut members = Vec::new();
         for number in 4 * shard..4 * shard + 4 {
@@ -116,15 +113,11 @@ pub(crate) fn scenes(folder: &Path) -> Result {
                     ("seg_left".into(), Tensor::from_values(&[shape[1], shape[0], 3], &Vec::from_iter(ids)), true)
                 }));
             }
-            files::hdf5(
-                &scratch,
-                &Vec::from_iter(arrays.iter().map(|(name, tensor, gzip)| (name.as_str(), tensor, *gzip))),
-            )?;
-            members.push((format!("scene_{number}.h5"), std::fs::read(&scratch)?));
+            let datasets = Vec::from_iter(arrays.iter().map(|(name, tensor, gzip)| (name.as_str(), tensor, *gzip)));
+            members.push((format!("scene_{number}.h5"), files::hdf5(&datasets)?));
             lists[usize::from(number % 4 == 3)] += &format!("scene_{number}\n");
         }
-        files::tar(&folder.join(format!("data/{shard:03}.tar")), &members)?;
+        put(&format!("data/{shard:03}.tar"), files::tar(&members)?)?;
     }
-    std::fs::remove_file(scratch)?;
-    ["train.txt", "val.txt"].iter().zip(lists).try_for_each(|(name, list)| files::write(&folder.join(name), list))
+    ["train.txt", "val.txt"].iter().zip(lists).try_for_each(|(name, list)| put(name, list.into()))
 }

@@ -1,31 +1,31 @@
 //! The knee phantoms as files.
 
 use std::io::Write;
-use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use patchlens_compute::strided::{self, Layout};
 use patchlens_compute::{DType, Tensor};
 
-use crate::{Result, files, scanner};
+use crate::{Put, Result, files, scanner};
 
 /// The split, subject and visit of each sample.
 const KNEES: [(&str, u32, u32); 6] =
     [("train", 1, 0), ("train", 1, 1), ("train", 2, 0), ("train", 2, 1), ("valid", 3, 0), ("valid", 3, 1)];
 
-pub(crate) fn pairs(folder: &Path) -> Result {
-    files::write(&folder.join("dataset.toml"), include_str!("knee.toml"))?;
-    for (split, subject, visit) in KNEES {
-        let stem = folder.join(format!("{split}/{split}_{subject:03}_V{visit:02}"));
-        let (image, mask) = scanner::scan(subject, visit, 1);
-        files::hdf5(&stem.with_extension("im"), &[("data", &image, false)])?;
-        files::hdf5(&stem.with_extension("seg"), &[("data", &mask, true)])?;
+/// A browser makes them on one thread while someone waits, so it makes fewer.
+pub(crate) fn pairs(put: Put) -> Result {
+    put("dataset.toml", include_str!("knee.toml").into())?;
+    for (split, subject, visit) in KNEES.into_iter().step_by(if cfg!(target_arch = "wasm32") { 4 } else { 1 }) {
+        let (stem, (image, mask)) =
+            (format!("{split}/{split}_{subject:03}_V{visit:02}"), scanner::scan(subject, visit, 1));
+        put(&format!("{stem}.im"), files::hdf5(&[("data", &image, false)])?)?;
+        put(&format!("{stem}.seg"), files::hdf5(&[("data", &mask, true)])?)?;
     }
     Ok(())
 }
 
-pub(crate) fn nifti(folder: &Path) -> Result {
+pub(crate) fn nifti(put: Put) -> Result {
     const COARSENESS: usize = 2;
     for subject in 4..7 {
         let (image, mask) = scanner::scan(subject, 0, COARSENESS);
@@ -33,7 +33,7 @@ pub(crate) fn nifti(folder: &Path) -> Result {
         let ids: Vec<u8> = mask.bytes().chunks(mask.shape()[3]).map(first_set).collect();
         for (kind, volume) in [("images", &image), ("labels", &Tensor::from_values(image.shape(), &ids))] {
             let bytes = nifti_bytes(volume, (scanner::SPACING_MM * COARSENESS as f32).to_array())?;
-            files::write(&folder.join(format!("{kind}Tr/knee_{subject:03}.nii.gz")), bytes)?;
+            put(&format!("{kind}Tr/knee_{subject:03}.nii.gz"), bytes)?;
         }
     }
     Ok(())

@@ -17,12 +17,15 @@ pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Sen
 /// A hidden file that says that a folder is a demo's, and may be written over.
 const MARK: &str = ".patchlens-demo";
 
+/// Takes a file's path within its dataset, and its bytes.
+pub type Put<'a> = &'a mut dyn FnMut(&str, Vec<u8>) -> Result;
+
 pub struct Demo {
     pub name: &'static str,
     pub about: &'static str,
     /// The built-in recipe that suits it, with the settings that it needs.
     pub recipe: &'static [&'static str],
-    write: fn(&Path) -> Result,
+    make: fn(Put) -> Result,
 }
 
 const SMALL_PATCHES: &[&str] = &["volume-patches", "shape=32", "position=uniform", "clip=inf"];
@@ -33,36 +36,26 @@ pub const DEMOS: [Demo; 10] = [
         name: "knee",
         about: "MRI volumes and masks",
         recipe: &["volume-patches", "shape=64", "position=uniform"],
-        write: knees::pairs,
+        make: knees::pairs,
     },
-    Demo { name: "knee-nifti", about: "NIfTI volumes and labels", recipe: SMALL_PATCHES, write: knees::nifti },
-    Demo { name: "nuclei", about: "an npz file a sample", recipe: SMALL_PATCHES, write: slides::nuclei },
-    Demo { name: "zoom", about: "images with feature maps", recipe: &["feature-maps"], write: slides::zoom },
-    Demo { name: "tiles", about: "images with text and tokens", recipe: &["image-tiles"], write: slides::tiles },
-    Demo { name: "bags", about: "slides as bags of features", recipe: &["feature-bags"], write: slides::bags },
+    Demo { name: "knee-nifti", about: "NIfTI volumes and labels", recipe: SMALL_PATCHES, make: knees::nifti },
+    Demo { name: "nuclei", about: "an npz file a sample", recipe: SMALL_PATCHES, make: slides::nuclei },
+    Demo { name: "zoom", about: "images with feature maps", recipe: &["feature-maps"], make: slides::zoom },
+    Demo { name: "tiles", about: "images with text and tokens", recipe: &["image-tiles"], make: slides::tiles },
+    Demo { name: "bags", about: "slides as bags of features", recipe: &["feature-bags"], make: slides::bags },
     Demo {
         name: "patch-rows",
         about: "one HDF5 file, a row a sample",
         recipe: &["image-batches", "size=48"],
-        write: slides::rows,
+        make: slides::rows,
     },
-    Demo {
-        name: "stereo",
-        about: "stereo scenes in tar shards",
-        recipe: &["stereo-scenes"],
-        write: greenhouse::scenes,
-    },
-    Demo {
-        name: "facades",
-        about: "WebDataset shards",
-        recipe: &["image-batches", "size=128"],
-        write: facades::shards,
-    },
+    Demo { name: "stereo", about: "stereo scenes in tar shards", recipe: &["stereo-scenes"], make: greenhouse::scenes },
+    Demo { name: "facades", about: "WebDataset shards", recipe: &["image-batches", "size=128"], make: facades::shards },
     Demo {
         name: "projections",
         about: "targets, projections and latents",
         recipe: &["image-batches", "fields.image=target"],
-        write: facades::projections,
+        make: facades::projections,
     },
 ];
 
@@ -72,8 +65,16 @@ impl Demo {
         folder.join(MARK).exists()
     }
 
+    pub fn make(&self, put: Put) -> Result {
+        (self.make)(put)
+    }
+
     pub fn write(&self, folder: &Path) -> Result {
-        files::write(&folder.join(MARK), self.name)?;
-        (self.write)(folder)
+        let mut put = |key: &str, bytes: Vec<u8>| {
+            folder.join(key).parent().map(std::fs::create_dir_all).transpose()?;
+            Ok(std::fs::write(folder.join(key), bytes)?)
+        };
+        put(MARK, self.name.into())?;
+        self.make(&mut put)
     }
 }

@@ -1,7 +1,5 @@
 //! The kinds of dataset that are cut from slides.
 
-use std::path::Path;
-
 use glam::{Vec2, vec2};
 use image::{ImageFormat, RgbImage};
 use patchlens_compute::{DType, Tensor};
@@ -10,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::noise::{hashed, smooth};
 use crate::tissue::Tissue;
-use crate::{Result, files};
+use crate::{Put, Result, files};
 
 const QUESTION: &str = "Is there tumour in this section?";
 
@@ -27,7 +25,7 @@ fn words(tissue: &Tissue, middle: Vec2) -> Value {
     json!({"text": text, "question": QUESTION, "answer": if has_tumour { "yes" } else { "no" }, "input_ids": ids})
 }
 
-pub(crate) fn nuclei(folder: &Path) -> Result {
+pub(crate) fn nuclei(put: Put) -> Result {
     const SIDE: usize = 192;
     for number in 0..8 {
         let tissue = Tissue(number);
@@ -36,20 +34,17 @@ pub(crate) fn nuclei(folder: &Path) -> Result {
         let (image, mask) =
             (files::pixels(&view(&tissue, [SIDE as u32; 2], 1.0)), Tensor::from_values(&[SIDE; 2], &ids));
         let split = if number < 6 { "train" } else { "val" };
-        files::npz(&folder.join(format!("{split}/field_{number}.npz")), &[("image", &image), ("mask", &mask)])?;
+        put(&format!("{split}/field_{number}.npz"), files::npz(&[("image", &image), ("mask", &mask)])?)?;
     }
     Ok(())
 }
 
-pub(crate) fn zoom(folder: &Path) -> Result {
+pub(crate) fn zoom(put: Put) -> Result {
     const FEATURES: usize = 1024;
     for (level, side) in [("20x", 1), ("10x", 2), ("5x", 4), ("2_5x", 8), ("1_25x", 16)] {
         for number in 0..4 {
-            let (tissue, stem) = (Tissue(20 + number), folder.join(format!("data/{level}/{number}")));
-            files::write(
-                &stem.with_extension("jpg"),
-                files::encoded(&view(&tissue, [256; 2], side as f32), ImageFormat::Jpeg)?,
-            )?;
+            let (tissue, stem) = (Tissue(20 + number), format!("data/{level}/{number}"));
+            put(&format!("{stem}.jpg"), files::encoded(&view(&tissue, [256; 2], side as f32), ImageFormat::Jpeg)?)?;
             let cell = |n: usize| {
                 tissue.features(256.0 * vec2((n % side) as f32, (n / side) as f32), 256.0, FEATURES).collect()
             };
@@ -58,24 +53,24 @@ pub(crate) fn zoom(folder: &Path) -> Result {
                 (0..FEATURES).flat_map(|feature| cells.iter().map(move |cell| cell[feature])).collect();
             let (shape, mut bytes) = (if side == 1 { vec![FEATURES] } else { vec![FEATURES, side * side] }, Vec::new());
             npy::write(&mut bytes, &Tensor::from_values(&shape, &values).cast(DType::Float16))?;
-            files::write(&stem.with_file_name(format!("{number}_ssl_feat.npy")), bytes)?;
+            put(&format!("{stem}_ssl_feat.npy"), bytes)?;
         }
     }
     Ok(())
 }
 
-pub(crate) fn tiles(folder: &Path) -> Result {
+pub(crate) fn tiles(put: Put) -> Result {
     let mut rows = Vec::new();
     for (number, size) in (0..).zip([[448, 448], [672, 448], [300, 200], [1200, 900], [1100, 400], [500, 700]]) {
         let (tissue, name) = (Tissue(40 + number), format!("section_{number}.jpg"));
-        files::write(&folder.join(&name), files::encoded(&view(&tissue, size, 1.0), ImageFormat::Jpeg)?)?;
+        put(&name, files::encoded(&view(&tissue, size, 1.0), ImageFormat::Jpeg)?)?;
         rows.push(words(&tissue, vec2(size[0] as f32, size[1] as f32) / 2.0));
         rows[number as usize]["file_name"] = name.into();
     }
-    files::json_lines(&folder.join("metadata.jsonl"), &rows)
+    put("metadata.jsonl", files::json_lines(&rows))
 }
 
-pub(crate) fn bags(folder: &Path) -> Result {
+pub(crate) fn bags(put: Put) -> Result {
     const FEATURES: usize = 512;
     let mut rows = Vec::new();
     for number in 0..5 {
@@ -91,26 +86,26 @@ pub(crate) fn bags(folder: &Path) -> Result {
                 corners.iter().flat_map(|&corner| tissue.features(point(corner), side as f32, FEATURES)).collect();
             let features = Tensor::from_values(&[corners.len(), FEATURES], &features);
             let coords = Tensor::from_values(&[corners.len(), 2], corners.as_flattened());
-            files::hdf5(
-                &folder.join(format!("level{level}/{id}.h5")),
-                &[("features", &features, false), ("coords", &coords, false)],
+            put(
+                &format!("level{level}/{id}.h5"),
+                files::hdf5(&[("features", &features, false), ("coords", &coords, false)])?,
             )?;
         }
         rows.push(words(&tissue, Vec2::splat(4096.0)));
         rows[number as usize]["id"] = id.into();
     }
-    files::json_lines(&folder.join("metadata.jsonl"), &rows)
+    put("metadata.jsonl", files::json_lines(&rows))
 }
 
-pub(crate) fn rows(folder: &Path) -> Result {
+pub(crate) fn rows(put: Put) -> Result {
     const COUNT: usize = 64;
     const SIDE: u32 = 48;
     let tissues = || (100..).take(COUNT).map(Tissue);
     let images: Vec<u8> = tissues().flat_map(|tissue| view(&tissue, [SIDE; 2], 2.0).into_raw()).collect();
     let labels: Vec<u8> = tissues().map(|tissue| (tissue.crowding(Vec2::splat(SIDE as f32)) > 0.5).into()).collect();
     let images = Tensor::from_values(&[COUNT, SIDE as usize, SIDE as usize, 3], &images);
-    files::hdf5(
-        &folder.join("patches.h5"),
-        &[("images", &images, true), ("tumour", &Tensor::from_values(&[COUNT], &labels), false)],
+    put(
+        "patches.h5",
+        files::hdf5(&[("images", &images, true), ("tumour", &Tensor::from_values(&[COUNT], &labels), false)])?,
     )
 }

@@ -56,8 +56,29 @@ impl Piece {
     }
 }
 
+/// How an array lies in its file, which decides what a read costs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Stored {
+    /// The least box that is worth a read: a chunk, or a short run of the file.
+    pub grain: Vec<u64>,
+    pub is_chunked: bool,
+    pub filters: Vec<String>,
+    /// If it is known without reading.
+    pub size_bytes: Option<u64>,
+}
+
+impl Stored {
+    pub fn in_chunks(info: &ArrayInfo) -> Self {
+        Self { grain: info.chunk_shape.clone(), is_chunked: true, ..Self::default() }
+    }
+}
+
 pub trait Array: Send + Sync {
     fn info(&self) -> &ArrayInfo;
+
+    fn stored(&self) -> Stored {
+        Stored::in_chunks(self.info())
+    }
 
     /// The metadata that `plan(region)` would have to read, for a caller that can fetch it ahead.
     fn indexes(&self, _region: &Region) -> Result<Vec<Extent>> {
@@ -97,6 +118,11 @@ impl Transposed {
 impl Array for Transposed {
     fn info(&self) -> &ArrayInfo {
         &self.info
+    }
+
+    fn stored(&self) -> Stored {
+        let stored = self.inner.stored();
+        Stored { grain: self.order.iter().map(|&axis| stored.grain[axis]).collect(), ..stored }
     }
 
     fn indexes(&self, region: &Region) -> Result<Vec<Extent>> {

@@ -6,8 +6,9 @@ use patchlens_compute::DType;
 use serde_json::{Map, Value};
 
 use crate::contiguous::Contiguous;
-use crate::hdf5::{self, Backend, Dataset, MemberKind};
+use crate::hdf5::{self, Backend, Dataset, Member, MemberKind};
 use crate::source::Index;
+use crate::zarr::Hierarchy;
 use crate::{Array, ArrayInfo, Blob, Encoding, Result, foreign, nifti, npy};
 
 /// What lies at one path of a file.
@@ -20,25 +21,44 @@ pub enum Item {
 }
 
 /// An array, and what its file says of how it lies in space.
+#[derive(Clone)]
 pub struct Numbers {
     pub array: Arc<dyn Array>,
-    pub axes: Option<&'static str>,
+    pub axes: Option<String>,
     /// With its unit, which may be empty.
-    pub spacing: Option<(Vec<f64>, &'static str)>,
+    pub spacing: Option<(Vec<f64>, String)>,
     /// From an index along x, y and z to a place in the world.
     pub affine: Option<[[f64; 4]; 3]>,
+    /// Coarser copies, each with how many elements one of its own spans along each axis.
+    pub levels: Vec<(Arc<dyn Array>, Vec<f64>)>,
 }
 
-/// Runs of bytes, each a text or an encoded image: a single one, or a list.
+/// Runs of bytes, each a text or an encoded image.
 pub struct Strings {
     pub shape: Vec<u64>,
-    /// One of them, which may be padded with zeros.
+    /// One of them by its number in row-major order. It may be padded with zeros.
     pub get: Box<dyn Fn(u64) -> Result<Vec<u8>> + Send + Sync>,
+}
+
+/// Elements of any type, as text to show.
+pub struct Cells {
+    /// If the elements are records, the last axis is their `fields`.
+    pub shape: Vec<u64>,
+    pub fields: Vec<String>,
+    pub type_name: String,
+    pub stored: Option<crate::Stored>,
+    pub get: Box<dyn Fn(&[u64]) -> Result<String> + Send + Sync>,
 }
 
 impl From<Arc<dyn Array>> for Item {
     fn from(array: Arc<dyn Array>) -> Self {
-        Self::Numbers(Numbers { array, axes: None, spacing: None, affine: None })
+        Self::Numbers(Numbers::plain(array))
+    }
+}
+
+impl Numbers {
+    pub fn plain(array: Arc<dyn Array>) -> Self {
+        Self { array, axes: None, spacing: None, affine: None, levels: Vec::new() }
     }
 }
 
@@ -50,6 +70,7 @@ pub struct Container {
 enum Kind {
     Hdf5(Box<dyn hdf5::File>),
     Npz(Index),
+    Zarr(Hierarchy),
     Npy,
     Nifti { is_gzipped: bool },
     Picture,
@@ -57,6 +78,9 @@ enum Kind {
 
 impl Container {
     pub fn open(blob: Arc<dyn Blob>, backend: Backend) -> Result<Self> {
+        if let Some((source, marker)) = blob.zarr() {
+            return Ok(Self { kind: Kind::Zarr(Hierarchy::new(blob.name().into(), source, marker)), blob });
+        }
         if let Some(refusal) = foreign::refusal(blob.name()) {
             return Err(refusal);
         }
@@ -81,7 +105,35 @@ impl Container {
 
     /// Whether the file is one array, whose path is empty.
     pub fn is_single(&self) -> bool {
-        !matches!(self.kind, Kind::Hdf5(_) | Kind::Npz(_))
+        match &self.kind {
+            Kind::Zarr(hierarchy) => hierarchy.is_array(),
+            kind => !matches!(kind, Kind::Hdf5(_) | Kind::Npz(_)),
+        }
+    }
+
+    pub(crate) fn format_name(&self) -> &'static str {
+        match self.kind {
+            Kind::Hdf5(_) => "HDF5",
+            Kind::Npz(_) => "npz",
+            Kind::Zarr(_) => "Zarr",
+            Kind::Npy => "npy",
+            Kind::Nifti { .. } => "NIfTI",
+            Kind::Picture => "image",
+        }
+    }
+
+    pub(crate) fn members(&self, group: &str) -> Result<Vec<Member>> {
+        match &self.kind {
+            _ if self.is_single() => Ok(Vec::new()),
+            Kind::Hdf5(file) => file.members(group),
+            Kind::Zarr(hierarchy) => hierarchy.members(group),
+            _ => Ok(self.leaves()?.into_iter().map(|(name, kind)| Member { name, kind }).collect()),
+        }
+    }
+
+    /// What lies at `path`, if it is in HDF5.
+    pub(crate) fn cells(&self, path: &str) -> Option<Result<Cells>> {
+        matches!(self.kind, Kind::Hdf5(_)).then(|| hdf5::cells::open(self.blob.clone(), path))
     }
 
     /// What messages call the array at `path`.
@@ -97,6 +149,7 @@ impl Container {
         };
         match &self.kind {
             Kind::Hdf5(file) => hdf5::leaves(&**file),
+            Kind::Zarr(hierarchy) => hierarchy.leaves(),
             Kind::Npz(index) => Ok(index.names().into_iter().map(leaf).collect()),
             _ => Ok(vec![(String::new(), MemberKind::Dataset)]),
         }
@@ -104,8 +157,10 @@ impl Container {
 
     /// The shape and dtype at `path`, which costs less than opening it.
     pub fn describe(&self, path: &str) -> Result<Dataset> {
-        if let Kind::Hdf5(file) = &self.kind {
-            return file.dataset(path);
+        match &self.kind {
+            Kind::Hdf5(file) => return file.dataset(path),
+            Kind::Zarr(hierarchy) => return hierarchy.describe(path),
+            _ => {}
         }
         Ok(match self.item(path)? {
             Item::Numbers(Numbers { array, .. }) => {
@@ -121,9 +176,10 @@ impl Container {
         match &self.kind {
             Kind::Hdf5(file) => match file.dataset(path)?.dtype {
                 Ok(_) => Ok(file.array(path)?.into()),
-                Err(what) => Ok(hdf5::reader::strings(blob, path)?.map_or(Item::Other(what), Item::Strings)),
+                Err(what) => Ok(hdf5::cells::strings(blob, path)?.map_or(Item::Other(what), Item::Strings)),
             },
             Kind::Npz(index) => npy::open(index.open(blob, &format!("{path}.npy"))?),
+            Kind::Zarr(hierarchy) => hierarchy.item(path),
             Kind::Npy => npy::open(blob),
             Kind::Nifti { is_gzipped } => nifti::open(blob, *is_gzipped).map(Item::Numbers),
             Kind::Picture => {
@@ -133,8 +189,12 @@ impl Container {
         }
     }
 
-    /// Only HDF5 has attributes.
+    /// Only HDF5 and Zarr have attributes.
     pub fn attributes(&self, path: &str) -> Result<Map<String, Value>> {
-        if let Kind::Hdf5(file) = &self.kind { file.attributes(path) } else { Ok(Map::new()) }
+        match &self.kind {
+            Kind::Hdf5(file) => file.attributes(path),
+            Kind::Zarr(hierarchy) => hierarchy.attributes(path),
+            _ => Ok(Map::new()),
+        }
     }
 }

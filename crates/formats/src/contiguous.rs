@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::{Array, ArrayInfo, Blob, Content, Error, Extent, Piece, Region, Result, Transposed};
+use crate::{Array, ArrayInfo, Blob, Content, Error, Extent, Piece, Region, Result, Stored, Transposed};
 
 /// Reading this many unwanted bytes costs about as much as one more read.
 const MAX_GAP_BYTES: u64 = 8 << 10;
@@ -46,6 +46,15 @@ impl Contiguous {
 impl Array for Contiguous {
     fn info(&self) -> &ArrayInfo {
         &self.info
+    }
+
+    fn stored(&self) -> Stored {
+        let (mut grain, mut room) = (self.info.shape.clone(), MAX_GAP_BYTES / self.info.dtype.size_bytes() as u64);
+        for len in grain.iter_mut().rev() {
+            *len = room.min(*len).max(1);
+            room /= *len;
+        }
+        Stored { grain, size_bytes: Some(self.info.size_bytes()), ..Stored::default() }
     }
 
     /// A piece is a range of one axis with everything inside it: the outermost axis that wastes little.

@@ -19,6 +19,12 @@ pub enum Error {
     /// The bytes may be sound, but patchlens cannot read them.
     #[error("{place}: {cause}")]
     Unsupported { place: String, cause: String },
+    /// An error that was kept as its message.
+    #[error("{0}")]
+    Told(String),
+    /// The bytes are on a server, which did not give them.
+    #[error("{place}: {cause}")]
+    Unreachable { place: String, cause: String },
 }
 
 impl Error {
@@ -36,6 +42,10 @@ impl Error {
 
     pub fn unsupported(place: impl Display, cause: impl Display) -> Self {
         Self::Unsupported { place: place.to_string(), cause: cause.to_string() }
+    }
+
+    pub fn unreachable(place: impl Display, cause: impl Display) -> Self {
+        Self::Unreachable { place: place.to_string(), cause: cause.to_string() }
     }
 
     /// A read ran past the end of the file.

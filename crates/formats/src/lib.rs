@@ -6,6 +6,7 @@
 //! starts no thread.
 
 mod array;
+pub mod browse;
 mod container;
 mod contiguous;
 mod error;
@@ -22,14 +23,17 @@ mod source;
 pub mod table;
 pub mod zarr;
 
-pub use array::{Array, ArrayInfo, Content, InMemory, Piece, Transposed};
-pub use container::{Container, Item, Numbers, Strings};
+pub use array::{Array, ArrayInfo, Content, InMemory, Piece, Stored, Transposed};
+pub use container::{Cells, Container, Item, Numbers, Strings};
 pub use error::{Error, Result};
-pub use parts::{Rows, Run};
+pub use parts::{Rows, Run, extents_under};
 pub use picture::{Encoding, Header, Picture};
 pub use read::{Fold, Read, Selection, read_region};
 pub use region::Region;
-pub use source::{Archives, Blob, Extent, Folder, Local, Memory, Source};
+pub use source::{
+    Archives, Blob, Child, Extent, Folder, Listed, Local, Memory, Picked, Source, Web, children_among, escaped,
+    is_hidden,
+};
 
 /// A shape as people write it: `384×384×160`.
 pub fn shape_text<T: ToString>(shape: &[T]) -> String {

@@ -11,7 +11,9 @@ use patchlens_compute::{DType, Fresh, convert};
 use crate::contiguous::Contiguous;
 use crate::parts::extents_under;
 use crate::source::{Inflated, Stream, Wrapping};
-use crate::{Array, ArrayInfo, Blob, Content, Error, Extent, Numbers, Piece, Region, Result, foreign, read_region};
+use crate::{
+    Array, ArrayInfo, Blob, Content, Error, Extent, Numbers, Piece, Region, Result, Stored, foreign, read_region,
+};
 
 const HEADER_BYTES: usize = 348;
 const VERSION_2_BYTES: u32 = 540;
@@ -66,8 +68,12 @@ pub(crate) fn open(mut blob: Arc<dyn Blob>, is_gzipped: bool) -> Result<Numbers>
     let unit = ["", "meter", "millimeter", "micrometer"].get(usize::from(header.xyzt_units & 7)).unwrap_or(&"");
     Ok(Numbers {
         array,
-        axes: ["xy", "xyz", "xyzc", "xyztc"].into_iter().find(|axes| axes.len() == rank),
-        spacing: Some((header.pixdim[1..=rank.min(3)].iter().map(|step| decimal(step.abs())).collect(), unit)),
+        axes: ["xy", "xyz", "xyzc", "xyztc"].into_iter().find(|axes| axes.len() == rank).map(Into::into),
+        levels: Vec::new(),
+        spacing: Some((
+            header.pixdim[1..=rank.min(3)].iter().map(|step| decimal(step.abs())).collect(),
+            unit.to_string(),
+        )),
         affine: affine(&header),
     })
 }
@@ -108,6 +114,10 @@ struct Scaled {
 impl Array for Scaled {
     fn info(&self) -> &ArrayInfo {
         &self.info
+    }
+
+    fn stored(&self) -> Stored {
+        Stored { filters: vec!["scaled".into()], ..self.stored.stored() }
     }
 
     fn indexes(&self, region: &Region) -> Result<Vec<Extent>> {

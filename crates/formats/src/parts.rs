@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use patchlens_compute::Tensor;
 
-use crate::{Array, ArrayInfo, Content, Extent, InMemory, Piece, Region, Result, read_region};
+use crate::{Array, ArrayInfo, Content, Extent, InMemory, Piece, Region, Result, Stored, read_region};
 
 /// The rows that share their chunks are kept together if they are no larger than this.
 const MAX_SLAB_BYTES: u64 = 64 << 20;
 
 /// Everything that a read of `region` fetches, for an array that reads another within its `decode`.
-pub(crate) fn extents_under(array: &dyn Array, region: &Region) -> Result<Vec<Extent>> {
+pub fn extents_under(array: &dyn Array, region: &Region) -> Result<Vec<Extent>> {
     let pieces = if region.is_empty() { Vec::new() } else { array.plan(region)? };
     Ok(array.indexes(region)?.into_iter().chain(pieces.iter().filter_map(Piece::extent).cloned()).collect())
 }
@@ -74,6 +74,11 @@ impl Row {
 impl Array for Row {
     fn info(&self) -> &ArrayInfo {
         &self.info
+    }
+
+    fn stored(&self) -> Stored {
+        let whole = self.rows.array.stored();
+        Stored { grain: whole.grain[1..].into(), size_bytes: None, ..whole }
     }
 
     fn indexes(&self, region: &Region) -> Result<Vec<Extent>> {

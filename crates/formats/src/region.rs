@@ -68,6 +68,15 @@ impl Region {
         self.cells(&cell_shape).indices().map(move |index| Self::cell(&index, &cell_shape).intersection(&region))
     }
 
+    /// The index that is `number` in row-major order.
+    pub fn nth_index(&self, mut number: u64) -> Vec<u64> {
+        let mut index = self.start.clone();
+        for (along, len) in index.iter_mut().zip(&self.shape).rev() {
+            (*along, number) = (*along + number % len, number / len);
+        }
+        index
+    }
+
     /// Every index within, in row-major order.
     pub fn indices(self) -> impl Iterator<Item = Vec<u64>> {
         std::iter::successors((!self.is_empty()).then(|| self.start.clone()), move |index| {

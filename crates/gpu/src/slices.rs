@@ -79,6 +79,8 @@ pub struct Panel<'a> {
     pub image: Option<Layer<'a>>,
     /// The values at the two ends of the colour map.
     pub window: [f32; 2],
+    /// Whether the image has ten bits each of red, green and blue, which the window then spans from 0 to 1.
+    pub is_colour: bool,
     pub labels: Option<Layer<'a>>,
     pub labels_are_floats: bool,
     /// Whether the labels only say "something is here", and get the last label colour.
@@ -172,7 +174,9 @@ impl SliceRenderer {
             }
             let [image_bounds, label_bounds] =
                 [panel.image, panel.labels].map(|layer| layer.map_or([-2.0, -2.0, -1.0, -1.0], |layer| layer.bounds));
-            let flags = u32::from(panel.labels_are_floats) | u32::from(panel.labels_are_binary) << 1;
+            let flags = u32::from(panel.labels_are_floats)
+                | u32::from(panel.labels_are_binary) << 1
+                | u32::from(panel.is_colour) << 2;
             let values = Uniforms {
                 image_bounds,
                 label_bounds,

@@ -11,6 +11,10 @@ struct Panel {
 
 const LABELS_ARE_FLOATS = 1u;
 const LABELS_ARE_BINARY = 2u;
+const IS_COLOUR = 4u;
+
+// The greatest value of each part of a colour. Any of the top two bits means that it is not finite.
+const COLOUR_STEPS = 1020.0;
 
 // The one NaN that means "not loaded yet". Every other NaN or infinity is in the data, and stands out.
 const NOT_LOADED = 0xffffffffu;
@@ -39,8 +43,13 @@ fn is_within(share: vec2f) -> bool {
 }
 
 fn shade(bits: u32) -> vec3f {
-    if (bits & EXPONENT) == EXPONENT {
+    let is_colour = (panel.flags & IS_COLOUR) != 0u;
+    if select((bits & EXPONENT) == EXPONENT, bits >> 30u != 0u, is_colour) {
         return select(NOT_FINITE_COLOUR, NOT_LOADED_COLOUR, bits == NOT_LOADED);
+    }
+    if is_colour {
+        let shares = vec3f((vec3u(bits) >> vec3u(0u, 10u, 20u)) & vec3u(0x3ffu)) / COLOUR_STEPS;
+        return saturate((shares - panel.window.x) / (panel.window.y - panel.window.x));
     }
     let level = saturate((bitcast<f32>(bits) - panel.window.x) / (panel.window.y - panel.window.x));
     return textureLoad(colours, vec2u(u32(level * 255.0 + 0.5), 0u), 0).rgb;

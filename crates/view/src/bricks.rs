@@ -9,6 +9,9 @@ use crate::protocol::BrickKey;
 /// Bricks asked of a worker at once. It joins the requests of those that are neighbours in the file.
 const BATCH: usize = 16;
 
+/// A batch ends early once it reads this much, so that a slow picture appears piece by piece.
+const BATCH_BYTES: u64 = 16 << 20;
+
 /// What even a brick of zeros costs, so that their number is bounded too.
 const OVERHEAD_BYTES: usize = 128;
 
@@ -40,13 +43,14 @@ impl Bricks {
     }
 
     /// Marks the most urgent missing bricks of one layer and level as loading.
-    pub fn next_batch(&mut self) -> Option<Vec<BrickKey>> {
+    pub fn next_batch(&mut self, read_bytes: impl Fn(&BrickKey) -> u64) -> Option<Vec<BrickKey>> {
         let is_missing =
             |key: &BrickKey| !(self.ready.contains(key) || self.loading.contains(key) || self.failed.contains_key(key));
         let mut missing = self.wanted.iter().copied().filter(is_missing).peekable();
         let first = *missing.peek()?;
+        let count = (BATCH_BYTES / read_bytes(&first).max(1)).clamp(1, BATCH as u64) as usize;
         let batch: Vec<BrickKey> =
-            missing.take_while(|key| BrickKey { index: first.index, ..*key } == first).take(BATCH).collect();
+            missing.take_while(|key| BrickKey { index: first.index, ..*key } == first).take(count).collect();
         self.loading.extend(&batch);
         Some(batch)
     }
@@ -100,24 +104,24 @@ mod tests {
     use super::*;
 
     fn key(level: usize, x: u64) -> BrickKey {
-        BrickKey { sample: 0, layer: 0, channel: 0, level, index: [x, 0, 0] }
+        BrickKey { scene: 0, layer: 0, channel: 0, level, index: [x, 0, 0] }
     }
 
     #[test]
     fn bricks_are_asked_for_once_in_order_and_dropped_when_stale() {
         let mut bricks = Bricks::new(1 << 20);
         bricks.want([key(2, 0), key(0, 0), key(0, 1), key(2, 0)]);
-        assert_eq!(bricks.next_batch().unwrap(), [key(2, 0)]);
-        let fine = bricks.next_batch().unwrap();
-        assert_eq!((fine.len(), bricks.next_batch()), (2, None));
+        assert_eq!(bricks.next_batch(|_| 1).unwrap(), [key(2, 0)]);
+        let fine = bricks.next_batch(|_| 1).unwrap();
+        assert_eq!((fine.len(), bricks.next_batch(|_| 1)), (2, None));
         assert!(!bricks.abandon_if_stale(&fine));
 
         bricks.want([key(2, 0)]);
         assert!(bricks.abandon_if_stale(&fine));
         bricks.finish(key(2, 0), Err("lost".into()));
-        assert_eq!((bricks.next_batch(), bricks.failure(&key(2, 0))), (None, Some("lost")));
+        assert_eq!((bricks.next_batch(|_| 1), bricks.failure(&key(2, 0))), (None, Some("lost")));
         bricks.retry();
-        assert_eq!(bricks.next_batch().unwrap(), [key(2, 0)]);
+        assert_eq!(bricks.next_batch(|_| 1).unwrap(), [key(2, 0)]);
     }
 
     #[test]
@@ -126,9 +130,9 @@ mod tests {
         for x in 0..10 {
             bricks.want([key(1, 0), key(0, x)]);
             bricks
-                .next_batch()
+                .next_batch(|_| 1)
                 .into_iter()
-                .chain(bricks.next_batch())
+                .chain(bricks.next_batch(|_| 1))
                 .flatten()
                 .for_each(|key| bricks.finish(key, Ok(vec![1; 1000])));
         }

@@ -4,10 +4,13 @@
 pub mod bricks;
 pub mod camera;
 pub mod colours;
+pub mod cut;
 pub mod link;
+pub mod plot;
 pub mod protocol;
 pub mod session;
 pub mod slice;
+pub mod tree;
 pub mod window;
 
 /// A number with about four significant digits, for labels.
@@ -20,6 +23,17 @@ pub fn short_number(value: f64) -> String {
         }
         _ => format!("{value:.2e}"),
     }
+}
+
+/// Such as `1.2 GB`.
+pub fn size_text(size_bytes: u64) -> String {
+    let power = (size_bytes.max(1).ilog10() / 3).min(5);
+    let amount = size_bytes as f64 / 1000f64.powi(power as i32);
+    format!(
+        "{amount:.*} {}",
+        usize::from(power > 0 && amount < 9.95),
+        ["B", "kB", "MB", "GB", "TB", "PB"][power as usize]
+    )
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use crate::camera::Navigation;
 use crate::colours::COLOUR_MAPS;
+use crate::cut::Mode;
 use crate::protocol::Settings;
 
 /// The patches in the strip.
@@ -17,17 +18,42 @@ pub enum Tier {
     Cpu,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tab {
+    Sample,
+    Files,
+}
+
+impl Tab {
+    /// Each with its name in a link, and its label.
+    pub const ALL: [(Self, &str, &str); 2] = [(Self::Sample, "sample", "Sample"), (Self::Files, "files", "Files")];
+}
+
+/// What a source starts with if it is a demo's name, or that of something dropped.
+pub const DEMO: &str = "demo:";
+pub const DROPPED: &str = "dropped:";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct View {
-    /// The URL of a store, in place of the server's.
+    /// A URL, in place of the server's source.
     pub source: Option<String>,
+    /// If absent, it follows whether the source has samples to draw.
+    pub tab: Option<Tab>,
+    /// In the Files tab: the chosen node's address, how it is shown, and the address of its labels.
+    pub file: Option<String>,
+    pub mode: Option<Mode>,
+    pub axes: Option<String>,
+    pub index: Vec<u64>,
+    pub overlay: Option<String>,
     pub tier: Option<Tier>,
     pub filter: String,
     /// The sample's id, and the names of the fields shown. If absent, the first of each.
     pub sample: Option<String>,
     pub image: Option<String>,
     pub labels: Option<String>,
-    pub channel: u64,
+    /// If absent, colours or else the first.
+    pub channel: Option<u64>,
+    pub time: u64,
     /// If absent, these two follow the sample.
     pub navigation: Option<Navigation>,
     pub window: Option<[f64; 2]>,
@@ -60,6 +86,14 @@ fn joined<T: ToString>(values: impl IntoIterator<Item = T>) -> String {
     values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(",")
 }
 
+fn named<T: Copy>(all: &[(T, &str, &str)], name: Option<&str>) -> Option<T> {
+    all.iter().find(|(_, own, _)| Some(*own) == name).map(|(value, ..)| *value)
+}
+
+fn name_of<T: Copy + PartialEq>(all: &[(T, &str, &str)], value: Option<T>) -> Option<String> {
+    all.iter().find(|(own, ..)| Some(*own) == value).map(|(_, name, _)| (*name).into())
+}
+
 impl View {
     pub fn from_query(query: &str) -> Self {
         let pairs: Vec<_> = form_urlencoded::parse(query.trim_start_matches('?').as_bytes()).into_owned().collect();
@@ -81,7 +115,16 @@ impl View {
             sample: text("sample").map(Into::into),
             image: text("image").map(Into::into),
             labels: text("labels").map(Into::into),
-            channel: whole("channel").unwrap_or(0),
+            channel: whole("channel"),
+            time: whole("time").unwrap_or(0),
+            tab: named(&Tab::ALL, text("tab")),
+            file: text("file").map(Into::into),
+            mode: named(&Mode::ALL, text("as")),
+            axes: text("axes").map(Into::into),
+            index: text("index")
+                .and_then(|text| text.split(',').map(|part| part.parse().ok()).collect())
+                .unwrap_or_default(),
+            overlay: text("overlay").map(Into::into),
             navigation,
             window: text("window").and_then(finite).filter(|[low, high]| low < high),
             colour_map: COLOUR_MAPS.iter().position(|(name, _)| text("colours") == Some(name)).unwrap_or(0),
@@ -100,8 +143,8 @@ impl View {
         let mut query = form_urlencoded::Serializer::new(String::new());
         query.extend_pairs(self.pairs().into_iter().filter(|pair| !defaults.contains(pair)));
         query.extend_pairs(self.settings.iter().map(|(key, value)| (format!("set.{key}"), value)));
-        // Commas are safe in a query, and easier to read.
-        query.finish().replace("%2C", ",")
+        // These are safe in a query, and easier to read.
+        query.finish().replace("%2C", ",").replace("%2F", "/").replace("%3A", ":")
     }
 
     fn pairs(&self) -> Vec<(&'static str, String)> {
@@ -113,7 +156,14 @@ impl View {
             ("sample", self.sample.clone()),
             ("image", self.image.clone()),
             ("labels", self.labels.clone()),
-            ("channel", Some(self.channel.to_string())),
+            ("channel", self.channel.map(|channel| channel.to_string())),
+            ("time", Some(self.time.to_string())),
+            ("tab", name_of(&Tab::ALL, self.tab)),
+            ("file", self.file.clone()),
+            ("as", name_of(&Mode::ALL, self.mode)),
+            ("axes", self.axes.clone()),
+            ("index", Some(joined(&self.index))),
+            ("overlay", self.overlay.clone()),
             ("at", self.navigation.map(|navigation| joined(navigation.cursor))),
             ("centre", self.navigation.map(|navigation| joined(navigation.centre.map(rounded)))),
             ("zoom", self.navigation.map(|navigation| rounded(navigation.zoom).to_string())),
@@ -126,6 +176,18 @@ impl View {
             ("origin", self.pinned.map(joined)),
         ];
         pairs.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+    }
+
+    /// Forgets what was set for one picture, before another is shown.
+    pub fn reset_picture(&mut self) {
+        (self.navigation, self.window, self.channel) = (None, None, None);
+    }
+
+    pub fn choose_file(&mut self, address: String) {
+        (self.tab, self.mode, self.axes, self.index) = (Some(Tab::Files), None, None, Vec::new());
+        self.overlay.take_if(|overlay| *overlay == address);
+        self.file = Some(address);
+        self.reset_picture();
     }
 
     pub fn step_patch(&mut self, by: isize) {
@@ -150,6 +212,10 @@ mod tests {
             sample: Some("a&b=c #1/é%2C".into()),
             navigation: Some(Navigation { cursor: [1, 2, 3], centre: [4.5, 5.25, 6.0], zoom: 2.5 }),
             window: Some([-1e-7, 0.013]),
+            tab: Some(Tab::Files),
+            file: Some("a b.h5//g/%2F".into()),
+            mode: Some(Mode::Map),
+            index: vec![3, 0, 0],
             colour_map: 2,
             fill: Some(0),
             seed: u64::MAX,

@@ -1,19 +1,26 @@
-//! What a server tells the page, in `api/session.json`.
+//! What a server tells the page, in `api/session.json`. Beside that are `data/`, which has the source's files and lists
+//! its folders, `keys.json`, and under `tar/` the index of each tar file.
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Session {
     /// What to call the dataset.
     pub name: String,
-    /// The store's URL, relative to this file's.
-    pub store: String,
-    /// Without one, the viewer fits `volume-patches` to the data.
-    pub recipe: Option<RecipeText>,
+    /// What a command would call it.
+    pub source: String,
+    pub is_file: bool,
+    /// Without one, it is the source's own or the built-in that fits.
+    pub layout: Option<Toml>,
+    /// Without one, it is the layout's, or else `volume-patches` fitted to the data.
+    pub recipe: Option<Toml>,
+    pub is_partial: bool,
+    /// Whether `data/KEY?ranges=0-8,90-99` is quick. It gives those bytes, less each end, one run after another.
+    pub joins_ranges: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct RecipeText {
+pub struct Toml {
     pub name: String,
-    pub toml: String,
+    pub text: String,
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::bricks::Bricks;
 use crate::camera::{Camera, Plane};
-use crate::protocol::{BrickKey, LayerInfo, LevelInfo};
+use crate::protocol::{BrickKey, COLOUR, LayerInfo, LevelInfo};
 
 /// An image's texel that has not been loaded. The shader knows this NaN, and the data's own are made another.
 pub const NOT_LOADED: u32 = u32::MAX;
@@ -14,8 +14,14 @@ pub const NOT_LOADED: u32 = u32::MAX;
 const TEXELS: (f64, f64) = (512.0 * 512.0, 1024.0 * 1024.0);
 const MAX_SIDE: u64 = 2048;
 
-/// The next brick along the normal is fetched when the slice is this near to it.
+/// The next brick along the normal is fetched when the slice is this near to it, if it takes no more reads and bytes.
 const PREFETCH_SLICES: u64 = 6;
+const PREFETCH_COST: [u64; 2] = [512, 64 << 20];
+
+/// A slice waits to be asked for if it reads more than the second, or more than the first and either much of its array
+/// or in so many places.
+const COSTLY_BYTES: (u64, u64) = (256 << 20, 1 << 30);
+const COSTLY_READS: u64 = 50_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Slice {
@@ -26,8 +32,11 @@ pub struct Slice {
     index: u64,
     /// The texels along the plane's two axes, at the level.
     spans: [Range<u64>; 2],
-    levels: Vec<LevelInfo>,
+    /// Its own level and the coarser ones that serve its plane, each with its number.
+    levels: Vec<(usize, LevelInfo)>,
+    is_reduced: bool,
     is_labels: bool,
+    array_bytes: u64,
 }
 
 /// Rows of 32-bit values.
@@ -39,35 +48,37 @@ pub struct Texels {
 
 impl Slice {
     /// `None` if none of the layer is in view.
-    pub fn visible(camera: &Camera, sample: usize, layer: usize, channel: u64, info: &LayerInfo) -> Option<Self> {
-        let (near, far) = (camera.point_from_pixel([0.0; 2]), camera.point_from_pixel(camera.pane));
+    pub fn visible(camera: &Camera, scene: u64, layer: usize, channel: u64, info: &LayerInfo) -> Option<Self> {
+        let (plane, near, far) =
+            (camera.plane, camera.point_from_pixel([0.0; 2]), camera.point_from_pixel(camera.pane));
         let spans_at = |level: &LevelInfo| {
-            camera.plane.across.map(|axis| {
-                let factor = level.factors[axis] as f64;
+            plane.across.map(|axis| {
+                let factor = level.factors[axis];
                 (near[axis] / factor) as u64..((far[axis] / factor).ceil() as u64).min(level.shape[axis])
             })
         };
         let most = (camera.pane[0] * camera.pane[1]).clamp(TEXELS.0, TEXELS.1);
-        let fits = |level: &LevelInfo| {
+        let fits = |(_, level): &(usize, LevelInfo)| {
             let [width, height] = spans_at(level).map(|span| span.end.saturating_sub(span.start));
             width as f64 * height as f64 <= most && width.max(height) <= MAX_SIDE
         };
-        let level = info.levels.iter().position(fits)?;
-        let (spans, index) = (spans_at(&info.levels[level]), camera.navigation.cursor[camera.plane.normal]);
-        let is_in_view = spans.iter().all(|span| !span.is_empty()) && index < info.shape()[camera.plane.normal];
-        let key = BrickKey { sample, layer, channel, level, index: [0; 3] };
-        is_in_view.then(|| Self {
-            key,
-            plane: camera.plane,
-            index,
-            spans,
-            levels: info.levels.clone(),
-            is_labels: info.is_labels,
-        })
+        let serves = |(_, level): &(usize, LevelInfo)| level.normal.is_none_or(|normal| normal == plane.normal);
+        let mut levels = Vec::from_iter(info.levels.iter().copied().enumerate().filter(serves));
+        let finer = levels.drain(..levels.iter().position(fits)?).count();
+        let (spans, index) = (spans_at(&levels[0].1), camera.navigation.cursor[plane.normal]);
+        let key = BrickKey { scene, layer, channel, level: levels[0].0, index: [0; 3] };
+        let (is_labels, array_bytes) = (info.is_labels, info.size_bytes);
+        let is_in_view = spans.iter().all(|span| !span.is_empty()) && !info.shape().contains(&0);
+        is_in_view.then_some(Self { key, plane, index, spans, levels, is_reduced: finer > 0, is_labels, array_bytes })
     }
 
-    pub fn level(&self) -> usize {
-        self.key.level
+    /// Whether it has fewer texels than there are voxels.
+    pub fn is_reduced(&self) -> bool {
+        self.is_reduced
+    }
+
+    pub fn is_colour(&self) -> bool {
+        self.key.channel == COLOUR
     }
 
     /// Columns and rows.
@@ -77,79 +88,106 @@ impl Slice {
 
     /// The left, top, right and bottom of the texels in a pane.
     pub fn bounds(&self, camera: &Camera) -> [f64; 4] {
-        let (mut origin, mut shape) = ([0; 3], [0; 3]);
+        let (mut near, mut far) = ([0.0; 3], [0.0; 3]);
         for (span, axis) in self.spans.iter().zip(self.plane.across) {
-            let factor = self.levels[self.key.level].factors[axis];
-            (origin[axis], shape[axis]) = ((span.start * factor) as i64, (span.end - span.start) * factor);
+            [near[axis], far[axis]] = [span.start, span.end].map(|edge| edge as f64 * self.levels[0].1.factors[axis]);
         }
-        camera.bounds_of(origin, shape)
+        let ([left, top], [right, bottom]) = (camera.pixel_from_point(near), camera.pixel_from_point(far));
+        [left, top, right, bottom]
+    }
+
+    /// The reads and the bytes that `count` of its bricks take.
+    fn cost(&self, count: usize) -> [u64; 2] {
+        let (level, ranges) = (&self.levels[0].1, self.ranges(0, self.index));
+        let lens = ranges.map(|range| range.end - range.start);
+        let shared: u64 = (0..3).map(|axis| lens[axis].div_ceil(level.sharing[axis])).product();
+        level.brick_cost.map(|cost| cost.saturating_mul(shared.min(count as u64)))
+    }
+
+    /// The bytes that `count` of its bricks take, if they should be read only on request.
+    pub fn costly_bytes(&self, count: usize) -> Option<u64> {
+        let [reads, bytes] = self.cost(count);
+        let is_most = bytes > COSTLY_BYTES.0 && bytes > self.array_bytes / 3;
+        (is_most || bytes > COSTLY_BYTES.1 || reads > COSTLY_READS && bytes > COSTLY_BYTES.0)
+            .then_some(bytes.min(self.array_bytes))
     }
 
     /// The bricks of a first, rough picture.
     pub fn coarse_bricks(&self) -> Vec<BrickKey> {
-        self.bricks_at(self.levels.len() - 1, self.index)
+        let coarsest = self.levels.iter().rposition(|(_, level)| level.is_stored).filter(|&place| place > 0);
+        let is_cheap = |keys: &Vec<BrickKey>, place: usize| {
+            keys.len() as u64 * self.levels[place].1.brick_cost[1] <= PREFETCH_COST[1]
+        };
+        coarsest
+            .and_then(|place| Some(self.bricks_at(place, self.index)).filter(|keys| is_cheap(keys, place)))
+            .unwrap_or_default()
     }
 
     pub fn bricks(&self) -> Vec<BrickKey> {
-        self.bricks_at(self.key.level, self.index)
+        self.bricks_at(0, self.index)
     }
 
     /// The bricks that a few more steps through the slices would need.
     pub fn nearby_bricks(&self) -> Vec<BrickKey> {
-        let last = self.levels[0].shape[self.plane.normal] - 1;
-        let indices = [self.index.saturating_sub(PREFETCH_SLICES), last.min(self.index + PREFETCH_SLICES)];
-        indices.into_iter().flat_map(|index| self.bricks_at(self.key.level, index)).collect()
+        let (level, normal) = (&self.levels[0].1, self.plane.normal);
+        let steps = PREFETCH_SLICES.min((level.brick_shape[normal] as f64 * level.factors[normal]).ceil() as u64);
+        let is_cheap = self.cost(usize::MAX).iter().zip(PREFETCH_COST).all(|(cost, most)| *cost <= most);
+        let indices = [self.index.saturating_sub(steps), self.index + steps];
+        indices.into_iter().filter(|_| is_cheap).flat_map(|index| self.bricks_at(0, index)).collect()
     }
 
-    /// How many of the slice's own texels one texel of `level` spans, along each of the plane's axes.
-    fn ratios(&self, level: usize) -> [u64; 2] {
-        self.plane
-            .across
-            .map(|axis| (self.levels[level].factors[axis] / self.levels[self.key.level].factors[axis]).max(1))
+    /// The voxel of one of its levels at the middle of one of its texels, or along the normal of a slice.
+    fn voxel(&self, place: usize, axis: usize, texel: u64) -> u64 {
+        let (level, own) =
+            (&self.levels[place].1, if axis == self.plane.normal { 1.0 } else { self.levels[0].1.factors[axis] });
+        (((texel as f64 + 0.5) * own / level.factors[axis]) as u64).min(level.shape[axis] - 1)
+    }
+
+    /// The indices of a level's bricks along each axis.
+    fn ranges(&self, place: usize, index: u64) -> [Range<u64>; 3] {
+        let mut ends = [[index; 2]; 3];
+        (0..2).for_each(|side| ends[self.plane.across[side]] = [self.spans[side].start, self.spans[side].end - 1]);
+        [0, 1, 2].map(|axis| {
+            let [first, last] =
+                ends[axis].map(|texel| self.voxel(place, axis, texel) / self.levels[place].1.brick_shape[axis]);
+            first..last + 1
+        })
     }
 
     /// In the order that they are stored, so that neighbours in this list can share a request.
-    fn bricks_at(&self, level: usize, index: u64) -> Vec<BrickKey> {
-        let (info, normal) = (&self.levels[level], self.plane.normal);
-        let layer = index / info.factors[normal] / info.brick_shape[normal];
-        let mut ranges = [(); 3].map(|()| layer..layer + 1);
-        for ((span, axis), ratio) in self.spans.iter().zip(self.plane.across).zip(self.ratios(level)) {
-            let texels = ratio * info.brick_shape[axis];
-            ranges[axis] = span.start / texels..span.end.div_ceil(texels);
-        }
-        let [xs, ys, zs] = &ranges;
+    fn bricks_at(&self, place: usize, index: u64) -> Vec<BrickKey> {
+        let [xs, ys, zs] = &self.ranges(place, index);
         let indices = xs.clone().flat_map(|x| ys.clone().flat_map(move |y| zs.clone().map(move |z| [x, y, z])));
-        indices.map(|index| BrickKey { level, index, ..self.key }).collect()
+        indices.map(|index| BrickKey { level: self.levels[place].0, index, ..self.key }).collect()
     }
 
     /// Paints coarser bricks under the slice's own wherever those are missing.
     pub fn texels(&self, bricks: &Bricks) -> Texels {
-        let is_here = |level: usize| self.bricks_at(level, self.index).iter().all(|key| bricks.get(key).is_some());
-        let base = (self.key.level..self.levels.len()).find(|&level| is_here(level));
+        let is_here = |place: usize| self.bricks_at(place, self.index).iter().all(|key| bricks.get(key).is_some());
+        let base = (0..self.levels.len()).find(|&place| is_here(place));
         let mut values = vec![if self.is_labels { 0 } else { NOT_LOADED }; self.size().iter().product()];
-        for level in (self.key.level..=base.unwrap_or(self.levels.len() - 1)).rev() {
-            for key in self.bricks_at(level, self.index) {
+        for place in (0..=base.unwrap_or(self.levels.len() - 1)).rev() {
+            for key in self.bricks_at(place, self.index) {
                 if let Some(brick) = bricks.get(&key) {
-                    self.paint(&mut values, &key, brick);
+                    self.paint(&mut values, place, &key, brick);
                 }
             }
         }
-        Texels { values, is_complete: base == Some(self.key.level) }
+        Texels { values, is_complete: base == Some(0) }
     }
 
     /// An empty `brick` is all zeros.
-    fn paint(&self, texels: &mut [u32], key: &BrickKey, brick: &[u32]) {
-        let (info, normal, ratios) = (&self.levels[key.level], self.plane.normal, self.ratios(key.level));
-        let (start, shape) = info.brick(key.index);
+    fn paint(&self, texels: &mut [u32], place: usize, key: &BrickKey, brick: &[u32]) {
+        let ((start, shape), normal) = (self.levels[place].1.brick(key.index), self.plane.normal);
         let strides = [shape[1] * shape[2], shape[2], 1];
-        let in_slice = (self.index / info.factors[normal] - start[normal]) * strides[normal];
+        let in_slice = (self.voxel(place, normal, self.index) - start[normal]) * strides[normal];
         // For each side, the texels that the brick covers and the offset of each within it.
         let [columns, rows] = [0, 1].map(|side| {
-            let (axis, span, ratio) = (self.plane.across[side], &self.spans[side], ratios[side]);
-            let covered = span.start.max(start[axis] * ratio)..span.end.min((start[axis] + shape[axis]) * ratio);
-            covered
-                .map(|texel| ((texel - span.start) as usize, (texel / ratio - start[axis]) * strides[axis]))
-                .collect::<Vec<_>>()
+            let axis = self.plane.across[side];
+            let offset =
+                |texel| self.voxel(place, axis, texel).checked_sub(start[axis]).filter(|&along| along < shape[axis]);
+            let covered = |(number, texel)| Some((number, offset(texel)? * strides[axis]));
+            Vec::from_iter(self.spans[side].clone().enumerate().filter_map(covered))
         });
         let width = self.size()[0];
         for (row, row_offset) in rows {
@@ -174,7 +212,11 @@ mod tests {
     fn layer() -> LayerInfo {
         let level = |factor: u64| LevelInfo {
             shape: SHAPE.map(|len| len.div_ceil(factor)),
-            factors: [factor; 3],
+            factors: [factor as f64; 3],
+            normal: None,
+            is_stored: true,
+            brick_cost: [1, 512],
+            sharing: [1; 3],
             brick_shape: [8, 4, 4],
         };
         LayerInfo {
@@ -183,6 +225,11 @@ mod tests {
             is_packed: false,
             dtype: DType::Float32,
             channels: 1,
+            is_colour: false,
+            times: 1,
+            size_bytes: 10_920,
+            slowness: None,
+            sampled: None,
             spacing: [1.0; 3],
             levels: vec![level(1), level(2)],
             histogram: Default::default(),

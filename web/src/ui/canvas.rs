@@ -25,12 +25,23 @@ pub(super) struct Status {
     /// By the axis that each plane is normal to: its pane's size, and how far it has loaded.
     pub(super) pane_sizes: [RwSignal<[f64; 2]>; 3],
     pub(super) progress: [RwSignal<Progress>; 3],
+    /// The axis of the plane whose costly slice the user has just asked for.
+    pub(super) asked: RwSignal<Option<usize>>,
+    /// The source, by its number, whose planes have been done once. Until then they have the workers to themselves.
+    pub(super) has_picture: Memo<Option<u32>>,
 }
 
 impl Status {
-    pub(super) fn new() -> Self {
-        let (tier, failure, cache_megabytes, pane_sizes, progress) = Default::default();
-        Self { tier, failure, cache_megabytes, pane_sizes, progress }
+    pub(super) fn new(app: App) -> Self {
+        let (tier, failure, cache_megabytes, pane_sizes, asked) = Default::default();
+        let progress: [RwSignal<Progress>; 3] = Default::default();
+        let has_picture = Memo::new(move |had: Option<&Option<u32>>| {
+            let planes = app.scene.read().as_ref().map_or(Vec::new(), |scene| Plane::for_shape(scene.shape));
+            let is_done = |plane: &Plane| *progress[plane.normal].read() != Progress::Loading;
+            let is_complete = app.described.read().is_some() && planes.iter().all(is_done);
+            Some(app.opening.get()).filter(|now| had == Some(&Some(*now)) || is_complete)
+        });
+        Self { tier, failure, cache_megabytes, pane_sizes, progress, asked, has_picture }
     }
 }
 
@@ -58,13 +69,9 @@ pub(super) fn StageCanvas(app: App, strip: Strip, status: Status) -> impl IntoVi
         });
     });
 
-    // The planes have the workers to themselves until they are first done.
-    let has_picture = Memo::new(move |had| {
-        let planes = app.scene.read().as_ref().map_or(Vec::new(), |scene| Plane::for_shape(scene.shape));
-        let is_done = |plane: &Plane| *status.progress[plane.normal].read() != Progress::Loading;
-        had == Some(&true) || app.sample.read().is_some() && planes.iter().all(is_done)
+    Effect::new(move |_| {
+        screen.get().filter(|_| status.has_picture.read().is_some()).map(|screen| strip.refresh(&screen))
     });
-    Effect::new(move |_| screen.get().filter(|_| has_picture.get()).map(|screen| strip.refresh(&screen)));
 
     let retried = planes.clone();
     Effect::watch(move || app.retries.track(), move |(), _, _| retried.retry(), false);
@@ -72,6 +79,8 @@ pub(super) fn StageCanvas(app: App, strip: Strip, status: Status) -> impl IntoVi
         app.view.track();
         app.scene.track();
         app.retries.track();
+        app.tab.track();
+        status.asked.track();
         screen.track();
         resized.track();
         planes.arrived.track();
@@ -119,10 +128,14 @@ impl Frame {
             let camera = scene.camera(&view, plane, [bounds[2] - bounds[0], bounds[3] - bounds[1]]);
             set_if_changed(self.status.pane_sizes[plane.normal], camera.pane);
             let slice = |layer: usize, channel: u64| {
-                Slice::visible(&camera, scene.info.sample, layer, channel, &scene.info.layers[layer])
+                Slice::visible(&camera, scene.id, layer, channel, &scene.info.layers[layer])
             };
             let labels = scene.overlay().filter(|_| scene.fill(&view) > 0).and_then(|layer| slice(layer, 0));
-            Some(Pane { bounds, camera, slices: [scene.image.and_then(|layer| slice(layer, view.channel)), labels] })
+            Some(Pane {
+                bounds,
+                camera,
+                slices: [scene.image.and_then(|layer| slice(layer, scene.channel(&view))), labels],
+            })
         };
         Plane::for_shape(scene.shape).into_iter().filter_map(pane).collect()
     }
@@ -131,14 +144,20 @@ impl Frame {
     fn draw(&self, planes: &Rc<Planes>, screen: Option<&Screen>) {
         let panes = self.panes();
         let slices: Vec<&Slice> = panes.iter().flat_map(|pane| pane.slices.iter().flatten()).collect();
-        planes.want(&slices);
+        let asked = self.status.asked.write_untracked().take();
+        for pane in panes.iter().filter(|pane| Some(pane.camera.plane.normal) == asked) {
+            pane.slices.iter().flatten().for_each(|slice| planes.permit(slice));
+        }
+        planes.want(self.app.scene.get().map(|scene| scene.info), &slices);
+        let is_absent = |normal: &usize| panes.iter().all(|pane| pane.camera.plane.normal != *normal);
+        (0..3).filter(is_absent).for_each(|normal| set_if_changed(self.status.progress[normal], Progress::Loading));
         let [_, _, width, height] = self.bounds_of(&self.canvas);
         let Some(screen) = screen.filter(|_| width >= 1.0 && height >= 1.0) else { return };
 
         let (view, ratio) = (self.app.view.read(), screen.pixel_ratio([width, height]));
         let on_canvas = |bounds: [f64; 4]| bounds.map(|edge| (edge * ratio) as f32);
         let label_opacity = self.app.scene.get().map_or(0.0, |scene| f32::from(scene.fill(&view)) / 100.0);
-        let window = self.app.scene.get().map_or([0.0, 1.0], |scene| scene.window(&view).map(|end| end as f32));
+        let window = self.app.scene.get().map_or([0.0, 1.0], |scene| scene.brick_window(&view).map(|end| end as f32));
         let (pictures, mut panels) = (planes.pictures(&screen.gpu, &slices), Vec::new());
         let mut pictures = pictures.iter();
         for Pane { bounds, camera, slices } in &panes {
@@ -154,13 +173,14 @@ impl Frame {
                 clip: on_canvas(*bounds),
                 image,
                 window,
+                is_colour: slices[0].as_ref().is_some_and(Slice::is_colour),
                 labels,
                 labels_are_floats: false,
                 labels_are_binary: false,
                 label_opacity,
             });
             let progress = shown.iter().flatten().map(|shown| shown.progress.clone()).max();
-            set_if_changed(self.status.progress[camera.plane.normal], progress.unwrap_or(Progress::Complete(0)));
+            set_if_changed(self.status.progress[camera.plane.normal], progress.unwrap_or(Progress::Complete(false)));
         }
 
         let results: Vec<_> = (0..self.strip.cells.len()).map(|place| self.strip.result(place)).collect();
@@ -178,6 +198,7 @@ impl Frame {
                 clip: on_canvas(clip),
                 image: result.as_ref().map(|(_, computed)| layer(&computed.picture)),
                 window: [0.0, 1.0],
+                is_colour: false,
                 labels: result.as_ref().and_then(|(_, computed)| computed.overlay.as_ref()).map(layer),
                 labels_are_floats: true,
                 labels_are_binary: result.as_ref().is_some_and(|(info, _)| info.overlay_is_binary),

@@ -3,6 +3,7 @@
 use leptos::ev;
 use leptos::prelude::*;
 use patchlens_view::camera::Plane;
+use patchlens_view::link::Tab;
 use wasm_bindgen::JsCast;
 
 use crate::state::App;
@@ -41,7 +42,11 @@ pub(super) fn listen(app: App) {
         let zoom = |factor: f64| {
             app.navigate(|navigation| navigation.zoom_about(navigation.cursor.map(|index| index as f64 + 0.5), factor))
         };
+        let (has_planes, has_samples) =
+            (app.scene.read_untracked().is_some(), app.tab.get_untracked() == Some(Tab::Sample));
         match event.key().as_str() {
+            "[" | "]" | "ArrowLeft" | "ArrowRight" | "r" | "R" if !has_samples => return,
+            key if !has_planes && !["?", "[", "]"].contains(&key) => return,
             "ArrowUp" => step(1),
             "ArrowDown" => step(-1),
             "PageUp" => step(10),

@@ -3,20 +3,23 @@
 use leptos::ev::PointerEvent;
 use leptos::prelude::*;
 use patchlens_view::colours::{COLOUR_MAPS, label_colour};
-use patchlens_view::protocol::{Class, LayerInfo};
+use patchlens_view::protocol::{COLOUR, Class, LayerInfo};
 use patchlens_view::short_number;
 use patchlens_view::window::Grip;
 
 use super::bars::Bars;
-use super::number_field;
-use crate::state::{App, Scene};
+use super::{number_field, said};
+use crate::scene::Scene;
+use crate::state::App;
 
 #[component]
 pub(super) fn Layers(app: App) -> impl IntoView {
     move || {
         let scene = app.scene.get()?;
         let image = scene.layer(scene.image).map(|layer| image(app, &scene, layer));
-        Some((image, scene.layer(scene.labels).map(|layer| labels(app, &scene, layer))))
+        let slowness = [scene.image, scene.labels].into_iter().find_map(|layer| scene.layer(layer)?.slowness.as_ref());
+        let slowness = slowness.map(|text| view! { <p class="warning slow">"▲ "{said(text)}</p> });
+        Some((image, scene.layer(scene.labels).map(|layer| labels(app, &scene, layer)), slowness))
     }
 }
 
@@ -33,7 +36,7 @@ fn title(app: App, scene: &Scene, layer: &LayerInfo) -> AnyView {
     let choose = move |event| {
         app.view.update(|view| match Some(event_target_value(&event)) {
             name if is_labels => view.labels = name,
-            name => (view.image, view.window) = (name, None),
+            name => (view.image, view.window, view.channel) = (name, None, None),
         });
     };
     view! { <select class="plain" aria-label="Field to show" on:change=choose>{options}</select> }.into_any()
@@ -70,15 +73,33 @@ fn image(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
             view.colour_map = event_target::<web_sys::HtmlSelectElement>(&event).selected_index() as usize
         })
     };
-    let channel = (channels > 1).then(|| {
-        view! {
+    let choose_channel = move |event| app.view.update(|view| view.channel = event_target_value(&event).parse().ok());
+    let channel = match channels {
+        ..=1 => None,
+        _ if layer.is_colour => Some(view! {
+            <label class="control">"channel"
+                <select class="field" aria-label="Channel" on:change=choose_channel prop:selectedIndex=move || app.view.read().channel.map_or(0, |channel| channel.min(channels - 1) + 1) as u32>
+                    <option>"RGB"</option>{(0..channels).map(|channel| view! { <option>{channel}</option> }).collect_view()}
+                </select>
+            </label>
+        }.into_any()),
+        _ => Some(view! {
             <label class="control">
                 {format!("channel, of {channels}")}
-                {number_field("Channel", move || app.view.read().channel.min(channels - 1).to_string(),
-                    move |channel: u64| app.view.update(|view| view.channel = channel.min(channels - 1)))}
+                {number_field("Channel", move || app.view.read().channel.unwrap_or(0).min(channels - 1).to_string(),
+                    move |channel: u64| app.view.update(|view| view.channel = Some(channel.min(channels - 1))))}
             </label>
-        }
+        }.into_any()),
+    };
+    let times = layer.times;
+    let time = (times > 1).then(|| view! {
+        <label class="control">
+            {format!("time, of {times}")}
+            {number_field("Time", move || app.view.read().time.min(times - 1).to_string(), move |time: u64| app.view.update(|view| view.time = time.min(times - 1)))}
+        </label>
     });
+    let non_finite = if layer.sampled.is_some() { "Some".into() } else { layer.non_finite.to_string() };
+    let is_colour = move || app.scene.read().as_ref().is_some_and(|scene| scene.channel(&app.view.read()) == COLOUR);
     view! {
         <section>
             <h2>{title(app, scene, layer)} <span class="figure">{layer.dtype.name()}</span></h2>
@@ -92,21 +113,34 @@ fn image(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
             <div class="ends">
                 {number_field("Low end of the window", move || short_number(window.get()[0]),
                     move |low: f64| set_window([low.max(f64::MIN), window.get_untracked()[1]]))}
-                <select class="plain figure" aria-label="Colour map" on:change=choose_colours
+                <select class="plain figure" aria-label="Colour map" hidden=is_colour on:change=choose_colours
                     prop:selectedIndex=move || app.view.read().colour_map>{colour_maps}</select>
                 {number_field("High end of the window", move || short_number(window.get()[1]),
                     move |high: f64| set_window([window.get_untracked()[0], high.min(f64::MAX)]))}
             </div>
             {channel}
-            {(layer.non_finite > 0).then(|| view! { <p class="warning">{format!("▲ {} NaN or infinite, in magenta", layer.non_finite)}</p> })}
+            {time}
+            {estimate(layer)}
+            {(layer.non_finite > 0).then(|| view! { <p class="warning">{format!("▲ {non_finite} NaN or infinite, in magenta")}</p> })}
         </section>
     }
+}
+
+fn estimate(layer: &LayerInfo) -> impl IntoView + use<> {
+    let share = |share: f64| {
+        if share < 0.001 { "under 0.1%".into() } else { format!("{}%", short_number((1000.0 * share).round() / 10.0)) }
+    };
+    layer
+        .sampled
+        .filter(|_| !layer.is_packed)
+        .map(|sampled| view! { <p class="muted">{format!("Estimated from {} of it.", share(sampled))}</p> })
 }
 
 fn labels(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
     let entry = |class: &Class| {
         let [r, g, b, _] = label_colour(class.id);
         let share = match 100.0 * class.share {
+            0.0 if layer.sampled.is_some() => "not seen".into(),
             0.0 => "none".into(),
             ..0.01 => "<0.01%".into(),
             per_cent => format!("{per_cent:.2}%"),
@@ -119,8 +153,13 @@ fn labels(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
             </li>
         }
     };
-    let no_legend =
-        if layer.is_packed { "One channel of its packed ids is drawn." } else { "Nothing is labelled in this sample." };
+    let no_legend = if layer.is_packed {
+        "One channel of its packed ids is drawn."
+    } else if layer.sampled.is_some() {
+        "No label was seen."
+    } else {
+        "Nothing is labelled."
+    };
     let fill = Memo::new(move |_| app.scene.read().as_ref().map_or(0, |scene| scene.fill(&app.view.read())));
     view! {
         <section class="labels">
@@ -130,6 +169,7 @@ fn labels(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
             {scene.overlay().is_none().then(|| view! { <p class="warning">"▲ Not drawn: its shape is not the image's"</p> })}
             {layer.classes.is_empty().then(|| view! { <p class="muted">{no_legend}</p> })}
             <ul class="legend">{layer.classes.iter().map(entry).collect_view()}</ul>
+            {estimate(layer)}
         </section>
     }
 }

@@ -5,8 +5,10 @@ use leptos::html::Div;
 use leptos::prelude::*;
 use patchlens_view::camera::{AXIS_LETTERS, Camera, Plane};
 use patchlens_view::protocol::PatchBox;
+use patchlens_view::size_text;
 
 use super::canvas::Status;
+use super::said;
 use crate::planes::Progress;
 use crate::state::App;
 use crate::strip::Strip;
@@ -102,7 +104,7 @@ pub(super) fn Pane(app: App, strip: Strip, status: Status, plane: Plane) -> impl
     };
 
     let caption = move || {
-        camera.get().map(|camera| {
+        camera.get().filter(|camera| camera.shape[plane.normal] > 1).map(|camera| {
             format!(
                 "{} {} / {}",
                 AXIS_LETTERS[plane.normal], camera.navigation.cursor[plane.normal], camera.shape[plane.normal]
@@ -112,11 +114,12 @@ pub(super) fn Pane(app: App, strip: Strip, status: Status, plane: Plane) -> impl
     let (state, remark) = (
         move || match *progress.read() {
             Progress::Complete(_) => "ready",
+            Progress::Offered(_) => "offered",
             Progress::Loading => "loading",
             Progress::Failed(_) => "failed",
         },
         move || match progress.get() {
-            Progress::Complete(1..) => Some(view! { <span>"reduced; zoom in for every voxel"</span> }.into_any()),
+            Progress::Complete(true) => Some(view! { <span>"reduced; zoom in for every voxel"</span> }.into_any()),
             Progress::Loading => Some(view! { <span class="spinner"></span> }.into_any()),
             _ => None,
         },
@@ -125,19 +128,29 @@ pub(super) fn Pane(app: App, strip: Strip, status: Status, plane: Plane) -> impl
         let Progress::Failed(message) = progress.get() else { return None };
         Some(view! {
             <div class="failure" role="alert" on:pointerdown=|event| event.stop_propagation()>
-                <p class="error spacer">{message}</p>
+                <p class="error spacer">{said(&message)}</p>
                 <button class="button" on:click=move |_| app.retry()>"Retry"</button>
+            </div>
+        })
+    };
+    let offer = move || {
+        let Progress::Offered(size_bytes) = progress.get() else { return None };
+        Some(view! {
+            <div class="offer">
+                <p>{format!("This slice reads about {} of the file.", size_text(size_bytes))}</p>
+                <button class="button" on:pointerdown=|event| event.stop_propagation() on:click=move |_| status.asked.set(Some(plane.normal))>"Load it"</button>
             </div>
         })
     };
     view! {
         <div class="pane" class:over-box=is_over_box node_ref=pane data-normal=plane.normal data-state=state
-            tabindex="0" role="img" aria-label=format!("Slices along {}", AXIS_LETTERS[plane.normal])
+            tabindex="0" role="group" aria-label=format!("Slices along {}", AXIS_LETTERS[plane.normal])
             on:focus=move |_| app.active_plane.set(plane) on:pointerdown=on_press on:pointermove=on_move on:pointerup=on_release
             on:lostpointercapture=move |_| press.set_value(None) on:pointerleave=move |_| app.hovered.set(None)
             on:wheel=on_wheel on:contextmenu=|event| event.prevent_default()>
             <svg>{move || camera.get().map(|camera| marks(&camera, patch.get()))}</svg>
             <div class="caption figure"><span>{caption}</span>{remark}</div>
+            {offer}
             {failure}
         </div>
     }

@@ -7,15 +7,17 @@ use patchlens_view::protocol::{ControlForm, Reply, Request, StepForm, Widget};
 use patchlens_view::short_number;
 
 use super::bars::Bars;
-use crate::state::{App, answers};
+use crate::answers::answers;
+use crate::state::App;
 use crate::strip::Strip;
-use crate::workers::{Lane, ask};
+use crate::workers::{SAMPLES, ask};
 
 #[component]
 pub(super) fn RecipePanel(app: App, strip: Strip, name: String) -> impl IntoView {
     let unedited = answers(
-        move || Some(app.opened()?.fitted_settings.clone()),
-        async move |settings| ask!(app.workers(), Lane::Fixed(0), Request::Form(settings), (Reply::Form(steps), _) => Arc::new(steps)),
+        app.opening,
+        move || app.fitted.get(),
+        async move |settings| ask!(app.workers(), SAMPLES, Request::Form(settings), (Reply::Form(steps), _) => Arc::new(steps)),
     );
     // The last form that was valid stays while a wrong value is being mended.
     let steps = Memo::new(move |last: Option<&Arc<Vec<StepForm>>>| {

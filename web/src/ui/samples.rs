@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::lock::Mutex;
 use leptos::html::{Canvas, Div};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
@@ -9,15 +10,17 @@ use patchlens_view::protocol::{Catalogue, Reply, Request};
 use wasm_bindgen::{Clamped, JsCast, JsValue};
 use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement, ImageData};
 
+use super::canvas::Status;
+use super::said;
 use crate::state::App;
-use crate::workers::{Lane, ask};
+use crate::workers::{FILES, ask};
 
 /// As `.row` has it.
 const ROW_PIXELS: usize = 42;
 const ROWS_AT_ONCE: usize = 48;
 
 #[component]
-pub(super) fn Samples(app: App, catalogue: Arc<Catalogue>) -> impl IntoView {
+pub(super) fn Samples(app: App, status: Status, catalogue: Arc<Catalogue>) -> impl IntoView {
     let (scroller, first) = (NodeRef::<Div>::new(), RwSignal::new(0));
     let listed = Memo::new(move |_| app.listed.get().and_then(Result::ok).unwrap_or_default());
     let rows =
@@ -32,7 +35,8 @@ pub(super) fn Samples(app: App, catalogue: Arc<Catalogue>) -> impl IntoView {
         scroller.set_scroll_top(scroller.scroll_top().max(top + ROW_PIXELS as i32 - scroller.client_height()).min(top));
         Some(())
     });
-    let (placeholder, total) = (format!("Filter: {}", catalogue.example_filter), catalogue.rows.len());
+    let turn = Arc::new(Mutex::new(()));
+    let (placeholder, total) = (format!("Filter: {}", catalogue.example_filter), catalogue.ids.len());
     view! {
         <section class="samples">
             <h2>"Samples" <span class="figure">{move || Some(listed.read().len()).filter(|&len| len != total).map(|len| format!("{len} of {total}"))}</span></h2>
@@ -44,7 +48,7 @@ pub(super) fn Samples(app: App, catalogue: Arc<Catalogue>) -> impl IntoView {
                 on:scroll=move |event| first.set(event_target::<web_sys::Element>(&event).scroll_top() as usize / ROW_PIXELS)>
                 <div style:height=move || format!("{}px", listed.read().len() * ROW_PIXELS)>
                     <For each=rows key=|row| *row let((place, sample))>
-                        <Row app place sample catalogue=catalogue.clone() />
+                        <Row app status place sample id=catalogue.ids[sample].clone() turn=turn.clone() />
                     </For>
                 </div>
             </div>
@@ -52,23 +56,40 @@ pub(super) fn Samples(app: App, catalogue: Arc<Catalogue>) -> impl IntoView {
     }
 }
 
+/// What was assumed of files, and what is missing.
 #[component]
-fn Row(app: App, place: usize, sample: usize, catalogue: Arc<Catalogue>) -> impl IntoView {
-    let (canvas, row) = (NodeRef::<Canvas>::new(), &catalogue.rows[sample]);
-    canvas.on_load(move |canvas| {
+pub(super) fn Notes(notes: Vec<String>) -> impl IntoView {
+    let title = format!("{} note{} on these files", notes.len(), if notes.len() == 1 { "" } else { "s" });
+    (!notes.is_empty()).then(|| view! {
+        <details class="notes"><summary>{title}</summary><ul>{notes.iter().map(|note| view! { <li>{said(note)}</li> }).collect_view()}</ul></details>
+    })
+}
+
+/// Thumbnails take `turn`s, as each may mean decoding an image, and one whose row has scrolled away is not made.
+#[component]
+fn Row(app: App, status: Status, place: usize, sample: usize, id: String, turn: Arc<Mutex<()>>) -> impl IntoView {
+    let (canvas, shape) = (NodeRef::<Canvas>::new(), RwSignal::new(String::new()));
+    Effect::new(move || {
+        let (Some(canvas), Some(_), turn) = (canvas.get(), status.has_picture.get(), turn.clone()) else { return };
         spawn_local(async move {
+            let _turn = turn.lock().await;
+            if !canvas.is_connected() {
+                return;
+            }
             // A row without its thumbnail is still a row, and the planes will name what is wrong.
-            let thumbnail = ask!(app.workers(), Lane::Idlest, Request::Thumbnail(sample), (Reply::Thumbnail(side), buffers) => (side, buffers[0].to_vec()));
-            thumbnail.map(|(side, pixels)| paint(&canvas, side as u32, &pixels)).ok();
+            let found = ask!(app.workers(), FILES, Request::Thumbnail(sample), (Reply::Thumbnail(shape, side), buffers) => (shape, side, buffers));
+            let (text, side, buffers) = found.unwrap_or_else(|_| ("cannot be read".into(), 0, Vec::new()));
+            buffers.first().map(|pixels| paint(&canvas, side as u32, &pixels.to_vec()));
+            shape.try_set(text);
         });
     });
     view! {
-        <button class="row" style:top=format!("{}px", place * ROW_PIXELS) title=row.id.clone()
+        <button class="row" style:top=format!("{}px", place * ROW_PIXELS) title=id.clone()
             aria-current=move || (app.sample_number.get() == Some(sample)).to_string()
             on:click=move |_| app.choose_sample(sample)>
             <canvas node_ref=canvas></canvas>
-            <span class="clipped">{row.id.clone()}</span>
-            <span class="figure clipped">{row.shape.clone()}</span>
+            <span class="clipped">{id.clone()}</span>
+            <span class="figure clipped">{shape}</span>
         </button>
     }
 }

@@ -3,9 +3,12 @@
 
 #![cfg(target_arch = "wasm32")]
 
-mod http;
+mod browse;
+mod bytes;
 mod patches;
+mod reads;
 mod samples;
+mod scenes;
 mod session;
 
 use std::cell::RefCell;
@@ -15,7 +18,7 @@ use std::rc::Rc;
 use futures::FutureExt;
 use futures::future::{AbortHandle, LocalBoxFuture, Shared, abortable};
 use js_sys::{Array, Uint8Array};
-use patchlens_view::protocol::{Answer, Message, Reply, Request};
+use patchlens_view::protocol::{Answer, Message, Origin, Reply, Request};
 use session::Opened;
 use wasm_bindgen::prelude::*;
 use web_sys::{DedicatedWorkerGlobalScope, MessageEvent};
@@ -38,7 +41,7 @@ type Parcel = (Reply, Vec<Uint8Array>);
 type Opening = Shared<LocalBoxFuture<'static, Result<Option<Rc<Opened>>>>>;
 
 thread_local! {
-    static OPENING: RefCell<Option<Opening>> = const { RefCell::new(None) };
+    static OPENING: RefCell<Option<(Origin, Opening)>> = const { RefCell::new(None) };
     static RUNNING: RefCell<HashMap<u32, AbortHandle>> = RefCell::default();
 }
 
@@ -64,11 +67,15 @@ fn receive(event: MessageEvent) {
     match postcard::from_bytes(&Uint8Array::from(parts.get(1)).to_vec())
         .expect("the page and its worker are built together")
     {
-        Message::Open { store, session } => {
-            let opening = async move { Ok(Opened::open(store, &session).await?.map(Rc::new)) }.boxed_local().shared();
-            wasm_bindgen_futures::spawn_local(opening.clone().map(drop));
-            OPENING.set(Some(opening));
+        Message::Open(origin) => {
+            if let Origin::Dropped { keys, .. } = &origin {
+                bytes::keep_dropped(
+                    keys.iter().cloned().zip(Array::from(&parts.get(2)).into_iter().map(JsCast::unchecked_into)),
+                );
+            }
+            open(origin);
         }
+        Message::Learn(findings) => bytes::learn(&findings),
         Message::Ask(request) => {
             let (answering, handle) = abortable(answer(request));
             RUNNING.with_borrow_mut(|running| running.insert(id, handle));
@@ -79,24 +86,86 @@ fn receive(event: MessageEvent) {
                 }
             });
         }
-        Message::Forget => http::forget(),
+        Message::Forget => {
+            bytes::forget();
+            OPENING.take().into_iter().for_each(|(origin, _)| open(origin));
+        }
         Message::Cancel => RUNNING.with_borrow_mut(|running| running.remove(&id)).iter().for_each(AbortHandle::abort),
     }
 }
 
+/// Nothing is fetched until something is asked.
+fn open(origin: Origin) {
+    OPENING.set(Some((origin.clone(), Opened::open(origin).boxed_local().shared())));
+}
+
+fn demo(name: &str) -> Result<Parcel> {
+    let demo = patchlens_demo::DEMOS
+        .iter()
+        .find(|demo| demo.name == name)
+        .ok_or_else(|| Failure(format!("there is no demo called {name}")))?;
+    let (mut keys, mut buffers) = (Vec::new(), Vec::new());
+    let mut put = |key: &str, bytes: Vec<u8>| {
+        keys.push(key.into());
+        buffers.push(bytes.as_slice().into());
+        Ok(())
+    };
+    demo.make(&mut put).map_err(|cause| Failure(cause.to_string()))?;
+    Ok((Reply::Demo(keys), buffers))
+}
+
 async fn answer(request: Request) -> Result<Parcel> {
-    let opening = OPENING.with_borrow(Clone::clone).expect("the first message opens the dataset");
-    let Some(opened) = opening.await? else { return Ok((Reply::Catalogue(None), Vec::new())) };
-    let alone = |reply: Reply| (reply, Vec::new());
+    let (_, opening) = OPENING.with_borrow(Clone::clone).expect("the first message opens the source");
+    match request {
+        Request::Demos => Ok(alone(Reply::Demos(
+            patchlens_demo::DEMOS.iter().map(|demo| (demo.name.into(), demo.about.into())).collect(),
+        ))),
+        Request::Demo(name) => demo(&name),
+        Request::Source => Ok(alone(Reply::Source(opening.await?.map(|opened| opened.session.name.clone())))),
+        request => {
+            let opened = opening.await?.ok_or_else(|| Failure("nothing is open".into()))?;
+            let address = match &request {
+                Request::Children(address) | Request::Details { address, .. } => Some(address.clone()),
+                Request::Cells { cut, .. } | Request::Line { cut, .. } => Some(cut.address.clone()),
+                _ => None,
+            };
+            answer_from(&opened, request)
+                .await
+                .map_err(|Failure(message)| Failure(opened.advise(&message, address.as_deref(), true)))
+        }
+    }
+}
+
+fn alone(reply: Reply) -> Parcel {
+    (reply, Vec::new())
+}
+
+async fn answer_from(opened: &Opened, request: Request) -> Result<Parcel> {
+    let session = &opened.session;
     Ok(match request {
-        Request::Catalogue => alone(Reply::Catalogue(Some(opened.catalogue()?))),
-        Request::Filter(text) => alone(Reply::Filter(opened.filter(&text)?)),
-        Request::Sample(sample) => alone(Reply::Sample(samples::describe(&opened.store, sample)?)),
-        Request::Thumbnail(sample) => samples::thumbnail(&opened.store, sample)?,
-        Request::Bricks(keys) => samples::bricks(&opened.store, &keys).await?,
-        Request::Probe { sample, voxel } => alone(Reply::Probe(samples::probe(&opened.store, sample, voxel).await?)),
-        Request::Form(settings) => alone(Reply::Form(patches::form(&opened.recipe(&settings)?))),
-        Request::Patch { job, known, on_gpu } => patches::patch(&opened, &job, &known, on_gpu.as_deref()).await?,
+        Request::Demos | Request::Demo(_) | Request::Source => unreachable!("these need no source"),
+        Request::Catalogue => {
+            (Reply::Catalogue(opened.samples().await?.catalogue(session)?), vec![bytes::findings().as_slice().into()])
+        }
+        Request::Filter(text) => alone(Reply::Filter(opened.samples().await?.filter(&text)?)),
+        Request::Fit => alone(Reply::Fit(opened.samples().await?.fitted_settings(session).await?)),
+        Request::Scene { subject, near } => alone(Reply::Scene(scenes::describe(opened, subject, near).await?)),
+        Request::Thumbnail(sample) => scenes::thumbnail(opened, sample).await?,
+        Request::Bricks { subject, keys, range } => scenes::bricks(opened, &subject, &keys, range).await?,
+        Request::Probe { subject, voxel } => alone(Reply::Probe(scenes::probe(opened, &subject, voxel).await?)),
+        Request::Children(address) => alone(Reply::Children(browse::children(opened, &address)?)),
+        Request::Details { address, as_labels } => alone(Reply::Details(browse::details(opened, &address, as_labels)?)),
+        Request::FirstArray => alone(Reply::FirstArray(opened.browser.first_array())),
+        Request::Search(text) => {
+            let (found, is_whole) = browse::search(opened, &text);
+            alone(Reply::Search(found, is_whole))
+        }
+        Request::Cells { cut, window } => alone(Reply::Cells(browse::cells(opened, &cut, &window).await?)),
+        Request::Line { cut, span } => alone(Reply::Line(browse::line(opened, &cut, span).await?)),
+        Request::Form(settings) => {
+            alone(Reply::Form(patches::form(&opened.samples().await?.recipe(session, &settings)?)))
+        }
+        Request::Patch { job, known, on_gpu } => patches::patch(opened, &job, &known, on_gpu.as_deref()).await?,
     })
 }
 

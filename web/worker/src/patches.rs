@@ -13,7 +13,7 @@ use patchlens_view::camera::AXIS_LETTERS;
 use patchlens_view::protocol::{ControlForm, PatchBox, PatchInfo, PatchJob, PatchWork, Reply, StepForm, Widget};
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
-use crate::http::{self, Held};
+use crate::bytes::{self, Run};
 use crate::session::Opened;
 use crate::{Failure, Parcel, Result};
 
@@ -60,9 +60,10 @@ fn fingerprint(value: impl Hash) -> u64 {
 /// Reads for a plan. When bytes are missing it notes them and says "pending", and [`Self::until_done`] fetches
 /// them and tries again. Planning is cheap, and nothing else is repeated.
 struct Fetcher {
-    sample: usize,
+    /// The source, and the sample within it.
+    sample: (u32, usize),
     missing: RefCell<Vec<Extent>>,
-    held: RefCell<Held>,
+    held: RefCell<Vec<Run>>,
 }
 
 impl Fetcher {
@@ -74,7 +75,11 @@ impl Fetcher {
         loop {
             match attempt() {
                 Err(Error::Pending) => {
-                    let fetched = http::fetch(&self.missing.take()).await?;
+                    let missing = self.missing.take();
+                    let fetched = bytes::fetch(&missing).await?;
+                    if let Some(extent) = bytes::hold(&missing).1.first() {
+                        return Err(patchlens_formats::Error::truncated(extent.blob.name(), extent.range.end).into());
+                    }
                     self.held.borrow_mut().extend(fetched);
                 }
                 // The page shows the step, so the place in the file would only be noise.
@@ -85,7 +90,7 @@ impl Fetcher {
     }
 
     fn require<'a>(&self, extents: impl IntoIterator<Item = &'a Extent>) -> patchlens_recipe::Result<()> {
-        let (held, missing) = http::hold(extents);
+        let (held, missing) = bytes::hold(extents);
         self.held.borrow_mut().extend(held);
         self.missing.replace(missing);
         if self.missing.borrow().is_empty() { Ok(()) } else { Err(Error::Pending) }
@@ -121,22 +126,24 @@ impl Reader for Fetcher {
 }
 
 pub(crate) async fn patch(opened: &Opened, job: &PatchJob, known: &[u64], on_gpu: Option<&[u64]>) -> Result<Parcel> {
-    let mut recipe = opened.recipe(&job.settings)?;
-    let fetcher = Fetcher { sample: job.sample, missing: RefCell::default(), held: RefCell::default() };
-    let count = fetcher.until_done(|| recipe.examples_of(&opened.store, job.sample, &fetcher)).await?;
+    let samples = opened.samples().await?;
+    let (dataset, mut recipe) = (samples.dataset(), samples.recipe(&opened.session, &job.settings)?);
+    let fetcher = Fetcher { sample: (job.opening, job.sample), missing: RefCell::default(), held: RefCell::default() };
+    let count = fetcher.until_done(|| recipe.examples_of(dataset, job.sample, &fetcher)).await?;
     let address =
         Address { seed: job.seed, epoch: job.epoch.wrapping_add(job.turn / count), example: job.turn % count };
     if let Some(pinned) = job.pinned
-        && let Some(patch) = fetcher.until_done(|| recipe.check(&opened.store, job.sample, &fetcher)).await?.patch
+        && let Some(patch) = fetcher.until_done(|| recipe.check(dataset, job.sample, &fetcher)).await?.patch
     {
         let origin: Vec<String> =
             patch.axes.chars().filter_map(|letter| Some(pinned["xyz".find(letter)?].to_string())).collect();
-        recipe = opened
-            .recipe(&[job.settings.clone(), vec![(format!("{}.origin", patch.step), origin.join(","))]].concat())?;
+        recipe = samples.recipe(
+            &opened.session,
+            &[job.settings.clone(), vec![(format!("{}.origin", patch.step), origin.join(","))]].concat(),
+        )?;
     }
-    let mut draw = fetcher
-        .until_done(|| recipe.draw(&opened.store, job.sample, address, Purpose::Preview, &fetcher, &Fresh))
-        .await?;
+    let mut draw =
+        fetcher.until_done(|| recipe.draw(dataset, job.sample, address, Purpose::Preview, &fetcher, &Fresh)).await?;
 
     let plan = &draw.plan;
     let preview = plan.preview.as_ref().ok_or_else(|| Failure("the recipe has no output that is an image".into()))?;

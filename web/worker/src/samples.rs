@@ -1,128 +1,159 @@
-//! One sample for the planes: what it holds, its bricks, and the exact value at a voxel.
+//! The source as samples, and its recipe.
 
 use std::sync::Arc;
 
-use js_sys::Uint8Array;
-use patchlens_compute::{Fresh, Histogram, Tensor, strided};
+use patchlens_dataset::display::Layer;
+use patchlens_dataset::document::Document;
 use patchlens_dataset::store::Store;
-use patchlens_dataset::store::format::THUMBNAIL_SIDE;
-use patchlens_dataset::{Dataset, Field, Level, Role, display_id, display_values};
-use patchlens_formats::{Array, Read, Region, Selection};
-use patchlens_view::colours::thumbnail_pixels;
-use patchlens_view::protocol::{BrickKey, Class, LayerInfo, LevelInfo, Reply, SampleInfo};
+use patchlens_dataset::{Condition, Dataset, Files, Layout, LayoutChoice, Role};
+use patchlens_formats::hdf5::reader;
+use patchlens_formats::{Archives, Extent, Source};
+use patchlens_recipe::{Recipe, Setting};
+use patchlens_view::protocol::{Catalogue, Settings};
+use patchlens_view::session::{Session, Toml};
 
-use crate::{Parcel, Result, http};
+use crate::{Failure, Result, bytes, scenes};
 
-/// The legend names this many classes, the largest first where there are more.
-const MAX_CLASSES: usize = 500;
+const DEFAULT_RECIPE: &str = "volume-patches";
 
-/// The value under the pointer lists this many channels.
-const MAX_PROBED_CHANNELS: usize = 8;
+/// The segments that are fetched before anything is shown. Others are fetched as they are needed.
+const SEGMENTS_AHEAD: usize = 128;
 
-/// A sample's images and labels, in the order that numbers its layers.
-fn layers(store: &Store, sample: usize) -> Result<Vec<(&str, Arc<Field>)>> {
-    let mut layers = Vec::new();
-    for (name, _) in store.schema().fields.iter().filter(|(_, meaning)| meaning.role.is_spatial()) {
-        layers.extend(store.field(sample, name)?.map(|field| (name.as_str(), field)));
-    }
-    Ok(layers)
+pub(crate) enum Samples {
+    Store(Box<Store>),
+    Files(Box<Files>),
 }
 
-fn level_info(field: &Field, level: &Level) -> LevelInfo {
-    let (info, xyz) = (level.array.info(), |values: &[u64]| field.geometry.xyz(values, 1));
-    LevelInfo { shape: xyz(&info.shape), factors: xyz(&level.factors), brick_shape: xyz(&info.chunk_shape) }
+fn document(toml: &Toml) -> Document {
+    Document::new(&toml.name, &toml.text)
 }
 
-pub(crate) fn describe(store: &Store, sample: usize) -> Result<SampleInfo> {
-    let describe_layer = |(name, field): (&str, Arc<Field>)| {
-        let statistics = store.statistics(sample, name)?;
-        let voxels = field.info().shape.iter().product::<u64>() as f64 / field.channels() as f64;
-        let mut counts = statistics.classes;
-        // A class that this sample lacks is worth showing.
-        let declared = if field.is_one_hot() { field.channels() as usize } else { field.meaning.classes.len() };
-        let absent: Vec<i64> =
-            (1..=declared.min(MAX_CLASSES) as i64).filter(|id| counts.iter().all(|(other, _)| other != id)).collect();
-        counts.extend(absent.into_iter().map(|id| (id, 0)));
-        counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-        counts.truncate(MAX_CLASSES);
-        counts.sort_unstable();
-        let class = |(id, count): (i64, u64)| Class {
-            id: display_id(id),
-            name: field.class_name(id),
-            share: count as f64 / voxels,
+impl Samples {
+    pub(crate) async fn open(source: Archives, layout: Option<Toml>) -> Result<Self> {
+        let Some(store) = Store::open(Arc::new(source.clone()))? else {
+            let given = layout
+                .map(|toml| Layout::parse(document(&toml)))
+                .transpose()
+                .map_err(patchlens_dataset::Error::from)?;
+            let files = Files::open_within(
+                source,
+                given.map_or(LayoutChoice::Own, |layout| LayoutChoice::Given(layout.into())),
+                reader::open,
+            )?;
+            return files.misfit().map_or(Ok(Self::Files(files.into())), |misfit| Err(Failure(misfit)));
         };
-        Ok(LayerInfo {
-            name: name.to_owned(),
-            is_labels: field.meaning.role == Role::Labels,
-            is_packed: field.meaning.packed,
-            dtype: field.info().dtype,
-            channels: field.channels(),
-            spacing: field.geometry.xyz(&field.geometry.scale(), 1.0),
-            levels: field.levels.iter().map(|level| level_info(&field, level)).collect(),
-            histogram: Histogram { range: [statistics.min, statistics.max], counts: statistics.histogram },
-            window: statistics.window,
-            non_finite: statistics.non_finite,
-            classes: counts.into_iter().map(class).collect(),
-        })
-    };
-    Ok(SampleInfo { sample, layers: layers(store, sample)?.into_iter().map(describe_layer).collect::<Result<_>>()? })
-}
-
-pub(crate) fn thumbnail(store: &Store, sample: usize) -> Result<Parcel> {
-    let of_role = |role: Role| {
-        let first = store.schema().fields.iter().find(|(_, meaning)| meaning.role == role);
-        first.map_or(Ok(None), |(name, _)| store.thumbnail(sample, name))
-    };
-    let (image, labels) = (of_role(Role::Image)?, of_role(Role::Labels)?);
-    let [image, labels] = [&image, &labels].map(|thumbnail| thumbnail.as_ref().map_or(&[][..], Tensor::bytes));
-    Ok((Reply::Thumbnail(THUMBNAIL_SIDE), vec![thumbnail_pixels(image, labels).as_slice().into()]))
-}
-
-/// Plans each read, fetches for all of them at once, and decodes each.
-async fn read_all(reads: &[(&dyn Array, Selection)]) -> Result<Vec<patchlens_formats::Result<Tensor>>> {
-    let indexes = reads.iter().map(|(array, selection)| array.indexes(&selection.region(&array.info().shape)));
-    let _indexes = http::fetch(indexes.collect::<Result<Vec<_>, _>>()?.iter().flatten()).await?;
-    let plans = reads.iter().map(|(array, selection)| Read::plan(*array, selection)).collect::<Result<Vec<_>, _>>()?;
-    let _chunks = http::fetch(plans.iter().flat_map(Read::extents)).await?;
-    Ok(plans.iter().map(|plan| plan.load(&Fresh)).collect())
-}
-
-/// The keys differ only in their index.
-pub(crate) async fn bricks(store: &Store, keys: &[BrickKey]) -> Result<Parcel> {
-    let BrickKey { sample, layer, channel, level, .. } = keys[0];
-    let field = &layers(store, sample)?[layer].1;
-    let (array, info) = (&*field.levels[level].array, level_info(field, &field.levels[level]));
-    let select = |key: &BrickKey| {
-        let (start, shape) = info.brick(key.index);
-        (array, field.select_for_display(&Region { start: start.into(), shape: shape.into() }, channel))
-    };
-    let (mut errors, mut buffers) = (Vec::new(), Vec::new());
-    for (key, values) in keys.iter().zip(read_all(&keys.iter().map(select).collect::<Vec<_>>()).await?) {
-        errors.push(values.as_ref().err().map(ToString::to_string));
-        let values = values.ok().filter(|values| !strided::is_zero(values.bytes()));
-        let values =
-            values.map(|values| display_values(field, values, info.brick(key.index).1.map(|len| len as usize)));
-        buffers.push(Uint8Array::from(values.as_ref().map_or(&[][..], Tensor::bytes)));
+        let segments = store
+            .segment_keys()
+            .take(SEGMENTS_AHEAD)
+            .map(|key| source.open(&key).map(Extent::whole))
+            .collect::<Result<Vec<_>, _>>()?;
+        let _segments = bytes::fetch(&segments).await?;
+        let indexes = (0..segments.len()).map(|segment| store.index_extents(segment)).collect::<Result<Vec<_>, _>>()?;
+        bytes::fetch(indexes.iter().flatten()).await?;
+        Ok(Self::Store(store.into()))
     }
-    Ok((Reply::Bricks(errors), buffers))
-}
 
-/// Values come from full resolution in the stored dtype, whatever is being drawn.
-pub(crate) async fn probe(store: &Store, sample: usize, voxel: [u64; 3]) -> Result<Vec<(String, String)>> {
-    let mut layers = layers(store, sample)?;
-    layers.retain(|(_, field)| {
-        field.geometry.xyz(&field.info().shape, 1).iter().zip(voxel).all(|(&len, index)| index < len)
-    });
-    let region = Region { start: voxel.into(), shape: vec![1; 3] };
-    let channels = |field: &Field| {
-        if field.is_one_hot() { field.channels() } else { field.channels().min(MAX_PROBED_CHANNELS as u64) }
-    };
-    let reads: Vec<_> =
-        layers.iter().map(|(_, field)| (field.array(), field.select_xyz(&region, 0..channels(field)))).collect();
-    let values = read_all(&reads).await?;
-    layers
-        .iter()
-        .zip(values)
-        .map(|((name, field), values)| Ok(((*name).to_owned(), patchlens_dataset::value_text(field, &values?))))
-        .collect()
+    pub(crate) fn dataset(&self) -> &dyn Dataset {
+        match self {
+            Self::Store(store) => &**store,
+            Self::Files(files) => &**files,
+        }
+    }
+
+    /// `None` is the default recipe.
+    fn chosen_recipe(&self, session: &Session) -> Option<Document> {
+        let own = match self {
+            Self::Store(store) => &store.root().layout.recipe,
+            Self::Files(files) => &files.layout().recipe,
+        };
+        session.recipe.as_ref().map(document).or_else(|| Recipe::built_in(own.as_ref()?))
+    }
+
+    fn document(&self, session: &Session) -> Document {
+        self.chosen_recipe(session)
+            .or_else(|| Recipe::built_in(DEFAULT_RECIPE))
+            .expect("the default recipe is built in")
+    }
+
+    pub(crate) fn recipe(&self, session: &Session, settings: &Settings) -> Result<Recipe> {
+        let settings = settings.iter().map(|(key, value)| format!("{key}={value}").parse::<Setting>().map_err(Failure));
+        Recipe::parse(&self.document(session), &settings.collect::<Result<Vec<_>>>()?).map_err(|error| match error {
+            patchlens_recipe::Error::Setting { key, cause } => Failure(format!("{key}: {cause}")),
+            other => other.into(),
+        })
+    }
+
+    /// The fields that have `role`.
+    pub(crate) fn fields(&self, role: Role) -> impl Iterator<Item = &String> {
+        self.dataset().schema().fields.iter().filter(move |(_, meaning)| meaning.role == role).map(|(name, _)| name)
+    }
+
+    pub(crate) fn catalogue(&self, session: &Session) -> Result<Catalogue> {
+        let dataset = self.dataset();
+        let ids =
+            (0..dataset.sample_count()).map(|sample| Ok(dataset.entry(sample)?.id)).collect::<Result<Vec<_>>>()?;
+        let example_filter = match dataset.schema().columns.first() {
+            Some(column) if !ids.is_empty() => format!("{column}={}", dataset.entry(0)?.columns[0]),
+            _ => "part of an id".into(),
+        };
+        let notes = match self {
+            Self::Store(_) => Vec::new(),
+            Self::Files(files) => [files.damage(), &files.notes()].concat(),
+        };
+        let recipe_name = self.document(session).name.rsplit(['/', '\\']).next().unwrap_or("").to_owned();
+        let first =
+            dataset.schema().fields.iter().find(|(_, meaning)| meaning.role.is_spatial()).filter(|_| !ids.is_empty());
+        let has_pictures = first.is_some_and(|(name, _)| !dataset.field(0, name).is_err_and(|error| error.is_misfit()));
+        Ok(Catalogue { ids, example_filter, recipe_name, has_pictures, notes })
+    }
+
+    /// The default recipe's defaults suit one dataset. These make it say something about the first sample of any.
+    pub(crate) async fn fitted_settings(&self, session: &Session) -> Result<Settings> {
+        if self.chosen_recipe(session).is_some() {
+            return Ok(Settings::new());
+        }
+        let mut settings = vec![("position".to_owned(), "uniform".to_owned())];
+        for (name, role) in [("image", Role::Image), ("mask", Role::Labels)] {
+            let first = self.fields(role).next().filter(|_| self.fields(role).count() > 1);
+            settings.extend(first.map(|first| (format!("fields.{name}"), format!("{first:?}"))));
+        }
+        let Some(name) = self.fields(Role::Image).next() else { return Ok(settings) };
+        let sound = |sample: usize| Some((sample, self.dataset().field(sample, name).ok()??));
+        let Some((sample, image)) = (0..self.dataset().sample_count().min(3)).find_map(sound) else {
+            return Ok(settings);
+        };
+        let side = |len: &u64| (len / 2).clamp(32, 128).min(*len).to_string();
+        settings.push(("shape".into(), image.spatial_shape().iter().map(side).collect::<Vec<_>>().join(",")));
+
+        let controls =
+            self.recipe(session, &Settings::new())?.steps().iter().flat_map(|step| step.controls()).collect::<Vec<_>>();
+        let clip =
+            controls.iter().find(|control| control.key == "clip").and_then(|control| control.value.parse::<f64>().ok());
+        let (statistics, ..) =
+            scenes::statistics(&Layer::new(name, &image, &[]), Some((self, sample)), None).await.unwrap_or_default();
+        if clip.is_some_and(|clip| !(statistics.window[1] / 2.0..statistics.max).contains(&clip)) {
+            settings.push(("clip".into(), "inf".into()));
+        }
+        Ok(settings)
+    }
+
+    pub(crate) fn filter(&self, text: &str) -> Result<Vec<usize>> {
+        let words = shlex::split(text)
+            .filter(|_| text.contains('"'))
+            .unwrap_or_else(|| text.split_whitespace().map(Into::into).collect());
+        let terms: Vec<Result<Condition, String>> =
+            words.iter().map(|word| word.parse().map_err(|_| word.to_lowercase())).collect();
+        let (dataset, mut kept) = (self.dataset(), Vec::new());
+        for sample in 0..dataset.sample_count() {
+            let entry = dataset.entry(sample)?;
+            let holds = terms.iter().map(|term| match term {
+                Ok(condition) => condition.holds(dataset.schema(), &entry),
+                Err(word) => Ok(entry.id.to_lowercase().contains(word)),
+            });
+            if !holds.collect::<Result<Vec<_>, _>>()?.contains(&false) {
+                kept.push(sample);
+            }
+        }
+        Ok(kept)
+    }
 }

@@ -5,9 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use indicatif::DecimalBytes;
+use patchlens_dataset::store::is_tree;
+use patchlens_pack::check::{Against, check};
 
+use crate::place::{self, Place};
 use crate::progress::Stages;
-use crate::{open, report};
+use crate::report;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -16,14 +19,22 @@ pub(crate) struct Arguments {
     /// Also compare every value with the source's; it may be only a part of what was packed
     #[arg(long, value_name = "SOURCE")]
     against: Option<PathBuf>,
+    /// Of the source's files with its extension, use only those that this matches
+    #[arg(long, value_name = "GLOB", requires = "against")]
+    files: Vec<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
-pub(crate) fn run(Arguments { store, against, json }: Arguments) -> Result<()> {
-    open::require_finished(&store)?;
-    let found = patchlens_pack::check::check(&store, against.as_deref(), &Stages::default())?;
+pub(crate) fn run(Arguments { store, against, files, json }: Arguments) -> Result<()> {
+    place::require_finished(&store)?;
+    let against = against.map(|source| Place::open(&source, &files)).transpose()?;
+    let original = match &against {
+        Some(source) if is_tree(&*Place::open(&store, &[])?.source)? => Some(Against::Tree(source.tree()?)),
+        source => source.as_ref().map(|source| Against::Samples(source.source.clone())),
+    };
+    let found = check(&store, original.as_ref(), &Stages::default())?;
     let (name, mut out) = (store.display(), std::io::stdout());
     if json {
         writeln!(out, "{:#}", serde_json::json!(found))?;
@@ -47,7 +58,7 @@ pub(crate) fn run(Arguments { store, against, json }: Arguments) -> Result<()> {
                 out,
                 "Every value that it holds of {compared} ({}) equals that in {}.",
                 DecimalBytes(found.compared_bytes),
-                source.display()
+                source.path.display()
             )?;
         }
     }

@@ -8,8 +8,9 @@ use patchlens_demo::{DEMOS, Demo};
 use patchlens_pack::samples::Plan;
 use patchlens_pack::{Options, Output};
 
-use super::view::{ViewerArguments, temporary_folder};
+use super::view::ViewerArguments;
 use crate::open::{self, Hdf5, Opened};
+use crate::place::{Place, temporary_folder};
 use crate::report::{self, Usage};
 
 #[derive(clap::Args)]
@@ -34,7 +35,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
 pub(super) fn show(folder: Option<&Path>, demos: &[Demo], viewer: &ViewerArguments) -> Result<()> {
     let (recipe, temporary) = (viewer.recipe()?, temporary_folder()?);
     let store = generate(folder.unwrap_or(temporary.path()), demos)?;
-    viewer.serve(&store, &store, recipe)
+    viewer.serve(&Place::open(&store, &[])?, None, recipe, "")
 }
 
 /// Writes each set and its store into `folder`, unless an earlier demo has, and returns the first store.
@@ -54,7 +55,7 @@ fn generate(folder: &Path, demos: &[Demo]) -> Result<PathBuf> {
     for demo in missing {
         let source = folder.join(demo.name);
         demo.write(&source).map_err(|cause| anyhow!("{}: cannot write the demo: {cause}", source.display()))?;
-        let Opened::Files(files) = open::source(&source, LayoutChoice::Own, Hdf5::Library)? else {
+        let Opened::Files(files) = open::source(&Place::open(&source, &[])?, LayoutChoice::Own, Hdf5::Library)? else {
             unreachable!("a demo is files")
         };
         let output = Output::open(&source, Options { output: store(demo), ..Options::default() })?;
@@ -62,7 +63,7 @@ fn generate(folder: &Path, demos: &[Demo]) -> Result<PathBuf> {
         bar.inc(1);
     }
     drop(bar);
-    open::source(&store(&demos[0]), LayoutChoice::Own, Hdf5::InPlace)?;
+    open::source(&Place::open(&store(&demos[0]), &[])?, LayoutChoice::Own, Hdf5::InPlace)?;
     report::say(&format!("{} holds these, each as files and as a store to view or run:", folder.display()));
     for demo in demos {
         report::say(&format!(

@@ -1,17 +1,20 @@
 //! `patchlens info`.
 
 use std::io::Write;
+use std::ops::ControlFlow;
 
 use anyhow::Result;
 use indicatif::DecimalBytes;
 use patchlens_dataset::{Description, abridged};
-use patchlens_formats::shape_text;
+use patchlens_formats::browse::{Browser, Content, Kind};
+use patchlens_formats::{Archives, Numbers, shape_text};
 use patchlens_pack::samples::Survey;
-use patchlens_pack::tree::Summary;
+use patchlens_pack::tree::{ArraySummary, Summary};
 
 use super::SourceArguments;
-use crate::open::{self, Opened};
+use crate::open::Opened;
 use crate::packable::{self, Packable};
+use crate::place::Place;
 use crate::progress::Stages;
 use crate::report;
 
@@ -25,14 +28,23 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<()> {
-    let SourceArguments { source, layout, .. } = &arguments.source;
-    open::require_finished(source)?;
-    let opened = match Summary::of_store(source)? {
-        Some(summary) => return describe_tree(&arguments, &summary),
-        None => match packable::open(source, layout.as_deref(), None)? {
-            Packable::Tree(files) => return describe_tree(&arguments, &Summary::of_source(&files, &Stages::default())),
-            Packable::Samples(opened) => opened,
-        },
+    let place = arguments.source.place()?;
+    if patchlens_dataset::store::is_tree(&*place.source)? {
+        return match place.is_remote {
+            true => list_arrays(&arguments, &place),
+            false => describe_tree(&arguments, &place, &Summary::of_store(&place.path)?.unwrap_or_default()),
+        };
+    }
+    let opened = match packable::open(&place, arguments.source.layout.as_deref(), None)? {
+        Packable::Samples(opened) => opened,
+        Packable::Tree if place.is_remote => return list_arrays(&arguments, &place),
+        Packable::Tree => {
+            return describe_tree(&arguments, &place, &Summary::of_source(&place.tree()?, &Stages::default()));
+        }
+        Packable::Neither(misfit) => {
+            report::say(&format!("note: listing its arrays, as no layout of samples fits ({misfit})"));
+            return list_arrays(&arguments, &place);
+        }
     };
     let samples = arguments.source.select(opened.dataset())?;
     let (layout, notes, stored_bytes) = match &opened {
@@ -109,10 +121,42 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
     Ok(())
 }
 
-fn describe_tree(arguments: &Arguments, summary: &Summary) -> Result<()> {
+/// For what libhdf5 cannot look at: other tools' Zarr, and remote files.
+fn list_arrays(arguments: &Arguments, place: &Place) -> Result<()> {
+    let browser = Browser::new(Archives::new(place.source.clone()), patchlens_formats::hdf5::reader::open);
+    let mut summary = Summary { files: place.source.keys()?.len(), ..Summary::default() };
+    let _ = browser.walk("", |node| {
+        let path = node
+            .address
+            .replace("//", "/")
+            .split('/')
+            .filter(|part| !Browser::is_marker(part))
+            .collect::<Vec<_>>()
+            .join("/");
+        let found = match matches!(node.kind, Kind::Array | Kind::Images)
+            .then(|| browser.open(&node.address, false)?.content)
+        {
+            Some(Ok(Content::Numbers(Numbers { array, .. }))) => {
+                Some((array.info().dtype.name(), array.info().shape.clone()))
+            }
+            Some(Ok(Content::Picture(picture))) => Some((picture.header.dtype.name(), picture.header.shape.clone())),
+            Some(Ok(Content::Cells(cells))) => Some(("text or records", cells.shape)),
+            Some(Err(error)) => {
+                summary.notes.push(error.to_string());
+                None
+            }
+            _ => None,
+        };
+        summary.arrays.extend(found.map(|(dtype, shape)| ArraySummary { path, dtype, shape: Some(shape) }));
+        ControlFlow::Continue(())
+    });
+    describe_tree(arguments, place, &summary)
+}
+
+fn describe_tree(arguments: &Arguments, place: &Place, summary: &Summary) -> Result<()> {
     const SHOWN: usize = 100;
     arguments.source.require_no_selection()?;
-    let (source, mut out) = (arguments.source.source.display(), std::io::stdout().lock());
+    let (source, mut out) = (place.path.display(), std::io::stdout().lock());
     if arguments.json {
         let mut json = serde_json::json!(summary);
         (json["source"], json["layout"]) = (source.to_string().into(), "tree".into());

@@ -11,6 +11,7 @@ use patchlens_formats::shape_text;
 use patchlens_recipe::Recipe;
 
 use crate::open::{self, Hdf5, Opened};
+use crate::place::Place;
 use crate::report::{self, Usage};
 
 #[derive(clap::Args)]
@@ -91,7 +92,7 @@ fn recipe(name: &str) -> Result<String> {
 
 fn layout(source: &Path, name: Option<&str>) -> Result<String> {
     let choice = name.map_or(Ok(LayoutChoice::Detected), open::layout)?;
-    let files = match open::source(source, choice, Hdf5::InPlace) {
+    let files = match open::source(&Place::open(source, &[])?, choice, Hdf5::InPlace) {
         Ok(Opened::Files(files)) => files,
         Ok(Opened::Store(store)) => return Ok(store.root().layout.toml.clone()),
         Err(error) => {

@@ -14,13 +14,17 @@ use anyhow::{Context, Result};
 use patchlens_dataset::{Condition, Dataset, IdList, LayoutChoice};
 
 use crate::open::{self, Hdf5, Opened};
+use crate::place::Place;
 use crate::report;
 
 /// The arguments that say which dataset to read.
 #[derive(clap::Args)]
 pub(crate) struct SourceArguments {
-    /// A store, a folder of files, an archive or one file
+    /// A store, a folder, an archive or one file: a path, an HTTP URL or hf://datasets/OWNER/NAME
     source: PathBuf,
+    /// Of the files with its extension, use only those that this matches, such as 'data/00?.tar'
+    #[arg(long, value_name = "GLOB")]
+    files: Vec<String>,
     /// A built-in layout, a TOML file, or `tree` to mirror HDF5 files [default: SOURCE/dataset.toml, or the built-in that fits]
     #[arg(long, value_name = "L")]
     layout: Option<String>,
@@ -36,10 +40,14 @@ pub(crate) struct SourceArguments {
 }
 
 impl SourceArguments {
+    fn place(&self) -> Result<Place> {
+        Place::open(&self.source, &self.files)
+    }
+
     /// The dataset, and the samples that were asked for.
     fn open(&self, hdf5: Hdf5) -> Result<(Opened, Vec<usize>)> {
         let opened =
-            open::source(&self.source, self.layout.as_deref().map_or(Ok(LayoutChoice::Own), open::layout)?, hdf5)?;
+            open::source(&self.place()?, self.layout.as_deref().map_or(Ok(LayoutChoice::Own), open::layout)?, hdf5)?;
         let samples = self.select(opened.dataset())?;
         Ok((opened, samples))
     }

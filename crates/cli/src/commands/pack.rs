@@ -86,7 +86,12 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
         memory_bytes: arguments.memory,
         is_dry: arguments.dry_run,
     };
-    let output = Output::open(&arguments.source.source, options)?;
+    let named = &arguments.source.source;
+    let is_remote = named.to_str().is_some_and(patchlens_remote::is_remote);
+    let output = Output::open(
+        &if is_remote { patchlens_remote::shown(&named.to_string_lossy()).into() } else { named.clone() },
+        options,
+    )?;
     pack(&arguments, &output).inspect_err(|_| {
         if output.has_work() && !arguments.dry_run && !arguments.merge && !arguments.resume && arguments.part.is_none()
         {
@@ -106,7 +111,8 @@ fn pack(arguments: &Arguments, output: &Output) -> Result<()> {
     let (noun, outcome) = if arguments.merge && earlier.as_ref().is_some_and(|earlier| earlier.name != TREE) {
         ("sample", End::Packed(samples::Plan::merging(output)?.run(&stages)?))
     } else {
-        match packable::open(&source.source, source.layout.as_deref(), earlier.as_ref())? {
+        let place = source.place()?;
+        match packable::open(&place, source.layout.as_deref(), earlier.as_ref())? {
             Packable::Samples(Opened::Store(_)) => {
                 return Err(Usage(format!("{} is a store already", source.source.display())).into());
             }
@@ -117,8 +123,10 @@ fn pack(arguments: &Arguments, output: &Output) -> Result<()> {
                     if arguments.dry_run { End::Estimated(plan.estimate()?) } else { End::Packed(plan.run(&stages)?) },
                 )
             }
-            Packable::Tree(files) => {
+            Packable::Neither(misfit) => return Err(misfit),
+            Packable::Tree => {
                 source.require_no_selection()?;
+                let files = place.tree()?;
                 let plan = tree::Plan::new(output, &files, &stages)?;
                 (
                     "file",
@@ -169,6 +177,8 @@ fn tell(arguments: &Arguments, noun: &str, outcome: &Outcome, started: Instant) 
     report::losses("skipped", &outcome.skipped);
     let ([read, all], seconds, mut out) = (amounts(noun, outcome), started.elapsed().as_secs_f64(), std::io::stdout());
     let [source, store] = [&arguments.source.source, &arguments.output].map(|path| report::quoted(path));
+    let globs = arguments.source.files.iter().map(|glob| format!(" --files {}", report::quoted(glob.as_ref())));
+    let source = source + &globs.collect::<String>();
     let (Some(stored), output) = (outcome.stored_bytes.map(DecimalBytes), arguments.output.display()) else {
         let Some(Share::Part { number, count }) = arguments.part else { unreachable!("only a part leaves no store") };
         writeln!(out, "Packed part {number} of {count} ({}) in {seconds:.1} s.", DecimalBytes(outcome.read_bytes))?;

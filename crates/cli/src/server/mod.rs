@@ -1,15 +1,17 @@
-//! The viewer's server. It serves the page and the bytes of one store, and knows nothing of what they mean.
+//! The viewer's server. It serves the page and the bytes of one source, and knows nothing of what they mean.
 
+mod files;
 mod guard;
 mod routes;
 
 use std::io::Write;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use guard::Guard;
-use patchlens_dataset::document::Document;
+use patchlens_formats::Source;
+use patchlens_view::session::Session;
 use tokio::net::TcpListener;
 
 use crate::report;
@@ -28,18 +30,11 @@ pub(crate) struct Arguments {
     no_open: bool,
 }
 
-pub(crate) struct Site {
-    pub(crate) store: PathBuf,
-    /// What the page calls the dataset.
-    pub(crate) name: String,
-    pub(crate) recipe: Option<Document>,
-}
-
 /// Serves until the process is interrupted or terminated.
-pub(crate) fn serve(site: Site, arguments: &Arguments) -> Result<()> {
+pub(crate) fn serve(session: Session, source: Arc<dyn Source>, query: &str, arguments: &Arguments) -> Result<()> {
     routes::require_viewer()?;
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    runtime.block_on(async {
+    let served = runtime.block_on(async {
         let Arguments { host, port, .. } = arguments;
         let listener = TcpListener::bind((host.as_str(), *port))
             .await
@@ -47,20 +42,23 @@ pub(crate) fn serve(site: Site, arguments: &Arguments) -> Result<()> {
         let address = listener.local_addr()?;
         let guard = Guard::new(host)?;
         let stop = stop_signal()?;
-        announce(address, &guard.token, arguments)?;
+        announce(address, &guard.token, query, arguments)?;
         // Without this, each small response waits for the acknowledgement of its headers.
         let listener = axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
         tokio::select! {
-            served = axum::serve(listener, routes::router(site, guard)) => Ok(served?),
+            served = axum::serve(listener, routes::router(session, source, guard)) => Ok(served?),
             () = stop => Ok(()),
         }
-    })
+    });
+    // A relayed read may be waiting out a rate limit.
+    runtime.shutdown_background();
+    served
 }
 
-fn announce(address: SocketAddr, token: &str, arguments: &Arguments) -> Result<()> {
+fn announce(address: SocketAddr, token: &str, query: &str, arguments: &Arguments) -> Result<()> {
     let port = address.port();
     let shown = if address.ip().is_unspecified() { SocketAddr::from(([127, 0, 0, 1], port)) } else { address };
-    let url = format!("http://{shown}/{token}/");
+    let url = format!("http://{shown}/{token}/{}{query}", if query.is_empty() { "" } else { "?" });
     writeln!(std::io::stdout(), "{url}")?;
     if let Ok(connection) = std::env::var("SSH_CONNECTION") {
         let server = connection.split(' ').nth(2).unwrap_or("SERVER");

@@ -1,4 +1,4 @@
-//! What is served under the token: the viewer's files, `api/session.json`, and the store under `api/data/`.
+//! What is served under the token: the viewer's files, and under `api/` what `patchlens_view::session` describes.
 
 use std::sync::Arc;
 
@@ -7,13 +7,11 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
-use patchlens_view::session::{RecipeText, Session};
-use tower_http::services::ServeDir;
+use patchlens_formats::Source;
+use patchlens_view::session::Session;
 
-use super::Site;
+use super::files;
 use super::guard::{self, Guard};
-
-const READ_BUFFER_BYTES: usize = 1 << 20;
 
 /// Embedded in a release build, and read from disk in a debug build.
 #[derive(rust_embed::Embed)]
@@ -29,18 +27,20 @@ pub(super) fn require_viewer() -> anyhow::Result<()> {
     Ok(())
 }
 
-pub(super) fn router(site: Site, guard: Guard) -> Router {
-    let recipe = site.recipe.map(|recipe| RecipeText { name: recipe.name.to_string(), toml: recipe.text.to_string() });
-    let session = Session { name: site.name, store: "data/".into(), recipe };
-    let files =
-        ServeDir::new(site.store).append_index_html_on_directories(false).with_buf_chunk_size(READ_BUFFER_BYTES);
-    let data = Router::new().fallback_service(files).layer(middleware::map_response(as_inert));
+pub(super) fn router(session: Session, source: Arc<dyn Source>, guard: Guard) -> Router {
+    let api = Router::new()
+        .route("/session.json", get(async move || Json(session)))
+        .route("/keys.json", get(files::keys))
+        .route("/tar/{*key}", get(files::tar_index))
+        .route("/data/", get(files::data))
+        .route("/data/{*key}", get(files::data))
+        .layer(middleware::map_response(as_inert))
+        .with_state(source);
     let top = |path: &str| format!("/{}/{path}", guard.token);
     Router::new()
         .route(&top(""), get(async || asset("index.html")))
         .route(&top("{file}"), get(async |Path(file): Path<String>| asset(&file)))
-        .route(&top("api/session.json"), get(async move || Json(session)))
-        .nest_service(&top("api/data"), data)
+        .nest(&top("api"), api)
         .layer(middleware::from_fn_with_state(Arc::new(guard), guard::admit))
 }
 

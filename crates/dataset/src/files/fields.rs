@@ -55,7 +55,7 @@ impl Files {
         };
         let stored = within.stored(&path)?;
         let own = if let Stored::One(numbers) = &stored { numbers.spacing.clone() } else { None };
-        let spacing = within.spacing(&path, rule)?.or(own.map(|(spacing, unit)| (spacing, unit.to_owned())));
+        let spacing = within.spacing(&path, rule)?.or(own);
         let short = if path.is_empty() { file.key.clone() } else { format!("{}: /{path}", file.key) };
         Ok(Some(Arc::new(Located {
             stored,
@@ -80,7 +80,7 @@ impl Files {
 
         let (mut array, role) = (stored.array(if self.layout.rows { sample.row } else { 0 })?, rule.meaning.role);
         let (axes, affine) =
-            if let Stored::One(numbers) = stored { (numbers.axes, numbers.affine) } else { (None, None) };
+            if let Stored::One(numbers) = stored { (numbers.axes.as_deref(), numbers.affine) } else { (None, None) };
         let is_bytes = array.info().dtype == DType::Uint8 && array.info().shape.len() == 1;
         let mut picture = None;
         if is_bytes && (role.is_spatial() || *is_whole_file && Encoding::of_array(&*array)?.is_some()) {
@@ -91,7 +91,12 @@ impl Files {
         let axes = picture.as_ref().map(|picture| picture.axes.as_str()).or(axes);
         let spacing = spacing.as_ref().map(|(spacing, unit)| (spacing.clone(), unit.as_str()));
         let geometry = Geometry { affine, ..rule.geometry(&self.layout, short, &array.info().shape, axes, spacing)? };
-        let mut opened = Field { meaning: rule.meaning.clone(), geometry, levels: vec![Level::full(array)], picture };
+        let levels = if let (Stored::One(numbers), None) = (stored, &picture) {
+            Level::all(numbers)
+        } else {
+            vec![Level::full(array)]
+        };
+        let mut opened = Field { meaning: rule.meaning.clone(), geometry, levels, picture };
 
         // Labels lie where their image does, so that levels, rotations and other viewers keep the two together.
         let images = self.schema.fields.iter().filter(|(_, meaning)| meaning.role == Role::Image);

@@ -64,7 +64,7 @@ impl Samples {
                 cells.iter().for_each(|(column, value)| self.list[number].set(*column, Cell::Text(value.clone())));
             }
             if !strays.is_empty() {
-                self.notes.push(format!("{} lists what is no sample here: {}", file.key, abridged(strays)));
+                self.strays.push((file.key.clone(), strays));
             }
         }
         let ids = |numbers: &mut dyn Iterator<Item = usize>| abridged(numbers.map(|number| &self.list[number].id));
@@ -78,6 +78,16 @@ impl Samples {
             self.notes.push(format!("more than one of {names} lists {repeated}; the first stands"));
         }
         Ok(())
+    }
+
+    /// One note for them all, as a source of a few shards has few of the samples that are listed.
+    pub(super) fn note_strays(&mut self, is_partial: bool) {
+        let strays = std::mem::take(&mut self.strays);
+        let (names, verb) =
+            (abridged(strays.iter().map(|(file, _)| file)), if strays.len() == 1 { "lists" } else { "list" });
+        let place = if is_partial { "in the chosen files" } else { "here" };
+        let ids = abridged(strays.iter().flat_map(|(_, ids)| ids));
+        self.notes.extend((!ids.is_empty()).then(|| format!("{names} {verb} what is no sample {place}: {ids}")));
     }
 
     /// Takes the tables out of `unused`, and makes a sample of each of their rows.
@@ -127,6 +137,7 @@ impl Samples {
             let own: Vec<bool> = (0..originals).map(|number| is_own(&number)).collect();
             let columns: Vec<Option<usize>> =
                 table.names.iter().enumerate().map(|(n, name)| (n != key).then(|| self.column(name))).collect();
+            let mut strays = Vec::new();
             for row in table.rows {
                 let name = row.cells.get(key).map(Cell::text).filter(|name| !name.is_empty());
                 let name = name.ok_or_else(|| mistake(row.line, format!("the row has no `{}`", table.names[key])))?;
@@ -135,7 +146,9 @@ impl Samples {
                 let found: Vec<usize> = found.iter().copied().filter(|&number| own[number]).collect();
                 found.iter().for_each(|&number| is_named[number] = true);
                 let mut named: Vec<Sample> = found.iter().map(|&number| self.list[number].clone()).collect();
-                if named.is_empty() {
+                if named.is_empty() && source.is_partial() {
+                    strays.push(name);
+                } else if named.is_empty() {
                     let (id, absence) = (
                         stem(&format!("{}{name}", file.folder())).to_owned(),
                         format!("{}:{} names {name}, which", file.key, row.line),
@@ -159,6 +172,7 @@ impl Samples {
                     rows.push(sample);
                 }
             }
+            self.strays.extend((!strays.is_empty()).then(|| (file.key.clone(), strays)));
         }
         if rows.is_empty() {
             return Ok(());

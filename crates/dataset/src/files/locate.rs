@@ -176,6 +176,9 @@ impl Within<'_> {
             (Item::Strings(strings), false) if strings.shape.iter().any(|&len| len != 1) => {
                 refuse("it is a list of texts or images; if each is a sample, set rows = true in a dataset.toml".into())
             }
+            (Item::Strings(strings), true) if strings.shape.iter().skip(1).any(|&len| len != 1) => {
+                refuse("it has several texts in each row".into())
+            }
             (Item::Strings(strings), _) => Ok(Stored::Strings(strings)),
         }
     }

@@ -34,6 +34,8 @@ pub const LAYOUT_FILE: &str = "dataset.toml";
 /// Each open field holds a file handle.
 const OPEN_FIELDS: usize = 64;
 
+const SAMPLES_TRIED: usize = 3;
+
 /// How a source gets its layout.
 pub enum LayoutChoice {
     /// Its own `dataset.toml`, or else the built-in one that fits.
@@ -66,7 +68,12 @@ pub struct Origin(usize, u64);
 impl Files {
     /// Lists the source and groups its files into samples. It reads tables and lists, and no field's values.
     pub fn open(source: Arc<dyn Source>, choice: LayoutChoice, backend: Backend) -> Result<Self> {
-        let opener = Opener { source: Archives::new(source), backend };
+        Self::open_within(Archives::new(source), choice, backend)
+    }
+
+    /// As [`Self::open`], sharing what is found in archives with the clones of `source`.
+    pub fn open_within(source: Archives, choice: LayoutChoice, backend: Backend) -> Result<Self> {
+        let opener = Opener { source, backend };
         let (source, mut notes) = (&opener.source, Vec::new());
         let mut keys = source.keys()?;
         let own = keys.iter().position(|key| key.eq_ignore_ascii_case(LAYOUT_FILE)).map(|index| keys.remove(index));
@@ -117,6 +124,7 @@ impl Files {
         samples.join_sidecars(&layout, source);
         samples.join_lists(&layout, source, &mut unused)?;
         samples.join_table(&layout, source, &mut unused)?;
+        samples.note_strays(source.is_partial());
         if !unused.is_empty() {
             samples.notes.push(format!("no field uses {}", abridged(unused.iter().map(|file| &file.key))));
         }
@@ -168,6 +176,14 @@ impl Files {
     /// The files that no field, list or table uses.
     pub fn unused(&self) -> &[String] {
         &self.unused
+    }
+
+    /// Why the layout fits none of the first few samples, if their files are sound.
+    pub fn misfit(&self) -> Option<String> {
+        let first = self.schema.fields.keys().next()?;
+        let errors = (0..self.sample_count().min(SAMPLES_TRIED))
+            .map(|sample| self.field(sample, first).err().filter(Error::is_misfit));
+        errors.collect::<Option<Vec<_>>>()?.first().map(ToString::to_string)
     }
 
     /// Whether nobody chose the layout.

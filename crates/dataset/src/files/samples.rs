@@ -48,6 +48,8 @@ pub(super) struct Samples {
     pub(super) shares_chunks: bool,
     /// The files of the samples that no row of a table names.
     pub(super) unnamed: BTreeSet<String>,
+    /// Each list or table that names what is no sample here, and those names.
+    pub(super) strays: Vec<(String, Vec<String>)>,
     /// Each column's name, by that name in lower case.
     columns: IndexMap<String, String>,
 }
@@ -69,6 +71,7 @@ impl Samples {
             nested: Vec::new(),
             shares_chunks: false,
             unnamed: BTreeSet::new(),
+            strays: Vec::new(),
             columns: IndexMap::new(),
         };
         let names = layout.columns();

@@ -4,6 +4,7 @@ mod axes;
 mod pattern;
 mod rule;
 
+pub(crate) use axes::guess as guess_axes;
 use indexmap::{IndexMap, IndexSet};
 use patchlens_formats::table::Expected;
 pub(crate) use pattern::{Captures, Pattern, as_name, is_name};
@@ -30,6 +31,7 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "webdataset",
     "image-masks",
     "image-folders",
+    "ome-zarr",
     "rows",
     "array-samples",
     "nifti-samples"
@@ -109,6 +111,7 @@ impl Layout {
             "from_id",
             "from_path",
             "group",
+            "ome-zarr",
             "rows",
             "lists",
             "table",

@@ -6,10 +6,10 @@ mod segment;
 
 use std::sync::{Arc, OnceLock};
 
-use format::{Root, TREE};
+use format::Root;
 use patchlens_compute::Tensor;
 use patchlens_formats::{Extent, Source};
-pub use root::{description, sealed};
+pub use root::{description, is_tree, sealed};
 pub use segment::OpenSegment;
 use serde::Deserialize;
 
@@ -36,14 +36,13 @@ pub struct Store {
 }
 
 impl Store {
-    /// `None` if the source is not Zarr.
+    /// `None` if the source is no store, which other tools' Zarr is not.
     pub fn open(source: Arc<dyn Source>) -> Result<Option<Self>> {
         let Some(description) = description(&*source)? else { return Ok(None) };
         let error = |cause: String| Error::Store { place: source.name(), cause };
-        if description["layout"]["name"] == TREE && description.get(TREE).is_some() {
+        if root::describes_tree(&description) {
             return Err(error(
-                "it mirrors HDF5 files and has no samples; read it with zarr-python, or pack the source with a layout"
-                    .into(),
+                "it mirrors HDF5 files and has no samples; browse its files, or pack the source with a layout".into(),
             ));
         }
         let root =

@@ -5,7 +5,7 @@ use patchlens_formats::{Error as FormatError, Source};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::format::FORMAT_VERSION;
+use super::format::{FORMAT_VERSION, TREE};
 use crate::{Error, Result};
 
 /// A description of a store, with its own checksum.
@@ -15,7 +15,7 @@ pub fn sealed(description: &impl Serialize) -> Value {
     description
 }
 
-/// The root's `patchlens` attribute, once it has been checked. `None` if the source is not Zarr.
+/// The root's `patchlens` attribute, once it has been checked. `None` if the source is no store.
 pub fn description(source: &dyn Source) -> Result<Option<Value>> {
     let bytes = match source.open("zarr.json").and_then(|blob| blob.read_all()) {
         Err(FormatError::Missing { .. }) => return Ok(None),
@@ -24,13 +24,20 @@ pub fn description(source: &dyn Source) -> Result<Option<Value>> {
     let error = |cause: String| Err(Error::Store { place: source.name(), cause });
     let mut metadata: Value = match serde_json::from_slice(&bytes) {
         Ok(metadata) => metadata,
+        // Other tools write a bare NaN, and some web servers answer every path with a page.
+        Err(_)
+            if !String::from_utf8_lossy(&bytes).contains("patchlens\":") && bytes.trim_ascii_end().ends_with(b"}")
+                || bytes.trim_ascii_start().starts_with(b"<") =>
+        {
+            return Ok(None);
+        }
         Err(cause) => return error(format!("its zarr.json is damaged: {cause}")),
     };
     if metadata["node_type"] == "unfinished" {
         return Err(Error::Unfinished(source.name()));
     }
     let Some(Value::Object(mut description)) = metadata.pointer_mut("/attributes/patchlens").map(Value::take) else {
-        return error("this is Zarr, but not a store that `patchlens pack` wrote".into());
+        return Ok(None);
     };
     let (stated, description) = (description.shift_remove("checksum"), Value::from(description));
     if let Some(version) = description["format_version"].as_u64().filter(|&version| version > FORMAT_VERSION) {
@@ -47,4 +54,13 @@ pub fn description(source: &dyn Source) -> Result<Option<Value>> {
         );
     }
     Ok(Some(description))
+}
+
+pub(super) fn describes_tree(description: &Value) -> bool {
+    description["layout"]["name"] == TREE && description.get(TREE).is_some()
+}
+
+/// Whether the source is a store that mirrors HDF5 files.
+pub fn is_tree(source: &dyn Source) -> Result<bool> {
+    Ok(description(source)?.is_some_and(|description| describes_tree(&description)))
 }

@@ -135,7 +135,7 @@ impl OpenSegment {
             Ok(Transposed::wrap(Arc::new(self.array(path, spec)?), &order))
         };
         let level = |(number, factors): (usize, &Vec<u64>)| match factors.len() == axes.len() && !factors.contains(&0) {
-            true => Ok(Level { array: open(&format!("{}/{number}", placement.path))?, factors: factors.clone() }),
+            true => Ok(Level::reduced(open(&format!("{}/{number}", placement.path))?, factors)),
             false => Err(self.damaged(&placement.path, "its levels do not fit its axes")),
         };
         let levels = match placement.levels.is_empty() {

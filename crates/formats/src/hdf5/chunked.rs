@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{Filter, filters, little_endian};
-use crate::{Array, ArrayInfo, Blob, Content, Error, Extent, Piece, Region, Result};
+use crate::{Array, ArrayInfo, Blob, Content, Error, Extent, Piece, Region, Result, Stored};
 
 /// HDF5's own limit on a chunk, or what a browser can spare.
 const MAX_CHUNK_BYTES: u64 = if cfg!(target_pointer_width = "64") { 1 << 32 } else { 1 << 30 };
@@ -104,6 +104,12 @@ impl Chunked {
 impl Array for Chunked {
     fn info(&self) -> &ArrayInfo {
         &self.info
+    }
+
+    fn stored(&self) -> Stored {
+        let size_bytes = Some(self.chunks.list.iter().map(|chunk| chunk.size_bytes).sum());
+        let filters = self.filters.iter().map(|filter| filter.name().into()).collect();
+        Stored { filters, size_bytes, ..Stored::in_chunks(&self.info) }
     }
 
     fn plan(&self, region: &Region) -> Result<Vec<Piece>> {

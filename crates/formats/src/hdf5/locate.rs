@@ -15,9 +15,28 @@ use super::reader::number_type;
 use super::{Chunks, Filter, Storage, little_endian};
 use crate::{ArrayInfo, InMemory, Region, read_region};
 
-pub(super) fn storage(file: &Hdf5File, dataset: &Dataset) -> Result<(Storage, ArrayInfo)> {
-    let refuse = |cause: &str| Error::Other(cause.into());
+fn refuse(cause: &str) -> Error {
+    Error::Other(cause.into())
+}
+
+/// A dataset of numbers.
+pub(super) fn numbers(file: &Hdf5File, dataset: &Dataset) -> Result<(Storage, ArrayInfo)> {
     let (dtype, big_endian) = number_type(dataset.dtype()).map_err(refuse)?;
+    if !is_standard(&dataset.raw_datatype()?, dtype) {
+        return Err(refuse("its numbers have padding bits or an unusual format"));
+    }
+    storage(file, dataset, ArrayInfo::unchunked(dataset.shape().into(), dtype), big_endian)
+}
+
+/// A dataset of any type, with one more axis for each element's bytes.
+pub(super) fn bytes(file: &Hdf5File, dataset: &Dataset) -> Result<(Storage, ArrayInfo)> {
+    let shape = [dataset.shape(), &[dataset.raw_element_size()?.max(1) as u64]].concat();
+    storage(file, dataset, ArrayInfo::unchunked(shape, DType::Uint8), false)
+}
+
+fn storage(file: &Hdf5File, dataset: &Dataset, info: ArrayInfo, big_endian: bool) -> Result<(Storage, ArrayInfo)> {
+    let (shape, dtype, within) = (&info.shape[..], info.dtype, &info.shape[dataset.ndim()..]);
+    let element_bytes = ArrayInfo::unchunked(within.into(), dtype).size_bytes() as usize;
     let (mut layout, mut filters) = (None, Vec::new());
     let header = file.get_or_parse_header(dataset.address())?;
     for message in &header.messages {
@@ -27,24 +46,20 @@ pub(super) fn storage(file: &Hdf5File, dataset: &Dataset) -> Result<(Storage, Ar
             HdfMessage::FilterPipeline(pipeline) => {
                 for filter in &pipeline.filters {
                     let name = filter.name.as_deref().unwrap_or("").split(';').next().unwrap_or("");
-                    let lacking = || refuse(&format!("it needs filter {} ({name}), which patchlens lacks", filter.id));
-                    filters.push(
-                        Filter::new(filter.id.into(), &filter.client_data, dtype.size_bytes()).ok_or_else(lacking)?,
-                    );
+                    let lacking = || Error::UnsupportedFilter(format!("{} ({name})", filter.id));
+                    filters
+                        .push(Filter::new(filter.id.into(), &filter.client_data, element_bytes).ok_or_else(lacking)?);
                 }
             }
             _ => {}
         }
-    }
-    if !is_standard(&dataset.raw_datatype()?, dtype) {
-        return Err(refuse("its numbers have padding bits or an unusual format"));
     }
     let (size, mut fill) = (dtype.size_bytes(), [0; 8]);
     if let Some(value) = dataset.fill_value().and_then(|fill| fill.value.as_deref()).filter(|value| value.len() == size)
     {
         fill[..size].copy_from_slice(&little_endian(value.into(), big_endian, size));
     }
-    let (base, shape) = (file.superblock().base_address, dataset.shape());
+    let base = file.superblock().base_address;
     let is_unwritten = |address: u64| Cursor::is_undefined_offset(address, file.superblock().offset_size);
     let storage = match layout.ok_or_else(|| refuse("it has no layout"))? {
         DataLayout::Contiguous { address, .. } | DataLayout::Chunked { address, .. } if is_unwritten(*address) => {
@@ -61,20 +76,21 @@ pub(super) fn storage(file: &Hdf5File, dataset: &Dataset) -> Result<(Storage, Ar
         }
         DataLayout::Compact { .. } => return Err(refuse("its values do not fill its shape")),
         DataLayout::Chunked { address, chunk_indexing, .. } => {
-            let lens = dataset.chunks().filter(|lens| lens.len() == shape.len() && !lens.contains(&0));
+            let lens = dataset.chunks().filter(|lens| lens.len() == dataset.ndim() && !lens.contains(&0));
             let lens = lens.ok_or_else(|| refuse("its chunks do not fit its shape"))?;
-            let chunk_shape: Vec<u64> = lens.iter().map(|&len| len.into()).collect();
+            let chunk_shape: Vec<u64> = lens.iter().map(|&len| len.into()).chain(within.iter().copied()).collect();
             let plain_bytes = ArrayInfo::unchunked(chunk_shape.clone(), dtype).size_bytes();
             let edges_are_plain = chunk_indexing.is_some() && leaves_edges_plain(file, dataset)?;
             let mut chunks = Chunks::new(shape, &chunk_shape, edges_are_plain);
-            for entry in entries(file, dataset, *address, &lens, chunk_indexing.as_ref(), size)? {
+            for mut entry in entries(file, dataset, *address, &lens, chunk_indexing.as_ref(), element_bytes)? {
+                entry.offsets.extend(within.iter().map(|_| 0));
                 let size_bytes = if filters.is_empty() { plain_bytes } else { entry.size };
                 chunks.add(&entry.offsets, base.saturating_add(entry.address), size_bytes, entry.filter_mask);
             }
             Storage::Chunked { chunks, filters, big_endian, fill }
         }
     };
-    Ok((storage, ArrayInfo::unchunked(shape.into(), dtype)))
+    Ok((storage, info))
 }
 
 /// Whether a datatype message describes plain two's complement or IEEE numbers, with no padding bits.

@@ -2,8 +2,10 @@
 //!
 //! A back end only answers questions about metadata. The data is read and decoded here, outside any lock of its.
 
+pub(crate) mod cells;
 mod chunked;
 mod filters;
+mod links;
 mod locate;
 pub mod reader;
 
@@ -15,7 +17,7 @@ pub use filters::Filter;
 use patchlens_compute::DType;
 
 use crate::contiguous::{Contiguous, little_endian};
-use crate::{Array, ArrayInfo, Blob, Content, Error, Piece, Region, Result};
+use crate::{Array, ArrayInfo, Blob, Content, Error, Piece, Region, Result, Stored};
 
 /// Opens a file with one of the back ends.
 pub type Backend = fn(Arc<dyn Blob>) -> Result<Box<dyn File>>;
@@ -132,6 +134,11 @@ struct Indirect {
 impl Array for Indirect {
     fn info(&self) -> &ArrayInfo {
         &self.info
+    }
+
+    fn stored(&self) -> Stored {
+        let size_bytes = Some(if self.read.is_some() { self.info.size_bytes() } else { 0 });
+        Stored { is_chunked: false, size_bytes, ..Stored::in_chunks(&self.info) }
     }
 
     fn plan(&self, region: &Region) -> Result<Vec<Piece>> {

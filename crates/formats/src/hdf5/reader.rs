@@ -1,28 +1,31 @@
 //! The HDF5 back end in pure Rust. It reads any blob, takes no global lock, and runs in a browser.
 
-use std::fmt::Display;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use hdf5_reader::global_heap::GlobalHeapCollection;
 use hdf5_reader::messages::HdfMessage;
 use hdf5_reader::messages::dataspace::DataspaceType;
-use hdf5_reader::messages::datatype::{StringSize, VarLenKind};
+use hdf5_reader::messages::datatype::VarLenKind;
+use hdf5_reader::messages::link::LinkTarget;
 use hdf5_reader::{Attribute, BlockCacheStorage, ByteOrder, Datatype, Hdf5File, OpenOptions, RangeRequestStorage};
 use patchlens_compute::{DType, Fresh, Tensor, convert};
 use serde_json::{Map, Value};
 
-use super::{Dataset, File, Member, MemberKind, little_endian, locate};
-use crate::{Array, Blob, Error, Result, Strings};
+use super::cells::Heap;
+use super::{Dataset, File, Member, MemberKind, links, little_endian, locate};
+use crate::{Array, Blob, Error, Result};
+
+/// How a message names the command that reads more. Whoever knows its arguments may put them in.
+pub const PACK: &str = "`patchlens pack`";
 
 /// Metadata is many small reads, most of them close together.
 const BLOCK_BYTES: usize = 4 << 10;
 const BLOCKS: usize = 64;
 
-/// A list of strings is read whole, less those of variable length, which are read one by one.
-const MAX_STRINGS_BYTES: usize = 1 << 30;
+/// What the library may read at once, which is an attribute or a heap.
+const MAX_READ_BYTES: usize = 1 << 30;
 
 pub(super) struct ReaderFile {
-    blob: Arc<dyn Blob>,
+    pub(super) blob: Arc<dyn Blob>,
     pub(super) file: Hdf5File,
 }
 
@@ -32,7 +35,7 @@ pub fn open(blob: Arc<dyn Blob>) -> Result<Box<dyn File>> {
 }
 
 impl ReaderFile {
-    fn open(blob: Arc<dyn Blob>) -> Result<Self> {
+    pub(super) fn open(blob: Arc<dyn Blob>) -> Result<Self> {
         let (shared, size_bytes) = (blob.clone(), blob.size_bytes()?);
         let read = move |offset, len| {
             let mut bytes = vec![0; len];
@@ -40,24 +43,53 @@ impl ReaderFile {
             Ok(bytes)
         };
         let storage = BlockCacheStorage::new(Arc::new(RangeRequestStorage::new(size_bytes, read)), BLOCK_BYTES, BLOCKS);
-        let options = OpenOptions::default().with_chunk_cache_bytes(0).with_max_read_bytes(MAX_STRINGS_BYTES);
+        let options = OpenOptions::default().with_chunk_cache_bytes(0).with_max_read_bytes(MAX_READ_BYTES);
         let cause = match Hdf5File::from_storage_with_options(Arc::new(storage), options) {
             Ok(file) if file.superblock().eof_address <= size_bytes => return Ok(Self { blob, file }),
             Ok(file) => super::truncation(size_bytes, file.superblock().eof_address),
             Err(_) if size_bytes == 0 => "the file is empty; copy it again".into(),
             Err(hdf5_reader::error::Error::InvalidMagic) => "this is not an HDF5 file".into(),
-            Err(cause) => format!("it cannot be opened as HDF5: {cause}"),
+            Err(cause) => {
+                let cure =
+                    |cause| format!("it cannot be opened as HDF5: {cause}; if the file is sound, {PACK} may read it");
+                return Err(unless_unreachable(cause, |cause| Error::damaged(blob.name(), cure(cause))));
+            }
         };
         Err(Error::damaged(blob.name(), cause))
     }
 
-    pub(super) fn unreadable(&self, path: &str, cause: impl Display) -> Error {
-        let cause = format!("it cannot be read in place ({cause}); if the file is sound, `patchlens pack` may read it");
-        Error::unsupported(format!("{}: /{path}", self.blob.name()), cause)
+    pub(super) fn attempt<T>(&self, path: &str, job: impl FnOnce() -> hdf5_reader::error::Result<T>) -> Result<T> {
+        let place = || format!("{}: /{path}", self.blob.name());
+        job().map_err(|cause| {
+            if let hdf5_reader::error::Error::UnsupportedFilter(filter) = cause {
+                return Error::unsupported(
+                    place(),
+                    format!("it needs filter {filter}, which patchlens lacks; rewrite it with gzip"),
+                );
+            }
+            unless_unreachable(cause, |cause| {
+                let cause = format!("it cannot be read in place ({cause}); if the file is sound, {PACK} may read it");
+                Error::unsupported(place(), cause)
+            })
+        })
     }
 
-    fn attempt<T>(&self, path: &str, job: impl FnOnce() -> hdf5_reader::error::Result<T>) -> Result<T> {
-        job().map_err(|cause| self.unreadable(path, cause))
+    /// Why there is no dataset at `path`, where the library's own words would not help.
+    fn explain(&self, path: &str) -> Option<hdf5_reader::error::Error> {
+        let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let (_, target) = links::of_group(&self.file, self.group(parent).ok()?.address())
+            .ok()?
+            .into_iter()
+            .find(|(own, _)| own == name)?;
+        Some(hdf5_reader::error::Error::Other(match target {
+            LinkTarget::External { filename, path } => format!("it is a link to {path} in {filename}"),
+            LinkTarget::Soft { path } => format!("it is a link to {path}"),
+            LinkTarget::Hard { address } => match self.file.get_or_parse_header(address) {
+                Ok(_) if links::kind_at(&self.file, address) == MemberKind::Other => "it is a named type".into(),
+                Err(cause) if cause.to_string().ends_with("layout class 3") => "it is a virtual dataset".into(),
+                _ => return None,
+            },
+        }))
     }
 
     fn group(&self, path: &str) -> hdf5_reader::error::Result<hdf5_reader::group::Group> {
@@ -65,24 +97,33 @@ impl ReaderFile {
     }
 }
 
+/// A server's failure is no fault of the file's.
+fn unless_unreachable(cause: hdf5_reader::error::Error, describe: impl FnOnce(String) -> Error) -> Error {
+    let own = if let hdf5_reader::error::Error::Io(cause) = &cause {
+        cause.get_ref().and_then(|cause| cause.downcast_ref())
+    } else {
+        None
+    };
+    if let Some(Error::Unreachable { place, cause }) = own {
+        Error::unreachable(place, cause)
+    } else {
+        describe(cause.to_string())
+    }
+}
+
 impl File for ReaderFile {
     fn members(&self, path: &str) -> Result<Vec<Member>> {
         self.attempt(path, || {
             let group = self.group(path)?;
-            let (groups, datasets) = group.member_names()?;
-            let mut members: Vec<Member> =
-                datasets.into_iter().map(|name| Member { name, kind: MemberKind::Dataset }).collect();
-            for name in groups {
-                members.push(Member { kind: MemberKind::Group(group.group(&name)?.address()), name });
-            }
-            // A link that leads nowhere in this file is left out of the library's list.
-            for message in &self.file.get_or_parse_header(group.address())?.messages {
-                if let HdfMessage::Link(link) = message
-                    && members.iter().all(|member| member.name != link.name)
-                {
-                    members.push(Member { name: link.name.clone(), kind: MemberKind::Other });
-                }
-            }
+            let member = |(name, target): (String, _)| {
+                let kind = match target {
+                    LinkTarget::Hard { address } => links::kind_at(&self.file, address),
+                    LinkTarget::Soft { .. } if group.dataset(&name).is_ok() => MemberKind::Dataset,
+                    _ => group.group(&name).map_or(MemberKind::Other, |group| MemberKind::Group(group.address())),
+                };
+                Member { name, kind }
+            };
+            let mut members = Vec::from_iter(links::of_group(&self.file, group.address())?.into_iter().map(member));
             members.sort_by(|a, b| a.name.cmp(&b.name));
             Ok(members)
         })
@@ -93,15 +134,18 @@ impl File for ReaderFile {
             Ok(dataset) => Ok(dataset.attributes()),
             Err(_) => self.group(path)?.attributes(),
         })?;
-        Ok(attributes
-            .iter()
-            .map(|attribute| (attribute.name.clone(), attribute_value(attribute).unwrap_or_default()))
-            .collect())
+        let as_text = |attribute: &Attribute| {
+            let (dims, base) = (attribute.shape.clone(), Box::new(attribute.datatype.clone()));
+            let whole = if dims.is_empty() { *base } else { Datatype::Array { base, dims } };
+            Heap::default().text(&self.file, &whole, &attribute.raw_data, 0).ok().map(Value::from)
+        };
+        let value = |attribute| attribute_value(attribute).or_else(|| as_text(attribute)).unwrap_or_default();
+        Ok(attributes.iter().map(|attribute| (attribute.name.clone(), value(attribute))).collect())
     }
 
     fn dataset(&self, path: &str) -> Result<Dataset> {
         self.attempt(path, || {
-            let dataset = self.file.dataset(path)?;
+            let dataset = self.file.dataset(path).map_err(|cause| self.explain(path).unwrap_or(cause))?;
             let is_null = |message: &HdfMessage| matches!(message, HdfMessage::Dataspace(space) if space.dataspace_type == DataspaceType::Null);
             let dtype = match self.file.get_or_parse_header(dataset.address())?.messages.iter().any(is_null) {
                 true => Err("nothing"),
@@ -112,7 +156,7 @@ impl File for ReaderFile {
     }
 
     fn array(&self, path: &str) -> Result<Arc<dyn Array>> {
-        let (storage, info) = self.attempt(path, || locate::storage(&self.file, &self.file.dataset(path)?))?;
+        let (storage, info) = self.attempt(path, || locate::numbers(&self.file, &self.file.dataset(path)?))?;
         storage.into_array(format!("{}: /{path}", self.blob.name()), self.blob.clone(), info)
     }
 }
@@ -121,6 +165,7 @@ impl File for ReaderFile {
 pub(super) fn number_type(datatype: &Datatype) -> Result<(DType, bool), &'static str> {
     let (kind, size, order) = match datatype {
         Datatype::FixedPoint { size, signed, byte_order } => (if *signed { 'i' } else { 'u' }, size, byte_order),
+        Datatype::Bitfield { size, byte_order } => ('u', size, byte_order),
         Datatype::FloatingPoint { size, byte_order } => ('f', size, byte_order),
         Datatype::Enum { base, members } => {
             let is_bool =
@@ -144,7 +189,9 @@ fn attribute_value(attribute: &Attribute) -> Option<Value> {
                 Tensor::from_bytes(dtype, &[len], &little_endian(bytes.into(), big_endian, dtype.size_bytes()));
             match dtype.kind() {
                 'f' => {
-                    convert(&stored, DType::Float64, &Fresh).values::<f64>().iter().map(|&value| value.into()).collect()
+                    // JSON has no NaN or infinity.
+                    let json = |&value: &f64| if value.is_finite() { value.into() } else { value.to_string().into() };
+                    convert(&stored, DType::Float64, &Fresh).values::<f64>().iter().map(json).collect()
                 }
                 'b' => stored.bytes().iter().map(|&value| (value != 0).into()).collect(),
                 _ => (0..len).map(|index| stored.format(index).parse().ok()).collect::<Option<_>>()?,
@@ -153,61 +200,4 @@ fn attribute_value(attribute: &Attribute) -> Option<Value> {
         Err(_) => attribute.read_strings().ok()?.into_iter().map(Value::from).collect(),
     };
     if attribute.shape.is_empty() { values.pop() } else { Some(values.into()) }
-}
-
-/// The dataset at `path`, if it is text, opaque data or lists of bytes, with one axis at most.
-pub(crate) fn strings(blob: Arc<dyn Blob>, path: &str) -> Result<Option<Strings>> {
-    let (file, path) = (ReaderFile::open(blob)?, path.to_owned());
-    let dataset = file.attempt(&path, || file.file.dataset(&path))?;
-    let is_in_heap = match dataset.dtype() {
-        _ if dataset.ndim() > 1 => return Ok(None),
-        Datatype::String { size, .. } => *size == StringSize::Variable,
-        Datatype::Opaque { .. } => false,
-        Datatype::VarLen { base, kind, .. }
-            if *kind == VarLenKind::String || matches!(**base, Datatype::FixedPoint { size: 1, .. }) =>
-        {
-            true
-        }
-        _ => return Ok(None),
-    };
-    let (size, elements) = file.attempt(&path, || Ok((dataset.raw_element_size()?, dataset.read_raw_bytes()?)))?;
-    let last_heap = Mutex::new(None);
-    let get = move |index: u64| {
-        let element = elements.get(index as usize * size..).and_then(|rest| rest.get(..size)).unwrap_or(&[]);
-        if is_in_heap {
-            file.attempt(&path, || from_heap(&file.file, element, &last_heap))
-        } else {
-            Ok(element.to_vec())
-        }
-    };
-    Ok(Some(Strings { shape: dataset.shape().to_vec(), get: Box::new(get) }))
-}
-
-/// The library keeps every heap that it reads, which for a list of images is the whole file. This keeps the last.
-fn from_heap(
-    file: &Hdf5File,
-    reference: &[u8],
-    last: &Mutex<Option<(u64, Arc<GlobalHeapCollection>)>>,
-) -> hdf5_reader::error::Result<Vec<u8>> {
-    let (mut cursor, sizes) = (hdf5_reader::io::Cursor::new(reference), file.superblock());
-    let (len, address, index) = (cursor.read_u32_le()?, cursor.read_offset(sizes.offset_size)?, cursor.read_u32_le()?);
-    if len == 0 {
-        return Ok(Vec::new());
-    }
-    let last = || last.lock().unwrap_or_else(PoisonError::into_inner);
-    let kept = last().clone().filter(|(other, _)| *other == address);
-    let heap = match kept {
-        Some((_, heap)) => heap,
-        None => Arc::new(GlobalHeapCollection::parse_at_storage(
-            file.storage(),
-            address,
-            sizes.offset_size,
-            sizes.length_size,
-        )?),
-    };
-    *last() = Some((address, heap.clone()));
-    let bytes = heap.get_object(index as u16).and_then(|object| object.data.get(..len as usize));
-    bytes
-        .map(<[u8]>::to_vec)
-        .ok_or_else(|| hdf5_reader::error::Error::InvalidData("an element is missing from its heap".into()))
 }

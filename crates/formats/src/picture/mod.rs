@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::parts::extents_under;
 use crate::source::Stream;
-use crate::{Array, ArrayInfo, Content, Error, Extent, Piece, Region, Result, read_region, shape_text};
+use crate::{Array, ArrayInfo, Content, Error, Extent, Piece, Region, Result, Stored, read_region, shape_text};
 
 /// An image is decoded whole.
 const MAX_BYTES: u64 = if cfg!(target_pointer_width = "64") { 2 << 30 } else { 512 << 20 };
@@ -38,6 +38,16 @@ pub enum Encoding {
 
 impl Encoding {
     pub(crate) const MAGIC_BYTES: usize = 12;
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Jpeg => "JPEG",
+            Self::Png => "PNG",
+            Self::Webp => "WebP",
+            Self::Tiff => "TIFF",
+            Self::Unknown => "unknown",
+        }
+    }
 
     pub fn of(start: &[u8]) -> Option<Self> {
         match start {
@@ -156,7 +166,16 @@ impl Array for Picture {
         &self.info
     }
 
+    fn stored(&self) -> Stored {
+        let filters = vec![self.header.encoding.name().into()];
+        Stored { filters, size_bytes: Some(self.bytes.info().size_bytes()), ..Stored::in_chunks(&self.info) }
+    }
+
+    /// Where the pages of a stack lie is found as they are read.
     fn indexes(&self, _: &Region) -> Result<Vec<Extent>> {
+        if self.is_stack() {
+            return Ok(Vec::new());
+        }
         extents_under(&*self.bytes, &Region::whole(&self.bytes.info().shape))
     }
 

@@ -1,11 +1,12 @@
 //! Tar and zip files, whose members are read where they lie.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::io::BufReader;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use super::inflated::{Inflated, Shared, Wrapping};
-use super::{Blob, Source, Stream, is_hidden};
+use super::listing::sorted;
+use super::{Blob, Child, Stream, children_among, is_hidden};
 use crate::{Error, Result};
 
 const BLOCK_BYTES: u64 = 512;
@@ -13,9 +14,9 @@ const BLOCK_BYTES: u64 = 512;
 /// Where an archive's members are. It holds no file open.
 #[derive(Default)]
 pub(crate) struct Index {
-    members: HashMap<String, Member>,
+    members: BTreeMap<String, Member>,
     /// What is wrong with the archive, if those are only the members before that.
-    damage: Option<String>,
+    pub(super) damage: Option<String>,
 }
 
 #[derive(Clone)]
@@ -40,11 +41,40 @@ enum Packing {
 }
 
 impl Index {
+    pub(super) fn of(blob: Result<Arc<dyn Blob>>, is_tar: bool) -> Self {
+        let mut index = Self::default();
+        let listed =
+            blob.and_then(
+                |blob| if is_tar { index.add_tar(&*blob) } else { Self::of_zip(&*blob).map(|whole| index = whole) },
+            );
+        Self { damage: listed.err().map(|error| error.to_string()), ..index }
+    }
+
+    /// `None` unless it is of a whole tar file of plain members.
+    pub(super) fn to_bytes(&self) -> Option<Vec<u8>> {
+        let place = |(name, member): (_, &Member)| {
+            matches!(member.packing, Packing::Tar).then_some((name, [member.offset, member.size_bytes]))
+        };
+        let places: BTreeMap<&String, _> = self.members.iter().map(place).collect::<Option<_>>()?;
+        serde_json::to_vec(&places).ok().filter(|_| self.damage.is_none())
+    }
+
+    pub(super) fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let places: BTreeMap<String, [u64; 2]> = serde_json::from_slice(bytes).ok()?;
+        let member =
+            |(name, [offset, size_bytes]): (_, [u64; 2])| (name, Member { offset, size_bytes, packing: Packing::Tar });
+        Some(Self { members: places.into_iter().map(member).collect(), damage: None })
+    }
+
+    pub(super) fn children(&self, folder: &str) -> Vec<Child> {
+        children_among(&self.members, folder, |member| member.size_bytes)
+    }
+
     pub(crate) fn of_zip(blob: &dyn Blob) -> Result<Self> {
         let damaged =
             |cause| Error::damaged(blob.name(), format!("this is no whole zip file ({cause}); copy it again"));
         let zip = zip::ZipArchive::new(BufReader::new(Stream::of_blob(blob)?)).map_err(damaged)?;
-        let mut members = HashMap::new();
+        let mut members = BTreeMap::new();
         for number in 0..zip.len() {
             let entry = zip.by_index_data(number).map_err(damaged)?;
             let packing = match entry.compression() {
@@ -66,8 +96,11 @@ impl Index {
     }
 
     fn add_tar(&mut self, blob: &dyn Blob) -> Result<()> {
-        let damaged =
-            |_| Error::damaged(blob.name(), "this is no whole, uncompressed tar file; gunzip it or copy it again");
+        let damaged = |cause: std::io::Error| {
+            cause.downcast().unwrap_or_else(|_| {
+                Error::damaged(blob.name(), "this is no whole, uncompressed tar file; gunzip it or copy it again")
+            })
+        };
         let (mut tar, file_bytes) = (tar::Archive::new(Stream::of_blob(blob)?), blob.size_bytes()?);
         let (members, mut end) = (&mut self.members, 0);
         let name = |bytes: &[u8]| tidy(&String::from_utf8_lossy(bytes));
@@ -97,10 +130,7 @@ impl Index {
 
     /// In natural order.
     pub(crate) fn names(&self) -> Vec<String> {
-        let mut names: Vec<String> =
-            self.members.keys().filter(|name| !name.split('/').any(is_hidden)).cloned().collect();
-        names.sort_by(|a, b| natord::compare(a, b).then_with(|| a.cmp(b)));
-        names
+        sorted(self.members.keys().filter(|name| !name.split('/').any(is_hidden)).cloned().collect())
     }
 
     pub(crate) fn open(&self, archive: Arc<dyn Blob>, member: &str) -> Result<Arc<dyn Blob>> {
@@ -156,54 +186,8 @@ impl Blob for Slice {
             _ => self.archive.read_at(self.offset + offset, buffer),
         }
     }
-}
 
-/// A source whose archives can be entered like folders: `data/000.tar/scene.h5`.
-pub struct Archives {
-    source: Arc<dyn Source>,
-    entered: Mutex<HashMap<String, Arc<Index>>>,
-}
-
-impl Archives {
-    pub const EXTENSIONS: [&str; 2] = ["tar", "zip"];
-
-    pub fn new(source: Arc<dyn Source>) -> Self {
-        Self { source, entered: Mutex::default() }
-    }
-
-    /// The names within the archive at `key`, which can be opened from now on, and what is wrong with it if they
-    /// may not be all.
-    pub fn enter(&self, key: &str) -> (Vec<String>, Option<String>) {
-        let index = self.index(key).unwrap_or_else(|| {
-            let mut index = Index::default();
-            let listed = self.source.open(key).and_then(|blob| match crate::extension(key).as_str() {
-                "zip" => Index::of_zip(&*blob).map(|whole| index = whole),
-                _ => index.add_tar(&*blob),
-            });
-            Arc::new(Index { damage: listed.err().map(|error| error.to_string()), ..index })
-        });
-        self.entered.lock().unwrap_or_else(PoisonError::into_inner).insert(key.to_owned(), index.clone());
-        (index.names(), index.damage.clone())
-    }
-
-    fn index(&self, key: &str) -> Option<Arc<Index>> {
-        self.entered.lock().unwrap_or_else(PoisonError::into_inner).get(key).cloned()
-    }
-}
-
-impl Source for Archives {
-    fn name(&self) -> String {
-        self.source.name()
-    }
-
-    fn keys(&self) -> Result<Vec<String>> {
-        self.source.keys()
-    }
-
-    fn open(&self, key: &str) -> Result<Arc<dyn Blob>> {
-        match key.match_indices('/').find_map(|(slash, _)| Some((slash, self.index(&key[..slash])?))) {
-            Some((slash, index)) => index.open(self.source.open(&key[..slash])?, &key[slash + 1..]),
-            None => self.source.open(key),
-        }
+    fn within(&self) -> Option<(&Arc<dyn Blob>, u64)> {
+        Some((&self.archive, self.offset))
     }
 }

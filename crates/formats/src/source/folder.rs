@@ -1,11 +1,12 @@
 //! A folder, or one file of it, on this computer.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Blob, Local, Source, is_hidden};
+use super::listing::is_layout;
+use super::{Blob, Child, Local, Source, is_hidden};
 use crate::{Error, Result};
 
 pub struct Folder {
@@ -27,22 +28,32 @@ impl Folder {
         }
     }
 
-    fn is_wanted(&self, entry: &walkdir::DirEntry) -> bool {
-        let name = entry.file_name().to_string_lossy();
-        match &self.only {
-            Some(only) => is_companion(&name, only) && !entry.file_type().is_dir(),
-            // A store that was packed into the folder is no part of it.
-            None => {
-                let is_store = entry.file_type().is_dir()
-                    && (name.ends_with(".unfinished") || entry.path().join("zarr.json").exists());
-                !(is_hidden(&name) || is_store)
-            }
+    fn path(&self, key: &str) -> Result<PathBuf> {
+        let path = self.root.join(key);
+        match Path::new(key).components().all(|part| matches!(part, Component::Normal(_))) {
+            true => Ok(path),
+            false => Err(Error::damaged(path.display(), "the path leads out of the source")),
         }
+    }
+
+    /// `None` if it is a link to a folder above it, which holds nothing new.
+    fn child(&self, entry: &fs::DirEntry) -> Option<Child> {
+        // A dangling link is listed, so that it is named when something needs it.
+        let (path, metadata) = (entry.path(), fs::metadata(entry.path()).ok());
+        let is_folder = metadata.as_ref().is_some_and(fs::Metadata::is_dir);
+        let is_loop = is_folder && path.is_symlink() && {
+            let (target, above) = (path.canonicalize().ok()?, path.ancestors().skip(1));
+            above
+                .take_while(|above| above.starts_with(&self.root))
+                .any(|above| above.canonicalize().is_ok_and(|above| above == target))
+        };
+        let size_bytes = metadata.filter(|_| !is_folder).map(|metadata| metadata.len());
+        (!is_loop).then(|| Child { name: entry.file_name().to_string_lossy().into(), is_folder, size_bytes })
     }
 }
 
 fn is_companion(name: &str, of: &str) -> bool {
-    Path::new(name).file_stem() == Path::new(of).file_stem() || name.eq_ignore_ascii_case("dataset.toml")
+    !name.contains('/') && Path::new(name).file_stem() == Path::new(of).file_stem() || is_layout(name)
 }
 
 impl Source for Folder {
@@ -50,36 +61,23 @@ impl Source for Folder {
         self.only.as_ref().map_or_else(|| self.root.clone(), |only| self.root.join(only)).display().to_string()
     }
 
-    fn keys(&self) -> Result<Vec<String>> {
-        let root = if self.root.as_os_str().is_empty() { Path::new(".") } else { &self.root };
-        let walk = walkdir::WalkDir::new(root).min_depth(1).follow_links(true);
-        let mut keys = Vec::new();
-        for entry in walk.into_iter().filter_entry(|entry| self.is_wanted(entry)) {
-            let path = match &entry {
-                Ok(entry) if entry.file_type().is_dir() => continue,
-                Ok(entry) => entry.path(),
-                // A link to a folder above it holds nothing new.
-                Err(error) if error.loop_ancestor().is_some() => continue,
-                // A dangling link is listed, so that it is named when something needs it.
-                Err(error) => match (error.path(), error.io_error()) {
-                    (Some(path), Some(cause)) if cause.kind() == io::ErrorKind::NotFound && self.only.is_none() => path,
-                    _ if self.only.is_some() && error.depth() > 0 => continue,
-                    _ => return Err(Error::unsupported(self.name(), error)),
-                },
-            };
-            let parts = path.strip_prefix(root).unwrap_or(path).iter().map(|part| part.to_string_lossy());
-            keys.push(parts.collect::<Vec<_>>().join("/"));
-        }
-        keys.sort_by(|a, b| natord::compare(a, b).then_with(|| a.cmp(b)));
-        Ok(keys)
+    fn children(&self, folder: &str) -> Result<Vec<Child>> {
+        let path = self.path(folder)?;
+        let path = if path.as_os_str().is_empty() { Path::new(".") } else { &path };
+        let entries = fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        let is_wanted = |entry: &&fs::DirEntry| {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            self.only.as_ref().map_or(!is_hidden(&name), |only| {
+                folder.is_empty() && is_companion(&name, only) && entry.path().is_file()
+            })
+        };
+        let entries = entries.map_err(|cause| Error::io(path.display(), cause))?;
+        Ok(entries.iter().filter(is_wanted).filter_map(|entry| self.child(entry)).collect())
     }
 
     fn open(&self, key: &str) -> Result<Arc<dyn Blob>> {
-        let path = self.root.join(key);
+        let path = self.path(key)?;
         let name = path.display().to_string();
-        if !Path::new(key).components().all(|part| matches!(part, Component::Normal(_))) {
-            return Err(Error::damaged(name, "the path leads out of the source"));
-        }
         if self.only.as_ref().is_some_and(|only| !is_companion(key, only)) {
             return Err(Error::Missing { place: name });
         }

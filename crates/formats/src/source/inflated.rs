@@ -20,9 +20,25 @@ const MAX_BYTES: u64 = if cfg!(target_arch = "wasm32") { MAX_HELD_BYTES } else {
 /// Deflate cannot shrink anything more than this.
 const MAX_RATIO: u64 = 1032;
 
+/// Besides the last stream. A viewer goes back and forth between an image and its labels.
+const KEPT_BYTES: u64 = if cfg!(target_arch = "wasm32") { 256 << 20 } else { 0 };
+
 thread_local! {
-    /// Each thread keeps the stream that it read last, so memory follows the threads and not the open files.
-    static LAST: RefCell<Option<Arc<Whole>>> = const { RefCell::new(None) };
+    /// Each thread keeps the streams that it read last, with their sizes and the newest first, so memory follows the
+    /// threads and not the open files.
+    static LAST: RefCell<Vec<(Arc<Whole>, u64)>> = const { RefCell::new(Vec::new()) };
+}
+
+fn forget_streams(but: Option<&Arc<Whole>>) {
+    let mut total = 0;
+    LAST.with_borrow_mut(|last| {
+        last.retain(|(whole, size_bytes)| {
+            but.is_none_or(|but| !Arc::ptr_eq(but, whole)) && {
+                total += size_bytes;
+                total < KEPT_BYTES
+            }
+        });
+    });
 }
 
 /// The inflated bytes of one stream, while some thread keeps them.
@@ -101,7 +117,7 @@ impl Inflated {
     fn whole(&self) -> io::Result<Arc<Whole>> {
         let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
         let inflate = || {
-            LAST.take();
+            forget_streams(None);
             #[cfg(not(target_arch = "wasm32"))]
             if self.size_bytes > MAX_HELD_BYTES {
                 return super::folder::temporary(self.name(), |file| self.inflate(self.size_bytes, file))
@@ -111,7 +127,8 @@ impl Inflated {
         };
         let whole = shared.upgrade().map_or_else(|| inflate().map(Arc::new), Ok)?;
         *shared = Arc::downgrade(&whole);
-        LAST.set(Some(whole.clone()));
+        forget_streams(Some(&whole));
+        LAST.with_borrow_mut(|last| last.insert(0, (whole.clone(), self.size_bytes)));
         Ok(whole)
     }
 }

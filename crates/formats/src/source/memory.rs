@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Blob, Source};
+use super::{Blob, Child, Source, children_among};
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -28,10 +28,8 @@ impl Source for Memory {
         "memory".into()
     }
 
-    fn keys(&self) -> Result<Vec<String>> {
-        let mut keys: Vec<String> = self.files.keys().cloned().collect();
-        keys.sort_by(|a, b| natord::compare(a, b));
-        Ok(keys)
+    fn children(&self, folder: &str) -> Result<Vec<Child>> {
+        Ok(children_among(&self.files, folder, |file| file.bytes.len() as u64))
     }
 
     fn open(&self, key: &str) -> Result<Arc<dyn Blob>> {

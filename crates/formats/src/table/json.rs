@@ -9,7 +9,7 @@ use super::{Cell, Expected, Parsed, Row, Table};
 const NON_FINITE: [&str; 3] = ["NaN", "-Infinity", "Infinity"];
 
 /// `line` is that of the text's start.
-fn parse(text: &str, line: usize) -> Parsed<Value> {
+pub(crate) fn parse(text: &str, line: usize) -> Parsed<Value> {
     let mut quoted = String::new();
     let (mut rest, mut is_in_string) = (text, false);
     while let Some(at) = rest.find(['"', '\\', 'N', 'I', '-']) {

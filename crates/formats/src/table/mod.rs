@@ -1,7 +1,7 @@
 //! Tables and lists that people write beside their data.
 
 mod delimited;
-mod json;
+pub(crate) mod json;
 
 use indexmap::IndexSet;
 use patchlens_compute::Tensor;

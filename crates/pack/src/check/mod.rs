@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use patchlens_dataset::store::Store;
-use patchlens_formats::Folder;
+use patchlens_formats::{Folder, Source};
 pub(crate) use samples::field_difference;
 use serde::Serialize;
 pub(crate) use verify::tree_metadata;
@@ -31,8 +31,13 @@ pub struct Report {
     pub notes: Vec<String>,
 }
 
-/// `against` is the source, or a part of it.
-pub fn check(store: &Path, against: Option<&Path>, progress: &dyn Progress) -> Result<Report> {
+/// The source, or a part of it, as the store's kind wants it.
+pub enum Against {
+    Samples(Arc<dyn Source>),
+    Tree(tree::Source),
+}
+
+pub fn check(store: &Path, against: Option<&Against>, progress: &dyn Progress) -> Result<Report> {
     let (folder, mut report) = (Arc::new(Folder::open(store)?), Report::default());
     if crate::commit::Moves::are_pending(
         &store.components().collect::<std::path::PathBuf>().with_added_extension("unfinished"),
@@ -40,7 +45,8 @@ pub fn check(store: &Path, against: Option<&Path>, progress: &dyn Progress) -> R
         return Err(patchlens_dataset::Error::Unfinished(store.display().to_string()).into());
     }
     let Some(description) = patchlens_dataset::store::description(&*folder)? else {
-        let cause = "this is no store, as it has no zarr.json; `patchlens info` describes a source";
+        let cause =
+            "this is no store, as it has no zarr.json that patchlens wrote; `patchlens info` describes a source";
         return Err(Error::Conflict(format!("{}: {cause}", store.display())));
     };
     crate::on_threads(|| {
@@ -48,13 +54,13 @@ pub fn check(store: &Path, against: Option<&Path>, progress: &dyn Progress) -> R
             report.is_tree = true;
             report.skipped = root.tree.files.iter().flat_map(|file| file.skipped.clone()).collect();
             verify::tree(&root, store, &mut report, progress)?;
-            if let Some(source) = against.filter(|_| report.problems.is_empty()) {
-                root.compare(store, &tree::Source::open(source)?, &mut report, progress)?;
+            if let Some(Against::Tree(source)) = against.filter(|_| report.problems.is_empty()) {
+                root.compare(store, source, &mut report, progress)?;
             }
         } else if let Some(opened) = Store::open(folder)? {
             verify::samples(&opened, store, &mut report, progress)?;
             let left_out = crate::samples::LeftOut::of_store(store).unwrap_or_default();
-            if let Some(source) = against.filter(|_| report.problems.is_empty()) {
+            if let Some(Against::Samples(source)) = against.filter(|_| report.problems.is_empty()) {
                 samples::compare(&opened, &left_out, source, &mut report, progress)?;
             }
             report.skipped = left_out.skipped;

@@ -1,13 +1,12 @@
 //! Holding a store's samples against its source's.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 use std::sync::Arc;
 
 use patchlens_dataset::document::Document;
 use patchlens_dataset::store::Store;
 use patchlens_dataset::{Dataset, Field, Files, Layout, LayoutChoice, abridged};
-use patchlens_formats::{Array, Folder, Read, Region, Selection, shape_text};
+use patchlens_formats::{Array, Read, Region, Selection, Source, shape_text};
 use rayon::prelude::*;
 
 use super::Report;
@@ -22,17 +21,13 @@ const SMALL_BYTES: u64 = 2 << 20;
 pub(super) fn compare(
     store: &Store,
     left_out: &LeftOut,
-    source: &Path,
+    source: &Arc<dyn Source>,
     report: &mut Report,
     progress: &dyn Progress,
 ) -> Result<()> {
     let record = &store.root().layout;
     let layout = Layout::parse(Document::new(&record.name, &record.toml)).map_err(patchlens_dataset::Error::from)?;
-    let files = Files::open(
-        Arc::new(Folder::open(source)?),
-        LayoutChoice::Given(Box::new(layout)),
-        crate::libhdf5::open_plainly,
-    )?;
+    let files = Files::open(source.clone(), LayoutChoice::Given(Box::new(layout)), crate::libhdf5::open_plainly)?;
     let stored = (0..store.sample_count()).map(|sample| Ok((store.entry(sample)?.id, sample)));
     let mut stored = stored.collect::<Result<HashMap<_, _>>>()?;
     let unselected: HashSet<&String> = left_out.unselected.iter().collect();
@@ -57,7 +52,7 @@ pub(super) fn compare(
     report.problems.extend(
         (!absent.is_empty()).then(|| format!("the store lacks {}; add that with `pack --resume`", abridged(absent))),
     );
-    report.problems.extend(samples.is_empty().then(|| format!("{} has none of the store's samples", source.display())));
+    report.problems.extend(samples.is_empty().then(|| format!("{} has none of the store's samples", source.name())));
     let mut alone = Vec::from_iter(stored.keys());
     alone.sort_by(|a, b| patchlens_dataset::natural_order(a, b));
     let unused =

@@ -15,14 +15,12 @@ mod storage;
 mod values;
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use dataset::Dataset;
 pub(crate) use ffi::Outcome;
 pub(crate) use kind::Kind;
 pub(crate) use library::{Class, Identity, Library, Location, Object};
-use patchlens_compute::{Tensor, with_element};
 use patchlens_formats::hdf5::{self, File, Member, MemberKind, reader};
 use patchlens_formats::{Array, Blob, Error, Result};
 use serde_json::{Map, Value};
@@ -52,22 +50,6 @@ fn open_with(blob: Arc<dyn Blob>, decoder: Decoder) -> Result<Box<dyn File>> {
 /// Why a type that [`Kind`] does not know cannot be kept.
 fn typeless(what: String) -> String {
     format!("it holds {what}, for which Zarr has no type")
-}
-
-/// Writes a file of named tensors, compressing those that are marked.
-pub fn write(path: &Path, datasets: &[(&str, &Tensor, bool)]) -> Result<()> {
-    let write = || {
-        let file = hdf5_metno::File::create(path)?;
-        for &(name, tensor, gzip) in datasets {
-            let chunk: Vec<usize> = tensor.shape().iter().map(|&len| len.clamp(1, 32)).collect();
-            with_element!(tensor.dtype(), T => {
-                let builder = file.new_dataset_builder().with_data(tensor.view::<T>());
-                if gzip { builder.chunk(chunk).deflate(1) } else { builder }.create(name)?;
-            });
-        }
-        file.close()
-    };
-    write().map_err(|cause| Error::io(path.display(), std::io::Error::other(cause.to_string())))
 }
 
 struct LibFile {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use patchlens_dataset::statistics::Statistics;
 use patchlens_dataset::store::format::{Placement, THUMBNAIL_SIDE};
-use patchlens_dataset::{Field, Geometry, Level, Role, thumbnail};
+use patchlens_dataset::{Field, Geometry, Level, Role};
 use patchlens_formats::Array;
 
 use super::copy::{ArrayCopy, Measure};
@@ -27,7 +27,11 @@ pub(super) struct Packed {
 
 impl Packed {
     pub(super) fn new(placement: Placement, field: &Field, statistics: Statistics) -> Result<Self> {
-        Ok(Self { placement, thumbnail: thumbnail(field, statistics.window, THUMBNAIL_SIDE)?, statistics })
+        Ok(Self {
+            placement,
+            thumbnail: patchlens_dataset::display::thumbnail(field, statistics.window, THUMBNAIL_SIDE)?,
+            statistics,
+        })
     }
 
     /// As another segment has it.
@@ -115,7 +119,7 @@ fn write_field(job: &Job, folder: &mut ZarrFolder, field: &Field, path: String) 
         let halved = written.last().map(|finer| {
             Halved::new(
                 finer.array.clone(),
-                finer.factors.iter().zip(factors).map(|(finer, own)| finer != own).collect(),
+                finer.factors.iter().zip(factors).map(|(finer, own)| *finer != *own as f64).collect(),
                 geometry,
                 &field.meaning,
             )
@@ -130,7 +134,7 @@ fn write_field(job: &Job, folder: &mut ZarrFolder, field: &Field, path: String) 
         if number == 0 {
             statistics = tally.finish();
         }
-        written.push(Level { array, factors: factors.clone() });
+        written.push(Level::reduced(array, factors));
     }
     Packed::new(placement, &Field { levels: written, ..field.clone() }, statistics)
 }

@@ -22,7 +22,7 @@ use patchlens_formats::zarr::{ArraySpec, Manifest};
 pub use plan::Plan;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-pub use source::Source;
+pub use source::{Source, is_hdf5};
 
 use crate::{Loss, Progress, Result, Stage, commit};
 

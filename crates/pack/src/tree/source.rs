@@ -41,7 +41,7 @@ pub(super) struct Surveyed {
 }
 
 /// The signature follows any user block, whose size is a power of two from 512.
-fn is_hdf5(blob: &dyn Blob) -> bool {
+pub fn is_hdf5(blob: &dyn Blob) -> bool {
     let places = std::iter::once(0).chain((9..48).map(|power| 1 << power));
     let read = |place: u64| Some([0; 8]).and_then(|mut bytes| blob.read_at(place, &mut bytes).ok().map(|()| bytes));
     places.map_while(read).any(|bytes| bytes == *SIGNATURE)
@@ -74,9 +74,12 @@ impl Source {
         Ok(Self { name, folder: path.into(), is_file: false, keys, others })
     }
 
-    /// Whether there is anything to mirror.
-    pub fn has_hdf5(&self) -> bool {
-        self.keys.iter().any(|key| self.blob(key).is_ok_and(|blob| is_hdf5(&*blob)))
+    /// With only those of its files that are among `keys`, and another name for messages and provenance.
+    #[must_use]
+    pub fn narrowed(mut self, name: String, keys: &[String]) -> Self {
+        let keys: std::collections::HashSet<&String> = keys.iter().collect();
+        self.keys.retain(|key| self.is_file || keys.contains(key));
+        Self { name, ..self }
     }
 
     fn blob(&self, key: &str) -> patchlens_formats::Result<std::sync::Arc<dyn Blob>> {

@@ -71,6 +71,20 @@ impl Filter {
         }))
     }
 
+    pub(super) fn name(&self) -> &'static str {
+        match &self.0 {
+            Kind::Gzip => "gzip",
+            Kind::Shuffle { .. } => "shuffle",
+            Kind::Fletcher32 => "fletcher32",
+            Kind::Lzf => "lzf",
+            Kind::Blosc => "blosc",
+            Kind::Lz4 => "lz4",
+            Kind::Zstd => "zstd",
+            Kind::Bitshuffle { .. } => "bitshuffle",
+            Kind::Packing { description, .. } => ["szip", "n-bit", "scale-offset"][usize::from(description.id) - 4],
+        }
+    }
+
     /// Whether it is szip, n-bit or scale-offset.
     pub fn is_packing(&self) -> bool {
         matches!(self.0, Kind::Packing { .. })
