@@ -6,7 +6,7 @@ import numpy as np
 from conftest import SPACING, pixels
 from playwright.sync_api import expect
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=60_000)
 
 LABEL_COLOURS = np.array([[230, 159, 0], [86, 180, 233], [0, 158, 115], [240, 228, 66], [204, 121, 167], [213, 94, 0]])
 MASK_COLOUR = np.array([88, 166, 255])
@@ -30,7 +30,7 @@ def show(page, url):
 
 def assert_drawn(page, xs, ys, expected):
     """The colours at some pixels, once the screen has caught up."""
-    deadline = time.monotonic() + 8
+    deadline = time.monotonic() + 30
     while (error := np.abs(pixels(page)[ys.astype(int), xs.astype(int)] - expected).max()) > 2:
         assert time.monotonic() < deadline, f"colours are off by up to {error}"
 

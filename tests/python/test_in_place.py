@@ -218,3 +218,29 @@ def test_a_corrupt_file_fails_alone(page, tmp_path):
         page.locator(".row").nth(1).click()
         settle(page)
         assert_flat(page, grey(image, 0, 999))
+
+
+@one_tier
+def test_a_second_drop_starts_afresh(page, app, tmp_path):
+    paths = [write(tmp_path / f"{n}.png", encoded(photo(30, 20, n))) for n in range(4)]
+    page.goto(app + "?sample=1")
+    expect(page.locator(".drop-zone")).to_be_visible()
+    drop(page, *paths[:2])
+    settle(page)
+    drop(page, *paths[2:])
+    expect(page.locator(".row[aria-current=true]")).to_have_attribute("title", "2")
+
+
+@one_tier
+def test_a_fill_value_spoils_no_window_and_a_probability_counts_above_a_half(page, app, tmp_path):
+    rng = np.random.default_rng(0)
+    image, chance = rng.integers(1, 3, (40, 60)).astype("f4"), rng.random((40, 60), "f4")
+    image[:9] = 9.96921e36
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.update({"sea": image, "chance": chance})
+        file["sea"].attrs["_FillValue"] = image[0, :1]
+    page.goto(app + "?tab=files&file=a.h5//sea&overlay=a.h5//chance&fill=60")
+    page.locator("#pick-files").set_input_files(tmp_path / "a.h5")
+    settle(page)
+    expect(page.get_by_label("High end of the window")).to_have_value("2")
+    assert_flat(page, rendered(image, chance[..., None] > 0.5, 1, 2))

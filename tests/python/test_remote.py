@@ -53,7 +53,7 @@ def test_a_url_gives_what_the_files_do(tmp_path, shards):
         assert "secret" not in (tmp_path / "one.zarr/zarr.json").read_text()
         site.lists = False
         assert_same_examples(f"{site.url}/a.zarr", tmp_path / "a.zarr")
-        assert "the server lists no folder here" in refusal("info", f"{site.url}/set/")
+        assert "or will not list it" in refusal("info", f"{site.url}/set/")
 
 
 def test_a_patch_reads_little_of_a_file(tmp_path):
@@ -132,3 +132,29 @@ def test_shards_are_picked_and_their_indexes_are_kept(shards, monkeypatch):
                 assert answer.read() == (shards / "data/002.tar").read_bytes()[600:700]
             with urlopen(f"{url}api/tar/data/002.tar") as answer:
                 assert list(json.load(answer)) == ["s10.h5", "s11.h5", "s8.h5", "s9.h5"]
+
+
+def test_links_that_loop_are_listed_once(tmp_path):
+    with h5py.File(tmp_path / "loop.h5", "w") as file:
+        file.update({"first": np.arange(3), "second": np.arange(4)})
+        for name in "abcd":
+            file.create_group(name)["parent"] = file["/"]
+    with serve(tmp_path) as site:
+        listed = json.loads(patchlens("info", f"{site.url}/loop.h5", "--layout=tree", "--json").stdout)
+    assert [array["path"] for array in listed["arrays"]] == ["first", "second"]
+
+
+def test_urls_as_servers_really_give_them(tmp_path):
+    def refuse_what_is_absent(request):
+        return not os.path.isfile(request.translate_path(request.path)) and request.reply(403)
+
+    write_ome(tmp_path / "a.zarr", "0.4")
+    write(tmp_path / "download", write_h5(tmp_path / "set_v1.0/download.h5", image=volume(0)).read_bytes())
+    with serve(tmp_path) as site:
+        for url in ("download", "set_v1.0"):
+            assert_same_examples(f"{site.url}/{url}", tmp_path / "set_v1.0")
+        assert "nope.h5: no such file" in refusal("view", f"{site.url}/nope.h5", "--no-open")
+        site.intercept = lambda request: "sig=1" not in request.path and request.reply(403)
+        assert_same_examples(f"{site.url}/a.zarr?sig=1", tmp_path / "a.zarr")
+        site.intercept = refuse_what_is_absent
+        assert_same_examples(f"{site.url}/a.zarr", tmp_path / "a.zarr")

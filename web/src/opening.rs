@@ -53,11 +53,12 @@ impl App {
         self.chooser.set(chooser);
     }
 
-    /// The view starts afresh, unless it is of this source already or of none.
+    /// The view starts afresh, unless it is of this source already or of none. Two drops may share a name by chance.
     fn name_source(self, source: String) {
-        let is_first = self.view.read_untracked().source.is_none() && self.source.get_untracked() == Some(Ok(None));
+        let is_idle = self.source.get_untracked() == Some(Ok(None));
         self.view.update(|view| {
-            if !is_first && view.source.as_ref() != Some(&source) {
+            let is_same = view.source.as_ref() == Some(&source) && (is_idle || !source.starts_with(DROPPED));
+            if !(is_same || is_idle && view.source.is_none()) {
                 *view = View { tier: view.tier, ..View::default() };
             }
             view.source = Some(source);

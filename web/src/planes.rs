@@ -99,7 +99,7 @@ impl Planes {
                 .filter(|key| is_free || permitted.contains(key) || self.bricks.borrow().get(key).is_some())
                 .collect()
         };
-        let stages: [&dyn Fn(&Slice) -> Vec<BrickKey>; 3] = [&Slice::coarse_bricks, &own, &Slice::nearby_bricks];
+        let stages = [&Slice::coarse_bricks as &dyn Fn(&Slice) -> Vec<BrickKey>, &own, &Slice::nearby_bricks];
         let keys = Vec::from_iter(stages.iter().flat_map(|stage| slices.iter().copied().flat_map(stage)));
         self.bricks.borrow_mut().want(keys);
         self.scene.replace(scene);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use patchlens_dataset::abridged;
-use patchlens_formats::{Archives, Folder, Picked, Source, extension};
+use patchlens_formats::{Archives, Blob, Folder, Picked, Source, extension};
 use patchlens_pack::tree;
 
 use crate::report::{self, Usage};
@@ -57,7 +57,12 @@ impl Place {
             })?);
         }
         let path = if url.is_some() { source.name().into() } else { named.to_owned() };
-        Ok(Self { path, source, is_remote: url.is_some(), downloads: OnceCell::new() })
+        let place = Self { path, source, is_remote: url.is_some(), downloads: OnceCell::new() };
+        // Finding a layout passes over files that cannot be read, which would hide what is wrong with the server.
+        if place.is_remote {
+            place.only_file().map(|blob| blob.size_bytes()).transpose()?;
+        }
+        Ok(place)
     }
 
     pub(crate) fn has_hdf5(&self) -> bool {
@@ -105,13 +110,13 @@ impl Place {
         Ok(tree::Source::open(&top)?.narrowed(self.source.name(), &wanted))
     }
 
+    fn only_file(&self) -> Option<Arc<dyn Blob>> {
+        let files = self.source.children("").ok()?.into_iter().filter(|child| !child.is_folder);
+        files.filter_map(|child| self.source.open(&child.name).ok()).find(|blob| blob.name() == self.source.name())
+    }
+
     /// Whether it is one file, with its companions.
     pub(crate) fn is_file(&self) -> bool {
-        match self.is_remote {
-            true => self.source.children("").unwrap_or_default().iter().any(|child| {
-                !child.is_folder && self.source.open(&child.name).is_ok_and(|blob| blob.name() == self.source.name())
-            }),
-            false => !self.path.is_dir(),
-        }
+        if self.is_remote { self.only_file().is_some() } else { !self.path.is_dir() }
     }
 }

@@ -126,7 +126,12 @@ impl Tensor {
 
     /// One element in decimal, with the digits that identify it.
     pub fn format(&self, index: usize) -> String {
-        with_element!(self.dtype, T => self.values::<T>()[index].to_string())
+        let text = with_element!(self.dtype, T => self.values::<T>()[index].to_string());
+        // Only a float has so many digits, and nearly all of them are zeros.
+        match text.parse::<f64>() {
+            Ok(value) if text.len() > 24 => alloc::format!("{value:e}"),
+            _ => text,
+        }
     }
 
     /// Fills `out` with every `stride`th element from `start`.

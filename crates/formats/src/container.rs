@@ -47,8 +47,10 @@ pub struct Cells {
     pub fields: Vec<String>,
     pub type_name: String,
     pub stored: Option<crate::Stored>,
-    pub get: Box<dyn Fn(&[u64]) -> Result<String> + Send + Sync>,
+    pub get: CellAt,
 }
+
+type CellAt = Box<dyn Fn(&[u64]) -> Result<String> + Send + Sync>;
 
 impl From<Arc<dyn Array>> for Item {
     fn from(array: Arc<dyn Array>) -> Self {

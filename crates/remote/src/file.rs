@@ -19,9 +19,12 @@ const MAX_BLOCKS_AHEAD: u64 = 128;
 /// All that one source has fetched.
 pub(crate) struct Files {
     pub(crate) client: Client,
-    blocks: Mutex<LruCache<(Arc<str>, u64), Arc<[u8]>>>,
+    blocks: Mutex<LruCache<BlockKey, Arc<[u8]>>>,
     known: Mutex<LruCache<Arc<str>, Known>>,
 }
+
+/// A URL, and the number of a block.
+type BlockKey = (Arc<str>, u64);
 
 #[derive(Clone, Default)]
 struct Known {
@@ -163,8 +166,8 @@ impl Blob for File {
     fn read_all(&self) -> Result<Vec<u8>> {
         match self.get(None)? {
             answer if answer.status == 200 => Ok(answer.body),
-            // Object stores that cannot be listed do not say what is missing.
-            answer if answer.status == 403 && self.listed.is_none() && answer.header("server") == Some("AmazonS3") => {
+            // Object stores that cannot be listed refuse what they do not have. A signature may have expired, though.
+            answer if answer.status == 403 && self.listed.is_none() && !self.url.contains('?') => {
                 Err(Error::Missing { place: self.name.clone() })
             }
             answer => Err(refusal(&self.name, &answer)),

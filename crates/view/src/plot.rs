@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::short_number;
+
 /// Each axis has about this many labels.
 const LABELS: f64 = 6.0;
 
@@ -11,7 +13,7 @@ pub struct Plot {
     pub gaps: String,
     pub non_finite: u64,
     /// Round values with their share of the height, and round indices with their share of the width.
-    pub levels: Vec<(f64, f64)>,
+    pub levels: Vec<(String, f64)>,
     pub marks: Vec<(u64, f64)>,
 }
 
@@ -54,7 +56,11 @@ impl Plot {
         let marks = round_values(start, start + len - 1.0, 1.0)
             .map(|index| (index as u64, (index - start + 0.5) / len))
             .collect();
-        let levels = round_values(low, high, 0.0).map(|value| (value, share(value))).collect();
+        let values = Vec::from_iter(round_values(low, high, 0.0));
+        let are_alike = values.windows(2).any(|pair| short_number(pair[0]) == short_number(pair[1]));
+        let decimals = (-((high - low) / LABELS).log10().floor()).clamp(0.0, 17.0) as usize;
+        let text = |value: f64| if are_alike { format!("{value:.decimals$}") } else { short_number(value) };
+        let levels = values.into_iter().map(|value| (text(value), share(value))).collect();
         Self { curve, gaps, non_finite: points.iter().map(|(_, others)| others).sum(), levels, marks }
     }
 }
@@ -64,6 +70,7 @@ fn a_line_breaks_where_nothing_is_finite() {
     let plot = Plot::new(10..14, &[([0.0; 2], 0), ([f64::NAN; 2], 1), ([50.0; 2], 0), ([100.0; 2], 0)]);
     assert_eq!(plot.curve, "M0.12500 0.96296V0.96296M0.62500 0.50000V0.50000L0.87500 0.03704V0.03704");
     assert_eq!((&*plot.gaps, plot.non_finite), ("M0.37500 0V1", 1));
-    assert_eq!(Vec::from_iter(plot.levels.iter().map(|(value, _)| *value)), [0.0, 20.0, 40.0, 60.0, 80.0, 100.0]);
+    assert_eq!(Vec::from_iter(plot.levels.iter().map(|(text, _)| text)), ["0", "20", "40", "60", "80", "100"]);
+    assert_eq!(Plot::new(0..2, &[([1.7e9; 2], 0), ([1.7e9 + 10.0; 2], 0)]).levels[1].0, "1700000002");
     assert_eq!(plot.marks, [(10, 0.125), (11, 0.375), (12, 0.625), (13, 0.875)]);
 }

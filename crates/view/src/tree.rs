@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use crate::protocol::Node;
 
+type Listing = Result<Arc<[Node]>, String>;
+
 #[derive(Default)]
 pub struct Tree {
     /// By address. `None` has been asked for.
-    listed: HashMap<String, Option<Result<Arc<[Node]>, String>>>,
+    listed: HashMap<String, Option<Listing>>,
     unfolded: HashSet<String>,
 }
 

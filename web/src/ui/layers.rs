@@ -2,6 +2,7 @@
 
 use leptos::ev::PointerEvent;
 use leptos::prelude::*;
+use patchlens_compute::DType;
 use patchlens_view::colours::{COLOUR_MAPS, label_colour};
 use patchlens_view::protocol::{COLOUR, Class, LayerInfo};
 use patchlens_view::short_number;
@@ -99,6 +100,8 @@ fn image(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
         </label>
     });
     let non_finite = if layer.sampled.is_some() { "Some".into() } else { layer.non_finite.to_string() };
+    let unfit = if layer.dtype == DType::Float64 { "NaN, infinite or beyond float32" } else { "NaN or infinite" };
+    let is_wide = layer.dtype.size_bytes() == 8 && range[1] - range[0] < range[1].abs() * 1e-4;
     let is_colour = move || app.scene.read().as_ref().is_some_and(|scene| scene.channel(&app.view.read()) == COLOUR);
     view! {
         <section>
@@ -121,7 +124,8 @@ fn image(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
             {channel}
             {time}
             {estimate(layer)}
-            {(layer.non_finite > 0).then(|| view! { <p class="warning">{format!("▲ {non_finite} NaN or infinite, in magenta")}</p> })}
+            {(layer.non_finite > 0).then(|| view! { <p class="warning">{format!("▲ {non_finite} {unfit}, in magenta")}</p> })}
+            {is_wide.then(|| view! { <p class="muted">"It is drawn as float32. The status bar has the exact values."</p> })}
         </section>
     }
 }
@@ -167,6 +171,7 @@ fn labels(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
             <input type="range" aria-label="Opacity of the labels" min="0" max="100" step="5" prop:value=fill
                 on:input=move |event| app.view.update(|view| view.fill = event_target_value(&event).parse().ok()) />
             {scene.overlay().is_none().then(|| view! { <p class="warning">"▲ Not drawn: its shape is not the image's"</p> })}
+            {layer.dtype.is_float().then(|| view! { <p class="muted">"Fractions are drawn rounded, so a probability counts above 0.5."</p> })}
             {layer.classes.is_empty().then(|| view! { <p class="muted">{no_legend}</p> })}
             <ul class="legend">{layer.classes.iter().map(entry).collect_view()}</ul>
             {estimate(layer)}

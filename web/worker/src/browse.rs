@@ -85,7 +85,7 @@ pub(crate) fn details(opened: &Opened, address: &str, as_labels: bool) -> Result
             (array.info(), axes.cloned().or_else(|| likely_axes(&array.info().shape)).unwrap_or_default());
         describe(&info.shape, info.dtype.name(), Some(info.size_bytes()), Some(&array.stored()));
         let len = |letter: char| axes.find(letter).map_or(1, |axis| info.shape[axis]);
-        let is_colour = (3..=4).contains(&len('c'))
+        let is_colour = (len('c') == 3 || len('c') == 4 && (is_picture || info.dtype == DType::Uint8))
             && (len('z') == 1 || info.dtype == DType::Uint8)
             && (is_picture || len('x').min(len('y')) > 4);
         match info.shape.is_empty() {

@@ -40,6 +40,7 @@ pub(crate) async fn layers(opened: &Opened, subject: &Subject) -> Result<Rc<[Lay
             let samples = opened.samples().await?;
             for (name, _) in samples.dataset().schema().fields.iter().filter(|(_, meaning)| meaning.role.is_spatial()) {
                 let field = samples.dataset().field(*number, name)?;
+                field.iter().flat_map(|field| &field.picture).try_for_each(|picture| picture.check())?;
                 layers.extend(field.map(|field| Layer::new(name, &field, &vec![*time; field.geometry.axes.len()])));
             }
         }
@@ -51,7 +52,8 @@ pub(crate) async fn layers(opened: &Opened, subject: &Subject) -> Result<Rc<[Lay
                     .unwrap_or("array")
                     .to_owned()
             };
-            let field = Field::bare(&opened.numbers(&image.address, false)?, &image.axes, Role::Image);
+            let mut field = Field::bare(&opened.numbers(&image.address, false)?, &image.axes, Role::Image);
+            field.meaning.invalid = opened.node(&image.address, false)?.missing_value();
             layers.push(Layer::new(&name(image), &field, &image.index));
             if let Some(cut) = labels {
                 let mut labels = Field::bare(&opened.numbers(&cut.address, true)?, &cut.axes, Role::Labels);

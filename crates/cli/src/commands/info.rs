@@ -125,12 +125,14 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
 fn list_arrays(arguments: &Arguments, place: &Place) -> Result<()> {
     let browser = Browser::new(Archives::new(place.source.clone()), patchlens_formats::hdf5::reader::open);
     let mut summary = Summary { files: place.source.keys()?.len(), ..Summary::default() };
+    let own_parts = usize::from(place.is_file());
     let _ = browser.walk("", |node| {
         let path = node
             .address
             .replace("//", "/")
             .split('/')
             .filter(|part| !Browser::is_marker(part))
+            .skip(own_parts)
             .collect::<Vec<_>>()
             .join("/");
         let found = match matches!(node.kind, Kind::Array | Kind::Images)

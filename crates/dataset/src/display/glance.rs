@@ -72,7 +72,7 @@ impl Layer {
             voxels += count as u64;
             tally.merge(match self.is_labels() {
                 true if self.field.meaning.packed => continue,
-                true if is_unfolded => Tally::of_labels(
+                true if is_unfolded || part.dtype().is_float() => Tally::of_labels(
                     DType::Uint32,
                     super::display_values(&self.field, part, [count, 1, 1]).bytes(),
                     None,

@@ -26,6 +26,14 @@ pub struct Details {
     pub outline: Option<Dataset>,
 }
 
+impl Details {
+    /// What stands for no value, by the conventions of netCDF.
+    pub fn missing_value(&self) -> Option<f64> {
+        let stated = ["_FillValue", "missing_value"].iter().find_map(|name| self.attributes.get(*name))?;
+        stated.get(0).unwrap_or(stated).as_f64()
+    }
+}
+
 pub enum Content {
     /// It holds other nodes.
     Nothing,
@@ -154,7 +162,7 @@ impl Browser {
             Place::Folder(folder) => match self.marker(&folder, &self.source.children(&folder))? {
                 Some(marker) => (folder + &marker, Some(""), None),
                 None if address.is_empty() || address.ends_with('/') => {
-                    return Ok(plain("folder", None, Ok(Content::Nothing)));
+                    return Ok(plain("folder", None, self.source.children(&folder).map(|_| Content::Nothing)));
                 }
                 None => {
                     let key = folder.trim_end_matches('/');

@@ -49,6 +49,8 @@ pub struct Node {
     pub size_bytes: Option<u64>,
     /// How many of its axes are longer than 1, as far as is known.
     pub rank: Option<usize>,
+    /// Of an HDF5 group, which links may give many addresses: its file, and its number there.
+    identity: Option<(String, u64)>,
 }
 
 pub struct Browser {
@@ -139,6 +141,7 @@ impl Browser {
                             kind: Kind::Array,
                             form: None,
                             rank: None,
+                            identity: None,
                             size_bytes: None,
                         }]
                     }
@@ -154,6 +157,7 @@ impl Browser {
                     kind: Kind::Array,
                     form: None,
                     rank: None,
+                    identity: None,
                     size_bytes: None,
                 };
                 (0..count.min(MAX_LISTED_IMAGES)).map(node).collect()
@@ -173,6 +177,10 @@ impl Browser {
             let described = (kind == MemberKind::Dataset && number < MAX_DESCRIBED)
                 .then(|| container.describe(&path).ok())
                 .flatten();
+            let identity = match kind {
+                MemberKind::Group(number) if container.format_name() == "HDF5" => Some((key.to_owned(), number)),
+                _ => None,
+            };
             let (kind, end) = match kind {
                 MemberKind::Group(_) => (Kind::Group, "/"),
                 MemberKind::Dataset if described.is_some() && content::image_list(&container, &path).is_some() => {
@@ -192,7 +200,7 @@ impl Browser {
                 }
             };
             let (form, rank) = described.map(form).unzip();
-            Node { address: format!("{inside}{name}{end}"), name, kind, form, rank, size_bytes: None }
+            Node { address: format!("{inside}{name}{end}"), name, kind, form, rank, size_bytes: None, identity }
         };
         Ok(container.members(group)?.into_iter().enumerate().map(node).collect())
     }
@@ -212,6 +220,7 @@ fn file_node(inside: &str, Child { name, is_folder, size_bytes }: Child) -> Node
         kind,
         form: None,
         rank: None,
+        identity: None,
         size_bytes,
     }
 }

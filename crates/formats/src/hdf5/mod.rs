@@ -42,12 +42,14 @@ pub struct Member {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MemberKind {
-    /// With a number that is the same under each of the group's names.
+    /// With a number that is the same under each of the group's names, and is [`ROOT`] for the root.
     Group(u64),
     Dataset,
     /// A named type, or a link that the back end cannot follow.
     Other,
 }
+
+pub const ROOT: u64 = 0;
 
 pub struct Dataset {
     pub shape: Vec<u64>,
@@ -81,6 +83,9 @@ pub enum Storage {
 
 pub type IndirectRead = Box<dyn Fn(&Region) -> Result<Vec<u8>> + Send + Sync>;
 
+/// A file is taken for HDF5 last, as that may start with any bytes.
+pub const NOT_HDF5: &str = "this is not an HDF5 file, nor in another format that patchlens reads";
+
 /// What either back end says of a file that is shorter than its header claims.
 pub fn truncation(size_bytes: u64, whole_bytes: impl std::fmt::Display) -> String {
     format!("the file is truncated: it has {size_bytes} of its {whole_bytes} bytes; copy it again")
@@ -88,7 +93,7 @@ pub fn truncation(size_bytes: u64, whole_bytes: impl std::fmt::Display) -> Strin
 
 /// The path of every dataset, and of whatever else is not a group. A group with several names is entered once.
 pub fn leaves(file: &dyn File) -> Result<Vec<(String, MemberKind)>> {
-    let (mut leaves, mut entered) = (Vec::new(), std::collections::HashSet::new());
+    let (mut leaves, mut entered) = (Vec::new(), std::collections::HashSet::from([ROOT]));
     let mut groups = std::collections::VecDeque::from([String::new()]);
     while let Some(group) = groups.pop_front() {
         for Member { name, kind } in file.members(&group)? {

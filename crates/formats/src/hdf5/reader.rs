@@ -48,7 +48,7 @@ impl ReaderFile {
             Ok(file) if file.superblock().eof_address <= size_bytes => return Ok(Self { blob, file }),
             Ok(file) => super::truncation(size_bytes, file.superblock().eof_address),
             Err(_) if size_bytes == 0 => "the file is empty; copy it again".into(),
-            Err(hdf5_reader::error::Error::InvalidMagic) => "this is not an HDF5 file".into(),
+            Err(hdf5_reader::error::Error::InvalidMagic) => super::NOT_HDF5.into(),
             Err(cause) => {
                 let cure =
                     |cause| format!("it cannot be opened as HDF5: {cause}; if the file is sound, {PACK} may read it");
@@ -114,14 +114,14 @@ fn unless_unreachable(cause: hdf5_reader::error::Error, describe: impl FnOnce(St
 impl File for ReaderFile {
     fn members(&self, path: &str) -> Result<Vec<Member>> {
         self.attempt(path, || {
-            let group = self.group(path)?;
+            let (group, root) = (self.group(path)?, MemberKind::Group(self.group("")?.address()));
             let member = |(name, target): (String, _)| {
                 let kind = match target {
                     LinkTarget::Hard { address } => links::kind_at(&self.file, address),
                     LinkTarget::Soft { .. } if group.dataset(&name).is_ok() => MemberKind::Dataset,
                     _ => group.group(&name).map_or(MemberKind::Other, |group| MemberKind::Group(group.address())),
                 };
-                Member { name, kind }
+                Member { name, kind: if kind == root { MemberKind::Group(super::ROOT) } else { kind } }
             };
             let mut members = Vec::from_iter(links::of_group(&self.file, group.address())?.into_iter().map(member));
             members.sort_by(|a, b| a.name.cmp(&b.name));

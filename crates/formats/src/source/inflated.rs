@@ -35,7 +35,7 @@ fn forget_streams(but: Option<&Arc<Whole>>) {
         last.retain(|(whole, size_bytes)| {
             but.is_none_or(|but| !Arc::ptr_eq(but, whole)) && {
                 total += size_bytes;
-                total < KEPT_BYTES
+                (..KEPT_BYTES).contains(&total)
             }
         });
     });

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::listing::{is_hidden, marker_in, walk, without_stores};
 use super::{Blob, Child, Source};
-use crate::{Error, Result, extension};
+use crate::{Encoding, Error, Result, extension};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -23,6 +23,8 @@ pub type Fetcher = Arc<dyn Fn(String) -> Arc<dyn Blob> + Send + Sync>;
 pub struct Web {
     /// With a `/` at its end.
     folder: String,
+    /// With its `?`, or empty. It may be a signature, which every file then needs.
+    query: String,
     /// The name and the URL of the file that was named instead of a folder.
     only: Option<(String, String)>,
     fetcher: Fetcher,
@@ -48,18 +50,24 @@ impl From<Child> for Listed {
 }
 
 impl Web {
-    /// A URL is a folder's if it ends with `/`, or its last part has no extension or Zarr's.
+    /// A URL is a folder's if it ends with `/` or Zarr's extension. With no extension, its first bytes decide.
     pub fn new(url: &str, fetcher: Fetcher) -> Self {
         let url = url.split('#').next().unwrap_or(url);
-        let path = url.split('?').next().unwrap_or(url);
+        let (path, query) = url.split_at(url.find('?').unwrap_or(url.len()));
         let (above, last) = path.rsplit_once('/').filter(|(above, _)| !above.ends_with('/')).unwrap_or((path, ""));
-        let (name, is_marker) =
-            (percent_decode_str(last).decode_utf8_lossy().into_owned(), crate::zarr::MARKERS.contains(&last));
-        match extension(last).as_str() {
-            _ if is_marker => Self { folder: format!("{above}/"), only: None, fetcher },
-            "" | "zarr" | "zr" => Self { folder: format!("{}/", path.trim_end_matches('/')), only: None, fetcher },
-            _ => Self { folder: format!("{above}/"), only: Some((name, url.into())), fetcher },
-        }
+        let name = percent_decode_str(last).decode_utf8_lossy().into_owned();
+        let file = match extension(last).as_str() {
+            _ if last.is_empty() => None,
+            _ if crate::zarr::MARKERS.contains(&last) => None,
+            "zarr" | "zr" => None,
+            ending if !ending.starts_with(char::is_alphabetic) => {
+                extension_for(&*fetcher(url.into())).map(|ending| format!("{name}.{ending}"))
+            }
+            _ => Some(name),
+        };
+        let folder =
+            if file.is_some() || crate::zarr::MARKERS.contains(&last) { above } else { path.trim_end_matches('/') };
+        Self { folder: format!("{folder}/"), query: query.into(), only: file.map(|name| (name, url.into())), fetcher }
     }
 
     pub fn is_file(&self) -> bool {
@@ -67,7 +75,24 @@ impl Web {
     }
 
     pub fn url(&self, key: &str) -> String {
-        format!("{}{}", self.folder, escaped(key))
+        format!("{}{}{}", self.folder, escaped(key), self.query)
+    }
+
+    /// What messages call the file of `key`.
+    fn place(&self, key: &str) -> String {
+        (self.fetcher)(self.url(key)).name().into()
+    }
+}
+
+/// The extension that a file should have, if it starts as one that holds arrays.
+fn extension_for(blob: &dyn Blob) -> Option<String> {
+    let mut start = [0; Encoding::MAGIC_BYTES];
+    blob.read_at(0, &mut start).ok()?;
+    match start {
+        [0x89, b'H', b'D', b'F', ..] => Some("h5".into()),
+        [0x93, b'N', b'U', b'M', ..] => Some("npy".into()),
+        [b'P', b'K', 3, 4, ..] => Some("zip".into()),
+        _ => Some(Encoding::of(&start)?.name().to_lowercase()),
     }
 }
 
@@ -99,8 +124,8 @@ impl Source for Web {
         }
         let unlisted = || {
             Error::unsupported(
-                self.url(folder),
-                "the server lists no folder here; give the URL of a file, or of Zarr with consolidated metadata",
+                self.place(folder),
+                "the server has no folder here, or will not list it; give the URL of a file, or of Zarr with consolidated metadata",
             )
         };
         let page = (self.fetcher)(self.url(folder))
@@ -131,10 +156,10 @@ impl Source for Web {
     fn open(&self, key: &str) -> Result<Arc<dyn Blob>> {
         match &self.only {
             _ if key.split('/').any(|part| part == "..") => {
-                Err(Error::damaged(self.url(key), "the path leads out of the source"))
+                Err(Error::damaged(self.place(key), "the path leads out of the source"))
             }
             Some((name, url)) if name == key => Ok((self.fetcher)(url.clone())),
-            Some(_) => Err(Error::Missing { place: self.url(key) }),
+            Some(_) => Err(Error::Missing { place: self.place(key) }),
             None => Ok((self.fetcher)(self.url(key))),
         }
     }

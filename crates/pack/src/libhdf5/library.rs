@@ -142,7 +142,7 @@ fn why_unopened(message: String, path: &Path) -> String {
     match message.split_once("stored_eof = ") {
         Some((_, rest)) => truncation(size_bytes, rest.chars().take_while(char::is_ascii_digit).collect::<String>()),
         None if size_bytes == 0 => "the file is empty; copy it again".into(),
-        None if message.contains("signature not found") => "this is not an HDF5 file".into(),
+        None if message.contains("signature not found") => patchlens_formats::hdf5::NOT_HDF5.into(),
         None => message,
     }
 }

@@ -71,7 +71,9 @@ impl LibFile {
 impl File for LibFile {
     fn members(&self, group: &str) -> Result<Vec<Member>> {
         self.attempt(group, |group| {
+            let root = group.at(b"/")?.identity;
             let kind = |name: &[u8]| match group.at(name).map(|member| (member.class, member.identity)) {
+                Ok((Class::Group, identity)) if identity == root => MemberKind::Group(hdf5::ROOT),
                 Ok((Class::Group, identity)) => {
                     MemberKind::Group(BuildHasherDefault::<DefaultHasher>::new().hash_one(identity))
                 }

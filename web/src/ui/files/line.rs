@@ -7,7 +7,6 @@ use leptos::html::Div;
 use leptos::prelude::*;
 use patchlens_view::plot::Plot;
 use patchlens_view::protocol::{Reply, Request};
-use patchlens_view::short_number;
 
 use crate::answers::answers;
 use crate::explorer::Shown;
@@ -66,7 +65,7 @@ pub(super) fn Line(app: App, shown: Shown) -> impl IntoView {
     };
     let drawn = move || {
         let plot = plot.get()?.ok()?;
-        let level = |&(value, share): &(f64, f64)| view! { <div class="level" style:bottom=format!("{}%", 100.0 * share)><span>{short_number(value)}</span></div> };
+        let level = |(text, share): &(String, f64)| view! { <div class="level" style:bottom=format!("{}%", 100.0 * share)><span>{text.clone()}</span></div> };
         let mark = |&(index, share): &(u64, f64)| view! { <span class="mark" style:left=format!("{}%", 100.0 * share)>{index}</span> };
         Some(view! {
             {plot.levels.iter().map(level).collect_view()}

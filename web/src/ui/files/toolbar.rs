@@ -32,7 +32,7 @@ pub(crate) fn Toolbar(app: App) -> impl IntoView {
         let (form, mode, axes) = frame.get().filter(|(form, ..)| form.shape.len() > 1)?;
         let chooser = |letter: char| {
             let option = |(axis, &len): (usize, &u64)| {
-                may_take(letter, len).then(|| view! { <option value=axis selected=axes.find(letter) == Some(axis)>{format!("axis {axis} ({len})")}</option> })
+                may_take(letter, len).then(|| view! { <option value=axis selected=axes.find(letter) == Some(axis)>{format!("axis {axis} ({}{len})", form.axes.get(axis..=axis).map_or(String::new(), |letter| format!("{letter}, ")))}</option> })
             };
             let choose = move |event| {
                 let axes = shown

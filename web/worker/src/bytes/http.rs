@@ -32,6 +32,8 @@ thread_local! {
     pub(super) static HAS_RANGES: Cell<Option<bool>> = const { Cell::new(None) };
     /// Whether it is `patchlens view`.
     pub(super) static IS_OWN: Cell<bool> = const { Cell::new(false) };
+    /// Whether the URL has a query, which may be a signature that expires.
+    pub(super) static IS_SIGNED: Cell<bool> = const { Cell::new(false) };
 }
 
 pub(super) enum Answer {
@@ -86,6 +88,8 @@ impl Head {
                 "the server refused; if it was started again, open the new URL that it printed".into(),
                 false,
             )),
+            // Object stores that cannot be listed refuse what they do not have.
+            (403, None) if !IS_SIGNED.get() => Ok(Answer::Missing),
             (401 | 403, _) => Err(Fault(
                 format!("the server refused with status {}; the file is private, or is not there", self.status),
                 false,

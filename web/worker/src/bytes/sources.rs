@@ -57,24 +57,21 @@ pub(crate) async fn open(origin: Origin) -> Result<Option<(Session, Arc<dyn Sour
             (Session { source: name.clone(), name, is_file, ..Session::default() }, None, None)
         }
         Origin::Url(url) => {
+            http::IS_SIGNED.set(url.contains('?'));
             let web = Web::new(&url, Arc::new(|url| Arc::new(at(url))));
             // An awaited request can tell what a server lacks, and can be stopped.
             match web.is_file() {
                 true => {
                     at(url).get(0..BLOCK_BYTES).await?.ok_or_else(|| Error::Missing { place: web.name() }).map(drop)?
                 }
-                false => at(web.url("zarr.json")).get(WHOLE).await.map(drop).or_else(unless_refused)?,
+                false => at(web.url("zarr.json")).get(WHOLE).await.map(drop)?,
             }
             let (name, source) = (web.name().rsplit('/').next().unwrap_or("").into(), web.name());
             (Session { name, source, is_file: web.is_file(), ..Session::default() }, Some(web), None)
         }
         Origin::Server(api) => {
             // Some static hosts answer every unknown path with the page itself, and some refuse it.
-            let bytes = at(format!("{api}session.json"))
-                .get(WHOLE)
-                .await
-                .map(|run| run.unwrap_or_default())
-                .or_else(unless_refused)?;
+            let bytes = at(format!("{api}session.json")).get(WHOLE).await?.unwrap_or_default();
             let Ok(session) = serde_json::from_slice::<Session>(&bytes) else { return Ok(None) };
             http::IS_OWN.set(true);
             http::HAS_RANGES.set(Some(true));
@@ -95,11 +92,6 @@ pub(crate) async fn open(origin: Origin) -> Result<Option<(Session, Arc<dyn Sour
         }
     };
     Ok(Some((session.clone(), Arc::new(Opened { session, web, api }))))
-}
-
-/// An object store that cannot be listed refuses what it does not have.
-fn unless_refused<T: Default>(error: Error) -> Result<T> {
-    if !http::IS_OWN.get() && error.to_string().contains("status 403") { Ok(T::default()) } else { Err(error) }
 }
 
 /// Dropped files, for [`Source::keys`] to walk.

@@ -20,8 +20,11 @@ pub(super) struct Foreign {
     folder: String,
     metadata: Metadata,
     info: ArrayInfo,
-    shards: Mutex<VecDeque<(Vec<u64>, Option<Arc<Shard>>)>>,
+    shards: Mutex<VecDeque<Looked>>,
 }
+
+/// A cell of the grid, and its shard if it has one.
+type Looked = (Vec<u64>, Option<Arc<Shard>>);
 
 struct Shard {
     blob: Arc<dyn Blob>,
