@@ -94,9 +94,9 @@ def test_what_lists_leave_out_or_repeat_is_named(tmp_path):
     write(tmp_path / "set/train.txt", "a\nb\nghost")
     write(tmp_path / "set/val.txt", "b")
     assert info(tmp_path / "set")["notes"][:3] == [
-        "train.txt lists what is no sample here: ghost",
         "none of train.txt, val.txt lists c",
         "more than one of train.txt, val.txt lists b; the first stands",
+        "train.txt lists what is no sample here: ghost",
     ]
     assert (
         "no sample here: ghost" in patchlens("info", tmp_path / "set", "--exclude", tmp_path / "set/train.txt").stderr

@@ -55,7 +55,7 @@ impl App {
 
     /// The view starts afresh, unless it is of this source already or of none. Two drops may share a name by chance.
     fn name_source(self, source: String) {
-        let is_idle = self.source.get_untracked() == Some(Ok(None));
+        let is_idle = !matches!(self.source.get_untracked(), Some(Ok(Some(_))));
         self.view.update(|view| {
             let is_same = view.source.as_ref() == Some(&source) && (is_idle || !source.starts_with(DROPPED));
             if !(is_same || is_idle && view.source.is_none()) {

@@ -2,7 +2,7 @@
 
 use glam::{Vec3, vec3};
 use image::ImageFormat;
-use patchlens_compute::{DType, Tensor};
+use patchlens_compute::Tensor;
 use rayon::prelude::*;
 
 use crate::noise::{hashed, smooth};
@@ -107,7 +107,7 @@ pub(crate) fn scenes(put: Put) -> Result {
                 let depth =
                     Tensor::from_values(&[shape[1], shape[0]], &Vec::from_iter(hits.iter().map(|hit| hit.depth)));
                 arrays.push((format!("rgb_{side}"), Tensor::from_values(&[jpeg.len()], &jpeg), false));
-                arrays.push((format!("depth_{side}"), depth.cast(DType::Float16), true));
+                arrays.push((format!("depth_{side}"), depth, true));
                 let ids = hits.iter().flat_map(|hit| [hit.instance as u8, (hit.instance >> 8) as u8, hit.class]);
                 arrays.extend((side == "left").then(|| {
                     ("seg_left".into(), Tensor::from_values(&[shape[1], shape[0], 3], &Vec::from_iter(ids)), true)

@@ -171,7 +171,7 @@ fn labels(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
             <input type="range" aria-label="Opacity of the labels" min="0" max="100" step="5" prop:value=fill
                 on:input=move |event| app.view.update(|view| view.fill = event_target_value(&event).parse().ok()) />
             {scene.overlay().is_none().then(|| view! { <p class="warning">"▲ Not drawn: its shape is not the image's"</p> })}
-            {layer.dtype.is_float().then(|| view! { <p class="muted">"Fractions are drawn rounded, so a probability counts above 0.5."</p> })}
+            {(layer.dtype.is_float() && !scene.is_sample()).then(|| view! { <p class="muted">"Fractions are drawn rounded, so a probability counts above 0.5."</p> })}
             {layer.classes.is_empty().then(|| view! { <p class="muted">{no_legend}</p> })}
             <ul class="legend">{layer.classes.iter().map(entry).collect_view()}</ul>
             {estimate(layer)}

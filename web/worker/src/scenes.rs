@@ -59,6 +59,7 @@ pub(crate) async fn layers(opened: &Opened, subject: &Subject) -> Result<Rc<[Lay
                 let mut labels = Field::bare(&opened.numbers(&cut.address, true)?, &cut.axes, Role::Labels);
                 labels.cover(&field);
                 layers.push(Layer::new(&name(cut), &labels, &cut.index));
+                layers[1].rounds = true;
             }
         }
     }

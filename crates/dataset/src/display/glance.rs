@@ -66,13 +66,13 @@ impl Layer {
     /// With the voxels that they are of. `parts` are what [`Self::sampling`] gave.
     pub fn statistics(&self, parts: Vec<Tensor>) -> (Statistics, u64) {
         let (mut tally, total, mut voxels) = (Tally::default(), parts.iter().map(|part| part.len() as u64).sum(), 0);
-        for part in parts {
+        for part in parts.into_iter().map(|part| self.rounded(part)) {
             let is_unfolded = self.field.is_one_hot() && part.shape().len() == self.field.geometry.axes.len();
             let count = part.len() / if is_unfolded { self.field.channels() as usize } else { 1 };
             voxels += count as u64;
             tally.merge(match self.is_labels() {
                 true if self.field.meaning.packed => continue,
-                true if is_unfolded || part.dtype().is_float() => Tally::of_labels(
+                true if is_unfolded => Tally::of_labels(
                     DType::Uint32,
                     super::display_values(&self.field, part, [count, 1, 1]).bytes(),
                     None,

@@ -21,6 +21,8 @@ pub struct Layer {
     at: Vec<u64>,
     /// From fine to coarse.
     pub tilings: Vec<Tiling>,
+    /// Whether labels that are fractions, such as probabilities, are rounded. To a recipe, any of them is a label.
+    pub rounds: bool,
 }
 
 /// Which of a voxel's values is drawn.
@@ -63,7 +65,11 @@ impl Layer {
                 field.levels[number].array = kept(level.array);
             }
         }
-        Self { name: name.into(), field, at: at.into(), tilings }
+        Self { name: name.into(), field, at: at.into(), tilings, rounds: false }
+    }
+
+    pub(super) fn rounded(&self, values: Tensor) -> Tensor {
+        if self.rounds && values.dtype().is_float() { values.cast(DType::Int64) } else { values }
     }
 
     pub fn shape(&self) -> [u64; 3] {
@@ -167,7 +173,7 @@ impl<'a> Brick<'a> {
         match (self.values?, self.shade) {
             (values, Shade::Colour(range)) => Some(packed_colours(values, range, self.shape)),
             (values, _) if strided::is_zero(values.bytes()) => None,
-            (values, _) => Some(display_values(&self.layer.field, values, self.shape)),
+            (values, _) => Some(display_values(&self.layer.field, self.layer.rounded(values), self.shape)),
         }
     }
 }

@@ -16,13 +16,12 @@ pub use tiling::Tiling;
 use crate::{Field, Result, Role};
 
 /// What a read of [`Field::select_for_display`] gave, as x × y × z of float32 for an image or uint32 for labels.
-/// An id keeps its low 32 bits, or becomes 1 if they are all zero. A fraction, such as a probability, is rounded.
+/// An id keeps its low 32 bits, or becomes 1 if they are all zero.
 fn display_values(field: &Field, values: Tensor, shape: [usize; 3]) -> Tensor {
     if field.meaning.role != Role::Labels {
         return values.cast(DType::Float32).reshaped(&shape);
     }
     let voxels: usize = shape.iter().product();
-    let values = if values.dtype().is_float() { values.cast(DType::Int64) } else { values };
     let values = match values.len().checked_div(voxels) {
         Some(channels @ 2..) => {
             let kernel = Window::new(WindowOp::FirstSet, &[voxels, channels], 1, vec![[0, channels]]);
