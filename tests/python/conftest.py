@@ -193,6 +193,14 @@ def knees(tmp_path_factory):
     return pack(folder), samples
 
 
+@pytest.fixture(scope="session")
+def demos(tmp_path_factory):
+    """The folder of every demo and its store."""
+    folder = tmp_path_factory.mktemp("demos")
+    patchlens("demo", folder, "--no-view")
+    return folder
+
+
 @contextlib.contextmanager
 def viewer(*words, command="view", env=None):
     """Runs the server, and gives its URL."""

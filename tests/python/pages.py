@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+from axe_playwright_python.sync_playwright import Axe
 from conftest import SPACING, pixels
 from playwright.sync_api import expect
 
@@ -18,7 +19,7 @@ BARE = ".pane > * { visibility: hidden }"
 
 
 def settle(page):
-    expect(page.locator(".pane[data-state=ready]").first).to_be_attached()
+    expect(page.locator(":is(.pane, .solid)[data-state=ready]").first).to_be_attached()
     page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
     expect(page.locator("[data-state=loading]")).to_have_count(0)
 
@@ -37,7 +38,7 @@ def assert_drawn(page, xs, ys, expected):
 
 def place(page, normal, across, down, shape=SHAPE, spacing=SPACING, zoom=1, centre=None):
     """The pixel of a point, in a pane that shows the volume with its true proportions."""
-    bounds = page.locator(f".pane[data-normal='{normal}']").bounding_box()
+    bounds = page.locator(f".pane[data-normal='{normal}']").first.bounding_box()
     centre, (a, b) = centre or np.divide(shape, 2), ACROSS[normal]
     scale = 0.94 * zoom * min(bounds["width"] / shape[a] / spacing[a], bounds["height"] / shape[b] / spacing[b])
     x = bounds["x"] + bounds["width"] / 2 + (across - centre[a]) * spacing[a] * scale
@@ -87,3 +88,34 @@ def grey(values, low, high):
 
 def facts(page):
     return dict(zip(*(page.locator(f".facts {tag}").all_inner_texts() for tag in ("dt", "dd")), strict=True))
+
+
+def eventually(holds):
+    deadline = time.monotonic() + 30
+    while not holds():
+        assert time.monotonic() < deadline
+
+
+def open_tab(page, name):
+    page.get_by_role("tab", name=name).click()
+    expect(page.get_by_role("tab", name=name)).to_have_attribute("aria-selected", "true")
+    expect(page.locator("main:visible :is(.pane, .card, #verdict, .sheet, .text)").first).to_be_visible()
+    expect(page.locator("[data-state=loading]")).to_have_count(0)
+
+
+def downloaded(page, button):
+    with page.expect_download() as download:
+        button.click()
+    return download.value.path().read_bytes()
+
+
+def assert_accessible(page):
+    found = Axe().run(page).response["violations"]
+    serious = [each for each in found if each["impact"] in ("serious", "critical")]
+    assert [(each["id"], [node["html"] for node in each["nodes"]]) for each in serious] == []
+
+
+def add_step(page, op):
+    page.locator("#add-step").click()
+    page.keyboard.type(op)
+    page.keyboard.press("Enter")

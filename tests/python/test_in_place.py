@@ -64,6 +64,7 @@ def test_a_dropped_hdf5_file_and_then_a_dropped_folder(page, app, knees, tmp_pat
 def test_a_dropped_tar_of_scenes_shows_the_jpeg_within_hdf5(page, app, tmp_path):
     jpegs = [encoded(photo(90, 60, seed), "JPEG") for seed in range(2)]
     depth = np.random.default_rng(0).random((60, 90)).astype("f2")
+    depth[:5] = 65000
     scenes = {
         f"s{n}.h5": h5_bytes(rgb_left=np.frombuffer(jpeg, "u1"), depth_left=depth) for n, jpeg in enumerate(jpegs)
     }
@@ -75,6 +76,8 @@ def test_a_dropped_tar_of_scenes_shows_the_jpeg_within_hdf5(page, app, tmp_path)
     expect(value(page, "rgb_left")).to_have_text(", ".join(map(str, colours[30, 45])))
     assert np.float16(value(page, "depth_left").inner_text()) == depth[30, 45]
     assert_flat(page, colours)
+    ends = np.percentile(depth[5:], [0.5, 99.5], method="nearest").astype("f8")
+    expect(page.locator(".colour-bar")).to_have_text("{:.4g}{:.4g}".format(*ends))
     page.get_by_label("Channel").select_option("1")
     assert_flat(page, grey(colours[..., 1], 0, 255))
 

@@ -1,5 +1,6 @@
 """Stores, as zarr-python and tensorstore read them, against what h5py reads from the source."""
 
+import io
 import json
 import re
 
@@ -10,6 +11,7 @@ import pytest
 import tensorstore
 import zarr
 from conftest import ROOT, SPACING, encoded, files_of, pack, patchlens, photo, write, write_h5
+from PIL import Image
 
 DTYPES = ["?", "u1", "<u2", ">u4", "<u8", "i1", ">i2", "<i4", ">i8", "<f2", ">f2", "<f4", ">f4", ">f8"]
 STORAGE = {
@@ -177,8 +179,8 @@ def test_the_index_holds_ids_columns_and_statistics(tmp_path):
     np.testing.assert_allclose(index["fields/image/summary"][0], expected, rtol=1e-12)
     np.testing.assert_array_equal(index["fields/image/histogram"][0], np.histogram(finite, 128)[0])
     assert index["fields/mask/classes/data"][...].tolist() == [[id_, (label == id_).sum()] for id_ in (500, 1000)]
-    thumbnail = index["fields/mask/thumbnail"][0]
-    np.testing.assert_array_equal(thumbnail[12:84][1::12, 1::12] > 0, label[10, ::5, ::5] > 0)
+    thumbnail = np.asarray(Image.open(io.BytesIO(index["fields/mask/thumbnail/data"][...].tobytes())))
+    np.testing.assert_array_equal(thumbnail > 0, label[10] > 0)
 
 
 def test_packing_twice_gives_the_same_files(knees, tmp_path):
@@ -219,8 +221,7 @@ def test_many_small_samples_share_a_few_files(tmp_path):
     patchlens("check", store, "--against", tmp_path / "set")
     first = zarr.open_group(store / "segments/0", mode="r")
     np.testing.assert_array_equal(first["flat/images/uint8/data"][:], images[:8192].ravel())
-    thumbnails = first["index/fields/images/thumbnail"]
-    assert [bool(thumbnails[row].any()) for row in (99, 100, 299, 300, 8191)] == [True, False, False, True, True]
+    assert "thumbnail" not in first["index/fields/images"]
 
 
 def test_a_deflated_array_too_large_to_hold(tmp_path):

@@ -163,7 +163,7 @@ def test_the_list_is_filtered(page, url):
         expect(page.locator(".row > span:first-of-type")).to_have_text(ids)
     expect(page.locator(".samples")).to_contain_text("No sample matches")
     box.fill("splt=x")
-    expect(page.locator(".samples .error")).to_contain_text("did you mean `split`?")
+    expect(page.locator(".samples .error")).to_contain_text("did you mean split?")
 
 
 def test_mistakes_are_shown_in_place_and_can_be_mended(page, url):

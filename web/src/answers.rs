@@ -37,3 +37,11 @@ where
     });
     Signal::derive(move || answer.try_get()?.filter(|(own, _)| *own == opening.get()).map(|(_, answer)| answer))
 }
+
+/// True from when `holds` first is, until `opening` moves on to another source.
+pub(crate) fn latch(opening: RwSignal<u32>, holds: impl Fn() -> bool + Send + Sync + 'static) -> Memo<bool> {
+    let since = Memo::new(move |last: Option<&Option<u32>>| {
+        Some(opening.get()).filter(|now| last == Some(&Some(*now)) || holds())
+    });
+    Memo::new(move |_| since.read().is_some())
+}

@@ -3,15 +3,22 @@
 #![cfg(target_arch = "wasm32")]
 
 mod answers;
+mod checkup;
 mod dropped;
 mod explorer;
+mod history;
 mod opening;
 mod planes;
+mod sampler;
+mod save;
 mod scene;
 mod screen;
+mod snapshot;
 mod state;
 mod strip;
+mod thumbnails;
 mod ui;
+mod work;
 mod workers;
 
 use leptos::prelude::*;

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use patchlens_compute::DType;
-use patchlens_view::camera::{Camera, Navigation, Plane};
+use patchlens_view::camera::Plane;
 use patchlens_view::link::View;
 use patchlens_view::protocol::{COLOUR, LayerInfo, SceneInfo, Subject};
 
@@ -16,11 +16,21 @@ pub(crate) struct Scene {
     pub(crate) image: Option<usize>,
     pub(crate) labels: Option<usize>,
     pub(crate) shape: [u64; 3],
-    spacing: [f64; 3],
+    pub(crate) spacing: [f64; 3],
+}
+
+pub(crate) const MAX_SLOTS: usize = 4;
+
+/// What one pane shows.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Slot {
+    pub(crate) plane: Plane,
+    pub(crate) image: Option<usize>,
+    pub(crate) has_labels: bool,
 }
 
 /// A range that has some width.
-fn widened([low, high]: [f64; 2]) -> [f64; 2] {
+pub(crate) fn widened([low, high]: [f64; 2]) -> [f64; 2] {
     if low < high { [low, high] } else { [low.min(0.0), low.max(0.0) + f64::from(low == 0.0)] }
 }
 
@@ -57,36 +67,60 @@ impl Scene {
         self.labels.filter(|&labels| self.info.layers[labels].shape() == self.shape || !self.is_sample())
     }
 
-    pub(crate) fn channel(&self, view: &View) -> u64 {
-        let Some(image) = self.layer(self.image) else { return 0 };
-        view.channel
-            .map_or(if image.is_colour { COLOUR } else { 0 }, |channel| channel.min(image.channels.saturating_sub(1)))
+    /// The three planes of a volume, or the flat images of one size side by side.
+    pub(crate) fn slots(&self) -> Vec<Slot> {
+        let (planes, layers) = (Plane::for_shape(self.shape), &self.info.layers);
+        let Some(chosen) = self.image.filter(|_| planes.len() == 1) else {
+            return planes.into_iter().map(|plane| Slot { plane, image: self.image, has_labels: true }).collect();
+        };
+        let alike = Vec::from_iter(
+            (0..layers.len()).filter(|&layer| !layers[layer].is_labels && layers[layer].shape() == self.shape),
+        );
+        let shown = alike.chunks(MAX_SLOTS).find(|some| some.contains(&chosen)).unwrap_or_default();
+        let has_labels = |layer: &LayerInfo| !layer.is_other_side && (!layer.is_depth || layers[shown[0]].is_depth);
+        shown
+            .iter()
+            .map(|&layer| Slot { plane: planes[0], image: Some(layer), has_labels: has_labels(&layers[layer]) })
+            .collect()
     }
 
-    pub(crate) fn navigation(&self, view: &View) -> Navigation {
-        view.navigation.map_or(Navigation::fitted(self.shape), |navigation| navigation.within(self.shape))
+    /// Whether all that a colour map would colour is depth.
+    pub(crate) fn is_of_depth(&self, view: &View) -> bool {
+        let mapped = Vec::from_iter(
+            self.slots().into_iter().filter_map(|slot| slot.image).filter(|&layer| self.channel(view, layer) != COLOUR),
+        );
+        !mapped.is_empty() && mapped.iter().all(|&layer| self.info.layers[layer].is_depth)
     }
 
-    pub(crate) fn camera(&self, view: &View, plane: Plane, pane: [f64; 2]) -> Camera {
-        Camera::new(plane, self.navigation(view), self.shape, self.spacing, pane)
+    /// Layers of one kind are shown alike: as the chosen one, or else as the first of them.
+    fn leader(&self, layer: usize) -> usize {
+        let kind =
+            |layer: usize| self.layer(Some(layer)).map(|own| (own.is_labels, own.is_depth, own.dtype, own.channels));
+        self.image.into_iter().chain(0..layer).find(|&other| kind(other) == kind(layer)).unwrap_or(layer)
+    }
+
+    pub(crate) fn channel(&self, view: &View, layer: usize) -> u64 {
+        let (image, chosen) =
+            (&self.info.layers[layer], view.channel.filter(|_| Some(self.leader(layer)) == self.image));
+        chosen.map_or(if image.is_colour { COLOUR } else { 0 }, |channel| channel.min(image.channels.saturating_sub(1)))
     }
 
     /// The labels' opacity in per cent. Labels that cover most of the image start fainter, so that it shows.
     pub(crate) fn fill(&self, view: &View) -> u8 {
-        let is_dense =
-            |labels: &LayerInfo| labels.is_packed || labels.classes.iter().map(|class| class.share).sum::<f64>() > 0.5;
+        let is_dense = |labels: &LayerInfo| labels.classes.iter().map(|class| class.share).sum::<f64>() > 0.5;
         view.fill.unwrap_or_else(|| {
             if self.image.is_some() && self.layer(self.labels).is_some_and(is_dense) { 25 } else { 60 }
         })
     }
 
-    pub(crate) fn window(&self, view: &View) -> [f64; 2] {
-        widened(view.window.or(self.layer(self.image).map(|image| image.window)).unwrap_or([0.0, 1.0]))
+    pub(crate) fn window(&self, view: &View, layer: usize) -> [f64; 2] {
+        let leader = self.leader(layer);
+        widened(view.window.filter(|_| Some(leader) == self.image).unwrap_or(self.info.layers[leader].window))
     }
 
-    /// The window in the terms of the image's bricks.
-    pub(crate) fn brick_window(&self, view: &View) -> [f64; 2] {
-        let range = self.layer(self.image).filter(|_| self.channel(view) == COLOUR).map(colour_range);
-        self.window(view).map(|end| range.map_or(end, |[low, high]| (end - low) / (high - low)))
+    /// The window in the terms of the layer's bricks.
+    pub(crate) fn brick_window(&self, view: &View, layer: usize) -> [f64; 2] {
+        let range = (self.channel(view, layer) == COLOUR).then(|| colour_range(&self.info.layers[layer]));
+        self.window(view, layer).map(|end| range.map_or(end, |[low, high]| (end - low) / (high - low)))
     }
 }

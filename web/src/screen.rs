@@ -1,14 +1,16 @@
 //! The canvas and its GPU device, on either tier.
 
 use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
 
-use patchlens_gpu::{Evaluator, Gpu, Panel, SliceRenderer};
+use patchlens_gpu::{Evaluator, Gpu, Look, Panel, Picture, SliceRenderer, Solid, SolidRenderer};
 use patchlens_view::colours::{colour_map, label_colours};
 use patchlens_view::link::Tier;
 use web_sys::HtmlCanvasElement;
 
-/// `--surface` in the style sheet: what shows between and around the panels.
-const BACKGROUND: [f64; 3] = [22.0 / 255.0, 27.0 / 255.0, 34.0 / 255.0];
+/// The shape of a small copy of a volume, and two bytes for each voxel.
+pub(crate) type Voxels = Arc<([usize; 3], Vec<u8>)>;
 
 pub(crate) struct Screen {
     pub(crate) gpu: Gpu,
@@ -21,7 +23,11 @@ pub(crate) struct Screen {
 struct Painter {
     renderer: SliceRenderer,
     configuration: wgpu::SurfaceConfiguration,
-    colour_map: Option<usize>,
+    /// The colour map, and the hidden labels.
+    colours: Option<(usize, Vec<u32>)>,
+    marcher: Option<SolidRenderer>,
+    solid: Option<(Voxels, Solid)>,
+    marched: Option<(Look, Rc<Picture>)>,
 }
 
 impl Screen {
@@ -56,8 +62,14 @@ impl Screen {
             surface.get_default_config(&gpu.adapter, 0, 0).ok_or("The canvas does not suit this GPU.")?;
         // WebGL2's default is sRGB and WebGPU's is not, which would give the two tiers different greys.
         configuration.format = configuration.format.remove_srgb_suffix();
-        let painter =
-            Painter { renderer: SliceRenderer::new(&gpu, configuration.format), configuration, colour_map: None };
+        let painter = Painter {
+            renderer: SliceRenderer::new(&gpu, configuration.format),
+            configuration,
+            colours: None,
+            marcher: None,
+            solid: None,
+            marched: None,
+        };
         Ok(Self { evaluator: gpu.can_compute().then(|| Evaluator::new(&gpu)), gpu, surface, painter: painter.into() })
     }
 
@@ -71,19 +83,40 @@ impl Screen {
         leptos::prelude::window().device_pixel_ratio().min(most)
     }
 
-    pub(crate) fn draw(&self, size: [u32; 2], colours: usize, panels: &[Panel]) -> Result<(), String> {
-        let Painter { renderer, configuration, colour_map: shown } = &mut *self.painter.borrow_mut();
+    pub(crate) fn set_colours(&self, map: usize, hidden: &[u32]) {
+        let painter = &mut *self.painter.borrow_mut();
+        if painter.colours.replace((map, hidden.into())) != painter.colours {
+            painter.renderer.set_colours(&colour_map(map), &label_colours(hidden));
+            painter.marched = None;
+        }
+    }
+
+    /// The most pixels along a side that a volume is marched for. A software adapter would hold up the planes.
+    pub(crate) fn most_rays(&self) -> f64 {
+        if self.gpu.adapter.get_info().device_type == wgpu::DeviceType::Cpu { 256.0 } else { 1024.0 }
+    }
+
+    /// It is marched again only when something has changed.
+    pub(crate) fn solid(&self, voxels: &Voxels, look: Look) -> Rc<Picture> {
+        let Painter { renderer, marcher, solid, marched, .. } = &mut *self.painter.borrow_mut();
+        solid.take_if(|(own, _)| !Arc::ptr_eq(own, voxels));
+        marched.take_if(|(own, _)| *own != look || solid.is_none());
+        let (_, solid) = solid.get_or_insert_with(|| (voxels.clone(), Solid::upload(&self.gpu, voxels.0, &voxels.1)));
+        let marcher = marcher.get_or_insert_with(|| SolidRenderer::new(&self.gpu));
+        marched.get_or_insert_with(|| (look, marcher.draw(&self.gpu, renderer, solid, &look).into())).1.clone()
+    }
+
+    /// `background` shows between and around the panels.
+    pub(crate) fn draw(&self, size: [u32; 2], background: [u8; 3], panels: &[Panel]) -> Result<(), String> {
+        let Painter { renderer, configuration, .. } = &mut *self.painter.borrow_mut();
         if [configuration.width, configuration.height] != size {
             [configuration.width, configuration.height] = size;
             self.surface.configure(&self.gpu.device, configuration);
         }
-        if shown.replace(colours) != Some(colours) {
-            renderer.set_colours(&colour_map(colours), &label_colours());
-        }
         if let wgpu::CurrentSurfaceTexture::Success(frame) | wgpu::CurrentSurfaceTexture::Suboptimal(frame) =
             self.surface.get_current_texture()
         {
-            renderer.draw(&frame.texture, BACKGROUND, panels);
+            renderer.draw(&frame.texture, background.map(|part| f64::from(part) / 255.0), panels);
             self.gpu.queue.present(frame);
         }
         self.gpu.check().map_err(|error| format!("{error}. Reload the page: the view is kept in its URL."))

@@ -3,21 +3,30 @@
 use std::mem::discriminant;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
 
 use leptos::prelude::*;
-use patchlens_view::camera::{Navigation, Plane};
+use patchlens_view::camera::{Camera, Navigation, Plane};
+use patchlens_view::colours::FOR_DEPTH;
 use patchlens_view::link::{Tab, View};
-use patchlens_view::protocol::{Catalogue, Reply, Request, SceneInfo, Settings, StepForm, Subject};
+use patchlens_view::protocol::{Catalogue, Listed, Reply, Request, SceneInfo, Subject};
 
-use crate::answers::{Loaded, answers};
+use crate::answers::{Loaded, answers, latch};
+use crate::checkup::Checkup;
 use crate::explorer::Explorer;
 use crate::opening::Chooser;
 use crate::scene::Scene;
+use crate::thumbnails::Thumbnails;
+use crate::work::Work;
 use crate::workers::{FILES, SAMPLES, Workers, ask};
 
-/// Browsers refuse to change the URL many times a second.
-const LINK_DELAY: Duration = Duration::from_millis(200);
+/// A dataset with more samples than this opens in the gallery.
+const FEW_SAMPLES: usize = 200;
+
+/// Bags have no image, and are stretched over this.
+const BARE_GRID: [u64; 3] = [1000, 1000, 1];
+
+/// A pane's plane and size, and the pointer's place in it.
+type Hover = (Plane, [f64; 2], [f64; 2]);
 
 #[derive(Clone, Copy)]
 pub(crate) struct App {
@@ -32,28 +41,27 @@ pub(crate) struct App {
     pub(crate) tab: Memo<Option<Tab>>,
     pub(crate) catalogue: Signal<Loaded<Arc<Catalogue>>>,
     /// The samples that pass the filter.
-    pub(crate) listed: Signal<Loaded<Arc<Vec<usize>>>>,
+    pub(crate) listing: Signal<Loaded<Arc<Listed>>>,
+    pub(crate) checkup: Checkup,
+    pub(crate) thumbnails: Thumbnails,
     pub(crate) sample_number: Memo<Option<usize>>,
     pub(crate) files: Explorer,
     /// What the planes are to show, what the workers have said of that, and the layers of it that are shown.
     pub(crate) subject: Memo<Option<Subject>>,
     pub(crate) described: Memo<Loaded<Arc<SceneInfo>>>,
     pub(crate) scene: Memo<Option<Scene>>,
-    /// What makes the default recipe fit, and that with the user's settings over it.
-    pub(crate) fitted: Signal<Option<Settings>>,
-    pub(crate) settings: Memo<Option<Settings>>,
-    pub(crate) form: Signal<Loaded<Arc<Vec<StepForm>>>>,
-    /// The pane that the pointer is over, and where. The voxel there changes with the view.
-    pub(crate) hovered: RwSignal<Option<(Plane, [f64; 2])>>,
-    /// The plane that keys act on.
-    pub(crate) active_plane: RwSignal<Plane>,
+    pub(crate) work: Work,
+    /// The voxel under the pointer changes with the view.
+    pub(crate) hovered: RwSignal<Option<Hover>>,
+    /// The pane that keys act on, by its number.
+    pub(crate) active_pane: RwSignal<usize>,
     /// Counts presses of "Try again", and so reruns whatever failed.
     pub(crate) retries: RwSignal<u32>,
 }
 
 impl App {
     pub(crate) fn new() -> Self {
-        let view = RwSignal::new(View::from_query(&location().search().unwrap_or_default()));
+        let view = RwSignal::new(crate::history::linked_view());
         let (workers, opening, chooser, retries) =
             (StoredValue::new_local(Rc::<Workers>::default()), RwSignal::new(0), RwSignal::default(), RwSignal::new(0));
 
@@ -83,15 +91,35 @@ impl App {
         );
         let opened = move || catalogue.get()?.ok();
         let tab = Memo::new(move |_| {
-            let has_no_pictures =
-                catalogue.get().is_some_and(|found| !found.is_ok_and(|catalogue| catalogue.has_pictures));
-            let likely = if has_no_pictures { Tab::Files } else { Tab::Sample };
+            let likely = match catalogue.get() {
+                Some(Ok(catalogue))
+                    if catalogue.has_pictures && catalogue.ids.len() > FEW_SAMPLES && view.read().sample.is_none() =>
+                {
+                    Tab::Gallery
+                }
+                Some(found) if !found.as_ref().is_ok_and(|catalogue| catalogue.has_pictures) => Tab::Files,
+                _ => Tab::Sample,
+            };
             (is_open.get() && chooser.get() == Chooser::Closed).then(|| view.read().tab.unwrap_or(likely))
         });
-        let listed = answers(
+        // A filter may name a measure, such as `image.width`, or a finding. Those are known with the health.
+        let needs_health = move || {
+            view.with(|view| {
+                [&view.filter, &view.sort].iter().any(|text| text.contains('.') || text.contains("health="))
+            })
+        };
+        let wants_health = latch(opening, move || {
+            opened().is_some() && (matches!(tab.get(), Some(Tab::Gallery | Tab::Health)) || needs_health())
+        });
+        let checkup = Checkup::new(opening, workers, Memo::new(move |_| wants_health.get().then(|| retries.get())));
+        let listing = answers(
             opening,
-            move || opened().map(|_| view.read().filter.clone()),
-            async move |filter| ask!(workers.get_value(), SAMPLES, Request::Filter(filter), (Reply::Filter(samples), _) => Arc::new(samples)),
+            move || {
+                opened()
+                    .filter(|_| !needs_health() || checkup.health.read().is_some())
+                    .map(|_| (view.read().filter.clone(), view.read().sort.clone(), checkup.known()))
+            },
+            async move |(filter, sort, _)| ask!(workers.get_value(), SAMPLES, Request::List { filter, sort }, (Reply::List(listed), _) => Arc::new(listed)),
         );
         let id = Memo::new(move |_| view.read().sample.clone());
         let sample_number = Memo::new(move |last: Option<&Option<usize>>| match (opened()?, id.get()) {
@@ -101,7 +129,7 @@ impl App {
             _ => last
                 .copied()
                 .flatten()
-                .or_else(|| Some(listed.get()?.ok().and_then(|listed| listed.first().copied()).unwrap_or(0))),
+                .or_else(|| Some(listing.get()?.ok().and_then(|listed| listed.samples.first().copied()).unwrap_or(0))),
         });
         let files = Explorer::new(
             view,
@@ -116,6 +144,7 @@ impl App {
                 let labels = files.overlay.get().and_then(Result::ok).map(|(cut, _)| cut);
                 Some(Subject::Array { image: files.shown.get().filter(|shown| shown.mode.is_picture())?.cut, labels })
             }
+            _ => None,
         });
         let answer = answers(
             opening,
@@ -149,26 +178,14 @@ impl App {
             now.or(last)
         });
 
-        let has_answered = Memo::new(move |had: Option<&Option<u32>>| {
-            Some(opening.get())
-                .filter(|now| had == Some(&Some(*now)) || tab.get() == Some(Tab::Sample) && described.read().is_some())
+        // The first picture comes before the recipe.
+        let wants_recipe = latch(opening, move || match tab.get() {
+            Some(Tab::Sample) => described.read().is_some(),
+            tab => tab.is_some_and(|tab| tab != Tab::Files) && opened().is_some(),
         });
-        let fitted = answers(
-            opening,
-            move || has_answered.get(),
-            async move |_| {
-                ask!(workers.get_value(), SAMPLES, Request::Fit, (Reply::Fit(settings), _) => settings)
-                    .unwrap_or_default()
-            },
-        );
-        let settings = Memo::new(move |_| Some([fitted.get()?.as_slice(), &view.read().settings].concat()));
-        let form = answers(
-            opening,
-            move || settings.get(),
-            async move |settings| ask!(workers.get_value(), SAMPLES, Request::Form(settings), (Reply::Form(steps), _) => Arc::new(steps)),
-        );
+        let work = Work::new(view, opening, workers, wants_recipe);
 
-        let (hovered, active_plane) = (RwSignal::new(None), RwSignal::new(Plane::ALL[0]));
+        let (hovered, active_pane, thumbnails) = (RwSignal::new(None), RwSignal::new(0), Thumbnails::new());
         let app = Self {
             view,
             workers,
@@ -177,25 +194,21 @@ impl App {
             source,
             tab,
             catalogue,
-            listed,
+            listing,
+            checkup,
+            thumbnails,
             sample_number,
             files,
             subject,
             described,
             scene,
-            fitted,
-            settings,
-            form,
+            work,
             hovered,
-            active_plane,
+            active_pane,
             retries,
         };
         app.open_linked();
-        Effect::new(move |timer: Option<Option<TimeoutHandle>>| {
-            view.track();
-            timer.flatten().inspect(|timer| timer.clear());
-            set_timeout_with_handle(move || app.write_link(), LINK_DELAY).ok()
-        });
+        app.follow_link();
         app
     }
 
@@ -207,46 +220,69 @@ impl App {
         self.catalogue.get()?.ok()
     }
 
-    /// Brings the URL up to date with the view.
-    pub(crate) fn write_link(self) {
-        let query = self.view.read_untracked().to_query();
-        let url = if query.is_empty() { location().pathname().unwrap_or_default() } else { format!("?{query}") };
-        window()
-            .history()
-            .and_then(|history| history.replace_state_with_url(&wasm_bindgen::JsValue::NULL, "", Some(&url)))
-            .ok();
+    pub(crate) fn listed(self) -> Option<Arc<Listed>> {
+        self.listing.get()?.ok()
+    }
+
+    /// What the panes lie over.
+    pub(crate) fn shape(self) -> [u64; 3] {
+        self.scene.read().as_ref().map_or(BARE_GRID, |scene| scene.shape)
+    }
+
+    pub(crate) fn navigation(self) -> Navigation {
+        self.view
+            .read()
+            .navigation
+            .map_or(Navigation::fitted(self.shape()), |navigation| navigation.within(self.shape()))
+    }
+
+    /// `spacing` is for where there is no image to give it.
+    pub(crate) fn camera(self, plane: Plane, pane: [f64; 2], spacing: [f64; 3]) -> Camera {
+        Camera::new(
+            plane,
+            self.navigation(),
+            self.shape(),
+            self.scene.read().as_ref().map_or(spacing, |scene| scene.spacing),
+            pane,
+        )
+    }
+
+    pub(crate) fn colour_map(self) -> usize {
+        let is_depth = self.scene.read().as_ref().is_some_and(|scene| scene.is_of_depth(&self.view.read()));
+        self.view.read().colour_map.unwrap_or(if is_depth { FOR_DEPTH } else { 0 })
     }
 
     pub(crate) fn navigate(self, change: impl FnOnce(&mut Navigation)) {
-        let Some(scene) = self.scene.get_untracked() else { return };
-        self.view.update(|view| {
-            let mut navigation = scene.navigation(view);
-            change(&mut navigation);
-            view.navigation = Some(navigation.within(scene.shape));
-        });
+        let (mut navigation, shape) = untrack(|| (self.navigation(), self.shape()));
+        change(&mut navigation);
+        self.view.write().navigation = Some(navigation.within(shape));
     }
 
     pub(crate) fn choose_sample(self, sample: usize) {
         let Some(catalogue) = untrack(|| self.opened()) else { return };
-        self.view.update(|view| (view.sample, view.pinned) = (Some(catalogue.ids[sample].clone()), None));
+        let tab = self.tab.get_untracked().filter(|tab| *tab != Tab::Sample);
+        self.view.update(|view| {
+            (view.sample, view.pinned, view.tab) = (Some(catalogue.ids[sample].clone()), None, tab.or(view.tab))
+        });
     }
 
     pub(crate) fn choose_tab(self, tab: Tab) {
         self.chooser.set(Chooser::Closed);
-        if self.tab.get_untracked() != Some(tab) {
+        let before = self.tab.get_untracked();
+        if before != Some(tab) {
             self.view.update(|view| {
                 view.tab = Some(tab);
-                view.reset_picture();
+                [before, Some(tab)].contains(&Some(Tab::Files)).then(|| view.reset_picture());
             });
         }
     }
 
     /// Moves through the filtered list.
     pub(crate) fn step_sample(self, by: isize) {
-        let Some(Ok(listed)) = self.listed.get_untracked() else { return };
-        let place = listed.iter().position(|&sample| Some(sample) == self.sample_number.get_untracked());
+        let Some(listed) = untrack(|| self.listed()) else { return };
+        let place = listed.samples.iter().position(|&sample| Some(sample) == self.sample_number.get_untracked());
         if let Some(&sample) =
-            place.map_or(Some(0), |place| place.checked_add_signed(by)).and_then(|place| listed.get(place))
+            place.map_or(Some(0), |place| place.checked_add_signed(by)).and_then(|place| listed.samples.get(place))
         {
             self.choose_sample(sample);
         }

@@ -185,9 +185,8 @@ impl Member {
             let sender = self.waiting.borrow_mut().remove(&(parts.get(0).as_f64().unwrap_or(0.0) as u32));
             let answer: Answer = postcard::from_bytes(&Uint8Array::from(parts.get(1)).to_vec())
                 .expect("the page and its worker are built together");
-            sender.map(|sender| {
-                sender.send(answer.map(|reply| (reply, parts.iter().skip(2).map(Uint8Array::from).collect())))
-            });
+            let outcome = answer.map(|reply| (reply, parts.iter().skip(2).map(Uint8Array::from).collect()));
+            sender.and_then(|sender| sender.send(outcome).ok());
         } else if let State::Starting(queue) = self.state.replace(State::Listening) {
             queue.into_iter().for_each(|parts| self.post(parts));
         }

@@ -37,7 +37,7 @@ enum Command {
     Run(commands::run::Arguments),
     /// Describe a dataset
     Info(commands::info::Arguments),
-    /// Verify a store's every checksum, and compare it with its source
+    /// Find what is wrong with a dataset's samples, and verify a store's every checksum
     Check(commands::check::Arguments),
     /// Write the layout that fits a source, or a built-in recipe, to edit
     Init(commands::init::Arguments),

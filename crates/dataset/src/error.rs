@@ -23,6 +23,9 @@ pub enum Error {
     Damaged(String),
     #[error("{id}: {cause}")]
     Sample { id: String, cause: String },
+    /// A sample's file is not there.
+    #[error("{id}: {cause}")]
+    Lacking { id: String, cause: String },
     #[error("{place}: {cause}")]
     Store { place: String, cause: String },
     /// A filter that cannot be applied.

@@ -43,6 +43,10 @@ impl FromStr for Condition {
 }
 
 impl Condition {
+    pub(crate) fn column(&self) -> &str {
+        &self.column
+    }
+
     /// As one word of the viewer's filter.
     pub fn as_word(&self) -> String {
         if self.text.contains([' ', '"', '\'', '\\', '#']) { format!("{:?}", self.text) } else { self.text.clone() }

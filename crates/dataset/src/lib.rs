@@ -12,10 +12,12 @@ mod error;
 mod field;
 mod files;
 mod filter;
+pub mod health;
 mod layout;
 mod lookup;
 pub mod statistics;
 pub mod store;
+pub mod table;
 
 use std::sync::Arc;
 

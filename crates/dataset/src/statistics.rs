@@ -4,6 +4,10 @@ use std::collections::BTreeMap;
 
 use patchlens_compute::{DType, Element, Histogram, Isa, Moments, Tensor, moments, with_element};
 
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::{Field, Role};
+
 pub const HISTOGRAM_BINS: usize = 128;
 
 /// The histogram and the window come from about this many evenly spaced values.
@@ -12,9 +16,9 @@ const SUBSAMPLE: u64 = 1 << 18;
 /// Label ids past this many, in a map of instances, are stored but not counted.
 const MAX_CLASSES: usize = 1 << 16;
 
-/// Images have all but `classes`, and labels only `classes`. Values that are not finite, or are the field's
-/// invalid one, are only counted.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// Labels have only `classes` and `digest`, and other fields all but `classes`. Values that are not finite are only
+/// counted, and the field's invalid one is passed over.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Statistics {
     pub min: f64,
     pub max: f64,
@@ -27,6 +31,8 @@ pub struct Statistics {
     pub histogram: Vec<u64>,
     /// The voxels of each id other than 0. Channel `c` of one-hot labels is id `c + 1`.
     pub classes: Vec<(i64, u64)>,
+    /// Equal for fields of one shape and dtype that have the same values, if they were tallied alike.
+    pub digest: u64,
 }
 
 impl Statistics {
@@ -35,6 +41,15 @@ impl Statistics {
 
     pub fn summary(&self) -> [f64; 7] {
         [self.min, self.max, self.mean, self.std, self.non_finite as f64, self.window[0], self.window[1]]
+    }
+
+    /// Whether the window reaches a greatest value that is over ten times as far from the least as any other.
+    pub fn has_lone_maximum(&self) -> bool {
+        self.window[1] == self.max
+            && self
+                .histogram
+                .get(HISTOGRAM_BINS / 10..HISTOGRAM_BINS - 1)
+                .is_some_and(|counts| counts.iter().all(|&count| count == 0))
     }
 
     pub(crate) fn from_summary([min, max, mean, std, non_finite, low, high]: [f64; 7]) -> Self {
@@ -48,15 +63,44 @@ pub struct Tally {
     non_finite: u64,
     subsample: Vec<f32>,
     classes: BTreeMap<i64, u64>,
+    digest: u64,
 }
 
 impl Default for Tally {
     fn default() -> Self {
-        Self { moments: Moments::EMPTY, non_finite: 0, subsample: Vec::new(), classes: BTreeMap::new() }
+        Self { moments: Moments::EMPTY, non_finite: 0, subsample: Vec::new(), classes: BTreeMap::new(), digest: 0 }
     }
 }
 
 impl Tally {
+    /// Tallies the box of `field` that starts at `start`, as its role wants.
+    pub fn of_part(field: &Field, start: &[u64], values: &Tensor) -> Self {
+        match (field.meaning.role, field.geometry.axis('c').filter(|_| field.is_one_hot())) {
+            (Role::Labels, _) if field.meaning.packed => Self::default(),
+            (Role::Labels, None) => Self::of_labels(values.dtype(), values.bytes(), None),
+            (Role::Labels, Some(axis)) => {
+                let (inner, mut counts) =
+                    (values.shape()[axis + 1..].iter().product::<usize>().max(1), vec![0; values.shape()[axis]]);
+                with_element!(values.dtype(), T => {
+                    let zero = <T as Element>::from_f32(0.0);
+                    for (number, _) in values.values::<T>().iter().enumerate().filter(|(_, value)| **value != zero) {
+                        let channel = number / inner % counts.len();
+                        counts[channel] += 1;
+                    }
+                });
+                let mut tally = Self::default();
+                (start[axis] as i64 + 1..).zip(counts).for_each(|(id, voxels)| tally.count(id, voxels));
+                tally
+            }
+            _ => Self::of_image(values, field.info().shape.iter().product(), field.invalid()),
+        }
+    }
+
+    /// Adds some bytes that lie at `place`. The order in which they come does not matter.
+    pub fn digest(&mut self, place: &[u64], bytes: &[u8]) {
+        self.digest = self.digest.wrapping_add(xxh3_64_with_seed(bytes, xxh3_64(bytemuck::cast_slice(place))));
+    }
+
     /// Tallies `block`, a part of an image of `total` elements.
     pub fn of_image(block: &Tensor, total: u64, invalid: Option<f64>) -> Self {
         let counts = |value: &f32| value.is_finite() && invalid.is_none_or(|invalid| *value != invalid as f32);
@@ -66,7 +110,8 @@ impl Tally {
             let finite = with_element!(block.dtype(), T => {
                 block.values::<T>().iter().map(|&value| Element::to_f32(value)).filter(counts).collect::<Vec<_>>()
             });
-            (found, non_finite) = (measure(&Tensor::from_values(&[finite.len()], &finite)), block.len() - finite.len());
+            found = measure(&Tensor::from_values(&[finite.len()], &finite));
+            non_finite = with_element!(block.dtype(), T => block.values::<T>().iter().filter(|&&value| !Element::to_f32(value).is_finite()).count());
         }
         // A stride that shares a factor with an axis's length would visit only some of its columns.
         let shares_factor = |stride: &usize| block.shape().iter().any(|&len| gcd(*stride, len) > 1);
@@ -74,7 +119,7 @@ impl Tally {
         let mut subsample = vec![0.0; block.len().div_ceil(stride)];
         block.load_f32(0, stride, &mut subsample);
         subsample.retain(counts);
-        Self { moments: found, non_finite: non_finite as u64, subsample, classes: BTreeMap::new() }
+        Self { moments: found, non_finite: non_finite as u64, subsample, classes: BTreeMap::new(), digest: 0 }
     }
 
     /// Tallies a part of some labels: ids, or channel `channel` of one-hot labels.
@@ -111,6 +156,7 @@ impl Tally {
     pub fn merge(&mut self, other: Self) {
         self.moments = self.moments.merged(other.moments);
         self.non_finite += other.non_finite;
+        self.digest = self.digest.wrapping_add(other.digest);
         self.subsample.extend(other.subsample);
         other.classes.into_iter().for_each(|(id, voxels)| self.count(id, voxels));
     }
@@ -122,6 +168,7 @@ impl Tally {
                 non_finite: self.non_finite,
                 histogram: vec![0; HISTOGRAM_BINS],
                 classes,
+                digest: self.digest,
                 ..Statistics::default()
             };
         }
@@ -140,6 +187,7 @@ impl Tally {
             window: if window[0] < window[1] { window } else { range },
             histogram: Histogram::new(&self.subsample, range, HISTOGRAM_BINS).counts,
             classes,
+            digest: self.digest,
         }
     }
 }

@@ -13,7 +13,9 @@ use crate::{Put, Result, files, scanner};
 const KNEES: [(&str, u32, u32); 6] =
     [("train", 1, 0), ("train", 1, 1), ("train", 2, 0), ("train", 2, 1), ("valid", 3, 0), ("valid", 3, 1)];
 
-/// A browser makes them on one thread while someone waits, so it makes fewer.
+/// A browser makes them on one thread while someone waits, so it makes only these.
+pub(crate) const IN_BROWSER: &str = "id=train_001_V00,valid_003_V00";
+
 pub(crate) fn pairs(put: Put) -> Result {
     put("dataset.toml", include_str!("knee.toml").into())?;
     for (split, subject, visit) in KNEES.into_iter().step_by(if cfg!(target_arch = "wasm32") { 4 } else { 1 }) {

@@ -60,6 +60,11 @@ pub const DEMOS: [Demo; 10] = [
 ];
 
 impl Demo {
+    /// The condition that keeps the samples that a browser makes of the demo of this name, unless it makes them all.
+    pub fn in_browser(name: &str) -> Option<&'static str> {
+        (name == DEMOS[0].name).then_some(knees::IN_BROWSER)
+    }
+
     /// Whether a demo was written, or begun, in this folder.
     pub fn is_in(folder: &Path) -> bool {
         folder.join(MARK).exists()

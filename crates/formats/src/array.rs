@@ -68,6 +68,16 @@ pub struct Stored {
 }
 
 impl Stored {
+    /// In row-major order, where a read of a few kilobytes costs no more than one of a few bytes.
+    pub fn in_one_run(info: &ArrayInfo) -> Self {
+        let (mut grain, mut room) = (info.shape.clone(), (8 << 10) / info.dtype.size_bytes() as u64);
+        for len in grain.iter_mut().rev() {
+            *len = room.min(*len).max(1);
+            room /= *len;
+        }
+        Self { grain, size_bytes: Some(info.size_bytes()), ..Self::default() }
+    }
+
     pub fn in_chunks(info: &ArrayInfo) -> Self {
         Self { grain: info.chunk_shape.clone(), is_chunked: true, ..Self::default() }
     }
@@ -165,6 +175,10 @@ impl From<Tensor> for InMemory {
 impl Array for InMemory {
     fn info(&self) -> &ArrayInfo {
         &self.info
+    }
+
+    fn stored(&self) -> Stored {
+        Stored { grain: self.info.shape.iter().map(|&len| len.max(1)).collect(), ..Stored::default() }
     }
 
     fn plan(&self, _: &Region) -> Result<Vec<Piece>> {

@@ -49,12 +49,7 @@ impl Array for Contiguous {
     }
 
     fn stored(&self) -> Stored {
-        let (mut grain, mut room) = (self.info.shape.clone(), MAX_GAP_BYTES / self.info.dtype.size_bytes() as u64);
-        for len in grain.iter_mut().rev() {
-            *len = room.min(*len).max(1);
-            room /= *len;
-        }
-        Stored { grain, size_bytes: Some(self.info.size_bytes()), ..Stored::default() }
+        Stored::in_one_run(&self.info)
     }
 
     /// A piece is a range of one axis with everything inside it: the outermost axis that wastes little.

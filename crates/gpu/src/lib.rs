@@ -1,14 +1,16 @@
-//! The GPU: a WGSL twin of each kernel in `patchlens-compute`, and the renderer of slices. It knows no steps.
+//! The GPU: a WGSL twin of each kernel in `patchlens-compute`, and the renderers of slices and of volumes. It knows no steps.
 
 mod context;
 mod evaluator;
 mod kernels;
 mod slices;
+mod solid;
 mod tensor;
 
 pub use context::{Error, Gpu};
 pub use evaluator::{Evaluator, GpuEvaluation, Limits};
-pub use slices::{Layer, Panel, Picture, SliceRenderer};
+pub use slices::{Layer, Panel, Picture, SliceRenderer, Texels};
+pub use solid::{Look, Solid, SolidRenderer};
 pub use tensor::GpuTensor;
 
 /// How far the GPU's float32 results may be from the CPU's, as a share of the largest magnitude among them. The

@@ -8,7 +8,7 @@ use crate::{Evaluator, Gpu, GpuTensor};
 
 /// Rows of 32-bit values: float32 for an image, and uint32 or float32 for labels.
 pub struct Picture {
-    texture: wgpu::Texture,
+    pub(crate) texture: wgpu::Texture,
 }
 
 impl Drop for Picture {
@@ -18,7 +18,16 @@ impl Drop for Picture {
 }
 
 impl Picture {
-    fn new(gpu: &Gpu, [width, height]: [usize; 2], format: wgpu::TextureFormat) -> Self {
+    fn new(gpu: &Gpu, size: [usize; 2], format: wgpu::TextureFormat) -> Self {
+        Self::with_usage(gpu, size, format, wgpu::TextureUsages::COPY_DST)
+    }
+
+    pub(crate) fn with_usage(
+        gpu: &Gpu,
+        [width, height]: [usize; 2],
+        format: wgpu::TextureFormat,
+        usage: wgpu::TextureUsages,
+    ) -> Self {
         let texture = gpu.device.create_texture(&wgpu::TextureDescriptor {
             label: None,
             size: wgpu::Extent3d { width: width as u32, height: height as u32, depth_or_array_layers: 1 },
@@ -26,7 +35,7 @@ impl Picture {
             sample_count: 1,
             dimension: wgpu::TextureDimension::D2,
             format,
-            usage: wgpu::TextureUsages::TEXTURE_BINDING | wgpu::TextureUsages::COPY_DST,
+            usage: wgpu::TextureUsages::TEXTURE_BINDING | usage,
             view_formats: &[],
             texture_binding_view_dimension: None,
         });
@@ -72,20 +81,33 @@ pub struct Layer<'a> {
     pub bounds: [f32; 4],
 }
 
+/// What an image's texels are.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Texels {
+    #[default]
+    Values,
+    /// Ten bits each of red, green and blue, which the window spans from 0 to 1.
+    Colours,
+    /// Three values side by side for each pixel.
+    Triples,
+}
+
 /// One rectangle of the target.
+#[derive(Default)]
 pub struct Panel<'a> {
     /// Left, top, right and bottom, in pixels. Nothing is drawn outside it.
     pub clip: [f32; 4],
     pub image: Option<Layer<'a>>,
     /// The values at the two ends of the colour map.
     pub window: [f32; 2],
-    /// Whether the image has ten bits each of red, green and blue, which the window then spans from 0 to 1.
-    pub is_colour: bool,
+    pub texels: Texels,
     pub labels: Option<Layer<'a>>,
     pub labels_are_floats: bool,
     /// Whether the labels only say "something is here", and get the last label colour.
     pub labels_are_binary: bool,
     pub label_opacity: f32,
+    /// If above zero, only this many pixels at the edge of each label are drawn.
+    pub outline: f32,
 }
 
 /// `Panel` in `slices.wgsl`.
@@ -97,12 +119,43 @@ struct Uniforms {
     window: [f32; 2],
     label_opacity: f32,
     flags: u32,
+    outline: [f32; 4],
+}
+
+/// For a shader that covers its target with one triangle.
+pub(crate) fn full_pipeline(
+    gpu: &Gpu,
+    source: wgpu::ShaderModuleDescriptor,
+    format: wgpu::TextureFormat,
+) -> wgpu::RenderPipeline {
+    let module = gpu.device.create_shader_module(source);
+    gpu.device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
+        label: None,
+        layout: None,
+        vertex: wgpu::VertexState {
+            module: &module,
+            entry_point: None,
+            compilation_options: Default::default(),
+            buffers: &[],
+        },
+        fragment: Some(wgpu::FragmentState {
+            module: &module,
+            entry_point: None,
+            compilation_options: Default::default(),
+            targets: &[Some(format.into())],
+        }),
+        primitive: Default::default(),
+        depth_stencil: None,
+        multisample: Default::default(),
+        multiview_mask: None,
+        cache: None,
+    })
 }
 
 pub struct SliceRenderer {
     gpu: Gpu,
     pipeline: wgpu::RenderPipeline,
-    colours: Picture,
+    pub(crate) colours: Picture,
     blank: Picture,
     /// One for each panel, kept from frame to frame.
     uniforms: Vec<wgpu::Buffer>,
@@ -111,34 +164,13 @@ pub struct SliceRenderer {
 impl SliceRenderer {
     /// `format` must not be sRGB: colours are written as they are given.
     pub fn new(gpu: &Gpu, format: wgpu::TextureFormat) -> Self {
-        let module = gpu.device.create_shader_module(wgpu::include_wgsl!("slices.wgsl"));
-        let pipeline = gpu.device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
-            label: Some("slices"),
-            layout: None,
-            vertex: wgpu::VertexState {
-                module: &module,
-                entry_point: None,
-                compilation_options: Default::default(),
-                buffers: &[],
-            },
-            fragment: Some(wgpu::FragmentState {
-                module: &module,
-                entry_point: None,
-                compilation_options: Default::default(),
-                targets: &[Some(format.into())],
-            }),
-            primitive: Default::default(),
-            depth_stencil: None,
-            multisample: Default::default(),
-            multiview_mask: None,
-            cache: None,
-        });
+        let pipeline = full_pipeline(gpu, wgpu::include_wgsl!("slices.wgsl"), format);
         let (colours, blank) =
             (Picture::new(gpu, [256, 2], wgpu::TextureFormat::Rgba8Unorm), Picture::upload(gpu, [1, 1], &[0; 4]));
         Self { gpu: gpu.clone(), pipeline, colours, blank, uniforms: Vec::new() }
     }
 
-    /// Label id `n` gets colour `(n − 1) % 255`.
+    /// Label id `n` gets colour `(n − 1) % 255`, and is hidden if that is clear.
     pub fn set_colours(&self, colour_map: &[[u8; 4]; 256], labels: &[[u8; 4]; 256]) {
         self.colours.write(&self.gpu, [*colour_map, *labels].as_flattened().as_flattened());
     }
@@ -176,13 +208,14 @@ impl SliceRenderer {
                 [panel.image, panel.labels].map(|layer| layer.map_or([-2.0, -2.0, -1.0, -1.0], |layer| layer.bounds));
             let flags = u32::from(panel.labels_are_floats)
                 | u32::from(panel.labels_are_binary) << 1
-                | u32::from(panel.is_colour) << 2;
+                | (panel.texels as u32) << 2;
             let values = Uniforms {
                 image_bounds,
                 label_bounds,
                 window: panel.window,
                 label_opacity: panel.label_opacity,
                 flags,
+                outline: [panel.outline; 4],
             };
             queue.write_buffer(uniforms, 0, bytemuck::bytes_of(&values));
 

@@ -7,11 +7,13 @@ struct Panel {
     window: vec2f,
     label_opacity: f32,
     flags: u32,
+    outline: vec4f,
 }
 
 const LABELS_ARE_FLOATS = 1u;
 const LABELS_ARE_BINARY = 2u;
 const IS_COLOUR = 4u;
+const IS_TRIPLES = 8u;
 
 // The greatest value of each part of a colour. Any of the top two bits means that it is not finite.
 const COLOUR_STEPS = 1020.0;
@@ -55,20 +57,37 @@ fn shade(bits: u32) -> vec3f {
     return textureLoad(colours, vec2u(u32(level * 255.0 + 0.5), 0u), 0).rgb;
 }
 
+fn label_at(pixel: vec2f) -> u32 {
+    let share = share_of(pixel, panel.label_bounds);
+    let bits = textureLoad(labels, vec2u(clamp(share, vec2f(0.0), vec2f(0.999999)) * vec2f(textureDimensions(labels))), 0).r;
+    return select(bits, u32(ceil(abs(bitcast<f32>(bits)))), (panel.flags & LABELS_ARE_FLOATS) != 0u);
+}
+
+fn is_at_edge(pixel: vec2f, id: u32) -> bool {
+    let reach = vec2f(panel.outline.x, 0.0);
+    let around = vec4u(label_at(pixel - reach), label_at(pixel + reach), label_at(pixel - reach.yx), label_at(pixel + reach.yx));
+    return any(around != vec4u(id));
+}
+
 @fragment
 fn paint(@builtin(position) pixel: vec4f) -> @location(0) vec4f {
     var colour = vec3f(0.0);
     let in_image = share_of(pixel.xy, panel.image_bounds);
     if is_within(in_image) {
-        colour = shade(textureLoad(image, vec2u(in_image * vec2f(textureDimensions(image))), 0).r);
+        let texel = vec2u(in_image * vec2f(textureDimensions(image)));
+        if (panel.flags & IS_TRIPLES) != 0u {
+            let first = vec2u(texel.x / 3u * 3u, texel.y);
+            let bits = vec3u(textureLoad(image, first, 0).r, textureLoad(image, first + vec2u(1u, 0u), 0).r, textureLoad(image, first + vec2u(2u, 0u), 0).r);
+            colour = select(bitcast<vec3f>(bits), NOT_FINITE_COLOUR, any((bits & vec3u(EXPONENT)) == vec3u(EXPONENT)));
+        } else {
+            colour = shade(textureLoad(image, texel, 0).r);
+        }
     }
-    let in_labels = share_of(pixel.xy, panel.label_bounds);
-    if is_within(in_labels) {
-        let bits = textureLoad(labels, vec2u(in_labels * vec2f(textureDimensions(labels))), 0).r;
-        let id = select(bits, u32(ceil(abs(bitcast<f32>(bits)))), (panel.flags & LABELS_ARE_FLOATS) != 0u);
-        if id != 0u {
-            let index = select((id - 1u) % 255u, 255u, (panel.flags & LABELS_ARE_BINARY) != 0u);
-            colour = mix(colour, textureLoad(colours, vec2u(index, 1u), 0).rgb, panel.label_opacity);
+    if is_within(share_of(pixel.xy, panel.label_bounds)) {
+        let id = label_at(pixel.xy);
+        if id != 0u && (panel.outline.x == 0.0 || is_at_edge(pixel.xy, id)) {
+            let label = textureLoad(colours, vec2u(select((id - 1u) % 255u, 255u, (panel.flags & LABELS_ARE_BINARY) != 0u), 1u), 0);
+            colour = mix(colour, label.rgb, label.a * select(panel.label_opacity, 1.0, panel.outline.x > 0.0));
         }
     }
     return vec4f(colour, 1.0);

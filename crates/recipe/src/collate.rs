@@ -48,6 +48,8 @@ pub struct Batch {
     pub texts: IndexMap<String, Vec<String>>,
     /// Each flaw of an example, with its row.
     pub flaws: Vec<(usize, String)>,
+    /// For each padded tensor, the share of each row that is data.
+    pub fills: IndexMap<String, Vec<f64>>,
 }
 
 impl Batch {
@@ -55,7 +57,13 @@ impl Batch {
         if let Some((first, rest)) = examples.split_first() {
             rest.iter().try_for_each(|other| check_alike(first, other))?;
         }
-        let mut batch = Self { ids: Vec::new(), tensors: IndexMap::new(), texts: IndexMap::new(), flaws: Vec::new() };
+        let mut batch = Self {
+            ids: Vec::new(),
+            tensors: IndexMap::new(),
+            texts: IndexMap::new(),
+            flaws: Vec::new(),
+            fills: IndexMap::new(),
+        };
         let mut outputs: IndexMap<String, (Collation, Vec<Tensor>)> = IndexMap::new();
         for (row, example) in examples.into_iter().enumerate() {
             batch.ids.push(example.id);
@@ -77,7 +85,12 @@ impl Batch {
                     (joined(parts, buffers).reshaped(&shape), Some(Tensor::from_values(&[counts.len()], &counts)))
                 }
                 Collation::Pad { .. } => {
-                    padded(parts, &collation, buffers).map_err(|cause| Error::Collate(format!("`{name}` {cause}")))?
+                    let lens = Vec::from_iter(parts.iter().map(Tensor::len));
+                    let made = padded(parts, &collation, buffers)
+                        .map_err(|cause| Error::Collate(format!("`{name}` {cause}")))?;
+                    let row_len = (made.0.len() / lens.len()).max(1) as f64;
+                    batch.fills.insert(name.clone(), lens.iter().map(|&len| len as f64 / row_len).collect());
+                    made
                 }
             };
             batch.tensors.insert(name, tensor);

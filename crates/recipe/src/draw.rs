@@ -10,7 +10,7 @@ use web_time::Instant;
 use crate::collate::Collation;
 use crate::plan::{Access, Planner};
 use crate::recipe::MAX_EXAMPLES_PER_SAMPLE;
-use crate::{Address, Device, Error, Plan, Purpose, Reader, Recipe, Result, Timings};
+use crate::{Address, Device, Error, Observation, Plan, Purpose, Reader, Recipe, Result, Timings};
 
 /// An example whose draws are final, so that any device can compute it.
 pub struct Draw {
@@ -109,6 +109,51 @@ impl Recipe {
         unreachable!("the last try is never redrawn")
     }
 
+    /// Calls `look` with a planner at the start of the draw that stands, or of the first if a step fails.
+    fn watch<T>(
+        &self,
+        dataset: &dyn Dataset,
+        sample: usize,
+        address: Address,
+        reader: &dyn Reader,
+        look: impl FnOnce(Planner) -> Result<T>,
+    ) -> Result<T> {
+        let attempt = match self.draw(dataset, sample, address, Purpose::Training, reader, &Fresh) {
+            Err(Error::Pending) => return Err(Error::Pending),
+            draw => draw.map_or(0, |draw| draw.plan.attempt),
+        };
+        let entry = dataset.entry(sample)?;
+        let mut planner =
+            Planner::new(self, dataset, sample, &entry, address, Access { id: &entry.id, reader, buffers: &Fresh });
+        planner.attempt = attempt;
+        look(planner)
+    }
+
+    /// A preview of what the step of that number takes, or else of what it leaves.
+    pub fn inspect(
+        &self,
+        dataset: &dyn Dataset,
+        sample: usize,
+        address: Address,
+        reader: &dyn Reader,
+        (number, is_after): (usize, bool),
+        tile: u64,
+    ) -> Result<Draw> {
+        self.watch(dataset, sample, address, reader, |planner| {
+            Ok(Draw { id: planner.entry.id.clone(), plan: planner.inspect(number, is_after, tile)? })
+        })
+    }
+
+    pub fn observe(
+        &self,
+        dataset: &dyn Dataset,
+        sample: usize,
+        address: Address,
+        reader: &dyn Reader,
+    ) -> Result<Observation> {
+        self.watch(dataset, sample, address, reader, |planner| planner.observe())
+    }
+
     /// Draws and computes an example on the calling thread, and on `device` if there is one.
     pub fn example(
         &self,
@@ -119,8 +164,19 @@ impl Recipe {
         buffers: &dyn Buffers,
     ) -> Result<Example> {
         let mut draw = self.draw(dataset, sample, address, Purpose::Training, &(), buffers)?;
+        let inputs = draw.take_inputs(&draw.plan.inputs_of_outputs(), &(), buffers)?;
+        self.compute(draw, inputs, device, buffers)
+    }
+
+    /// The rest of [`Self::example`], for a caller that has taken the inputs of the outputs itself.
+    pub fn compute(
+        &self,
+        draw: Draw,
+        inputs: Vec<Option<Tensor>>,
+        device: Option<&dyn Device>,
+        buffers: &dyn Buffers,
+    ) -> Result<Example> {
         let wanted: Vec<ValueId> = draw.plan.outputs.iter().map(|output| output.value).collect();
-        let inputs = draw.take_inputs(&draw.plan.graph.inputs_used(&wanted), &(), buffers)?;
         let Draw { id, mut plan } = draw;
         let (mut clock, mut timings) = (Instant::now(), std::mem::take(&mut plan.loaded.timings));
         let values = if let Some(device) = device {
@@ -167,6 +223,10 @@ impl Recipe {
 }
 
 impl Plan {
+    pub fn inputs_of_outputs(&self) -> Vec<usize> {
+        self.graph.inputs_used(&Vec::from_iter(self.outputs.iter().map(|output| output.value)))
+    }
+
     /// Whether the example must be drawn again.
     fn is_empty(&mut self, access: Access) -> Result<bool> {
         let Some(mask) = self.redraw_if_empty else { return Ok(false) };

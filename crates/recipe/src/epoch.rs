@@ -87,6 +87,15 @@ impl Epoch<'_> {
         order.len().min(self.limit.unwrap_or(u64::MAX))
     }
 
+    /// From an example's place in the epoch to its sample and its address.
+    pub fn turns(&self, order: &Order) -> impl Fn(u64) -> (usize, Address) + Sync {
+        let shuffle = self.shuffle.then(|| Shuffle::new(self.seed, self.epoch, order.len()));
+        move |turn| {
+            let (place, example) = order.locate(shuffle.as_ref().map_or(turn, |shuffle| shuffle.at(turn)));
+            (self.samples[place], Address { seed: self.seed, epoch: self.epoch, example })
+        }
+    }
+
     /// Lends each batch to `consume`, in order, and gives `skipped` the error of each example that is left out. The
     /// timings are summed over the threads.
     pub fn run<E: From<Error>>(
@@ -96,11 +105,10 @@ impl Epoch<'_> {
         consume: impl FnMut(&Batch) -> Result<(), E>,
     ) -> Result<Timings, E> {
         let (pool, count) = (Pool::default(), if self.skips { order.len() } else { self.example_count(order) });
-        let shuffle = self.shuffle.then(|| Shuffle::new(self.seed, self.epoch, order.len()));
+        let turns = self.turns(order);
         let make = |turn: u64| {
-            let (place, example) = order.locate(shuffle.as_ref().map_or(turn, |shuffle| shuffle.at(turn)));
-            let address = Address { seed: self.seed, epoch: self.epoch, example };
-            self.recipe.example(self.dataset, self.samples[place], address, self.device, &pool)
+            let (sample, address) = turns(turn);
+            self.recipe.example(self.dataset, sample, address, self.device, &pool)
         };
         let threads = (self.threads.get() as u64).min(count) as usize;
         if threads <= 1 {

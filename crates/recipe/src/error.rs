@@ -31,7 +31,9 @@ pub enum Error {
 impl Error {
     pub(crate) fn of_sample(id: &str, error: patchlens_dataset::Error) -> Self {
         match error {
-            patchlens_dataset::Error::Sample { id, cause } => Self::Sample { id, cause },
+            patchlens_dataset::Error::Sample { id, cause } | patchlens_dataset::Error::Lacking { id, cause } => {
+                Self::Sample { id, cause }
+            }
             patchlens_dataset::Error::Document(mut mistake) => {
                 mistake.message = format!("{id}: {}", mistake.message);
                 Self::Misfit { id: id.to_owned(), mistake }

@@ -7,6 +7,7 @@
 mod argument;
 mod collate;
 mod draw;
+pub mod edit;
 mod epoch;
 mod error;
 mod params;
@@ -23,7 +24,8 @@ pub use collate::Batch;
 pub use draw::{Draw, Example};
 pub use epoch::{Device, Epoch, Order};
 pub use error::{Error, Result};
-pub use plan::{FieldRead, Input, Output, Patch, Plan, Preview, Purpose, Reader};
+pub use params::Param;
+pub use plan::{FieldRead, Input, Observation, Output, Patch, Plan, Preview, Purpose, Reader, Tile};
 pub use random::Address;
 pub use recipe::Recipe;
 pub use step::{Control, Step};

@@ -26,6 +26,15 @@ pub(crate) struct Params {
     choices: IndexMap<String, Vec<String>>,
 }
 
+/// One of a recipe's `[params]`, as a form shows it.
+#[derive(Clone, Debug)]
+pub struct Param {
+    pub name: String,
+    /// As `--set` takes it.
+    pub value: String,
+    pub choices: Vec<String>,
+}
+
 /// Where a text that has a range, such as `{1..levels}`, is in its repeats.
 #[derive(Default)]
 pub(crate) struct Repeat {
@@ -65,6 +74,15 @@ impl Params {
             params.values.insert(canonical(key), Given { value, span: table.span_of(key), setting: None });
         }
         Ok(params)
+    }
+
+    pub(crate) fn list(&self) -> Vec<Param> {
+        let param = |(name, given): (&String, &Given)| Param {
+            name: name.clone(),
+            value: text(&given.value),
+            choices: self.choices.get(name).cloned().unwrap_or_default(),
+        };
+        self.values.iter().map(param).collect()
     }
 
     fn check_choice(&self, name: &str, value: &Value) -> Result<(), String> {

@@ -5,7 +5,7 @@ use patchlens_dataset::Role;
 use patchlens_dataset::document::{Document, Span, Table, canonical};
 use toml::Value;
 
-use crate::params::{Given, Params, Repeat};
+use crate::params::{Given, Param, Params, Repeat};
 use crate::step::Bound;
 use crate::steps::{self, Declaration, Parameter, WHEN};
 use crate::{Error, Kind, Result, Setting, Step};
@@ -41,6 +41,7 @@ pub struct Recipe {
     pub(crate) optional: IndexSet<String>,
     /// How the recipe's names for fields find a dataset's, where they differ.
     pub(crate) stand_ins: IndexMap<String, StandIn>,
+    params: Vec<Param>,
 }
 
 #[derive(Clone, Debug)]
@@ -105,6 +106,7 @@ impl Recipe {
             has_columns,
             optional,
             stand_ins,
+            params: binder.params.list(),
         };
         if recipe.draws_per_sample() > MAX_EXAMPLES_PER_SAMPLE {
             return Err(root
@@ -112,6 +114,31 @@ impl Recipe {
                 .into());
         }
         Ok(recipe)
+    }
+
+    pub fn params(&self) -> &[Param] {
+        &self.params
+    }
+
+    /// The recipe's own name for the field of that role, if it has one.
+    pub fn stand_in(&self, role: Role) -> Option<&str> {
+        self.stand_ins
+            .iter()
+            .find(|(_, own)| matches!(own, StandIn::Role(own) if *own == role))
+            .map(|(name, _)| &**name)
+    }
+
+    /// The first name that a step after step `number` could work on.
+    pub fn field_after(&self, number: usize) -> Option<&str> {
+        let earlier = self
+            .steps
+            .iter()
+            .rev()
+            .filter(|step| step.number <= number && step.runs() && (step.has("field") || step.has("fields")));
+        let named = earlier
+            .flat_map(|step| ["into", "field", "fields"].map(|key| step.word(key)))
+            .find(|name| !name.is_empty());
+        named.or(self.stand_ins.keys().chain(&self.outputs).next().map(String::as_str))
     }
 
     pub fn steps(&self) -> &[Step] {

@@ -32,7 +32,10 @@ pub struct Control {
     pub parameter: &'static Parameter,
     /// The key of the [`crate::Setting`] that changes it.
     pub key: String,
+    /// Empty if it has none.
     pub value: String,
+    /// Whether the recipe or a setting gives it.
+    pub is_given: bool,
 }
 
 impl Step {
@@ -40,11 +43,11 @@ impl Step {
         self.flag("when")
     }
 
-    /// The arguments that the recipe or a setting gives.
     pub fn controls(&self) -> impl Iterator<Item = Control> {
-        self.declaration.parameters.iter().chain([&WHEN]).filter_map(|parameter| {
-            let bound = self.arguments.get(parameter.name).filter(|bound| bound.is_given)?;
-            Some(Control { parameter, key: bound.key.clone(), value: bound.value.to_string() })
+        self.declaration.parameters.iter().chain([&WHEN]).map(|parameter| {
+            let (bound, key) = (self.arguments.get(parameter.name), self.setting_key(parameter.name));
+            let (value, is_given) = bound.map(|bound| (bound.value.to_string(), bound.is_given)).unwrap_or_default();
+            Control { parameter, key, value, is_given }
         })
     }
 

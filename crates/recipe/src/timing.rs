@@ -14,6 +14,12 @@ impl Timings {
         self.0.iter().map(|(stage, time)| (stage.as_str(), *time))
     }
 
+    /// The stages that step `number` has a part in, each without the name of its kernel.
+    pub fn of_step(&self, number: usize) -> impl Iterator<Item = (&str, Duration)> {
+        let named = self.stages().filter_map(|(stage, time)| Some((stage.split_once(": ")?.1, time)));
+        named.filter(move |(steps, _)| steps.split(" + ").any(|step| step.starts_with(&format!("{number} "))))
+    }
+
     pub(crate) fn merge(&mut self, other: Self) {
         other.0.into_iter().for_each(|(stage, time)| *self.0.entry(stage).or_default() += time);
     }

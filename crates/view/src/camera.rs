@@ -7,7 +7,7 @@ const FIT: f64 = 0.94;
 
 pub const AXIS_LETTERS: [char; 3] = ['x', 'y', 'z'];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Plane {
     /// The axis that the slices are stacked along.
     pub normal: usize,

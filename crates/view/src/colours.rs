@@ -2,7 +2,9 @@
 
 pub type Rgba = [u8; 4];
 
-/// Grey comes first, and is the default.
+/// The colour map of depths and of features, unless another is chosen. That of anything else is the first.
+pub const FOR_DEPTH: usize = 1;
+
 pub const COLOUR_MAPS: [(&str, Option<colorous::Gradient>); 6] = [
     ("grey", None),
     ("viridis", Some(colorous::VIRIDIS)),
@@ -17,7 +19,7 @@ const FIRST_LABELS: [[u8; 3]; 7] =
     [[230, 159, 0], [86, 180, 233], [0, 158, 115], [240, 228, 66], [204, 121, 167], [213, 94, 0], [0, 114, 178]];
 
 /// For a mask that no longer tells classes apart. It is the colour of the patch box.
-const BINARY_LABEL: Rgba = [88, 166, 255, 255];
+pub const BINARY_LABEL: Rgba = [88, 166, 255, 255];
 
 pub fn colour_map(index: usize) -> [Rgba; 256] {
     std::array::from_fn(|level| {
@@ -36,18 +38,16 @@ pub fn label_colour(id: u32) -> Rgba {
     [r, g, b, 255]
 }
 
-/// The colours of ids 1 to 255, and last that of a binary mask.
-pub fn label_colours() -> [Rgba; 256] {
-    std::array::from_fn(|index| if index == 255 { BINARY_LABEL } else { label_colour(index as u32 + 1) })
+/// The colours of ids 1 to 255, and last that of a binary mask. Those of the `hidden` ids are clear.
+pub fn label_colours(hidden: &[u32]) -> [Rgba; 256] {
+    let mut colours =
+        std::array::from_fn(|index| if index == 255 { BINARY_LABEL } else { label_colour(index as u32 + 1) });
+    hidden.iter().for_each(|id| colours[(id.wrapping_sub(1) % 255) as usize] = [0; 4]);
+    colours
 }
 
-/// RGBA pixels of a store's thumbnails: the labels over the grey image. Either may be empty.
-pub fn thumbnail_pixels(image: &[u8], labels: &[u8]) -> Vec<u8> {
-    let pixel = |n: usize| {
-        let grey = image.get(n).copied().unwrap_or(0);
-        let label = labels.get(n).filter(|&&id| id != 0).map(|&id| label_colour(id.into()));
-        let [r, g, b, _] = label.map_or([grey; 4], |colour| colour.map(|part| part.midpoint(part.midpoint(grey))));
-        [r, g, b, 255]
-    };
-    (0..image.len().max(labels.len())).flat_map(pixel).collect()
+/// A CSS gradient of a colour map, from left to right.
+pub fn gradient(index: usize) -> String {
+    let stops = colour_map(index).into_iter().step_by(17).map(|[r, g, b, _]| format!("rgb({r} {g} {b})"));
+    format!("linear-gradient(to right, {})", Vec::from_iter(stops).join(", "))
 }

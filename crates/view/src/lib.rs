@@ -5,12 +5,18 @@ pub mod bricks;
 pub mod camera;
 pub mod colours;
 pub mod cut;
+pub mod export;
+pub mod filter;
+pub mod insight;
 pub mod link;
+pub mod orbit;
 pub mod plot;
 pub mod protocol;
 pub mod session;
 pub mod slice;
+pub mod slider;
 pub mod tree;
+pub mod undo;
 pub mod window;
 
 /// A number with about four significant digits, for labels.
@@ -22,6 +28,26 @@ pub fn short_number(value: f64) -> String {
             if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
         }
         _ => format!("{value:.2e}"),
+    }
+}
+
+/// Such as `12,480`.
+pub fn count_text(count: impl ToString) -> String {
+    let digits = count.to_string();
+    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+    Vec::from_iter(groups).join(",")
+}
+
+/// Such as `1 sample` or `2 samples`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", count_text(count), if count == 1 { "" } else { "s" })
+}
+
+pub fn per_cent(share: f64) -> String {
+    match 100.0 * share {
+        0.0 => "0%".into(),
+        ..0.1 => "<0.1%".into(),
+        amount => format!("{amount:.*}%", usize::from(amount < 9.95 || (99.0..100.0).contains(&amount))),
     }
 }
 

@@ -1,14 +1,18 @@
-//! The whole view, as it lives in the URL's query. What is malformed there is passed over.
+//! The whole view, as it lives in the URL. What is malformed there is passed over.
+//!
+//! A recipe's text is in the fragment, which may be long and is never sent to a server. The rest is in the query.
 
 use std::str::FromStr;
 
 use crate::camera::Navigation;
 use crate::colours::COLOUR_MAPS;
 use crate::cut::Mode;
-use crate::protocol::Settings;
+use crate::protocol::RecipeChoice;
 
 /// The patches in the strip.
 pub const STRIP_LEN: usize = 8;
+
+pub const MAX_BATCH_SIZE: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tier {
@@ -20,13 +24,22 @@ pub enum Tier {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tab {
+    Gallery,
     Sample,
+    Batch,
+    Health,
     Files,
 }
 
 impl Tab {
     /// Each with its name in a link, and its label.
-    pub const ALL: [(Self, &str, &str); 2] = [(Self::Sample, "sample", "Sample"), (Self::Files, "files", "Files")];
+    pub const ALL: [(Self, &str, &str); 5] = [
+        (Self::Gallery, "gallery", "Gallery"),
+        (Self::Sample, "sample", "Sample"),
+        (Self::Batch, "batch", "Batch"),
+        (Self::Health, "health", "Health"),
+        (Self::Files, "files", "Files"),
+    ];
 }
 
 /// What a source starts with if it is a demo's name, or that of something dropped.
@@ -47,6 +60,10 @@ pub struct View {
     pub overlay: Option<String>,
     pub tier: Option<Tier>,
     pub filter: String,
+    /// A column, after `-` to run backwards.
+    pub sort: String,
+    /// Whether the gallery shows what the recipe makes.
+    pub after: bool,
     /// The sample's id, and the names of the fields shown. If absent, the first of each.
     pub sample: Option<String>,
     pub image: Option<String>,
@@ -57,12 +74,30 @@ pub struct View {
     /// If absent, these two follow the sample.
     pub navigation: Option<Navigation>,
     pub window: Option<[f64; 2]>,
-    pub colour_map: usize,
+    /// If absent, it follows what is shown.
+    pub colour_map: Option<usize>,
     /// Of the labels, in per cent. If absent, it follows how much they cover.
     pub fill: Option<u8>,
+    pub outline: bool,
+    pub hidden: Vec<u32>,
+    /// The one pane that is shown, by its number.
+    pub only: Option<usize>,
+    /// How the 3-D pane is turned, in degrees.
+    pub turn: [f64; 2],
+    /// Whether features are coloured by their likeness to the cursor's, or else by this channel, or else by PCA.
+    pub similar: bool,
+    pub feature: Option<usize>,
+    pub coverage: bool,
     pub seed: u64,
     pub epoch: u64,
-    pub settings: Settings,
+    /// Its settings are the user's, without those that fit it to the data.
+    pub recipe: RecipeChoice,
+    /// The chosen step, and whether the recipe is shown as text.
+    pub step: Option<usize>,
+    pub as_text: bool,
+    pub batch: u64,
+    pub batch_size: usize,
+    pub shuffle: bool,
     /// The strip's selected patch, and where it has been dragged to.
     pub patch: usize,
     pub pinned: Option<[i64; 3]>,
@@ -74,8 +109,12 @@ impl Default for View {
     }
 }
 
+fn list<T: FromStr>(text: &str) -> Option<Vec<T>> {
+    text.split(',').map(|part| part.parse().ok()).collect()
+}
+
 fn numbers<T: FromStr, const N: usize>(text: &str) -> Option<[T; N]> {
-    text.split(',').map(|part| part.parse().ok()).collect::<Option<Vec<T>>>()?.try_into().ok()
+    list(text)?.try_into().ok()
 }
 
 fn finite<const N: usize>(text: &str) -> Option<[f64; N]> {
@@ -95,10 +134,17 @@ fn name_of<T: Copy + PartialEq>(all: &[(T, &str, &str)], value: Option<T>) -> Op
 }
 
 impl View {
+    /// With or without its `?`, and with the fragment.
     pub fn from_query(query: &str) -> Self {
-        let pairs: Vec<_> = form_urlencoded::parse(query.trim_start_matches('?').as_bytes()).into_owned().collect();
+        let pairs: Vec<_> = query
+            .trim_start_matches('?')
+            .split('#')
+            .flat_map(|part| form_urlencoded::parse(part.as_bytes()).into_owned())
+            .collect();
+        let flag = |key: &str| pairs.iter().any(|(other, value)| other == key && value == "1");
         let text = |key: &str| pairs.iter().find(|(other, _)| other == key).map(|(_, value)| value.as_str());
         let whole = |key: &str| text(key).and_then(|value| value.parse::<u64>().ok());
+        let place = |key: &str| text(key).and_then(|value| value.parse::<usize>().ok());
         let navigation = text("at").and_then(numbers).map(|cursor: [u64; 3]| Navigation {
             cursor,
             centre: text("centre").and_then(finite).unwrap_or(cursor.map(|index| index as f64)),
@@ -121,17 +167,33 @@ impl View {
             file: text("file").map(Into::into),
             mode: named(&Mode::ALL, text("as")),
             axes: text("axes").map(Into::into),
-            index: text("index")
-                .and_then(|text| text.split(',').map(|part| part.parse().ok()).collect())
-                .unwrap_or_default(),
+            index: text("index").and_then(list).unwrap_or_default(),
             overlay: text("overlay").map(Into::into),
             navigation,
             window: text("window").and_then(finite).filter(|[low, high]| low < high),
-            colour_map: COLOUR_MAPS.iter().position(|(name, _)| text("colours") == Some(name)).unwrap_or(0),
+            colour_map: COLOUR_MAPS.iter().position(|(name, _)| text("colours") == Some(name)),
             fill: whole("fill").map(|fill| fill.min(100) as u8),
             seed: whole("seed").unwrap_or(0),
             epoch: whole("epoch").unwrap_or(0),
-            settings: pairs.iter().filter_map(setting).collect(),
+            recipe: RecipeChoice {
+                name: text("recipe").map(Into::into),
+                text: text("toml").map(Into::into),
+                settings: pairs.iter().filter_map(setting).collect(),
+            },
+            sort: text("sort").unwrap_or("").into(),
+            after: flag("after"),
+            outline: flag("outline"),
+            hidden: text("hide").and_then(list).unwrap_or_default(),
+            only: place("only"),
+            turn: text("turn").and_then(finite).unwrap_or([-30.0, 20.0]),
+            similar: flag("similar"),
+            feature: place("feature"),
+            coverage: flag("coverage"),
+            step: place("step"),
+            as_text: flag("text"),
+            batch: whole("batch").unwrap_or(0),
+            batch_size: place("size").map_or(4, |size| size.clamp(1, MAX_BATCH_SIZE)),
+            shuffle: flag("shuffle"),
             patch: whole("patch").map_or(0, |patch| patch.min(STRIP_LEN as u64 - 1) as usize),
             pinned: text("origin").and_then(numbers),
         }
@@ -142,13 +204,20 @@ impl View {
         let defaults = Self::default().pairs();
         let mut query = form_urlencoded::Serializer::new(String::new());
         query.extend_pairs(self.pairs().into_iter().filter(|pair| !defaults.contains(pair)));
-        query.extend_pairs(self.settings.iter().map(|(key, value)| (format!("set.{key}"), value)));
+        query.extend_pairs(self.recipe.settings.iter().map(|(key, value)| (format!("set.{key}"), value)));
+        let fragment = self
+            .recipe
+            .text
+            .iter()
+            .map(|text| format!("#toml={}", String::from_iter(form_urlencoded::byte_serialize(text.as_bytes()))));
         // These are safe in a query, and easier to read.
-        query.finish().replace("%2C", ",").replace("%2F", "/").replace("%3A", ":")
+        (query.finish() + &String::from_iter(fragment)).replace("%2C", ",").replace("%2F", "/").replace("%3A", ":")
     }
 
     fn pairs(&self) -> Vec<(&'static str, String)> {
         let rounded = |value: f64| (value * 1e3).round() / 1e3;
+        let (flag, place) =
+            (|is_set: bool| is_set.then(|| "1".into()), |place: Option<usize>| place.map(|place| place.to_string()));
         let pairs = [
             ("source", self.source.clone()),
             ("device", self.tier.map(|tier| if tier == Tier::Gpu { "gpu" } else { "cpu" }.into())),
@@ -168,8 +237,23 @@ impl View {
             ("centre", self.navigation.map(|navigation| joined(navigation.centre.map(rounded)))),
             ("zoom", self.navigation.map(|navigation| rounded(navigation.zoom).to_string())),
             ("window", self.window.map(joined)),
-            ("colours", Some(COLOUR_MAPS[self.colour_map].0.into())),
+            ("colours", self.colour_map.map(|map| COLOUR_MAPS[map].0.into())),
             ("fill", self.fill.map(|fill| fill.to_string())),
+            ("outline", flag(self.outline)),
+            ("hide", Some(joined(&self.hidden))),
+            ("only", place(self.only)),
+            ("turn", Some(joined(self.turn.map(f64::round)))),
+            ("similar", flag(self.similar)),
+            ("feature", place(self.feature)),
+            ("coverage", flag(self.coverage)),
+            ("sort", Some(self.sort.clone())),
+            ("after", flag(self.after)),
+            ("batch", Some(self.batch.to_string())),
+            ("size", place(Some(self.batch_size))),
+            ("shuffle", flag(self.shuffle)),
+            ("recipe", self.recipe.name.clone()),
+            ("step", place(self.step)),
+            ("text", flag(self.as_text)),
             ("seed", Some(self.seed.to_string())),
             ("epoch", Some(self.epoch.to_string())),
             ("patch", Some(self.patch.to_string())),
@@ -180,7 +264,14 @@ impl View {
 
     /// Forgets what was set for one picture, before another is shown.
     pub fn reset_picture(&mut self) {
-        (self.navigation, self.window, self.channel) = (None, None, None);
+        (self.navigation, self.window, self.channel, self.only) = (None, None, None, None);
+    }
+
+    /// Whether going from this view to `other` is a step that the browser's Back button should undo.
+    pub fn is_elsewhere(&self, other: &Self) -> bool {
+        (&self.source, self.tab, &self.file, &self.recipe.name)
+            != (&other.source, other.tab, &other.file, &other.recipe.name)
+            || self.sample != other.sample && self.tab != Some(Tab::Gallery)
     }
 
     pub fn choose_file(&mut self, address: String) {
@@ -196,8 +287,8 @@ impl View {
 
     /// Changes a recipe's parameter.
     pub fn set(&mut self, key: &str, value: String) {
-        self.settings.retain(|(other, _)| other != key);
-        self.settings.push((key.to_owned(), value));
+        self.recipe.settings.retain(|(other, _)| other != key);
+        self.recipe.settings.push((key.to_owned(), value));
     }
 }
 
@@ -216,10 +307,17 @@ mod tests {
             file: Some("a b.h5//g/%2F".into()),
             mode: Some(Mode::Map),
             index: vec![3, 0, 0],
-            colour_map: 2,
+            colour_map: Some(2),
+            hidden: vec![2, 7],
+            shuffle: true,
+            step: Some(2),
             fill: Some(0),
             seed: u64::MAX,
-            settings: vec![("shape".into(), "[8, 8, 8]".into()), ("5.max".into(), "inf".into())],
+            recipe: RecipeChoice {
+                name: Some("image-tiles".into()),
+                text: Some("a = \"#&%2C\"  # b\n".into()),
+                settings: vec![("shape".into(), "[8, 8, 8]".into()), ("5.max".into(), "inf".into())],
+            },
             patch: 3,
             pinned: Some([-1, 0, 7]),
             ..View::default()

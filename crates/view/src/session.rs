@@ -14,6 +14,10 @@ pub struct Session {
     pub layout: Option<Toml>,
     /// Without one, it is the layout's, or else `volume-patches` fitted to the data.
     pub recipe: Option<Toml>,
+    /// Whether the recipe is a file. `api/recipe` gives its text, and a `PUT` of that and a new one, as JSON, replaces it.
+    pub can_save: bool,
+    /// The globs of `--files`.
+    pub files: Vec<String>,
     pub is_partial: bool,
     /// Whether `data/KEY?ranges=0-8,90-99` is quick. It gives those bytes, less each end, one run after another.
     pub joins_ranges: bool,

@@ -222,7 +222,8 @@ mod tests {
         LayerInfo {
             name: "image".into(),
             is_labels: false,
-            is_packed: false,
+            is_depth: false,
+            is_other_side: false,
             dtype: DType::Float32,
             channels: 1,
             is_colour: false,

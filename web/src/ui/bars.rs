@@ -1,6 +1,8 @@
 //! A histogram's bars.
 
 use leptos::prelude::*;
+use patchlens_compute::Histogram;
+use patchlens_view::short_number;
 
 /// Heights follow the square root of the counts: a scan is mostly background, which would flatten the rest.
 #[component]
@@ -15,4 +17,13 @@ pub(super) fn Bars(counts: Vec<u64>) -> impl IntoView {
             <path d=path />
         </svg>
     }
+}
+
+/// A histogram with its two ends.
+#[component]
+pub(super) fn Spread(histogram: Histogram) -> impl IntoView {
+    histogram.counts.iter().any(|&count| count > 0).then(|| {
+        let [low, high] = histogram.range.map(short_number);
+        view! { <Bars counts=histogram.counts /><div class="ends figure"><span>{low}</span><span>{high}</span></div> }
+    })
 }

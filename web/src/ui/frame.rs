@@ -1,12 +1,13 @@
 //! The header and the status bar.
 
-use std::time::Duration;
-
 use leptos::prelude::*;
 use patchlens_view::link::Tab;
 use patchlens_view::protocol::{Reply, Request, Subject};
+use patchlens_view::{count_text, counted};
 
 use super::canvas::Status;
+use super::copy_button;
+use super::export::Export;
 use super::keys::SHORTCUTS;
 use crate::answers::answers;
 use crate::opening::Chooser;
@@ -15,42 +16,34 @@ use crate::strip::Strip;
 use crate::workers::{FILES, SAMPLES, ask};
 
 #[component]
-pub(super) fn Header(app: App) -> impl IntoView {
+pub(super) fn Header(app: App, strip: Strip, status: Status) -> impl IntoView {
     let dataset = move || {
         let name = app.source.get()?.ok()??;
         document().set_title(&format!("{name} · patchlens"));
-        let count = move || {
-            app.opened().map(|catalogue| {
-                format!(" · {} sample{}", catalogue.ids.len(), if catalogue.ids.len() == 1 { "" } else { "s" })
-            })
-        };
+        let count = move || app.opened().map(|catalogue| format!(" · {}", counted(catalogue.ids.len(), "sample")));
         let tab = |(tab, _, label): (Tab, _, &'static str)| {
             view! { <button class="tab" role="tab" aria-selected=move || (app.tab.get() == Some(tab)).to_string() on:click=move |_| app.choose_tab(tab)>{label}</button> }
         };
-        Some(view! { <span class="muted clipped">{name}{count}</span>{Tab::ALL.map(tab)} })
+        Some(
+            view! { <span class="muted clipped">{name}{count}</span><div class="tabs" role="tablist" aria-label="Views">{Tab::ALL.map(tab)}</div> },
+        )
     };
-    let copied = RwSignal::new(false);
-    let copy_link = move |_| {
+    let link = move || {
         app.write_link();
-        let link = location().href().unwrap_or_default();
-        // Plain http on another host has no clipboard.
-        if window().is_secure_context() {
-            drop(window().navigator().clipboard().write_text(&link));
-            copied.set(true);
-            set_timeout(move || copied.set(false), Duration::from_millis(1500));
-        } else {
-            window().prompt_with_message_and_default("Copy this link:", &link).ok();
-        }
+        location().href().unwrap_or_default()
     };
     view! {
         <header>
             <h1>"patchlens"</h1>
             {dataset}
             <span class="spacer"></span>
-            <button class="button" hidden=move || app.tab.read().is_none() on:click=move |_| app.chooser.set(Chooser::Open(None))>"Open…"</button>
-            <button class="button" hidden=move || app.tab.read().is_none() on:click=copy_link>{move || if copied.get() { "Copied" } else { "Copy link" }}</button>
+            <div class="actions" hidden=move || app.tab.read().is_none()>
+                <button class="button" on:click=move |_| app.chooser.set(Chooser::Open(None))>"Open…"</button>
+                {copy_button("button", "Copy link", link)}
+                <Export app strip status />
+            </div>
             <button class="button" id="help-button" popovertarget="help" aria-label="Mouse and keys">"?"</button>
-            <div class="help" id="help" popover="auto">
+            <div class="popover help" id="help" popover="auto">
                 <h2>"Mouse and keys"</h2>
                 <dl>{SHORTCUTS.map(|(input, effect)| view! { <dt>{input}</dt><dd>{effect}</dd> })}</dl>
             </div>
@@ -62,15 +55,16 @@ pub(super) fn Header(app: App) -> impl IntoView {
 pub(super) fn StatusBar(app: App, strip: Strip, status: Status) -> impl IntoView {
     let place = move || {
         let scene = app.scene.get()?;
-        let hovered = app.hovered.get().and_then(|(plane, pixel)| {
-            scene.camera(&app.view.read(), plane, status.pane_sizes[plane.normal].get()).voxel_from_pixel(pixel)
-        });
-        Some((scene.info.subject.clone(), hovered.unwrap_or_else(|| scene.navigation(&app.view.read()).cursor)))
+        let hovered = app
+            .hovered
+            .get()
+            .and_then(|(plane, size, pixel)| app.camera(plane, size, scene.spacing).voxel_from_pixel(pixel));
+        Some((scene.info.subject.clone(), hovered.unwrap_or_else(|| app.navigation().cursor)))
     };
     // The position is shown with its values, never ahead of them.
     let probe = answers(
         app.opening,
-        move || status.has_picture.get().and_then(|_| place()),
+        move || place().filter(|_| status.has_picture.get()),
         async move |(subject, voxel)| {
             let lane = if let Subject::Sample { .. } = subject { SAMPLES } else { FILES };
             (voxel, ask!(app.workers(), lane, Request::Probe { subject, voxel }, (Reply::Probe(values), _) => values))
@@ -98,6 +92,7 @@ pub(super) fn StatusBar(app: App, strip: Strip, status: Status) -> impl IntoView
     view! {
         <footer>
             {values}
+            {move || app.listed().filter(|_| app.tab.get() == Some(Tab::Gallery)).map(|listed| format!("{} shown", count_text(listed.samples.len())))}
             <span class="spacer"></span>
             <span id="tier">{tier}</span>
             <span>{move || status.tier.get().map(|_| format!("cache {} MB", status.cache_megabytes.get()))}</span>

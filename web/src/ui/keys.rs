@@ -8,7 +8,8 @@ use wasm_bindgen::JsCast;
 
 use crate::state::App;
 
-pub(super) const SHORTCUTS: [(&str, &str); 12] = [
+pub(super) const SHORTCUTS: [(&str, &str); 18] = [
+    ("1 to 5", "Go to a tab"),
     ("Click", "Move the crosshair"),
     ("Drag", "Pan, or move the patch from inside its box"),
     ("Shift + drag", "Pan from anywhere"),
@@ -20,6 +21,11 @@ pub(super) const SHORTCUTS: [(&str, &str); 12] = [
     ("← →", "Previous or next patch"),
     ("R", "Redraw the patches with the next seed"),
     ("M", "Hide or show the labels"),
+    ("O", "Outline or fill the labels"),
+    ("F", "Show one pane alone"),
+    ("Arrows, Enter", "In the gallery: move, and open"),
+    ("Ctrl + Z, Ctrl + Shift + Z", "Undo or redo a change to the recipe"),
+    ("Esc", "Close the chosen step"),
     ("?", "This list"),
 ];
 
@@ -28,25 +34,39 @@ const ZOOM_STEP: f64 = 1.4;
 pub(super) fn listen(app: App) {
     let hidden_fill = StoredValue::new(None);
     window_event_listener(ev::keydown, move |event| {
-        let is_typing = event
-            .target()
-            .and_then(|target| target.dyn_into::<web_sys::Element>().ok())
-            .is_some_and(|target| target.matches("input:not([type=checkbox]), select").unwrap_or(false));
-        if is_typing || event.ctrl_key() || event.meta_key() || event.alt_key() {
+        let target = event.target().and_then(|target| target.dyn_into::<web_sys::Element>().ok());
+        let is_in = |selector: &str| target.as_ref().is_some_and(|target| target.matches(selector).unwrap_or(false));
+        let (key, is_command) = (event.key(), event.ctrl_key() || event.meta_key());
+        if is_command && ["z", "Z", "y"].contains(&&*key) && !is_in("textarea, input.field") {
+            event.prevent_default();
+            return app.step_undo(if key == "z" && !event.shift_key() { -1 } else { 1 });
+        }
+        if is_in("input:not([type=checkbox]), select, textarea")
+            || is_command
+            || event.alt_key()
+            || event.default_prevented()
+        {
             return;
         }
-        let plane =
-            app.scene.get_untracked().map(|scene| Plane::for_shape(scene.shape)).filter(|planes| planes.len() == 1);
-        let plane = plane.map_or(app.active_plane.get_untracked(), |only| only[0]);
+        let slots = app.scene.get_untracked().map_or_else(Vec::new, |scene| scene.slots());
+        let pane = app.view.read_untracked().only.unwrap_or(app.active_pane.get_untracked());
+        let plane = slots.get(pane).or(slots.first()).map_or(Plane::ALL[0], |slot| slot.plane);
         let step = |slices: i64| app.navigate(|navigation| navigation.step(plane, slices));
         let zoom = |factor: f64| {
             app.navigate(|navigation| navigation.zoom_about(navigation.cursor.map(|index| index as f64 + 0.5), factor))
         };
-        let (has_planes, has_samples) =
-            (app.scene.read_untracked().is_some(), app.tab.get_untracked() == Some(Tab::Sample));
-        match event.key().as_str() {
-            "[" | "]" | "ArrowLeft" | "ArrowRight" | "r" | "R" if !has_samples => return,
-            key if !has_planes && !["?", "[", "]"].contains(&key) => return,
+        let Some(tab) = app.tab.get_untracked().or((key == "?").then_some(Tab::Health)) else { return };
+        let has_panes = tab == Tab::Sample || !slots.is_empty();
+        match key.as_str() {
+            "1" | "2" | "3" | "4" | "5" => app.choose_tab(Tab::ALL[usize::from(key.as_bytes()[0] - b'1')].0),
+            "Escape" if document().query_selector(":popover-open").is_ok_and(|open| open.is_none()) => {
+                app.view.write().step = None
+            }
+            "[" | "]" | "r" | "R" if [Tab::Files, Tab::Health].contains(&tab) => return,
+            "ArrowLeft" | "ArrowRight" if tab != Tab::Sample => return,
+            key if !has_panes && !["?", "[", "]", "r", "R"].contains(&key) => return,
+            "o" | "O" => app.view.write().outline ^= true,
+            "f" | "F" => app.view.update(|view| view.only = view.only.xor(Some(pane))),
             "ArrowUp" => step(1),
             "ArrowDown" => step(-1),
             "PageUp" => step(10),

@@ -36,7 +36,7 @@ fn title(app: App, scene: &Scene, layer: &LayerInfo) -> AnyView {
         .collect_view();
     let choose = move |event| {
         app.view.update(|view| match Some(event_target_value(&event)) {
-            name if is_labels => view.labels = name,
+            name if is_labels => (view.labels, view.hidden) = (name, Vec::new()),
             name => (view.image, view.window, view.channel) = (name, None, None),
         });
     };
@@ -45,7 +45,9 @@ fn title(app: App, scene: &Scene, layer: &LayerInfo) -> AnyView {
 
 fn image(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
     let (range, channels) = (layer.histogram.range, layer.channels);
-    let window = Memo::new(move |_| app.scene.read().as_ref().map_or(range, |scene| scene.window(&app.view.read())));
+    let window = Memo::new(move |_| {
+        app.scene.read().as_ref().and_then(|scene| Some(scene.window(&app.view.read(), scene.image?))).unwrap_or(range)
+    });
     let set_window = move |window: [f64; 2]| {
         app.view.update(|view| view.window = Some(window).filter(|[low, high]| low < high).or(view.window))
     };
@@ -71,7 +73,7 @@ fn image(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
     let colour_maps = COLOUR_MAPS.map(|(name, _)| view! { <option>{name}</option> });
     let choose_colours = move |event| {
         app.view.update(|view| {
-            view.colour_map = event_target::<web_sys::HtmlSelectElement>(&event).selected_index() as usize
+            view.colour_map = Some(event_target::<web_sys::HtmlSelectElement>(&event).selected_index() as usize)
         })
     };
     let choose_channel = move |event| app.view.update(|view| view.channel = event_target_value(&event).parse().ok());
@@ -102,7 +104,12 @@ fn image(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
     let non_finite = if layer.sampled.is_some() { "Some".into() } else { layer.non_finite.to_string() };
     let unfit = if layer.dtype == DType::Float64 { "NaN, infinite or beyond float32" } else { "NaN or infinite" };
     let is_wide = layer.dtype.size_bytes() == 8 && range[1] - range[0] < range[1].abs() * 1e-4;
-    let is_colour = move || app.scene.read().as_ref().is_some_and(|scene| scene.channel(&app.view.read()) == COLOUR);
+    let is_colour = move || {
+        app.scene
+            .read()
+            .as_ref()
+            .is_some_and(|scene| scene.image.is_some_and(|layer| scene.channel(&app.view.read(), layer) == COLOUR))
+    };
     view! {
         <section>
             <h2>{title(app, scene, layer)} <span class="figure">{layer.dtype.name()}</span></h2>
@@ -117,7 +124,7 @@ fn image(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
                 {number_field("Low end of the window", move || short_number(window.get()[0]),
                     move |low: f64| set_window([low.max(f64::MIN), window.get_untracked()[1]]))}
                 <select class="plain figure" aria-label="Colour map" hidden=is_colour on:change=choose_colours
-                    prop:selectedIndex=move || app.view.read().colour_map>{colour_maps}</select>
+                    prop:selectedIndex=move || app.colour_map()>{colour_maps}</select>
                 {number_field("High end of the window", move || short_number(window.get()[1]),
                     move |high: f64| set_window([window.get_untracked()[0], high.min(f64::MAX)]))}
             </div>
@@ -134,10 +141,7 @@ fn estimate(layer: &LayerInfo) -> impl IntoView + use<> {
     let share = |share: f64| {
         if share < 0.001 { "under 0.1%".into() } else { format!("{}%", short_number((1000.0 * share).round() / 10.0)) }
     };
-    layer
-        .sampled
-        .filter(|_| !layer.is_packed)
-        .map(|sampled| view! { <p class="muted">{format!("Estimated from {} of it.", share(sampled))}</p> })
+    layer.sampled.map(|sampled| view! { <p class="muted">{format!("Estimated from {} of it.", share(sampled))}</p> })
 }
 
 fn labels(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
@@ -149,25 +153,28 @@ fn labels(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
             ..0.01 => "<0.01%".into(),
             per_cent => format!("{per_cent:.2}%"),
         };
+        let id = class.id;
+        let toggle = move |_| {
+            app.view.update(|view| match view.hidden.iter().position(|&other| other == id) {
+                Some(place) => _ = view.hidden.remove(place),
+                None => view.hidden.push(id),
+            });
+        };
         view! {
-            <li>
+            <li><button aria-pressed=move || (!app.view.read().hidden.contains(&id)).to_string() title="Hide or show it" on:click=toggle>
                 <span class="swatch" style:background=format!("rgb({r} {g} {b})")></span>
                 <span class="clipped">{class.name.clone()}</span>
                 <span class="figure">{share}</span>
-            </li>
+            </button></li>
         }
     };
-    let no_legend = if layer.is_packed {
-        "One channel of its packed ids is drawn."
-    } else if layer.sampled.is_some() {
-        "No label was seen."
-    } else {
-        "Nothing is labelled."
-    };
+    let no_legend = if layer.sampled.is_some() { "No label was seen." } else { "Nothing is labelled." };
     let fill = Memo::new(move |_| app.scene.read().as_ref().map_or(0, |scene| scene.fill(&app.view.read())));
     view! {
         <section class="labels">
-            <h2>{title(app, scene, layer)} <span class="figure">{move || format!("fill {}%", fill.get())}</span></h2>
+            <h2>{title(app, scene, layer)} <button class="plain figure" title="Outline or fill (O)" on:click=move |_| app.view.write().outline ^= true>
+                {move || if app.view.read().outline { "outline".into() } else { format!("fill {}%", fill.get()) }}
+            </button></h2>
             <input type="range" aria-label="Opacity of the labels" min="0" max="100" step="5" prop:value=fill
                 on:input=move |event| app.view.update(|view| view.fill = event_target_value(&event).parse().ok()) />
             {scene.overlay().is_none().then(|| view! { <p class="warning">"▲ Not drawn: its shape is not the image's"</p> })}

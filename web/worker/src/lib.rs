@@ -3,13 +3,19 @@
 
 #![cfg(target_arch = "wasm32")]
 
+mod batches;
 mod browse;
 mod bytes;
+mod fetcher;
+mod health;
+mod maps;
 mod patches;
 mod reads;
+mod recipes;
 mod samples;
 mod scenes;
 mod session;
+mod thumbnails;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -141,16 +147,25 @@ fn alone(reply: Reply) -> Parcel {
 }
 
 async fn answer_from(opened: &Opened, request: Request) -> Result<Parcel> {
-    let session = &opened.session;
     Ok(match request {
         Request::Demos | Request::Demo(_) | Request::Source => unreachable!("these need no source"),
         Request::Catalogue => {
-            (Reply::Catalogue(opened.samples().await?.catalogue(session)?), vec![bytes::findings().as_slice().into()])
+            (Reply::Catalogue(opened.samples().await?.catalogue()?), vec![bytes::findings().as_slice().into()])
         }
-        Request::Filter(text) => alone(Reply::Filter(opened.samples().await?.filter(&text)?)),
-        Request::Fit => alone(Reply::Fit(opened.samples().await?.fitted_settings(session).await?)),
+        Request::List { filter, sort } => alone(Reply::List(opened.samples().await?.list(&filter, &sort)?)),
+        Request::Facts(sample) => alone(Reply::Facts(opened.samples().await?.facts(sample)?)),
+        Request::Health(evidence) => alone(Reply::Health(health::judge(&*opened.samples().await?, evidence)?)),
+        Request::Scan(range) => (Reply::Scan, vec![health::scan(&*opened.samples().await?, range)?.as_slice().into()]),
+        Request::Fitting(name) => alone(Reply::Fitting(opened.samples().await?.fitting(name).await?)),
         Request::Scene { subject, near } => alone(Reply::Scene(scenes::describe(opened, subject, near).await?)),
-        Request::Thumbnail(sample) => scenes::thumbnail(opened, sample).await?,
+        Request::Thumbnail(sample) => thumbnails::of_sample(&*opened.samples().await?, sample).await?,
+        Request::Glimpse(job) => thumbnails::of_example(&*opened.samples().await?, &job).await?,
+        Request::Solid { subject, layers, channel, range } => {
+            scenes::solid(opened, &subject, layers, channel, range).await?
+        }
+        Request::Maps { job, tint, colour_map } => {
+            maps::painted(&*opened.samples().await?, job, tint, colour_map).await?
+        }
         Request::Bricks { subject, keys, range } => scenes::bricks(opened, &subject, &keys, range).await?,
         Request::Probe { subject, voxel } => alone(Reply::Probe(scenes::probe(opened, &subject, voxel).await?)),
         Request::Children(address) => alone(Reply::Children(browse::children(opened, &address)?)),
@@ -162,10 +177,16 @@ async fn answer_from(opened: &Opened, request: Request) -> Result<Parcel> {
         }
         Request::Cells { cut, window } => alone(Reply::Cells(browse::cells(opened, &cut, &window).await?)),
         Request::Line { cut, span } => alone(Reply::Line(browse::line(opened, &cut, span).await?)),
-        Request::Form(settings) => {
-            alone(Reply::Form(patches::form(&opened.samples().await?.recipe(session, &settings)?)))
+        Request::Form(choice) => alone(Reply::Form(opened.samples().await?.form(&choice)?)),
+        Request::Edit(choice, edit) => alone(opened.samples().await?.edit(&choice, edit)?),
+        Request::Fit(job) => alone(Reply::Fit(patches::fit(&*opened.samples().await?, job).await?)),
+        Request::Time(job) => alone(Reply::Time(patches::time(&*opened.samples().await?, &job).await?)),
+        Request::Observe(jobs) => alone(Reply::Observe(patches::observe(&*opened.samples().await?, &jobs).await?)),
+        Request::Example(job) => batches::example(&*opened.samples().await?, &job).await?,
+        Request::Batch(job, packing) => batches::batch(&*opened.samples().await?, &job, packing).await?,
+        Request::Patch { job, known, on_gpu } => {
+            patches::patch(&*opened.samples().await?, &job, &known, on_gpu.as_deref()).await?
         }
-        Request::Patch { job, known, on_gpu } => patches::patch(opened, &job, &known, on_gpu.as_deref()).await?,
     })
 }
 

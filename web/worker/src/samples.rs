@@ -1,40 +1,45 @@
-//! The source as samples, and its recipe.
+//! The source as samples: the list of them, and what each one's columns say.
 
+use std::cell::{RefCell, RefMut};
 use std::sync::Arc;
 
-use patchlens_dataset::display::Layer;
 use patchlens_dataset::document::Document;
 use patchlens_dataset::store::Store;
-use patchlens_dataset::{Condition, Dataset, Files, Layout, LayoutChoice, Role};
+use patchlens_dataset::table::{Counts, Table};
+use patchlens_dataset::{Dataset, Field, Files, Layout, LayoutChoice, Role};
 use patchlens_formats::hdf5::reader;
-use patchlens_formats::{Archives, Extent, Source};
-use patchlens_recipe::{Recipe, Setting};
-use patchlens_view::protocol::{Catalogue, Settings};
-use patchlens_view::session::{Session, Toml};
+use patchlens_formats::{Archives, Extent, Region, Source, read_region, shape_text};
+use patchlens_recipe::Recipe;
+use patchlens_recipe::edit::declarations;
+use patchlens_view::filter::words;
+use patchlens_view::protocol::{Catalogue, Facet, Listed, Op};
+use patchlens_view::session::Session;
 
-use crate::{Failure, Result, bytes, scenes};
-
-const DEFAULT_RECIPE: &str = "volume-patches";
+use crate::{Failure, Result, bytes};
 
 /// The segments that are fetched before anything is shown. Others are fetched as they are needed.
 const SEGMENTS_AHEAD: usize = 128;
 
-pub(crate) enum Samples {
+/// A longer list of numbers is shown by its shape alone.
+pub(crate) const MAX_SHOWN_VALUES: usize = 512;
+
+pub(crate) struct Samples {
+    pub(crate) session: Session,
+    pub(crate) source: Archives,
+    pub(crate) kind: Kind,
+    table: RefCell<Option<Table>>,
+}
+
+pub(crate) enum Kind {
     Store(Box<Store>),
     Files(Box<Files>),
 }
 
-fn document(toml: &Toml) -> Document {
-    Document::new(&toml.name, &toml.text)
-}
-
-impl Samples {
-    pub(crate) async fn open(source: Archives, layout: Option<Toml>) -> Result<Self> {
+impl Kind {
+    async fn open(source: Archives, session: &Session) -> Result<Self> {
         let Some(store) = Store::open(Arc::new(source.clone()))? else {
-            let given = layout
-                .map(|toml| Layout::parse(document(&toml)))
-                .transpose()
-                .map_err(patchlens_dataset::Error::from)?;
+            let given = session.layout.as_ref().map(|toml| Layout::parse(Document::new(&toml.name, &toml.text)));
+            let given = given.transpose().map_err(patchlens_dataset::Error::from)?;
             let files = Files::open_within(
                 source,
                 given.map_or(LayoutChoice::Own, |layout| LayoutChoice::Given(layout.into())),
@@ -52,35 +57,29 @@ impl Samples {
         bytes::fetch(indexes.iter().flatten()).await?;
         Ok(Self::Store(store.into()))
     }
+}
+
+impl Samples {
+    pub(crate) async fn open(source: Archives, session: Session) -> Result<Self> {
+        Ok(Self { kind: Kind::open(source.clone(), &session).await?, session, source, table: RefCell::default() })
+    }
 
     pub(crate) fn dataset(&self) -> &dyn Dataset {
-        match self {
-            Self::Store(store) => &**store,
-            Self::Files(files) => &**files,
+        match &self.kind {
+            Kind::Store(store) => &**store,
+            Kind::Files(files) => &**files,
         }
     }
 
-    /// `None` is the default recipe.
-    fn chosen_recipe(&self, session: &Session) -> Option<Document> {
-        let own = match self {
-            Self::Store(store) => &store.root().layout.recipe,
-            Self::Files(files) => &files.layout().recipe,
-        };
-        session.recipe.as_ref().map(document).or_else(|| Recipe::built_in(own.as_ref()?))
+    pub(crate) fn store(&self) -> Option<&Store> {
+        if let Kind::Store(store) = &self.kind { Some(store) } else { None }
     }
 
-    fn document(&self, session: &Session) -> Document {
-        self.chosen_recipe(session)
-            .or_else(|| Recipe::built_in(DEFAULT_RECIPE))
-            .expect("the default recipe is built in")
-    }
-
-    pub(crate) fn recipe(&self, session: &Session, settings: &Settings) -> Result<Recipe> {
-        let settings = settings.iter().map(|(key, value)| format!("{key}={value}").parse::<Setting>().map_err(Failure));
-        Recipe::parse(&self.document(session), &settings.collect::<Result<Vec<_>>>()?).map_err(|error| match error {
-            patchlens_recipe::Error::Setting { key, cause } => Failure(format!("{key}: {cause}")),
-            other => other.into(),
-        })
+    pub(crate) fn layouts_recipe(&self) -> Option<&str> {
+        match &self.kind {
+            Kind::Store(store) => store.root().layout.recipe.as_deref(),
+            Kind::Files(files) => files.layout().recipe.as_deref(),
+        }
     }
 
     /// The fields that have `role`.
@@ -88,72 +87,93 @@ impl Samples {
         self.dataset().schema().fields.iter().filter(move |(_, meaning)| meaning.role == role).map(|(name, _)| name)
     }
 
-    pub(crate) fn catalogue(&self, session: &Session) -> Result<Catalogue> {
+    /// The first of a few samples whose field opens.
+    pub(crate) fn first_sound(&self, name: &str) -> Option<(usize, Arc<Field>)> {
+        let sound = |sample: usize| {
+            Some((sample, self.dataset().field(sample, name).ok()?.filter(|field| field.check().is_ok())?))
+        };
+        (0..self.dataset().sample_count().min(3)).find_map(sound)
+    }
+
+    pub(crate) fn catalogue(&self) -> Result<Catalogue> {
         let dataset = self.dataset();
         let ids =
             (0..dataset.sample_count()).map(|sample| Ok(dataset.entry(sample)?.id)).collect::<Result<Vec<_>>>()?;
-        let example_filter = match dataset.schema().columns.first() {
-            Some(column) if !ids.is_empty() => format!("{column}={}", dataset.entry(0)?.columns[0]),
-            _ => "part of an id".into(),
+        let cells = if ids.is_empty() { Vec::new() } else { dataset.entry(0)?.columns };
+        let short = dataset
+            .schema()
+            .columns
+            .iter()
+            .zip(cells)
+            .find(|(_, cell)| (1..12).contains(&cell.len()) && !cell.contains(' '));
+        let example_filter = short.map_or("part of an id".into(), |(column, cell)| format!("{column}={cell}"));
+        let notes = match &self.kind {
+            Kind::Store(_) => Vec::new(),
+            Kind::Files(files) => [files.damage(), &files.notes()].concat(),
         };
-        let notes = match self {
-            Self::Store(_) => Vec::new(),
-            Self::Files(files) => [files.damage(), &files.notes()].concat(),
-        };
-        let recipe_name = self.document(session).name.rsplit(['/', '\\']).next().unwrap_or("").to_owned();
         let first =
             dataset.schema().fields.iter().find(|(_, meaning)| meaning.role.is_spatial()).filter(|_| !ids.is_empty());
-        let has_pictures = first.is_some_and(|(name, _)| !dataset.field(0, name).is_err_and(|error| error.is_misfit()));
-        Ok(Catalogue { ids, example_filter, recipe_name, has_pictures, notes })
+        let has_images = first.is_some_and(|(name, _)| !dataset.field(0, name).is_err_and(|error| error.is_misfit()));
+        Ok(Catalogue {
+            session: self.session.clone(),
+            ids,
+            demo_condition: patchlens_demo::Demo::in_browser(&self.session.name).map(Into::into),
+            example_filter,
+            has_pictures: has_images || !dataset.schema().bags().is_empty(),
+            has_maps: self.fields(Role::Array).next().is_some(),
+            notes,
+            recipes: Recipe::built_in_names().into_iter().map(Into::into).collect(),
+            ops: declarations()
+                .map(|(step, is_rule)| Op { name: step.op.into(), doc: step.doc.replace('`', ""), is_rule })
+                .collect(),
+        })
     }
 
-    /// The default recipe's defaults suit one dataset. These make it say something about the first sample of any.
-    pub(crate) async fn fitted_settings(&self, session: &Session) -> Result<Settings> {
-        if self.chosen_recipe(session).is_some() {
-            return Ok(Settings::new());
+    pub(crate) fn table(&self) -> Result<RefMut<'_, Table>> {
+        if self.table.borrow().is_none() {
+            self.table.replace(Some(Table::new(self.dataset())?));
         }
-        let mut settings = vec![("position".to_owned(), "uniform".to_owned())];
-        for (name, role) in [("image", Role::Image), ("mask", Role::Labels)] {
-            let first = self.fields(role).next().filter(|_| self.fields(role).count() > 1);
-            settings.extend(first.map(|first| (format!("fields.{name}"), format!("{first:?}"))));
-        }
-        let Some(name) = self.fields(Role::Image).next() else { return Ok(settings) };
-        let sound = |sample: usize| Some((sample, self.dataset().field(sample, name).ok()??));
-        let Some((sample, image)) = (0..self.dataset().sample_count().min(3)).find_map(sound) else {
-            return Ok(settings);
+        Ok(RefMut::map(self.table.borrow_mut(), |table| table.as_mut().expect("it was just made")))
+    }
+
+    pub(crate) fn list(&self, filter: &str, sort: &str) -> Result<Listed> {
+        let table = self.table()?;
+        let chosen = table.choose(&words(filter), sort)?;
+        let facet = |(column, counts)| match counts {
+            Counts::Values(values) => (column, Facet::Values(values)),
+            Counts::Bins(range, bins) => (column, Facet::Bins(range, bins)),
         };
-        let side = |len: &u64| (len / 2).clamp(32, 128).min(*len).to_string();
-        settings.push(("shape".into(), image.spatial_shape().iter().map(side).collect::<Vec<_>>().join(",")));
-
-        let controls =
-            self.recipe(session, &Settings::new())?.steps().iter().flat_map(|step| step.controls()).collect::<Vec<_>>();
-        let clip =
-            controls.iter().find(|control| control.key == "clip").and_then(|control| control.value.parse::<f64>().ok());
-        let (statistics, ..) =
-            scenes::statistics(&Layer::new(name, &image, &[]), Some((self, sample)), None).await.unwrap_or_default();
-        if clip.is_some_and(|clip| !(statistics.window[1] / 2.0..statistics.max).contains(&clip)) {
-            settings.push(("clip".into(), "inf".into()));
-        }
-        Ok(settings)
+        let facets = chosen.counts.into_iter().map(facet).collect();
+        Ok(Listed {
+            samples: chosen.samples,
+            facets,
+            columns: table.columns().into(),
+            is_conditions: chosen.is_conditions,
+        })
     }
 
-    pub(crate) fn filter(&self, text: &str) -> Result<Vec<usize>> {
-        let words = shlex::split(text)
-            .filter(|_| text.contains('"'))
-            .unwrap_or_else(|| text.split_whitespace().map(Into::into).collect());
-        let terms: Vec<Result<Condition, String>> =
-            words.iter().map(|word| word.parse().map_err(|_| word.to_lowercase())).collect();
-        let (dataset, mut kept) = (self.dataset(), Vec::new());
-        for sample in 0..dataset.sample_count() {
-            let entry = dataset.entry(sample)?;
-            let holds = terms.iter().map(|term| match term {
-                Ok(condition) => condition.holds(dataset.schema(), &entry),
-                Err(word) => Ok(entry.id.to_lowercase().contains(word)),
-            });
-            if !holds.collect::<Result<Vec<_>, _>>()?.contains(&false) {
-                kept.push(sample);
-            }
+    pub(crate) fn facts(&self, sample: usize) -> Result<Vec<(String, String)>> {
+        let dataset = self.dataset();
+        let mut facts = Vec::from_iter(
+            dataset
+                .schema()
+                .columns
+                .iter()
+                .cloned()
+                .zip(dataset.entry(sample)?.columns)
+                .filter(|(_, cell)| !cell.is_empty()),
+        );
+        for name in self.fields(Role::Array) {
+            let Ok(Some(field)) = dataset.field(sample, name) else { continue };
+            let text = match field.info().shape[..] {
+                [] | [_] if field.info().shape.iter().all(|&len| len <= MAX_SHOWN_VALUES as u64) => {
+                    let values = read_region(field.array(), &Region::whole(&field.info().shape))?;
+                    Vec::from_iter((0..values.len()).map(|index| values.format(index))).join(" ")
+                }
+                _ => format!("{} {}", shape_text(&field.info().shape), field.info().dtype),
+            };
+            facts.push((name.clone(), text));
         }
-        Ok(kept)
+        Ok(facts)
     }
 }

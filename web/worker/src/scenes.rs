@@ -4,20 +4,18 @@ use std::rc::Rc;
 
 use js_sys::Uint8Array;
 use patchlens_compute::{DType, Histogram, Tensor};
-use patchlens_dataset::display::{Brick, Layer, Shade, Tiling, display_id, value_text};
+use patchlens_dataset::display::{self, Brick, Layer, Shade, Tiling, display_id};
 use patchlens_dataset::statistics::Statistics;
-use patchlens_dataset::store::format::THUMBNAIL_SIDE;
 use patchlens_dataset::{Field, Role};
 use patchlens_formats::hdf5::reader::PACK;
 use patchlens_formats::shape_text;
 use patchlens_view::camera::{AXIS_LETTERS, Plane};
-use patchlens_view::colours::thumbnail_pixels;
 use patchlens_view::protocol::{BrickKey, COLOUR, Class, Cut, LayerInfo, LevelInfo, Reply, SceneInfo, Subject};
 use patchlens_view::size_text;
 
 use crate::samples::Samples;
 use crate::session::Opened;
-use crate::{Parcel, Result, reads};
+use crate::{Failure, Parcel, Result, reads};
 
 /// The legend names this many classes, the largest first where there are more.
 const MAX_CLASSES: usize = 500;
@@ -41,7 +39,9 @@ pub(crate) async fn layers(opened: &Opened, subject: &Subject) -> Result<Rc<[Lay
             for (name, _) in samples.dataset().schema().fields.iter().filter(|(_, meaning)| meaning.role.is_spatial()) {
                 let field = samples.dataset().field(*number, name)?;
                 field.iter().flat_map(|field| &field.picture).try_for_each(|picture| picture.check())?;
-                layers.extend(field.map(|field| Layer::new(name, &field, &vec![*time; field.geometry.axes.len()])));
+                layers.extend(
+                    field.iter().flat_map(|field| Layer::all(name, field, &vec![*time; field.geometry.axes.len()])),
+                );
             }
         }
         Subject::Array { image, labels } => {
@@ -115,7 +115,9 @@ pub(crate) async fn statistics(
     packed: Option<(&Samples, usize)>,
     near: Option<[u64; 3]>,
 ) -> Result<(Statistics, u64, bool)> {
-    if let Some((Samples::Store(store), number)) = packed {
+    if let Some((store, number)) =
+        packed.and_then(|(samples, number)| Some((samples.store()?, number))).filter(|_| !layer.field.meaning.packed)
+    {
         let voxels = layer.field.info().shape.iter().product::<u64>() / layer.field.channels().max(1);
         return Ok((store.statistics(number, &layer.name)?, voxels, true));
     }
@@ -128,13 +130,29 @@ pub(crate) async fn statistics(
     Ok((statistics, voxels, is_whole))
 }
 
+/// Renderers give the sky one huge depth, which would leave the window with nothing but that.
+async fn telling_statistics(
+    layer: &Layer,
+    packed: Option<(&Samples, usize)>,
+    near: Option<[u64; 3]>,
+) -> Result<(Statistics, u64, bool)> {
+    let found = statistics(layer, packed, near).await?;
+    if layer.field.meaning.role != Role::Depth || !found.0.has_lone_maximum() {
+        return Ok(found);
+    }
+    let mut field = layer.field.clone();
+    field.meaning.invalid = Some(found.0.max);
+    statistics(&Layer::new(&layer.name, &field, &[]), None, near).await
+}
+
 pub(crate) async fn describe(opened: &Opened, subject: Subject, near: Option<[u64; 3]>) -> Result<SceneInfo> {
     let (layers, mut described) = (layers(opened, &subject).await?, Vec::new());
     let sample =
         if let Subject::Sample { number, .. } = subject { Some((opened.samples().await?, number)) } else { None };
     let sample = sample.as_ref().map(|(samples, number)| (&**samples, *number));
+    let is_packed = sample.map(|(samples, _)| samples.store().is_some());
     let address = if let Subject::Array { image, .. } = &subject { Some(image.address.clone()) } else { None };
-    let all = futures::future::try_join_all(layers.iter().map(|layer| statistics(layer, sample, near))).await?;
+    let all = futures::future::try_join_all(layers.iter().map(|layer| telling_statistics(layer, sample, near))).await?;
     for (layer, (statistics, voxels, is_whole)) in layers.iter().zip(all) {
         let (field, mut counts) = (&layer.field, statistics.classes);
         // A class that this sample lacks is worth showing.
@@ -157,14 +175,15 @@ pub(crate) async fn describe(opened: &Opened, subject: Subject, near: Option<[u6
         described.push(LayerInfo {
             name: layer.name.clone(),
             is_labels: layer.is_labels(),
-            is_packed: field.meaning.packed,
+            is_depth: field.meaning.role == Role::Depth,
+            is_other_side: layers.iter().any(|other| other.field.meaning.pair.as_ref() == Some(&layer.name)),
             dtype: field.info().dtype,
             channels: field.channels(),
             is_colour,
             times: field.geometry.axis('t').map_or(1, |axis| field.info().shape[axis]),
             size_bytes: field.info().size_bytes(),
             slowness: slowness(layer)
-                .filter(|_| !matches!(sample, Some((Samples::Store(_), _))))
+                .filter(|_| is_packed != Some(true))
                 .map(|text| opened.advise(&text, address.as_deref(), false)),
             sampled: (!is_whole).then(|| voxels as f64 / values.max(1) as f64),
             spacing: field.geometry.xyz(&field.geometry.scale(), 1.0),
@@ -175,13 +194,12 @@ pub(crate) async fn describe(opened: &Opened, subject: Subject, near: Option<[u6
             classes: counts.into_iter().map(class).collect(),
         });
     }
-    let is_costly =
-        matches!(sample, Some((Samples::Files(_), _))) && described.iter().any(|layer| layer.size_bytes > COSTLY_BYTES);
+    let is_costly = is_packed == Some(false) && described.iter().any(|layer| layer.size_bytes > COSTLY_BYTES);
     Ok(SceneInfo { subject, layers: described, is_costly })
 }
 
-/// Each brick's values, unless they are all zero.
-async fn load(mut bricks: Vec<Brick<'_>>) -> Result<Vec<Result<Option<Tensor>, String>>> {
+/// Reads each brick, or says why it cannot.
+pub(crate) async fn load(mut bricks: Vec<Brick<'_>>) -> Result<Vec<Result<Brick<'_>, String>>> {
     let (mut owners, mut readings, mut errors) = (Vec::new(), Vec::new(), vec![None; bricks.len()]);
     for (number, brick) in bricks.iter().enumerate() {
         let own = brick.readings();
@@ -193,7 +211,7 @@ async fn load(mut bricks: Vec<Brick<'_>>) -> Result<Vec<Result<Option<Tensor>, S
         ((brick, _), Err(error)) => drop(errors[brick].get_or_insert(error.to_string())),
     };
     reads::each(&readings, place).await?;
-    Ok(bricks.into_iter().zip(errors).map(|(brick, error)| error.map_or_else(|| Ok(brick.finish()), Err)).collect())
+    Ok(bricks.into_iter().zip(errors).map(|(brick, error)| error.map_or(Ok(brick), Err)).collect())
 }
 
 pub(crate) async fn bricks(opened: &Opened, subject: &Subject, keys: &[BrickKey], range: [f64; 2]) -> Result<Parcel> {
@@ -201,6 +219,7 @@ pub(crate) async fn bricks(opened: &Opened, subject: &Subject, keys: &[BrickKey]
     let (layer, shade) =
         (&layers[layer], if channel == COLOUR { Shade::Colour(range) } else { Shade::Channel(channel) });
     let loaded = load(keys.iter().map(|key| layer.brick(layer.tilings[level], key.index, shade)).collect()).await?;
+    let loaded = Vec::from_iter(loaded.into_iter().map(|brick| brick.map(Brick::finish)));
     let buffers = loaded
         .iter()
         .map(|values| Uint8Array::from(values.iter().flatten().next().map_or(&[][..], Tensor::bytes)))
@@ -208,32 +227,23 @@ pub(crate) async fn bricks(opened: &Opened, subject: &Subject, keys: &[BrickKey]
     Ok((Reply::Bricks(loaded.into_iter().map(Result::err).collect()), buffers))
 }
 
-pub(crate) async fn thumbnail(opened: &Opened, sample: usize) -> Result<Parcel> {
-    let (samples, mut fields) = (opened.samples().await?, Vec::new());
-    for role in [Role::Image, Role::Labels] {
-        let name = samples.fields(role).next();
-        fields.push(name.map(|name| samples.dataset().field(sample, name)).transpose()?.flatten().zip(name));
+pub(crate) async fn solid(
+    opened: &Opened,
+    subject: &Subject,
+    chosen: [Option<usize>; 2],
+    channel: u64,
+    range: [f64; 2],
+) -> Result<Parcel> {
+    let (layers, mut shape, mut values) = (layers(opened, subject).await?, None, [None, None]);
+    for (values, layer) in values.iter_mut().zip(chosen).filter_map(|(values, layer)| Some((values, &layers[layer?]))) {
+        let Some(brick) = layer.solid_brick(if layer.is_labels() { 0 } else { channel }) else {
+            return Ok((Reply::Solid(None), Vec::new()));
+        };
+        shape.get_or_insert(brick.shape);
+        *values = load(vec![brick]).await?.remove(0).map_err(Failure)?.finish();
     }
-    let shape = fields.iter().flatten().next().map_or(String::new(), |(field, _)| shape_text(&field.spatial_shape()));
-    let (mut squares, mut grid) = ([Vec::new(), Vec::new()], None);
-    for (square, (field, name)) in
-        squares.iter_mut().zip(&fields).filter_map(|(square, field)| Some((square, field.as_ref()?)))
-    {
-        if let Samples::Store(store) = &*samples {
-            *square = store.thumbnail(sample, name)?.map_or_else(Vec::new, |pixels| pixels.bytes().into());
-            continue;
-        }
-        let layer = Layer::new(name, field, &[]);
-        let (shape, normal) = *grid.get_or_insert((layer.shape(), layer.thumbnail_normal(THUMBNAIL_SIDE)));
-        let Some(normal) = normal.filter(|_| shape == layer.shape() && !field.meaning.packed) else { continue };
-        if let Some(Ok(Some(values))) =
-            load(layer.thumbnail_brick(normal, THUMBNAIL_SIDE).into_iter().collect()).await?.pop()
-        {
-            *square = layer.thumbnail(normal, &values, THUMBNAIL_SIDE);
-        }
-    }
-    let pixels = Some(thumbnail_pixels(&squares[0], &squares[1])).filter(|pixels| !pixels.is_empty());
-    Ok((Reply::Thumbnail(shape, THUMBNAIL_SIDE), pixels.iter().map(|pixels| pixels.as_slice().into()).collect()))
+    let bytes = shape.map(|shape| display::solid(shape, values[0].as_ref(), range, values[1].as_ref()));
+    Ok((Reply::Solid(shape), bytes.iter().map(|bytes| bytes.as_slice().into()).collect()))
 }
 
 /// Values come from full resolution in the stored dtype, whatever is being drawn.
@@ -242,9 +252,5 @@ pub(crate) async fn probe(opened: &Opened, subject: &Subject, voxel: [u64; 3]) -
     let (within, readings): (Vec<_>, Vec<_>) =
         layers.iter().filter_map(|layer| Some((layer, layer.probe(voxel)?))).unzip();
     let values = reads::all(&readings).await?;
-    Ok(within
-        .iter()
-        .zip(values)
-        .map(|(layer, values)| (layer.name.clone(), value_text(&layer.field, &values)))
-        .collect())
+    Ok(within.iter().zip(values).map(|(layer, values)| (layer.name.clone(), layer.text(values))).collect())
 }

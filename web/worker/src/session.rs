@@ -33,10 +33,8 @@ impl Opened {
     pub(crate) async fn open(origin: Origin) -> Result<Option<Rc<Self>>> {
         let Some((session, source)) = bytes::open(origin).await? else { return Ok(None) };
         let archives = Archives::new(source);
-        let samples = Samples::open(archives.clone(), session.layout.clone())
-            .map(|samples| samples.map(Rc::new))
-            .boxed_local()
-            .shared();
+        let samples =
+            Samples::open(archives.clone(), session.clone()).map(|samples| samples.map(Rc::new)).boxed_local().shared();
         let (layers, nodes) = (LruCache::new(KEPT).into(), LruCache::new(KEPT).into());
         Ok(Some(Rc::new(Self { session, browser: Browser::new(archives, reader::open), samples, layers, nodes })))
     }

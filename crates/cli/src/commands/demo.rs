@@ -35,7 +35,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
 pub(super) fn show(folder: Option<&Path>, demos: &[Demo], viewer: &ViewerArguments) -> Result<()> {
     let (recipe, temporary) = (viewer.recipe()?, temporary_folder()?);
     let store = generate(folder.unwrap_or(temporary.path()), demos)?;
-    viewer.serve(&Place::open(&store, &[])?, None, recipe, "")
+    viewer.serve(&Place::open(&store, &[])?, None, recipe, "", &[])
 }
 
 /// Writes each set and its store into `folder`, unless an earlier demo has, and returns the first store.

@@ -52,6 +52,7 @@ impl ViewerArguments {
         layout: Option<Document>,
         recipe: Option<Document>,
         query: &str,
+        files: &[String],
     ) -> Result<()> {
         let real = place.path.canonicalize().unwrap_or_else(|_| place.path.clone());
         let toml = |document: Document| Toml { name: document.name.to_string(), text: document.text.to_string() };
@@ -59,6 +60,8 @@ impl ViewerArguments {
             name: place.path.file_name().or(real.file_name()).unwrap_or(real.as_os_str()).to_string_lossy().into(),
             source: place.path.to_string_lossy().into(),
             is_file: place.is_file(),
+            files: files.into(),
+            can_save: self.recipe.as_ref().is_some_and(|name| Recipe::built_in(name).is_none()),
             layout: layout.map(toml),
             recipe: recipe.map(toml),
             is_partial: place.source.is_partial(),
@@ -80,5 +83,5 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
         _ => None,
     };
     let filter = Vec::from_iter(arguments.conditions.iter().map(Condition::as_word)).join(" ");
-    arguments.viewer.serve(&place, layout, recipe, &View { filter, ..View::default() }.to_query())
+    arguments.viewer.serve(&place, layout, recipe, &View { filter, ..View::default() }.to_query(), &arguments.files)
 }

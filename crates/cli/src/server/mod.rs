@@ -2,6 +2,7 @@
 
 mod files;
 mod guard;
+mod recipe;
 mod routes;
 
 use std::io::Write;

@@ -6,12 +6,12 @@ use axum::extract::Path;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::{Json, Router, middleware};
+use axum::{Router, middleware};
 use patchlens_formats::Source;
 use patchlens_view::session::Session;
 
-use super::files;
 use super::guard::{self, Guard};
+use super::{files, recipe};
 
 /// Embedded in a release build, and read from disk in a debug build.
 #[derive(rust_embed::Embed)]
@@ -28,8 +28,11 @@ pub(super) fn require_viewer() -> anyhow::Result<()> {
 }
 
 pub(super) fn router(session: Session, source: Arc<dyn Source>, guard: Guard) -> Router {
-    let api = Router::new()
-        .route("/session.json", get(async move || Json(session)))
+    let own = Router::new()
+        .route("/session.json", get(recipe::session))
+        .route("/recipe", get(recipe::text).put(recipe::save));
+    let api = own
+        .with_state(Arc::new(session))
         .route("/keys.json", get(files::keys))
         .route("/tar/{*key}", get(files::tar_index))
         .route("/data/", get(files::data))
@@ -51,8 +54,9 @@ fn asset(name: &str) -> Response {
     }
 }
 
-/// A page that lies in someone's dataset must never run with the viewer's origin.
+/// A page that lies in someone's dataset must never run with the viewer's origin. Its files may change, too.
 async fn as_inert(mut response: Response) -> Response {
     response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox"));
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
 }

@@ -1,12 +1,11 @@
-//! Statistics and a thumbnail of a field that has not been packed, from a small part of it.
+//! Statistics of a field that has not been packed, from a small part of it.
 
 use std::array::from_fn;
 
 use patchlens_compute::{DType, Tensor};
 use patchlens_formats::Region;
 
-use super::layer::{Brick, Layer, Reading, Shade};
-use super::{Tiling, squared};
+use super::layer::{Layer, Reading};
 use crate::statistics::{Statistics, Tally};
 
 /// A field of up to this size is read whole, and of a larger one so many boxes of about that size.
@@ -17,12 +16,6 @@ const BOX_BYTES: u64 = 128 << 10;
 /// Even one chunk is too much past this size.
 const MAX_CHUNK_BYTES: u64 = 512 << 20;
 
-/// What a thumbnail may take.
-const THUMBNAIL_COST: [u64; 2] = [256, 32 << 20];
-
-/// A thumbnail is of z if that takes no more than this, and otherwise of the plane that takes fewest.
-const FEW_READS: u64 = 64;
-
 /// Multiples of these fall evenly within a cube. They are the inverse powers of the root of x⁴ = x + 1.
 const SPREAD: [f64; 3] = [0.819_172_513, 0.671_043_607, 0.549_700_478];
 
@@ -32,7 +25,7 @@ impl Layer {
         let tiling = self.tilings.iter().rfind(|tiling| tiling.is_stored()).expect("a field has a level");
         let (grain, whole) = (tiling.grain, Region::whole(&tiling.shape));
         let read = |region: Region| match self.is_labels() {
-            true => self.reading(tiling, &region, self.field.select_for_display(&region, 0)),
+            true => self.reading(tiling, &region, self.select(&region, 0)),
             false => self.reading(tiling, &region, self.field.select_xyz(&region, self.leading_channels())),
         };
         let grains = whole.cells(&grain.shape);
@@ -67,11 +60,16 @@ impl Layer {
     pub fn statistics(&self, parts: Vec<Tensor>) -> (Statistics, u64) {
         let (mut tally, total, mut voxels) = (Tally::default(), parts.iter().map(|part| part.len() as u64).sum(), 0);
         for part in parts.into_iter().map(|part| self.rounded(part)) {
-            let is_unfolded = self.field.is_one_hot() && part.shape().len() == self.field.geometry.axes.len();
-            let count = part.len() / if is_unfolded { self.field.channels() as usize } else { 1 };
+            let channels = match &self.parts {
+                Some(parts) => parts.end - parts.start,
+                None if self.field.is_one_hot() && part.shape().len() == self.field.geometry.axes.len() => {
+                    self.field.channels()
+                }
+                None => 1,
+            };
+            let (count, is_unfolded) = (part.len() / channels as usize, channels > 1);
             voxels += count as u64;
             tally.merge(match self.is_labels() {
-                true if self.field.meaning.packed => continue,
                 true if is_unfolded => Tally::of_labels(
                     DType::Uint32,
                     super::display_values(&self.field, part, [count, 1, 1]).bytes(),
@@ -82,42 +80,5 @@ impl Layer {
             });
         }
         (tally.finish(), voxels)
-    }
-
-    /// The axis whose middle slice a thumbnail shows, unless every one costs too much.
-    pub fn thumbnail_normal(&self, side: usize) -> Option<usize> {
-        let is_flat = |normal: &usize| self.shape()[*normal] == 1 || !self.shape().contains(&1);
-        let reads = |normal: usize| Some((self.glimpse(normal, side)?.brick_cost()[0].max(FEW_READS), normal));
-        [2, 1, 0]
-            .into_iter()
-            .filter(is_flat)
-            .filter_map(reads)
-            .min_by_key(|(count, _)| *count)
-            .map(|(_, normal)| normal)
-    }
-
-    fn glimpse(&self, normal: usize, side: usize) -> Option<Tiling> {
-        let tiling = self.tilings.iter().rfind(|tiling| tiling.is_stored())?.glimpse(normal, side as u64);
-        let is_cheap = !tiling.shape.contains(&0)
-            && tiling.brick_cost().iter().zip(THUMBNAIL_COST).all(|(cost, most)| *cost <= most);
-        is_cheap.then_some(tiling)
-    }
-
-    pub fn thumbnail_brick(&self, normal: usize, side: usize) -> Option<Brick<'_>> {
-        let tiling = self.glimpse(normal, side)?;
-        Some(self.brick(
-            tiling,
-            from_fn(|axis| if axis == normal { tiling.shape[axis] / 2 } else { 0 }),
-            Shade::Channel(0),
-        ))
-    }
-
-    /// As [`super::thumbnail`], from what a [`Self::thumbnail_brick`] gave.
-    pub fn thumbnail(&self, normal: usize, values: &Tensor, side: usize) -> Vec<u8> {
-        let across = [[1, 2], [0, 2], [0, 1]][normal];
-        let window = Tally::of_image(values, values.len() as u64, self.field.invalid()).finish().window;
-        let scale = self.field.geometry.xyz(&self.field.geometry.scale(), 1.0);
-        let extent = across.map(|axis| self.shape()[axis] as f64 * scale[axis]);
-        squared(values, across.map(|axis| values.shape()[axis]), extent, window, side)
     }
 }

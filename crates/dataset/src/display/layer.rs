@@ -1,6 +1,7 @@
 //! A field as it is drawn: in bricks of one value for each voxel, however it is stored.
 
 use std::array::from_fn;
+use std::ops::Range;
 
 use patchlens_compute::strided::{self, Layout};
 use patchlens_compute::{DType, Tensor};
@@ -19,6 +20,8 @@ pub struct Layer {
     pub field: Field,
     /// The index along each axis that is neither space nor channels.
     at: Vec<u64>,
+    /// Of packed labels: the channels that make the id, the lowest byte first.
+    pub(super) parts: Option<Range<u64>>,
     /// From fine to coarse.
     pub tilings: Vec<Tiling>,
     /// Whether labels that are fractions, such as probabilities, are rounded. To a recipe, any of them is a label.
@@ -45,27 +48,74 @@ pub struct Brick<'a> {
     layer: &'a Layer,
     tiling: Tiling,
     shade: Shade,
-    shape: [usize; 3],
+    pub shape: [usize; 3],
     parts: Vec<Part>,
-    values: Option<Tensor>,
+    pub(super) values: Option<Tensor>,
 }
 
 impl Layer {
     /// `at` has an index for each of the field's axes, or none.
+    pub(super) fn plain(name: &str, field: &Field, at: &[u64]) -> Self {
+        let tilings = field.levels.iter().enumerate().flat_map(|(number, level)| {
+            Tiling::all(
+                number,
+                field.geometry.xyz(&level.factors, 1.0),
+                grain(field, level),
+                number + 1 == field.levels.len(),
+            )
+        });
+        let parts = field.meaning.packed.then(|| field.channels().saturating_sub(1)..field.channels());
+        Self {
+            name: name.into(),
+            tilings: tilings.collect(),
+            field: field.clone(),
+            at: at.into(),
+            parts,
+            rounds: false,
+        }
+    }
+
+    /// As it is browsed, keeping decoded chunks that several bricks need.
     pub fn new(name: &str, field: &Field, at: &[u64]) -> Self {
-        let (mut field, mut tilings) = (field.clone(), Vec::new());
-        let count = field.levels.len();
-        for number in 0..count {
-            let (level, grain) = (field.levels[number].clone(), grain(&field, &field.levels[number]));
-            tilings.extend(Tiling::all(number, field.geometry.xyz(&level.factors, 1.0), grain, number + 1 == count));
-            let mut axes = field.geometry.axes.chars().zip(&level.array.info().chunk_shape);
+        let mut layer = Self::plain(name, field, at);
+        for level in &mut layer.field.levels {
+            let (grain, mut axes) =
+                (grain(field, level), field.geometry.axes.chars().zip(&level.array.info().chunk_shape));
             if grain.is_chunk
                 && (axes.any(|(letter, &len)| len > 1 && !"xyzc".contains(letter)) || !grain.is_good_brick())
             {
-                field.levels[number].array = kept(level.array);
+                level.array = kept(level.array.clone());
             }
         }
-        Self { name: name.into(), field, at: at.into(), tilings, rounds: false }
+        layer
+    }
+
+    /// One for most fields. Packed labels give their last channel, which is often the class, and the id that the others make.
+    pub fn all(name: &str, field: &Field, at: &[u64]) -> Vec<Self> {
+        let Some(last) = field.channels().checked_sub(1).filter(|&last| last > 0 && field.meaning.packed) else {
+            return vec![Self::new(name, field, at)];
+        };
+        vec![
+            Self::new(&format!("{name}[{last}]"), field, at),
+            Self { parts: Some(0..last), ..Self::new(&format!("{name}[0:{last}]"), field, at) },
+        ]
+    }
+
+    /// With one value for each voxel, or the channels that make it.
+    pub(super) fn select(&self, region: &Region, channel: u64) -> Selection {
+        self.parts.clone().map_or_else(
+            || self.field.select_for_display(region, channel),
+            |parts| self.field.select_xyz(region, parts),
+        )
+    }
+
+    /// What a [`Self::probe`] gave.
+    pub fn text(&self, values: Tensor) -> String {
+        if self.parts.is_some() {
+            display_values(&self.field, values, [1; 3]).format(0)
+        } else {
+            super::value_text(&self.field, &values)
+        }
     }
 
     pub(super) fn rounded(&self, values: Tensor) -> Tensor {
@@ -103,7 +153,7 @@ impl Layer {
     }
 
     /// The channels that speak for a voxel.
-    pub(super) fn leading_channels(&self) -> std::ops::Range<u64> {
+    pub(super) fn leading_channels(&self) -> Range<u64> {
         0..if self.field.is_one_hot() { self.field.channels() } else { self.field.channels().min(MAX_CHANNELS) }
     }
 
@@ -113,7 +163,13 @@ impl Layer {
         let start: [u64; 3] = from_fn(|axis| ((voxel[axis] as f64 + 0.5) / tiling.factors[axis]) as u64);
         let region = Region { start: start.into(), shape: vec![1; 3] };
         let is_within = (0..3).all(|axis| start[axis] < tiling.shape[axis]);
-        is_within.then(|| self.reading(tiling, &region, self.field.select_xyz(&region, self.leading_channels())))
+        is_within.then(|| {
+            self.reading(
+                tiling,
+                &region,
+                self.field.select_xyz(&region, self.parts.clone().unwrap_or(self.leading_channels())),
+            )
+        })
     }
 
     pub fn brick(&self, tiling: Tiling, index: [u64; 3], shade: Shade) -> Brick<'_> {
@@ -140,7 +196,7 @@ fn grain(field: &Field, level: &Level) -> Grain {
 impl<'a> Brick<'a> {
     pub fn readings(&self) -> Vec<Reading<'a>> {
         let select = |region: &Region| match self.shade {
-            Shade::Channel(channel) => self.layer.field.select_for_display(region, channel),
+            Shade::Channel(channel) => self.layer.select(region, channel),
             Shade::Colour(_) => self.layer.field.select_xyz(region, 0..3),
         };
         self.parts.iter().map(|part| self.layer.reading(&self.tiling, &part.region, select(&part.region))).collect()

@@ -4,16 +4,21 @@ mod bare;
 mod glance;
 mod kept;
 mod layer;
+mod maps;
+mod solid;
+mod thumbnail;
 mod tiling;
 
 pub use bare::{envelope, likely_axes, select_window};
 pub use kept::kept;
 pub use layer::{Brick, Layer, Reading, Shade};
-use patchlens_compute::{DType, Element, Fresh, Isa, Tensor, Window, WindowOp, window, with_element};
-use patchlens_formats::{Read, Region};
+pub use maps::{Components, FeatureMap};
+use patchlens_compute::{DType, Element, Fresh, Isa, Tensor, Window, WindowOp, convert, window, with_element};
+pub use solid::solid;
+pub use thumbnail::Thumbnail;
 pub use tiling::Tiling;
 
-use crate::{Field, Result, Role};
+use crate::{Field, Role};
 
 /// What a read of [`Field::select_for_display`] gave, as x × y × z of float32 for an image or uint32 for labels.
 /// An id keeps its low 32 bits, or becomes 1 if they are all zero.
@@ -23,6 +28,11 @@ fn display_values(field: &Field, values: Tensor, shape: [usize; 3]) -> Tensor {
     }
     let voxels: usize = shape.iter().product();
     let values = match values.len().checked_div(voxels) {
+        Some(channels @ 2..) if field.meaning.packed => {
+            let parts = convert(&values, DType::Uint32, &Fresh);
+            let id = |parts: &[u32]| parts.iter().rfold(0u32, |id, &part| id.wrapping_mul(256).wrapping_add(part));
+            return Tensor::from_values(&shape, &Vec::from_iter(parts.values::<u32>().chunks(channels).map(id)));
+        }
         Some(channels @ 2..) => {
             let kernel = Window::new(WindowOp::FirstSet, &[voxels, channels], 1, vec![[0, channels]]);
             window(Isa::best(), &values, &kernel, &Fresh)
@@ -59,50 +69,13 @@ pub fn display_id(id: i64) -> u32 {
     (id as u32).max(u32::from(id != 0))
 }
 
-/// The middle z slice in a square of `side` pixels, with its true proportions. An image is grey from the low to
-/// the high end of `window`. Labels are 0 for background, and otherwise their id wrapped into 1 to 255.
-pub fn thumbnail(field: &Field, window: [f64; 2], side: usize) -> Result<Vec<u8>> {
-    if field.info().shape.contains(&0) {
-        return Ok(vec![0; side * side]);
-    }
-    let xyz_of = |level: &crate::Level| field.geometry.xyz(&level.array.info().shape, 1);
-    let is_sharp = |level: &&crate::Level| xyz_of(level)[..2].iter().any(|&len| len >= side as u64);
-    let level = field.levels.iter().rfind(is_sharp).unwrap_or(&field.levels[0]);
-    let [width, height, depth] = xyz_of(level);
-    let selection =
-        field.select_for_display(&Region { start: vec![0, 0, depth / 2], shape: vec![width, height, 1] }, 0);
-    let (width, height) = (width as usize, height as usize);
-    let values = display_values(field, Read::plan(&*level.array, &selection)?.load(&Fresh)?, [width, height, 1]);
-
-    let (full, scale) = (xyz_of(&field.levels[0]), field.geometry.xyz(&field.geometry.scale(), 1.0));
-    Ok(squared(&values, [width, height], [0, 1].map(|axis| full[axis] as f64 * scale[axis]), window, side))
-}
-
-/// `values` are columns of a slice whose true size is `extent`.
-fn squared(values: &Tensor, [width, height]: [usize; 2], extent: [f64; 2], window: [f64; 2], side: usize) -> Vec<u8> {
-    let mut pixels = vec![0; side * side];
-    let voxel = |pixel: usize, axis: usize, len: usize| {
-        let share = ((pixel as f64 + 0.5) / side as f64 - 0.5) * extent[0].max(extent[1]) / extent[axis] + 0.5;
-        (0.0..1.0).contains(&share).then_some((share * len as f64) as usize)
-    };
-    let grey = |value: f32| (255.0 * (f64::from(value) - window[0]) / (window[1] - window[0])) as u8;
-    let columns = Vec::from_iter((0..side).map(|pixel| voxel(pixel, 0, width)));
-    for (number, row) in pixels.chunks_mut(side).enumerate() {
-        let Some(y) = voxel(number, 1, height) else { continue };
-        let places = row.iter_mut().zip(&columns).filter_map(|(pixel, x)| Some((pixel, (*x)? * height + y)));
-        if values.dtype() == DType::Uint32 {
-            let ids = values.values::<u32>();
-            places.for_each(|(pixel, place)| *pixel = ids[place].checked_sub(1).map_or(0, |id| (id % 255) as u8 + 1));
-        } else {
-            let values = values.values::<f32>();
-            places.for_each(|(pixel, place)| *pixel = grey(values[place]));
-        }
-    }
-    pixels
+/// An id as a byte, which has the same colour.
+fn wrapped(id: u32) -> u8 {
+    id.checked_sub(1).map_or(0, |id| (id % 255) as u8 + 1)
 }
 
 /// The channels of one voxel as text: exact numbers, or the classes that are there.
-pub fn value_text(field: &Field, channels: &Tensor) -> String {
+fn value_text(field: &Field, channels: &Tensor) -> String {
     let ids: Vec<i64> =
         with_element!(channels.dtype(), T => channels.values::<T>().iter().map(|value| value.to_id()).collect());
     let parts: Vec<String> = match (field.meaning.role, ids.as_slice()) {

@@ -97,18 +97,22 @@ impl Tiling {
         tilings
     }
 
-    /// One slice of up to `side` voxels each way, as one brick.
-    pub(super) fn glimpse(&self, normal: usize, side: u64) -> Self {
-        let stride =
-            from_fn(|axis| if axis == normal { 1 } else { self.grain.level_shape[axis].div_ceil(side).max(1) });
+    /// Up to `side` voxels each way as one brick: of a slice along `normal`, or of everything.
+    pub(super) fn glimpse(&self, normal: Option<usize>, side: u64) -> Self {
+        let stride: [u64; 3] =
+            from_fn(|axis| if Some(axis) == normal { 1 } else { self.grain.level_shape[axis].div_ceil(side).max(1) });
         let whole = Self::strided(
             self.level,
             from_fn(|axis| self.factors[axis] / self.stride[axis] as f64),
             self.grain,
-            normal,
+            2,
             stride,
         );
-        Self { brick_shape: from_fn(|axis| if axis == normal { 1 } else { whole.shape[axis] }), ..whole }
+        Self {
+            brick_shape: from_fn(|axis| if Some(axis) == normal { 1 } else { whole.shape[axis].max(1) }),
+            normal,
+            ..whole
+        }
     }
 
     /// Whether it is a level of the field, which costs less to read than a finer one.

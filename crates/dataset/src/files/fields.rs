@@ -215,6 +215,6 @@ impl Files {
             self.name(),
             id.replace('\'', r"'\''")
         );
-        Error::Sample { id, cause }
+        Error::Lacking { id, cause }
     }
 }

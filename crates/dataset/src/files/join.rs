@@ -67,6 +67,7 @@ impl Samples {
                 self.strays.push((file.key.clone(), strays));
             }
         }
+        self.listed_twice = repeated.iter().map(|&number| self.list[number].id.clone()).collect();
         let ids = |numbers: &mut dyn Iterator<Item = usize>| abridged(numbers.map(|number| &self.list[number].id));
         let (unlisted, repeated) =
             (ids(&mut (0..listed.len()).filter(|&number| listed[number].is_none())), ids(&mut repeated.into_iter()));

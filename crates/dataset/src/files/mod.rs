@@ -173,6 +173,11 @@ impl Files {
         &self.damage
     }
 
+    pub fn health_context(&self) -> crate::health::Context {
+        let group = self.layout.group.clone().map(|(name, _)| name);
+        crate::health::Context { group, damage: self.damage.clone(), listed_twice: self.samples.listed_twice.clone() }
+    }
+
     /// The files that no field, list or table uses.
     pub fn unused(&self) -> &[String] {
         &self.unused

@@ -50,6 +50,8 @@ pub(super) struct Samples {
     pub(super) unnamed: BTreeSet<String>,
     /// Each list or table that names what is no sample here, and those names.
     pub(super) strays: Vec<(String, Vec<String>)>,
+    /// The ids that more than one list has.
+    pub(super) listed_twice: Vec<String>,
     /// Each column's name, by that name in lower case.
     columns: IndexMap<String, String>,
 }
@@ -72,6 +74,7 @@ impl Samples {
             shares_chunks: false,
             unnamed: BTreeSet::new(),
             strays: Vec::new(),
+            listed_twice: Vec::new(),
             columns: IndexMap::new(),
         };
         let names = layout.columns();

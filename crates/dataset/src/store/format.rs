@@ -13,9 +13,6 @@ use crate::{Geometry, Schema};
 
 pub const FORMAT_VERSION: u64 = 1;
 
-/// The side of a thumbnail, in pixels.
-pub const THUMBNAIL_SIDE: usize = 96;
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Root {
     pub format_version: u64,
@@ -53,6 +50,9 @@ pub struct Provenance {
     pub codec: Option<String>,
     /// What was assumed or left out.
     pub notes: Vec<String>,
+    /// Ids that the lists of more than one split had.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub listed_twice: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -158,6 +158,10 @@ pub mod index {
 
     pub fn classes(field: &str) -> String {
         format!("index/fields/{field}/classes")
+    }
+
+    pub fn digest(field: &str) -> String {
+        format!("index/fields/{field}/digest")
     }
 
     pub fn thumbnail(field: &str) -> String {

@@ -7,15 +7,16 @@ mod segment;
 use std::sync::{Arc, OnceLock};
 
 use format::Root;
-use patchlens_compute::Tensor;
 use patchlens_formats::{Extent, Source};
 pub use root::{description, is_tree, sealed};
 pub use segment::OpenSegment;
 use serde::Deserialize;
 
 use crate::cache::Cache;
+use crate::document::Document;
+use crate::health::{Context, Profile};
 use crate::statistics::Statistics;
-use crate::{Categories, Dataset, Entry, Error, Field, Result, Schema};
+use crate::{Categories, Dataset, Entry, Error, Field, Layout, Result, Schema};
 
 const OPEN_SEGMENTS: usize = 256;
 
@@ -86,10 +87,36 @@ impl Store {
         segment.statistics(row, field)
     }
 
-    /// A square of the middle slice, as uint8: grey for an image, and for labels 0 or a number for each id.
-    pub fn thumbnail(&self, sample: usize, field: &str) -> Result<Option<Tensor>> {
+    /// What [`crate::display::Thumbnail::encoded`] made. It is empty if the field is so small that it is its own.
+    pub fn thumbnail(&self, sample: usize, field: &str) -> Result<Vec<u8>> {
         let (segment, row) = self.locate(sample)?;
         segment.thumbnail(row, field)
+    }
+
+    /// For each sample, from the index alone.
+    pub fn profiles(&self) -> Result<Vec<Vec<Profile>>> {
+        let mut rows = Vec::new();
+        for (number, record) in self.root.segments.iter().enumerate() {
+            let (segment, first) = (self.segment(number)?, rows.len());
+            rows.resize(first + record.samples, Vec::new());
+            for (name, meaning) in &self.root.schema.fields {
+                rows[first..]
+                    .iter_mut()
+                    .zip(segment.profiles(name, meaning)?)
+                    .for_each(|(row, profile)| row.push(profile));
+            }
+        }
+        Ok(if self.root.interleaved {
+            self.order()?.iter().map(|&place| std::mem::take(&mut rows[place])).collect()
+        } else {
+            rows
+        })
+    }
+
+    pub fn health_context(&self) -> Context {
+        let layout = Layout::parse(Document::new(&self.root.layout.name, &self.root.layout.toml));
+        let group = layout.ok().and_then(|layout| layout.group).map(|(name, _)| name);
+        Context { group, damage: Vec::new(), listed_twice: self.root.provenance.listed_twice.clone() }
     }
 
     pub fn segment(&self, number: usize) -> Result<Arc<OpenSegment>> {

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::format::{Placement, SampleSource, Segment, SegmentRecord, index};
+use crate::health::{Found, Profile};
 use crate::statistics::Statistics;
 use crate::{Entry, Error, Field, Level, Meaning, Result, Role, Schema};
 
@@ -110,7 +111,7 @@ impl OpenSegment {
     pub(super) fn index_extents(&self) -> Result<Vec<Extent>> {
         let mut extents = Vec::new();
         for path in self.attributes.shards.keys().filter(|path| {
-            path.starts_with("index/") && !path.ends_with("/thumbnail") && !path.starts_with(index::SOURCES)
+            path.starts_with("index/") && !path.contains("/thumbnail/") && !path.starts_with(index::SOURCES)
         }) {
             let array = self.array(path, self.spec(path)?)?;
             extents.extend(array.indexes(&Region::whole(&array.info().shape))?);
@@ -193,28 +194,87 @@ impl OpenSegment {
         Ok(self.entries.get_or_init(|| entries))
     }
 
-    pub fn statistics(&self, row: usize, field: &str) -> Result<Statistics> {
-        let (rows, mut statistics) = (row as u64..row as u64 + 1, Statistics::default());
-        if self.nodes.contains_key(&index::summary(field)) {
-            let summary = self.rows(&index::summary(field), DType::Float64, rows.clone())?;
-            let summary = summary
-                .values()
-                .first_chunk()
-                .ok_or_else(|| self.damaged(&index::summary(field), "it is too narrow"))?;
-            statistics = Statistics::from_summary(*summary);
-            statistics.histogram = self.rows(&index::histogram(field), DType::Uint64, rows.clone())?.values().to_vec();
+    /// Without their histograms.
+    fn summaries(&self, rows: Range<u64>, field: &str) -> Result<Vec<Statistics>> {
+        let (has, mut all) = (
+            |path: String| Some(path).filter(|path| self.nodes.contains_key(path)),
+            vec![Statistics::default(); rows.clone().count()],
+        );
+        if let Some(path) = has(index::summary(field)) {
+            let summaries = self.rows(&path, DType::Float64, rows.clone())?;
+            all.iter_mut()
+                .zip(summaries.values().as_chunks().0)
+                .for_each(|(own, summary)| *own = Statistics::from_summary(*summary));
         }
-        if self.nodes.contains_key(&index::classes(field)) {
-            let (pairs, _) = self.ragged(&index::classes(field), DType::Int64, rows)?;
-            statistics.classes =
-                pairs.values::<i64>().as_chunks().0.iter().map(|&[id, voxels]| (id, voxels as u64)).collect();
+        if let Some(path) = has(index::digest(field)) {
+            all.iter_mut()
+                .zip(self.rows(&path, DType::Uint64, rows.clone())?.values())
+                .for_each(|(own, digest)| own.digest = *digest);
+        }
+        if let Some(path) = has(index::classes(field)) {
+            let (pairs, starts) = self.ragged(&path, DType::Int64, rows)?;
+            for (own, ends) in all.iter_mut().zip(starts.windows(2)) {
+                own.classes = pairs
+                    .values::<i64>()
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .take(ends[1])
+                    .skip(ends[0])
+                    .map(|&[id, voxels]| (id, voxels as u64))
+                    .collect();
+            }
+        }
+        Ok(all)
+    }
+
+    pub fn statistics(&self, row: usize, field: &str) -> Result<Statistics> {
+        let rows = row as u64..row as u64 + 1;
+        let mut statistics = self.summaries(rows.clone(), field)?.remove(0);
+        if self.nodes.contains_key(&index::histogram(field)) {
+            statistics.histogram = self.rows(&index::histogram(field), DType::Uint64, rows)?.values().to_vec();
         }
         Ok(statistics)
     }
 
-    pub fn thumbnail(&self, row: usize, field: &str) -> Result<Option<Tensor>> {
-        let path = index::thumbnail(field);
-        self.nodes.contains_key(&path).then(|| self.rows(&path, DType::Uint8, row as u64..row as u64 + 1)).transpose()
+    /// Of one field, for each sample.
+    pub(super) fn profiles(&self, name: &str, meaning: &Meaning) -> Result<Vec<Profile>> {
+        let profile = |(row, statistics): (usize, Statistics)| {
+            let Some(placement) = self.placement(row, name)? else { return Ok(Profile::Absent) };
+            // A flat field's list is named after its dtype.
+            let listed = placement
+                .path
+                .rsplit('/')
+                .next()
+                .and_then(|name| DType::deserialize(serde_json::Value::from(name)).ok());
+            let (shape, dtype) = match (placement.encoded, placement.run.zip(listed)) {
+                (Some(header), _) if header.problem.is_some() => {
+                    return Ok(Profile::Broken(header.problem.unwrap_or_default()));
+                }
+                (Some(header), _) => (header.shape, header.dtype),
+                (_, Some((run, dtype))) => (run.shape, dtype),
+                _ => self
+                    .field(row, name, meaning)?
+                    .map_or((Vec::new(), DType::Uint8), |field| (field.info().shape.clone(), field.info().dtype)),
+            };
+            match placement.geometry.axes {
+                axes if axes.is_ascii() && axes.len() == shape.len() => {
+                    Ok(Profile::Found(Found { shape, axes, dtype, statistics }.into()))
+                }
+                _ => Err(self.damaged(&placement.path, "its axes do not fit its shape")),
+            }
+        };
+        self.summaries(0..self.record.samples as u64, name)?.into_iter().enumerate().map(profile).collect()
+    }
+
+    /// An image file, or nothing.
+    pub fn thumbnail(&self, row: usize, field: &str) -> Result<Vec<u8>> {
+        let (path, rows) = (index::thumbnail(field), row as u64..row as u64 + 1);
+        Ok(if self.nodes.contains_key(&path) {
+            self.ragged(&path, DType::Uint8, rows)?.0.bytes().into()
+        } else {
+            Vec::new()
+        })
     }
 
     fn rows(&self, path: &str, dtype: DType, rows: Range<u64>) -> Result<Tensor> {

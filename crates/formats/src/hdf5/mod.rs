@@ -143,7 +143,8 @@ impl Array for Indirect {
 
     fn stored(&self) -> Stored {
         let size_bytes = Some(if self.read.is_some() { self.info.size_bytes() } else { 0 });
-        Stored { is_chunked: false, size_bytes, ..Stored::in_chunks(&self.info) }
+        let is_chunked = self.info.chunk_shape.iter().any(|&len| len > 1);
+        Stored { size_bytes, ..if is_chunked { Stored::in_chunks(&self.info) } else { Stored::in_one_run(&self.info) } }
     }
 
     fn plan(&self, region: &Region) -> Result<Vec<Piece>> {

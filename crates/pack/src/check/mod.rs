@@ -6,13 +6,16 @@ mod verify;
 use std::path::Path;
 use std::sync::Arc;
 
+use patchlens_dataset::Dataset;
+use patchlens_dataset::health::Profile;
 use patchlens_dataset::store::Store;
 use patchlens_formats::{Folder, Source};
+use rayon::prelude::*;
 pub(crate) use samples::field_difference;
 use serde::Serialize;
 pub(crate) use verify::tree_metadata;
 
-use crate::{Error, Loss, Progress, Result, tree};
+use crate::{Error, Loss, Progress, Result, Stage, tree};
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -37,6 +40,13 @@ pub enum Against {
     Tree(tree::Source),
 }
 
+/// Reads every value of `samples`, on every core.
+pub fn scan(dataset: &dyn Dataset, samples: &[usize], progress: &dyn Progress) -> Result<Vec<Vec<Profile>>> {
+    progress.begin(Stage::Surveying, samples.len() as u64);
+    let scan = |&sample: &usize| Ok(Profile::scan(dataset, sample).inspect(|_| progress.advance(1))?);
+    crate::on_threads(|| samples.par_iter().map(scan).collect())
+}
+
 pub fn check(store: &Path, against: Option<&Against>, progress: &dyn Progress) -> Result<Report> {
     let (folder, mut report) = (Arc::new(Folder::open(store)?), Report::default());
     if crate::commit::Moves::are_pending(
@@ -45,8 +55,7 @@ pub fn check(store: &Path, against: Option<&Against>, progress: &dyn Progress) -
         return Err(patchlens_dataset::Error::Unfinished(store.display().to_string()).into());
     }
     let Some(description) = patchlens_dataset::store::description(&*folder)? else {
-        let cause =
-            "this is no store, as it has no zarr.json that patchlens wrote; `patchlens info` describes a source";
+        let cause = "this is no store, as it has no zarr.json that patchlens wrote";
         return Err(Error::Conflict(format!("{}: {cause}", store.display())));
     };
     crate::on_threads(|| {

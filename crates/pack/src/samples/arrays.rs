@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use patchlens_dataset::display::Thumbnail;
 use patchlens_dataset::statistics::Statistics;
-use patchlens_dataset::store::format::{Placement, THUMBNAIL_SIDE};
+use patchlens_dataset::store::format::Placement;
 use patchlens_dataset::{Field, Geometry, Level, Role};
 use patchlens_formats::Array;
 
@@ -16,6 +17,9 @@ use super::ome;
 use super::segment::Job;
 use crate::{Result, tiling};
 
+/// A field that is stored in no more than this serves as its own thumbnail.
+const MAX_OWN_THUMBNAIL_BYTES: u64 = 16 << 10;
+
 /// A field as it is in the store.
 #[derive(Clone)]
 pub(super) struct Packed {
@@ -26,10 +30,11 @@ pub(super) struct Packed {
 }
 
 impl Packed {
-    pub(super) fn new(placement: Placement, field: &Field, statistics: Statistics) -> Result<Self> {
+    pub(super) fn new(placement: Placement, field: &Field, statistics: Statistics, stored_bytes: u64) -> Result<Self> {
+        let has_thumbnail = field.meaning.role.is_spatial() && stored_bytes > MAX_OWN_THUMBNAIL_BYTES;
         Ok(Self {
             placement,
-            thumbnail: patchlens_dataset::display::thumbnail(field, statistics.window, THUMBNAIL_SIDE)?,
+            thumbnail: if has_thumbnail { Thumbnail::encoded(field)? } else { Vec::new() },
             statistics,
         })
     }
@@ -37,7 +42,7 @@ impl Packed {
     /// As another segment has it.
     pub(super) fn held(row: &Row, field: &str) -> Result<Option<Self>> {
         let (Some(placement), segment) = (row.placement(field)?, &row.held.segment) else { return Ok(None) };
-        let thumbnail = segment.thumbnail(row.number, field)?.map_or_else(Vec::new, |pixels| pixels.bytes().into());
+        let thumbnail = segment.thumbnail(row.number, field)?;
         Ok(Some(Self { placement, statistics: segment.statistics(row.number, field)?, thumbnail }))
     }
 
@@ -94,7 +99,7 @@ pub(super) fn copy<'a>(job: &Job<'a>, field: &'a Field, source: &'a dyn Array) -
     let plain =
         ArrayCopy { axes: Some(&geometry.axes), wave_bytes: job.options.wave_bytes(), progress: job.progress, ..plain };
     if !role.is_spatial() {
-        return plain;
+        return ArrayCopy { measure: Measure::Image(field.invalid()), ..plain };
     }
     let measure = match role {
         Role::Labels if field.meaning.packed => Measure::Nothing,
@@ -109,8 +114,8 @@ fn write_field(job: &Job, folder: &mut ZarrFolder, field: &Field, path: String) 
     let (geometry, role) = (&field.geometry, field.meaning.role);
     let mut placement = Placement::new(path, field);
     if !role.is_spatial() {
-        copy(job, field, field.array()).write(folder, &placement.path)?;
-        return Ok(Packed::unmeasured(placement));
+        let (_, tally) = copy(job, field, field.array()).write(folder, &placement.path)?;
+        return Packed::new(placement, field, tally.finish(), 0);
     }
 
     placement.levels = levels::factors(&field.info().shape, geometry);
@@ -136,5 +141,10 @@ fn write_field(job: &Job, folder: &mut ZarrFolder, field: &Field, path: String) 
         }
         written.push(Level::reduced(array, factors));
     }
-    Packed::new(placement, &Field { levels: written, ..field.clone() }, statistics)
+    Packed::new(
+        placement,
+        &Field { levels: written, picture: None, ..field.clone() },
+        statistics,
+        field.info().size_bytes(),
+    )
 }

@@ -172,6 +172,9 @@ impl<'a> ArrayCopy<'a> {
             if let Measure::Labels(classes) = self.measure {
                 tally.merge(Tally::of_labels(dtype, &bytes, classes.map(|axis| part.start[axis])));
             }
+            if let Measure::Image(_) = self.measure {
+                tally.digest(&part.start, &bytes);
+            }
             chunks.push((part.cells(&self.chunk_shape).start, bytes));
         }
         Block { chunks, tally }

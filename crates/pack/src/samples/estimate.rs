@@ -48,7 +48,7 @@ impl Job<'_> {
                 let flat::Prepared { stored, packed } = flat::prepare(&field)?;
                 plain_bytes += stored.bytes().len() as f64;
                 values += encoded(stored.bytes(), stored.dtype().size_bytes(), self.options.codec);
-                rest += encoded(&packed.thumbnail, 1, None) + 2.0 * packed.statistics.histogram.len() as f64;
+                rest += packed.thumbnail.len() as f64 + 2.0 * packed.statistics.histogram.len() as f64;
                 continue;
             }
             let factors = levels::factors(&field.info().shape, &field.geometry);

@@ -67,7 +67,6 @@ pub(super) fn prepare(field: &Field) -> Result<Prepared> {
     placement.encoded = kept_file(field).map(|picture| picture.header.clone());
     let stored = whole(stored(field))?;
     let values = match &mut placement.encoded {
-        _ if !field.meaning.role.is_spatial() => None,
         None => Some(stored.clone()),
         Some(header) => match field.check().and_then(|()| whole(field.array())) {
             Err(FormatError::Undecodable { cause, .. }) => {
@@ -78,25 +77,10 @@ pub(super) fn prepare(field: &Field) -> Result<Prepared> {
         },
     };
     let Some(values) = values else { return Ok(Prepared { stored, packed: Packed::unmeasured(placement) }) };
-    let tally = tally(field, &values);
+    let mut tally = Tally::of_part(field, &vec![0; values.shape().len()], &values);
+    tally.digest(&[], values.bytes());
     let decoded = Field { levels: vec![Level::full(Arc::new(InMemory::from(values)))], ..field.clone() };
-    Ok(Prepared { stored, packed: Packed::new(placement, &decoded, tally.finish())? })
-}
-
-fn tally(field: &Field, values: &Tensor) -> Tally {
-    match (field.meaning.role, field.geometry.axis('c').filter(|_| field.is_one_hot())) {
-        (Role::Labels, _) if field.meaning.packed => Tally::default(),
-        (Role::Labels, None) => Tally::of_labels(values.dtype(), values.bytes(), None),
-        (Role::Labels, Some(axis)) => {
-            let run_bytes = values.shape()[axis + 1..].iter().product::<usize>() * values.dtype().size_bytes();
-            let mut tally = Tally::default();
-            for (channel, run) in (0..field.channels()).cycle().zip(values.bytes().chunks(run_bytes.max(1))) {
-                tally.merge(Tally::of_labels(values.dtype(), run, Some(channel)));
-            }
-            tally
-        }
-        _ => Tally::of_image(values, values.len() as u64, field.invalid()),
-    }
+    Ok(Prepared { packed: Packed::new(placement, &decoded, tally.finish(), stored.bytes().len() as u64)?, stored })
 }
 
 /// A segment's ragged lists by their paths, each with where its runs end.

@@ -3,9 +3,10 @@
 use indexmap::IndexMap;
 use patchlens_compute::{DType, Element, Tensor};
 use patchlens_dataset::statistics::{HISTOGRAM_BINS, Statistics};
-use patchlens_dataset::store::format::{THUMBNAIL_SIDE, index};
+use patchlens_dataset::store::format::index;
 use patchlens_dataset::{Entry, Role, Schema};
 use patchlens_formats::InMemory;
+use patchlens_formats::zarr::Codec;
 
 use super::arrays::Packed;
 use super::copy::ArrayCopy;
@@ -19,27 +20,45 @@ pub(super) struct Index<'a> {
     entries: Vec<Entry>,
     /// As JSON.
     sources: Vec<Vec<u8>>,
-    /// The statistics and thumbnails of each image and labels field.
-    fields: IndexMap<&'a str, (Vec<Statistics>, Stream)>,
+    fields: IndexMap<&'a str, Rows>,
+}
+
+/// Of one field.
+struct Rows {
+    statistics: Vec<Statistics>,
+    /// End to end, and where each ends.
+    thumbnails: Stream,
+    offsets: Vec<u64>,
 }
 
 impl<'a> Index<'a> {
     pub(super) fn new(schema: &'a Schema) -> Self {
-        let spatial = schema.fields.iter().filter(|(_, meaning)| meaning.role.is_spatial());
-        let thumbnails = |name| Stream::new(index::thumbnail(name), DType::Uint8, &[THUMBNAIL_SIDE as u64; 2], None);
-        let fields = spatial.map(|(name, _)| (name.as_str(), (Vec::new(), thumbnails(name)))).collect();
-        Self { schema, entries: Vec::new(), sources: Vec::new(), fields }
+        let rows = |name| {
+            let thumbnails = Stream::new(
+                format!("{}/{}", index::thumbnail(name), index::RAGGED[0]),
+                DType::Uint8,
+                &[],
+                Some(Codec::None),
+            );
+            Rows { statistics: Vec::new(), thumbnails, offsets: vec![0] }
+        };
+        Self {
+            schema,
+            entries: Vec::new(),
+            sources: Vec::new(),
+            fields: schema.fields.keys().map(|name| (name.as_str(), rows(name))).collect(),
+        }
     }
 
     /// A field that the sample lacks gets a row of zeros.
     pub(super) fn push(&mut self, folder: &ZarrFolder, item: &Item, fields: &IndexMap<String, Packed>) -> Result<()> {
         self.entries.push(item.entry.clone());
         self.sources.push(serde_json::json!(item.source).to_string().into_bytes());
-        for (name, (statistics, thumbnails)) in &mut self.fields {
+        for (name, Rows { statistics, thumbnails, offsets }) in &mut self.fields {
             let packed = fields.get(*name);
             statistics.push(packed.map_or_else(Statistics::default, |packed| packed.statistics.clone()));
-            let pixels = packed.map(|packed| &packed.thumbnail[..]).filter(|pixels| !pixels.is_empty());
-            thumbnails.extend(folder, pixels.unwrap_or(&[0; THUMBNAIL_SIDE.pow(2)]))?;
+            thumbnails.extend(folder, packed.map_or(&[], |packed| &packed.thumbnail))?;
+            offsets.push(thumbnails.rows);
         }
         Ok(())
     }
@@ -56,8 +75,16 @@ impl<'a> Index<'a> {
                 self.entries.iter().map(|entry| entry.columns[n].as_bytes().to_vec()),
             )?;
         }
-        for (name, (statistics, thumbnails)) in self.fields {
-            thumbnails.finish(folder)?;
+        for (name, Rows { statistics, thumbnails, offsets }) in self.fields {
+            if thumbnails.rows > 0 {
+                thumbnails.finish(folder)?;
+                write_values(
+                    folder,
+                    &format!("{}/{}", index::thumbnail(name), index::RAGGED[1]),
+                    &[offsets.len()],
+                    &offsets,
+                )?;
+            }
             if self.schema.fields[name].role == Role::Labels {
                 let pairs =
                     |row: &Statistics| row.classes.iter().flat_map(|&(id, voxels)| [id, voxels as i64]).collect();
@@ -65,6 +92,15 @@ impl<'a> Index<'a> {
             } else {
                 let summaries: Vec<f64> = statistics.iter().flat_map(Statistics::summary).collect();
                 write_values(folder, &index::summary(name), &[rows, Statistics::SUMMARY.len()], &summaries)?;
+                write_values(
+                    folder,
+                    &index::digest(name),
+                    &[rows],
+                    &Vec::from_iter(statistics.iter().map(|row| row.digest)),
+                )?;
+                if !self.schema.fields[name].role.is_spatial() {
+                    continue;
+                }
                 let bins = |row: &Statistics| {
                     (0..HISTOGRAM_BINS).map(|bin| row.histogram.get(bin).copied().unwrap_or(0)).collect::<Vec<_>>()
                 };

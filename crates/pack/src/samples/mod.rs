@@ -51,6 +51,8 @@ struct Description {
     layout: LayoutRecord,
     source: String,
     notes: Vec<String>,
+    #[serde(default)]
+    listed_twice: Vec<String>,
     left_out: LeftOut,
     /// Those of the source's samples that it is to hold.
     ids: Vec<String>,
@@ -108,6 +110,7 @@ impl<'a> Plan<'a> {
             layout,
             source,
             notes,
+            listed_twice: files.health_context().listed_twice,
             left_out: survey.left_out,
             ids,
             renamed,

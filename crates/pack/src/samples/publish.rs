@@ -19,6 +19,7 @@ use crate::{Error, GENERATOR, Outcome, Result};
 
 /// The root stays small however often a store is added to. The latest notes are kept.
 const MAX_NOTES: usize = 64;
+const MAX_LISTED_TWICE: usize = 1000;
 
 impl LeftOut {
     pub(crate) fn of_store(store: &std::path::Path) -> Result<Self> {
@@ -59,6 +60,7 @@ impl Plan<'_> {
         if let Some(base) = base.as_ref().filter(|_| self.counts.kept > 0) {
             notes = base.provenance.notes.iter().cloned().chain(notes).collect();
             notes.drain(..notes.len().saturating_sub(MAX_NOTES));
+            description.listed_twice.splice(..0, base.provenance.listed_twice.iter().cloned());
             description.left_out.inherit(LeftOut::of_store(&output.store)?);
         }
         let rows = Vec::from_iter(segments.iter().flat_map(Held::rows));
@@ -96,6 +98,10 @@ impl Plan<'_> {
                 source: description.source,
                 codec: output.codec_name(),
                 notes: notes.into_iter().collect(),
+                listed_twice: IndexSet::<String>::from_iter(description.listed_twice)
+                    .into_iter()
+                    .take(MAX_LISTED_TWICE)
+                    .collect(),
             },
             interleaved: !rows.is_sorted_by(|a, b| natural_order(a.id(), b.id()).is_le()),
             segments: records,

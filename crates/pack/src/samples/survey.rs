@@ -88,7 +88,9 @@ fn lacking(field: &str) -> String {
 /// A sample's error as what would be lost.
 pub(super) fn loss(id: &str, error: &crate::Error) -> Loss {
     let reason = match error {
-        crate::Error::Dataset(DatasetError::Sample { cause, .. }) => cause.clone(),
+        crate::Error::Dataset(DatasetError::Sample { cause, .. } | DatasetError::Lacking { cause, .. }) => {
+            cause.clone()
+        }
         other => other.to_string(),
     };
     Loss { path: id.into(), reason }

@@ -29,6 +29,7 @@ impl Plan<'_> {
         outcome.skipped = files.iter().flat_map(|file| file.skipped.clone()).collect();
         outcome.stored_bytes = Some(files.iter().map(FileRecord::stored_bytes).sum());
         let provenance = Provenance {
+            listed_twice: Vec::new(),
             generator: GENERATOR.into(),
             source: last_part(&self.source.name),
             codec: output.codec_name(),

@@ -9,7 +9,9 @@ mod names;
 mod place;
 mod preview;
 mod value;
+mod watch;
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use emit::Emitter;
@@ -23,14 +25,17 @@ pub use preview::Preview;
 use rand_chacha::ChaCha8Rng;
 pub(crate) use value::{Value, check_size};
 
+pub use watch::{Observation, Tile};
+
 use crate::collate::Collation;
 use crate::{Address, Error, Kind, Recipe, Result, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Training,
-    /// The same example, with pictures of it in [`Plan::preview`].
-    Preview,
+    /// The same example, with pictures of it in [`Plan::preview`]. They show this tile, or if every draw is alike this
+    /// output, and there are none past the last.
+    Preview(u64),
 }
 
 pub struct Plan {
@@ -41,6 +46,9 @@ pub struct Plan {
     pub texts: IndexMap<String, String>,
     pub preview: Option<Preview>,
     pub patch: Option<Patch>,
+    pub tiles: Vec<Tile>,
+    /// How many draws before it were empty.
+    pub(crate) attempt: u32,
     /// For each step that ran, by its number, the shape and dtype that it left.
     pub results: IndexMap<usize, String>,
     /// By step number, the slot whose mean the step measured, and the slot whose std it did.
@@ -60,7 +68,23 @@ pub struct Output {
     pub shape: Vec<usize>,
     pub dtype: DType,
     pub role: Role,
+    /// A letter for each axis.
+    pub axes: String,
     pub(crate) collation: Collation,
+}
+
+impl Output {
+    fn new(name: String, node: ValueId, value: &Value, collation: Collation) -> Self {
+        Self {
+            name,
+            value: node,
+            shape: value.shape(),
+            dtype: value.dtype(),
+            role: value.meaning.role,
+            axes: value.letters(),
+            collation,
+        }
+    }
 }
 
 /// Where the first `sample_patch` cut, along the spatial axes that `axes` names.
@@ -70,6 +94,8 @@ pub struct Patch {
     pub axes: String,
     pub origin: Vec<i64>,
     pub shape: Vec<usize>,
+    /// The lengths of what it was cut from.
+    pub within: Vec<usize>,
 }
 
 /// Why a value could not be changed.
@@ -113,6 +139,7 @@ pub(crate) struct Planner<'a> {
     pub(crate) named_slots: IndexMap<String, Slot>,
     pub(crate) measurements: Vec<(usize, [Option<Slot>; 2])>,
     pub(crate) patch: Option<Patch>,
+    pub(crate) tiles: Vec<Tile>,
     /// The number of places in the grids of patches so far.
     pub(crate) grid_places: u64,
     /// The field whose emptiness, after every step, calls for another draw.
@@ -121,6 +148,8 @@ pub(crate) struct Planner<'a> {
     pub(crate) collations: IndexMap<String, Collation>,
     pub(crate) flaws: Vec<String>,
     results: IndexMap<usize, String>,
+    /// Whether anything has been left to chance.
+    pub(crate) has_drawn: Cell<bool>,
 }
 
 impl<'a> Planner<'a> {
@@ -145,11 +174,13 @@ impl<'a> Planner<'a> {
             named_slots,
             measurements,
             patch: None,
+            tiles: Vec::new(),
             grid_places: 1,
             redraw_field: None,
             collations,
             flaws,
             results,
+            has_drawn: Cell::new(false),
         }
     }
 
@@ -177,6 +208,7 @@ impl<'a> Planner<'a> {
     }
 
     pub(crate) fn generator(&self, step: &Step) -> ChaCha8Rng {
+        self.has_drawn.set(true);
         // The patches of one grid share what is drawn before it, so that they still cover the sample.
         let is_shared = self.recipe.last_grid().is_some_and(|grid| step.number < self.recipe.steps[grid].number);
         let example =
@@ -226,8 +258,8 @@ impl<'a> Planner<'a> {
                     emitter.compute(&mut value)
                 };
                 let node = emit(&mut self.emitter).map_err(|fault| self.blame_at(span.clone(), &name, fault))?;
-                let (collation, role) = (self.collations.swap_remove(&name).unwrap_or_default(), value.meaning.role);
-                outputs.push(Output { name, value: node, shape: value.shape(), dtype: value.dtype(), role, collation });
+                let collation = self.collations.swap_remove(&name).unwrap_or_default();
+                outputs.push(Output::new(name, node, &value, collation));
             }
         }
         let mut taken: IndexSet<&String> = outputs.iter().map(|output| &output.name).chain(texts.keys()).collect();
@@ -243,33 +275,53 @@ impl<'a> Planner<'a> {
                 .into());
         }
         self.flaws.extend(misalignment(&outputs, &values));
-        let preview = match purpose {
-            Purpose::Preview => preview::plan(&mut self.emitter, &values)
-                .map_err(|fault| self.blame_at(span.clone(), "the preview", fault))?,
-            Purpose::Training => None,
-        };
+        let mut preview = None;
+        if let Purpose::Preview(number) = purpose {
+            let varies = self.has_drawn.get() || self.patch.is_some();
+            let place = if varies || number < self.tiles.len() as u64 {
+                0
+            } else if self.tiles.is_empty() {
+                number
+            } else {
+                u64::MAX
+            };
+            if let Some((output, labels)) = preview::choose(&values, place) {
+                let planned = preview::plan(&mut self.emitter, &values[output], labels, number);
+                preview = planned.map_err(|fault| self.blame_at(span.clone(), "the preview", fault))?;
+                preview.iter_mut().for_each(|preview| preview.output = (!varies).then_some(output));
+            }
+        }
+        Ok(Plan { texts, redraw_if_empty, ..self.into_plan(outputs, preview) })
+    }
+
+    fn into_plan(self, outputs: Vec<Output>, preview: Option<Preview>) -> Plan {
         let Self {
             emitter: Emitter { graph, inputs, node_steps, loaded, .. },
             patch,
+            tiles,
+            attempt,
             results,
             measurements,
             flaws,
             ..
         } = self;
-        Ok(Plan {
+        let (texts, redraw_if_empty) = Default::default();
+        Plan {
             graph,
             inputs,
             outputs,
             texts,
             preview,
             patch,
+            tiles,
+            attempt,
             results,
             measurements,
             flaws,
             node_steps,
             redraw_if_empty,
             loaded,
-        })
+        }
     }
 }
 

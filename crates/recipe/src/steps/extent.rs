@@ -31,8 +31,10 @@ pub(super) const CROP: Declaration = Declaration {
 
 fn crop(planner: &mut Planner, step: &Step) -> Result<()> {
     let Some(grid) = Grid::of(planner, step)? else { return Ok(()) };
+    let had_drawn = planner.has_drawn.get();
     let (shape, mut generator) = (grid.lengths(planner, step, "shape")?, planner.generator(step));
     let (may_move, happens) = (step.word("position") == "random", happens(step, &mut generator));
+    planner.has_drawn.set(had_drawn || may_move);
     let start = |(&len, &own): (&usize, &usize)| match len.checked_sub(own) {
         None => -((own - len) as i64 / 2),
         Some(spare) if may_move && happens => drawn_below(spare + 1, &mut generator) as i64,

@@ -22,7 +22,7 @@ use rand_chacha::ChaCha8Rng;
 use crate::plan::Planner;
 use crate::{Kind, Result, Step};
 
-pub(crate) const STEPS: &[&Declaration] = &[
+pub(crate) static STEPS: &[&Declaration] = &[
     &patch::SAMPLE_PATCH,
     &extent::CROP,
     &extent::PAD,
@@ -64,7 +64,7 @@ pub(crate) const STEPS: &[&Declaration] = &[
     &values::SCATTER,
 ];
 
-pub(crate) const COLLATIONS: &[&Declaration] = &[&collation::CONCAT, &collation::PAD, &collation::TOKENS];
+pub(crate) static COLLATIONS: &[&Declaration] = &[&collation::CONCAT, &collation::PAD, &collation::TOKENS];
 
 #[derive(Debug)]
 pub struct Declaration {

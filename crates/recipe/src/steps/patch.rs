@@ -94,7 +94,13 @@ fn sample_patch(planner: &mut Planner, step: &Step) -> Result<()> {
         "position",
         Tensor::from_values(&[origin.len()], &origin.iter().zip(&last).map(share).collect::<Vec<_>>()),
     );
-    planner.patch.get_or_insert(Patch { step: step.number, axes: grid.letters.iter().collect(), origin, shape });
+    planner.patch.get_or_insert(Patch {
+        step: step.number,
+        axes: grid.letters.iter().collect(),
+        origin,
+        shape,
+        within: grid.lens.clone(),
+    });
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use patchlens_formats::Region;
 use super::grid::{Grid, stride};
 use super::{Declaration, Parameter, SPATIAL_FIELDS};
 use crate::plan::Planner;
-use crate::{Kind, Result, Step};
+use crate::{Kind, Result, Step, Tile};
 
 const MAX_TILES: u64 = 1 << 14;
 
@@ -68,6 +68,16 @@ fn tile(planner: &mut Planner, step: &Step) -> Result<()> {
     let ends = |origin: &Vec<i64>| {
         [0, 1].map(|end| xyz.iter().map(|&axis| origin[axis] + end * shape[axis] as i64).collect::<Vec<_>>()).concat()
     };
+    let mut seen = IndexSet::new();
+    let describe = |origin: &Vec<i64>| Tile {
+        bounds: [0, 1, 2, 3].map(|edge| {
+            xyz.get(edge % 2)
+                .map_or(0.0, |&axis| (origin[axis] + (edge / 2 * shape[axis]) as i64) as f64 / grid.lens[axis] as f64)
+        }),
+        is_repeat: !seen.insert(origin.clone()),
+        is_padded: origin.iter().any(|&start| start < 0),
+    };
+    planner.tiles = origins.iter().map(describe).collect();
     let boxes: Vec<i64> = origins.iter().flat_map(ends).collect();
     planner.give(step.word("boxes"), Tensor::from_values(&[origins.len(), 2 * shape.len()], &boxes));
     Ok(())
