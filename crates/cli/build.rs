@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, exit};
 
 /// What the viewer is built from.
-const SOURCES: [&str; 12] = [
+const SOURCES: [&str; 13] = [
     "Cargo.lock",
     "Cargo.toml",
     "Trunk.toml",
@@ -17,6 +17,7 @@ const SOURCES: [&str; 12] = [
     "crates/formats",
     "crates/gpu",
     "crates/recipe",
+    "crates/runs",
     "crates/view",
 ];
 
@@ -31,11 +32,12 @@ fn main() {
 fn build_viewer(root: &Path) -> PathBuf {
     SOURCES.iter().for_each(|source| println!("cargo::rerun-if-changed={}", root.join(source).display()));
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("set by Cargo"));
-    let dist = out.join("dist");
+    let profile = out.ancestors().nth(3).unwrap_or(&out);
+    let dist = profile.join("site");
     let mut trunk = Command::new("trunk");
     trunk.current_dir(root).args(["build", "--release", "--cargo-profile", "web", "--dist"]).arg(&dist);
     // This build holds the lock on its own target folder, and its flags are for the wrong target.
-    trunk.env("CARGO_TARGET_DIR", out.ancestors().nth(3).unwrap_or(&out).join("viewer"));
+    trunk.env("CARGO_TARGET_DIR", profile.join("viewer"));
     for name in ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_TARGET", "NO_COLOR"] {
         trunk.env_remove(name);
     }

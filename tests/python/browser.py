@@ -8,6 +8,13 @@ from pathlib import Path
 # Without these, Chromium calls home as it starts.
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
+# Each new window would load its toolbar's own pages. This replaces Playwright's list, so it has that one's quiet too.
+UNUSED = "WebUIOmniboxPopup WebUIOmniboxAimPopup WebUIOmniboxFullPopup InitialWebUI WebUIReloadButton"
+UNUSED += (
+    " PreloadTopChromeWebUI DialMediaRouteProvider MediaRouter OptimizationHints Translate HttpsUpgrades PaintHolding"
+)
+QUIET.append(f"--disable-features={UNUSED.replace(' ', ',')}")
+
 # WebGPU on SwiftShader, so that no GPU is needed. With fewer of these the device is lost.
 WEBGPU = [
     "--enable-unsafe-webgpu",

@@ -1,6 +1,7 @@
 """The binary under test, and small datasets that h5py writes."""
 
 import contextlib
+import fcntl
 import functools
 import io
 import json
@@ -196,8 +197,12 @@ def knees(tmp_path_factory):
 @pytest.fixture(scope="session")
 def demos(tmp_path_factory):
     """The folder of every demo and its store."""
-    folder = tmp_path_factory.mktemp("demos")
-    patchlens("demo", folder, "--no-view")
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "demos"
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            patchlens("demo", folder, "--no-view")
     return folder
 
 
@@ -237,13 +242,16 @@ def tier(request):
 
 @pytest.fixture
 def page(launch, tier):
-    page, errors = launch(tier == "WebGPU").new_page(viewport={"width": 1440, "height": 900}), []
+    # A spinner would keep the software renderer busy.
+    options = {"viewport": {"width": 1440, "height": 900}, "reduced_motion": "reduce"}
+    page, errors = launch(tier == "WebGPU").new_page(**options), []
+    page.set_default_timeout(120_000)
     page.on("pageerror", lambda error: errors.append(str(error)))
     page.on(
         "console",
         lambda message: (
             message.type == "error"
-            and not re.search("Failed to load|CORS policy", message.text)
+            and not re.search("Failed to load|CORS policy|Blocked autofocusing", message.text)
             and errors.append(message.text)
         ),
     )

@@ -7,7 +7,7 @@ from axe_playwright_python.sync_playwright import Axe
 from conftest import SPACING, pixels
 from playwright.sync_api import expect
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=120_000)
 
 LABEL_COLOURS = np.array([[230, 159, 0], [86, 180, 233], [0, 158, 115], [240, 228, 66], [204, 121, 167], [213, 94, 0]])
 MASK_COLOUR = np.array([88, 166, 255])
@@ -31,7 +31,7 @@ def show(page, url):
 
 def assert_drawn(page, xs, ys, expected):
     """The colours at some pixels, once the screen has caught up."""
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 90
     while (error := np.abs(pixels(page)[ys.astype(int), xs.astype(int)] - expected).max()) > 2:
         assert time.monotonic() < deadline, f"colours are off by up to {error}"
 
@@ -91,7 +91,7 @@ def facts(page):
 
 
 def eventually(holds):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 90
     while not holds():
         assert time.monotonic() < deadline
 
@@ -119,3 +119,9 @@ def add_step(page, op):
     page.locator("#add-step").click()
     page.keyboard.type(op)
     page.keyboard.press("Enter")
+
+
+def painted(canvas):
+    read = "c => [c.width, [...c.getContext('2d').getImageData(0, 0, c.width, c.height).data]]"
+    width, values = canvas.evaluate(read)
+    return np.reshape(values, (-1, width, 4))

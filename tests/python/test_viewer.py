@@ -1,5 +1,6 @@
 """The viewer in Chromium, on both tiers: its pixels and values against NumPy and against `patchlens run`."""
 
+import re
 import shutil
 
 import numpy as np
@@ -74,7 +75,8 @@ def test_pan_zoom_and_window_survive_a_reload(page, url, knees):
     drag(page, *[(bounds["x"] + bounds["width"] * share, bounds["y"] + 9) for share in (0.99, 0.5)])
     high = float(page.get_by_label("High end of the window").input_value())
     assert high == pytest.approx((image.min() + image.max()) / 2, rel=0.02)
-    page.wait_for_url(lambda link: "zoom=1.4" in link and "0.011" not in link)
+    # The link also passes through the middle of the drag.
+    page.wait_for_url(lambda link: float(re.search("window=.*?,([^&]*)", link)[1]) == pytest.approx(high, rel=0.01))
 
     show(page, page.url)
     page.add_style_tag(content=BARE)

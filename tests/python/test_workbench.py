@@ -20,6 +20,7 @@ from pages import (
     drag,
     eventually,
     open_tab,
+    painted,
     place,
     rendered,
     settle,
@@ -35,12 +36,6 @@ one_tier = pytest.mark.parametrize("tier", ["WebGL2 + CPU"])
 def url(knees):
     with viewer(knees[0]) as url:
         yield url
-
-
-def painted(canvas):
-    read = "c => [c.width, [...c.getContext('2d').getImageData(0, 0, c.width, c.height).data]]"
-    width, values = canvas.evaluate(read)
-    return np.reshape(values, (-1, width, 4))
 
 
 def ops(page):

@@ -39,7 +39,10 @@ impl App {
             let (mut linked, present) = (linked_view(), self.view.get_untracked());
             let is_other_source = linked.source != present.source;
             // Going back to another place must not take back edits, which have an undo of their own. A typed link has no state.
-            if event.state().is_truthy() && !is_other_source && linked.recipe.name == present.recipe.name {
+            if event.state().is_truthy()
+                && !is_other_source
+                && (&linked.recipe.name, &linked.within) == (&present.recipe.name, &present.within)
+            {
                 (linked.recipe, linked.step, linked.as_text) = (present.recipe, present.step, present.as_text);
             }
             self.view.set(linked);

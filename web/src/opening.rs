@@ -48,7 +48,7 @@ impl App {
     }
 
     fn start(self, origin: Origin, files: Array, chooser: Chooser) {
-        self.workers().open(origin, files);
+        self.workers().open(origin, files, self.view.read_untracked().within.clone());
         self.opening.update(|count| *count += 1);
         self.chooser.set(chooser);
     }

@@ -43,7 +43,7 @@ pub(crate) fn save(name: String) -> Result<(), JsValue> {
 }
 
 /// A thumbnail keeps its proportions within its box.
-fn placed(picture: &HtmlCanvasElement, own: &DomRect) -> [f64; 4] {
+pub(crate) fn placed(picture: &HtmlCanvasElement, own: &DomRect) -> [f64; 4] {
     let size = [picture.width(), picture.height()].map(f64::from);
     let scale = (own.width() / size[0]).min(own.height() / size[1]);
     let [width, height] = if picture.class_name().contains("thumbnail") {

@@ -8,7 +8,7 @@ use leptos::prelude::*;
 use patchlens_view::camera::{Camera, Navigation, Plane};
 use patchlens_view::colours::FOR_DEPTH;
 use patchlens_view::link::{Tab, View};
-use patchlens_view::protocol::{Catalogue, Listed, Reply, Request, SceneInfo, Subject};
+use patchlens_view::protocol::{Catalogue, Listed, Reply, Request, SceneInfo, SourceInfo, Subject};
 
 use crate::answers::{Loaded, answers, latch};
 use crate::checkup::Checkup;
@@ -35,8 +35,8 @@ pub(crate) struct App {
     /// Counts the sources that have been opened.
     pub(crate) opening: RwSignal<u32>,
     pub(crate) chooser: RwSignal<Chooser>,
-    /// Its name. `None` inside is a page without one.
-    pub(crate) source: Signal<Loaded<Option<String>>>,
+    /// `None` inside is a page without one.
+    pub(crate) source: Signal<Loaded<Option<SourceInfo>>>,
     /// `None` unless a source is open and on show.
     pub(crate) tab: Memo<Option<Tab>>,
     pub(crate) catalogue: Signal<Loaded<Arc<Catalogue>>>,
@@ -92,6 +92,7 @@ impl App {
         let opened = move || catalogue.get()?.ok();
         let tab = Memo::new(move |_| {
             let likely = match catalogue.get() {
+                _ if matches!(source.get(), Some(Ok(Some(SourceInfo { has_runs: true, .. })))) => Tab::Runs,
                 Some(Ok(catalogue))
                     if catalogue.has_pictures && catalogue.ids.len() > FEW_SAMPLES && view.read().sample.is_none() =>
                 {
@@ -181,7 +182,7 @@ impl App {
         // The first picture comes before the recipe.
         let wants_recipe = latch(opening, move || match tab.get() {
             Some(Tab::Sample) => described.read().is_some(),
-            tab => tab.is_some_and(|tab| tab != Tab::Files) && opened().is_some(),
+            tab => tab.is_some_and(|tab| ![Tab::Files, Tab::Runs].contains(&tab)) && opened().is_some(),
         });
         let work = Work::new(view, opening, workers, wants_recipe);
 
@@ -209,6 +210,8 @@ impl App {
         };
         app.open_linked();
         app.follow_link();
+        let within = Memo::new(move |_| view.read().within.clone());
+        Effect::new(move |_| app.workers().narrow(within.get()).then(|| *opening.write() += 1));
         app
     }
 

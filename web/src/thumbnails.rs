@@ -1,26 +1,27 @@
 //! Small pictures that workers make, the last of which are kept.
 
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use futures::lock::Mutex;
 use leptos::prelude::*;
 use lru::LruCache;
-use patchlens_view::protocol::{PatchJob, Reply, Request};
+use patchlens_view::protocol::{Cells, PatchJob, Reply, Request};
 use wasm_bindgen::{Clamped, JsCast, JsValue};
 use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement, ImageData};
 
 use crate::state::App;
 use crate::workers::{Lane, ask};
 
-/// Each is up to 100 kB.
-const KEPT: NonZeroUsize = NonZeroUsize::new(400).expect("it is not zero");
+const BUDGET_BYTES: usize = 64 << 20;
+const MAX_KEPT: usize = 1000;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Motif {
     /// The source's number, and the sample's.
     Sample(u32, usize),
     Example(PatchJob),
+    /// With the numbers of the source and of the last refresh.
+    Cells([u32; 2], Cells),
 }
 
 /// RGBA.
@@ -41,7 +42,7 @@ pub(crate) struct Thumbnails {
 
 impl Thumbnails {
     pub(crate) fn new() -> Self {
-        Self { kept: StoredValue::new(LruCache::new(KEPT)), turns: StoredValue::default() }
+        Self { kept: StoredValue::new(LruCache::unbounded()), turns: StoredValue::default() }
     }
 
     pub(crate) fn kept(self, motif: &Motif) -> Option<Made> {
@@ -54,11 +55,18 @@ impl Thumbnails {
         let request = match Some(&motif).filter(|_| is_wanted())? {
             Motif::Sample(_, sample) => Request::Thumbnail(*sample),
             Motif::Example(job) => Request::Glimpse(job.clone()),
+            Motif::Cells(_, cells) => Request::Crop(cells.clone()),
         };
         let made = ask!(app.workers(), Lane::Fixed(lane), request, (Reply::Thumbnail(shape, width), buffers) => {
             Arc::new((shape, Pixels { width, bytes: buffers.first().map_or_else(Vec::new, js_sys::Uint8Array::to_vec) }))
         });
-        made.is_ok().then(|| self.kept.write_value().put(motif, made.clone()));
+        let mut kept = self.kept.write_value();
+        made.is_ok().then(|| kept.put(motif, made.clone()));
+        while kept.len() > MAX_KEPT
+            || kept.iter().flat_map(|(_, made)| made).map(|made| made.1.bytes.len()).sum::<usize>() > BUDGET_BYTES
+        {
+            kept.pop_lru();
+        }
         Some(made)
     }
 }

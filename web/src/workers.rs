@@ -46,6 +46,8 @@ pub(crate) struct Workers {
     members: RefCell<Vec<Rc<Member>>>,
     /// What a new worker must be told.
     briefing: RefCell<Vec<Array>>,
+    /// The source with its files, and where in it the samples are.
+    opened: RefCell<Option<(Origin, Array, Option<String>)>>,
     next_id: Cell<u32>,
     /// Held by a request that is tried again after a crash, so that it takes no other down with it.
     suspect: Mutex<()>,
@@ -76,11 +78,19 @@ fn packed(id: u32, message: &Message) -> Array {
 
 impl Workers {
     /// Starts new workers, which ends whatever the old ones were doing. `files` are those of a dropped origin.
-    pub(crate) fn open(&self, origin: Origin, files: Array) {
-        self.briefing.replace(vec![packed(0, &Message::Open(origin)).concat(&Array::of1(&files))]);
+    pub(crate) fn open(&self, origin: Origin, files: Array, within: Option<String>) {
+        self.briefing
+            .replace(vec![packed(0, &Message::Open(origin.clone(), within.clone())).concat(&Array::of1(&files))]);
+        self.opened.replace(Some((origin, files, within)));
         let count = (window().navigator().hardware_concurrency() as usize).clamp(2, 4);
         let old = self.members.replace((0..count).map(|_| Member::start(&self.briefing.borrow())).collect());
         old.iter().for_each(|member| member.stop(State::Ended));
+    }
+
+    /// Opens the same source again if its samples are now elsewhere in it, and says whether it did.
+    pub(crate) fn narrow(&self, within: Option<String>) -> bool {
+        let opened = self.opened.borrow().clone().filter(|(.., last)| *last != within);
+        opened.map(|(origin, files, _)| self.open(origin, files, within)).is_some()
     }
 
     pub(crate) fn count(&self) -> usize {

@@ -2,16 +2,20 @@
 //! arithmetic and know no file format.
 
 mod commands;
+#[doc(hidden)]
+pub mod embed;
 mod open;
 mod packable;
 mod place;
 mod progress;
+mod ready;
 mod report;
 mod server;
 
 use std::ffi::OsString;
+use std::io::Write;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// See exactly what your model will see, then get the same bytes in training.
 #[derive(Parser)]
@@ -39,10 +43,14 @@ enum Command {
     Info(commands::info::Arguments),
     /// Find what is wrong with a dataset's samples, and verify a store's every checksum
     Check(commands::check::Arguments),
+    /// List StyleGAN training runs, with their last and best FID
+    Runs(commands::runs::Arguments),
     /// Write the layout that fits a source, or a built-in recipe, to edit
     Init(commands::init::Arguments),
     /// Generate small datasets of every kind, and view one
     Demo(commands::demo::Arguments),
+    /// Print a shell's completions; in ~/.bashrc, for one: source <(patchlens completions bash)
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs a command line, and returns its exit status: 0, 1 for bad data, or 2 for bad usage.
@@ -60,8 +68,14 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Run(arguments) => commands::run::run(arguments),
         Command::Info(arguments) => commands::info::run(arguments),
         Command::Check(arguments) => commands::check::run(arguments),
+        Command::Runs(arguments) => commands::runs::run(arguments),
         Command::Init(arguments) => commands::init::run(arguments),
         Command::Demo(arguments) => commands::demo::run(arguments),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "patchlens", &mut script);
+            std::io::stdout().write_all(&script).map_err(Into::into)
+        }
     };
     outcome.map_or_else(report::failure, |()| 0)
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use patchlens_dataset::document::{Document, unknown};
 use patchlens_dataset::store::Store;
 use patchlens_dataset::store::format::TREE;
-use patchlens_dataset::{Dataset, Files, Layout, LayoutChoice};
+use patchlens_dataset::{Dataset, Files, IdList, Layout, LayoutChoice};
 use patchlens_recipe::Recipe;
 
 use crate::place::Place;
@@ -22,6 +22,13 @@ impl Opened {
         match self {
             Self::Store(store) => &**store,
             Self::Files(files) => &**files,
+        }
+    }
+
+    pub(crate) fn into_dataset(self) -> Box<dyn Dataset> {
+        match self {
+            Self::Store(store) => store,
+            Self::Files(files) => files,
         }
     }
 }
@@ -70,6 +77,11 @@ pub(crate) fn layout(name: &str) -> Result<LayoutChoice> {
 /// The text of a built-in recipe, or of a file.
 pub(crate) fn recipe(name: &str) -> Result<Document> {
     Recipe::built_in(name).map_or_else(|| file("recipe", name, &Recipe::built_in_names()), Ok)
+}
+
+pub(crate) fn id_list(path: &Path) -> Result<IdList> {
+    let bytes = std::fs::read(path).with_context(|| format!("{}: cannot read the list of ids", path.display()))?;
+    Ok(IdList::new(&path.display().to_string(), &bytes)?)
 }
 
 fn file(kind: &str, name: &str, built_in: &[&str]) -> Result<Document> {

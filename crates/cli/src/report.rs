@@ -1,5 +1,6 @@
 //! What goes to stderr: errors, notes and progress.
 
+use std::cell::RefCell;
 use std::io::{IsTerminal, Write};
 
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource};
@@ -20,21 +21,28 @@ pub(crate) fn failure(error: anyhow::Error) -> u8 {
         return 0;
     }
     say(&format!("error: {error:#}"));
-    let dataset_error = match (error.downcast_ref(), error.downcast_ref()) {
-        (Some(RecipeError::Dataset(error)), _) | (_, Some(PackError::Dataset(error))) => Some(error),
-        _ => error.downcast_ref(),
-    };
     if let (Some(DatasetError::Document(mistake)), _)
     | (_, Some(RecipeError::Document(mistake) | RecipeError::Misfit { mistake, .. })) =
-        (dataset_error, error.downcast_ref())
+        (dataset_error(&error), error.downcast_ref())
     {
         show_place(mistake);
     }
-    let is_usage = error.is::<Usage>()
-        || matches!(dataset_error, Some(DatasetError::Filter { .. }))
+    if is_usage(&error) { 2 } else { 1 }
+}
+
+fn dataset_error(error: &anyhow::Error) -> Option<&DatasetError> {
+    match (error.downcast_ref(), error.downcast_ref()) {
+        (Some(RecipeError::Dataset(error)), _) | (_, Some(PackError::Dataset(error))) => Some(error),
+        _ => error.downcast_ref(),
+    }
+}
+
+/// Whether the request is at fault, and not the data.
+pub fn is_usage(error: &anyhow::Error) -> bool {
+    error.is::<Usage>()
+        || matches!(dataset_error(error), Some(DatasetError::Filter { .. }))
         || matches!(error.downcast_ref(), Some(RecipeError::Setting { .. }))
-        || matches!(error.downcast_ref(), Some(PackError::Refused(_)));
-    if is_usage { 2 } else { 1 }
+        || matches!(error.downcast_ref(), Some(PackError::Refused(_)))
 }
 
 /// Shows the lines around a mistake to a person. A log gets only the message.
@@ -52,8 +60,21 @@ fn show_place(mistake: &Diagnostic) {
     }
 }
 
+thread_local! {
+    static GATHERED: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
+}
+
+/// Returns what `job` says on this thread, instead of printing it.
+pub fn gathering<T>(job: impl FnOnce() -> T) -> (T, Vec<String>) {
+    GATHERED.set(Some(Vec::new()));
+    (job(), GATHERED.take().unwrap_or_default())
+}
+
 pub(crate) fn say(message: &str) {
-    writeln!(std::io::stderr(), "{message}").ok();
+    GATHERED.with_borrow_mut(|gathered| match gathered {
+        Some(gathered) => gathered.push(message.into()),
+        None => drop(writeln!(std::io::stderr(), "{message}")),
+    });
 }
 
 pub(crate) fn notes(notes: &[String]) {

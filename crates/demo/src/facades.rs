@@ -8,22 +8,22 @@ use serde_json::json;
 use crate::noise::{hashed, smooth};
 use crate::{Put, Result, files};
 
-const SIDE: u32 = 128;
+pub(crate) const SIDE: u32 = 128;
 const LATENT: usize = 512;
 
 /// Each number is from −1 to 1. Only the first few are drawn.
-struct Facade(Vec<f32>);
+pub(crate) struct Facade(Vec<f32>);
 
 impl Facade {
-    fn new(seed: u32) -> Self {
+    pub(crate) fn new(seed: u32) -> Self {
         Self((0..LATENT).map(|n| hashed(n as i32, 0, 0, seed)).collect())
     }
 
-    fn floors(&self) -> u32 {
+    pub(crate) fn floors(&self) -> u32 {
         (4.5 + 1.5 * self.0[0]) as u32
     }
 
-    fn draw(&self) -> RgbImage {
+    pub(crate) fn draw(&self) -> RgbImage {
         let (latent, grid) = (&self.0, vec2((4.5 + 1.5 * self.0[1]).floor(), self.floors() as f32));
         files::painted([SIDE; 2], |x, y| {
             let (place, roof) = (vec2(x, y) / SIDE as f32, 0.12);

@@ -6,6 +6,7 @@ mod files;
 mod greenhouse;
 mod knees;
 mod noise;
+mod runs;
 mod scanner;
 mod slides;
 mod tissue;
@@ -23,7 +24,7 @@ pub type Put<'a> = &'a mut dyn FnMut(&str, Vec<u8>) -> Result;
 pub struct Demo {
     pub name: &'static str,
     pub about: &'static str,
-    /// The built-in recipe that suits it, with the settings that it needs.
+    /// The built-in recipe that suits it, with the settings that it needs. Training runs have none.
     pub recipe: &'static [&'static str],
     make: fn(Put) -> Result,
 }
@@ -31,7 +32,7 @@ pub struct Demo {
 const SMALL_PATCHES: &[&str] = &["volume-patches", "shape=32", "position=uniform", "clip=inf"];
 
 /// A dataset of each kind. The first is the one to look at first.
-pub const DEMOS: [Demo; 10] = [
+pub const DEMOS: [Demo; 11] = [
     Demo {
         name: "knee",
         about: "MRI volumes and masks",
@@ -57,6 +58,7 @@ pub const DEMOS: [Demo; 10] = [
         recipe: &["image-batches", "fields.image=target"],
         make: facades::projections,
     },
+    Demo { name: "gan", about: "StyleGAN runs and their images", recipe: &[], make: runs::resumed },
 ];
 
 impl Demo {

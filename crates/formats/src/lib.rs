@@ -31,7 +31,7 @@ pub use picture::{Encoding, Header, Picture};
 pub use read::{Fold, Read, Selection, read_region};
 pub use region::Region;
 pub use source::{
-    Archives, Blob, Child, Extent, Folder, Listed, Local, Memory, Picked, Source, Web, children_among, escaped,
+    Archives, Blob, Child, Extent, Folder, Listed, Local, Memory, Picked, Source, Web, Within, children_among, escaped,
     is_hidden,
 };
 

@@ -1,15 +1,82 @@
 //! Examples to a batch.
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
 use patchlens_compute::strided::{self, Layout};
-use patchlens_compute::{Buffers, DType, Tensor, element_bytes, join};
+use patchlens_compute::{Buffers, DType, Tensor, element_bytes};
 use patchlens_formats::npz::NpzWriter;
 use patchlens_formats::shape_text;
 
-use crate::{Error, Example, Result};
+use crate::{Error, Example, Result, Step};
 
 /// Padding can multiply the size of a batch, so it has a limit of its own.
 const MAX_PADDED_BYTES: usize = if cfg!(target_pointer_width = "64") { (16u64 << 30) as usize } else { 1 << 30 };
+
+/// One output of one example.
+pub trait Part: Sized {
+    fn dtype(&self) -> DType;
+
+    fn shape(&self) -> &[usize];
+
+    fn bytes(&self) -> &[u8];
+
+    fn into_tensor(self, buffers: &dyn Buffers) -> Tensor {
+        let mut tensor = Tensor::scratch(self.dtype(), self.shape(), buffers);
+        tensor.bytes_mut().copy_from_slice(self.bytes());
+        tensor
+    }
+
+    fn recycle(self, _: &dyn Buffers) {}
+
+    fn describe(&self) -> String {
+        format!("{} {}", shape_text(self.shape()), self.dtype())
+    }
+}
+
+impl Part for Tensor {
+    fn dtype(&self) -> DType {
+        self.dtype()
+    }
+
+    fn shape(&self) -> &[usize] {
+        self.shape()
+    }
+
+    fn bytes(&self) -> &[u8] {
+        self.bytes()
+    }
+
+    fn into_tensor(self, _: &dyn Buffers) -> Tensor {
+        self
+    }
+
+    fn recycle(self, buffers: &dyn Buffers) {
+        self.recycle(buffers);
+    }
+}
+
+/// A row-major array that something else owns.
+#[derive(Clone)]
+pub struct Lent<'a> {
+    pub dtype: DType,
+    pub shape: Vec<usize>,
+    pub bytes: Cow<'a, [u8]>,
+}
+
+impl Part for Lent<'_> {
+    fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+}
 
 /// How one output of several examples becomes one tensor.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,6 +91,21 @@ pub(crate) enum Collation {
 }
 
 impl Collation {
+    /// On the side and to the multiple that a rule gives.
+    pub(crate) fn padding(rule: Option<&Step>, axes: Vec<usize>, value: f64, mask: Option<String>) -> Self {
+        let multiple = rule.and_then(|rule| rule.integer("multiple")).unwrap_or(1).max(1) as usize;
+        Self::Pad { axes, value, is_left: rule.is_some_and(|rule| rule.word("side") == "left"), multiple, mask }
+    }
+
+    /// Whether an array with so many axes has those that it works on.
+    pub(crate) fn fits(&self, rank: usize) -> bool {
+        match self {
+            Self::Stack => true,
+            Self::Concat { .. } => rank > 0,
+            Self::Pad { axes, .. } => axes.iter().all(|&axis| axis < rank),
+        }
+    }
+
     /// The name of the output that it adds.
     pub(crate) fn addition(&self) -> Option<&String> {
         match self {
@@ -53,7 +135,7 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn collate(examples: Vec<Example>, buffers: &dyn Buffers) -> Result<Self> {
+    pub fn collate<T: Part>(examples: Vec<Example<T>>, buffers: &dyn Buffers) -> Result<Self> {
         if let Some((first, rest)) = examples.split_first() {
             rest.iter().try_for_each(|other| check_alike(first, other))?;
         }
@@ -64,7 +146,7 @@ impl Batch {
             flaws: Vec::new(),
             fills: IndexMap::new(),
         };
-        let mut outputs: IndexMap<String, (Collation, Vec<Tensor>)> = IndexMap::new();
+        let mut outputs: IndexMap<String, (Collation, Vec<T>)> = IndexMap::new();
         for (row, example) in examples.into_iter().enumerate() {
             batch.ids.push(example.id);
             batch.flaws.extend(example.flaws.into_iter().map(|flaw| (row, flaw)));
@@ -85,7 +167,7 @@ impl Batch {
                     (joined(parts, buffers).reshaped(&shape), Some(Tensor::from_values(&[counts.len()], &counts)))
                 }
                 Collation::Pad { .. } => {
-                    let lens = Vec::from_iter(parts.iter().map(Tensor::len));
+                    let lens = Vec::from_iter(parts.iter().map(|part| part.shape().iter().product::<usize>()));
                     let made = padded(parts, &collation, buffers)
                         .map_err(|cause| Error::Collate(format!("`{name}` {cause}")))?;
                     let row_len = (made.0.len() / lens.len()).max(1) as f64;
@@ -108,18 +190,23 @@ impl Batch {
     }
 }
 
-fn joined(mut parts: Vec<Tensor>, buffers: &dyn Buffers) -> Tensor {
+fn joined(mut parts: Vec<impl Part>, buffers: &dyn Buffers) -> Tensor {
     if parts.len() == 1 {
-        return parts.remove(0);
+        return parts.remove(0).into_tensor(buffers);
     }
-    let whole = join(&Vec::from_iter(&parts), 1, buffers);
-    parts.into_iter().for_each(|part| part.recycle(buffers));
+    let len = parts.iter().map(|part| part.shape().iter().product::<usize>()).sum();
+    let (mut whole, mut at) = (Tensor::scratch(parts[0].dtype(), &[len], buffers), 0);
+    for part in parts {
+        whole.bytes_mut()[at..][..part.bytes().len()].copy_from_slice(part.bytes());
+        at += part.bytes().len();
+        part.recycle(buffers);
+    }
     whole
 }
 
 /// The padded stack, and its mask if it has one.
 fn padded(
-    parts: Vec<Tensor>,
+    parts: Vec<impl Part>,
     collation: &Collation,
     buffers: &dyn Buffers,
 ) -> Result<(Tensor, Option<Tensor>), String> {
@@ -176,7 +263,7 @@ fn padded(
     Ok((out, mask))
 }
 
-fn check_alike(first: &Example, other: &Example) -> Result<()> {
+fn check_alike<T: Part>(first: &Example<T>, other: &Example<T>) -> Result<()> {
     for name in first.tensors.keys().chain(other.tensors.keys()) {
         let [ours, theirs] = [first, other].map(|example| {
             example.tensors.get_full(name).map(|(index, _, tensor)| (tensor, &example.collations[index]))
@@ -199,9 +286,7 @@ fn check_alike(first: &Example, other: &Example) -> Result<()> {
                 false => continue,
             },
         };
-        let [ours, theirs] = [ours, theirs].map(|found| {
-            found.map_or("absent".into(), |(tensor, _)| format!("{} {}", shape_text(tensor.shape()), tensor.dtype()))
-        });
+        let [ours, theirs] = [ours, theirs].map(|found| found.map_or("absent".into(), |(tensor, _)| tensor.describe()));
         return Err(Error::Collate(format!(
             "`{name}` cannot be stacked: it is {ours} in {} but {theirs} in {}; {cure}, or use --batch-size 1",
             first.id, other.id,

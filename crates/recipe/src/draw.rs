@@ -19,9 +19,9 @@ pub struct Draw {
 }
 
 #[derive(Debug)]
-pub struct Example {
+pub struct Example<T = Tensor> {
     pub id: String,
-    pub tensors: IndexMap<String, Tensor>,
+    pub tensors: IndexMap<String, T>,
     pub texts: IndexMap<String, String>,
     /// What looks wrong with it, though it is what the recipe asks for.
     pub flaws: Vec<String>,

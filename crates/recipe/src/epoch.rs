@@ -1,7 +1,6 @@
 //! One pass over a dataset, on threads that last as long as the call.
 
 use std::num::NonZeroUsize;
-use std::sync::mpsc::sync_channel;
 
 use patchlens_compute::{Graph, Tensor, ValueId};
 use patchlens_dataset::Dataset;
@@ -9,6 +8,7 @@ use web_time::Instant;
 
 use crate::pool::Pool;
 use crate::random::Shuffle;
+use crate::threads::in_order;
 use crate::{Address, Batch, Error, Example, Recipe, Result, Timings};
 
 /// Something other than the CPU that can evaluate a graph.
@@ -45,7 +45,24 @@ pub enum Order {
 }
 
 impl Order {
-    fn len(&self) -> u64 {
+    /// If the recipe cuts a grid of patches, this reads every sample's metadata. With `skips`, a sample that is at
+    /// fault counts as one example, which fails when its turn comes.
+    pub(crate) fn new(dataset: &dyn Dataset, recipe: &Recipe, samples: &[usize], skips: bool) -> Result<Self> {
+        if let Some(each) = recipe.examples_per_sample() {
+            return Ok(Self::Even { samples: samples.len() as u64, each });
+        }
+        let mut end = 0;
+        let ends = samples.iter().map(|&sample| {
+            end += match recipe.examples_of(dataset, sample, &()) {
+                Err(error) if skips && error.sample().is_some() => 1,
+                count => count?,
+            };
+            Ok(end)
+        });
+        ends.collect::<Result<_>>().map(Self::Ends)
+    }
+
+    pub(crate) fn len(&self) -> u64 {
         match self {
             Self::Even { samples, each } => samples * each,
             Self::Ends(ends) => ends.last().copied().unwrap_or(0),
@@ -53,7 +70,7 @@ impl Order {
     }
 
     /// The place of an example's sample in the list, and the example's number within that sample.
-    fn locate(&self, index: u64) -> (usize, u64) {
+    pub(crate) fn locate(&self, index: u64) -> (usize, u64) {
         match self {
             Self::Even { each, .. } => ((index / each) as usize, index % each),
             Self::Ends(ends) => {
@@ -65,21 +82,8 @@ impl Order {
 }
 
 impl Epoch<'_> {
-    /// If the recipe cuts a grid of patches, this reads every sample's metadata. A sample that is at fault counts as
-    /// one example, which fails when its turn comes.
     pub fn order(&self) -> Result<Order> {
-        if let Some(each) = self.recipe.examples_per_sample() {
-            return Ok(Order::Even { samples: self.samples.len() as u64, each });
-        }
-        let mut end = 0;
-        let ends = self.samples.iter().map(|&sample| {
-            end += match self.recipe.examples_of(self.dataset, sample, &()) {
-                Err(error) if self.skips && error.sample().is_some() => 1,
-                count => count?,
-            };
-            Ok(end)
-        });
-        ends.collect::<Result<_>>().map(Order::Ends)
+        Order::new(self.dataset, self.recipe, self.samples, self.skips)
     }
 
     /// How many examples there are, if none is skipped.
@@ -110,21 +114,7 @@ impl Epoch<'_> {
             let (sample, address) = turns(turn);
             self.recipe.example(self.dataset, sample, address, self.device, &pool)
         };
-        let threads = (self.threads.get() as u64).min(count) as usize;
-        if threads <= 1 {
-            return self.collate((0..count).map(make), &pool, skipped, consume);
-        }
-        // Threads take turns, and each holds at most two finished examples. One stops when its receiver is dropped.
-        std::thread::scope(|scope| {
-            let start = |thread: usize| {
-                let (sender, receiver) = sync_channel(1);
-                let mut turns = (thread as u64..count).step_by(threads);
-                scope.spawn(move || turns.try_for_each(|turn| sender.send(make(turn)).ok()));
-                receiver
-            };
-            let receivers: Vec<_> = (0..threads).map(start).collect();
-            self.collate(receivers.iter().cycle().map_while(|receiver| receiver.recv().ok()), &pool, skipped, consume)
-        })
+        in_order(0..count, self.threads, make, |examples| self.collate(examples, &pool, skipped, consume))
     }
 
     fn collate<E: From<Error>>(

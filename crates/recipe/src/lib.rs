@@ -1,7 +1,8 @@
 //! Recipes: the steps that turn a sample into examples.
 //!
 //! [`Recipe::parse`] checks a TOML file against the steps' declarations. [`Recipe::draw`] plans one example: crops
-//! go down into the reads, and the other steps become a few fused kernels. [`Epoch`] runs them all and collates.
+//! go down into the reads, and the other steps become a few fused kernels. [`Epoch`] runs them all and collates,
+//! and a [`Feed`] does so for a training loop.
 //! This crate knows nothing of GPUs, other than that a [`Device`] can evaluate a graph.
 
 mod argument;
@@ -10,6 +11,7 @@ mod draw;
 pub mod edit;
 mod epoch;
 mod error;
+mod feed;
 mod params;
 mod plan;
 mod pool;
@@ -17,17 +19,21 @@ mod random;
 mod recipe;
 mod step;
 mod steps;
+mod threads;
 mod timing;
+mod tokens;
 
 pub use argument::{Kind, Setting};
-pub use collate::Batch;
+pub use collate::{Batch, Lent, Part};
 pub use draw::{Draw, Example};
 pub use epoch::{Device, Epoch, Order};
 pub use error::{Error, Result};
+pub use feed::{Feed, Pass, Stream};
 pub use params::Param;
 pub use plan::{FieldRead, Input, Observation, Output, Patch, Plan, Preview, Purpose, Reader, Tile};
 pub use random::Address;
 pub use recipe::Recipe;
 pub use step::{Control, Step};
 pub use steps::{Declaration, Parameter, ops, reference};
+pub use threads::default_threads;
 pub use timing::Timings;

@@ -7,6 +7,10 @@ use patchlens_compute::Buffers;
 /// The allocator reuses smaller buffers well by itself.
 const MIN_WORDS: usize = 8 << 10;
 
+/// A caller may hold any number of examples and then drop them all, so the oldest buffers go past these limits.
+const MAX_BUFFERS: usize = 256;
+const MAX_WORDS: usize = 1 << 28;
+
 /// Of each size, within a factor of two, it holds no more buffers than were once in use together.
 #[derive(Default)]
 pub(crate) struct Pool(Mutex<Vec<Vec<u64>>>);
@@ -27,8 +31,11 @@ impl Buffers for Pool {
     }
 
     fn give(&self, buffer: Vec<u64>) {
-        if buffer.len() >= MIN_WORDS {
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).push(buffer);
+        // Waiting could be for ever in a forked child, whose arrays still come back here.
+        let Some(mut free) = (buffer.len() >= MIN_WORDS).then(|| self.0.try_lock().ok()).flatten() else { return };
+        free.push(buffer);
+        while free.len() > MAX_BUFFERS || free.len() > 1 && free.iter().map(Vec::len).sum::<usize>() > MAX_WORDS {
+            free.remove(0);
         }
     }
 }

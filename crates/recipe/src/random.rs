@@ -36,7 +36,15 @@ pub(crate) struct Shuffle {
 
 impl Shuffle {
     pub(crate) fn new(seed: u64, epoch: u64, len: u64) -> Self {
-        let mut generator = Address { seed, epoch, example: 0 }.generator("", "shuffle", 0, 0);
+        Self::from(Address { seed, epoch, example: 0 }.generator("", "shuffle", 0, 0), len)
+    }
+
+    /// The order in which the others are tried in place of one example.
+    pub(crate) fn of_stand_ins(seed: u64, epoch: u64, example: u64, len: u64) -> Self {
+        Self::from(Address { seed, epoch, example }.generator("", "stand in", 0, 0), len)
+    }
+
+    fn from(mut generator: ChaCha8Rng, len: u64) -> Self {
         // Very narrow halves mix badly, so short lists walk within a wider domain.
         let half_bits = len.next_power_of_two().ilog2().div_ceil(2).max(4);
         Self { len, half_bits, keys: std::array::from_fn(|_| generator.next_u64()) }

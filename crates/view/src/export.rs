@@ -50,6 +50,10 @@ fn start(verb: &str, session: &Session) -> Vec<String> {
     ["patchlens".into(), verb.into(), source].into_iter().chain(flags).collect()
 }
 
+pub fn view_command(source: &str) -> String {
+    shell(&start("view", &Session { source: source.into(), ..Session::default() }))
+}
+
 pub fn check_command(session: &Session) -> String {
     shell(&start("check", session)) + " --json > health.json"
 }

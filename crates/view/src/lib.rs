@@ -3,6 +3,7 @@
 
 pub mod bricks;
 pub mod camera;
+pub mod chart;
 pub mod colours;
 pub mod cut;
 pub mod export;
@@ -12,6 +13,7 @@ pub mod link;
 pub mod orbit;
 pub mod plot;
 pub mod protocol;
+pub mod runs;
 pub mod session;
 pub mod slice;
 pub mod slider;
@@ -41,6 +43,15 @@ pub fn count_text(count: impl ToString) -> String {
 /// Such as `1 sample` or `2 samples`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", count_text(count), if count == 1 { "" } else { "s" })
+}
+
+/// Such as `3h 05m`.
+pub fn duration_text(seconds: f64) -> String {
+    match (seconds / 60.0).round() as u64 {
+        minutes @ ..60 => format!("{minutes}m"),
+        minutes @ ..2880 => format!("{}h {:02}m", minutes / 60, minutes % 60),
+        minutes => format!("{}d {:02}h", minutes / 1440, minutes / 60 % 24),
+    }
 }
 
 pub fn per_cent(share: f64) -> String {

@@ -8,6 +8,7 @@ use crate::camera::Navigation;
 use crate::colours::COLOUR_MAPS;
 use crate::cut::Mode;
 use crate::protocol::RecipeChoice;
+use crate::runs::RunsView;
 
 /// The patches in the strip.
 pub const STRIP_LEN: usize = 8;
@@ -24,6 +25,7 @@ pub enum Tier {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tab {
+    Runs,
     Gallery,
     Sample,
     Batch,
@@ -33,12 +35,13 @@ pub enum Tab {
 
 impl Tab {
     /// Each with its name in a link, and its label.
-    pub const ALL: [(Self, &str, &str); 5] = [
+    pub const ALL: [(Self, &str, &str); 6] = [
         (Self::Gallery, "gallery", "Gallery"),
         (Self::Sample, "sample", "Sample"),
         (Self::Batch, "batch", "Batch"),
         (Self::Health, "health", "Health"),
         (Self::Files, "files", "Files"),
+        (Self::Runs, "runs", "Runs"),
     ];
 }
 
@@ -50,6 +53,9 @@ pub const DROPPED: &str = "dropped:";
 pub struct View {
     /// A URL, in place of the server's source.
     pub source: Option<String>,
+    /// The key of the folder or file that the samples are in, such as a training set beside its runs.
+    pub within: Option<String>,
+    pub runs: RunsView,
     /// If absent, it follows whether the source has samples to draw.
     pub tab: Option<Tab>,
     /// In the Files tab: the chosen node's address, how it is shown, and the address of its labels.
@@ -153,6 +159,23 @@ impl View {
         let setting = |(key, value): &(String, String)| Some((key.strip_prefix("set.")?.to_owned(), value.clone()));
         Self {
             source: text("source").map(Into::into),
+            within: text("within").map(Into::into),
+            runs: RunsView {
+                chosen: text("runs").map(|folders| {
+                    folders
+                        .split_terminator("//")
+                        .map(|folder| if folder.is_empty() { folder.into() } else { format!("{folder}/") })
+                        .collect()
+                }),
+                focus: text("run").map(Into::into),
+                order: text("order").unwrap_or("").into(),
+                figure: text("figure").map(Into::into),
+                by_time: flag("hours"),
+                is_log: text("log").map(|_| flag("log")),
+                kimg: whole("kimg"),
+                span: text("cells").and_then(numbers),
+                follow: text("follow").and_then(numbers),
+            },
             tier: [("gpu", Tier::Gpu), ("cpu", Tier::Cpu)]
                 .into_iter()
                 .find(|(name, _)| text("device") == Some(name))
@@ -220,6 +243,21 @@ impl View {
             (|is_set: bool| is_set.then(|| "1".into()), |place: Option<usize>| place.map(|place| place.to_string()));
         let pairs = [
             ("source", self.source.clone()),
+            ("within", self.within.clone()),
+            (
+                "runs",
+                self.runs.chosen.as_ref().map(|folders| {
+                    folders.iter().map(|folder| format!("{}//", folder.trim_end_matches('/'))).collect()
+                }),
+            ),
+            ("run", self.runs.focus.clone()),
+            ("order", Some(self.runs.order.clone())),
+            ("figure", self.runs.figure.clone()),
+            ("hours", flag(self.runs.by_time)),
+            ("log", self.runs.is_log.map(|is_log| u8::from(is_log).to_string())),
+            ("kimg", self.runs.kimg.map(|kimg| kimg.to_string())),
+            ("cells", self.runs.span.map(joined)),
+            ("follow", self.runs.follow.map(joined)),
             ("device", self.tier.map(|tier| if tier == Tier::Gpu { "gpu" } else { "cpu" }.into())),
             ("filter", Some(self.filter.clone())),
             ("sample", self.sample.clone()),
@@ -310,6 +348,11 @@ mod tests {
             colour_map: Some(2),
             hidden: vec![2, 7],
             shuffle: true,
+            runs: RunsView {
+                chosen: Some(vec![String::new(), "a,b/c/".into()]),
+                is_log: Some(false),
+                ..RunsView::default()
+            },
             step: Some(2),
             fill: Some(0),
             seed: u64::MAX,

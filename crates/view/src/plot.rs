@@ -18,7 +18,7 @@ pub struct Plot {
 }
 
 /// Multiples of 1, 2 or 5 times a power of ten.
-fn round_values(low: f64, high: f64, least_step: f64) -> impl Iterator<Item = f64> {
+pub(crate) fn round_values(low: f64, high: f64, least_step: f64) -> impl Iterator<Item = f64> {
     let rough = high / LABELS - low / LABELS;
     let power = 10f64.powf(rough.log10().floor());
     let step = [1.0, 2.0, 5.0]

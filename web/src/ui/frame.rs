@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use patchlens_view::link::Tab;
-use patchlens_view::protocol::{Reply, Request, Subject};
+use patchlens_view::protocol::{Reply, Request, SourceInfo, Subject};
 use patchlens_view::{count_text, counted};
 
 use super::canvas::Status;
@@ -18,11 +18,21 @@ use crate::workers::{FILES, SAMPLES, ask};
 #[component]
 pub(super) fn Header(app: App, strip: Strip, status: Status) -> impl IntoView {
     let dataset = move || {
-        let name = app.source.get()?.ok()??;
+        let SourceInfo { name, has_runs } = app.source.get()?.ok()??;
+        let name = app
+            .view
+            .read_untracked()
+            .within
+            .as_ref()
+            .map_or(name.clone(), |key| format!("{name}/{}", key.trim_end_matches('/')));
         document().set_title(&format!("{name} · patchlens"));
-        let count = move || app.opened().map(|catalogue| format!(" · {}", counted(catalogue.ids.len(), "sample")));
+        let count = move || {
+            app.opened()
+                .filter(|_| app.tab.get() != Some(Tab::Runs))
+                .map(|catalogue| format!(" · {}", counted(catalogue.ids.len(), "sample")))
+        };
         let tab = |(tab, _, label): (Tab, _, &'static str)| {
-            view! { <button class="tab" role="tab" aria-selected=move || (app.tab.get() == Some(tab)).to_string() on:click=move |_| app.choose_tab(tab)>{label}</button> }
+            view! { <button class="tab" role="tab" hidden=tab == Tab::Runs && !has_runs aria-selected=move || (app.tab.get() == Some(tab)).to_string() on:click=move |_| app.choose_tab(tab)>{label}</button> }
         };
         Some(
             view! { <span class="muted clipped">{name}{count}</span><div class="tabs" role="tablist" aria-label="Views">{Tab::ALL.map(tab)}</div> },

@@ -9,7 +9,7 @@ use wasm_bindgen::JsCast;
 use crate::state::App;
 
 pub(super) const SHORTCUTS: [(&str, &str); 18] = [
-    ("1 to 5", "Go to a tab"),
+    ("1 to 6", "Go to a tab"),
     ("Click", "Move the crosshair"),
     ("Drag", "Pan, or move the patch from inside its box"),
     ("Shift + drag", "Pan from anywhere"),
@@ -58,11 +58,11 @@ pub(super) fn listen(app: App) {
         let Some(tab) = app.tab.get_untracked().or((key == "?").then_some(Tab::Health)) else { return };
         let has_panes = tab == Tab::Sample || !slots.is_empty();
         match key.as_str() {
-            "1" | "2" | "3" | "4" | "5" => app.choose_tab(Tab::ALL[usize::from(key.as_bytes()[0] - b'1')].0),
+            "1" | "2" | "3" | "4" | "5" | "6" => app.choose_tab(Tab::ALL[usize::from(key.as_bytes()[0] - b'1')].0),
             "Escape" if document().query_selector(":popover-open").is_ok_and(|open| open.is_none()) => {
                 app.view.write().step = None
             }
-            "[" | "]" | "r" | "R" if [Tab::Files, Tab::Health].contains(&tab) => return,
+            "[" | "]" | "r" | "R" if [Tab::Files, Tab::Health, Tab::Runs].contains(&tab) => return,
             "ArrowLeft" | "ArrowRight" if tab != Tab::Sample => return,
             key if !has_panes && !["?", "[", "]", "r", "R"].contains(&key) => return,
             "o" | "O" => app.view.write().outline ^= true,

@@ -69,7 +69,7 @@ impl Maps {
 
 #[component]
 pub(super) fn Tints(app: App, maps: Maps) -> impl IntoView {
-    let depth = Memo::new(move |_| maps.list().iter().map(|(map, _)| map.depth).max().filter(|&depth| depth > 0));
+    let depth = Memo::new(move |_| maps.list().iter().map(|(map, _)| map.depth).max().filter(|&depth| depth > 1));
     let mode =
         Memo::new(move |_| app.view.with(|view| if view.similar { 2 } else { usize::from(view.feature.is_some()) }));
     let button = move |(number, label): (usize, &'static str)| {

@@ -15,6 +15,7 @@ mod maps;
 mod pane;
 mod patches;
 mod recipe;
+mod runs;
 mod samples;
 mod solid;
 mod stage;
@@ -46,7 +47,10 @@ pub(crate) fn Page() -> impl IntoView {
     });
     // The tab with its source. One that needs samples is not there until they have been found.
     let place = Memo::new(move |_| {
-        app.tab.get().filter(|tab| *tab == Tab::Files || app.opened().is_some()).map(|tab| (tab, app.opening.get()))
+        app.tab
+            .get()
+            .filter(|tab| [Tab::Files, Tab::Runs].contains(tab) || app.opened().is_some())
+            .map(|tab| (tab, app.opening.get()))
     });
     let left = move || {
         Some(match (place.get()?.0, untrack(|| app.opened())) {
@@ -65,11 +69,12 @@ pub(crate) fn Page() -> impl IntoView {
             }
             (Tab::Batch, Some(catalogue)) => view! { <batch::Batch app catalogue /> }.into_any(),
             (Tab::Health, Some(catalogue)) => view! { <health::Health app catalogue /> }.into_any(),
+            (Tab::Runs, _) => view! { <runs::Runs app /> }.into_any(),
             _ => view! { <files::TreePanel app /> }.into_any(),
         })
     };
     let has_recipe = Memo::new(move |_| {
-        place.get().filter(|(tab, _)| ![Tab::Files, Tab::Health].contains(tab)).map(|(_, opening)| opening)
+        place.get().filter(|(tab, _)| ![Tab::Files, Tab::Health, Tab::Runs].contains(tab)).map(|(_, opening)| opening)
     });
     let in_files = Memo::new(move |_| place.get().filter(|(tab, _)| *tab == Tab::Files));
     let has_stage = Signal::derive(move || {

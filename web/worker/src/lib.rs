@@ -12,6 +12,7 @@ mod maps;
 mod patches;
 mod reads;
 mod recipes;
+mod runs;
 mod samples;
 mod scenes;
 mod session;
@@ -44,10 +45,13 @@ type Result<T, E = Failure> = std::result::Result<T, E>;
 /// A reply, and the buffers that go with it.
 type Parcel = (Reply, Vec<Uint8Array>);
 
+/// As [`Message::Open`] has it.
+type Target = (Origin, Option<String>);
+
 type Opening = Shared<LocalBoxFuture<'static, Result<Option<Rc<Opened>>>>>;
 
 thread_local! {
-    static OPENING: RefCell<Option<(Origin, Opening)>> = const { RefCell::new(None) };
+    static OPENING: RefCell<Option<(Target, Opening)>> = const { RefCell::new(None) };
     static RUNNING: RefCell<HashMap<u32, AbortHandle>> = RefCell::default();
 }
 
@@ -73,13 +77,13 @@ fn receive(event: MessageEvent) {
     match postcard::from_bytes(&Uint8Array::from(parts.get(1)).to_vec())
         .expect("the page and its worker are built together")
     {
-        Message::Open(origin) => {
+        Message::Open(origin, within) => {
             if let Origin::Dropped { keys, .. } = &origin {
                 bytes::keep_dropped(
                     keys.iter().cloned().zip(Array::from(&parts.get(2)).into_iter().map(JsCast::unchecked_into)),
                 );
             }
-            open(origin);
+            open((origin, within));
         }
         Message::Learn(findings) => bytes::learn(&findings),
         Message::Ask(request) => {
@@ -94,15 +98,15 @@ fn receive(event: MessageEvent) {
         }
         Message::Forget => {
             bytes::forget();
-            OPENING.take().into_iter().for_each(|(origin, _)| open(origin));
+            OPENING.take().into_iter().for_each(|(target, _)| open(target));
         }
         Message::Cancel => RUNNING.with_borrow_mut(|running| running.remove(&id)).iter().for_each(AbortHandle::abort),
     }
 }
 
 /// Nothing is fetched until something is asked.
-fn open(origin: Origin) {
-    OPENING.set(Some((origin.clone(), Opened::open(origin).boxed_local().shared())));
+fn open(target: Target) {
+    OPENING.set(Some((target.clone(), Opened::open(target.0, target.1).boxed_local().shared())));
 }
 
 fn demo(name: &str) -> Result<Parcel> {
@@ -127,7 +131,7 @@ async fn answer(request: Request) -> Result<Parcel> {
             patchlens_demo::DEMOS.iter().map(|demo| (demo.name.into(), demo.about.into())).collect(),
         ))),
         Request::Demo(name) => demo(&name),
-        Request::Source => Ok(alone(Reply::Source(opening.await?.map(|opened| opened.session.name.clone())))),
+        Request::Source => Ok(alone(Reply::Source(opening.await?.map(|opened| opened.describe())))),
         request => {
             let opened = opening.await?.ok_or_else(|| Failure("nothing is open".into()))?;
             let address = match &request {
@@ -168,6 +172,14 @@ async fn answer_from(opened: &Opened, request: Request) -> Result<Parcel> {
         }
         Request::Bricks { subject, keys, range } => scenes::bricks(opened, &subject, &keys, range).await?,
         Request::Probe { subject, voxel } => alone(Reply::Probe(scenes::probe(opened, &subject, voxel).await?)),
+        Request::Runs => alone(opened.runs().await?.list(&opened.session.source)),
+        Request::Curve(folder, name) => {
+            alone(Reply::Curve(opened.runs().await?.curve(&*opened.source, &folder, &name)?))
+        }
+        Request::TrainingSet(folder) => {
+            alone(Reply::TrainingSet(opened.runs().await?.training_set(&*opened.source, &folder)?))
+        }
+        Request::Crop(cells) => runs::crop(opened, &cells)?,
         Request::Children(address) => alone(Reply::Children(browse::children(opened, &address)?)),
         Request::Details { address, as_labels } => alone(Reply::Details(browse::details(opened, &address, as_labels)?)),
         Request::FirstArray => alone(Reply::FirstArray(opened.browser.first_array())),

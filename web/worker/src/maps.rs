@@ -1,4 +1,4 @@
-//! A sample's bags, and the grids of features that its recipe makes, as colours.
+//! A sample's bags, the grids of features that its recipe makes, or else its matrices, as colours.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -16,6 +16,9 @@ use crate::{Parcel, Result, reads};
 
 /// A larger bag is drawn by its coordinates alone.
 const MAX_BYTES: u64 = 256 << 20;
+
+/// A larger array of two axes is left to the Files tab.
+const MAX_MATRIX_BYTES: u64 = 1 << 20;
 
 type Maps = Rc<[(String, FeatureMap, Components)]>;
 
@@ -92,6 +95,18 @@ async fn find(samples: &Samples, job: &PatchJob) -> Result<Maps> {
             .map_or_else(|| map.components(), |(_, shared)| shared);
         maps.push((name, map, components));
     }
+    if maps.is_empty() {
+        for name in samples.fields(Role::Array) {
+            let values = whole(samples.dataset().field(job.sample, name)?.as_deref(), MAX_MATRIX_BYTES).await?;
+            maps.extend(
+                values
+                    .as_ref()
+                    .and_then(FeatureMap::of_matrix)
+                    .map(|map| (map.components(), map))
+                    .map(|(components, map)| (name.clone(), map, components)),
+            );
+        }
+    }
     Ok(maps.into())
 }
 
@@ -103,6 +118,7 @@ pub(crate) async fn painted(samples: &Samples, job: PatchJob, tint: Tint, colour
     LAST.set(Some((job, maps.clone())));
     let paint = |(name, map, components): &(String, FeatureMap, Components)| {
         let pixels = match tint {
+            _ if map.depth() == 1 => map.by_channel(0, &colour_map(colours)),
             Tint::Components => map.by_components(components),
             Tint::Channel(channel) => map.by_channel(channel, &colour_map(colours)),
             Tint::Similarity(point) => map.by_similarity(point, &colour_map(colours)),

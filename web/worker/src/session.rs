@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::num::NonZeroUsize;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, Shared};
@@ -10,10 +11,11 @@ use lru::LruCache;
 use patchlens_dataset::display::Layer;
 use patchlens_formats::browse::{Browser, Content, Details};
 use patchlens_formats::hdf5::reader::{self, PACK};
-use patchlens_formats::{Archives, Numbers};
-use patchlens_view::protocol::{Origin, Subject};
+use patchlens_formats::{Archives, Numbers, Source, Within};
+use patchlens_view::protocol::{Origin, SourceInfo, Subject};
 use patchlens_view::session::Session;
 
+use crate::runs::Found;
 use crate::samples::Samples;
 use crate::{Failure, Result, bytes};
 
@@ -24,19 +26,53 @@ pub(crate) struct Opened {
     pub(crate) browser: Browser,
     /// They are found only when they are first wanted, as that may take long and the Files tab needs none.
     samples: Shared<LocalBoxFuture<'static, Result<Rc<Samples>>>>,
+    /// All of it, wherever the samples are.
+    pub(crate) source: Arc<dyn Source>,
+    runs: Shared<LocalBoxFuture<'static, Result<Rc<Found>>>>,
     pub(crate) layers: RefCell<LruCache<Subject, Rc<[Layer]>>>,
     nodes: RefCell<LruCache<(String, bool), Rc<Details>>>,
 }
 
 impl Opened {
     /// `None` if there is nothing to open.
-    pub(crate) async fn open(origin: Origin) -> Result<Option<Rc<Self>>> {
+    pub(crate) async fn open(origin: Origin, within: Option<String>) -> Result<Option<Rc<Self>>> {
         let Some((session, source)) = bytes::open(origin).await? else { return Ok(None) };
-        let archives = Archives::new(source);
-        let samples =
-            Samples::open(archives.clone(), session.clone()).map(|samples| samples.map(Rc::new)).boxed_local().shared();
+        let (archives, whole) = (Archives::new(source.clone()), source.clone());
+        let samples = match within {
+            Some(key) => {
+                let path = format!("{}/{}", session.source.trim_end_matches('/'), key.trim_end_matches('/'));
+                Samples::open(
+                    Archives::new(Arc::new(Within::new(source.clone(), &key))),
+                    Session { source: path, layout: None, ..session.clone() },
+                )
+            }
+            None => Samples::open(archives.clone(), session.clone()),
+        };
+        let samples = samples.map(|samples| samples.map(Rc::new)).boxed_local().shared();
+        let runs = async move { Found::new(&*whole).await.map(Rc::new) }.boxed_local().shared();
         let (layers, nodes) = (LruCache::new(KEPT).into(), LruCache::new(KEPT).into());
-        Ok(Some(Rc::new(Self { session, browser: Browser::new(archives, reader::open), samples, layers, nodes })))
+        Ok(Some(Rc::new(Self {
+            session,
+            browser: Browser::new(archives, reader::open),
+            samples,
+            source,
+            runs,
+            layers,
+            nodes,
+        })))
+    }
+
+    /// A store is not listed, which would hold up its first picture.
+    pub(crate) fn describe(&self) -> SourceInfo {
+        let may_have_runs = !self.session.is_file && !self.session.name.ends_with(".zarr");
+        SourceInfo {
+            name: self.session.name.clone(),
+            has_runs: may_have_runs && patchlens_runs::holds_runs(&*self.source),
+        }
+    }
+
+    pub(crate) async fn runs(&self) -> Result<Rc<Found>> {
+        self.runs.clone().await
     }
 
     pub(crate) async fn samples(&self) -> Result<Rc<Samples>> {

@@ -55,17 +55,24 @@ fn generate(folder: &Path, demos: &[Demo]) -> Result<PathBuf> {
     for demo in missing {
         let source = folder.join(demo.name);
         demo.write(&source).map_err(|cause| anyhow!("{}: cannot write the demo: {cause}", source.display()))?;
+        bar.inc(1);
+        if demo.recipe.is_empty() {
+            continue;
+        }
         let Opened::Files(files) = open::source(&Place::open(&source, &[])?, LayoutChoice::Own, Hdf5::Library)? else {
             unreachable!("a demo is files")
         };
         let output = Output::open(&source, Options { output: store(demo), ..Options::default() })?;
         Plan::new(&output, &files, &Vec::from_iter(0..files.sample_count()), &())?.run(&())?;
-        bar.inc(1);
     }
     drop(bar);
     open::source(&Place::open(&store(&demos[0]), &[])?, LayoutChoice::Own, Hdf5::InPlace)?;
     report::say(&format!("{} holds these, each as files and as a store to view or run:", folder.display()));
     for demo in demos {
+        if demo.recipe.is_empty() {
+            report::say(&format!("  {:<34}patchlens runs {}", demo.about, report::quoted(&folder.join(demo.name))));
+            continue;
+        }
         report::say(&format!(
             "  {:<34}patchlens run {} --recipe {}",
             demo.about,

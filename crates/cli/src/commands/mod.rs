@@ -6,12 +6,13 @@ pub(crate) mod info;
 pub(crate) mod init;
 pub(crate) mod pack;
 pub(crate) mod run;
+pub(crate) mod runs;
 pub(crate) mod view;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use patchlens_dataset::{Condition, Dataset, IdList, LayoutChoice};
+use anyhow::Result;
+use patchlens_dataset::{Condition, Dataset, LayoutChoice};
 
 use crate::open::{self, Hdf5, Opened};
 use crate::place::Place;
@@ -67,10 +68,7 @@ impl SourceArguments {
         for (path, excludes) in
             self.ids.iter().map(|path| (path, false)).chain(self.exclude.iter().map(|path| (path, true)))
         {
-            let bytes =
-                std::fs::read(path).with_context(|| format!("{}: cannot read the list of ids", path.display()))?;
-            let list = IdList::new(&path.display().to_string(), &bytes)?;
-            report::notes(list.apply(dataset, &mut samples, excludes)?.as_slice());
+            report::notes(open::id_list(path)?.apply(dataset, &mut samples, excludes)?.as_slice());
         }
         Ok(samples)
     }

@@ -10,12 +10,11 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use patchlens_compute::{Graph, Tensor, ValueId};
-use patchlens_dataset::Dataset;
 use patchlens_gpu::{Evaluator, Gpu};
-use patchlens_recipe::{Batch, Device, Epoch, Input, Recipe, Setting, Timings};
+use patchlens_recipe::{Batch, Device, Epoch, Recipe, Setting, Timings};
 
 use super::SourceArguments;
-use crate::open::{self, Hdf5, Opened};
+use crate::open::{self, Hdf5};
 use crate::report::{self, Usage};
 
 #[derive(clap::Args)]
@@ -70,9 +69,6 @@ enum OnError {
     Skip,
 }
 
-/// Each thread holds whole examples, and one thread collates, so more only costs memory.
-const MAX_DEFAULT_THREADS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
-
 /// Threads read side by side and take turns on the GPU, which bounds its memory.
 struct SharedGpu(Mutex<Evaluator>);
 
@@ -88,13 +84,12 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
     let recipe = Recipe::parse(&open::recipe(&arguments.recipe)?, &arguments.settings)?;
     let (opened, samples) = arguments.source.open(Hdf5::InPlace)?;
     let (dataset, skips) = (opened.dataset(), arguments.on_error == OnError::Skip);
-    check(&opened, &samples, &recipe, skips, arguments.shuffle)?;
+    crate::ready::check(&opened, &samples, &recipe, skips, arguments.shuffle)?;
 
     let gpu = (arguments.device == DeviceKind::Gpu).then(|| pollster::block_on(Gpu::headless()));
     let gpu =
         gpu.transpose().map_err(|error| anyhow::anyhow!("{error}; install a Vulkan driver, or use --device cpu"))?;
     let device = gpu.as_ref().map(|gpu| SharedGpu(Mutex::new(Evaluator::new(gpu))));
-    let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
     let epoch = Epoch {
         dataset,
         recipe: &recipe,
@@ -105,7 +100,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
         limit: arguments.limit,
         skips,
         batch_size: arguments.batch_size,
-        threads: arguments.threads.unwrap_or(cores.min(MAX_DEFAULT_THREADS)),
+        threads: arguments.threads.unwrap_or_else(patchlens_recipe::default_threads),
         device: device.as_ref().map(|device| device as &dyn Device),
     };
 
@@ -152,31 +147,6 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
     let on = gpu.map_or(threads.clone(), |gpu| format!("{threads} and {}", gpu.name()));
     writeln!(out, "{made} in {seconds:.3} s: {:.1} examples a second, on {on}", examples as f64 / seconds)?;
     Ok(print_timings(&timings, examples, &mut out)?)
-}
-
-/// Finds what can be found before the run starts, and tells what was assumed.
-fn check(opened: &Opened, samples: &[usize], recipe: &Recipe, skips: bool, shuffles: bool) -> Result<()> {
-    let Some(&first) = samples.first() else { return Ok(()) };
-    let inputs = match recipe.check(opened.dataset(), first, &()) {
-        Err(error) if skips && error.sample().is_some() => Vec::new(),
-        plan => plan?.inputs,
-    };
-    if let Opened::Files(files) = opened {
-        for damage in files.damage() {
-            anyhow::ensure!(skips, "{damage}, or go on without what is lost with --on-error skip");
-            report::say(&format!("skipped: {damage}"));
-        }
-        files.require_files(samples, |name| {
-            !skips && inputs.iter().any(|input| matches!(input, Input::Read(read) if read.name == name))
-        })?;
-        if shuffles && files.shares_chunks() {
-            report::say("note: many rows share each chunk, which makes shuffling slow; `patchlens pack` cures that");
-        }
-        report::notes(&files.notes());
-        let (id, remarks) = (files.entry(first)?.id, files.left_out(first).unwrap_or_default().remarks());
-        report::notes(&Vec::from_iter(remarks.iter().map(|remark| format!("{remark}, in {id}"))));
-    }
-    Ok(())
 }
 
 /// Batches of an earlier run would be taken for this one's, and are not ours to delete.

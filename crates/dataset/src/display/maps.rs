@@ -74,6 +74,18 @@ impl FeatureMap {
         })
     }
 
+    /// A heat map of an array that has two axes longer than 1.
+    pub fn of_matrix(values: &Tensor) -> Option<Self> {
+        let [rows, columns] = Vec::from_iter(values.shape().iter().copied().filter(|&len| len != 1))[..] else {
+            return None;
+        };
+        (!values.is_empty()).then(|| Self {
+            size: [columns, rows],
+            cells: (0..values.len()).collect(),
+            vectors: floats(values),
+        })
+    }
+
     /// `coordinates` are pairs of x and y. A cell is as large as the least step between them.
     pub fn of_bag(coordinates: &Tensor, features: Option<&Tensor>) -> Option<Self> {
         let wide = convert(coordinates, DType::Float64, &Fresh);

@@ -9,6 +9,7 @@ mod memory;
 mod picked;
 mod reader;
 mod web;
+mod within;
 
 use std::any::Any;
 use std::ops::Range;
@@ -25,6 +26,7 @@ pub use memory::Memory;
 pub use picked::Picked;
 pub(crate) use reader::Stream;
 pub use web::{Listed, Web, escaped};
+pub use within::Within;
 
 use crate::Result;
 

@@ -8,8 +8,8 @@ use super::{Cell, Expected, Parsed, Row, Table};
 /// Python writes these bare, though JSON has no such numbers.
 const NON_FINITE: [&str; 3] = ["NaN", "-Infinity", "Infinity"];
 
-/// `line` is that of the text's start.
-pub(crate) fn parse(text: &str, line: usize) -> Parsed<Value> {
+/// JSON as Python writes it, in which a bare NaN or infinity becomes text. `line` is that of the text's start.
+pub fn parse(text: &str, line: usize) -> Parsed<Value> {
     let mut quoted = String::new();
     let (mut rest, mut is_in_string) = (text, false);
     while let Some(at) = rest.find(['"', '\\', 'N', 'I', '-']) {

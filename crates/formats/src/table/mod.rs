@@ -6,6 +6,8 @@ pub(crate) mod json;
 use indexmap::IndexSet;
 use patchlens_compute::Tensor;
 
+pub use json::parse as parse_json;
+
 use crate::{Blob, Error, Result, foreign};
 
 /// A table is read whole.

@@ -1,10 +1,11 @@
 //! The rules for outputs that are not simply stacked.
 
-use patchlens_compute::{DType, Fresh, Tensor, convert};
+use patchlens_compute::{DType, Fresh, convert};
 
 use super::{Declaration, FIELDS, Parameter, extent};
 use crate::collate::Collation;
 use crate::plan::{Lowered, Planner, Value};
+use crate::tokens::{IDS, LABELS, MASK, Tokens};
 use crate::{Kind, Result, Step};
 
 const SIDE: Parameter =
@@ -12,9 +13,6 @@ const SIDE: Parameter =
 const MULTIPLE: Parameter =
     Parameter::new("multiple", Kind::Integer { min: 0, max: 1 << 20 }, "What the padded length must be a multiple of.")
         .or("1");
-
-/// The label that Hugging Face's and PyTorch's losses ignore.
-const IGNORED: i64 = -100;
 
 /// Sets the rule of each field. One output describes them all, so they must agree in what `lens` gives.
 fn set(
@@ -55,11 +53,6 @@ pub(super) const CONCAT: Declaration = Declaration {
     },
 };
 
-fn padding(step: &Step, axes: Vec<usize>, value: f64, mask: Option<String>) -> Collation {
-    let (is_left, multiple) = (step.word("side") == "left", step.integer("multiple").unwrap_or(1).max(1) as usize);
-    Collation::Pad { axes, value, is_left, multiple, mask }
-}
-
 pub(super) const PAD: Declaration = Declaration {
     op: "pad",
     doc: "Pads the examples to the longest in the batch, and stacks them.",
@@ -91,7 +84,7 @@ pub(super) const PAD: Declaration = Declaration {
             axes.sort_unstable();
             let fill = extent::fill(step, value, are_all_labels)?;
             let lens = axes.iter().map(|&axis| value.axes[axis].len).collect();
-            Ok((padding(step, axes, fill, mask), lens))
+            Ok((Collation::padding(Some(step), axes, fill, mask), lens))
         })
     },
 };
@@ -111,25 +104,13 @@ pub(super) const TOKENS: Declaration = Declaration {
 };
 
 fn tokens(planner: &mut Planner, step: &Step) -> Result<()> {
-    let Some(ids) = token_list(planner, step, "input_ids")? else { return Ok(()) };
-    let pad_id = step.integer("pad_id").unwrap_or(0);
-    let mask = token_list(planner, step, "attention_mask")?.unwrap_or_else(|| vec![1; ids.len()]);
-    if mask.len() != ids.len() {
-        return Err(planner.error(
-            step,
-            "op",
-            format!("there are {} `input_ids`, but `attention_mask` has {}", ids.len(), mask.len()),
-        ));
-    }
-    if ids.iter().zip(&mask).any(|(&id, &is_real)| id == pad_id && is_real != 0) {
-        let key = step.setting_key("pad_id");
-        planner.flaws.push(format!("pad_id {pad_id} occurs among the real tokens, which are then taken for padding; give the tokenizer's with --set {key}=N"));
-    }
-    let own_labels = token_list(planner, step, "labels")?;
-    let labels = own_labels.unwrap_or_else(|| ids.iter().map(|&id| if id == pad_id { IGNORED } else { id }).collect());
-    for (name, list, fill) in [("input_ids", ids, pad_id), ("attention_mask", mask, 0), ("labels", labels, IGNORED)] {
-        planner.give(name, Tensor::from_values(&[list.len()], &list));
-        planner.collations.insert(name.into(), padding(step, vec![0], fill as f64, None));
+    let Some(ids) = token_list(planner, step, IDS)? else { return Ok(()) };
+    let (mask, labels) = (token_list(planner, step, MASK)?, token_list(planner, step, LABELS)?);
+    let lists = Tokens(Some(step)).complete(ids, mask, labels).map_err(|cause| planner.error(step, "op", cause))?;
+    planner.flaws.extend(lists.flaw);
+    for (name, list, rule) in lists.each {
+        planner.give(name, list);
+        planner.collations.insert(name.into(), rule);
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ mod examples;
 mod files;
 mod planes;
 mod recipe;
+mod runs;
 mod samples;
 
 use std::ops::Range;
@@ -15,13 +16,14 @@ pub use examples::*;
 pub use files::*;
 pub use planes::*;
 pub use recipe::*;
+pub use runs::*;
 pub use samples::*;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Message {
-    /// The first message.
-    Open(Origin),
+    /// The first message, with the key of the folder or file that the samples are in, unless that is all of the source.
+    Open(Origin, Option<String>),
     /// What another worker found as it opened the dataset, so that this one need not.
     Learn(Vec<u8>),
     Ask(Request),
@@ -49,7 +51,6 @@ pub enum Origin {
 pub enum Request {
     Demos,
     Demo(String),
-    /// The source's name.
     Source,
     Catalogue,
     /// Words that an id or a cell must contain and conditions such as `split=train`, and the column to sort by.
@@ -94,6 +95,11 @@ pub enum Request {
         subject: Subject,
         voxel: [u64; 3],
     },
+    Runs,
+    /// A run by its folder, and the name of a metric or statistic.
+    Curve(String, String),
+    TrainingSet(String),
+    Crop(Cells),
     Children(String),
     Details {
         address: String,
@@ -128,6 +134,12 @@ pub enum Request {
     },
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SourceInfo {
+    pub name: String,
+    pub has_runs: bool,
+}
+
 /// An error is a message for the user.
 pub type Answer = Result<Reply, String>;
 
@@ -138,7 +150,11 @@ pub enum Reply {
     /// A buffer for the file of each key.
     Demo(Vec<String>),
     /// `None` if there is no server and nothing was named.
-    Source(Option<String>),
+    Source(Option<SourceInfo>),
+    /// With notes on the search.
+    Runs(Vec<RunInfo>, Vec<String>),
+    Curve(Curve),
+    TrainingSet(TrainingSet),
     /// One buffer, for [`Message::Learn`].
     Catalogue(Catalogue),
     List(Listed),
