@@ -1,6 +1,6 @@
 """audit.py POLICY WHEEL BINARY: fails unless auditwheel finds that both need no more than a manylinux policy gives."""
 
-import json
+import re
 import shutil
 import subprocess
 import sys
@@ -16,9 +16,9 @@ with tempfile.TemporaryDirectory() as folder:
         for name in old.namelist():
             new.writestr(name, old.read(name) + (b"patchlens/binary,,\n" if name.endswith("/RECORD") else b""))
         new.write(binary, "patchlens/binary")
-    report = json.loads(subprocess.check_output(["auditwheel", "show", "--json", copy]))
+    report = subprocess.check_output(["auditwheel", "show", copy], text=True)
 
-tag = report["overall_tag"]
+tag = re.findall(r'platform\s+tag:\s+"(\w+)"', report)[0]
 print(f"{Path(wheel).name} and the binary are consistent with {tag}")
 if not tag.startswith("manylinux_2_") or int(tag.split("_")[2]) > int(policy.split("_")[2]):
     sys.exit(f"they need more than {policy}: {report}")

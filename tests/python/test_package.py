@@ -289,13 +289,13 @@ except KeyboardInterrupt:
 def test_memory_is_flat_and_threads_end(knees):
     code = """
 import os, resource, sys, time, patchlens
-data = patchlens.Dataset(sys.argv[1], "volume-patches", params={"shape": 28, "position": "uniform", "count": 2000})
+data = patchlens.Dataset(sys.argv[1], "volume-patches", params={"shape": 28, "position": "uniform", "count": 2700})
 peaks = []
 for number, batch in enumerate(patchlens.Loader(data, 4, threads=2)):
     data[number]
     if number == 10:
         time.sleep(1)
-    if number in (1, 1499):
+    if number in (1, 2024):
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 threads = len(os.listdir("/proc/self/task"))
 for _ in range(50):
@@ -305,5 +305,5 @@ while len(os.listdir("/proc/self/task")) > threads:
 print(peaks[1] - peaks[0])
 """
     with python(code, knees[0]) as process:
-        # The 7,500 examples come to 1.3 GB.
+        # The 10,125 examples come to 1.8 GB.
         assert int(process.communicate(timeout=200)[0]) < 30_000
