@@ -1,4 +1,4 @@
-//! Stops a release build at its start, and not many minutes in, if it lacks a tool for the viewer or for libhdf5.
+//! Stops a release build if it lacks a tool for the viewer or for libhdf5.
 
 use std::env;
 use std::path::Path;
