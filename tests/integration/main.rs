@@ -6,6 +6,7 @@ mod bricks;
 mod common;
 mod reading;
 mod recipes;
+mod shortcuts;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

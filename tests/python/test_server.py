@@ -1,12 +1,13 @@
 """The server that `view` starts: what it serves, and to whom."""
 
+import gzip
 import http.client
 import json
 import os
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from conftest import viewer, write
+from conftest import ROOT, viewer, write
 
 SHARD = "segments/0/samples/train_2/image/0/c.0.0.0"
 
@@ -76,3 +77,13 @@ def test_under_ssh_it_prints_the_tunnel(knees, capfd):
         port = urlsplit(url).port
         get(urlsplit(url), "/")
     assert f"ssh -N -L {port}:127.0.0.1:{port} me@server" in capfd.readouterr().err
+
+
+def test_its_code_is_gzipped_for_a_remote_browser_alone(url, knees):
+    name, takes = "patchlens-worker.js", {"Accept-Encoding": "br, gzip"}
+    plain = (ROOT / "dist" / name).read_bytes()
+    assert get(url, url.path + name, **takes) == (200, plain)
+    with viewer(knees[0], env=os.environ | {"SSH_CONNECTION": "192.0.2.1 1 192.0.2.2 22"}) as remote:
+        remote = urlsplit(remote)
+        assert gzip.decompress(get(remote, remote.path + name, **takes)[1]) == plain
+        assert get(remote, remote.path + name) == (200, plain)

@@ -6,13 +6,32 @@ use std::rc::Rc;
 
 use futures::channel::oneshot;
 use futures::lock::Mutex;
-use js_sys::{Array, Uint8Array};
+use js_sys::{Array, Promise, Uint8Array, WebAssembly};
 use leptos::prelude::window;
 use patchlens_view::protocol::{Answer, Message, Origin, Reply, Request};
 use wasm_bindgen::prelude::*;
-use web_sys::{MessageEvent, Worker};
+use wasm_bindgen_futures::{JsFuture, future_to_promise, spawn_local};
+use web_sys::{MessageEvent, Response, Worker};
 
 const SCRIPT: &str = "worker.js";
+const MODULE: &str = "patchlens-worker_bg.wasm";
+
+thread_local! {
+    /// The workers share one module, so that it is fetched and compiled once.
+    static COMPILED: RefCell<Option<Promise>> = const { RefCell::new(None) };
+}
+
+/// `None` if it could not be fetched, which the next call tries again.
+async fn module() -> Option<JsValue> {
+    let compile = || {
+        future_to_promise(async {
+            let response: Response = JsFuture::from(window().fetch_with_str(MODULE)).await?.unchecked_into();
+            JsFuture::from(WebAssembly::compile(&JsFuture::from(response.array_buffer()?).await?)).await
+        })
+    };
+    let compiled = COMPILED.with_borrow_mut(|compiled| compiled.get_or_insert_with(compile).clone());
+    JsFuture::from(compiled).await.inspect_err(|_| COMPILED.set(None)).ok()
+}
 
 /// A reply and its buffers, or a message for the user.
 pub(crate) type Outcome = Result<(Reply, Vec<Uint8Array>), String>;
@@ -175,6 +194,12 @@ impl Member {
                 mourner.stop(State::Crashed("it did not load, or ran out of memory".into()));
             });
             worker.set_onerror(Some(on_error.into_js_value().unchecked_ref()));
+            let (worker, mourner) = (worker.clone(), member.clone());
+            spawn_local(async move {
+                if module().await.is_none_or(|module| worker.post_message(&module).is_err()) {
+                    mourner.stop(State::Crashed("it did not load".into()));
+                }
+            });
         }
         member
     }

@@ -6,6 +6,30 @@ use crate::{Buffers, DType, Element, Tensor, f16, with_element};
 /// As NumPy's `astype`, except that an integer dtype saturates where NumPy wraps, and takes NaN as 0.
 pub fn convert(input: &Tensor, dtype: DType, buffers: &dyn Buffers) -> Tensor {
     let mut out = Tensor::scratch(dtype, input.shape(), buffers);
+    match (input.dtype(), dtype) {
+        (DType::Float32, DType::Uint8) => narrow(input.values(), out.values_mut(), u8::MAX.into(), |bits| bits as u8),
+        (DType::Float32, DType::Uint16) => {
+            narrow(input.values(), out.values_mut(), u16::MAX.into(), |bits| bits as u16)
+        }
+        _ => convert_any(input, &mut out),
+    }
+    out
+}
+
+/// The usual ways back from arithmetic, in a form that vectorises, as `as` does not.
+fn narrow<T>(values: &[f32], out: &mut [T], most: f32, of_bits: impl Fn(u32) -> T) {
+    // From here on floats are whole numbers, and their low bits count them.
+    const WHOLE: f32 = (1 << 23) as f32;
+    for (out, &x) in out.iter_mut().zip(values) {
+        let x = if x > 0.0 { x } else { 0.0 };
+        let x = if x < most { x } else { most };
+        let nearest = x + WHOLE;
+        *out = of_bits(nearest.to_bits() - u32::from(nearest - WHOLE > x));
+    }
+}
+
+fn convert_any(input: &Tensor, out: &mut Tensor) {
+    let dtype = out.dtype();
     let (mut wholes, mut reals) = ([0; TILE], [0.0; TILE]);
     for start in (0..input.len()).step_by(TILE) {
         let range = start..input.len().min(start + TILE);
@@ -28,7 +52,6 @@ pub fn convert(input: &Tensor, dtype: DType, buffers: &dyn Buffers) -> Tensor {
             }
         });
     }
-    out
 }
 
 /// The little-endian bytes of `value` as an element of `dtype`, padded with zeros.

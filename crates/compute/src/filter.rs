@@ -6,7 +6,7 @@ use core::f64::consts::PI;
 
 use fearless_simd::dispatch;
 
-use crate::{Buffers, DType, Isa, Tensor, Window};
+use crate::{Buffers, DType, Isa, Tensor, Window, transpose};
 
 /// A weight of [`crate::WindowOp::BlendBytes`] has this many bits after the point, so float32 holds it exactly.
 pub const WEIGHT_BITS: u32 = 22;
@@ -91,15 +91,12 @@ pub(crate) fn weighted_bytes(isa: Isa, input: &Tensor, kernel: &Window, buffers:
         return out;
     }
     // The axis is nearly the innermost, so a strip of lines is turned on its side to give the sums their width.
-    let (mut turned, mut summed) = (vec![[0; STRIP]; from_len], vec![[0; STRIP]; to_len]);
+    let (mut turned, mut summed) = (vec![0; STRIP * from_len], vec![0; STRIP * to_len]);
     for (from, to) in source.chunks(STRIP * from_len).zip(target.chunks_mut(STRIP * to_len)) {
-        for (lane, line) in from.chunks(from_len).enumerate().take(STRIP) {
-            turned.iter_mut().zip(line).for_each(|(lanes, byte)| lanes[lane] = *byte);
-        }
-        sum_rows(isa, turned.as_flattened(), summed.as_flattened_mut(), inner * STRIP, &kernel.spans, &weights);
-        for (lane, line) in to.chunks_mut(to_len).enumerate().take(STRIP) {
-            line.iter_mut().zip(&summed).for_each(|(byte, lanes)| *byte = lanes[lane]);
-        }
+        let lines = from.len() / from_len;
+        transpose::bytes(isa, [lines, from_len], (from, from_len), (&mut turned, STRIP));
+        sum_rows(isa, &turned, &mut summed, inner * STRIP, &kernel.spans, &weights);
+        transpose::bytes(isa, [to_len, lines], (&summed, STRIP), (to, to_len));
     }
     out
 }

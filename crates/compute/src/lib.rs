@@ -23,6 +23,7 @@ mod select;
 mod simd;
 pub mod strided;
 mod tensor;
+mod transpose;
 mod window;
 
 pub use arrange::{Take, join, take};

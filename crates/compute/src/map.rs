@@ -7,11 +7,13 @@ use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x8};
 use serde::{Deserialize, Serialize};
 
-use crate::simd::{LANES, TILE, canonicalise_nans, update};
+use crate::simd::{LANES, TILE, canonicalise_nans, greater, lanewise, lesser, prefetch_after, update};
 use crate::{Buffers, DType, Isa, Moments, Tensor};
 
 /// A short remap compares each value with every pair, and a longer one searches.
 const MAX_COMPARED_PAIRS: usize = 8;
+
+const MIN_TABLE_RUN: usize = 1024;
 
 /// The number of a reduction's result within a graph.
 pub type Slot = usize;
@@ -135,6 +137,13 @@ pub(crate) fn ready<'a>(program: &'a [Op], slots: &[Moments]) -> Vec<Ready<'a>> 
 
 /// Runs `program` on every element. An owned float32 input becomes the output.
 pub fn map(isa: Isa, input: Cow<'_, Tensor>, program: &[Op], slots: &[Moments], buffers: &dyn Buffers) -> Tensor {
+    if let Some(run_len) = table_run(&input, program) {
+        let out = by_table(isa, &input, &ready(program, slots), run_len, buffers);
+        if let Cow::Owned(input) = input {
+            input.recycle(buffers);
+        }
+        return out;
+    }
     let (source, mut out) = match input {
         Cow::Owned(tensor) if tensor.dtype() == DType::Float32 => (None, tensor),
         other => {
@@ -148,6 +157,7 @@ pub fn map(isa: Isa, input: Cow<'_, Tensor>, program: &[Op], slots: &[Moments], 
     dispatch!(isa.0, simd => {
         for (n, tile) in tiles.enumerate() {
             if let Some(source) = &source {
+                tile.iter().step_by(16).for_each(prefetch_after);
                 source.load_f32(n * TILE, 1, tile);
             }
             run_program(simd, &program, n * TILE, tile);
@@ -158,6 +168,37 @@ pub fn map(isa: Isa, input: Cow<'_, Tensor>, program: &[Op], slots: &[Moments], 
     });
     if let Some(Cow::Owned(source)) = source {
         source.recycle(buffers);
+    }
+    out
+}
+
+/// If the input is bytes, how many of them in a row `program` treats alike, where that is enough to pay for a table.
+fn table_run(input: &Tensor, program: &[Op]) -> Option<usize> {
+    let run_len = match Vec::from_iter(program.iter().filter(|op| op.is_placed()))[..] {
+        [] => input.len(),
+        [Op::Standardise { groups, .. } | Op::Rescale(_, groups)] => groups.stride,
+        _ => 0,
+    };
+    (input.dtype() == DType::Uint8 && !program.is_empty() && run_len >= MIN_TABLE_RUN).then_some(run_len)
+}
+
+/// Runs `program` on each of the 256 values, and looks the elements up.
+fn by_table(isa: Isa, input: &Tensor, program: &[Ready], run_len: usize, buffers: &dyn Buffers) -> Tensor {
+    let mut out = Tensor::scratch(DType::Float32, input.shape(), buffers);
+    for (n, (bytes, values)) in
+        input.bytes().chunks(run_len).zip(out.values_mut::<f32>().chunks_mut(run_len)).enumerate()
+    {
+        let mut table: [f32; 256] = core::array::from_fn(|byte| byte as f32);
+        dispatch!(isa.0, simd => {
+            run_program(simd, program, n * run_len, &mut table);
+            canonicalise_nans(simd, &mut table);
+        });
+        let ((values, last_values), (bytes, last_bytes)) = (values.as_chunks_mut::<16>(), bytes.as_chunks::<16>());
+        for (values, bytes) in values.iter_mut().zip(bytes) {
+            prefetch_after(values);
+            *values = bytes.map(|byte| table[usize::from(byte)]);
+        }
+        last_values.iter_mut().zip(last_bytes).for_each(|(value, &byte)| *value = table[usize::from(byte)]);
     }
     out
 }
@@ -173,10 +214,7 @@ pub(crate) fn run_program<S: Simd>(simd: S, program: &[Ready], start: usize, til
                     simd,
                     tile,
                     #[inline(always)]
-                    |x| {
-                        let x = x.simd_lt(min).select(min, x);
-                        x.simd_gt(max).select(max, x)
-                    },
+                    |x| lanewise(simd, lanewise(simd, x, min, greater), max, lesser),
                 );
             }
             Op::NonZero => {

@@ -7,7 +7,7 @@ use fearless_simd::{dispatch, f32x8, f64x4};
 use serde::{Deserialize, Serialize};
 
 use crate::map::{ready, run_program};
-use crate::simd::{LANES, TILE};
+use crate::simd::{LANES, TILE, greater, lanewise, lesser, prefetch_after};
 use crate::{DType, Groups, Isa, Op, Slot, Tensor};
 
 /// One measurement of a reduction: the moments of its input after `program` go to `slot`.
@@ -162,8 +162,8 @@ impl Sums {
         let (groups, rest) = tile.as_chunks::<LANES>();
         for group in groups {
             let x = f32x8::load_array_ref(simd, group);
-            min = x.simd_lt(min).select(x, min);
-            max = x.simd_gt(max).select(x, max);
+            prefetch_after(group);
+            (min, max) = (lanewise(simd, min, x, lesser), lanewise(simd, max, x, greater));
             let (low, high) = x.widen();
             for (half, wide) in [low, high].into_iter().enumerate() {
                 let distance = wide - self.pivot;
@@ -199,13 +199,4 @@ impl Sums {
             max: self.max.into_iter().fold(f32::NEG_INFINITY, greater),
         }
     }
-}
-
-// `f32::min` and `f32::max` leave the sign of a zero to the processor.
-fn lesser(best: f32, x: f32) -> f32 {
-    if x < best { x } else { best }
-}
-
-fn greater(best: f32, x: f32) -> f32 {
-    if x > best { x } else { best }
 }

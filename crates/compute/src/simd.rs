@@ -37,6 +37,7 @@ impl Isa {
 pub(crate) fn update<S: Simd>(simd: S, values: &mut [f32], f: impl Fn(f32x8<S>) -> f32x8<S>) {
     let (groups, rest) = values.as_chunks_mut::<LANES>();
     for group in groups {
+        prefetch_after(group);
         f(f32x8::load_array_ref(simd, group)).store_array(group);
     }
     if !rest.is_empty() {
@@ -44,6 +45,41 @@ pub(crate) fn update<S: Simd>(simd: S, values: &mut [f32], f: impl Fn(f32x8<S>) 
         padded[..rest.len()].copy_from_slice(rest);
         rest.copy_from_slice(&f(f32x8::load_array(simd, padded)).as_slice()[..rest.len()]);
     }
+}
+
+/// Asks for the memory some way after `value`. The processor's own guess stops at each page, and while a kernel computes.
+#[inline(always)]
+pub(crate) fn prefetch_after<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    #[allow(unsafe_code)]
+    // SAFETY: every x86-64 processor has this instruction, and it takes any address.
+    unsafe {
+        use core::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(core::ptr::from_ref(value).cast::<i8>().wrapping_add(4096));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = value;
+}
+
+/// `f` of each lane. A choice between two floats is one instruction when it is written so, and three with a mask.
+#[inline(always)]
+pub(crate) fn lanewise<S: Simd>(simd: S, a: f32x8<S>, b: f32x8<S>, f: impl Fn(f32, f32) -> f32) -> f32x8<S> {
+    let (mut a, b) = (a.to_array(), b.to_array());
+    for lane in 0..LANES {
+        a[lane] = f(a[lane], b[lane]);
+    }
+    f32x8::load_array(simd, a)
+}
+
+// `f32::min` and `f32::max` leave the sign of a zero to the processor. These keep `best` if either is NaN.
+#[inline(always)]
+pub(crate) fn lesser(best: f32, x: f32) -> f32 {
+    if x < best { x } else { best }
+}
+
+#[inline(always)]
+pub(crate) fn greater(best: f32, x: f32) -> f32 {
+    if x > best { x } else { best }
 }
 
 /// Processors disagree on the sign and payload of a NaN that arithmetic makes.

@@ -4,6 +4,8 @@ use alloc::string::{String, ToString};
 use alloc::vec;
 use alloc::vec::Vec;
 
+use half::f16;
+use half::slice::HalfFloatSliceExt;
 use ndarray::ArrayViewD;
 
 use crate::{DType, Element, with_element};
@@ -137,6 +139,9 @@ impl Tensor {
     /// Fills `out` with every `stride`th element from `start`.
     #[inline(always)]
     pub fn load_f32(&self, start: usize, stride: usize, out: &mut [f32]) {
+        if (self.dtype, stride) == (DType::Float16, 1) {
+            return self.values::<f16>()[start..][..out.len()].convert_to_f32_slice(out);
+        }
         with_element!(self.dtype, T => {
             let values = &self.values::<T>()[start..];
             if stride == 1 {

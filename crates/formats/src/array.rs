@@ -100,6 +100,11 @@ pub trait Array: Send + Sync {
 
     /// The little-endian elements of `piece`, from the bytes of its extent.
     fn decode<'a>(&'a self, piece: &Piece, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>>;
+
+    /// As [`Self::decode`] of a piece that is held, into a buffer of its size. It may spare a copy.
+    fn decode_into(&self, piece: &Piece, out: &mut [u8]) -> Result<()> {
+        self.decode(piece, &[]).map(|decoded| out.copy_from_slice(&decoded))
+    }
 }
 
 /// An array with its axes in another order.

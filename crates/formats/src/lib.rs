@@ -6,6 +6,7 @@
 //! starts no thread.
 
 mod array;
+mod blosc;
 pub mod browse;
 mod container;
 mod contiguous;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use patchlens_compute::Tensor;
 
-use crate::{Array, ArrayInfo, Content, Extent, InMemory, Piece, Region, Result, Stored, read_region};
+use crate::{Array, ArrayInfo, Content, Extent, InMemory, Piece, Read, Region, Result, Selection, Stored, read_region};
 
 /// The rows that share their chunks are kept together if they are no larger than this.
 const MAX_SLAB_BYTES: u64 = 64 << 20;
@@ -137,6 +137,11 @@ impl Array for Run {
     }
 
     fn decode<'a>(&'a self, piece: &Piece, _: &'a [u8]) -> Result<Cow<'a, [u8]>> {
-        Ok(Cow::Owned(read_region(&*self.flat, &self.rows(&piece.region)[0])?.bytes().to_vec()))
+        let mut out = vec![0; piece.region.len() as usize * self.info.dtype.size_bytes()];
+        self.decode_into(piece, &mut out).map(|()| out.into())
+    }
+
+    fn decode_into(&self, piece: &Piece, out: &mut [u8]) -> Result<()> {
+        Read::plan(&*self.flat, &Selection::of(&self.rows(&piece.region)[0]))?.load_into(out)
     }
 }

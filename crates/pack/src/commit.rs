@@ -35,6 +35,16 @@ pub(crate) fn link(from: &Path, to: &Path) -> Result<()> {
     })
 }
 
+/// Has the disk begin on a file, so that little is left for [`flush`] to wait for. That reports any failure.
+#[allow(unsafe_code)]
+pub(crate) fn begin_flush(_file: &File) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the descriptor is open, and the call takes no pointer.
+    unsafe {
+        libc::sync_file_range(std::os::fd::AsRawFd::as_raw_fd(_file), 0, 0, libc::SYNC_FILE_RANGE_WRITE);
+    }
+}
+
 /// Waits until these files and folders are on the disk.
 pub(crate) fn flush(paths: &[PathBuf]) -> Result<()> {
     let flush = |path: &PathBuf| match File::open(path).and_then(|file| file.sync_all()) {

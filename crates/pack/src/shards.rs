@@ -15,6 +15,9 @@ use crate::{Error, Result};
 const WORTHWHILE: [(Codec, f64); 2] = [(Codec::Lz4, 2.0), (Codec::Zstd, 2.5)];
 const TRIAL_CHUNKS: usize = 8;
 
+/// Less than this is not worth a write to the disk of its own.
+const EARLY_FLUSH_BYTES: usize = 1 << 20;
+
 /// The fastest codec that shrinks some of the chunks enough. None at all suggests a sparse array.
 pub(crate) fn trial(chunks: &[&[u8]], element_bytes: usize) -> Codec {
     let chunks: Vec<_> = chunks.iter().step_by(chunks.len().div_ceil(TRIAL_CHUNKS).max(1)).collect();
@@ -93,7 +96,11 @@ fn append_to(path: &Path, parts: &[&[u8]]) -> Result<()> {
     let append = || {
         let mut file = BufWriter::with_capacity(64 << 10, OpenOptions::new().create(true).append(true).open(path)?);
         parts.iter().try_for_each(|bytes| file.write_all(bytes))?;
-        file.flush()
+        file.flush()?;
+        if parts.iter().map(|bytes| bytes.len()).sum::<usize>() >= EARLY_FLUSH_BYTES {
+            crate::commit::begin_flush(file.get_ref());
+        }
+        Ok(())
     };
     append().map_err(Error::writing(path))
 }

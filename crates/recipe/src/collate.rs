@@ -206,7 +206,7 @@ fn joined(mut parts: Vec<impl Part>, buffers: &dyn Buffers) -> Tensor {
 
 /// The padded stack, and its mask if it has one.
 fn padded(
-    parts: Vec<impl Part>,
+    mut parts: Vec<impl Part>,
     collation: &Collation,
     buffers: &dyn Buffers,
 ) -> Result<(Tensor, Option<Tensor>), String> {
@@ -228,6 +228,10 @@ fn padded(
     }
     let masked = |lens: &[usize]| axes.iter().map(|&axis| lens[axis]).collect::<Vec<_>>();
     let mut mask = mask.as_ref().map(|_| Tensor::zeros(DType::Int64, &[vec![parts.len()], masked(&longest)].concat()));
+    if parts.len() == 1 && parts[0].shape() == longest {
+        mask.iter_mut().for_each(|mask| mask.values_mut().fill(1i64));
+        return Ok((parts.remove(0).into_tensor(buffers).reshaped(&shape), mask));
+    }
     let (mut out, size) = (Tensor::scratch(dtype, &shape, buffers), dtype.size_bytes());
     let everywhere = |rank: usize| Layout { offset: 0, strides: vec![0; rank] };
     let within = |whole: &[usize], row: usize, start: &[usize]| {

@@ -11,6 +11,19 @@ const MIN_WORDS: usize = 8 << 10;
 const MAX_BUFFERS: usize = 256;
 const MAX_WORDS: usize = 1 << 28;
 
+/// Touching new memory costs several times less so. NumPy asks too.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn ask_for_huge_pages(buffer: &[u64]) {
+    const HUGE_PAGE_BYTES: usize = 2 << 20;
+    let start = buffer.as_ptr().cast::<u8>();
+    let skipped = start.align_offset(HUGE_PAGE_BYTES);
+    if let Some(len @ HUGE_PAGE_BYTES..) = size_of_val(buffer).checked_sub(skipped) {
+        // SAFETY: the range starts within the buffer, and this advice changes no contents.
+        unsafe { libc::madvise(start.add(skipped).cast_mut().cast(), len, libc::MADV_HUGEPAGE) };
+    }
+}
+
 /// Of each size, within a factor of two, it holds no more buffers than were once in use together.
 #[derive(Default)]
 pub(crate) struct Pool(Mutex<Vec<Vec<u64>>>);
@@ -27,7 +40,10 @@ impl Buffers for Pool {
                 free.remove(index);
             }
         }
-        vec![0; words]
+        let buffer = vec![0; words];
+        #[cfg(target_os = "linux")]
+        ask_for_huge_pages(&buffer);
+        buffer
     }
 
     fn give(&self, buffer: Vec<u64>) {

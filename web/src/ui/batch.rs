@@ -139,7 +139,7 @@ fn batch(app: App, catalogue: &Catalogue, job: &BatchJob, info: &BatchInfo) -> i
     );
     view! {
         <section>
-            <h2>"Tensors" <span class="figure">{size_text(total)}</span></h2>
+            <h2>"Tensors" <span class="figure" data-milliseconds=info.milliseconds>{format!("{}, made in {} ms", size_text(total), info.milliseconds)}</span></h2>
             <table>
                 <thead><tr>{["name", "shape", "dtype", "min", "max", "mean", "std", "size"].map(|title| view! { <th scope="col">{title}</th> })}</tr></thead>
                 <tbody>{info.tensors.iter().map(row).collect_view()}</tbody>

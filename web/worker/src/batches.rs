@@ -5,6 +5,7 @@ use std::io::Cursor;
 use std::num::NonZeroUsize;
 use std::rc::Rc;
 
+use js_sys::Date;
 use patchlens_compute::{Fresh, Tensor};
 use patchlens_dataset::statistics::Tally;
 use patchlens_formats::shape_text;
@@ -27,7 +28,8 @@ thread_local! {
 
 pub(crate) async fn example(samples: &Samples, job: &PatchJob) -> Result<Parcel> {
     let task = Task::new(samples, job, true).await?;
-    parcel(vec![task.example().await?], vec![(job.sample, task.address.example)], [0, 1], Packing::Npz)
+    let started = Date::now();
+    parcel(vec![task.example().await?], vec![(job.sample, task.address.example)], [0, 1], Packing::Npz, started)
 }
 
 pub(crate) async fn batch(samples: &Samples, job: &BatchJob, packing: Packing) -> Result<Parcel> {
@@ -63,6 +65,7 @@ pub(crate) async fn batch(samples: &Samples, job: &BatchJob, packing: Packing) -
             count.div_ceil(size)
         )));
     }
+    let started = Date::now();
     for (sample, address) in (first..count.min(first + size)).map(turns) {
         let example = Fetcher::new(None).example(&recipe, dataset, sample, address).await?;
         size_bytes += example.tensors.values().map(|tensor| tensor.bytes().len()).sum::<usize>();
@@ -75,7 +78,7 @@ pub(crate) async fn batch(samples: &Samples, job: &BatchJob, packing: Packing) -
         examples.push(example);
         rows.push((sample, address.example));
     }
-    parcel(examples, rows, [job.number, count.div_ceil(size)], packing)
+    parcel(examples, rows, [job.number, count.div_ceil(size)], packing, started)
 }
 
 fn parcel(
@@ -83,12 +86,15 @@ fn parcel(
     rows: Vec<(usize, u64)>,
     [number, batches]: [u64; 2],
     packing: Packing,
+    started: f64,
 ) -> Result<Parcel> {
+    let milliseconds = Date::now() - started;
     let batch = Batch::collate(examples, &Fresh)?;
     let described = batch.tensors.iter().filter(|_| packing == Packing::Nothing);
     let info = BatchInfo {
         batches,
         rows,
+        milliseconds,
         tensors: described.map(|(name, tensor)| describe(name, tensor, batch.fills.get(name))).collect(),
         texts: batch.texts.clone().into_iter().collect(),
         flaws: batch.flaws.iter().map(|(row, flaw)| format!("{}: {flaw}", batch.ids[*row])).collect(),
@@ -102,7 +108,7 @@ fn parcel(
     header.set_path(format!("batch-{number:06}.npz"))?;
     header.set_size(npz.len() as u64);
     header.set_mode(0o644);
-    header.set_mtime((js_sys::Date::now() / 1e3) as u64);
+    header.set_mtime((Date::now() / 1e3) as u64);
     header.set_cksum();
     let parts: &[&[u8]] = if packing == Packing::Npz { &[&npz] } else { &[header.as_bytes(), &npz, &padding] };
     Ok((Reply::Batch(info), parts.iter().map(|&part| part.into()).collect()))

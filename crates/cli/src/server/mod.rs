@@ -4,6 +4,7 @@ mod files;
 mod guard;
 mod recipe;
 mod routes;
+mod viewer;
 
 use std::io::Write;
 use std::net::SocketAddr;
@@ -33,7 +34,7 @@ pub(crate) struct Arguments {
 
 /// Serves until the process is interrupted or terminated.
 pub(crate) fn serve(session: Session, source: Arc<dyn Source>, query: &str, arguments: &Arguments) -> Result<()> {
-    routes::require_viewer()?;
+    viewer::require()?;
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let served = runtime.block_on(async {
         let Arguments { host, port, .. } = arguments;
@@ -42,12 +43,13 @@ pub(crate) fn serve(session: Session, source: Arc<dyn Source>, query: &str, argu
             .with_context(|| format!("cannot listen on {host} port {port}"))?;
         let address = listener.local_addr()?;
         let guard = Guard::new(host)?;
+        let is_remote = !address.ip().is_loopback() || std::env::var_os("SSH_CONNECTION").is_some();
         let stop = stop_signal()?;
         announce(address, &guard.token, query, arguments)?;
         // Without this, each small response waits for the acknowledgement of its headers.
         let listener = axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
         tokio::select! {
-            served = axum::serve(listener, routes::router(session, source, guard)) => Ok(served?),
+            served = axum::serve(listener, routes::router(session, source, guard, is_remote)) => Ok(served?),
             () = stop => Ok(()),
         }
     });

@@ -2,32 +2,17 @@
 
 use std::sync::Arc;
 
-use axum::extract::Path;
-use axum::http::{HeaderValue, StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::http::{HeaderValue, header};
+use axum::response::Response;
 use axum::routing::get;
 use axum::{Router, middleware};
 use patchlens_formats::Source;
 use patchlens_view::session::Session;
 
 use super::guard::{self, Guard};
-use super::{files, recipe};
+use super::{files, recipe, viewer};
 
-/// Embedded in a release build, and read from disk in a debug build.
-#[derive(rust_embed::Embed)]
-#[folder = "$PATCHLENS_DIST"]
-#[allow_missing = true]
-struct Viewer;
-
-pub(super) fn require_viewer() -> anyhow::Result<()> {
-    anyhow::ensure!(
-        Viewer::get("index.html").is_some(),
-        "this debug build has no viewer; run `trunk build`, or use `./dev start`"
-    );
-    Ok(())
-}
-
-pub(super) fn router(session: Session, source: Arc<dyn Source>, guard: Guard) -> Router {
+pub(super) fn router(session: Session, source: Arc<dyn Source>, guard: Guard, is_remote: bool) -> Router {
     let own = Router::new()
         .route("/session.json", get(recipe::session))
         .route("/recipe", get(recipe::text).put(recipe::save));
@@ -41,17 +26,11 @@ pub(super) fn router(session: Session, source: Arc<dyn Source>, guard: Guard) ->
         .with_state(source);
     let top = |path: &str| format!("/{}/{path}", guard.token);
     Router::new()
-        .route(&top(""), get(async || asset("index.html")))
-        .route(&top("{file}"), get(async |Path(file): Path<String>| asset(&file)))
+        .route(&top(""), get(viewer::file))
+        .route(&top("{file}"), get(viewer::file))
+        .with_state(viewer::Compressed::new(is_remote))
         .nest(&top("api"), api)
         .layer(middleware::from_fn_with_state(Arc::new(guard), guard::admit))
-}
-
-fn asset(name: &str) -> Response {
-    match Viewer::get(name) {
-        Some(file) => ([(header::CONTENT_TYPE, file.metadata.mimetype().to_owned())], file.data).into_response(),
-        None => StatusCode::NOT_FOUND.into_response(),
-    }
 }
 
 /// A page that lies in someone's dataset must never run with the viewer's origin. Its files may change, too.

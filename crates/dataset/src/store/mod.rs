@@ -131,7 +131,7 @@ impl Store {
         }
         let mut ids = Vec::new();
         for number in 0..self.ends.len() {
-            ids.extend(self.segment(number)?.entries()?.iter().map(|entry| entry.id.clone()));
+            ids.extend(self.segment(number)?.ids()?.map(str::to_owned));
         }
         let mut order = Vec::from_iter(0..ids.len());
         order.sort_by(|&a, &b| crate::natural_order(&ids[a], &ids[b]));

@@ -21,27 +21,45 @@ const MAX_INDEX_BYTES: u64 = 1 << 30;
 pub struct OpenSegment {
     source: Arc<dyn Source>,
     record: SegmentRecord,
-    /// A placement is left as text until it is wanted.
-    attributes: Segment<Box<RawValue>>,
-    /// Each node's metadata, left as text until it is wanted.
-    nodes: HashMap<String, Box<RawValue>>,
-    entries: OnceLock<Vec<Entry>>,
+    /// Its `zarr.json`.
+    text: String,
+    /// A placement is left in the text until it is wanted.
+    attributes: Segment<Range<usize>>,
+    /// So is each node's metadata.
+    nodes: HashMap<String, Range<usize>>,
+    /// The ids, and then each column.
+    lists: OnceLock<Vec<Texts>>,
 }
 
 #[derive(Deserialize)]
-struct GroupFile {
-    attributes: Attributes,
-    consolidated_metadata: Consolidated,
+struct GroupFile<'a> {
+    #[serde(borrow)]
+    attributes: Attributes<'a>,
+    consolidated_metadata: Consolidated<'a>,
 }
 
 #[derive(Deserialize)]
-struct Attributes {
-    patchlens: Segment<Box<RawValue>>,
+struct Attributes<'a> {
+    #[serde(borrow)]
+    patchlens: Segment<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
-struct Consolidated {
-    metadata: HashMap<String, Box<RawValue>>,
+struct Consolidated<'a> {
+    #[serde(borrow)]
+    metadata: HashMap<String, &'a RawValue>,
+}
+
+/// A text for each sample, end to end.
+struct Texts {
+    all: String,
+    starts: Vec<usize>,
+}
+
+impl Texts {
+    fn get(&self, row: usize) -> &str {
+        &self.all[self.starts[row]..self.starts[row + 1]]
+    }
 }
 
 impl OpenSegment {
@@ -50,14 +68,21 @@ impl OpenSegment {
         let blob = source.open(&format!("{path}/zarr.json"))?;
         let damaged =
             |cause: String| Error::Store { place: blob.name().into(), cause: format!("the file is damaged: {cause}") };
-        let bytes = blob.read_all()?;
-        let file: GroupFile = serde_json::from_slice(&bytes).map_err(|cause| damaged(cause.to_string()))?;
-        let (attributes, nodes) = (file.attributes.patchlens, file.consolidated_metadata.metadata);
-        let record = SegmentRecord { path: path.into(), samples: attributes.samples, checksum: checksum(&bytes) };
+        let text = String::from_utf8(blob.read_all()?).map_err(|cause| damaged(cause.to_string()))?;
+        let file: GroupFile = serde_json::from_str(&text).map_err(|cause| damaged(cause.to_string()))?;
+        let place = |part: &RawValue| {
+            let start = part.get().as_ptr().addr() - text.as_ptr().addr();
+            start..start + part.get().len()
+        };
+        let Segment { samples, schema, fields, shards } = file.attributes.patchlens;
+        let fields = fields.into_iter().map(|(name, rows)| (name, rows.into_iter().map(place).collect())).collect();
+        let nodes = file.consolidated_metadata.metadata.into_iter().map(|(path, node)| (path, place(node))).collect();
+        let attributes = Segment { samples, schema, fields, shards };
+        let record = SegmentRecord { path: path.into(), samples, checksum: checksum(text.as_bytes()) };
         if expected.is_some_and(|expected| (expected.samples, expected.checksum) != (record.samples, record.checksum)) {
             return Err(damaged("it fails its checksum".into()));
         }
-        Ok(Self { source, record, attributes, nodes, entries: OnceLock::new() })
+        Ok(Self { source, record, text, attributes, nodes, lists: OnceLock::new() })
     }
 
     pub fn record(&self) -> &SegmentRecord {
@@ -70,12 +95,14 @@ impl OpenSegment {
 
     /// The path and metadata of every group and array within it, and each array's shards.
     pub fn nodes(&self) -> impl Iterator<Item = (&str, &str, Option<&Manifest>)> {
-        self.nodes.iter().map(|(path, text)| (path.as_str(), text.get(), self.attributes.shards.get(path)))
+        self.nodes
+            .iter()
+            .map(|(path, node)| (path.as_str(), &self.text[node.clone()], self.attributes.shards.get(path)))
     }
 
     pub fn placement(&self, row: usize, field: &str) -> Result<Option<Placement>> {
-        let Some(text) = self.attributes.fields.get(field).and_then(|rows| rows.get(row)) else { return Ok(None) };
-        serde_json::from_str(text.get()).map_err(|cause| self.damaged("zarr.json", cause))
+        let Some(place) = self.attributes.fields.get(field).and_then(|rows| rows.get(row)) else { return Ok(None) };
+        serde_json::from_str(&self.text[place.clone()]).map_err(|cause| self.damaged("zarr.json", cause))
     }
 
     fn place(&self, path: &str) -> String {
@@ -87,8 +114,8 @@ impl OpenSegment {
     }
 
     fn spec(&self, path: &str) -> Result<ArraySpec> {
-        let text = self.nodes.get(path).ok_or_else(|| self.damaged(path, "the array has no metadata"))?;
-        let metadata = serde_json::from_str(text.get()).map_err(|cause| self.damaged(path, cause))?;
+        let node = self.nodes.get(path).ok_or_else(|| self.damaged(path, "the array has no metadata"))?;
+        let metadata = serde_json::from_str(&self.text[node.clone()]).map_err(|cause| self.damaged(path, cause))?;
         let spec = ArraySpec::from_json(&metadata).map_err(|cause| self.damaged(path, cause))?;
         let is_plain = matches!(spec.element, Element::Number(_)) && spec.fill == spec.element.zero();
         if is_plain { Ok(spec) } else { Err(self.damaged(path, "it does not hold numbers on a ground of zeros")) }
@@ -170,28 +197,31 @@ impl OpenSegment {
 
     /// With the columns of `schema`.
     pub fn entry(&self, row: usize, schema: &Schema) -> Result<Entry> {
-        Ok(self.entries()?[row].moved(self.schema(), schema))
+        let (ids, columns) = self.lists()?.split_first().expect("the ids come first");
+        let entry =
+            Entry { id: ids.get(row).into(), columns: columns.iter().map(|list| list.get(row).into()).collect() };
+        Ok(entry.moved(self.schema(), schema))
+    }
+
+    pub fn ids(&self) -> Result<impl Iterator<Item = &str>> {
+        let ids = &self.lists()?[0];
+        Ok((0..self.record.samples).map(|row| ids.get(row)))
     }
 
     pub fn sources(&self) -> Result<Vec<SampleSource>> {
-        let parse = |text: &String| serde_json::from_str(text).map_err(|cause| self.damaged(index::SOURCES, cause));
-        self.texts(index::SOURCES)?.iter().map(parse).collect()
+        let texts = self.texts(index::SOURCES)?;
+        let parse = |row| serde_json::from_str(texts.get(row)).map_err(|cause| self.damaged(index::SOURCES, cause));
+        (0..self.record.samples).map(parse).collect()
     }
 
-    /// With the columns of the segment's own schema.
-    pub fn entries(&self) -> Result<&[Entry]> {
-        if let Some(entries) = self.entries.get() {
-            return Ok(entries);
+    fn lists(&self) -> Result<&[Texts]> {
+        if let Some(lists) = self.lists.get() {
+            return Ok(lists);
         }
-        let mut entries: Vec<Entry> =
-            self.texts(index::IDS)?.into_iter().map(|id| Entry { id, columns: Vec::new() }).collect();
-        for (number, column) in self.schema().columns.iter().enumerate() {
-            entries
-                .iter_mut()
-                .zip(self.texts(&index::column(number, column))?)
-                .for_each(|(entry, value)| entry.columns.push(value));
-        }
-        Ok(self.entries.get_or_init(|| entries))
+        let columns = self.schema().columns.iter().enumerate().map(|(number, column)| index::column(number, column));
+        let lists =
+            [index::IDS.into()].into_iter().chain(columns).map(|path| self.texts(&path)).collect::<Result<_>>()?;
+        Ok(self.lists.get_or_init(|| lists))
     }
 
     /// Without their histograms.
@@ -308,11 +338,11 @@ impl OpenSegment {
         }
     }
 
-    fn texts(&self, path: &str) -> Result<Vec<String>> {
-        let (data, offsets) = self.ragged(path, DType::Uint8, 0..self.record.samples as u64)?;
-        let text = |ends: &[usize]| {
-            data.bytes().get(ends[0]..ends[1]).and_then(|bytes| String::from_utf8(bytes.to_vec()).ok())
-        };
-        offsets.windows(2).map(text).collect::<Option<_>>().ok_or_else(|| self.damaged(path, "it is not UTF-8 text"))
+    fn texts(&self, path: &str) -> Result<Texts> {
+        let (data, starts) = self.ragged(path, DType::Uint8, 0..self.record.samples as u64)?;
+        match str::from_utf8(data.bytes()) {
+            Ok(all) if starts.iter().all(|&start| all.is_char_boundary(start)) => Ok(Texts { all: all.into(), starts }),
+            _ => Err(self.damaged(path, "it is not UTF-8 text")),
+        }
     }
 }

@@ -12,7 +12,7 @@ use std::io::{BufRead, Cursor, Seek};
 use std::sync::Arc;
 
 use image::{ImageDecoder, ImageFormat, ImageReader};
-use patchlens_compute::DType;
+use patchlens_compute::{DType, Tensor};
 use serde::{Deserialize, Serialize};
 
 use crate::parts::extents_under;
@@ -151,6 +151,10 @@ impl Picture {
         !self.axes.starts_with('y')
     }
 
+    fn encoded(&self) -> Result<Tensor> {
+        read_region(&*self.bytes, &Region::whole(&self.bytes.info().shape))
+    }
+
     fn pixels(&self, encoded: &[u8]) -> Decoded<Vec<u8>> {
         match self.header.encoding {
             Encoding::Jpeg => jpeg::check_whole(encoded)?,
@@ -198,7 +202,7 @@ impl Array for Picture {
             let pages = if self.is_stack() { piece.region.start[0] * inner..piece.region.end(0) * inner } else { 0..1 };
             tiff::pixels(&*self.bytes, self.keeps_ids, pages)
         } else {
-            self.pixels(read_region(&*self.bytes, &Region::whole(&self.bytes.info().shape))?.bytes())
+            self.pixels(self.encoded()?.bytes())
         };
         match pixels.map_err(|cause| self.undecodable(&one_line(&*cause)))? {
             pixels if pixels.len() as u64 == piece.region.len() * self.info.dtype.size_bytes() as u64 => {
@@ -206,6 +210,18 @@ impl Array for Picture {
             }
             _ => Err(self.undecodable("its pixels do not fill its size")),
         }
+    }
+
+    fn decode_into(&self, piece: &Piece, out: &mut [u8]) -> Result<()> {
+        if self.header.encoding != Encoding::Jpeg {
+            return self.decode(piece, &[]).map(|pixels| out.copy_from_slice(&pixels));
+        }
+        // The decoder leaves some rows of a damaged image unwritten.
+        out.fill(0);
+        let encoded = self.encoded()?;
+        let decoder =
+            jpeg::check_whole(encoded.bytes()).and_then(|()| Encoding::Jpeg.decoder(Cursor::new(encoded.bytes())));
+        decoder.and_then(|decoder| read_into(decoder, out)).map_err(|cause| self.undecodable(&one_line(&*cause)))
     }
 }
 
@@ -240,12 +256,15 @@ impl Form {
 }
 
 fn read_all(decoder: impl ImageDecoder, size_bytes: u64) -> Decoded<Vec<u8>> {
-    if decoder.total_bytes() != size_bytes {
+    let mut pixels = vec![0; size_bytes as usize];
+    read_into(decoder, &mut pixels).map(|()| pixels)
+}
+
+fn read_into(decoder: impl ImageDecoder, pixels: &mut [u8]) -> Decoded<()> {
+    if decoder.total_bytes() != pixels.len() as u64 {
         return Err("its headers disagree on its size".into());
     }
-    let mut pixels = vec![0; size_bytes as usize];
-    decoder.read_image(&mut pixels)?;
-    Ok(pixels)
+    Ok(decoder.read_image(pixels)?)
 }
 
 fn one_line(cause: &dyn std::error::Error) -> String {

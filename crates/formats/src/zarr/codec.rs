@@ -3,12 +3,9 @@
 use std::borrow::Cow;
 
 use serde_json::{Value, json};
-use zarrs::array::codec::bytes_to_bytes::blosc::{
-    BloscCompressionLevel, BloscCompressor, BloscShuffleMode, blosc_compress_bytes, blosc_decompress_bytes,
-    blosc_validate,
-};
 
-use super::Element;
+use super::{Element, checksum};
+use crate::blosc;
 
 pub(super) const CHECKSUM_BYTES: usize = 4;
 const BLOSC_LEVEL: u8 = 5;
@@ -49,16 +46,14 @@ impl Codec {
         }
     }
 
+    #[cfg(not(target_arch = "wasm32"))]
     pub fn encode(self, chunk: Vec<u8>, element_bytes: usize) -> Vec<u8> {
         let compressor = match self {
             Self::None => return with_checksum(chunk),
-            Self::Lz4 => BloscCompressor::LZ4,
-            Self::Zstd => BloscCompressor::Zstd,
+            Self::Lz4 => c"lz4",
+            Self::Zstd => c"zstd",
         };
-        let shuffle = if element_bytes == 1 { BloscShuffleMode::NoShuffle } else { BloscShuffleMode::Shuffle };
-        let level = BloscCompressionLevel::try_from(BLOSC_LEVEL).expect("a level from 0 to 9");
-        let compressed = blosc_compress_bytes(&chunk, level, shuffle, element_bytes, compressor, 0, 1);
-        let mut encoded = with_checksum(compressed.expect("Blosc takes any chunk under 2 GiB"));
+        let mut encoded = with_checksum(blosc::compress(&chunk, element_bytes, compressor, BLOSC_LEVEL));
         encoded.shrink_to_fit();
         encoded
     }
@@ -66,17 +61,17 @@ impl Codec {
     /// Uncompressed elements are lent, not copied. `size_bytes` is what to expect, if that is known.
     pub(super) fn decode(self, encoded: &[u8], size_bytes: Option<usize>) -> Result<Cow<'_, [u8]>, &'static str> {
         let body = checked(encoded)?;
-        let found = if self == Self::None { Some(body.len()) } else { blosc_validate(body) };
+        let found = if self == Self::None { Some(body.len()) } else { blosc::size_bytes(body) };
         match (self, found.filter(|&found| size_bytes.is_none_or(|size| size == found))) {
             (_, None) => Err("has the wrong size"),
             (Self::None, _) => Ok(Cow::Borrowed(body)),
-            (_, Some(len)) => blosc_decompress_bytes(body, len, 1).map(Cow::Owned).map_err(|_| "does not decompress"),
+            (_, Some(len)) => blosc::decompress(body, len).map(Cow::Owned).ok_or("does not decompress"),
         }
     }
 }
 
 pub(super) fn with_checksum(mut bytes: Vec<u8>) -> Vec<u8> {
-    let checksum = crc32c::crc32c(&bytes);
+    let checksum = checksum(&bytes);
     bytes.reserve_exact(CHECKSUM_BYTES);
     bytes.extend(checksum.to_le_bytes());
     bytes
@@ -84,7 +79,7 @@ pub(super) fn with_checksum(mut bytes: Vec<u8>) -> Vec<u8> {
 
 pub(super) fn checked(bytes: &[u8]) -> Result<&[u8], &'static str> {
     match bytes.split_last_chunk::<CHECKSUM_BYTES>() {
-        Some((body, checksum)) if crc32c::crc32c(body) == u32::from_le_bytes(*checksum) => Ok(body),
+        Some((body, stated)) if checksum(body) == u32::from_le_bytes(*stated) => Ok(body),
         _ => Err("fails its checksum"),
     }
 }

@@ -2,18 +2,15 @@
 //! kind is `foreign`.
 
 mod codec;
+mod crc;
 mod foreign;
 mod shard;
 mod sharded;
 mod spec;
 
 pub use codec::Codec;
+pub use crc::checksum;
 pub(crate) use foreign::{Hierarchy, MARKERS};
 pub use shard::ShardIndex;
 pub use sharded::{Manifest, ShardedArray};
 pub use spec::{ArraySpec, Element};
-
-/// The crc32c of some metadata.
-pub fn checksum(bytes: &[u8]) -> u32 {
-    crc32c::crc32c(bytes)
-}

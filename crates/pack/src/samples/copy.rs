@@ -190,8 +190,8 @@ impl<'a> ArrayCopy<'a> {
 pub(crate) fn load_in_parallel(read: &Read) -> Result<Tensor> {
     let out = Mutex::new(read.start(&Fresh));
     read.batches().collect::<Vec<_>>().into_par_iter().try_for_each_init(Vec::new, |scratch, batch| {
-        read.decode(batch, scratch, |piece, decoded| {
-            read.place(piece, decoded, &mut out.lock().unwrap_or_else(PoisonError::into_inner))
+        read.decode(batch, scratch, |row, decoded| {
+            read.place(row, decoded, out.lock().unwrap_or_else(PoisonError::into_inner).bytes_mut())
         })
     })?;
     Ok(out.into_inner().unwrap_or_else(PoisonError::into_inner))

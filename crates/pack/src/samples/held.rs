@@ -17,6 +17,7 @@ pub(super) struct Held {
     pub(super) folder: PathBuf,
     /// Whether it is in the store, rather than in the unfinished work.
     pub(super) is_published: bool,
+    entries: Vec<Entry>,
     sources: Vec<SampleSource>,
 }
 
@@ -58,8 +59,9 @@ impl Held {
     }
 
     fn new(segment: OpenSegment, folder: PathBuf, is_published: bool) -> Result<Arc<Self>> {
-        segment.entries()?;
-        Ok(Arc::new(Self { sources: segment.sources()?, segment, folder, is_published }))
+        let entries = (0..segment.record().samples).map(|row| segment.entry(row, segment.schema()));
+        let entries = entries.collect::<Result<_, _>>()?;
+        Ok(Arc::new(Self { entries, sources: segment.sources()?, segment, folder, is_published }))
     }
 
     pub(super) fn len(&self) -> usize {
@@ -73,7 +75,7 @@ impl Held {
 
 impl Row {
     fn own_entry(&self) -> &Entry {
-        &self.held.segment.entries().expect("they were read when the segment was opened")[self.number]
+        &self.held.entries[self.number]
     }
 
     pub(super) fn id(&self) -> &str {

@@ -98,12 +98,14 @@ pub(super) const COMBINE: Declaration = Declaration {
                 let terms = weights.iter().map(|weight| range.map(|end| end as f64 * weight));
                 terms.fold([0.0; 2], |[low, high], [a, b]| [low + a.min(b), high + a.max(b)]).map(|end| end as i64)
             });
-            planner.emitter.window(value, |shape| {
-                Window::sum(shape, axis, weights.iter().map(|&weight| weight as f32).collect())
-            })?;
+            // A store has the channels first, and the sum is fastest so.
+            value.axes[..=axis].rotate_right(1);
+            planner
+                .emitter
+                .window(value, |shape| Window::sum(shape, 0, weights.iter().map(|&weight| weight as f32).collect()))?;
             forget_classes(value);
             value.id_bounds = bounds;
-            value.axes.remove(axis);
+            value.axes.remove(0);
             (value.meaning.packed, value.invalid) = (false, value.invalid.filter(|_| value.is_hidden));
             Ok(())
         })

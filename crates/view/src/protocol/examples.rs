@@ -130,6 +130,8 @@ pub struct BatchInfo {
     pub tensors: Vec<TensorInfo>,
     pub texts: Vec<(String, Vec<String>)>,
     pub flaws: Vec<String>,
+    /// How long its examples took, with any fetching.
+    pub milliseconds: f64,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

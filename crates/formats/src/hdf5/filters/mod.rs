@@ -7,7 +7,8 @@ use std::io::Read;
 
 use blocks::Compressor;
 use hdf5_reader::messages::filter_pipeline::FilterDescription;
-use zarrs::array::codec::bytes_to_bytes::blosc::{blosc_decompress_bytes, blosc_validate};
+
+use crate::blosc;
 
 /// A filter that patchlens decodes itself.
 #[derive(Clone, Debug)]
@@ -104,8 +105,8 @@ impl Filter {
             }
             Kind::Lzf => undo_lzf(bytes, most_bytes),
             Kind::Blosc => {
-                let len = blosc_validate(bytes).filter(|&len| len <= most_bytes);
-                len.and_then(|len| blosc_decompress_bytes(bytes, len, 1).ok())
+                let len = blosc::size_bytes(bytes).filter(|&len| len <= most_bytes);
+                len.and_then(|len| blosc::decompress(bytes, len))
             }
             Kind::Lz4 => blocks::undo_lz4(bytes, most_bytes),
             Kind::Zstd => {
