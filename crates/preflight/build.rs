@@ -18,7 +18,8 @@ fn main() {
     if env::var("PROFILE").as_deref() != Ok("release") {
         return;
     }
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate is in crates/");
+    let folder = env::var_os("CARGO_MANIFEST_DIR").expect("set by Cargo");
+    let root = Path::new(&folder).ancestors().nth(2).expect("this crate is in crates/");
     let pin = include_str!("../../Cargo.toml").lines().find_map(|line| line.strip_prefix("wasm-bindgen = \"="));
     let bindgen = format!("wasm-bindgen {}", pin.expect("it is pinned").trim_end_matches('"'));
     let is_new =

@@ -4,6 +4,8 @@ use std::io::Cursor;
 
 use glam::Vec3;
 use hdf5_writer::{ByteOrder, DatasetBuilder, Datatype, FilterDescription, Hdf5Builder, WriteOptions};
+use image::codecs::jpeg::JpegEncoder;
+use image::codecs::png::PngEncoder;
 use image::{ImageFormat, Rgb, RgbImage};
 use patchlens_compute::Tensor;
 use patchlens_formats::npz::NpzWriter;
@@ -61,7 +63,11 @@ pub(crate) fn painted([width, height]: [u32; 2], colour: impl Fn(f32, f32) -> Ve
 
 pub(crate) fn encoded(image: &RgbImage, format: ImageFormat) -> Result<Vec<u8>> {
     let mut bytes = Cursor::new(Vec::new());
-    image.write_to(&mut bytes, format)?;
+    // `write_to` would bring every encoder into the viewer.
+    match format {
+        ImageFormat::Png => image.write_with_encoder(PngEncoder::new(&mut bytes))?,
+        _ => image.write_with_encoder(JpegEncoder::new(&mut bytes))?,
+    }
     Ok(bytes.into_inner())
 }
 

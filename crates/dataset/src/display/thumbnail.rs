@@ -2,11 +2,12 @@
 
 use std::array::from_fn;
 use std::io::Cursor;
+use std::sync::Arc;
 
 use image::imageops::{self, FilterType};
 use image::{DynamicImage, GrayImage, ImageFormat, RgbImage};
-use patchlens_compute::{DType, Fresh};
-use patchlens_formats::Read;
+use patchlens_compute::{DType, Fresh, Tensor};
+use patchlens_formats::{Array, InMemory, Picture, Read, Region, read_region};
 
 use super::{Brick, Layer, Shade, Tiling, wrapped};
 use crate::statistics::Tally;
@@ -91,11 +92,7 @@ impl Thumbnail {
     pub fn of_rows([width, height]: [usize; 2], aspect: f64, values: &[f32], is_labels: bool) -> Option<Self> {
         let byte =
             |&value: &f32| if is_labels { wrapped(value.abs().ceil() as u32) } else { (255.0 * value + 0.5) as u8 };
-        let (bytes, [width, height]) = (Vec::from_iter(values.iter().map(byte)), [width as u32, height as u32]);
-        let image: DynamicImage = match bytes.len() as u32 == width * height {
-            true => GrayImage::from_raw(width, height, bytes)?.into(),
-            false => RgbImage::from_raw(width, height, bytes)?.into(),
-        };
+        let image = of_bytes([width, height], values.iter().map(byte).collect())?;
         Some(Self::fitted(image, [aspect, 1.0], is_labels))
     }
 
@@ -127,8 +124,13 @@ impl Thumbnail {
         Ok(bytes.into_inner())
     }
 
+    /// Through `formats`, as the decoders would otherwise be in a worker twice.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        image::load_from_memory(bytes).ok().map(Self)
+        let bytes = Arc::new(InMemory::from(Tensor::from_values(&[bytes.len()], bytes)));
+        let picture = Picture::open(String::new(), bytes, false).ok()?;
+        let pixels = read_region(&picture, &Region::whole(&picture.info().shape)).ok()?;
+        let &[height, width, ..] = pixels.shape() else { return None };
+        of_bytes([width, height], pixels.bytes().into()).map(Self)
     }
 
     /// The width and the height, and RGBA pixels of the labels over the image.
@@ -146,6 +148,14 @@ impl Thumbnail {
             tint(&mut pixels, ids.iter().map(|&id| id.into()), colour);
         }
         Some(([pixels.width() as usize, pixels.height() as usize], pixels.into_raw()))
+    }
+}
+
+/// Rows of grey, or else of RGB.
+fn of_bytes([width, height]: [usize; 2], bytes: Vec<u8>) -> Option<DynamicImage> {
+    match bytes.len() == width * height {
+        true => GrayImage::from_raw(width as u32, height as u32, bytes).map(Into::into),
+        false => RgbImage::from_raw(width as u32, height as u32, bytes).map(Into::into),
     }
 }
 
