@@ -96,7 +96,7 @@ def _first_pictures(chromium: Any, viewer: Viewer) -> tuple[float, float]:
     coarse = None
     for moment, encoded in frames:
         pairs = list(zip(middles(encoded), last, strict=True))
-        if all(now.std() > 0 and np.corrcoef(now.ravel(), end.ravel())[0, 1] > 0.7 for now, end in pairs):
+        if all(np.ptp(now) > 0 and np.corrcoef(now.ravel(), end.ravel())[0, 1] > 0.7 for now, end in pairs):
             coarse = coarse or moment - started
         if coarse and all(_is_finished(*pair) for pair in pairs):
             return coarse, moment - started
