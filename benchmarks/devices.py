@@ -15,7 +15,7 @@ RECIPES = {
     "image-batches": ["facades", "--set=size=128"],
     "stereo-scenes": ["stereo"],
     "feature-maps": ["zoom"],
-    "feature-grid": ["zoom", "--where=level=5x"],
+    "feature-grid": ["bags"],
     "feature-bags": ["bags"],
 }
 

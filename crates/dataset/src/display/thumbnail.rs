@@ -128,6 +128,7 @@ impl Thumbnail {
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let bytes = Arc::new(InMemory::from(Tensor::from_values(&[bytes.len()], bytes)));
         let picture = Picture::open(String::new(), bytes, false).ok()?;
+        picture.check().ok()?;
         let pixels = read_region(&picture, &Region::whole(&picture.info().shape)).ok()?;
         let &[height, width, ..] = pixels.shape() else { return None };
         of_bytes([width, height], pixels.bytes().into()).map(Self)
