@@ -1,8 +1,11 @@
 //! Numbered jobs on threads that last as long as the call, with their results in order.
 
+use std::collections::VecDeque;
+use std::iter::from_fn;
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::sync::mpsc::sync_channel;
+use std::sync::mpsc::{SyncSender, channel, sync_channel};
+use std::sync::{Arc, Mutex};
 
 /// Each thread holds whole examples, and one thread collates, so more only costs memory.
 const MAX_DEFAULT_THREADS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
@@ -22,15 +25,25 @@ pub(crate) fn in_order<T: Send, R>(
     if threads <= 1 {
         return consume(&mut turns.map(make));
     }
-    // Threads take turns, and each holds at most two results. One stops when its receiver is dropped.
+    // Whichever thread is free takes the next turn, and two for each thread are asked for ahead.
+    let ((jobs, queue), is_wanted) = (channel::<(u64, SyncSender<T>)>(), Arc::new(()));
+    let (queue, wanted) = (Mutex::new(queue), Arc::downgrade(&is_wanted));
+    let next = || queue.lock().ok()?.recv().ok().filter(|_| wanted.strong_count() > 0);
     std::thread::scope(|scope| {
-        let start = |thread: usize| {
-            let (sender, receiver) = sync_channel(1);
-            let mut turns = (turns.start + thread as u64..turns.end).step_by(threads);
-            scope.spawn(move || turns.try_for_each(|turn| sender.send(make(turn)).ok()));
-            receiver
-        };
-        let receivers: Vec<_> = (0..threads).map(start).collect();
-        consume(&mut receivers.iter().cycle().map_while(|receiver| receiver.recv().ok()))
+        let (jobs, _is_wanted) = (jobs, is_wanted);
+        for _ in 0..threads {
+            scope.spawn(|| from_fn(&next).try_for_each(|(turn, done)| done.send(make(turn)).ok()));
+        }
+        let mut asked = turns.map_while(|turn| {
+            let (done, result) = sync_channel(1);
+            jobs.send((turn, done)).ok().map(|()| result)
+        });
+        let mut ahead = VecDeque::from_iter(asked.by_ref().take(2 * threads));
+        let results = from_fn(|| {
+            let result = ahead.pop_front()?.recv().ok();
+            ahead.extend(asked.next());
+            result
+        });
+        consume(&mut results.fuse())
     })
 }
