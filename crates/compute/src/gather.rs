@@ -136,26 +136,31 @@ impl Track {
 
 pub fn gather(input: &Tensor, kernel: &Gather, buffers: &dyn Buffers) -> Tensor {
     let mut out = Tensor::scratch(kernel.output_dtype(input.dtype()), &kernel.output_shape, buffers);
+    gather_into(input, kernel, out.bytes_mut());
+    out
+}
+
+/// `out` has the size and the alignment of the result.
+pub(crate) fn gather_into(input: &Tensor, kernel: &Gather, out: &mut [u8]) {
     if let Some((shape, from, to)) = kernel.as_box() {
         let (size, everywhere) = (input.dtype().size_bytes(), Layout { offset: 0, strides: vec![0] });
         if shape != kernel.output_shape {
-            strided::copy(size, &[out.len()], (&kernel.fill, &everywhere), (out.bytes_mut(), &Layout::row_major(&[1])));
+            strided::copy(size, &[out.len() / size], (&kernel.fill, &everywhere), (out, &Layout::row_major(&[1])));
         }
-        strided::copy(size, &shape, (input.bytes(), &from), (out.bytes_mut(), &to));
-        return out;
+        return strided::copy(size, &shape, (input.bytes(), &from), (out, &to));
     }
     match kernel.sampling {
         Sampling::Nearest => with_size!(input.dtype().size_bytes(), N => {
-            let (input, out) = (input.bytes().as_chunks::<N>().0, out.bytes_mut().as_chunks_mut::<N>().0);
+            let (input, out) = (input.bytes().as_chunks::<N>().0, out.as_chunks_mut::<N>().0);
             let fill = kernel.fill.as_chunks::<N>().0[0];
             fill_rows(kernel, out, fill, |fixed, moving, row| nearest_row(input, fill, fixed, moving, row));
         }),
         Sampling::Linear => with_element!(input.dtype(), T => {
             let (input, fill) = (input.values::<T>(), f32::from_le_bytes(kernel.fill.as_chunks().0[0]));
-            fill_rows(kernel, out.values_mut(), fill, |fixed, moving, row| linear_row(input, fill, fixed, moving, row));
+            let out = bytemuck::cast_slice_mut(out);
+            fill_rows(kernel, out, fill, |fixed, moving, row| linear_row(input, fill, fixed, moving, row));
         }),
     }
-    out
 }
 
 /// Calls `fill` for each output row with the axes that move or blend along it, and the offset of the others.

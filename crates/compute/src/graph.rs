@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
+use crate::gather::gather_into;
 use crate::{Buffers, DType, Gather, Isa, Moments, Op, Probe, Slot, Take, Tensor, Window};
 
 /// The number of a node, standing for its result.
@@ -86,6 +87,16 @@ impl Graph {
         used.filter_map(|(node, _)| if let Node::Input(input) = node { Some(*input) } else { None }).collect()
     }
 
+    /// The parts of a join that lays them end to end, if they are all gathers that nothing else needs.
+    fn cuts_of(&self, node: &Node, uses: &[usize]) -> Vec<Cut<'_>> {
+        let Node::Join { parts, outer: 1 } = node else { return Vec::new() };
+        let cut = |&id: &ValueId| match &self.nodes[id] {
+            Node::Apply(Kernel::Gather(gather), input) if uses[id] == 1 => Some(Cut { id, gather, input: *input }),
+            _ => None,
+        };
+        parts.iter().map(cut).collect::<Option<_>>().unwrap_or_default()
+    }
+
     /// Computes `wanted`, calling `ran` after each kernel. An owned input is overwritten or recycled.
     ///
     /// Panics if an input named by [`Self::inputs_used`] is absent.
@@ -99,9 +110,21 @@ impl Graph {
     ) -> Evaluation<Tensor> {
         let mut live = Live { values: vec![None; self.nodes.len()], uses: self.uses(wanted) };
         let mut slots = vec![Moments::EMPTY; self.slot_count];
+        let cuts = Vec::from_iter(self.nodes.iter().map(|node| self.cuts_of(node, &live.uses)));
+        let mut is_cut = vec![false; self.nodes.len()];
+        cuts.iter()
+            .zip(&live.uses)
+            .filter(|(_, uses)| **uses > 0)
+            .flat_map(|(cuts, _)| cuts)
+            .for_each(|cut| is_cut[cut.id] = true);
         for (id, node) in self.nodes.iter().enumerate() {
             let (kernel, input) = match node {
-                _ if live.uses[id] == 0 => continue,
+                _ if live.uses[id] == 0 || is_cut[id] => continue,
+                Node::Join { .. } if !cuts[id].is_empty() => {
+                    live.values[id] = Some(Cow::Owned(live.join_cuts(&cuts[id], buffers)));
+                    ran(id);
+                    continue;
+                }
                 Node::Input(input) => {
                     live.values[id] = inputs[*input].take();
                     continue;
@@ -110,11 +133,7 @@ impl Graph {
                     let held =
                         parts.iter().map(|&part| live.values[part].as_deref().expect("a join follows its parts"));
                     live.values[id] = Some(Cow::Owned(crate::join(&held.collect::<Vec<_>>(), *outer, buffers)));
-                    for &part in parts {
-                        if let Cow::Owned(spent) = live.claim(part) {
-                            spent.recycle(buffers);
-                        }
-                    }
+                    parts.iter().for_each(|&part| live.release(part, buffers));
                     ran(id);
                     continue;
                 }
@@ -141,6 +160,13 @@ impl Graph {
     }
 }
 
+/// A gather that writes straight into a join, as a tile does.
+struct Cut<'a> {
+    id: ValueId,
+    gather: &'a Gather,
+    input: ValueId,
+}
+
 /// The values that later nodes still need.
 struct Live<'a> {
     values: Vec<Option<Cow<'a, Tensor>>>,
@@ -154,5 +180,26 @@ impl Live<'_> {
         let value =
             if self.uses[id] == 0 { self.values[id].take() } else { self.values[id].as_deref().map(Cow::Borrowed) };
         value.expect("a node follows its input")
+    }
+
+    fn release(&mut self, id: ValueId, buffers: &dyn Buffers) {
+        if let Cow::Owned(spent) = self.claim(id) {
+            spent.recycle(buffers);
+        }
+    }
+
+    fn join_cuts(&mut self, cuts: &[Cut], buffers: &dyn Buffers) -> Tensor {
+        let input = |cut: &Cut| self.values[cut.input].as_deref().expect("a node follows its input");
+        let len = |cut: &Cut| cut.gather.output_shape.iter().product::<usize>();
+        let dtype = cuts[0].gather.output_dtype(input(&cuts[0]).dtype());
+        let mut out = Tensor::scratch(dtype, &[cuts.iter().map(len).sum()], buffers);
+        let mut rest = out.bytes_mut();
+        for cut in cuts {
+            let own;
+            (own, rest) = rest.split_at_mut(len(cut) * dtype.size_bytes());
+            gather_into(input(cut), cut.gather, own);
+        }
+        cuts.iter().for_each(|cut| self.release(cut.input, buffers));
+        out
     }
 }
