@@ -104,7 +104,8 @@ impl<'a> Read<'a> {
         self.load_into(out.bytes_mut()).map(|()| out)
     }
 
-    pub(crate) fn load_into(&self, out: &mut [u8]) -> Result<()> {
+    /// `out` has the size of the result.
+    pub fn load_into(&self, out: &mut [u8]) -> Result<()> {
         if let [piece @ Piece { content: Content::Held, .. }] = &self.pieces[..]
             && piece.region == self.region
             && piece.layout == self.target
@@ -133,12 +134,19 @@ impl<'a> Read<'a> {
     /// Writes what no piece will.
     fn clear(&self, out: &mut [u8]) {
         let stored: u64 = self.pieces.iter().map(|piece| piece.region.intersection(&self.region).len()).sum();
-        if self.selection.fold.is_some() || stored < self.selection.shape.iter().product::<usize>() as u64 {
+        let is_covered = stored >= self.selection.shape.iter().product::<usize>() as u64;
+        if self.selection.fold.is_some() || self.is_scattered() || !is_covered {
             out.fill(0);
         }
         if stored < self.region.len() && self.array.info().fill != [0; 8] {
             self.place_fill(out);
         }
+    }
+
+    /// Whether each piece is one channel of interleaved ones. Those are slow to place, and a mask's are mostly zeros.
+    fn is_scattered(&self) -> bool {
+        let Some(&last) = self.selection.order.last() else { return false };
+        self.region.shape[last] > 1 && self.pieces.first().is_some_and(|piece| piece.region.shape[last] == 1)
     }
 
     /// Groups of pieces that lie end to end in one file.
@@ -160,6 +168,7 @@ impl<'a> Read<'a> {
         let (Some(last), None) = (self.region.start.len().checked_sub(1), self.selection.fold) else { return false };
         let (ours, theirs) = (&left.region, &right.region);
         (self.target.strides[last], left.layout.strides[last], ours.end(last)) == (1, 1, theirs.start[last])
+            && ours.shape[last] > 1
             && left.layout.strides == right.layout.strides
             && (&ours.start[..last], &ours.shape[..last]) == (&theirs.start[..last], &theirs.shape[..last])
     }
@@ -198,7 +207,10 @@ impl<'a> Read<'a> {
         });
         let Some((from, first, source)) = parts.next() else { return };
         if row.len() == 1 {
-            return self.place_part(&first, source, from, out);
+            if !(self.is_scattered() && strided::is_zero(source)) {
+                self.place_part(&first, source, from, out);
+            }
+            return;
         }
         let (size, to) = (self.array.info().dtype.size_bytes(), self.target.at(first.offset_in(&self.region)));
         let (last, rows) = (first.shape.len() - 1, Layout { offset: 0, strides: from.strides.clone() });

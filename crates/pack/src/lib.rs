@@ -158,5 +158,16 @@ fn last_part(path: &str) -> String {
 
 /// Runs `job` on threads of its own, as rayon's global pool does not survive a fork.
 fn on_threads<T: Send>(job: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    keep_freed_memory();
     rayon::ThreadPoolBuilder::new().build()?.install(job)
+}
+
+/// glibc would hand each wave's buffers back to the system, and new pages cost more than what is done in them.
+#[allow(unsafe_code)]
+fn keep_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    for limit in [libc::M_MMAP_THRESHOLD, libc::M_TRIM_THRESHOLD] {
+        // SAFETY: the call takes no pointer, and changes only where later allocations lie.
+        unsafe { libc::mallopt(limit, 16 << 20) };
+    }
 }

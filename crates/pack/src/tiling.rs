@@ -93,8 +93,12 @@ impl Grid<'_> {
             let even = (parts..=shape[axis].min(2 * parts)).find(|parts| shape[axis].is_multiple_of(*parts));
             shape[axis] = shape[axis].div_ceil(even.unwrap_or(parts));
         }
-        let shape = grown(&shape, self.shape, target_bytes / self.size_bytes(&shape));
-        shape.iter().zip(self.shape).map(|(len, whole)| *len.min(whole.max(&1))).collect()
+        // An edge chunk is stored whole, so an axis is shared evenly.
+        let even = |(axis, most): (usize, u64)| {
+            let whole = self.shape[axis].max(1);
+            whole.div_ceil(whole.div_ceil(most)).next_multiple_of(shape[axis]).min(whole)
+        };
+        grown(&shape, self.shape, target_bytes / self.size_bytes(&shape)).into_iter().enumerate().map(even).collect()
     }
 
     pub(crate) fn shards(&self, chunk_shape: &[u64]) -> Vec<u64> {

@@ -16,8 +16,14 @@ from typing import Any
 from patchlens import _words
 from patchlens._errors import Error, Killed, UsageError
 
-# The first entry of the path is the working directory, where a user's files could pass for modules.
-_START = "import sys; sys.path[:] = {path!r}; from patchlens.__main__ import tethered; sys.exit(tethered())"
+# The first entry of the path is the working directory, where a user's files could pass for modules. The package itself
+# is left empty, as the command needs no NumPy.
+_START = """import sys
+sys.path[:] = {path!r}
+sys.modules["patchlens"] = package = type(sys)("patchlens")
+package.__path__ = [{folder!r}]
+from patchlens.__main__ import tethered
+sys.exit(tethered())"""
 
 
 def _flags(**options: Any) -> list[str]:
@@ -31,7 +37,7 @@ def _flags(**options: Any) -> list[str]:
 
 
 def _start(*words: str) -> "subprocess.Popen[str]":
-    command = [sys.executable, "-c", _START.format(path=sys.path), *words]
+    command = [sys.executable, "-c", _START.format(path=sys.path, folder=os.path.dirname(__file__)), *words]
     pipe, joined = subprocess.PIPE, subprocess.STDOUT
     # In a session of its own, a viewer outlives the interruption of a notebook's cell.
     return subprocess.Popen(

@@ -136,7 +136,7 @@ impl Extent {
     /// Reads the range into `buffer`, which grows if it must.
     pub fn read<'a>(&self, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
         if buffer.len() < self.size_bytes() {
-            buffer.resize(self.size_bytes(), 0);
+            *buffer = vec![0; self.size_bytes()];
         }
         let bytes = &mut buffer[..self.size_bytes()];
         self.blob.read_at(self.range.start, bytes)?;

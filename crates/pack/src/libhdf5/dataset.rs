@@ -87,6 +87,10 @@ impl Dataset {
         Ok(dataset)
     }
 
+    pub(crate) fn is_virtual(&self) -> bool {
+        self.layout == H5D_VIRTUAL
+    }
+
     pub(super) fn lacking_filter(&self) -> Option<&Step> {
         self.pipeline.iter().find(|step| !step.is_available)
     }
@@ -142,7 +146,7 @@ impl Dataset {
 
     /// The extent of `to` is that of the target's bytes.
     pub(super) fn read_selection(&self, from: &Id, to: &Id, target: &mut Target, depth: usize) -> Outcome<()> {
-        if self.layout == H5D_VIRTUAL {
+        if self.is_virtual() {
             return elsewhere::read_virtual(self, from, to, target, depth);
         }
         self.require_filters()?;

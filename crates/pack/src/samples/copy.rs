@@ -161,8 +161,8 @@ impl<'a> ArrayCopy<'a> {
         let size_bytes = stored_shape.iter().product::<usize>() * dtype.size_bytes();
         for part in cell.split(&self.chunk_shape) {
             // Room for the checksum saves moving the chunk to append it.
-            let mut bytes = Vec::with_capacity(size_bytes + 4);
-            bytes.resize(size_bytes, 0);
+            let mut bytes = vec![0; size_bytes + 4];
+            bytes.truncate(size_bytes);
             let from = (values.bytes(), &layout.at(part.offset_in(block)).permuted(&self.order));
             let to = (bytes.as_mut_slice(), &Layout::row_major(&stored_shape));
             strided::copy(dtype.size_bytes(), &self.stored(&part.shape_usize()), from, to);

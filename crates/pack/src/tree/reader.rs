@@ -155,6 +155,13 @@ impl<'a> Reader<'a> {
         Ok(texts.iter().any(|text| !text.is_empty()).then_some(bytes))
     }
 
+    /// Its numbers, if a chunk of them can be read alone with nothing decoded twice, and is zeros beyond the edge.
+    fn by_chunk(&self, form: &Form) -> Option<&dyn Array> {
+        let mut axes = self.dataset.chunk_shape.iter().flatten().zip(&form.chunk_shape).zip(&self.dataset.shape);
+        let is_aligned = axes.all(|((cell, chunk), len)| chunk.is_multiple_of(*cell) || chunk >= len);
+        self.array.as_deref().filter(|_| is_aligned && !self.dataset.is_virtual() && strided::is_zero(&self.fill))
+    }
+
     /// Calls `prepare` with each of a unit's chunks, on every core, and then `using` with the results in order
     /// and the bytes that they were read from.
     pub(crate) fn each_chunk<T: Send>(
@@ -168,7 +175,20 @@ impl<'a> Reader<'a> {
         let (block_shape, block_bytes) = self.blocks(form, wave_bytes);
         let leaves = || self.leaves.arrays.iter().zip(&form.specs).enumerate();
         let cut = |region: &Region| {
-            let (block, parts) = (self.read(region)?, Vec::from_iter(region.split(&form.chunk_shape)));
+            let (parts, size_bytes) =
+                (Vec::from_iter(region.split(&form.chunk_shape)), region.len() * self.fill.len() as u64);
+            if let Some(array) = self.by_chunk(form) {
+                let chunk = |part: &Region| {
+                    let (index, mut bytes) =
+                        (part.cells(&form.chunk_shape).start, vec![0; form.specs[0].chunk_bytes()]);
+                    Read::plan(array, &Selection::of(&Region::cell(&index, &form.chunk_shape)))?
+                        .load_into(&mut bytes)?;
+                    (!strided::is_zero(&bytes)).then(|| prepare(Chunk { leaf: 0, index, bytes })).transpose()
+                };
+                let chunks = parts.par_iter().map(chunk).collect::<Result<Vec<_>>>()?;
+                return Ok((Vec::from_iter(chunks.into_iter().flatten()), Vec::new(), size_bytes));
+            }
+            let block = self.read(region)?;
             let places = Vec::from_iter(
                 parts
                     .iter()
@@ -184,11 +204,7 @@ impl<'a> Reader<'a> {
             let chunks = places.par_iter().map(chunk).collect::<Result<Vec<_>>>()?;
             let lists = leaves().filter(|(_, (leaf, _))| leaf.is_list());
             let lists = lists.map(|(number, (leaf, _))| Ok((number, self.parts(leaf, &block, region, &region.shape)?)));
-            Ok((
-                Vec::from_iter(chunks.into_iter().flatten()),
-                lists.collect::<Result<Vec<_>>>()?,
-                region.len() * self.fill.len() as u64,
-            ))
+            Ok((Vec::from_iter(chunks.into_iter().flatten()), lists.collect::<Result<Vec<_>>>()?, size_bytes))
         };
 
         let mut tails = Vec::from_iter(leaves().map(|(number, (leaf, spec))| Tail::new(number, leaf, spec)));
