@@ -196,7 +196,10 @@ fn by_table(isa: Isa, input: &Tensor, program: &[Ready], run_len: usize, buffers
         let ((values, last_values), (bytes, last_bytes)) = (values.as_chunks_mut::<16>(), bytes.as_chunks::<16>());
         for (values, bytes) in values.iter_mut().zip(bytes) {
             prefetch_after(values);
-            *values = bytes.map(|byte| table[usize::from(byte)]);
+            // `array::map` is not inlined here, and then takes three times as long.
+            for lane in 0..16 {
+                values[lane] = table[usize::from(bytes[lane])];
+            }
         }
         last_values.iter_mut().zip(last_bytes).for_each(|(value, &byte)| *value = table[usize::from(byte)]);
     }

@@ -127,21 +127,18 @@ pub(crate) fn full_pipeline(
     gpu: &Gpu,
     source: wgpu::ShaderModuleDescriptor,
     format: wgpu::TextureFormat,
+    constants: &[(&str, f64)],
 ) -> wgpu::RenderPipeline {
+    let options = || wgpu::PipelineCompilationOptions { constants, ..Default::default() };
     let module = gpu.device.create_shader_module(source);
     gpu.device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
         label: None,
         layout: None,
-        vertex: wgpu::VertexState {
-            module: &module,
-            entry_point: None,
-            compilation_options: Default::default(),
-            buffers: &[],
-        },
+        vertex: wgpu::VertexState { module: &module, entry_point: None, compilation_options: options(), buffers: &[] },
         fragment: Some(wgpu::FragmentState {
             module: &module,
             entry_point: None,
-            compilation_options: Default::default(),
+            compilation_options: options(),
             targets: &[Some(format.into())],
         }),
         primitive: Default::default(),
@@ -154,7 +151,9 @@ pub(crate) fn full_pipeline(
 
 pub struct SliceRenderer {
     gpu: Gpu,
-    pipeline: wgpu::RenderPipeline,
+    format: wgpu::TextureFormat,
+    /// For plain panels and for elaborate ones, each made when it is first needed.
+    pipelines: [Option<wgpu::RenderPipeline>; 2],
     pub(crate) colours: Picture,
     blank: Picture,
     /// One for each panel, kept from frame to frame.
@@ -164,10 +163,9 @@ pub struct SliceRenderer {
 impl SliceRenderer {
     /// `format` must not be sRGB: colours are written as they are given.
     pub fn new(gpu: &Gpu, format: wgpu::TextureFormat) -> Self {
-        let pipeline = full_pipeline(gpu, wgpu::include_wgsl!("slices.wgsl"), format);
         let (colours, blank) =
             (Picture::new(gpu, [256, 2], wgpu::TextureFormat::Rgba8Unorm), Picture::upload(gpu, [1, 1], &[0; 4]));
-        Self { gpu: gpu.clone(), pipeline, colours, blank, uniforms: Vec::new() }
+        Self { gpu: gpu.clone(), format, pipelines: [None, None], colours, blank, uniforms: Vec::new() }
     }
 
     /// Label id `n` gets colour `(n − 1) % 255`, and is hidden if that is clear.
@@ -198,7 +196,6 @@ impl SliceRenderer {
             color_attachments: &[Some(attachment)],
             ..Default::default()
         });
-        pass.set_pipeline(&self.pipeline);
         for (panel, uniforms) in panels.iter().zip(&self.uniforms) {
             let edge = |n: usize| (panel.clip[n].round() as u32).min([target.width(), target.height()][n % 2]);
             if edge(0) >= edge(2) || edge(1) >= edge(3) {
@@ -226,7 +223,13 @@ impl SliceRenderer {
                 [uniforms.as_entire_binding()].into_iter().chain(views.iter().map(wgpu::BindingResource::TextureView));
             let entries: Vec<_> =
                 (0..).zip(resources).map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource }).collect();
-            let layout = self.pipeline.get_bind_group_layout(0);
+            let is_elaborate = panel.outline > 0.0 || panel.texels == Texels::Triples;
+            let pipeline = self.pipelines[usize::from(is_elaborate)].get_or_insert_with(|| {
+                let constants = [("IS_ELABORATE", f64::from(is_elaborate))];
+                full_pipeline(&self.gpu, wgpu::include_wgsl!("slices.wgsl"), self.format, &constants)
+            });
+            pass.set_pipeline(pipeline);
+            let layout = pipeline.get_bind_group_layout(0);
             pass.set_bind_group(
                 0,
                 &device.create_bind_group(&wgpu::BindGroupDescriptor {

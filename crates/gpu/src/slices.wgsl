@@ -10,6 +10,9 @@ struct Panel {
     outline: vec4f,
 }
 
+// Whether there may be triples or an outline. A software adapter pays for the branches that it does not take.
+override IS_ELABORATE: bool;
+
 const LABELS_ARE_FLOATS = 1u;
 const LABELS_ARE_BINARY = 2u;
 const IS_COLOUR = 4u;
@@ -75,7 +78,7 @@ fn paint(@builtin(position) pixel: vec4f) -> @location(0) vec4f {
     let in_image = share_of(pixel.xy, panel.image_bounds);
     if is_within(in_image) {
         let texel = vec2u(in_image * vec2f(textureDimensions(image)));
-        if (panel.flags & IS_TRIPLES) != 0u {
+        if IS_ELABORATE && (panel.flags & IS_TRIPLES) != 0u {
             let first = vec2u(texel.x / 3u * 3u, texel.y);
             let bits = vec3u(textureLoad(image, first, 0).r, textureLoad(image, first + vec2u(1u, 0u), 0).r, textureLoad(image, first + vec2u(2u, 0u), 0).r);
             colour = select(bitcast<vec3f>(bits), NOT_FINITE_COLOUR, any((bits & vec3u(EXPONENT)) == vec3u(EXPONENT)));
@@ -85,7 +88,7 @@ fn paint(@builtin(position) pixel: vec4f) -> @location(0) vec4f {
     }
     if is_within(share_of(pixel.xy, panel.label_bounds)) {
         let id = label_at(pixel.xy);
-        if id != 0u && (panel.outline.x == 0.0 || is_at_edge(pixel.xy, id)) {
+        if id != 0u && (!IS_ELABORATE || panel.outline.x == 0.0 || is_at_edge(pixel.xy, id)) {
             let label = textureLoad(colours, vec2u(select((id - 1u) % 255u, 255u, (panel.flags & LABELS_ARE_BINARY) != 0u), 1u), 0);
             colour = mix(colour, label.rgb, label.a * select(panel.label_opacity, 1.0, panel.outline.x > 0.0));
         }

@@ -51,7 +51,7 @@ impl SolidRenderer {
             ..Default::default()
         };
         Self {
-            pipeline: full_pipeline(gpu, wgpu::include_wgsl!("solid.wgsl"), wgpu::TextureFormat::R32Uint),
+            pipeline: full_pipeline(gpu, wgpu::include_wgsl!("solid.wgsl"), wgpu::TextureFormat::R32Uint, &[]),
             sampler: gpu.device.create_sampler(&smoothly),
         }
     }

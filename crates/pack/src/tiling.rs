@@ -98,7 +98,9 @@ impl Grid<'_> {
             let whole = self.shape[axis].max(1);
             whole.div_ceil(whole.div_ceil(most)).next_multiple_of(shape[axis]).min(whole)
         };
-        grown(&shape, self.shape, target_bytes / self.size_bytes(&shape)).into_iter().enumerate().map(even).collect()
+        // Putting together only two or three is not worth weaving their values.
+        let count = Some(target_bytes / self.size_bytes(&shape)).filter(|&count| count > 3).unwrap_or(1);
+        grown(&shape, self.shape, count).into_iter().enumerate().map(even).collect()
     }
 
     pub(crate) fn shards(&self, chunk_shape: &[u64]) -> Vec<u64> {
