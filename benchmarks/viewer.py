@@ -47,6 +47,11 @@ def _chromium() -> Iterator[Any]:
         yield playwright.chromium.launch(executable_path=browser.chromium(), args=browser.QUIET)
 
 
+def _new_page(chromium: Any) -> Any:
+    """Playwright waits by `eval`, which our page's policy forbids."""
+    return chromium.new_page(viewport=SIZE, reduced_motion="reduce", bypass_csp=True)
+
+
 def _wait(page: Any, condition: str) -> None:
     page.wait_for_function(condition, polling=200, timeout=60_000)
 
@@ -60,7 +65,7 @@ def _is_finished(now: NDArray[Any], end: NDArray[Any]) -> bool:
 
 def _first_pictures(chromium: Any, viewer: Viewer) -> tuple[float, float]:
     """Seconds from navigation until each plane resembles its last frame, and until it equals that."""
-    page, frames = chromium.new_page(viewport=SIZE, reduced_motion="reduce"), []
+    page, frames = _new_page(chromium), []
     session = page.context.new_cdp_session(page)
 
     def keep(frame: dict[str, Any]) -> None:
@@ -128,7 +133,7 @@ def _neuroglancer(url: str, client: Any) -> Viewer:
 
 def _longest_task(chromium: Any, url: str) -> float:
     """In seconds, while stepping back through slices that have been shown. Chromium reports only those over 50 ms."""
-    page = chromium.new_page(viewport=SIZE, reduced_motion="reduce")
+    page = _new_page(chromium)
     page.goto(url)
     for key in ("ArrowUp", "ArrowDown"):
         _wait(page, IS_CALM)
@@ -152,7 +157,7 @@ def _longest_task(chromium: Any, url: str) -> float:
 
 def _wasm_seconds(chromium: Any, url: str) -> float:
     """The Batch tab's own figure, going to and fro between two batches of one patch, whose bytes are then cached."""
-    page, times = chromium.new_page(viewport=SIZE, reduced_motion="reduce"), []
+    page, times = _new_page(chromium), []
     page.goto(f"{url}&tab=batch&size=1&device=cpu&set.shape=128&set.position=uniform&set.skip_empty=false")
     for turn in range(4 + 2 * RUNS):
         _wait(page, IS_CALM)

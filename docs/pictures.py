@@ -33,7 +33,7 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
                 )
                 page.goto(f"{server.stdout.readline().strip()}?{query}")
                 page.wait_for_selector(".pane, .card")
-                page.wait_for_function("!document.querySelector('[data-state=loading]')", timeout=120_000)
+                page.locator("body:not(:has([data-state=loading]))").wait_for(timeout=120_000)
                 page.wait_for_timeout(4000)
                 Image.open(io.BytesIO(page.screenshot())).save(
                     Path(__file__).parent / f"pictures/{name}.webp", quality=85

@@ -4,10 +4,13 @@ import gzip
 import http.client
 import json
 import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qs, urlsplit
 
+import h5py
 import pytest
-from conftest import ROOT, viewer, write
+from conftest import ROOT, files_of, patchlens, viewer, volume, write, write_h5, write_tar
 
 SHARD = "segments/0/samples/train_2/image/0/c.0.0.0"
 
@@ -46,11 +49,63 @@ def test_it_wants_the_token_and_a_host_that_it_knows(url):
         assert get(url, url.path, Host=host)[0] == status
 
 
-@pytest.mark.parametrize("up", ["../", "%2e%2e/", "..%2f", "segments/../../"])
+@pytest.mark.parametrize(
+    "up", ["../", "%2e%2e/", "..%2f", "segments/../../", ".%2E/", "%252e%252e/", "..%5c", "..%00/", "/../", "%2f..%2f"]
+)
 def test_it_serves_nothing_beside_the_store(url, knees, up):
     assert (knees[0].parent / "knee/train/train_2.im").exists()
     assert get(url, f"{url.path}api/data/{up}knee/train/train_2.im")[0] == 404
     assert get(url, f"{url.path}{up}Cargo.toml")[0] == 404
+
+
+def test_an_absolute_path_is_not_served(url, knees):
+    outside = str(knees[0].parent / "knee/train/train_2.im")
+    for path in (outside, outside.replace("/", "%2f")):
+        assert get(url, f"{url.path}api/data/{path}")[0] == 404
+        assert get(url, f"{url.path}{path}")[0] == 404
+
+
+def test_links_and_members_do_not_reach_outside(tmp_path):
+    secret = write_h5(tmp_path / "secret.h5", raw=volume(0))
+    with h5py.File(write_h5(tmp_path / "set/a.h5", raw=volume(1)), "r+") as file:
+        file["near"], file["far"] = h5py.ExternalLink("../secret.h5", "raw"), h5py.ExternalLink(secret, "raw")
+    write_tar(tmp_path / "set/b.tar", {"../secret.h5": b"member", str(secret): b"member"})
+    with viewer(tmp_path / "set") as url:
+        url = urlsplit(url)
+        for key in ("a.h5/near", "a.h5//far", "a.h5/../../secret.h5", "b.tar/../secret.h5", f"b.tar/{secret}"):
+            assert get(url, f"{url.path}api/data/{key}")[0] in (404, 424)
+    for flags in (["--layout=tree"], ["--layout=array-samples"]):
+        done = patchlens(
+            "pack",
+            tmp_path / "set/a.h5",
+            "-o",
+            tmp_path / "out",
+            "--overwrite",
+            "--codec=none",
+            "--skip-unsupported",
+            *flags,
+        )
+        assert "near" in done.stderr
+        stored = b"".join(files_of(tmp_path / "out").values())
+        assert [volume(seed)[0, 0, :4].tobytes() in stored for seed in (0, 1)] == [False, True]
+
+
+def test_it_holds_64_readers_at_once(url, knees):
+    whole, everyone = (knees[0] / SHARD).read_bytes(), threading.Barrier(64, timeout=60)
+
+    def read(number):
+        connection = http.client.HTTPConnection(url.netloc, timeout=60)
+        for start in range(number, 400_000, 100_000):
+            connection.request(
+                "GET", f"{url.path}api/data/{SHARD}", headers={"Range": f"bytes={start}-{start + 99_999}"}
+            )
+            response = connection.getresponse()
+            everyone.wait()
+            assert response.read() == whole[start : start + 100_000]
+        connection.close()
+
+    with ThreadPoolExecutor(64) as pool:
+        list(pool.map(read, range(64)))
 
 
 def test_it_lists_files_in_place_and_keeps_hidden_and_unchosen_ones_to_itself(tmp_path):

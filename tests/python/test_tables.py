@@ -56,6 +56,8 @@ def test_gaps_and_bare_nan_in_a_column_of_numbers(tmp_path):
     [
         ("metadata.csv", CSV.replace("é", "x,y"), "metadata.csv:3: the row has 4 cells and the header has 3"),
         ("metadata.csv", CSV.replace('""",', '"",'), "metadata.csv:2: a quote is not closed"),
+        ("metadata.csv", CSV.replace("é", "x,y").replace("\n", "\r\n\r\n"), "metadata.csv:5: the row has 4 cells"),
+        ("metadata.csv", 'file_name,text\na.png,"one\nb.png,"two\n', "metadata.csv:2: a quote is not closed"),
         ("metadata.csv", CSV.encode("cp1252"), "metadata.csv: this is not UTF-8"),
         ("metadata.csv", CSV.replace("file_name", "picture"), "no header row names a `file_name`"),
         ("metadata.csv", CSV.replace("score", "text"), "two columns are called `text`"),

@@ -20,7 +20,9 @@ impl App {
     /// Brings the URL up to date with the view.
     pub(crate) fn write_link(self) {
         let (view, Ok(history)) = (self.view.read_untracked(), window().history()) else { return };
-        let query = view.to_query();
+        let link = view.link();
+        self.link_problem.maybe_update(|problem| std::mem::replace(problem, link.clone().err()) != *problem);
+        let Ok(query) = link else { return };
         let url = if query.is_empty() { location().pathname().unwrap_or_default() } else { format!("?{query}") };
         match linked_view().is_elsewhere(&view) {
             true => history.push_state_with_url(&JsValue::TRUE, "", Some(&url)).ok(),

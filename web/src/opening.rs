@@ -3,7 +3,8 @@
 use js_sys::Array;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use patchlens_view::link::{DEMO, DROPPED, View};
+use patchlens_view::export::view_command;
+use patchlens_view::link::{DEMO, DROPPED, View, server_of};
 use patchlens_view::protocol::{Origin, Reply, Request};
 use web_sys::{File, Url};
 
@@ -40,7 +41,7 @@ impl App {
                 self.start(Origin::Nothing, Array::new(), Chooser::Open(Some(message)));
             }
             Some(source) if source.starts_with("hf://") => {
-                let message = format!("The hub is read through the command line: patchlens view {source}");
+                let message = format!("The hub is read through the command line: {}", view_command(source));
                 self.start(Origin::Nothing, Array::new(), Chooser::Open(Some(message)));
             }
             Some(source) => self.start(Origin::Url(absolute(source)), Array::new(), Chooser::Closed),
@@ -67,6 +68,10 @@ impl App {
 
     /// `source` is a URL, or a demo's name after [`DEMO`].
     pub(crate) fn open(self, source: String) {
+        // A server that was started again has a new token, and this view moves over to it.
+        if let Some(server) = server_of(&source).filter(|_| server_of(&absolute("")).is_some()) {
+            return drop(location().assign(&format!("{server}/?{}", self.view.read_untracked().to_query())));
+        }
         self.name_source(source);
         self.open_linked();
     }

@@ -1,9 +1,10 @@
 //! Keeping the planes' pictures up to date: asking workers for bricks, and uploading what they make.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::{AbortHandle, abortable};
 use leptos::prelude::*;
@@ -20,6 +21,9 @@ const RAM_BUDGET_BYTES: usize = 512 << 20;
 
 /// While one batch is being decoded, a worker's next is on its way.
 const BATCHES_PER_WORKER: usize = 2;
+
+/// How long a picture that is still loading may be out of date.
+const PARTIAL_DELAY: Duration = Duration::from_millis(400);
 
 /// From best to worst.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,6 +57,7 @@ pub(crate) struct Planes {
     permitted: RefCell<HashSet<BrickKey>>,
     /// Fires when bricks arrive.
     pub(crate) arrived: Trigger,
+    timer: Cell<Option<TimeoutHandle>>,
 }
 
 impl Planes {
@@ -66,6 +71,7 @@ impl Planes {
             scene,
             permitted,
             arrived: Trigger::new(),
+            timer: Cell::new(None),
         })
     }
 
@@ -75,6 +81,10 @@ impl Planes {
 
     pub(crate) fn retry(&self) {
         self.bricks.borrow_mut().retry();
+    }
+
+    pub(crate) fn forget_pictures(&self) {
+        self.shown.take();
     }
 
     pub(crate) fn permit(&self, slice: &Slice) {
@@ -147,7 +157,23 @@ impl Planes {
         }
         self.batches.borrow_mut().remove(&keys[0]);
         self.ask_for_more();
-        self.arrived.notify();
+        self.announce(keys[0]);
+    }
+
+    /// Drawing competes with loading, so a brick waits a little unless it is the last of a whole picture.
+    fn announce(self: &Rc<Self>, key: BrickKey) {
+        let completes = |stage: fn(&Slice) -> Vec<BrickKey>| {
+            let keys = Vec::from_iter(self.shown.borrow().iter().flat_map(|shown| stage(&shown.slice)));
+            keys.contains(&key) && keys.iter().all(|key| self.bricks.borrow().get(key).is_some())
+        };
+        if completes(Slice::coarse_bricks) || completes(Slice::bricks) {
+            self.timer.take().inspect(|timer| timer.clear());
+            self.arrived.notify();
+        } else if self.timer.get().is_none() {
+            let planes = self.clone();
+            let show = move || _ = planes.timer.take().map(|_| planes.arrived.notify());
+            self.timer.set(set_timeout_with_handle(show, PARTIAL_DELAY).ok());
+        }
     }
 
     /// A picture of each slice, reusing the last frame's where nothing has changed.

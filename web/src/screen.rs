@@ -1,12 +1,13 @@
 //! The canvas and its GPU device, on either tier.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use patchlens_gpu::{Evaluator, Gpu, Look, Panel, Picture, SliceRenderer, Solid, SolidRenderer};
 use patchlens_view::colours::{colour_map, label_colours};
 use patchlens_view::link::Tier;
+use wasm_bindgen::prelude::*;
 use web_sys::HtmlCanvasElement;
 
 /// The shape of a small copy of a volume, and two bytes for each voxel.
@@ -16,6 +17,8 @@ pub(crate) struct Screen {
     pub(crate) gpu: Gpu,
     /// Only WebGPU has one.
     pub(crate) evaluator: Option<Evaluator>,
+    /// Nothing may then be made on it, and what was made is of no use.
+    pub(crate) is_lost: Cell<bool>,
     surface: wgpu::Surface<'static>,
     painter: RefCell<Painter>,
 }
@@ -70,7 +73,20 @@ impl Screen {
             solid: None,
             marched: None,
         };
-        Ok(Self { evaluator: gpu.can_compute().then(|| Evaluator::new(&gpu)), gpu, surface, painter: painter.into() })
+        Ok(Self {
+            evaluator: gpu.can_compute().then(|| Evaluator::new(&gpu)),
+            gpu,
+            is_lost: false.into(),
+            surface,
+            painter: painter.into(),
+        })
+    }
+
+    /// A driver's reset or a laptop's sleep takes the device away.
+    pub(crate) fn on_loss(&self, canvas: &HtmlCanvasElement, lost: impl Fn() + Copy + Send + 'static) {
+        self.gpu.device.set_device_lost_callback(move |_, _| lost());
+        let listener = Closure::<dyn Fn()>::new(lost).into_js_value();
+        canvas.add_event_listener_with_callback("webglcontextlost", listener.unchecked_ref()).ok();
     }
 
     pub(crate) fn tier_name(&self) -> &'static str {

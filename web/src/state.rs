@@ -57,6 +57,8 @@ pub(crate) struct App {
     pub(crate) active_pane: RwSignal<usize>,
     /// Counts presses of "Try again", and so reruns whatever failed.
     pub(crate) retries: RwSignal<u32>,
+    /// Why the URL is behind the view.
+    pub(crate) link_problem: RwSignal<Option<String>>,
 }
 
 impl App {
@@ -207,6 +209,7 @@ impl App {
             hovered,
             active_pane,
             retries,
+            link_problem: RwSignal::default(),
         };
         app.open_linked();
         app.follow_link();

@@ -153,9 +153,14 @@ impl Strip {
             spawn_local(async move {
                 let outcome = self.make(&screen, job.clone()).await;
                 self.in_work.update_value(|in_work| in_work.retain(|&other| other != place));
-                self.cells[place].set(Some(Cell { job, outcome, retries }));
+                self.cells[place].set((!screen.is_lost.get()).then_some(Cell { job, outcome, retries }));
             });
         }
+    }
+
+    pub(crate) fn forget_pictures(self) {
+        self.inputs.read_value().borrow_mut().clear();
+        self.cells.iter().for_each(|cell| cell.set(None));
     }
 
     async fn make(self, screen: &Screen, job: PatchJob) -> Result<(Rc<PatchInfo>, Rc<Computed>), String> {
@@ -169,6 +174,9 @@ impl Strip {
         let request = Request::Patch { job, known: known.keys().copied().collect(), on_gpu };
         let (info, work, buffers) =
             ask!(self.app.workers(), lane, request, (Reply::Patch(info, work), buffers) => (info, work, buffers))?;
+        if screen.is_lost.get() {
+            return Err("the GPU was lost".into());
+        }
 
         let sizes = [[info.size[0] * if info.is_colour { 3 } else { 1 }, info.size[1]], info.size];
         let computed = match (work, &screen.evaluator) {

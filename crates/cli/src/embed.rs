@@ -13,7 +13,7 @@ use patchlens_runs::Runs;
 
 use crate::open::{self, Hdf5};
 use crate::place::Place;
-use crate::report::{self, Usage};
+use crate::report::Usage;
 pub use crate::report::{gathering, is_usage};
 
 pub enum Ids {
@@ -44,14 +44,14 @@ pub fn feed(request: Request) -> Result<Feed> {
     let recipe = Recipe::parse(&Document::new(&request.recipe.0, &request.recipe.1), &parsed(&request.settings)?)?;
     let layout = request.layout.as_deref().map_or(Ok(LayoutChoice::Own), open::layout)?;
     let opened = open::source(&Place::open(&request.source, &request.files)?, layout, Hdf5::InPlace)?;
-    let mut samples = patchlens_dataset::select(opened.dataset(), &parsed(&request.conditions)?)?;
-    for (ids, excludes) in request.lists {
+    let list = |(ids, excludes): (Ids, bool)| {
         let list = match ids {
             Ids::File(path) => open::id_list(&path)?,
             Ids::Listed(ids) => IdList::new(if excludes { "exclude" } else { "ids" }, ids.join("\n").as_bytes())?,
         };
-        report::notes(list.apply(opened.dataset(), &mut samples, excludes)?.as_slice());
-    }
+        Ok((list, excludes))
+    };
+    let samples = open::select(opened.dataset(), &parsed(&request.conditions)?, request.lists.into_iter().map(list))?;
     crate::ready::check(&opened, &samples, &recipe, request.skips, true)?;
     Ok(Feed::new(opened.into_dataset(), recipe, samples, request.seed, request.skips)?)
 }

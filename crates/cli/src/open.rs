@@ -1,16 +1,19 @@
 //! From the words of a command line to datasets, layouts and recipes.
 
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use patchlens_dataset::document::{Document, unknown};
 use patchlens_dataset::store::Store;
 use patchlens_dataset::store::format::TREE;
-use patchlens_dataset::{Dataset, Files, IdList, Layout, LayoutChoice};
+use patchlens_dataset::{Condition, Dataset, Files, IdList, Layout, LayoutChoice};
 use patchlens_recipe::Recipe;
 
 use crate::place::Place;
-use crate::report::Usage;
+use crate::report::{self, Usage};
+
+const MAX_LIST_BYTES: u64 = 512 << 20;
 
 pub(crate) enum Opened {
     Store(Box<Store>),
@@ -79,8 +82,28 @@ pub(crate) fn recipe(name: &str) -> Result<Document> {
     Recipe::built_in(name).map_or_else(|| file("recipe", name, &Recipe::built_in_names()), Ok)
 }
 
+/// The samples for which the conditions hold, less what the lists leave out. Each list comes with whether it excludes.
+pub(crate) fn select(
+    dataset: &dyn Dataset,
+    conditions: &[Condition],
+    lists: impl Iterator<Item = Result<(IdList, bool)>>,
+) -> Result<Vec<usize>> {
+    let (mut samples, notes) = patchlens_dataset::select(dataset, conditions)?;
+    report::notes(&notes);
+    for list in lists {
+        let (list, excludes) = list?;
+        report::notes(list.apply(dataset, &mut samples, excludes)?.as_slice());
+    }
+    Ok(samples)
+}
+
 pub(crate) fn id_list(path: &Path) -> Result<IdList> {
-    let bytes = std::fs::read(path).with_context(|| format!("{}: cannot read the list of ids", path.display()))?;
+    let name = path.display();
+    let bytes = start_of(path, MAX_LIST_BYTES + 1).with_context(|| format!("{name}: cannot read the list of ids"))?;
+    anyhow::ensure!(
+        bytes.len() as u64 <= MAX_LIST_BYTES,
+        "{name}: this is past the limit of {MAX_LIST_BYTES} bytes for a list of ids"
+    );
     Ok(IdList::new(&path.display().to_string(), &bytes)?)
 }
 
@@ -88,6 +111,17 @@ fn file(kind: &str, name: &str, built_in: &[&str]) -> Result<Document> {
     if !Path::new(name).exists() && !name.contains(['.', '/', '\\']) {
         return Err(Usage(unknown(kind, name, built_in)).into());
     }
-    let bytes = std::fs::read(name).with_context(|| format!("{name}: cannot read the {kind}"))?;
+    document(kind, name)
+}
+
+pub(crate) fn document(kind: &str, name: &str) -> Result<Document> {
+    let bytes =
+        start_of(name.as_ref(), Document::READ_BYTES).with_context(|| format!("{name}: cannot read the {kind}"))?;
     Ok(Document::from_bytes(name, &bytes)?)
+}
+
+/// It may be a pipe, which has no size to ask for.
+fn start_of(path: &Path, most_bytes: u64) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(most_bytes).read_to_end(&mut bytes).map(|_| bytes)
 }

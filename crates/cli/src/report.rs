@@ -86,18 +86,10 @@ pub(crate) fn losses(what: &str, losses: &[Loss]) {
 }
 
 pub(crate) fn counted(count: u64, noun: &str) -> String {
-    let ending = if count == 1 {
-        ""
-    } else if noun.ends_with("ch") {
-        "es"
-    } else {
-        "s"
-    };
-    format!("{} {noun}{ending}", indicatif::HumanCount(count))
+    patchlens_view::counted(count as usize, noun)
 }
 
 /// A path as one word of a shell command.
 pub(crate) fn quoted(path: &std::path::Path) -> String {
-    let text = path.to_string_lossy();
-    shlex::try_quote(&text).map_or_else(|_| text.to_string(), Into::into)
+    patchlens_view::export::shell(&[patchlens_view::export::operand(&path.to_string_lossy())])
 }

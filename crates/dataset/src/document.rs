@@ -11,6 +11,8 @@ use toml::de::{DeTable, DeValue};
 /// The one version of layouts and recipes so far.
 const VERSION: i64 = 1;
 
+const MAX_BYTES: usize = 4 << 20;
+
 pub type Span = Range<usize>;
 pub type Parsed<T> = Result<T, Box<Diagnostic>>;
 
@@ -45,10 +47,18 @@ impl Document {
         Self { name: name.into(), text: text.into() }
     }
 
+    /// Enough of a file to hold a document, or to tell that it is past the limit.
+    pub const READ_BYTES: u64 = MAX_BYTES as u64 + 1;
+
     pub fn from_bytes(name: &str, bytes: &[u8]) -> Parsed<Self> {
-        std::str::from_utf8(bytes).map(|text| Self::new(name, text)).map_err(|error| {
-            let readable = Self::new(name, &String::from_utf8_lossy(&bytes[..error.valid_up_to()]));
-            readable.error(error.valid_up_to()..error.valid_up_to(), "this is not UTF-8 text; save the file as UTF-8")
+        if bytes.len() > MAX_BYTES {
+            let cause = format!("this is past the limit of {MAX_BYTES} bytes for a layout or a recipe");
+            return Err(Self::new(name, "").error(0..0, cause));
+        }
+        patchlens_formats::table::decode(name, bytes).map(|text| Self::new(name, &text)).map_err(|_| {
+            let readable = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+            let end = readable.find('\0').unwrap_or(readable.len());
+            Self::new(name, readable).error(end..end, "this is not UTF-8 text; save the file as UTF-8")
         })
     }
 

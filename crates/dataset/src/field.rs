@@ -222,7 +222,7 @@ impl Field {
     }
 
     /// A box given along x, y and z, at the start of any other axis. The result's axes are x, y, z and then `channels`.
-    pub fn select_xyz(&self, xyz: &Region, channels: std::ops::Range<u64>) -> Selection {
+    pub(crate) fn select_xyz(&self, xyz: &Region, channels: std::ops::Range<u64>) -> Selection {
         let span = |letter: char| match "xyz".find(letter) {
             Some(axis) => (xyz.start[axis], xyz.shape[axis]),
             None if letter == 'c' => (channels.start, channels.end - channels.start),
@@ -236,7 +236,7 @@ impl Field {
 
     /// As [`Self::select_xyz`] with one value a voxel: an image's `channel`, or the id of the labels. Classes of
     /// one-hot labels that a read cannot fold are left as the last axis.
-    pub fn select_for_display(&self, xyz: &Region, channel: u64) -> Selection {
+    pub(crate) fn select_for_display(&self, xyz: &Region, channel: u64) -> Selection {
         let Some(axis) = self.geometry.axis('c').filter(|_| self.is_one_hot()) else {
             let channel = channel.min(self.channels().saturating_sub(1));
             return self.select_xyz(xyz, channel..channel + 1);

@@ -8,6 +8,8 @@ use crate::document::unknown;
 use crate::lookup::{Lookup, shared_id};
 use crate::{Dataset, Entry, Error, Result, Schema, abridged};
 
+const SPLITS: [&str; 7] = ["train", "training", "val", "valid", "validation", "test", "testing"];
+
 /// `column=a,b`, `column!=a,b`, or a comparison with `<`, `<=`, `>` or `>=`. The id is a column too.
 #[derive(Clone, Debug)]
 pub struct Condition {
@@ -47,9 +49,8 @@ impl Condition {
         &self.column
     }
 
-    /// As one word of the viewer's filter.
-    pub fn as_word(&self) -> String {
-        if self.text.contains([' ', '"', '\'', '\\', '#']) { format!("{:?}", self.text) } else { self.text.clone() }
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
     fn error(&self, cause: String) -> Error {
@@ -68,22 +69,25 @@ impl Condition {
         }
     }
 
+    /// Those of the listed `values` that `value` is. One that has commas itself is several of them.
+    fn parts_met<'a>(&'a self, schema: &Schema, values: &'a str, value: &'a str) -> impl Iterator<Item = &'a str> {
+        let is_numeric =
+            schema.column(&self.column).is_some_and(|column| schema.numbers.contains_key(&schema.columns[column]));
+        let number = move |text: &str| text.parse::<f64>().ok().filter(|_| is_numeric && text.len() <= 15);
+        let is_run = value.contains(',') && format!(",{values},").contains(&format!(",{value},"));
+        values.split(',').map(str::trim).filter(move |&one| {
+            one == value
+                || is_run && value.contains(one)
+                || self.is_on_id() && one == shared_id(value)
+                || number(one).is_some_and(|one| Some(one) == number(value))
+        })
+    }
+
     /// Equality is of text, so `007` is not `7`, except in a column of numbers. Order is of numbers where both sides are, and natural otherwise.
     pub fn holds(&self, schema: &Schema, entry: &Entry) -> Result<bool> {
         let value = self.value(schema, entry)?;
         Ok(match &self.test {
-            Test::OneOf { values, wanted } => {
-                let is_numeric = schema
-                    .column(&self.column)
-                    .is_some_and(|column| schema.numbers.contains_key(&schema.columns[column]));
-                let number = |text: &str| text.parse::<f64>().ok().filter(|_| is_numeric && text.len() <= 15);
-                let equals = |one: &str| {
-                    one == value
-                        || self.is_on_id() && one == shared_id(value)
-                        || number(one).is_some_and(|one| Some(one) == number(value))
-                };
-                (equals(values) || values.split(',').map(str::trim).any(equals)) == *wanted
-            }
+            Test::OneOf { values, wanted } => self.parts_met(schema, values, value).next().is_some() == *wanted,
             Test::Compare { .. } if value.is_empty() => false,
             Test::Compare { bound, passes } => match (value.parse::<f64>(), bound.parse::<f64>()) {
                 (Ok(value), Ok(bound)) => value.partial_cmp(&bound).is_some_and(passes),
@@ -94,29 +98,37 @@ impl Condition {
     }
 }
 
-/// The samples for which every condition holds. It is an error if there are none.
-pub fn select(dataset: &dyn Dataset, conditions: &[Condition]) -> Result<Vec<usize>> {
-    let mut samples: Vec<usize> = (0..dataset.sample_count()).collect();
+/// The samples for which every condition holds, which is an error if there are none, and notes on the values that
+/// none of them has.
+pub fn select(dataset: &dyn Dataset, conditions: &[Condition]) -> Result<(Vec<usize>, Vec<String>)> {
+    let (mut samples, mut notes, schema) = (Vec::from_iter(0..dataset.sample_count()), Vec::new(), dataset.schema());
     for condition in conditions {
+        let listed = if let Test::OneOf { values, .. } = &condition.test { Some(values) } else { None };
+        let mut unmet = BTreeSet::from_iter(listed.iter().flat_map(|values| values.split(',').map(str::trim)));
         let (mut kept, mut seen) = (Vec::new(), BTreeSet::new());
         for &sample in &samples {
             let entry = dataset.entry(sample)?;
-            if condition.holds(dataset.schema(), &entry)? {
+            let value = condition.value(schema, &entry)?;
+            if let Some(values) = listed.filter(|_| !unmet.is_empty()) {
+                condition.parts_met(schema, values, value).for_each(|part| unmet.retain(|other| *other != part));
+            }
+            if condition.holds(schema, &entry)? {
                 kept.push(sample);
             } else if kept.is_empty() {
-                seen.insert(format!("`{}`", condition.value(dataset.schema(), &entry)?));
+                seen.insert(format!("`{value}`"));
             }
         }
+        let column = &condition.column;
         if kept.is_empty() {
-            return Err(condition.error(format!(
-                "no sample matches; the values of `{}` are {}",
-                condition.column,
-                abridged(seen)
-            )));
+            return Err(condition.error(format!("no sample matches; the values of `{column}` are {}", abridged(seen))));
         }
+        let unmet = abridged(unmet.iter().filter(|part| !part.is_empty()).map(|part| format!("`{part}`")));
+        notes.extend(
+            (!unmet.is_empty()).then(|| format!("--where {}: no sample's `{column}` is {unmet}", condition.text)),
+        );
         samples = kept;
     }
-    Ok(samples)
+    Ok((samples, notes))
 }
 
 /// A file with an id on each line.
@@ -140,8 +152,7 @@ impl IdList {
             splits.extend(split.map(|column| entry.columns.swap_remove(column)));
         }
         // `val/1.h5` is not the sample `1` of another split.
-        let is_split =
-            |folder: &&str| ["train", "training", "val", "valid", "validation", "test", "testing"].contains(folder);
+        let is_split = |folder: &&str| SPLITS.iter().any(|split| split.eq_ignore_ascii_case(folder));
         let fits = |line: &str, sample: usize| {
             let named = line.rsplit('/').skip(1).find(is_split);
             named.zip(splits.get(sample)).is_none_or(|(named, own)| own.is_empty() || own.eq_ignore_ascii_case(named))

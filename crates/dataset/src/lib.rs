@@ -5,6 +5,7 @@
 //! recipes, nor of any particular dataset: the built-in layouts are TOML files.
 
 mod cache;
+mod categories;
 mod description;
 pub mod display;
 pub mod document;
@@ -21,13 +22,14 @@ pub mod table;
 
 use std::sync::Arc;
 
-use cache::Categories;
+use categories::Categories;
 pub use description::{Description, FieldDescription, Form};
 pub use error::{Error, Result};
 pub use field::{Field, Geometry, Level, Meaning, Role};
 pub use files::{Files, LAYOUT_FILE, LayoutChoice, LeftOut, Origin, folder_hash};
 pub use filter::{Condition, IdList, select};
 pub use layout::Layout;
+pub use patchlens_formats::natural_order;
 
 /// What all the samples of a dataset share.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -81,11 +83,6 @@ pub trait Dataset: Send + Sync {
 
     /// The distinct values of a column, sorted as Python sorts them. The first call reads every entry.
     fn categories(&self, column: usize) -> Result<Arc<[String]>>;
-}
-
-/// The order of samples' ids: `a2` comes before `a10`.
-pub fn natural_order(a: &str, b: &str) -> std::cmp::Ordering {
-    natord::compare(a, b).then_with(|| a.cmp(b))
 }
 
 /// The first few of `items`, and how many more there are.

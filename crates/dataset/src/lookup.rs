@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use unicode_normalization::UnicodeNormalization;
+
 /// It comes before the number that tells apart the rows of a table that name one file: `slide#0`.
 pub(crate) const REPEAT_MARK: char = '#';
 
@@ -26,10 +28,15 @@ fn endings(path: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(path), |rest| Some(rest.split_once('/')?.1))
 }
 
+/// In lower case, with accents apart from their letters, as macOS has them in names.
+fn folded(name: &str) -> String {
+    if name.is_ascii() { name.to_ascii_lowercase() } else { name.to_lowercase().nfd().collect() }
+}
+
 #[derive(Default)]
 pub(crate) struct Lookup {
     exact: HashMap<String, Vec<usize>>,
-    /// By each path, in lower case and without its extension.
+    /// By each path, folded and without its extension.
     paths: HashMap<String, Vec<usize>>,
     /// For each ending of those, the one path that has it, or `None` if several do.
     endings: HashMap<String, Option<String>>,
@@ -47,8 +54,8 @@ impl Lookup {
     pub(crate) fn add<'a>(&mut self, sample: usize, id: &'a str, paths: impl Iterator<Item = &'a str>) {
         [id, shared_id(id)].iter().for_each(|id| add(&mut self.exact, id, sample));
         let mut stems: Vec<String> =
-            paths.inspect(|path| add(&mut self.exact, path, sample)).map(|path| stem(path).to_lowercase()).collect();
-        stems.extend(stems.is_empty().then(|| shared_id(id).to_lowercase()));
+            paths.inspect(|path| add(&mut self.exact, path, sample)).map(|path| folded(stem(path))).collect();
+        stems.extend(stems.is_empty().then(|| folded(shared_id(id))));
         for path in stems {
             add(&mut self.paths, &path, sample);
             for ending in endings(&path) {
@@ -64,7 +71,7 @@ impl Lookup {
         let name = name.trim().replace('\\', "/");
         let within = |folder: &&str| {
             let name = format!("{folder}{}", name.trim_start_matches("./"));
-            let lower = [name.to_lowercase(), stem(&name).to_lowercase()];
+            let lower = [folded(&name), folded(stem(&name))];
             let by_ending = || lower.iter().find_map(|name| self.paths.get(self.endings.get(name)?.as_ref()?));
             let by_path = || lower.iter().flat_map(|name| endings(name)).find_map(|ending| self.paths.get(ending));
             let by_id = || self.exact.get(stem(&name)).filter(|_| !name.contains('/'));
@@ -84,7 +91,9 @@ impl Lookup {
         let (mut samples, mut strays) = (Vec::new(), Vec::new());
         let tidy =
             |line: &'_ str| line.trim_matches([' ', '\t', ',', ';']).trim_matches(['"', '\'']).replace('\\', "/");
-        for line in text.split(['\n', '\r']).map(tidy).filter(|line| !line.is_empty()) {
+        let lines =
+            text.split(['\n', '\r']).map(|line| if self.exact.contains_key(line) { line.into() } else { tidy(line) });
+        for line in lines.filter(|line| !line.is_empty()) {
             let first = |separators: &[char]| tidy(line.split(separators).next().unwrap_or(""));
             let candidates = [line.clone(), first(&[',', ';', '\t']), first(&[' '])];
             match candidates

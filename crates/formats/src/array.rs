@@ -69,7 +69,7 @@ pub struct Stored {
 
 impl Stored {
     /// In row-major order, where a read of a few kilobytes costs no more than one of a few bytes.
-    pub fn in_one_run(info: &ArrayInfo) -> Self {
+    pub(crate) fn in_one_run(info: &ArrayInfo) -> Self {
         let (mut grain, mut room) = (info.shape.clone(), (8 << 10) / info.dtype.size_bytes() as u64);
         for len in grain.iter_mut().rev() {
             *len = room.min(*len).max(1);
@@ -78,7 +78,7 @@ impl Stored {
         Self { grain, size_bytes: Some(info.size_bytes()), ..Self::default() }
     }
 
-    pub fn in_chunks(info: &ArrayInfo) -> Self {
+    pub(crate) fn in_chunks(info: &ArrayInfo) -> Self {
         Self { grain: info.chunk_shape.clone(), is_chunked: true, ..Self::default() }
     }
 }

@@ -49,3 +49,11 @@ pub fn extension(name: &str) -> String {
         .unwrap_or("")
         .to_lowercase()
 }
+
+/// The order of files and of samples' ids: `a2` comes before `a10`.
+pub fn natural_order(a: &str, b: &str) -> std::cmp::Ordering {
+    natord::compare(a, b).then_with(|| a.cmp(b))
+}
+
+/// Deflate cannot shrink anything more than this.
+const MAX_DEFLATE_RATIO: u64 = 1032;

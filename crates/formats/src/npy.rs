@@ -13,6 +13,9 @@ use crate::{ArrayInfo, Blob, Error, Item, Result, Strings, foreign};
 /// NumPy's own limit.
 const MAX_HEADER_BYTES: u64 = 10_000;
 
+/// The parser's time doubles with each bracket that is open.
+const MAX_HEADER_NESTING: i32 = 8;
+
 pub(crate) fn open(blob: Arc<dyn Blob>) -> Result<Item> {
     let (header, offset) = header(&*blob)?;
     let (shape, name) = (header.shape().to_vec(), blob.name());
@@ -48,21 +51,30 @@ fn header(blob: &dyn Blob) -> Result<(NpyHeader, u64)> {
         }
         let mut whole = vec![0; 8 + len_bytes + len as usize];
         stream.rewind().and_then(|()| stream.read_exact(&mut whole))?;
-        // The library multiplies the lengths without a check.
-        let text = String::from_utf8_lossy(&whole);
-        let lens = text.rsplit("shape").next().unwrap_or("").split(|letter: char| !letter.is_ascii_digit());
-        match lens
-            .filter_map(|len| len.parse::<u64>().ok())
-            .try_fold(1u64, |product, len| product.checked_mul(len.max(1)))
-        {
-            Some(_) => Ok((NpyHeader::from_reader(&whole[..])?, whole.len() as u64)),
-            None => Err(io::Error::other("its shape is impossibly large")),
-        }
+        check_header(&String::from_utf8_lossy(&whole[8 + len_bytes..])).map_err(io::Error::other)?;
+        Ok((NpyHeader::from_reader(&whole[..])?, whole.len() as u64))
     };
     read(Stream::of_blob(blob)?).map_err(|cause| {
         let cause = cause.to_string();
         Error::damaged(blob.name(), format!("this is no sound .npy file ({})", cause.lines().next().unwrap_or("")))
     })
+}
+
+/// Refuses what the library would hang or overflow on.
+fn check_header(text: &str) -> Result<(), &'static str> {
+    let mut depth = 0;
+    for letter in text.chars() {
+        depth = 0.max(depth + i32::from("([{".contains(letter)) - i32::from(")]}".contains(letter)));
+        if depth > MAX_HEADER_NESTING {
+            return Err("its header is nested too deeply");
+        }
+    }
+    let shape = text.rsplit("shape").next().unwrap_or("").split(')').next().unwrap_or("");
+    let words = shape.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+    let mut lens = words.filter(|word| word.starts_with(|first: char| first.is_ascii_digit()));
+    // Python 2 marks a long integer with `L`.
+    let times = |product: u64, len: &str| product.checked_mul(len.trim_end_matches('L').parse::<u64>().ok()?.max(1));
+    lens.try_fold(1, times).map(drop).ok_or("its shape is impossibly large")
 }
 
 /// Text of `width` bytes, or with `unicode` of as many code points in that byte order, padded with zeros.

@@ -69,7 +69,7 @@ impl Region {
     }
 
     /// The index that is `number` in row-major order.
-    pub fn nth_index(&self, mut number: u64) -> Vec<u64> {
+    pub(crate) fn nth_index(&self, mut number: u64) -> Vec<u64> {
         let mut index = self.start.clone();
         for (along, len) in index.iter_mut().zip(&self.shape).rev() {
             (*along, number) = (*along + number % len, number / len);
@@ -86,7 +86,7 @@ impl Region {
     }
 
     /// As [`Self::indices`], without an allocation for each.
-    pub fn try_for_each_index<E>(&self, mut f: impl FnMut(&[u64]) -> Result<(), E>) -> Result<(), E> {
+    pub(crate) fn try_for_each_index<E>(&self, mut f: impl FnMut(&[u64]) -> Result<(), E>) -> Result<(), E> {
         let (mut index, mut more) = (self.start.clone(), !self.is_empty());
         while more {
             f(&index)?;

@@ -29,13 +29,13 @@ pub struct Options {
     pub share: Share,
     /// Whether what cannot be kept is recorded and passed over. Otherwise it is an error.
     pub skips: bool,
-    /// Otherwise [`DEFAULT_MEMORY_BYTES`], which a source's own chunks may then overrule.
+    /// Otherwise a default, which a source's own chunks may then overrule.
     pub memory_bytes: Option<u64>,
     /// Whether the output is only looked at.
     pub is_dry: bool,
 }
 
-pub const DEFAULT_MEMORY_BYTES: u64 = 512_000_000;
+const DEFAULT_MEMORY_BYTES: u64 = 512_000_000;
 
 /// What becomes of a store, or an unfinished one, at the output.
 #[derive(Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

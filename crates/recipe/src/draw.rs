@@ -34,20 +34,14 @@ impl Recipe {
     /// Checks that every step fits a sample. It reads values only for a step whose draw or shape depends on them.
     pub fn check(&self, dataset: &dyn Dataset, sample: usize, reader: &dyn Reader) -> Result<Plan> {
         let entry = dataset.entry(sample)?;
-        let mut planner = Planner::new(
-            self,
-            dataset,
-            sample,
-            &entry,
-            Address::default(),
-            Access { id: &entry.id, reader, buffers: &Fresh },
-        );
+        let access = Access { id: &entry.id, reader, buffers: &Fresh };
+        let mut planner = Planner::new(self, dataset, sample, &entry, Address::default(), access);
         planner.lower(&self.steps)?;
         planner.finish(Purpose::Training)
     }
 
     /// The number of examples that every sample gives, unless that depends on its size.
-    pub fn examples_per_sample(&self) -> Option<u64> {
+    pub(crate) fn examples_per_sample(&self) -> Option<u64> {
         self.last_grid().is_none().then(|| self.draws_per_sample())
     }
 
@@ -58,14 +52,8 @@ impl Recipe {
     pub fn examples_of(&self, dataset: &dyn Dataset, sample: usize, reader: &dyn Reader) -> Result<u64> {
         let Some(last) = self.last_grid() else { return Ok(self.draws_per_sample()) };
         let entry = dataset.entry(sample)?;
-        let mut planner = Planner::new(
-            self,
-            dataset,
-            sample,
-            &entry,
-            Address::default(),
-            Access { id: &entry.id, reader, buffers: &Fresh },
-        );
+        let access = Access { id: &entry.id, reader, buffers: &Fresh };
+        let mut planner = Planner::new(self, dataset, sample, &entry, Address::default(), access);
         planner.lower(&self.steps[..=last])?;
         match planner.grid_places.saturating_mul(self.draws_per_sample()) {
             count @ ..=MAX_EXAMPLES_PER_SAMPLE => Ok(count),

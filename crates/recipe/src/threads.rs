@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 /// Each thread holds whole examples, and one thread collates, so more only costs memory.
 const MAX_DEFAULT_THREADS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
+const MAX_THREADS: u64 = 1024;
 
 pub fn default_threads() -> NonZeroUsize {
     std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN).min(MAX_DEFAULT_THREADS)
@@ -21,7 +22,8 @@ pub(crate) fn in_order<T: Send, R>(
     make: impl Fn(u64) -> T + Sync,
     consume: impl FnOnce(&mut dyn Iterator<Item = T>) -> R,
 ) -> R {
-    let (threads, make) = ((threads.get() as u64).min(turns.end.saturating_sub(turns.start)) as usize, &make);
+    let (threads, make) =
+        ((threads.get() as u64).min(MAX_THREADS).min(turns.end.saturating_sub(turns.start)) as usize, &make);
     if threads <= 1 {
         return consume(&mut turns.map(make));
     }

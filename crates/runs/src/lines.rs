@@ -11,7 +11,14 @@ pub(crate) fn text(source: &dyn Source, folder: &str, name: &str, size_bytes: Op
     if size_bytes.is_some_and(|size| size > MAX_BYTES) {
         return Err(format!("{name} is past the limit of {} MiB", MAX_BYTES >> 20));
     }
-    let read = || decode(name, &source.open(&format!("{folder}{name}"))?.read_all()?);
+    let read = || {
+        let mut bytes = source.open(&format!("{folder}{name}"))?.read_all()?;
+        // A machine that goes down leaves zeros in place of what it had not flushed.
+        if bytes.windows(4).any(|run| run == [0; 4]) {
+            bytes.retain(|&byte| byte != 0);
+        }
+        decode(name, &bytes)
+    };
     Some(read().map_err(|error| error.to_string())?)
         .filter(|text| !text.trim().is_empty())
         .ok_or_else(|| format!("{name} is empty"))

@@ -161,7 +161,7 @@ impl Run {
         parts(self.dataset_path()?).pop()
     }
 
-    pub fn is_conditional(&self) -> Option<bool> {
+    pub(crate) fn is_conditional(&self) -> Option<bool> {
         self.of_dataset("use_labels").as_bool().or_else(|| Some(self.of_dataset("use_labels").as_u64()? != 0))
     }
 
@@ -221,7 +221,7 @@ impl Run {
             .collect()
     }
 
-    pub fn pkl_path(&self, snapshot: &Snapshot) -> String {
+    pub(crate) fn pkl_path(&self, snapshot: &Snapshot) -> String {
         format!("{}/{}", self.path, snapshot.file)
     }
 

@@ -18,14 +18,22 @@ pub struct Run<'a> {
     pub conditions: Option<Vec<String>>,
 }
 
-fn shell(words: &[String]) -> String {
-    let is_plain = |word: &str| {
-        !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "=,./:_-+@".contains(letter))
+/// The words as a shell's line.
+pub fn shell(words: &[impl AsRef<str>]) -> String {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "=,./:_-+@".contains(letter);
+    let escaped = |byte: u8| if is_plain(byte.into()) { char::from(byte).into() } else { format!("\\x{byte:02x}") };
+    let quoted = |word: &str| match shlex::try_quote(word) {
+        _ if !word.is_empty() && word.chars().all(is_plain) => word.to_owned(),
+        // A terminal acts on a control character that is pasted, even between quotes.
+        Ok(quoted) if !word.contains(|letter: char| letter.is_control() && letter != '\n') => quoted.into(),
+        _ => format!("$'{}'", String::from_iter(word.bytes().map(escaped))),
     };
-    let quoted = |word: &String| {
-        if is_plain(word) { word.clone() } else { shlex::try_quote(&word.replace('\0', "")).unwrap_or_default().into() }
-    };
-    Vec::from_iter(words.iter().map(quoted)).join(" ")
+    Vec::from_iter(words.iter().map(|word| quoted(word.as_ref()))).join(" ")
+}
+
+/// A path that no command takes for a flag.
+pub fn operand(path: &str) -> String {
+    format!("{}{path}", if path.starts_with('-') { "./" } else { "" })
 }
 
 fn repeated<'a>(
@@ -44,10 +52,9 @@ pub fn where_flags(conditions: &[String]) -> String {
 
 /// The command for `patchlens VERB`, as far as its source.
 fn start(verb: &str, session: &Session) -> Vec<String> {
-    let source = format!("{}{}", if session.source.starts_with('-') { "./" } else { "" }, session.source);
     let flags = repeated("--layout", session.layout.iter().map(|layout| &layout.name))
         .chain(repeated("--files", &session.files));
-    ["patchlens".into(), verb.into(), source].into_iter().chain(flags).collect()
+    ["patchlens".into(), verb.into(), operand(&session.source)].into_iter().chain(flags).collect()
 }
 
 pub fn view_command(source: &str) -> String {
@@ -67,17 +74,22 @@ fn string(text: &str) -> String {
     format!("\"{}\"", String::from_iter(text.chars().map(escaped)))
 }
 
+/// The package takes a string as `--set` does, so anything but plain numbers stays one.
 fn value(text: &str) -> String {
-    let number = |part: &str| {
-        part.trim().parse::<f64>().ok().filter(|number| number.is_finite()).map(|_| part.trim().to_owned())
+    let is_number = |part: &&str| {
+        let digits = part.strip_prefix('-').unwrap_or(part).as_bytes();
+        matches!(digits, [b'0'] | [b'0', b'.', ..] | [b'1'..=b'9', ..])
+            && !part.ends_with('.')
+            && part.parse().is_ok_and(f64::is_finite)
     };
-    let numbers = text.trim_matches(['[', ']']).split(',').map(number).collect::<Option<Vec<_>>>();
-    match (text, numbers) {
-        ("true", _) => "True".into(),
-        ("false", _) => "False".into(),
-        (_, Some(numbers)) if text.contains([',', '[']) => format!("[{}]", numbers.join(", ")),
-        (_, Some(numbers)) => numbers.concat(),
-        _ => string(text.trim_matches('"')),
+    let listed = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    let parts = Vec::from_iter(listed.unwrap_or(text).split(',').map(str::trim));
+    match text {
+        "true" => "True".into(),
+        "false" => "False".into(),
+        _ if !parts.iter().all(is_number) => string(text),
+        _ if listed.is_some() || parts.len() > 1 => format!("[{}]", parts.join(", ")),
+        _ => parts.concat(),
     }
 }
 
@@ -152,4 +164,11 @@ fn what_users_named_stays_one_word() {
         run.python()
             .contains(r#"params={"shape": [8, 8], "pad": True, "clip": "inf"}, where=["age>\"3\x0a"], seed=0)"#)
     );
+}
+
+#[test]
+fn only_plain_numbers_become_literals() {
+    let texts = ["-0.5", "[4]", "007", "\"5\"", "[[1, 2], [3]]", "{ 1 = 2 }"];
+    assert_eq!(texts.map(value).join(" "), r#"-0.5 [4] "007" "\"5\"" "[[1, 2], [3]]" "{ 1 = 2 }""#);
+    assert_eq!(shell(&["a\u{15}'é"]), r"$'a\x15\x27\xc3\xa9'");
 }

@@ -2,7 +2,11 @@
 
 /// Quotes keep a word together, though most apostrophes are only letters. An operator may have spaces around it.
 pub fn words(filter: &str) -> Vec<String> {
-    let quoted = shlex::split(filter).filter(|_| filter.contains('"') || filter.contains("='"));
+    // To a shell, a word that starts with `#` is a comment.
+    let quoted = shlex::split(&format!(" {filter}").replace(" #", " \u{1}#"));
+    let quoted = quoted
+        .map(|words| Vec::from_iter(words.iter().map(|word| word.replace('\u{1}', ""))))
+        .filter(|_| filter.contains('"') || filter.contains("='"));
     let (mut words, mut is_open) = (Vec::<String>::new(), false);
     for word in quoted.unwrap_or_else(|| filter.split_whitespace().map(Into::into).collect()) {
         let was_open = std::mem::replace(&mut is_open, ["=", "==", "!=", "<", "<=", ">", ">="].contains(&&*word));
@@ -14,7 +18,8 @@ pub fn words(filter: &str) -> Vec<String> {
     words
 }
 
-fn joined(words: impl Iterator<Item = String>) -> String {
+/// The filter that has these words.
+pub fn joined(words: impl Iterator<Item = String>) -> String {
     let quoted = |word: String| match word.contains(|letter: char| letter.is_whitespace() || "\"'\\#".contains(letter))
     {
         true => format!("\"{}\"", word.replace('\\', r"\\").replace('"', "\\\"")),
@@ -67,6 +72,7 @@ fn facets_add_and_take_away_their_words() {
     assert_eq!(toggled(&toggled(&both, "split", "it's \"new\""), "split", "train"), "cat");
     assert_eq!(toggled(&toggled("city=Lyon", "city", "Paris, TX"), "city", "Paris, TX"), "");
     assert_eq!(words("a >= 3 b='sea lion' c"), ["a>=3", "b=sea lion", "c"]);
+    assert_eq!(words("#1 \"a #b\" c"), ["#1", "a #b", "c"]);
     let narrowed = with_range("age>3 ages=1", "age", [None, Some("9".into())]);
     assert_eq!((&*narrowed, range(&narrowed, "age")), ("ages=1 age<=9", [None, Some(9.0)]));
 }

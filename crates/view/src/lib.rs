@@ -42,7 +42,8 @@ pub fn count_text(count: impl ToString) -> String {
 
 /// Such as `1 sample` or `2 samples`.
 pub fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", count_text(count), if count == 1 { "" } else { "s" })
+    let plural = if noun.ends_with("ch") { "es" } else { "s" };
+    format!("{} {noun}{}", count_text(count), if count == 1 { "" } else { plural })
 }
 
 /// Such as `3h 05m`.

@@ -15,6 +15,10 @@ pub const STRIP_LEN: usize = 8;
 
 pub const MAX_BATCH_SIZE: usize = 1024;
 
+/// Servers refuse a longer query, and browsers a much longer fragment.
+const MAX_QUERY_BYTES: usize = 60_000;
+const MAX_FRAGMENT_BYTES: usize = 500_000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tier {
     /// WebGPU draws and computes.
@@ -218,7 +222,7 @@ impl View {
             batch_size: place("size").map_or(4, |size| size.clamp(1, MAX_BATCH_SIZE)),
             shuffle: flag("shuffle"),
             patch: whole("patch").map_or(0, |patch| patch.min(STRIP_LEN as u64 - 1) as usize),
-            pinned: text("origin").and_then(numbers),
+            pinned: text("origin").and_then(numbers).map(|origin: [i32; 3]| origin.map(i64::from)),
         }
     }
 
@@ -235,6 +239,19 @@ impl View {
             .map(|text| format!("#toml={}", String::from_iter(form_urlencoded::byte_serialize(text.as_bytes()))));
         // These are safe in a query, and easier to read.
         (query.finish() + &String::from_iter(fragment)).replace("%2C", ",").replace("%2F", "/").replace("%3A", ":")
+    }
+
+    /// The query, unless it is past a limit.
+    pub fn link(&self) -> Result<String, String> {
+        let link = self.to_query();
+        let (query, fragment) = link.split_once('#').unwrap_or((&link, ""));
+        if query.len() > MAX_QUERY_BYTES {
+            Err(format!("The filter and settings are past a link's limit of {MAX_QUERY_BYTES} bytes."))
+        } else if fragment.len() > MAX_FRAGMENT_BYTES {
+            Err(format!("The recipe is past a link's limit of {MAX_FRAGMENT_BYTES} bytes. Export it to keep it."))
+        } else {
+            Ok(link)
+        }
     }
 
     fn pairs(&self) -> Vec<(&'static str, String)> {
@@ -328,6 +345,13 @@ impl View {
         self.recipe.settings.retain(|(other, _)| other != key);
         self.recipe.settings.push((key.to_owned(), value));
     }
+}
+
+/// The start of a URL that `patchlens view` printed, which ends with its token.
+pub fn server_of(url: &str) -> Option<&str> {
+    let base = url.split(['?', '#']).next()?.trim_end_matches('/');
+    let (_, token) = base.strip_prefix("http://")?.split_once('/')?;
+    (token.len() == 32 && token.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(base)
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use crate::camera::{Camera, Plane};
 use crate::protocol::{BrickKey, COLOUR, LayerInfo, LevelInfo};
 
 /// An image's texel that has not been loaded. The shader knows this NaN, and the data's own are made another.
-pub const NOT_LOADED: u32 = u32::MAX;
+const NOT_LOADED: u32 = u32::MAX;
 
 /// A slice has about a texel for each pixel, within these bounds. The least keeps usual scans at full resolution,
 /// and the most bounds memory, as every texel brings a brick's depth of others with it.

@@ -12,6 +12,7 @@ use patchlens_dataset::display::Layer;
 use patchlens_formats::browse::{Browser, Content, Details};
 use patchlens_formats::hdf5::reader::{self, PACK};
 use patchlens_formats::{Archives, Numbers, Source, Within};
+use patchlens_view::export;
 use patchlens_view::protocol::{Origin, SourceInfo, Subject};
 use patchlens_view::session::Session;
 
@@ -110,8 +111,8 @@ impl Opened {
         let stem = file.unwrap_or(name).rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or("");
         let output = if input.ends_with(".zarr") { format!("{stem}-packed.zarr") } else { format!("{stem}.zarr") };
         let layout = if file.is_some() && mirrors { &["--layout", "tree"][..] } else { &[] };
-        let words =
-            shlex::try_join([&["patchlens", "pack", &input, "-o", &output], layout].concat()).unwrap_or_default();
+        let [input, output] = [input, output].map(|path| export::operand(&path));
+        let words = export::shell(&[&["patchlens", "pack", &input, "-o", &output], layout].concat());
         message.replace(PACK, &format!("{before}`{words}`"))
     }
 }

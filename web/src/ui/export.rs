@@ -12,7 +12,7 @@ use patchlens_view::session::Session;
 use patchlens_view::{count_text, counted, filter, size_text};
 
 use super::batch::batch_job;
-use super::canvas::Status;
+use super::status::Status;
 use super::{copy_button, said};
 use crate::save::{self, MAX_GATHERED_BYTES, Sink, download};
 use crate::state::App;

@@ -5,10 +5,10 @@ use patchlens_view::link::Tab;
 use patchlens_view::protocol::{Reply, Request, SourceInfo, Subject};
 use patchlens_view::{count_text, counted};
 
-use super::canvas::Status;
 use super::copy_button;
 use super::export::Export;
 use super::keys::SHORTCUTS;
+use super::status::Status;
 use crate::answers::answers;
 use crate::opening::Chooser;
 use crate::state::App;
@@ -49,7 +49,10 @@ pub(super) fn Header(app: App, strip: Strip, status: Status) -> impl IntoView {
             <span class="spacer"></span>
             <div class="actions" hidden=move || app.tab.read().is_none()>
                 <button class="button" on:click=move |_| app.chooser.set(Chooser::Open(None))>"Open…"</button>
-                {copy_button("button", "Copy link", link)}
+                {move || match app.link_problem.get() {
+                    Some(problem) => view! { <span class="error" role="alert">{problem}</span> }.into_any(),
+                    None => copy_button("button", "Copy link", link).into_any(),
+                }}
                 <Export app strip status />
             </div>
             <button class="button" id="help-button" popovertarget="help" aria-label="Mouse and keys">"?"</button>

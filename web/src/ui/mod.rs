@@ -3,6 +3,7 @@
 mod bars;
 mod batch;
 mod canvas;
+mod drawing;
 mod export;
 mod facets;
 mod files;
@@ -20,11 +21,12 @@ mod samples;
 mod solid;
 mod stage;
 mod start;
+mod status;
 mod widgets;
 
-use canvas::Status;
 use leptos::prelude::*;
 use patchlens_view::link::Tab;
+use status::Status;
 use widgets::*;
 
 use crate::opening::Chooser;

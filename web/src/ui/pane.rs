@@ -9,8 +9,8 @@ use patchlens_view::insight::coverage;
 use patchlens_view::protocol::PatchBox;
 use patchlens_view::{counted, per_cent, short_number, size_text};
 
-use super::canvas::Status;
 use super::maps::Maps;
+use super::status::Status;
 use super::{said, size_of};
 use crate::planes::Progress;
 use crate::sampler::Sampler;

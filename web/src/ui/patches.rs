@@ -5,7 +5,7 @@ use patchlens_view::link::STRIP_LEN;
 use patchlens_view::protocol::{Reply, Request};
 
 use super::bars::Spread;
-use super::canvas::Status;
+use super::status::Status;
 use super::{draw_fields, said};
 use crate::answers::answers;
 use crate::state::App;

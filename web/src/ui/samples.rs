@@ -7,7 +7,7 @@ use leptos::prelude::*;
 use patchlens_view::count_text;
 use patchlens_view::protocol::{Catalogue, Reply, Request};
 
-use super::canvas::Status;
+use super::status::Status;
 use super::{Thumbnail, reveal, said, shape_of};
 use crate::answers::answers;
 use crate::state::App;

@@ -8,9 +8,9 @@ use patchlens_view::camera::Plane;
 use patchlens_view::orbit::Orbit;
 use patchlens_view::protocol::{COLOUR, Reply, Request};
 
-use super::canvas::Status;
 use super::pane::{patch_box, widener};
 use super::said;
+use super::status::Status;
 use crate::answers::{Loaded, answers};
 use crate::screen::Voxels;
 use crate::state::App;

@@ -3,12 +3,13 @@
 use leptos::prelude::*;
 use patchlens_view::link::Tab;
 
-use super::canvas::{StageCanvas, Status};
+use super::canvas::StageCanvas;
 use super::files::{NodeView, Toolbar};
 use super::maps::Maps;
 use super::pane::{Content, Pane};
 use super::patches::{Inspector, Patches};
 use super::solid::{SolidPane, Volume};
+use super::status::Status;
 use super::{Failure, Notice, Waiting};
 use crate::sampler::Sampler;
 use crate::state::App;

@@ -64,12 +64,7 @@ impl SourceArguments {
     }
 
     fn select(&self, dataset: &dyn Dataset) -> Result<Vec<usize>> {
-        let mut samples = patchlens_dataset::select(dataset, &self.conditions)?;
-        for (path, excludes) in
-            self.ids.iter().map(|path| (path, false)).chain(self.exclude.iter().map(|path| (path, true)))
-        {
-            report::notes(open::id_list(path)?.apply(dataset, &mut samples, excludes)?.as_slice());
-        }
-        Ok(samples)
+        let paths = self.ids.iter().map(|path| (path, false)).chain(self.exclude.iter().map(|path| (path, true)));
+        open::select(dataset, &self.conditions, paths.map(|(path, excludes)| Ok((open::id_list(path)?, excludes))))
     }
 }

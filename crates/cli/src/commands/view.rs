@@ -82,6 +82,6 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
         Some(LayoutChoice::Given(layout)) => Some(layout.document),
         _ => None,
     };
-    let filter = Vec::from_iter(arguments.conditions.iter().map(Condition::as_word)).join(" ");
+    let filter = patchlens_view::filter::joined(arguments.conditions.iter().map(|condition| condition.text().into()));
     arguments.viewer.serve(&place, layout, recipe, &View { filter, ..View::default() }.to_query(), &arguments.files)
 }

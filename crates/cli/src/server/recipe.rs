@@ -12,13 +12,16 @@ use patchlens_dataset::document::Document;
 use patchlens_recipe::Recipe;
 use patchlens_view::session::Session;
 
+use crate::open;
+
 fn file_of(session: &Session) -> Result<&str, (StatusCode, String)> {
     let file = session.recipe.as_ref().filter(|_| session.can_save).map(|recipe| &*recipe.name);
     file.ok_or((StatusCode::FORBIDDEN, "the viewer was not started with --recipe FILE".into()))
 }
 
 pub(super) async fn text(State(session): State<Arc<Session>>) -> Result<String, (StatusCode, String)> {
-    std::fs::read_to_string(file_of(&session)?).map_err(|cause| (StatusCode::NOT_FOUND, cause.to_string()))
+    let document = open::document("recipe", file_of(&session)?);
+    document.map(|document| document.text.to_string()).map_err(|cause| (StatusCode::NOT_FOUND, format!("{cause:#}")))
 }
 
 pub(super) async fn session(State(first): State<Arc<Session>>) -> Json<Session> {
@@ -41,7 +44,7 @@ fn replace(name: &str, old: &str, new: &str) -> anyhow::Result<()> {
     let write = || {
         let path = Path::new(name).canonicalize()?;
         anyhow::ensure!(
-            std::fs::read(&path)? == old.as_bytes(),
+            *open::document("recipe", name)?.text == *old,
             "it has changed since the viewer read it; download the recipe, or reload the page to save over it"
         );
         let permissions = path.metadata()?.permissions();

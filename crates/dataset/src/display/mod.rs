@@ -20,7 +20,7 @@ pub use tiling::Tiling;
 
 use crate::{Field, Role};
 
-/// What a read of [`Field::select_for_display`] gave, as x × y × z of float32 for an image or uint32 for labels.
+/// What a read of `Field::select_for_display` gave, as x × y × z of float32 for an image or uint32 for labels.
 /// An id keeps its low 32 bits, or becomes 1 if they are all zero.
 fn display_values(field: &Field, values: Tensor, shape: [usize; 3]) -> Tensor {
     if field.meaning.role != Role::Labels {

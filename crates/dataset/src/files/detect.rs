@@ -6,7 +6,7 @@ use patchlens_formats::hdf5::MemberKind;
 use patchlens_formats::table::Table;
 use patchlens_formats::{Error as FormatError, Source, extension, foreign};
 
-use super::discover::{Group, discover};
+use super::discover::{Discovery, Group, discover};
 use super::expand;
 use super::listing::{File, Listing, any_fits};
 use super::locate::Opener;
@@ -69,7 +69,13 @@ fn fit(layout: &Layout, files: &[File], opener: &Opener) -> Option<Fit> {
         return None;
     }
     let expanded = expand::by_files(layout, files).ok()?;
-    let groups = discover(&expanded, files).groups;
+    let Discovery { groups, unused, .. } = discover(&expanded, files);
+    // A sidecar that belongs to no sample, such as a README, is no sign of the layout.
+    let is_stray = |file: &&File| layout.sidecars.values().any(|files| file.fit(files).is_some());
+    let strays: HashSet<&File> = unused.into_iter().filter(is_stray).collect();
+    if marks.is_some_and(|marks| !files.iter().any(|file| file.fit(marks).is_some() && !strays.contains(file))) {
+        return None;
+    }
     let is_whole =
         |group: &&Group| expanded.fields.values().zip(&group.files).all(|(rule, file)| rule.optional || file.is_some());
     let used: HashSet<&File> = groups.iter().filter(is_whole).flat_map(|group| &group.files).flatten().collect();
@@ -148,8 +154,14 @@ fn no_layout(listing: &Listing) -> Error {
         FormatError::unsupported(name(file), "a compressed tar file cannot be read in place; decompress it to .tar")
             .into()
     } else {
-        let contents =
-            if files.is_empty() { "an empty folder".into() } else { abridged(files.iter().map(|file| &file.key)) };
+        let children = listing.source.children("").unwrap_or_default();
+        let is_store = |name: &&String| listing.source.open(&format!("{name}/zarr.json")).is_ok();
+        let stores = abridged(children.iter().map(|child| &child.name).filter(is_store));
+        let contents = match files {
+            [] if stores.is_empty() => "an empty folder".into(),
+            [] => format!("a folder of stores (name one of them: {stores})"),
+            _ => abridged(files.iter().map(|file| &file.key)),
+        };
         Error::NoLayout { place, contents }
     }
 }

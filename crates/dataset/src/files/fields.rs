@@ -1,10 +1,8 @@
-//! Opening a sample's fields, and saying what they leave out.
+//! Opening a sample's fields.
 
 use std::sync::Arc;
 
-use indexmap::IndexSet;
 use patchlens_compute::DType;
-use patchlens_formats::hdf5::MemberKind;
 use patchlens_formats::{Array, Encoding, InMemory, Picture};
 
 use super::Files;
@@ -20,24 +18,6 @@ pub(super) struct Located {
     places: [String; 2],
     spacing: Option<(Vec<f64>, String)>,
     is_whole_file: bool,
-}
-
-#[derive(Default)]
-pub struct LeftOut {
-    /// The paths of the datasets that no field uses.
-    pub arrays: Vec<String>,
-    /// As `/path@name`.
-    pub attributes: Vec<String>,
-    /// A sentence for each that makes no sense.
-    pub spacings: Vec<String>,
-}
-
-impl LeftOut {
-    /// On what could have been a field, or a field's.
-    pub fn remarks(&self) -> Vec<String> {
-        let arrays = (!self.arrays.is_empty()).then(|| format!("no field uses {}", abridged(&self.arrays)));
-        self.spacings.iter().cloned().chain(arrays).collect()
-    }
 }
 
 impl Files {
@@ -128,55 +108,6 @@ impl Files {
         located.is_some_and(|located| matches!(&located.stored, Stored::One(numbers) if numbers.axes.is_some()))
     }
 
-    /// What a sample's files hold that is not used.
-    pub fn left_out(&self, sample: usize) -> Result<LeftOut> {
-        let (files, mut left_out) = (
-            &self.samples.groups[self.samples.list[sample].group].files[..self.layout.fields.len()],
-            LeftOut::default(),
-        );
-        let is_split = self.layout.rows || self.layout.is_nested;
-        for file in files.iter().flatten().collect::<IndexSet<_>>() {
-            let within = self.opener.open(file, &self.layout)?;
-            let (mut unused, mut owners) = (within.container.leaves()?, IndexSet::from([String::new()]));
-            owners.extend(
-                unused.iter().flat_map(|(path, _)| path.match_indices('/').map(|(end, _)| path[..end].to_owned())),
-            );
-            // What rows leave out is noted when they are split.
-            let is_used = |(path, kind): &mut (String, MemberKind)| {
-                let mut patterns = self.layout.fields.values().flat_map(|rule| &rule.path);
-                is_split
-                    && *kind == MemberKind::Dataset
-                    && (self.layout.rows || patterns.any(|pattern| pattern.captures(path).is_some()))
-            };
-            owners.extend(unused.extract_if(.., is_used).map(|(path, _)| path));
-            for (field, (name, rule)) in self
-                .layout
-                .fields
-                .iter()
-                .enumerate()
-                .filter(|(field, _)| !is_split && files[*field].as_ref() == Some(file))
-            {
-                let Some((path, opened)) = within.find(field)?.zip(self.field(sample, name)?) else { continue };
-                unused.retain(|(other, _)| *other != path);
-                if let Some((stated, _)) = within.spacing(&path, rule)?.filter(|_| opened.geometry.spacing.is_none()) {
-                    left_out.spacings.push(format!("the spacing {stated:?} does not fit `{name}` and is ignored"));
-                }
-                owners.insert(path);
-            }
-            left_out.arrays.extend(unused.iter().map(|(path, _)| format!("/{path}")));
-            let is_spacing = |name: &String| {
-                self.layout.fields.values().any(|rule| rule.spacing_attributes.iter().any(|(key, _)| key == name))
-            };
-            for owner in owners {
-                let names = within.container.attributes(&owner)?.into_iter().map(|(name, _)| name);
-                left_out
-                    .attributes
-                    .extend(names.filter(|name| !is_spacing(name)).map(|name| format!("/{owner}@{name}")));
-            }
-        }
-        Ok(left_out)
-    }
-
     /// Fails, naming them, if any of `samples` lacks the file of a wanted field that is not optional. It opens nothing.
     pub fn require_files(&self, samples: &[usize], is_wanted: impl Fn(&str) -> bool) -> Result<()> {
         for (field, _) in
@@ -202,10 +133,11 @@ impl Files {
         let is_alike = |other: &&Group| {
             other.captures.iter().all(|(name, value)| name == "id" || group.captures.get(name) == Some(value))
         };
-        let like_another = self.samples.groups.iter().filter(is_alike).find_map(|other| {
-            let (before, after) = other.files[field].as_ref()?.path.rsplit_once(other.captures.get("id")?)?;
-            Some(format!("{before}{}{after}", group.captures.get("id")?))
-        });
+        let like_another =
+            self.samples.groups.iter().take_while(|_| group.absence.is_none()).filter(is_alike).find_map(|other| {
+                let (before, after) = other.files[field].as_ref()?.path.rsplit_once(other.captures.get("id")?)?;
+                Some(format!("{before}{}{after}", group.captures.get("id")?))
+            });
         let expected = like_another.or_else(|| rule.files.iter().find_map(|files| files.fill(&group.captures)));
         let expected = expected.unwrap_or_else(|| rule.files[0].text().to_owned());
         let what = group.absence.clone().unwrap_or_else(|| format!("the `{name}` file {expected}"));

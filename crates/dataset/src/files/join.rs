@@ -11,6 +11,10 @@ use super::samples::{Sample, Samples};
 use crate::lookup::{Lookup, REPEAT_MARK, stem};
 use crate::{Layout, Result, abridged};
 
+fn differs(old: &Cell, new: &Cell) -> bool {
+    *old != Cell::Empty && !old.text().eq_ignore_ascii_case(&new.text())
+}
+
 impl Samples {
     /// A sidecar that cannot be read is the fault of its own sample alone.
     pub(super) fn join_sidecars(&mut self, layout: &Layout, source: &dyn Source) {
@@ -110,6 +114,8 @@ impl Samples {
         }
 
         let (lookup, originals) = (self.lookup(), self.list.len());
+        let paths = BTreeSet::from_iter(self.list.iter().flat_map(|sample| self.paths(sample)).map(str::to_owned));
+        let (split, mut moved) = (self.existing_column("split"), Vec::new());
         let (mut rows, mut is_named): (Vec<Sample>, _) = (Vec::new(), vec![false; originals]);
         for file in &tables {
             let blob = source.open(&file.key)?;
@@ -131,11 +137,7 @@ impl Samples {
             }
             // A table among the samples names those of its own folder.
             let is_among =
-                self.list.iter().flat_map(|sample| self.paths(sample)).any(|path| path.starts_with(file.folder()));
-            let is_own = |number: &usize| {
-                !is_among || self.paths(&self.list[*number]).any(|path| path.starts_with(file.folder()))
-            };
-            let own: Vec<bool> = (0..originals).map(|number| is_own(&number)).collect();
+                paths.range(file.folder().to_owned()..).next().is_some_and(|path| path.starts_with(file.folder()));
             let columns: Vec<Option<usize>> =
                 table.names.iter().enumerate().map(|(n, name)| (n != key).then(|| self.column(name))).collect();
             let mut strays = Vec::new();
@@ -144,7 +146,10 @@ impl Samples {
                 let name = name.ok_or_else(|| mistake(row.line, format!("the row has no `{}`", table.names[key])))?;
                 let found =
                     by_column.get(&name).map_or_else(|| lookup.find(&[file.folder(), ""], &name), Vec::as_slice);
-                let found: Vec<usize> = found.iter().copied().filter(|&number| own[number]).collect();
+                let is_own = |&number: &usize| {
+                    !is_among || self.paths(&self.list[number]).any(|path| path.starts_with(file.folder()))
+                };
+                let found: Vec<usize> = found.iter().copied().filter(is_own).collect();
                 found.iter().for_each(|&number| is_named[number] = true);
                 let mut named: Vec<Sample> = found.iter().map(|&number| self.list[number].clone()).collect();
                 if named.is_empty() && source.is_partial() {
@@ -168,12 +173,19 @@ impl Samples {
                     for (column, cell) in
                         columns.iter().zip(&row.cells).filter_map(|(column, cell)| column.zip(Some(cell)))
                     {
+                        moved.extend(
+                            (Some(column) == split && differs(sample.cell(column), cell)).then(|| sample.id.clone()),
+                        );
                         sample.set(column, cell.clone());
                     }
                     rows.push(sample);
                 }
             }
             self.strays.extend((!strays.is_empty()).then(|| (file.key.clone(), strays)));
+        }
+        if !moved.is_empty() {
+            self.notes
+                .push(format!("the table moves {} to another split than a folder or a list gives", abridged(moved)));
         }
         if rows.is_empty() {
             return Ok(());

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use patchlens_formats::{Archives, extension};
 
+use super::LAYOUT_FILE;
 use crate::Layout;
 use crate::layout::{Captures, Pattern};
 use crate::lookup::stem;
@@ -69,6 +70,47 @@ impl<'a> Listing<'a> {
             loose: keys.into_iter().map(|key| File { path: key.clone(), key, archive_len: 0 }).collect(),
             all: OnceCell::new(),
         }
+    }
+
+    /// Takes out the source's own layout, and gives its key. If that lies in a folder or archive that holds everything
+    /// else too, paths start there.
+    pub(super) fn take_layout(&mut self) -> Option<String> {
+        let is_layout = |file: &&File| file.path[file.folder().len()..].eq_ignore_ascii_case(LAYOUT_FILE);
+        let files = if matches!(&self.loose[..], [only] if only.is_archive()) { self.all().0 } else { &self.loose };
+        let own = files.iter().filter(is_layout).min_by_key(|file| file.path.len())?.clone();
+        files.iter().all(|file| file.path.starts_with(own.folder())).then_some(())?;
+        self.lists().for_each(|files| files.retain(|file| *file != own));
+        self.descend(own.folder());
+        Some(own.key)
+    }
+
+    /// Passes over folders that hold everything, until `layout` finds its files.
+    pub(super) fn descend_for(&mut self, layout: &Layout) {
+        let files = self.files(layout).0;
+        let Some(first) = files.first().filter(|_| !layout.fields.values().any(|rule| any_fits(files, &rule.files)))
+        else {
+            return;
+        };
+        let tops = first.path.match_indices('/').map(|(slash, _)| &first.path[..=slash]);
+        let fits = |top: &&str| {
+            files.iter().any(|file| {
+                layout.fields[0].files.iter().any(|pattern| pattern.captures(&file.path[top.len()..]).is_some())
+            })
+        };
+        let top =
+            tops.take_while(|top| files.iter().all(|file| file.path.starts_with(top))).find(fits).map(str::to_owned);
+        top.inspect(|top| self.descend(top));
+    }
+
+    fn descend(&mut self, top: &str) {
+        self.lists()
+            .flatten()
+            .filter(|file| file.path.starts_with(top))
+            .for_each(|file| file.path.replace_range(..top.len(), ""));
+    }
+
+    fn lists(&mut self) -> impl Iterator<Item = &mut Vec<File>> {
+        [&mut self.loose].into_iter().chain(self.all.get_mut().map(|(all, _)| all))
     }
 
     pub(super) fn archives(&self) -> impl Iterator<Item = &File> {

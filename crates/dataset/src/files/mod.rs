@@ -5,6 +5,7 @@ mod discover;
 mod expand;
 mod fields;
 mod join;
+mod left_out;
 mod listing;
 mod locate;
 mod nested;
@@ -15,8 +16,8 @@ mod samples;
 use std::sync::Arc;
 
 use discover::{Discovery, discover};
-pub use fields::LeftOut;
 use fields::Located;
+pub use left_out::LeftOut;
 use listing::Listing;
 use locate::Opener;
 pub use origin::folder_hash;
@@ -53,7 +54,6 @@ pub struct Files {
     places: Places,
     damage: Vec<String>,
     unused: Vec<String>,
-    is_detected: bool,
     /// By the sample's origin and the field.
     open: Cache<(Origin, usize), Option<Arc<Field>>>,
     /// If the layout has rows, the whole arrays, by group and field.
@@ -75,15 +75,16 @@ impl Files {
     pub fn open_within(source: Archives, choice: LayoutChoice, backend: Backend) -> Result<Self> {
         let opener = Opener { source, backend };
         let (source, mut notes) = (&opener.source, Vec::new());
-        let mut keys = source.keys()?;
-        let own = keys.iter().position(|key| key.eq_ignore_ascii_case(LAYOUT_FILE)).map(|index| keys.remove(index));
-        let listing = Listing::new(source, keys);
+        let mut listing = Listing::new(source, source.keys()?);
+        let own = listing.take_layout();
         let is_detected = matches!((&choice, &own), (LayoutChoice::Detected, _) | (LayoutChoice::Own, None));
         let given = match (choice, own) {
             (LayoutChoice::Given(layout), _) => *layout,
             (LayoutChoice::Own, Some(key)) => {
                 let blob = source.open(&key)?;
-                Layout::parse(Document::from_bytes(blob.name(), &blob.read_all()?)?)?
+                let mut bytes = vec![0; blob.size_bytes()?.min(Document::READ_BYTES) as usize];
+                blob.read_at(0, &mut bytes)?;
+                Layout::parse(Document::from_bytes(blob.name(), &bytes)?)?
             }
             _ => {
                 let layout = detect::detect(&listing, &opener)?;
@@ -94,6 +95,7 @@ impl Files {
             }
         };
 
+        listing.descend_for(&given);
         let (files, damage) = listing.files(&given);
         let mut layout = expand::by_paths(&expand::by_files(&given, files)?, files, &opener)?;
         expand::guess_roles(&mut layout, files, &opener);
@@ -141,7 +143,6 @@ impl Files {
             places,
             damage,
             unused,
-            is_detected,
             open,
             whole,
             categories: Categories::default(),
@@ -189,11 +190,6 @@ impl Files {
         let errors = (0..self.sample_count().min(SAMPLES_TRIED))
             .map(|sample| self.field(sample, first).err().filter(Error::is_misfit));
         errors.collect::<Option<Vec<_>>>()?.first().map(ToString::to_string)
-    }
-
-    /// Whether nobody chose the layout.
-    pub fn is_detected(&self) -> bool {
-        self.is_detected
     }
 
     /// Whether many rows share each chunk, so that they are slow to read out of order.

@@ -38,10 +38,10 @@ impl Samples {
                                 format!("it has {count} rows, but `{other}` has {expected}"),
                             )
                             .into());
-                        } else if count > MAX_ROWS {
+                        } else if count > MAX_ROWS - self.list.len() as u64 {
                             return Err(FormatError::unsupported(
                                 place,
-                                format!("it has {count} rows, past the limit of {MAX_ROWS}"),
+                                format!("it has {count} rows, which goes past the limit of {MAX_ROWS} samples"),
                             )
                             .into());
                         }

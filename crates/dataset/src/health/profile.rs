@@ -9,6 +9,7 @@ use crate::{Dataset, Error, Field};
 
 /// A scan reads about this much at a time.
 const BLOCK_BYTES: u64 = 16 << 20;
+const MAX_BLOCK_BYTES: u64 = 256 << 20;
 
 /// A digest is a sum over runs of about so many bytes, which depend on nothing but the shape.
 const RUN_BYTES: std::ops::RangeInclusive<u64> = 256..=4 << 20;
@@ -71,6 +72,12 @@ fn measure(field: &Field) -> crate::Result<Found> {
         }
     }
     let mut block = Vec::from_iter(run.iter().zip(&grain).map(|(&run, &grain)| grain.max(1).next_multiple_of(run)));
+    // Whole runs across a row of chunks may be far more than one chunk. It is then decoded several times.
+    for axis in (0..block.len()).filter(|&axis| run[axis] == 1) {
+        while block[axis] > 1 && size(&block) > MAX_BLOCK_BYTES.max(size(&grain).saturating_mul(2)) {
+            block[axis] = block[axis].div_ceil(2);
+        }
+    }
     for axis in (0..block.len()).rev() {
         block[axis] *= (BLOCK_BYTES / size(&block)).clamp(1, info.shape[axis].div_ceil(block[axis]).max(1));
     }

@@ -16,6 +16,9 @@ use crate::{
 const MAX_TEXT_BYTES: usize = 256 << 10;
 const MAX_HEXADECIMAL_BYTES: usize = 64;
 
+/// A longer row is not taken for an encoded image.
+const MAX_ROW_BYTES: u64 = 256 << 20;
+
 pub struct Details {
     /// Such as `folder` or `HDF5 array`.
     pub what: String,
@@ -70,7 +73,7 @@ pub(crate) fn shown(bytes: &[u8]) -> String {
 pub(super) fn image_list(container: &Container, path: &str) -> Option<Strings> {
     let described = container.describe(path).ok()?;
     let list = match (&described.shape[..], described.dtype) {
-        ([(1..), (64..)], Ok(DType::Uint8)) | ([(1..)], Err(_)) => container.item(path).ok()?,
+        ([(1..), 64..=MAX_ROW_BYTES], Ok(DType::Uint8)) | ([(1..)], Err(_)) => container.item(path).ok()?,
         _ => return None,
     };
     let list = match list {

@@ -165,7 +165,7 @@ impl Browser {
             Place::Within(key, path, _) => self.members(&key, path.unwrap_or(""), &inside)?,
         };
         nodes.sort_by(|a, b| {
-            (a.kind != Kind::Folder).cmp(&(b.kind != Kind::Folder)).then_with(|| natord::compare(&a.name, &b.name))
+            (a.kind != Kind::Folder).cmp(&(b.kind != Kind::Folder)).then_with(|| crate::natural_order(&a.name, &b.name))
         });
         Ok(nodes)
     }

@@ -9,7 +9,7 @@ const END_OF_IMAGE: u8 = 0xd9;
 
 /// The rows, columns and channels once decoded. It reads up to the first scan.
 pub(super) fn frame(mut bytes: impl BufRead + Seek) -> Decoded<[u64; 3]> {
-    let mut shape = None;
+    let mut shape: Option<[u64; 3]> = None;
     loop {
         let (mut marker, mut head) = ([0xff], [0; 8]);
         bytes.skip_until(0xff)?;
@@ -17,6 +17,7 @@ pub(super) fn frame(mut bytes: impl BufRead + Seek) -> Decoded<[u64; 3]> {
             bytes.read_exact(&mut marker).map_err(|_| "it is truncated")?;
         }
         match marker[0] {
+            START_OF_SCAN if matches!(shape, Some([0, ..] | [_, 0, _])) => return Err("it has no pixels".into()),
             START_OF_SCAN => return Ok(shape.ok_or("it has no frame header")?),
             // These have no length.
             0 | 1 | 0xd0..=END_OF_IMAGE => continue,
@@ -33,9 +34,7 @@ pub(super) fn frame(mut bytes: impl BufRead + Seek) -> Decoded<[u64; 3]> {
 /// Fails, as Pillow does, if the scans have no end.
 pub(super) fn check_whole(bytes: &[u8]) -> Decoded<()> {
     let mut cursor = std::io::Cursor::new(bytes);
-    if frame(&mut cursor)?.contains(&0) {
-        return Err("it has no pixels".into());
-    }
+    frame(&mut cursor)?;
     match bytes[cursor.position() as usize..].windows(2).rev().any(|pair| pair == [0xff, END_OF_IMAGE]) {
         true => Ok(()),
         false => Err("it is truncated".into()),

@@ -73,11 +73,16 @@ impl Encoding {
             Self::Tiff => ImageFormat::Tiff,
             Self::Unknown => return Err("it is not JPEG, PNG, TIFF or WebP".into()),
         };
-        let mut reader = ImageReader::with_format(bytes, format);
+        let mut reader = ImageReader::with_format(Box::new(bytes) as Box<dyn Encoded + 'a>, format);
         reader.no_limits();
         Ok(reader.into_decoder()?)
     }
 }
+
+/// The decoders are compiled anew for each type of reader, so there is only this one.
+trait Encoded: BufRead + Seek {}
+
+impl<T: BufRead + Seek> Encoded for T {}
 
 /// What an image's header says.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -106,6 +111,9 @@ impl Picture {
     pub fn open(place: String, bytes: Arc<dyn Array>, keeps_ids: bool) -> Result<Self> {
         let encoding = Encoding::of_array(&*bytes)?.unwrap_or(Encoding::Unknown);
         let found = match encoding {
+            _ if encoding != Encoding::Tiff && bytes.info().size_bytes() > MAX_BYTES => {
+                Err(format!("it is past the limit of {MAX_BYTES} bytes").into())
+            }
             Encoding::Jpeg => jpeg::frame(Stream::of_array(&*bytes)).map(|shape| Form::flat(shape, DType::Uint8)),
             Encoding::Tiff => tiff::form(&*bytes, keeps_ids),
             Encoding::Png => png::form(&*bytes, keeps_ids),

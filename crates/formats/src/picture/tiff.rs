@@ -62,7 +62,7 @@ impl<'a> Pages<'a> {
         if decoder.find_tag_unsigned::<u64>(Tag::Unknown(IMAGE_DEPTH))? > Some(1) {
             return Err("its tiles are volumes; save it as a stack of pages".into());
         }
-        Ok(Self { decoder: decoder.with_limits(Limits::unlimited()), colours, has_palette, keeps_ids })
+        Ok(Self { decoder, colours, has_palette, keeps_ids })
     }
 
     /// The present page's form and the bits of a sample, or `None` if it takes `image` to convert it.
@@ -199,6 +199,8 @@ pub(super) fn pixels(bytes: &dyn Array, keeps_ids: bool, numbers: Range<u64>) ->
         let size_bytes = image::ImageDecoder::total_bytes(&decoder);
         return read_all(decoder, size_bytes);
     };
+    // Not before: the limits also keep a damaged tag from asking for all the memory.
+    pages.decoder = pages.decoder.with_limits(Limits::unlimited());
     for number in numbers {
         pages.decoder.seek_to_image(number as usize)?;
         pixels.extend(pages.read(&form, bits)?);

@@ -11,6 +11,9 @@ use crate::{Error, Result};
 
 const BLOCK_BYTES: u64 = 512;
 
+/// A tar file is padded to whole records, which even for tapes are shorter than this.
+const MAX_PADDING_BYTES: u64 = 4 << 20;
+
 /// Where an archive's members are. It holds no file open.
 #[derive(Default)]
 pub(crate) struct Index {
@@ -123,9 +126,7 @@ impl Index {
                 members.insert(format!("{}.~{}~", name(&entry.path_bytes()), earlier.offset), earlier);
             }
         }
-        // A whole tar file ends with a block of zeros.
-        let least_bytes = end.div_ceil(BLOCK_BYTES).saturating_add(1).saturating_mul(BLOCK_BYTES);
-        if least_bytes > file_bytes { Err(Error::truncated(blob.name(), least_bytes)) } else { Ok(()) }
+        check_end(blob, end)
     }
 
     /// In natural order.
@@ -158,6 +159,20 @@ impl Index {
             }
         }
     }
+}
+
+/// A whole tar file has a block of zeros after its last member, and then only padding.
+fn check_end(tar: &dyn Blob, end: u64) -> Result<()> {
+    let least_bytes = end.div_ceil(BLOCK_BYTES).saturating_add(1).saturating_mul(BLOCK_BYTES);
+    let rest = tar.size_bytes()?.checked_sub(least_bytes).ok_or_else(|| Error::truncated(tar.name(), least_bytes))?;
+    let mut padding = vec![0; rest.min(16 << 10) as usize];
+    tar.read_at(least_bytes, &mut padding)?;
+    if rest > MAX_PADDING_BYTES || padding.iter().any(|&byte| byte != 0) {
+        let cause =
+            "more follows its last member; it is an unfinished download, or several joined, which `tar -ix` extracts";
+        return Err(Error::damaged(tar.name(), cause));
+    }
+    Ok(())
 }
 
 fn tidy(name: &str) -> String {

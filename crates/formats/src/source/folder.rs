@@ -45,7 +45,7 @@ impl Folder {
             let (target, above) = (path.canonicalize().ok()?, path.ancestors().skip(1));
             above
                 .take_while(|above| above.starts_with(&self.root))
-                .any(|above| above.canonicalize().is_ok_and(|above| above == target))
+                .any(|above| above.canonicalize().is_ok_and(|above| above.starts_with(&target)))
         };
         let size_bytes = metadata.filter(|_| !is_folder).map(|metadata| metadata.len());
         (!is_loop).then(|| Child { name: entry.file_name().to_string_lossy().into(), is_folder, size_bytes })
@@ -80,6 +80,10 @@ impl Source for Folder {
         let name = path.display().to_string();
         if self.only.as_ref().is_some_and(|only| !is_companion(key, only)) {
             return Err(Error::Missing { place: name });
+        }
+        // Opening a pipe would wait for a writer.
+        if path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir()) {
+            return Err(Error::unsupported(name, "this is a pipe or a device; save what it gives as a file"));
         }
         let file = File::open(&path).map_err(|cause| Error::io(&name, cause))?;
         Ok(Arc::new(LocalFile { name, path, folder: self.root.clone(), file }))

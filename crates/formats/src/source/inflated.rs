@@ -8,7 +8,7 @@ use flate2::CrcReader;
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder};
 
 use super::{Blob, Stream};
-use crate::{Error, Result};
+use crate::{Error, MAX_DEFLATE_RATIO, Result};
 
 /// A header lies within this much of the start, and reading it does not inflate the rest.
 const HEAD_BYTES: u64 = 8 << 10;
@@ -17,32 +17,42 @@ const HEAD_BYTES: u64 = 8 << 10;
 const MAX_HELD_BYTES: u64 = if cfg!(target_arch = "wasm32") { 1 << 30 } else { 128 << 20 };
 const MAX_BYTES: u64 = if cfg!(target_arch = "wasm32") { MAX_HELD_BYTES } else { 1 << 40 };
 
-/// Deflate cannot shrink anything more than this.
-const MAX_RATIO: u64 = 1032;
-
 /// Besides the last stream. A viewer goes back and forth between an image and its labels.
 const KEPT_BYTES: u64 = if cfg!(target_arch = "wasm32") { 256 << 20 } else { 0 };
 
+/// And so many that had to be inflated again, as the arrays of an npz file are when each sample is a row of them all.
+const KEPT_REREADS: usize = 7;
+
 thread_local! {
-    /// Each thread keeps the streams that it read last, with their sizes and the newest first, so memory follows the
-    /// threads and not the open files.
-    static LAST: RefCell<Vec<(Arc<Whole>, u64)>> = const { RefCell::new(Vec::new()) };
+    /// Each thread keeps the streams that it read last, the newest first, so memory follows the threads and not the
+    /// open files.
+    static LAST: RefCell<Vec<Kept>> = const { RefCell::new(Vec::new()) };
+}
+
+struct Kept {
+    whole: Arc<Whole>,
+    size_bytes: u64,
+    is_reread: bool,
 }
 
 fn forget_streams(but: Option<&Arc<Whole>>) {
-    let mut total = 0;
+    let (mut total, mut held, mut rereads) = (0, 0, 0);
+    let keeps = |kept: &Kept| {
+        total += kept.size_bytes;
+        // A larger one is in a file.
+        held += if kept.size_bytes <= MAX_HELD_BYTES { kept.size_bytes } else { 0 };
+        rereads += usize::from(kept.is_reread);
+        (..KEPT_BYTES).contains(&total)
+            || kept.is_reread && rereads <= KEPT_REREADS && held <= MAX_HELD_BYTES.min(256 << 20)
+    };
     LAST.with_borrow_mut(|last| {
-        last.retain(|(whole, size_bytes)| {
-            but.is_none_or(|but| !Arc::ptr_eq(but, whole)) && {
-                total += size_bytes;
-                (..KEPT_BYTES).contains(&total)
-            }
-        });
+        last.retain(|kept| but.is_none_or(|but| !Arc::ptr_eq(but, &kept.whole)));
+        last.retain(keeps);
     });
 }
 
-/// The inflated bytes of one stream, while some thread keeps them.
-pub(crate) type Shared = Arc<Mutex<Weak<Whole>>>;
+/// The inflated bytes of one stream, while some thread keeps them, and how often they have been inflated.
+pub(crate) type Shared = Arc<Mutex<(Weak<Whole>, u64)>>;
 
 pub(crate) enum Whole {
     Held(Vec<u8>),
@@ -66,8 +76,8 @@ pub(crate) struct Inflated {
 impl Inflated {
     /// The first `size_bytes` of what `stored` inflates to.
     pub(crate) fn new(stored: Arc<dyn Blob>, wrapping: Wrapping, size_bytes: u64, shared: Shared) -> Result<Self> {
-        if size_bytes / MAX_RATIO > stored.size_bytes()? {
-            return Err(Error::truncated(stored.name(), size_bytes / MAX_RATIO));
+        if size_bytes / MAX_DEFLATE_RATIO > stored.size_bytes()? {
+            return Err(Error::truncated(stored.name(), size_bytes / MAX_DEFLATE_RATIO));
         }
         if size_bytes > MAX_BYTES {
             let cause =
@@ -125,10 +135,14 @@ impl Inflated {
             }
             self.start(self.size_bytes).map(Whole::Held)
         };
-        let whole = shared.upgrade().map_or_else(|| inflate().map(Arc::new), Ok)?;
-        *shared = Arc::downgrade(&whole);
+        let kept = shared.0.upgrade();
+        let inflations = shared.1 + u64::from(kept.is_none());
+        let whole = kept.map_or_else(|| inflate().map(Arc::new), Ok)?;
+        *shared = (Arc::downgrade(&whole), inflations);
         forget_streams(Some(&whole));
-        LAST.with_borrow_mut(|last| last.insert(0, (whole.clone(), self.size_bytes)));
+        LAST.with_borrow_mut(|last| {
+            last.insert(0, Kept { whole: whole.clone(), size_bytes: self.size_bytes, is_reread: inflations > 1 })
+        });
         Ok(whole)
     }
 }

@@ -9,10 +9,14 @@ use crate::zarr::MARKERS;
 /// Symbolic links can make a server's folder endless.
 const MAX_DEPTH: usize = 256;
 
-/// Whether a file or folder is hidden, or is what macOS adds to archives. Zarr's own files are not.
+/// What systems and file servers leave among people's files.
+const LITTER: [&str; 7] =
+    ["__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found", "Thumbs.db", "desktop.ini"];
+
+/// Whether a file or folder is hidden, or is litter. Zarr's own files are not.
 pub fn is_hidden(name: &str) -> bool {
     name.starts_with('.') && !["..", ".zarray", ".zattrs", ".zgroup", ".zmetadata"].contains(&name)
-        || name == "__MACOSX"
+        || LITTER.contains(&name)
 }
 
 /// A folder's own description of its samples.
@@ -34,7 +38,7 @@ pub(super) fn without_stores(source: &(impl Source + ?Sized), mut keys: Vec<Stri
 }
 
 pub(super) fn sorted(mut keys: Vec<String>) -> Vec<String> {
-    keys.sort_by(|a, b| natord::compare(a, b).then_with(|| a.cmp(b)));
+    keys.sort_by(|a, b| crate::natural_order(a, b));
     keys
 }
 
@@ -53,7 +57,13 @@ pub(super) fn walk(children: &dyn Fn(&str) -> Result<Vec<Child>>) -> Result<Vec<
                 for Child { name, is_folder, .. } in children {
                     if !is_folder {
                         keys.push(format!("{folder}{name}"));
-                    } else if folder.matches('/').count() < MAX_DEPTH && !name.ends_with(".unfinished") {
+                    } else if folder.matches('/').count() == MAX_DEPTH {
+                        let top = folder.split('/').next().unwrap_or("");
+                        return Err(crate::Error::unsupported(
+                            top,
+                            format!("its folders nest past the limit of {MAX_DEPTH}"),
+                        ));
+                    } else if !name.ends_with(".unfinished") {
                         folders.push(format!("{folder}{name}/"));
                     }
                 }

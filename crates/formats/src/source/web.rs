@@ -99,11 +99,11 @@ fn extension_for(blob: &dyn Blob) -> Option<String> {
 /// What the links of an index page lead to, within its own folder.
 fn linked(page: &str) -> Vec<Child> {
     let mut children = BTreeMap::new();
-    for link in page.split("href=\"").skip(1).filter_map(|rest| Some(rest.split_once('"')?.0.trim_start_matches("./")))
-    {
+    for link in page.split("href=\"").skip(1).filter_map(|rest| Some(rest.split_once('"')?.0)) {
+        let (has_scheme, link) = (link.contains(':') && !link.starts_with("./"), link.trim_start_matches("./"));
         let name =
             percent_decode_str(&link.trim_end_matches('/').replace("&amp;", "&")).decode_utf8_lossy().into_owned();
-        if !(link.contains(['?', '#', ':']) || name.contains('/') || name.is_empty()) {
+        if !(has_scheme || link.contains(['?', '#']) || name.contains('/') || name.is_empty()) {
             children.insert(name.clone(), Child { name, is_folder: link.ends_with('/'), size_bytes: None });
         }
     }

@@ -16,20 +16,43 @@ fn reader(text: &str, separator: u8) -> Reader<&[u8]> {
         .from_reader(text.as_bytes())
 }
 
-fn line(record: &StringRecord) -> usize {
-    record.position().map_or(1, |position| position.line() as usize)
+/// The reader's own position is before any line ends that it has yet to pass.
+fn line(text: &str, record: &StringRecord) -> usize {
+    record.position().map_or(1, |position| {
+        let ends = text.as_bytes()[position.byte() as usize..].iter().take_while(|byte| b"\r\n".contains(byte));
+        position.line() as usize + ends.filter(|&&byte| byte == b'\n').count()
+    })
+}
+
+/// `a, "b"` as `a,"b"`, since a quote counts only at the very start of a cell.
+fn without_gaps(text: &str, separator: u8) -> String {
+    let parts = text.split('"').enumerate().map(|(number, part)| match part.trim_end_matches(' ') {
+        trimmed if number % 2 == 0 && trimmed.ends_with(char::from(separator)) => trimmed,
+        _ => part,
+    });
+    Vec::from_iter(parts).join("\"")
+}
+
+/// Whether every quote of a row is closed, at the end of a cell.
+fn is_well_quoted(row: &str, separator: u8) -> bool {
+    let ends_cell = |after: &str| {
+        after.bytes().find(|&byte| byte != b' ').is_none_or(|byte| [separator, b'\r', b'\n'].contains(&byte))
+    };
+    row.matches('"').count().is_multiple_of(2) && row.split('"').step_by(2).skip(1).all(ends_cell)
 }
 
 pub(super) fn read(text: &str, keys: &[String]) -> Parsed<Table> {
-    let header = |separator: u8| {
+    let header = |text: &str, separator: u8| {
         let mut rows = reader(text, separator).into_records().map_while(Result::ok).take(MAX_ROWS_ABOVE).enumerate();
-        let (above, header) =
-            rows.find(|(_, row)| row.iter().any(|cell| keys.iter().any(|key| is_named(cell, key))))?;
-        Some((separator, above, header))
+        let is_key = |cell: &str| keys.iter().any(|key| is_named(cell.trim_matches('"'), key));
+        rows.find(|(_, row)| row.iter().any(is_key))
     };
-    let found = b"|\t;,".iter().filter_map(|&separator| header(separator)).max_by_key(|(.., header)| header.len());
-    let (separator, above, header) =
-        found.ok_or_else(|| (1, format!("no header row names a `{}` column", keys.join("` or `"))))?;
+    let headless = || (1, format!("no header row names a `{}` column", keys.join("` or `")));
+    let width = |separator: &u8| header(text, *separator).map(|(_, header)| header.len());
+    let separator = (*b"|\t;,").into_iter().max_by_key(width).ok_or_else(headless)?;
+    let text = &without_gaps(text, separator);
+    let (above, header) = header(text, separator).ok_or_else(headless)?;
+    let line = |record: &StringRecord| line(text, record);
 
     let mut table = Table::default();
     for (number, name) in header.iter().enumerate() {
@@ -49,7 +72,7 @@ pub(super) fn read(text: &str, keys: &[String]) -> Parsed<Table> {
         }
         let [start, end] =
             [record.position().map_or(0, csv::Position::byte), records.position().byte()].map(|at| at as usize);
-        if record.iter().any(|cell| cell.contains('\n')) && text[start..end].matches('"').count() % 2 == 1 {
+        if record.iter().any(|cell| cell.contains('\n')) && !is_well_quoted(&text[start..end], separator) {
             return Err((line(&record), "a quote is not closed".into()));
         }
         if record.len() < named || record.iter().skip(header.len()).any(|cell| !cell.is_empty()) {

@@ -5,6 +5,9 @@ use serde_json::Value;
 
 use super::{Cell, Expected, Parsed, Row, Table};
 
+/// A row has a cell for every name before its own.
+const MAX_COLUMNS: usize = 4096;
+
 /// Python writes these bare, though JSON has no such numbers.
 const NON_FINITE: [&str; 3] = ["NaN", "-Infinity", "Infinity"];
 
@@ -58,14 +61,18 @@ pub(super) fn list(value: &Value) -> Option<Cell> {
     Some(Cell::List(Box::new(tensor)))
 }
 
-fn push(table: &mut Table, line: usize, members: impl IntoIterator<Item = (String, Value)>) {
+fn push(table: &mut Table, line: usize, members: impl IntoIterator<Item = (String, Value)>) -> Parsed<()> {
     let mut cells = Vec::new();
     for (name, value) in members {
         let (column, _) = table.names.insert_full(name);
+        if column == MAX_COLUMNS {
+            return Err((line, format!("the rows have more than {MAX_COLUMNS} names; write each as {{\"id\": …}}")));
+        }
         cells.resize(cells.len().max(column + 1), Cell::Empty);
         cells[column] = cell(value);
     }
     table.rows.push(Row { line, cells });
+    Ok(())
 }
 
 pub(super) fn lines(text: &str) -> Parsed<Table> {
@@ -74,7 +81,7 @@ pub(super) fn lines(text: &str) -> Parsed<Table> {
         let Value::Object(members) = parse(text, line)? else {
             return Err((line, "each line must be one JSON object, in braces".into()));
         };
-        push(&mut table, line, members);
+        push(&mut table, line, members)?;
     }
     Ok(table)
 }
@@ -90,9 +97,9 @@ pub(super) fn document(text: &str, expected: &Expected) -> Parsed<Table> {
     let Value::Array(rows) = rows else { return if rows.is_null() { Ok(table) } else { Err(misfit()) } };
     for row in rows {
         match row {
-            Value::Object(members) => push(&mut table, 1, members),
+            Value::Object(members) => push(&mut table, 1, members)?,
             Value::Array(cells) if cells.len() == expected.header.len() => {
-                push(&mut table, 1, expected.header.iter().cloned().zip(cells))
+                push(&mut table, 1, expected.header.iter().cloned().zip(cells))?;
             }
             _ => return Err(misfit()),
         }

@@ -19,6 +19,9 @@ const WAITS: [i32; 3] = [200, 600, 1500];
 /// A server without ranges sends the whole file, which will do up to this size.
 const MAX_WHOLE_BYTES: u64 = 64 << 20;
 
+const AFTER_RESTART: &str =
+    "if it was started again, paste its new URL under Open…, which keeps this view and its recipe";
+
 /// A request that is not awaited cannot be stopped once it turns out to bring a whole large file.
 const DOUBTFUL_TIMEOUT: u32 = 5000;
 
@@ -84,10 +87,7 @@ impl Head {
             (416, Some(range)) => Ok(Answer::Bytes(range.start, Vec::new(), total.or(Some(range.start)))),
             (404 | 410, _) => Ok(Answer::Missing),
             (EXPLAINED, _) => Err(Fault(String::from_utf8_lossy(&body).into(), false)),
-            (403, _) if IS_OWN.get() => Err(Fault(
-                "the server refused; if it was started again, open the new URL that it printed".into(),
-                false,
-            )),
+            (403, _) if IS_OWN.get() => Err(Fault(format!("the server refused; {AFTER_RESTART}"), false)),
             // Object stores that cannot be listed refuse what they do not have.
             (403, None) if !IS_SIGNED.get() => Ok(Answer::Missing),
             (401 | 403, _) => Err(Fault(
@@ -102,8 +102,10 @@ impl Head {
 }
 
 fn unreachable(_: JsValue) -> Fault {
-    let cure =
-        if IS_OWN.get() { "check that `patchlens view` is still running" } else { "check the URL and the connection" };
+    let cure = match IS_OWN.get() {
+        true => format!("check that `patchlens view` is still running, and {AFTER_RESTART}"),
+        false => "check the URL and the connection".into(),
+    };
     Fault(format!("the server cannot be reached, or dropped the connection; {cure}"), true)
 }
 

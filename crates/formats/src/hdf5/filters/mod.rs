@@ -8,7 +8,7 @@ use std::io::Read;
 use blocks::Compressor;
 use hdf5_reader::messages::filter_pipeline::FilterDescription;
 
-use crate::blosc;
+use crate::{MAX_DEFLATE_RATIO, blosc};
 
 /// A filter that patchlens decodes itself.
 #[derive(Clone, Debug)]
@@ -95,7 +95,7 @@ impl Filter {
     pub fn undo(&self, bytes: &[u8], most_bytes: usize) -> Result<Vec<u8>, &'static str> {
         let decoded = match self.0 {
             Kind::Gzip => {
-                let mut out = vec![0; most_bytes];
+                let mut out = vec![0; most_bytes.min(bytes.len().saturating_mul(MAX_DEFLATE_RATIO as usize))];
                 let len = libdeflater::Decompressor::new().zlib_decompress(bytes, &mut out);
                 len.ok().map(|len| out.truncate(len)).map(|()| out)
             }

@@ -226,7 +226,9 @@ impl Array for Foreign {
     }
 
     fn decode<'a>(&'a self, piece: &Piece, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>> {
-        let filled = || self.info.fill[..self.info.dtype.size_bytes()].repeat(piece.region.len() as usize).into();
-        Ok(self.decoded(piece, bytes)?.unwrap_or_else(filled))
+        let (fill, len) = (&self.info.fill[..self.info.dtype.size_bytes()], piece.region.len() as usize);
+        // Zeros take no memory until they are read.
+        let filled = || if self.info.fill == [0; 8] { vec![0; len * fill.len()] } else { fill.repeat(len) };
+        Ok(self.decoded(piece, bytes)?.unwrap_or_else(|| filled().into()))
     }
 }

@@ -68,13 +68,15 @@ impl Metadata {
         let size =
             |lens: &[u64], each: usize| lens.iter().fold(each as u64, |size, &len| size.saturating_mul(len.max(1)));
         let divides = |(file, chunk): (&u64, &u64)| *file > 0 && file.checked_rem(*chunk) == Some(0);
+        // A text takes memory even if it is empty.
+        let least_bytes = if matches!(element, Element::Number(_)) { 1 } else { 128 };
         if [file_shape, chunk_shape].iter().any(|lens| lens.len() != shape.len())
             || !file_shape.iter().zip(chunk_shape).all(divides)
         {
             Err("its chunks do not fit its shape".into())
         } else if size(shape, element.size_bytes()).max(size(file_shape, 1)) >= 1 << 62 {
             Err(format!("its shape {} is impossibly large", crate::shape_text(shape)))
-        } else if size(chunk_shape, element.size_bytes()) > MAX_CHUNK_BYTES
+        } else if size(chunk_shape, element.size_bytes().max(least_bytes)) > MAX_CHUNK_BYTES
             || size(file_shape, 1) / size(chunk_shape, 1) > MAX_CHUNKS_PER_SHARD
         {
             Err(format!("chunks of {} cannot be read", crate::shape_text(chunk_shape)))
