@@ -4,6 +4,8 @@ mod back_ends;
 mod bricks;
 #[path = "../common/mod.rs"]
 mod common;
+mod mutations;
+mod parsers;
 mod reading;
 mod recipes;
 mod shortcuts;
