@@ -33,6 +33,13 @@ def test_a_table_as_people_save_it(tmp_path, name, data):
     assert columns(tmp_path) == {"a": {"text": 'one, "two"', "score": 0.5}, "b": {"text": "é", "score": 2.0}}
 
 
+def test_decimal_commas_beside_a_gap_or_a_grouped_number(tmp_path):
+    write(tmp_path / "a.png", PNG)
+    write(tmp_path / "metadata.csv", "file_name;dose;cost\na;0,5;2,5\na;NA;1.234,5")
+    assert info(tmp_path)["notes"] == ['the column `cost` is taken as text, as "1.234,5" is no plain number']
+    np.testing.assert_array_equal([row["dose"] for row in columns(tmp_path).values()], [0.5, np.nan])
+
+
 def test_numbers_that_are_taken_as_text_are_noted(tmp_path):
     write(tmp_path / "a.png", PNG)
     write(tmp_path / "metadata.csv", "file_name,age,code,dose\na,61,007,NA\na,>89,12,.5")

@@ -136,8 +136,9 @@ impl Samples {
             // Ids that have leading zeros are meant as text.
             let is_word =
                 |cell: &&Cell| matches!(cell, Cell::Text(text) if !text.bytes().all(|byte| byte.is_ascii_digit()));
-            let numbers = cells().filter(|cell| matches!(cell, Cell::Number(_))).count();
-            if let Some(word) = cells().find(is_word).filter(|_| 2 * numbers >= cells().count()) {
+            let numbers = cells().filter(|cell| matches!(cell, Cell::Number(_)) || cell.with_point().is_some()).count();
+            let oddest = cells().filter(is_word).min_by_key(|cell| cell.is_gap() || cell.with_point().is_some());
+            if let Some(word) = oddest.filter(|_| 2 * numbers >= cells().count()) {
                 self.notes
                     .push(format!("the column `{name}` is taken as text, as {:?} is no plain number", word.text()));
             }
@@ -184,12 +185,11 @@ fn number_type<'a>(cells: impl Iterator<Item = &'a Cell>, samples: usize) -> Opt
 
 /// Among numbers, the usual words for a gap become one. Lists get one dtype, and an empty one the others' axes.
 fn make_uniform(mut cells: Vec<&mut Cell>) {
-    let is_gap = |cell: &Cell| matches!(cell, Cell::Text(text) if ["na", "n/a", "#n/a", "null", "none"].contains(&&*text.to_lowercase()));
     let is_number = |cell: &Cell| matches!(cell, Cell::Number(_));
     if cells.iter().any(|cell| is_number(cell))
-        && cells.iter().all(|cell| is_number(cell) || is_gap(cell) || **cell == Cell::Empty)
+        && cells.iter().all(|cell| is_number(cell) || cell.is_gap() || **cell == Cell::Empty)
     {
-        cells.iter_mut().filter(|cell| is_gap(cell)).for_each(|cell| **cell = Cell::Empty);
+        cells.iter_mut().filter(|cell| cell.is_gap()).for_each(|cell| **cell = Cell::Empty);
     }
     let mut lists: Vec<&mut Tensor> = cells
         .into_iter()

@@ -94,10 +94,8 @@ pub(super) fn read(text: &str, keys: &[String]) -> Parsed<Table> {
 
 /// A spreadsheet separates with semicolons because its decimal mark is a comma. Its point then groups thousands.
 fn take_decimal_commas(table: &mut Table, columns: usize) -> Parsed<()> {
-    let with_point =
-        |text: &str| Some(Cell::parse(&text.replacen(',', ".", 1))).filter(|cell| matches!(cell, Cell::Number(_)));
     let cells = || table.rows.iter().flat_map(|row| row.cells.iter().map(move |cell| (row.line, cell)));
-    if !cells().any(|(_, cell)| matches!(cell, Cell::Text(text) if with_point(text).is_some())) {
+    if !cells().any(|(_, cell)| cell.with_point().is_some()) {
         return Ok(());
     }
     let is_grouped = |cell: &Cell| matches!(cell, Cell::Number(text) if text.split_once('.').is_some_and(|(_, rest)| rest.len() == 3));
@@ -112,7 +110,7 @@ fn take_decimal_commas(table: &mut Table, columns: usize) -> Parsed<()> {
     }
     for column in 0..columns {
         let number = |row: &Row| match &row.cells[column] {
-            Cell::Text(text) => with_point(text),
+            cell @ Cell::Text(_) if !cell.is_gap() => cell.with_point(),
             other => Some(other.clone()),
         };
         let numbers = table.rows.iter().map(number).collect::<Option<Vec<_>>>().unwrap_or_default();

@@ -41,6 +41,19 @@ impl Cell {
         }
     }
 
+    /// Whether it is one of the usual words for a missing number.
+    pub fn is_gap(&self) -> bool {
+        let words = ["na", "n/a", "#n/a", "null", "none"];
+        matches!(self, Self::Text(text) if words.iter().any(|word| word.eq_ignore_ascii_case(text)))
+    }
+
+    /// The number that a text is, if its comma is a decimal mark.
+    pub fn with_point(&self) -> Option<Self> {
+        let Self::Text(text) = self else { return None };
+        let (whole, fraction) = text.split_once(',')?;
+        Some(Self::parse(&format!("{whole}.{fraction}"))).filter(|cell| matches!(cell, Self::Number(_)))
+    }
+
     pub fn text(&self) -> String {
         fn nested(tensor: &Tensor, shape: &[usize], first: usize) -> String {
             let Some((&len, inner)) = shape.split_first() else { return tensor.format(first) };
