@@ -9,6 +9,7 @@
 extern crate alloc;
 
 mod arrange;
+mod checksum;
 mod convert;
 mod dtype;
 mod filter;
@@ -27,6 +28,7 @@ mod transpose;
 mod window;
 
 pub use arrange::{Take, join, take};
+pub use checksum::fold_crc32c;
 pub use convert::{as_stored, convert, element_bytes};
 pub use dtype::{DType, Element};
 pub use filter::{Filter, Taps, WEIGHT_BITS, nearest_indices};
