@@ -1,6 +1,7 @@
 //! Choosing the built-in layout that fits a source.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use patchlens_formats::hdf5::MemberKind;
 use patchlens_formats::table::Table;
@@ -21,6 +22,9 @@ const FILES_ASKED: usize = 3;
 
 const MAX_CHANNELS: u64 = 4;
 
+static LAYOUTS: LazyLock<Vec<Layout>> =
+    LazyLock::new(|| Layout::built_in_names().into_iter().filter_map(Layout::built_in).collect());
+
 struct Fit {
     layout: Layout,
     /// The files of the samples that lack none.
@@ -31,10 +35,9 @@ struct Fit {
 
 /// The first layout that finds files in pairs, or that makes use of at least half as many as the best does.
 pub(super) fn detect(listing: &Listing, opener: &Opener) -> Result<Layout> {
-    let layouts: Vec<Layout> = Layout::built_in_names().into_iter().filter_map(Layout::built_in).collect();
     let archives = listing.archives().count();
     let mut fits = Vec::new();
-    for layout in layouts.iter().filter(|layout| !listing.needs_archives(layout)) {
+    for layout in LAYOUTS.iter().filter(|layout| !listing.needs_archives(layout)) {
         fits.extend(fit(layout, &listing.loose, opener));
         if fits.last().is_some_and(|fit| fit.has_partners || 2 * fit.score >= listing.loose.len()) {
             break;
@@ -43,7 +46,7 @@ pub(super) fn detect(listing: &Listing, opener: &Opener) -> Result<Layout> {
     if archives > 0 && fits.iter().all(|fit| fit.score < FILES_PER_STRAY * archives) {
         let ((all, damage), loose_fits) = (listing.all(), fits.len());
         fits.extend(
-            layouts
+            LAYOUTS
                 .iter()
                 .filter(|layout| listing.needs_archives(layout))
                 .filter_map(|layout| fit(layout, all, opener)),
