@@ -127,14 +127,16 @@ pub fn moments(isa: Isa, input: &Tensor, programs: &[&[Op]], slots: &[Moments]) 
 }
 
 /// Element `i` always goes to lane `i % 8`, so the rounding does not depend on the processor.
+// Were `min` and `max` next to each other, the compiler would join them in one AVX-512 register, at half the speed.
+#[repr(C)]
 struct Sums {
     count: u64,
     /// The first value. Sums are of distances from it, so that a large offset does not swamp a small spread
     /// and a constant array has a spread of exactly zero.
     pivot: f64,
+    min: [f32; LANES],
     distances: [f64; LANES],
     squares: [f64; LANES],
-    min: [f32; LANES],
     max: [f32; LANES],
 }
 
