@@ -1,4 +1,4 @@
-//! A way into each of our parsers, for the mutation test and for `tests/fuzz`. Any bytes must give a result or an error.
+//! A way into each of our parsers, for the mutation test and for `tests/.fuzz`. Any bytes must give a result or an error.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
