@@ -18,6 +18,9 @@ const PALETTE: u16 = 3;
 const IMAGE_DEPTH: u16 = 32997;
 const BLACK_IS_ZERO: u8 = 1;
 
+/// A tile's side may be this, or twice the page's. The decoder may set aside a whole tile, however small the page.
+const MAX_TILE_SIDE: u64 = 8192;
+
 /// The decoder refuses a palette, and drops the bands that follow red, green and blue. So it is shown such a file with
 /// the byte that says what its samples are changed to say grey.
 struct AsGrey<'a> {
@@ -67,6 +70,12 @@ impl<'a> Pages<'a> {
 
     /// The present page's form and the bits of a sample, or `None` if it takes `image` to convert it.
     fn page(&mut self) -> Decoded<Option<(Form, u8)>> {
+        let (width, height) = self.decoder.dimensions()?;
+        for (tag, side) in [(Tag::TileWidth, width), (Tag::TileLength, height)] {
+            if self.decoder.find_tag_unsigned(tag)? > Some(MAX_TILE_SIDE.max(2 * u64::from(side))) {
+                return Err("its tiles are far larger than the image".into());
+            }
+        }
         let (channels, bits) = match self.decoder.colortype()? {
             ColorType::Gray(bits @ (1 | 2 | 4)) if self.has_palette || self.keeps_ids => (1, bits),
             ColorType::Gray(bits @ 8..) => (1, bits),
@@ -85,7 +94,6 @@ impl<'a> Pages<'a> {
             _ => 'u',
         };
         let dtype = DType::from_kind(kind, usize::from(bits.max(8) / 8)).filter(|_| bits < 8 || bits % 8 == 0);
-        let (width, height) = self.decoder.dimensions()?;
         let form =
             Form::flat([height.into(), width.into(), channels], dtype.ok_or(format!("it has {bits}-bit samples"))?);
         Ok(Some((form, bits)))
