@@ -1,1 +1,0 @@
-//! Only its build script matters. Cargo builds first what most crates wait for, so `formats` depends on this one.
