@@ -5,21 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, exit};
 
 /// What the viewer is built from.
-const SOURCES: [&str; 13] = [
-    "Cargo.lock",
-    "Cargo.toml",
-    "Trunk.toml",
-    "index.html",
-    "web",
-    "crates/compute",
-    "crates/dataset",
-    "crates/demo",
-    "crates/formats",
-    "crates/gpu",
-    "crates/recipe",
-    "crates/runs",
-    "crates/view",
-];
+const SOURCES: [&str; 6] = ["Cargo.lock", "Cargo.toml", "Trunk.toml", "index.html", "web", "crates"];
 
 fn main() {
     let crate_folder = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("set by Cargo"));

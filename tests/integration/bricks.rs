@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use patchlens_compute::{DType, Fresh};
-use patchlens_dataset::display::{Layer, Shade};
 use patchlens_dataset::{Field, Role};
+use patchlens_display::{Layer, Shade};
 use patchlens_formats::{Array, ArrayInfo, Content, Numbers, Piece, Read, Region, Result};
 use proptest::prelude::*;
 

@@ -7,7 +7,7 @@ use futures::future::{AbortHandle, abortable};
 use futures::{StreamExt, TryStreamExt, stream};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use patchlens_view::protocol::{Evidence, Health, Reply, Request};
+use patchlens_protocol::{Evidence, Health, Reply, Request};
 
 use crate::answers::{Loaded, answers};
 use crate::workers::{Lane, SAMPLES, Workers, ask};

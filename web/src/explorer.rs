@@ -4,9 +4,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use leptos::prelude::*;
+use patchlens_protocol::{ArrayForm, Content, Cut, Details, Reply, Request};
 use patchlens_view::cut::Mode;
 use patchlens_view::link::View;
-use patchlens_view::protocol::{ArrayForm, Content, Cut, Details, Reply, Request};
 
 use crate::answers::answers;
 use crate::workers::{FILES, Workers, ask};

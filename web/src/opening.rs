@@ -3,9 +3,9 @@
 use js_sys::Array;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use patchlens_protocol::{Origin, Reply, Request};
 use patchlens_view::export::view_command;
 use patchlens_view::link::{DEMO, DROPPED, View, server_of};
-use patchlens_view::protocol::{Origin, Reply, Request};
 use web_sys::{File, Url};
 
 use crate::dropped::Dropped;

@@ -10,8 +10,8 @@ use futures::future::{AbortHandle, abortable};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use patchlens_gpu::{Gpu, Picture};
+use patchlens_protocol::{BrickKey, Reply, Request, SceneInfo, Subject};
 use patchlens_view::bricks::Bricks;
-use patchlens_view::protocol::{BrickKey, Reply, Request, SceneInfo, Subject};
 use patchlens_view::slice::Slice;
 
 use crate::scene::colour_range;

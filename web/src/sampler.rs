@@ -6,8 +6,8 @@ use futures::future::{AbortHandle, abortable};
 use js_sys::Date;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use patchlens_protocol::{Listed, PatchJob, Reply, Request, Seen};
 use patchlens_view::link::Tab;
-use patchlens_view::protocol::{Listed, PatchJob, Reply, Request, Seen};
 
 use crate::state::App;
 use crate::strip::Strip;

@@ -4,9 +4,9 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use patchlens_compute::DType;
+use patchlens_protocol::{COLOUR, LayerInfo, SceneInfo, Subject};
 use patchlens_view::camera::Plane;
 use patchlens_view::link::View;
-use patchlens_view::protocol::{COLOUR, LayerInfo, SceneInfo, Subject};
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Scene {

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use leptos::prelude::*;
+use patchlens_protocol::{Catalogue, Listed, Reply, Request, SceneInfo, SourceInfo, Subject};
 use patchlens_view::camera::{Camera, Navigation, Plane};
 use patchlens_view::colours::FOR_DEPTH;
 use patchlens_view::link::{Tab, View};
-use patchlens_view::protocol::{Catalogue, Listed, Reply, Request, SceneInfo, SourceInfo, Subject};
 
 use crate::answers::{Loaded, answers, latch};
 use crate::checkup::Checkup;

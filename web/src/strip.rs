@@ -10,8 +10,8 @@ use leptos::task::spawn_local;
 use lru::LruCache;
 use patchlens_compute::{Histogram, Moments};
 use patchlens_gpu::{GpuTensor, Picture};
+use patchlens_protocol::{Fit, Outline, PatchInfo, PatchJob, PatchWork, Reply, Request, SceneInfo, Subject};
 use patchlens_view::link::{STRIP_LEN, Tab};
-use patchlens_view::protocol::{Fit, Outline, PatchInfo, PatchJob, PatchWork, Reply, Request, SceneInfo, Subject};
 
 use crate::answers::answers;
 use crate::screen::Screen;

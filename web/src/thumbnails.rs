@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::lock::Mutex;
 use leptos::prelude::*;
 use lru::LruCache;
-use patchlens_view::protocol::{Cells, PatchJob, Reply, Request};
+use patchlens_protocol::{Cells, PatchJob, Reply, Request};
 use wasm_bindgen::{Clamped, JsCast, JsValue};
 use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement, ImageData};
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use patchlens_protocol::{Edit, PatchJob, RecipeChoice, RecipeForm, Reply, Request};
 use patchlens_view::link::View;
-use patchlens_view::protocol::{Edit, PatchJob, RecipeChoice, RecipeForm, Reply, Request};
 use patchlens_view::undo::Undo;
 
 use crate::answers::answers;
@@ -54,7 +54,7 @@ impl Work {
                 let form =
                     ask!(workers.get_value(), SAMPLES, Request::Form(choice.clone()), (Reply::Form(form), _) => form);
                 let failed = |message| RecipeForm {
-                    mistake: Some(patchlens_view::protocol::Mistake { message, line: None, step: None }),
+                    mistake: Some(patchlens_protocol::Mistake { message, line: None, step: None }),
                     ..RecipeForm::default()
                 };
                 (choice, Arc::new(form.unwrap_or_else(failed)))

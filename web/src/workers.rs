@@ -8,7 +8,7 @@ use futures::channel::oneshot;
 use futures::lock::Mutex;
 use js_sys::{Array, Promise, Uint8Array, WebAssembly};
 use leptos::prelude::window;
-use patchlens_view::protocol::{Answer, Message, Origin, Reply, Request};
+use patchlens_protocol::{Answer, Message, Origin, Reply, Request};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, future_to_promise, spawn_local};
 use web_sys::{MessageEvent, Response, Worker};

@@ -121,7 +121,7 @@ impl Geometry {
     }
 
     /// These axes with the voxel size of `other`, which has the same spatial axes.
-    pub(crate) fn spaced_as(&self, other: &Self) -> Self {
+    pub fn spaced_as(&self, other: &Self) -> Self {
         let (steps, letters) = (other.scale(), self.axes.chars().filter(|&letter| Self::is_space(letter)));
         let spacing =
             other.spacing.as_ref().and_then(|_| letters.map(|letter| Some(steps[other.axis(letter)?])).collect());
@@ -153,7 +153,7 @@ impl Level {
     }
 
     /// An array, and the coarser copies that its file has.
-    pub(crate) fn all(numbers: &Numbers) -> Vec<Self> {
+    pub fn all(numbers: &Numbers) -> Vec<Self> {
         let coarser =
             numbers.levels.iter().map(|(array, factors)| Self { array: array.clone(), factors: factors.clone() });
         std::iter::once(Self::full(numbers.array.clone())).chain(coarser).collect()
@@ -222,7 +222,7 @@ impl Field {
     }
 
     /// A box given along x, y and z, at the start of any other axis. The result's axes are x, y, z and then `channels`.
-    pub(crate) fn select_xyz(&self, xyz: &Region, channels: std::ops::Range<u64>) -> Selection {
+    pub fn select_xyz(&self, xyz: &Region, channels: std::ops::Range<u64>) -> Selection {
         let span = |letter: char| match "xyz".find(letter) {
             Some(axis) => (xyz.start[axis], xyz.shape[axis]),
             None if letter == 'c' => (channels.start, channels.end - channels.start),
@@ -236,7 +236,7 @@ impl Field {
 
     /// As [`Self::select_xyz`] with one value a voxel: an image's `channel`, or the id of the labels. Classes of
     /// one-hot labels that a read cannot fold are left as the last axis.
-    pub(crate) fn select_for_display(&self, xyz: &Region, channel: u64) -> Selection {
+    pub fn select_for_display(&self, xyz: &Region, channel: u64) -> Selection {
         let Some(axis) = self.geometry.axis('c').filter(|_| self.is_one_hot()) else {
             let channel = channel.min(self.channels().saturating_sub(1));
             return self.select_xyz(xyz, channel..channel + 1);

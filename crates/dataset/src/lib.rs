@@ -7,7 +7,6 @@
 mod cache;
 mod categories;
 mod description;
-pub mod display;
 pub mod document;
 mod error;
 mod field;
@@ -28,7 +27,7 @@ pub use error::{Error, Result};
 pub use field::{Field, Geometry, Level, Meaning, Role};
 pub use files::{Files, LAYOUT_FILE, LayoutChoice, LeftOut, Origin, folder_hash};
 pub use filter::{Condition, IdList, select};
-pub use layout::Layout;
+pub use layout::{Layout, guess_axes};
 pub use patchlens_formats::natural_order;
 
 /// What all the samples of a dataset share.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use lru::LruCache;
 
-use crate::protocol::BrickKey;
+use patchlens_protocol::BrickKey;
 
 /// Bricks asked of a worker at once. It joins the requests of those that are neighbours in the file.
 const BATCH: usize = 16;

@@ -1,6 +1,6 @@
 //! Which view suits an array, and which of its axes that view shows.
 
-use crate::protocol::{ArrayForm, Cut};
+use patchlens_protocol::{ArrayForm, Cut};
 
 /// The letter of an axis that has a slider.
 pub const FIXED: char = '-';

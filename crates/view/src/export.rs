@@ -1,8 +1,8 @@
 //! The command line and the Python that make what the page shows.
 
 use crate::link::View;
-use crate::protocol::Settings;
-use crate::session::Session;
+use patchlens_protocol::Settings;
+use patchlens_protocol::session::Session;
 
 /// What the page calls the files that it saves, and that a command then needs.
 pub const RECIPE_FILE: &str = "recipe.toml";

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::camera::Plane;
 use crate::per_cent;
-use crate::protocol::Seen;
+use patchlens_protocol::Seen;
 
 /// A coverage map has up to this many cells a side.
 const MAX_SIDE: u64 = 256;
@@ -99,7 +99,7 @@ pub fn coverage(draws: &[Seen], shape: [u64; 3], plane: Plane, index: u64) -> (u
 #[test]
 fn draws_are_counted() {
     let draw = |x: i64, class: &str| Seen {
-        patch: Some(crate::protocol::PatchBox { origin: [x, 0, 0], shape: [2, 1, 1], within: [4, 2, 2] }),
+        patch: Some(patchlens_protocol::PatchBox { origin: [x, 0, 0], shape: [2, 1, 1], within: [4, 2, 2] }),
         classes: Some(vec![class.into()]),
         is_empty: x < 0,
         clipped: vec![(3, 0.02)],

@@ -1,5 +1,5 @@
 //! The viewer's logic, free of any browser so that it is tested natively. It cannot read or decode anything:
-//! that is for workers, which speak the [`protocol`].
+//! that is for workers, which speak [`patchlens_protocol`].
 
 pub mod bricks;
 pub mod camera;
@@ -12,9 +12,7 @@ pub mod insight;
 pub mod link;
 pub mod orbit;
 pub mod plot;
-pub mod protocol;
 pub mod runs;
-pub mod session;
 pub mod slice;
 pub mod slider;
 pub mod tree;

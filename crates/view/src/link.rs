@@ -7,8 +7,8 @@ use std::str::FromStr;
 use crate::camera::Navigation;
 use crate::colours::COLOUR_MAPS;
 use crate::cut::Mode;
-use crate::protocol::RecipeChoice;
 use crate::runs::RunsView;
+use patchlens_protocol::RecipeChoice;
 
 /// The patches in the strip.
 pub const STRIP_LEN: usize = 8;

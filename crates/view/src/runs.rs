@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use crate::protocol::{RunInfo, SnapshotInfo};
 use crate::{count_text, duration_text, short_number};
+use patchlens_protocol::{RunInfo, SnapshotInfo};
 
 /// With no more runs than this, all are chosen at first.
 const FEW_RUNS: usize = 7;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::bricks::Bricks;
 use crate::camera::{Camera, Plane};
-use crate::protocol::{BrickKey, COLOUR, LayerInfo, LevelInfo};
+use patchlens_protocol::{BrickKey, COLOUR, LayerInfo, LevelInfo};
 
 /// An image's texel that has not been loaded. The shader knows this NaN, and the data's own are made another.
 const NOT_LOADED: u32 = u32::MAX;

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::protocol::Node;
+use patchlens_protocol::Node;
 
 type Listing = Result<Arc<[Node]>, String>;
 
@@ -87,7 +87,7 @@ impl Tree {
 
 #[test]
 fn a_revealed_node_is_listed_level_by_level() {
-    use crate::protocol::NodeKind;
+    use patchlens_protocol::NodeKind;
     let (mut tree, mut asked) = (Tree::default(), Vec::new());
     tree.reveal("d/a.h5//g/x");
     while let Some(Entry::Loading(address)) =

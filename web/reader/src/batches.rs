@@ -9,8 +9,8 @@ use js_sys::Date;
 use patchlens_compute::{Fresh, Tensor};
 use patchlens_dataset::statistics::Tally;
 use patchlens_formats::shape_text;
+use patchlens_protocol::{BatchInfo, BatchJob, Packing, PatchJob, Reply, TensorInfo};
 use patchlens_recipe::{Batch, Epoch, Example, Order};
-use patchlens_view::protocol::{BatchInfo, BatchJob, Packing, PatchJob, Reply, TensorInfo};
 use patchlens_view::size_text;
 
 use crate::fetcher::{Fetcher, fingerprint};

@@ -4,10 +4,10 @@ use std::ops::{ControlFlow, Range};
 
 use js_sys::Date;
 use patchlens_compute::{DType, Tensor};
-use patchlens_dataset::display::{Reading, envelope, kept, likely_axes, select_window};
+use patchlens_display::{Reading, envelope, kept, likely_axes, select_window};
 use patchlens_formats::browse::{self, Kind};
 use patchlens_formats::{Array, ArrayInfo, Region, Stored, read_region, shape_text};
-use patchlens_view::protocol::{ArrayForm, Content, Cut, Details, Node, NodeKind};
+use patchlens_protocol::{ArrayForm, Content, Cut, Details, Node, NodeKind};
 use patchlens_view::size_text;
 
 use crate::session::Opened;

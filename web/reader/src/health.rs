@@ -5,7 +5,7 @@ use std::ops::Range;
 use patchlens_dataset::Field;
 use patchlens_dataset::health::{self, Profile, Report, Severity};
 use patchlens_formats::Source;
-use patchlens_view::protocol::{Evidence, Finding, Health, Share};
+use patchlens_protocol::{Evidence, Finding, Health, Share};
 
 use crate::samples::{Kind, Samples};
 use crate::{Failure, Result};

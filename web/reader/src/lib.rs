@@ -1,4 +1,4 @@
-//! What a worker does. It answers the requests of `patchlens_view::protocol`: it fetches, checks and decodes,
+//! What a worker does. It answers the requests of `patchlens_protocol`: it fetches, checks and decodes,
 //! and runs recipes where the page has no WebGPU.
 
 #![cfg(target_arch = "wasm32")]
@@ -25,7 +25,7 @@ use std::rc::Rc;
 use futures::FutureExt;
 use futures::future::{AbortHandle, LocalBoxFuture, Shared, abortable};
 use js_sys::{Array, Uint8Array};
-use patchlens_view::protocol::{Answer, Message, Origin, Reply, Request};
+use patchlens_protocol::{Answer, Message, Origin, Reply, Request};
 use session::Opened;
 use wasm_bindgen::prelude::*;
 use web_sys::{DedicatedWorkerGlobalScope, MessageEvent};

@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use patchlens_compute::Tensor;
-use patchlens_dataset::display::{Components, FeatureMap, Reading};
 use patchlens_dataset::{Field, Role};
+use patchlens_display::{Components, FeatureMap, Reading};
 use patchlens_formats::{Region, Selection};
+use patchlens_protocol::{MapInfo, PatchJob, Reply, Tint};
 use patchlens_view::colours::colour_map;
-use patchlens_view::protocol::{MapInfo, PatchJob, Reply, Tint};
 
 use crate::patches::Task;
 use crate::samples::Samples;

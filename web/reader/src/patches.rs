@@ -6,9 +6,9 @@ use js_sys::{Date, Uint8Array};
 use patchlens_compute::{Fresh, Isa, Tensor, ValueId};
 use patchlens_dataset::Role;
 use patchlens_formats::shape_text;
+use patchlens_protocol::{Fit, Outline, PatchBox, PatchInfo, PatchJob, PatchWork, Reply, Seen};
 use patchlens_recipe::{Address, Draw, Example, Input, Patch, Plan, Purpose, Recipe};
 use patchlens_view::camera::AXIS_LETTERS;
-use patchlens_view::protocol::{Fit, Outline, PatchBox, PatchInfo, PatchJob, PatchWork, Reply, Seen};
 
 use crate::fetcher::{Fetcher, fingerprint};
 use crate::recipes::mistake;

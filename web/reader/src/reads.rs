@@ -1,7 +1,7 @@
 //! Reading in waves: plan, fetch for the whole wave at once, and decode.
 
 use patchlens_compute::{Fresh, Tensor};
-use patchlens_dataset::display::Reading;
+use patchlens_display::Reading;
 use patchlens_formats::{Read, Result};
 
 use crate::bytes;

@@ -2,13 +2,11 @@
 
 use patchlens_compute::DType;
 use patchlens_dataset::Role;
-use patchlens_dataset::display::Layer;
 use patchlens_dataset::document::Document;
+use patchlens_display::Layer;
+use patchlens_protocol::{ControlForm, Edit, Mistake, RecipeChoice, RecipeForm, Reply, Settings, StepForm, Widget};
 use patchlens_recipe::edit::{Editor, declarations, is_for_labels, step_at};
 use patchlens_recipe::{Control, Error, Kind, Param, Recipe, Setting, Step};
-use patchlens_view::protocol::{
-    ControlForm, Edit, Mistake, RecipeChoice, RecipeForm, Reply, Settings, StepForm, Widget,
-};
 
 use crate::samples::Samples;
 use crate::{Failure, Result, scenes};

@@ -5,11 +5,11 @@ use std::num::NonZeroUsize;
 use std::rc::Rc;
 
 use lru::LruCache;
-use patchlens_dataset::display::kept;
+use patchlens_display::kept;
 use patchlens_formats::{Extent, Source, shape_text};
+use patchlens_protocol::{Cells, Curve, FID, Reply, RunInfo, SnapshotInfo, TrainingSet};
 use patchlens_runs::{Crop, Run, Runs, Statistics, training_set};
 use patchlens_view::export::view_command;
-use patchlens_view::protocol::{Cells, Curve, FID, Reply, RunInfo, SnapshotInfo, TrainingSet};
 
 use crate::session::Opened;
 use crate::{Failure, Parcel, Result, bytes};

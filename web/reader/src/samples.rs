@@ -9,11 +9,11 @@ use patchlens_dataset::table::{Counts, Table};
 use patchlens_dataset::{Dataset, Field, Files, Layout, LayoutChoice, Role};
 use patchlens_formats::hdf5::reader;
 use patchlens_formats::{Archives, Extent, Region, Source, read_region, shape_text};
+use patchlens_protocol::session::Session;
+use patchlens_protocol::{Catalogue, Facet, Listed, Op};
 use patchlens_recipe::Recipe;
 use patchlens_recipe::edit::declarations;
 use patchlens_view::filter::words;
-use patchlens_view::protocol::{Catalogue, Facet, Listed, Op};
-use patchlens_view::session::Session;
 
 use crate::{Failure, Result, bytes};
 

@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use js_sys::Uint8Array;
 use patchlens_compute::{DType, Histogram, Tensor};
-use patchlens_dataset::display::{self, Brick, Layer, Shade, Tiling, display_id};
 use patchlens_dataset::statistics::Statistics;
 use patchlens_dataset::{Field, Role};
+use patchlens_display::{self, Brick, Layer, Shade, Tiling, display_id};
 use patchlens_formats::hdf5::reader::PACK;
 use patchlens_formats::shape_text;
+use patchlens_protocol::{BrickKey, COLOUR, Class, Cut, LayerInfo, LevelInfo, Reply, SceneInfo, Subject};
 use patchlens_view::camera::{AXIS_LETTERS, Plane};
-use patchlens_view::protocol::{BrickKey, COLOUR, Class, Cut, LayerInfo, LevelInfo, Reply, SceneInfo, Subject};
 use patchlens_view::size_text;
 
 use crate::samples::Samples;

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, Shared};
 use lru::LruCache;
-use patchlens_dataset::display::Layer;
+use patchlens_display::Layer;
 use patchlens_formats::browse::{Browser, Content, Details};
 use patchlens_formats::hdf5::reader::{self, PACK};
 use patchlens_formats::{Archives, Numbers, Source, Within};
+use patchlens_protocol::session::Session;
+use patchlens_protocol::{Origin, SourceInfo, Subject};
 use patchlens_view::export;
-use patchlens_view::protocol::{Origin, SourceInfo, Subject};
-use patchlens_view::session::Session;
 
 use crate::runs::Found;
 use crate::samples::Samples;

@@ -1,10 +1,10 @@
 //! Small pictures of samples, as they are or after the recipe.
 
 use patchlens_dataset::Role;
-use patchlens_dataset::display::{Layer, Thumbnail};
+use patchlens_display::{Layer, Thumbnail};
 use patchlens_formats::shape_text;
+use patchlens_protocol::{PatchJob, Reply};
 use patchlens_view::colours::{BINARY_LABEL, label_colour};
-use patchlens_view::protocol::{PatchJob, Reply};
 
 use crate::patches::Task;
 use crate::samples::Samples;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
+use patchlens_protocol::{BatchInfo, BatchJob, Catalogue, Packing, PatchJob, Reply, Request, TensorInfo};
 use patchlens_view::link::MAX_BATCH_SIZE;
-use patchlens_view::protocol::{BatchInfo, BatchJob, Catalogue, Packing, PatchJob, Reply, Request, TensorInfo};
 use patchlens_view::{count_text, per_cent, short_number, size_text};
 
 use super::samples::filter_box;

@@ -5,10 +5,10 @@ use futures::{StreamExt, stream};
 use js_sys::Uint8Array;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use patchlens_protocol::session::Session;
+use patchlens_protocol::{BatchJob, Catalogue, Packing, RecipeChoice, Reply, Request};
 use patchlens_view::export::{IDS_FILE, RECIPE_FILE, Run};
 use patchlens_view::link::{DEMO, Tab};
-use patchlens_view::protocol::{BatchJob, Catalogue, Packing, RecipeChoice, Reply, Request};
-use patchlens_view::session::Session;
 use patchlens_view::{count_text, counted, filter, size_text};
 
 use super::batch::batch_job;

@@ -2,9 +2,9 @@
 
 use leptos::ev::PointerEvent;
 use leptos::prelude::*;
+use patchlens_protocol::{Facet, Finding, Listed};
 use patchlens_view::export::{IDS_FILE, where_flags};
 use patchlens_view::link::Tab;
-use patchlens_view::protocol::{Facet, Finding, Listed};
 use patchlens_view::{count_text, filter, short_number};
 
 use super::bars::Bars;

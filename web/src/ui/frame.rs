@@ -1,8 +1,8 @@
 //! The header and the status bar.
 
 use leptos::prelude::*;
+use patchlens_protocol::{Reply, Request, SourceInfo, Subject};
 use patchlens_view::link::Tab;
-use patchlens_view::protocol::{Reply, Request, SourceInfo, Subject};
 use patchlens_view::{count_text, counted};
 
 use super::copy_button;

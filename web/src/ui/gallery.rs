@@ -5,8 +5,8 @@ use std::sync::Arc;
 use leptos::ev::KeyboardEvent;
 use leptos::html::Div;
 use leptos::prelude::*;
+use patchlens_protocol::Catalogue;
 use patchlens_view::link::Tab;
-use patchlens_view::protocol::Catalogue;
 
 use super::{Notice, Thumbnail, refocus, reveal, shape_of, size_of};
 use crate::state::App;

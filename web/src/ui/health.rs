@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use patchlens_protocol::{Catalogue, Evidence, Finding, Share};
 use patchlens_view::export::check_command;
 use patchlens_view::link::Tab;
-use patchlens_view::protocol::{Catalogue, Evidence, Finding, Share};
 use patchlens_view::{count_text, counted, per_cent, size_text};
 
 use super::export::session_of;

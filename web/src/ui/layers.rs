@@ -3,8 +3,8 @@
 use leptos::ev::PointerEvent;
 use leptos::prelude::*;
 use patchlens_compute::DType;
+use patchlens_protocol::{COLOUR, Class, LayerInfo};
 use patchlens_view::colours::{COLOUR_MAPS, label_colour};
-use patchlens_view::protocol::{COLOUR, Class, LayerInfo};
 use patchlens_view::short_number;
 use patchlens_view::window::Grip;
 

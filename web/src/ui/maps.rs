@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
+use patchlens_protocol::{MapInfo, Reply, Request, Tint};
 use patchlens_view::colours::FOR_DEPTH;
 use patchlens_view::link::Tab;
-use patchlens_view::protocol::{MapInfo, Reply, Request, Tint};
 
 use super::number_field;
 use crate::answers::{Loaded, answers};

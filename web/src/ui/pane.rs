@@ -3,10 +3,10 @@
 use leptos::ev::{MouseEvent, PointerEvent, WheelEvent};
 use leptos::html::{Canvas, Div};
 use leptos::prelude::*;
+use patchlens_protocol::PatchBox;
 use patchlens_view::camera::{AXIS_LETTERS, Camera, Plane};
 use patchlens_view::colours::{colour_map, gradient};
 use patchlens_view::insight::coverage;
-use patchlens_view::protocol::PatchBox;
 use patchlens_view::{counted, per_cent, short_number, size_text};
 
 use super::maps::Maps;

@@ -1,8 +1,8 @@
 //! Under the panes: the strip of what the model sees, and what the chosen step takes and leaves.
 
 use leptos::prelude::*;
+use patchlens_protocol::{Reply, Request};
 use patchlens_view::link::STRIP_LEN;
-use patchlens_view::protocol::{Reply, Request};
 
 use super::bars::Spread;
 use super::status::Status;
@@ -101,7 +101,7 @@ pub(super) fn Inspector(app: App, strip: Strip, status: Status, number: usize) -
     let time = answers(
         app.opening,
         move || strip.job(STRIP_LEN + 1).filter(|_| strip.is_ready()),
-        async move |job: patchlens_view::protocol::PatchJob| {
+        async move |job: patchlens_protocol::PatchJob| {
             ask!(app.workers(), Lane::Fixed(job.turn as usize), Request::Time(job), (Reply::Time(text), _) => text).ok()
         },
     );

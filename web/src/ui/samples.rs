@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use leptos::html::Div;
 use leptos::prelude::*;
+use patchlens_protocol::{Catalogue, Reply, Request};
 use patchlens_view::count_text;
-use patchlens_view::protocol::{Catalogue, Reply, Request};
 
 use super::status::Status;
 use super::{Thumbnail, reveal, said, shape_of};

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use leptos::ev::{KeyboardEvent, PointerEvent, WheelEvent};
 use leptos::prelude::*;
+use patchlens_protocol::{COLOUR, Reply, Request};
 use patchlens_view::camera::Plane;
 use patchlens_view::orbit::Orbit;
-use patchlens_view::protocol::{COLOUR, Reply, Request};
 
 use super::pane::{patch_box, widener};
 use super::said;

@@ -4,8 +4,8 @@ use leptos::ev::{self, DragEvent, Event, SubmitEvent};
 use leptos::html::Input;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use patchlens_protocol::{Reply, Request};
 use patchlens_view::link::DEMO;
-use patchlens_view::protocol::{Reply, Request};
 
 use crate::answers::answers;
 use crate::dropped::Dropped;

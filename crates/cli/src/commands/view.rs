@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use patchlens_dataset::document::Document;
 use patchlens_dataset::{Condition, LayoutChoice};
+use patchlens_protocol::session::{Session, Toml};
 use patchlens_recipe::Recipe;
 use patchlens_view::link::View;
-use patchlens_view::session::{Session, Toml};
 
 use crate::place::Place;
 use crate::{open, server};

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use guard::Guard;
 use patchlens_formats::Source;
-use patchlens_view::session::Session;
+use patchlens_protocol::session::Session;
 use tokio::net::TcpListener;
 
 use crate::report;

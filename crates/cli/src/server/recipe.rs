@@ -9,8 +9,8 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use patchlens_dataset::document::Document;
+use patchlens_protocol::session::Session;
 use patchlens_recipe::Recipe;
-use patchlens_view::session::Session;
 
 use crate::open;
 

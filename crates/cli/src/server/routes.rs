@@ -1,4 +1,4 @@
-//! What is served under the token: the viewer's files, and under `api/` what `patchlens_view::session` describes.
+//! What is served under the token: the viewer's files, and under `api/` what `patchlens_protocol::session` describes.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use axum::response::Response;
 use axum::routing::get;
 use axum::{Router, middleware};
 use patchlens_formats::Source;
-use patchlens_view::session::Session;
+use patchlens_protocol::session::Session;
 
 use super::guard::{self, Guard};
 use super::{files, recipe, viewer};

@@ -19,7 +19,7 @@ pub(super) fn check(axes: &str, role: Role) -> Result<(), String> {
     }
 }
 
-pub(crate) fn guess(shape: &[u64], role: Role) -> Option<String> {
+pub fn guess(shape: &[u64], role: Role) -> Option<String> {
     if !role.is_spatial() {
         return Geometry::plain_axes(shape.len());
     }

@@ -4,7 +4,7 @@ mod axes;
 mod pattern;
 mod rule;
 
-pub(crate) use axes::guess as guess_axes;
+pub use axes::guess as guess_axes;
 use indexmap::{IndexMap, IndexSet};
 use patchlens_formats::table::Expected;
 pub(crate) use pattern::{Captures, Pattern, as_name, is_name};

@@ -87,7 +87,7 @@ impl Store {
         segment.statistics(row, field)
     }
 
-    /// What [`crate::display::Thumbnail::encoded`] made. It is empty if the field is so small that it is its own.
+    /// What `patchlens_display::Thumbnail::encoded` made. It is empty if the field is so small that it is its own.
     pub fn thumbnail(&self, sample: usize, field: &str) -> Result<Vec<u8>> {
         let (segment, row) = self.locate(sample)?;
         segment.thumbnail(row, field)

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use patchlens_dataset::display::Thumbnail;
 use patchlens_dataset::statistics::Statistics;
 use patchlens_dataset::store::format::Placement;
 use patchlens_dataset::{Field, Geometry, Level, Role};
+use patchlens_display::Thumbnail;
 use patchlens_formats::Array;
 
 use super::copy::{ArrayCopy, Measure};

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use patchlens_formats::{Blob, Child, Error, Result, Source, Web, children_among, escaped};
-use patchlens_view::protocol::Origin;
-use patchlens_view::session::Session;
+use patchlens_protocol::Origin;
+use patchlens_protocol::session::Session;
 use web_sys::File;
 
 use super::{BLOCK_BYTES, Fetched, WHOLE, http};

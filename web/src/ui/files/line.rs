@@ -5,8 +5,8 @@ use std::sync::Arc;
 use leptos::ev::{MouseEvent, PointerEvent};
 use leptos::html::Div;
 use leptos::prelude::*;
+use patchlens_protocol::{Reply, Request};
 use patchlens_view::plot::Plot;
-use patchlens_view::protocol::{Reply, Request};
 
 use crate::answers::answers;
 use crate::explorer::Shown;

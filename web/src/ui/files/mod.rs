@@ -8,8 +8,8 @@ mod tree;
 
 pub(super) use details::DetailsPanel;
 use leptos::prelude::*;
+use patchlens_protocol::Content;
 use patchlens_view::cut::Mode;
-use patchlens_view::protocol::Content;
 pub(super) use toolbar::Toolbar;
 pub(super) use tree::TreePanel;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use leptos::ev::WheelEvent;
 use leptos::html::Div;
 use leptos::prelude::*;
-use patchlens_view::protocol::{Reply, Request};
+use patchlens_protocol::{Reply, Request};
 
 use crate::answers::answers;
 use crate::explorer::Shown;

@@ -6,7 +6,7 @@ use leptos::ev::KeyboardEvent;
 use leptos::html::Div;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use patchlens_view::protocol::{Node, Reply, Request};
+use patchlens_protocol::{Node, Reply, Request};
 use patchlens_view::tree::{Entry, Line, Tree};
 
 use super::path_of;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use leptos::ev::{KeyboardEvent, SubmitEvent};
 use leptos::html::Div;
 use leptos::prelude::*;
-use patchlens_view::protocol::{Catalogue, Edit, Op};
+use patchlens_protocol::{Catalogue, Edit, Op};
 
 use crate::state::App;
 

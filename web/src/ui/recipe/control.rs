@@ -1,7 +1,7 @@
 //! One argument of a step, or one parameter.
 
 use leptos::prelude::*;
-use patchlens_view::protocol::{ControlForm, Edit, Widget};
+use patchlens_protocol::{ControlForm, Edit, Widget};
 use patchlens_view::slider;
 
 use crate::state::App;

@@ -9,8 +9,8 @@ mod text;
 use std::sync::Arc;
 
 use leptos::prelude::*;
+use patchlens_protocol::Catalogue;
 use patchlens_view::link::Tab;
-use patchlens_view::protocol::Catalogue;
 
 use crate::sampler::Sampler;
 use crate::state::App;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use leptos::html::Div;
 use leptos::prelude::*;
-use patchlens_view::protocol::{Catalogue, ControlForm, Edit, Mistake, RecipeForm, StepForm};
+use patchlens_protocol::{Catalogue, ControlForm, Edit, Mistake, RecipeForm, StepForm};
 use patchlens_view::short_number;
 
 use super::control::control;

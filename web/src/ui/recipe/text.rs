@@ -2,7 +2,7 @@
 
 use leptos::html::Textarea;
 use leptos::prelude::*;
-use patchlens_view::protocol::{Mistake, RecipeChoice};
+use patchlens_protocol::{Mistake, RecipeChoice};
 
 use crate::state::App;
 use crate::ui::said;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use leptos::ev::MouseEvent;
 use leptos::html::Div;
 use leptos::prelude::*;
+use patchlens_protocol::{Curve, FID, Reply, Request};
 use patchlens_view::chart::Chart;
-use patchlens_view::protocol::{Curve, FID, Reply, Request};
 use patchlens_view::short_number;
 
 use super::Board;

@@ -1,8 +1,8 @@
 //! The table of runs, the tree of resumes, and what is said of the chosen ones.
 
 use leptos::prelude::*;
+use patchlens_protocol::{Reply, Request, RunInfo, TrainingSet};
 use patchlens_view::link::{Tab, View};
-use patchlens_view::protocol::{Reply, Request, RunInfo, TrainingSet};
 use patchlens_view::runs::{self, COLUMNS, differences, sorted};
 use patchlens_view::{count_text, counted};
 

@@ -7,8 +7,8 @@ mod snapshots;
 use std::sync::Arc;
 
 use leptos::prelude::*;
+use patchlens_protocol::{Reply, Request, RunInfo};
 use patchlens_view::colours::label_colour;
-use patchlens_view::protocol::{Reply, Request, RunInfo};
 use patchlens_view::runs::RunsView;
 
 use super::{Failure, Notice, Waiting};

@@ -2,7 +2,7 @@
 
 use leptos::ev::MouseEvent;
 use leptos::prelude::*;
-use patchlens_view::protocol::Cells;
+use patchlens_protocol::Cells;
 use patchlens_view::runs::{Frame, frames};
 use patchlens_view::{count_text, short_number};
 

@@ -3,7 +3,7 @@
 use patchlens_compute::{DType, Histogram};
 use serde::{Deserialize, Serialize};
 
-use super::Cut;
+use crate::Cut;
 
 /// What the planes show.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use patchlens_compute::{DType, Fresh, Tensor, convert};
 
-use crate::{Role, Schema};
+use patchlens_dataset::{Role, Schema};
 
 /// A bag's grid has at most this many cells a side.
 const MAX_SIDE: f64 = 1024.0;

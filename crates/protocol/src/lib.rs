@@ -9,6 +9,7 @@ mod planes;
 mod recipe;
 mod runs;
 mod samples;
+pub mod session;
 
 use std::ops::Range;
 

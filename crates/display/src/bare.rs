@@ -3,7 +3,7 @@
 use patchlens_compute::{DType, Fresh, Tensor, convert};
 use patchlens_formats::{Numbers, Region, Selection};
 
-use crate::{Field, Geometry, Level, Meaning, Role};
+use patchlens_dataset::{Field, Geometry, Level, Meaning, Role};
 
 /// An array is stretched if one side would be more than this many times the other.
 const MAX_ASPECT: f64 = 8.0;
@@ -45,7 +45,7 @@ impl Field {
 
 /// The axes that an image of `shape` most likely has, if it can be one.
 pub fn likely_axes(shape: &[u64]) -> Option<String> {
-    crate::layout::guess_axes(shape, Role::Image)
+    patchlens_dataset::guess_axes(shape, Role::Image)
 }
 
 /// Ranges of rows along `y` and of columns along `x`, at `index` along the other axes.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Op;
+use crate::Op;
 use crate::session::Session;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

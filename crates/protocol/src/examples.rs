@@ -3,7 +3,7 @@
 use patchlens_compute::{DType, Graph, Moments, Slot, ValueId};
 use serde::{Deserialize, Serialize};
 
-use super::{Mistake, RecipeChoice};
+use crate::{Mistake, RecipeChoice};
 
 /// The `turn`th example that a model gets from a sample, counting from the start of `epoch`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use patchlens_compute::Tensor;
 
-use super::{Brick, Layer, Shade};
+use crate::{Brick, Layer, Shade};
 
 /// The most voxels along a side, and the size of the largest level that they are taken from.
 const SIDE: u64 = 128;
@@ -11,7 +11,7 @@ const MAX_BYTES: u64 = 512 << 20;
 impl Layer {
     /// `None` if that would read too much.
     pub fn solid_brick(&self, channel: u64) -> Option<Brick<'_>> {
-        let is_sharp = |tiling: &&super::Tiling| tiling.shape.iter().any(|&len| len >= 3 * SIDE / 4);
+        let is_sharp = |tiling: &&crate::Tiling| tiling.shape.iter().any(|&len| len >= 3 * SIDE / 4);
         let level = self.tilings.iter().filter(|tiling| tiling.is_stored()).rfind(is_sharp).unwrap_or(&self.tilings[0]);
         let tiling = level.glimpse(None, SIDE);
         (!tiling.shape.contains(&0)
@@ -34,7 +34,7 @@ pub fn solid(shape: [usize; 3], image: Option<&Tensor>, [low, high]: [f64; 2], l
     let bytes = |voxel| {
         let value = image.map_or(0.0, |image| image.values::<f32>()[at(image, voxel)]);
         let id = labels.map_or(0, |labels| labels.values::<u32>()[at(labels, voxel)]);
-        [(255.0 * (f64::from(value) - low) / (high - low)) as u8, super::wrapped(id)]
+        [(255.0 * (f64::from(value) - low) / (high - low)) as u8, crate::wrapped(id)]
     };
     voxels.flat_map(bytes).collect()
 }

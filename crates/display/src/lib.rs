@@ -18,7 +18,7 @@ pub use solid::solid;
 pub use thumbnail::Thumbnail;
 pub use tiling::Tiling;
 
-use crate::{Field, Role};
+use patchlens_dataset::{Field, Role};
 
 /// What a read of `Field::select_for_display` gave, as x × y × z of float32 for an image or uint32 for labels.
 /// An id keeps its low 32 bits, or becomes 1 if they are all zero.

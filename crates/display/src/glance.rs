@@ -5,8 +5,8 @@ use std::array::from_fn;
 use patchlens_compute::{DType, Tensor};
 use patchlens_formats::Region;
 
-use super::layer::{Layer, Reading};
-use crate::statistics::{Statistics, Tally};
+use crate::layer::{Layer, Reading};
+use patchlens_dataset::statistics::{Statistics, Tally};
 
 /// A field of up to this size is read whole, and of a larger one so many boxes of about that size.
 const WHOLE_BYTES: u64 = 16 << 20;
@@ -72,7 +72,7 @@ impl Layer {
             tally.merge(match self.is_labels() {
                 true if is_unfolded => Tally::of_labels(
                     DType::Uint32,
-                    super::display_values(&self.field, part, [count, 1, 1]).bytes(),
+                    crate::display_values(&self.field, part, [count, 1, 1]).bytes(),
                     None,
                 ),
                 true => Tally::of_labels(part.dtype(), part.bytes(), None),

@@ -7,10 +7,10 @@ use patchlens_compute::strided::{self, Layout};
 use patchlens_compute::{DType, Tensor};
 use patchlens_formats::{Array, ArrayInfo, Region, Selection};
 
-use super::kept::kept;
-use super::tiling::{Grain, Part, Tiling};
-use super::{display_values, packed_colours};
-use crate::{Field, Level, Role};
+use crate::kept::kept;
+use crate::tiling::{Grain, Part, Tiling};
+use crate::{display_values, packed_colours};
+use patchlens_dataset::{Field, Level, Role};
 
 /// The value under the pointer, and statistics, cover this many of an image's channels.
 const MAX_CHANNELS: u64 = 8;
@@ -114,7 +114,7 @@ impl Layer {
         if self.parts.is_some() {
             display_values(&self.field, values, [1; 3]).format(0)
         } else {
-            super::value_text(&self.field, &values)
+            crate::value_text(&self.field, &values)
         }
     }
 

@@ -9,9 +9,9 @@ use image::{DynamicImage, GrayImage, ImageFormat, RgbImage};
 use patchlens_compute::{DType, Fresh, Tensor};
 use patchlens_formats::{Array, InMemory, Picture, Read, Region, read_region};
 
-use super::{Brick, Layer, Shade, Tiling, wrapped};
-use crate::statistics::Tally;
-use crate::{Field, Result};
+use crate::{Brick, Layer, Shade, Tiling, wrapped};
+use patchlens_dataset::statistics::Tally;
+use patchlens_dataset::{Field, Result};
 
 /// The most pixels along a side.
 const SIDE: u64 = 160;

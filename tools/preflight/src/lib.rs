@@ -1,1 +1,0 @@
-//! Only its build script matters.
