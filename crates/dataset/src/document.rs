@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use patchlens_hint::Message;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -27,10 +28,15 @@ pub struct Document {
 pub struct Diagnostic {
     pub document: Document,
     pub span: Span,
-    pub message: String,
+    pub message: Message,
 }
 
 impl Diagnostic {
+    /// The message, with the document's name and the line in front.
+    pub fn located_message(&self) -> Message {
+        self.message.clone().about(format_args!("{}:{}", self.document.name, self.line()))
+    }
+
     pub fn line(&self) -> usize {
         1 + self.document.text.bytes().take(self.span.start).filter(|&byte| byte == b'\n').count()
     }
@@ -38,7 +44,7 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}: {}", self.document.name, self.line(), self.message)
+        self.located_message().fmt(f)
     }
 }
 
@@ -67,7 +73,7 @@ impl Document {
         self.text.parse::<toml::Table>().ok() == text.parse().ok()
     }
 
-    pub fn error(&self, span: Span, message: impl Into<String>) -> Box<Diagnostic> {
+    pub fn error(&self, span: Span, message: impl Into<Message>) -> Box<Diagnostic> {
         Box::new(Diagnostic { document: self.clone(), span, message: message.into() })
     }
 
@@ -132,7 +138,7 @@ impl<'a> Table<'a> {
         self.value(key).map_or(self.span.clone(), Spanned::span)
     }
 
-    pub fn error(&self, key: &str, message: impl Into<String>) -> Box<Diagnostic> {
+    pub fn error(&self, key: &str, message: impl Into<Message>) -> Box<Diagnostic> {
         self.document.error(self.span_of(key), message)
     }
 

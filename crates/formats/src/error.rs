@@ -2,32 +2,57 @@
 
 use std::fmt::Display;
 
+use patchlens_hint::Message;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Each error names the file, and where it helps the place within it.
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.message())]
 pub enum Error {
-    #[error("{place}: no such file")]
-    Missing { place: String },
-    #[error("{place}: {cause}")]
-    Io { place: String, cause: std::io::Error },
+    Missing {
+        place: String,
+    },
+    Io {
+        place: String,
+        cause: std::io::Error,
+    },
     /// The bytes are not what their format says.
-    #[error("{place}: {cause}")]
-    Damaged { place: String, cause: String },
-    #[error("{place}: the image does not decode: {cause}")]
-    Undecodable { place: String, cause: String },
+    Damaged {
+        place: String,
+        cause: Message,
+    },
+    Undecodable {
+        place: String,
+        cause: String,
+    },
     /// The bytes may be sound, but patchlens cannot read them.
-    #[error("{place}: {cause}")]
-    Unsupported { place: String, cause: String },
+    Unsupported {
+        place: String,
+        cause: Message,
+    },
     /// An error that was kept as its message.
-    #[error("{0}")]
-    Told(String),
+    Told(Message),
     /// The bytes are on a server, which did not give them.
-    #[error("{place}: {cause}")]
-    Unreachable { place: String, cause: String },
+    Unreachable {
+        place: String,
+        cause: String,
+    },
 }
 
 impl Error {
+    /// What happened and what to do about it, with the hints still typed.
+    pub fn message(&self) -> Message {
+        match self {
+            Self::Missing { place } => Message::from("no such file").about(place),
+            Self::Io { place, cause } => Message::from(cause.to_string()).about(place),
+            Self::Damaged { place, cause } | Self::Unsupported { place, cause } => cause.clone().about(place),
+            Self::Undecodable { place, cause } => Message::from("the image does not decode: ").then(cause).about(place),
+            Self::Told(message) => message.clone(),
+            Self::Unreachable { place, cause } => Message::from(cause).about(place),
+        }
+    }
+
     pub fn io(place: impl Display, cause: std::io::Error) -> Self {
         let place = place.to_string();
         match cause.kind() {
@@ -37,11 +62,11 @@ impl Error {
     }
 
     pub fn damaged(place: impl Display, cause: impl Display) -> Self {
-        Self::Damaged { place: place.to_string(), cause: cause.to_string() }
+        Self::Damaged { place: place.to_string(), cause: cause.to_string().into() }
     }
 
     pub fn unsupported(place: impl Display, cause: impl Display) -> Self {
-        Self::Unsupported { place: place.to_string(), cause: cause.to_string() }
+        Self::Unsupported { place: place.to_string(), cause: cause.to_string().into() }
     }
 
     pub fn unreachable(place: impl Display, cause: impl Display) -> Self {

@@ -3,31 +3,43 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use patchlens_hint::{Hint, Message};
 use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.message())]
 pub enum Error {
     #[error(transparent)]
     Dataset(#[from] patchlens_dataset::Error),
     #[error(transparent)]
     Format(#[from] patchlens_formats::Error),
-    #[error("{}", listed(.0))]
     Unsupported(Vec<Loss>),
-    #[error("{}: cannot write: {cause}", path.display())]
-    Write { path: PathBuf, cause: std::io::Error },
+    Write {
+        path: PathBuf,
+        cause: std::io::Error,
+    },
     /// What the command line asks for cannot be done with this source and output.
-    #[error("{0}")]
     Refused(String),
     /// The work of this pack and of another do not go together.
-    #[error("{0}")]
     Conflict(String),
-    #[error("cannot start threads: {0}")]
     Threads(#[from] rayon::ThreadPoolBuildError),
 }
 
 impl Error {
+    /// What happened and what to do about it, with the hints still typed.
+    pub fn message(&self) -> Message {
+        match self {
+            Self::Dataset(error) => error.message(),
+            Self::Format(error) => error.message(),
+            Self::Unsupported(losses) => listed(losses),
+            Self::Write { path, cause } => format!("{}: cannot write: {cause}", path.display()).into(),
+            Self::Refused(message) | Self::Conflict(message) => message.into(),
+            Self::Threads(cause) => format!("cannot start threads: {cause}").into(),
+        }
+    }
+
     pub(crate) fn writing(path: &Path) -> impl FnOnce(std::io::Error) -> Self + '_ {
         move |cause| Self::Write { path: path.to_owned(), cause }
     }
@@ -52,12 +64,11 @@ impl fmt::Display for Loss {
     }
 }
 
-fn listed(losses: &[Loss]) -> String {
-    match losses {
-        [loss] => format!("{loss} (--skip-unsupported packs the rest)"),
-        _ => losses.iter().fold(
-            format!("{} things cannot be kept (--skip-unsupported packs the rest):", losses.len()),
-            |text, loss| format!("{text}\n  {loss}"),
-        ),
+fn listed(losses: &[Loss]) -> Message {
+    let advice = Message::from(" (").hint(Hint::SkipUnsupported).then(" packs the rest)");
+    if let [loss] = losses {
+        return Message::from(loss.to_string()).then(advice);
     }
+    let heading = Message::from(format!("{} things cannot be kept", losses.len())).then(advice).then(":");
+    losses.iter().fold(heading, |message, loss| message.then(format!("\n  {loss}")))
 }

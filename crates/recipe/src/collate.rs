@@ -169,7 +169,7 @@ impl Batch {
                 Collation::Pad { .. } => {
                     let lens = Vec::from_iter(parts.iter().map(|part| part.shape().iter().product::<usize>()));
                     let made = padded(parts, &collation, buffers)
-                        .map_err(|cause| Error::Collate(format!("`{name}` {cause}")))?;
+                        .map_err(|cause| Error::Collate(format!("`{name}` {cause}").into()))?;
                     let row_len = (made.0.len() / lens.len()).max(1) as f64;
                     batch.fills.insert(name.clone(), lens.iter().map(|&len| len as f64 / row_len).collect());
                     made
@@ -291,10 +291,13 @@ fn check_alike<T: Part>(first: &Example<T>, other: &Example<T>) -> Result<()> {
             },
         };
         let [ours, theirs] = [ours, theirs].map(|found| found.map_or("absent".into(), |(tensor, _)| tensor.describe()));
-        return Err(Error::Collate(format!(
-            "`{name}` cannot be stacked: it is {ours} in {} but {theirs} in {}; {cure}, or use --batch-size 1",
-            first.id, other.id,
-        )));
+        return Err(Error::Collate(
+            format!(
+                "`{name}` cannot be stacked: it is {ours} in {} but {theirs} in {}; {cure}, or use --batch-size 1",
+                first.id, other.id,
+            )
+            .into(),
+        ));
     }
     Ok(())
 }

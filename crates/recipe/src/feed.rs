@@ -123,7 +123,7 @@ impl Feed {
                 }
             }
         }
-        Err(Error::Collate(format!("{}: every sample was skipped; {error}", self.dataset.name())))
+        Err(Error::Collate(format!("{}: every sample was skipped; {error}", self.dataset.name()).into()))
     }
 
     fn make(&self, epoch: u64, index: u64) -> Result<Example> {
@@ -145,7 +145,8 @@ impl Feed {
         let (_user, tokens) = (User::of(&self.users), Tokens::of_recipe(&self.recipe));
         let known = self.rules.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let example = |(id, mut tensors): (String, IndexMap<String, Lent<'a>>)| {
-            let (mut rules, fault) = (known.clone(), |cause| Error::Sample { id: id.clone(), cause });
+            let (mut rules, fault) =
+                (known.clone(), |cause: String| Error::Sample { id: id.clone(), cause: cause.into() });
             let flaw = tokens.complete_added(&mut tensors, &mut rules).map_err(fault)?;
             let rule = |(name, part): (&String, &Lent)| match rules.get(name).cloned().unwrap_or_default() {
                 rule if rule.fits(part.shape.len()) => Ok(rule),

@@ -60,7 +60,7 @@ impl Fetcher {
     pub(crate) async fn until_done<T>(&self, attempt: impl FnMut() -> patchlens_recipe::Result<T>) -> Result<T> {
         self.outcome(attempt).await?.map_err(|error| match error {
             // The page shows the step, so the place in the file would only be noise.
-            Error::Document(mistake) | Error::Misfit { mistake, .. } => Failure(mistake.message),
+            Error::Document(mistake) | Error::Misfit { mistake, .. } => Failure(mistake.message.to_string()),
             other => other.into(),
         })
     }

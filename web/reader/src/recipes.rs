@@ -21,7 +21,7 @@ fn parsed(settings: &Settings) -> Result<Vec<Setting>> {
 pub(crate) fn mistake(error: &Error) -> Mistake {
     match error {
         Error::Document(place) | Error::Misfit { mistake: place, .. } => Mistake {
-            message: place.message.clone(),
+            message: place.message.to_string(),
             line: Some(place.line()),
             step: step_at(&place.document, place.span.start),
         },

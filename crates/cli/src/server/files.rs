@@ -107,7 +107,7 @@ fn file(blob: Arc<dyn Blob>, range: Option<&str>) -> Result<Response> {
         async move {
             tokio::task::spawn_blocking(move || read(start))
                 .await
-                .unwrap_or_else(|cause| Err(Error::Told(cause.to_string())))
+                .unwrap_or_else(|cause| Err(Error::Told(cause.to_string().into())))
         }
     });
     let body = Body::from_stream(futures::StreamExt::chain(futures::stream::iter([Ok(first)]), later));

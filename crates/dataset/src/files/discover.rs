@@ -80,7 +80,7 @@ fn group<'a>(layout: &Layout, files: &'a [File], by_place: bool) -> Discovery<'a
                     let cause = format!(
                         "both {other} and {key} fit its `{name}` field; remove one, or narrow `files` in a dataset.toml"
                     );
-                    conflict.get_or_insert(Error::Sample { id: group.id.clone(), cause });
+                    conflict.get_or_insert(Error::Sample { id: group.id.clone(), cause: cause.into() });
                 }
                 _ if rank > ranks[slot] => unused.push(file.key.clone()),
                 _ => {

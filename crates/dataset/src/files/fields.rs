@@ -51,7 +51,7 @@ impl Files {
             return Err(self.lacks_file(number, field, ""));
         }
         if let Some(cause) = self.samples.groups[sample.group].fault.clone() {
-            return Err(Error::Sample { id: sample.id.clone(), cause });
+            return Err(Error::Sample { id: sample.id.clone(), cause: cause.into() });
         }
         let locate = || self.locate(sample, field);
         let located = if self.layout.rows { self.whole.get_or_open((sample.group, field), locate) } else { locate() };
@@ -147,6 +147,6 @@ impl Files {
             self.name(),
             id.replace('\'', r"'\''")
         );
-        Error::Lacking { id, cause }
+        Error::Lacking { id, cause: cause.into() }
     }
 }

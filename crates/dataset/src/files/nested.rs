@@ -32,7 +32,7 @@ impl Samples {
                             file.key,
                             layout.field(field).0
                         );
-                        return Err(Error::Sample { id, cause });
+                        return Err(Error::Sample { id, cause: cause.into() });
                     }
                 }
             }

@@ -170,7 +170,7 @@ impl Browser {
                 None => {
                     let key = folder.trim_end_matches('/');
                     let content =
-                        self.source.damage(key).map_or(Ok(Content::Nothing), |damage| Err(Error::Told(damage)));
+                        self.source.damage(key).map_or(Ok(Content::Nothing), |damage| Err(Error::Told(damage.into())));
                     return Ok(plain("archive", self.source.open(key)?.size_bytes().ok(), content));
                 }
             },

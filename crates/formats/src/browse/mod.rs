@@ -87,7 +87,7 @@ impl Browser {
                 .damage(&key)
                 .filter(|_| self.source.children(&format!("{key}/")).is_ok_and(|children| children.is_empty()))
             {
-                return Err(Error::Told(damage));
+                return Err(Error::Told(damage.into()));
             }
             key = format!("{key}/{}", parts.next().unwrap_or(""));
         }

@@ -22,7 +22,7 @@ impl Picked {
         let (keys, mut picked) = (source.keys()?, HashSet::new());
         let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
         for glob in globs {
-            let refuse = |cause: String| Error::Told(format!("{glob}: {cause}"));
+            let refuse = |cause: String| Error::Told(format!("{glob}: {cause}").into());
             let pattern = Pattern::new(glob.trim_start_matches("./")).map_err(|cause| refuse(cause.msg.into()))?;
             let fits = |key: &&String| {
                 [key, key.rsplit('/').next().unwrap_or("")].iter().any(|name| pattern.matches_with(name, options))

@@ -89,7 +89,7 @@ fn lacking(field: &str) -> String {
 pub(super) fn loss(id: &str, error: &crate::Error) -> Loss {
     let reason = match error {
         crate::Error::Dataset(DatasetError::Sample { cause, .. } | DatasetError::Lacking { cause, .. }) => {
-            cause.clone()
+            cause.to_string()
         }
         other => other.to_string(),
     };

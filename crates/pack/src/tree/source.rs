@@ -50,7 +50,7 @@ pub fn is_hdf5(blob: &dyn Blob) -> bool {
 /// A dataset's error, less the place that it starts with.
 pub(super) fn reason(error: &Error) -> String {
     match error {
-        Error::Format(FormatError::Unsupported { cause, .. } | FormatError::Damaged { cause, .. }) => cause.clone(),
+        Error::Format(FormatError::Unsupported { cause, .. } | FormatError::Damaged { cause, .. }) => cause.to_string(),
         other => other.to_string(),
     }
 }

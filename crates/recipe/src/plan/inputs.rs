@@ -97,7 +97,7 @@ impl Loaded {
         access.reader.prepare(&missing)?;
         for (input, read) in reads {
             let (mut clock, (tensor, passed)) = (Instant::now(), &mut self.tensors[input]);
-            let failed = |cause: String| Error::Sample { id: access.id.to_owned(), cause };
+            let failed = |cause: String| Error::Sample { id: access.id.to_owned(), cause: cause.into() };
             let tensor = match tensor {
                 Some(tensor) => tensor,
                 None => {
