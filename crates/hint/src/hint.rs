@@ -15,8 +15,16 @@ pub enum Hint {
     Condition { text: String },
     /// The condition that leaves out the sample with this id.
     WithoutSample { id: String },
+    /// The option that keeps only a list of ids.
+    Ids,
     /// The option that leaves out a list of ids.
     Exclude,
+    /// The option that keeps only some of a source's files.
+    Files,
+    /// The option that names a layout.
+    Layout,
+    /// Skipping the samples that cannot be read or used, instead of stopping at the first.
+    SkipFaultySamples,
     /// The option that says how many examples a batch has.
     BatchSize,
     /// Batches of a single example, which need no stacking.
@@ -50,7 +58,11 @@ impl Hint {
             Self::Setting { key } => format!("--set {key}"),
             Self::Where => "--where".into(),
             Self::Condition { text } => format!("--where {text}"),
-            Self::WithoutSample { id } => format!("--where 'id!={id}'"),
+            Self::WithoutSample { id } => format!("--where 'id!={}'", id.replace('\'', r"'\''")),
+            Self::Ids => "--ids".into(),
+            Self::Files => "--files".into(),
+            Self::Layout => "--layout".into(),
+            Self::SkipFaultySamples => "--on-error skip".into(),
             Self::Exclude => "--exclude".into(),
             Self::BatchSize => "--batch-size".into(),
             Self::BatchesOfOne => "--batch-size 1".into(),
