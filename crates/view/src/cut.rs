@@ -66,9 +66,16 @@ pub fn may_take(letter: char, len: u64) -> bool {
     letter != 'c' || (3..=4).contains(&len)
 }
 
-impl Cut {
-    /// `axes` and `index` are the user's, and give way to the likely ones if they do not fit.
-    pub fn new(address: &str, form: &ArrayForm, mode: Mode, axes: Option<&str>, index: &[u64]) -> Self {
+/// What the Files tab does with the axes of a slice.
+pub trait SliceAxes: Sized {
+    fn new(address: &str, form: &ArrayForm, mode: Mode, axes: Option<&str>, index: &[u64]) -> Self;
+    fn moved(&self, letter: char, axis: usize) -> String;
+    fn len(&self, letter: char, shape: &[u64]) -> u64;
+    fn overlay(&self, shape: &[u64], address: &str, form: &ArrayForm) -> Option<(Self, bool)>;
+}
+
+impl SliceAxes for Cut {
+    fn new(address: &str, form: &ArrayForm, mode: Mode, axes: Option<&str>, index: &[u64]) -> Self {
         let (shape, letters) = (&form.shape, mode.letters(form.shape.len()));
         let fits = |axes: &&str| {
             let shown = || axes.chars().zip(shape).filter(|(letter, _)| *letter != FIXED);
@@ -84,21 +91,17 @@ impl Cut {
         Self { address: address.into(), index: axes.chars().enumerate().map(at).collect(), axes }
     }
 
-    /// The axes once `letter` has moved to `axis`, changing places with what was there.
-    pub fn moved(&self, letter: char, axis: usize) -> String {
+    fn moved(&self, letter: char, axis: usize) -> String {
         let mut letters = Vec::from_iter(self.axes.chars());
         self.axes.find(letter).inspect(|&old| letters.swap(old, axis));
         letters.into_iter().collect()
     }
 
-    /// The length of the axis that has `letter`, or 1.
-    pub fn len(&self, letter: char, shape: &[u64]) -> u64 {
+    fn len(&self, letter: char, shape: &[u64]) -> u64 {
         self.axes.find(letter).map_or(1, |axis| shape[axis])
     }
 
-    /// Labels to lay over this cut of an array of `shape`, and whether they must be stretched. Axes are paired in
-    /// order by their lengths, and a long one that is left over has a channel for each class.
-    pub fn overlay(&self, shape: &[u64], address: &str, form: &ArrayForm) -> Option<(Self, bool)> {
+    fn overlay(&self, shape: &[u64], address: &str, form: &ArrayForm) -> Option<(Self, bool)> {
         let own = Vec::from_iter(self.axes.chars().zip(shape.iter().copied()).zip(self.index.iter().copied()));
         let is_space = |letter: char| "xyz".contains(letter);
         let mut paired = Vec::new();

@@ -43,8 +43,14 @@ pub struct Frame {
     pub snapshot: Option<SnapshotInfo>,
 }
 
-impl RunInfo {
-    pub fn best(&self) -> Option<(u64, f64)> {
+/// What the table of runs shows of one run.
+pub trait RunSummary {
+    fn best(&self) -> Option<(u64, f64)>;
+    fn cells(&self) -> [(String, Option<f64>); 8];
+}
+
+impl RunSummary for RunInfo {
+    fn best(&self) -> Option<(u64, f64)> {
         self.snapshots
             .iter()
             .filter_map(|snapshot| Some((snapshot.iteration, snapshot.fid.filter(|&fid| fid >= 0.0)?)))
@@ -52,7 +58,7 @@ impl RunInfo {
     }
 
     /// For each of [`COLUMNS`], its text and what it is sorted by.
-    pub fn cells(&self) -> [(String, Option<f64>); 8] {
+    fn cells(&self) -> [(String, Option<f64>); 8] {
         let (number, text) = (
             |value: Option<f64>, text: fn(f64) -> String| (value.map_or("–".into(), text), value),
             |text: &str| (text.to_owned(), None),
