@@ -9,6 +9,8 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+pub use crate::spelling::{canonical, unknown};
+
 /// The one version of layouts and recipes so far.
 const VERSION: i64 = 1;
 
@@ -185,25 +187,5 @@ impl<'a> Table<'a> {
             DeValue::Table(table) => Self::new(self.document, value.span(), table.clone()),
             _ => Err(self.document.error(value.span(), message())),
         }
-    }
-}
-
-/// A keyword in the one spelling that the code uses: lower case, with underscores, and British.
-pub fn canonical(word: &str) -> String {
-    const BRITISH: [(&str, &str); 4] =
-        [("alize", "alise"), ("center", "centre"), ("color", "colour"), ("gray", "grey")];
-    let word = word.trim().to_lowercase().replace(['-', ' '], "_");
-    BRITISH.iter().fold(word, |word, (american, british)| word.replace(american, british))
-}
-
-/// Says that `name` is no known `kind`, and what was probably meant.
-pub fn unknown(kind: &str, name: &str, known: &[impl AsRef<str>]) -> String {
-    let known: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
-    let distance = |other: &&str| strsim::damerau_levenshtein(&canonical(name), &canonical(other));
-    let is_near = |other: &&str| name.len() <= 64 && distance(other) <= 1 + name.len() / 4;
-    match known.iter().copied().filter(is_near).min_by_key(distance) {
-        Some(nearest) => format!("unknown {kind} `{name}`; did you mean `{nearest}`?"),
-        None if known.is_empty() => format!("unknown {kind} `{name}`; there are none"),
-        None => format!("unknown {kind} `{name}`; choose from {}", known.join(", ")),
     }
 }

@@ -15,6 +15,7 @@ mod filter;
 pub mod health;
 mod layout;
 mod lookup;
+mod spelling;
 pub mod statistics;
 pub mod store;
 pub mod table;
@@ -26,7 +27,9 @@ pub use description::{Description, FieldDescription, Form};
 pub use error::{Error, Result};
 pub use field::{Field, Geometry, Level, Meaning, Role};
 pub use files::{Files, LAYOUT_FILE, LayoutChoice, LeftOut, Origin, folder_hash};
-pub use filter::{Condition, IdList, select};
+#[expect(deprecated)]
+pub use filter::select;
+pub use filter::{Comparison, Condition, IdList, ListEffect, Selected, select_new};
 pub use layout::{Layout, guess_axes};
 pub use patchlens_formats::natural_order;
 
@@ -44,6 +47,11 @@ impl Schema {
     /// The number of a column, in any letter case.
     pub fn column(&self, name: &str) -> Option<usize> {
         self.columns.iter().position(|column| column.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether the column with this number holds numbers.
+    pub(crate) fn is_numeric(&self, column: usize) -> bool {
+        self.numbers.contains_key(&self.columns[column])
     }
 }
 

@@ -4,108 +4,199 @@ use std::collections::HashMap;
 
 use unicode_normalization::UnicodeNormalization;
 
-/// It comes before the number that tells apart the rows of a table that name one file: `slide#0`.
+/// The mark before the number that tells apart the rows of a table that name one file, as in `slide#0`.
 pub(crate) const REPEAT_MARK: char = '#';
 
-/// A path without its extension, or without both of `.nii.gz`. The end of `1.2.840` is none.
+const MAX_EXTENSION_LEN: usize = 7;
+
+/// A path without its extension, or without both parts of `.nii.gz`. The `840` of `1.2.840` is no extension.
 pub(crate) fn stem(path: &str) -> &str {
-    let is_extension =
-        |end: &str| end.len() <= 7 && end.starts_with(char::is_alphabetic) && end.chars().all(char::is_alphanumeric);
     match path.rsplit_once('.') {
-        Some((rest, end)) if end.eq_ignore_ascii_case("gz") => stem(rest),
-        Some((rest, end)) if is_extension(end) => rest,
+        Some((rest, ending)) if ending.eq_ignore_ascii_case("gz") => stem(rest),
+        Some((rest, ending)) if is_extension(ending) => rest,
         _ => path,
     }
 }
 
-/// The id that a sample shares with the other rows that name its file.
-pub(crate) fn shared_id(id: &str) -> &str {
-    id.rsplit_once(REPEAT_MARK).filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(id, |(shared, _)| shared)
+fn is_extension(ending: &str) -> bool {
+    ending.len() <= MAX_EXTENSION_LEN
+        && ending.starts_with(char::is_alphabetic)
+        && ending.chars().all(char::is_alphanumeric)
 }
 
-/// A path, and then what is left of it as each folder is taken from its start.
-fn endings(path: &str) -> impl Iterator<Item = &str> {
+/// The id that a sample shares with the other rows that name its file: `slide` for `slide#0`.
+pub(crate) fn shared_id(id: &str) -> &str {
+    match id.rsplit_once(REPEAT_MARK) {
+        Some((shared, number)) if number.parse::<u32>().is_ok() => shared,
+        _ => id,
+    }
+}
+
+/// A path, and what is left as each folder is taken from its start: `a/b/c`, `b/c` and `c`.
+fn suffixes(path: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(path), |rest| Some(rest.split_once('/')?.1))
 }
 
-/// In lower case, with accents apart from their letters, as macOS has them in names.
-fn folded(name: &str) -> String {
+/// A name in lower case, with its accents apart from their letters, as macOS has them in file names.
+fn case_folded(name: &str) -> String {
     if name.is_ascii() { name.to_ascii_lowercase() } else { name.to_lowercase().nfd().collect() }
 }
 
-#[derive(Default)]
-pub(crate) struct Lookup {
-    exact: HashMap<String, Vec<usize>>,
-    /// By each path, folded and without its extension.
-    paths: HashMap<String, Vec<usize>>,
-    /// For each ending of those, the one path that has it, or `None` if several do.
-    endings: HashMap<String, Option<String>>,
+/// A line of a list, or a part of one, without the separators and quotes around it, and with forward slashes.
+fn unquoted(text: &str) -> String {
+    text.trim_matches([' ', '\t', ',', ';']).trim_matches(['"', '\'']).replace('\\', "/")
 }
 
-fn add(map: &mut HashMap<String, Vec<usize>>, name: &str, sample: usize) {
-    let samples = map.entry(name.to_owned()).or_default();
+/// An index from the names of samples to their numbers.
+#[derive(Default)]
+pub(crate) struct Lookup {
+    /// The samples of each id and each path, exactly as it is spelt.
+    by_exact_name: HashMap<String, Vec<usize>>,
+    /// The samples of each path, case-folded and without its extension.
+    by_stem: HashMap<String, Vec<usize>>,
+    /// For each suffix of a key of `by_stem`, the one key that has it, or `None` if those of different samples do.
+    stem_by_suffix: HashMap<String, Option<String>>,
+}
+
+/// What the lines of a list were found to mean.
+#[derive(Default)]
+pub(crate) struct ListMatches {
+    /// The samples that are listed, in the list's order.
+    pub(crate) samples: Vec<usize>,
+    /// The lines that name no sample, other than comments.
+    pub(crate) unknown_lines: Vec<String>,
+}
+
+fn add_name(samples_by_name: &mut HashMap<String, Vec<usize>>, name: &str, sample: usize) {
+    let samples = samples_by_name.entry(name.to_owned()).or_default();
     if samples.last() != Some(&sample) {
         samples.push(sample);
     }
 }
 
 impl Lookup {
-    /// Where a sample's files are not known, its id stands for their path.
+    /// Adds a sample with the paths of its files. If there are no paths, its id stands for one.
     pub(crate) fn add<'a>(&mut self, sample: usize, id: &'a str, paths: impl Iterator<Item = &'a str>) {
-        [id, shared_id(id)].iter().for_each(|id| add(&mut self.exact, id, sample));
-        let mut stems: Vec<String> =
-            paths.inspect(|path| add(&mut self.exact, path, sample)).map(|path| folded(stem(path))).collect();
-        stems.extend(stems.is_empty().then(|| folded(shared_id(id))));
-        for path in stems {
-            add(&mut self.paths, &path, sample);
-            for ending in endings(&path) {
-                let only = self.endings.entry(ending.to_owned()).or_insert_with(|| Some(path.clone()));
-                only.take_if(|only| self.paths[only] != self.paths[&path] && self.paths[only].last() != Some(&sample));
+        add_name(&mut self.by_exact_name, id, sample);
+        add_name(&mut self.by_exact_name, shared_id(id), sample);
+        let mut has_paths = false;
+        for path in paths {
+            has_paths = true;
+            add_name(&mut self.by_exact_name, path, sample);
+            self.add_stem(sample, &case_folded(stem(path)));
+        }
+        if !has_paths {
+            self.add_stem(sample, &case_folded(shared_id(id)));
+        }
+    }
+
+    fn add_stem(&mut self, sample: usize, stem: &str) {
+        add_name(&mut self.by_stem, stem, sample);
+        for suffix in suffixes(stem) {
+            let owner = self.stem_by_suffix.entry(suffix.to_owned()).or_insert_with(|| Some(stem.to_owned()));
+            let Some(other_stem) = owner else { continue };
+            let other_samples = &self.by_stem[other_stem.as_str()];
+            let is_ambiguous = *other_samples != self.by_stem[stem] && other_samples.last() != Some(&sample);
+            if is_ambiguous {
+                *owner = None;
             }
         }
     }
 
-    /// The samples that `name` means, from within the first of `folders` where it means any. The empty folder allows
-    /// any place, and a path that is longer than the sample's own.
+    /// The samples that `name` means, taken as a path within the first of `folders` where it means any.
+    ///
+    /// A folder ends with `/`. The empty folder allows a sample anywhere, and a path that is longer than the sample's.
     pub(crate) fn find(&self, folders: &[&str], name: &str) -> &[usize] {
         let name = name.trim().replace('\\', "/");
-        let within = |folder: &&str| {
-            let name = format!("{folder}{}", name.trim_start_matches("./"));
-            let lower = [folded(&name), folded(stem(&name))];
-            let by_ending = || lower.iter().find_map(|name| self.paths.get(self.endings.get(name)?.as_ref()?));
-            let by_path = || lower.iter().flat_map(|name| endings(name)).find_map(|ending| self.paths.get(ending));
-            let by_id = || self.exact.get(stem(&name)).filter(|_| !name.contains('/'));
-            self.exact.get(&name).or_else(by_ending).or_else(by_id).or_else(|| by_path().filter(|_| folder.is_empty()))
-        };
-        folders.iter().find_map(within).map_or(&[], Vec::as_slice)
+        let name = name.trim_start_matches("./");
+        match folders.iter().find_map(|folder| self.find_within(folder, name)) {
+            Some(samples) => samples,
+            None => &[],
+        }
     }
 
-    /// The samples on a list, and the lines that are none. A line may be quoted, or have more cells. `fits` is asked
-    /// whether a line may mean a sample.
-    pub(crate) fn list(
+    fn find_within(&self, folder: &str, name: &str) -> Option<&Vec<usize>> {
+        let path = format!("{folder}{name}");
+        if let Some(samples) = self.by_exact_name.get(&path) {
+            return Some(samples);
+        }
+        // What looks like an extension may be a part of the name, so the path is tried with it and without it.
+        let spellings = [case_folded(&path), case_folded(stem(&path))];
+        if let Some(samples) = spellings.iter().find_map(|spelling| self.find_by_suffix(spelling)) {
+            return Some(samples);
+        }
+        if !path.contains('/')
+            && let Some(samples) = self.by_exact_name.get(stem(&path))
+        {
+            return Some(samples);
+        }
+        if !folder.is_empty() {
+            return None;
+        }
+        // The path may start in a folder above the source.
+        spellings.iter().flat_map(|spelling| suffixes(spelling)).find_map(|suffix| self.by_stem.get(suffix))
+    }
+
+    /// The samples of the one path that ends with `suffix`.
+    fn find_by_suffix(&self, suffix: &str) -> Option<&Vec<usize>> {
+        let stem = self.stem_by_suffix.get(suffix)?.as_ref()?;
+        self.by_stem.get(stem)
+    }
+
+    /// Finds the sample of each line of `text`, as [`Self::find`] does. A line may be quoted, or have more cells.
+    ///
+    /// `may_mean` is asked whether a line may mean the sample that was found for it.
+    pub(crate) fn match_list(
         &self,
         folders: &[&str],
         text: &str,
-        fits: impl Fn(&str, usize) -> bool,
-    ) -> (Vec<usize>, Vec<String>) {
-        let (mut samples, mut strays) = (Vec::new(), Vec::new());
-        let tidy =
-            |line: &'_ str| line.trim_matches([' ', '\t', ',', ';']).trim_matches(['"', '\'']).replace('\\', "/");
-        let lines =
-            text.split(['\n', '\r']).map(|line| if self.exact.contains_key(line) { line.into() } else { tidy(line) });
-        for line in lines.filter(|line| !line.is_empty()) {
-            let first = |separators: &[char]| tidy(line.split(separators).next().unwrap_or(""));
-            let candidates = [line.clone(), first(&[',', ';', '\t']), first(&[' '])];
-            match candidates
-                .iter()
-                .map(|name| self.find(folders, name))
-                .find(|found| found.first().is_some_and(|&sample| fits(&line, sample)))
-            {
-                Some(found) => samples.extend(found),
+        may_mean: impl Fn(&str, usize) -> bool,
+    ) -> ListMatches {
+        let mut matches = ListMatches::default();
+        for line in text.split(['\n', '\r']) {
+            let line = if self.by_exact_name.contains_key(line) { line.to_owned() } else { unquoted(line) };
+            if line.is_empty() {
+                continue;
+            }
+            let first_cell = |separators: &[char]| unquoted(line.split(separators).next().unwrap_or(""));
+            let names = [line.clone(), first_cell(&[',', ';', '\t']), first_cell(&[' '])];
+            let is_meant = |samples: &&[usize]| samples.first().is_some_and(|&sample| may_mean(&line, sample));
+            match names.iter().map(|name| self.find(folders, name)).find(is_meant) {
+                Some(samples) => matches.samples.extend(samples),
                 None if line.starts_with('#') => {}
-                None => strays.push(line),
+                None => matches.unknown_lines.push(line),
             }
         }
-        (samples, strays)
+        matches
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn three_samples() -> Lookup {
+        let mut lookup = Lookup::default();
+        lookup.add(0, "a1", ["train/x/1.nii.gz"].into_iter());
+        lookup.add(1, "b1", ["val/x/1.nii.gz"].into_iter());
+        lookup.add(2, "b2", ["val/x/2.nii.gz"].into_iter());
+        lookup
+    }
+
+    #[test]
+    fn a_sample_is_found_by_its_id_or_by_any_path_that_is_only_its_own() {
+        let lookup = three_samples();
+        for name in ["b2", "b2.png", "2", r".\X\2.nii", "/home/data/val/x/2.nii.gz"] {
+            assert_eq!(lookup.find(&[""], name), [2], "{name}");
+        }
+        assert!(lookup.find(&[""], "x/1").is_empty());
+        assert_eq!(lookup.find(&["val/", ""], "x/1"), [1]);
+    }
+
+    #[test]
+    fn a_list_may_have_quotes_comments_and_more_cells() {
+        let matches = three_samples().match_list(&[""], "# ids\r\n\"b2\",\na1 cat\n\nc3\n", |_, _| true);
+        assert_eq!(matches.samples, [2, 0]);
+        assert_eq!(matches.unknown_lines, ["c3"]);
     }
 }

@@ -17,7 +17,7 @@ pub(super) struct Group {
     /// If a table names files that are not there, what to say of that.
     pub(super) absence: Option<String>,
     /// Why one of its sidecars cannot be read.
-    pub(super) fault: Option<String>,
+    pub(super) fault: Option<patchlens_hint::Message>,
 }
 
 pub(super) struct Discovery<'a> {

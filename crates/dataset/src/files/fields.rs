@@ -51,7 +51,7 @@ impl Files {
             return Err(self.lacks_file(number, field, ""));
         }
         if let Some(cause) = self.samples.groups[sample.group].fault.clone() {
-            return Err(Error::Sample { id: sample.id.clone(), cause: cause.into() });
+            return Err(Error::Sample { id: sample.id.clone(), cause });
         }
         let locate = || self.locate(sample, field);
         let located = if self.layout.rows { self.whole.get_or_open((sample.group, field), locate) } else { locate() };
@@ -142,11 +142,8 @@ impl Files {
         let expected = expected.unwrap_or_else(|| rule.files[0].text().to_owned());
         let what = group.absence.clone().unwrap_or_else(|| format!("the `{name}` file {expected}"));
         let others = if others.is_empty() { String::new() } else { format!(" (the same goes for {others})") };
-        let cause = format!(
-            "{what} is missing from {}{others}; add it, or leave the sample out with --where 'id!={}'",
-            self.name(),
-            id.replace('\'', r"'\''")
-        );
-        Error::Lacking { id, cause: cause.into() }
+        let cause = format!("{what} is missing from {}{others}; add it, or leave the sample out with ", self.name());
+        let cause = patchlens_hint::Message::from(cause).hint(patchlens_hint::Hint::WithoutSample { id: id.clone() });
+        Error::Lacking { id, cause }
     }
 }

@@ -26,8 +26,7 @@ impl Samples {
                     let members = if extension(&file.key) == "json" { Table::record(&*blob)? } else { None };
                     members.map_or_else(|| Ok(vec![(name.clone(), Cell::parse(&table::text(&*blob)?))]), Ok)
                 });
-                for (name, cell) in cells.inspect_err(|error| group.fault = Some(error.to_string())).unwrap_or_default()
-                {
+                for (name, cell) in cells.inspect_err(|error| group.fault = Some(error.message())).unwrap_or_default() {
                     let column = self.column(&name);
                     self.list[number].set(column, cell);
                 }
@@ -58,8 +57,8 @@ impl Samples {
                 captures.into_iter().map(|(name, value)| (self.column(&name), value)).collect();
             // What `train.txt` lists may be within `train/`.
             let own = format!("{}{}/", file.folder(), cells.first().map_or("", |(_, value)| value));
-            let (samples, strays) =
-                lookup.list(&[&own, file.folder(), ""], &table::text(&*source.open(&file.key)?)?, |_, _| true);
+            let crate::lookup::ListMatches { samples, unknown_lines: strays } =
+                lookup.match_list(&[&own, file.folder(), ""], &table::text(&*source.open(&file.key)?)?, |_, _| true);
             for number in samples {
                 if *listed[number].get_or_insert(cells.clone()) != cells {
                     repeated.insert(number);
@@ -77,10 +76,10 @@ impl Samples {
             (ids(&mut (0..listed.len()).filter(|&number| listed[number].is_none())), ids(&mut repeated.into_iter()));
         let names = abridged(lists.iter().map(|file| &file.key));
         if !unlisted.is_empty() {
-            self.notes.push(format!("none of {names} lists {unlisted}"));
+            self.notes.push(format!("none of {names} lists {unlisted}").into());
         }
         if !repeated.is_empty() {
-            self.notes.push(format!("more than one of {names} lists {repeated}; the first stands"));
+            self.notes.push(format!("more than one of {names} lists {repeated}; the first stands").into());
         }
         Ok(())
     }
@@ -92,7 +91,7 @@ impl Samples {
             (abridged(strays.iter().map(|(file, _)| file)), if strays.len() == 1 { "lists" } else { "list" });
         let place = if is_partial { "in the chosen files" } else { "here" };
         let ids = abridged(strays.iter().flat_map(|(_, ids)| ids));
-        self.notes.extend((!ids.is_empty()).then(|| format!("{names} {verb} what is no sample {place}: {ids}")));
+        self.notes.extend((!ids.is_empty()).then(|| format!("{names} {verb} what is no sample {place}: {ids}").into()));
     }
 
     /// Takes the tables out of `unused`, and makes a sample of each of their rows.
@@ -122,7 +121,7 @@ impl Samples {
             let table = Table::read(&*blob, &rule.expected())?;
             let mistake = |line: usize, cause: String| FormatError::damaged(format!("{}:{line}", blob.name()), cause);
             let Some(first) = table.rows.first() else {
-                self.notes.push(format!("{} has no rows", file.key));
+                self.notes.push(format!("{} has no rows", file.key).into());
                 continue;
             };
             let key = table
@@ -184,8 +183,9 @@ impl Samples {
             self.strays.extend((!strays.is_empty()).then(|| (file.key.clone(), strays)));
         }
         if !moved.is_empty() {
-            self.notes
-                .push(format!("the table moves {} to another split than a folder or a list gives", abridged(moved)));
+            self.notes.push(
+                format!("the table moves {} to another split than a folder or a list gives", abridged(moved)).into(),
+            );
         }
         if rows.is_empty() {
             return Ok(());
@@ -199,10 +199,10 @@ impl Samples {
         self.unnamed = files.map(|file| file.key.clone()).collect::<BTreeSet<_>>();
         let unnamed = abridged(unnamed.map(|sample| &sample.id));
         if !unnamed.is_empty() {
-            self.notes.push(format!(
-                "left out what no row of {} names: {unnamed}",
-                abridged(tables.iter().map(|file| &file.key))
-            ));
+            self.notes.push(
+                format!("left out what no row of {} names: {unnamed}", abridged(tables.iter().map(|file| &file.key)))
+                    .into(),
+            );
         }
         rows.sort_by(|a, b| a.id.cmp(&b.id));
         for repeats in rows.chunk_by_mut(|a, b| a.id == b.id).filter(|repeats| repeats.len() > 1) {

@@ -23,6 +23,7 @@ use locate::Opener;
 pub use origin::folder_hash;
 use patchlens_formats::hdf5::Backend;
 use patchlens_formats::{Archives, Source, shape_text};
+use patchlens_hint::{Hint, Message};
 use samples::{Places, Samples};
 
 use crate::cache::Cache;
@@ -88,9 +89,9 @@ impl Files {
             }
             _ => {
                 let layout = detect::detect(&listing, &opener)?;
-                notes.extend(
-                    layout.note.iter().map(|note| format!("{note}; to change that, edit what `patchlens init` writes")),
-                );
+                notes.extend(layout.note.iter().map(|note| {
+                    Message::from(format!("{note}; to change that, edit what ")).hint(Hint::Init).then(" writes")
+                }));
                 layout
             }
         };
@@ -101,7 +102,8 @@ impl Files {
         expand::guess_roles(&mut layout, files, &opener);
         let Discovery { groups, mut unused, notes: more, conflict } = discover(&layout, files);
         conflict.map_or(Ok(()), Err)?;
-        let mut samples = Samples::new(&layout, groups, [notes, more].concat());
+        let mut samples =
+            Samples::new(&layout, groups, notes.into_iter().chain(more.into_iter().map(Message::from)).collect());
         if layout.rows {
             samples.split_rows(&layout, &opener)?;
         } else if layout.is_nested {
@@ -119,16 +121,18 @@ impl Files {
             firsts.filter(|file| is_detected && file.fit(&layout.detect.doubt).is_some()).map(|file| &file.key),
         );
         if !doubtful.is_empty() {
-            samples.notes.push(format!(
-                "took what may be masks as images: {doubtful}; to pair them, edit what `patchlens init` writes"
-            ));
+            samples.notes.push(
+                Message::from(format!("took what may be masks as images: {doubtful}; to pair them, edit what "))
+                    .hint(Hint::Init)
+                    .then(" writes"),
+            );
         }
         samples.join_sidecars(&layout, source);
         samples.join_lists(&layout, source, &mut unused)?;
         samples.join_table(&layout, source, &mut unused)?;
         samples.note_strays(source.is_partial());
         if !unused.is_empty() {
-            samples.notes.push(format!("no field uses {}", abridged(unused.iter().map(|file| &file.key))));
+            samples.notes.push(format!("no field uses {}", abridged(unused.iter().map(|file| &file.key))).into());
         }
         let (schema, places) = samples.finish(&layout)?;
         let (damage, unused) =
@@ -154,7 +158,8 @@ impl Files {
     }
 
     /// What was assumed and what was left out. Axes are those guessed for the first sample.
-    pub fn notes(&self) -> Vec<String> {
+    // RENAME: notes
+    pub fn notes_new(&self) -> Vec<Message> {
         let guess = |number: usize| {
             let (name, rule) = self.layout.field(number);
             let field =
@@ -166,7 +171,12 @@ impl Files {
         let axes = (!guesses.is_empty()).then(|| {
             format!("assumed the axes of {}; to change that, set `axes` in a {LAYOUT_FILE}", guesses.join(" and "))
         });
-        self.samples.notes.iter().cloned().chain(axes).collect()
+        self.samples.notes.iter().cloned().chain(axes.map(Message::from)).collect()
+    }
+
+    #[deprecated(note = "use notes_new, which gives Messages")]
+    pub fn notes(&self) -> Vec<String> {
+        self.notes_new().iter().map(Message::to_string).collect()
     }
 
     /// What is wrong with each archive of which only a part could be listed. Samples are then missing.
@@ -185,11 +195,17 @@ impl Files {
     }
 
     /// Why the layout fits none of the first few samples, if their files are sound.
-    pub fn misfit(&self) -> Option<String> {
+    // RENAME: misfit
+    pub fn misfit_new(&self) -> Option<Message> {
         let first = self.schema.fields.keys().next()?;
         let errors = (0..self.sample_count().min(SAMPLES_TRIED))
             .map(|sample| self.field(sample, first).err().filter(Error::is_misfit));
-        errors.collect::<Option<Vec<_>>>()?.first().map(ToString::to_string)
+        errors.collect::<Option<Vec<_>>>()?.first().map(Error::message)
+    }
+
+    #[deprecated(note = "use misfit_new, which gives a Message")]
+    pub fn misfit(&self) -> Option<String> {
+        self.misfit_new().map(|misfit| misfit.to_string())
     }
 
     /// Whether many rows share each chunk, so that they are slow to read out of order.

@@ -68,7 +68,7 @@ impl Samples {
                             let column = self.column(&path);
                             rows.iter_mut().zip(cells).for_each(|(sample, cell)| sample.set(column, cell));
                         }
-                        None => self.notes.push(format!("no field uses {}: /{path}", file.key)),
+                        None => self.notes.push(format!("no field uses {}: /{path}", file.key).into()),
                     }
                 }
             }

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::IndexMap;
 use patchlens_compute::{DType, Fresh, Tensor, convert};
 use patchlens_formats::table::Cell;
+use patchlens_hint::Message;
 
 use super::discover::Group;
 use crate::document::unknown;
@@ -42,7 +43,7 @@ impl Sample {
 pub(super) struct Samples {
     pub(super) groups: Vec<Group>,
     pub(super) list: Vec<Sample>,
-    pub(super) notes: Vec<String>,
+    pub(super) notes: Vec<Message>,
     /// For each sample of a nested layout, the path of each field.
     pub(super) nested: Vec<Vec<Option<String>>>,
     pub(super) shares_chunks: bool,
@@ -65,7 +66,7 @@ pub(super) struct Places {
 
 impl Samples {
     /// A sample for each group, with what its patterns captured.
-    pub(super) fn new(layout: &Layout, groups: Vec<Group>, notes: Vec<String>) -> Self {
+    pub(super) fn new(layout: &Layout, groups: Vec<Group>, notes: Vec<Message>) -> Self {
         let mut samples = Self {
             groups: Vec::new(),
             list: Vec::new(),
@@ -139,8 +140,9 @@ impl Samples {
             let numbers = cells().filter(|cell| matches!(cell, Cell::Number(_)) || cell.with_point().is_some()).count();
             let oddest = cells().filter(is_word).min_by_key(|cell| cell.is_gap() || cell.with_point().is_some());
             if let Some(word) = oddest.filter(|_| 2 * numbers >= cells().count()) {
-                self.notes
-                    .push(format!("the column `{name}` is taken as text, as {:?} is no plain number", word.text()));
+                self.notes.push(
+                    format!("the column `{name}` is taken as text, as {:?} is no plain number", word.text()).into(),
+                );
             }
             schema.columns.push(name);
             places.columns.push(column);
@@ -149,7 +151,7 @@ impl Samples {
             let Some(column) = self.existing_column(group) else {
                 return Err(layout.document.error(span.clone(), unknown("column", group, &schema.columns)).into());
             };
-            self.notes.extend(self.leaks(group, column));
+            self.notes.extend(self.leaks(group, column).map(Message::from));
         }
         Ok((schema, places))
     }

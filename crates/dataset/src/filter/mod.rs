@@ -1,0 +1,11 @@
+//! Choosing some of a dataset's samples: by [`Condition`]s on their columns, and by an [`IdList`].
+
+mod condition;
+mod id_list;
+mod selection;
+
+pub use condition::{Comparison, Condition};
+pub use id_list::{IdList, ListEffect};
+#[expect(deprecated)]
+pub use selection::select;
+pub use selection::{Selected, select_new};
