@@ -1,67 +1,90 @@
-//! What a recipe makes: examples, their previews and batches.
+//! Single examples that a recipe makes: which one is wanted, its preview, and what drawing it shows.
 
 use patchlens_compute::{DType, Graph, Moments, Slot, ValueId};
 use serde::{Deserialize, Serialize};
 
 use crate::{Mistake, RecipeChoice};
 
-/// The `turn`th example that a model gets from a sample, counting from the start of `epoch`.
+/// One of the examples that a model gets from a sample.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PatchJob {
-    /// Counts the sources that the page has opened.
-    pub opening: u32,
+    /// Counts the sources that the page has opened, so that jobs of two sources are never equal.
+    pub source_number: u32,
     pub sample: usize,
     pub recipe: RecipeChoice,
     pub seed: u64,
     pub epoch: u64,
-    pub turn: u64,
-    /// Where the user has put the patch instead.
-    pub pinned: Option<[i64; 3]>,
-    /// A step, and whether to show what it leaves or what it takes, in place of the outputs.
-    pub step: Option<(usize, bool)>,
+    /// Which of the sample's examples it is, counting from the start of `epoch` and on through later epochs.
+    pub draw_number: u64,
+    /// Where the user has put the patch, in place of where the recipe would.
+    pub pinned_origin: Option<[i64; 3]>,
+    /// A step to show in place of the outputs.
+    pub inspected: Option<InspectedStep>,
+}
+
+/// One side of a step, for the inspector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct InspectedStep {
+    pub step: usize,
+    pub side: StepSide,
+}
+
+/// Whether to show what a step takes, or what it leaves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum StepSide {
+    Before,
+    After,
 }
 
 /// What planning alone tells of an example.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outline {
     pub patch: Option<PatchBox>,
-    /// Left, top, right and bottom, as shares of what was tiled.
-    pub tiles: Vec<[f64; 4]>,
-    /// By step number, the shape and dtype that it left.
-    pub results: Vec<(usize, String)>,
-    pub outputs: Vec<(String, String)>,
+    pub tiles: Vec<TileBounds>,
+    pub results: Vec<StepResult>,
+    pub outputs: Vec<OutputSummary>,
 }
 
-pub type Fit = Result<Outline, Mistake>;
+/// An example's outline, or why the recipe does not fit the sample.
+pub type OutlineResult = Result<Outline, Mistake>;
 
+/// The edges of a tile, as shares of what was tiled.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TileBounds {
+    pub left: f64,
+    pub top: f64,
+    pub right: f64,
+    pub bottom: f64,
+}
+
+/// What a step left.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PatchInfo {
-    /// Equal for two jobs that give the same pictures.
-    pub fingerprint: u64,
-    pub epoch: u64,
-    pub example: u64,
-    /// Which patch, tile or output it shows.
-    pub caption: String,
-    pub outline: Outline,
-    /// By step number, the slots of the mean and of the std that it measured.
-    pub measurements: Vec<(usize, [Option<Slot>; 2])>,
-    /// Columns and rows.
-    pub size: [usize; 2],
-    pub aspect: f64,
-    pub is_colour: bool,
-    pub overlay_is_binary: bool,
+pub struct StepResult {
+    pub step: usize,
+    /// The shape and the dtype.
+    pub summary: String,
 }
 
+/// One of a recipe's outputs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OutputSummary {
+    pub name: String,
+    /// The shape and the dtype.
+    pub summary: String,
+}
+
+/// Where a patch was cut.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PatchBox {
     pub origin: [i64; 3],
     pub shape: [u64; 3],
     /// The shape of what it was cut from, which earlier steps may have resized.
+    // RENAME: volume_shape
     pub within: [u64; 3],
 }
 
 impl PatchBox {
-    /// The same box in a volume of `shape`.
+    /// The same box, had the volume been resized to `shape`.
     #[must_use]
     pub fn scaled(self, shape: [u64; 3]) -> Self {
         let scaled = |axis: usize, len: f64| (len * shape[axis] as f64 / self.within[axis].max(1) as f64).round();
@@ -73,78 +96,79 @@ impl PatchBox {
     }
 }
 
-/// A patch's results are the values for its histogram, its picture, and perhaps its overlay, all float32.
+/// An example's description, and its pictures or the means to compute them.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PatchPreview {
+    pub info: PatchInfo,
+    pub work: PatchWork,
+}
+
+/// What the strip says about an example, and how its picture is laid out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PatchInfo {
+    /// This is equal for two jobs that give the same pictures.
+    pub fingerprint: u64,
+    pub epoch: u64,
+    /// The number of the example within its sample and epoch.
+    pub example: u64,
+    /// Which patch, tile or output the picture shows.
+    pub caption: String,
+    pub outline: Outline,
+    pub measurements: Vec<StepMeasurement>,
+    /// The picture's columns and rows.
+    pub size: [usize; 2],
+    pub aspect: f64,
+    pub is_colour: bool,
+    pub overlay_is_binary: bool,
+}
+
+/// The slots of the graph in which a step measured a mean and a std.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StepMeasurement {
+    pub step: usize,
+    pub mean_slot: Option<Slot>,
+    pub std_slot: Option<Slot>,
+}
+
+/// How the page gets a preview's results: the values for its histogram, its picture and perhaps its overlay, in that
+/// order and all float32.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum PatchWork {
     /// There is nothing to show.
     Blank,
-    /// The page has them already.
+    /// The page has the results already.
     Known,
-    /// They are in the buffers.
+    /// The results are the reply's buffers.
     Done { slots: Vec<Moments>, milliseconds: f64 },
-    /// The page is to compute them. There is a buffer for each input that it does not have.
-    ToDo { graph: Graph, wanted: Vec<ValueId>, inputs: Vec<Option<(u64, DType)>> },
+    /// The page is to compute the results. The reply has a buffer for each input that the page does not have.
+    ToDo {
+        graph: Graph,
+        wanted: Vec<ValueId>,
+        /// An entry for each input of the graph, which is `None` if the wanted values do not depend on it.
+        inputs: Vec<Option<GraphInput>>,
+    },
+}
+
+/// An array that a graph starts from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct GraphInput {
+    /// This is equal for inputs with the same values, so that the page can keep them on the GPU.
+    pub key: u64,
+    pub dtype: DType,
 }
 
 /// What one draw took from its sample.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+// RENAME: DrawSummary
 pub struct Seen {
     pub patch: Option<PatchBox>,
-    /// The names of the classes in the patch, if it has labels, and whether the labels come out empty.
+    /// The names of the classes in the patch, if it has labels.
     pub classes: Option<Vec<String>>,
+    /// Whether the labels come out empty.
+    // RENAME: has_empty_labels
     pub is_empty: bool,
-    /// By step number, the share of values that a clip changed.
+    /// Each clipping step's number, and the share of values that it changed.
     pub clipped: Vec<(usize, f64)>,
-    /// All of them, the repeated ones and the padded ones.
+    /// The counts of all tiles, of the repeated ones and of the padded ones.
     pub tiles: [usize; 3],
-}
-
-/// One batch of an epoch, as `patchlens run` would make it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct BatchJob {
-    pub recipe: RecipeChoice,
-    /// In their natural order.
-    pub samples: Vec<usize>,
-    pub seed: u64,
-    pub epoch: u64,
-    pub shuffle: bool,
-    pub size: usize,
-    pub number: u64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Packing {
-    /// Only its description is wanted.
-    Nothing,
-    Npz,
-    /// The npz file as one member of a tar file.
-    Member,
-}
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct BatchInfo {
-    /// How many the epoch has.
-    pub batches: u64,
-    /// Each row's sample, and the number of its example there.
-    pub rows: Vec<(usize, u64)>,
-    pub tensors: Vec<TensorInfo>,
-    pub texts: Vec<(String, Vec<String>)>,
-    pub flaws: Vec<String>,
-    /// How long its examples took, with any fetching.
-    pub milliseconds: f64,
-}
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct TensorInfo {
-    pub name: String,
-    pub shape: String,
-    pub dtype: DType,
-    pub size_bytes: u64,
-    /// The least, the greatest, the mean and the std of its finite values.
-    pub figures: [f64; 4],
-    pub non_finite: u64,
-    /// All of its values, if they are few.
-    pub values: Option<String>,
-    /// If it is padded, the share of each row that is data.
-    pub fills: Vec<f64>,
 }

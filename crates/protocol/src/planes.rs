@@ -1,79 +1,122 @@
-//! What the planes show.
+//! What the planes show: a scene, its layers, their levels of resolution, and the bricks that a level is read in.
 
 use patchlens_compute::{DType, Histogram};
 use serde::{Deserialize, Serialize};
 
 use crate::Cut;
 
-/// What the planes show.
+/// What the planes are to show.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Subject {
+    /// A sample's spatial fields, at one time point.
     Sample { number: usize, time: u64 },
+    /// An array of the Files tab, perhaps with another laid over it.
     Array { image: Cut, labels: Option<Cut> },
 }
 
+/// The images and labels of a subject.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct SceneInfo {
     pub subject: Subject,
-    /// Its images and labels.
     pub layers: Vec<LayerInfo>,
-    /// Whether a recipe may read so much that it should wait to be asked.
+    /// Whether a recipe may read so much that the page should wait to be asked before it runs one.
     pub is_costly: bool,
 }
 
+/// One image or set of labels in a scene.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct LayerInfo {
     pub name: String,
     pub is_labels: bool,
     pub is_depth: bool,
-    /// Whether it is the second of a stereo pair, which the labels do not fit.
+    /// Whether the layer is the second of a stereo pair, which the labels do not fit.
+    // RENAME: is_second_of_pair
     pub is_other_side: bool,
     pub dtype: DType,
     pub channels: u64,
-    /// Whether its channels are shown as colours unless one is chosen.
+    /// Whether the channels are shown as colours unless one is chosen.
     pub is_colour: bool,
+    // RENAME: time_points
     pub times: u64,
     pub size_bytes: u64,
-    /// Why it is slow to browse, and the cure.
+    /// Why the layer is slow to browse, and what would make it quick.
+    // RENAME: speed_warning
     pub slowness: Option<String>,
-    /// The share of the voxels that the figures below are of, if not all.
+    /// The share of the voxels that the statistics below were taken from, if not all.
+    // RENAME: sampled_share
     pub sampled: Option<f64>,
     pub spacing: [f64; 3],
-    /// Full resolution first.
+    /// Full resolution comes first.
     pub levels: Vec<LevelInfo>,
     pub histogram: Histogram,
+    /// The range of values to display at first.
     pub window: [f64; 2],
     pub non_finite: u64,
     pub classes: Vec<Class>,
 }
 
+impl LayerInfo {
+    /// The shape at full resolution.
+    pub fn shape(&self) -> [u64; 3] {
+        self.levels[0].shape
+    }
+}
+
+/// One resolution of a layer, and how it is divided into bricks.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LevelInfo {
     pub shape: [u64; 3],
+    /// How many voxels of full resolution one of this level's spans, along each axis.
     pub factors: [f64; 3],
     pub brick_shape: [u64; 3],
-    /// The only axis that it may be sliced along, if there is one.
+    /// The only axis that the level may be sliced along, if its bricks are flat.
     pub normal: Option<usize>,
-    /// Whether it costs less than a finer one, which it does not if it only skips that one's voxels.
+    /// Whether the level costs less than a finer one, which it does not if it only skips that one's voxels.
     pub is_stored: bool,
-    /// The reads and the bytes that a brick takes, and how many bricks along each axis share them.
+    /// The number of reads, and the number of bytes, that a brick takes.
     pub brick_cost: [u64; 2],
+    /// How many bricks along each axis share those reads.
+    // RENAME: bricks_per_read
     pub sharing: [u64; 3],
 }
 
+/// The voxels of a level that one brick covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BrickBounds {
+    pub start: [u64; 3],
+    pub shape: [u64; 3],
+}
+
+impl LevelInfo {
+    /// The voxels of the brick at `index`, which is cut short at the level's edge.
+    pub fn brick_bounds(&self, index: [u64; 3]) -> BrickBounds {
+        let start = [0, 1, 2].map(|axis| index[axis] * self.brick_shape[axis]);
+        let shape = [0, 1, 2].map(|axis| self.brick_shape[axis].min(self.shape[axis].saturating_sub(start[axis])));
+        BrickBounds { start, shape }
+    }
+
+    #[deprecated(note = "use `brick_bounds`, which names the start and the shape")]
+    pub fn brick(&self, index: [u64; 3]) -> ([u64; 3], [u64; 3]) {
+        let bounds = self.brick_bounds(index);
+        (bounds.start, bounds.shape)
+    }
+}
+
+/// One entry of a layer's legend.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Class {
-    /// As it is in a brick.
+    /// The id as a brick has it.
     pub id: u32,
     pub name: String,
-    /// Of all voxels.
+    /// The class's share of all voxels.
     pub share: f64,
 }
 
-/// The channel that stands for red, green and blue together.
+/// The channel number that stands for red, green and blue together.
+// RENAME: COLOUR_CHANNEL
 pub const COLOUR: u64 = u64::MAX;
 
-/// A box of one channel, as the viewer holds it: x × y × z of float32, or of uint32 for labels and colours.
+/// Names a brick: a box of one channel, held as x × y × z of float32, or of uint32 for labels and colours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BrickKey {
     /// The page's own number for what is shown.
@@ -84,37 +127,15 @@ pub struct BrickKey {
     pub index: [u64; 3],
 }
 
-/// How vectors of features become colours.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Tint {
-    #[default]
-    Components,
-    Channel(usize),
-    /// To the cell at this point, in shares of the grid.
-    Similarity([f64; 2]),
-}
-
-/// A grid of features, or a bag of them.
+/// How the bricks of one request fared.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct MapInfo {
-    pub name: String,
-    /// Columns and rows.
-    pub size: [usize; 2],
-    /// Its vectors, and their length.
-    pub count: usize,
-    pub depth: usize,
+pub struct LoadedBricks {
+    /// An entry for each brick, which is the message for the user if it could not be read.
+    pub errors: Vec<Option<String>>,
 }
 
-impl LayerInfo {
-    pub fn shape(&self) -> [u64; 3] {
-        self.levels[0].shape
-    }
-}
-
-impl LevelInfo {
-    /// The start and the shape of a brick, which is cut short at the level's edge.
-    pub fn brick(&self, index: [u64; 3]) -> ([u64; 3], [u64; 3]) {
-        let start = [0, 1, 2].map(|axis| index[axis] * self.brick_shape[axis]);
-        (start, [0, 1, 2].map(|axis| self.brick_shape[axis].min(self.shape[axis].saturating_sub(start[axis]))))
-    }
+/// A whole volume, made small enough for the 3D view.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct VolumeInfo {
+    pub shape: [usize; 3],
 }

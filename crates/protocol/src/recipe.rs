@@ -1,65 +1,74 @@
-//! A recipe as a form, and the changes that the form makes.
+//! A recipe as a form on the page, and the changes that the form makes.
 
 use serde::{Deserialize, Serialize};
 
 /// Pairs of a key and a value, as `--set` takes them.
 pub type Settings = Vec<(String, String)>;
 
+/// The recipe that the user has chosen: a starting text, and settings over it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RecipeChoice {
     /// A built-in recipe, in place of the one that the source starts with.
     pub name: Option<String>,
-    /// What it has been rewritten as.
+    /// What the recipe has been rewritten as.
     pub text: Option<String>,
     pub settings: Settings,
 }
 
+/// Everything that the recipe panel shows.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RecipeForm {
-    /// The built-in recipe or the file that it started as.
+    /// The built-in recipe or the file that the recipe started as.
     pub name: String,
-    /// With the settings written into it, but for those that have no place there.
+    /// The recipe's text, with the settings written into it.
     pub text: String,
+    /// The settings that have no place in the text.
     pub unwritten: Settings,
-    /// There are none if the text itself is wrong.
+    /// There are no steps if the text itself is wrong.
     pub steps: Vec<StepForm>,
     /// The parameters that no step's form has.
     pub params: Vec<ControlForm>,
     pub mistake: Option<Mistake>,
 }
 
+/// What is wrong with a recipe, and where.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mistake {
     pub message: String,
-    /// In [`RecipeForm::text`], from 1.
+    /// The line of [`RecipeForm::text`], from 1.
     pub line: Option<usize>,
     pub step: Option<usize>,
 }
 
+/// One step of a recipe, with a control for each argument.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepForm {
     pub number: usize,
     pub op: String,
     pub doc: String,
+    /// The fields that the step works on, as text.
     pub fields: String,
+    /// Whether the step is switched on.
     pub runs: bool,
-    /// Whether it is a rule for collating.
+    /// Whether the step is a rule for collating.
     pub is_rule: bool,
     pub controls: Vec<ControlForm>,
 }
 
+/// The control for a step's argument, or for a recipe's parameter.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ControlForm {
     pub name: String,
     pub doc: String,
-    /// The setting that changes it.
+    /// The key of the setting that the control changes.
     pub key: String,
     pub value: String,
-    /// Whether it is shown before its step is chosen.
-    pub is_plain: bool,
+    /// Whether the control is shown even while its step is not the chosen one.
+    pub is_always_shown: bool,
     pub widget: Widget,
 }
 
+/// How a control takes its value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Widget {
     Text,
@@ -68,26 +77,41 @@ pub enum Widget {
     Number { limits: [f64; 2], is_whole: bool },
 }
 
+/// A kind of step that can be added to a recipe.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Op {
     pub name: String,
     pub doc: String,
+    /// Whether it is a rule for collating.
     pub is_rule: bool,
 }
 
-/// Steps go by their numbers.
+/// A change to a recipe's text. Steps go by their numbers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Edit {
-    /// One of [`super::Catalogue::ops`].
+    /// Adds the step at index `op` of [`crate::Catalogue::ops`].
     Add {
         op: usize,
         after: Option<usize>,
     },
-    Remove(usize),
+    Remove {
+        step: usize,
+    },
     Move {
         step: usize,
         to: usize,
     },
     /// Gives an argument its default again.
-    Unset(usize, String),
+    Unset {
+        step: usize,
+        argument: String,
+    },
+}
+
+/// A recipe after an [`Edit`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EditedRecipe {
+    pub recipe: RecipeChoice,
+    /// The step that the page should show.
+    pub step: Option<usize>,
 }

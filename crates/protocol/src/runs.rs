@@ -1,64 +1,98 @@
-//! Training runs.
+//! The Runs tab: StyleGAN training runs, their snapshots, curves and grids of samples.
 
 use serde::{Deserialize, Serialize};
 
+/// The training runs in a source.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunList {
+    pub runs: Vec<RunInfo>,
+    /// Notes on the search for them.
+    pub notes: Vec<String>,
+}
+
+/// One training run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunInfo {
-    /// Its key in the source, with a `/` at its end unless it is empty.
+    /// The run's key in the source, with a `/` at its end unless it is empty.
     pub folder: String,
     pub name: String,
+    /// The digits that the name starts with, or else the name.
+    // RENAME: short_name
     pub nr: String,
     pub dataset: Option<String>,
     pub resolution: Option<u64>,
     pub gamma: Option<f64>,
+    /// How long the run has trained.
     pub seconds: Option<f64>,
-    /// The run that it resumed from, by its place in the list, and the iteration there.
+    /// The run that this one resumed from, by its index in the list, and the iteration there.
     pub parent: Option<(usize, u64)>,
+    /// The thousands of images that the run's ancestors had seen when it began.
     pub kimg_offset: u64,
     pub snapshots: Vec<SnapshotInfo>,
-    /// Each grid's iteration and name.
+    /// The iteration and the file name of each grid of generated samples.
     pub fakes: Vec<(u64, String)>,
+    /// The file name of the grid of real samples.
     pub reals: Option<String>,
+    /// The name and the value of each training option.
     pub options: Vec<(String, String)>,
     pub notes: Vec<String>,
 }
 
+/// A point at which a run saved its network.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SnapshotInfo {
     pub iteration: u64,
-    /// If it is finite.
+    /// The FID, if it was measured and is finite.
     pub fid: Option<f64>,
     pub pkl_path: String,
+    /// Whether the pickle is still in the run's folder.
+    // RENAME: file_exists
     pub is_kept: bool,
 }
 
-/// What a chart of FID is asked for by.
+/// The name by which a curve of FID is asked for, whatever the run calls that metric.
 pub const FID: &str = "FID";
 
-/// One figure of one run.
+/// How one metric or statistic changed during one run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Curve {
-    /// Cumulative kimg, cumulative hours, the mean and the std. What is not known is NaN.
-    pub points: Vec<[f64; 4]>,
-    /// The other figures that the run has.
+    pub points: Vec<CurvePoint>,
+    /// The other metrics and statistics that the run has.
     pub names: Vec<String>,
     pub notes: Vec<String>,
 }
 
+/// One point of a curve. The images and the hours count those of the run's ancestors. What is not known is NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CurvePoint {
+    pub kimg: f64,
+    pub hours: f64,
+    pub mean: f64,
+    pub std: f64,
+}
+
+/// Where the dataset that a run trained on is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum TrainingSet {
-    /// By its key.
-    Within(String),
-    /// With the command that opens it.
-    Elsewhere(String),
+    InSource {
+        key: String,
+    },
+    /// The dataset is outside the source, and `command` opens it.
+    OutsideSource {
+        command: String,
+    },
     Unknown,
 }
 
-/// Some cells of a grid of samples.
+/// A rectangle of cells in a run's grid of samples.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Cells {
+pub struct GridCells {
+    /// The key of the grid's image file.
     pub key: String,
-    pub side: Option<u64>,
-    /// The first column and row, and how many of each.
-    pub span: [u64; 4],
+    /// The side of a cell in pixels, if the run states its resolution.
+    pub cell_side: Option<u64>,
+    pub first_column: u64,
+    pub first_row: u64,
+    pub columns: u64,
+    pub rows: u64,
 }

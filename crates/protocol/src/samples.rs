@@ -1,91 +1,76 @@
-//! The dataset as a whole: its samples, their columns and their health.
+//! The dataset as a whole: its samples, and the columns that they are filtered and sorted by.
 
 use serde::{Deserialize, Serialize};
 
 use crate::Op;
 use crate::session::Session;
 
+/// What the page learns once the samples have been found.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Catalogue {
     pub session: Session,
     pub ids: Vec<String>,
-    /// If this is a demo: what chooses its samples from those that `patchlens demo` makes.
+    /// If this is a demo: the condition that chooses its samples from those that `patchlens demo` makes.
     pub demo_condition: Option<String>,
     /// A filter that this dataset would take.
     pub example_filter: String,
-    /// Whether the samples have something to draw, and whether that may be grids or bags of features.
+    /// Whether the samples have something to draw.
     pub has_pictures: bool,
+    /// Whether the samples may have grids or bags of features.
     pub has_maps: bool,
     /// What was assumed, and what is missing.
     pub notes: Vec<String>,
-    /// The built-in recipes, and every step that one can have.
+    /// The names of the built-in recipes.
     pub recipes: Vec<String>,
+    /// Every kind of step that a recipe can have.
     pub ops: Vec<Op>,
 }
 
-/// What a filter keeps.
+/// The samples that a filter keeps.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Listed {
+pub struct SampleList {
     pub samples: Vec<usize>,
-    /// By column, of the samples that the other columns' conditions keep.
-    pub facets: Vec<(String, Facet)>,
-    /// What they can be sorted by.
+    pub facets: Vec<Facet>,
+    /// The columns that the samples can be sorted by.
     pub columns: Vec<String>,
     /// Whether `--where` would take each word of the filter.
-    pub is_conditions: bool,
+    pub is_all_conditions: bool,
 }
 
+/// How one column's values are spread over the samples that the other columns' conditions keep.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Facet {
-    Values(Vec<(String, u64)>),
-    /// Equal bins over this range.
-    Bins([f64; 2], Vec<u64>),
+pub struct Facet {
+    pub column: String,
+    pub counts: FacetCounts,
 }
 
-/// What health is judged from.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Evidence {
-    /// A store's statistics, or a report that lies in the source.
-    #[default]
-    Own,
-    /// What [`super::Request::Scan`] gave for every sample, in order.
-    Scanned(Vec<Vec<u8>>),
-    /// A report's name and its JSON.
-    Saved(String, String),
-}
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct Health {
-    /// Where the findings come from. `None` if nothing is known before a scan.
-    pub basis: Option<String>,
-    /// If that is a saved report, the number of samples that it is of.
-    pub reported: Option<usize>,
-    pub notes: Vec<String>,
-    /// About how much a scan would read, unless a store makes one needless.
-    pub scan_bytes: Option<u64>,
-    pub findings: Vec<Finding>,
-    /// For each field or column that has classes: each one's name, its samples and its share.
-    pub balance: Vec<(String, Vec<Share>)>,
-    /// The samples that have any finding, in order.
-    pub flagged: Vec<usize>,
-    /// The report, as `check --json` gives it.
-    pub json: String,
-}
-
+/// Samples counted by their value in a column.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
-    /// The filter that keeps its samples.
-    pub filter: String,
-    pub is_error: bool,
-    pub message: String,
-    pub example: String,
-    /// The first few of its samples.
-    pub ids: Vec<String>,
+pub enum FacetCounts {
+    Values(Vec<ValueCount>),
+    /// A count for each equal part of `range`.
+    Bins {
+        range: [f64; 2],
+        counts: Vec<u64>,
+    },
 }
 
+/// How many samples have one value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Share {
-    pub name: String,
+pub struct ValueCount {
+    pub value: String,
     pub samples: u64,
-    pub share: f64,
+}
+
+/// A name and a value to show side by side: a column's cell, an attribute, or a layer's value at a voxel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fact {
+    pub name: String,
+    pub value: String,
+}
+
+impl Fact {
+    pub fn new(name: impl Into<String>, value: impl Into<String>) -> Self {
+        Self { name: name.into(), value: value.into() }
+    }
 }

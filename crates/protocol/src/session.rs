@@ -1,29 +1,38 @@
-//! What a server tells the page, in `api/session.json`. Beside that are `data/`, which has the source's files and lists
-//! its folders, `keys.json`, and under `tar/` the index of each tar file.
+//! What the server of `patchlens view` tells the page, in `api/session.json`.
+//!
+//! Beside that file are `data/`, which has the source's files and lists its folders, `keys.json`, and under `tar/` the
+//! index of each tar file. The names of the fields here are the JSON's keys.
 
 use serde::{Deserialize, Serialize};
 
+/// The source that is being viewed, and the options that came with it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Session {
-    /// What to call the dataset.
+    /// What the page calls the dataset.
     pub name: String,
-    /// What a command would call it.
+    /// What a command would call the dataset.
     pub source: String,
+    /// Whether the source is one file, and not a folder.
     pub is_file: bool,
-    /// Without one, it is the source's own or the built-in that fits.
+    /// The layout that was given. Without one, the source's own is used, or the built-in that fits.
     pub layout: Option<Toml>,
-    /// Without one, it is the layout's, or else `volume-patches` fitted to the data.
+    /// The recipe that was given. Without one, the layout's is used, or else `volume-patches` fitted to the data.
     pub recipe: Option<Toml>,
-    /// Whether the recipe is a file. `api/recipe` gives its text, and a `PUT` of that and a new one, as JSON, replaces it.
+    /// Whether the recipe is a file. `api/recipe` gives its text, and a `PUT` of that text and a new one, as JSON,
+    /// replaces it.
     pub can_save: bool,
     /// The globs of `--files`.
     pub files: Vec<String>,
+    /// Whether some of the dataset's files were left out on purpose.
     pub is_partial: bool,
-    /// Whether `data/KEY?ranges=0-8,90-99` is quick. It gives those bytes, less each end, one run after another.
+    /// Whether `data/KEY?ranges=0-8,90-99` is quick. That gives the ranges' bytes one after another, and each range
+    /// stops before its end.
     pub joins_ranges: bool,
 }
 
+/// A layout or a recipe, with the name that messages call it by.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+// RENAME: TomlFile
 pub struct Toml {
     pub name: String,
     pub text: String,

@@ -1,0 +1,34 @@
+//! Pictures that a worker paints itself, as RGBA pixels: thumbnails and maps of features.
+
+use serde::{Deserialize, Serialize};
+
+/// A small picture. Its pixels are the reply's one buffer, which is absent if drawing it would cost too much.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ThumbnailInfo {
+    /// The shape of what it shows, as text.
+    pub caption: String,
+    /// The width in pixels, or zero if there is no picture.
+    pub width: usize,
+}
+
+/// How vectors of features become colours.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum MapColouring {
+    /// The first three principal components are red, green and blue.
+    #[default]
+    Components,
+    /// One channel goes through the colour map.
+    Channel(usize),
+    /// Each cell shows its similarity to the cell at this point, which is given in shares of the grid.
+    Similarity([f64; 2]),
+}
+
+/// A grid of features, or a bag of them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MapInfo {
+    pub name: String,
+    /// The picture's columns and rows.
+    pub size: [usize; 2],
+    pub vector_count: usize,
+    pub vector_len: usize,
+}
