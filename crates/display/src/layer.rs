@@ -1,127 +1,102 @@
-//! A field as it is drawn: in bricks of one value for each voxel, however it is stored.
+//! A field as it is drawn: along x, y and z, with one value for each voxel, however it is stored. A layer says what
+//! must be read for a box of it. Other modules build bricks, statistics and thumbnails on that.
 
 use std::array::from_fn;
 use std::ops::Range;
 
-use patchlens_compute::strided::{self, Layout};
 use patchlens_compute::{DType, Tensor};
+use patchlens_dataset::{Field, Level, Role};
 use patchlens_formats::{Array, ArrayInfo, Region, Selection};
 
-use crate::kept::kept;
-use crate::tiling::{Grain, Part, Tiling};
-use crate::{display_values, packed_colours};
-use patchlens_dataset::{Field, Level, Role};
+use crate::chunk_cache::with_chunk_cache;
+use crate::tiling::{Grain, Tiling};
+use crate::voxel_values::{display_values, value_text};
 
 /// The value under the pointer, and statistics, cover this many of an image's channels.
 const MAX_CHANNELS: u64 = 8;
 
+/// An image with up to this many channels may be colours, which are read together.
+const MAX_COLOUR_CHANNELS: u64 = 4;
+
+/// A field, at one index along each axis that is neither space nor channels.
 pub struct Layer {
     pub name: String,
     pub field: Field,
-    /// The index along each axis that is neither space nor channels.
-    at: Vec<u64>,
-    /// Of packed labels: the channels that make the id, the lowest byte first.
-    pub(super) parts: Option<Range<u64>>,
-    /// From fine to coarse.
+    /// An index for each of the field's axes, or none to stay at their starts.
+    fixed_index: Vec<u64>,
+    /// For packed labels, the channels that make the id, with the lowest byte first.
+    pub(crate) id_channels: Option<Range<u64>>,
+    /// The ways in which the layer can be read as bricks, from fine to coarse.
     pub tilings: Vec<Tiling>,
-    /// Whether labels that are fractions, such as probabilities, are rounded. To a recipe, any of them is a label.
-    pub rounds: bool,
+    /// Whether labels that are fractions, such as probabilities, are rounded. To a recipe, any fraction is a label.
+    pub rounds_labels: bool,
 }
 
-/// Which of a voxel's values is drawn.
-#[derive(Clone, Copy)]
-pub enum Shade {
-    Channel(u64),
-    /// The first three, each as a share of this range.
-    Colour([f64; 2]),
-}
-
-/// Something to read, and what it decodes to at most.
-pub struct Reading<'a> {
+/// Something that the caller is to read from an array.
+pub struct ArrayRead<'a> {
     pub array: &'a dyn Array,
     pub selection: Selection,
+    /// The most bytes that are decoded for the read.
     pub size_bytes: u64,
 }
 
-/// A brick in the making.
-pub struct Brick<'a> {
-    layer: &'a Layer,
-    tiling: Tiling,
-    shade: Shade,
-    pub shape: [usize; 3],
-    parts: Vec<Part>,
-    pub(super) values: Option<Tensor>,
+/// Whether an axis with this letter is held at one index, as time is.
+fn is_fixed_axis(letter: char) -> bool {
+    !"xyzc".contains(letter)
 }
 
 impl Layer {
-    /// `at` has an index for each of the field's axes, or none.
-    pub(super) fn plain(name: &str, field: &Field, at: &[u64]) -> Self {
-        let tilings = field.levels.iter().enumerate().flat_map(|(number, level)| {
-            Tiling::all(
-                number,
-                field.geometry.xyz(&level.factors, 1.0),
-                grain(field, level),
-                number + 1 == field.levels.len(),
-            )
-        });
-        let parts = field.meaning.packed.then(|| field.channels().saturating_sub(1)..field.channels());
-        Self {
-            name: name.into(),
-            tilings: tilings.collect(),
-            field: field.clone(),
-            at: at.into(),
-            parts,
-            rounds: false,
-        }
-    }
-
-    /// As it is browsed, keeping decoded chunks that several bricks need.
-    pub fn new(name: &str, field: &Field, at: &[u64]) -> Self {
-        let mut layer = Self::plain(name, field, at);
+    /// A layer to browse, which caches the decoded chunks that several bricks need. `fixed_index` has an index for each
+    /// of the field's axes, or none.
+    pub fn new(name: &str, field: &Field, fixed_index: &[u64]) -> Self {
+        let mut layer = Self::uncached(name, field, fixed_index);
         for level in &mut layer.field.levels {
-            let (grain, mut axes) =
-                (grain(field, level), field.geometry.axes.chars().zip(&level.array.info().chunk_shape));
-            if grain.is_chunk
-                && (axes.any(|(letter, &len)| len > 1 && !"xyzc".contains(letter)) || !grain.is_good_brick())
-            {
-                level.array = kept(level.array.clone());
+            let grain = grain(field, level);
+            let mut chunk_lens = field.geometry.axes.chars().zip(&level.array.info().chunk_shape);
+            let spans_fixed_axis = chunk_lens.any(|(letter, &len)| len > 1 && is_fixed_axis(letter));
+            if grain.is_chunk && (spans_fixed_axis || !grain.is_good_brick()) {
+                level.array = with_chunk_cache(level.array.clone());
             }
         }
         layer
     }
 
-    /// One for most fields. Packed labels give their last channel, which is often the class, and the id that the others make.
-    pub fn all(name: &str, field: &Field, at: &[u64]) -> Vec<Self> {
-        let Some(last) = field.channels().checked_sub(1).filter(|&last| last > 0 && field.meaning.packed) else {
-            return vec![Self::new(name, field, at)];
-        };
-        vec![
-            Self::new(&format!("{name}[{last}]"), field, at),
-            Self { parts: Some(0..last), ..Self::new(&format!("{name}[0:{last}]"), field, at) },
-        ]
-    }
-
-    /// With one value for each voxel, or the channels that make it.
-    pub(super) fn select(&self, region: &Region, channel: u64) -> Selection {
-        self.parts.clone().map_or_else(
-            || self.field.select_for_display(region, channel),
-            |parts| self.field.select_xyz(region, parts),
-        )
-    }
-
-    /// What a [`Self::probe`] gave.
-    pub fn text(&self, values: Tensor) -> String {
-        if self.parts.is_some() {
-            display_values(&self.field, values, [1; 3]).format(0)
-        } else {
-            crate::value_text(&self.field, &values)
+    /// A layer that is read only once.
+    pub(crate) fn uncached(name: &str, field: &Field, fixed_index: &[u64]) -> Self {
+        let mut tilings = Vec::new();
+        for (number, level) in field.levels.iter().enumerate() {
+            let factors = field.geometry.xyz(&level.factors, 1.0);
+            let grain = grain(field, level);
+            tilings.extend(Tiling::stored(number, factors, grain));
+            if number + 1 == field.levels.len() {
+                tilings.extend(Tiling::subsampled(number, factors, grain));
+            }
+        }
+        let last_channel = field.channels().saturating_sub(1)..field.channels();
+        Self {
+            name: name.into(),
+            field: field.clone(),
+            fixed_index: fixed_index.into(),
+            id_channels: field.meaning.packed.then_some(last_channel),
+            tilings,
+            rounds_labels: false,
         }
     }
 
-    pub(super) fn rounded(&self, values: Tensor) -> Tensor {
-        if self.rounds && values.dtype().is_float() { values.cast(DType::Int64) } else { values }
+    /// The layers of a field. Most fields are one layer. Packed labels are two: their last channel, which is often the
+    /// class, and the id that the other channels make.
+    pub fn all(name: &str, field: &Field, fixed_index: &[u64]) -> Vec<Self> {
+        if !field.meaning.packed || field.channels() < 2 {
+            return vec![Self::new(name, field, fixed_index)];
+        }
+        let last = field.channels() - 1;
+        let last_channel = Self::new(&format!("{name}[{last}]"), field, fixed_index);
+        let mut other_channels = Self::new(&format!("{name}[0:{last}]"), field, fixed_index);
+        other_channels.id_channels = Some(0..last);
+        vec![last_channel, other_channels]
     }
 
+    /// The shape at full resolution.
     pub fn shape(&self) -> [u64; 3] {
         self.tilings[0].shape
     }
@@ -130,106 +105,84 @@ impl Layer {
         self.field.meaning.role == Role::Labels
     }
 
-    /// Whether its channels are likely red, green and blue.
+    /// Whether the channels are likely red, green and blue.
     pub fn is_colour(&self) -> bool {
         self.field.meaning.role == Role::Image
-            && (3..=4).contains(&self.field.channels())
+            && (3..=MAX_COLOUR_CHANNELS).contains(&self.field.channels())
             && (self.shape()[2] == 1 || self.field.info().dtype == DType::Uint8)
     }
 
-    pub(super) fn reading(&self, tiling: &Tiling, region: &Region, mut selection: Selection) -> Reading<'_> {
-        let Level { array, factors } = &self.field.levels[tiling.level];
-        for (axis, (letter, &index)) in self.field.geometry.axes.chars().zip(&self.at).enumerate() {
-            if !"xyzc".contains(letter) {
-                selection.origin[axis] =
-                    ((index as f64 / factors[axis]) as u64).min(array.info().shape[axis].saturating_sub(1)) as i64;
-            }
-        }
-        Reading {
-            array: &**array,
-            selection,
-            size_bytes: region.cells(&tiling.grain.shape).len().saturating_mul(tiling.grain.size_bytes),
-        }
-    }
-
-    /// The channels that speak for a voxel.
-    pub(super) fn leading_channels(&self) -> Range<u64> {
-        0..if self.field.is_one_hot() { self.field.channels() } else { self.field.channels().min(MAX_CHANNELS) }
-    }
-
-    /// The stored values at a point of the grid that the layer is drawn on, if it reaches there.
-    pub fn probe(&self, voxel: [u64; 3]) -> Option<Reading<'_>> {
+    /// The read for the stored values at a voxel of the grid that the layer is drawn on, if the layer reaches there.
+    pub fn probe(&self, voxel: [u64; 3]) -> Option<ArrayRead<'_>> {
         let tiling = &self.tilings[0];
         let start: [u64; 3] = from_fn(|axis| ((voxel[axis] as f64 + 0.5) / tiling.factors[axis]) as u64);
+        if (0..3).any(|axis| start[axis] >= tiling.shape[axis]) {
+            return None;
+        }
         let region = Region { start: start.into(), shape: vec![1; 3] };
-        let is_within = (0..3).all(|axis| start[axis] < tiling.shape[axis]);
-        is_within.then(|| {
-            self.reading(
-                tiling,
-                &region,
-                self.field.select_xyz(&region, self.parts.clone().unwrap_or(self.leading_channels())),
-            )
-        })
+        let channels = self.id_channels.clone().unwrap_or(self.leading_channels());
+        Some(self.read(tiling, &region, self.field.select_xyz(&region, channels)))
     }
 
-    pub fn brick(&self, tiling: Tiling, index: [u64; 3], shade: Shade) -> Brick<'_> {
-        Brick { layer: self, tiling, shade, shape: tiling.brick(index).1, parts: tiling.parts(index), values: None }
+    /// The values that a [`Self::probe`] gave, as text.
+    pub fn probe_text(&self, values: Tensor) -> String {
+        if self.id_channels.is_some() {
+            display_values(&self.field, values, [1; 3]).format(0)
+        } else {
+            value_text(&self.field, &values)
+        }
+    }
+
+    /// Selects a box with one value for each voxel, or with the channels that make that value.
+    pub(crate) fn select(&self, region: &Region, channel: u64) -> Selection {
+        match &self.id_channels {
+            Some(channels) => self.field.select_xyz(region, channels.clone()),
+            None => self.field.select_for_display(region, channel),
+        }
+    }
+
+    /// Makes a read of `selection`, which covers `region` of a tiling's level, at the layer's fixed index.
+    pub(crate) fn read(&self, tiling: &Tiling, region: &Region, mut selection: Selection) -> ArrayRead<'_> {
+        let Level { array, factors } = &self.field.levels[tiling.level];
+        for (axis, (letter, &index)) in self.field.geometry.axes.chars().zip(&self.fixed_index).enumerate() {
+            if is_fixed_axis(letter) {
+                let index_in_level = (index as f64 / factors[axis]) as u64;
+                let last_index = array.info().shape[axis].saturating_sub(1);
+                selection.origin[axis] = index_in_level.min(last_index) as i64;
+            }
+        }
+        let grain_count = region.cells(&tiling.grain.shape).len();
+        ArrayRead { array: &**array, selection, size_bytes: grain_count.saturating_mul(tiling.grain.size_bytes) }
+    }
+
+    /// The channels that a probe and statistics cover.
+    pub(crate) fn leading_channels(&self) -> Range<u64> {
+        let channels = self.field.channels();
+        if self.field.is_one_hot() { 0..channels } else { 0..channels.min(MAX_CHANNELS) }
+    }
+
+    /// Applies [`Self::rounds_labels`] to values that were read.
+    pub(crate) fn round_if_asked(&self, values: Tensor) -> Tensor {
+        if self.rounds_labels && values.dtype().is_float() { values.cast(DType::Int64) } else { values }
     }
 }
 
+/// The least box of a level that is worth a read.
 fn grain(field: &Field, level: &Level) -> Grain {
-    let (info, stored) = (level.array.info(), level.array.stored());
-    let within = Vec::from_iter(stored.grain.iter().zip(&info.shape).map(|(grain, len)| *grain.min(len).max(&1)));
-    let mut needed = within.clone();
-    if let Some(axis) = field.geometry.axis('c').filter(|_| field.is_one_hot() || field.channels() <= 4) {
-        needed[axis] = info.shape[axis].max(1);
+    let info = level.array.info();
+    let stored = level.array.stored();
+    let grain_shape: Vec<u64> =
+        stored.grain.iter().zip(&info.shape).map(|(&grain_len, &len)| grain_len.min(len).max(1)).collect();
+
+    let mut decoded_shape = grain_shape.clone();
+    let reads_every_channel = field.is_one_hot() || field.channels() <= MAX_COLOUR_CHANNELS;
+    if reads_every_channel && let Some(axis) = field.geometry.axis('c') {
+        decoded_shape[axis] = info.shape[axis].max(1);
     }
-    let size_bytes = ArrayInfo::unchunked(needed, info.dtype).size_bytes();
     Grain {
         level_shape: field.geometry.xyz(&info.shape, 1),
-        shape: field.geometry.xyz(&within, 1),
-        size_bytes,
+        shape: field.geometry.xyz(&grain_shape, 1),
+        size_bytes: ArrayInfo::unchunked(decoded_shape, info.dtype).size_bytes(),
         is_chunk: stored.is_chunked,
-    }
-}
-
-impl<'a> Brick<'a> {
-    pub fn readings(&self) -> Vec<Reading<'a>> {
-        let select = |region: &Region| match self.shade {
-            Shade::Channel(channel) => self.layer.select(region, channel),
-            Shade::Colour(_) => self.layer.field.select_xyz(region, 0..3),
-        };
-        self.parts.iter().map(|part| self.layer.reading(&self.tiling, &part.region, select(&part.region))).collect()
-    }
-
-    /// Takes what reading `number` gave.
-    pub fn place(&mut self, number: usize, values: Tensor) {
-        let Part { region, at, shape } = &self.parts[number];
-        if self.parts.len() == 1 && self.tiling.is_stored() {
-            self.values = Some(values);
-            return;
-        }
-        let channels = values.len() / region.len() as usize;
-        let with_channels = |shape: &[usize]| [shape, &[channels]].concat();
-        let mut from = Layout::row_major(&with_channels(&region.shape_usize()));
-        (0..3)
-            .for_each(|axis| from.strides[axis] *= if shape[axis] > 1 { self.tiling.stride[axis] as usize } else { 1 });
-        let to = Layout::row_major(&with_channels(&self.shape)).at(*at);
-        let brick = self.values.get_or_insert_with(|| Tensor::zeros(values.dtype(), &with_channels(&self.shape)));
-        strided::copy(
-            values.dtype().size_bytes(),
-            &with_channels(shape),
-            (values.bytes(), &from),
-            (brick.bytes_mut(), &to),
-        );
-    }
-
-    /// x × y × z of 32-bit values, unless they are all zero.
-    pub fn finish(self) -> Option<Tensor> {
-        match (self.values?, self.shade) {
-            (values, Shade::Colour(range)) => Some(packed_colours(values, range, self.shape)),
-            (values, _) if strided::is_zero(values.bytes()) => None,
-            (values, _) => Some(display_values(&self.layer.field, self.layer.rounded(values), self.shape)),
-        }
     }
 }

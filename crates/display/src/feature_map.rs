@@ -1,0 +1,221 @@
+//! Paints vectors of features that lie on a grid: a network's feature map, a bag with its coordinates, or a matrix.
+
+use std::slice::ChunksExact;
+
+use patchlens_compute::strided::Layout;
+use patchlens_compute::{DType, Fresh, Tensor, convert};
+
+use crate::principal_components::{PrincipalComponents, dot};
+
+/// A bag's grid has at most this many cells a side.
+const MAX_BAG_SIDE: f64 = 1024.0;
+
+/// Principal components are fitted to at most this many vectors.
+const FITTED_VECTORS: usize = 1024;
+
+/// The grey of a cell that a bag has coordinates for, but no features.
+const NO_FEATURES_GREY: u8 = 170;
+
+/// The RGBA colour of each of 256 equal steps from the least value to the greatest.
+type ColourMap = [[u8; 4]; 256];
+
+/// Vectors of features, each in a cell of a grid.
+pub struct FeatureMap {
+    /// The grid's columns and rows.
+    pub size: [usize; 2],
+    /// The row-major index of each vector's cell.
+    cells: Vec<usize>,
+    /// The vectors, one after another. This is empty for a bag that is drawn by its coordinates alone.
+    values: Vec<f32>,
+}
+
+impl FeatureMap {
+    /// A map of `values` whose `axes` are c, y and x in some order.
+    pub fn of_grid(values: &Tensor, axes: &str) -> Option<Self> {
+        if axes.len() != 3 {
+            return None;
+        }
+        let x_axis = axes.find('x')?;
+        let y_axis = axes.find('y')?;
+        let channel_axis = axes.find('c')?;
+        let width = values.shape()[x_axis];
+        let height = values.shape()[y_axis];
+        let channels = values.shape()[channel_axis];
+        let strides = Layout::row_major(values.shape()).strides;
+
+        let floats = finite_floats(values);
+        let mut vectors = Vec::with_capacity(floats.len());
+        for y in 0..height {
+            for x in 0..width {
+                let start = y * strides[y_axis] + x * strides[x_axis];
+                vectors.extend((0..channels).map(|channel| floats[start + channel * strides[channel_axis]]));
+            }
+        }
+        Some(Self { size: [width, height], cells: (0..width * height).collect(), values: vectors })
+    }
+
+    /// A heat map of an array that has exactly two axes longer than 1.
+    pub fn of_matrix(values: &Tensor) -> Option<Self> {
+        let long_axes: Vec<usize> = values.shape().iter().copied().filter(|&len| len != 1).collect();
+        let [rows, columns] = long_axes[..] else { return None };
+        if values.is_empty() {
+            return None;
+        }
+        Some(Self { size: [columns, rows], cells: (0..values.len()).collect(), values: finite_floats(values) })
+    }
+
+    /// A map of a bag, whose `coordinates` are pairs of x and y. A cell is as large as the least step between them.
+    pub fn of_bag(coordinates: &Tensor, features: Option<&Tensor>) -> Option<Self> {
+        let wide = convert(coordinates, DType::Float64, &Fresh);
+        let points = wide.values::<f64>().as_chunks::<2>().0;
+        let grid = BagGrid::around(points)?;
+        let values = match features {
+            Some(features) if features.len().is_multiple_of(points.len()) => finite_floats(features),
+            _ => Vec::new(),
+        };
+        Some(Self { size: grid.size, cells: points.iter().map(|point| grid.cell(*point)).collect(), values })
+    }
+
+    pub fn vector_count(&self) -> usize {
+        self.cells.len()
+    }
+
+    pub fn vector_len(&self) -> usize {
+        self.values.len().checked_div(self.cells.len()).unwrap_or(0)
+    }
+
+    fn vectors(&self) -> ChunksExact<'_, f32> {
+        self.values.chunks_exact(self.vector_len().max(1))
+    }
+
+    pub fn principal_components(&self) -> PrincipalComponents {
+        let step = self.vector_count().div_ceil(FITTED_VECTORS).max(1);
+        let fitted: Vec<&[f32]> = self.vectors().step_by(step).collect();
+        PrincipalComponents::fit(&fitted, self.vector_len())
+    }
+
+    /// RGBA pixels in which the three components are red, green and blue.
+    pub fn paint_components(&self, components: &PrincipalComponents) -> Vec<u8> {
+        let shares_along =
+            |direction: &Vec<f32>| normalised(self.vectors().map(|vector| dot(vector, direction)).collect());
+        let shares = components.directions.each_ref().map(shares_along);
+        self.paint(|number| {
+            shares.each_ref().map(|shares| shares.get(number).map_or(NO_FEATURES_GREY, |share| (255.0 * share) as u8))
+        })
+    }
+
+    /// RGBA pixels of one channel, or of the last if there are not so many.
+    pub fn paint_channel(&self, channel: usize, colours: &ColourMap) -> Vec<u8> {
+        self.paint_values(self.vectors().map(|vector| vector[channel.min(vector.len() - 1)]).collect(), colours)
+    }
+
+    /// RGBA pixels of each vector's cosine with the vector nearest to `point`, which is in shares of the grid.
+    pub fn paint_similarity(&self, point: [f64; 2], colours: &ColourMap) -> Vec<u8> {
+        let chosen = self.vector_nearest_to(point);
+        let cosine = |vector: &[f32]| {
+            let norms = dot(vector, vector).sqrt() * dot(chosen, chosen).sqrt();
+            dot(vector, chosen) / norms.max(f32::MIN_POSITIVE)
+        };
+        self.paint_values(self.vectors().map(cosine).collect(), colours)
+    }
+
+    fn vector_nearest_to(&self, point: [f64; 2]) -> &[f32] {
+        let [columns, rows] = self.size;
+        let column = point[0] * columns as f64 - 0.5;
+        let row = point[1] * rows as f64 - 0.5;
+        let distance = |cell: usize| ((cell % columns) as f64 - column).hypot((cell / columns) as f64 - row);
+        let nearest =
+            self.cells.iter().zip(self.vectors()).min_by(|(a, _), (b, _)| distance(**a).total_cmp(&distance(**b)));
+        nearest.map_or(&[], |(_, vector)| vector)
+    }
+
+    /// Paints a value for each vector through a colour map that spans them all.
+    fn paint_values(&self, values: Vec<f32>, colours: &ColourMap) -> Vec<u8> {
+        let shares = normalised(values);
+        self.paint(|number| {
+            let Some(share) = shares.get(number) else { return [NO_FEATURES_GREY; 3] };
+            let [red, green, blue, _] = colours[(255.0 * share).round() as usize];
+            [red, green, blue]
+        })
+    }
+
+    /// Gives each vector's cell the colour for its number. A cell that has no vector is transparent.
+    fn paint(&self, colour: impl Fn(usize) -> [u8; 3]) -> Vec<u8> {
+        let mut pixels = vec![[0; 4]; self.size[0] * self.size[1]];
+        for (number, &cell) in self.cells.iter().enumerate() {
+            let [red, green, blue] = colour(number);
+            pixels[cell] = [red, green, blue, 255];
+        }
+        pixels.into_flattened()
+    }
+}
+
+/// The grid of square cells that a bag's points are drawn on. Pairs are x and y.
+struct BagGrid {
+    origin: [f64; 2],
+    cell_side: f64,
+    size: [usize; 2],
+}
+
+impl BagGrid {
+    /// The grid that holds `points`, or `None` if an axis has no finite coordinate.
+    fn around(points: &[[f64; 2]]) -> Option<Self> {
+        let [xs, ys] = [0, 1].map(|axis| {
+            let mut sorted: Vec<f64> = points.iter().map(|point| point[axis]).filter(|at| at.is_finite()).collect();
+            sorted.sort_by(f64::total_cmp);
+            sorted
+        });
+        let origin = [*xs.first()?, *ys.first()?];
+        let extent = [xs.last()? - origin[0], ys.last()? - origin[1]];
+        let steps = xs.windows(2).chain(ys.windows(2)).map(|pair| pair[1] - pair[0]);
+        let least_step = steps.filter(|&step| step > 0.0).min_by(f64::total_cmp).unwrap_or(1.0);
+        let cell_side = least_step.max(extent[0].max(extent[1]) / MAX_BAG_SIDE);
+        Some(Self { origin, cell_side, size: extent.map(|len| (len / cell_side).round() as usize + 1) })
+    }
+
+    /// The row-major index of a point's cell.
+    fn cell(&self, point: [f64; 2]) -> usize {
+        let [column, row] = [0, 1].map(|axis| {
+            let steps = ((point[axis] - self.origin[axis]) / self.cell_side).round() as usize;
+            steps.min(self.size[axis] - 1)
+        });
+        row * self.size[0] + column
+    }
+}
+
+/// The values as float32, with zero for any that is not finite.
+fn finite_floats(values: &Tensor) -> Vec<f32> {
+    let floats = convert(values, DType::Float32, &Fresh);
+    floats.values::<f32>().iter().map(|&value| if value.is_finite() { value } else { 0.0 }).collect()
+}
+
+/// Rescales values to run from 0 at the least to 1 at the greatest. If they are all equal, they become a half.
+fn normalised(mut values: Vec<f32>) -> Vec<f32> {
+    let low = values.iter().copied().fold(f32::MAX, f32::min);
+    let high = values.iter().copied().fold(f32::MIN, f32::max);
+    for value in &mut values {
+        *value = if low < high { (*value - low) / (high - low) } else { 0.5 };
+    }
+    values
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bags_tiles_fall_on_a_grid_of_their_least_step() {
+        let coordinates = Tensor::from_values(&[3, 2], &[512i32, 256, 1024, 256, 768, 512]);
+        let map = FeatureMap::of_bag(&coordinates, None).unwrap();
+        assert_eq!(map.size, [3, 2]);
+        assert_eq!(map.cells, [0, 2, 4]);
+    }
+
+    #[test]
+    fn a_grids_channels_become_its_vectors() {
+        let values = Tensor::from_values(&[2, 1, 3], &[1.0f32, 2.0, 3.0, 10.0, 20.0, f32::NAN]);
+        let map = FeatureMap::of_grid(&values, "cyx").unwrap();
+        assert_eq!(map.size, [3, 1]);
+        assert_eq!(map.values, [1.0, 10.0, 2.0, 20.0, 3.0, 0.0]);
+    }
+}

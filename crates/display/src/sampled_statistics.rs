@@ -1,0 +1,143 @@
+//! Estimates the statistics of a field that has not been packed, from boxes that are spread evenly through it.
+
+use std::array::from_fn;
+use std::cmp::Reverse;
+
+use patchlens_compute::{DType, Tensor};
+use patchlens_dataset::statistics::{Statistics, Tally};
+use patchlens_formats::Region;
+
+use crate::layer::{ArrayRead, Layer};
+use crate::tiling::Tiling;
+use crate::voxel_values::display_values;
+
+/// A field of up to this size is read whole. The boxes of a larger one stay within this size too.
+const MAX_TOTAL_BYTES: u64 = 16 << 20;
+
+/// How many boxes are read of a large field, and about how large each is.
+const MAX_BOXES: u64 = 24;
+const BOX_BYTES: u64 = 128 << 10;
+
+/// Past this size, even one chunk is too much to read for an estimate.
+const MAX_CHUNK_BYTES: u64 = 512 << 20;
+
+/// Multiples of these steps fall evenly within a cube. They are the inverse powers of the root of x⁴ = x + 1.
+const EVEN_STEPS: [f64; 3] = [0.819_172_513, 0.671_043_607, 0.549_700_478];
+
+/// What to read for [`Layer::statistics`].
+pub struct SamplingReads<'a> {
+    pub reads: Vec<ArrayRead<'a>>,
+    /// Whether the reads cover every voxel at full resolution.
+    pub is_complete: bool,
+}
+
+/// Statistics of some of a layer's voxels.
+pub struct SampledStatistics {
+    pub statistics: Statistics,
+    /// How many voxels they were taken from.
+    pub voxels: u64,
+}
+
+impl Layer {
+    /// Chooses what to read, from the coarsest stored level. The first box lies around the voxel `near`.
+    pub fn sampling_reads(&self, near: Option<[u64; 3]>) -> SamplingReads<'_> {
+        let tiling = self.tilings.iter().rfind(|tiling| tiling.is_stored()).expect("a field has a level");
+        let whole = Region::whole(&tiling.shape);
+        if whole.is_empty() || tiling.grain.size_bytes > MAX_CHUNK_BYTES {
+            return SamplingReads { reads: Vec::new(), is_complete: false };
+        }
+        let grain_count = whole.cells(&tiling.grain.shape).len();
+        if grain_count == 1 || grain_count.saturating_mul(tiling.grain.size_bytes) <= MAX_TOTAL_BYTES {
+            return SamplingReads { reads: vec![self.sampling_read(tiling, &whole)], is_complete: tiling.level == 0 };
+        }
+        let boxes = self.spread_boxes(tiling, near);
+        let reads = boxes.iter().map(|region| self.sampling_read(tiling, region)).collect();
+        SamplingReads { reads, is_complete: false }
+    }
+
+    fn sampling_read(&self, tiling: &Tiling, region: &Region) -> ArrayRead<'_> {
+        let selection = if self.is_labels() {
+            self.select(region, 0)
+        } else {
+            self.field.select_xyz(region, self.leading_channels())
+        };
+        self.read(tiling, region, selection)
+    }
+
+    /// The shape of a box, in whole grains. It grows first along the axes that the grain already spans, innermost
+    /// first, which for a plain file keeps the box one run of bytes.
+    fn box_shape(&self, tiling: &Tiling) -> [u64; 3] {
+        let grain = tiling.grain;
+        let grain_counts = Region::whole(&tiling.shape).cells(&grain.shape).shape;
+        let mut axes = [0, 1, 2];
+        axes.sort_by_key(|&axis| {
+            let stored_axis = self.field.geometry.axis(['x', 'y', 'z'][axis]);
+            Reverse((grain.shape[axis] > 1, stored_axis))
+        });
+
+        let mut shape = grain.shape;
+        let mut spare_grains = BOX_BYTES / grain.size_bytes.max(1);
+        for axis in axes {
+            let count = spare_grains.clamp(1, grain_counts[axis]);
+            shape[axis] *= count;
+            spare_grains /= count;
+        }
+        shape
+    }
+
+    /// Distinct boxes that lie evenly through the level.
+    fn spread_boxes(&self, tiling: &Tiling, near: Option<[u64; 3]>) -> Vec<Region> {
+        let whole = Region::whole(&tiling.shape);
+        let box_shape = self.box_shape(tiling);
+        let first_share: [f64; 3] = match near {
+            Some(near) => from_fn(|axis| (near[axis] as f64 + 0.5) / self.shape()[axis] as f64),
+            None => [0.5; 3],
+        };
+        let count = MAX_BOXES.min(MAX_TOTAL_BYTES / tiling.grain.size_bytes).max(1);
+        let mut boxes = Vec::new();
+        for number in 0..count {
+            let box_index: [u64; 3] = from_fn(|axis| {
+                let share = (first_share[axis] + number as f64 * EVEN_STEPS[axis]).fract();
+                (share * tiling.shape[axis] as f64) as u64 / box_shape[axis]
+            });
+            let region = Region::cell(&box_index, &box_shape).intersection(&whole);
+            if !boxes.contains(&region) {
+                boxes.push(region);
+            }
+        }
+        boxes
+    }
+
+    /// The statistics of `parts`, which are what [`Self::sampling_reads`] gave.
+    pub fn statistics(&self, parts: Vec<Tensor>) -> SampledStatistics {
+        let total_values = parts.iter().map(|part| part.len() as u64).sum();
+        let mut tally = Tally::default();
+        let mut voxels = 0;
+        for part in parts {
+            let part = self.round_if_asked(part);
+            let channels = self.channels_per_id(&part);
+            let part_voxels = part.len() / channels as usize;
+            voxels += part_voxels as u64;
+            let part_tally = if !self.is_labels() {
+                Tally::of_image(&part, total_values, self.field.invalid())
+            } else if channels > 1 {
+                let ids = display_values(&self.field, part, [part_voxels, 1, 1]);
+                Tally::of_labels(DType::Uint32, ids.bytes(), None)
+            } else {
+                Tally::of_labels(part.dtype(), part.bytes(), None)
+            };
+            tally.merge(part_tally);
+        }
+        SampledStatistics { statistics: tally.finish(), voxels }
+    }
+
+    /// How many of the values that were read make one voxel's id. It is 1 for an image, and where the read has already
+    /// folded one-hot channels.
+    fn channels_per_id(&self, part: &Tensor) -> u64 {
+        if let Some(channels) = &self.id_channels {
+            return channels.end - channels.start;
+        }
+        let has_channel_axis = part.shape().len() == self.field.geometry.axes.len();
+        if self.field.is_one_hot() && has_channel_axis { self.field.channels() } else { 1 }
+    }
+}
