@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use patchlens_compute::{DType, Fresh};
-use patchlens_dataset::{Field, Role};
+use patchlens_dataset::Role;
 use patchlens_display::{Layer, Shade};
 use patchlens_formats::{Array, ArrayInfo, Content, Numbers, Piece, Read, Region, Result};
 use proptest::prelude::*;
@@ -42,7 +42,7 @@ proptest! {
     ) {
         let info = ArrayInfo { chunk_shape: <[u64; 4]>::from(chunk_shape).into(), ..ArrayInfo::unchunked(<[u64; 4]>::from(shape).into(), DType::Uint32) };
         let at = Vec::from_iter(info.shape.iter().map(|len| len / 2));
-        let layer = Layer::new("", &Field::bare(&Numbers::plain(Arc::new(Coded(info))), axes, Role::Labels), &at);
+        let layer = Layer::new("", &patchlens_display::raw_field(&Numbers::plain(Arc::new(Coded(info))), axes, Role::Labels), &at);
         let tiling = *picks[3].get(&layer.tilings);
         let index = [0, 1, 2].map(|axis| picks[axis].index(tiling.shape[axis].div_ceil(tiling.brick_shape[axis]) as usize) as u64);
         let mut brick = layer.brick(tiling, index, Shade::Channel(0));

@@ -1,4 +1,4 @@
-//! One request, with its redirects and its retries.
+//! The HTTP client: one GET request, with its redirects and its retries.
 
 use std::io::Read;
 use std::ops::Range;
@@ -9,33 +9,51 @@ use patchlens_formats::{Error, Result};
 use ureq::http::HeaderMap;
 use url::{Origin, Url};
 
-use crate::Listener;
-
 const MAX_REDIRECTS: usize = 10;
 
+const MAX_TRIES: u32 = 5;
+
 /// The wait doubles with each try, unless the server says how long it should be.
-const TRIES: u32 = 5;
 const FIRST_WAIT: Duration = Duration::from_millis(250);
+
+/// A request fails at once if the server asks for a longer wait than this.
 const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
 
-/// What is asked for whole is metadata, an image or a chunk.
+/// The listener hears of waits that are at least this long.
+const NOTICEABLE_WAIT: Duration = Duration::from_secs(1);
+
+/// The most that is read of a file that is asked for whole. Such a file is metadata, an image or a chunk.
 const MAX_WHOLE_BYTES: u64 = 1 << 32;
 
+const TOO_MANY_REQUESTS: u16 = 429;
+
+/// The statuses of timeouts and server faults, which may have passed by the next try.
+const TRANSIENT_STATUSES: [u16; 5] = [408, 500, 502, 503, 504];
+
+/// A function that is given a sentence for the user whenever a request has to wait long for a retry.
+pub(crate) type Listener = Box<dyn Fn(&str) + Send + Sync>;
+
+/// A bearer token, and the one origin that it may be sent to, so that a redirect elsewhere does not leak it.
+pub(crate) struct Credential {
+    pub(crate) origin: Origin,
+    pub(crate) token: String,
+}
+
+/// A pool of connections that all the files of one source share.
 pub(crate) struct Client {
     agent: ureq::Agent,
-    /// A token, and the one origin that it goes to.
-    credential: Option<(Origin, String)>,
+    credential: Option<Credential>,
     listener: Listener,
     /// Whether the last request failed every try. The next then gets only one, so that a dead server is soon reported.
     is_down: AtomicBool,
 }
 
+/// What a server answered, at the end of any redirects.
 pub(crate) struct Response {
-    /// After any redirects.
     pub(crate) url: Url,
     pub(crate) status: u16,
     headers: HeaderMap,
-    /// Empty unless the status is the one that was wanted.
+    /// The body is empty unless the status says that it holds the bytes that were asked for.
     pub(crate) body: Vec<u8>,
 }
 
@@ -44,31 +62,81 @@ impl Response {
         self.headers.get(name)?.to_str().ok()
     }
 
-    /// The hub says `RateLimit: "api";r=0;t=55`.
-    fn wait(&self) -> Option<Duration> {
-        let reset = self
-            .header("ratelimit")
-            .filter(|_| self.status == 429)
-            .and_then(|limit| limit.split(';').find_map(|part| part.trim().strip_prefix("t=")));
-        Some(Duration::from_secs(reset.or(self.header("retry-after"))?.trim().parse().ok()?))
+    /// How long the server wants us to wait before the next try, if it says so.
+    fn requested_wait(&self) -> Option<Duration> {
+        let seconds = self.rate_limit_reset().or(self.header("retry-after"))?;
+        Some(Duration::from_secs(seconds.trim().parse().ok()?))
+    }
+
+    /// The seconds until the hub's rate limit is reset: the `t` of `RateLimit: "api";r=0;t=55`.
+    fn rate_limit_reset(&self) -> Option<&str> {
+        if self.status != TOO_MANY_REQUESTS {
+            return None;
+        }
+        self.header("ratelimit")?.split(';').find_map(|part| part.trim().strip_prefix("t="))
+    }
+
+    /// The error for a response that does not hold what was asked for. `name` is what messages call the file.
+    pub(crate) fn to_error(&self, name: &str) -> Error {
+        let cause = match (self.header("x-error-code"), self.status) {
+            (Some("GatedRepo"), _) => "the dataset is gated; accept its terms on the hub, and set HF_TOKEN".into(),
+            (Some("RepoNotFound"), _) => "there is no such dataset, or it is private and needs HF_TOKEN".into(),
+            (Some("RevisionNotFound"), _) => "the dataset has no such revision".into(),
+            (_, 404 | 410) => return Error::Missing { place: name.into() },
+            (_, 200) => "the server does not serve byte ranges; download the file, or use a server that does".into(),
+            (_, status) => match self.header("x-error-message") {
+                Some(message) => format!("the server refused with status {status}: {message}"),
+                None => format!("the server refused with status {status}"),
+            },
+        };
+        Error::unreachable(name, cause)
     }
 }
 
-/// A URL for messages and records. Its query may be a signature, and its user a password.
+/// A URL as messages and records give it: without its query, which may be a signature, and without a user or password.
+// RENAME: redacted_url
 pub fn shown(url: &str) -> String {
-    Url::parse(url)
-        .ok()
-        .filter(|url| url.origin().is_tuple())
-        .map_or_else(|| url.into(), |url| format!("{}{}", url.origin().ascii_serialization(), url.path()))
+    match Url::parse(url) {
+        Ok(parsed) if parsed.origin().is_tuple() => {
+            format!("{}{}", parsed.origin().ascii_serialization(), parsed.path())
+        }
+        _ => url.into(),
+    }
+}
+
+/// A failure that another try may mend.
+struct TransientFailure {
+    cause: String,
+    requested_wait: Option<Duration>,
+}
+
+impl TransientFailure {
+    fn of_response(response: &Response) -> Option<Self> {
+        let cause = match response.status {
+            TOO_MANY_REQUESTS => "the server's rate limit has been reached".into(),
+            status if TRANSIENT_STATUSES.contains(&status) => format!("the server failed with status {status}"),
+            _ => return None,
+        };
+        Some(Self { cause, requested_wait: response.requested_wait() })
+    }
+
+    fn of_connection(error: &ureq::Error) -> Option<Self> {
+        let cause = match error {
+            ureq::Error::Io(cause) if cause.kind() != std::io::ErrorKind::InvalidData => cause.to_string(),
+            ureq::Error::Timeout(_) | ureq::Error::Protocol(_) | ureq::Error::ConnectionFailed => error.to_string(),
+            _ => return None,
+        };
+        Some(Self { cause: format!("the connection failed: {cause}"), requested_wait: None })
+    }
 }
 
 impl Client {
-    pub(crate) fn new(credential: Option<(Origin, String)>, listener: Listener) -> Self {
-        let roots = ureq::tls::TlsConfig::builder().root_certs(ureq::tls::RootCerts::PlatformVerifier);
+    pub(crate) fn new(credential: Option<Credential>, listener: Listener) -> Self {
+        let tls = ureq::tls::TlsConfig::builder().root_certs(ureq::tls::RootCerts::PlatformVerifier);
         #[allow(deprecated, reason = "the provider with post-quantum key exchange takes minutes more to build")]
-        let roots = roots.unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into()).build();
+        let tls = tls.unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into()).build();
         let settings = ureq::Agent::config_builder()
-            .tls_config(roots)
+            .tls_config(tls)
             .http_status_as_error(false)
             .max_redirects(0)
             .max_idle_connections(64)
@@ -80,86 +148,79 @@ impl Client {
         Self { agent: settings.build().into(), credential, listener, is_down: AtomicBool::new(false) }
     }
 
-    /// An answer of any status, other than one that a retry may mend. `place` is what messages call it.
-    pub(crate) fn get(&self, place: &str, url: &str, range: Option<&Range<u64>>) -> Result<Response> {
-        let url = Url::parse(url).map_err(|cause| Error::unsupported(place, format!("this is no URL: {cause}")))?;
+    /// Gets `url`, or a range of its bytes, and tries again after failures that may pass. Any other response is
+    /// returned, whatever its status. `name` is what messages call the file.
+    pub(crate) fn get(&self, name: &str, url: &str, range: Option<&Range<u64>>) -> Result<Response> {
+        let url = Url::parse(url).map_err(|cause| Error::unsupported(name, format!("this is no URL: {cause}")))?;
         let mut tries = 0;
         loop {
-            let (cause, wait) = match self.follow(url.clone(), range) {
-                Ok(answer) if answer.status == 429 => {
-                    ("the server's rate limit has been reached".into(), answer.wait())
-                }
-                Ok(answer) if [408, 500, 502, 503, 504].contains(&answer.status) => {
-                    (format!("the server failed with status {}", answer.status), answer.wait())
-                }
-                Ok(answer) => {
-                    self.is_down.store(false, Ordering::Relaxed);
-                    return Ok(answer);
-                }
-                Err(ureq::Error::Io(cause)) if cause.kind() != std::io::ErrorKind::InvalidData => {
-                    (format!("the connection failed: {cause}"), None)
-                }
-                Err(cause @ (ureq::Error::Timeout(_) | ureq::Error::Protocol(_) | ureq::Error::ConnectionFailed)) => {
-                    (format!("the connection failed: {cause}"), None)
-                }
-                Err(cause) => return Err(Error::unreachable(place, format!("the server cannot be used: {cause}"))),
+            let failure = match self.get_following_redirects(url.clone(), range) {
+                Ok(response) => match TransientFailure::of_response(&response) {
+                    Some(failure) => failure,
+                    None => {
+                        self.is_down.store(false, Ordering::Relaxed);
+                        return Ok(response);
+                    }
+                },
+                Err(error) => TransientFailure::of_connection(&error)
+                    .ok_or_else(|| Error::unreachable(name, format!("the server cannot be used: {error}")))?,
             };
-            let wait = wait.unwrap_or(FIRST_WAIT * (1 << tries));
+            let cause = failure.cause;
+            let wait = failure.requested_wait.unwrap_or(FIRST_WAIT * (1 << tries));
             tries += 1;
-            if tries == TRIES || wait > LONGEST_WAIT || self.is_down.load(Ordering::Relaxed) {
+            if tries == MAX_TRIES || wait > LONGEST_WAIT || self.is_down.load(Ordering::Relaxed) {
                 self.is_down.store(true, Ordering::Relaxed);
-                return Err(Error::unreachable(place, format!("{cause}; run this again later")));
+                return Err(Error::unreachable(name, format!("{cause}; run this again later")));
             }
-            if wait >= Duration::from_secs(1) {
-                (self.listener)(&format!("{place}: {cause}; trying again in {} s", wait.as_secs()));
+            if wait >= NOTICEABLE_WAIT {
+                (self.listener)(&format!("{name}: {cause}; trying again in {} s", wait.as_secs()));
             }
             std::thread::sleep(wait);
         }
     }
 
-    fn follow(&self, mut url: Url, range: Option<&Range<u64>>) -> Result<Response, ureq::Error> {
+    fn get_following_redirects(&self, mut url: Url, range: Option<&Range<u64>>) -> Result<Response, ureq::Error> {
         for _ in 0..MAX_REDIRECTS {
-            let mut request = self.agent.get(url.as_str()).header("accept-encoding", "identity");
-            if let Some(range) = range {
-                request = request.header("range", format!("bytes={}-{}", range.start, range.end - 1));
-            }
-            if let Some((_, token)) = self.credential.as_ref().filter(|(origin, _)| *origin == url.origin()) {
-                request = request.header("authorization", format!("Bearer {token}"));
-            }
-            let (parts, body) = request.call()?.into_parts();
-            let mut answer = Response { url, status: parts.status.as_u16(), headers: parts.headers, body: Vec::new() };
-            // A server without ranges sends the whole file, which will do if that is no more than was asked for.
-            let is_small =
-                |range: &Range<u64>| range.start == 0 && body.content_length().is_some_and(|len| len <= range.end);
-            let most_bytes = match (answer.status, range) {
-                (206, Some(range)) => range.end - range.start,
-                (200, Some(range)) if is_small(range) => range.end,
-                (200, None) => MAX_WHOLE_BYTES,
-                _ => 0,
-            };
-            body.into_reader().take(most_bytes + 1).read_to_end(&mut answer.body)?;
-            answer.body.truncate(most_bytes as usize);
-            match answer.header("location").filter(|_| (301..=308).contains(&answer.status)) {
-                Some(location) => url = answer.url.join(location).map_err(|_| ureq::Error::RedirectFailed)?,
-                None => return Ok(answer),
+            let response = self.get_once(url, range)?;
+            let is_redirect = (301..=308).contains(&response.status);
+            match response.header("location") {
+                Some(target) if is_redirect => {
+                    url = response.url.join(target).map_err(|_| ureq::Error::RedirectFailed)?
+                }
+                _ => return Ok(response),
             }
         }
         Err(ureq::Error::TooManyRedirects)
     }
+
+    fn get_once(&self, url: Url, range: Option<&Range<u64>>) -> Result<Response, ureq::Error> {
+        let mut request = self.agent.get(url.as_str()).header("accept-encoding", "identity");
+        if let Some(range) = range {
+            request = request.header("range", format!("bytes={}-{}", range.start, range.end - 1));
+        }
+        if let Some(credential) = &self.credential
+            && credential.origin == url.origin()
+        {
+            request = request.header("authorization", format!("Bearer {}", credential.token));
+        }
+        let (head, body) = request.call()?.into_parts();
+        let status = head.status.as_u16();
+        let max_bytes = useful_body_bytes(status, range, body.content_length());
+        let mut bytes = Vec::new();
+        // Asking for one byte more reaches the end of the body, which frees the connection for another request.
+        body.into_reader().take(max_bytes + 1).read_to_end(&mut bytes)?;
+        bytes.truncate(max_bytes as usize);
+        Ok(Response { url, status, headers: head.headers, body: bytes })
+    }
 }
 
-/// What an answer that has no use means.
-pub(crate) fn refusal(place: &str, answer: &Response) -> Error {
-    let cause = match (answer.header("x-error-code"), answer.status) {
-        (Some("GatedRepo"), _) => "the dataset is gated; accept its terms on the hub, and set HF_TOKEN".into(),
-        (Some("RepoNotFound"), _) => "there is no such dataset, or it is private and needs HF_TOKEN".into(),
-        (Some("RevisionNotFound"), _) => "the dataset has no such revision".into(),
-        (_, 404 | 410) => return Error::Missing { place: place.into() },
-        (_, 200) => "the server does not serve byte ranges; download the file, or use a server that does".into(),
-        (_, status) => {
-            let message = answer.header("x-error-message").map_or_else(String::new, |message| format!(": {message}"));
-            format!("the server refused with status {status}{message}")
-        }
-    };
-    Error::unreachable(place, cause)
+/// How much of a response's body is worth reading, when `range` or else the whole file was asked for.
+fn useful_body_bytes(status: u16, range: Option<&Range<u64>>, content_length: Option<u64>) -> u64 {
+    match (status, range) {
+        (206, Some(range)) => range.end - range.start,
+        // A server without ranges sends the whole file, which will do if that is no more than was asked for.
+        (200, Some(range)) if range.start == 0 && content_length.is_some_and(|length| length <= range.end) => range.end,
+        (200, None) => MAX_WHOLE_BYTES,
+        _ => 0,
+    }
 }

@@ -1,4 +1,6 @@
-//! A dataset on the Hugging Face hub, asked for as `huggingface_hub` asks.
+//! A dataset on the Hugging Face hub as a [`Source`], through the same requests that `huggingface_hub` makes.
+//!
+//! Opening one lists its files with their sizes. After that, each file is an ordinary remote file.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,132 +8,131 @@ use std::sync::Arc;
 use patchlens_formats::{Blob, Child, Error, Result, Source, children_among, escaped};
 use serde::Deserialize;
 use url::Url;
+use xxhash_rust::xxh3::xxh3_64;
 
-use crate::client::{Client, refusal};
-use crate::file::Files;
-use crate::{Listener, setting};
+use crate::client::{Client, Credential, Listener};
+use crate::environment;
+use crate::file::{RemoteFiles, Version};
+use crate::hub_path::HubPath;
 
-/// A page lists a thousand files, and a repository holds a hundred thousand or so.
+const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
+
+/// The most pages of a listing to ask for. A page lists a thousand files, and a repository holds a hundred thousand or so.
 const MAX_PAGES: usize = 10_000;
 
+/// The files at one path of a dataset's repository.
 pub(crate) struct Repository {
     name: String,
-    /// What messages call the folder that keys start at, and its URL. Both end with `/`.
-    shown: String,
-    folder: String,
-    /// Each file's size, and a hash of its contents' hash.
-    listed: BTreeMap<String, [u64; 2]>,
-    files: Arc<Files>,
+    /// What messages call the folder that keys start at. It ends with `/`.
+    folder_name: String,
+    /// The URL of that folder, which also ends with `/`.
+    folder_url: String,
+    /// The version of each file, by its key.
+    versions: BTreeMap<String, Version>,
+    files: Arc<RemoteFiles>,
 }
 
+/// A file or a folder in the hub's JSON listing.
 #[derive(Deserialize)]
 struct Entry {
     r#type: String,
     path: String,
     #[serde(default)]
     size: u64,
+    /// Git's hash of the contents.
     #[serde(default)]
     oid: String,
 }
 
-/// As `hf auth login` leaves it, unless the environment has one.
-fn token() -> Option<String> {
-    let home = || setting("HF_HOME").map(Into::into).or_else(|| Some(crate::cache_home()?.join("huggingface")));
-    let saved = || {
-        std::fs::read_to_string(setting("HF_TOKEN_PATH").map(Into::into).or_else(|| Some(home()?.join("token")))?).ok()
-    };
-    setting("HF_TOKEN")
-        .or_else(|| setting("HUGGING_FACE_HUB_TOKEN"))
-        .or_else(saved)
-        .map(|token| token.trim().into())
-        .filter(|token: &String| !token.is_empty())
-}
-
-/// The repository, the revision and the path of `datasets/OWNER/NAME[@REVISION][/PATH]`.
-fn parse(rest: &str) -> Option<(String, String, String)> {
-    let (owner, rest) = rest.strip_prefix("datasets/")?.split_once('/')?;
-    let (name, rest) = rest.split_at(rest.find(['@', '/']).unwrap_or(rest.len()));
-    let mut parts = rest.trim_start_matches('@').split('/').filter(|part| !part.is_empty());
-    let len = match rest.strip_prefix('@') {
-        Some(rest) if rest.starts_with("refs/pr/") || rest.starts_with("refs/convert/") => 3,
-        Some(_) => 1,
-        None => 0,
-    };
-    let revision = Some(Vec::from_iter(parts.by_ref().take(len)).join("/").replace("%2F", "/"))
-        .filter(|revision| !revision.is_empty());
-    let is_name = |name: &&str| name.bytes().any(|byte| byte != b'.') && escaped(name) == **name;
-    let repository = format!("{}/{}", Some(owner).filter(is_name)?, Some(name).filter(is_name)?);
-    Some((repository, revision.unwrap_or("main".into()), Vec::from_iter(parts).join("/")))
-}
-
-/// The next page, from `Link: <URL>; rel="next"`.
-fn next_page(link: &str) -> Option<&str> {
-    link.split('<')
-        .filter_map(|link| link.split_once('>'))
-        .find(|(_, relation)| relation.contains("\"next\""))
-        .map(|(url, _)| url)
-}
-
 impl Repository {
-    pub(crate) fn open(place: &str, rest: &str, listener: Listener) -> Result<Self> {
-        let (repository, revision, path) = parse(rest)
-            .ok_or_else(|| Error::unsupported(place, "expected hf://datasets/OWNER/NAME[@REVISION][/PATH]"))?;
-        let endpoint = setting("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
-        let origin = Url::parse(&endpoint)
-            .map_err(|cause| Error::unsupported("HF_ENDPOINT", format!("this is no URL: {cause}")))?
-            .origin();
-        let (endpoint, revision) = (endpoint.trim_end_matches('/'), escaped(&revision).replace('/', "%2F"));
-        let files = Files::new(Client::new(token().map(|token| (origin, token)), listener));
+    /// Lists the files at `location`, of which `after_scheme` is what follows `hf://`.
+    pub(crate) fn open(location: &str, after_scheme: &str, listener: Listener) -> Result<Self> {
+        let HubPath { repository, revision, path } = HubPath::parse(after_scheme)
+            .ok_or_else(|| Error::unsupported(location, "expected hf://datasets/OWNER/NAME[@REVISION][/PATH]"))?;
+        let endpoint = environment::variable("HF_ENDPOINT").unwrap_or(DEFAULT_ENDPOINT.into());
+        let files = RemoteFiles::new(client_for(&endpoint, listener)?);
+        let endpoint = endpoint.trim_end_matches('/');
+        let revision = as_one_url_segment(&revision);
 
         // The path may be a file's, so it is the folder above that is listed.
-        let (above, last) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
-        let within = Some(above.trim_end_matches('/'))
-            .filter(|above| !above.is_empty())
-            .map_or_else(String::new, |above| format!("/{}", escaped(above).replace('/', "%2F")));
-        let (mut page, mut all) = (
-            Some(format!("{endpoint}/api/datasets/{repository}/tree/{revision}{within}?recursive=true&expand=false")),
-            BTreeMap::new(),
-        );
-        for _ in 0..MAX_PAGES {
-            let Some(url) = page else { break };
-            let answer = files.client.get(place, &url, None)?;
-            if answer.status != 200 {
-                return Err(refusal(place, &answer));
+        let (parent, last_name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+        let mut tree_url = format!("{endpoint}/api/datasets/{repository}/tree/{revision}");
+        if !parent.is_empty() {
+            tree_url = format!("{tree_url}/{}", as_one_url_segment(parent.trim_end_matches('/')));
+        }
+        let listed = list_files(&files.client, location, format!("{tree_url}?recursive=true&expand=false"))?;
+
+        let is_file = listed.contains_key(&path);
+        let folder = if is_file || path.is_empty() { parent.to_owned() } else { format!("{path}/") };
+        let mut versions = BTreeMap::new();
+        for (listed_path, version) in listed {
+            if let Some(key) = listed_path.strip_prefix(&folder)
+                && (!is_file || comes_with_file(key, last_name))
+            {
+                versions.insert(key.to_owned(), version);
             }
-            let entries: Vec<Entry> = serde_json::from_slice(&answer.body)
-                .map_err(|cause| Error::unreachable(place, format!("the hub's listing makes no sense: {cause}")))?;
-            let stamped = |entry: Entry| (entry.path, [entry.size, xxhash_rust::xxh3::xxh3_64(entry.oid.as_bytes())]);
-            all.extend(entries.into_iter().filter(|entry| entry.r#type == "file").map(stamped));
-            page =
-                answer.header("link").and_then(next_page).and_then(|next| answer.url.join(next).ok()).map(String::from);
+        }
+        if versions.is_empty() {
+            return Err(Error::Missing { place: location.into() });
         }
 
-        // As on a disk, a file comes with those beside it that differ only in their extension.
-        let is_file = all.contains_key(&path);
-        let top = if is_file || path.is_empty() { above.to_owned() } else { format!("{path}/") };
-        let stem = |name: &str| name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned();
-        let wanted = |(key, stamp): (String, _)| {
-            Some((
-                key.strip_prefix(&top)
-                    .filter(|key| !is_file || stem(key) == stem(last) || *key == "dataset.toml")?
-                    .to_owned(),
-                stamp,
-            ))
-        };
-        let listed: BTreeMap<_, _> = all.into_iter().filter_map(wanted).collect();
-        if listed.is_empty() {
-            return Err(Error::Missing { place: place.into() });
-        }
-        let name = place.trim_end_matches('/').to_owned();
-        let shown = if is_file { name.strip_suffix(last).unwrap_or(&name).to_owned() } else { format!("{name}/") };
-        Ok(Self {
-            name,
-            shown,
-            folder: format!("{endpoint}/datasets/{repository}/resolve/{revision}/{}", escaped(&top)),
-            listed,
-            files,
-        })
+        let name = location.trim_end_matches('/').to_owned();
+        let folder_name =
+            if is_file { name.strip_suffix(last_name).unwrap_or(&name).to_owned() } else { format!("{name}/") };
+        let folder_url = format!("{endpoint}/datasets/{repository}/resolve/{revision}/{}", escaped(&folder));
+        Ok(Self { name, folder_name, folder_url, versions, files })
     }
+}
+
+/// A client that sends the user's token, if there is one, to `endpoint` alone.
+fn client_for(endpoint: &str, listener: Listener) -> Result<Client> {
+    let url =
+        Url::parse(endpoint).map_err(|cause| Error::unsupported("HF_ENDPOINT", format!("this is no URL: {cause}")))?;
+    let credential = environment::hub_token().map(|token| Credential { origin: url.origin(), token });
+    Ok(Client::new(credential, listener))
+}
+
+fn as_one_url_segment(text: &str) -> String {
+    escaped(text).replace('/', "%2F")
+}
+
+/// Follows the pages of a listing, and returns the version of each file by its path in the repository.
+fn list_files(client: &Client, location: &str, first_page: String) -> Result<BTreeMap<String, Version>> {
+    let mut versions = BTreeMap::new();
+    let mut page_url = first_page;
+    for _ in 0..MAX_PAGES {
+        let response = client.get(location, &page_url, None)?;
+        if response.status != 200 {
+            return Err(response.to_error(location));
+        }
+        let entries: Vec<Entry> = serde_json::from_slice(&response.body)
+            .map_err(|cause| Error::unreachable(location, format!("the hub's listing makes no sense: {cause}")))?;
+        for entry in entries.into_iter().filter(|entry| entry.r#type == "file") {
+            versions.insert(entry.path, Version { size_bytes: entry.size, hash: xxh3_64(entry.oid.as_bytes()) });
+        }
+        let link = response.header("link").and_then(next_page_link);
+        match link.and_then(|link| response.url.join(link).ok()) {
+            Some(url) => page_url = url.into(),
+            None => break,
+        }
+    }
+    Ok(versions)
+}
+
+/// The URL in a header such as `Link: <URL>; rel="next"`.
+fn next_page_link(header: &str) -> Option<&str> {
+    let mut links = header.split('<').filter_map(|link| link.split_once('>'));
+    links.find(|(_, relation)| relation.contains("\"next\"")).map(|(url, _)| url)
+}
+
+/// Whether `key` belongs to a source that is named by one file. As on a disk, the file comes with the folder's layout,
+/// and with the files beside it that differ only in their extension.
+fn comes_with_file(key: &str, file_name: &str) -> bool {
+    stem(key) == stem(file_name) || key == "dataset.toml"
+}
+
+fn stem(name: &str) -> &str {
+    name.rsplit_once('.').map_or(name, |(stem, _)| stem)
 }
 
 impl Source for Repository {
@@ -140,12 +141,15 @@ impl Source for Repository {
     }
 
     fn children(&self, folder: &str) -> Result<Vec<Child>> {
-        Ok(children_among(&self.listed, folder, |[size_bytes, _]| *size_bytes))
+        Ok(children_among(&self.versions, folder, |version| version.size_bytes))
     }
 
     fn open(&self, key: &str) -> Result<Arc<dyn Blob>> {
-        let place = format!("{}{key}", self.shown);
-        let stamp = *self.listed.get(key).ok_or_else(|| Error::Missing { place: place.clone() })?;
-        Ok(self.files.open(format!("{}{}", self.folder, escaped(key)), Some((place, stamp))))
+        let name = format!("{}{key}", self.folder_name);
+        let Some(&version) = self.versions.get(key) else {
+            return Err(Error::Missing { place: name });
+        };
+        let url = format!("{}{}", self.folder_url, escaped(key));
+        Ok(self.files.open_listed(url, name, version))
     }
 }
