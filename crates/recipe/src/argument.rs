@@ -1,27 +1,7 @@
 //! The kinds of value that steps take, and checking a TOML value against one.
 
-use std::str::FromStr;
-
 use patchlens_dataset::document::{canonical, unknown};
 use toml::Value;
-
-/// A value given from outside a recipe. Its key is a name in `[params]`, `N.key` for an argument of step N, or
-/// `fields.NAME` for the field that stands in for one of the recipe's.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Setting {
-    pub key: String,
-    pub value: Value,
-}
-
-impl FromStr for Setting {
-    type Err = String;
-
-    /// The value is TOML, and anything else is a string.
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
-        Ok(Self { key: key.trim().to_owned(), value: value.trim().parse().unwrap_or_else(|_| value.trim().into()) })
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {

@@ -24,6 +24,8 @@ pub struct Example<T = Tensor> {
     pub tensors: IndexMap<String, T>,
     pub texts: IndexMap<String, String>,
     /// What looks wrong with it, though it is what the recipe asks for.
+    pub warnings: Vec<patchlens_hint::Message>,
+    #[deprecated(note = "use `warnings`")]
     pub flaws: Vec<String>,
     pub timings: Timings,
     /// For each of the tensors.
@@ -41,7 +43,7 @@ impl Recipe {
     }
 
     /// The number of examples that every sample gives, unless that depends on its size.
-    pub(crate) fn examples_per_sample(&self) -> Option<u64> {
+    pub fn examples_per_sample(&self) -> Option<u64> {
         self.last_grid().is_none().then(|| self.draws_per_sample())
     }
 
@@ -83,7 +85,7 @@ impl Recipe {
             planner.attempt = attempt;
             planner.lower(&self.steps)?;
             let mut plan = planner.finish(purpose)?;
-            clock += plan.loaded.timings.stages().map(|(_, time)| time).sum();
+            clock += plan.loaded.timings.total();
             timings.lap("plan", &mut clock);
             let is_empty = plan.is_empty(access)?;
             timings.merge(std::mem::take(&mut plan.loaded.timings));
@@ -117,7 +119,32 @@ impl Recipe {
         look(planner)
     }
 
-    /// A preview of what the step of that number takes, or else of what it leaves.
+    /// A preview of what a step takes or leaves.
+    // RENAME: inspect
+    pub fn inspect_new(
+        &self,
+        dataset: &dyn Dataset,
+        sample: usize,
+        address: Address,
+        reader: &dyn Reader,
+        point: crate::InspectionPoint,
+        tile: u64,
+    ) -> Result<Draw> {
+        let point = match point {
+            crate::InspectionPoint::Before(number) => (number, false),
+            crate::InspectionPoint::After(number) => (number, true),
+        };
+        self.inspect(dataset, sample, address, reader, point, tile)
+    }
+
+    pub(crate) fn token_rule(&self) -> Option<crate::collate::tokens::TokenRule> {
+        self.steps
+            .iter()
+            .rfind(|step| step.runs() && step.declaration.op == "tokens")
+            .map(crate::steps::collation::rule)
+    }
+
+    #[deprecated(note = "use `inspect_new`")]
     pub fn inspect(
         &self,
         dataset: &dyn Dataset,
@@ -181,13 +208,21 @@ impl Recipe {
         };
         let Plan { outputs, texts, mut flaws, .. } = plan;
         let images = outputs.iter().zip(&values).filter(|(output, _)| output.role == Role::Image);
-        flaws.extend(images.filter_map(|(output, image)| flaw(&output.name, image)));
+        flaws.extend(images.filter_map(|(output, image)| flaw(&output.name, image)).map(Into::into));
         let shaped = outputs
             .into_iter()
             .zip(values)
             .map(|(output, value)| ((output.name, value.reshaped(&output.shape)), output.collation));
         let (tensors, collations) = shaped.unzip();
-        Ok(Example { id, tensors, texts, flaws, timings, collations })
+        Ok(Example {
+            id,
+            tensors,
+            texts,
+            flaws: flaws.iter().map(ToString::to_string).collect(),
+            warnings: flaws,
+            timings,
+            collations,
+        })
     }
 
     /// What a node does, as `map: 5 clip + 6 normalise`.

@@ -2,20 +2,13 @@
 
 use std::num::NonZeroUsize;
 
-use patchlens_compute::{Graph, Tensor, ValueId};
 use patchlens_dataset::Dataset;
 use web_time::Instant;
 
-use crate::pool::Pool;
+use crate::pool::BufferPool as Pool;
 use crate::random::Shuffle;
 use crate::threads::in_order;
-use crate::{Address, Batch, Error, Example, Recipe, Result, Timings};
-
-/// Something other than the CPU that can evaluate a graph.
-pub trait Device: Sync {
-    /// The flat values of `wanted`.
-    fn evaluate(&self, graph: &Graph, inputs: Vec<Option<Tensor>>, wanted: &[ValueId]) -> Result<Vec<Tensor>, String>;
-}
+use crate::{Address, Batch, Device, Error, Example, Recipe, Result, Timings};
 
 pub struct Epoch<'a> {
     pub dataset: &'a dyn Dataset,

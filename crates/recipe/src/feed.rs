@@ -2,20 +2,19 @@
 
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, sync_channel};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use indexmap::IndexMap;
 use patchlens_compute::Buffers;
 use patchlens_dataset::Dataset;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::collate::{Collation, Lent};
-use crate::pool::Pool;
+use crate::collate::{BorrowedArray as Lent, BorrowedExample, Collator};
+use crate::pool::BufferPool as Pool;
 use crate::random::Shuffle;
 use crate::threads::in_order;
-use crate::tokens::Tokens;
 use crate::{Address, Batch, Error, Example, Order, Recipe, Result};
 
 pub struct Feed {
@@ -27,8 +26,7 @@ pub struct Feed {
     skips: bool,
     order: Order,
     pool: Pool,
-    /// How each output that has been seen is collated.
-    rules: Mutex<IndexMap<String, Collation>>,
+    collator: Collator,
     users: Arc<AtomicUsize>,
 }
 
@@ -72,11 +70,8 @@ pub struct Stream<T> {
 impl Feed {
     pub fn new(dataset: Box<dyn Dataset>, recipe: Recipe, samples: Vec<usize>, seed: u64, skips: bool) -> Result<Self> {
         let order = Order::new(&*dataset, &recipe, &samples, skips)?;
-        // Examples may be collated by a process that has made none.
-        let plan = samples.iter().find_map(|&sample| recipe.check(&*dataset, sample, &()).ok());
-        let rules = plan.into_iter().flat_map(|plan| plan.outputs).map(|output| (output.name, output.collation));
-        let (rules, pool) = (Mutex::new(rules.collect()), Pool::default());
-        Ok(Self { dataset, recipe, samples, seed, skips, order, pool, rules, users: Arc::default() })
+        let (collator, pool) = (Collator::new(&recipe, &*dataset, &samples), Pool::default());
+        Ok(Self { dataset, recipe, samples, seed, skips, order, pool, collator, users: Arc::default() })
     }
 
     pub fn example_count(&self) -> u64 {
@@ -109,7 +104,8 @@ impl Feed {
             Err(error) if self.skips && error.sample().is_some() => error,
             made => return made,
         };
-        let (others, mut failed) = (Shuffle::of_stand_ins(self.seed, epoch, index, self.order.len()), HashSet::new());
+        let (others, mut failed) =
+            (Shuffle::of_replacements(self.seed, epoch, index, self.order.len()), HashSet::new());
         failed.insert(self.order.locate(index).0);
         for other in (0..self.order.len()).map(|turn| others.at(turn)) {
             if failed.insert(self.order.locate(other).0) {
@@ -130,33 +126,15 @@ impl Feed {
         let (place, example) = self.order.locate(index);
         let address = Address { seed: self.seed, epoch, example };
         let example = self.recipe.example(&*self.dataset, self.samples[place], address, None, &self.pool)?;
-        let mut rules = self.rules.lock().unwrap_or_else(PoisonError::into_inner);
-        for (name, rule) in example.tensors.keys().zip(&example.collations) {
-            if !rules.contains_key(name) {
-                rules.insert(name.clone(), rule.clone());
-            }
-        }
+        self.collator.remember_rules(&example);
         Ok(example)
     }
 
     /// Collates examples that have been through other hands, each an id and its arrays. Tokens that were added there
     /// are treated as the recipe's own would be, and any other new array is stacked.
     pub fn collate<'a>(&self, rows: Vec<(String, IndexMap<String, Lent<'a>>)>) -> Result<Batch> {
-        let (_user, tokens) = (User::of(&self.users), Tokens::of_recipe(&self.recipe));
-        let known = self.rules.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let example = |(id, mut tensors): (String, IndexMap<String, Lent<'a>>)| {
-            let (mut rules, fault) =
-                (known.clone(), |cause: String| Error::Sample { id: id.clone(), cause: cause.into() });
-            let flaw = tokens.complete_added(&mut tensors, &mut rules).map_err(fault)?;
-            let rule = |(name, part): (&String, &Lent)| match rules.get(name).cloned().unwrap_or_default() {
-                rule if rule.fits(part.shape.len()) => Ok(rule),
-                _ => Err(fault(format!("`{name}` has lost an axis that its [[collate]] rule needs"))),
-            };
-            let collations = tensors.iter().map(rule).collect::<Result<_>>()?;
-            let (texts, flaws, timings) = (IndexMap::new(), Vec::from_iter(flaw), Default::default());
-            Ok(Example { id, tensors, texts, flaws, timings, collations })
-        };
-        Batch::collate(rows.into_iter().map(example).collect::<Result<_>>()?, &self.pool)
+        let _user = User::of(&self.users);
+        self.collator.collate(rows.into_iter().map(|(id, arrays)| BorrowedExample { id, arrays }).collect(), &self.pool)
     }
 
     /// Starts threads that give `finish` the examples of each batch. They stop at the first error.

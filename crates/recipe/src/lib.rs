@@ -7,6 +7,7 @@
 
 mod argument;
 mod collate;
+mod device;
 mod draw;
 pub mod edit;
 mod epoch;
@@ -17,23 +18,32 @@ mod plan;
 mod pool;
 mod random;
 mod recipe;
+mod setting;
 mod step;
 mod steps;
 mod threads;
 mod timing;
-mod tokens;
 
-pub use argument::{Kind, Setting};
-pub use collate::{Batch, Lent, Part};
+pub use argument::Kind;
+pub use collate::{Batch, BorrowedArray, BorrowedExample, Collator, ExampleArray, RowWarning};
+pub use device::Device;
 pub use draw::{Draw, Example};
-pub use epoch::{Device, Epoch, Order};
+pub use epoch::{Epoch, Order};
 pub use error::{Error, Result};
 pub use feed::{Feed, Pass, Stream};
 pub use params::Param;
-pub use plan::{FieldRead, Input, Observation, Output, Patch, Plan, Preview, Purpose, Reader, Tile};
-pub use random::Address;
+pub use plan::{
+    ClippedShare, FieldRead, Input, InspectionPoint, Measurement, Observation, Output, Patch, Plan, Preview, Purpose,
+    Reader, Tile,
+};
+pub use pool::BufferPool;
+pub use random::{Address, Shuffle};
 pub use recipe::Recipe;
+pub use setting::{Setting, SettingValue};
 pub use step::{Control, Step};
 pub use steps::{Declaration, Parameter, ops, reference};
 pub use threads::default_threads;
-pub use timing::Timings;
+pub use timing::{StepTime, Timings};
+
+#[deprecated(note = "use `BorrowedArray`")]
+pub type Lent<'a> = BorrowedArray<'a>;

@@ -1,67 +1,86 @@
-//! Addressed randomness: a draw depends on where it is, never on what was drawn before it.
+//! Addressed randomness. Each random draw has its own generator, keyed by where the draw is made, so that it never
+//! depends on what was drawn before it or on which thread makes it.
 
 use rand_chacha::ChaCha8Rng;
 use rand_core::{Rng, SeedableRng};
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 
-/// With a sample's id, this names one example for good.
+/// The numbers that, together with a sample's id, fix every random draw of one example.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Address {
     pub seed: u64,
     pub epoch: u64,
-    /// Which of the sample's examples, from 0.
+    /// Which of the sample's examples this is, counted from 0.
     pub example: u64,
 }
 
 impl Address {
-    /// The generator for one use by one step. A step is known by its op and by how many of that op come before
-    /// it, so adding a step of another kind changes no draw.
+    /// The generator for one step in one attempt at an example of the sample `id`.
+    ///
+    /// A step is known by its `op` and by its `occurrence`, which is how many steps of that op come before it. So adding
+    /// a step of another op changes no draw.
     pub(crate) fn generator(self, id: &str, op: &str, occurrence: usize, attempt: u32) -> ChaCha8Rng {
         let numbers = [self.example, occurrence as u64, attempt.into(), op.len() as u64].map(u64::to_le_bytes);
-        let place = xxh3_128(&[numbers.as_flattened(), op.as_bytes(), id.as_bytes()].concat());
+        let hash = xxh3_128(&[numbers.as_flattened(), op.as_bytes(), id.as_bytes()].concat());
         let mut key = [0; 32];
         key[..8].copy_from_slice(&self.seed.to_le_bytes());
         key[8..16].copy_from_slice(&self.epoch.to_le_bytes());
-        key[16..].copy_from_slice(&place.to_le_bytes());
+        key[16..].copy_from_slice(&hash.to_le_bytes());
         ChaCha8Rng::from_seed(key)
     }
 }
 
-/// A permutation of `0..len` that needs no memory: a Feistel network, repeated until it lands in range.
-pub(crate) struct Shuffle {
+/// A Feistel network mixes very narrow halves badly, so a short list is permuted within a wider domain.
+const MIN_HALF_BITS: u32 = 4;
+
+const FEISTEL_ROUNDS: usize = 8;
+
+/// A permutation of `0..len` that needs no memory: a Feistel network, repeated until its result lands in range.
+pub struct Shuffle {
     len: u64,
     half_bits: u32,
-    keys: [u64; 8],
+    round_keys: [u64; FEISTEL_ROUNDS],
 }
 
 impl Shuffle {
-    pub(crate) fn new(seed: u64, epoch: u64, len: u64) -> Self {
-        Self::from(Address { seed, epoch, example: 0 }.generator("", "shuffle", 0, 0), len)
+    /// The order of the `len` examples of an epoch.
+    pub fn new(seed: u64, epoch: u64, len: u64) -> Self {
+        let generator = Address { seed, epoch, example: 0 }.generator("", "shuffle", 0, 0);
+        Self::from_generator(generator, len)
     }
 
-    /// The order in which the others are tried in place of one example.
-    pub(crate) fn of_stand_ins(seed: u64, epoch: u64, example: u64, len: u64) -> Self {
-        Self::from(Address { seed, epoch, example }.generator("", "stand in", 0, 0), len)
+    /// The order in which an epoch's `len` examples are tried as replacements for the one at index `example`.
+    pub fn of_replacements(seed: u64, epoch: u64, example: u64, len: u64) -> Self {
+        let generator = Address { seed, epoch, example }.generator("", "stand in", 0, 0);
+        Self::from_generator(generator, len)
     }
 
-    fn from(mut generator: ChaCha8Rng, len: u64) -> Self {
-        // Very narrow halves mix badly, so short lists walk within a wider domain.
-        let half_bits = len.next_power_of_two().ilog2().div_ceil(2).max(4);
-        Self { len, half_bits, keys: std::array::from_fn(|_| generator.next_u64()) }
+    fn from_generator(mut generator: ChaCha8Rng, len: u64) -> Self {
+        let half_bits = len.next_power_of_two().ilog2().div_ceil(2).max(MIN_HALF_BITS);
+        Self { len, half_bits, round_keys: std::array::from_fn(|_| generator.next_u64()) }
     }
 
-    pub(crate) fn at(&self, mut index: u64) -> u64 {
-        let mask = (1 << self.half_bits) - 1;
+    /// The number that the permutation has at `index`, which must be below its length.
+    pub fn at(&self, mut index: u64) -> u64 {
         loop {
-            let round = |(left, right): (u64, u64), key: &u64| {
-                (right, left ^ xxhash_rust::xxh3::xxh3_64_with_seed(&right.to_le_bytes(), *key) & mask)
-            };
-            let (left, right) = self.keys.iter().fold((index >> self.half_bits, index & mask), round);
-            index = left << self.half_bits | right;
+            index = self.permute_domain(index);
             if index < self.len {
                 return index;
             }
         }
+    }
+
+    /// One pass through the network, which permutes all numbers of twice `half_bits` bits.
+    fn permute_domain(&self, number: u64) -> u64 {
+        let mask = (1 << self.half_bits) - 1;
+        let mut left = number >> self.half_bits;
+        let mut right = number & mask;
+        for key in self.round_keys {
+            let mixed = left ^ (xxh3_64_with_seed(&right.to_le_bytes(), key) & mask);
+            left = right;
+            right = mixed;
+        }
+        (left << self.half_bits) | right
     }
 }
 

@@ -25,7 +25,7 @@ pub use preview::Preview;
 use rand_chacha::ChaCha8Rng;
 pub(crate) use value::{Value, check_size};
 
-pub use watch::{Observation, Tile};
+pub use watch::{ClippedShare, InspectionPoint, Observation, Tile};
 
 use crate::collate::Collation;
 use crate::{Address, Error, Kind, Recipe, Result, Step};
@@ -52,9 +52,12 @@ pub struct Plan {
     /// For each step that ran, by its number, the shape and dtype that it left.
     pub results: IndexMap<usize, String>,
     /// By step number, the slot whose mean the step measured, and the slot whose std it did.
+    #[deprecated(note = "use `measurements_new`")]
     pub measurements: Vec<(usize, [Option<Slot>; 2])>,
+    // RENAME: measurements
+    pub measurements_new: Vec<Measurement>,
     /// What looks wrong, though it is what the recipe asks for.
-    pub flaws: Vec<String>,
+    pub flaws: Vec<patchlens_hint::Message>,
     /// For each node, the numbers of the steps that it does.
     pub(crate) node_steps: Vec<Vec<usize>>,
     /// The example is drawn again if this is all zeros.
@@ -96,6 +99,21 @@ pub struct Patch {
     pub shape: Vec<usize>,
     /// The lengths of what it was cut from.
     pub within: Vec<usize>,
+}
+
+impl Patch {
+    /// The key of the setting that fixes the patch's origin.
+    pub fn origin_setting_key(&self) -> String {
+        format!("{}.origin", self.step)
+    }
+}
+
+/// The statistics that one step measured, as slots among the results of the plan's graph.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Measurement {
+    pub step: usize,
+    pub mean: Option<Slot>,
+    pub std: Option<Slot>,
 }
 
 /// Why a value could not be changed.
@@ -146,7 +164,7 @@ pub(crate) struct Planner<'a> {
     pub(crate) redraw_field: Option<String>,
     /// The values that are not stacked. Each is an output, whether the recipe lists it or not.
     pub(crate) collations: IndexMap<String, Collation>,
-    pub(crate) flaws: Vec<String>,
+    pub(crate) flaws: Vec<patchlens_hint::Message>,
     results: IndexMap<usize, String>,
     /// Whether anything has been left to chance.
     pub(crate) has_drawn: Cell<bool>,
@@ -198,7 +216,7 @@ impl<'a> Planner<'a> {
     }
 
     /// An error that any sample would meet.
-    pub(crate) fn mistake(&self, step: &Step, argument: &str, cause: impl Into<String>) -> Error {
+    pub(crate) fn mistake(&self, step: &Step, argument: &str, cause: impl Into<patchlens_hint::Message>) -> Error {
         self.recipe.document.error(step.span_of(argument), cause).into()
     }
 
@@ -235,7 +253,8 @@ impl<'a> Planner<'a> {
             schema.fields.keys().try_for_each(|name| self.find(name, span.clone()).map(drop))?;
         }
         names.extend(self.values.keys().filter(|_| recipe.outputs.is_empty()).chain(self.collations.keys()).cloned());
-        let is_free = |column: &&String| self.collations.values().all(|collation| collation.addition() != Some(column));
+        let is_free =
+            |column: &&String| self.collations.values().all(|collation| collation.extra_output() != Some(column));
         names.extend(schema.columns.iter().filter(|_| recipe.has_columns).filter(is_free).cloned());
 
         let redraw_if_empty = match self.redraw_field.take().and_then(|name| self.values.get_full_mut(&name)) {
@@ -264,7 +283,7 @@ impl<'a> Planner<'a> {
         }
         let mut taken: IndexSet<&String> = outputs.iter().map(|output| &output.name).chain(texts.keys()).collect();
         if let Some(name) =
-            outputs.iter().filter_map(|output| output.collation.addition()).find(|name| !taken.insert(name))
+            outputs.iter().filter_map(|output| output.collation.extra_output()).find(|name| !taken.insert(name))
         {
             let rule =
                 recipe.steps.iter().rfind(|step| step.names(|kind| kind == Kind::Name).any(|other| other == name));
@@ -274,7 +293,7 @@ impl<'a> Planner<'a> {
                 .error(span, format!("`{name}` is taken by another output; choose another name"))
                 .into());
         }
-        self.flaws.extend(misalignment(&outputs, &values));
+        self.flaws.extend(misalignment(&outputs, &values).map(Into::into));
         let mut preview = None;
         if let Purpose::Preview(number) = purpose {
             let varies = self.has_drawn.get() || self.patch.is_some();
@@ -316,6 +335,7 @@ impl<'a> Planner<'a> {
             tiles,
             attempt,
             results,
+            measurements_new: measurements.iter().map(|&(step, [mean, std])| Measurement { step, mean, std }).collect(),
             measurements,
             flaws,
             node_steps,

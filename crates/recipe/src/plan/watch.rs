@@ -16,7 +16,9 @@ pub struct Observation {
     pub classes: Option<Vec<i64>>,
     pub is_empty: bool,
     /// By step number, the share of values that a clip changed.
+    #[deprecated(note = "use `clipped_shares`")]
     pub clipped: Vec<(usize, f64)>,
+    pub clipped_shares: Vec<ClippedShare>,
     pub tiles: Vec<Tile>,
 }
 
@@ -26,6 +28,20 @@ pub struct Tile {
     pub bounds: [f64; 4],
     pub is_repeat: bool,
     pub is_padded: bool,
+}
+
+/// The share of a field's values that one clipping step changed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ClippedShare {
+    pub step: usize,
+    pub share: f64,
+}
+
+/// Where to look into a recipe: just before or just after the step of some number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InspectionPoint {
+    Before(usize),
+    After(usize),
 }
 
 impl Planner<'_> {
@@ -85,6 +101,7 @@ impl Planner<'_> {
             let any = self.emitter.foreground(&mut labels).and_then(|node| Ok(self.emitter.evaluate_node(node)?.any()));
             seen.is_empty = !any.map_err(|fault| self.blame_at(0..0, "the labels", fault))?;
         }
+        seen.clipped_shares = seen.clipped.iter().map(|&(step, share)| ClippedShare { step, share }).collect();
         Ok(Observation { patch: self.patch, tiles: self.tiles, ..seen })
     }
 

@@ -3,9 +3,9 @@
 use patchlens_compute::{DType, Fresh, convert};
 
 use super::{Declaration, FIELDS, Parameter, extent};
-use crate::collate::Collation;
+use crate::collate::tokens::{ATTENTION_MASK as MASK, GivenTokens, INPUT_IDS as IDS, LABELS, TokenRule};
+use crate::collate::{Collation, Padding, Side};
 use crate::plan::{Lowered, Planner, Value};
-use crate::tokens::{IDS, LABELS, MASK, Tokens};
 use crate::{Kind, Result, Step};
 
 const SIDE: Parameter =
@@ -84,7 +84,16 @@ pub(super) const PAD: Declaration = Declaration {
             axes.sort_unstable();
             let fill = extent::fill(step, value, are_all_labels)?;
             let lens = axes.iter().map(|&axis| value.axes[axis].len).collect();
-            Ok((Collation::padding(Some(step), axes, fill, mask), lens))
+            Ok((
+                Collation::Pad(Padding {
+                    axes,
+                    value: fill,
+                    side: rule(step).side,
+                    multiple: rule(step).multiple,
+                    mask,
+                }),
+                lens,
+            ))
         })
     },
 };
@@ -103,12 +112,22 @@ pub(super) const TOKENS: Declaration = Declaration {
     lower: tokens,
 };
 
+pub(crate) fn rule(step: &Step) -> TokenRule {
+    TokenRule {
+        pad_id: step.integer("pad_id").unwrap_or(0),
+        side: if step.word("side") == "left" { Side::Left } else { Side::Right },
+        multiple: step.integer("multiple").unwrap_or(1) as usize,
+        pad_id_setting: Some(step.setting_key("pad_id")),
+    }
+}
+
 fn tokens(planner: &mut Planner, step: &Step) -> Result<()> {
     let Some(ids) = token_list(planner, step, IDS)? else { return Ok(()) };
     let (mask, labels) = (token_list(planner, step, MASK)?, token_list(planner, step, LABELS)?);
-    let lists = Tokens(Some(step)).complete(ids, mask, labels).map_err(|cause| planner.error(step, "op", cause))?;
-    planner.flaws.extend(lists.flaw);
-    for (name, list, rule) in lists.each {
+    let lists =
+        rule(step).complete(GivenTokens { ids, mask, labels }).map_err(|cause| planner.error(step, "op", cause))?;
+    planner.flaws.extend(lists.warning);
+    for crate::collate::tokens::TokenList { name, tensor: list, collation: rule } in lists.lists {
         planner.give(name, list);
         planner.collations.insert(name.into(), rule);
     }

@@ -3,7 +3,7 @@
 mod augment;
 mod axes;
 mod channels;
-mod collation;
+pub(crate) mod collation;
 mod extent;
 mod grid;
 mod intensity;
@@ -87,7 +87,28 @@ pub struct Parameter {
     pub is_required: bool,
 }
 
+impl Declaration {
+    /// Whether this is a collation rule, and not a step.
+    pub fn is_rule(&self) -> bool {
+        COLLATIONS.iter().any(|rule| std::ptr::eq(*rule, self))
+    }
+
+    pub fn is_for_labels(&self) -> bool {
+        crate::edit::is_for_labels(self)
+    }
+
+    /// Every step, and then every collation rule.
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        STEPS.iter().chain(COLLATIONS).copied()
+    }
+}
+
 impl Parameter {
+    /// Whether this is `when`, which switches its step on and off.
+    pub fn is_step_switch(&self) -> bool {
+        self.name == WHEN.name
+    }
+
     const fn new(name: &'static str, kind: Kind, doc: &'static str) -> Self {
         Self { name, kind, doc, default: None, is_required: true }
     }
