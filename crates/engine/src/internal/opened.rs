@@ -1,0 +1,96 @@
+//! Opens a source as a dataset: as a store if it is one, and otherwise as files with a layout.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use patchlens_dataset::store::Store;
+use patchlens_dataset::{Dataset, Files, LayoutChoice};
+use patchlens_formats::{Archives, Source};
+use patchlens_hint::{Hint, Message};
+
+use crate::{Error, Result};
+
+/// A dataset, of either of the two kinds.
+pub enum Opened {
+    /// What `pack` wrote.
+    Store(Box<Store>),
+    /// Files that are read where they lie.
+    Files(Box<Files>),
+}
+
+/// Which code finds the arrays in HDF5 files.
+#[derive(Clone, Copy)]
+pub enum Hdf5Backend {
+    /// The reader in Rust, which takes no global lock, and so survives a fork.
+    InPlace,
+    /// libhdf5, which opens everything. It is for packing.
+    #[cfg(feature = "pack")]
+    Library,
+}
+
+impl Opened {
+    /// Opens a store, or else files by the layout that is chosen.
+    ///
+    /// A store has a layout of its own and ignores the choice. A caller that should refuse one has
+    /// [`layout_for_a_store`].
+    pub fn open(source: Arc<dyn Source>, layout: LayoutChoice, backend: Hdf5Backend) -> Result<Self> {
+        Self::store_or_files(source.clone(), Archives::new(source), || Ok(layout), backend)
+    }
+
+    /// As [`Self::open`], but shares what is found in archives with the clones of `source`, and calls `layout` only if
+    /// the source is no store.
+    pub fn open_within(
+        source: Archives,
+        layout: impl FnOnce() -> Result<LayoutChoice>,
+        backend: Hdf5Backend,
+    ) -> Result<Self> {
+        Self::store_or_files(Arc::new(source.clone()), source, layout, backend)
+    }
+
+    /// `as_store` and `as_files` are the same source, in the form that each kind of dataset reads.
+    fn store_or_files(
+        as_store: Arc<dyn Source>,
+        as_files: Archives,
+        layout: impl FnOnce() -> Result<LayoutChoice>,
+        backend: Hdf5Backend,
+    ) -> Result<Self> {
+        if let Some(store) = Store::open(as_store)? {
+            return Ok(Self::Store(Box::new(store)));
+        }
+        let open_hdf5 = match backend {
+            Hdf5Backend::InPlace => patchlens_formats::hdf5::reader::open,
+            #[cfg(feature = "pack")]
+            Hdf5Backend::Library => patchlens_pack::libhdf5::open,
+        };
+        let files = Files::open_within(as_files, layout()?, open_hdf5)?;
+        Ok(Self::Files(Box::new(files)))
+    }
+
+    pub fn dataset(&self) -> &dyn Dataset {
+        match self {
+            Self::Store(store) => &**store,
+            Self::Files(files) => &**files,
+        }
+    }
+
+    pub fn into_dataset(self) -> Box<dyn Dataset> {
+        match self {
+            Self::Store(store) => store,
+            Self::Files(files) => files,
+        }
+    }
+
+    /// The built-in recipe that the dataset's layout names as suiting it, perhaps with settings.
+    pub fn suggested_recipe(&self) -> Option<&str> {
+        match self {
+            Self::Store(store) => store.root().layout.recipe.as_deref(),
+            Self::Files(files) => files.layout().recipe.as_deref(),
+        }
+    }
+}
+
+/// The error for a request that gives a layout although its source is a store.
+pub fn layout_for_a_store(store: impl Display) -> Error {
+    let message = Message::from(format!("{store} is a store, which has its layout already; leave out "));
+    Error::request(message.hint(Hint::Layout))
+}

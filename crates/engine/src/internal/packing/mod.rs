@@ -1,0 +1,130 @@
+//! Packs a location into a store, as samples or as a tree of arrays, whichever it is taken for.
+//!
+//! `patchlens-pack` does the writing. This module opens the source for it and picks the plan.
+
+mod packable;
+mod tree_source;
+
+use std::path::PathBuf;
+
+pub use packable::Packable;
+use patchlens_dataset::Files;
+use patchlens_dataset::store::format::TREE;
+use patchlens_pack::{Estimate, Options, Outcome, Output, Progress, Share, samples, tree};
+pub use tree_source::{Hdf5Tree, temporary_folder};
+
+use super::location::as_url;
+use super::{Location, Note, Notes, Opened, SourceRequest, WaitListener};
+use crate::{Error, Result};
+
+/// Follows a pack, which may take hours, and so cannot keep its notes until the end.
+pub trait PackObserver: Progress {
+    fn note(&self, note: Note);
+
+    /// Starts to follow a download. The function is told of the size of each piece, and is dropped at the end.
+    fn begin_download(&self, _total_bytes: u64) -> Box<dyn Fn(u64)> {
+        Box::new(drop)
+    }
+}
+
+/// What a pack did or would do.
+pub struct PackReport {
+    pub unit: PackUnit,
+    pub result: PackResult,
+}
+
+/// What the counts of a pack are counts of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PackUnit {
+    Sample,
+    /// The source was taken as a tree.
+    File,
+}
+
+pub enum PackResult {
+    /// It was a dry run, which wrote nothing.
+    Estimated(Estimate),
+    Packed(Outcome),
+}
+
+/// A pack whose output has been claimed, and that has not yet looked at its source.
+pub struct Packer {
+    source: SourceRequest,
+    output: Output,
+    is_dry_run: bool,
+    is_merge: bool,
+}
+
+impl Packer {
+    /// Claims the output, or refuses if what is there does not go with the options.
+    pub fn new(source: SourceRequest, options: Options) -> Result<Self> {
+        let is_dry_run = options.is_dry;
+        let is_merge = options.share == Share::Merge;
+        // The query of a URL may be a signature, which must not be recorded in the store.
+        let recorded_source: PathBuf = match as_url(&source.location) {
+            Some(url) => patchlens_remote::shown(url).into(),
+            None => source.location.clone(),
+        };
+        let output = Output::open(&recorded_source, options)?;
+        Ok(Self { source, output, is_dry_run, is_merge })
+    }
+
+    /// Whether finished work lies beside the output, from which a pack that failed can be resumed.
+    pub fn has_resumable_work(&self) -> bool {
+        self.output.has_work()
+    }
+
+    pub fn run(&self, on_wait: WaitListener, observer: &impl PackObserver) -> Result<PackReport> {
+        let earlier_layout = self.output.earlier_layout();
+        // Parts that hold samples are merged without their source. Those of a tree are not.
+        if self.is_merge && earlier_layout.as_ref().is_some_and(|layout| layout.name != TREE) {
+            let outcome = samples::Plan::merging(&self.output)?.run(observer)?;
+            return Ok(PackReport { unit: PackUnit::Sample, result: PackResult::Packed(outcome) });
+        }
+
+        let location = self.source.open_location(on_wait)?;
+        let packable =
+            observing(observer, |notes| Packable::open(&location, &self.source, earlier_layout.as_ref(), notes))?;
+        match packable {
+            Packable::Samples(Opened::Store(_)) => {
+                Err(Error::request(format!("{} is a store already", self.source.location.display())))
+            }
+            Packable::Samples(Opened::Files(files)) => self.pack_samples(&files, observer),
+            Packable::Tree => self.pack_tree(&location, observer),
+            Packable::Neither(misfit) => Err(misfit),
+        }
+    }
+
+    fn pack_samples(&self, files: &Files, observer: &impl PackObserver) -> Result<PackReport> {
+        let selected = observing(observer, |notes| self.source.selection.apply(files, notes))?;
+        let plan = samples::Plan::new(&self.output, files, &selected, observer)?;
+        let result = if self.is_dry_run {
+            PackResult::Estimated(plan.estimate()?)
+        } else {
+            PackResult::Packed(plan.run(observer)?)
+        };
+        Ok(PackReport { unit: PackUnit::Sample, result })
+    }
+
+    fn pack_tree(&self, location: &Location, observer: &impl PackObserver) -> Result<PackReport> {
+        self.source.selection.refuse_for_tree()?;
+        let files = Hdf5Tree::open(location, observer)?;
+        let plan = tree::Plan::new(&self.output, &files.source, observer)?;
+        let result = if self.is_dry_run {
+            PackResult::Estimated(plan.estimate()?)
+        } else {
+            PackResult::Packed(plan.run(observer)?)
+        };
+        Ok(PackReport { unit: PackUnit::File, result })
+    }
+}
+
+/// Runs one short step of a pack and passes its notes on, whether or not it succeeds.
+fn observing<T>(observer: &impl PackObserver, step: impl FnOnce(&mut Notes) -> T) -> T {
+    let mut notes = Notes::default();
+    let result = step(&mut notes);
+    for note in notes {
+        observer.note(note);
+    }
+    result
+}

@@ -1,0 +1,64 @@
+//! Finds what is wrong with a run before it starts, so that training does not fail hours later.
+
+use patchlens_dataset::{Dataset, Files};
+use patchlens_hint::{Hint, Message};
+use patchlens_recipe::{Input, Recipe};
+
+use super::{Note, Notes, Opened, Shuffling, SkipPolicy};
+use crate::{Error, Result};
+
+/// Checks that the recipe fits the first sample, and that no sample lacks a file which the recipe reads. What was
+/// assumed in reading the files goes into `notes`.
+pub fn check_before_running(
+    opened: &Opened,
+    samples: &[usize],
+    recipe: &Recipe,
+    skip_policy: SkipPolicy,
+    shuffling: Shuffling,
+    notes: &mut Notes,
+) -> Result<()> {
+    let Some(&first_sample) = samples.first() else { return Ok(()) };
+    let inputs = match recipe.check(opened.dataset(), first_sample, &()).map_err(Error::from) {
+        Ok(plan) => plan.inputs,
+        Err(error) if skip_policy.skips(&error) => Vec::new(),
+        Err(error) => return Err(error),
+    };
+    let Opened::Files(files) = opened else { return Ok(()) };
+
+    check_archives(files, skip_policy, notes)?;
+    if skip_policy == SkipPolicy::Fail {
+        files.require_files(samples, |field| reads_field(&inputs, field))?;
+    }
+    if shuffling == Shuffling::Shuffled && files.shares_chunks() {
+        let slow = Message::from("many rows share each chunk, which makes shuffling slow; ");
+        notes.remark(slow.hint(Hint::Pack).then(" cures that"));
+    }
+    notes.remark_each(files.notes_new());
+    note_what_is_left_out(files, first_sample, notes)
+}
+
+/// An archive of which only a part can be listed has lost samples. That is an error, unless samples may be skipped.
+fn check_archives(files: &Files, skip_policy: SkipPolicy, notes: &mut Notes) -> Result<()> {
+    for damage in files.damage() {
+        let damage = Message::from(damage);
+        if skip_policy == SkipPolicy::Fail {
+            let advice = Message::from(", or go on without what is lost with ").hint(Hint::SkipFaultySamples);
+            return Err(Error::other(damage.then(advice)));
+        }
+        notes.push(Note::Skipped(damage));
+    }
+    Ok(())
+}
+
+fn reads_field(inputs: &[Input], field: &str) -> bool {
+    inputs.iter().any(|input| matches!(input, Input::Read(read) if read.name == field))
+}
+
+/// Notes what the files of one sample hold that no field uses.
+fn note_what_is_left_out(files: &Files, sample: usize, notes: &mut Notes) -> Result<()> {
+    let id = files.entry(sample)?.id;
+    for remark in files.left_out(sample).unwrap_or_default().remarks() {
+        notes.remark(format!("{remark}, in {id}"));
+    }
+    Ok(())
+}
