@@ -159,6 +159,39 @@ def test_errors_are_the_commands(knees, options, flags, status):
     assert isinstance(pickle.loads(pickle.dumps(raised.value)), ValueError) == (status == 2)
 
 
+def test_a_flag_in_an_error_is_also_given_as_an_argument(knees):
+    def notes(function, *arguments, **options):
+        with pytest.raises(patchlens.Error) as raised:
+            function(*arguments, **options)
+        assert "Python" not in str(raised.value)
+        return getattr(pickle.loads(pickle.dumps(raised.value)), "__notes__", [])
+
+    def dataset_notes(**options):
+        return notes(patchlens.Dataset, knees[0], "volume-patches", **options)
+
+    assert 'In Python, --set pad=true is params={"pad": True}.' in dataset_notes(params={"shape": 500})
+    assert dataset_notes(params={"shap": 8}) == ['In Python, --set shap is params["shap"].']
+    assert dataset_notes(layout="im-seg") == ["In Python, --layout is the argument `layout`."]
+    assert dataset_notes(ids="/no/such.txt") == []
+    assert "In Python, --overwrite is overwrite=True." in notes(patchlens.pack, knees[0].with_suffix(""), knees[0])
+
+
+def test_a_mapping_means_what_its_text_would(knees):
+    def chosen(where):
+        return [each["id"] for each in patchlens.Dataset(knees[0], "outputs = []\n", where=where)]
+
+    assert chosen({"split!": "train"}) == chosen({" split ": "=valid"}) == chosen({"id>": "valid"}) == ["valid_1"]
+    assert chosen({"id": "valid_1, train_2"}) == chosen({"id": [["valid_1"], "train_2"]}) == ["train_2", "valid_1"]
+    with pytest.raises(patchlens.UsageError, match="^=train: expected COLUMN=VALUE"):
+        chosen({"": "train"})
+
+    def image(shape):
+        return patchlens.Dataset(knees[0], "volume-patches", params={"shape": shape, "clip": np.inf})[0]["image"]
+
+    for shape in ("8,6,4", "[8, 6, 4]", (8, 6, 4), np.array([8, 6, 4]), range(8, 2, -2)):
+        same(image(shape), image([8, 6, 4]))
+
+
 def test_a_skipped_sample_is_replaced_alike_everywhere(tmp_path):
     write_knees(tmp_path / "knee")
     store = pack(tmp_path / "knee")

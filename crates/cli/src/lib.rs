@@ -1,14 +1,10 @@
-//! The commands and the server. They parse arguments, call the other crates and report; they hold no array
-//! arithmetic and know no file format.
+//! The `patchlens` command: its flags, what it prints, and the viewer's server.
+//!
+//! The work is done by `patchlens-engine` and the crates below it. This one holds no array arithmetic and knows no
+//! file format. It is a library so that the Python package can be the same command.
 
 mod commands;
-#[doc(hidden)]
-pub mod embed;
-mod open;
-mod packable;
-mod place;
 mod progress;
-mod ready;
 mod report;
 mod server;
 
@@ -16,6 +12,7 @@ use std::ffi::OsString;
 use std::io::Write;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use patchlens_hint::Message;
 
 /// See exactly what your model will see, then get the same bytes in training.
 #[derive(Parser)]
@@ -76,16 +73,36 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// Runs a command line, and returns its exit status: 0, 1 for bad data, or 2 for bad usage.
-pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+/// How a command ended. Whatever it had to say has been printed.
+pub struct Exit {
+    /// 0 for success, 1 for bad data, or 2 for bad usage.
+    pub status: u8,
+    /// The error, with its hints still typed, if the flags were sound and the command then failed.
+    pub error: Option<Message>,
+}
+
+impl Exit {
+    const SUCCESS: Self = Self { status: 0, error: None };
+}
+
+/// Runs a command line, whose first word is the program's name.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> Exit {
     let command = match Arguments::try_parse_from(arguments) {
         Ok(arguments) => arguments.command,
+        // `--help` and `--version` come this way too, with a status of 0.
         Err(error) => {
             error.print().ok();
-            return error.exit_code() as u8;
+            return Exit { status: error.exit_code() as u8, error: None };
         }
     };
-    let outcome = match command {
+    match run(command) {
+        Ok(()) => Exit::SUCCESS,
+        Err(error) => report::failure(error),
+    }
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    match command {
         Command::View(arguments) => commands::view::run(arguments),
         Command::Pack(arguments) => commands::pack::run(arguments),
         Command::Run(arguments) => commands::run::run(arguments),
@@ -94,11 +111,13 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Runs(arguments) => commands::runs::run(arguments),
         Command::Init(arguments) => commands::init::run(arguments),
         Command::Demo(arguments) => commands::demo::run(arguments),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "patchlens", &mut script);
-            std::io::stdout().write_all(&script).map_err(Into::into)
-        }
-    };
-    outcome.map_or_else(report::failure, |()| 0)
+        Command::Completions { shell } => print_completions(shell),
+    }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    // The generator panics if it cannot write, so it is given memory and not a pipe that may close.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "patchlens", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
 }

@@ -1,5 +1,5 @@
 //! The `patchlens` command.
 
 fn main() -> std::process::ExitCode {
-    patchlens::main(std::env::args_os()).into()
+    patchlens::main(std::env::args_os()).status.into()
 }

@@ -1,29 +1,39 @@
-//! How far a long job is: a bar on a terminal, and a line now and then in a log.
+//! Shows how far a long job is: as a bar on a terminal, and as a line now and then in a log.
 
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{DecimalBytes, HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+use patchlens_engine::internal::{Note, PackObserver};
 use patchlens_pack::{Progress, Stage};
 
 use crate::report;
 
-/// A log gets its first line after this long, and then ever fewer.
-const FIRST_LINE: Duration = Duration::from_secs(5);
+/// A log gets a stage's first line after this long. The time between its lines then doubles.
+const FIRST_SILENCE: Duration = Duration::from_secs(5);
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 
 /// A bar that is drawn only on a terminal, and goes when it is dropped. `figures` is an indicatif template.
-pub(crate) fn bar(doing: &'static str, total: u64, figures: &str) -> ProgressBar {
-    let style = ProgressStyle::with_template(&format!("{{msg}} {{wide_bar}} {figures}, {{eta}} left"))
-        .expect("a valid template");
-    ProgressBar::new(total).with_style(style).with_message(doing).with_finish(ProgressFinish::AndClear)
+pub(crate) fn bar(activity: &'static str, total: u64, figures: &str) -> ProgressBar {
+    let template = format!("{{msg}} {{wide_bar}} {figures}, {{eta}} left");
+    let style = ProgressStyle::with_template(&template).expect("a valid template");
+    ProgressBar::new(total).with_style(style).with_message(activity).with_finish(ProgressFinish::AndClear)
 }
 
-/// Shows one stage at a time.
+/// Shows the progress of packing or checking, one stage at a time.
 #[derive(Default)]
-pub(crate) struct Stages(Mutex<Option<(Stage, ProgressBar, Instant)>>);
+pub(crate) struct StageBars {
+    current: Mutex<Option<StageBar>>,
+}
 
-impl Progress for Stages {
+struct StageBar {
+    stage: Stage,
+    bar: ProgressBar,
+    /// When a log is due its next line.
+    next_line: Instant,
+}
+
+impl Progress for StageBars {
     fn begin(&self, stage: Stage, total: u64) {
         let bytes = "{decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}";
         let bar = match stage {
@@ -32,20 +42,45 @@ impl Progress for Stages {
             Stage::Verifying => bar("verifying", total, bytes),
             Stage::Comparing => bar("comparing", total, bytes),
         };
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some((stage, bar, Instant::now() + FIRST_LINE));
+        let next_line = Instant::now() + FIRST_SILENCE;
+        *self.current.lock().unwrap_or_else(PoisonError::into_inner) = Some(StageBar { stage, bar, next_line });
     }
 
     fn advance(&self, amount: u64) {
-        let Some((stage, bar, due)) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner) else { return };
-        bar.inc(amount);
-        if bar.is_hidden() && Instant::now() >= *due {
-            *due = Instant::now() + bar.elapsed().min(LONGEST_SILENCE);
-            let [done, total, rate] =
-                [bar.position(), bar.length().unwrap_or(0), bar.per_sec() as u64].map(|count| match stage {
-                    Stage::Surveying => HumanCount(count).to_string(),
-                    _ => DecimalBytes(count).to_string(),
-                });
-            report::say(&format!("{}: {done} of {total}, {rate}/s, {} left", bar.message(), HumanDuration(bar.eta())));
+        if let Some(current) = &mut *self.current.lock().unwrap_or_else(PoisonError::into_inner) {
+            current.advance(amount);
         }
+    }
+}
+
+impl PackObserver for StageBars {
+    fn note(&self, note: Note) {
+        report::say(note);
+    }
+
+    fn begin_download(&self, total_bytes: u64) -> Box<dyn Fn(u64)> {
+        let bar = bar("downloading", total_bytes, "{decimal_bytes}/{decimal_total_bytes}");
+        Box::new(move |size_bytes| bar.inc(size_bytes))
+    }
+}
+
+impl StageBar {
+    fn advance(&mut self, amount: u64) {
+        self.bar.inc(amount);
+        if self.bar.is_hidden() && Instant::now() >= self.next_line {
+            self.next_line = Instant::now() + self.bar.elapsed().min(LONGEST_SILENCE);
+            report::say(self.log_line());
+        }
+    }
+
+    fn log_line(&self) -> String {
+        let in_units = |amount: u64| match self.stage {
+            Stage::Surveying => HumanCount(amount).to_string(),
+            _ => DecimalBytes(amount).to_string(),
+        };
+        let done = in_units(self.bar.position());
+        let total = in_units(self.bar.length().unwrap_or(0));
+        let rate = in_units(self.bar.per_sec() as u64);
+        format!("{}: {done} of {total}, {rate}/s, {} left", self.bar.message(), HumanDuration(self.bar.eta()))
     }
 }

@@ -1,95 +1,110 @@
-//! What goes to stderr: errors, notes and progress.
+//! Prints errors and notes, which go to stderr so that stdout has only results, and words the pieces of a sentence.
 
-use std::cell::RefCell;
-use std::io::{IsTerminal, Write};
+use std::fmt::Display;
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::path::Path;
+use std::sync::Arc;
 
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource};
-use patchlens_dataset::Error as DatasetError;
 use patchlens_dataset::document::Diagnostic;
-use patchlens_pack::{Error as PackError, Loss};
-use patchlens_recipe::Error as RecipeError;
+use patchlens_engine::internal::{Notes, WaitListener};
+use patchlens_engine::{Error, Fault};
+use patchlens_pack::Loss;
+use patchlens_view::export;
 
-/// A mistake in the command line that only shows once it runs.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct Usage(pub(crate) String);
+use crate::Exit;
 
-/// Prints an error, and returns the exit status for it.
-pub(crate) fn failure(error: anyhow::Error) -> u8 {
-    // Whatever reads the results, such as `head`, has had enough.
-    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
-        return 0;
+const STATUS_BAD_DATA: u8 = 1;
+const STATUS_BAD_USAGE: u8 = 2;
+
+/// Prints the error that ended a command, with flags for its hints.
+pub(crate) fn failure(error: anyhow::Error) -> Exit {
+    // A closed pipe means that whatever reads the results, such as `head`, has had enough.
+    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+        return Exit::SUCCESS;
     }
-    say(&format!("error: {error:#}"));
-    if let (Some(DatasetError::Document(mistake)), _)
-    | (_, Some(RecipeError::Document(mistake) | RecipeError::Misfit { mistake, .. })) =
-        (dataset_error(&error), error.downcast_ref())
-    {
-        show_place(mistake);
+    let error = into_engine_error(error);
+    let message = error.message();
+    say(format_args!("error: {message}"));
+    if let Some(mistake) = error.diagnostic() {
+        show_excerpt(mistake);
     }
-    if is_usage(&error) { 2 } else { 1 }
+    let status = if error.fault() == Fault::Request { STATUS_BAD_USAGE } else { STATUS_BAD_DATA };
+    Exit { status, error: Some(message) }
 }
 
-fn dataset_error(error: &anyhow::Error) -> Option<&DatasetError> {
-    match (error.downcast_ref(), error.downcast_ref()) {
-        (Some(RecipeError::Dataset(error)), _) | (_, Some(PackError::Dataset(error))) => Some(error),
-        _ => error.downcast_ref(),
-    }
+/// Commands also call the libraries below the engine, whose errors the engine knows how to judge.
+fn into_engine_error(error: anyhow::Error) -> Error {
+    error
+        .downcast::<Error>()
+        .or_else(|error| error.downcast::<patchlens_formats::Error>().map(Error::from))
+        .or_else(|error| error.downcast::<patchlens_dataset::Error>().map(Error::from))
+        .or_else(|error| error.downcast::<patchlens_recipe::Error>().map(Error::from))
+        .or_else(|error| error.downcast::<patchlens_pack::Error>().map(Error::from))
+        .unwrap_or_else(|error| Error::other(format!("{error:#}")))
 }
 
-/// Whether the request is at fault, and not the data.
-pub fn is_usage(error: &anyhow::Error) -> bool {
-    error.is::<Usage>()
-        || matches!(dataset_error(error), Some(DatasetError::Filter { .. }))
-        || matches!(error.downcast_ref(), Some(RecipeError::Setting { .. }))
-        || matches!(error.downcast_ref(), Some(PackError::Refused(_)))
-}
-
-/// Shows the lines around a mistake to a person. A log gets only the message.
-fn show_place(mistake: &Diagnostic) {
+/// Shows a person the lines of a layout or a recipe around a mistake. A log gets only the message.
+fn show_excerpt(mistake: &Diagnostic) {
     if !std::io::stderr().is_terminal() || mistake.span.end == 0 {
         return;
     }
-    let source = NamedSource::new(&*mistake.document.name, mistake.document.text.to_string());
-    let report =
-        miette::Report::new(MietteDiagnostic::new("").with_label(LabeledSpan::underline(mistake.span.clone())))
-            .with_source_code(source);
+    let document = NamedSource::new(&*mistake.document.name, mistake.document.text.to_string());
+    let underline = LabeledSpan::underline(mistake.span.clone());
+    let report = miette::Report::new(MietteDiagnostic::new("").with_label(underline)).with_source_code(document);
     let mut text = String::new();
     if GraphicalReportHandler::new_themed(GraphicalTheme::default()).render_report(&mut text, report.as_ref()).is_ok() {
-        say(text.split_once('\n').map_or("", |(_empty_message, place)| place).trim_end());
+        let excerpt = text.split_once('\n').map_or("", |(_empty_message, excerpt)| excerpt);
+        say(excerpt.trim_end());
     }
 }
 
-thread_local! {
-    static GATHERED: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
+/// Prints a line on stderr. If stderr is closed, the command goes on without it.
+pub(crate) fn say(line: impl Display) {
+    // Stderr has no buffer, so the line is put together first, and then parts of a pack do not mix their words.
+    let line = format!("{line}\n");
+    std::io::stderr().write_all(line.as_bytes()).ok();
 }
 
-/// Returns what `job` says on this thread, instead of printing it.
-pub fn gathering<T>(job: impl FnOnce() -> T) -> (T, Vec<String>) {
-    GATHERED.set(Some(Vec::new()));
-    (job(), GATHERED.take().unwrap_or_default())
+pub(crate) fn note(note: impl Display) {
+    say(format_args!("note: {note}"));
 }
 
-pub(crate) fn say(message: &str) {
-    GATHERED.with_borrow_mut(|gathered| match gathered {
-        Some(gathered) => gathered.push(message.into()),
-        None => drop(writeln!(std::io::stderr(), "{message}")),
-    });
+pub(crate) fn notes(notes: impl IntoIterator<Item = impl Display>) {
+    notes.into_iter().for_each(note);
 }
 
-pub(crate) fn notes(notes: &[String]) {
-    notes.iter().for_each(|note| say(&format!("note: {note}")));
+/// Runs a step of the engine and prints its notes, whether or not it succeeds.
+pub(crate) fn printing_notes<T>(step: impl FnOnce(&mut Notes) -> T) -> T {
+    let mut notes = Notes::default();
+    let result = step(&mut notes);
+    notes.into_iter().for_each(say);
+    result
 }
 
-pub(crate) fn losses(what: &str, losses: &[Loss]) {
-    losses.iter().for_each(|loss| say(&format!("{what}: {loss}")));
+/// A listener that prints a note whenever a server makes a read wait.
+pub(crate) fn printing_waits() -> WaitListener {
+    Arc::new(|reason| note(reason))
 }
 
+/// Prints each thing that a store does not keep, after a `heading` such as "skipped".
+pub(crate) fn losses(heading: &str, losses: &[Loss]) {
+    for loss in losses {
+        say(format_args!("{heading}: {loss}"));
+    }
+}
+
+/// A count with its noun, such as `1 batch` or `1,200 batches`.
 pub(crate) fn counted(count: u64, noun: &str) -> String {
     patchlens_view::counted(count as usize, noun)
 }
 
 /// A path as one word of a shell command.
-pub(crate) fn quoted(path: &std::path::Path) -> String {
-    patchlens_view::export::shell(&[patchlens_view::export::operand(&path.to_string_lossy())])
+pub(crate) fn quoted(path: &Path) -> String {
+    export::shell(&[export::operand(&path.to_string_lossy())])
+}
+
+/// Text from a dataset with `?` for each control character, which could otherwise steer the terminal.
+pub(crate) fn printable(text: impl Display) -> String {
+    text.to_string().replace(char::is_control, "?")
 }

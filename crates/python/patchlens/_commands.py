@@ -1,11 +1,12 @@
-"""`pack` and `view`. Each runs the command in a process of its own, so that it can be stopped at any moment, and
-leaves neither libhdf5's lock nor a thread pool in one that may fork."""
+"""`pack` and `view`, each of which runs the command in a process of its own.
+
+A process can be stopped at any moment, and leaves neither libhdf5's lock nor a thread pool in this one, which may fork.
+"""
 
 import atexit
 import contextlib
 import html
 import os
-import subprocess
 import sys
 import tempfile
 import urllib.parse
@@ -13,66 +14,18 @@ import webbrowser
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from patchlens import _words
-from patchlens._errors import Error, Killed, UsageError
-
-# The first entry of the path is the working directory, where a user's files could pass for modules. The package itself
-# is left empty, as the command needs no NumPy.
-_START = """import sys
-sys.path[:] = {path!r}
-sys.modules["patchlens"] = package = type(sys)("patchlens")
-package.__path__ = [{folder!r}]
-from patchlens.__main__ import tethered
-sys.exit(tethered())"""
-
-
-def _flags(**options: Any) -> list[str]:
-    words = []
-    for name, values in options.items():
-        flag = "--" + name.replace("_", "-")
-        for value in values if isinstance(values, list) else [values]:
-            if value is not None and value is not False:
-                words.append(flag if value is True else f"{flag}={value}")
-    return words
-
-
-def _start(*words: str) -> "subprocess.Popen[str]":
-    command = [sys.executable, "-c", _START.format(path=sys.path, folder=os.path.dirname(__file__)), *words]
-    pipe, joined = subprocess.PIPE, subprocess.STDOUT
-    # In a session of its own, a viewer outlives the interruption of a notebook's cell.
-    return subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, stderr=joined, encoding="utf-8", errors="replace", start_new_session=True
-    )
-
-
-def _relay(process: "subprocess.Popen[str]", until: str | None = None) -> str:
-    """Passes on what it says, to its end or to the line that starts with `until`, and raises its error."""
-    assert process.stdout is not None
-    message = ""
-    for line in process.stdout:
-        if until and line.startswith(until):
-            return line.strip()
-        if line.startswith("error: "):
-            message = line.removeprefix("error: ") + process.stdout.read()
-        else:
-            print(line, end="", file=sys.stderr)
-    if status := process.wait():
-        message = message.split("\n\nFor more information")[0].split("\n\nUsage: ")[0].strip()
-        raise (UsageError if status == 2 else Killed if status < 0 else Error)(
-            message or f"the command was stopped, with status {status}"
-        )
-    return ""
+from patchlens import _arguments, _process, _request
 
 
 def pack(
-    source: _words.Path,
-    output: _words.Path,
+    source: _arguments.Path,
+    output: _arguments.Path,
     *,
-    layout: _words.Path | None = None,
+    layout: _arguments.Path | None = None,
     files: str | Iterable[str] | None = None,
-    where: _words.Where | None = None,
-    ids: _words.Ids | None = None,
-    exclude: _words.Ids | None = None,
+    where: _arguments.Where | None = None,
+    ids: _arguments.Ids | None = None,
+    exclude: _arguments.Ids | None = None,
     codec: str | None = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -83,11 +36,11 @@ def pack(
     merge: bool = False,
 ) -> str:
     """As `patchlens pack`, which reports on stderr. `part=(3, 8)` is `--part 3/8`. Returns the store's path."""
-    flags = _flags(
-        output=_words.place(output),
-        layout=layout and _words.name_or_place(layout),
-        files=_words.listed(files),
-        where=_words.conditions(where),
+    flags = _process.flags(
+        output=_arguments.absolute(output),
+        layout=layout and _arguments.name_or_absolute(layout),
+        files=_arguments.as_list(files),
+        where=_request.conditions(where),
         codec=codec,
         resume=resume,
         overwrite=overwrite,
@@ -98,32 +51,42 @@ def pack(
         merge=merge,
     )
     with tempfile.TemporaryDirectory() as folder:
-        for each, excludes in _words.id_lists(ids, exclude):
-            name = "exclude" if excludes else "ids"
-            if isinstance(each, list):
-                with open(os.path.join(folder, name), "w", encoding="utf-8") as file:
-                    file.write("\n".join(each))
-                each = file.name
-            flags.append(f"--{name}={each}")
-        with _start("pack", _words.place(source), *flags) as process:
+        flags += _process.flags(
+            ids=_file_of_ids(ids, os.path.join(folder, "ids")),
+            exclude=_file_of_ids(exclude, os.path.join(folder, "exclude")),
+        )
+        with _process.start("pack", _arguments.absolute(source), *flags) as process:
             try:
-                _relay(process)
+                _process.relay(process)
             finally:
                 process.terminate()
-    return _words.place(output)
+    return _arguments.absolute(output)
+
+
+def _file_of_ids(ids: _arguments.Ids | None, spare_path: str) -> str | None:
+    """The path of a file with the ids. If they are not in a file already, they are written to `spare_path`."""
+    ids_or_path = _arguments.ids_or_path(ids)
+    if not isinstance(ids_or_path, list):
+        return ids_or_path
+    with open(spare_path, "w", encoding="utf-8") as file:
+        file.write("\n".join(ids_or_path))
+    return spare_path
 
 
 class Viewer:
     """A running viewer, which a notebook shows inline. It serves until it is closed, or Python exits."""
 
-    def __init__(self, process: "subprocess.Popen[str]", url: str, height: int) -> None:
+    def __init__(self, process: _process.Process, url: str, height: int) -> None:
         self.url = url
-        self._process, self._height, self._owner = process, height, os.getpid()
+        self._process = process
+        self._height = height
+        self._owner_pid = os.getpid()
         atexit.register(self.close)
 
     def close(self) -> None:
+        """Stops the server. In a forked child this does nothing, since the viewer is its parent's."""
         atexit.unregister(self.close)
-        if self._owner == os.getpid():
+        if self._owner_pid == os.getpid():
             with self._process:
                 self._process.terminate()
 
@@ -150,12 +113,12 @@ class Viewer:
 
 
 def view(
-    source: _words.Path | None = None,
-    recipe: _words.Path | None = None,
+    source: _arguments.Path | None = None,
+    recipe: _arguments.Path | None = None,
     *,
     params: Mapping[str, Any] | None = None,
-    where: _words.Where | None = None,
-    layout: _words.Path | None = None,
+    where: _arguments.Where | None = None,
+    layout: _arguments.Path | None = None,
     files: str | Iterable[str] | None = None,
     seed: int = 0,
     host: str | None = None,
@@ -167,26 +130,38 @@ def view(
 
     A `browser` is opened unless this is a notebook, or under SSH.
     """
-    query = [(f"set.{key}", value) for key, _, value in (each.partition("=") for each in _words.settings(params))]
-    query += [("seed", str(seed))] if _words.whole("seed", seed) else []
-    flags = _flags(
-        recipe=recipe and _words.name_or_place(recipe),
-        layout=layout and _words.name_or_place(layout),
-        files=_words.listed(files),
-        where=_words.conditions(where),
+    query = _link_query(params, seed)
+    flags = _process.flags(
+        recipe=recipe and _arguments.name_or_absolute(recipe),
+        layout=layout and _arguments.name_or_absolute(layout),
+        files=_arguments.as_list(files),
+        where=_request.conditions(where),
         host=host,
         port=port,
     )
+    operands = [_arguments.absolute(source)] if source else []
+    is_under_ssh = "SSH_CONNECTION" in os.environ
     with contextlib.ExitStack() as on_failure:
-        process = on_failure.enter_context(
-            _start("view", *[_words.place(source)] if source else [], "--no-open", *flags)
-        )
+        process = on_failure.enter_context(_process.start("view", *operands, "--no-open", *flags))
         on_failure.callback(process.terminate)
-        url = _relay(process, until="http://")
-        if "SSH_CONNECTION" in os.environ:
-            print(_relay(process, until="On your own"), file=sys.stderr)
+        url = _process.relay(process, until="http://")
+        if is_under_ssh:
+            # This is the line that says how to forward the port.
+            print(_process.relay(process, until="On your own"), file=sys.stderr)
         on_failure.pop_all()
-    url += ("&" if "?" in url else "?") + urllib.parse.urlencode(query) if query else ""
-    if browser or browser is None and "ipykernel" not in sys.modules and "SSH_CONNECTION" not in os.environ:
+
+    if query:
+        url += ("&" if "?" in url else "?") + query
+    if browser is None:
+        browser = "ipykernel" not in sys.modules and not is_under_ssh
+    if browser:
         webbrowser.open(url)
     return Viewer(process, url, int(height))
+
+
+def _link_query(params: Mapping[str, Any] | None, seed: int) -> str:
+    """The arguments that the command has no flags for, as a part of the viewer's link."""
+    pairs = [(f"set.{setting.key}", _request.setting_text(setting)) for setting in _request.settings(params)]
+    if _arguments.whole_number("seed", seed) != 0:
+        pairs.append(("seed", str(seed)))
+    return urllib.parse.urlencode(pairs)

@@ -1,64 +1,25 @@
-"""A recipe's examples, by number."""
+"""`Dataset`, which gives a recipe's examples by number, and keeps working across forks and pickles."""
 
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from patchlens import _native, _words
-from patchlens._epoch import Epoch
+from patchlens import _arguments, _native, _request
+from patchlens._epoch import SharedEpoch
 from patchlens._errors import Error, UsageError, warn
 
 Example = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Request:
-    """All that another process needs to make the same examples."""
+class _ProcessDriver(NamedTuple):
+    """The native driver, with the process that last found it safe to use."""
 
-    source: str
-    files: list[str]
-    layout: str | None
-    conditions: list[str]
-    lists: list[tuple[str | list[str], bool]]
-    recipe: tuple[str, str]
-    settings: list[str]
-    seed: int
-    skips: bool
-
-
-def _recipe(recipe: _words.Path | None) -> tuple[str, str]:
-    if recipe is None or isinstance(recipe, str) and "\n" in recipe:
-        return "recipe", recipe or "version = 1"
-    return _native.recipe(_words.name_or_place(recipe))
-
-
-def _numbers(value: Any) -> NDArray[Any] | None:
-    """As an array that can be collated, if it is numbers."""
-    if isinstance(value, list | tuple):
-        is_numbers = not value or isinstance(value[0], int | float | list | tuple | np.ndarray | np.generic)
-    else:
-        is_numbers = isinstance(value, int | float) or hasattr(value, "__array__")
-    if not is_numbers:
-        return None
-    try:
-        array = np.asarray(value, order="C")
-    except ValueError:  # It is ragged.
-        return None
-    return array.astype(array.dtype.newbyteorder("="), copy=False) if array.dtype.kind in "biuf" else None
-
-
-def _is_stale(name: str, old: Example, new: Mapping[str, Any]) -> bool:
-    """Whether it is a mask or labels that the recipe derived from tokens which a transform has replaced."""
-    if name not in ("attention_mask", "labels") or new[name] is not old.get(name):
-        return False
-    if "input_ids" not in old or new.get("input_ids", old["input_ids"]) is old["input_ids"]:
-        return False
-    return np.array_equal(old[name], old["input_ids"]) if name == "labels" else bool(np.all(old[name]))
+    pid: int
+    driver: _native.Driver
 
 
 class Dataset:
@@ -81,14 +42,14 @@ class Dataset:
 
     def __init__(
         self,
-        source: _words.Path,
-        recipe: _words.Path | None = None,
+        source: _arguments.Path,
+        recipe: _arguments.Path | None = None,
         *,
         params: Mapping[str, Any] | None = None,
-        where: _words.Where | None = None,
-        ids: _words.Ids | None = None,
-        exclude: _words.Ids | None = None,
-        layout: _words.Path | None = None,
+        where: _arguments.Where | None = None,
+        ids: _arguments.Ids | None = None,
+        exclude: _arguments.Ids | None = None,
+        layout: _arguments.Path | None = None,
         files: str | Iterable[str] | None = None,
         seed: int = 0,
         on_error: Literal["stop", "skip"] = "stop",
@@ -96,25 +57,27 @@ class Dataset:
         tensors: Literal["numpy", "torch"] = "numpy",
     ) -> None:
         self._transform = transform
-        self._tensors = _words.choice("tensors", tensors, "numpy", "torch")
-        self._request = Request(
-            source=_words.place(source),
-            files=_words.listed(files),
-            layout=None if layout is None else _words.name_or_place(layout),
-            conditions=_words.conditions(where),
-            lists=_words.id_lists(ids, exclude),
-            recipe=_recipe(recipe),
-            settings=_words.settings(params),
-            seed=_words.whole("seed", seed),
-            skips=_words.choice("on_error", on_error, "stop", "skip") == "skip",
+        self._tensors = _arguments.choice("tensors", tensors, "numpy", "torch")
+        self._request = _request.Request(
+            source=_arguments.absolute(source),
+            files=_arguments.as_list(files),
+            layout=None if layout is None else _arguments.name_or_absolute(layout),
+            conditions=_request.conditions(where),
+            ids=_arguments.ids_or_path(ids),
+            exclude=_arguments.ids_or_path(exclude),
+            recipe=_request.recipe_text(recipe),
+            settings=_request.settings(params),
+            seed=_arguments.whole_number("seed", seed),
+            skips_faulty_samples=_arguments.choice("on_error", on_error, "stop", "skip") == "skip",
         )
-        feed, notes = _native.open(self._request)
-        warn(notes)
-        self._opened: tuple[int, _native.Feed] | None = os.getpid(), feed
-        self._len = len(feed)
+        opened = _native.open(self._request)
+        warn(opened["notes"])
+        self._opened: _ProcessDriver | None = _ProcessDriver(os.getpid(), opened["value"])
+        self._len = len(opened["value"])
+        # A hash of the samples' ids, taken when the dataset is first pickled, for the copy to compare with.
         self._digest: int | None = None
-        self._epoch = Epoch()
-        self._told = set(notes)
+        self._epoch = SharedEpoch()
+        self._warned_of = set(opened["notes"])
 
     def __len__(self) -> int:
         return self._len
@@ -122,7 +85,8 @@ class Dataset:
     def __getitem__(self, index: int) -> Example:
         if not -self._len <= operator.index(index) < self._len:
             raise IndexError(f"there are {self._len} examples, so none has the index {index}")
-        return self._transformed(self._heed(*self._feed().example(self.epoch, operator.index(index) % self._len)))
+        outputs = self._driver().example(self.epoch, operator.index(index) % self._len)
+        return self._transformed(self._warn_and_unwrap(outputs))
 
     def __iter__(self) -> Iterator[Example]:
         return (self[index] for index in range(self._len))
@@ -133,50 +97,58 @@ class Dataset:
 
     def set_epoch(self, epoch: int) -> None:
         """Each epoch has its own draws. This reaches the workers of a `DataLoader`, persistent ones too."""
-        self._epoch.set(_words.whole("epoch", epoch))
+        self._epoch.set(_arguments.whole_number("epoch", epoch))
 
     def collate(self, examples: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         """A batch by the recipe's rules. Any other array is stacked, and what is no array or text becomes a list."""
         if not examples:
             raise UsageError("there are no examples to collate")
-        names = dict.fromkeys(name for example in examples for name in example)
-        found = [{name: _numbers(value) for name, value in example.items()} for example in examples]
-        others = {name for own in found for name, array in own.items() if array is None}
-        numbers = [
-            [(name, array) for name, array in own.items() if array is not None and name not in others] for own in found
-        ]
         ids = [str(example.get("id", f"example {row}")) for row, example in enumerate(examples)]
-        arrays = self._heed(*self._feed().collate(list(zip(ids, numbers, strict=True))))
+        arrays = self._warn_and_unwrap(self._driver().collate(ids, _numeric_arrays(examples)))
         del arrays["id"]
-        batch = {name: arrays[name] if name in arrays else [each.get(name) for each in examples] for name in names}
-        return self._converted(batch | arrays)
+
+        # The batch has the examples' names in their order, and then those that collation adds, such as masks.
+        batch: dict[str, Any] = {}
+        for name in dict.fromkeys(name for example in examples for name in example):
+            batch[name] = arrays[name] if name in arrays else [example.get(name) for example in examples]
+        return self._in_tensor_type(batch | arrays)
 
     def __repr__(self) -> str:
         return f"<patchlens.Dataset: {self._len} examples of {self._request.source}>"
 
     def __getstate__(self) -> dict[str, Any]:
         if self._digest is None:
-            self._digest = self._feed().digest()
+            self._digest = self._driver().digest()
         return self.__dict__ | {"_opened": None}
 
-    def _feed(self) -> _native.Feed:
-        """A forked child keeps its parent's, unless that has connections, or locks that a lost thread may hold."""
-        owner, feed = self._opened or (None, None)
-        if feed is not None and owner == os.getpid():
-            return feed
-        if feed is None or feed.is_in_use() or _words.is_url(self._request.source):
-            feed, _ = _native.open(self._request)
-            if len(feed) != self._len or self._digest is not None and self._digest != feed.digest():
-                raise Error(f"{self._request.source}: its samples have changed since it was opened; open it again")
-        self._opened = os.getpid(), feed
-        return feed
+    def _driver(self) -> _native.Driver:
+        """The native driver for this process. An unpickled copy opens its own, and a forked child may have to."""
+        opened = self._opened
+        if opened is not None and opened.pid == os.getpid():
+            return opened.driver
+        driver = opened.driver if opened is not None and self._survives_fork(opened.driver) else self._reopen()
+        self._opened = _ProcessDriver(os.getpid(), driver)
+        return driver
 
-    def _heed(self, made: Example, flaws: list[tuple[str, str]]) -> Example:
-        for sample, flaw in flaws:
-            if flaw not in self._told:
-                self._told.add(flaw)
-                warn([flaw if flaw.startswith("skipped: ") else f"{sample}: {flaw}"])
-        return made
+    def _survives_fork(self, driver: _native.Driver) -> bool:
+        """A child can share neither its parent's connections, nor locks that a thread held when it was forked."""
+        return not driver.is_in_use() and not _arguments.is_url(self._request.source)
+
+    def _reopen(self) -> _native.Driver:
+        driver = _native.open(self._request)["value"]
+        if len(driver) != self._len or (self._digest is not None and self._digest != driver.digest()):
+            raise Error(f"{self._request.source}: its samples have changed since it was opened; open it again")
+        return driver
+
+    def _warn_and_unwrap(self, outputs: "_native.Outputs") -> Example:
+        """The values of an example or a batch. Each of its warnings is issued, unless the same text was before."""
+        for warning in outputs["warnings"]:
+            text = warning["text"]
+            if text not in self._warned_of:
+                self._warned_of.add(text)
+                # The warning of a replaced example names the sample that was skipped, which is not this one.
+                warn([text if text.startswith("skipped: ") else f"{warning['sample_id']}: {text}"])
+        return outputs["values"]
 
     def _transformed(self, example: Example) -> Example:
         if self._transform is None:
@@ -186,14 +158,62 @@ class Dataset:
             raise UsageError(f"the transform must return a dict, not {type(changed).__name__}")
         return {name: value for name, value in changed.items() if not _is_stale(name, example, changed)}
 
-    def _converted(self, batch: dict[str, Any]) -> dict[str, Any]:
+    def _in_tensor_type(self, batch: dict[str, Any]) -> dict[str, Any]:
+        """The batch as `tensors` asks: torch tensors and lists of strings, or NumPy arrays of both."""
         if self._tensors == "torch":
             import torch
 
             return {
-                name: torch.from_numpy(each) if isinstance(each, np.ndarray) else each for name, each in batch.items()
+                name: torch.from_numpy(value) if isinstance(value, np.ndarray) else value
+                for name, value in batch.items()
             }
-        return {
-            name: np.array(each) if isinstance(each, list) and all(isinstance(text, str) for text in each) else each
-            for name, each in batch.items()
-        }
+        return {name: np.array(value) if _is_list_of_strings(value) else value for name, value in batch.items()}
+
+
+def _is_list_of_strings(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def _numeric_arrays(examples: Sequence[Mapping[str, Any]]) -> list[dict[str, NDArray[Any]]]:
+    """For each example, its values as arrays, under the names that are numbers in every example which has them."""
+    arrays_of_examples = []
+    other_names = set()
+    for example in examples:
+        arrays = {}
+        for name, value in example.items():
+            array = _as_numeric_array(value)
+            if array is None:
+                other_names.add(name)
+            else:
+                arrays[name] = array
+        arrays_of_examples.append(arrays)
+    return [{name: array for name, array in arrays.items() if name not in other_names} for arrays in arrays_of_examples]
+
+
+def _as_numeric_array(value: Any) -> NDArray[Any] | None:
+    """A value as a contiguous array in this machine's byte order, or `None` if it is not numbers."""
+    if isinstance(value, list | tuple):
+        looks_numeric = not value or isinstance(value[0], int | float | list | tuple | np.ndarray | np.generic)
+    else:
+        looks_numeric = isinstance(value, int | float) or hasattr(value, "__array__")
+    if not looks_numeric:
+        return None
+    try:
+        array = np.asarray(value, order="C")
+    except ValueError:  # The lists within it differ in length.
+        return None
+    if array.dtype.kind not in "biuf":  # These are booleans, signed and unsigned integers, and floats.
+        return None
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _is_stale(name: str, before: Example, after: Mapping[str, Any]) -> bool:
+    """Whether an output is a mask or labels that the recipe derived from tokens which a transform has replaced."""
+    if name not in ("attention_mask", "labels") or after[name] is not before.get(name):
+        return False
+    if "input_ids" not in before or after.get("input_ids", before["input_ids"]) is before["input_ids"]:
+        return False
+    # Derived labels are a copy of the tokens, and a derived mask is all ones.
+    if name == "labels":
+        return np.array_equal(before["labels"], before["input_ids"])
+    return bool(np.all(before["attention_mask"]))

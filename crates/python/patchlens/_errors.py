@@ -1,11 +1,17 @@
-"""What is raised, and what is warned of."""
+"""The package's exceptions and its warning."""
 
 import warnings
 from collections.abc import Iterable
 
+# A command in a child process prints this before each hint, after its error. No message has this character.
+HINT_PREFIX = "\0hint: "
+
 
 class Error(Exception):
-    """Data that cannot be read or used. The message is the command's."""
+    """Data that cannot be read or used.
+
+    The message is the command's. If it names a flag, a note in `__notes__` says what that is in Python.
+    """
 
 
 class UsageError(Error, ValueError):
@@ -21,5 +27,6 @@ class DataWarning(UserWarning):
 
 
 def warn(notes: Iterable[str]) -> None:
+    """Issues a `DataWarning` for each note, at the line that called the caller."""
     for note in notes:
         warnings.warn(note.removeprefix("note: "), DataWarning, stacklevel=3)

@@ -1,13 +1,38 @@
-"""Batches, made ahead on native threads."""
+"""`Loader`, which gives a dataset's batches, made ahead on native threads, and can resume within an epoch."""
 
 import os
 from collections.abc import Iterator, Mapping
-from types import SimpleNamespace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+from patchlens._arguments import whole_number
 from patchlens._dataset import Dataset
 from patchlens._errors import UsageError, warn
-from patchlens._words import whole
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One rank's way through an epoch, as the native module reads it."""
+
+    epoch: int
+    shuffle: bool
+    rank: int
+    world_size: int
+    # How many of this rank's examples are passed over, and how many are then taken.
+    start: int
+    limit: int
+    batch_size: int
+    threads: int | None
+    prefetch: int
+    # Whether the threads collate. They cannot if a transform must see the examples first.
+    collates: bool
+
+
+class _Progress(NamedTuple):
+    """How far the last pass has come."""
+
+    epoch: int
+    batches_given: int
 
 
 class Loader:
@@ -37,70 +62,65 @@ class Loader:
     ) -> None:
         if not isinstance(dataset, Dataset):
             raise UsageError(f"a Loader takes a patchlens.Dataset, not {type(dataset).__name__}")
-        if whole("rank", rank) >= whole("world_size", world_size, 1):
+        if whole_number("rank", rank) >= whole_number("world_size", world_size, 1):
             raise UsageError(f"rank must be from 0 to {world_size - 1}, not {rank}")
         self.dataset = dataset
-        self._batch_size, self._shuffle, self._drop_last = (
-            whole("batch_size", batch_size, 1),
-            bool(shuffle),
-            bool(drop_last),
-        )
-        self._threads = None if threads is None else whole("threads", threads, 1)
-        self._prefetch, self._rank, self._world_size = whole("prefetch", prefetch, 1), int(rank), int(world_size)
-        # The epoch of the last pass, and how many batches it has given.
-        self._place: tuple[int, int] | None = None
+        self._batch_size = whole_number("batch_size", batch_size, 1)
+        self._shuffle = bool(shuffle)
+        self._drop_last = bool(drop_last)
+        self._threads = None if threads is None else whole_number("threads", threads, 1)
+        self._prefetch = whole_number("prefetch", prefetch, 1)
+        self._rank = int(rank)
+        self._world_size = int(world_size)
+        self._progress: _Progress | None = None
+        # Whether the next pass goes on from `_progress`, which `load_state_dict` has set.
         self._resumes = False
-        if not len(self):
+        if len(self) == 0:
             warn([f"drop_last leaves no batch of the {len(dataset)} examples"])
 
-    def _example_count(self) -> int:
-        if self._drop_last:
-            return len(self.dataset) // (self._world_size * self._batch_size) * self._batch_size
-        return -(-len(self.dataset) // self._world_size)
-
     def __len__(self) -> int:
-        return -(-self._example_count() // self._batch_size)
-
-    def _given(self) -> int:
-        return self._place[1] if self._place and self._place[0] == self.dataset.epoch else 0
+        return _divide_rounding_up(self._example_count(), self._batch_size)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        epoch, first = self.dataset.epoch, self._given() if self._resumes else 0
-        if self._shuffle and not self._resumes and self._given() >= min(len(self), 2) > 0:
+        epoch = self.dataset.epoch
+        first_batch = self._batches_given() if self._resumes else 0
+        if self._shuffle and not self._resumes and self._has_run_this_epoch():
             warn([f"epoch {epoch} is being repeated with the same order and draws; call the dataset's set_epoch"])
-        self._place = epoch, first
-        return self._batches(epoch, first)
+        self._progress = _Progress(epoch, first_batch)
+        return self._batches(epoch, first_batch)
 
-    def _batches(self, epoch: int, first: int) -> Iterator[dict[str, Any]]:
-        data, owner, count = self.dataset, os.getpid(), self._example_count()
-        arguments = SimpleNamespace(
-            epoch=epoch,
-            shuffle=self._shuffle,
-            rank=self._rank,
-            ranks=self._world_size,
-            batch_size=self._batch_size,
-            span=(min(first * self._batch_size, count), count),
-            threads=self._threads,
-            prefetch=min(self._prefetch, len(self) + 1),
-            collates=data._transform is None,
-        )
-        self._resumes = False
-        stream = data._feed().stream(arguments)
-        try:
-            for number in range(first, len(self)):
-                if os.getpid() != owner:
-                    raise UsageError("this pass over a Loader began before a fork, which its threads do not survive")
-                made = [data._heed(*each) for each in stream.take()]
-                batch = (
-                    data._converted(made[0]) if arguments.collates else data.collate([*map(data._transformed, made)])
-                )
-                self._place = epoch, number + 1
-                yield batch
-        finally:
-            # A traceback would keep it, and its threads and batches.
-            del stream
+    def state_dict(self) -> dict[str, int]:
+        """The `epoch`, how many `batches` of it have been given, and what they depend on. Any rank's serves all."""
+        return {"epoch": self.dataset.epoch, "batches": self._batches_given(), **self._order_settings()}
 
-    def _terms(self) -> dict[str, int]:
+    def load_state_dict(self, state: Mapping[str, int]) -> None:
+        """Sets the dataset's epoch. The next pass, if it is of that epoch, starts with the batch that was next."""
+        for name, own in self._order_settings().items():
+            if state.get(name) != own:
+                raise UsageError(f"the state was saved with {name}={state.get(name)}, but here it is {own}")
+        self.dataset.set_epoch(state["epoch"])
+        self._progress = _Progress(self.dataset.epoch, whole_number("batches", state["batches"]))
+        self._resumes = True
+
+    def _example_count(self) -> int:
+        """The number of examples that one rank takes in an epoch."""
+        if self._drop_last:
+            whole_rounds = len(self.dataset) // (self._world_size * self._batch_size)
+            return whole_rounds * self._batch_size
+        return _divide_rounding_up(len(self.dataset), self._world_size)
+
+    def _batches_given(self) -> int:
+        """How many batches of the dataset's current epoch the last pass has given."""
+        if self._progress is None or self._progress.epoch != self.dataset.epoch:
+            return 0
+        return self._progress.batches_given
+
+    def _has_run_this_epoch(self) -> bool:
+        """Whether the last pass was of this epoch, and was more than a peek at the first of several batches."""
+        return len(self) > 0 and self._batches_given() >= min(len(self), 2)
+
+    def _order_settings(self) -> dict[str, int]:
+        """What decides which examples each batch has, and so must not change between saving and loading a state."""
         return {
             "examples": len(self.dataset),
             "seed": self.dataset._request.seed,
@@ -110,14 +130,44 @@ class Loader:
             "world_size": self._world_size,
         }
 
-    def state_dict(self) -> dict[str, int]:
-        """The `epoch`, how many `batches` of it have been given, and what they depend on. Any rank's serves all."""
-        return {"epoch": self.dataset.epoch, "batches": self._given(), **self._terms()}
+    def _pass(self, epoch: int, first_batch: int) -> Pass:
+        example_count = self._example_count()
+        start = min(first_batch * self._batch_size, example_count)
+        return Pass(
+            epoch=epoch,
+            shuffle=self._shuffle,
+            rank=self._rank,
+            world_size=self._world_size,
+            start=start,
+            limit=example_count - start,
+            batch_size=self._batch_size,
+            threads=self._threads,
+            # Room for this many batches is allocated at once, so it is no more than can be used.
+            prefetch=min(self._prefetch, len(self) + 1),
+            collates=self.dataset._transform is None,
+        )
 
-    def load_state_dict(self, state: Mapping[str, int]) -> None:
-        """Sets the dataset's epoch. The next pass, if it is of that epoch, starts with the batch that was next."""
-        for name, own in self._terms().items():
-            if state.get(name) != own:
-                raise UsageError(f"the state was saved with {name}={state.get(name)}, but here it is {own}")
-        self.dataset.set_epoch(state["epoch"])
-        self._place, self._resumes = (self.dataset.epoch, whole("batches", state["batches"])), True
+    def _batches(self, epoch: int, first_batch: int) -> Iterator[dict[str, Any]]:
+        dataset = self.dataset
+        owner_pid = os.getpid()
+        this_pass = self._pass(epoch, first_batch)
+        self._resumes = False
+        stream = dataset._driver().stream(this_pass)
+        try:
+            for number in range(first_batch, len(self)):
+                if os.getpid() != owner_pid:
+                    raise UsageError("this pass over a Loader began before a fork, which its threads do not survive")
+                taken = [dataset._warn_and_unwrap(outputs) for outputs in stream.take()]
+                if this_pass.collates:
+                    batch = dataset._in_tensor_type(taken[0])
+                else:
+                    batch = dataset.collate([dataset._transformed(example) for example in taken])
+                self._progress = _Progress(epoch, number + 1)
+                yield batch
+        finally:
+            # A traceback would keep the stream alive, and with it its threads and batches.
+            del stream
+
+
+def _divide_rounding_up(dividend: int, divisor: int) -> int:
+    return (dividend + divisor - 1) // divisor

@@ -10,44 +10,49 @@ import ray.cloudpickle
 import ray.data
 
 import patchlens
-from patchlens import _words
+from patchlens import _arguments
 from patchlens._errors import Killed
 
 __all__ = ["pack", "read"]
 
 
 @functools.lru_cache(maxsize=4)
-def _opened(pickled: bytes) -> patchlens.Dataset:
-    """A worker runs many tasks, and opens the source for the first."""
-    dataset: patchlens.Dataset = ray.cloudpickle.loads(pickled)[0]
+def _unpickled(pickled: bytes) -> patchlens.Dataset:
+    """The dataset that `read` pickled. A worker runs many tasks, and the cache has it open the source only once."""
+    dataset: patchlens.Dataset
+    dataset, _unique_tag = ray.cloudpickle.loads(pickled)
     return dataset
 
 
-def _row(pickled: bytes, numbered: dict[str, int]) -> dict[str, Any]:
-    example = _opened(pickled)[numbered["id"]]
+def _example_as_row(pickled: bytes, range_row: dict[str, int]) -> dict[str, Any]:
+    """The example whose index is in a row of `ray.data.range`. An array with no axes becomes a scalar."""
+    example = _unpickled(pickled)[range_row["id"]]
     return {name: value[()] if isinstance(value, np.ndarray) else value for name, value in example.items()}
 
 
 def read(dataset: patchlens.Dataset, *, blocks: int | None = None) -> ray.data.Dataset:
     """A row for each example of the dataset's current epoch, made by Ray's workers in so many `blocks` or more."""
-    numbers = ray.data.range(len(dataset), override_num_blocks=blocks)
-    # The source may be written again before another call, which must not find this one's opened.
-    return numbers.map(functools.partial(_row, ray.cloudpickle.dumps((dataset, uuid.uuid4()))))
+    indices = ray.data.range(len(dataset), override_num_blocks=blocks)
+    # The source may be rewritten before another call, so a unique tag keeps that call from finding this in the cache.
+    pickled = ray.cloudpickle.dumps((dataset, uuid.uuid4()))
+    return indices.map(functools.partial(_example_as_row, pickled))
 
 
-def pack(source: _words.Path, output: _words.Path, *, parts: int | None = None, **options: Any) -> str:
+def pack(source: _arguments.Path, output: _arguments.Path, *, parts: int | None = None, **options: Any) -> str:
     """`patchlens.pack` as `parts` tasks, by default one for every two CPUs, and a merge. One that dies is run again."""
     if not ray.is_initialized():
         ray.init()
     cpus = int(ray.cluster_resources().get("CPU", 1))
-    count = _words.whole("parts", max(cpus // 2, 1) if parts is None else parts, 1)
-    # The workers have another working directory, and take no iterator.
-    options |= {
-        "exclude" if excludes else "ids": each
-        for each, excludes in _words.id_lists(options.get("ids"), options.get("exclude"))
-    }
-    options |= {"layout": options.get("layout") and _words.name_or_place(options["layout"])}
-    remote = ray.remote(num_cpus=2 if 2 * count <= cpus else 1, retry_exceptions=[Killed])(patchlens.pack)
-    task = functools.partial(remote.remote, _words.place(source), _words.place(output), **options)
-    ray.get([task(part=(number + 1, count)) for number in range(count)])
-    return str(ray.get(task(merge=True)))
+    part_count = _arguments.whole_number("parts", max(cpus // 2, 1) if parts is None else parts, 1)
+
+    # The workers have another working directory, and an iterator of ids cannot be sent to them.
+    options["ids"] = _arguments.ids_or_path(options.get("ids"))
+    options["exclude"] = _arguments.ids_or_path(options.get("exclude"))
+    if options.get("layout"):
+        options["layout"] = _arguments.name_or_absolute(options["layout"])
+
+    cpus_per_task = 2 if 2 * part_count <= cpus else 1
+    remote_pack = ray.remote(num_cpus=cpus_per_task, retry_exceptions=[Killed])(patchlens.pack)
+    submit = functools.partial(remote_pack.remote, _arguments.absolute(source), _arguments.absolute(output), **options)
+    ray.get([submit(part=(number, part_count)) for number in range(1, part_count + 1)])
+    return str(ray.get(submit(merge=True)))

@@ -1,70 +1,64 @@
-//! Arrays to and from NumPy by its array interface, with no copy.
+//! Passes arrays to and from NumPy by its array interface, with no copy.
 
-use std::sync::Arc;
-
-use patchlens_compute::{DType, Tensor};
-use patchlens_recipe::{Feed, Lent};
+use patchlens_compute::DType;
+use patchlens_engine::internal::PooledTensor;
+use patchlens_recipe::BorrowedArray;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-pub(crate) type Arrays<'py> = Vec<(String, Bound<'py, PyAny>)>;
-
-/// The memory of a NumPy array, which goes back to the feed when the last view of it has gone.
+/// The owner of a NumPy array's memory. NumPy drops it when the last view of the array has gone.
 #[pyclass(frozen)]
-struct Memory {
-    tensor: Option<Tensor>,
+struct ArrayMemory {
+    tensor: PooledTensor,
+    /// Where the tensor's bytes lie. It was taken from a mutable borrow, since Python may write to them.
     address: usize,
-    feed: Option<Arc<Feed>>,
 }
 
 #[pymethods]
-impl Memory {
+impl ArrayMemory {
     #[getter]
     fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let (interface, tensor) = (PyDict::new(py), self.tensor.as_ref().expect("only dropping takes it"));
+        let is_read_only = false;
+        let interface = PyDict::new(py);
         interface.set_item("version", 3)?;
-        interface.set_item("shape", PyTuple::new(py, tensor.shape())?)?;
-        interface.set_item("typestr", format!("<{}{}", tensor.dtype().kind(), tensor.dtype().size_bytes()))?;
-        interface.set_item("data", (self.address, false))?;
+        interface.set_item("shape", PyTuple::new(py, self.tensor.shape())?)?;
+        interface.set_item("typestr", format!("<{}", type_code(self.tensor.dtype())))?;
+        interface.set_item("data", (self.address, is_read_only))?;
         Ok(interface)
     }
 }
 
-impl Drop for Memory {
-    fn drop(&mut self) {
-        if let (Some(tensor), Some(feed)) = (self.tensor.take(), &self.feed) {
-            tensor.recycle(feed.buffers());
-        }
-    }
+/// NumPy's code for a dtype without its byte order, such as `f4`.
+fn type_code(dtype: DType) -> String {
+    format!("{}{}", dtype.kind(), dtype.size_bytes())
 }
 
-pub(crate) fn to_numpy<'py>(
-    py: Python<'py>,
-    mut tensor: Tensor,
-    feed: Option<&Arc<Feed>>,
-) -> PyResult<Bound<'py, PyAny>> {
+/// A NumPy array that owns the tensor.
+pub(crate) fn to_numpy(py: Python<'_>, mut tensor: PooledTensor) -> PyResult<Bound<'_, PyAny>> {
     let address = tensor.bytes_mut().as_mut_ptr().expose_provenance();
-    py.import("numpy")?.call_method1("asarray", (Memory { tensor: Some(tensor), address, feed: feed.cloned() },))
+    py.import("numpy")?.call_method1("asarray", (ArrayMemory { tensor, address },))
 }
 
-/// The values of a C-contiguous NumPy array of plain numbers.
+/// Borrows the values of a NumPy array, which must be C-contiguous and of plain little-endian numbers.
 #[allow(unsafe_code)]
-pub(crate) fn lend<'a>(array: &'a Bound<PyAny>) -> PyResult<Lent<'a>> {
+pub(crate) fn borrow_from_numpy<'a>(array: &'a Bound<PyAny>) -> PyResult<BorrowedArray<'a>> {
     let interface = array.getattr("__array_interface__")?;
-    let (kind, shape): (String, Vec<usize>) =
-        (interface.get_item("typestr")?.extract()?, interface.get_item("shape")?.extract()?);
-    let dtype = DType::ALL
-        .into_iter()
-        .find(|dtype| kind.strip_prefix(['<', '|']) == Some(&format!("{}{}", dtype.kind(), dtype.size_bytes())));
-    let (Some(dtype), true) = (dtype, interface.get_item("strides")?.is_none()) else {
-        return Err(PyTypeError::new_err(format!("an array of {kind} cannot be collated")));
+    let type_string: String = interface.get_item("typestr")?.extract()?;
+    let shape: Vec<usize> = interface.get_item("shape")?.extract()?;
+    let is_contiguous = interface.get_item("strides")?.is_none();
+
+    // `<` is little-endian, and `|` is for types of one byte, which have no order.
+    let code = type_string.strip_prefix(['<', '|']);
+    let dtype = match DType::ALL.into_iter().find(|&dtype| code == Some(&type_code(dtype))) {
+        Some(dtype) if is_contiguous => dtype,
+        _ => return Err(PyTypeError::new_err(format!("an array of {type_string} cannot be collated"))),
     };
-    let (address, _): (usize, bool) = interface.get_item("data")?.extract()?;
+    let (address, _is_read_only): (usize, bool) = interface.get_item("data")?.extract()?;
     let bytes = match shape.iter().product::<usize>() * dtype.size_bytes() {
         0 => &[],
         // SAFETY: the array says that so many bytes lie there, and keeps them for as long as it is borrowed.
         size_bytes => unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(address), size_bytes) },
     };
-    Ok(Lent { dtype, shape, bytes: bytes.into() })
+    Ok(BorrowedArray { dtype, shape, bytes: bytes.into() })
 }

@@ -1,40 +1,43 @@
-//! `patchlens._native`, which only the package beside it uses. It holds no array arithmetic and knows no file format.
+//! `patchlens._native`, the half of the Python package that is written in Rust. Only the other half, in the folder
+//! beside this one, calls it, and `_native.pyi` there has its types.
+//!
+//! It converts between Python's values and those of `patchlens-engine`, and releases the GIL while the engine works. It
+//! holds no array arithmetic and knows no file format.
 
 mod arrays;
-mod feed;
+mod driver;
+mod errors;
+mod outputs;
+mod request;
 mod runs;
+mod stream;
 mod waiting;
 
 use std::ffi::OsString;
 
-use patchlens::embed;
 use pyo3::prelude::*;
 
-pyo3::import_exception!(patchlens._errors, Error);
-pyo3::import_exception!(patchlens._errors, UsageError);
-
-/// The exception with the message that the command would print.
-fn raised(error: impl Into<anyhow::Error>) -> PyErr {
-    let error = error.into();
-    let message = format!("{error:#}");
-    if embed::is_usage(&error) { UsageError::new_err(message) } else { Error::new_err(message) }
+/// How a command ended.
+#[derive(IntoPyObject)]
+struct Exit {
+    status: u32,
+    /// For each hint in the command's error, what it is in Python.
+    hints: Vec<String>,
 }
 
+/// Runs a command line of `patchlens`, whose first word is the program's name.
 #[pyfunction]
-fn main(py: Python, arguments: Vec<OsString>) -> u32 {
-    py.detach(|| patchlens::main(arguments)).into()
-}
-
-#[pyfunction]
-fn recipe(name: &str) -> PyResult<(String, String)> {
-    embed::recipe(name).map_err(raised)
+fn main(py: Python, arguments: Vec<OsString>) -> Exit {
+    let exit = py.detach(|| patchlens::main(arguments));
+    Exit { status: exit.status.into(), hints: errors::hints_in_python(&exit.error.unwrap_or_default()) }
 }
 
 #[pymodule]
 mod _native {
     #[pymodule_export]
     use super::{
-        feed::Feed, feed::open, main, recipe, runs::crop, runs::list_runs, runs::statistics, runs::training_set,
+        driver::Driver, driver::open, main, request::read_recipe, runs::crop, runs::list_runs, runs::statistics,
+        runs::training_set,
     };
 
     #[pymodule_export]

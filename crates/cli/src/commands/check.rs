@@ -1,21 +1,22 @@
-//! `patchlens check`.
+//! `patchlens check`, which verifies a store's bytes and judges the health of a dataset's samples.
+//!
+//! Files have no checksums, so they are only judged. A store is judged once its bytes have proved sound.
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indicatif::DecimalBytes;
-use patchlens_dataset::abridged;
-use patchlens_dataset::health::{Report, Severity};
-use patchlens_dataset::store::{description, is_tree};
+use patchlens_dataset::health::{self, Severity};
+use patchlens_dataset::{abridged, store};
+use patchlens_engine::Error;
+use patchlens_engine::internal::{Hdf5Backend, Hdf5Tree, Location, Opened, SelectedSamples, SourceRequest};
 use patchlens_formats::browse::Browser;
 use patchlens_pack::check::{self, Against};
 
-use super::SourceArguments;
-use crate::open::{Hdf5, Opened};
-use crate::place::Place;
-use crate::progress::Stages;
-use crate::report::{self, Usage};
+use super::source::SourceArguments;
+use crate::progress::StageBars;
+use crate::report::{self, counted, printable, printing_waits};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -29,106 +30,165 @@ pub(crate) struct Arguments {
     json: bool,
 }
 
-pub(crate) fn run(Arguments { source, against, json }: Arguments) -> Result<()> {
-    let place = if against.is_some() { Place::open(&source.source, &[])? } else { source.place()? };
-    let (is_store, is_tree) = (description(&*place.source)?.is_some(), is_tree(&*place.source)?);
-    if place.is_remote && (is_tree || against.is_some()) {
-        return Err(
-            Usage(format!("{}: a store's bytes are checked where it lies, not by URL", place.path.display())).into()
-        );
-    }
-    let against = against.map(|original| Place::open(&original, &source.files)).transpose()?;
-    let original = match &against {
-        Some(original) if is_tree => Some(Against::Tree(original.tree()?)),
-        original => original.as_ref().map(|original| Against::Samples(original.source.clone())),
-    };
-    // A store that has lost its root must not pass as a folder of arrays.
-    let is_rootless = place.path.is_dir()
-        && (place.path.extension().is_some_and(|extension| extension == "zarr")
-            || place.path.join("segments/zarr.json").exists())
-        && !place.source.children("")?.iter().any(|child| Browser::is_marker(&child.name));
-    let verifies = is_store && !place.is_remote || is_rootless || against.is_some();
-    let bytes = verifies.then(|| check::check(&place.path, original.as_ref(), &Stages::default())).transpose()?;
-    let problems = bytes.as_ref().map_or(0, |bytes| bytes.problems.len());
-    let health = (problems == 0 && !is_tree && against.is_none()).then(|| judge(&source)).transpose()?;
+/// What was found. A check that was not made is `None`.
+struct Findings {
+    verification: Option<check::Report>,
+    health: Option<health::Report>,
+}
 
-    let (name, mut out) = (place.path.display(), std::io::stdout().lock());
-    if json {
-        let parts = [serde_json::json!(bytes), serde_json::json!(health)];
-        let whole = serde_json::Map::from_iter(parts.iter().filter_map(|part| part.as_object().cloned()).flatten());
-        writeln!(out, "{:#}", serde_json::Value::from(whole))?;
-    } else {
-        bytes.iter().try_for_each(|bytes| print_bytes(bytes, &place, against.as_ref(), &mut out))?;
-        health.iter().try_for_each(|health| print_health(health, &place, &mut out))?;
+pub(crate) fn run(arguments: Arguments) -> Result<()> {
+    let request = arguments.source.request();
+    // With `--against`, the globs pick the original's files.
+    let globs: &[String] = if arguments.against.is_some() { &[] } else { &request.files };
+    let location = Location::open(&request.location, globs, printing_waits())?;
+    let is_store = store::description(&*location.source)?.is_some();
+    let is_tree = store::is_tree(&*location.source)?;
+    let name = location.path.display();
+    if location.is_remote && (is_tree || arguments.against.is_some()) {
+        return Err(Error::request(format!("{name}: a store's bytes are checked where it lies, not by URL")).into());
     }
-    anyhow::ensure!(problems == 0, "{name}: {}", report::counted(problems as u64, "problem"));
-    let errors = health.map_or(0, |health| health.count(Severity::Error));
-    anyhow::ensure!(errors == 0, "{name}: {}", report::counted(errors as u64, "error"));
+
+    let mut findings = Findings { verification: None, health: None };
+    let original = match &arguments.against {
+        Some(path) => Some(Location::open(path, &request.files, printing_waits())?),
+        None => None,
+    };
+    if let Some(original) = &original {
+        let verification =
+            if is_tree { compare_tree(&location.path, original)? } else { compare_samples(&location.path, original)? };
+        findings.verification = Some(verification);
+    } else if has_lost_its_root(&location)? || (is_store && !location.is_remote) {
+        findings.verification = Some(check::check(&location.path, None, &StageBars::default())?);
+    }
+    let problem_count = findings.verification.as_ref().map_or(0, |verification| verification.problems.len());
+    if problem_count == 0 && !is_tree && original.is_none() {
+        findings.health = Some(judge_health(&request)?);
+    }
+
+    if arguments.json {
+        print_json(&findings)?;
+    } else {
+        print_text(&findings, &location, original.as_ref())?;
+    }
+    ensure!(problem_count == 0, "{name}: {}", counted(problem_count as u64, "problem"));
+    let error_count = findings.health.map_or(0, |health| health.count(Severity::Error));
+    ensure!(error_count == 0, "{name}: {}", counted(error_count as u64, "error"));
     Ok(())
 }
 
-/// A store has its statistics, and files are read whole.
-fn judge(source: &SourceArguments) -> Result<Report> {
-    let (opened, samples) = source.open(Hdf5::Library)?;
-    let (profiles, context) = match &opened {
+/// Whether a folder looks like a store without its root metadata, which must not pass as a folder of arrays.
+fn has_lost_its_root(location: &Location) -> Result<bool> {
+    let path = &location.path;
+    let looks_like_store =
+        path.extension().is_some_and(|extension| extension == "zarr") || path.join("segments/zarr.json").exists();
+    if !path.is_dir() || !looks_like_store {
+        return Ok(false);
+    }
+    Ok(!location.source.children("")?.iter().any(|child| Browser::is_marker(&child.name)))
+}
+
+fn compare_samples(store: &Path, original: &Location) -> Result<check::Report> {
+    let against = Against::Samples(original.source.clone());
+    Ok(check::check(store, Some(&against), &StageBars::default())?)
+}
+
+fn compare_tree(store: &Path, original: &Location) -> Result<check::Report> {
+    let bars = StageBars::default();
+    let Hdf5Tree { source, downloads } = Hdf5Tree::open(original, &bars)?;
+    let verification = check::check(store, Some(&Against::Tree(source)), &bars)?;
+    drop(downloads);
+    Ok(verification)
+}
+
+/// Judges the samples by their statistics. A store has those already, and files are read whole for them.
+fn judge_health(request: &SourceRequest) -> Result<health::Report> {
+    let SelectedSamples { opened, samples } =
+        report::printing_notes(|notes| request.open(Hdf5Backend::Library, printing_waits(), notes))?;
+    let profiles = match &opened {
         Opened::Store(store) => {
-            let mut all = store.profiles()?;
-            (samples.iter().map(|&sample| std::mem::take(&mut all[sample])).collect(), store.health_context())
+            let mut all_profiles = store.profiles()?;
+            samples.iter().map(|&sample| std::mem::take(&mut all_profiles[sample])).collect()
         }
         Opened::Files(files) => {
-            report::notes(&files.notes());
-            (check::scan(&**files, &samples, &Stages::default())?, files.health_context())
+            report::notes(files.notes_new());
+            check::scan(&**files, &samples, &StageBars::default())?
         }
     };
-    Ok(Report::new(opened.dataset(), &samples, &profiles, &context)?)
+    let context = match &opened {
+        Opened::Store(store) => store.health_context(),
+        Opened::Files(files) => files.health_context(),
+    };
+    Ok(health::Report::new(opened.dataset(), &samples, &profiles, &context)?)
 }
 
-fn plain(text: &str) -> String {
-    text.replace(char::is_control, "?")
-}
-
-fn print_bytes(found: &check::Report, store: &Place, against: Option<&Place>, out: &mut impl Write) -> Result<()> {
-    report::notes(&found.notes);
-    report::losses("not in the store", &found.skipped);
-    if !found.problems.is_empty() {
-        return Ok(found.problems.iter().try_for_each(|problem| writeln!(out, "{}", plain(problem)))?);
+/// Prints one object, with the keys of both checks.
+fn print_json(findings: &Findings) -> io::Result<()> {
+    let mut object = serde_json::Map::new();
+    for part in [serde_json::json!(findings.verification), serde_json::json!(findings.health)] {
+        if let serde_json::Value::Object(keys) = part {
+            object.extend(keys);
+        }
     }
-    let [chunks, shards] =
-        [(found.chunks, "chunk"), (found.shards, "shard")].map(|(count, noun)| report::counted(count, noun));
-    let (name, stored) = (store.path.display(), DecimalBytes(found.stored_bytes));
-    writeln!(out, "{name} is whole: {chunks} in {shards} ({stored}) match their checksums.")?;
-    if let Some(source) = against {
-        let compared = report::counted(found.compared, if found.is_tree { "file" } else { "sample" });
-        let size = DecimalBytes(found.compared_bytes);
-        writeln!(out, "Every value that it holds of {compared} ({size}) equals that in {}.", source.path.display())?;
+    writeln!(io::stdout().lock(), "{:#}", serde_json::Value::from(object))
+}
+
+fn print_text(findings: &Findings, location: &Location, original: Option<&Location>) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    if let Some(verification) = &findings.verification {
+        print_verification(verification, location, original, &mut out)?;
+    }
+    if let Some(health) = &findings.health {
+        print_health(health, location, &mut out)?;
     }
     Ok(())
 }
 
-fn print_health(health: &Report, source: &Place, out: &mut impl Write) -> std::io::Result<()> {
+fn print_verification(
+    verification: &check::Report,
+    store: &Location,
+    original: Option<&Location>,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    report::notes(&verification.notes);
+    report::losses("not in the store", &verification.skipped);
+    if !verification.problems.is_empty() {
+        for problem in &verification.problems {
+            writeln!(out, "{}", printable(problem))?;
+        }
+        return Ok(());
+    }
+
+    let chunks = counted(verification.chunks, "chunk");
+    let shards = counted(verification.shards, "shard");
+    let stored = DecimalBytes(verification.stored_bytes);
+    writeln!(out, "{} is whole: {chunks} in {shards} ({stored}) match their checksums.", store.path.display())?;
+    if let Some(original) = original {
+        let compared = counted(verification.compared, if verification.is_tree { "file" } else { "sample" });
+        let size = DecimalBytes(verification.compared_bytes);
+        writeln!(out, "Every value that it holds of {compared} ({size}) equals that in {}.", original.path.display())?;
+    }
+    Ok(())
+}
+
+fn print_health(health: &health::Report, location: &Location, out: &mut impl Write) -> io::Result<()> {
     report::notes(&health.notes);
     for finding in &health.findings {
         let severity = if finding.severity == Severity::Error { "error" } else { "warning" };
-        writeln!(out, "{severity}: {}", plain(&finding.message))?;
+        writeln!(out, "{severity}: {}", printable(&finding.message))?;
         let ids = abridged(&finding.samples);
-        for line in [&ids, &finding.example]
-            .into_iter()
-            .filter(|line| !line.is_empty())
-            .take(if ids == finding.example { 1 } else { 2 })
-        {
-            writeln!(out, "  {}", plain(line))?;
+        if !ids.is_empty() {
+            writeln!(out, "  {}", printable(&ids))?;
+        }
+        if !finding.example.is_empty() && finding.example != ids {
+            writeln!(out, "  {}", printable(&finding.example))?;
         }
     }
     for balance in &health.balance {
         let shares = balance.classes.iter().map(|class| format!("{} {:.1}%", class.name, 100.0 * class.share));
-        writeln!(out, "{}", plain(&format!("classes of {}: {}", balance.name, abridged(shares))))?;
+        writeln!(out, "{}", printable(format!("classes of {}: {}", balance.name, abridged(shares))))?;
     }
-    let [errors, warnings] = [(Severity::Error, "error"), (Severity::Warning, "warning")]
-        .map(|(severity, noun)| report::counted(health.count(severity) as u64, noun));
-    writeln!(
-        out,
-        "{}: {errors} and {warnings} in {}.",
-        source.path.display(),
-        report::counted(health.samples as u64, "sample")
-    )
+    let errors = counted(health.count(Severity::Error) as u64, "error");
+    let warnings = counted(health.count(Severity::Warning) as u64, "warning");
+    let samples = counted(health.samples as u64, "sample");
+    writeln!(out, "{}: {errors} and {warnings} in {samples}.", location.path.display())
 }

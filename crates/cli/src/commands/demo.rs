@@ -1,17 +1,18 @@
-//! `patchlens demo`.
+//! `patchlens demo`, which generates a small dataset of each kind, packs them, and views the first.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use patchlens_dataset::{Dataset, LayoutChoice};
 use patchlens_demo::{DEMOS, Demo};
+use patchlens_engine::Error;
+use patchlens_engine::internal::{Hdf5Backend, Location, Opened, temporary_folder};
 use patchlens_pack::samples::Plan;
 use patchlens_pack::{Options, Output};
 
-use super::view::ViewerArguments;
-use crate::open::{self, Hdf5, Opened};
-use crate::place::{Place, temporary_folder};
-use crate::report::{self, Usage};
+use super::view::{InitialView, ViewerArguments};
+use crate::progress;
+use crate::report::{self, printing_waits, quoted};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -27,58 +28,86 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments) -> Result<()> {
     match &arguments.folder {
-        Some(folder) if arguments.no_view => generate(folder, &DEMOS).map(drop),
-        folder => show(folder.as_deref(), &DEMOS, &arguments.viewer),
+        Some(folder) if arguments.no_view => generate(folder, &DEMOS),
+        folder => generate_and_view(folder.as_deref(), &DEMOS, &arguments.viewer),
     }
 }
 
-pub(super) fn show(folder: Option<&Path>, demos: &[Demo], viewer: &ViewerArguments) -> Result<()> {
-    let (recipe, temporary) = (viewer.recipe()?, temporary_folder()?);
-    let store = generate(folder.unwrap_or(temporary.path()), demos)?;
-    viewer.serve(&Place::open(&store, &[])?, None, recipe, "", &[])
+/// Generates the demos in `folder`, or else in a temporary one, and serves the first until the process is told to stop.
+pub(super) fn generate_and_view(folder: Option<&Path>, demos: &[Demo], viewer: &ViewerArguments) -> Result<()> {
+    let recipe = viewer.read_recipe()?;
+    let temporary = temporary_folder()?;
+    let folder = folder.unwrap_or(temporary.path());
+    generate(folder, demos)?;
+    let location = Location::open(&store_path(folder, &demos[0]), &[], printing_waits())?;
+    viewer.serve(InitialView { location, globs: Vec::new(), layout: None, recipe, query: String::new() })
 }
 
-/// Writes each set and its store into `folder`, unless an earlier demo has, and returns the first store.
-fn generate(folder: &Path, demos: &[Demo]) -> Result<PathBuf> {
-    let store = |demo: &Demo| folder.join(format!("{}.zarr", demo.name));
-    let missing: Vec<&Demo> = demos.iter().filter(|demo| !store(demo).exists()).collect();
-    if let Some(taken) =
-        missing.iter().map(|demo| folder.join(demo.name)).find(|source| source.exists() && !Demo::is_in(source))
-    {
-        return Err(Usage(format!(
-            "{}: something else is there, and is never replaced; choose another folder",
-            taken.display()
-        ))
-        .into());
+/// Writes each demo's files and its store into `folder`, unless an earlier run has, and says how to use them.
+fn generate(folder: &Path, demos: &[Demo]) -> Result<()> {
+    let missing = Vec::from_iter(demos.iter().filter(|demo| !store_path(folder, demo).exists()));
+    for demo in &missing {
+        require_replaceable(&folder.join(demo.name))?;
     }
-    let bar = crate::progress::bar("generating", missing.len() as u64, "{pos}/{len} datasets");
+
+    let bar = progress::bar("generating", missing.len() as u64, "{pos}/{len} datasets");
     for demo in missing {
         let source = folder.join(demo.name);
         demo.write(&source).map_err(|cause| anyhow!("{}: cannot write the demo: {cause}", source.display()))?;
         bar.inc(1);
-        if demo.recipe.is_empty() {
-            continue;
+        if has_samples(demo) {
+            pack(&source, store_path(folder, demo))?;
         }
-        let Opened::Files(files) = open::source(&Place::open(&source, &[])?, LayoutChoice::Own, Hdf5::Library)? else {
-            unreachable!("a demo is files")
-        };
-        let output = Output::open(&source, Options { output: store(demo), ..Options::default() })?;
-        Plan::new(&output, &files, &Vec::from_iter(0..files.sample_count()), &())?.run(&())?;
     }
     drop(bar);
-    open::source(&Place::open(&store(&demos[0]), &[])?, LayoutChoice::Own, Hdf5::InPlace)?;
-    report::say(&format!("{} holds these, each as files and as a store to view or run:", folder.display()));
-    for demo in demos {
-        if demo.recipe.is_empty() {
-            report::say(&format!("  {:<34}patchlens runs {}", demo.about, report::quoted(&folder.join(demo.name))));
-            continue;
-        }
-        report::say(&format!(
-            "  {:<34}patchlens run {} --recipe {}",
-            demo.about,
-            report::quoted(&store(demo)),
-            demo.recipe.join(" --set ")
-        ));
+
+    // The store may have been there already, and may be damaged or something else.
+    open(&store_path(folder, &demos[0]), Hdf5Backend::InPlace)?;
+    print_commands(folder, demos);
+    Ok(())
+}
+
+/// The demo of training runs has no samples, and so neither a recipe nor a store.
+fn has_samples(demo: &Demo) -> bool {
+    !demo.recipe.is_empty()
+}
+
+fn store_path(folder: &Path, demo: &Demo) -> PathBuf {
+    folder.join(format!("{}.zarr", demo.name))
+}
+
+/// Only the files of an earlier demo may be written over.
+fn require_replaceable(source: &Path) -> Result<()> {
+    if source.exists() && !Demo::is_in(source) {
+        let refusal = "something else is there, and is never replaced; choose another folder";
+        return Err(Error::request(format!("{}: {refusal}", source.display())).into());
     }
-    Ok(store(&demos[0]))
+    Ok(())
+}
+
+fn open(path: &Path, backend: Hdf5Backend) -> Result<Opened> {
+    Ok(Location::open(path, &[], printing_waits())?.open_dataset(LayoutChoice::Own, backend)?)
+}
+
+fn pack(source: &Path, store: PathBuf) -> Result<()> {
+    let Opened::Files(files) = open(source, Hdf5Backend::Library)? else {
+        bail!("{} is a store already", source.display());
+    };
+    let output = Output::open(source, Options { output: store, ..Options::default() })?;
+    let all_samples = Vec::from_iter(0..files.sample_count());
+    Plan::new(&output, &files, &all_samples, &())?.run(&())?;
+    Ok(())
+}
+
+fn print_commands(folder: &Path, demos: &[Demo]) {
+    report::say(format_args!("{} holds these, each as files and as a store to view or run:", folder.display()));
+    for demo in demos {
+        let command = if has_samples(demo) {
+            // A demo's recipe is a name, followed by its settings.
+            format!("patchlens run {} --recipe {}", quoted(&store_path(folder, demo)), demo.recipe.join(" --set "))
+        } else {
+            format!("patchlens runs {}", quoted(&folder.join(demo.name)))
+        };
+        report::say(format_args!("  {:<34}{command}", demo.about));
+    }
 }

@@ -1,4 +1,4 @@
-//! `patchlens init`.
+//! `patchlens init`, which writes a layout or a recipe as TOML with comments, for the user to edit.
 
 use std::fs::File;
 use std::io::{ErrorKind, Write};
@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use patchlens_dataset::document::unknown;
-use patchlens_dataset::{Dataset, Description, LAYOUT_FILE, LayoutChoice, abridged};
+use patchlens_dataset::{Dataset, Description, Error as DatasetError, Files, LAYOUT_FILE, LayoutChoice, abridged};
+use patchlens_engine::Error;
+use patchlens_engine::internal::{Hdf5Backend, Location, Opened, layout_named};
 use patchlens_formats::shape_text;
 use patchlens_recipe::Recipe;
 
-use crate::open::{self, Hdf5, Opened};
-use crate::place::Place;
-use crate::report::{self, Usage};
+use crate::report::{self, counted, printing_waits, quoted};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -30,7 +30,7 @@ pub(crate) struct Arguments {
     output: Option<PathBuf>,
 }
 
-/// Where no built-in layout fits, there is still something to start from.
+/// The layout to start from where no built-in one fits.
 const BLANK_LAYOUT: &str = r#"version = 1
 
 [fields.image]
@@ -44,83 +44,93 @@ axes = "zyx"
 "#;
 
 pub(crate) fn run(arguments: Arguments) -> Result<()> {
-    let (text, place) = match (&arguments.recipe, &arguments.source) {
-        (Some(name), _) => (recipe(name)?, PathBuf::from("recipe.toml")),
-        (None, Some(source)) => {
-            let folder = if source.is_dir() { source } else { source.parent().unwrap_or(source) };
-            (layout(source, arguments.layout.as_deref())?, folder.join(LAYOUT_FILE))
-        }
-        (None, None) => unreachable!("clap requires one"),
-    };
-    let Some(path) = &arguments.output else {
+    let output = arguments.output.as_deref();
+    if let Some(name) = &arguments.recipe {
+        return deliver(&recipe_text(name)?, output, Path::new("recipe.toml"));
+    }
+    let source = arguments.source.as_deref().expect("clap requires a source unless there is a recipe");
+    let folder = if source.is_dir() { source } else { source.parent().unwrap_or(source) };
+    deliver(&layout_text(source, arguments.layout.as_deref())?, output, &folder.join(LAYOUT_FILE))
+}
+
+/// Writes `text` to a new file at `output`, or else prints it and suggests saving it at `usual_path`.
+fn deliver(text: &str, output: Option<&Path>, usual_path: &Path) -> Result<()> {
+    let Some(path) = output else {
         std::io::stdout().write_all(text.as_bytes())?;
-        report::say(&format!("To save this, add -o {}", report::quoted(&place)));
+        report::say(format_args!("To save this, add -o {}", quoted(usual_path)));
         return Ok(());
     };
-    match File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())) {
-        Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Err(Usage(format!(
-            "{}: a file is already there, and is never replaced; choose another name",
-            path.display()
-        ))
-        .into()),
-        written => {
-            written.with_context(|| format!("{}: cannot write", path.display()))?;
-            Ok(writeln!(std::io::stdout(), "Wrote {}.", path.display())?)
-        }
+    let written = File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
+    if written.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::AlreadyExists) {
+        let refusal = "a file is already there, and is never replaced; choose another name";
+        return Err(Error::request(format!("{}: {refusal}", path.display())).into());
     }
+    written.with_context(|| format!("{}: cannot write", path.display()))?;
+    Ok(writeln!(std::io::stdout(), "Wrote {}.", path.display())?)
 }
 
-/// A name from the data must not end the comment that it stands in.
-fn commented(lines: &[String]) -> String {
-    lines.iter().map(|line| format!("# {}\n", line.replace(char::is_control, " "))).collect()
+/// One line of TOML comment. A line break in a name from the data must not end the comment that it stands in.
+fn comment(line: &str) -> String {
+    format!("# {}\n", line.replace(char::is_control, " "))
 }
 
-fn recipe(name: &str) -> Result<String> {
-    let document = Recipe::built_in(name).ok_or_else(|| Usage(unknown("recipe", name, &Recipe::built_in_names())))?;
-    let recipe = Recipe::parse(&document, &[])?;
-    let explained = |line: &str| {
-        let step = recipe.steps().iter().find(|step| line == format!("op = \"{}\"", step.declaration.op));
-        let sentence = step.map(|step| step.declaration.doc.split_inclusive(". ").next().unwrap_or("").trim());
-        sentence.map_or_else(|| format!("{line}\n"), |sentence| format!("# {sentence}\n{line}\n"))
+/// A built-in recipe, with the first sentence of each step's documentation above its `op`.
+fn recipe_text(name: &str) -> Result<String> {
+    let Some(document) = Recipe::built_in(name) else {
+        return Err(Error::request(unknown("recipe", name, &Recipe::built_in_names())).into());
     };
-    let head = format!(
+    let recipe = Recipe::parse(&document, &[])?;
+    let mut text = comment(&format!(
         "The built-in recipe {}. Run your copy with --recipe FILE; docs/recipes.md lists every step.",
         document.name
-    );
-    Ok(commented(&[head]) + &document.text.lines().map(explained).collect::<String>())
+    ));
+    for line in document.text.lines() {
+        if let Some(step) = recipe.steps().iter().find(|step| line == format!("op = \"{}\"", step.declaration.op)) {
+            let first_sentence = step.declaration.doc.split_inclusive(". ").next().unwrap_or("").trim();
+            text += &format!("# {first_sentence}\n");
+        }
+        text += &format!("{line}\n");
+    }
+    Ok(text)
 }
 
-fn layout(source: &Path, name: Option<&str>) -> Result<String> {
-    let choice = name.map_or(Ok(LayoutChoice::Detected), open::layout)?;
-    let files = match open::source(&Place::open(source, &[])?, choice, Hdf5::InPlace) {
-        Ok(Opened::Files(files)) => files,
-        Ok(Opened::Store(store)) => return Ok(store.root().layout.toml.clone()),
+/// The layout of this name, or else the built-in that fits the source. For a store, it is the one it was packed with.
+fn layout_text(source: &Path, name: Option<&str>) -> Result<String> {
+    let choice = match name {
+        Some(name) => LayoutChoice::Given(Box::new(layout_named(name)?)),
+        None => LayoutChoice::Detected,
+    };
+    match Location::open(source, &[], printing_waits())?.open_dataset(choice, Hdf5Backend::InPlace) {
+        Ok(Opened::Files(files)) => Ok(findings_comment(&files) + "\n" + &files.layout().document.text),
+        Ok(Opened::Store(store)) => Ok(store.root().layout.toml.clone()),
         Err(error) => {
-            let Some(patchlens_dataset::Error::NoLayout { contents, .. }) = error.downcast_ref() else {
-                return Err(error);
+            let Some(DatasetError::NoLayout { contents, .. }) = error.dataset_error() else {
+                return Err(error.into());
             };
-            let head = format!(
+            let heading = format!(
                 "No built-in layout fits {contents}. Edit this to describe them; docs/layouts.md lists every key."
             );
-            return Ok(commented(&[head]) + BLANK_LAYOUT);
+            Ok(comment(&heading) + BLANK_LAYOUT)
         }
-    };
-    let (document, count) = (&files.layout().document, report::counted(files.sample_count() as u64, "sample"));
-    let mut lines = vec![format!(
-        "The built-in layout {}, which finds {count} here; docs/layouts.md lists every key.",
-        document.name
-    )];
-    if let Ok(first) = Description::of(&*files, &[0]) {
-        lines.push(format!("The first is {}, with:", first.ids[0]));
-        for (name, form) in first.fields.iter().map(|(name, field)| (name, &field.forms[0])) {
-            lines.push(format!(
-                "  {name}: {} {}, axes = \"{}\"",
-                form.dtype,
-                shape_text(&form.shape),
-                form.geometry.axes
-            ));
-        }
-        lines.extend((!first.columns.is_empty()).then(|| format!("  the columns {}", abridged(first.columns.keys()))));
     }
-    Ok(commented(&lines) + "\n" + &document.text)
+}
+
+/// A comment on what a layout finds in the files: how many samples, and what the first has.
+fn findings_comment(files: &Files) -> String {
+    let mut text = comment(&format!(
+        "The built-in layout {}, which finds {} here; docs/layouts.md lists every key.",
+        files.layout().document.name,
+        counted(files.sample_count() as u64, "sample")
+    ));
+    let Ok(first) = Description::of(files, &[0]) else { return text };
+    text += &comment(&format!("The first is {}, with:", first.ids[0]));
+    for (name, field) in &first.fields {
+        let form = &field.forms[0];
+        let shape = shape_text(&form.shape);
+        text += &comment(&format!("  {name}: {} {shape}, axes = \"{}\"", form.dtype, form.geometry.axes));
+    }
+    if !first.columns.is_empty() {
+        text += &comment(&format!("  the columns {}", abridged(first.columns.keys())));
+    }
+    text
 }

@@ -1,15 +1,14 @@
-//! `patchlens runs`.
+//! `patchlens runs`, which lists StyleGAN training runs as a table or as JSON.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use patchlens_formats::{Folder, Source};
+use patchlens_engine::internal::{Location, open_runs};
 use patchlens_runs::{Run, Runs};
 use patchlens_view::{duration_text, short_number};
 
-use crate::place::Place;
-use crate::report;
+use crate::report::{self, counted, printable, printing_waits};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -24,57 +23,36 @@ pub(crate) struct Arguments {
     json: bool,
 }
 
-/// A parent that lies where its path says, unless that is the `known` one, or else beside `top`.
-fn elsewhere(folder: &str, known: Option<&Run>, top: &Path) -> Option<Run> {
-    let beside = top.canonicalize().ok()?.with_file_name(folder.rsplit(['/', '\\']).next()?);
-    let path =
-        [folder.into()].into_iter().chain(known.is_none().then_some(beside)).find(|path: &PathBuf| path.is_dir())?;
-    if known.is_some_and(|known| Path::new(&known.path).canonicalize().ok() == path.canonicalize().ok()) {
-        return None;
+pub(crate) fn run(arguments: Arguments) -> Result<()> {
+    let location = Location::open(&arguments.folder, &[], printing_waits())?;
+    let runs = report::printing_notes(|notes| open_runs(&location, notes))?;
+    let shown = Vec::from_iter(runs.own().iter().filter(|run| arguments.all || !run.snapshots.is_empty()));
+
+    for run in &shown {
+        for note in &run.notes {
+            report::note(format_args!("{}: {}", label(run), printable(note)));
+        }
     }
-    let source = Folder::open(&path).ok()?;
-    Some(Run::read(&source, "", &source.children("").ok()?))
+    let hidden_count = runs.own().len() - shown.len();
+    if hidden_count > 0 {
+        report::note(format_args!("--all also lists {} with no snapshot", counted(hidden_count as u64, "run")));
+    }
+
+    if arguments.json {
+        let json = serde_json::Value::from_iter(shown.iter().map(|run| runs.json(run)));
+        return Ok(writeln!(io::stdout(), "{json:#}")?);
+    }
+    Ok(print_table(&runs, &shown)?)
 }
 
-pub(crate) fn open(folder: &Path) -> Result<Runs> {
-    let place = Place::open(folder, &[])?;
-    let name = place.path.display();
-    anyhow::ensure!(!place.is_file(), "{name}: this is a file; give the folder of a run, or one that holds runs");
-    let runs = Runs::open(&*place.source, |parent, known| elsewhere(parent, known, &place.path))?;
-    report::notes(&runs.notes);
-    anyhow::ensure!(
-        !runs.own().is_empty(),
-        "{name}: no run is here, or up to three folders down; a run has training_options.json, metrics or snapshots"
-    );
-    Ok(runs)
+/// A run's folder within the one that is listed, or its name if it is that folder itself.
+fn label(run: &Run) -> String {
+    let folder = run.folder.trim_end_matches('/');
+    printable(if folder.is_empty() { &run.name } else { folder })
 }
 
-pub(crate) fn run(Arguments { folder, all, json }: Arguments) -> Result<()> {
-    let runs = open(&folder)?;
-    let shown = Vec::from_iter(runs.own().iter().filter(|run| all || !run.snapshots.is_empty()));
-    let label = |run: &Run| {
-        Some(run.folder.trim_end_matches('/'))
-            .filter(|folder| !folder.is_empty())
-            .unwrap_or(&run.name)
-            .replace(char::is_control, "?")
-    };
-    report::notes(&Vec::from_iter(shown.iter().flat_map(|run| {
-        run.notes.iter().map(|note| format!("{}: {}", label(run), note.replace(char::is_control, "?")))
-    })));
-    let hidden = (runs.own().len() - shown.len()) as u64;
-    report::notes(
-        (hidden > 0)
-            .then(|| format!("--all also lists {} with no snapshot", report::counted(hidden, "run")))
-            .as_slice(),
-    );
-    if json {
-        return Ok(writeln!(
-            std::io::stdout(),
-            "{:#}",
-            serde_json::Value::from_iter(shown.iter().map(|run| runs.json(run)))
-        )?);
-    }
-    let mut table = tabwriter::TabWriter::new(std::io::stdout());
+fn print_table(runs: &Runs, shown: &[&Run]) -> io::Result<()> {
+    let mut table = tabwriter::TabWriter::new(io::stdout());
     writeln!(table, "run\tdataset\tsize\tgamma\tresumed from\tkimg\town time\tlast FID\tbest FID\tbest snapshot")?;
     for run in shown {
         let cells = [
@@ -89,11 +67,8 @@ pub(crate) fn run(Arguments { folder, all, json }: Arguments) -> Result<()> {
             run.best().map(|(_, fid)| short_number(fid)),
             run.best().map(|(snapshot, _)| run.id_of(snapshot.iteration)),
         ];
-        writeln!(
-            table,
-            "{}",
-            cells.map(|cell| cell.map_or("-".into(), |text| text.replace(char::is_control, "?"))).join("\t")
-        )?;
+        let texts = cells.map(|cell| printable(cell.as_deref().unwrap_or("-")));
+        writeln!(table, "{}", texts.join("\t"))?;
     }
-    Ok(table.flush()?)
+    table.flush()
 }

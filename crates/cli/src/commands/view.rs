@@ -1,16 +1,17 @@
-//! `patchlens view`.
+//! `patchlens view`, which serves the viewer for one source. The samples are found in the browser, and not here.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use patchlens_dataset::document::Document;
-use patchlens_dataset::{Condition, LayoutChoice};
+use patchlens_dataset::{Condition, store};
+use patchlens_engine::internal::{Location, layout_for_a_store, layout_named, recipe_named};
 use patchlens_protocol::session::{Session, Toml};
 use patchlens_recipe::Recipe;
 use patchlens_view::link::View;
 
-use crate::place::Place;
-use crate::{open, server};
+use crate::report::printing_waits;
+use crate::server;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -29,6 +30,7 @@ pub(crate) struct Arguments {
     viewer: ViewerArguments,
 }
 
+// The flags that `demo` shares. A doc comment here would become text in `--help`.
 #[derive(clap::Args)]
 pub(super) struct ViewerArguments {
     /// A built-in recipe or a TOML file [default: the layout's, or volume-patches fitted to the first sample]
@@ -38,50 +40,71 @@ pub(super) struct ViewerArguments {
     server: server::Arguments,
 }
 
-impl ViewerArguments {
-    pub(super) fn recipe(&self) -> Result<Option<Document>> {
-        let document = self.recipe.as_deref().map(open::recipe).transpose()?;
-        document.as_ref().map(|document| Recipe::parse(document, &[])).transpose()?;
-        Ok(document)
-    }
-
-    /// Serves until the process is told to stop. `query` is that of the URL to open.
-    pub(super) fn serve(
-        &self,
-        place: &Place,
-        layout: Option<Document>,
-        recipe: Option<Document>,
-        query: &str,
-        files: &[String],
-    ) -> Result<()> {
-        let real = place.path.canonicalize().unwrap_or_else(|_| place.path.clone());
-        let toml = |document: Document| Toml { name: document.name.to_string(), text: document.text.to_string() };
-        let session = Session {
-            name: place.path.file_name().or(real.file_name()).unwrap_or(real.as_os_str()).to_string_lossy().into(),
-            source: place.path.to_string_lossy().into(),
-            is_file: place.is_file(),
-            files: files.into(),
-            can_save: self.recipe.as_ref().is_some_and(|name| Recipe::built_in(name).is_none()),
-            layout: layout.map(toml),
-            recipe: recipe.map(toml),
-            is_partial: place.source.is_partial(),
-            joins_ranges: !place.is_remote,
-        };
-        server::serve(session, place.source.clone(), query, &self.server)
-    }
+/// What the viewer opens with.
+pub(super) struct InitialView {
+    pub(super) location: Location,
+    /// The `--files` that the location was opened with, for the commands that the viewer exports.
+    pub(super) globs: Vec<String>,
+    pub(super) layout: Option<Document>,
+    pub(super) recipe: Option<Document>,
+    /// The query of the URL to open.
+    pub(super) query: String,
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<()> {
     let Some(source) = &arguments.source else {
-        return super::demo::show(None, &patchlens_demo::DEMOS[..1], &arguments.viewer);
+        return super::demo::generate_and_view(None, &patchlens_demo::DEMOS[..1], &arguments.viewer);
     };
-    let (recipe, place) = (arguments.viewer.recipe()?, Place::open(source, &arguments.files)?);
-    let is_store = patchlens_dataset::store::description(&*place.source)?.is_some();
-    let layout = match arguments.layout.as_deref().map(open::layout).transpose()? {
-        Some(LayoutChoice::Given(_)) if is_store => return Err(open::has_layout(&place)),
-        Some(LayoutChoice::Given(layout)) => Some(layout.document),
-        _ => None,
+    let recipe = arguments.viewer.read_recipe()?;
+    let location = Location::open(source, &arguments.files, printing_waits())?;
+    let is_store = store::description(&*location.source)?.is_some();
+    let layout = match &arguments.layout {
+        Some(name) => Some(layout_named(name)?.document),
+        None => None,
     };
+    if is_store && layout.is_some() {
+        return Err(layout_for_a_store(location.path.display()).into());
+    }
     let filter = patchlens_view::filter::joined(arguments.conditions.iter().map(|condition| condition.text().into()));
-    arguments.viewer.serve(&place, layout, recipe, &View { filter, ..View::default() }.to_query(), &arguments.files)
+    let query = View { filter, ..View::default() }.to_query();
+    arguments.viewer.serve(InitialView { location, globs: arguments.files, layout, recipe, query })
+}
+
+impl ViewerArguments {
+    /// Reads and parses the recipe, if one is named, so that a mistake in it shows before the server starts.
+    pub(super) fn read_recipe(&self) -> Result<Option<Document>> {
+        let Some(name) = &self.recipe else { return Ok(None) };
+        let document = recipe_named(name)?;
+        Recipe::parse(&document, &[])?;
+        Ok(Some(document))
+    }
+
+    /// Serves until the process is told to stop.
+    pub(super) fn serve(&self, view: InitialView) -> Result<()> {
+        let location = view.location;
+        let is_recipe_a_file = self.recipe.as_ref().is_some_and(|name| Recipe::built_in(name).is_none());
+        let session = Session {
+            name: short_name(&location.path),
+            source: location.path.to_string_lossy().into(),
+            is_file: location.is_file(),
+            files: view.globs,
+            can_save: is_recipe_a_file,
+            layout: view.layout.map(as_toml),
+            recipe: view.recipe.map(as_toml),
+            is_partial: location.source.is_partial(),
+            joins_ranges: !location.is_remote,
+        };
+        server::serve(session, location.source, &view.query, &self.server)
+    }
+}
+
+/// The last part of a path. One such as `.` has none, and is resolved first.
+fn short_name(path: &Path) -> String {
+    let resolved = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let name = path.file_name().or(resolved.file_name()).unwrap_or(resolved.as_os_str());
+    name.to_string_lossy().into()
+}
+
+fn as_toml(document: Document) -> Toml {
+    Toml { name: document.name.to_string(), text: document.text.to_string() }
 }

@@ -1,5 +1,8 @@
-//! A source's files by byte ranges, and what is in its folders and tar files.
+//! Serves a source to the viewer: its files by byte ranges, and what is in its folders and tar files.
+//!
+//! A *key* is the path of a file within the source.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use axum::Json;
@@ -7,111 +10,153 @@ use axum::body::Body;
 use axum::extract::{Path, RawQuery, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use futures::{StreamExt, stream};
 use patchlens_formats::{Archives, Blob, Error, Listed, Result, Source, is_hidden};
 
 /// A long range is read and sent in steps of this size.
 const STEP_BYTES: u64 = 4 << 20;
 
+/// The most bytes that the ranges of one `?ranges=` request may have together.
 const MAX_JOINED_BYTES: u64 = 8 << 20;
 
-pub(super) type Served = State<Arc<dyn Source>>;
+type ServedSource = State<Arc<dyn Source>>;
 
-/// Runs `job`, which may block. The page shows the text of a failure, and does not try again: a relay already has.
-async fn answer<T: IntoResponse + Send + 'static>(job: impl FnOnce() -> Result<T> + Send + 'static) -> Response {
-    match tokio::task::spawn_blocking(job).await {
-        Ok(Ok(found)) => found.into_response(),
-        Ok(Err(Error::Missing { .. })) => StatusCode::NOT_FOUND.into_response(),
-        Ok(Err(error)) => (StatusCode::FAILED_DEPENDENCY, error.to_string()).into_response(),
-        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
-    }
+/// Answers with the key of every file.
+pub(super) async fn keys(State(source): ServedSource) -> Response {
+    answer_blocking(move || source.keys().map(Json)).await
 }
 
-/// What is hidden is no part of a source, and may be a key or a password.
-fn permitted(key: &str) -> Result<()> {
-    let is_plain = |part: &str| !(part.is_empty() || part == ".." || is_hidden(part) || part.contains(['\\', '\0']));
-    if key.split_terminator('/').all(is_plain) { Ok(()) } else { Err(Error::Missing { place: key.into() }) }
-}
-
-pub(super) async fn keys(State(source): Served) -> Response {
-    answer(move || source.keys().map(Json)).await
-}
-
-pub(super) async fn tar_index(State(source): Served, Path(key): Path<String>) -> Response {
-    answer(move || {
-        permitted(&key).and_then(|()| Archives::new(source).tar_index(&key).ok_or(Error::Missing { place: key }))
+/// Answers with where the members of a tar file lie.
+pub(super) async fn tar_index(State(source): ServedSource, Path(key): Path<String>) -> Response {
+    answer_blocking(move || {
+        require_servable(&key)?;
+        Archives::new(source).tar_index(&key).ok_or(Error::Missing { place: key })
     })
     .await
 }
 
+/// Answers with a folder's listing if the key is empty or ends in a slash, and otherwise with bytes of a file.
 pub(super) async fn data(
-    State(source): Served,
+    State(source): ServedSource,
     key: Option<Path<String>>,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Response {
-    let key = key.map_or_else(String::new, |Path(key)| key);
-    answer(move || {
-        permitted(&key)?;
+    let key = key.map(|Path(key)| key).unwrap_or_default();
+    answer_blocking(move || {
+        require_servable(&key)?;
         if key.is_empty() || key.ends_with('/') {
-            return Ok(Json(Vec::from_iter(source.children(&key)?.into_iter().map(Listed::from))).into_response());
+            let listing = Vec::from_iter(source.children(&key)?.into_iter().map(Listed::from));
+            return Ok(Json(listing).into_response());
         }
+        let file = source.open(&key)?;
         if let Some(ranges) = query.as_deref().and_then(|query| query.strip_prefix("ranges=")) {
-            return joined(&*source.open(&key)?, ranges);
+            return joined_ranges(&*file, ranges);
         }
-        file(source.open(&key)?, headers.get(header::RANGE).and_then(|range| range.to_str().ok()))
+        let range_header = headers.get(header::RANGE).and_then(|range| range.to_str().ok());
+        whole_or_range(file, range_header)
     })
     .await
 }
 
-fn joined(blob: &dyn Blob, ranges: &str) -> Result<Response> {
+/// Runs `job` on a thread that may block, and turns its result into a response.
+///
+/// A failure gets a status for which the page shows its text and does not try again. If the source is remote, reading it
+/// has been tried again already.
+async fn answer_blocking<T: IntoResponse + Send + 'static>(
+    job: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Response {
+    match tokio::task::spawn_blocking(job).await {
+        Ok(Ok(found)) => found.into_response(),
+        Ok(Err(Error::Missing { .. })) => StatusCode::NOT_FOUND.into_response(),
+        Ok(Err(error)) => (StatusCode::FAILED_DEPENDENCY, error.to_string()).into_response(),
+        Err(_panic) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    }
+}
+
+/// Treats a key as missing if it could leave the source, or names something hidden. A hidden file is no part of a
+/// source, and may hold a password.
+fn require_servable(key: &str) -> Result<()> {
+    let is_forbidden = |part: &str| part.is_empty() || part == ".." || is_hidden(part) || part.contains(['\\', '\0']);
+    if key.split_terminator('/').any(is_forbidden) {
+        return Err(Error::Missing { place: key.into() });
+    }
+    Ok(())
+}
+
+/// The bytes of several ranges such as `0-16,64-80`, end to end. It saves the page a request for each.
+fn joined_ranges(file: &dyn Blob, ranges: &str) -> Result<Response> {
     let mut bytes = Vec::new();
-    for range in ranges.split(',') {
-        let ends =
-            range.split_once('-').and_then(|(start, end)| start.parse::<u64>().ok().zip(end.parse::<u64>().ok()));
-        let (filled, room) = (bytes.len(), MAX_JOINED_BYTES - bytes.len() as u64);
-        let Some((start, end)) = ends.filter(|&(start, end)| end.checked_sub(start).is_some_and(|len| len <= room))
-        else {
-            return Ok(StatusCode::BAD_REQUEST.into_response());
+    for text in ranges.split(',') {
+        let filled = bytes.len();
+        let room_bytes = MAX_JOINED_BYTES - filled as u64;
+        let range = match parse_range(text) {
+            Some(range) if range.end - range.start <= room_bytes => range,
+            _ => return Ok(StatusCode::BAD_REQUEST.into_response()),
         };
-        bytes.resize(filled + (end - start) as usize, 0);
-        blob.read_at(start, &mut bytes[filled..])?;
+        bytes.resize(filled + (range.end - range.start) as usize, 0);
+        file.read_at(range.start, &mut bytes[filled..])?;
     }
     Ok(bytes.into_response())
 }
 
-fn file(blob: Arc<dyn Blob>, range: Option<&str>) -> Result<Response> {
-    let size_bytes = blob.size_bytes()?;
-    let asked =
-        range.map(|range| http_range_header::parse_range_header(range).and_then(|ranges| ranges.validate(size_bytes)));
-    let (status, span) = match asked.as_ref().map(|asked| asked.as_deref()) {
-        None => (StatusCode::OK, 0..size_bytes),
-        Some(Ok([one])) if *one.start() < size_bytes => (StatusCode::PARTIAL_CONTENT, *one.start()..one.end() + 1),
-        Some(_) => {
-            return Ok((StatusCode::RANGE_NOT_SATISFIABLE, [(header::CONTENT_RANGE, format!("bytes */{size_bytes}"))])
-                .into_response());
-        }
+/// Reads `START-END`. Unlike in a `Range` header, the end is not included.
+fn parse_range(text: &str) -> Option<Range<u64>> {
+    let (start, end) = text.split_once('-')?;
+    let range: Range<u64> = start.parse().ok()?..end.parse().ok()?;
+    if range.start <= range.end { Some(range) } else { None }
+}
+
+/// The whole file, or the one range that a `Range` header asks for.
+fn whole_or_range(file: Arc<dyn Blob>, range_header: Option<&str>) -> Result<Response> {
+    let size_bytes = file.size_bytes()?;
+    let range = match range_header {
+        Some(text) => satisfiable_range(text, size_bytes),
+        None => Some(0..size_bytes),
     };
-    let mut response = Response::builder().status(status).header(header::CONTENT_LENGTH, span.end - span.start);
-    if status == StatusCode::PARTIAL_CONTENT {
-        response =
-            response.header(header::CONTENT_RANGE, format!("bytes {}-{}/{size_bytes}", span.start, span.end - 1));
+    let Some(range) = range else {
+        let headers = [(header::CONTENT_RANGE, format!("bytes */{size_bytes}"))];
+        return Ok((StatusCode::RANGE_NOT_SATISFIABLE, headers).into_response());
+    };
+
+    let mut response = Response::builder().header(header::CONTENT_LENGTH, range.end - range.start);
+    if range_header.is_some() {
+        let content_range = format!("bytes {}-{}/{size_bytes}", range.start, range.end - 1);
+        response = response.status(StatusCode::PARTIAL_CONTENT).header(header::CONTENT_RANGE, content_range);
     }
-    let read = move |start: u64| {
-        let mut bytes = vec![0; STEP_BYTES.min(span.end - start) as usize];
-        blob.read_at(start, &mut bytes).map(|()| bytes)
-    };
-    // The first step is read now, so that its failure can still be told.
-    let (first, rest) = (read(span.start)?, (span.start + STEP_BYTES..span.end).step_by(STEP_BYTES as usize));
-    let later = futures::StreamExt::then(futures::stream::iter(rest), move |start| {
-        let read = read.clone();
-        async move {
-            tokio::task::spawn_blocking(move || read(start))
-                .await
-                .unwrap_or_else(|cause| Err(Error::Told(cause.to_string().into())))
-        }
-    });
-    let body = Body::from_stream(futures::StreamExt::chain(futures::stream::iter([Ok(first)]), later));
     let response =
         response.header(header::ACCEPT_RANGES, "bytes").header(header::CONTENT_TYPE, "application/octet-stream");
-    Ok(response.body(body).expect("the headers are plain"))
+    Ok(response.body(streamed_body(file, range)?).expect("the headers are plain"))
+}
+
+/// The range that a `Range` header asks for, if it asks for exactly one, which starts within the file.
+fn satisfiable_range(range_header: &str, size_bytes: u64) -> Option<Range<u64>> {
+    let ranges = http_range_header::parse_range_header(range_header).ok()?.validate(size_bytes).ok()?;
+    match ranges.as_slice() {
+        [range] if *range.start() < size_bytes => Some(*range.start()..range.end() + 1),
+        _ => None,
+    }
+}
+
+/// A body that reads each step of the range only when the client is ready for it.
+fn streamed_body(file: Arc<dyn Blob>, range: Range<u64>) -> Result<Body> {
+    let Range { start, end } = range;
+    // The first step is read before the status is sent, so that its failure can still be reported.
+    let first_step = read_step(&*file, start, end)?;
+    let later_offsets = (start + STEP_BYTES..end).step_by(STEP_BYTES as usize);
+    let later_steps = stream::iter(later_offsets).then(move |offset| {
+        let file = file.clone();
+        async move {
+            let read = tokio::task::spawn_blocking(move || read_step(&*file, offset, end)).await;
+            read.unwrap_or_else(|panic| Err(Error::Told(panic.to_string().into())))
+        }
+    });
+    Ok(Body::from_stream(stream::iter([Ok(first_step)]).chain(later_steps)))
+}
+
+/// Reads one step from `offset`, or less if `end` is nearer.
+fn read_step(file: &dyn Blob, offset: u64, end: u64) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; STEP_BYTES.min(end - offset) as usize];
+    file.read_at(offset, &mut bytes)?;
+    Ok(bytes)
 }

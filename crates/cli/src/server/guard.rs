@@ -1,4 +1,7 @@
-//! Who may ask. Training servers are shared, so loopback alone keeps nobody out.
+//! Decides which requests the viewer's server answers.
+//!
+//! Training servers are shared, so listening only on loopback keeps nobody out. A request must also have a secret token
+//! in its path, and a `Host` header that names this server.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -10,8 +13,9 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use subtle::ConstantTimeEq;
 
+/// What a request must know to be answered.
 pub(super) struct Guard {
-    /// The first part of every path.
+    /// A secret that is new with each start, and is the first part of every path.
     pub(super) token: String,
     /// The `--host` that was given.
     host: String,
@@ -24,34 +28,45 @@ impl Guard {
         Ok(Self { token: format!("{:032x}", u128::from_le_bytes(secret)), host: host.to_owned() })
     }
 
-    /// Any other name could be a foreign site's, pointed at this address. The port is free, as tunnels change it.
-    fn knows(&self, host: &str) -> bool {
-        let Ok(authority) = host.parse::<Authority>() else { return false };
+    /// Whether a `Host` header names this server. Any other name could be that of a foreign site whose DNS points at
+    /// this address. The port is not compared, as tunnels change it.
+    fn is_own_host(&self, host_header: &str) -> bool {
+        let Ok(authority) = host_header.parse::<Authority>() else { return false };
         let name = authority.host().trim_matches(['[', ']']);
+        if name.eq_ignore_ascii_case("localhost") || name.eq_ignore_ascii_case(&self.host) {
+            return true;
+        }
         let listens_everywhere = self.host.parse().is_ok_and(|address: IpAddr| address.is_unspecified());
-        ["localhost", &self.host].iter().any(|known| name.eq_ignore_ascii_case(known))
-            || name.parse().is_ok_and(|address: IpAddr| address.is_loopback() || listens_everywhere)
+        name.parse().is_ok_and(|address: IpAddr| address.is_loopback() || listens_everywhere)
+    }
+
+    /// The comparison takes the same time however much of the token is right.
+    fn is_token(&self, text: &str) -> bool {
+        text.as_bytes().ct_eq(self.token.as_bytes()).into()
     }
 }
 
+/// The middleware that every request passes.
 pub(super) async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    if !request.headers().get(header::HOST).and_then(|host| host.to_str().ok()).is_some_and(|host| guard.knows(host)) {
-        return (StatusCode::FORBIDDEN, "This server does not answer to that name. Start it with --host NAME.")
-            .into_response();
+    let host_header = request.headers().get(header::HOST).and_then(|host| host.to_str().ok());
+    if !host_header.is_some_and(|host| guard.is_own_host(host)) {
+        return forbidden("This server does not answer to that name. Start it with --host NAME.");
     }
-    let mut parts = request.uri().path().split('/').skip(1);
-    if !bool::from(parts.next().unwrap_or("").as_bytes().ct_eq(guard.token.as_bytes())) {
-        return (
-            StatusCode::FORBIDDEN,
-            "Open the whole URL that `patchlens view` printed. It changes with each start.",
-        )
-            .into_response();
+    let mut path_parts = request.uri().path().split('/').skip(1);
+    if !guard.is_token(path_parts.next().unwrap_or("")) {
+        return forbidden("Open the whole URL that `patchlens view` printed. It changes with each start.");
     }
-    if parts.next().is_none() {
+    // The page's links are relative, so they keep the token only if a slash follows it.
+    if path_parts.next().is_none() {
         return Redirect::temporary(&format!("/{}/", guard.token)).into_response();
     }
     let mut response = next.run(request).await;
+    // A referrer would give the token away.
     response.headers_mut().insert(header::REFERRER_POLICY, HeaderValue::from_static("no-referrer"));
     response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response
+}
+
+fn forbidden(explanation: &'static str) -> Response {
+    (StatusCode::FORBIDDEN, explanation).into_response()
 }

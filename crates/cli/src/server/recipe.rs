@@ -1,59 +1,94 @@
-//! The file that `--recipe` named, which may be edited while the server runs. Saving it is the server's one write.
+//! Serves and saves the file that `--recipe` named. Saving it is the only write that the viewer's server makes.
+//!
+//! The file may also be changed in an editor while the server runs, so it is read anew for each request.
 
 use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
 use patchlens_dataset::document::Document;
+use patchlens_engine::internal::read_document;
 use patchlens_protocol::session::Session;
 use patchlens_recipe::Recipe;
 
-use crate::open;
-
-fn file_of(session: &Session) -> Result<&str, (StatusCode, String)> {
-    let file = session.recipe.as_ref().filter(|_| session.can_save).map(|recipe| &*recipe.name);
-    file.ok_or((StatusCode::FORBIDDEN, "the viewer was not started with --recipe FILE".into()))
+/// An answer that says no, with a reason for the page to show.
+pub(super) struct Refusal {
+    status: StatusCode,
+    reason: String,
 }
 
-pub(super) async fn text(State(session): State<Arc<Session>>) -> Result<String, (StatusCode, String)> {
-    let document = open::document("recipe", file_of(&session)?);
-    document.map(|document| document.text.to_string()).map_err(|cause| (StatusCode::NOT_FOUND, format!("{cause:#}")))
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.status, self.reason).into_response()
+    }
 }
 
-pub(super) async fn session(State(first): State<Arc<Session>>) -> Json<Session> {
-    let mut session = Session::clone(&first);
-    session.recipe.iter_mut().zip(text(State(first)).await).for_each(|(recipe, text)| recipe.text = text);
+/// Answers with the session, whose recipe has the text that its file has by now, if that can be read.
+pub(super) async fn current_session(State(at_start): State<Arc<Session>>) -> Json<Session> {
+    let mut session = Session::clone(&at_start);
+    if let Some(recipe) = &mut session.recipe
+        && let Ok(text) = read_text(&at_start)
+    {
+        recipe.text = text;
+    }
     Json(session)
 }
 
-/// Takes the text that the page started from, and the new one.
-pub(super) async fn save(
-    State(session): State<Arc<Session>>,
-    Json([old, new]): Json<[String; 2]>,
-) -> Result<(), (StatusCode, String)> {
-    replace(file_of(&session)?, &old, &new).map_err(|error| (StatusCode::CONFLICT, format!("{error:#}")))
+/// Answers with the text that the recipe's file has by now.
+pub(super) async fn current_text(State(session): State<Arc<Session>>) -> Result<String, Refusal> {
+    read_text(&session)
 }
 
-/// All at once, and never over what someone else has written.
-fn replace(name: &str, old: &str, new: &str) -> anyhow::Result<()> {
-    Recipe::parse(&Document::new(name, new), &[])?;
-    let write = || {
-        let path = Path::new(name).canonicalize()?;
-        anyhow::ensure!(
-            *open::document("recipe", name)?.text == *old,
-            "it has changed since the viewer read it; download the recipe, or reload the page to save over it"
-        );
-        let permissions = path.metadata()?.permissions();
-        anyhow::ensure!(!permissions.readonly(), "it is read-only");
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-        file.write_all(new.as_bytes())?;
-        file.as_file().set_permissions(permissions)?;
-        file.as_file().sync_all()?;
-        Ok(file.persist(path).map(drop)?)
-    };
-    write().with_context(|| format!("{name} was not saved"))
+/// Saves a new text. The request also has the text that the page started from, so that no other edit is overwritten.
+pub(super) async fn save(
+    State(session): State<Arc<Session>>,
+    Json([old_text, new_text]): Json<[String; 2]>,
+) -> Result<(), Refusal> {
+    check_and_replace(recipe_path(&session)?, &old_text, &new_text)
+        .map_err(|error| Refusal { status: StatusCode::CONFLICT, reason: format!("{error:#}") })
+}
+
+fn recipe_path(session: &Session) -> Result<&str, Refusal> {
+    match &session.recipe {
+        Some(recipe) if session.can_save => Ok(&recipe.name),
+        _ => Err(Refusal {
+            status: StatusCode::FORBIDDEN,
+            reason: "the viewer was not started with --recipe FILE".into(),
+        }),
+    }
+}
+
+fn read_text(session: &Session) -> Result<String, Refusal> {
+    match read_document("recipe", recipe_path(session)?) {
+        Ok(document) => Ok(document.text.to_string()),
+        Err(error) => Err(Refusal { status: StatusCode::NOT_FOUND, reason: error.message().to_string() }),
+    }
+}
+
+fn check_and_replace(path: &str, old_text: &str, new_text: &str) -> anyhow::Result<()> {
+    Recipe::parse(&Document::new(path, new_text), &[])?;
+    replace(path, old_text, new_text).with_context(|| format!("{path} was not saved"))
+}
+
+/// Replaces the file in one rename, and only if it still has `old_text`. A link to the file stays a link.
+fn replace(path: &str, old_text: &str, new_text: &str) -> anyhow::Result<()> {
+    let target = Path::new(path).canonicalize()?;
+    ensure!(
+        *read_document("recipe", path)?.text == *old_text,
+        "it has changed since the viewer read it; download the recipe, or reload the page to save over it"
+    );
+    let permissions = target.metadata()?.permissions();
+    ensure!(!permissions.readonly(), "it is read-only");
+
+    let mut file = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
+    file.write_all(new_text.as_bytes())?;
+    file.as_file().set_permissions(permissions)?;
+    file.as_file().sync_all()?;
+    file.persist(target)?;
+    Ok(())
 }

@@ -1,4 +1,5 @@
-//! What is served under the token: the viewer's files, and under `api/` what `patchlens_protocol::session` describes.
+//! The paths that the viewer's server answers. All are under its secret token: the viewer's own files, and under
+//! `api/` the requests that `patchlens_protocol::session` describes.
 
 use std::sync::Arc;
 
@@ -10,31 +11,33 @@ use patchlens_formats::Source;
 use patchlens_protocol::session::Session;
 
 use super::guard::{self, Guard};
-use super::{files, recipe, viewer};
+use super::viewer::{self, GzipCache};
+use super::{files, recipe};
 
-pub(super) fn router(session: Session, source: Arc<dyn Source>, guard: Guard, is_remote: bool) -> Router {
-    let own = Router::new()
-        .route("/session.json", get(recipe::session))
-        .route("/recipe", get(recipe::text).put(recipe::save));
-    let api = own
+/// Without a `gzip_cache`, the viewer's files are sent as they are.
+pub(super) fn router(session: Session, source: Arc<dyn Source>, guard: Guard, gzip_cache: Option<GzipCache>) -> Router {
+    let api = Router::new()
+        .route("/session.json", get(recipe::current_session))
+        .route("/recipe", get(recipe::current_text).put(recipe::save))
         .with_state(Arc::new(session))
         .route("/keys.json", get(files::keys))
         .route("/tar/{*key}", get(files::tar_index))
         .route("/data/", get(files::data))
         .route("/data/{*key}", get(files::data))
-        .layer(middleware::map_response(as_inert))
+        .layer(middleware::map_response(sandbox_and_forbid_caching))
         .with_state(source);
-    let top = |path: &str| format!("/{}/{path}", guard.token);
+    let under_token = |path: &str| format!("/{}/{path}", guard.token);
     Router::new()
-        .route(&top(""), get(viewer::file))
-        .route(&top("{file}"), get(viewer::file))
-        .with_state(viewer::Compressed::new(is_remote))
-        .nest(&top("api"), api)
+        .route(&under_token(""), get(viewer::file))
+        .route(&under_token("{file}"), get(viewer::file))
+        .with_state(gzip_cache)
+        .nest(&under_token("api"), api)
         .layer(middleware::from_fn_with_state(Arc::new(guard), guard::admit))
 }
 
-/// A page that lies in someone's dataset must never run with the viewer's origin. Its files may change, too.
-async fn as_inert(mut response: Response) -> Response {
+/// An HTML page that lies in someone's dataset must never run with the viewer's origin. And a dataset's files may
+/// change, so the browser must not cache them.
+async fn sandbox_and_forbid_caching(mut response: Response) -> Response {
     response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox"));
     response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response

@@ -1,4 +1,4 @@
-//! The viewer's own files.
+//! Serves the viewer's own files, which Trunk has built: the page, its scripts and its wasm modules.
 
 use std::collections::HashMap;
 use std::io::Read;
@@ -11,52 +11,60 @@ use axum::response::{IntoResponse, Response};
 use flate2::Compression;
 use flate2::read::GzEncoder;
 
-/// Embedded in a release build, and read from disk in a debug build.
+/// The files are embedded in a release build, and read from disk in a debug build.
 #[derive(rust_embed::Embed)]
 #[folder = "$PATCHLENS_DIST"]
 #[allow_missing = true]
-struct Viewer;
+struct ViewerFiles;
 
-pub(super) fn require() -> anyhow::Result<()> {
+pub(super) fn require_built() -> anyhow::Result<()> {
     anyhow::ensure!(
-        Viewer::get("index.html").is_some(),
+        ViewerFiles::get("index.html").is_some(),
         "this debug build has no viewer; run `trunk build`, or use `./dev start`"
     );
     Ok(())
 }
 
-/// The files that have been gzipped. On one computer that takes longer than it saves, so there are none.
-#[derive(Clone)]
-pub(super) struct Compressed(Option<Arc<Mutex<HashMap<String, Bytes>>>>);
+/// The gzipped bytes of each of the viewer's files that has been asked for, by its name.
+#[derive(Clone, Default)]
+pub(super) struct GzipCache(Arc<Mutex<HashMap<String, Bytes>>>);
 
-impl Compressed {
-    pub(super) fn new(is_remote: bool) -> Self {
-        Self(is_remote.then(Arc::default))
-    }
-
-    fn of(&self, name: String, bytes: &[u8]) -> Option<Bytes> {
-        let mut known = self.0.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner);
-        let compress = || {
-            let mut out = Vec::new();
-            GzEncoder::new(bytes, Compression::default()).read_to_end(&mut out).expect("memory does not fail");
-            out.into()
-        };
-        Some(known.entry(name).or_insert_with(compress).clone())
+impl GzipCache {
+    fn get_or_compress(&self, name: String, bytes: &[u8]) -> Bytes {
+        let mut files = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        files.entry(name).or_insert_with(|| gzip(bytes)).clone()
     }
 }
 
+fn gzip(bytes: &[u8]) -> Bytes {
+    let mut compressed = Vec::new();
+    GzEncoder::new(bytes, Compression::default()).read_to_end(&mut compressed).expect("memory does not fail");
+    compressed.into()
+}
+
+/// Answers with one of the viewer's files, or without a name, with the page.
 pub(super) async fn file(
-    State(compressed): State<Compressed>,
+    State(gzip_cache): State<Option<GzipCache>>,
     name: Option<Path<String>>,
-    headers: HeaderMap,
+    request_headers: HeaderMap,
 ) -> Response {
-    let name = name.map_or_else(|| "index.html".into(), |Path(name)| name);
-    let Some(file) = Viewer::get(&name) else { return StatusCode::NOT_FOUND.into_response() };
-    let kind = [(header::CONTENT_TYPE, file.metadata.mimetype().to_owned()), (header::VARY, "accept-encoding".into())];
-    let accepted = headers.get(header::ACCEPT_ENCODING).and_then(|list| list.to_str().ok()).unwrap_or_default();
-    let takes_gzip = accepted.split(',').any(|encoding| encoding.trim() == "gzip");
-    match takes_gzip.then(|| tokio::task::block_in_place(|| compressed.of(name, &file.data))).flatten() {
-        Some(bytes) => (kind, [(header::CONTENT_ENCODING, "gzip")], bytes).into_response(),
-        None => (kind, file.data).into_response(),
+    let name = match name {
+        Some(Path(name)) => name,
+        None => "index.html".into(),
+    };
+    let Some(file) = ViewerFiles::get(&name) else { return StatusCode::NOT_FOUND.into_response() };
+    let content_type = file.metadata.mimetype().to_owned();
+    let headers = [(header::CONTENT_TYPE, content_type), (header::VARY, "accept-encoding".into())];
+    match gzip_cache {
+        Some(cache) if accepts_gzip(&request_headers) => {
+            let compressed = tokio::task::block_in_place(|| cache.get_or_compress(name, &file.data));
+            (headers, [(header::CONTENT_ENCODING, "gzip")], compressed).into_response()
+        }
+        _ => (headers, file.data).into_response(),
     }
+}
+
+fn accepts_gzip(headers: &HeaderMap) -> bool {
+    let encodings = headers.get(header::ACCEPT_ENCODING).and_then(|list| list.to_str().ok()).unwrap_or_default();
+    encodings.split(',').any(|encoding| encoding.trim() == "gzip")
 }

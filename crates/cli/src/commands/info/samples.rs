@@ -1,0 +1,139 @@
+//! What `patchlens info` prints for a dataset of samples: its size, its columns, and the shapes of its fields.
+
+use std::io::{self, Write};
+
+use anyhow::{Result, bail};
+use indicatif::DecimalBytes;
+use patchlens_dataset::{Description, FieldDescription, Files, Form, abridged};
+use patchlens_engine::internal::{Opened, Selection};
+use patchlens_formats::shape_text;
+use patchlens_pack::samples::Survey;
+
+use super::{Format, source_kind, stored_size_text};
+use crate::progress::StageBars;
+use crate::report::{self, counted};
+
+/// The most combinations of shape and spacing that are listed for a field.
+const MAX_SHOWN_FORMS: usize = 5;
+
+/// A column's value is cut short after this many characters.
+const MAX_SHOWN_CHARACTERS: usize = 40;
+
+/// The facts that a store has recorded, and that files must be surveyed for.
+struct Provenance {
+    layout_name: String,
+    notes: Vec<String>,
+    /// Files have no stored size.
+    stored_bytes: Option<u64>,
+}
+
+pub(super) fn describe(opened: &Opened, selection: &Selection, format: Format) -> Result<()> {
+    let samples = report::printing_notes(|notes| selection.apply(opened.dataset(), notes))?;
+    let provenance = match opened {
+        Opened::Store(store) => Provenance {
+            layout_name: store.root().layout.name.clone(),
+            notes: store.root().provenance.notes.clone(),
+            stored_bytes: Some(store.stored_bytes()?),
+        },
+        Opened::Files(files) => survey(files, &samples)?,
+    };
+    let description = Description::of(opened.dataset(), &samples)?;
+    match format {
+        Format::Json => print_json(opened, &description, &provenance)?,
+        Format::Text => print_text(opened, &description, &provenance)?,
+    }
+    Ok(())
+}
+
+/// Looks at files as `pack` would, and fails on the first thing that `pack` would refuse.
+fn survey(files: &Files, samples: &[usize]) -> Result<Provenance> {
+    if let Some(damage) = files.damage().first() {
+        bail!("{damage}");
+    }
+    files.require_files(samples, |_| true)?;
+    let survey = Survey::new(files, samples, &StageBars::default())?;
+    if let Some(loss) = survey.skipped().first() {
+        bail!("{loss}");
+    }
+    let notes = survey.notes.iter().map(ToString::to_string).collect();
+    Ok(Provenance { layout_name: files.layout().document.name.to_string(), notes, stored_bytes: None })
+}
+
+fn print_json(opened: &Opened, description: &Description, provenance: &Provenance) -> io::Result<()> {
+    let json = serde_json::json!({
+        "source": opened.dataset().name(),
+        "kind": source_kind(provenance.stored_bytes),
+        "layout": provenance.layout_name,
+        "samples": description.ids.len(),
+        "size_bytes": description.size_bytes,
+        "stored_bytes": provenance.stored_bytes,
+        "columns": description.columns,
+        "fields": description.fields,
+        "notes": provenance.notes,
+    });
+    writeln!(io::stdout().lock(), "{json:#}")
+}
+
+fn print_text(opened: &Opened, description: &Description, provenance: &Provenance) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    let samples = counted(description.ids.len() as u64, "sample");
+    let size = DecimalBytes(description.size_bytes);
+    let stored = stored_size_text(provenance.stored_bytes);
+    writeln!(out, "{}: {samples}, {size} of values, {stored}", opened.dataset().name())?;
+    writeln!(out, "layout: {}", provenance.layout_name)?;
+    writeln!(out, "ids: {}", abridged(&description.ids))?;
+    if let Some(recipe) = opened.suggested_recipe() {
+        writeln!(out, "suits the recipe: {recipe}")?;
+    }
+    for (column, counts) in &description.columns {
+        let values = counts.iter().map(|(value, count)| format!("{} ({count})", shortened(value)));
+        writeln!(out, "column {column}: {}", abridged(values))?;
+    }
+    for (name, field) in &description.fields {
+        print_field(name, field, &mut out)?;
+    }
+    report::notes(&provenance.notes);
+    Ok(())
+}
+
+fn print_field(name: &str, field: &FieldDescription, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "field {name}: {}", field.meaning.role.name())?;
+    for form in field.forms.iter().take(MAX_SHOWN_FORMS) {
+        writeln!(out, "  {}, in {}", form_text(form), counted(form.samples, "sample"))?;
+    }
+    if field.forms.len() > MAX_SHOWN_FORMS {
+        writeln!(out, "  and {} other shapes or spacings", field.forms.len() - MAX_SHOWN_FORMS)?;
+    }
+    if let Some(invalid) = field.meaning.invalid {
+        writeln!(out, "  invalid: {invalid}")?;
+    }
+    if !field.meaning.classes.is_empty() {
+        writeln!(out, "  classes: {}", field.meaning.classes.join(", "))?;
+    }
+    Ok(())
+}
+
+/// Such as `float32 384×384×160 (xyz), spacing 0.4×0.4×0.7 mm`.
+fn form_text(form: &Form) -> String {
+    let geometry = &form.geometry;
+    let mut text = format!("{} {} ({})", form.dtype, shape_text(&form.shape), geometry.axes);
+    if let Some(spacing) = &geometry.spacing {
+        text += &format!(", spacing {}", shape_text(spacing));
+        if let Some(unit) = &geometry.unit {
+            text += &format!(" {unit}");
+        }
+    }
+    text
+}
+
+/// A column's value, made fit to be a part of one line.
+fn shortened(value: &str) -> String {
+    if value.is_empty() {
+        return "none".into();
+    }
+    let mut shown = String::from_iter(value.chars().take(MAX_SHOWN_CHARACTERS)).replace(char::is_control, " ");
+    if value.chars().count() > MAX_SHOWN_CHARACTERS {
+        shown.push('…');
+    }
+    shown
+}

@@ -1,0 +1,41 @@
+//! The folder into which `patchlens run --output` writes its batches, one numbered `.npz` file for each.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use patchlens_engine::Error;
+use patchlens_recipe::Batch;
+
+/// A folder that held no batches when the run began.
+pub(super) struct BatchFolder(PathBuf);
+
+impl BatchFolder {
+    /// Makes the folder if need be. It refuses one that has batches already, since those would be taken for this run's,
+    /// and are not ours to delete.
+    pub(super) fn create(path: &Path) -> Result<Self> {
+        fs::create_dir_all(path).with_context(|| format!("{}: cannot make the folder", path.display()))?;
+        let is_batch = |name: &str| name.starts_with("batch-") && name.ends_with(".npz");
+        if fs::read_dir(path)?.flatten().any(|entry| is_batch(&entry.file_name().to_string_lossy())) {
+            let refusal = "batches are already there; remove them, or choose another folder";
+            return Err(Error::request(format!("{}: {refusal}", path.display())).into());
+        }
+        Ok(Self(path.to_owned()))
+    }
+
+    /// Writes a batch under another name and then renames it, so that a file with a batch's name is always whole.
+    pub(super) fn write(&self, number: u64, batch: &Batch) -> Result<()> {
+        let path = self.0.join(format!("batch-{number:06}.npz"));
+        let unfinished = path.with_added_extension("unfinished");
+        let written = write_npz(batch, &unfinished).and_then(|()| fs::rename(&unfinished, &path));
+        if written.is_err() {
+            fs::remove_file(&unfinished).ok();
+        }
+        written.with_context(|| format!("{}: cannot write", path.display()))
+    }
+}
+
+fn write_npz(batch: &Batch, path: &Path) -> io::Result<()> {
+    batch.write_npz(BufWriter::new(File::create(path)?))?.flush()
+}
