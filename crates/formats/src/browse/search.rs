@@ -1,61 +1,97 @@
-//! Walking the tree, nearest nodes first.
+//! Searching the browser's tree: visiting every node, the nearest first, and choosing the array to show when a source
+//! is opened.
 
 use std::collections::{HashSet, VecDeque};
 use std::ops::ControlFlow;
 
+use super::node::GroupIdentity;
 use super::{Browser, Kind, Node};
-use crate::hdf5::ROOT;
+use crate::member::ROOT;
 
 /// Symbolic links can make a folder endless.
 const MAX_DEPTH: usize = 32;
 
-/// The first array is looked for in this many lists.
-const MAX_LISTS: usize = 64;
+/// The search for the first array gives up after listing this many nodes' children.
+const MAX_LISTINGS: usize = 64;
 
-/// The HDF5 groups that a walk has been in.
+/// The linked groups that a search has been in, so that it enters none of them again by another name.
 #[derive(Default)]
-struct Entered(HashSet<(String, u64)>);
+struct EnteredGroups(HashSet<GroupIdentity>);
 
-impl Entered {
-    /// Whether `node` holds others, and has not been entered by another name.
-    fn admits(&mut self, node: &Node) -> bool {
-        !matches!(node.kind, Kind::Array | Kind::Other)
-            && node.identity.clone().is_none_or(|identity| identity.1 != ROOT && self.0.insert(identity))
+impl EnteredGroups {
+    /// Notes that the search goes into `node`. Returns false if the node has no children, or was entered before.
+    fn try_enter(&mut self, node: &Node) -> bool {
+        if matches!(node.kind, Kind::Array | Kind::Other) {
+            return false;
+        }
+        match &node.linked_group {
+            // A file's root is entered along with the file.
+            Some(group) => group.number != ROOT && self.0.insert(group.clone()),
+            None => true,
+        }
     }
 }
 
+/// A node whose children have yet to be visited.
+struct Waiting {
+    address: String,
+    depth: usize,
+}
+
 impl Browser {
-    /// Visits what lies under `top` until `visit` breaks. What cannot be listed is passed over.
+    /// Visits the nodes under `top`, breadth first, until `visit` breaks. What cannot be listed is passed over, and so
+    /// are the single images of a list.
     pub fn walk(&self, top: &str, mut visit: impl FnMut(&Node) -> ControlFlow<()>) -> ControlFlow<()> {
-        let (mut waiting, mut entered) = (VecDeque::from([(top.to_owned(), 0)]), Entered::default());
-        while let Some((address, depth)) = waiting.pop_front() {
+        let mut waiting = VecDeque::from([Waiting { address: top.to_owned(), depth: 0 }]);
+        let mut entered = EnteredGroups::default();
+        while let Some(Waiting { address, depth }) = waiting.pop_front() {
             for node in self.children(&address).unwrap_or_default() {
                 visit(&node)?;
-                if node.kind != Kind::Images && depth < MAX_DEPTH && entered.admits(&node) {
-                    waiting.push_back((node.address, depth + 1));
+                if node.kind == Kind::Images || depth >= MAX_DEPTH {
+                    continue;
+                }
+                if entered.try_enter(&node) {
+                    waiting.push_back(Waiting { address: node.address, depth: depth + 1 });
                 }
             }
         }
         ControlFlow::Continue(())
     }
 
-    /// What to show first: down the first of each list, to the array there with the most axes. Empty groups are
-    /// passed over, but not what cannot be listed, so that its fault shows.
+    /// The address of what to show first.
+    ///
+    /// The search goes depth first until it finds an array that makes a picture, or a listing with arrays and nothing to
+    /// enter. Empty groups are passed over. A node that cannot be listed is returned, so that its fault shows.
     pub fn first_array(&self) -> Option<String> {
-        let (mut waiting, mut entered, mut fallback) = (vec![String::new()], Entered::default(), None);
-        for _ in 0..MAX_LISTS {
+        let mut waiting = vec![String::new()];
+        let mut entered = EnteredGroups::default();
+        let mut fallback = None;
+        for _ in 0..MAX_LISTINGS {
             let Some(address) = waiting.pop() else { break };
             let Ok(nodes) = self.children(&address) else { return Some(address) };
-            let rank = |node: &&Node| node.rank.unwrap_or(2).min(3);
-            let array = nodes.iter().rev().filter(|node| node.kind == Kind::Array).max_by_key(rank);
-            let holders = Vec::from_iter(nodes.iter().filter(|node| entered.admits(node)));
-            if let Some(array) = array.filter(|array| holders.is_empty() || rank(array) >= 2) {
-                return Some(array.address.clone());
+            let mut to_enter = Vec::new();
+            for node in &nodes {
+                if entered.try_enter(node) {
+                    to_enter.push(node.address.clone());
+                }
             }
-            let other = nodes.iter().find(|node| node.kind == Kind::Other);
-            fallback = array.map(|array| array.address.clone()).or(fallback).or(other.map(|node| node.address.clone()));
-            waiting.extend(holders.iter().rev().map(|node| node.address.clone()));
+            // Of several with the highest rank, `max_by_key` takes the last. Reversing makes that the first listed.
+            let arrays = nodes.iter().rev().filter(|node| node.kind == Kind::Array);
+            if let Some(array) = arrays.max_by_key(|array| rank_to_show(array)) {
+                if to_enter.is_empty() || rank_to_show(array) >= 2 {
+                    return Some(array.address.clone());
+                }
+                fallback = Some(array.address.clone());
+            } else if fallback.is_none() {
+                fallback = nodes.iter().find(|node| node.kind == Kind::Other).map(|node| node.address.clone());
+            }
+            waiting.extend(to_enter.into_iter().rev());
         }
         fallback
     }
+}
+
+/// How much there is to see in an array. An unknown rank counts as an image's, and none counts for more than a volume's.
+fn rank_to_show(array: &Node) -> usize {
+    array.rank.unwrap_or(2).min(3)
 }

@@ -1,42 +1,81 @@
-//! A JPEG's outline, which the decoder does not tell: it reads a whole file for its size, and greys in a cut one.
+//! Walking the markers of a JPEG file, for two things that the decoder does badly. It reads a whole file just to give
+//! the image's size, and it fills a truncated image with grey instead of failing.
 
-use std::io::{BufRead, Seek};
+use std::io::{BufRead, Cursor, Seek};
 
-use super::Decoded;
+use image::ImageDecoder;
 
+use super::Encoding;
+use super::decoder::{self, DecodeResult};
+use super::structure::PageShape;
+
+/// Every marker is this byte and then a code.
+const MARKER_PREFIX: u8 = 0xff;
 const START_OF_SCAN: u8 = 0xda;
 const END_OF_IMAGE: u8 = 0xd9;
 
-/// The rows, columns and channels once decoded. It reads up to the first scan.
-pub(super) fn frame(mut bytes: impl BufRead + Seek) -> Decoded<[u64; 3]> {
-    let mut shape: Option<[u64; 3]> = None;
+const TRUNCATED: &str = "it is truncated";
+
+/// The shape of the decoded image. It reads as far as the first scan.
+pub(super) fn read_shape(mut bytes: impl BufRead + Seek) -> DecodeResult<PageShape> {
+    let mut shape = None;
     loop {
-        let (mut marker, mut head) = ([0xff], [0; 8]);
-        bytes.skip_until(0xff)?;
-        while marker == [0xff] {
-            bytes.read_exact(&mut marker).map_err(|_| "it is truncated")?;
+        let marker = next_marker(&mut bytes)?;
+        if marker == START_OF_SCAN {
+            break;
         }
-        match marker[0] {
-            START_OF_SCAN if matches!(shape, Some([0, ..] | [_, 0, _])) => return Err("it has no pixels".into()),
-            START_OF_SCAN => return Ok(shape.ok_or("it has no frame header")?),
-            // These have no length.
-            0 | 1 | 0xd0..=END_OF_IMAGE => continue,
-            _ => bytes.read_exact(&mut head).map_err(|_| "it is truncated")?,
+        if !starts_segment(marker) {
+            continue;
         }
-        let number = |at: usize| u16::from_be_bytes([head[at], head[at + 1]]);
-        if matches!(marker[0], 0xc0..=0xcf) && ![0xc4, 0xc8, 0xcc].contains(&marker[0]) {
-            shape = Some([number(3).into(), number(5).into(), if head[7] == 1 { 1 } else { 3 }]);
+        // Every segment starts with its length. The rest of these bytes have this meaning only in a frame header.
+        let mut start = [0; 8];
+        bytes.read_exact(&mut start).map_err(|_| TRUNCATED)?;
+        let [len_high, len_low, _precision, rows_high, rows_low, columns_high, columns_low, components] = start;
+        if starts_frame_header(marker) {
+            shape = Some(PageShape {
+                rows: u16::from_be_bytes([rows_high, rows_low]).into(),
+                columns: u16::from_be_bytes([columns_high, columns_low]).into(),
+                channels: if components == 1 { 1 } else { 3 },
+            });
         }
-        bytes.seek_relative(i64::from(number(0).max(2)) - head.len() as i64)?;
+        // The length counts its own two bytes.
+        let segment_bytes = u16::from_be_bytes([len_high, len_low]).max(2);
+        bytes.seek_relative(i64::from(segment_bytes) - start.len() as i64)?;
     }
+    let shape = shape.ok_or("it has no frame header")?;
+    if shape.rows == 0 || shape.columns == 0 {
+        return Err("it has no pixels".into());
+    }
+    Ok(shape)
 }
 
-/// Fails, as Pillow does, if the scans have no end.
-pub(super) fn check_whole(bytes: &[u8]) -> Decoded<()> {
-    let mut cursor = std::io::Cursor::new(bytes);
-    frame(&mut cursor)?;
-    match bytes[cursor.position() as usize..].windows(2).rev().any(|pair| pair == [0xff, END_OF_IMAGE]) {
-        true => Ok(()),
-        false => Err("it is truncated".into()),
+/// Reads on to the next marker, and gives its code. The prefix may be repeated as padding.
+fn next_marker(bytes: &mut impl BufRead) -> DecodeResult<u8> {
+    bytes.skip_until(MARKER_PREFIX)?;
+    let mut code = [MARKER_PREFIX];
+    while code == [MARKER_PREFIX] {
+        bytes.read_exact(&mut code).map_err(|_| TRUNCATED)?;
     }
+    Ok(code[0])
+}
+
+/// Whether a length and a body follow the marker. None follows a stuffed zero, a restart, or the image's start or end.
+fn starts_segment(marker: u8) -> bool {
+    !matches!(marker, 0 | 1 | 0xd0..=END_OF_IMAGE)
+}
+
+/// The three codes that are left out of the range are those of coding tables, and a reserved one.
+fn starts_frame_header(marker: u8) -> bool {
+    matches!(marker, 0xc0..=0xcf) && !matches!(marker, 0xc4 | 0xc8 | 0xcc)
+}
+
+/// Opens the decoder for a whole file. It fails, as Pillow does, if the scans have no end.
+pub(super) fn open_whole(bytes: &[u8]) -> DecodeResult<impl ImageDecoder> {
+    let mut cursor = Cursor::new(bytes);
+    read_shape(&mut cursor)?;
+    let scans = &bytes[cursor.position() as usize..];
+    if !scans.windows(2).rev().any(|pair| pair == [MARKER_PREFIX, END_OF_IMAGE]) {
+        return Err(TRUNCATED.into());
+    }
+    decoder::open(Encoding::Jpeg, Cursor::new(bytes))
 }

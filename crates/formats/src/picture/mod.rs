@@ -1,175 +1,169 @@
-//! An encoded image as a lazy array: rows, columns, and channels unless it is grey.
+//! An encoded image (JPEG, PNG, WebP or TIFF) as a lazy array of pixels: rows, columns, and channels unless it is grey.
+//! The pages of a TIFF stack add axes in front of those.
 //!
 //! Pixels are as they are stored. EXIF orientation and colour profiles are not applied, as in `PIL.Image.open`.
 
+mod decoder;
+mod encoding;
+mod file;
 mod jpeg;
 mod png;
-mod stack;
+mod structure;
 mod tiff;
 
 use std::borrow::Cow;
-use std::io::{BufRead, Cursor, Seek};
+use std::io::Cursor;
+use std::ops::Range;
 use std::sync::Arc;
 
-use image::{ImageDecoder, ImageFormat, ImageReader};
-use patchlens_compute::{DType, Tensor};
+use decoder::{DecodeResult, MAX_IMAGE_BYTES};
+pub use encoding::Encoding;
+pub(crate) use file::FORMAT;
+use patchlens_compute::DType;
 use serde::{Deserialize, Serialize};
+pub use structure::PixelValues;
+use structure::{ImageStructure, PageShape};
 
-use crate::parts::extents_under;
+use crate::array::box_size_bytes;
 use crate::source::Stream;
-use crate::{Array, ArrayInfo, Content, Error, Extent, Piece, Region, Result, Stored, read_region, shape_text};
+use crate::{
+    Array, ArrayInfo, Content, Error, Extent, InnerRead, Piece, Region, Result, Stored, extents_under, shape_text,
+};
 
-/// An image is decoded whole.
-const MAX_BYTES: u64 = if cfg!(target_pointer_width = "64") { 2 << 30 } else { 512 << 20 };
-
-/// The cause of a failure, from whichever decoder.
-type Decoded<T> = std::result::Result<T, Box<dyn std::error::Error>>;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Encoding {
-    Jpeg,
-    Png,
-    Webp,
-    Tiff,
-    /// Bytes that should have been an image.
-    Unknown,
-}
-
-impl Encoding {
-    pub(crate) const MAGIC_BYTES: usize = 12;
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Jpeg => "JPEG",
-            Self::Png => "PNG",
-            Self::Webp => "WebP",
-            Self::Tiff => "TIFF",
-            Self::Unknown => "unknown",
-        }
-    }
-
-    pub fn of(start: &[u8]) -> Option<Self> {
-        match start {
-            [0xff, 0xd8, 0xff, ..] => Some(Self::Jpeg),
-            [0x89, b'P', b'N', b'G', ..] => Some(Self::Png),
-            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some(Self::Webp),
-            [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Some(Self::Tiff),
-            _ => None,
-        }
-    }
-
-    /// `None` unless the array is bytes along one axis that begin as an image does.
-    pub fn of_array(array: &dyn Array) -> Result<Option<Self>> {
-        let (&[len], DType::Uint8) = (&array.info().shape[..], array.info().dtype) else { return Ok(None) };
-        Ok(Self::of(read_region(array, &Region::whole(&[len.min(Self::MAGIC_BYTES as u64)]))?.bytes()))
-    }
-
-    fn decoder<'a>(self, bytes: impl BufRead + Seek + 'a) -> Decoded<impl ImageDecoder + 'a> {
-        let format = match self {
-            Self::Jpeg => ImageFormat::Jpeg,
-            Self::Png => ImageFormat::Png,
-            Self::Webp => ImageFormat::WebP,
-            Self::Tiff => ImageFormat::Tiff,
-            Self::Unknown => return Err("it is not JPEG, PNG, TIFF or WebP".into()),
-        };
-        let mut reader = ImageReader::with_format(Box::new(bytes) as Box<dyn Encoded + 'a>, format);
-        reader.no_limits();
-        Ok(reader.into_decoder()?)
-    }
-}
-
-/// The decoders are compiled anew for each type of reader, so there is only this one.
-trait Encoded: BufRead + Seek {}
-
-impl<T: BufRead + Seek> Encoded for T {}
-
-/// What an image's header says.
+/// What an image's header says. A store keeps this beside the encoded bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+// RENAME: ImageHeader
 pub struct Header {
     pub encoding: Encoding,
     pub shape: Vec<u64>,
     pub dtype: DType,
-    /// Why it does not decode, if that is known. Its shape may then be empty.
+    /// Why the image does not decode, if that is known. Its shape may then be empty.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
 }
 
+/// An encoded image as an [`Array`] of its pixels. A whole image, or whole pages of a stack, are decoded at once.
 pub struct Picture {
-    place: String,
+    /// What messages call the image.
+    location: String,
     pub header: Header,
-    /// The encoded image.
+    /// The encoded image, as uint8 with one axis.
     pub bytes: Arc<dyn Array>,
+    /// A letter for each axis, such as `yxc` or `zyx`.
     pub axes: String,
-    /// Whether a palette's indices are the values, rather than its colours.
-    keeps_ids: bool,
+    values: PixelValues,
+    /// Where the directory of each page of a TIFF file starts, from the second page on.
+    later_page_offsets: Vec<u64>,
     info: ArrayInfo,
 }
 
 impl Picture {
-    /// Reads the header. One that is damaged is a [`Header::problem`], so that the bytes can still be kept.
-    pub fn open(place: String, bytes: Arc<dyn Array>, keeps_ids: bool) -> Result<Self> {
+    /// Reads the header. Damage there is no error but an [`ImageHeader::problem`], so that the bytes can still be stored.
+    // RENAME: open
+    pub fn open_new(location: String, bytes: Arc<dyn Array>, values: PixelValues) -> Result<Self> {
         let encoding = Encoding::of_array(&*bytes)?.unwrap_or(Encoding::Unknown);
-        let found = match encoding {
-            _ if encoding != Encoding::Tiff && bytes.info().size_bytes() > MAX_BYTES => {
-                Err(format!("it is past the limit of {MAX_BYTES} bytes").into())
+        let mut problem = None;
+        let structure = match read_structure(encoding, &*bytes, values) {
+            Ok(structure) => structure,
+            Err(cause) => {
+                problem = Some(on_one_line(&*cause));
+                ImageStructure::single_page(PageShape { rows: 0, columns: 0, channels: 1 }, DType::Uint8)
             }
-            Encoding::Jpeg => jpeg::frame(Stream::of_array(&*bytes)).map(|shape| Form::flat(shape, DType::Uint8)),
-            Encoding::Tiff => tiff::form(&*bytes, keeps_ids),
-            Encoding::Png => png::form(&*bytes, keeps_ids),
-            _ => encoding.decoder(Stream::of_array(&*bytes)).map(|decoder| Form::of(&decoder)),
         };
-        let (form, problem) = match found {
-            Ok(form) => (form, None),
-            Err(cause) => (Form::flat([0, 0, 1], DType::Uint8), Some(one_line(&*cause))),
-        };
-        let shape = form.shape();
-        let mut picture =
-            Self::described(place, bytes, keeps_ids, Header { encoding, shape, dtype: form.dtype, problem });
-        if !form.stack.is_empty() {
-            picture.axes = form
-                .stack
-                .iter()
-                .map(|(letter, _)| *letter)
-                .chain("yxc".chars())
-                .take(picture.info.shape.len())
-                .collect();
+        let header = Header { encoding, shape: structure.shape(), dtype: structure.dtype, problem };
+        let mut picture = Self::with_header(location, bytes, values, header);
+        if !structure.stack.is_empty() {
+            picture.axes = structure.axes();
             picture.info.chunk_shape[0] = 1;
+            picture.later_page_offsets = structure.later_page_offsets;
         }
         Ok(picture)
     }
 
-    /// A flat image whose header is known, so that nothing is read.
-    pub fn described(place: String, bytes: Arc<dyn Array>, keeps_ids: bool, header: Header) -> Self {
-        let chunk_shape = header.shape.iter().map(|&len| len.max(1)).collect();
-        let info = ArrayInfo { chunk_shape, ..ArrayInfo::unchunked(header.shape.clone(), header.dtype) };
-        Self { place, axes: if info.shape.len() == 2 { "yx" } else { "yxc" }.into(), header, bytes, keeps_ids, info }
+    /// An image of one page whose header is already known, so that nothing is read.
+    pub fn with_header(location: String, bytes: Arc<dyn Array>, values: PixelValues, header: Header) -> Self {
+        let info = ArrayInfo::single_chunk(header.shape.clone(), header.dtype);
+        let axes = if info.shape.len() == 2 { "yx" } else { "yxc" }.into();
+        Self { location, header, bytes, axes, values, later_page_offsets: Vec::new(), info }
+    }
+
+    #[deprecated(note = "use `open_new`, with `PixelValues::Ids` for true and `PixelValues::Colours` for false")]
+    pub fn open(location: String, bytes: Arc<dyn Array>, keeps_ids: bool) -> Result<Self> {
+        Self::open_new(location, bytes, if keeps_ids { PixelValues::Ids } else { PixelValues::Colours })
+    }
+
+    #[deprecated(note = "use `with_header`, with `PixelValues::Ids` for true and `PixelValues::Colours` for false")]
+    pub fn described(location: String, bytes: Arc<dyn Array>, keeps_ids: bool, header: Header) -> Self {
+        Self::with_header(location, bytes, if keeps_ids { PixelValues::Ids } else { PixelValues::Colours }, header)
     }
 
     /// Fails if the image is known not to decode.
     pub fn check(&self) -> Result<()> {
-        self.header.problem.as_ref().map_or(Ok(()), |problem| Err(self.undecodable(problem)))
+        match &self.header.problem {
+            Some(problem) => Err(self.undecodable(problem)),
+            None => Ok(()),
+        }
     }
 
     fn undecodable(&self, cause: &str) -> Error {
-        Error::Undecodable { place: self.place.clone(), cause: cause.to_owned() }
+        Error::Undecodable { place: self.location.clone(), cause: cause.to_owned() }
+    }
+
+    /// Turns a decoder's failure into an error that names this image.
+    fn name_failure<T>(&self, result: DecodeResult<T>) -> Result<T> {
+        result.map_err(|cause| self.undecodable(&on_one_line(&*cause)))
     }
 
     fn is_stack(&self) -> bool {
         !self.axes.starts_with('y')
     }
 
-    fn encoded(&self) -> Result<Tensor> {
-        read_region(&*self.bytes, &Region::whole(&self.bytes.info().shape))
+    fn all_encoded_bytes(&self) -> Region {
+        Region::whole(&self.bytes.info().shape)
     }
 
-    fn pixels(&self, encoded: &[u8]) -> Decoded<Vec<u8>> {
-        match self.header.encoding {
-            Encoding::Jpeg => jpeg::check_whole(encoded)?,
-            Encoding::Png => return png::pixels(encoded, self.keeps_ids, self.info.size_bytes()),
-            _ => {}
+    /// Widens `region` to what must be decoded for it: the whole image, or whole indices of a stack's first axis.
+    fn whole_pages(&self, region: &Region) -> Region {
+        let mut pages = Region::whole(&self.info.shape);
+        if self.is_stack() {
+            pages.start[0] = region.start[0];
+            pages.shape[0] = region.shape[0];
         }
-        read_all(self.header.encoding.decoder(Cursor::new(encoded))?, self.info.size_bytes())
+        pages
+    }
+
+    /// The pages of a TIFF file that make a region from [`Self::whole_pages`].
+    fn tiff_pages(&self, region: &Region) -> tiff::PageRange<'_> {
+        let mut numbers = 0..1;
+        if self.is_stack() {
+            let stack_rank = self.axes.find('y').unwrap_or(0);
+            let pages_per_index: u64 = self.info.shape[..stack_rank].iter().skip(1).product();
+            numbers = region.start[0] * pages_per_index..region.end(0) * pages_per_index;
+        }
+        tiff::PageRange { numbers, later_page_offsets: &self.later_page_offsets, values: self.values }
+    }
+
+    /// The ranges of the encoded bytes that a region from [`Self::whole_pages`] is decoded from.
+    fn encoded_ranges(&self, region: &Region) -> Result<Vec<Range<u64>>> {
+        if self.header.encoding == Encoding::Tiff {
+            return self.name_failure(tiff::byte_ranges(&*self.bytes, &self.tiff_pages(region)));
+        }
+        let whole_file = 0..self.bytes.info().size_bytes();
+        Ok(vec![whole_file])
+    }
+
+    fn decode_pixels(&self, piece: &Piece, encoded: &[u8]) -> DecodeResult<Vec<u8>> {
+        let size_bytes = self.info.size_bytes();
+        match self.header.encoding {
+            Encoding::Tiff => {
+                let ranges = piece.inner_reads().iter().map(|read| read.region.start[0]..read.region.end(0));
+                let file = tiff::Excerpts::new(self.bytes.info().size_bytes(), ranges, encoded);
+                tiff::pixels(&file, &self.tiff_pages(&piece.region))
+            }
+            Encoding::Png => png::pixels(encoded, self.values, size_bytes),
+            Encoding::Jpeg => decoder::read_all(jpeg::open_whole(encoded)?, size_bytes),
+            other => decoder::read_all(decoder::open(other, Cursor::new(encoded))?, size_bytes),
+        }
     }
 }
 
@@ -179,110 +173,71 @@ impl Array for Picture {
     }
 
     fn stored(&self) -> Stored {
-        let filters = vec![self.header.encoding.name().into()];
-        Stored { filters, size_bytes: Some(self.bytes.info().size_bytes()), ..Stored::in_chunks(&self.info) }
+        Stored {
+            filters: vec![self.header.encoding.name().into()],
+            size_bytes: Some(self.bytes.info().size_bytes()),
+            ..Stored::chunked(&self.info)
+        }
     }
 
-    /// Where the pages of a stack lie is found as they are read.
     fn indexes(&self, _: &Region) -> Result<Vec<Extent>> {
-        if self.is_stack() {
-            return Ok(Vec::new());
+        if self.header.encoding != Encoding::Tiff {
+            return self.bytes.indexes(&self.all_encoded_bytes());
         }
-        extents_under(&*self.bytes, &Region::whole(&self.bytes.info().shape))
+        // Planning reads a TIFF file's directories, which may lie anywhere. A file of one page is wanted whole in any
+        // case. For a stack, planning fetches the directories itself.
+        if self.is_stack() { Ok(Vec::new()) } else { extents_under(&*self.bytes, &self.all_encoded_bytes()) }
     }
 
     fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
         self.check()?;
-        let mut pages = Region::whole(&self.info.shape);
-        if self.is_stack() {
-            (pages.start[0], pages.shape[0]) = (region.start[0], region.shape[0]);
-        }
-        if ArrayInfo::unchunked(pages.shape.clone(), self.info.dtype).size_bytes() > MAX_BYTES {
-            let cause = format!("{} is past the limit of {MAX_BYTES} bytes", shape_text(&pages.shape));
+        let pages = self.whole_pages(region);
+        if box_size_bytes(&pages.shape, self.info.dtype) > MAX_IMAGE_BYTES {
+            let cause = format!("{} is past the limit of {MAX_IMAGE_BYTES} bytes", shape_text(&pages.shape));
             return Err(self.undecodable(&cause));
         }
-        Ok(vec![Piece::row_major(pages, Content::Held)])
-    }
-
-    fn decode<'a>(&'a self, piece: &Piece, _: &'a [u8]) -> Result<Cow<'a, [u8]>> {
-        let pixels = if self.header.encoding == Encoding::Tiff {
-            let inner: u64 = self.info.shape[..self.axes.find('y').unwrap_or(0)].iter().skip(1).product();
-            let pages = if self.is_stack() { piece.region.start[0] * inner..piece.region.end(0) * inner } else { 0..1 };
-            tiff::pixels(&*self.bytes, self.keeps_ids, pages)
-        } else {
-            self.pixels(self.encoded()?.bytes())
-        };
-        match pixels.map_err(|cause| self.undecodable(&one_line(&*cause)))? {
-            pixels if pixels.len() as u64 == piece.region.len() * self.info.dtype.size_bytes() as u64 => {
-                Ok(pixels.into())
-            }
-            _ => Err(self.undecodable("its pixels do not fill its size")),
+        let mut reads = Vec::new();
+        for range in self.encoded_ranges(&pages)? {
+            reads.push(InnerRead::plan(self.bytes.clone(), Region::of_range(range))?);
         }
+        Ok(vec![Piece::row_major(pages, Content::Derived(reads.into()))])
     }
 
-    fn decode_into(&self, piece: &Piece, out: &mut [u8]) -> Result<()> {
+    fn decode<'a>(&'a self, piece: &Piece, encoded: &'a [u8]) -> Result<Cow<'a, [u8]>> {
+        let pixels = self.name_failure(self.decode_pixels(piece, encoded))?;
+        if pixels.len() as u64 != piece.region.len() * self.info.dtype.size_bytes() as u64 {
+            return Err(self.undecodable("its pixels do not fill its size"));
+        }
+        Ok(pixels.into())
+    }
+
+    /// A JPEG image is decoded straight into `out`.
+    fn decode_into(&self, piece: &Piece, encoded: &[u8], out: &mut [u8]) -> Result<()> {
         if self.header.encoding != Encoding::Jpeg {
-            return self.decode(piece, &[]).map(|pixels| out.copy_from_slice(&pixels));
+            out.copy_from_slice(&self.decode(piece, encoded)?);
+            return Ok(());
         }
         // The decoder leaves some rows of a damaged image unwritten.
         out.fill(0);
-        let encoded = self.encoded()?;
-        let decoder =
-            jpeg::check_whole(encoded.bytes()).and_then(|()| Encoding::Jpeg.decoder(Cursor::new(encoded.bytes())));
-        decoder.and_then(|decoder| read_into(decoder, out)).map_err(|cause| self.undecodable(&one_line(&*cause)))
+        let jpeg = self.name_failure(jpeg::open_whole(encoded))?;
+        self.name_failure(decoder::read_into(jpeg, out))
     }
 }
 
-#[derive(PartialEq)]
-struct Form {
-    /// The axes that the pages stand for.
-    stack: Vec<(char, u64)>,
-    /// Rows, columns and channels.
-    page: [u64; 3],
-    dtype: DType,
-}
-
-impl Form {
-    fn flat(page: [u64; 3], dtype: DType) -> Self {
-        Self { stack: Vec::new(), page, dtype }
+/// Reads an image's header.
+fn read_structure(encoding: Encoding, bytes: &dyn Array, values: PixelValues) -> DecodeResult<ImageStructure> {
+    // Only TIFF can be decoded from a part of its file.
+    if encoding != Encoding::Tiff && bytes.info().size_bytes() > MAX_IMAGE_BYTES {
+        return Err(format!("it is past the limit of {MAX_IMAGE_BYTES} bytes").into());
     }
-
-    fn of(decoder: &impl ImageDecoder) -> Self {
-        let ((width, height), colour) = (decoder.dimensions(), decoder.color_type());
-        let dtype = match colour.bytes_per_pixel() / colour.channel_count() {
-            1 => DType::Uint8,
-            2 => DType::Uint16,
-            _ => DType::Float32,
-        };
-        Self::flat([height.into(), width.into(), colour.channel_count().into()], dtype)
-    }
-
-    fn shape(&self) -> Vec<u64> {
-        let page = &self.page[..if self.page[2] > 1 { 3 } else { 2 }];
-        self.stack.iter().map(|(_, len)| len).chain(page).copied().collect()
+    match encoding {
+        Encoding::Jpeg => Ok(ImageStructure::single_page(jpeg::read_shape(Stream::of_array(bytes))?, DType::Uint8)),
+        Encoding::Tiff => tiff::read_structure(bytes, values),
+        Encoding::Png => png::read_structure(bytes, values),
+        other => Ok(ImageStructure::of_decoder(&decoder::open(other, Stream::of_array(bytes))?)),
     }
 }
 
-fn read_all(decoder: impl ImageDecoder, size_bytes: u64) -> Decoded<Vec<u8>> {
-    let mut pixels = vec![0; size_bytes as usize];
-    read_into(decoder, &mut pixels).map(|()| pixels)
-}
-
-fn read_into(decoder: impl ImageDecoder, pixels: &mut [u8]) -> Decoded<()> {
-    if decoder.total_bytes() != pixels.len() as u64 {
-        return Err("its headers disagree on its size".into());
-    }
-    Ok(decoder.read_image(pixels)?)
-}
-
-fn one_line(cause: &dyn std::error::Error) -> String {
+fn on_one_line(cause: &dyn std::error::Error) -> String {
     cause.to_string().split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-/// Values of `bits` each, from rows that are packed from the high bit and end on a whole byte.
-fn unpack(rows: &[u8], width: usize, bits: usize) -> Vec<u8> {
-    let value = |row: &[u8], n: usize| row[n * bits / 8] >> (8 - bits - n * bits % 8) & (0xff >> (8 - bits));
-    rows.chunks_exact((width * bits).div_ceil(8).max(1))
-        .flat_map(|row| (0..width).map(move |n| value(row, n)))
-        .collect()
 }

@@ -1,26 +1,49 @@
-//! A source whose archives can be entered like folders, and whose Zarr folders are like files.
+//! A view of a source in which tar and zip files can be entered like folders, and Zarr folders are opened like files.
+//! With it, a layout's patterns need not care how samples are bundled.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use super::archive::Index;
+use patchlens_hint::Message;
+
 use super::listing::walk;
-use super::{Blob, Child, Source};
-use crate::zarr::MARKERS;
+use super::{ArchiveIndex, Blob, Child, Source, ZarrRoot, is_zarr_marker};
+use crate::lock::lock;
+use crate::names::{file_name_of, folder_of};
 use crate::{Result, extension};
 
-/// A member's key is `data/000.tar/scene.h5`. Its clones share what they have found.
+/// A source whose archives can be entered. A member then has a key such as `data/000.tar/scene.h5`.
+///
+/// Clones share what they have found.
 #[derive(Clone)]
 pub struct Archives {
     source: Arc<dyn Source>,
     found: Arc<Mutex<Found>>,
 }
 
+/// The archives that have been entered, and the Zarr folders that have been listed.
 #[derive(Default)]
 struct Found {
-    archives: HashMap<String, Arc<Index>>,
-    /// For the key that stands for each Zarr folder, that of its metadata.
-    markers: HashMap<String, String>,
+    /// By the archive's key.
+    indexes: HashMap<String, Arc<ArchiveIndex>>,
+    /// The key of each Zarr folder's metadata, by the key that stands for the folder.
+    zarr_markers: HashMap<String, String>,
+}
+
+/// What an archive holds.
+pub struct ArchiveListing {
+    /// The keys within the archive, without the archive's own key in front.
+    pub keys: Vec<String>,
+    /// What is wrong with the archive, if anything. There may then be more members than were listed.
+    pub damage: Option<Message>,
+}
+
+/// A key that leads into an archive, taken apart.
+struct MemberKey<'a> {
+    archive_key: &'a str,
+    index: Arc<ArchiveIndex>,
+    /// The rest of the key, which is a path within the archive.
+    path: &'a str,
 }
 
 impl Archives {
@@ -30,74 +53,118 @@ impl Archives {
         Self { source, found: Arc::default() }
     }
 
-    fn found(&self) -> MutexGuard<'_, Found> {
-        self.found.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// The keys within the archive at `key`, and what is wrong with it if they may not be all.
-    pub fn enter(&self, key: &str) -> (Vec<String>, Option<String>) {
+    /// Lists the archive at `key`. From then on its members can be opened.
+    // RENAME: enter
+    pub fn enter_new(&self, key: &str) -> ArchiveListing {
         let index = self.index(key);
-        let names = walk(&|folder| Ok(index.children(folder))).unwrap_or_default();
-        (names.into_iter().map(|name| self.as_file(&format!("{key}/"), name)).collect(), index.damage.clone())
+        let paths = walk(&|folder| Ok(index.children(folder))).unwrap_or_default();
+        let prefix = format!("{key}/");
+        let keys = paths.into_iter().map(|path| self.zarr_folder_as_file(&prefix, path)).collect();
+        ArchiveListing { keys, damage: index.damage.clone() }
     }
 
-    /// Where the members of a tar file are, as [`Source::recall`] gives that.
+    #[deprecated(note = "use `enter_new`, which gives `ArchiveListing { keys, damage }` with the damage as a Message")]
+    pub fn enter(&self, key: &str) -> (Vec<String>, Option<String>) {
+        let listing = self.enter_new(key);
+        (listing.keys, listing.damage.map(|damage| damage.to_string()))
+    }
+
+    /// The index of the tar file at `key`, in the form that [`Source::cached_tar_index`] gives.
     pub fn tar_index(&self, key: &str) -> Option<Vec<u8>> {
-        (extension(key) == "tar").then(|| self.index(key).to_bytes()).flatten()
+        if extension(key) == "tar" { self.index(key).to_tar_json() } else { None }
     }
 
     pub(crate) fn is_archive(key: &str) -> bool {
-        Self::EXTENSIONS.contains(&&*extension(key))
+        Self::EXTENSIONS.contains(&extension(key).as_str())
     }
 
-    /// As [`Self::enter`], without the keys.
-    pub(crate) fn damage(&self, key: &str) -> Option<String> {
+    /// Enters the archive at `key`, and says only what is wrong with it.
+    pub(crate) fn damage(&self, key: &str) -> Option<Message> {
         self.index(key).damage.clone()
     }
 
-    fn index(&self, key: &str) -> Arc<Index> {
-        if let Some(index) = self.found().archives.get(key) {
+    /// The index of the archive at `key`, which is made only once.
+    fn index(&self, key: &str) -> Arc<ArchiveIndex> {
+        if let Some(index) = lock(&self.found).indexes.get(key) {
             return index.clone();
         }
-        let is_tar = extension(key) != "zip";
-        let index = is_tar.then(|| Index::from_bytes(&self.source.recall(key)?)).flatten().unwrap_or_else(|| {
-            let index = Index::of(self.open(key), is_tar);
-            index.to_bytes().filter(|_| is_tar).inspect(|bytes| self.source.remember(key, bytes));
-            index
-        });
-        self.found().archives.entry(key.into()).or_insert(Arc::new(index)).clone()
+        let made = if extension(key) == "zip" { self.make_zip_index(key) } else { self.make_tar_index(key) };
+        let index = made.unwrap_or_else(|error| ArchiveIndex { damage: Some(error.message()), ..Default::default() });
+        lock(&self.found).indexes.entry(key.into()).or_insert(Arc::new(index)).clone()
     }
 
-    /// The archive that `key` lies within, if it has been entered, and the rest of the key.
-    fn split<'a>(&self, key: &'a str) -> Option<(&'a str, Arc<Index>, &'a str)> {
-        let found = self.found();
-        key.rmatch_indices('/')
-            .find_map(|(slash, _)| Some((&key[..slash], found.archives.get(&key[..slash])?.clone(), &key[slash + 1..])))
+    fn make_zip_index(&self, key: &str) -> Result<ArchiveIndex> {
+        ArchiveIndex::of_zip(&*self.open(key)?)
     }
 
-    /// `name` lies within `top`. A Zarr folder is called `NAME.zarr`, so that patterns know it.
-    fn as_file(&self, top: &str, name: String) -> String {
-        let Some(folder) = MARKERS
-            .iter()
-            .find_map(|marker| name.strip_suffix(marker).filter(|folder| folder.is_empty() || folder.ends_with('/')))
-        else {
-            return name;
+    /// Takes the index from the source's cache if it is there, and otherwise offers the new one to that cache.
+    fn make_tar_index(&self, key: &str) -> Result<ArchiveIndex> {
+        if let Some(json) = self.source.recall(key)
+            && let Some(index) = ArchiveIndex::from_tar_json(&json)
+        {
+            return Ok(index);
+        }
+        let index = ArchiveIndex::of_tar(&*self.open(key)?);
+        if let Some(json) = index.to_tar_json() {
+            self.source.remember(key, &json);
+        }
+        Ok(index)
+    }
+
+    /// Takes `key` apart at the innermost archive that it leads into, among those that have been entered.
+    fn member_key<'a>(&self, key: &'a str) -> Option<MemberKey<'a>> {
+        let found = lock(&self.found);
+        for (slash, _) in key.rmatch_indices('/') {
+            let archive_key = &key[..slash];
+            if let Some(index) = found.indexes.get(archive_key) {
+                return Some(MemberKey { archive_key, index: index.clone(), path: &key[slash + 1..] });
+            }
+        }
+        None
+    }
+
+    /// Turns the path of a Zarr folder's metadata into `NAME.zarr`, so that patterns know the folder by its extension.
+    /// Any other path is unchanged. `prefix` is the key of the enclosing archive with a `/`, or is empty.
+    fn zarr_folder_as_file(&self, prefix: &str, path: String) -> String {
+        if !is_zarr_marker(file_name_of(&path)) {
+            return path;
+        }
+        let folder = match folder_of(&path).trim_end_matches('/') {
+            "" => self.name_of_top(prefix),
+            folder => folder.to_owned(),
         };
-        let own =
-            if top.is_empty() { self.source.name() } else { top.trim_end_matches('/').trim_end_matches(".zip").into() };
-        let own = std::path::absolute(&own).map_or(own, |path| path.to_string_lossy().into());
-        let folder = Some(folder.trim_end_matches('/')).filter(|folder| !folder.is_empty());
-        let folder = folder.or(own.trim_end_matches('/').rsplit('/').next()).unwrap_or("");
-        let file = if extension(folder) == "zarr" { folder.into() } else { format!("{folder}.zarr") };
-        self.found().markers.insert(format!("{top}{file}"), format!("{top}{name}"));
+        let file = if extension(&folder) == "zarr" { folder } else { format!("{folder}.zarr") };
+        lock(&self.found).zarr_markers.insert(format!("{prefix}{file}"), format!("{prefix}{path}"));
         file
     }
 
-    /// The Zarr folder whose metadata is at `marker`, as a file.
-    pub(crate) fn zarr(&self, marker: &str) -> Result<Arc<dyn Blob>> {
-        let metadata = self.open(marker)?;
+    /// The name for a Zarr folder that is the whole source, or the whole archive at `prefix`.
+    fn name_of_top(&self, prefix: &str) -> String {
+        let mut path = match prefix {
+            "" => self.source.name(),
+            archive => archive.trim_end_matches('/').trim_end_matches(".zip").to_owned(),
+        };
+        // A path such as `.` has a name only once it is absolute.
+        if let Ok(absolute) = std::path::absolute(&path) {
+            path = absolute.to_string_lossy().into_owned();
+        }
+        file_name_of(path.trim_end_matches('/')).to_owned()
+    }
+
+    /// Opens the Zarr folder whose metadata is at `marker_key` as if it were a file.
+    fn open_zarr_folder(&self, marker_key: &str) -> Result<Arc<dyn Blob>> {
+        let metadata = self.open(marker_key)?;
         let name = metadata.name().rsplit_once(['/', '\\']).map_or(".", |(folder, _)| folder).to_owned();
-        Ok(Arc::new(ZarrFolder { name, metadata, marker: marker.into(), source: Arc::new(self.clone()) }))
+        let root = ZarrRoot { source: Arc::new(self.clone()), marker_key: marker_key.into() };
+        Ok(Arc::new(ZarrFolder { name, metadata, root }))
+    }
+
+    /// Opens the files of the array or the tree of arrays at `key`. The key of Zarr's metadata stands for its folder.
+    pub(crate) fn open_file_set(&self, key: &str) -> Result<crate::FileSet> {
+        if is_zarr_marker(file_name_of(key)) {
+            return Ok(self.open_zarr_folder(key)?.into());
+        }
+        crate::FileSet::open(Arc::new(self.clone()), &[key.to_owned()])
     }
 }
 
@@ -107,14 +174,14 @@ impl Source for Archives {
     }
 
     fn children(&self, folder: &str) -> Result<Vec<Child>> {
-        match self.split(folder) {
-            Some((_, index, within)) => Ok(index.children(within)),
+        match self.member_key(folder) {
+            Some(member) => Ok(member.index.children(member.path)),
             None => self.source.children(folder),
         }
     }
 
     fn keys(&self) -> Result<Vec<String>> {
-        Ok(self.source.keys()?.into_iter().map(|key| self.as_file("", key)).collect())
+        Ok(self.source.keys()?.into_iter().map(|key| self.zarr_folder_as_file("", key)).collect())
     }
 
     fn is_partial(&self) -> bool {
@@ -122,20 +189,22 @@ impl Source for Archives {
     }
 
     fn open(&self, key: &str) -> Result<Arc<dyn Blob>> {
-        let marker = self.found().markers.get(key).cloned();
-        match (marker, self.split(key)) {
-            (Some(marker), _) => self.zarr(&marker),
-            (_, Some((archive, index, member))) => index.open(self.open(archive)?, member),
-            _ => self.source.open(key),
+        let marker_key = lock(&self.found).zarr_markers.get(key).cloned();
+        if let Some(marker_key) = marker_key {
+            return self.open_zarr_folder(&marker_key);
+        }
+        match self.member_key(key) {
+            Some(member) => member.index.open(self.open(member.archive_key)?, member.path),
+            None => self.source.open(key),
         }
     }
 }
 
+/// A Zarr folder in the guise of a file. Its bytes are those of the folder's metadata.
 struct ZarrFolder {
     name: String,
     metadata: Arc<dyn Blob>,
-    marker: String,
-    source: Arc<dyn Source>,
+    root: ZarrRoot,
 }
 
 impl Blob for ZarrFolder {
@@ -155,7 +224,7 @@ impl Blob for ZarrFolder {
         self.metadata.stamp()
     }
 
-    fn zarr(&self) -> Option<(Arc<dyn Source>, &str)> {
-        Some((self.source.clone(), &self.marker))
+    fn zarr_root(&self) -> Option<&ZarrRoot> {
+        Some(&self.root)
     }
 }

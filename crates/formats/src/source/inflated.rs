@@ -1,155 +1,120 @@
-//! A compressed stream as a file that can be read by ranges.
+//! A gzipped file, or a deflated member of a zip file, as a file that can be read by ranges.
+//!
+//! A compressed stream can be inflated only from its start. So a read past the first few kilobytes inflates all of it,
+//! and `inflated_cache` keeps the result for the reads that follow.
 
-use std::cell::RefCell;
 use std::io::{self, BufReader, Read, Write};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::Arc;
 
 use flate2::CrcReader;
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder};
 
+use super::inflated_cache::{InflatedBytes, MAX_IN_MEMORY_BYTES, SharedStream, get_or_inflate};
 use super::{Blob, Stream};
-use crate::{Error, MAX_DEFLATE_RATIO, Result};
+use crate::bytes::MAX_DEFLATE_RATIO;
+use crate::{Error, Result};
 
 /// A header lies within this much of the start, and reading it does not inflate the rest.
-const HEAD_BYTES: u64 = 8 << 10;
+const HEADER_BYTES: u64 = 8 << 10;
 
-/// The whole stream is held in memory while it is read, or past this size in a temporary file.
-const MAX_HELD_BYTES: u64 = if cfg!(target_arch = "wasm32") { 1 << 30 } else { 128 << 20 };
-const MAX_BYTES: u64 = if cfg!(target_arch = "wasm32") { MAX_HELD_BYTES } else { 1 << 40 };
+/// The limit on a stream's inflated size. A browser has no temporary file to put a large one in.
+const MAX_BYTES: u64 = if cfg!(target_arch = "wasm32") { MAX_IN_MEMORY_BYTES } else { 1 << 40 };
 
-/// Besides the last stream. A viewer goes back and forth between an image and its labels.
-const KEPT_BYTES: u64 = if cfg!(target_arch = "wasm32") { 256 << 20 } else { 0 };
+const MIN_BUFFER_BYTES: u64 = 1 << 10;
+const MAX_BUFFER_BYTES: u64 = 256 << 10;
 
-/// And so many that had to be inflated again, as the arrays of an npz file are when each sample is a row of them all.
-const KEPT_REREADS: usize = 7;
+/// To reach gzip's checksum, at most this much is inflated past the bytes that are wanted.
+const MAX_TRAILING_BYTES: u64 = 1 << 20;
 
-thread_local! {
-    /// Each thread keeps the streams that it read last, the newest first, so memory follows the threads and not the
-    /// open files.
-    static LAST: RefCell<Vec<Kept>> = const { RefCell::new(Vec::new()) };
-}
-
-struct Kept {
-    whole: Arc<Whole>,
-    size_bytes: u64,
-    is_reread: bool,
-}
-
-fn forget_streams(but: Option<&Arc<Whole>>) {
-    let (mut total, mut held, mut rereads) = (0, 0, 0);
-    let keeps = |kept: &Kept| {
-        total += kept.size_bytes;
-        // A larger one is in a file.
-        held += if kept.size_bytes <= MAX_HELD_BYTES { kept.size_bytes } else { 0 };
-        rereads += usize::from(kept.is_reread);
-        (..KEPT_BYTES).contains(&total)
-            || kept.is_reread && rereads <= KEPT_REREADS && held <= MAX_HELD_BYTES.min(256 << 20)
-    };
-    LAST.with_borrow_mut(|last| {
-        last.retain(|kept| but.is_none_or(|but| !Arc::ptr_eq(but, &kept.whole)));
-        last.retain(keeps);
-    });
-}
-
-/// The inflated bytes of one stream, while some thread keeps them, and how often they have been inflated.
-pub(crate) type Shared = Arc<Mutex<(Weak<Whole>, u64)>>;
-
-pub(crate) enum Whole {
-    Held(Vec<u8>),
-    #[cfg(not(target_arch = "wasm32"))]
-    Spilled(Arc<dyn Blob>),
-}
-
+/// What surrounds a deflate stream, which decides where its checksum is.
 #[derive(Clone, Copy)]
 pub(crate) enum Wrapping {
     Gzip,
     Zip { crc32: u32 },
 }
 
+/// What a compressed file inflates to.
 pub(crate) struct Inflated {
-    stored: Arc<dyn Blob>,
+    compressed: Arc<dyn Blob>,
     wrapping: Wrapping,
     size_bytes: u64,
-    shared: Shared,
+    shared: SharedStream,
 }
 
 impl Inflated {
-    /// The first `size_bytes` of what `stored` inflates to.
-    pub(crate) fn new(stored: Arc<dyn Blob>, wrapping: Wrapping, size_bytes: u64, shared: Shared) -> Result<Self> {
-        if size_bytes / MAX_DEFLATE_RATIO > stored.size_bytes()? {
-            return Err(Error::truncated(stored.name(), size_bytes / MAX_DEFLATE_RATIO));
+    /// The first `size_bytes` of what `compressed` inflates to.
+    pub(crate) fn new(
+        compressed: Arc<dyn Blob>,
+        wrapping: Wrapping,
+        size_bytes: u64,
+        shared: SharedStream,
+    ) -> Result<Self> {
+        let min_compressed_bytes = size_bytes / MAX_DEFLATE_RATIO;
+        if min_compressed_bytes > compressed.size_bytes()? {
+            return Err(Error::truncated(compressed.name(), min_compressed_bytes));
         }
         if size_bytes > MAX_BYTES {
             let cause =
                 format!("it inflates to {size_bytes} bytes, past the limit of {MAX_BYTES}; decompress it first");
-            return Err(Error::unsupported(stored.name(), cause));
+            return Err(Error::unsupported(compressed.name(), cause));
         }
-        Ok(Self { stored, wrapping, size_bytes, shared })
+        Ok(Self { compressed, wrapping, size_bytes, shared })
     }
 
-    /// Writes the first `len` bytes to `out`.
-    fn inflate(&self, len: u64, out: &mut impl Write) -> io::Result<()> {
-        let stored = Stream::of_blob(&*self.stored).map_err(io::Error::other)?;
-        let buffer_bytes = len.clamp(1 << 10, 256 << 10) as usize;
-        let stored = BufReader::with_capacity(buffer_bytes, stored);
-        let (stream, crc32): (Box<dyn Read>, _) = match self.wrapping {
-            Wrapping::Gzip => (Box::new(MultiGzDecoder::new(stored)), None),
-            Wrapping::Zip { crc32 } => (Box::new(DeflateDecoder::new(stored)), Some(crc32)),
+    /// Writes the first `len` bytes to `out`. If that is all of them, the checksum is verified.
+    fn inflate_to(&self, len: u64, out: &mut impl Write) -> io::Result<()> {
+        let buffer_bytes = len.clamp(MIN_BUFFER_BYTES, MAX_BUFFER_BYTES) as usize;
+        let compressed = Stream::of_blob(&*self.compressed).map_err(io::Error::other)?;
+        let compressed = BufReader::with_capacity(buffer_bytes, compressed);
+        let decoder: Box<dyn Read> = match self.wrapping {
+            Wrapping::Gzip => Box::new(MultiGzDecoder::new(compressed)),
+            Wrapping::Zip { .. } => Box::new(DeflateDecoder::new(compressed)),
         };
-        let mut stream = CrcReader::new(stream);
-        if io::copy(&mut BufReader::with_capacity(buffer_bytes, stream.by_ref().take(len)), out)? < len {
+        let mut inflated = CrcReader::new(decoder);
+        let copied_bytes = io::copy(&mut BufReader::with_capacity(buffer_bytes, inflated.by_ref().take(len)), out)?;
+        if copied_bytes < len {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        match crc32 {
-            _ if len < self.size_bytes => Ok(()),
-            // Gzip's checksum follows the data.
-            None => io::copy(&mut stream.take(1 << 20), &mut io::sink()).map(drop),
-            Some(crc32) if stream.crc().sum() == crc32 => Ok(()),
-            Some(_) => Err(io::Error::other("it fails its checksum")),
+        if len < self.size_bytes {
+            return Ok(());
+        }
+        match self.wrapping {
+            // Gzip's checksum follows the data, and the decoder verifies it on getting there.
+            Wrapping::Gzip => io::copy(&mut inflated.take(MAX_TRAILING_BYTES), &mut io::sink()).map(drop),
+            Wrapping::Zip { crc32 } if inflated.crc().sum() == crc32 => Ok(()),
+            Wrapping::Zip { .. } => Err(io::Error::other("it fails its checksum")),
         }
     }
 
-    fn failure(&self, cause: io::Error) -> Error {
-        let cause = match cause.raw_os_error() {
-            Some(_) => {
-                format!("it cannot be inflated into a temporary file ({cause}); set TMPDIR to somewhere with room")
-            }
-            None => format!("it does not decompress ({cause}); copy it again"),
+    fn inflate_start(&self, len: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(len as usize);
+        self.inflate_to(len, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    fn inflate_all(&self) -> io::Result<InflatedBytes> {
+        #[cfg(not(target_arch = "wasm32"))]
+        if self.size_bytes > MAX_IN_MEMORY_BYTES {
+            let file = super::folder::temporary_file(self.name(), |file| self.inflate_to(self.size_bytes, file))?;
+            return Ok(InflatedBytes::InFile(file));
+        }
+        Ok(InflatedBytes::InMemory(self.inflate_start(self.size_bytes)?))
+    }
+
+    /// Words a failure to inflate. An error straight from the operating system can come only from the temporary file.
+    fn explain(&self, cause: &io::Error) -> Error {
+        let cause = if cause.raw_os_error().is_some() {
+            format!("it cannot be inflated into a temporary file ({cause}); set TMPDIR to somewhere with room")
+        } else {
+            format!("it does not decompress ({cause}); copy it again")
         };
         Error::damaged(self.name(), cause)
-    }
-
-    fn start(&self, len: u64) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::with_capacity(len as usize);
-        self.inflate(len, &mut bytes).map(|()| bytes)
-    }
-
-    fn whole(&self) -> io::Result<Arc<Whole>> {
-        let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
-        let inflate = || {
-            forget_streams(None);
-            #[cfg(not(target_arch = "wasm32"))]
-            if self.size_bytes > MAX_HELD_BYTES {
-                return super::folder::temporary(self.name(), |file| self.inflate(self.size_bytes, file))
-                    .map(Whole::Spilled);
-            }
-            self.start(self.size_bytes).map(Whole::Held)
-        };
-        let kept = shared.0.upgrade();
-        let inflations = shared.1 + u64::from(kept.is_none());
-        let whole = kept.map_or_else(|| inflate().map(Arc::new), Ok)?;
-        *shared = (Arc::downgrade(&whole), inflations);
-        forget_streams(Some(&whole));
-        LAST.with_borrow_mut(|last| {
-            last.insert(0, Kept { whole: whole.clone(), size_bytes: self.size_bytes, is_reread: inflations > 1 })
-        });
-        Ok(whole)
     }
 }
 
 impl Blob for Inflated {
     fn name(&self) -> &str {
-        self.stored.name()
+        self.compressed.name()
     }
 
     fn size_bytes(&self) -> Result<u64> {
@@ -157,16 +122,20 @@ impl Blob for Inflated {
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        match offset.saturating_add(buffer.len() as u64) {
-            end if end > self.size_bytes => return Err(Error::truncated(self.name(), end)),
-            end @ ..=HEAD_BYTES => {
-                buffer.copy_from_slice(&self.start(end).map_err(|cause| self.failure(cause))?[offset as usize..])
-            }
-            end => match &*self.whole().map_err(|cause| self.failure(cause))? {
-                Whole::Held(bytes) => buffer.copy_from_slice(&bytes[offset as usize..end as usize]),
-                #[cfg(not(target_arch = "wasm32"))]
-                Whole::Spilled(file) => file.read_at(offset, buffer)?,
-            },
+        let end = offset.saturating_add(buffer.len() as u64);
+        if end > self.size_bytes {
+            return Err(Error::truncated(self.name(), end));
+        }
+        if end <= HEADER_BYTES {
+            let start = self.inflate_start(end).map_err(|cause| self.explain(&cause))?;
+            buffer.copy_from_slice(&start[offset as usize..]);
+            return Ok(());
+        }
+        let inflated = get_or_inflate(&self.shared, self.size_bytes, || self.inflate_all());
+        match &*inflated.map_err(|cause| self.explain(&cause))? {
+            InflatedBytes::InMemory(bytes) => buffer.copy_from_slice(&bytes[offset as usize..end as usize]),
+            #[cfg(not(target_arch = "wasm32"))]
+            InflatedBytes::InFile(file) => file.read_at(offset, buffer)?,
         }
         Ok(())
     }

@@ -1,104 +1,138 @@
-//! Which of a source's files count, and its folders where only the files are known.
+//! The rules of listing that all sources share: which files are hidden, how a tree of folders is walked, and where the
+//! walk stops because a folder is Zarr.
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
+
 use super::{Child, Source};
-use crate::Result;
-use crate::zarr::MARKERS;
+use crate::error::none_if_missing;
+use crate::{Error, Result, natural_order};
+
+/// The names of the metadata files that mark a folder as a Zarr group or array. The first is that of version 3.
+const ZARR_MARKERS: [&str; 3] = ["zarr.json", ".zgroup", ".zarray"];
+
+/// The files of version 2 of Zarr, which count although their names start with a dot.
+const ZARR_DOT_FILES: [&str; 4] = [".zarray", ".zattrs", ".zgroup", ".zmetadata"];
+
+/// What operating systems and file servers leave among people's files.
+const SYSTEM_FILES: [&str; 7] =
+    ["__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found", "Thumbs.db", "desktop.ini"];
 
 /// Symbolic links can make a server's folder endless.
 const MAX_DEPTH: usize = 256;
 
-/// What systems and file servers leave among people's files.
-const LITTER: [&str; 7] =
-    ["__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found", "Thumbs.db", "desktop.ini"];
+/// Why a key with `..` in it is refused.
+pub(super) const LEADS_OUT: &str = "the path leads out of the source";
 
-/// Whether a file or folder is hidden, or is litter. Zarr's own files are not.
+/// Whether listings leave out a file or folder of this name.
 pub fn is_hidden(name: &str) -> bool {
-    name.starts_with('.') && !["..", ".zarray", ".zattrs", ".zgroup", ".zmetadata"].contains(&name)
-        || LITTER.contains(&name)
+    let is_dot_file = name.starts_with('.') && name != ".." && !ZARR_DOT_FILES.contains(&name);
+    is_dot_file || SYSTEM_FILES.contains(&name)
 }
 
-/// A folder's own description of its samples.
-pub(super) fn is_layout(name: &str) -> bool {
+/// Whether a file of this name makes its folder a Zarr group or array.
+pub(crate) fn is_zarr_marker(name: &str) -> bool {
+    ZARR_MARKERS.contains(&name)
+}
+
+/// Whether a file of this name is a folder's own description of its samples.
+pub(super) fn is_layout_file(name: &str) -> bool {
     name.eq_ignore_ascii_case("dataset.toml")
 }
 
-/// A store that was packed into a folder is no part of it.
-pub(super) fn without_stores(source: &(impl Source + ?Sized), mut keys: Vec<String>) -> Result<Vec<String>> {
-    let is_store = |key: &str| {
-        let metadata: serde_json::Value = serde_json::from_slice(&source.open(key).ok()?.read_all().ok()?).ok()?;
-        Some(
-            metadata["attributes"]["patchlens"].get("format_version").is_some()
-                || metadata["node_type"] == "unfinished",
-        )
-    };
-    keys.retain(|key| !key.ends_with("/zarr.json") || is_store(key) != Some(true));
-    Ok(keys)
-}
-
-pub(super) fn sorted(mut keys: Vec<String>) -> Vec<String> {
-    keys.sort_by(|a, b| crate::natural_order(a, b));
+pub(super) fn in_natural_order(mut keys: Vec<String>) -> Vec<String> {
+    keys.sort_by(|a, b| natural_order(a, b));
     keys
 }
 
-/// [`Source::keys`], folder by folder.
-pub(super) fn walk(children: &dyn Fn(&str) -> Result<Vec<Child>>) -> Result<Vec<String>> {
-    let (mut keys, mut folders) = (Vec::new(), vec![String::new()]);
+/// Drops the keys of patchlens stores, because a store that was packed into its source's folder is no part of that source.
+pub(super) fn without_stores(source: &(impl Source + ?Sized), mut keys: Vec<String>) -> Vec<String> {
+    let read_json = |key: &str| -> Option<Value> {
+        let bytes = source.open(key).ok()?.read_all().ok()?;
+        serde_json::from_slice(&bytes).ok()
+    };
+    let is_store = |key: &str| key.ends_with("/zarr.json") && read_json(key).is_some_and(|json| is_store_root(&json));
+    keys.retain(|key| !is_store(key));
+    keys
+}
+
+/// Whether a `zarr.json` is that of a patchlens store, finished or not.
+fn is_store_root(metadata: &Value) -> bool {
+    metadata["attributes"]["patchlens"].get("format_version").is_some() || metadata["node_type"] == "unfinished"
+}
+
+/// Every key, in natural order, from a function that lists one folder. A Zarr folder gives only the key of its metadata.
+pub(super) fn walk(children_of: &dyn Fn(&str) -> Result<Vec<Child>>) -> Result<Vec<String>> {
+    let mut keys = Vec::new();
+    let mut folders = vec![String::new()];
     while let Some(folder) = folders.pop() {
-        let children = children(&folder)?;
-        match MARKERS.iter().find(|marker| children.iter().any(|child| child.name == **marker)) {
-            Some(marker) => {
-                let beside =
-                    children.iter().map(|child| &*child.name).filter(|name| folder.is_empty() && is_layout(name));
-                keys.extend(beside.chain([*marker]).map(|name| format!("{folder}{name}")));
+        let children = children_of(&folder)?;
+        let marker = ZARR_MARKERS.into_iter().find(|marker| children.iter().any(|child| child.name == *marker));
+        if let Some(marker) = marker {
+            // A source that is itself Zarr may still describe its samples.
+            if folder.is_empty() {
+                keys.extend(children.into_iter().map(|child| child.name).filter(|name| is_layout_file(name)));
             }
-            None => {
-                for Child { name, is_folder, .. } in children {
-                    if !is_folder {
-                        keys.push(format!("{folder}{name}"));
-                    } else if folder.matches('/').count() == MAX_DEPTH {
-                        let top = folder.split('/').next().unwrap_or("");
-                        return Err(crate::Error::unsupported(
-                            top,
-                            format!("its folders nest past the limit of {MAX_DEPTH}"),
-                        ));
-                    } else if !name.ends_with(".unfinished") {
-                        folders.push(format!("{folder}{name}/"));
-                    }
-                }
+            keys.push(format!("{folder}{marker}"));
+            continue;
+        }
+        for Child { name, is_folder, .. } in children {
+            if !is_folder {
+                keys.push(format!("{folder}{name}"));
+                continue;
+            }
+            check_depth(&folder)?;
+            // A pack that is under way keeps its work in such a folder.
+            if !name.ends_with(".unfinished") {
+                folders.push(format!("{folder}{name}/"));
             }
         }
     }
-    Ok(sorted(keys))
+    Ok(in_natural_order(keys))
 }
 
-/// What `folder` holds, of files that are known by their keys.
+/// Fails if `folder` is too deep for the folders within it to be entered.
+fn check_depth(folder: &str) -> Result<()> {
+    if folder.matches('/').count() < MAX_DEPTH {
+        return Ok(());
+    }
+    let top = folder.split('/').next().unwrap_or("");
+    Err(Error::unsupported(top, format!("its folders nest past the limit of {MAX_DEPTH}")))
+}
+
+/// What lies directly in `folder`, for a source that has no folders of its own but only a map of `files` by their keys.
 pub fn children_among<T>(files: &BTreeMap<String, T>, folder: &str, size_bytes: impl Fn(&T) -> u64) -> Vec<Child> {
-    let (mut children, mut from) = (Vec::new(), folder.to_owned());
-    while let Some((rest, file)) =
-        files.range(from..).next().and_then(|(key, file)| Some((key.strip_prefix(folder)?, file)))
+    let mut children = Vec::new();
+    let mut search_from = folder.to_owned();
+    while let Some((key, file)) = files.range(search_from..).next()
+        && let Some(rest) = key.strip_prefix(folder)
     {
-        let (name, is_folder) = rest.split_once('/').map_or((rest, false), |(name, _)| (name, true));
-        // `0` is the character after `/`, so this passes over all that a folder holds.
-        from = format!("{folder}{name}{}", if is_folder { '0' } else { '\0' });
-        children.extend((!is_hidden(name)).then(|| Child {
-            name: name.into(),
-            is_folder,
-            size_bytes: (!is_folder).then(|| size_bytes(file)),
-        }));
+        let child = match rest.split_once('/') {
+            Some((name, _)) => {
+                // `0` is the character after `/`, so this passes over all that the subfolder holds.
+                search_from = format!("{folder}{name}0");
+                Child { name: name.into(), is_folder: true, size_bytes: None }
+            }
+            None => {
+                search_from = format!("{key}\0");
+                Child { name: rest.into(), is_folder: false, size_bytes: Some(size_bytes(file)) }
+            }
+        };
+        if !is_hidden(&child.name) {
+            children.push(child);
+        }
     }
     children
 }
 
-/// The key of the metadata of the Zarr node at `folder`, if there is one.
-pub(crate) fn marker_in(source: &dyn Source, folder: &str) -> Result<Option<String>> {
-    for key in MARKERS.map(|marker| format!("{folder}{marker}")) {
-        match source.open(&key).and_then(|blob| blob.read_all()) {
-            Err(crate::Error::Missing { .. }) => {}
-            // Where a page answers for every path, it is not JSON.
-            read if read.as_ref().is_ok_and(|bytes| !bytes.trim_ascii_start().starts_with(b"{")) => {}
-            read => return read.map(|_| Some(key)),
+/// Which of the [`ZARR_MARKERS`] is in `folder`, found by asking for each, as some servers list no folders.
+pub(crate) fn zarr_marker_in(source: &dyn Source, folder: &str) -> Result<Option<&'static str>> {
+    for marker in ZARR_MARKERS {
+        let read = source.open(&format!("{folder}{marker}")).and_then(|blob| blob.read_all());
+        // Some servers answer every path with a page, but that page is not JSON.
+        if none_if_missing(read)?.is_some_and(|bytes| bytes.trim_ascii_start().starts_with(b"{")) {
+            return Ok(Some(marker));
         }
     }
     Ok(None)

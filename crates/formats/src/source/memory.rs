@@ -1,4 +1,4 @@
-//! Files held in memory.
+//! A source whose files are held in memory, for generated datasets and for tests.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Blob, Child, Source, children_among};
 use crate::{Error, Result};
 
+/// A [`Source`] that is collected from pairs of a key and a file's bytes.
 #[derive(Default)]
 pub struct Memory {
     files: BTreeMap<String, Arc<MemoryFile>>,
@@ -18,8 +19,11 @@ struct MemoryFile {
 
 impl FromIterator<(String, Vec<u8>)> for Memory {
     fn from_iter<I: IntoIterator<Item = (String, Vec<u8>)>>(files: I) -> Self {
-        let entry = |(name, bytes): (String, _)| (name.clone(), Arc::new(MemoryFile { name, bytes }));
-        Self { files: files.into_iter().map(entry).collect() }
+        let mut memory = Self::default();
+        for (key, bytes) in files {
+            memory.files.insert(key.clone(), Arc::new(MemoryFile { name: key, bytes }));
+        }
+        memory
     }
 }
 
@@ -33,7 +37,10 @@ impl Source for Memory {
     }
 
     fn open(&self, key: &str) -> Result<Arc<dyn Blob>> {
-        Ok(self.files.get(key).ok_or_else(|| Error::Missing { place: key.into() })?.clone())
+        match self.files.get(key) {
+            Some(file) => Ok(file.clone()),
+            None => Err(Error::missing(key)),
+        }
     }
 }
 

@@ -1,15 +1,20 @@
-//! Some of a source's shards.
+//! A view of a source with only the shards that a user has picked by globs.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use glob::{MatchOptions, Pattern};
+use patchlens_hint::Message;
 
 use super::{Blob, Child, Source};
+use crate::names::file_name_of;
 use crate::{Error, Result, extension};
 
-/// Of the files that have the extension of one that a glob matches, only those that a glob matches. So picking shards
-/// leaves the lists and tables beside them.
+/// A source with some of its files left out.
+///
+/// A file is left out if no glob matches it, although one matches another file with the same extension. So picking some
+/// tar files hides the other tar files, but not the lists and tables beside them.
+// RENAME: PickedFiles
 pub struct Picked {
     source: Arc<dyn Source>,
     keys: Vec<String>,
@@ -17,29 +22,42 @@ pub struct Picked {
 }
 
 impl Picked {
-    /// A glob matches a key, or without a `/` a file's name.
+    /// A glob may match a whole key, or just a file's name. One that matches nothing is an error.
     pub fn new(source: Arc<dyn Source>, globs: &[String]) -> Result<Self> {
-        let (keys, mut picked) = (source.keys()?, HashSet::new());
-        let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+        let all_keys = source.keys()?;
+        let mut picked = HashSet::new();
         for glob in globs {
-            let refuse = |cause: String| Error::Told(format!("{glob}: {cause}").into());
-            let pattern = Pattern::new(glob.trim_start_matches("./")).map_err(|cause| refuse(cause.msg.into()))?;
-            let fits = |key: &&String| {
-                [key, key.rsplit('/').next().unwrap_or("")].iter().any(|name| pattern.matches_with(name, options))
-            };
-            let found = Vec::from_iter(keys.iter().filter(fits).cloned());
-            if found.is_empty() {
-                let example =
-                    keys.get(keys.len() / 2).map_or(String::new(), |key| format!("; it has such files as {key}"));
-                return Err(refuse(format!("no file of {} matches{example}", source.name())));
-            }
-            picked.extend(found);
+            let matches = keys_matching(glob, &all_keys, &*source);
+            picked.extend(matches.map_err(|cause| Error::Told(Message::from(cause).about(glob)))?);
         }
-        let kinds: HashSet<String> = picked.iter().map(|key| extension(key)).collect();
-        let (keys, left_out): (Vec<_>, Vec<_>) =
-            keys.into_iter().partition(|key| picked.contains(key) || !kinds.contains(&extension(key)));
-        Ok(Self { source, keys, left_out: left_out.into_iter().collect() })
+        let picked_extensions: HashSet<String> = picked.iter().map(|key| extension(key)).collect();
+        let mut keys = Vec::new();
+        let mut left_out = HashSet::new();
+        for key in all_keys {
+            if picked.contains(&key) || !picked_extensions.contains(&extension(&key)) {
+                keys.push(key);
+            } else {
+                left_out.insert(key);
+            }
+        }
+        Ok(Self { source, keys, left_out })
     }
+}
+
+/// Those of a source's `keys` that `glob` matches. The error says what is wrong with the glob.
+fn keys_matching(glob: &str, keys: &[String], source: &dyn Source) -> Result<Vec<String>, String> {
+    let pattern = Pattern::new(glob.trim_start_matches("./")).map_err(|cause| cause.msg)?;
+    let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+    let is_match = |key: &str| pattern.matches_with(key, options) || pattern.matches_with(file_name_of(key), options);
+    let matches: Vec<String> = keys.iter().filter(|key| is_match(key)).cloned().collect();
+    if matches.is_empty() {
+        let example = match keys.get(keys.len() / 2) {
+            Some(key) => format!("; it has such files as {key}"),
+            None => String::new(),
+        };
+        return Err(format!("no file of {} matches{example}", source.name()));
+    }
+    Ok(matches)
 }
 
 impl Source for Picked {
@@ -58,7 +76,7 @@ impl Source for Picked {
     }
 
     fn open(&self, key: &str) -> Result<Arc<dyn Blob>> {
-        if self.left_out.contains(key) { Err(Error::Missing { place: key.into() }) } else { self.source.open(key) }
+        if self.left_out.contains(key) { Err(Error::missing(key)) } else { self.source.open(key) }
     }
 
     fn is_partial(&self) -> bool {

@@ -1,4 +1,6 @@
-//! A file or a folder on a web server. What fetches its bytes differs between a browser and a native program.
+//! A file or a folder on a web server as a source: making URLs of keys, and reading a server's listings.
+//!
+//! Fetching the bytes is not done here, because it differs between a browser and a native program.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,34 +8,51 @@ use std::sync::Arc;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use super::listing::{is_hidden, marker_in, walk, without_stores};
+use super::listing::{LEADS_OUT, is_hidden, is_zarr_marker, walk, without_stores, zarr_marker_in};
 use super::{Blob, Child, Source};
-use crate::{Encoding, Error, Result, extension};
+use crate::container::{FileStart, extension_from_first_bytes};
+use crate::error::none_if_missing;
+use crate::{Error, Result, extension};
 
+/// Every character but those that a URL never reserves.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// A key as the path of a URL.
+// RENAME: key_as_url_path
 pub fn escaped(key: &str) -> String {
-    Vec::from_iter(key.split('/').map(|part| utf8_percent_encode(part, ESCAPED).to_string())).join("/")
+    let parts: Vec<String> = key.split('/').map(|part| utf8_percent_encode(part, ESCAPED).to_string()).collect();
+    parts.join("/")
+}
+
+fn unescaped(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 /// Opens the file at a URL, without asking the server anything yet.
-pub type Fetcher = Arc<dyn Fn(String) -> Arc<dyn Blob> + Send + Sync>;
+pub type OpenUrl = Arc<dyn Fn(String) -> Arc<dyn Blob> + Send + Sync>;
 
+/// A [`Source`] of files on a web server.
 pub struct Web {
-    /// With a `/` at its end.
-    folder: String,
-    /// With its `?`, or empty. It may be a signature, which every file then needs.
+    /// The URL of the top folder, with a `/` at its end and no query.
+    folder_url: String,
+    /// The query with its `?`, or nothing. It may be a signature, which every file then needs.
     query: String,
-    /// The name and the URL of the file that was named instead of a folder.
-    only: Option<(String, String)>,
-    fetcher: Fetcher,
+    /// The file that was given instead of a folder, if one was.
+    single_file: Option<SingleFile>,
+    open_url: OpenUrl,
+}
+
+struct SingleFile {
+    key: String,
+    url: String,
 }
 
 /// A row of a folder's listing, as nginx gives it with `autoindex_format json`.
 #[derive(Serialize, Deserialize)]
+// RENAME: ListingRow
 pub struct Listed {
     name: String,
+    /// `directory` or `file`.
     r#type: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     size: Option<u64>,
@@ -41,126 +60,131 @@ pub struct Listed {
 
 impl From<Child> for Listed {
     fn from(child: Child) -> Self {
-        Self {
-            name: child.name,
-            r#type: if child.is_folder { "directory" } else { "file" }.into(),
-            size: child.size_bytes,
-        }
+        let r#type = if child.is_folder { "directory" } else { "file" }.into();
+        Self { name: child.name, r#type, size: child.size_bytes }
+    }
+}
+
+impl Listed {
+    fn into_child(self) -> Child {
+        Child { is_folder: self.r#type == "directory", name: self.name, size_bytes: self.size }
     }
 }
 
 impl Web {
-    /// A URL is a folder's if it ends with `/` or Zarr's extension. With no extension, its first bytes decide.
-    pub fn new(url: &str, fetcher: Fetcher) -> Self {
+    /// A URL is a folder's if it ends with `/` or with Zarr's extension. If it has no extension, its first bytes decide.
+    pub fn new(url: &str, open_url: OpenUrl) -> Self {
         let url = url.split('#').next().unwrap_or(url);
         let (path, query) = url.split_at(url.find('?').unwrap_or(url.len()));
-        let (above, last) = path.rsplit_once('/').filter(|(above, _)| !above.ends_with('/')).unwrap_or((path, ""));
-        let name = percent_decode_str(last).decode_utf8_lossy().into_owned();
-        let file = match extension(last).as_str() {
-            _ if last.is_empty() => None,
-            _ if crate::zarr::MARKERS.contains(&last) => None,
-            "zarr" | "zr" => None,
-            ending if !ending.starts_with(char::is_alphabetic) => {
-                extension_for(&*fetcher(url.into())).map(|ending| format!("{name}.{ending}"))
-            }
-            _ => Some(name),
+        let (parent, last_part) = match path.rsplit_once('/') {
+            // The slashes after the scheme do not count, so a bare host has no last part.
+            Some((parent, last_part)) if !parent.ends_with('/') => (parent, last_part),
+            _ => (path, ""),
         };
+        let single_file = file_key(url, last_part, &open_url).map(|key| SingleFile { key, url: url.into() });
         let folder =
-            if file.is_some() || crate::zarr::MARKERS.contains(&last) { above } else { path.trim_end_matches('/') };
-        Self { folder: format!("{folder}/"), query: query.into(), only: file.map(|name| (name, url.into())), fetcher }
+            if single_file.is_some() || is_zarr_marker(last_part) { parent } else { path.trim_end_matches('/') };
+        Self { folder_url: format!("{folder}/"), query: query.into(), single_file, open_url }
     }
 
+    /// Whether the source is one file, and not a folder.
     pub fn is_file(&self) -> bool {
-        self.only.is_some()
+        self.single_file.is_some()
     }
 
     pub fn url(&self, key: &str) -> String {
-        format!("{}{}{}", self.folder, escaped(key), self.query)
+        format!("{}{}{}", self.folder_url, escaped(key), self.query)
     }
 
-    /// What messages call the file of `key`.
-    fn place(&self, key: &str) -> String {
-        (self.fetcher)(self.url(key)).name().into()
+    fn blob_at(&self, key: &str) -> Arc<dyn Blob> {
+        (self.open_url)(self.url(key))
     }
-}
 
-/// The extension that a file should have, if it starts as one that holds arrays.
-fn extension_for(blob: &dyn Blob) -> Option<String> {
-    let mut start = [0; Encoding::MAGIC_BYTES];
-    blob.read_at(0, &mut start).ok()?;
-    match start {
-        [0x89, b'H', b'D', b'F', ..] => Some("h5".into()),
-        [0x93, b'N', b'U', b'M', ..] => Some("npy".into()),
-        [b'P', b'K', 3, 4, ..] => Some("zip".into()),
-        _ => Some(Encoding::of(&start)?.name().to_lowercase()),
-    }
-}
-
-/// What the links of an index page lead to, within its own folder.
-fn linked(page: &str) -> Vec<Child> {
-    let mut children = BTreeMap::new();
-    for link in page.split("href=\"").skip(1).filter_map(|rest| Some(rest.split_once('"')?.0)) {
-        let (has_scheme, link) = (link.contains(':') && !link.starts_with("./"), link.trim_start_matches("./"));
-        let name =
-            percent_decode_str(&link.trim_end_matches('/').replace("&amp;", "&")).decode_utf8_lossy().into_owned();
-        if !(has_scheme || link.contains(['?', '#']) || name.contains('/') || name.is_empty()) {
-            children.insert(name.clone(), Child { name, is_folder: link.ends_with('/'), size_bytes: None });
+    /// Lists `folder` as [`Source::children`] does, except that a Zarr folder gives only its metadata. Index pages leave
+    /// out the hidden files that mark version 2 of Zarr, so the server is asked for those by name.
+    fn children_or_zarr_marker(&self, folder: &str) -> Result<Vec<Child>> {
+        let may_be_zarr = folder.is_empty() || extension(folder.trim_end_matches('/')) == "zarr";
+        if may_be_zarr
+            && !self.is_file()
+            && let Some(marker) = zarr_marker_in(self, folder)?
+        {
+            return Ok(vec![Child::file_of_unknown_size(marker)]);
         }
+        self.children(folder)
+    }
+}
+
+/// The key for the file at `url`, whose path ends with `last_part`. It is `None` if the URL is a folder's.
+fn file_key(url: &str, last_part: &str, open_url: &OpenUrl) -> Option<String> {
+    let extension = extension(last_part);
+    if last_part.is_empty() || is_zarr_marker(last_part) || matches!(extension.as_str(), "zarr" | "zr") {
+        return None;
+    }
+    let name = unescaped(last_part);
+    // What follows the dot in a name such as `v1.2` is no extension.
+    if extension.starts_with(char::is_alphabetic) {
+        return Some(name);
+    }
+    let mut start = [0; FileStart::MAX_BYTES];
+    open_url(url.into()).read_at(0, &mut start).ok()?;
+    Some(format!("{name}.{}", extension_from_first_bytes(&start)?))
+}
+
+/// The files and folders that the links of an HTML index page lead to, within the page's own folder.
+fn children_linked_from(page: &str) -> Vec<Child> {
+    let mut children = BTreeMap::new();
+    for after_href in page.split("href=\"").skip(1) {
+        let Some((link, _)) = after_href.split_once('"') else { continue };
+        let has_scheme = link.contains(':') && !link.starts_with("./");
+        let link = link.trim_start_matches("./");
+        let name = unescaped(&link.trim_end_matches('/').replace("&amp;", "&"));
+        if has_scheme || link.contains(['?', '#']) || name.contains('/') || name.is_empty() {
+            continue;
+        }
+        children.insert(name.clone(), Child { name, is_folder: link.ends_with('/'), size_bytes: None });
     }
     children.into_values().collect()
 }
 
 impl Source for Web {
     fn name(&self) -> String {
-        match &self.only {
-            Some((_, url)) => (self.fetcher)(url.clone()).name().into(),
-            None => (self.fetcher)(self.folder.clone()).name().trim_end_matches('/').into(),
+        match &self.single_file {
+            Some(file) => (self.open_url)(file.url.clone()).name().into(),
+            None => (self.open_url)(self.folder_url.clone()).name().trim_end_matches('/').into(),
         }
     }
 
     fn children(&self, folder: &str) -> Result<Vec<Child>> {
-        if let Some((name, _)) = &self.only {
-            return Ok(vec![Child { name: name.clone(), is_folder: false, size_bytes: None }]);
+        if let Some(file) = &self.single_file {
+            return Ok(vec![Child::file_of_unknown_size(&file.key)]);
         }
-        let unlisted = || {
-            Error::unsupported(
-                self.place(folder),
-                "the server has no folder here, or will not list it; give the URL of a file, or of Zarr with consolidated metadata",
-            )
+        let listing = self.blob_at(folder);
+        let Some(page) = none_if_missing(listing.read_all())? else {
+            let cause = "the server has no folder here, or will not list it; \
+                         give the URL of a file, or of Zarr with consolidated metadata";
+            return Err(Error::unsupported(listing.name(), cause));
         };
-        let page = (self.fetcher)(self.url(folder))
-            .read_all()
-            .map_err(|error| if let Error::Missing { .. } = error { unlisted() } else { error })?;
-        let child = |row: Listed| Child { is_folder: row.r#type == "directory", name: row.name, size_bytes: row.size };
         let mut children = match serde_json::from_slice::<Vec<Listed>>(&page) {
-            Ok(rows) => rows.into_iter().map(child).collect(),
-            Err(_) => linked(&String::from_utf8_lossy(&page)),
+            Ok(rows) => rows.into_iter().map(Listed::into_child).collect(),
+            Err(_) => children_linked_from(&String::from_utf8_lossy(&page)),
         };
         children.retain(|child| !is_hidden(&child.name) && child.name != ".." && !child.name.contains('/'));
         Ok(children)
     }
 
-    /// Index pages leave out the hidden files that mark version 2 of Zarr, so those are asked for.
     fn keys(&self) -> Result<Vec<String>> {
-        let keys = walk(&|folder| {
-            let may_be_zarr =
-                self.only.is_none() && (folder.is_empty() || extension(folder.trim_end_matches('/')) == "zarr");
-            match if may_be_zarr { marker_in(self, folder)? } else { None } {
-                Some(key) => Ok(vec![Child { name: key[folder.len()..].into(), is_folder: false, size_bytes: None }]),
-                None => self.children(folder),
-            }
-        });
-        without_stores(self, keys?)
+        let keys = walk(&|folder| self.children_or_zarr_marker(folder))?;
+        Ok(without_stores(self, keys))
     }
 
     fn open(&self, key: &str) -> Result<Arc<dyn Blob>> {
-        match &self.only {
-            _ if key.split('/').any(|part| part == "..") => {
-                Err(Error::damaged(self.place(key), "the path leads out of the source"))
-            }
-            Some((name, url)) if name == key => Ok((self.fetcher)(url.clone())),
-            Some(_) => Err(Error::Missing { place: self.place(key) }),
-            None => Ok((self.fetcher)(self.url(key))),
+        if key.split('/').any(|part| part == "..") {
+            return Err(Error::damaged(self.blob_at(key).name(), LEADS_OUT));
+        }
+        match &self.single_file {
+            Some(file) if file.key == key => Ok((self.open_url)(file.url.clone())),
+            Some(_) => Err(Error::missing(self.blob_at(key).name())),
+            None => Ok(self.blob_at(key)),
         }
     }
 }

@@ -1,13 +1,110 @@
-//! CSV, with whichever separator makes its header.
+//! CSV as spreadsheets and people write it: with any of four separators, with notes above the header, and with decimal
+//! commas. The header is the first row that names one of the key columns that the layout expects.
 
 use csv::{Reader, ReaderBuilder, StringRecord, Trim};
+use indexmap::IndexSet;
 
-use super::{Cell, Parsed, Row, Table, is_named};
+use super::{Cell, LineError, Row, Table, is_same_name};
+
+/// The separator that gives the widest header is taken. Of several that give the same width, the last is.
+const SEPARATORS: [u8; 4] = *b"|\t;,";
 
 /// A title and notes may take this many rows above the header.
 const MAX_ROWS_ABOVE: usize = 20;
 
-fn reader(text: &str, separator: u8) -> Reader<&[u8]> {
+/// The row that names the columns.
+struct HeaderRow {
+    rows_above: usize,
+    record: StringRecord,
+}
+
+impl HeaderRow {
+    /// The first row that has one of `keys` as a cell.
+    fn find(text: &str, separator: u8, keys: &[String]) -> Option<Self> {
+        let is_key = |cell: &str| keys.iter().any(|key| is_same_name(cell.trim_matches('"'), key));
+        let records = csv_reader(text, separator).into_records().map_while(Result::ok);
+        for (rows_above, record) in records.take(MAX_ROWS_ABOVE).enumerate() {
+            if record.iter().any(is_key) {
+                return Some(Self { rows_above, record });
+            }
+        }
+        None
+    }
+
+    /// The name of each column. A column with no name is called after its number. The error says what is wrong.
+    fn column_names(&self) -> Result<IndexSet<String>, String> {
+        let mut names = IndexSet::new();
+        for (number, name) in (1..).zip(&self.record) {
+            let name = if name.is_empty() { format!("column_{number}") } else { name.to_owned() };
+            if names.contains(&name) {
+                return Err(format!("two columns are called `{name}`; rename one"));
+            }
+            names.insert(name);
+        }
+        Ok(names)
+    }
+
+    /// The number of columns up to the last that has a name. Every row must have that many cells.
+    fn named_columns(&self) -> usize {
+        let trailing_unnamed = self.record.iter().rev().take_while(|name| name.is_empty()).count();
+        self.record.len() - trailing_unnamed
+    }
+}
+
+/// Parses a table whose header has one of `keys`.
+pub(super) fn parse(text: &str, keys: &[String]) -> Result<Table, LineError> {
+    let no_header = || LineError::new(1, format!("no header row names a `{}` column", keys.join("` or `")));
+    let header_width = |separator: &u8| HeaderRow::find(text, *separator, keys).map(|header| header.record.len());
+    let separator = SEPARATORS.into_iter().max_by_key(header_width).ok_or_else(no_header)?;
+    let text = without_spaces_before_quotes(text, separator);
+    let header = HeaderRow::find(&text, separator, keys).ok_or_else(no_header)?;
+
+    let names = header.column_names().map_err(|cause| LineError::new(line_of(&text, &header.record), cause))?;
+    let mut rows = parse_rows(&text, separator, &header)?;
+    if separator == b';' {
+        convert_decimal_commas(&mut rows, header.named_columns())?;
+    }
+    Ok(Table { names, rows })
+}
+
+/// Parses the rows below the header, leaving out empty ones.
+fn parse_rows(text: &str, separator: u8, header: &HeaderRow) -> Result<Vec<Row>, LineError> {
+    let all_columns = header.record.len();
+    let named_columns = header.named_columns();
+    let mut reader = csv_reader(text, separator);
+    let mut record = StringRecord::new();
+    let mut rows = Vec::new();
+    for number in 0.. {
+        let read = reader.read_record(&mut record);
+        if !read.map_err(|cause| LineError::new(line_of(text, &record), cause.to_string()))? {
+            break;
+        }
+        if number <= header.rows_above || record.iter().all(str::is_empty) {
+            continue;
+        }
+        let line = line_of(text, &record);
+        let start = record.position().map_or(0, csv::Position::byte) as usize;
+        let end = reader.position().byte() as usize;
+        // A quote that is never closed swallows the lines after it.
+        let spans_lines = record.iter().any(|cell| cell.contains('\n'));
+        if spans_lines && !is_well_quoted(&text[start..end], separator) {
+            return Err(LineError::new(line, "a quote is not closed"));
+        }
+        let has_extra_cells = record.iter().skip(all_columns).any(|cell| !cell.is_empty());
+        if record.len() < named_columns || has_extra_cells {
+            let cause = format!(
+                "the row has {} cells and the header has {named_columns}; put quotes around a cell that holds {:?}",
+                record.len(),
+                char::from(separator),
+            );
+            return Err(LineError::new(line, cause));
+        }
+        rows.push(Row { line, cells: record.iter().take(all_columns).map(Cell::parse).collect() });
+    }
+    Ok(rows)
+}
+
+fn csv_reader(text: &str, separator: u8) -> Reader<&[u8]> {
     ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
@@ -16,105 +113,67 @@ fn reader(text: &str, separator: u8) -> Reader<&[u8]> {
         .from_reader(text.as_bytes())
 }
 
-/// The reader's own position is before any line ends that it has yet to pass.
-fn line(text: &str, record: &StringRecord) -> usize {
-    record.position().map_or(1, |position| {
-        let ends = text.as_bytes()[position.byte() as usize..].iter().take_while(|byte| b"\r\n".contains(byte));
-        position.line() as usize + ends.filter(|&&byte| byte == b'\n').count()
-    })
+/// The line of `text` that a record starts on. The reader's own position is before any line ends that precede the record.
+fn line_of(text: &str, record: &StringRecord) -> usize {
+    let Some(position) = record.position() else { return 1 };
+    let rest = &text.as_bytes()[position.byte() as usize..];
+    let line_ends = rest.iter().take_while(|byte| matches!(byte, b'\r' | b'\n'));
+    position.line() as usize + line_ends.filter(|&&byte| byte == b'\n').count()
 }
 
-/// `a, "b"` as `a,"b"`, since a quote counts only at the very start of a cell.
-fn without_gaps(text: &str, separator: u8) -> String {
-    let parts = text.split('"').enumerate().map(|(number, part)| match part.trim_end_matches(' ') {
-        trimmed if number % 2 == 0 && trimmed.ends_with(char::from(separator)) => trimmed,
-        _ => part,
-    });
-    Vec::from_iter(parts).join("\"")
+/// Turns `a, "b"` into `a,"b"`, since the reader heeds a quote only at the very start of a cell.
+fn without_spaces_before_quotes(text: &str, separator: u8) -> String {
+    let mut parts = Vec::new();
+    for (number, part) in text.split('"').enumerate() {
+        let is_outside_quotes = number % 2 == 0;
+        let trimmed = part.trim_end_matches(' ');
+        parts.push(if is_outside_quotes && trimmed.ends_with(char::from(separator)) { trimmed } else { part });
+    }
+    parts.join("\"")
 }
 
-/// Whether every quote of a row is closed, at the end of a cell.
+/// Whether every quote of a row is closed, and closed at the end of a cell.
 fn is_well_quoted(row: &str, separator: u8) -> bool {
-    let ends_cell = |after: &str| {
-        after.bytes().find(|&byte| byte != b' ').is_none_or(|byte| [separator, b'\r', b'\n'].contains(&byte))
+    let ends_cell = |after_quote: &str| match after_quote.trim_start_matches(' ').bytes().next() {
+        Some(byte) => [separator, b'\r', b'\n'].contains(&byte),
+        None => true,
     };
-    row.matches('"').count().is_multiple_of(2) && row.split('"').step_by(2).skip(1).all(ends_cell)
+    let mut after_closing_quotes = row.split('"').step_by(2).skip(1);
+    row.matches('"').count().is_multiple_of(2) && after_closing_quotes.all(ends_cell)
 }
 
-pub(super) fn read(text: &str, keys: &[String]) -> Parsed<Table> {
-    let header = |text: &str, separator: u8| {
-        let mut rows = reader(text, separator).into_records().map_while(Result::ok).take(MAX_ROWS_ABOVE).enumerate();
-        let is_key = |cell: &str| keys.iter().any(|key| is_named(cell.trim_matches('"'), key));
-        rows.find(|(_, row)| row.iter().any(is_key))
-    };
-    let headless = || (1, format!("no header row names a `{}` column", keys.join("` or `")));
-    let width = |separator: &u8| header(text, *separator).map(|(_, header)| header.len());
-    let separator = (*b"|\t;,").into_iter().max_by_key(width).ok_or_else(headless)?;
-    let text = &without_gaps(text, separator);
-    let (above, header) = header(text, separator).ok_or_else(headless)?;
-    let line = |record: &StringRecord| line(text, record);
-
-    let mut table = Table::default();
-    for (number, name) in header.iter().enumerate() {
-        let name = if name.is_empty() { format!("column_{}", number + 1) } else { name.to_owned() };
-        if !table.names.insert(name.clone()) {
-            return Err((line(&header), format!("two columns are called `{name}`; rename one")));
-        }
-    }
-    let named = header.iter().collect::<Vec<_>>().iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-    let (mut records, mut record) = (reader(text, separator), StringRecord::new());
-    for number in 0.. {
-        if !records.read_record(&mut record).map_err(|cause| (line(&record), cause.to_string()))? {
-            break;
-        }
-        if number <= above || record.iter().all(str::is_empty) {
-            continue;
-        }
-        let [start, end] =
-            [record.position().map_or(0, csv::Position::byte), records.position().byte()].map(|at| at as usize);
-        if record.iter().any(|cell| cell.contains('\n')) && !is_well_quoted(&text[start..end], separator) {
-            return Err((line(&record), "a quote is not closed".into()));
-        }
-        if record.len() < named || record.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
-            let (separator, len) = (char::from(separator), record.len());
-            let cause = format!(
-                "the row has {len} cells and the header has {named}; put quotes around a cell that holds {separator:?}"
-            );
-            return Err((line(&record), cause));
-        }
-        table
-            .rows
-            .push(Row { line: line(&record), cells: record.iter().take(header.len()).map(Cell::parse).collect() });
-    }
-    if separator == b';' {
-        take_decimal_commas(&mut table, named)?;
-    }
-    Ok(table)
-}
-
-/// A spreadsheet separates with semicolons because its decimal mark is a comma. Its point then groups thousands.
-fn take_decimal_commas(table: &mut Table, columns: usize) -> Parsed<()> {
-    let cells = || table.rows.iter().flat_map(|row| row.cells.iter().map(move |cell| (row.line, cell)));
-    if !cells().any(|(_, cell)| cell.with_point().is_some()) {
+/// Reads `1,5` as a number, in each of the first `columns` columns that then holds no other text.
+///
+/// A spreadsheet separates with semicolons because its decimal mark is a comma. Its point then groups thousands, so a
+/// number such as `1.250` in the same table is refused as ambiguous.
+fn convert_decimal_commas(rows: &mut [Row], columns: usize) -> Result<(), LineError> {
+    if !rows.iter().flat_map(|row| &row.cells).any(|cell| cell.with_point().is_some()) {
         return Ok(());
     }
-    let is_grouped = |cell: &Cell| matches!(cell, Cell::Number(text) if text.split_once('.').is_some_and(|(_, rest)| rest.len() == 3));
-    if let Some((line, cell)) = cells().find(|(_, cell)| is_grouped(cell)) {
-        return Err((
-            line,
-            format!(
+    for row in rows.iter() {
+        if let Some(cell) = row.cells.iter().find(|cell| may_group_thousands(cell)) {
+            let cause = format!(
                 "{} may be a fraction or thousands, as other numbers have a decimal comma; save them ungrouped",
                 cell.text()
-            ),
-        ));
+            );
+            return Err(LineError::new(row.line, cause));
+        }
     }
     for column in 0..columns {
-        let number = |row: &Row| match &row.cells[column] {
+        let converted = |row: &Row| match &row.cells[column] {
             cell @ Cell::Text(_) if !cell.is_gap() => cell.with_point(),
             other => Some(other.clone()),
         };
-        let numbers = table.rows.iter().map(number).collect::<Option<Vec<_>>>().unwrap_or_default();
-        table.rows.iter_mut().zip(numbers).for_each(|(row, number)| row.cells[column] = number);
+        let Some(cells) = rows.iter().map(converted).collect::<Option<Vec<Cell>>>() else { continue };
+        for (row, cell) in rows.iter_mut().zip(cells) {
+            row.cells[column] = cell;
+        }
     }
     Ok(())
+}
+
+/// Whether a cell is a number with exactly three characters after its point.
+fn may_group_thousands(cell: &Cell) -> bool {
+    let Cell::Number(text) = cell else { return false };
+    text.split_once('.').is_some_and(|(_, after_point)| after_point.len() == 3)
 }

@@ -1,89 +1,39 @@
-//! Tables and lists that people write beside their data.
+//! The tables and lists that people write beside their data, such as labels in a CSV file or metadata in JSON Lines.
 
+mod cell;
 mod delimited;
-pub(crate) mod json;
+mod json;
+mod python_json;
 
+use std::collections::HashSet;
+
+pub use cell::Cell;
 use indexmap::IndexSet;
-use patchlens_compute::Tensor;
+pub use python_json::parse_python_json;
 
-pub use json::parse as parse_json;
-
-use crate::{Blob, Error, Result, foreign};
+use crate::{Blob, Error, Result, extension, unsupported};
 
 /// A table is read whole.
 const MAX_BYTES: u64 = if cfg!(target_pointer_width = "64") { 4 << 30 } else { 512 << 20 };
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Cell {
-    #[default]
-    Empty,
-    Text(String),
-    /// As it was written.
-    Number(String),
-    /// A list of numbers, or of lists of one length, as int64 or float64.
-    List(Box<Tensor>),
-}
-
-impl Cell {
-    /// Text that is a number in its usual spelling is one. `007` and `+4` are not, so that ids survive.
-    pub fn parse(text: &str) -> Self {
-        match text.trim() {
-            "" => Self::Empty,
-            text @ ("nan" | "NaN" | "inf" | "-inf" | "Inf" | "-Inf" | "Infinity" | "-Infinity") => {
-                Self::Number(text.into())
-            }
-            text if serde_json::from_str::<serde_json::Number>(&with_units(text)).is_ok() => Self::Number(text.into()),
-            text => text
-                .starts_with('[')
-                .then(|| json::list(&serde_json::from_str(text).ok()?))
-                .flatten()
-                .unwrap_or_else(|| Self::Text(text.into())),
-        }
-    }
-
-    /// Whether it is one of the usual words for a missing number.
-    pub fn is_gap(&self) -> bool {
-        let words = ["na", "n/a", "#n/a", "null", "none"];
-        matches!(self, Self::Text(text) if words.iter().any(|word| word.eq_ignore_ascii_case(text)))
-    }
-
-    /// The number that a text is, if its comma is a decimal mark.
-    pub fn with_point(&self) -> Option<Self> {
-        let Self::Text(text) = self else { return None };
-        let (whole, fraction) = text.split_once(',')?;
-        Some(Self::parse(&format!("{whole}.{fraction}"))).filter(|cell| matches!(cell, Self::Number(_)))
-    }
-
-    pub fn text(&self) -> String {
-        fn nested(tensor: &Tensor, shape: &[usize], first: usize) -> String {
-            let Some((&len, inner)) = shape.split_first() else { return tensor.format(first) };
-            let item = |n: usize| nested(tensor, inner, first + n * inner.iter().product::<usize>());
-            format!("[{}]", (0..len).map(item).collect::<Vec<_>>().join(", "))
-        }
-        match self {
-            Self::Empty => String::new(),
-            Self::Text(text) | Self::Number(text) => text.clone(),
-            Self::List(tensor) => nested(tensor, tensor.shape(), 0),
-        }
-    }
-}
-
 #[derive(Default)]
 pub struct Table {
+    /// The columns' names, in order.
     pub names: IndexSet<String>,
     pub rows: Vec<Row>,
 }
 
 pub struct Row {
-    /// In the file, from 1.
+    /// The row's line in its file, from 1.
     pub line: usize,
-    /// There may be fewer than the table has names.
+    /// There may be fewer cells than the table has columns.
     pub cells: Vec<Cell>,
 }
 
-/// What a table must be like.
+/// What a layout says of a table, which is needed to find its header and its rows.
+// RENAME: ExpectedTable
 pub struct Expected<'a> {
-    /// Names for the column that says whose row it is. The header is the first row that has one.
+    /// Possible names for the column that says whose row it is. The header is the first row that has one of them.
     pub keys: &'a [String],
     /// In a JSON file, the member that holds the rows.
     pub member: Option<&'a str>,
@@ -91,54 +41,69 @@ pub struct Expected<'a> {
     pub header: &'a [String],
 }
 
+/// A mistake in a text file, before the file's name is put to it.
+#[derive(Debug, PartialEq, Eq)]
+pub struct LineError {
+    /// From 1.
+    pub line: usize,
+    pub cause: String,
+}
+
+impl LineError {
+    fn new(line: usize, cause: impl Into<String>) -> Self {
+        Self { line, cause: cause.into() }
+    }
+
+    /// The error as `name:line: cause`.
+    pub fn in_file(self, name: &str) -> Error {
+        Error::damaged(format!("{name}:{}", self.line), self.cause)
+    }
+}
+
 impl Table {
-    /// JSON Lines, JSON or CSV, by the file's extension.
+    /// Reads JSON Lines, JSON or CSV, according to the file's extension.
     pub fn read(blob: &dyn Blob, expected: &Expected) -> Result<Self> {
-        if let Some(refusal) = foreign::refusal(blob.name()) {
+        if let Some(refusal) = unsupported::refusal(blob.name()) {
             return Err(refusal);
         }
-        let table = match crate::extension(blob.name()).as_str() {
-            "jsonl" | "ndjson" => json::lines(&text(blob)?),
-            "json" => json::document(&text(blob)?, expected),
-            _ => delimited::read(&text(blob)?, expected.keys),
+        Self::parse(&text(blob)?, &extension(blob.name()), expected).map_err(|error| error.in_file(blob.name()))
+    }
+
+    fn parse(text: &str, extension: &str, expected: &Expected) -> Result<Self, LineError> {
+        let table = match extension {
+            "jsonl" | "ndjson" => json::parse_lines(text)?,
+            "json" => json::parse_document(text, expected)?,
+            _ => delimited::parse(text, expected.keys)?,
         };
-        let distinct = |table: Table| {
-            let mut seen = std::collections::HashSet::new();
-            match table.names.iter().find(|name| !seen.insert(name.to_lowercase())) {
-                Some(name) => {
-                    Err((1, format!("two columns are called `{name}`, in different letter cases; rename one")))
-                }
-                None => Ok(table),
+        let mut lower_case_names = HashSet::new();
+        for name in &table.names {
+            if !lower_case_names.insert(name.to_lowercase()) {
+                let cause = format!("two columns are called `{name}`, in different letter cases; rename one");
+                return Err(LineError::new(1, cause));
             }
-        };
-        table.and_then(distinct).map_err(|(line, cause)| Error::damaged(format!("{}:{line}", blob.name()), cause))
+        }
+        Ok(table)
     }
 
-    /// The members of a file that is one JSON object, or `None` if it is other JSON.
+    /// The members of a file that is one JSON object, each by its name. It is `None` if the file is other JSON.
+    // RENAME: read_json_object
     pub fn record(blob: &dyn Blob) -> Result<Option<Vec<(String, Cell)>>> {
-        json::record(&text(blob)?).map_err(|(line, cause)| Error::damaged(format!("{}:{line}", blob.name()), cause))
+        json::parse_object(&text(blob)?).map_err(|error| error.in_file(blob.name()))
     }
 
-    /// The first of `names` that is a column, in any letter case and with spaces for underscores.
+    /// The number of the first of `names` that is a column. Letter case, spaces, hyphens and underscores do not count.
     pub fn column(&self, names: &[String]) -> Option<usize> {
-        names.iter().find_map(|name| self.names.iter().position(|other| is_named(other, name)))
+        names.iter().find_map(|name| self.names.iter().position(|column| is_same_name(column, name)))
     }
 }
 
-/// `-.5` as `-0.5`.
-fn with_units(text: &str) -> String {
-    text.trim_start_matches('-').strip_prefix('.').map_or_else(|| text.to_owned(), |_| text.replacen('.', "0.", 1))
-}
-
-/// A mistake, and its line.
-type Parsed<T> = std::result::Result<T, (usize, String)>;
-
-fn is_named(header: &str, name: &str) -> bool {
+fn is_same_name(a: &str, b: &str) -> bool {
     let letters = |name: &str| name.replace([' ', '_', '-'], "").to_lowercase();
-    letters(header) == letters(name)
+    letters(a) == letters(b)
 }
 
-/// A file's text, which is UTF-8 unless it starts with a byte order mark that says otherwise.
+/// Reads all of a text file, as [`decode_text`] decodes it.
+// RENAME: read_text
 pub fn text(blob: &dyn Blob) -> Result<String> {
     if blob.size_bytes()? > MAX_BYTES {
         return Err(Error::unsupported(blob.name(), format!("a table or a list may have {MAX_BYTES} bytes at most")));
@@ -146,9 +111,17 @@ pub fn text(blob: &dyn Blob) -> Result<String> {
     decode(blob.name(), &blob.read_all()?)
 }
 
+/// The text of the file called `name`, which is UTF-8 unless it starts with a byte order mark that says otherwise.
+// RENAME: decode_text
 pub fn decode(name: &str, bytes: &[u8]) -> Result<String> {
-    match encoding_rs::UTF_8.decode(bytes) {
-        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
-        _ => Err(Error::damaged(name, "this is not UTF-8 text; save the file as UTF-8")),
+    let (text, _, has_errors) = encoding_rs::UTF_8.decode(bytes);
+    if has_errors || text.contains('\0') {
+        return Err(Error::damaged(name, "this is not UTF-8 text; save the file as UTF-8"));
     }
+    Ok(text.into_owned())
+}
+
+#[deprecated(note = "use `parse_python_json`, whose error is `LineError { line, cause }` with `.in_file(name)`")]
+pub fn parse_json(text: &str, first_line: usize) -> Result<serde_json::Value, (usize, String)> {
+    parse_python_json(text, first_line).map_err(|error| (error.line, error.cause))
 }

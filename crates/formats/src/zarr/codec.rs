@@ -1,16 +1,16 @@
-//! Encoding one chunk: optional Blosc, then crc32c.
+//! How one chunk of a store is encoded: compressed with Blosc or not at all, and then followed by its crc32c.
 
 use std::borrow::Cow;
 
 use serde_json::{Value, json};
 
-use super::{Element, checksum};
+use super::Element;
+use super::checksum::strip_checksum;
 use crate::blosc;
 
-pub(super) const CHECKSUM_BYTES: usize = 4;
 const BLOSC_LEVEL: u8 = 5;
 
-/// How a chunk is compressed. Both compressors sit within Blosc, the one place where Neuroglancer unshuffles.
+/// How a chunk is compressed. Both compressors sit within Blosc, the only codec in which Neuroglancer unshuffles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Codec {
     None,
@@ -29,25 +29,28 @@ impl Codec {
         }
     }
 
-    /// The chunk's list of Zarr codecs.
+    /// The list of Zarr codecs that says the same, for chunks of `element`.
     pub(super) fn metadata(self, element: Element) -> Value {
-        let bytes = match element {
+        let to_bytes = match element {
             Element::Text => json!({"name": "vlen-utf8", "configuration": {}}),
             _ => json!({"name": "bytes", "configuration": {"endian": "little"}}),
         };
+        if self == Self::None {
+            return json!([to_bytes, {"name": "crc32c"}]);
+        }
         let element_bytes = element.size_bytes();
         let shuffle = if element_bytes == 1 { "noshuffle" } else { "shuffle" };
         let blosc = json!({"name": "blosc", "configuration": {
             "cname": self.name(), "clevel": BLOSC_LEVEL, "shuffle": shuffle, "typesize": element_bytes, "blocksize": 0,
         }});
-        match self {
-            Self::None => json!([bytes, {"name": "crc32c"}]),
-            Self::Lz4 | Self::Zstd => json!([bytes, blosc, {"name": "crc32c"}]),
-        }
+        json!([to_bytes, blosc, {"name": "crc32c"}])
     }
 
+    /// Compresses a chunk of elements of `element_bytes` each, and appends the checksum.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn encode(self, chunk: Vec<u8>, element_bytes: usize) -> Vec<u8> {
+        use super::checksum::with_checksum;
+
         let compressor = match self {
             Self::None => return with_checksum(chunk),
             Self::Lz4 => c"lz4",
@@ -58,28 +61,18 @@ impl Codec {
         encoded
     }
 
-    /// Uncompressed elements are lent, not copied. `size_bytes` is what to expect, if that is known.
-    pub(super) fn decode(self, encoded: &[u8], size_bytes: Option<usize>) -> Result<Cow<'_, [u8]>, &'static str> {
-        let body = checked(encoded)?;
-        let found = if self == Self::None { Some(body.len()) } else { blosc::size_bytes(body) };
-        match (self, found.filter(|&found| size_bytes.is_none_or(|size| size == found))) {
-            (_, None) => Err("has the wrong size"),
-            (Self::None, _) => Ok(Cow::Borrowed(body)),
-            (_, Some(len)) => blosc::decompress(body, len).map(Cow::Owned).ok_or("does not decompress"),
+    /// Verifies and decompresses a chunk. An uncompressed one is borrowed, not copied. The error finishes the sentence
+    /// "the chunk …".
+    pub(super) fn decode(self, encoded: &[u8], expected_bytes: Option<usize>) -> Result<Cow<'_, [u8]>, &'static str> {
+        const WRONG_SIZE: &str = "has the wrong size";
+        let body = strip_checksum(encoded)?;
+        let size_bytes = if self == Self::None { body.len() } else { blosc::size_bytes(body).ok_or(WRONG_SIZE)? };
+        if expected_bytes.is_some_and(|expected| expected != size_bytes) {
+            return Err(WRONG_SIZE);
         }
-    }
-}
-
-pub(super) fn with_checksum(mut bytes: Vec<u8>) -> Vec<u8> {
-    let checksum = checksum(&bytes);
-    bytes.reserve_exact(CHECKSUM_BYTES);
-    bytes.extend(checksum.to_le_bytes());
-    bytes
-}
-
-pub(super) fn checked(bytes: &[u8]) -> Result<&[u8], &'static str> {
-    match bytes.split_last_chunk::<CHECKSUM_BYTES>() {
-        Some((body, stated)) if checksum(body) == u32::from_le_bytes(*stated) => Ok(body),
-        _ => Err("fails its checksum"),
+        if self == Self::None {
+            return Ok(Cow::Borrowed(body));
+        }
+        blosc::decompress(body, size_bytes).map(Cow::Owned).ok_or("does not decompress")
     }
 }

@@ -1,16 +1,20 @@
-//! The kind of Zarr v3 array that a store is made of: sharded, with a checksum on every chunk and index. Any other
-//! kind is `foreign`.
+//! Zarr, in two forms.
+//!
+//! A patchlens store is made of one narrow kind of Zarr v3 array: sharded, with a checksum on every chunk and on every
+//! index. [`ArraySpec`] describes such an array, and [`ShardedArray`] reads it. The Zarr that other tools write is read
+//! by the module `general`, as one more format of source.
 
+mod checksum;
 mod codec;
-mod crc;
-mod foreign;
-mod shard;
+mod general;
+mod open_shards;
+mod shard_index;
 mod sharded;
 mod spec;
 
+pub use checksum::checksum;
 pub use codec::Codec;
-pub use crc::checksum;
-pub(crate) use foreign::{Hierarchy, MARKERS};
-pub use shard::ShardIndex;
+pub(crate) use general::FORMAT;
+pub use shard_index::ShardIndex;
 pub use sharded::{Manifest, ShardedArray};
 pub use spec::{ArraySpec, Element};

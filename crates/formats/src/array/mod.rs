@@ -1,0 +1,55 @@
+//! Lazy arrays. An [`Array`] is read in two halves: `plan` names the bytes that hold a region, and `decode` checks and
+//! unpacks them. Whoever stands between the two does the I/O, which lets a browser await it.
+//!
+//! The submodules hold the arrays that belong to no one format.
+
+mod contiguous;
+mod flat_slice;
+mod in_memory;
+mod info;
+mod piece;
+mod rows;
+mod transposed;
+
+use std::borrow::Cow;
+
+pub(crate) use contiguous::Contiguous;
+pub use flat_slice::Run;
+pub use in_memory::InMemory;
+pub use info::{ArrayInfo, Stored};
+pub(crate) use info::{MAX_ARRAY_BYTES, MAX_CHUNK_BYTES, box_size_bytes};
+pub use piece::{ChunkFile, Content, InnerRead, Piece, RegionCache};
+pub use rows::Rows;
+pub use transposed::Transposed;
+
+use crate::{Extent, Region, Result};
+
+/// An array whose values are read only when they are asked for. [`crate::ArrayRead`] does the reading.
+pub trait Array: Send + Sync {
+    fn info(&self) -> &ArrayInfo;
+
+    // RENAME: disk_layout
+    fn stored(&self) -> Stored {
+        Stored::chunked(self.info())
+    }
+
+    /// What a caller that fetches ahead should fetch before it calls `plan(region)`: the metadata that planning would
+    /// have to read, such as a shard's index, and any [`ChunkFile`]s, whose byte ranges a plan cannot know.
+    // RENAME: extents_before_plan
+    fn indexes(&self, _region: &Region) -> Result<Vec<Extent>> {
+        Ok(Vec::new())
+    }
+
+    /// The stored pieces that `region` touches. They do not overlap, and what they leave out is the fill value.
+    /// Planning may read metadata, but no values.
+    fn plan(&self, region: &Region) -> Result<Vec<Piece>>;
+
+    /// The little-endian elements of `piece`, from the `bytes` that its [`PieceSource`] names. It reads no file.
+    fn decode<'a>(&'a self, piece: &Piece, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>>;
+
+    /// Does what [`Self::decode`] does, into a buffer of the piece's size. An array may override it to spare a copy.
+    fn decode_into(&self, piece: &Piece, bytes: &[u8], out: &mut [u8]) -> Result<()> {
+        out.copy_from_slice(&self.decode(piece, bytes)?);
+        Ok(())
+    }
+}

@@ -1,0 +1,190 @@
+//! Opening one node of the browser's tree, to show what it holds: text, numbers, a picture or a table of cells.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::node::is_text_file;
+use super::{Browser, FileTarget, Target, images, is_folder_like};
+use crate::element_text::{MAX_TEXT_BYTES, bytes_as_text};
+use crate::member::{Dataset, HOLDS_NOTHING};
+use crate::names::file_name_of;
+use crate::source::is_zarr_marker;
+use crate::{
+    Array, Blob, Cells, Container, Encoding, Error, InMemory, Item, Numbers, Picture, PixelValues, Result, Source,
+    Strings,
+};
+
+/// All that can be shown of one node.
+pub struct Details {
+    /// What the node is, such as `folder` or `HDF5 array`.
+    // RENAME: description
+    pub what: String,
+    pub size_bytes: Option<u64>,
+    pub attributes: Map<String, Value>,
+    pub content: Result<Content>,
+    /// What is still known of an array whose content cannot be read.
+    // RENAME: unreadable_array
+    pub outline: Option<Dataset>,
+}
+
+impl Details {
+    fn without_attributes(description: &str, size_bytes: Option<u64>, content: Result<Content>) -> Self {
+        Self { what: description.into(), size_bytes, attributes: Map::new(), content, outline: None }
+    }
+
+    /// The number that stands for no value, by the conventions of netCDF.
+    pub fn missing_value(&self) -> Option<f64> {
+        let stated = ["_FillValue", "missing_value"].iter().find_map(|name| self.attributes.get(*name))?;
+        // It may be written as a list of one.
+        stated.get(0).unwrap_or(stated).as_f64()
+    }
+}
+
+/// What a node holds.
+// RENAME: NodeContent
+pub enum Content {
+    /// The node holds only other nodes.
+    Nothing,
+    Text(String),
+    Numbers(Numbers),
+    /// An encoded image, as its pixels.
+    Picture(Arc<Picture>),
+    Cells(Cells),
+}
+
+impl Browser {
+    /// Opens the node at `address`. `values` says what to give for an image that has a palette.
+    pub fn details(&self, address: &str, values: PixelValues) -> Result<Details> {
+        let folder = match self.resolve(address)? {
+            Target::File(target) => return self.file_details(address, target, values),
+            Target::Folder(folder) => folder,
+        };
+        if let Some(marker) = self.zarr_marker(&folder, &self.source.children(&folder))? {
+            let root = FileTarget { key: folder + &marker, path: Some(""), image: None };
+            return self.file_details(address, root, values);
+        }
+        if is_folder_like(address) {
+            let content = self.source.children(&folder).map(|_| Content::Nothing);
+            return Ok(Details::without_attributes("folder", None, content));
+        }
+        self.archive_details(folder.trim_end_matches('/'))
+    }
+
+    #[deprecated(note = "use `details`, with `PixelValues::Ids` for true and `PixelValues::Colours` for false")]
+    pub fn open(&self, address: &str, keeps_ids: bool) -> Result<Details> {
+        self.details(address, if keeps_ids { PixelValues::Ids } else { PixelValues::Colours })
+    }
+
+    fn archive_details(&self, key: &str) -> Result<Details> {
+        let content = match self.source.damage(key) {
+            Some(damage) => Err(Error::Told(damage)),
+            None => Ok(Content::Nothing),
+        };
+        Ok(Details::without_attributes("archive", self.source.open(key)?.size_bytes().ok(), content))
+    }
+
+    /// The details of a file, or of a group or an array within one.
+    fn file_details(&self, address: &str, target: FileTarget, values: PixelValues) -> Result<Details> {
+        let key = &target.key;
+        let is_zarr = is_zarr_marker(file_name_of(key));
+        let is_whole_file = target.path.is_none() && !is_zarr;
+        let size_bytes = if is_whole_file { Some(self.source.open(key)?.size_bytes()?) } else { None };
+        if is_text_file(key) && !is_zarr {
+            return Ok(Details::without_attributes("text file", size_bytes, read_text(&*self.source.open(key)?)));
+        }
+        let container = match self.container(key) {
+            Ok(container) => container,
+            Err(error) => return Ok(Details::without_attributes("file", size_bytes, Err(error))),
+        };
+        let path = target.path.unwrap_or("");
+        let is_group = !container.is_single() && (path.is_empty() || address.ends_with('/'));
+        let noun = if is_whole_file {
+            "file"
+        } else if is_group {
+            "group"
+        } else {
+            "array"
+        };
+        let content = if is_group {
+            Ok(Content::Nothing)
+        } else if let Some(number) = target.image {
+            image_of_list(&container, path, number, values)
+        } else {
+            array_content(&container, path, values)
+        };
+        let attributes = container
+            .attributes(path)
+            .unwrap_or_else(|error| Map::from_iter([("error".into(), error.to_string().into())]));
+        let unreadable_array = if content.is_err() { container.describe(path).ok() } else { None };
+        let description = format!("{} {noun}", container.format_name());
+        Ok(Details { what: description, size_bytes, attributes, content, outline: unreadable_array })
+    }
+}
+
+/// The start of a text file, with an ellipsis if there is more.
+fn read_text(blob: &dyn Blob) -> Result<Content> {
+    let size_bytes = blob.size_bytes()?;
+    let mut bytes = vec![0; size_bytes.min(MAX_TEXT_BYTES as u64) as usize];
+    blob.read_at(0, &mut bytes)?;
+    let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
+    let ellipsis = if size_bytes > bytes.len() as u64 { "…" } else { "" };
+    Ok(Content::Text(text.into_owned() + ellipsis))
+}
+
+fn picture_content(location: String, bytes: Arc<dyn Array>, values: PixelValues) -> Result<Content> {
+    let picture = Picture::open_new(location, bytes, values)?;
+    picture.check()?;
+    Ok(Content::Picture(Arc::new(picture)))
+}
+
+/// One image of the list of encoded images at `path`.
+fn image_of_list(container: &Container, path: &str, number: u64, values: PixelValues) -> Result<Content> {
+    let location = container.place(path);
+    match images::image_list(container, path) {
+        Some(list) if number < list.shape[0] => {
+            picture_content(format!("{location}[{number}]"), InMemory::of_bytes(&(list.get)(number)?), values)
+        }
+        _ => Err(Error::unsupported(location, format!("it has no image {number}"))),
+    }
+}
+
+fn array_content(container: &Container, path: &str, values: PixelValues) -> Result<Content> {
+    let location = container.place(path);
+    match container.item(path)? {
+        Item::Numbers(numbers) => {
+            if container.file().is_encoded_image() || matches!(Encoding::of_array(&*numbers.array), Ok(Some(_))) {
+                return picture_content(location, numbers.array, values);
+            }
+            Ok(Content::Numbers(numbers))
+        }
+        Item::Strings(strings) => {
+            if strings.shape.is_empty() {
+                let bytes = (strings.get)(0)?;
+                if Encoding::of(&bytes).is_some() {
+                    return picture_content(location, InMemory::of_bytes(&bytes), values);
+                }
+            }
+            Ok(Content::Cells(strings_as_cells(container, path, strings)))
+        }
+        Item::Other(what) if what == HOLDS_NOTHING => Ok(Content::Text(String::new())),
+        Item::Other(what) => match container.file().text_cells(path) {
+            Some(cells) => Ok(Content::Cells(cells?)),
+            None => Err(Error::unsupported(location, format!("it holds {what}"))),
+        },
+    }
+}
+
+/// The `strings` that lie at `path`, as a table.
+fn strings_as_cells(container: &Container, path: &str, strings: Strings) -> Cells {
+    let disk_layout = match container.file().text_cells(path) {
+        Some(Ok(cells)) => cells.stored,
+        _ => None,
+    };
+    let shape = strings.shape.clone();
+    let get = move |index: &[u64]| {
+        let number = index.iter().zip(&strings.shape).fold(0, |number, (coordinate, len)| number * len + coordinate);
+        Ok(bytes_as_text(&(strings.get)(number)?))
+    };
+    Cells { shape, fields: Vec::new(), type_name: "text or bytes".into(), stored: disk_layout, get: Box::new(get) }
+}

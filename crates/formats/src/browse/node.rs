@@ -1,0 +1,82 @@
+//! One row of the browser's tree, and what kind of node a file is, as far as its name tells.
+
+use crate::container::is_extension_of_single_array;
+use crate::{Archives, Child, extension, unsupported};
+
+/// The extensions of the files that are shown as text.
+const TEXT_EXTENSIONS: [&str; 16] = [
+    "txt", "csv", "tsv", "json", "jsonl", "toml", "yaml", "yml", "md", "cls", "xml", "py", "log", "zattrs", "zarray",
+    "zgroup",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// RENAME: NodeKind
+pub enum Kind {
+    Folder,
+    Archive,
+    /// A file that may hold arrays.
+    File,
+    /// A group within a file.
+    Group,
+    /// An array within a file, or a file that is one array.
+    Array,
+    /// A list of encoded images, which are its children.
+    Images,
+    /// Something that holds no array, such as a text file.
+    Other,
+}
+
+/// A folder, a file, or a group or array within a file.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub name: String,
+    pub address: String,
+    pub kind: Kind,
+    /// An array's shape and dtype as text, if they cost little to learn.
+    // RENAME: summary
+    pub form: Option<String>,
+    pub size_bytes: Option<u64>,
+    /// How many of an array's axes are longer than 1, if that is known.
+    pub rank: Option<usize>,
+    /// Set for a group to which links may give several addresses.
+    pub(super) linked_group: Option<GroupIdentity>,
+}
+
+/// What is the same for a group under each of its addresses.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct GroupIdentity {
+    pub(super) file_key: String,
+    /// The group's number within its file.
+    pub(super) number: u64,
+}
+
+impl Node {
+    /// The node called `name` in a parent whose children's addresses start with `prefix`.
+    pub(super) fn new(prefix: &str, name: String, kind: Kind) -> Self {
+        let end = if matches!(kind, Kind::Folder | Kind::Group) { "/" } else { "" };
+        let address = format!("{prefix}{name}{end}");
+        Self { name, address, kind, form: None, size_bytes: None, rank: None, linked_group: None }
+    }
+
+    /// The node for a file or a folder, which is not opened.
+    pub(super) fn of_child(prefix: &str, child: Child) -> Self {
+        let kind = if child.is_folder { Kind::Folder } else { kind_of_file(&child.name) };
+        Self { size_bytes: child.size_bytes, ..Self::new(prefix, child.name, kind) }
+    }
+}
+
+fn kind_of_file(name: &str) -> Kind {
+    if Archives::is_archive(name) {
+        Kind::Archive
+    } else if is_extension_of_single_array(&extension(name)) {
+        Kind::Array
+    } else if is_text_file(name) || unsupported::refusal(name).is_some() {
+        Kind::Other
+    } else {
+        Kind::File
+    }
+}
+
+pub(super) fn is_text_file(name: &str) -> bool {
+    TEXT_EXTENSIONS.contains(&extension(name).as_str())
+}

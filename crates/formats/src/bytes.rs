@@ -1,0 +1,67 @@
+//! Byte-level conversions and limits that several formats share.
+
+use std::borrow::Cow;
+
+/// Deflate cannot shrink anything by more than this factor.
+pub(crate) const MAX_DEFLATE_RATIO: u64 = 1032;
+
+/// The size of one code point of UTF-32, which is how NumPy stores text.
+pub(crate) const CODE_POINT_BYTES: usize = 4;
+
+/// The order in which a file stores the bytes of a number. Decoded arrays are always little-endian.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ByteOrder {
+    Little,
+    Big,
+}
+
+impl ByteOrder {
+    pub(crate) fn big_if(is_big_endian: bool) -> Self {
+        if is_big_endian { Self::Big } else { Self::Little }
+    }
+
+    /// Converts elements of `element_bytes` each from this order. Little-endian ones are not copied.
+    pub(crate) fn to_little_endian(self, mut bytes: Cow<'_, [u8]>, element_bytes: usize) -> Cow<'_, [u8]> {
+        if self == Self::Big {
+            bytes.to_mut().chunks_exact_mut(element_bytes).for_each(<[u8]>::reverse);
+        }
+        bytes
+    }
+}
+
+/// The unsigned number that up to eight little-endian bytes stand for.
+pub(crate) fn little_endian_number(bytes: &[u8]) -> u64 {
+    bytes.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte))
+}
+
+/// Converts little-endian UTF-32 to UTF-8. A number that is no character becomes the replacement character.
+pub(crate) fn utf8_from_utf32(bytes: &[u8]) -> Vec<u8> {
+    let (code_points, _) = bytes.as_chunks::<CODE_POINT_BYTES>();
+    let text: String = code_points
+        .iter()
+        .map(|code_point| char::from_u32(u32::from_le_bytes(*code_point)).unwrap_or(char::REPLACEMENT_CHARACTER))
+        .collect();
+    text.into_bytes()
+}
+
+/// The most that any stage of decoding a chunk of `size_bytes` may give. It is more than the chunk's size, because an
+/// earlier stage of the encoding may have added a checksum or failed to shrink the chunk.
+pub(crate) fn max_intermediate_bytes(size_bytes: usize) -> usize {
+    size_bytes + size_bytes / 8 + 1024
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_big_endian_element_is_reversed_by_itself() {
+        assert_eq!(*ByteOrder::Big.to_little_endian(Cow::Borrowed(&[1, 2, 3, 4]), 2), [2, 1, 4, 3]);
+        assert!(matches!(ByteOrder::Little.to_little_endian(Cow::Borrowed(&[1, 2]), 2), Cow::Borrowed([1, 2])));
+    }
+
+    #[test]
+    fn a_surrogate_becomes_the_replacement_character() {
+        assert_eq!(utf8_from_utf32(&[0xe9, 0, 0, 0, 0, 0xd8, 0, 0]), "é\u{fffd}".as_bytes());
+    }
+}

@@ -1,0 +1,88 @@
+//! The files that one array may come from: a single file, a header with a data file beside it, or a series of slices.
+
+use std::sync::Arc;
+
+use crate::names::folder_of;
+use crate::{Blob, Error, Result, Source};
+
+/// The files that a format opens together.
+///
+/// Only the first is held open, since a series may have more files than a process can open at once.
+#[derive(Clone)]
+pub struct FileSet {
+    first: Arc<dyn Blob>,
+    /// `None` for a file that was given by itself, and so has no companions.
+    origin: Option<Origin>,
+}
+
+/// Where the files of a set lie.
+#[derive(Clone)]
+struct Origin {
+    source: Arc<dyn Source>,
+    /// The key of every file of the set. There is at least one.
+    keys: Vec<String>,
+}
+
+impl From<Arc<dyn Blob>> for FileSet {
+    fn from(blob: Arc<dyn Blob>) -> Self {
+        Self { first: blob, origin: None }
+    }
+}
+
+impl FileSet {
+    /// The files of `source` that have `keys`, in that order. Opens the first of them.
+    pub fn open(source: Arc<dyn Source>, keys: &[String]) -> Result<Self> {
+        let Some(first_key) = keys.first() else { return Err(Error::missing(source.name())) };
+        let first = source.open(first_key)?;
+        Ok(Self { first, origin: Some(Origin { source, keys: keys.to_vec() }) })
+    }
+
+    /// The file that decides the format, and that messages name.
+    pub fn first(&self) -> &Arc<dyn Blob> {
+        &self.first
+    }
+
+    /// The number of files that were named, which is at least one.
+    pub fn count(&self) -> usize {
+        self.origin.as_ref().map_or(1, |origin| origin.keys.len())
+    }
+
+    /// Opens the files one by one, in order.
+    pub fn series(&self) -> impl Iterator<Item = Result<Arc<dyn Blob>>> {
+        let others = self.origin.iter().flat_map(|origin| origin.keys[1..].iter().map(|key| origin.source.open(key)));
+        std::iter::once(Ok(self.first.clone())).chain(others)
+    }
+
+    /// Opens a file by its path from the first file's folder, as a detached header names its data.
+    ///
+    /// The path comes from a file that nobody has vouched for, so one that leads out of the source is refused.
+    pub fn companion(&self, relative_path: &str) -> Result<Arc<dyn Blob>> {
+        let Some(origin) = &self.origin else {
+            let cause = format!("it needs {relative_path}, and was opened without the files beside it");
+            return Err(Error::unsupported(self.first.name(), cause));
+        };
+        match resolve(folder_of(&origin.keys[0]), relative_path) {
+            Some(key) => origin.source.open(&key),
+            None => Err(Error::damaged(self.first.name(), format!("the path {relative_path} leads out of the source"))),
+        }
+    }
+}
+
+/// The key that `relative_path` leads to from `folder`, unless the path is absolute or climbs out of the source.
+fn resolve(folder: &str, relative_path: &str) -> Option<String> {
+    let is_absolute = relative_path.starts_with(['/', '\\']) || relative_path.contains(':');
+    if is_absolute {
+        return None;
+    }
+    let mut parts: Vec<&str> = folder.split_terminator('/').collect();
+    for part in relative_path.split(['/', '\\']) {
+        match part {
+            "" | "." => {}
+            ".." => {
+                parts.pop()?;
+            }
+            name => parts.push(name),
+        }
+    }
+    Some(parts.join("/"))
+}

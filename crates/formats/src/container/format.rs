@@ -1,0 +1,116 @@
+//! What a file format has to provide.
+//!
+//! To add a format, write a module that implements [`ArrayFile`] and declares a [`Format`], and list that in the table.
+
+use serde_json::{Map, Value};
+
+use super::FileSet;
+use crate::hdf5::Backend;
+use crate::member::{Dataset, HOLDS_TEXT, Member};
+use crate::{Blob, Cells, Item, Leaf, Result, extension};
+
+/// One row of the table of formats: how a format is recognised, and how it is opened.
+pub(crate) struct Format {
+    /// What the user sees, as in `NIfTI file`.
+    pub(crate) name: &'static str,
+    pub(crate) signature: Signature,
+    /// The extensions of the files that it reads, in lower case.
+    pub(crate) extensions: &'static [&'static str],
+    /// The extensions of related files that it cannot read. They are sent to it all the same, as it can best say why.
+    pub(crate) refused_extensions: &'static [&'static str],
+    /// The extension that a file with these first bytes should have, for a URL that gives none.
+    pub(crate) extension_from_first_bytes: fn(&[u8]) -> Option<&'static str>,
+    /// Whether every file of the format is one array, so that a listing can say so without opening the file.
+    pub(crate) is_always_single_array: bool,
+    /// Whether a caller may name several files, such as the slices of a volume, to be opened as one. A format needs no
+    /// such leave to find a companion of its one file.
+    pub(crate) joins_series: bool,
+    pub(crate) open: fn(OpenRequest) -> Result<Box<dyn ArrayFile>>,
+}
+
+/// The sure sign of a format, which counts for more than a file's extension.
+pub(crate) enum Signature {
+    /// The format is a folder, and this tells whether a blob stands for one. Nothing is read.
+    Folder(fn(&dyn Blob) -> bool),
+    /// This tells whether a file starts as the format's files do.
+    FirstBytes(fn(&FileStart) -> bool),
+}
+
+/// What a file is recognised by.
+#[derive(Default)]
+pub(crate) struct FileStart {
+    /// The first [`Self::MAX_BYTES`] bytes, or all of a shorter file.
+    pub(crate) bytes: Vec<u8>,
+    /// The extension of the file's name, in lower case.
+    pub(crate) extension: String,
+}
+
+impl FileStart {
+    /// Enough for the longest signature, which is WebP's.
+    pub(crate) const MAX_BYTES: usize = 12;
+
+    pub(super) fn read(blob: &dyn Blob) -> Result<Self> {
+        let mut bytes = vec![0; blob.size_bytes()?.min(Self::MAX_BYTES as u64) as usize];
+        blob.read_at(0, &mut bytes)?;
+        Ok(Self { bytes, extension: extension(blob.name()) })
+    }
+}
+
+/// What a format is given to open.
+pub(crate) struct OpenRequest {
+    pub(crate) files: FileSet,
+    /// The start of the first file. It is empty for a folder.
+    pub(crate) start: FileStart,
+    pub(crate) hdf5_backend: Backend,
+}
+
+/// An open file of some format. A format whose files are one array, at the empty path, needs only [`Self::item`].
+pub(crate) trait ArrayFile {
+    /// Opens what lies at `path`.
+    fn item(&self, path: &str) -> Result<Item>;
+
+    fn is_single_array(&self) -> bool {
+        true
+    }
+
+    /// Everything in the file that is not a group.
+    fn leaves(&self) -> Result<Vec<Leaf>> {
+        Ok(vec![Leaf::whole_file()])
+    }
+
+    /// What lies directly in a group. A format without groups has all its leaves in the root.
+    fn members(&self, _group: &str) -> Result<Vec<Member>> {
+        Ok(self.leaves()?.into_iter().map(|leaf| Member { name: leaf.path, kind: leaf.kind }).collect())
+    }
+
+    /// The shape and dtype at `path`. A format overrides it if that costs less to learn than opening the array.
+    fn describe(&self, path: &str) -> Result<Dataset> {
+        Ok(match self.item(path)? {
+            Item::Numbers(numbers) => {
+                let info = numbers.array.info();
+                Dataset { shape: info.shape.clone(), dtype: Ok(info.dtype) }
+            }
+            Item::Strings(strings) => Dataset { shape: strings.shape, dtype: Err(HOLDS_TEXT.into()) },
+            Item::Other(what) => Dataset { shape: Vec::new(), dtype: Err(what) },
+        })
+    }
+
+    fn attributes(&self, _path: &str) -> Result<Map<String, Value>> {
+        Ok(Map::new())
+    }
+
+    /// The elements at `path` as text, if the format can show elements of any type.
+    fn text_cells(&self, _path: &str) -> Option<Result<Cells>> {
+        None
+    }
+
+    /// Whether links can give one group several paths, so that a walk must tell groups apart by their numbers.
+    fn has_linked_groups(&self) -> bool {
+        false
+    }
+
+    /// Whether the file's array is meant to be an encoded image, even if its first bytes are not those of one.
+    fn is_encoded_image(&self) -> bool {
+        false
+    }
+}

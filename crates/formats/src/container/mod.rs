@@ -1,0 +1,103 @@
+//! Opening a file that holds arrays, whatever its format.
+//!
+//! [`Container`] finds the file's row in the table of formats, and then asks that format's module for the arrays.
+
+mod file_set;
+mod format;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+pub use file_set::FileSet;
+pub(crate) use format::{ArrayFile, FileStart, Format, OpenRequest, Signature};
+use serde_json::{Map, Value};
+pub(crate) use table::{extension_from_first_bytes, is_extension_of_single_array};
+
+use crate::hdf5::Backend;
+use crate::member::{Dataset, Member, MemberKind};
+use crate::{Blob, Error, Item, Leaf, Result, names};
+
+/// An open file, or set of files, that holds arrays. Paths within it have no leading `/`.
+pub struct Container {
+    /// The file that decided the format, and that messages name.
+    first_file: Arc<dyn Blob>,
+    format: &'static Format,
+    file: Box<dyn ArrayFile>,
+}
+
+impl Container {
+    /// Opens one file by itself. A format that needs other files beside it must be opened with [`Self::open_set`].
+    pub fn open(blob: Arc<dyn Blob>, hdf5_backend: Backend) -> Result<Self> {
+        Self::open_set(blob.into(), hdf5_backend)
+    }
+
+    /// Opens the files that together hold some arrays. The first of them decides the format.
+    pub fn open_set(files: FileSet, hdf5_backend: Backend) -> Result<Self> {
+        Self::open_among(table::FORMATS, files, hdf5_backend)
+    }
+
+    fn open_among(formats: &[&'static Format], files: FileSet, hdf5_backend: Backend) -> Result<Self> {
+        let first_file = files.first().clone();
+        let table::Recognised { format, start } = table::recognise(formats, &*first_file)?;
+        if files.count() > 1 && !format.joins_series {
+            let cause = format!("{} files cannot be joined into one array", format.name);
+            return Err(Error::unsupported(first_file.name(), cause));
+        }
+        let file = (format.open)(OpenRequest { files, start, hdf5_backend })?;
+        Ok(Self { first_file, format, file })
+    }
+
+    /// Whether the file is one array, whose path is empty.
+    // RENAME: is_single_array
+    pub fn is_single(&self) -> bool {
+        self.file.is_single_array()
+    }
+
+    /// What messages call the array at `path`.
+    // RENAME: display_path
+    pub fn place(&self, path: &str) -> String {
+        names::display_path(self.first_file.name(), path)
+    }
+
+    /// Everything in the file that is not a group.
+    // RENAME: leaves
+    pub fn leaves_new(&self) -> Result<Vec<Leaf>> {
+        self.file.leaves()
+    }
+
+    #[deprecated(note = "use `leaves_new`, which gives `Leaf { path, kind }`")]
+    pub fn leaves(&self) -> Result<Vec<(String, MemberKind)>> {
+        Ok(self.leaves_new()?.into_iter().map(|leaf| (leaf.path, leaf.kind)).collect())
+    }
+
+    /// The shape and dtype at `path`, which may cost less to learn than opening the array.
+    pub fn describe(&self, path: &str) -> Result<Dataset> {
+        self.file.describe(path)
+    }
+
+    /// Opens what lies at `path`.
+    pub fn item(&self, path: &str) -> Result<Item> {
+        self.file.item(path)
+    }
+
+    /// The attributes of the array or group at `path`. A format that has no attributes gives none.
+    pub fn attributes(&self, path: &str) -> Result<Map<String, Value>> {
+        self.file.attributes(path)
+    }
+
+    pub(crate) fn format_name(&self) -> &'static str {
+        self.format.name
+    }
+
+    /// What lies directly in a group. A file that is one array has no members.
+    pub(crate) fn members(&self, group: &str) -> Result<Vec<Member>> {
+        if self.is_single() { Ok(Vec::new()) } else { self.file.members(group) }
+    }
+
+    /// The format's own interface, for what only the browser of files asks.
+    pub(crate) fn file(&self) -> &dyn ArrayFile {
+        &*self.file
+    }
+}

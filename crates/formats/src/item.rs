@@ -1,0 +1,66 @@
+//! What opening one path of a file can give: numbers, strings, or elements that can only be shown as text.
+
+use std::sync::Arc;
+
+use crate::{Array, Result, Stored};
+
+/// What lies at one path of a file.
+pub enum Item {
+    /// An array of numbers. An image file is the array of its encoded bytes, just as an image within HDF5 is.
+    Numbers(Numbers),
+    Strings(Strings),
+    /// Something else, with words for what it holds.
+    Other(String),
+}
+
+impl From<Arc<dyn Array>> for Item {
+    fn from(array: Arc<dyn Array>) -> Self {
+        Self::Numbers(Numbers::plain(array))
+    }
+}
+
+/// An array of numbers, and what its file says of how it lies in space.
+#[derive(Clone)]
+// RENAME: NumericArray
+pub struct Numbers {
+    pub array: Arc<dyn Array>,
+    /// A letter for each axis, such as `zyx`.
+    pub axes: Option<String>,
+    /// The size of a voxel along each spatial axis, and its unit, which may be empty.
+    pub spacing: Option<(Vec<f64>, String)>,
+    /// The matrix from an index along x, y and z to a position in the world.
+    pub affine: Option<[[f64; 4]; 3]>,
+    /// Coarser copies of the array, each with the number of voxels that one of its own spans along each axis.
+    pub levels: Vec<(Arc<dyn Array>, Vec<f64>)>,
+}
+
+impl Numbers {
+    /// An array whose file says nothing of space.
+    // RENAME: without_geometry
+    pub fn plain(array: Arc<dyn Array>) -> Self {
+        Self { array, axes: None, spacing: None, affine: None, levels: Vec::new() }
+    }
+}
+
+/// An array of byte strings, each a text or an encoded image.
+// RENAME: StringArray
+pub struct Strings {
+    pub shape: Vec<u64>,
+    /// Reads one string by its number in row-major order. The string may be padded with zeros.
+    pub get: Box<dyn Fn(u64) -> Result<Vec<u8>> + Send + Sync>,
+}
+
+/// An array of any type, whose elements are given as text for the cells of a table.
+// RENAME: TextCells
+pub struct Cells {
+    /// If the elements are records, the last axis runs over their `fields`.
+    pub shape: Vec<u64>,
+    pub fields: Vec<String>,
+    pub type_name: String,
+    // RENAME: disk_layout
+    pub stored: Option<Stored>,
+    pub get: ReadCell,
+}
+
+/// Gives the text of the element at an index.
+type ReadCell = Box<dyn Fn(&[u64]) -> Result<String> + Send + Sync>;

@@ -1,0 +1,62 @@
+//! What the modules for each image encoding share: the decoders of the `image` crate, and unpacking narrow samples.
+
+use std::io::{BufRead, Seek};
+
+use image::{ImageDecoder, ImageFormat, ImageReader};
+
+use super::Encoding;
+
+/// An image is decoded whole, so neither its file nor its pixels may be larger than this.
+pub(super) const MAX_IMAGE_BYTES: u64 = if cfg!(target_pointer_width = "64") { 2 << 30 } else { 512 << 20 };
+
+pub(super) const HEADERS_DISAGREE: &str = "its headers disagree on its size";
+
+/// The outcome of decoding. The error may come from any of the decoders, and does not name the image.
+pub(super) type DecodeResult<T> = Result<T, Box<dyn std::error::Error>>;
+
+/// A stream of encoded bytes. The decoders are compiled anew for each type of reader, so they get only this one, boxed.
+pub(super) trait EncodedReader: BufRead + Seek {}
+
+impl<T: BufRead + Seek> EncodedReader for T {}
+
+/// Opens the `image` crate's decoder for `encoding`, which reads the header.
+pub(super) fn open<'a>(encoding: Encoding, bytes: impl BufRead + Seek + 'a) -> DecodeResult<impl ImageDecoder + 'a> {
+    let format = match encoding {
+        Encoding::Jpeg => ImageFormat::Jpeg,
+        Encoding::Png => ImageFormat::Png,
+        Encoding::Webp => ImageFormat::WebP,
+        Encoding::Tiff => ImageFormat::Tiff,
+        Encoding::Unknown => return Err("it is not JPEG, PNG, TIFF or WebP".into()),
+    };
+    let mut reader = ImageReader::with_format(Box::new(bytes) as Box<dyn EncodedReader + 'a>, format);
+    reader.no_limits();
+    Ok(reader.into_decoder()?)
+}
+
+/// Decodes an image whose pixels are expected to take `size_bytes`.
+pub(super) fn read_all(decoder: impl ImageDecoder, size_bytes: u64) -> DecodeResult<Vec<u8>> {
+    let mut pixels = vec![0; size_bytes as usize];
+    read_into(decoder, &mut pixels)?;
+    Ok(pixels)
+}
+
+/// Decodes an image whose pixels are expected to fill `pixels`.
+pub(super) fn read_into(decoder: impl ImageDecoder, pixels: &mut [u8]) -> DecodeResult<()> {
+    if decoder.total_bytes() != pixels.len() as u64 {
+        return Err(HEADERS_DISAGREE.into());
+    }
+    Ok(decoder.read_image(pixels)?)
+}
+
+/// Gives each sample of 1, 2 or 4 `bits` a byte of its own. The rows are packed from the high bit, and each ends on a
+/// whole byte.
+pub(super) fn unpack_samples(rows: &[u8], width: usize, bits: usize) -> Vec<u8> {
+    let row_bytes = (width * bits).div_ceil(8).max(1);
+    let mask = 0xff >> (8 - bits);
+    let sample = |row: &[u8], column: usize| {
+        let first_bit = column * bits;
+        let shift = 8 - bits - first_bit % 8;
+        (row[first_bit / 8] >> shift) & mask
+    };
+    rows.chunks_exact(row_bytes).flat_map(|row| (0..width).map(move |column| sample(row, column))).collect()
+}

@@ -1,0 +1,99 @@
+//! Deciding how long the inflated copy of a compressed file stays in memory.
+//!
+//! Each thread keeps alive the streams that it read last, and an open file holds only a weak reference to its own. So
+//! memory grows with the number of threads, and not with the number of open files.
+
+use std::cell::RefCell;
+use std::io;
+use std::sync::{Arc, Mutex, Weak};
+
+use crate::lock::lock;
+
+/// A larger stream is inflated into a temporary file instead of memory.
+pub(super) const MAX_IN_MEMORY_BYTES: u64 = if cfg!(target_arch = "wasm32") { 1 << 30 } else { 128 << 20 };
+
+/// Besides the stream that it read last, a thread keeps earlier ones while their total is under this. A viewer goes back
+/// and forth between an image and its labels.
+const EARLIER_STREAMS_BYTES: u64 = if cfg!(target_arch = "wasm32") { 256 << 20 } else { 0 };
+
+/// A thread also keeps this many streams that had to be inflated more than once, within this much memory. That happens
+/// to the arrays of an npz file when each sample is a row of them all.
+const MAX_REREAD_STREAMS: usize = 7;
+const MAX_REREAD_BYTES: u64 = if cfg!(target_arch = "wasm32") { 256 << 20 } else { 128 << 20 };
+
+thread_local! {
+    /// The streams that this thread keeps alive, the newest first.
+    static RECENT_STREAMS: RefCell<Vec<RecentStream>> = const { RefCell::new(Vec::new()) };
+}
+
+/// All that a compressed stream inflates to.
+pub(super) enum InflatedBytes {
+    InMemory(Vec<u8>),
+    #[cfg(not(target_arch = "wasm32"))]
+    InFile(Arc<dyn super::Blob>),
+}
+
+/// What all the open handles of one compressed stream share, so that only one of them has to inflate it.
+pub(crate) type SharedStream = Arc<Mutex<StreamState>>;
+
+#[derive(Default)]
+pub(crate) struct StreamState {
+    /// The inflated bytes, for as long as some thread keeps them.
+    bytes: Weak<InflatedBytes>,
+    times_inflated: u64,
+}
+
+struct RecentStream {
+    bytes: Arc<InflatedBytes>,
+    size_bytes: u64,
+    is_reread: bool,
+}
+
+/// The bytes of `stream`, which are `size_bytes` long. `inflate` is called only if no thread has them.
+pub(super) fn get_or_inflate(
+    stream: &SharedStream,
+    size_bytes: u64,
+    inflate: impl FnOnce() -> io::Result<InflatedBytes>,
+) -> io::Result<Arc<InflatedBytes>> {
+    let mut state = lock(stream);
+    let bytes = match state.bytes.upgrade() {
+        Some(bytes) => bytes,
+        None => {
+            // The old streams go first, so that they and the new one are not in memory together.
+            RECENT_STREAMS.with_borrow_mut(drop_streams_over_budget);
+            let bytes = Arc::new(inflate()?);
+            state.bytes = Arc::downgrade(&bytes);
+            state.times_inflated += 1;
+            bytes
+        }
+    };
+    RECENT_STREAMS.with_borrow_mut(|streams| {
+        streams.retain(|recent| !Arc::ptr_eq(&recent.bytes, &bytes));
+        drop_streams_over_budget(streams);
+        streams.insert(0, RecentStream { bytes: bytes.clone(), size_bytes, is_reread: state.times_inflated > 1 });
+    });
+    Ok(bytes)
+}
+
+/// Goes through the streams from the newest, and drops each that fits neither the budget for earlier streams nor the one
+/// for reread streams.
+fn drop_streams_over_budget(streams: &mut Vec<RecentStream>) {
+    let mut total_bytes = 0;
+    let mut in_memory_bytes = 0;
+    let mut reread_count = 0;
+    for stream in std::mem::take(streams) {
+        total_bytes += stream.size_bytes;
+        if stream.size_bytes <= MAX_IN_MEMORY_BYTES {
+            in_memory_bytes += stream.size_bytes;
+        }
+        if stream.is_reread {
+            reread_count += 1;
+        }
+        let fits_as_earlier = (..EARLIER_STREAMS_BYTES).contains(&total_bytes);
+        let fits_as_reread =
+            stream.is_reread && reread_count <= MAX_REREAD_STREAMS && in_memory_bytes <= MAX_REREAD_BYTES;
+        if fits_as_earlier || fits_as_reread {
+            streams.push(stream);
+        }
+    }
+}

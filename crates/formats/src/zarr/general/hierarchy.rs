@@ -1,0 +1,198 @@
+//! Finding the groups and arrays of a Zarr folder, and reading their metadata files in either version of Zarr.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Map, Value};
+
+use super::ome::{self, Multiscale};
+use crate::error::none_if_missing;
+use crate::lock::lock;
+use crate::member::{Member, MemberKind};
+use crate::names::{display_path, file_name_of, folder_of, member_path};
+use crate::table::parse_python_json;
+use crate::{Error, Result, Source, ZarrRoot};
+
+/// The one metadata file of each group and array in version 3.
+const VERSION_3_METADATA: &str = "zarr.json";
+
+#[derive(Clone, Copy)]
+enum Version {
+    Two,
+    Three,
+}
+
+/// The tree of nodes under a Zarr folder. Paths start at the root without a leading `/`, as those within HDF5 do.
+pub(super) struct Hierarchy {
+    /// What messages call the root.
+    name: String,
+    pub(super) source: Arc<dyn Source>,
+    /// The key of the root's folder, which is empty or ends with `/`.
+    root_key: String,
+    version: Version,
+    /// What was found at each path that has been looked at.
+    nodes: Mutex<HashMap<String, Option<Arc<Node>>>>,
+}
+
+/// A group or an array.
+pub(super) struct Node {
+    pub(super) attributes: Map<String, Value>,
+    /// The content of an array's `.zarray` or `zarr.json`. A group has none.
+    pub(super) array_metadata: Option<Value>,
+    /// The paths, from this node, of the nodes that its consolidated metadata lists.
+    consolidated_paths: Vec<String>,
+}
+
+impl Node {
+    /// The names of an array's axes, from version 3's own member or from the attribute that xarray writes.
+    pub(super) fn dimension_names(&self) -> Option<impl Iterator<Item = &str>> {
+        let own = self.array_metadata.as_ref().and_then(|metadata| metadata.get("dimension_names"));
+        let names = own.or(self.attributes.get("_ARRAY_DIMENSIONS"))?.as_array()?;
+        Some(names.iter().map(|name| name.as_str().unwrap_or("")))
+    }
+}
+
+impl Hierarchy {
+    pub(super) fn new(name: String, root: &ZarrRoot) -> Self {
+        let version = if file_name_of(&root.marker_key) == VERSION_3_METADATA { Version::Three } else { Version::Two };
+        let root_key = folder_of(&root.marker_key).into();
+        Self { name, source: root.source.clone(), root_key, version, nodes: Mutex::default() }
+    }
+
+    /// What messages call the node at `path`.
+    pub(super) fn display_path(&self, path: &str) -> String {
+        display_path(&self.name, path)
+    }
+
+    /// The key of the folder of the node at `path`, which is empty or ends with `/`.
+    pub(super) fn folder_key(&self, path: &str) -> String {
+        format!("{}{}", self.root_key, as_prefix(path))
+    }
+
+    /// The node at `path`, which must exist.
+    pub(super) fn node(&self, path: &str) -> Result<Arc<Node>> {
+        self.find(path)?.ok_or_else(|| Error::missing(self.display_path(path)))
+    }
+
+    /// The node at `path`, if there is one. Its metadata is read only once.
+    pub(super) fn find(&self, path: &str) -> Result<Option<Arc<Node>>> {
+        if let Some(node) = lock(&self.nodes).get(path) {
+            return Ok(node.clone());
+        }
+        let node = match self.version {
+            Version::Two => self.read_version_2_node(path)?,
+            Version::Three => self.read_version_3_node(path)?,
+        };
+        Ok(lock(&self.nodes).entry(path.into()).or_insert(node.map(Arc::new)).clone())
+    }
+
+    fn read_version_3_node(&self, path: &str) -> Result<Option<Node>> {
+        let Some(mut metadata) = self.read_json(path, VERSION_3_METADATA)?.filter(Value::is_object) else {
+            return Ok(None);
+        };
+        let attributes = into_object(metadata["attributes"].take());
+        let consolidated_paths = keys_of(&metadata["consolidated_metadata"]["metadata"]).map(Into::into).collect();
+        let array_metadata = if metadata["node_type"] == "group" { None } else { Some(metadata) };
+        Ok(Some(Node { attributes, array_metadata, consolidated_paths }))
+    }
+
+    fn read_version_2_node(&self, path: &str) -> Result<Option<Node>> {
+        let array_metadata = self.read_json(path, ".zarray")?;
+        let exists = array_metadata.is_some() || self.read_json(path, ".zgroup")?.is_some();
+        let mut consolidated_paths = Vec::new();
+        if path.is_empty()
+            && array_metadata.is_none()
+            && let Some(consolidated) = self.read_json(path, ".zmetadata")?
+        {
+            // Its keys are those of metadata files, such as `a/b/.zarray`.
+            for key in keys_of(&consolidated["metadata"]) {
+                if let Some((node_path, _)) = key.rsplit_once('/') {
+                    consolidated_paths.push(node_path.to_owned());
+                }
+            }
+        }
+        if !exists {
+            return Ok(None);
+        }
+        let attributes = into_object(self.read_json(path, ".zattrs")?.unwrap_or_default());
+        Ok(Some(Node { attributes, array_metadata, consolidated_paths }))
+    }
+
+    /// Parses the metadata file `file_name` of the node at `path`, if there is such a file.
+    fn read_json(&self, path: &str, file_name: &str) -> Result<Option<Value>> {
+        let key = self.folder_key(path) + file_name;
+        let Some(blob) = none_if_missing(self.source.open(&key))? else { return Ok(None) };
+        let Some(bytes) = none_if_missing(blob.read_all())? else { return Ok(None) };
+        let json =
+            parse_python_json(&String::from_utf8_lossy(&bytes), 1).map_err(|error| error.in_file(blob.name()))?;
+        Ok(Some(json))
+    }
+
+    /// The groups and arrays directly in `group`. Where folders cannot be listed, they are those that some metadata names.
+    pub(super) fn members(&self, group: &str) -> Result<Vec<Member>> {
+        let mut names = self.member_names_in_metadata(group)?;
+        match self.source.children(&self.folder_key(group)) {
+            Ok(children) => names.extend(children.into_iter().filter(|child| child.is_folder).map(|child| child.name)),
+            Err(error) if names.is_empty() => return Err(error),
+            Err(_) => {}
+        }
+        let mut members = Vec::new();
+        for name in names {
+            if name.is_empty() || name == ".." {
+                continue;
+            }
+            let kind = match self.find(&member_path(group, &name)) {
+                Ok(None) => continue,
+                // Zarr has no links, so its groups need no numbers to tell them apart.
+                Ok(Some(node)) if node.array_metadata.is_none() => MemberKind::Group(0),
+                // A node with damaged metadata is listed as an array, and says what is wrong when it is opened.
+                Ok(Some(_)) | Err(_) => MemberKind::Dataset,
+            };
+            members.push(Member { name, kind });
+        }
+        members.sort_by(|a, b| natord::compare(&a.name, &b.name));
+        Ok(members)
+    }
+
+    /// The names that may be members of `group`, according to its OME attributes and to the consolidated metadata of it
+    /// and of the groups above it.
+    fn member_names_in_metadata(&self, group: &str) -> Result<BTreeSet<String>> {
+        let node = self.node(group)?;
+        let mut names = BTreeSet::from_iter(ome::label_names(&node.attributes));
+        if let Some(image) = Multiscale::of(&node.attributes) {
+            names.extend(image.level_paths().into_iter().map(first_part));
+            names.insert("labels".into());
+        }
+        let slashes = group.match_indices('/').map(|(slash, _)| slash);
+        for ancestor_len in [0, group.len()].into_iter().chain(slashes) {
+            let (ancestor, below_ancestor) = group.split_at(ancestor_len);
+            let Some(ancestor) = self.find(ancestor)? else { continue };
+            let prefix = as_prefix(below_ancestor.trim_start_matches('/'));
+            let paths_in_group = ancestor.consolidated_paths.iter().filter_map(|path| path.strip_prefix(&prefix));
+            names.extend(paths_in_group.map(first_part));
+        }
+        Ok(names)
+    }
+}
+
+/// What the paths of a group's members start with: the group's path and a `/`, or nothing for the root.
+fn as_prefix(group: &str) -> String {
+    member_path(group, "")
+}
+
+fn first_part(path: &str) -> String {
+    path.split('/').next().unwrap_or("").to_owned()
+}
+
+/// The keys of a JSON object. Any other value has none.
+fn keys_of(value: &Value) -> impl Iterator<Item = &str> {
+    value.as_object().into_iter().flat_map(Map::keys).map(String::as_str)
+}
+
+/// The members of a JSON object. Any other value has none.
+fn into_object(value: Value) -> Map<String, Value> {
+    match value {
+        Value::Object(members) => members,
+        _ => Map::new(),
+    }
+}
