@@ -2,19 +2,27 @@
 //! that is for workers, which speak [`patchlens_protocol`].
 
 pub mod bricks;
+pub mod brush;
 pub mod camera;
 pub mod chart;
 pub mod colours;
 pub mod cut;
 pub mod export;
 pub mod filter;
+pub mod gallery;
 pub mod insight;
 pub mod link;
 pub mod orbit;
+pub mod pixels;
 pub mod plot;
+pub mod pointer;
 pub mod runs;
+pub mod scene;
+pub mod shortcuts;
 pub mod slice;
 pub mod slider;
+pub mod snapshot_grid;
+pub mod table;
 pub mod tree;
 pub mod undo;
 pub mod window;

@@ -1,0 +1,271 @@
+//! Which of a sample's or an array's layers the panes show, and how.
+//!
+//! A worker describes every image and label layer in a [`SceneInfo`]. A [`Scene`] adds the user's choices from the
+//! [`View`], and decides the rest: the panes, and each layer's channel and intensity window.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
+
+use patchlens_compute::DType;
+use patchlens_protocol::{COLOUR, LayerInfo, SceneInfo, Subject};
+
+use crate::camera::Plane;
+use crate::link::View;
+
+/// The most panes that show slices at once.
+pub const MAX_SLICE_PANES: usize = 4;
+
+/// The labels' opacity in per cent, until the user sets it.
+const DEFAULT_OPACITY: u8 = 60;
+
+/// Labels that cover more than this share of the image start fainter, so that the image shows through.
+const DENSE_SHARE: f64 = 0.5;
+const DENSE_OPACITY: u8 = 25;
+
+/// A subject's layers, with the image and the labels that are chosen among them.
+#[derive(Clone, PartialEq)]
+pub struct Scene {
+    pub info: Arc<SceneInfo>,
+    /// Equal for two scenes that have the same bricks.
+    pub id: u64,
+    /// The index of the chosen image among the layers.
+    pub image: Option<usize>,
+    /// The index of the chosen labels among the layers.
+    pub labels: Option<usize>,
+    /// The shape of the image, or of the labels if there is no image.
+    pub shape: [u64; 3],
+    pub spacing: [f64; 3],
+}
+
+/// What one pane shows a slice of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SlicePane {
+    pub plane: Plane,
+    /// The index of the image among the layers.
+    pub image: Option<usize>,
+    /// Whether the scene's labels are drawn over this image.
+    pub has_labels: bool,
+}
+
+/// A range of values, widened if need be so that its ends differ.
+pub fn widened([low, high]: [f64; 2]) -> [f64; 2] {
+    if low < high {
+        [low, high]
+    } else if low == 0.0 {
+        [low, 1.0]
+    } else {
+        [low.min(0.0), low.max(0.0)]
+    }
+}
+
+/// The values that stand for none and for all of a colour's red, green or blue.
+pub fn colour_range(layer: &LayerInfo) -> [f64; 2] {
+    if layer.dtype == DType::Uint8 { [0.0, 255.0] } else { widened(layer.histogram.range) }
+}
+
+/// The index of the layer that has `name` among those that `is_candidate` takes, or else of the first of them.
+fn choose_layer(layers: &[LayerInfo], name: Option<&str>, is_candidate: fn(&LayerInfo) -> bool) -> Option<usize> {
+    let named = layers.iter().position(|layer| is_candidate(layer) && Some(layer.name.as_str()) == name);
+    named.or_else(|| layers.iter().position(is_candidate))
+}
+
+/// Whether two layers hold the same kind of values, so that one window and one channel suit both.
+fn are_alike(a: &LayerInfo, b: &LayerInfo) -> bool {
+    a.is_labels == b.is_labels && a.is_depth == b.is_depth && a.dtype == b.dtype && a.channels == b.channels
+}
+
+impl Scene {
+    /// Returns `None` if there is no layer to show. `source_number` counts the sources that the page has opened.
+    pub fn new(source_number: u32, info: Arc<SceneInfo>, view: &View) -> Option<Self> {
+        let image = choose_layer(&info.layers, view.image.as_deref(), |layer| !layer.is_labels);
+        let labels = choose_layer(&info.layers, view.labels.as_deref(), |layer| layer.is_labels);
+        let grid = &info.layers[image.or(labels)?];
+
+        // A brick of colours holds shares of its layer's range, so another range means other bricks.
+        let colour_layers = info.layers.iter().filter(|layer| layer.is_colour);
+        let ranges: Vec<[u64; 2]> = colour_layers.map(|layer| colour_range(layer).map(f64::to_bits)).collect();
+        let id = BuildHasherDefault::<DefaultHasher>::new().hash_one((source_number, &info.subject, ranges));
+        Some(Self { id, image, labels, shape: grid.shape(), spacing: grid.spacing, info })
+    }
+
+    pub fn image_layer(&self) -> Option<&LayerInfo> {
+        Some(&self.info.layers[self.image?])
+    }
+
+    pub fn label_layer(&self) -> Option<&LayerInfo> {
+        Some(&self.info.layers[self.labels?])
+    }
+
+    /// Whether the layers are a sample's fields, rather than arrays chosen in the Files tab.
+    pub fn is_sample(&self) -> bool {
+        matches!(self.info.subject, Subject::Sample { .. })
+    }
+
+    /// The index of the labels to draw. A sample's labels are not drawn if their shape differs from its image's.
+    pub fn overlay(&self) -> Option<usize> {
+        self.labels.filter(|&labels| self.info.layers[labels].shape() == self.shape || !self.is_sample())
+    }
+
+    /// The three planes of a volume, or the flat images of one size side by side.
+    pub fn slice_panes(&self) -> Vec<SlicePane> {
+        let planes = Plane::for_shape(self.shape);
+        if let (&[plane], Some(chosen)) = (planes.as_slice(), self.image) {
+            return self.side_by_side(plane, chosen);
+        }
+        planes.into_iter().map(|plane| SlicePane { plane, image: self.image, has_labels: true }).collect()
+    }
+
+    /// The flat images that have the shape of the `chosen` one. If they are too many, the group that it is in.
+    fn side_by_side(&self, plane: Plane, chosen: usize) -> Vec<SlicePane> {
+        let layers = &self.info.layers;
+        let images: Vec<usize> = (0..layers.len())
+            .filter(|&index| !layers[index].is_labels && layers[index].shape() == self.shape)
+            .collect();
+        let group = images.chunks(MAX_SLICE_PANES).find(|group| group.contains(&chosen)).unwrap_or_default();
+        let pane = |&index: &usize| {
+            let layer = &layers[index];
+            let is_depth_beside_image = layer.is_depth && !layers[group[0]].is_depth;
+            SlicePane { plane, image: Some(index), has_labels: !layer.is_other_side && !is_depth_beside_image }
+        };
+        group.iter().map(pane).collect()
+    }
+
+    /// Whether the colour map applies to something, and only to depth images.
+    pub fn maps_only_depth(&self, view: &View) -> bool {
+        let images = self.slice_panes().into_iter().filter_map(|pane| pane.image);
+        let mapped: Vec<usize> = images.filter(|&layer| self.channel(view, layer) != COLOUR).collect();
+        !mapped.is_empty() && mapped.iter().all(|&layer| self.info.layers[layer].is_depth)
+    }
+
+    /// The layer whose window and channel `layer` shares: the chosen image if they are alike, or else the first that
+    /// is.
+    fn leader(&self, layer: usize) -> usize {
+        let layers = &self.info.layers;
+        let mut candidates = self.image.into_iter().chain(0..layer);
+        candidates.find(|&other| are_alike(&layers[other], &layers[layer])).unwrap_or(layer)
+    }
+
+    /// The channel of `layer` to show, which may be [`COLOUR`].
+    pub fn channel(&self, view: &View, layer: usize) -> u64 {
+        let info = &self.info.layers[layer];
+        match view.channel {
+            Some(channel) if Some(self.leader(layer)) == self.image => channel.min(info.channels.saturating_sub(1)),
+            _ if info.is_colour => COLOUR,
+            _ => 0,
+        }
+    }
+
+    /// The labels' opacity, in per cent.
+    pub fn label_opacity(&self, view: &View) -> u8 {
+        if let Some(opacity) = view.fill {
+            return opacity;
+        }
+        let is_dense = |labels: &LayerInfo| labels.classes.iter().map(|class| class.share).sum::<f64>() > DENSE_SHARE;
+        if self.image.is_some() && self.label_layer().is_some_and(is_dense) { DENSE_OPACITY } else { DEFAULT_OPACITY }
+    }
+
+    /// The values of `layer` that get the two ends of the colour map.
+    pub fn window(&self, view: &View, layer: usize) -> [f64; 2] {
+        let leader = self.leader(layer);
+        match view.window {
+            Some(window) if Some(leader) == self.image => widened(window),
+            _ => widened(self.info.layers[leader].window),
+        }
+    }
+
+    /// The window in the units of the layer's bricks, which hold colours as shares of [`colour_range`].
+    pub fn brick_window(&self, view: &View, layer: usize) -> [f64; 2] {
+        let window = self.window(view, layer);
+        if self.channel(view, layer) != COLOUR {
+            return window;
+        }
+        let [low, high] = colour_range(&self.info.layers[layer]);
+        window.map(|end| (end - low) / (high - low))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use patchlens_compute::Histogram;
+    use patchlens_protocol::LevelInfo;
+
+    use super::*;
+
+    const FLAT: [u64; 3] = [8, 6, 1];
+
+    fn image(name: &str, shape: [u64; 3]) -> LayerInfo {
+        let level = LevelInfo {
+            shape,
+            factors: [1.0; 3],
+            brick_shape: shape,
+            normal: None,
+            is_stored: true,
+            brick_cost: Default::default(),
+            sharing: [1; 3],
+        };
+        LayerInfo {
+            name: name.into(),
+            is_labels: false,
+            is_depth: false,
+            is_other_side: false,
+            dtype: DType::Uint8,
+            channels: 1,
+            is_colour: false,
+            times: 1,
+            size_bytes: 0,
+            slowness: None,
+            sampled: None,
+            spacing: [1.0; 3],
+            levels: vec![level],
+            histogram: Histogram::spanning(&[], 1),
+            window: [0.0, 51.0],
+            non_finite: 0,
+            classes: Vec::new(),
+        }
+    }
+
+    fn scene(layers: Vec<LayerInfo>, view: &View) -> Scene {
+        let info = SceneInfo { subject: Subject::Sample { number: 0, time: 0 }, layers, is_costly: false };
+        Scene::new(0, Arc::new(info), view).unwrap()
+    }
+
+    #[test]
+    fn a_range_without_width_is_widened_to_zero() {
+        assert_eq!(widened([2.0, 3.0]), [2.0, 3.0]);
+        assert_eq!(widened([5.0, 5.0]), [0.0, 5.0]);
+        assert_eq!(widened([-5.0, -5.0]), [-5.0, 0.0]);
+        assert_eq!(widened([0.0, 0.0]), [0.0, 1.0]);
+    }
+
+    #[test]
+    fn a_volume_has_three_planes_and_labels_of_another_shape_are_not_drawn() {
+        let labels = LayerInfo { is_labels: true, ..image("mask", [4, 4, 4]) };
+        let scene = scene(vec![labels, image("scan", [8, 8, 8])], &View::default());
+        assert_eq!([scene.image, scene.labels, scene.overlay()], [Some(1), Some(0), None]);
+        assert_eq!(Vec::from_iter(scene.slice_panes().iter().map(|pane| pane.plane)), Plane::ALL);
+    }
+
+    #[test]
+    fn flat_images_lie_side_by_side_and_only_those_alike_share_the_window() {
+        let layers = vec![
+            image("left", FLAT),
+            LayerInfo { is_other_side: true, ..image("right", FLAT) },
+            LayerInfo { is_depth: true, ..image("depth", FLAT) },
+            image("small", [2, 2, 1]),
+        ];
+        let view = View { window: Some([1.0, 2.0]), ..View::default() };
+        let scene = scene(layers, &view);
+        assert_eq!(Vec::from_iter(scene.slice_panes().iter().map(|pane| pane.has_labels)), [true, false, false]);
+        assert_eq!([0, 1, 2].map(|layer| scene.window(&view, layer)), [[1.0, 2.0], [1.0, 2.0], [0.0, 51.0]]);
+    }
+
+    #[test]
+    fn colours_are_windowed_as_shares_until_a_channel_is_chosen() {
+        let mut view = View::default();
+        let scene = scene(vec![LayerInfo { is_colour: true, channels: 3, ..image("photo", FLAT) }], &view);
+        assert_eq!(scene.brick_window(&view, 0), [0.0, 0.2]);
+        view.channel = Some(7);
+        assert_eq!(scene.channel(&view, 0), 2);
+        assert_eq!(scene.brick_window(&view, 0), [0.0, 51.0]);
+    }
+}
