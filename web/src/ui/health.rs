@@ -1,126 +1,200 @@
-//! The Health tab.
+//! The Health tab: what is wrong with the samples and how their classes are balanced, from a store's statistics, a
+//! saved report or a scan in the browser.
 
 use std::sync::Arc;
 
+use leptos::ev::Event;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use patchlens_protocol::{Catalogue, Evidence, Finding, Share};
+use patchlens_protocol::{Catalogue, ClassBalance, ClassShare, Finding, Health, HealthEvidence};
 use patchlens_view::export::check_command;
 use patchlens_view::link::Tab;
 use patchlens_view::{count_text, counted, per_cent, size_text};
+use wasm_bindgen_futures::JsFuture;
+use web_sys::HtmlInputElement;
 
-use super::export::session_of;
-use super::samples::Notes;
-use super::{Failure, Waiting, said};
-use crate::save::download;
+use super::export::session_for_commands;
+use super::widgets::{Failure, Notes, Waiting, error_alert, rich_text};
+use crate::browser::save::download;
 use crate::state::App;
+use crate::state::health_scan::{HealthScan, ScanProgress};
 
-/// Of a field with more classes, the commonest and the rarest are listed.
-const SHOWN_CLASSES: usize = 24;
+/// Of a field with more classes than this, only the commonest and the rarest are listed.
+const MAX_CLASSES: usize = 24;
 
 #[component]
-pub(super) fn Health(app: App, catalogue: Arc<Catalogue>) -> impl IntoView {
-    let (checkup, count, command) =
-        (app.checkup, catalogue.ids.len(), untrack(|| check_command(&session_of(app, &catalogue))));
-    let load = move |event| {
-        let Some(file) = event_target::<web_sys::HtmlInputElement>(&event).files().and_then(|files| files.get(0))
-        else {
-            return;
-        };
-        spawn_local(async move {
-            let text = wasm_bindgen_futures::JsFuture::from(file.text()).await.ok().and_then(|text| text.as_string());
-            checkup.judge(Evidence::Saved(file.name(), text.unwrap_or_default()));
-        });
-    };
-    let scan = move |size_bytes: u64| {
-        match checkup.scan.get() {
-        Some(Ok(done)) => view! {
-            <progress max=count value=done aria-label="Scanned"></progress>
-            <span class="figure" data-state="loading">{format!("{} of {}", count_text(done), count_text(count))}</span>
-            <button class="button" on:click=move |_| checkup.cancel()>"Cancel"</button>
-        }.into_any(),
-        stopped => view! {
-            <button class="button primary" on:click=move |_| checkup.start(count, size_bytes)>{format!("Scan {}, reading about {}", counted(count, "sample"), size_text(size_bytes))}</button>
-            {stopped.and_then(Result::err).map(|message| view! { <p class="error" role="alert">{said(&message)}</p> })}
-        }.into_any(),
-    }
-    };
-    let report = move || {
-        match checkup.health.get() {
+pub(super) fn HealthTab(app: App, catalogue: Arc<Catalogue>) -> impl IntoView {
+    let sample_count = catalogue.ids.len();
+    let command = untrack(|| check_command(&session_for_commands(app, &catalogue)));
+    // A report that the user loaded may be what failed, so a click on the notice also goes back to the source's own.
+    let drop_evidence = move |_| app.health.use_evidence(HealthEvidence::InSource);
+    let contents = move || match app.health.report.get() {
         None => view! { <Waiting text="Judging the samples…" /> }.into_any(),
-        Some(Err(message)) => view! { <Failure app title="The samples could not be judged" message {..} on:click=move |_| checkup.judge(Evidence::Own) /> }.into_any(),
-        Some(Ok(health)) => {
-            let (errors, json, scan_bytes) = (health.findings.iter().filter(|finding| finding.is_error).count(), health.json.clone(), health.scan_bytes);
-            let verdict = match (&health.basis, health.findings.len()) {
-                (None, _) => "These files have not been checked".into(),
-                (_, 0) if health.reported.is_some() => "The report has no findings".into(),
-(_, 0) => format!("Nothing is wrong in {}", counted(count, "sample")),
-                (_, all) => format!("{} and {}", counted(errors, "error"), counted(all - errors, "warning")),
-            };
-            let hint = format!("A scan reads every value through this browser. To read them where they lie, run `{command}` and load the report here, or put it at the top of the source.");
-            view! {
-                <h3 id="verdict">{verdict}</h3>
-                <p class="muted">{said(health.basis.as_ref().unwrap_or(&hint))}</p>
-                {health.reported.filter(|&reported| reported != count).map(|reported| view! {
-                    <p class="warning" role="alert">{format!("▲ It is of {}, and this source has {}.", counted(reported, "sample"), count_text(count))}</p>
-                })}
-                {health.notes.iter().map(|note| view! { <p class="muted">"Note: "{said(note)}</p> }).collect_view()}
-                <div class="actions">
-                    {move || scan_bytes.map(scan)}
-                    <span class="pickers"><label class="button">"Load a report…" <input type="file" accept=".json" on:change=load /></label></span>
-                    {health.basis.is_some().then(|| view! { <button class="button" on:click=move |_| drop(download("health.json", [&json]))>"Save the report"</button> })}
-                </div>
-                <ul class="findings">{health.findings.iter().map(|own| finding(app, own)).collect_view()}</ul>
-                <div class="balances">{health.balance.iter().map(|(name, classes)| balance(name, classes)).collect_view()}</div>
-            }.into_any()
+        Some(Err(message)) => view! {
+            <Failure source=app.source title="The samples could not be judged" message {..} on:click=drop_evidence />
         }
-    }
+        .into_any(),
+        Some(Ok(health)) => report(app, &health, sample_count, &command).into_any(),
     };
-    view! { <main class="page health">{report}<Notes notes=catalogue.notes.clone() /></main> }
+    view! {
+        <main class="page health">
+            {contents}
+            <Notes notes=catalogue.notes.clone() />
+        </main>
+    }
 }
 
-fn finding(app: App, finding: &Finding) -> impl IntoView + use<> {
+/// `command` is the `patchlens check` that would scan this source.
+fn report(app: App, health: &Health, sample_count: usize, command: &str) -> impl IntoView + use<> {
+    let basis = health.basis.clone().unwrap_or_else(|| {
+        format!(
+            "A scan reads every value through this browser. To read them where they lie, run `{command}` and load the \
+             report here, or put it at the top of the source."
+        )
+    });
+    let mismatch = health.samples_in_report.filter(|&reported| reported != sample_count).map(|reported| {
+        let text =
+            format!("▲ It is of {}, and this source has {}.", counted(reported, "sample"), count_text(sample_count));
+        view! { <p class="warning" role="alert">{text}</p> }
+    });
+    let notes = health.notes.iter().map(|note| view! { <p class="muted">"Note: " {rich_text(note)}</p> });
+    let findings = health.findings.iter().map(|finding| finding_item(app, finding));
+    view! {
+        <h3 id="verdict">{verdict(health, sample_count)}</h3>
+        <p class="muted">{rich_text(&basis)}</p>
+        {mismatch}
+        {notes.collect_view()}
+        {actions(app.health, health, sample_count)}
+        <ul class="findings">{findings.collect_view()}</ul>
+        <div class="balances">{health.balance.iter().map(class_balance).collect_view()}</div>
+    }
+}
+
+fn verdict(health: &Health, sample_count: usize) -> String {
+    if health.basis.is_none() {
+        return "These files have not been checked".into();
+    }
+    if !health.findings.is_empty() {
+        let errors = health.findings.iter().filter(|finding| finding.is_error).count();
+        let warnings = health.findings.len() - errors;
+        return format!("{} and {}", counted(errors, "error"), counted(warnings, "warning"));
+    }
+    if health.samples_in_report.is_some() {
+        "The report has no findings".into()
+    } else {
+        format!("Nothing is wrong in {}", counted(sample_count, "sample"))
+    }
+}
+
+/// The buttons that scan the samples, load a report and save one.
+fn actions(scan: HealthScan, health: &Health, sample_count: usize) -> impl IntoView + use<> {
+    let scan_bytes = health.scan_bytes;
+    let on_pick = move |event: Event| {
+        let files = event_target::<HtmlInputElement>(&event).files();
+        let Some(file) = files.and_then(|files| files.get(0)) else { return };
+        spawn_local(async move {
+            let json = JsFuture::from(file.text()).await.ok().and_then(|text| text.as_string()).unwrap_or_default();
+            scan.use_evidence(HealthEvidence::SavedReport { name: file.name(), json });
+        });
+    };
+    let save_button = health.basis.is_some().then(|| {
+        let json = health.json.clone();
+        let save = move |_| drop(download("health.json", [&json]));
+        view! { <button class="button" on:click=save>"Save the report"</button> }
+    });
+    view! {
+        <div class="actions">
+            {move || Some(scan_control(scan, sample_count, scan_bytes?))}
+            <span class="pickers">
+                <label class="button">"Load a report…" <input type="file" accept=".json" on:change=on_pick /></label>
+            </span>
+            {save_button}
+        </div>
+    }
+}
+
+/// The button that starts a scan, or the progress of the one under way. This reads signals.
+fn scan_control(scan: HealthScan, sample_count: usize, size_bytes: u64) -> AnyView {
+    let error = match scan.progress.get() {
+        ScanProgress::Running { samples_done } => return scan_progress(scan, samples_done, sample_count).into_any(),
+        ScanProgress::Failed(message) => Some(error_alert(&message)),
+        ScanProgress::Idle => None,
+    };
+    let label = format!("Scan {}, reading about {}", counted(sample_count, "sample"), size_text(size_bytes));
+    view! {
+        <button class="button primary" on:click=move |_| scan.start(sample_count, size_bytes)>{label}</button>
+        {error}
+    }
+    .into_any()
+}
+
+fn scan_progress(scan: HealthScan, done: usize, total: usize) -> impl IntoView {
+    view! {
+        <progress max=total value=done aria-label="Scanned"></progress>
+        <span class="figure" data-state="loading">{format!("{} of {}", count_text(done), count_text(total))}</span>
+        <button class="button" on:click=move |_| scan.cancel()>"Cancel"</button>
+    }
+}
+
+/// A finding, with links that show its samples in the other tabs.
+fn finding_item(app: App, finding: &Finding) -> impl IntoView + use<> {
     let filter = StoredValue::new(finding.filter.clone());
-    let open = move |tab: Tab, id: Option<String>| {
+    let show_sample = move |tab: Tab, id: &str| {
         app.view.update(|view| {
-            (view.tab, view.filter, view.sample, view.pinned, view.batch) = (Some(tab), filter.get_value(), id, None, 0)
-        })
+            view.tab = Some(tab);
+            view.filter = filter.get_value();
+            view.sample = Some(id.into());
+            view.pinned = None;
+            view.batch = 0;
+        });
     };
-    let link = move |id: &String| {
-        let own = id.clone();
-        view! { <button class="link figure" on:click=move |_| open(Tab::Sample, Some(own.clone()))>{id.clone()}</button> }
-    };
-    let first = finding.ids.first().cloned();
+    let links = finding.ids.iter().cloned().map(|id| {
+        let label = id.clone();
+        view! { <button class="link figure" on:click=move |_| show_sample(Tab::Sample, &id)>{label}</button> }
+    });
+    let gallery_button = finding.ids.first().cloned().map(|id| {
+        view! { <button class="button" on:click=move |_| show_sample(Tab::Gallery, &id)>"Show in the gallery"</button> }
+    });
+    let badge_class = if finding.is_error { "badge error" } else { "badge warning" };
+    let severity = if finding.is_error { "Error" } else { "Warning" };
     view! {
         <li data-filter=finding.filter.clone()>
-            <span class=if finding.is_error { "badge error" } else { "badge warning" }>{if finding.is_error { "Error" } else { "Warning" }}</span>
+            <span class=badge_class>{severity}</span>
             <div>
-                <p>{said(&finding.message)}</p>
-                <p class="muted">{said(&finding.example)}</p>
-                <div class="links">{finding.ids.iter().map(link).collect_view()}</div>
+                <p>{rich_text(&finding.message)}</p>
+                <p class="muted">{rich_text(&finding.example)}</p>
+                <div class="links">{links.collect_view()}</div>
             </div>
-            {first.map(|first| view! { <button class="button" on:click=move |_| open(Tab::Gallery, Some(first.clone()))>"Show in the gallery"</button> })}
+            {gallery_button}
         </li>
     }
 }
 
-fn balance(name: &str, classes: &[Share]) -> impl IntoView + use<> {
-    let (mut shown, most) =
-        (Vec::from_iter(classes), classes.iter().map(|class| class.share).fold(f64::MIN_POSITIVE, f64::max));
-    if shown.len() > SHOWN_CLASSES {
+/// A bar for each class of one field or column.
+fn class_balance(ClassBalance { name, classes }: &ClassBalance) -> impl IntoView + use<> {
+    let mut shown: Vec<&ClassShare> = classes.iter().collect();
+    let mut remark = None;
+    if classes.len() > MAX_CLASSES {
         shown.sort_by(|a, b| b.share.total_cmp(&a.share));
-        shown.drain(SHOWN_CLASSES / 2..classes.len() - SHOWN_CLASSES / 2);
+        shown.drain(MAX_CLASSES / 2..classes.len() - MAX_CLASSES / 2);
+        remark = Some(format!("the commonest and rarest of {}", classes.len()));
     }
-    let row = |class: &Share| {
+    let max_share = classes.iter().map(|class| class.share).fold(f64::MIN_POSITIVE, f64::max);
+    let row = |class: &ClassShare| {
+        let width = format!("{}%", 100.0 * class.share / max_share);
         view! {
             <li class="value">
                 <span class="clipped">{class.name.clone()}</span>
-                <span class="meter"><span style:width=format!("{}%", 100.0 * class.share / most)></span></span>
+                <span class="meter"><span style:width=width></span></span>
                 <span class="figure">{per_cent(class.share)}</span>
                 <span class="figure">{format!("in {}", counted(class.samples as usize, "sample"))}</span>
             </li>
         }
     };
-    let remark = (shown.len() < classes.len()).then(|| format!("the commonest and rarest of {}", classes.len()));
-    view! { <section><h2>{format!("Classes of {name}")}<span class="figure">{remark}</span></h2><ul>{shown.into_iter().map(row).collect_view()}</ul></section> }
+    view! {
+        <section>
+            <h2>{format!("Classes of {name}")} <span class="figure">{remark}</span></h2>
+            <ul>{shown.into_iter().map(row).collect_view()}</ul>
+        </section>
+    }
 }

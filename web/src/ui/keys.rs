@@ -1,94 +1,145 @@
-//! The keyboard.
+//! Carries out the keyboard shortcuts that work anywhere on the page. [`Shortcut`] says what each key means. The
+//! gallery, the tree of files and the 3-D pane handle some keys of their own first.
 
-use leptos::ev;
+use leptos::ev::{self, KeyboardEvent};
 use leptos::prelude::*;
 use patchlens_view::camera::Plane;
 use patchlens_view::link::Tab;
+use patchlens_view::shortcuts::{PaneShortcut, Shortcut};
 use wasm_bindgen::JsCast;
+use web_sys::{Element, HtmlElement};
 
+use super::tabs::layout_of;
 use crate::state::App;
+use crate::state::recipe::HistoryStep;
 
-pub(super) const SHORTCUTS: [(&str, &str); 18] = [
-    ("1 to 6", "Go to a tab"),
-    ("Click", "Move the crosshair"),
-    ("Drag", "Pan, or move the patch from inside its box"),
-    ("Shift + drag", "Pan from anywhere"),
-    ("Wheel, ↑ ↓", "Step through the slices"),
-    ("Page Up, Page Down", "Ten slices at a time"),
-    ("Ctrl + wheel, + −", "Zoom"),
-    ("0", "Fit the volume"),
-    ("[ ]", "Previous or next sample"),
-    ("← →", "Previous or next patch"),
-    ("R", "Redraw the patches with the next seed"),
-    ("M", "Hide or show the labels"),
-    ("O", "Outline or fill the labels"),
-    ("F", "Show one pane alone"),
-    ("Arrows, Enter", "In the gallery: move, and open"),
-    ("Ctrl + Z, Ctrl + Shift + Z", "Undo or redo a change to the recipe"),
-    ("Esc", "Close the chosen step"),
-    ("?", "This list"),
-];
+/// The elements that have an undo of their own.
+const TEXT_FIELDS: &str = "textarea, input.field";
 
-const ZOOM_STEP: f64 = 1.4;
+/// The elements in which plain keys are no shortcuts.
+const KEY_TAKERS: &str = "input:not([type=checkbox]), select, textarea";
 
-pub(super) fn listen(app: App) {
-    let hidden_fill = StoredValue::new(None);
+/// The handler of key presses, and what it remembers between them.
+#[derive(Clone, Copy)]
+struct Keyboard {
+    app: App,
+    /// The labels' opacity before they were hidden, to show them again with.
+    opacity_before_hiding: StoredValue<Option<u8>>,
+}
+
+pub(super) fn listen_for_keys(app: App) {
+    let keyboard = Keyboard { app, opacity_before_hiding: StoredValue::new(None) };
     window_event_listener(ev::keydown, move |event| {
-        let target = event.target().and_then(|target| target.dyn_into::<web_sys::Element>().ok());
-        let is_in = |selector: &str| target.as_ref().is_some_and(|target| target.matches(selector).unwrap_or(false));
-        let (key, is_command) = (event.key(), event.ctrl_key() || event.meta_key());
-        if is_command && ["z", "Z", "y"].contains(&&*key) && !is_in("textarea, input.field") {
+        if keyboard.handle(&event) {
             event.prevent_default();
-            return app.step_undo(if key == "z" && !event.shift_key() { -1 } else { 1 });
         }
-        if is_in("input:not([type=checkbox]), select, textarea")
-            || is_command
-            || event.alt_key()
-            || event.default_prevented()
-        {
-            return;
-        }
-        let slots = app.scene.get_untracked().map_or_else(Vec::new, |scene| scene.slots());
-        let pane = app.view.read_untracked().only.unwrap_or(app.active_pane.get_untracked());
-        let plane = slots.get(pane).or(slots.first()).map_or(Plane::ALL[0], |slot| slot.plane);
-        let step = |slices: i64| app.navigate(|navigation| navigation.step(plane, slices));
-        let zoom = |factor: f64| {
-            app.navigate(|navigation| navigation.zoom_about(navigation.cursor.map(|index| index as f64 + 0.5), factor))
-        };
-        let Some(tab) = app.tab.get_untracked().or((key == "?").then_some(Tab::Health)) else { return };
-        let has_panes = tab == Tab::Sample || !slots.is_empty();
-        match key.as_str() {
-            "1" | "2" | "3" | "4" | "5" | "6" => app.choose_tab(Tab::ALL[usize::from(key.as_bytes()[0] - b'1')].0),
-            "Escape" if document().query_selector(":popover-open").is_ok_and(|open| open.is_none()) => {
-                app.view.write().step = None
-            }
-            "[" | "]" | "r" | "R" if [Tab::Files, Tab::Health, Tab::Runs].contains(&tab) => return,
-            "ArrowLeft" | "ArrowRight" if tab != Tab::Sample => return,
-            key if !has_panes && !["?", "[", "]", "r", "R"].contains(&key) => return,
-            "o" | "O" => app.view.write().outline ^= true,
-            "f" | "F" => app.view.update(|view| view.only = view.only.xor(Some(pane))),
-            "ArrowUp" => step(1),
-            "ArrowDown" => step(-1),
-            "PageUp" => step(10),
-            "PageDown" => step(-10),
-            "+" | "=" => zoom(ZOOM_STEP),
-            "-" | "_" => zoom(1.0 / ZOOM_STEP),
-            "0" => app.view.update(|view| view.navigation = None),
-            "[" => app.step_sample(-1),
-            "]" => app.step_sample(1),
-            "ArrowLeft" => app.view.update(|view| view.step_patch(-1)),
-            "ArrowRight" => app.view.update(|view| view.step_patch(1)),
-            "r" | "R" => app.redraw(),
-            "m" | "M" => app.view.update(|view| match view.fill.replace(0) {
-                Some(0) => view.fill = hidden_fill.get_value(),
-                shown => hidden_fill.set_value(shown),
-            }),
-            "?" => document()
-                .get_element_by_id("help-button")
-                .iter()
-                .for_each(|button| button.unchecked_ref::<web_sys::HtmlElement>().click()),
-            _ => return,
-        }
-        event.prevent_default();
     });
+}
+
+fn target_matches(event: &KeyboardEvent, selector: &str) -> bool {
+    let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
+    target.is_some_and(|target| target.matches(selector).unwrap_or(false))
+}
+
+/// What a key does to the recipe's history when it is pressed with Ctrl or Command.
+fn history_step(event: &KeyboardEvent) -> Option<HistoryStep> {
+    match event.key().as_str() {
+        "z" if !event.shift_key() => Some(HistoryStep::Undo),
+        "z" | "Z" | "y" => Some(HistoryStep::Redo),
+        _ => None,
+    }
+}
+
+fn no_popover_is_open() -> bool {
+    document().query_selector(":popover-open").is_ok_and(|open| open.is_none())
+}
+
+impl Keyboard {
+    /// Returns whether the key did something.
+    fn handle(self, event: &KeyboardEvent) -> bool {
+        if event.ctrl_key() || event.meta_key() {
+            let Some(step) = history_step(event) else { return false };
+            if target_matches(event, TEXT_FIELDS) {
+                return false;
+            }
+            self.app.recipe.step_history(step);
+            return true;
+        }
+        if target_matches(event, KEY_TAKERS) || event.alt_key() || event.default_prevented() {
+            return false;
+        }
+        match Shortcut::from_key(&event.key()) {
+            Some(shortcut) if self.is_available(shortcut) => {
+                self.carry_out(shortcut);
+                true
+            }
+            _ => false,
+        }
+    }
+
+    fn is_available(self, shortcut: Shortcut) -> bool {
+        let Some(tab) = self.app.tab.get_untracked() else { return shortcut == Shortcut::ShowHelp };
+        match shortcut {
+            Shortcut::ShowHelp | Shortcut::GoToTab(_) => true,
+            // Escape closes a popover first.
+            Shortcut::CloseStep => no_popover_is_open(),
+            Shortcut::StepSample(_) | Shortcut::Redraw => layout_of(tab).has_recipe,
+            Shortcut::StepPatch(_) => tab == Tab::Sample,
+            Shortcut::Pane(_) => tab == Tab::Sample || !self.planes().is_empty(),
+        }
+    }
+
+    fn carry_out(self, shortcut: Shortcut) {
+        let app = self.app;
+        match shortcut {
+            Shortcut::ShowHelp => {
+                if let Some(button) = document().get_element_by_id("help-button") {
+                    button.unchecked_ref::<HtmlElement>().click();
+                }
+            }
+            Shortcut::GoToTab(tab) => app.choose_tab(tab),
+            Shortcut::CloseStep => app.view.write().step = None,
+            Shortcut::StepSample(by) => app.step_sample(by),
+            Shortcut::StepPatch(by) => app.view.write().step_patch(by),
+            Shortcut::Redraw => app.redraw(),
+            Shortcut::Pane(shortcut) => self.carry_out_in_pane(shortcut),
+        }
+    }
+
+    fn carry_out_in_pane(self, shortcut: PaneShortcut) {
+        let App { view, viewport, .. } = self.app;
+        let pane = view.read_untracked().only.unwrap_or(viewport.active_pane.get_untracked());
+        match shortcut {
+            PaneShortcut::StepSlices(slices) => {
+                let planes = self.planes();
+                let plane = planes.get(pane).or(planes.first()).copied().unwrap_or(Plane::ALL[0]);
+                viewport.navigate(|navigation| navigation.step(plane, slices));
+            }
+            PaneShortcut::Zoom(factor) => viewport.navigate(|navigation| {
+                let crosshair = navigation.cursor.map(|index| index as f64 + 0.5);
+                navigation.zoom_about(crosshair, factor);
+            }),
+            PaneShortcut::Fit => view.write().navigation = None,
+            PaneShortcut::ToggleLabels => view.update(|view| {
+                if view.fill == Some(0) {
+                    view.fill = self.opacity_before_hiding.get_value();
+                } else {
+                    self.opacity_before_hiding.set_value(view.fill);
+                    view.fill = Some(0);
+                }
+            }),
+            PaneShortcut::ToggleOutline => view.update(|view| view.outline = !view.outline),
+            PaneShortcut::ToggleAlone => {
+                view.update(|view| view.only = if view.only.is_some() { None } else { Some(pane) });
+            }
+        }
+    }
+
+    /// The plane of each pane that shows slices.
+    fn planes(self) -> Vec<Plane> {
+        match self.app.viewport.scene.get_untracked() {
+            Some(scene) => scene.slice_panes().iter().map(|pane| pane.plane).collect(),
+            None => Vec::new(),
+        }
+    }
 }

@@ -1,93 +1,144 @@
-//! The start screen, and dropping files anywhere on the page.
+//! Choosing a source: the start screen with its pickers, its box for a URL and its demos, and dropping files anywhere
+//! on the page.
 
+use leptos::attr::custom::custom_attribute;
 use leptos::ev::{self, DragEvent, Event, SubmitEvent};
 use leptos::html::Input;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use patchlens_protocol::{Reply, Request};
+use patchlens_protocol::DemoInfo;
+use patchlens_protocol::request::ListDemos;
 use patchlens_view::link::DEMO;
+use web_sys::{DataTransfer, HtmlInputElement};
 
-use crate::answers::answers;
-use crate::dropped::Dropped;
-use crate::opening::Chooser;
+use crate::browser::dropped::Dropped;
 use crate::state::App;
-use crate::workers::{FILES, ask};
+use crate::state::source::StartScreen;
+use crate::workers::Lane;
 
-/// Returns whether files are being dragged over the page.
+const FORMATS_HINT: &str = "HDF5, Zarr, NIfTI, npy, npz and images, loose or in tar and zip files. \
+    They are read where they lie, and nothing is uploaded.";
+
+/// Opens whatever files are dropped on the page. Returns a signal of whether files are being dragged over it.
 pub(super) fn listen_for_drops(app: App) -> RwSignal<bool> {
-    let is_over = RwSignal::new(false);
-    let files_of = |event: &DragEvent| {
-        event
-            .data_transfer()
-            .filter(|transfer| transfer.types().includes(&"Files".into(), 0))
-            .inspect(|_| event.prevent_default())
-    };
-    window_event_listener(ev::dragover, move |event| is_over.set(files_of(&event).is_some()));
+    let is_over_page = RwSignal::new(false);
+    window_event_listener(ev::dragover, move |event| is_over_page.set(claim_files(&event).is_some()));
     window_event_listener(ev::dragleave, move |event| {
-        is_over.set(is_over.get_untracked() && event.related_target().is_some())
+        let is_still_on_page = event.related_target().is_some();
+        is_over_page.set(is_over_page.get_untracked() && is_still_on_page);
     });
     window_event_listener(ev::drop, move |event| {
-        is_over.set(false);
-        let Some(listing) = files_of(&event).map(|transfer| Dropped::from_drop(&transfer)) else { return };
-        app.chooser.set(Chooser::Working("Listing the files…"));
+        is_over_page.set(false);
+        let Some(transfer) = claim_files(&event) else { return };
+        let listing = Dropped::from_drop(&transfer);
+        app.source.start_screen.set(StartScreen::Working("Listing the files…"));
         spawn_local(async move {
             match listing.await {
                 Ok(dropped) => app.open_dropped(dropped),
-                Err(message) => app.chooser.set(Chooser::Open(Some(message))),
+                Err(message) => app.source.start_screen.set(StartScreen::with_error(message)),
             }
         });
     });
-    is_over
+    is_over_page
+}
+
+/// If a drag carries files, keeps the browser from opening them itself and returns them.
+fn claim_files(event: &DragEvent) -> Option<DataTransfer> {
+    let transfer = event.data_transfer().filter(|transfer| transfer.types().includes(&"Files".into(), 0))?;
+    event.prevent_default();
+    Some(transfer)
 }
 
 #[component]
 pub(super) fn Start(app: App) -> impl IntoView {
-    let demos = answers(
-        app.opening,
-        || Some(()),
-        async move |()| ask!(app.workers(), FILES, Request::Demos, (Reply::Demos(demos), _) => demos),
-    );
-    let demo = move |(name, about): (String, String)| {
-        let source = format!("{DEMO}{name}");
-        view! { <button class="demo" on:click=move |_| app.open(source.clone())><b>{name}</b><span class="muted">{about}</span></button> }
+    let error = move || {
+        let opening_error = app.source.info.get().and_then(Result::err);
+        let message = match app.source.start_screen.get() {
+            StartScreen::Open { error: Some(message) } => message,
+            _ => opening_error?,
+        };
+        Some(view! { <p class="error" role="alert">{message}</p> })
     };
-    let pick = move |event: Event| {
-        let input: web_sys::HtmlInputElement = event_target(&event);
-        input.files().and_then(|list| Dropped::picked(&list)).into_iter().for_each(|dropped| app.open_dropped(dropped));
-    };
-    let url = NodeRef::<Input>::new();
-    let submit = move |event: SubmitEvent| {
-        event.prevent_default();
-        url.get()
-            .map(|input| input.value().trim().to_owned())
-            .filter(|url| !url.is_empty())
-            .into_iter()
-            .for_each(|url| app.open(url));
-    };
-    let message = move || match (app.chooser.get(), app.source.get()) {
-        (Chooser::Open(Some(message)), _) | (_, Some(Err(message))) => {
-            Some(view! { <p class="error" role="alert">{message}</p> })
-        }
-        _ => None,
-    };
-    let linked = app.view.read_untracked().source.clone().filter(|source| source.contains('/'));
     view! {
         <main class="start">
-            <div class="drop-zone">
-                <h3>"Drop a file or a folder here"</h3>
-                <p class="muted">"HDF5, Zarr, NIfTI, npy, npz and images, loose or in tar and zip files. They are read where they lie, and nothing is uploaded."</p>
-                <div class="pickers">
-                    <label class="button primary">"Choose files" <input type="file" id="pick-files" multiple on:change=pick /></label>
-                    <label class="button">"Choose a folder" <input type="file" id="pick-folder" prop:webkitdirectory=true {..leptos::attr::custom::custom_attribute("webkitdirectory", "")} on:change=pick /></label>
-                </div>
-            </div>
-            <form on:submit=submit>
-                <input class="field spacer" node_ref=url aria-label="URL" inputmode="url" value=linked placeholder="https://…/scan.h5, a .zarr or a folder" />
-                <button class="button">"Open URL"</button>
-            </form>
-            {message}
+            {drop_zone(app)}
+            {url_form(app)}
+            {error}
             <h2>"Or try a generated dataset"</h2>
-            <div class="demos">{move || demos.get().and_then(Result::ok).unwrap_or_default().into_iter().map(demo).collect_view()}</div>
+            <div class="demos">{demo_buttons(app)}</div>
         </main>
     }
+}
+
+fn drop_zone(app: App) -> impl IntoView {
+    let on_pick = move |event: Event| {
+        let files = event_target::<HtmlInputElement>(&event).files();
+        if let Some(dropped) = files.and_then(|files| Dropped::from_picker(&files)) {
+            app.open_dropped(dropped);
+        }
+    };
+    view! {
+        <div class="drop-zone">
+            <h3>"Drop a file or a folder here"</h3>
+            <p class="muted">{FORMATS_HINT}</p>
+            <div class="pickers">
+                <label class="button primary">
+                    "Choose files"
+                    <input type="file" id="pick-files" multiple on:change=on_pick />
+                </label>
+                <label class="button">
+                    "Choose a folder"
+                    <input
+                        type="file"
+                        id="pick-folder"
+                        prop:webkitdirectory=true
+                        {..custom_attribute("webkitdirectory", "")}
+                        on:change=on_pick
+                    />
+                </label>
+            </div>
+        </div>
+    }
+}
+
+fn url_form(app: App) -> impl IntoView {
+    let input = NodeRef::<Input>::new();
+    let on_submit = move |event: SubmitEvent| {
+        event.prevent_default();
+        let Some(input) = input.get() else { return };
+        let url = input.value().trim().to_owned();
+        if !url.is_empty() {
+            app.open(url);
+        }
+    };
+    // The names of demos and of dropped files have no slash.
+    let linked_url = app.view.read_untracked().source.clone().filter(|source| source.contains('/'));
+    view! {
+        <form on:submit=on_submit>
+            <input
+                class="field spacer"
+                node_ref=input
+                aria-label="URL"
+                inputmode="url"
+                value=linked_url
+                placeholder="https://…/scan.h5, a .zarr or a folder"
+            />
+            <button class="button">"Open URL"</button>
+        </form>
+    }
+}
+
+fn demo_buttons(app: App) -> impl IntoView {
+    let source = app.source;
+    let demos = source.answer_to(|| Some(()), async move |()| source.ask(Lane::FILES, ListDemos).await);
+    let button = move |DemoInfo { name, description }| {
+        let linked_name = format!("{DEMO}{name}");
+        view! {
+            <button class="demo" on:click=move |_| app.open(linked_name.clone())>
+                <b>{name}</b>
+                <span class="muted">{description}</span>
+            </button>
+        }
+    };
+    move || demos.get().and_then(Result::ok).unwrap_or_default().into_iter().map(button).collect_view()
 }

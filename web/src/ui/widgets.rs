@@ -1,48 +1,50 @@
-//! Small parts that many screens have.
+//! Small parts that many of the tabs have: notices, messages, fields and buttons.
 
+use std::str::FromStr;
 use std::time::Duration;
 
-use leptos::html::{Canvas, Div};
 use leptos::prelude::*;
-use leptos::task::spawn_local;
-use wasm_bindgen::prelude::*;
+use patchlens_view::counted;
+use web_sys::HtmlInputElement;
 
+use crate::browser::dom::copy_to_clipboard;
 use crate::state::App;
-use crate::thumbnails::{Made, Motif};
+use crate::state::source::Source;
 
-/// A message, in which what stands between backticks is code.
-pub(super) fn said(message: &str) -> impl IntoView + use<> {
-    let part = |(number, text): (usize, &str)| {
-        if number % 2 == 1 { view! { <code>{text.to_owned()}</code> }.into_any() } else { text.to_owned().into_any() }
-    };
-    view! { <span class="said">{message.split('`').enumerate().map(part).collect_view()}</span> }
-}
+/// How long a button says "Copied".
+const COPIED_DURATION: Duration = Duration::from_millis(1500);
 
-#[component]
-pub(super) fn Failure(app: App, title: &'static str, message: String) -> impl IntoView {
-    view! {
-        <Notice title>
-            <p class="error">{said(&message)}</p>
-            <button class="button" on:click=move |_| app.retry()>"Try again"</button>
-        </Notice>
-    }
-}
-
-/// The width and the height within an element's scroll bars.
-pub(super) fn size_of(element: NodeRef<Div>) -> RwSignal<[f64; 2]> {
-    let size = RwSignal::new([0.0; 2]);
-    element.on_load(move |element| {
-        let measured = element.clone();
-        let on_resize = Closure::<dyn Fn()>::new(move || {
-            _ = size.try_set([measured.client_width(), measured.client_height()].map(f64::from))
-        });
-        web_sys::ResizeObserver::new(on_resize.into_js_value().unchecked_ref())
-            .iter()
-            .for_each(|observer| observer.observe(&element));
+/// A message from a library, in which whatever stands between backticks is shown as code.
+pub(super) fn rich_text(message: &str) -> impl IntoView + use<> {
+    let parts = message.split('`').enumerate().map(|(index, text)| {
+        let text = text.to_owned();
+        let is_code = index % 2 == 1;
+        if is_code { view! { <code>{text}</code> }.into_any() } else { text.into_any() }
     });
-    size
+    view! { <span class="said">{parts.collect_view()}</span> }
 }
 
+/// An error that a screen reader announces.
+pub(super) fn error_alert(message: &str) -> impl IntoView + use<> {
+    view! { <p class="error" role="alert">{rich_text(message)}</p> }
+}
+
+/// The value of `data-state` for an element that has one only while it is loading. Styles and tests look for it.
+pub(super) fn loading_state(is_loading: bool) -> Option<&'static str> {
+    if is_loading { Some("loading") } else { None }
+}
+
+/// The value of `data-state` for an element that always has one.
+pub(super) fn ready_state(is_ready: bool) -> &'static str {
+    if is_ready { "ready" } else { "loading" }
+}
+
+/// A share of 1 as a CSS percentage.
+pub(super) fn css_percentage(share: f64) -> String {
+    format!("{}%", 100.0 * share)
+}
+
+/// A message in place of a part of the page.
 #[component]
 pub(super) fn Notice(title: &'static str, children: Children) -> impl IntoView {
     view! {
@@ -53,6 +55,18 @@ pub(super) fn Notice(title: &'static str, children: Children) -> impl IntoView {
     }
 }
 
+/// A notice of an error, with a button that reruns whatever has failed.
+#[component]
+pub(super) fn Failure(source: Source, title: &'static str, message: String) -> impl IntoView {
+    view! {
+        <Notice title>
+            <p class="error">{rich_text(&message)}</p>
+            <button class="button" on:click=move |_| source.retry()>"Try again"</button>
+        </Notice>
+    }
+}
+
+/// A notice with a spinner.
 #[component]
 pub(super) fn Waiting(text: &'static str) -> impl IntoView {
     view! {
@@ -63,89 +77,123 @@ pub(super) fn Waiting(text: &'static str) -> impl IntoView {
     }
 }
 
+/// A folded list of what was assumed about the source's files, and of what is missing from them.
+#[component]
+pub(super) fn Notes(notes: Vec<String>) -> impl IntoView {
+    if notes.is_empty() {
+        return None;
+    }
+    let title = format!("{} on these files", counted(notes.len(), "note"));
+    let items = notes.iter().map(|note| view! { <li>{rich_text(note)}</li> });
+    Some(view! {
+        <details class="notes">
+            <summary>{title}</summary>
+            <ul>{items.collect_view()}</ul>
+        </details>
+    })
+}
+
 /// A number that the user may type over. Text that is no number gives way to the value again.
-pub(super) fn number_field<T: std::str::FromStr>(
+pub(super) fn number_field<T: FromStr>(
     label: &'static str,
     text: impl Fn() -> String + Send + Sync + 'static,
     set: impl Fn(T) + 'static,
 ) -> impl IntoView {
-    let text = Signal::derive(text);
-    let commit = move |event| {
-        let input: web_sys::HtmlInputElement = event_target(&event);
-        input.value().trim().parse().ok().map(&set);
+    let parse_and_set = move |typed: &str| {
+        if let Ok(value) = typed.trim().parse() {
+            set(value);
+        }
+    };
+    number_input(label, Signal::derive(text), Box::new(parse_and_set))
+}
+
+/// The part of [`number_field`] that is not generic, and so is compiled only once.
+fn number_input(label: &'static str, text: Signal<String>, on_typed: Box<dyn Fn(&str)>) -> impl IntoView {
+    let on_change = move |event| {
+        let input: HtmlInputElement = event_target(&event);
+        on_typed(&input.value());
         input.set_value(&text.get_untracked());
     };
-    view! { <input class="field" inputmode="decimal" aria-label=label prop:value=text on:change=commit /> }
+    view! { <input class="field" inputmode="decimal" aria-label=label prop:value=text on:change=on_change /> }
 }
 
-pub(super) fn copy(text: &str) -> bool {
-    // Plain http on another host has no clipboard.
-    match window().is_secure_context() {
-        true => drop(window().navigator().clipboard().write_text(text)),
-        false => drop(window().prompt_with_message_and_default("Copy this:", text)),
-    }
-    window().is_secure_context()
+/// One of a row of buttons, of which the chosen one looks pressed.
+pub(super) fn choice_button(
+    label: &'static str,
+    is_chosen: impl Fn() -> bool + Send + 'static,
+    choose: impl Fn() + 'static,
+) -> impl IntoView {
+    view! { <button aria-pressed=move || is_chosen().to_string() on:click=move |_| choose()>{label}</button> }
 }
 
+/// A button that copies `text`, and then says for a moment that it has.
 pub(super) fn copy_button<F: Fn() -> String + 'static>(
     class: &'static str,
     label: &'static str,
     text: F,
 ) -> impl IntoView + use<F> {
-    let copied = RwSignal::new(false);
-    let press = move |_| {
-        copied.set(copy(&text()));
-        set_timeout(move || _ = copied.try_set(false), Duration::from_millis(1500));
+    let has_copied = RwSignal::new(false);
+    let on_click = move |_| {
+        has_copied.set(copy_to_clipboard(&text()));
+        set_timeout(move || _ = has_copied.try_set(false), COPIED_DURATION);
     };
-    view! { <button class=class on:click=press>{move || if copied.get() { "Copied" } else { label }}</button> }
+    let label = move || if has_copied.get() { "Copied" } else { label };
+    view! { <button class=class on:click=on_click>{label}</button> }
 }
 
-/// The seed and the epoch, which every draw depends on.
-pub(super) fn draw_fields(app: App) -> impl IntoView {
+/// The fields for the seed and the epoch, which every random draw depends on.
+pub(super) fn seed_and_epoch_fields(app: App) -> impl IntoView {
+    let seed = move || app.view.read().seed.to_string();
+    let set_seed = move |seed: u64| {
+        app.view.update(|view| {
+            view.seed = seed;
+            view.pinned = None;
+        });
+    };
+    let epoch = move || app.view.read().epoch.to_string();
+    let set_epoch = move |epoch: u64| {
+        app.view.update(|view| {
+            view.epoch = epoch;
+            view.pinned = None;
+        });
+    };
     view! {
-        <label class="control">"seed" {number_field("Seed", move || app.view.read().seed.to_string(), move |seed: u64| app.view.update(|view| (view.seed, view.pinned) = (seed, None)))}</label>
-        <label class="control">"epoch" {number_field("Epoch", move || app.view.read().epoch.to_string(), move |epoch: u64| app.view.update(|view| (view.epoch, view.pinned) = (epoch, None)))}</label>
+        <label class="control">"seed" {number_field("Seed", seed, set_seed)}</label>
+        <label class="control">"epoch" {number_field("Epoch", epoch, set_epoch)}</label>
     }
 }
 
-/// A worker of that `lane` makes it. `made` gets its shape or its fault, and is `None` meanwhile.
-#[component]
-pub(super) fn Thumbnail(
-    app: App,
-    motif: Signal<Option<Motif>>,
-    lane: usize,
-    made: RwSignal<Option<Made>>,
-) -> impl IntoView {
-    let (canvas, motif) = (NodeRef::<Canvas>::new(), Memo::new(move |_| motif.get()));
-    Effect::new(move || {
-        let (wanted, _) = (motif.get(), app.retries.track());
-        made.set(wanted.as_ref().and_then(|wanted| app.thumbnails.kept(wanted)));
-        let Some(wanted) = wanted.filter(|_| made.read_untracked().is_none()) else { return };
-        spawn_local(async move {
-            let is_wanted = || motif.try_get_untracked().flatten().as_ref() == Some(&wanted);
-            let found = app.thumbnails.make(app, wanted.clone(), lane, is_wanted).await;
-            is_wanted().then(|| made.set(found));
-        });
-    });
-    Effect::new(move |_| Some(made.get()?.unwrap_or_default().1.paint(&canvas.get()?).is_ok()));
-    view! { <canvas class="thumbnail" width="0" height="0" node_ref=canvas></canvas> }
+/// The box for the samples' filter, and under it what is wrong with the filter.
+pub(super) fn filter_box(app: App, placeholder: String) -> impl IntoView {
+    let filter = Memo::new(move |_| app.view.read().filter.clone());
+    let remark = move || match app.samples.list.get()? {
+        Err(message) => Some(view! { <p class="error">{rich_text(&message)}</p> }.into_any()),
+        Ok(list) if list.samples.is_empty() => Some(view! { <p class="muted">"No sample matches."</p> }.into_any()),
+        Ok(_) => None,
+    };
+    view! {
+        <input
+            class="field search"
+            type="search"
+            aria-label="Filter the samples"
+            placeholder=placeholder
+            prop:value=filter
+            on:input=move |event| app.set_filter(event_target_value(&event))
+        />
+        {remark}
+    }
 }
 
-pub(super) fn shape_of(made: RwSignal<Option<Made>>) -> Option<String> {
-    made.get().map(|made| made.map_or_else(|_| "failed".into(), |made| made.0.clone()))
-}
-
-/// Keeps the row at `top` in view.
-pub(super) fn reveal(scroller: &web_sys::Element, top: usize, height: usize) {
-    scroller
-        .set_scroll_top(scroller.scroll_top().max((top + height) as i32 - scroller.client_height()).min(top as i32));
-}
-
-pub(super) fn focus(element: Option<web_sys::Element>) {
-    element.and_then(|element| element.dyn_into::<web_sys::HtmlElement>().ok()?.focus().ok());
-}
-
-/// Gives it the keyboard, unless something else has that.
-pub(super) fn refocus(element: Option<web_sys::Element>) {
-    focus(element.filter(|_| document().active_element() == document().body().map(Into::into)));
+/// A notice that shows while no sample passes the filter.
+pub(super) fn empty_filter_notice(app: App) -> impl IntoView {
+    move || {
+        if !app.samples.none_pass() {
+            return None;
+        }
+        Some(view! {
+            <Notice title="No sample passes the filter">
+                <button class="button" on:click=move |_| app.view.write().filter.clear()>"Clear it"</button>
+            </Notice>
+        })
+    }
 }

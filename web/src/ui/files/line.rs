@@ -1,100 +1,163 @@
-//! An array along one axis, as a line. Where a pixel has several values, it spans them all.
+//! An array along one axis as a line plot, in the Files tab. Where several values fall on one pixel, the line spans
+//! them all. Dragging across the plot zooms in.
 
 use std::sync::Arc;
 
 use leptos::ev::{MouseEvent, PointerEvent};
 use leptos::html::Div;
 use leptos::prelude::*;
-use patchlens_protocol::{Reply, Request};
+use patchlens_protocol::Cut;
+use patchlens_protocol::request::{ReadCells, ReadLine};
+use patchlens_view::brush::{PlotSpan, plot_selection};
+use patchlens_view::cut::SliceAxes;
 use patchlens_view::plot::Plot;
 
-use crate::answers::answers;
-use crate::explorer::Shown;
+use crate::browser::dom::share_across;
 use crate::state::App;
-use crate::ui::{Failure, number_field};
-use crate::workers::{FILES, ask};
+use crate::state::answers::Loaded;
+use crate::state::explorer::ShownArray;
+use crate::state::source::Source;
+use crate::ui::widgets::{Failure, css_percentage, number_field, ready_state};
+use crate::workers::Lane;
 
-/// A longer array shows this many values at a time.
-const MAX_LEN: u64 = 1 << 22;
+/// What the plot and the controls under it share.
+#[derive(Clone, Copy)]
+struct LineState {
+    array_len: u64,
+    span: RwSignal<PlotSpan>,
+    plot: Signal<Loaded<Arc<Plot>>>,
+    /// How far across the plot the pointer is, as a share of its width.
+    pointer: RwSignal<Option<f64>>,
+    /// The index and the exact value that were last under the pointer.
+    pointed_value: Signal<Option<String>>,
+}
 
 #[component]
-pub(super) fn Line(app: App, shown: Shown) -> impl IntoView {
-    let (len, area) = (shown.cut.len('x', &shown.form.shape), NodeRef::<Div>::new());
-    let (span, pointer, pressed) =
-        (RwSignal::new(0..len.min(MAX_LEN)), RwSignal::new(None::<f64>), RwSignal::new(None::<f64>));
-    let cut = Memo::new(move |_| {
-        Some(app.files.shown.get()?.cut)
-            .filter(|now| (&now.address, &now.axes) == (&shown.cut.address, &shown.cut.axes))
-    });
-    let plot = answers(
-        app.opening,
-        move || Some((cut.get()?, span.get(), app.retries.get())),
-        async move |(cut, span, _)| ask!(app.workers(), FILES, Request::Line { cut, span: span.clone() }, (Reply::Line(points), _) => Arc::new(Plot::new(span, &points))),
+pub(super) fn LinePlot(app: App, array: ShownArray) -> impl IntoView {
+    let source = app.source;
+    let array_len = array.slice.len('x', &array.description.shape);
+    let slice = Memo::new(move |_| app.files.slice_like(&array.slice));
+    let span = RwSignal::new(PlotSpan::new(array_len));
+    let pointer = RwSignal::new(None);
+    let plot = source.retried_answer_to(
+        move || Some((slice.get()?, span.get())),
+        async move |(slice, span)| read_plot(source, slice, span).await,
     );
-    let index_at = move |share: f64| {
-        span.with(|span| span.start + ((share * (span.end - span.start) as f64) as u64).min(span.end - span.start - 1))
-    };
-    let value = answers(
-        app.opening,
-        move || Some((cut.get()?, index_at(pointer.get()?))),
-        async move |(cut, index)| {
-            let request = Request::Cells { cut, window: [0..1, index..index + 1] };
-            ask!(app.workers(), FILES, request, (Reply::Cells(cells), _) => format!("[{index}] {}", cells.concat()))
-                .unwrap_or_default()
-        },
+    let pointed_value = source.answer_to(
+        move || Some((slice.get()?, span.get().index_at(pointer.get()?))),
+        async move |(slice, index)| read_value(source, slice, index).await,
     );
-    let share_of = move |event: &MouseEvent| {
-        area.get_untracked()
-            .map(|area| area.get_bounding_client_rect())
-            .map(|bounds| ((f64::from(event.client_x()) - bounds.left()) / bounds.width()).clamp(0.0, 1.0))
+    let line = LineState { array_len, span, plot, pointer, pointed_value };
+    let failure = move || {
+        let message = plot.get()?.err()?;
+        Some(view! { <Failure source title="These values could not be read" message /> })
     };
-    let show = move |start: u64, end: u64| {
-        let start = start.min(len - 1);
-        span.set(start..end.clamp(start + 1, len.min(start + MAX_LEN)));
+    view! {
+        <div class="sheet" data-state=move || ready_state(plot.read().is_some())>
+            {plot_area(line)}
+            {span_controls(line)}
+        </div>
+        {failure}
+    }
+}
+
+async fn read_plot(source: Source, slice: Cut, span: PlotSpan) -> Result<Arc<Plot>, String> {
+    let points = source.ask(Lane::FILES, ReadLine { slice, span: span.range() }).await?;
+    let points: Vec<_> = points.iter().map(|point| ([point.min, point.max], point.non_finite)).collect();
+    Ok(Arc::new(Plot::new(span.range(), &points)))
+}
+
+/// An index and its exact value, or no text if that cannot be read.
+async fn read_value(source: Source, slice: Cut, index: u64) -> String {
+    match source.ask(Lane::FILES, ReadCells { slice, rows: 0..1, columns: index..index + 1 }).await {
+        Ok(cells) => format!("[{index}] {}", cells.concat()),
+        Err(_) => String::new(),
+    }
+}
+
+fn plot_area(LineState { array_len, span, plot, pointer, .. }: LineState) -> impl IntoView {
+    let area = NodeRef::<Div>::new();
+    let share_of =
+        move |event: &MouseEvent| area.get_untracked().map(|area| share_across(&area, event).clamp(0.0, 1.0));
+    let drag_start = RwSignal::new(None::<f64>);
+    let selection = move || {
+        let start = drag_start.get();
+        let end = pointer.get();
+        plot_selection(start?, end?)
     };
     let on_press = move |event: PointerEvent| {
-        area.get_untracked().map(|area| area.set_pointer_capture(event.pointer_id()));
-        pressed.set(share_of(&event));
-    };
-    let brush = move || {
-        pressed.get().zip(pointer.get()).map(|(a, b)| [a.min(b), a.max(b)]).filter(|[from, to]| to - from > 0.005)
+        if let Some(area) = area.get_untracked() {
+            area.set_pointer_capture(event.pointer_id()).ok();
+        }
+        drag_start.set(share_of(&event));
     };
     let on_release = move |_| {
-        untrack(|| brush().inspect(|&[from, to]| show(index_at(from), index_at(to) + 1)));
-        pressed.set(None);
+        if let Some(selection) = untrack(selection) {
+            span.update(|span| *span = span.zoomed_to(selection));
+        }
+        drag_start.set(None);
     };
-    let drawn = move || {
-        let plot = plot.get()?.ok()?;
-        let level = |(text, share): &(String, f64)| view! { <div class="level" style:bottom=format!("{}%", 100.0 * share)><span>{text.clone()}</span></div> };
-        let mark = |&(index, share): &(u64, f64)| view! { <span class="mark" style:left=format!("{}%", 100.0 * share)>{index}</span> };
-        Some(view! {
-            {plot.levels.iter().map(level).collect_view()}
-            {plot.marks.iter().map(mark).collect_view()}
-            <svg viewBox="0 0 1 1" preserveAspectRatio="none" aria-hidden="true">
-                <path class="gaps" d=plot.gaps.clone() />
-                <path class="curve" d=plot.curve.clone() />
-            </svg>
-        })
+    let pointer_rule = move || Some(view! { <div class="rule" style:left=css_percentage(pointer.get()?)></div> });
+    let selection_box = move || {
+        let [left, right] = selection()?;
+        let right_margin = format!("{}%", 100.0 - 100.0 * right);
+        Some(view! { <div class="window" style:left=css_percentage(left) style:right=right_margin></div> })
     };
-    let others = move || Some(plot.get()?.ok()?.non_finite).filter(|&count| count > 0);
     view! {
-        <div class="sheet" data-state=move || if plot.read().is_some() { "ready" } else { "loading" }>
-            <div class="plot figure" node_ref=area role="img" aria-label="Line plot" title="Drag to zoom. Double-click to see it all."
-                on:pointerdown=on_press on:pointerup=on_release on:pointermove=move |event| pointer.set(share_of(&event))
-                on:pointerleave=move |_| pointer.set(None) on:dblclick=move |_| show(0, len)>
-                {drawn}
-                {move || pointer.get().map(|share| view! { <div class="rule" style:left=format!("{}%", 100.0 * share)></div> })}
-                {move || brush().map(|[from, to]| view! { <div class="window" style:left=format!("{}%", 100.0 * from) style:right=format!("{}%", 100.0 - 100.0 * to)></div> })}
-            </div>
-            <div class="axes">
-                <label>"From" {number_field("From", move || span.get().start.to_string(), move |start: u64| show(start, Some(span.get_untracked().end).filter(|&end| end > start).unwrap_or(len)))}</label>
-                <label>"up to" {number_field("Up to", move || span.get().end.to_string(), move |end: u64| show(span.get_untracked().start.max(end.saturating_sub(MAX_LEN)), end))}</label>
-                <span class="figure">{format!("of {len}")}</span>
-                {move || others().map(|count| view! { <span class="warning">{format!("▲ {count} NaN or infinite, in magenta")}</span> })}
-                <span class="spacer"></span>
-                <span id="line-value" class="figure">{move || pointer.get().and(value.get())}</span>
-            </div>
+        <div
+            class="plot figure"
+            node_ref=area
+            role="img"
+            aria-label="Line plot"
+            title="Drag to zoom. Double-click to see it all."
+            on:pointerdown=on_press
+            on:pointerup=on_release
+            on:pointermove=move |event| pointer.set(share_of(&event))
+            on:pointerleave=move |_| pointer.set(None)
+            on:dblclick=move |_| span.set(PlotSpan::new(array_len))
+        >
+            {move || plot.get()?.ok().map(|plot| curve_and_axes(&plot))}
+            {pointer_rule}
+            {selection_box}
         </div>
-        {move || plot.get().and_then(Result::err).map(|message| view! { <Failure app title="These values could not be read" message /> })}
+    }
+}
+
+fn curve_and_axes(plot: &Plot) -> impl IntoView + use<> {
+    let value_labels = plot.levels.iter().map(|(text, share)| {
+        view! { <div class="level" style:bottom=css_percentage(*share)><span>{text.clone()}</span></div> }
+    });
+    let index_labels = plot.marks.iter().map(|&(index, share)| {
+        view! { <span class="mark" style:left=css_percentage(share)>{index}</span> }
+    });
+    view! {
+        {value_labels.collect_view()}
+        {index_labels.collect_view()}
+        <svg viewBox="0 0 1 1" preserveAspectRatio="none" aria-hidden="true">
+            <path class="gaps" d=plot.gaps.clone() />
+            <path class="curve" d=plot.curve.clone() />
+        </svg>
+    }
+}
+
+/// The fields for the span's two ends, and the value under the pointer.
+fn span_controls(LineState { array_len, span, plot, pointer, pointed_value }: LineState) -> impl IntoView {
+    let start = move || span.get().start.to_string();
+    let end = move || span.get().end.to_string();
+    let set_start = move |start: u64| span.update(|span| *span = span.with_start(start));
+    let set_end = move |end: u64| span.update(|span| *span = span.with_end(end));
+    let non_finite_warning = move || {
+        let count = plot.get()?.ok()?.non_finite;
+        (count > 0).then(|| view! { <span class="warning">{format!("▲ {count} NaN or infinite, in magenta")}</span> })
+    };
+    view! {
+        <div class="axes">
+            <label>"From" {number_field("From", start, set_start)}</label>
+            <label>"up to" {number_field("Up to", end, set_end)}</label>
+            <span class="figure">{format!("of {array_len}")}</span>
+            {non_finite_warning}
+            <span class="spacer"></span>
+            <span id="line-value" class="figure">{move || pointer.get().and(pointed_value.get())}</span>
+        </div>
     }
 }

@@ -1,137 +1,224 @@
-//! An array's exact values. Only the cells in view are read.
+//! An array's exact values as a table, in the Files tab. Only the cells in view are read, and have elements.
+//!
+//! The table itself stays put. An empty element around it gives the scroll bars their length, and their positions
+//! choose which cells the table has.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use leptos::ev::WheelEvent;
 use leptos::html::Div;
 use leptos::prelude::*;
-use patchlens_protocol::{Reply, Request};
+use patchlens_protocol::Cut;
+use patchlens_protocol::request::ReadCells;
+use patchlens_view::cut::SliceAxes;
+use patchlens_view::table::{TableAxis, TablePage};
 
-use crate::answers::answers;
-use crate::explorer::Shown;
+use crate::browser::dom::track_size;
 use crate::state::App;
-use crate::ui::{Failure, number_field, size_of};
-use crate::workers::{FILES, ask};
+use crate::state::explorer::ShownArray;
+use crate::ui::widgets::{Failure, loading_state, number_field};
+use crate::workers::Lane;
 
-/// As `.table` has them: a row's height, a column's width, and the size of the headers.
-const CELL_PIXELS: [f64; 2] = [24.0, 176.0];
-const HEADER_PIXELS: [f64; 2] = [24.0, 104.0];
+/// The letters of the slice's axes that are the table's rows and its columns.
+const ROW_AXIS: char = 'y';
+const COLUMN_AXIS: char = 'x';
 
-/// Browsers limit an element's size, so past this a scroll bar's pixel is more than a pixel of the table.
-const MAX_PIXELS: f64 = 4e6;
+/// The cells to read.
+#[derive(Clone, PartialEq)]
+struct PageQuestion {
+    slice: Cut,
+    rows: Range<u64>,
+    columns: Range<u64>,
+}
 
-/// Rows and columns are read in pages of this many.
-const PAGE: [u64; 2] = [64, 8];
+/// How far the table is scrolled along its rows, or along its columns.
+#[derive(Clone, Copy)]
+struct AxisScroll {
+    axis: Memo<TableAxis>,
+    /// The first cell in view.
+    first: RwSignal<u64>,
+    /// Where the scroll bar was last seen. A pixel of it may be many cells, so `first` follows it only when it moves.
+    bar_pixels: StoredValue<i32>,
+}
+
+impl AxisScroll {
+    fn new(axis: Memo<TableAxis>) -> Self {
+        Self { axis, first: RwSignal::new(0), bar_pixels: StoredValue::new(0) }
+    }
+
+    fn visible(self) -> Range<u64> {
+        self.axis.get().visible(self.first.get())
+    }
+
+    fn pages(self) -> Range<u64> {
+        self.axis.get().pages(self.first.get())
+    }
+
+    /// The CSS length that gives the scroll bar its travel.
+    fn css_extent(self) -> String {
+        format!("calc(100% + {}px)", self.axis.get().travel_pixels())
+    }
+
+    /// Puts a cell first, or as near to that as it can be, and returns where the scroll bar should then be.
+    fn go_to(self, cell: u64) -> f64 {
+        let axis = self.axis.get_untracked();
+        let first = cell.min(axis.max_first());
+        self.first.set(first);
+        axis.scroll_of(first)
+    }
+
+    fn follow_bar(self, bar_pixels: i32) {
+        let axis = self.axis.get_untracked();
+        self.first.update(|first| {
+            if bar_pixels != self.bar_pixels.get_value() {
+                *first = axis.first_at(bar_pixels);
+            }
+        });
+        self.bar_pixels.set_value(bar_pixels);
+    }
+}
+
+/// The element that has the scroll bars.
+#[derive(Clone, Copy)]
+struct Scroller {
+    element: NodeRef<Div>,
+    rows: AxisScroll,
+    columns: AxisScroll,
+}
+
+impl Scroller {
+    fn go_to(self, row: u64, column: u64) {
+        let Some(element) = self.element.get_untracked() else { return };
+        element.scroll_to_with_x_and_y(self.columns.go_to(column), self.rows.go_to(row));
+        self.rows.bar_pixels.set_value(element.scroll_top());
+        self.columns.bar_pixels.set_value(element.scroll_left());
+    }
+
+    fn go_to_row(self, row: u64) {
+        self.go_to(row, self.columns.first.get_untracked());
+    }
+
+    fn go_to_column(self, column: u64) {
+        self.go_to(self.rows.first.get_untracked(), column);
+    }
+
+    fn on_scroll(self) {
+        if let Some(element) = self.element.get_untracked() {
+            self.rows.follow_bar(element.scroll_top());
+            self.columns.follow_bar(element.scroll_left());
+        }
+    }
+
+    /// Where the browser's own scrolling would skip rows, the wheel moves by rows instead.
+    fn on_wheel(self, event: &WheelEvent) {
+        let rows = self.rows.axis.get_untracked();
+        if rows.is_compressed() && event.delta_y() != 0.0 && !event.shift_key() {
+            event.prevent_default();
+            self.go_to_row(self.rows.first.get_untracked().saturating_add_signed(rows.cells_in(event.delta_y())));
+        }
+    }
+}
 
 #[component]
-pub(super) fn Table(app: App, shown: Shown) -> impl IntoView {
-    let (lens, scroller) = (['y', 'x'].map(|letter| shown.cut.len(letter, &shown.form.shape)), NodeRef::<Div>::new());
-    let (first, size, placed) = (RwSignal::new([0u64; 2]), size_of(scroller), StoredValue::new([0; 2]));
-    // The rows and the columns that fit whole.
-    let counts = Memo::new(move |_| {
-        [0, 1].map(|side| {
-            (((size.get()[1 - side] - HEADER_PIXELS[side]) / CELL_PIXELS[side]) as u64).clamp(1, lens[side])
-        })
-    });
-    let last = move || [0, 1].map(|side| lens[side] - counts.get()[side]);
-    let travel = move || [0, 1].map(|side| (last()[side] as f64 * CELL_PIXELS[side]).min(MAX_PIXELS));
-    let visible = move || {
-        [0, 1]
-            .map(|side| first.get()[side].min(last()[side])..lens[side].min(first.get()[side] + counts.get()[side] + 1))
-    };
+pub(super) fn Table(app: App, array: ShownArray) -> impl IntoView {
+    let source = app.source;
+    let row_count = array.slice.len(ROW_AXIS, &array.description.shape);
+    let column_count = array.slice.len(COLUMN_AXIS, &array.description.shape);
+    let element = NodeRef::<Div>::new();
+    let size = track_size(element);
+    let rows = AxisScroll::new(Memo::new(move |_| TableAxis::rows(row_count, size.get()[1])));
+    let columns = AxisScroll::new(Memo::new(move |_| TableAxis::columns(column_count, size.get()[0])));
+    let scroller = Scroller { element, rows, columns };
 
-    let question = move || {
-        let cut = app
-            .files
-            .shown
-            .get()
-            .filter(|now| (&now.cut.address, &now.cut.axes) == (&shown.cut.address, &shown.cut.axes))?
-            .cut;
-        let window = [0, 1].map(|side| {
-            visible()[side].start / PAGE[side] * PAGE[side]
-                ..lens[side].min(visible()[side].end.next_multiple_of(PAGE[side]))
-        });
-        Some((cut, window, app.retries.get()))
+    let slice = array.slice.clone();
+    let page = source.retried_answer_to(
+        move || {
+            Some(PageQuestion { slice: app.files.slice_like(&slice)?, rows: rows.pages(), columns: columns.pages() })
+        },
+        async move |PageQuestion { slice, rows, columns }| {
+            let request = ReadCells { slice, rows: rows.clone(), columns: columns.clone() };
+            source.ask(Lane::FILES, request).await.map(|cells| Arc::new(TablePage { rows, columns, cells }))
+        },
+    );
+    let cells =
+        move || visible_cells(&array, rows.visible(), columns.visible(), page.get().and_then(Result::ok).as_deref());
+    let failure = move || {
+        let message = page.get()?.err()?;
+        Some(view! { <Failure source title="These values could not be read" message /> })
     };
-    let page = answers(app.opening, question, async move |(cut, window, _)| {
-        let request = Request::Cells { cut, window: window.clone() };
-        ask!(app.workers(), FILES, request, (Reply::Cells(cells), _) => Arc::new((window, cells)))
-    });
-
-    let go_to = move |wanted: [u64; 2]| {
-        let (Some(scroller), last, travel) = (scroller.get_untracked(), untrack(last), untrack(travel)) else { return };
-        let wanted = [0, 1].map(|side| wanted[side].min(last[side]));
-        let [top, left] = [0, 1].map(|side| (wanted[side] as f64 / last[side].max(1) as f64 * travel[side]).round());
-        scroller.scroll_to_with_x_and_y(left, top);
-        placed.set_value([scroller.scroll_top(), scroller.scroll_left()]);
-        first.set(wanted);
-    };
-    let on_scroll = move |_| {
-        let Some(now) = scroller.get_untracked().map(|scroller| [scroller.scroll_top(), scroller.scroll_left()]) else {
-            return;
-        };
-        let (last, travel, before) = (untrack(last), untrack(travel), placed.get_value());
-        let moved = |side: usize| (f64::from(now[side]) / travel[side].max(1.0) * last[side] as f64).round() as u64;
-        first.update(|first| {
-            (0..2).filter(|&side| now[side] != before[side]).for_each(|side| first[side] = moved(side))
-        });
-        placed.set_value(now);
-    };
-    let on_wheel = move |event: WheelEvent| {
-        if untrack(travel)[0] == MAX_PIXELS && event.delta_y() != 0.0 && !event.shift_key() {
-            event.prevent_default();
-            let ([row, column], rows) =
-                (first.get_untracked(), (event.delta_y().abs() / CELL_PIXELS[0]).ceil().copysign(event.delta_y()));
-            go_to([row.saturating_add_signed(rows as i64), column]);
-        }
-    };
-
-    let has_fields = !shown.form.fields.is_empty();
-    let names = StoredValue::new((
-        shown.form.fields,
-        app.files.shown.read_untracked().as_ref().and_then(|shown| shown.cut.axes.chars().last()),
-    ));
-    let header = move |letter: char, index: u64| {
-        names.with_value(|(fields, last)| {
-            if has_fields && *last == Some(letter) { fields[index as usize].clone() } else { index.to_string() }
-        })
-    };
-    let grid = move || {
-        let ([rows, columns], page) = (visible(), page.get().and_then(Result::ok));
-        let cell = |row: u64, column: u64| {
-            let text = page.as_ref().and_then(|page| {
-                let ([rows, columns], cells) = &**page;
-                let place = (rows.contains(&row) && columns.contains(&column))
-                    .then(|| (row - rows.start) * (columns.end - columns.start) + column - columns.start);
-                cells.get(place? as usize).cloned()
-            });
-            let is_odd = text.as_deref().is_some_and(|text| ["NaN", "inf", "-inf"].contains(&text));
-            view! { <td class:non-finite=is_odd data-state=text.is_none().then_some("loading") title=text.clone()>{text.clone()}</td> }
-        };
-        let row = |row: u64| view! { <tr><th scope="row">{header('y', row)}</th>{columns.clone().map(|column| cell(row, column)).collect_view()}</tr> };
-        view! {
-            <table class:single={lens[1] == 1} class:words=!shown.form.is_numbers>
-                <thead><tr><th></th>{columns.clone().map(|column| view! { <th scope="col">{header('x', column)}</th> }).collect_view()}</tr></thead>
-                <tbody>{rows.map(row).collect_view()}</tbody>
-            </table>
-        }
-    };
-    let jump = move |side: usize, label: &'static str| {
-        let set = move |index: u64| {
-            go_to([0, 1].map(|other| if other == side { index } else { first.get_untracked()[other] }))
-        };
-        (lens[side] > 1)
-            .then(|| view! { <label>{label}{number_field(label, move || first.get()[side].to_string(), set)}</label> })
-    };
+    let row_field = (row_count > 1).then(|| jump_field("Go to row", rows, move |row| scroller.go_to_row(row)));
+    let column_field =
+        (column_count > 1).then(|| jump_field("Go to column", columns, move |column| scroller.go_to_column(column)));
     view! {
         <div class="sheet">
-            <div class="table" tabindex="0" node_ref=scroller on:scroll=on_scroll on:wheel=on_wheel>
-                <div style:height=move || format!("calc(100% + {}px)", travel()[0]) style:width=move || format!("calc(100% + {}px)", travel()[1])>
-                    <div class="held" style:width=move || format!("{}px", size.get()[0]) style:height=move || format!("{}px", size.get()[1])>{grid}</div>
+            <div
+                class="table"
+                tabindex="0"
+                node_ref=element
+                on:scroll=move |_| scroller.on_scroll()
+                on:wheel=move |event| scroller.on_wheel(&event)
+            >
+                <div style:height=move || rows.css_extent() style:width=move || columns.css_extent()>
+                    <div
+                        class="held"
+                        style:width=move || format!("{}px", size.get()[0])
+                        style:height=move || format!("{}px", size.get()[1])
+                    >
+                        {cells}
+                    </div>
                 </div>
             </div>
-            <div class="axes">{jump(0, "Go to row")}{jump(1, "Go to column")}</div>
+            <div class="axes">{row_field} {column_field}</div>
         </div>
-        {move || page.get().and_then(Result::err).map(|message| view! { <Failure app title="These values could not be read" message /> })}
+        {failure}
     }
+}
+
+fn jump_field(label: &'static str, scroll: AxisScroll, go_to: impl Fn(u64) + 'static) -> impl IntoView {
+    view! { <label>{label} {number_field(label, move || scroll.first.get().to_string(), go_to)}</label> }
+}
+
+/// The header of a row or a column: its index, or its name along the last axis of an array of records.
+fn header_text(array: &ShownArray, axis: char, index: u64) -> String {
+    let fields = &array.description.fields;
+    let is_named = !fields.is_empty() && array.slice.axes.ends_with(axis);
+    if is_named { fields[index as usize].clone() } else { index.to_string() }
+}
+
+/// The cells in view. Those that `page` lacks are still loading.
+fn visible_cells(
+    array: &ShownArray,
+    rows: Range<u64>,
+    columns: Range<u64>,
+    page: Option<&TablePage>,
+) -> impl IntoView + use<> {
+    let column_header = |column: u64| view! { <th scope="col">{header_text(array, COLUMN_AXIS, column)}</th> };
+    let table_row = |row: u64| {
+        let cells = columns.clone().map(|column| cell(page.and_then(|page| page.get(row, column)).cloned()));
+        view! {
+            <tr>
+                <th scope="row">{header_text(array, ROW_AXIS, row)}</th>
+                {cells.collect_view()}
+            </tr>
+        }
+    };
+    let has_one_column = array.slice.len(COLUMN_AXIS, &array.description.shape) == 1;
+    view! {
+        <table class:single=has_one_column class:words=!array.description.is_numbers>
+            <thead>
+                <tr>
+                    <th></th>
+                    {columns.clone().map(column_header).collect_view()}
+                </tr>
+            </thead>
+            <tbody>{rows.map(table_row).collect_view()}</tbody>
+        </table>
+    }
+}
+
+fn cell(text: Option<String>) -> impl IntoView {
+    let is_non_finite = matches!(text.as_deref(), Some("NaN" | "inf" | "-inf"));
+    let state = loading_state(text.is_none());
+    view! { <td class:non-finite=is_non_finite data-state=state title=text.clone()>{text.clone()}</td> }
 }

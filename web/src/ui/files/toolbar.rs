@@ -1,101 +1,150 @@
-//! Above an array: the kind of view, which axes it shows, and sliders for the rest.
+//! The toolbar above the Files tab's chosen node: its path and, for an array, the kind of view, which axes that shows,
+//! and a slider for each of the other axes.
 
 use leptos::prelude::*;
-use patchlens_view::cut::{FIXED, Mode, may_take};
+use patchlens_protocol::ArrayForm;
+use patchlens_view::cut::{FIXED, Mode, SliceAxes, may_take};
 
-use super::path_of;
-use crate::explorer::Shown;
+use super::address::display_path;
 use crate::state::App;
-use crate::ui::number_field;
+use crate::ui::widgets::number_field;
+
+/// The letters that a shown axis may have, in the order of their menus.
+const SHOWN_LETTERS: [char; 4] = ['x', 'y', 'z', 'c'];
+
+/// What the toolbar's controls are made from. It leaves out the slice's indices, because a slider must outlive the
+/// changes that it makes.
+#[derive(Clone, PartialEq)]
+struct ArrayLayout {
+    description: ArrayForm,
+    mode: Mode,
+    /// A letter for each of the array's axes.
+    axes: String,
+}
 
 #[component]
 pub(crate) fn Toolbar(app: App) -> impl IntoView {
-    let shown = app.files.shown;
-    // A slider must outlive the changes that it makes.
-    let frame = Memo::new(move |_| shown.get().map(|Shown { form, mode, cut }| (form, mode, cut.axes)));
-    let modes = move || {
-        let (form, chosen, _) = frame.get()?;
-        let button = |(mode, _, label): (Mode, _, &'static str)| {
-            let choose = move |_| {
-                app.view.update(|view| {
-                    (view.mode, view.axes) = (Some(mode), None);
-                    view.reset_picture();
-                });
-            };
-            view! { <button aria-pressed=(mode == chosen).to_string() on:click=choose>{label}</button> }
-        };
-        Some(
-            view! { <div class="choices">{Mode::ALL.into_iter().filter(|(mode, ..)| mode.fits(&form)).map(button).collect_view()}</div> },
-        )
-    };
-    let axes = move || {
-        let (form, mode, axes) = frame.get().filter(|(form, ..)| form.shape.len() > 1)?;
-        let chooser = |letter: char| {
-            let option = |(axis, &len): (usize, &u64)| {
-                may_take(letter, len).then(|| view! { <option value=axis selected=axes.find(letter) == Some(axis)>{format!("axis {axis} ({}{len})", form.axes.get(axis..=axis).map_or(String::new(), |letter| format!("{letter}, ")))}</option> })
-            };
-            let choose = move |event| {
-                let axes = shown
-                    .get_untracked()
-                    .zip(event_target_value(&event).parse().ok())
-                    .map(|(shown, axis)| shown.cut.moved(letter, axis));
-                app.view.update(|view| (view.axes, view.mode, view.navigation) = (axes, Some(mode), None));
-            };
-            let name = match (mode, letter) {
-                (Mode::Table, 'y') => "rows".into(),
-                (Mode::Table, _) => "columns".into(),
-                (_, 'c') => "colour".into(),
-                _ => letter.to_string(),
-            };
-            view! {
-                <label>{name.clone()}
-                    <select class="field" aria-label=format!("Axis for {name}") on:change=choose>{form.shape.iter().enumerate().map(option).collect_view()}</select>
-                </label>
-            }
-        };
-        let sliders =
-            axes.chars().zip(&form.shape).enumerate().filter(|(_, (letter, len))| *letter == FIXED && **len > 1);
-        let choosers = "xyzc".chars().filter(|&letter| axes.contains(letter)).map(chooser).collect_view();
-        Some(
-            view! { <div class="axes">{choosers}{sliders.map(|(axis, (_, &len))| slider(app, axis, len)).collect_view()}</div> },
-        )
-    };
+    let layout = Memo::new(move |_| {
+        let array = app.files.array.get()?;
+        Some(ArrayLayout { description: array.description, mode: array.mode, axes: array.slice.axes })
+    });
+    let path = move || app.files.address.get().map(|address| display_path(&address));
+    let spinner = move || app.files.is_loading().then(|| view! { <span class="spinner" data-state="loading"></span> });
     view! {
         <div class="toolbar">
             <div>
-                <h3 class="clipped">{move || app.files.address.get().map(|address| path_of(&address))}</h3>
-                {move || app.files.is_loading().then(|| view! { <span class="spinner" data-state="loading"></span> })}
+                <h3 class="clipped">{path}</h3>
+                {spinner}
                 <span class="spacer"></span>
-                {modes}
+                {move || Some(mode_buttons(app, &layout.get()?))}
             </div>
-            {axes}
+            {move || axis_controls(app, &layout.get()?)}
         </div>
     }
 }
 
-fn slider(app: App, axis: usize, len: u64) -> impl IntoView {
-    let at = move || {
-        app.files
-            .shown
-            .read()
-            .as_ref()
-            .and_then(|shown| shown.cut.index.get(axis).map(u64::to_string))
-            .unwrap_or_default()
-    };
-    let set = move |at: u64| {
-        let Some(mut index) =
-            app.files.shown.get_untracked().map(|shown| shown.cut.index).filter(|index| axis < index.len())
-        else {
-            return;
+/// A button for each kind of view that suits the array.
+fn mode_buttons(app: App, layout: &ArrayLayout) -> impl IntoView + use<> {
+    let fitting = Mode::ALL.into_iter().filter(|(mode, ..)| mode.fits(&layout.description));
+    let buttons = fitting.map(|(mode, _, label)| {
+        let choose = move |_| {
+            app.view.update(|view| {
+                view.mode = Some(mode);
+                view.axes = None;
+                view.reset_picture();
+            });
         };
-        index[axis] = at.min(len - 1);
-        app.view.update(|view| view.index = index);
+        view! { <button aria-pressed=(mode == layout.mode).to_string() on:click=choose>{label}</button> }
+    });
+    view! { <div class="choices">{buttons.collect_view()}</div> }
+}
+
+/// A menu for each shown axis and a slider for each fixed one, unless the array has only one axis.
+fn axis_controls(app: App, layout: &ArrayLayout) -> Option<impl IntoView + use<>> {
+    let shape = &layout.description.shape;
+    if shape.len() <= 1 {
+        return None;
+    }
+    let shown_letters = SHOWN_LETTERS.into_iter().filter(|&letter| layout.axes.contains(letter));
+    let menus = shown_letters.map(|letter| axis_menu(app, layout, letter)).collect_view();
+    let mut sliders = Vec::new();
+    for (axis, (letter, &len)) in layout.axes.chars().zip(shape).enumerate() {
+        if letter == FIXED && len > 1 {
+            sliders.push(index_slider(app, axis, len));
+        }
+    }
+    Some(view! { <div class="axes">{menus} {sliders}</div> })
+}
+
+/// The menu that chooses which of the array's axes has `letter`.
+fn axis_menu(app: App, layout: &ArrayLayout, letter: char) -> impl IntoView + use<> {
+    let mode = layout.mode;
+    let name = match letter {
+        'y' if mode == Mode::Table => "rows".into(),
+        _ if mode == Mode::Table => "columns".into(),
+        'c' => "colour".into(),
+        _ => letter.to_string(),
+    };
+    let options = layout.description.shape.iter().enumerate().map(|(axis, &len)| {
+        if !may_take(letter, len) {
+            return None;
+        }
+        let label = match layout.description.axes.get(axis..=axis) {
+            Some(stated_letter) => format!("axis {axis} ({stated_letter}, {len})"),
+            None => format!("axis {axis} ({len})"),
+        };
+        let is_selected = layout.axes.find(letter) == Some(axis);
+        Some(view! { <option value=axis selected=is_selected>{label}</option> })
+    });
+    let on_change = move |event| {
+        let axis = event_target_value(&event).parse().ok();
+        let axes = app.files.array.get_untracked().and_then(|array| Some(array.slice.moved(letter, axis?)));
+        app.view.update(|view| {
+            view.axes = axes;
+            view.mode = Some(mode);
+            view.navigation = None;
+        });
+    };
+    let label = format!("Axis for {name}");
+    view! {
+        <label>
+            {name}
+            <select class="field" aria-label=label on:change=on_change>{options.collect_view()}</select>
+        </label>
+    }
+}
+
+/// The slider that chooses the index along a fixed axis of length `len`.
+fn index_slider(app: App, axis: usize, len: u64) -> impl IntoView {
+    let index = move || {
+        let array = app.files.array.read();
+        array.as_ref().and_then(|array| array.slice.index.get(axis)).map(u64::to_string).unwrap_or_default()
+    };
+    let set_index = move |index: u64| {
+        let Some(array) = app.files.array.get_untracked() else { return };
+        let mut indices = array.slice.index;
+        if axis < indices.len() {
+            indices[axis] = index.min(len - 1);
+            app.view.write().index = indices;
+        }
+    };
+    let on_input = move |event| {
+        if let Ok(index) = event_target_value(&event).parse() {
+            set_index(index);
+        }
     };
     view! {
-        <label class="slider">{format!("axis {axis}")}
-            <input type="range" aria-label=format!("Index along axis {axis}") min="0" max=len - 1 prop:value=at
-                on:input=move |event| event_target_value(&event).parse().into_iter().for_each(set) />
-            {number_field("Index", at, set)}
+        <label class="slider">
+            {format!("axis {axis}")}
+            <input
+                type="range"
+                aria-label=format!("Index along axis {axis}")
+                min="0"
+                max=len - 1
+                prop:value=index
+                on:input=on_input
+            />
+            {number_field("Index", index, set_index)}
             <span class="figure">{format!("/ {len}")}</span>
         </label>
     }

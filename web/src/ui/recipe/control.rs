@@ -1,70 +1,186 @@
-//! One argument of a step, or one parameter.
+//! The controls of the recipe's form. Each edits one argument of a step, or one parameter, by adding a setting to the
+//! view's recipe as `--set` would.
 
 use leptos::prelude::*;
 use patchlens_protocol::{ControlForm, Edit, Widget};
+use patchlens_view::link::View;
 use patchlens_view::slider;
 
 use crate::state::App;
+use crate::state::recipe::RecipeEditor;
 
-/// `value` follows the recipe.
-pub(super) fn control(app: App, form: ControlForm, label: String, value: Memo<String>) -> impl IntoView {
-    let (name, key) = (form.key.clone(), StoredValue::new(form.key));
-    // A patch that was moved by hand may not fit where it is once its size changes.
-    let unpins = ["shape", "pad"].contains(&form.name.as_str());
-    let set = move |text: String| {
-        let argument = key
-            .with_value(|key| key.split_once('.').and_then(|(step, name)| Some((step.parse().ok()?, name.to_owned()))));
-        match argument.filter(|_| text.trim().is_empty()) {
-            Some((step, name)) => app.edit(Edit::Unset(step, name)),
-            None => app.view.update(|view| {
-                view.set(&key.read_value(), text);
-                view.pinned = view.pinned.filter(|_| !unpins);
-            }),
-        }
-    };
-    // What the user typed stays as it was typed, even if it is wrong.
-    let typed = Memo::new(move |_| {
-        app.view
-            .read()
-            .recipe
-            .settings
-            .iter()
-            .find(|(other, _)| *other == *key.read_value())
-            .map(|(_, text)| text.clone())
-    });
-    let shown = Memo::new(move |_| typed.get().unwrap_or_else(|| value.get()));
-    let slider = if let Widget::Number { limits, is_whole } = form.widget {
-        // It keeps its ends while it is dragged between them.
-        let range = Memo::new(move |last: Option<&Option<[f64; 3]>>| {
-            let holds =
-                |[low, high, _]: &[f64; 3]| shown.read().parse().is_ok_and(|value| (*low..=*high).contains(&value));
-            last.copied().flatten().filter(holds).or_else(|| slider::range(limits, is_whole, &shown.read()))
+/// The argument that switches a step on and off. Its control is in the step's header, with no visible label.
+pub(super) const WHEN: &str = "when";
+
+/// The arguments that change a patch's size. A patch that was moved by hand may then no longer fit where it is.
+const RESIZING_ARGUMENTS: [&str; 2] = ["shape", "pad"];
+
+/// The setting that one control edits.
+#[derive(Clone, Copy)]
+struct Setting {
+    view: RwSignal<View>,
+    recipe: RecipeEditor,
+    /// A parameter's name, or a step's number and an argument's name, such as `3.shape`.
+    key: StoredValue<String>,
+    resizes_patch: bool,
+    /// The text that the control shows.
+    text: Memo<String>,
+}
+
+impl Setting {
+    /// `recipe_value` is the value that the recipe's form gives the control.
+    fn new(app: App, form: &ControlForm, recipe_value: Memo<String>) -> Self {
+        let App { view, recipe, .. } = app;
+        let key = StoredValue::new(form.key.clone());
+        // What the user typed stays as it was typed, even if it is wrong.
+        let typed = Memo::new(move |_| {
+            let view = view.read();
+            let (_, text) = view.recipe.settings.iter().find(|(other, _)| *other == *key.read_value())?;
+            Some(text.clone())
         });
-        let label = format!("Slider for {label}");
-        Some(move || {
-            range.get().map(|[low, high, step]| view! {
-            <input type="range" aria-label=label.clone() min=low max=high step=step prop:value=shown on:input=move |event| set(event_target_value(&event)) />
-        })
-        })
-    } else {
-        None
+        let text = Memo::new(move |_| typed.get().unwrap_or_else(|| recipe_value.get()));
+        Self { view, recipe, key, resizes_patch: RESIZING_ARGUMENTS.contains(&form.name.as_str()), text }
+    }
+
+    /// Sets the value. Emptying a step's argument gives it its default again.
+    fn set(self, text: String) {
+        let key = self.key.get_value();
+        if text.trim().is_empty()
+            && let Some((step, argument)) = key.split_once('.')
+            && let Ok(step) = step.parse()
+        {
+            return self.recipe.edit(Edit::Unset { step, argument: argument.into() });
+        }
+        self.view.update(|view| {
+            view.set(&key, text);
+            if self.resizes_patch {
+                view.pinned = None;
+            }
+        });
+    }
+}
+
+/// The usual label of a control.
+pub(super) fn name_as_label(form: &ControlForm) -> String {
+    form.name.replace('_', " ")
+}
+
+/// A control for each of `forms`. A control keeps its element, and so its focus, while only its value changes.
+pub(super) fn controls(
+    app: App,
+    forms: Memo<Vec<ControlForm>>,
+    label_of: impl Fn(&ControlForm) -> String + Clone + Send + 'static,
+) -> impl IntoView {
+    let identity = |form: &ControlForm| (form.name.clone(), form.key.clone(), format!("{:?}", form.widget));
+    let child = move |form: ControlForm| {
+        let label = label_of(&form);
+        control(app, forms, form, label)
     };
-    let widget = match form.widget {
-        Widget::Switch => view! {
-            <input type="checkbox" aria-label=label.clone() name=name prop:checked=move || shown.get() == "true" on:change=move |event| set(event_target_checked(&event).to_string()) />
-        }.into_any(),
-        Widget::Choice(choices) => view! {
-            <select class="field" aria-label=label.clone() name=name on:change=move |event| set(event_target_value(&event))>
-                {move || shown.read().is_empty().then(|| view! { <option selected></option> })}
-                {choices.into_iter().map(|choice| {
-                    let text = choice.clone();
-                    view! { <option prop:selected=move || shown.get() == choice>{text}</option> }
-                }).collect_view()}
-            </select>
-        }.into_any(),
-        Widget::Text | Widget::Number { .. } => view! {
-            <input class="field" aria-label=label.clone() name=name spellcheck="false" autocomplete="off" prop:value=shown on:change=move |event| set(event_target_value(&event)) />
-        }.into_any(),
+    view! { <For each=move || forms.get() key=identity children=child /> }
+}
+
+/// The control for `form`, whose value follows that of its namesake among `forms`.
+fn control(app: App, forms: Memo<Vec<ControlForm>>, form: ControlForm, label: String) -> impl IntoView {
+    let name = form.name.clone();
+    let value = Memo::new(move |_| match forms.read().iter().find(|other| other.name == name) {
+        Some(latest) => latest.value.clone(),
+        None => String::new(),
+    });
+    let setting = Setting::new(app, &form, value);
+    let slider = match form.widget {
+        Widget::Number { limits, is_whole } => {
+            Some(number_slider(setting, &label, move |text| slider::range(limits, is_whole, text)))
+        }
+        _ => None,
     };
-    view! { <div class="control" title=form.doc><span>{(form.name != "when").then_some(label)}</span>{slider}{widget}</div> }
+    let input = match form.widget {
+        Widget::Switch => checkbox(setting, label.clone()).into_any(),
+        Widget::Choice(choices) => menu(setting, label.clone(), choices).into_any(),
+        Widget::Text | Widget::Number { .. } => text_field(setting, label.clone()).into_any(),
+    };
+    let visible_label = if form.name == WHEN { None } else { Some(label) };
+    view! {
+        <div class="control" title=form.doc>
+            <span>{visible_label}</span>
+            {slider}
+            {input}
+        </div>
+    }
+}
+
+/// A slider beside a number's field. `range_for` gives the two ends and the step that suit a value.
+fn number_slider<F>(setting: Setting, label: &str, range_for: F) -> impl IntoView + use<F>
+where
+    F: Fn(&str) -> Option<[f64; 3]> + Send + Sync + 'static,
+{
+    // The slider keeps its ends for as long as the value lies between them, as it does during a drag.
+    let range = Memo::new(move |last: Option<&Option<[f64; 3]>>| {
+        let text = setting.text.read();
+        match last {
+            Some(&Some(range @ [low, high, _])) if text.parse().is_ok_and(|value| (low..=high).contains(&value)) => {
+                Some(range)
+            }
+            _ => range_for(&text),
+        }
+    });
+    let label = format!("Slider for {label}");
+    move || {
+        let [low, high, step] = range.get()?;
+        Some(view! {
+            <input
+                type="range"
+                aria-label=label.clone()
+                min=low
+                max=high
+                step=step
+                prop:value=setting.text
+                on:input=move |event| setting.set(event_target_value(&event))
+            />
+        })
+    }
+}
+
+fn checkbox(setting: Setting, label: String) -> impl IntoView {
+    view! {
+        <input
+            type="checkbox"
+            aria-label=label
+            name=setting.key.get_value()
+            prop:checked=move || setting.text.get() == "true"
+            on:change=move |event| setting.set(event_target_checked(&event).to_string())
+        />
+    }
+}
+
+fn menu(setting: Setting, label: String, choices: Vec<String>) -> impl IntoView {
+    let blank_option = move || setting.text.read().is_empty().then(|| view! { <option selected></option> });
+    let options = choices.into_iter().map(|choice| {
+        let text = choice.clone();
+        view! { <option prop:selected=move || setting.text.get() == choice>{text}</option> }
+    });
+    view! {
+        <select
+            class="field"
+            aria-label=label
+            name=setting.key.get_value()
+            on:change=move |event| setting.set(event_target_value(&event))
+        >
+            {blank_option}
+            {options.collect_view()}
+        </select>
+    }
+}
+
+fn text_field(setting: Setting, label: String) -> impl IntoView {
+    view! {
+        <input
+            class="field"
+            aria-label=label
+            name=setting.key.get_value()
+            spellcheck="false"
+            autocomplete="off"
+            prop:value=setting.text
+            on:change=move |event| setting.set(event_target_value(&event))
+        />
+    }
 }

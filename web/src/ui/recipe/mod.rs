@@ -1,8 +1,10 @@
-//! The right-hand panel: the recipe as a form or as text, and what it makes.
+//! The recipe panel, on the right of the tabs that show what a recipe makes. It has the recipe as a form or as TOML,
+//! and around that what the tab can tell of the results.
 
-mod adder;
 mod control;
-mod findings;
+mod results;
+mod step_card;
+mod step_menu;
 mod steps;
 mod text;
 
@@ -11,60 +13,96 @@ use std::sync::Arc;
 use leptos::prelude::*;
 use patchlens_protocol::Catalogue;
 use patchlens_view::link::Tab;
+use results::{ChosenSample, OutputValues, SamplerSummary};
+use steps::Steps;
+use text::TomlEditor;
 
-use crate::sampler::Sampler;
+use super::sample::Columns;
 use crate::state::App;
-use crate::strip::Strip;
+use crate::state::recipe::{HistoryStep, RecipeEditor};
+use crate::state::sampler::Sampler;
+use crate::state::strip::Strip;
 
 #[component]
 pub(super) fn RecipePanel(app: App, strip: Strip, sampler: Sampler, catalogue: Arc<Catalogue>) -> impl IntoView {
-    let (work, as_text) = (app.work, Memo::new(move |_| app.view.read().as_text));
-    let mistake = Memo::new(move |_| work.form()?.mistake.clone().or_else(|| strip.fit.get()?.err()));
-    let own = catalogue
-        .session
-        .recipe
-        .as_ref()
-        .map(|recipe| recipe.name.clone())
-        .filter(|name| !catalogue.recipes.contains(name));
-    let option = |value: String, name: String| {
-        let label = name.rsplit(['/', '\\']).next().unwrap_or("").to_owned();
-        view! { <option value=value prop:selected=move || work.form().is_some_and(|form| form.name == name)>{label}</option> }
+    let is_toml = Memo::new(move |_| app.view.read().as_text);
+    // What is wrong with the recipe itself, or else why it does not fit the chosen sample.
+    let mistake = Memo::new(move |_| app.recipe.latest_form()?.mistake.clone().or_else(|| strip.planned.get()?.err()));
+    let toolbar = toolbar(app, &catalogue, is_toml);
+    let editor = move || {
+        if is_toml.get() {
+            view! { <TomlEditor app mistake /> }.into_any()
+        } else {
+            view! { <Steps app strip mistake catalogue=catalogue.clone() /> }.into_any()
+        }
     };
-    let options = own
-        .map(|name| option(String::new(), name))
-        .into_iter()
-        .chain(catalogue.recipes.iter().map(|name| option(name.clone(), name.clone())))
-        .collect_view();
-    let choose = move |event| {
-        app.use_recipe(
-            untrack(|| work.unedited(Some(event_target_value(&event)).filter(|name| !name.is_empty()))),
-            None,
-        )
-    };
-    let unedited = move || work.unedited(app.view.read().recipe.name.clone());
-    let history = move |(by, label, sign): (isize, &'static str, &'static str)| {
-        view! { <button class="plain icon" aria-label=label title=label disabled=move || !work.undo.read().can_step(by) on:click=move |_| app.step_undo(by)>{sign}</button> }
-    };
-    let (is_in, ops) = (move |tab: Tab| app.tab.get() == Some(tab), catalogue.clone());
+    let is_in = move |tab: Tab| app.tab.get() == Some(tab);
     view! {
         <aside class="recipe" aria-label="Recipe">
-            {move || is_in(Tab::Gallery).then(|| view! { <findings::Chosen app strip /> })}
+            {move || is_in(Tab::Gallery).then(|| view! { <ChosenSample app strip /> })}
             <section class="editor">
-                <h2>
-                    <select class="plain clipped" aria-label="Recipe to start from" on:change=choose>{options}</select>
-                    <span class="spacer"></span>
-                    {[(-1, "Undo", "↶"), (1, "Redo", "↷")].map(history)}
-                    <button class="plain" disabled=move || app.view.read().recipe == unedited() on:click=move |_| app.use_recipe(untrack(unedited), None)>"Reset"</button>
-                    <button class="plain" aria-pressed=move || as_text.get().to_string() on:click=move |_| app.view.write().as_text ^= true>"TOML"</button>
-                </h2>
-                {move || match as_text.get() {
-                    true => view! { <text::Text app mistake /> }.into_any(),
-                    false => view! { <steps::Steps app strip mistake catalogue=ops.clone() /> }.into_any(),
-                }}
+                {toolbar}
+                {editor}
             </section>
-            {move || is_in(Tab::Sample).then(|| view! { <findings::Outputs strip /> })}
-            {move || (!is_in(Tab::Batch)).then(|| view! { <findings::Insight app sampler /> })}
-            {move || is_in(Tab::Gallery).then(|| view! { <super::samples::Columns app /> })}
+            {move || is_in(Tab::Sample).then(|| view! { <OutputValues strip /> })}
+            {move || (!is_in(Tab::Batch)).then(|| view! { <SamplerSummary app sampler /> })}
+            {move || is_in(Tab::Gallery).then(|| view! { <Columns app /> })}
         </aside>
+    }
+}
+
+fn toolbar(app: App, catalogue: &Catalogue, is_toml: Memo<bool>) -> impl IntoView + use<> {
+    let App { view, recipe, .. } = app;
+    let unedited = move || recipe.unedited(view.read().recipe.name.clone());
+    let is_unedited = move || view.read().recipe == unedited();
+    let reset = move |_| recipe.replace(untrack(unedited), None);
+    let toggle_toml = move |_| view.update(|view| view.as_text = !view.as_text);
+    view! {
+        <h2>
+            {recipe_menu(recipe, catalogue)}
+            <span class="spacer"></span>
+            {history_button(recipe, HistoryStep::Undo, "Undo", "↶")}
+            {history_button(recipe, HistoryStep::Redo, "Redo", "↷")}
+            <button class="plain" disabled=is_unedited on:click=reset>"Reset"</button>
+            <button class="plain" aria-pressed=move || is_toml.get().to_string() on:click=toggle_toml>"TOML"</button>
+        </h2>
+    }
+}
+
+/// The menu of recipes to start from: the source's own, whose value is empty, and then the built-in ones.
+fn recipe_menu(recipe: RecipeEditor, catalogue: &Catalogue) -> impl IntoView + use<> {
+    let option = |value: String, name: String| {
+        let file_name = name.rsplit(['/', '\\']).next().unwrap_or("").to_owned();
+        let is_selected = move || recipe.latest_form().is_some_and(|form| form.name == name);
+        view! { <option value=value prop:selected=is_selected>{file_name}</option> }
+    };
+    let mut options = Vec::new();
+    if let Some(own) = &catalogue.session.recipe
+        && !catalogue.recipes.contains(&own.name)
+    {
+        options.push(option(String::new(), own.name.clone()));
+    }
+    for name in &catalogue.recipes {
+        options.push(option(name.clone(), name.clone()));
+    }
+    let on_change = move |event| {
+        let value = event_target_value(&event);
+        let built_in = if value.is_empty() { None } else { Some(value) };
+        recipe.replace(untrack(|| recipe.unedited(built_in)), None);
+    };
+    view! { <select class="plain clipped" aria-label="Recipe to start from" on:change=on_change>{options}</select> }
+}
+
+fn history_button(recipe: RecipeEditor, step: HistoryStep, label: &'static str, icon: &'static str) -> impl IntoView {
+    view! {
+        <button
+            class="plain icon"
+            aria-label=label
+            title=label
+            disabled=move || !recipe.can_step_history(step)
+            on:click=move |_| recipe.step_history(step)
+        >
+            {icon}
+        </button>
     }
 }

@@ -1,44 +1,73 @@
-//! The recipe as TOML, with the line of a mistake marked.
+//! The recipe as TOML in a text area, with the line of a mistake marked.
 
 use leptos::html::Textarea;
 use leptos::prelude::*;
-use patchlens_protocol::{Mistake, RecipeChoice};
+use patchlens_protocol::Mistake;
 
 use crate::state::App;
-use crate::ui::said;
+use crate::ui::widgets::rich_text;
+
+/// How much room a text takes, in characters. The text area is made that large, and its container scrolls, so that the
+/// mark on a wrong line scrolls with the text.
+#[derive(Clone, Copy)]
+struct TextSize {
+    rows: usize,
+    columns: usize,
+}
+
+impl TextSize {
+    fn of(text: &str) -> Self {
+        let columns = text.lines().map(|line| line.chars().count()).max().unwrap_or(0);
+        Self { rows: text.split('\n').count(), columns }
+    }
+}
 
 #[component]
-pub(super) fn Text(app: App, mistake: Memo<Option<Mistake>>) -> impl IntoView {
-    let (area, lines) = (NodeRef::<Textarea>::new(), RwSignal::new([1; 2]));
-    let measure = move |text: &str| {
-        lines.set([text.split('\n').count(), text.lines().map(|line| line.chars().count()).max().unwrap_or(0)])
-    };
-    // What was typed comes back as it is, and setting it again would move the caret.
-    Effect::new(move |_| {
-        let (area, form) = (area.get()?, app.work.current_form()?);
-        measure(&form.text);
-        (area.value() != form.text).then(|| area.set_value(&form.text))
+pub(super) fn TomlEditor(app: App, mistake: Memo<Option<Mistake>>) -> impl IntoView {
+    let area = NodeRef::<Textarea>::new();
+    let size = RwSignal::new(TextSize { rows: 1, columns: 1 });
+    Effect::new(move || {
+        let Some(area) = area.get() else { return };
+        let Some(form) = app.recipe.current_form() else { return };
+        size.set(TextSize::of(&form.text));
+        // What was typed comes back as it is, and setting it again would move the caret.
+        if area.value() != form.text {
+            area.set_value(&form.text);
+        }
     });
     let on_input = move |event| {
-        let (text, settings) = (
-            event_target_value(&event),
-            untrack(|| app.work.form()).map(|form| form.unwritten.clone()).unwrap_or_default(),
-        );
-        measure(&text);
+        let text = event_target_value(&event);
+        size.set(TextSize::of(&text));
+        // The text has the settings written into it, except for these.
+        let unwritten = untrack(|| app.recipe.latest_form()).map(|form| form.unwritten.clone()).unwrap_or_default();
         app.view.update(|view| {
-            (view.recipe, view.pinned) =
-                (RecipeChoice { name: view.recipe.name.take(), text: Some(text), settings }, None)
+            view.recipe.text = Some(text);
+            view.recipe.settings = unwritten;
+            view.pinned = None;
         });
+    };
+    let wrong_line_mark = move || {
+        let line = mistake.get()?.line?;
+        Some(view! { <div class="wrong" style=format!("--row: {line}")></div> })
     };
     let message = move || {
         let Mistake { message, line, .. } = mistake.get()?;
-        Some(view! { <p class="error" role="alert">{line.map(|line| format!("Line {line}: "))}{said(&message)}</p> })
+        let location = line.map(|line| format!("Line {line}: "));
+        Some(view! { <p class="error" role="alert">{location} {rich_text(&message)}</p> })
     };
     view! {
         <div class="toml">
             <div>
-                {move || mistake.get().and_then(|mistake| mistake.line).map(|line| view! { <div class="wrong" style=format!("--row: {line}")></div> })}
-                <textarea node_ref=area aria-label="The recipe as TOML" spellcheck="false" wrap="off" rows=move || lines.get()[0] + 1 cols=move || lines.get()[1] + 2 on:input=on_input></textarea>
+                {wrong_line_mark}
+                <textarea
+                    node_ref=area
+                    aria-label="The recipe as TOML"
+                    spellcheck="false"
+                    wrap="off"
+                    rows=move || size.get().rows + 1
+                    cols=move || size.get().columns + 2
+                    on:input=on_input
+                ></textarea>
             </div>
         </div>
         {message}

@@ -1,162 +1,292 @@
-//! FID or a statistic of the chosen runs, against kimg or time.
+//! The Runs tab's chart of one figure, such as FID or a loss, with a curve for each chosen run against kimg or hours. A
+//! click on a curve shows the snapshot there.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use futures::future::join_all;
 use leptos::ev::MouseEvent;
 use leptos::html::Div;
 use leptos::prelude::*;
-use patchlens_protocol::{Curve, FID, Reply, Request};
+use patchlens_protocol::request::ReadCurve;
+use patchlens_protocol::{Curve, FID};
 use patchlens_view::chart::Chart;
 use patchlens_view::short_number;
 
-use super::Board;
-use crate::answers::answers;
-use crate::workers::{FILES, ask};
+use super::store::RunsStore;
+use crate::browser::dom::share_across;
+use crate::state::answers::{Answered, Attempt};
+use crate::state::source::Source;
+use crate::ui::widgets::{choice_button, css_percentage, loading_state};
+use crate::workers::Lane;
 
 /// A curve has a value under the pointer up to this share of the width past its ends.
 const REACH: f64 = 0.02;
 
-pub(super) fn chart(board: Board) -> impl IntoView {
-    let (app, area, pointer) = (board.app, NodeRef::<Div>::new(), RwSignal::new(None::<f64>));
-    let curve = async move |folder: String, name: String| {
-        ask!(app.workers(), FILES, Request::Curve(folder, name), (Reply::Curve(curve), _) => curve)
-            .unwrap_or_else(|message| Curve { notes: vec![message], ..Curve::default() })
-    };
-    let figure = Memo::new(move |_| board.view.read().figure.clone().unwrap_or(FID.into()));
-    let question = Memo::new(move |_| {
-        (
-            Vec::from_iter(board.chosen.get().into_iter().map(|number| (number, board.run(number).folder))),
-            figure.get(),
-            app.retries.get(),
-        )
-    });
-    let answer = answers(
-        app.opening,
-        move || Some(question.get()),
-        async move |question: (Vec<(usize, String)>, String, u32)| {
-            let curves = futures::future::join_all(
-                question
-                    .0
-                    .iter()
-                    .map(async |(number, folder)| (*number, curve(folder.clone(), question.1.clone()).await)),
-            )
-            .await;
-            (question, Arc::new(curves))
-        },
-    );
-    let curves = move || answer.get().map(|(_, curves)| curves).unwrap_or_default();
-    // The names of the statistics come from one run, so that the others' are read only when they are drawn.
-    let named = answers(
-        app.opening,
-        move || Some((board.run(board.focus.get()?).folder, app.retries.get())),
-        async move |(folder, _)| curve(folder, String::new()).await.names,
-    );
-    let names = Memo::new(move |_| {
-        BTreeSet::from_iter(
-            curves()
-                .iter()
-                .flat_map(|(_, curve)| curve.names.clone())
-                .chain(named.get().unwrap_or_default())
-                .chain([figure.get()])
-                .filter(|name| name != FID),
-        )
-    });
-    let (by_time, is_log) =
-        (Memo::new(move |_| board.view.read().by_time), Memo::new(move |_| board.view.read().is_log));
-    let chart = Memo::new(move |_| {
-        let points = |(_, curve): &(usize, Curve)| {
-            curve.points.iter().map(|point| [point[usize::from(by_time.get())], point[2], point[3]]).collect()
-        };
-        Chart::new(&Vec::from_iter(curves().iter().map(points)), is_log.get())
-    });
+/// The most runs whose values are listed beside the pointer.
+const MAX_READOUT_RUNS: usize = 12;
 
-    let drawn = move || {
-        let (chart, curves) = (chart.get(), curves());
-        let line = |(line, (number, _)): (patchlens_view::chart::Line, &(usize, Curve))| {
-            view! {
-                <g style:color=board.colour(*number)><path class="band" d=line.band /><path class="curve" d=line.curve /><path class="curve dots" d=line.dots /></g>
-            }
-        };
-        view! {
-            {chart.levels.into_iter().map(|(text, share)| view! { <div class="level" style:bottom=format!("{}%", 100.0 * share)><span>{text}</span></div> }).collect_view()}
-            {chart.marks.into_iter().map(|(text, share)| view! { <span class="mark" style:left=format!("{}%", 100.0 * share)>{text}</span> }).collect_view()}
-            <svg viewBox="0 0 1 1" preserveAspectRatio="none" aria-hidden="true">{chart.lines.into_iter().zip(curves.iter()).map(line).collect_view()}</svg>
-        }
-    };
-    let under = move |share: f64| {
-        Vec::from_iter(
-            chart
-                .read()
-                .lines
-                .iter()
-                .zip(curves().iter())
-                .filter_map(|(line, (number, _))| Some((*number, line.near(share, REACH)?))),
-        )
-    };
-    let values = move || {
-        let share = pointer.get()?;
-        let value = |(number, [x, mean, std]): (usize, [f64; 3])| {
-            view! {
-                <li>
-                    <span class="swatch" style:background=board.colour(number)></span>
-                    {format!("{} at {} {}: ", board.run(number).nr, short_number(x), if by_time.get() { "h" } else { "kimg" })}
-                    <b>{short_number(mean)}{(std > 0.0).then(|| format!(" ± {}", short_number(std)))}</b>
-                </li>
-            }
-        };
-        Some(view! {
-            <div class="rule" style:left=format!("{}%", 100.0 * share)></div>
-            <ul class="readout" class:left={share > 0.5}>{under(share).into_iter().take(12).map(value).collect_view()}</ul>
-        })
-    };
-    let share_of = move |event: &MouseEvent| {
-        area.get_untracked()
-            .map(|area| area.get_bounding_client_rect())
-            .map(|bounds| (f64::from(event.client_x()) - bounds.left()) / bounds.width())
-    };
-    let on_click = move |event: MouseEvent| {
-        let near = untrack(|| share_of(&event).filter(|_| !by_time.get()).map_or_else(Vec::new, under));
-        near.iter()
-            .max_by_key(|(number, _)| Some(*number) == board.focus.get_untracked())
-            .inspect(|(number, [kimg, ..])| board.show(*number, Some(*kimg as u64)));
-    };
-    let axis = move |(is_time, label): (bool, &'static str)| view! { <button aria-pressed=move || (by_time.get() == is_time).to_string() on:click=move |_| board.change(|view| view.by_time = is_time)>{label}</button> };
-    let option = move |name: String| {
-        let own = name.clone();
-        view! { <option value=name.clone() prop:selected=move || figure.get() == own>{name.clone()}</option> }
-    };
-    let remarks = move || {
-        let lacking = Vec::from_iter(
-            curves().iter().filter(|(_, curve)| curve.points.is_empty()).map(|(number, _)| board.run(*number).nr),
+/// The curves to read.
+#[derive(Clone, PartialEq)]
+struct CurvesQuestion {
+    runs: Vec<ChosenRun>,
+    figure: String,
+}
+
+#[derive(Clone, PartialEq)]
+struct ChosenRun {
+    index: usize,
+    folder: String,
+}
+
+/// A curve, with the index of its run.
+struct RunCurve {
+    run: usize,
+    curve: Curve,
+}
+
+/// The point of one run's curve that is nearest to the pointer.
+struct Reading {
+    run: usize,
+    /// In kimg or in hours, as the chart's axis is.
+    x: f64,
+    mean: f64,
+    std: f64,
+}
+
+/// What the chart and its controls share.
+#[derive(Clone, Copy)]
+struct ChartState {
+    store: RunsStore,
+    /// The name of the metric or statistic that is drawn.
+    figure: Memo<String>,
+    is_by_hours: Memo<bool>,
+    /// The curves that were read last, which may be of an earlier choice.
+    curves: Signal<Arc<Vec<RunCurve>>>,
+    is_stale: Signal<bool>,
+    /// The layout of those curves, with a line for each.
+    chart: Memo<Chart>,
+}
+
+/// A curve that cannot be read is empty, with the error as its note.
+async fn read_curve(source: Source, folder: String, name: String) -> Curve {
+    let curve = source.ask(Lane::FILES, ReadCurve { folder, name }).await;
+    curve.unwrap_or_else(|message| Curve { notes: vec![message], ..Curve::default() })
+}
+
+async fn read_curves(source: Source, question: &CurvesQuestion) -> Vec<RunCurve> {
+    let curves = question.runs.iter().map(async |run| RunCurve {
+        run: run.index,
+        curve: read_curve(source, run.folder.clone(), question.figure.clone()).await,
+    });
+    join_all(curves).await
+}
+
+impl ChartState {
+    fn new(store: RunsStore) -> Self {
+        let source = store.app.source;
+        let figure = Memo::new(move |_| store.view.read().figure.clone().unwrap_or(FID.into()));
+        let attempt = Memo::new(move |_| {
+            let chosen_run = |index| ChosenRun { index, folder: store.run(index).folder };
+            let runs = store.chosen.get().into_iter().map(chosen_run).collect();
+            source.attempt(CurvesQuestion { runs, figure: figure.get() })
+        });
+        let latest = source.answer_to(
+            move || Some(attempt.get()),
+            async move |attempt: Attempt<CurvesQuestion>| {
+                let curves = read_curves(source, &attempt.question).await;
+                Answered { question: attempt, answer: Arc::new(curves) }
+            },
         );
-        let notes = Vec::from_iter(curves().iter().flat_map(|(number, curve)| {
-            Vec::from_iter(curve.notes.iter().map(|note| format!("{}: {note}", board.run(*number).nr)))
-        }));
-        let left_out = Some(chart.read().left_out)
-            .filter(|&count| count > 0)
-            .map(|count| format!("{count} of the values cannot be drawn on this scale"));
-        Vec::from_iter(
-            (!lacking.is_empty())
-                .then(|| format!("no {} in {}", figure.get(), lacking.join(", ")))
-                .into_iter()
-                .chain(left_out)
-                .chain(notes),
-        )
-        .join("; ")
+        let curves = Signal::derive(move || latest.get().map(|latest| latest.answer).unwrap_or_default());
+        let is_stale = Signal::derive(move || latest.get().is_none_or(|latest| latest.question != attempt.get()));
+
+        let is_by_hours = Memo::new(move |_| store.view.read().by_time);
+        let is_log = Memo::new(move |_| store.view.read().is_log);
+        let chart = Memo::new(move |_| {
+            let is_by_hours = is_by_hours.get();
+            let points_of = |RunCurve { curve, .. }: &RunCurve| {
+                let points = curve.points.iter();
+                points
+                    .map(|point| [if is_by_hours { point.hours } else { point.kimg }, point.mean, point.std])
+                    .collect()
+            };
+            Chart::new(&Vec::from_iter(curves.get().iter().map(points_of)), is_log.get())
+        });
+        Self { store, figure, is_by_hours, curves, is_stale, chart }
+    }
+
+    /// What each curve has at a share of the chart's width.
+    fn readings_at(self, share: f64) -> Vec<Reading> {
+        let mut readings = Vec::new();
+        for (line, curve) in self.chart.read().lines.iter().zip(self.curves.get().iter()) {
+            if let Some([x, mean, std]) = line.near(share, REACH) {
+                readings.push(Reading { run: curve.run, x, mean, std });
+            }
+        }
+        readings
+    }
+
+    /// Shows the snapshot at a share of the chart's width: that of the run in focus if its curve is there, and
+    /// otherwise that of the last run whose curve is. Snapshots go by kimg, so a chart by hours has none to show.
+    fn show_snapshot_at(self, share: f64) {
+        if self.is_by_hours.get() {
+            return;
+        }
+        let readings = self.readings_at(share);
+        let focus = self.store.focus.get();
+        if let Some(reading) = readings.iter().find(|reading| Some(reading.run) == focus).or(readings.last()) {
+            self.store.focus_on(reading.run, Some(reading.x as u64));
+        }
+    }
+
+    /// What the chart leaves out, and the notes that came with its curves.
+    fn remarks(self) -> String {
+        let curves = self.curves.get();
+        let name_of = |curve: &RunCurve| self.store.run(curve.run).nr;
+        let mut remarks = Vec::new();
+
+        let lacking: Vec<String> = curves.iter().filter(|run| run.curve.points.is_empty()).map(name_of).collect();
+        if !lacking.is_empty() {
+            remarks.push(format!("no {} in {}", self.figure.get(), lacking.join(", ")));
+        }
+        let left_out = self.chart.read().left_out;
+        if left_out > 0 {
+            remarks.push(format!("{left_out} of the values cannot be drawn on this scale"));
+        }
+        for run in curves.iter() {
+            remarks.extend(run.curve.notes.iter().map(|note| format!("{}: {note}", name_of(run))));
+        }
+        remarks.join("; ")
+    }
+}
+
+pub(super) fn chart_section(store: RunsStore) -> impl IntoView {
+    let state = ChartState::new(store);
+    let axis_button = move |is_by_hours: bool, label| {
+        let choose = move || store.update_view(|view| view.by_time = is_by_hours);
+        choice_button(label, move || state.is_by_hours.get() == is_by_hours, choose)
     };
+    let set_log = move |event| store.update_view(|view| view.is_log = Some(event_target_checked(&event)));
+    let remarks = move || state.remarks();
     view! {
-        <section class="curves" data-state=move || answer.get().is_none_or(|(asked, _)| asked != question.get()).then_some("loading")>
+        <section class="curves" data-state=move || loading_state(state.is_stale.get())>
             <div class="axes">
-                <select class="field" aria-label="Figure to draw" on:change=move |event| board.change(|view| view.figure = Some(event_target_value(&event)).filter(|name| name != FID))>
-                    {move || std::iter::once(FID.into()).chain(names.get()).map(option).collect_view()}
-                </select>
-                <div class="choices">{[(false, "by kimg"), (true, "by hours")].map(axis)}</div>
-                <label><input type="checkbox" prop:checked=move || chart.read().is_log on:change=move |event| board.change(|view| view.is_log = Some(event_target_checked(&event))) />"log scale"</label>
+                {figure_menu(state)}
+                <div class="choices">
+                    {axis_button(false, "by kimg")}
+                    {axis_button(true, "by hours")}
+                </div>
+                <label>
+                    <input type="checkbox" prop:checked=move || state.chart.read().is_log on:change=set_log />
+                    "log scale"
+                </label>
                 <span class="muted clipped spacer" title=remarks>{remarks}</span>
             </div>
-            <div class="plot figure" node_ref=area role="img" aria-label=move || format!("{} of the chosen runs", figure.get())
-                on:pointermove=move |event| pointer.set(share_of(&event)) on:pointerleave=move |_| pointer.set(None) on:click=on_click>{drawn}{values}</div>
+            {plot_area(state)}
         </section>
+    }
+}
+
+/// The menu of FID and the other figures that can be drawn.
+fn figure_menu(ChartState { store, figure, curves, .. }: ChartState) -> impl IntoView {
+    let source = store.app.source;
+    // The names of the statistics come from one run, so that the others' are read only when they are drawn.
+    let names_in_focus = source.retried_answer_to(
+        move || Some(store.focused_run()?.folder),
+        async move |folder| read_curve(source, folder, String::new()).await.names,
+    );
+    let other_names = Memo::new(move |_| {
+        let mut names: BTreeSet<String> = curves.get().iter().flat_map(|run| run.curve.names.clone()).collect();
+        names.extend(names_in_focus.get().unwrap_or_default());
+        names.insert(figure.get());
+        names.remove(FID);
+        names
+    });
+    let option = move |name: String| {
+        let value = name.clone();
+        let label = name.clone();
+        view! { <option value=value prop:selected=move || figure.get() == name>{label}</option> }
+    };
+    let on_change = move |event| {
+        let name = event_target_value(&event);
+        store.update_view(|view| view.figure = if name == FID { None } else { Some(name) });
+    };
+    view! {
+        <select class="field" aria-label="Figure to draw" on:change=on_change>
+            {move || std::iter::once(FID.into()).chain(other_names.get()).map(option).collect_view()}
+        </select>
+    }
+}
+
+fn plot_area(state: ChartState) -> impl IntoView {
+    let area = NodeRef::<Div>::new();
+    let pointer = RwSignal::new(None::<f64>);
+    let share_of = move |event: &MouseEvent| area.get_untracked().map(|area| share_across(&area, event));
+    let on_click = move |event: MouseEvent| {
+        if let Some(share) = share_of(&event) {
+            untrack(|| state.show_snapshot_at(share));
+        }
+    };
+    view! {
+        <div
+            class="plot figure"
+            node_ref=area
+            role="img"
+            aria-label=move || format!("{} of the chosen runs", state.figure.get())
+            on:pointermove=move |event| pointer.set(share_of(&event))
+            on:pointerleave=move |_| pointer.set(None)
+            on:click=on_click
+        >
+            {move || curves_and_axes(state)}
+            {move || Some(readout(state, pointer.get()?))}
+        </div>
+    }
+}
+
+/// The curves, and the labels along both axes. This reads signals.
+fn curves_and_axes(state: ChartState) -> impl IntoView {
+    let chart = state.chart.get();
+    let curves = state.curves.get();
+    let y_labels = chart.levels.into_iter().map(|(text, share)| {
+        view! { <div class="level" style:bottom=css_percentage(share)><span>{text}</span></div> }
+    });
+    let x_labels = chart.marks.into_iter().map(|(text, share)| {
+        view! { <span class="mark" style:left=css_percentage(share)>{text}</span> }
+    });
+    let lines = chart.lines.into_iter().zip(curves.iter()).map(|(line, curve)| {
+        view! {
+            <g style:color=state.store.colour(curve.run)>
+                <path class="band" d=line.band />
+                <path class="curve" d=line.curve />
+                <path class="curve dots" d=line.dots />
+            </g>
+        }
+    });
+    view! {
+        {y_labels.collect_view()}
+        {x_labels.collect_view()}
+        <svg viewBox="0 0 1 1" preserveAspectRatio="none" aria-hidden="true">{lines.collect_view()}</svg>
+    }
+}
+
+/// A rule at a share of the chart's width, and each curve's value there. This reads signals.
+fn readout(state: ChartState, share: f64) -> impl IntoView {
+    let store = state.store;
+    let unit = if state.is_by_hours.get() { "h" } else { "kimg" };
+    let items = state.readings_at(share).into_iter().take(MAX_READOUT_RUNS).map(|Reading { run, x, mean, std }| {
+        let spread = if std > 0.0 { Some(format!(" ± {}", short_number(std))) } else { None };
+        view! {
+            <li>
+                <span class="swatch" style:background=store.colour(run)></span>
+                {format!("{} at {} {unit}: ", store.run(run).nr, short_number(x))}
+                <b>{short_number(mean)} {spread}</b>
+            </li>
+        }
+    });
+    let is_pointer_on_right = share > 0.5;
+    view! {
+        <div class="rule" style:left=css_percentage(share)></div>
+        <ul class="readout" class:left=is_pointer_on_right>{items.collect_view()}</ul>
     }
 }

@@ -1,84 +1,91 @@
-//! The Runs tab: StyleGAN runs, their curves and their snapshots.
+//! The Runs tab, for a source that holds StyleGAN training runs. The tree of resumes on the left chooses the runs to
+//! compare. The middle has a table of all runs, a chart of the chosen ones, and the snapshots of the one in focus.
 
 mod chart;
-mod lists;
+mod options;
+mod resumes;
 mod snapshots;
+mod store;
+mod table;
 
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use patchlens_protocol::{Reply, Request, RunInfo};
-use patchlens_view::colours::label_colour;
-use patchlens_view::runs::RunsView;
+use patchlens_protocol::RunInfo;
+use patchlens_protocol::request::ListRuns;
+use store::RunsStore;
 
-use super::{Failure, Notice, Waiting};
-use crate::answers::answers;
+use super::widgets::{Failure, Notice, Waiting};
 use crate::state::App;
-use crate::workers::{FILES, ask};
+use crate::workers::Lane;
 
-#[derive(Clone, Copy)]
-struct Board {
-    app: App,
-    runs: Memo<Arc<[RunInfo]>>,
-    view: Memo<RunsView>,
-    /// The runs in the chart, and the one whose snapshots are shown.
-    chosen: Memo<Vec<usize>>,
-    focus: Memo<Option<usize>>,
+/// The source's runs, and notes on the search for them.
+#[derive(Clone, Default)]
+struct FoundRuns {
+    runs: Arc<[RunInfo]>,
+    notes: Vec<String>,
 }
 
-impl Board {
-    fn change(self, change: impl FnOnce(&mut RunsView)) {
-        self.app.view.update(|view| change(&mut view.runs));
-    }
-
-    fn run(self, number: usize) -> RunInfo {
-        self.runs.read().get(number).cloned().unwrap_or_default()
-    }
-
-    /// Shows a run's snapshot at some cumulative kimg, or else its best.
-    fn show(self, number: usize, kimg: Option<u64>) {
-        let folder = untrack(|| self.run(number)).folder;
-        self.change(|view| (view.focus, view.kimg) = (Some(folder), kimg));
-    }
-
-    fn colour(self, number: usize) -> String {
-        let place = self.chosen.read().iter().position(|&other| other == number);
-        place
-            .map(|place| label_colour([2, 1, 3, 5, 6, 7, 4].get(place).copied().unwrap_or(place as u32 + 1)))
-            .map_or("transparent".into(), |[r, g, b, _]| format!("rgb({r} {g} {b})"))
-    }
+/// Which of its forms the tab has. A refresh that leaves this as it is keeps the tab's components.
+#[derive(Clone, PartialEq)]
+enum Listing {
+    Loading,
+    Failed(String),
+    Empty,
+    Ready,
 }
 
 #[component]
-pub(super) fn Runs(app: App) -> impl IntoView {
-    let found = answers(
-        app.opening,
-        move || Some(app.retries.get()),
-        async move |_| ask!(app.workers(), FILES, Request::Runs, (Reply::Runs(runs, notes), _) => (Arc::<[_]>::from(runs), notes)),
+pub(super) fn RunsTab(app: App) -> impl IntoView {
+    let source = app.source;
+    let answer = source.retried_answer_to(
+        || Some(()),
+        async move |()| {
+            let list = source.ask(Lane::FILES, ListRuns).await;
+            list.map(|list| FoundRuns { runs: list.runs.into(), notes: list.notes })
+        },
     );
-    let (runs, view) = (
-        Memo::new(move |_| found.get().and_then(Result::ok).unwrap_or_default().0),
-        Memo::new(move |_| app.view.read().runs.clone()),
-    );
-    let board = Board {
-        app,
-        runs,
-        view,
-        chosen: Memo::new(move |_| view.read().numbers(&runs.read())),
-        focus: Memo::new(move |_| view.read().focused(&runs.read())),
-    };
-    let state = Memo::new(move |_| found.get().map(|found| found.map(|(runs, _)| runs.is_empty())));
-    let notes = Signal::derive(move || found.get().and_then(Result::ok).unwrap_or_default().1);
-    move || {
-        match state.get() {
-        None => view! { <Waiting text="Finding the runs…" /> }.into_any(),
-        Some(Err(message)) => view! { <Failure app title="The runs could not be listed" message /> }.into_any(),
-        Some(Ok(true)) => view! { <Notice title="There are no runs here"><p>"A run is a folder with training_options.json, metrics or snapshots."</p></Notice> }.into_any(),
-        Some(Ok(false)) => view! {
-            <aside class="browse" aria-label="Resumes">{lists::tree(board)}{lists::notes(board, notes)}</aside>
-            <main class="page runs" tabindex="0">{lists::table(board)}{chart::chart(board)}{snapshots::snapshots(board)}</main>
-            <aside class="details" aria-label="Options" tabindex="0">{lists::training_set(board)}{lists::options(board)}</aside>
-        }.into_any(),
+    let found = move || answer.get().and_then(Result::ok).unwrap_or_default();
+    let store = RunsStore::new(app, Memo::new(move |_| found().runs));
+    let search_notes = Signal::derive(move || found().notes);
+    let listing = Memo::new(move |_| match answer.get() {
+        None => Listing::Loading,
+        Some(Err(message)) => Listing::Failed(message),
+        Some(Ok(found)) if found.runs.is_empty() => Listing::Empty,
+        Some(Ok(_)) => Listing::Ready,
+    });
+    move || match listing.get() {
+        Listing::Loading => view! { <Waiting text="Finding the runs…" /> }.into_any(),
+        Listing::Failed(message) => {
+            view! { <Failure source title="The runs could not be listed" message /> }.into_any()
+        }
+        Listing::Empty => no_runs_notice().into_any(),
+        Listing::Ready => panels(store, search_notes).into_any(),
     }
+}
+
+fn no_runs_notice() -> impl IntoView {
+    view! {
+        <Notice title="There are no runs here">
+            <p>"A run is a folder with training_options.json, metrics or snapshots."</p>
+        </Notice>
+    }
+}
+
+fn panels(store: RunsStore, search_notes: Signal<Vec<String>>) -> impl IntoView {
+    view! {
+        <aside class="browse" aria-label="Resumes">
+            {resumes::resume_tree(store)}
+            {resumes::notes(store, search_notes)}
+        </aside>
+        <main class="page runs" tabindex="0">
+            {table::run_table(store)}
+            {chart::chart_section(store)}
+            {snapshots::snapshots_section(store)}
+        </main>
+        <aside class="details" aria-label="Options" tabindex="0">
+            {options::training_set(store)}
+            {options::training_options(store)}
+        </aside>
     }
 }

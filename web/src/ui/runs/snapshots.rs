@@ -1,144 +1,238 @@
-//! The grids of samples of a run and of its forebears.
+//! The Runs tab's section on the snapshots of the run in focus, and of the runs that it resumed from.
+//!
+//! With each snapshot, a run saves one large grid of generated images, its "fakes". This shows a block of that grid's
+//! cells beside the same block of the "reals", and under them how one cell changed during training.
 
 use leptos::ev::MouseEvent;
 use leptos::prelude::*;
-use patchlens_protocol::Cells;
-use patchlens_view::runs::{Frame, frames};
+use patchlens_protocol::GridCells;
+use patchlens_view::runs::{Frame, RunSummary, frames};
+use patchlens_view::snapshot_grid::{BlockField, CellBlock, evenly_spaced, parse_grid_size};
 use patchlens_view::{count_text, short_number};
+use wasm_bindgen::JsCast;
+use web_sys::{Element, HtmlCanvasElement};
 
-use super::Board;
-use crate::thumbnails::{Made, Motif};
-use crate::ui::{Thumbnail, copy_button, number_field, said};
+use super::store::RunsStore;
+use crate::browser::canvas::picture_rect;
+use crate::browser::dom::client_pixel;
+use crate::state::App;
+use crate::state::thumbnails::ThumbnailKey;
+use crate::ui::thumbnail::{Thumbnail, ThumbnailState};
+use crate::ui::widgets::{copy_button, loading_state, number_field, rich_text};
 
-const FIRST_SPAN: [u64; 4] = [0, 0, 4, 2];
-
-/// A cell is followed through at most this many grids, as each has to be decoded.
+/// A cell is followed through at most this many grids, because each has to be decoded.
 const MAX_FOLLOWED: usize = 10;
 
-fn picture(
-    board: Board,
-    lane: usize,
-    made: RwSignal<Option<Made>>,
-    cells: impl Fn() -> Option<Cells> + Send + Sync + 'static,
-) -> impl IntoView {
-    let (app, cells) = (board.app, Memo::new(move |_| cells()));
-    let motif = Signal::derive(move || Some(Motif::Cells([app.opening.get(), app.retries.get()], cells.get()?)));
-    let fault =
-        move || if cells.read().is_none() { Some("There is no such picture.".into()) } else { made.get()?.err() };
-    view! {
-        <div class="cut" class:failed=move || fault().is_some() data-state=move || (cells.read().is_some() && made.read().is_none()).then_some("loading")>
-            <Thumbnail app motif lane made />
-            {move || fault().map(|message| view! { <p class="muted">{said(&message)}</p> })}
-        </div>
+/// The pictures are spread over the workers. Those of the followed cell have a lane each, from the last of these on.
+const FAKES_LANE: usize = 0;
+const REALS_LANE: usize = 1;
+const FIRST_FOLLOWED_LANE: usize = 2;
+
+/// Which snapshot is on show, and which of its cells.
+#[derive(Clone, Copy)]
+struct Snapshots {
+    store: RunsStore,
+    /// The moments of training that have a snapshot or a grid, in order.
+    frames: Memo<Vec<Frame>>,
+    /// The index of the frame on show.
+    position: Memo<Option<usize>>,
+    frame: Memo<Option<Frame>>,
+    block: Memo<CellBlock>,
+    fakes: ThumbnailState,
+    /// The columns and rows of the grid of fakes. The last grid's stay while the next is decoded.
+    grid_size: Memo<Option<[u64; 2]>>,
+}
+
+impl Snapshots {
+    fn new(store: RunsStore) -> Self {
+        let frames = Memo::new(move |_| match store.focus.get() {
+            Some(index) => frames(&store.runs.read(), index),
+            None => Vec::new(),
+        });
+        // Unless the view names a kimg, the best snapshot is shown, or else the last.
+        let position = Memo::new(move |_| {
+            let best_kimg = store.focused_run().and_then(|run| {
+                let (iteration, _fid) = run.best()?;
+                Some(run.kimg_offset + iteration)
+            });
+            let kimg = store.view.read().kimg.or(best_kimg).unwrap_or(u64::MAX);
+            let frames = frames.read();
+            (0..frames.len()).min_by_key(|&index| frames[index].kimg.abs_diff(kimg))
+        });
+        let frame = Memo::new(move |_| frames.read().get(position.get()?).cloned());
+        let block = Memo::new(move |_| store.view.read().span.map(CellBlock::from_span).unwrap_or_default());
+        let fakes = ThumbnailState::default();
+        let grid_size = Memo::new(move |last: Option<&Option<[u64; 2]>>| {
+            let size = fakes.result().and_then(|image| parse_grid_size(&image.ok()?.caption));
+            size.or(last.copied().flatten())
+        });
+        Self { store, frames, position, frame, block, fakes, grid_size }
+    }
+
+    fn go_to(self, kimg: u64) {
+        self.store.update_view(|view| view.kimg = Some(kimg));
+    }
+
+    fn fake_cells(self, frame: &Frame, block: CellBlock) -> Option<GridCells> {
+        Some(grid_cells(frame.grid.clone()?, self.store.run(frame.run).resolution, block))
+    }
+
+    fn real_cells(self) -> Option<GridCells> {
+        let run = self.store.run(self.frame.get()?.run);
+        Some(grid_cells(format!("{}{}", run.folder, run.reals?), run.resolution, self.block.get()))
+    }
+
+    fn title(self) -> Option<String> {
+        let Frame { run, iteration, kimg, snapshot, .. } = self.frame.get()?;
+        let mut title = format!("{}_{iteration:06} · {} kimg", self.store.run(run).nr, count_text(kimg));
+        if let Some(fid) = snapshot.and_then(|snapshot| snapshot.fid) {
+            title += &format!(" · FID {}", short_number(fid));
+        }
+        Some(title)
+    }
+
+    /// Follows the cell of the fakes that was clicked.
+    fn follow_clicked_cell(self, event: &MouseEvent) {
+        let Some(grid_size) = self.grid_size.get_untracked() else { return };
+        let Ok(canvas) = event_target::<Element>(event).dyn_into::<HtmlCanvasElement>() else { return };
+        let picture = picture_rect(&canvas);
+        let [x, y] = client_pixel(event);
+        let shares = [(x - picture.left) / picture.width, (y - picture.top) / picture.height];
+        let cell = self.block.get_untracked().cell_at(shares, grid_size);
+        self.store.update_view(|view| view.follow = Some(cell));
     }
 }
 
-pub(super) fn snapshots(board: Board) -> impl IntoView {
-    let frames =
-        Memo::new(move |_| board.focus.get().map_or_else(Vec::new, |number| frames(&board.runs.read(), number)));
-    let place = Memo::new(move |_| {
-        let best =
-            board.focus.get().map(|number| board.run(number)).and_then(|run| Some(run.kimg_offset + run.best()?.0));
-        let kimg = board.view.read().kimg.or(best).unwrap_or(u64::MAX);
-        (0..frames.read().len()).min_by_key(|&place| frames.read()[place].kimg.abs_diff(kimg))
-    });
-    let (frame, span) = (
-        Memo::new(move |_| frames.read().get(place.get()?).cloned()),
-        Memo::new(move |_| board.view.read().span.unwrap_or(FIRST_SPAN)),
-    );
-    let cells = move |frame: &Frame, span: [u64; 4]| {
-        Some(Cells { key: frame.grid.clone()?, side: board.run(frame.run).resolution, span })
+fn grid_cells(key: String, cell_side: Option<u64>, block: CellBlock) -> GridCells {
+    let CellBlock { first: [first_column, first_row], count: [columns, rows] } = block;
+    GridCells { key, cell_side, first_column, first_row, columns, rows }
+}
+
+pub(super) fn snapshots_section(store: RunsStore) -> impl IntoView {
+    let snapshots = Snapshots::new(store);
+    let fake_cells = Memo::new(move |_| snapshots.fake_cells(&snapshots.frame.get()?, snapshots.block.get()));
+    let real_cells = Memo::new(move |_| snapshots.real_cells());
+    let grid_size = move || snapshots.grid_size.get().map(|[columns, rows]| format!("of {columns}×{rows}"));
+    view! {
+        <section class="snapshots" hidden=move || snapshots.frames.read().is_empty()>
+            <div class="axes">
+                <h3 id="snapshot">{move || snapshots.title()}</h3>
+                {frame_slider(snapshots)}
+            </div>
+            <div class="actions">{pickle_path(snapshots.frame)}</div>
+            <div class="pair">
+                <figure id="fakes" on:click=move |event| snapshots.follow_clicked_cell(&event)>
+                    {cells_picture(store.app, fake_cells, FAKES_LANE, snapshots.fakes)}
+                    <figcaption class="figure">"fakes; click a cell to follow it"</figcaption>
+                </figure>
+                <figure id="reals">
+                    {cells_picture(store.app, real_cells, REALS_LANE, ThumbnailState::default())}
+                    <figcaption class="figure">"reals"</figcaption>
+                </figure>
+            </div>
+            <div class="axes">
+                {block_field(snapshots, BlockField::FirstColumn, "First column")}
+                {block_field(snapshots, BlockField::Columns, "Columns")}
+                {block_field(snapshots, BlockField::FirstRow, "First row")}
+                {block_field(snapshots, BlockField::Rows, "Rows")}
+                <span class="figure">{grid_size}</span>
+            </div>
+            {followed_cell(snapshots)}
+        </section>
+    }
+}
+
+fn frame_slider(snapshots: Snapshots) -> impl IntoView {
+    let Snapshots { frames, position, .. } = snapshots;
+    // The browser clamps the value when the maximum shrinks, so it is set again whenever the frames change.
+    let value = move || {
+        frames.track();
+        position.get().unwrap_or(0)
     };
-    let reals = move || {
-        let run = board.run(frame.get()?.run);
-        Some(Cells { key: format!("{}{}", run.folder, run.reals?), side: run.resolution, span: span.get() })
-    };
-    let (fakes_made, go) = (RwSignal::new(None::<Made>), move |kimg: u64| board.change(|view| view.kimg = Some(kimg)));
-    // The columns and rows that the grid has, which stay while the next is decoded.
-    let grid = Memo::new(move |last: Option<&Option<[u64; 2]>>| {
-        let counts = || {
-            fakes_made
-                .get()?
-                .ok()?
-                .0
-                .split_once('×')
-                .and_then(|(columns, rows)| Some([columns.parse().ok()?, rows.parse().ok()?]))
-        };
-        counts().or(last.copied().flatten())
-    });
-    let on_click = move |event: MouseEvent| {
-        let (Some(grid), span, Ok(canvas)) = (
-            grid.get_untracked(),
-            span.get_untracked(),
-            wasm_bindgen::JsCast::dyn_into::<web_sys::HtmlCanvasElement>(event_target::<web_sys::Element>(&event)),
-        ) else {
-            return;
-        };
-        let [left, top, width, height] = crate::snapshot::placed(&canvas, &canvas.get_bounding_client_rect());
-        let shares = [(f64::from(event.client_x()) - left) / width, (f64::from(event.client_y()) - top) / height];
-        let cell = |along: usize| {
-            let first = span[along].min(grid[along] - 1);
-            first + (shares[along].clamp(0.0, 0.999) * span[along + 2].clamp(1, grid[along] - first) as f64) as u64
-        };
-        board.change(|view| view.follow = Some([0, 1].map(cell)));
-    };
-    let field = move |(part, label): (usize, &'static str)| {
-        let set = move |value: u64| {
-            let mut next = span.get_untracked();
-            next[part] = value.max(part as u64 / 2).min(1 << 16);
-            board.change(|view| view.span = Some(next));
-        };
-        view! { <label>{label}{number_field(label, move || span.get()[part].to_string(), set)}</label> }
-    };
-    let follow = Memo::new(move |_| board.view.read().follow.unwrap_or([span.get()[0], span.get()[1]]));
-    let followed = move || {
-        let all = Vec::from_iter(frames.get().into_iter().filter(|frame| frame.grid.is_some()));
-        let count = all.len().min(MAX_FOLLOWED);
-        let one = |number: usize| {
-            let own = all[number * (all.len() - 1) / (count - 1).max(1)].clone();
-            let kimg = own.kimg;
-            view! {
-                <button class="card" aria-current=move || frame.read().as_ref().is_some_and(|frame| frame.kimg == kimg).to_string() on:click=move |_| go(kimg)>
-                    {picture(board, 2 + number, RwSignal::new(None), move || cells(&own, [follow.get()[0], follow.get()[1], 1, 1]))}
-                    <span class="figure">{count_text(kimg)}</span>
-                </button>
-            }
-        };
-        (0..count).map(one).collect_view()
-    };
-    let title = move || {
-        let Frame { run, iteration, kimg, snapshot, .. } = frame.get()?;
-        let fid = snapshot
-            .and_then(|snapshot| snapshot.fid)
-            .map_or_else(String::new, |fid| format!(" · FID {}", short_number(fid)));
-        Some(format!("{}_{iteration:06} · {} kimg{fid}", board.run(run).nr, count_text(kimg)))
-    };
-    let pickle = move || {
-        let snapshot = frame.get()?.snapshot?;
-        let path = snapshot.pkl_path.clone();
-        Some(view! {
-            <span class="figure clipped" id="pkl-path" title=path.clone()>{path.clone()}</span>{copy_button("link", "Copy", move || path.clone())}
-            {(!snapshot.is_kept).then(|| view! { <span class="muted">"The file is not here."</span> })}
-        })
+    let on_input = move |event| {
+        let Ok(index) = event_target_value(&event).parse::<usize>() else { return };
+        let Some(kimg) = frames.read_untracked().get(index).map(|frame| frame.kimg) else { return };
+        snapshots.go_to(kimg);
     };
     view! {
-        <section class="snapshots" hidden=move || frames.read().is_empty()>
-            <div class="axes">
-                <h3 id="snapshot">{title}</h3>
-                <input class="spacer" type="range" aria-label="Snapshot" min="0" max=move || frames.read().len().saturating_sub(1) prop:value=move || { frames.track(); place.get().unwrap_or(0) }
-                    on:input=move |event| event_target_value(&event).parse().ok().and_then(|place: usize| Some(frames.read_untracked().get(place)?.kimg)).into_iter().for_each(go) />
-            </div>
-            <div class="actions">{pickle}</div>
-            <div class="pair">
-                <figure id="fakes" on:click=on_click>{picture(board, 0, fakes_made, move || cells(&frame.get()?, span.get()))}<figcaption class="figure">"fakes; click a cell to follow it"</figcaption></figure>
-                <figure id="reals">{picture(board, 1, RwSignal::new(None), reals)}<figcaption class="figure">"reals"</figcaption></figure>
-            </div>
-            <div class="axes">
-                {[(0, "First column"), (2, "Columns"), (1, "First row"), (3, "Rows")].map(field)}
-                <span class="figure">{move || grid.get().map(|[columns, rows]| format!("of {columns}×{rows}"))}</span>
-            </div>
-            <h2>{move || format!("Column {}, row {}, by kimg", follow.get()[0], follow.get()[1])}</h2>
-            <div class="followed">{followed}</div>
-        </section>
+        <input
+            class="spacer"
+            type="range"
+            aria-label="Snapshot"
+            min="0"
+            max=move || frames.read().len().saturating_sub(1)
+            prop:value=value
+            on:input=on_input
+        />
+    }
+}
+
+/// The path of the network that was saved at the frame on show.
+fn pickle_path(frame: Memo<Option<Frame>>) -> impl IntoView {
+    move || {
+        let snapshot = frame.get()?.snapshot?;
+        let path = snapshot.pkl_path;
+        let missing_note = (!snapshot.is_kept).then(|| view! { <span class="muted">"The file is not here."</span> });
+        Some(view! {
+            <span class="figure clipped" id="pkl-path" title=path.clone()>{path.clone()}</span>
+            {copy_button("link", "Copy", move || path.clone())}
+            {missing_note}
+        })
+    }
+}
+
+fn block_field(Snapshots { store, block, .. }: Snapshots, field: BlockField, label: &'static str) -> impl IntoView {
+    let set = move |value: u64| {
+        let mut block = block.get_untracked();
+        block.set(field, value);
+        store.update_view(|view| view.span = Some(block.to_span()));
+    };
+    view! { <label>{label} {number_field(label, move || block.get().get(field).to_string(), set)}</label> }
+}
+
+/// One cell of the fakes at evenly spaced frames. A click on one shows that frame.
+fn followed_cell(snapshots: Snapshots) -> impl IntoView {
+    let store = snapshots.store;
+    let cell = Memo::new(move |_| store.view.read().follow.unwrap_or(snapshots.block.get().first));
+    let title = move || {
+        let [column, row] = cell.get();
+        format!("Column {column}, row {row}, by kimg")
+    };
+    let card = move |frame: Frame, lane: usize| {
+        let kimg = frame.kimg;
+        let is_on_show = move || snapshots.frame.read().as_ref().is_some_and(|shown| shown.kimg == kimg);
+        let cells = Memo::new(move |_| snapshots.fake_cells(&frame, CellBlock::single(cell.get())));
+        view! {
+            <button class="card" aria-current=move || is_on_show().to_string() on:click=move |_| snapshots.go_to(kimg)>
+                {cells_picture(store.app, cells, lane, ThumbnailState::default())}
+                <span class="figure">{count_text(kimg)}</span>
+            </button>
+        }
+    };
+    let cards = move || {
+        let with_grids: Vec<Frame> = snapshots.frames.get().into_iter().filter(|frame| frame.grid.is_some()).collect();
+        let followed = evenly_spaced(with_grids.len(), MAX_FOLLOWED).zip(FIRST_FOLLOWED_LANE..);
+        followed.map(|(index, lane)| card(with_grids[index].clone(), lane)).collect_view()
+    };
+    view! {
+        <h2>{title}</h2>
+        <div class="followed">{cards}</div>
+    }
+}
+
+/// A picture of some cells of a grid, or why there is none.
+fn cells_picture(app: App, cells: Memo<Option<GridCells>>, lane: usize, state: ThumbnailState) -> impl IntoView {
+    let source = app.source;
+    let key = Signal::derive(move || {
+        let source_number = source.number.get();
+        Some(ThumbnailKey::GridCells { source_number, retries: source.retries.get(), cells: cells.get()? })
+    });
+    let error = move || if cells.read().is_none() { Some("There is no such picture.".into()) } else { state.error() };
+    let is_loading = move || cells.read().is_some() && state.is_loading();
+    view! {
+        <div class="cut" class:failed=move || error().is_some() data-state=move || loading_state(is_loading())>
+            <Thumbnail app key lane state />
+            {move || error().map(|message| view! { <p class="muted">{rich_text(&message)}</p> })}
+        </div>
     }
 }

@@ -1,0 +1,189 @@
+//! Making the pictures of one example for the strip. A worker plans the example and reads its inputs. With WebGPU the
+//! page then runs the recipe's graph, so the pictures never leave the GPU. Otherwise the worker computes them.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use js_sys::{Date, Uint8Array};
+use lru::LruCache;
+use patchlens_compute::{Graph, Histogram, Moments, ValueId};
+use patchlens_gpu::{Evaluator, Gpu, GpuTensor, Picture};
+use patchlens_protocol::request::PreviewPatch;
+use patchlens_protocol::{GraphInput, PatchInfo, PatchJob, PatchPreview, PatchWork};
+
+use super::screen::Screen;
+use crate::workers::{Lane, WithBuffers, Workers, buffer_values};
+
+/// The most that the inputs which stay on the GPU may take.
+const INPUT_BUDGET_BYTES: usize = 384 << 20;
+
+const HISTOGRAM_BINS: usize = 64;
+
+/// Where each result is among a preview's buffers, or among its graph's wanted values. The overlay may be absent.
+const HISTOGRAM_RESULT: usize = 0;
+const IMAGE_RESULT: usize = 1;
+const OVERLAY_RESULT: usize = 2;
+
+/// One example that the recipe has made, ready to show.
+#[derive(Clone)]
+pub(crate) struct Preview {
+    pub(crate) info: Rc<PatchInfo>,
+    /// Shared by the previews that have the same fingerprint.
+    pub(crate) results: Rc<PatchResults>,
+}
+
+/// What was computed for a preview.
+pub(crate) struct PatchResults {
+    /// `None` if the example has nothing to show.
+    pub(crate) image: Option<Picture>,
+    /// The labels to draw over the image.
+    pub(crate) overlay: Option<Picture>,
+    pub(crate) histogram: Histogram,
+    /// The statistics that the steps measured, by the graph's slot.
+    pub(crate) slots: Vec<Moments>,
+    /// How long the recipe took.
+    pub(crate) milliseconds: f64,
+}
+
+/// Makes previews. It keeps their inputs on the GPU, so that editing a parameter only reruns the shaders.
+pub(crate) struct Previewer {
+    workers: Rc<Workers>,
+    /// By [`GraphInput::key`].
+    inputs: RefCell<LruCache<u64, GpuTensor>>,
+}
+
+impl Previewer {
+    pub(crate) fn new(workers: Rc<Workers>) -> Self {
+        Self { workers, inputs: RefCell::new(LruCache::unbounded()) }
+    }
+
+    /// The size of the inputs on the GPU.
+    pub(crate) fn size_bytes(&self) -> usize {
+        self.inputs.borrow().iter().map(|(_, input)| input.size_bytes()).sum()
+    }
+
+    /// Drops the inputs, after their device has been lost.
+    pub(crate) fn forget_inputs(&self) {
+        self.inputs.borrow_mut().clear();
+    }
+
+    /// Makes the preview of a job. Results that are `known`, by their fingerprints, are not made again.
+    pub(crate) async fn preview(
+        &self,
+        screen: &Screen,
+        job: PatchJob,
+        known: HashMap<u64, Rc<PatchResults>>,
+    ) -> Result<Preview, String> {
+        // The worker sends nothing that it is told the page has, so all of that is held until the reply has been used.
+        let uploaded: HashMap<u64, GpuTensor> =
+            self.inputs.borrow().iter().map(|(key, input)| (*key, input.clone())).collect();
+        let lane = Lane::Fixed(job.draw_number as usize);
+        let request = PreviewPatch {
+            job,
+            known_results: known.keys().copied().collect(),
+            inputs_on_gpu: if screen.evaluator.is_some() { Some(uploaded.keys().copied().collect()) } else { None },
+        };
+        let WithBuffers { reply: PatchPreview { info, work }, buffers } = self.workers.ask(lane, request).await?;
+        if screen.is_lost.get() {
+            return Err("the GPU was lost".into());
+        }
+
+        let results = match work {
+            PatchWork::Blank => Rc::new(PatchResults::blank()),
+            PatchWork::Known => known[&info.fingerprint].clone(),
+            PatchWork::Done { slots, milliseconds } => {
+                Rc::new(PatchResults::upload(&screen.gpu, &info, &buffers, slots, milliseconds))
+            }
+            PatchWork::ToDo { graph, wanted, inputs } => {
+                let evaluator = screen.evaluator.as_ref().expect("only a page with WebGPU offers to compute");
+                let inputs = self.gather_inputs(evaluator, inputs, &uploaded, &buffers);
+                Rc::new(PatchResults::compute(&screen.gpu, evaluator, &info, &graph, &inputs, &wanted).await?)
+            }
+        };
+        Ok(Preview { info: Rc::new(info), results })
+    }
+
+    /// A graph's inputs on the GPU. Each is among the `uploaded`, or else is the next of the reply's `buffers`.
+    fn gather_inputs(
+        &self,
+        evaluator: &Evaluator,
+        inputs: Vec<Option<GraphInput>>,
+        uploaded: &HashMap<u64, GpuTensor>,
+        buffers: &[Uint8Array],
+    ) -> Vec<Option<GpuTensor>> {
+        let mut buffers = buffers.iter();
+        let mut tensors = Vec::new();
+        for input in inputs {
+            let Some(GraphInput { key, dtype }) = input else {
+                tensors.push(None);
+                continue;
+            };
+            let tensor = match uploaded.get(&key) {
+                Some(tensor) => tensor.clone(),
+                None => {
+                    let buffer = buffers.next().expect("a buffer for each input that the page lacks");
+                    evaluator.upload(dtype, &buffer.to_vec())
+                }
+            };
+            self.cache_input(key, tensor.clone());
+            tensors.push(Some(tensor));
+        }
+        tensors
+    }
+
+    /// Caches an input as the most recently used, and evicts what no longer fits the budget.
+    fn cache_input(&self, key: u64, input: GpuTensor) {
+        self.inputs.borrow_mut().put(key, input);
+        while self.size_bytes() > INPUT_BUDGET_BYTES {
+            self.inputs.borrow_mut().pop_lru();
+        }
+    }
+}
+
+/// The columns and rows of an image's values. A colour image has three values for each pixel.
+fn image_size(info: &PatchInfo) -> [usize; 2] {
+    let [columns, rows] = info.size;
+    if info.is_colour { [3 * columns, rows] } else { [columns, rows] }
+}
+
+impl PatchResults {
+    fn blank() -> Self {
+        let histogram = Histogram::spanning(&[], HISTOGRAM_BINS);
+        Self { image: None, overlay: None, histogram, slots: Vec::new(), milliseconds: 0.0 }
+    }
+
+    /// Takes the results that a worker has computed.
+    fn upload(gpu: &Gpu, info: &PatchInfo, buffers: &[Uint8Array], slots: Vec<Moments>, milliseconds: f64) -> Self {
+        let picture = |index: usize, size| Some(Picture::upload(gpu, size, &buffers.get(index)?.to_vec()));
+        Self {
+            image: picture(IMAGE_RESULT, image_size(info)),
+            overlay: picture(OVERLAY_RESULT, info.size),
+            histogram: Histogram::spanning(&buffer_values(&buffers[HISTOGRAM_RESULT]), HISTOGRAM_BINS),
+            slots,
+            milliseconds,
+        }
+    }
+
+    /// Runs a graph on the GPU. Only the figures that are shown beside the pictures are read back.
+    async fn compute(
+        gpu: &Gpu,
+        evaluator: &Evaluator,
+        info: &PatchInfo,
+        graph: &Graph,
+        inputs: &[Option<GpuTensor>],
+        wanted: &[ValueId],
+    ) -> Result<Self, String> {
+        let started = Date::now();
+        let results = evaluator.submit(graph, inputs, wanted);
+        let picture = |index: usize, size| Some(Picture::of_result(evaluator, size, results.values.get(index)?));
+        let image = picture(IMAGE_RESULT, image_size(info));
+        let overlay = picture(OVERLAY_RESULT, info.size);
+        let slots = results.slots(gpu).await.map_err(|error| error.to_string())?;
+        let milliseconds = Date::now() - started;
+
+        let values = results.values[HISTOGRAM_RESULT].download(gpu).await.map_err(|error| error.to_string())?;
+        let histogram = Histogram::spanning(values.values(), HISTOGRAM_BINS);
+        Ok(Self { image, overlay, histogram, slots, milliseconds })
+    }
+}

@@ -1,0 +1,104 @@
+//! The store of the chosen sample's feature maps. A grid or a bag of feature vectors is no image, so a worker paints it
+//! as one, and the Sample tab shows that in a pane of its own.
+
+use std::sync::Arc;
+
+use leptos::prelude::*;
+use patchlens_protocol::request::DrawFeatureMaps;
+use patchlens_protocol::{MapColouring, MapInfo, PatchJob};
+use patchlens_view::colours::FOR_DEPTH;
+use patchlens_view::link::Tab;
+use patchlens_view::pixels::Pixels;
+
+use super::answers::{Answered, Attempt, Loaded};
+use super::app::App;
+use super::source::Source;
+use super::strip::Strip;
+use crate::workers::{Lane, WithBuffers};
+
+/// One grid or bag of features, painted with a pixel for each vector.
+#[derive(Clone, PartialEq)]
+pub(crate) struct FeatureMap {
+    pub(crate) info: MapInfo,
+    pub(crate) pixels: Pixels,
+}
+
+/// The chosen sample's maps. There are none outside the Sample tab.
+#[derive(Clone, Copy)]
+pub(crate) struct FeatureMaps {
+    /// The maps that were painted last, which may be those of the sample before.
+    pub(crate) latest: Memo<Loaded<Arc<[FeatureMap]>>>,
+    /// Whether newer maps are on their way.
+    pub(crate) is_stale: Memo<bool>,
+}
+
+/// What the maps' pixels depend on.
+#[derive(Clone, PartialEq)]
+struct MapsQuestion {
+    job: PatchJob,
+    colouring: MapColouring,
+    colour_map: usize,
+}
+
+impl FeatureMaps {
+    pub(super) fn new(app: App, strip: Strip) -> Self {
+        let source = app.source;
+        let is_wanted = Memo::new(move |_| {
+            app.tab.get() == Some(Tab::Sample)
+                && app.samples.loaded_catalogue().is_some_and(|catalogue| catalogue.has_maps)
+        });
+        let attempt = Memo::new(move |_| {
+            // The maps wait for the strip, so a costly sample is not read before the user asks.
+            let sample = strip.job(0)?.sample;
+            if !is_wanted.get() {
+                return None;
+            }
+            let job = app.recipe.first_job(sample)?;
+            let colour_map = app.view.read().colour_map.unwrap_or(FOR_DEPTH);
+            Some(source.attempt(MapsQuestion { job, colouring: colouring(app), colour_map }))
+        });
+        let painted = source.answer_to(
+            move || attempt.get(),
+            async move |attempt: Attempt<MapsQuestion>| {
+                let maps = paint(source, attempt.question.clone()).await;
+                Answered { question: attempt, answer: maps }
+            },
+        );
+        let latest =
+            Memo::new(move |_| if is_wanted.get() { Some(painted.get()?.answer) } else { Some(Ok(Arc::default())) });
+        let is_stale = Memo::new(move |_| {
+            attempt.read().is_some() && painted.get().map(|painted| painted.question) != attempt.get()
+        });
+        Self { latest, is_stale }
+    }
+
+    /// The maps to show, of which there are none while the first are loading or after a failure.
+    pub(crate) fn list(self) -> Arc<[FeatureMap]> {
+        self.latest.get().and_then(Result::ok).unwrap_or_default()
+    }
+}
+
+/// How the view asks for features to be coloured.
+fn colouring(app: App) -> MapColouring {
+    let view = app.view.read();
+    if view.similar {
+        let cursor = app.viewport.navigation().cursor;
+        let shape = app.viewport.shape();
+        MapColouring::Similarity([0, 1].map(|axis| (cursor[axis] as f64 + 0.5) / shape[axis] as f64))
+    } else if let Some(channel) = view.feature {
+        MapColouring::Channel(channel)
+    } else {
+        MapColouring::Components
+    }
+}
+
+async fn paint(source: Source, question: MapsQuestion) -> Result<Arc<[FeatureMap]>, String> {
+    let MapsQuestion { job, colouring, colour_map } = question;
+    let request = DrawFeatureMaps { job, colouring, colour_map };
+    let WithBuffers { reply, buffers } = source.ask_with_buffers(Lane::FILES, request).await?;
+    let maps = reply.into_iter().zip(buffers).map(|(info, buffer)| {
+        let pixels = Pixels { width: info.size[0], rgba: buffer.to_vec() };
+        FeatureMap { info, pixels }
+    });
+    Ok(maps.collect())
+}

@@ -1,0 +1,130 @@
+//! The store of what the panes show, and where they look. The Sample tab and the Files tab share it.
+
+use std::mem::discriminant;
+use std::sync::Arc;
+
+use leptos::prelude::*;
+use patchlens_protocol::request::DescribeScene;
+use patchlens_protocol::{SceneInfo, Subject};
+use patchlens_view::camera::{Camera, Navigation, Plane};
+use patchlens_view::colours::FOR_DEPTH;
+use patchlens_view::link::View;
+use patchlens_view::scene::Scene;
+
+use super::answers::{Answered, Loaded, OfSource};
+use super::source::Source;
+use crate::workers::Lane;
+
+/// What the panes lie over when there is no image, as for a bag of features.
+const SHAPE_WITHOUT_IMAGE: [u64; 3] = [1000, 1000, 1];
+
+/// The subject of the panes, its layers, and where the pointer is among them.
+#[derive(Clone, Copy)]
+pub(crate) struct Viewport {
+    view: RwSignal<View>,
+    /// The sample or the array that the panes are to show.
+    pub(crate) subject: Memo<Option<Subject>>,
+    /// The subject's layers. While they load, those of the last sample or the last array stand in for them.
+    pub(crate) info: Memo<Loaded<Arc<SceneInfo>>>,
+    /// The layers that are shown.
+    pub(crate) scene: Memo<Option<Scene>>,
+    pub(crate) hover: RwSignal<Option<Hover>>,
+    /// The number of the pane that keys act on.
+    pub(crate) active_pane: RwSignal<usize>,
+}
+
+/// Where the pointer is in a pane. This is no voxel, because the voxel under a still pointer changes with the view.
+#[derive(Clone, Copy)]
+pub(crate) struct Hover {
+    pub(crate) plane: Plane,
+    pub(crate) pane_size: [f64; 2],
+    pub(crate) pixel: [f64; 2],
+}
+
+impl Viewport {
+    pub(super) fn new(view: RwSignal<View>, source: Source, subject: Memo<Option<Subject>>) -> Self {
+        let info = describe(view, source, subject);
+        let scene = Memo::new(move |_| Scene::new(source.number.get(), info.get()?.ok()?, &view.read()));
+        refit_when_shape_changes(view, source, scene);
+        Self { view, subject, info, scene, hover: RwSignal::new(None), active_pane: RwSignal::new(0) }
+    }
+
+    pub(crate) fn loaded_info(self) -> Option<Arc<SceneInfo>> {
+        self.info.get()?.ok()
+    }
+
+    /// The shape of the grid of voxels that the panes lie over.
+    pub(crate) fn shape(self) -> [u64; 3] {
+        self.scene.read().as_ref().map_or(SHAPE_WITHOUT_IMAGE, |scene| scene.shape)
+    }
+
+    /// The crosshair, the centre and the zoom. Until the user moves them, they fit the whole volume into the panes.
+    pub(crate) fn navigation(self) -> Navigation {
+        let chosen = self.view.read().navigation;
+        match chosen {
+            Some(navigation) => navigation.within(self.shape()),
+            None => Navigation::fitted(self.shape()),
+        }
+    }
+
+    pub(crate) fn navigate(self, change: impl FnOnce(&mut Navigation)) {
+        let mut navigation = untrack(|| self.navigation());
+        let shape = untrack(|| self.shape());
+        change(&mut navigation);
+        self.view.write().navigation = Some(navigation.within(shape));
+    }
+
+    /// The camera of a pane of `pane_size` CSS pixels. `fallback_spacing` applies where there is no image to give one.
+    pub(crate) fn camera(self, plane: Plane, pane_size: [f64; 2], fallback_spacing: [f64; 3]) -> Camera {
+        let navigation = self.navigation();
+        let spacing = self.scene.read().as_ref().map_or(fallback_spacing, |scene| scene.spacing);
+        Camera::new(plane, navigation, self.shape(), spacing, pane_size)
+    }
+
+    /// The index of the colour map: the user's, or else the one that suits what is shown.
+    pub(crate) fn colour_map(self) -> usize {
+        let is_depth = self.scene.read().as_ref().is_some_and(|scene| scene.maps_only_depth(&self.view.read()));
+        self.view.read().colour_map.unwrap_or(if is_depth { FOR_DEPTH } else { 0 })
+    }
+
+    /// The intensity window of the chosen image.
+    pub(crate) fn image_window(self) -> Option<[f64; 2]> {
+        let scene = self.scene.read();
+        let scene = scene.as_ref()?;
+        Some(scene.window(&self.view.read(), scene.image?))
+    }
+}
+
+/// Has a worker describe the layers of each subject.
+fn describe(view: RwSignal<View>, source: Source, subject: Memo<Option<Subject>>) -> Memo<Loaded<Arc<SceneInfo>>> {
+    let latest = source.retried_answer_to(
+        move || subject.get(),
+        async move |subject: Subject| {
+            let kind = discriminant(&subject);
+            let near = view.read_untracked().navigation.map(|navigation| navigation.cursor);
+            let info = source.ask(Lane::for_subject(&subject), DescribeScene { subject, near }).await;
+            Answered { question: kind, answer: info.map(Arc::new) }
+        },
+    );
+    Memo::new(move |_| {
+        let Answered { question: kind, answer } = latest.get()?;
+        // A sample's layers never stand in for an array's, nor the other way round.
+        if subject.read().as_ref().map(discriminant) == Some(kind) { Some(answer) } else { None }
+    })
+}
+
+/// The position is kept between samples of one shape, so that they can be compared. A sample of another shape resets
+/// it.
+fn refit_when_shape_changes(view: RwSignal<View>, source: Source, scene: Memo<Option<Scene>>) {
+    Effect::new(move |last: Option<Option<OfSource<[u64; 3]>>>| {
+        let last_shape = last.flatten();
+        let shape = match &*scene.read() {
+            Some(scene) if scene.is_sample() => OfSource { source_number: source.number.get(), value: scene.shape },
+            _ => return last_shape,
+        };
+        if last_shape.is_some_and(|last| last.source_number == shape.source_number && last.value != shape.value) {
+            view.write().navigation = None;
+        }
+        Some(shape)
+    });
+}

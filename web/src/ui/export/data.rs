@@ -1,0 +1,109 @@
+//! The Export menu's section that saves data after the recipe: one example or one batch as an npz file, or every batch
+//! as a tar file of them. Workers make the files, with the same code as `patchlens run`.
+
+use std::pin::pin;
+
+use futures::{StreamExt, stream};
+use js_sys::Uint8Array;
+use leptos::prelude::*;
+use patchlens_protocol::request::{ExportExample, MakeBatch};
+use patchlens_protocol::{Answer, BatchInfo, BatchJob, BatchPackaging, PatchJob};
+use patchlens_view::{count_text, counted, size_text};
+
+use super::task::{ExportOutcome, ExportTask};
+use crate::browser::save::{FileWriter, MAX_BUFFERED_BYTES, can_stream, download};
+use crate::state::App;
+use crate::state::source::Source;
+use crate::state::strip::Strip;
+use crate::workers::{Lane, WithBuffers};
+
+/// How many batches are made at once. Each may take hundreds of megabytes.
+const MAX_CONCURRENT: usize = 2;
+
+/// A tar file ends with two empty blocks.
+const TAR_END_BYTES: u32 = 2 * 512;
+
+pub(super) fn data_section(app: App, strip: Strip, task: ExportTask) -> impl IntoView {
+    let source = app.source;
+    // This is the strip's selected example, or in a tab without the strip the chosen sample's first.
+    let example_job =
+        move || strip.job(app.view.read().patch).or_else(|| app.recipe.first_job(app.samples.chosen.get()?));
+    let on_example = move |_| {
+        if let Some(job) = untrack(example_job) {
+            task.start(Box::pin(save_example(source, job)));
+        }
+    };
+    let on_batch = move |_| {
+        if let Some(job) = untrack(|| app.batch_job()) {
+            task.start(Box::pin(save_batch(source, job)));
+        }
+    };
+    let on_all = move |_| {
+        if let Some(job) = untrack(|| app.batch_job()) {
+            task.start(Box::pin(save_all_batches(source, job, task)));
+        }
+    };
+
+    let is_busy = move || task.is_running();
+    let batch_label = move || format!("Batch {} as npz", app.view.read().batch);
+    let all_label = move || {
+        let count = app.samples.loaded_list().map_or(0, |list| list.samples.len());
+        format!("All {}", counted(count, "sample"))
+    };
+    let limit = if can_stream() {
+        "written to disk as it is made".into()
+    } else {
+        format!("up to {} in this browser", size_text(MAX_BUFFERED_BYTES))
+    };
+    view! {
+        <h2>"Data, after the recipe"</h2>
+        <div class="actions">
+            <button class="button" disabled=is_busy on:click=on_example>"This example as npz"</button>
+            <button class="button" disabled=is_busy on:click=on_batch>{batch_label}</button>
+            <button class="button" disabled=is_busy on:click=on_all>{all_label}</button>
+        </div>
+        <p class="muted">{format!("All of them are a tar file of the command's batches, {limit}.")}</p>
+    }
+}
+
+fn save_file(name: &str, parts: Vec<Uint8Array>) -> ExportOutcome {
+    download(name, parts)?;
+    Ok(format!("Saved {name}."))
+}
+
+async fn save_example(source: Source, job: PatchJob) -> ExportOutcome {
+    let example = source.ask_with_buffers(Lane::Idlest, ExportExample { job }).await?;
+    save_file("example.npz", example.buffers)
+}
+
+async fn make_batch(source: Source, job: BatchJob, packaging: BatchPackaging) -> Answer<WithBuffers<BatchInfo>> {
+    source.ask_with_buffers(Lane::Idlest, MakeBatch { job, packaging }).await
+}
+
+async fn save_batch(source: Source, job: BatchJob) -> ExportOutcome {
+    let name = format!("batch-{:06}.npz", job.number);
+    let batch = make_batch(source, job, BatchPackaging::Npz).await?;
+    save_file(&name, batch.buffers)
+}
+
+/// Saves every batch of `job`'s epoch, in order.
+async fn save_all_batches(source: Source, job: BatchJob, task: ExportTask) -> ExportOutcome {
+    let Some(mut file) = FileWriter::open("batches.tar").await? else { return Ok(String::new()) };
+    let tar_member = |number: u64| make_batch(source, BatchJob { number, ..job.clone() }, BatchPackaging::TarMember);
+
+    // The first batch tells how many there are.
+    let first = tar_member(0).await?;
+    let count = first.reply.batch_count;
+    let others = stream::iter(1..count).map(tar_member).buffered(MAX_CONCURRENT);
+    let mut batches = pin!(stream::iter([Ok(first)]).chain(others));
+    while let Some(batch) = batches.next().await {
+        file.write(batch?.buffers).await?;
+        task.count_batch(count);
+    }
+    file.write(vec![Uint8Array::new_with_length(TAR_END_BYTES)]).await?;
+
+    let size = size_text(file.size_bytes);
+    file.finish().await?;
+    let noun = if count == 1 { "batch" } else { "batches" };
+    Ok(format!("Saved {} {noun} in {size}.", count_text(count)))
+}

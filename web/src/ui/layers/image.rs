@@ -1,0 +1,202 @@
+//! The controls for the image: its histogram with the intensity window over it, the colour map, the channel and the
+//! time point.
+
+use leptos::ev::{Event, PointerEvent};
+use leptos::prelude::*;
+use patchlens_compute::{DType, Histogram};
+use patchlens_protocol::{COLOUR, LayerInfo};
+use patchlens_view::colours::COLOUR_MAPS;
+use patchlens_view::link::View;
+use patchlens_view::scene::Scene;
+use patchlens_view::short_number;
+use patchlens_view::window::Grip;
+use web_sys::{Element, HtmlSelectElement};
+
+use super::common::{estimate_note, layer_name};
+use crate::browser::dom::{capture_pointer, share_across};
+use crate::state::App;
+use crate::ui::histogram::Bars;
+use crate::ui::widgets::number_field;
+
+/// A bar of the histogram stands for so many of the layer's bins.
+const BINS_PER_BAR: usize = 2;
+
+/// 64-bit values that span less than this share of their size may differ by less than float32 can show.
+const FLOAT32_SAFE_SHARE: f64 = 1e-4;
+
+pub(super) fn image_section(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
+    let range = layer.histogram.range;
+    let window = Memo::new(move |_| app.viewport.image_window().unwrap_or(range));
+    view! {
+        <section>
+            <h2>{layer_name(app, scene, layer)} <span class="figure">{layer.dtype.name()}</span></h2>
+            {windowed_histogram(app, &layer.histogram, window)}
+            {window_fields(app, window)}
+            {channel_control(app, layer)}
+            {time_field(app, layer.times)}
+            {estimate_note(layer)}
+            {non_finite_warning(layer)}
+            {precision_note(layer)}
+        </section>
+    }
+}
+
+/// Sets the window, unless its ends are out of order.
+fn set_window(view: RwSignal<View>, [low, high]: [f64; 2]) {
+    view.update(|view| {
+        if low < high {
+            view.window = Some([low, high]);
+        }
+    });
+}
+
+/// The histogram, with the window as a box over it that can be dragged.
+fn windowed_histogram(app: App, histogram: &Histogram, window: Memo<[f64; 2]>) -> impl IntoView + use<> {
+    let range @ [least, greatest] = histogram.range;
+    let counts = histogram.counts.chunks(BINS_PER_BAR).map(|bins| bins.iter().sum()).collect();
+    let per_cent_across =
+        move |value: f64| (100.0 * (value - least) / (greatest - least).max(f64::MIN_POSITIVE)).clamp(0.0, 100.0);
+
+    let drag = StoredValue::new(None::<Grip>);
+    let on_press = move |event: PointerEvent| {
+        capture_pointer(&event);
+        drag.set_value(Some(Grip::new(range, window.get_untracked(), share_across_histogram(&event))));
+    };
+    let on_move = move |event: PointerEvent| {
+        if let Some(drag) = drag.get_value() {
+            set_window(app.view, drag.window_at(share_across_histogram(&event)));
+        }
+    };
+    view! {
+        <div
+            class="windowed"
+            title="Drag an edge or the middle of the window. Double-click to reset it."
+            on:pointerdown=on_press
+            on:pointermove=on_move
+            on:lostpointercapture=move |_| drag.set_value(None)
+            on:dblclick=move |_| app.view.write().window = None
+        >
+            <Bars counts />
+            <div
+                class="window"
+                style:left=move || format!("{}%", per_cent_across(window.get()[0]))
+                style:right=move || format!("{}%", 100.0 - per_cent_across(window.get()[1]))
+            ></div>
+        </div>
+    }
+}
+
+fn share_across_histogram(event: &PointerEvent) -> f64 {
+    match event_target::<Element>(event).closest(".windowed") {
+        Ok(Some(histogram)) => share_across(&histogram, event),
+        _ => 0.0,
+    }
+}
+
+/// The window's two ends as numbers, with the menu of colour maps between them.
+fn window_fields(app: App, window: Memo<[f64; 2]>) -> impl IntoView {
+    let low = move || short_number(window.get()[0]);
+    let high = move || short_number(window.get()[1]);
+    // A typed infinity becomes the furthest finite number.
+    let set_low = move |low: f64| set_window(app.view, [low.max(f64::MIN), window.get_untracked()[1]]);
+    let set_high = move |high: f64| set_window(app.view, [window.get_untracked()[0], high.min(f64::MAX)]);
+    view! {
+        <div class="ends">
+            {number_field("Low end of the window", low, set_low)}
+            {colour_map_menu(app)}
+            {number_field("High end of the window", high, set_high)}
+        </div>
+    }
+}
+
+/// The menu is hidden while the image is shown in its own colours.
+fn colour_map_menu(app: App) -> impl IntoView {
+    let has_own_colours = move || match &*app.viewport.scene.read() {
+        Some(scene) => scene.image.is_some_and(|layer| scene.channel(&app.view.read(), layer) == COLOUR),
+        None => false,
+    };
+    let on_change = move |event: Event| {
+        let index = event_target::<HtmlSelectElement>(&event).selected_index();
+        app.view.write().colour_map = Some(index as usize);
+    };
+    view! {
+        <select
+            class="plain figure"
+            aria-label="Colour map"
+            hidden=has_own_colours
+            on:change=on_change
+            prop:selectedIndex=move || app.viewport.colour_map()
+        >
+            {COLOUR_MAPS.map(|(name, _)| view! { <option>{name}</option> })}
+        </select>
+    }
+}
+
+fn channel_control(app: App, layer: &LayerInfo) -> Option<AnyView> {
+    if layer.channels <= 1 {
+        None
+    } else if layer.is_colour {
+        Some(colour_channel_menu(app, layer.channels).into_any())
+    } else {
+        Some(channel_field(app, layer.channels).into_any())
+    }
+}
+
+/// A menu of "RGB", and after it each channel by itself.
+fn colour_channel_menu(app: App, channels: u64) -> impl IntoView {
+    let selected_index = move || match app.view.read().channel {
+        Some(channel) => (channel.min(channels - 1) + 1) as u32,
+        None => 0,
+    };
+    // "RGB" is no number, so it chooses no channel.
+    let on_change = move |event| app.view.write().channel = event_target_value(&event).parse().ok();
+    view! {
+        <label class="control">
+            "channel"
+            <select class="field" aria-label="Channel" on:change=on_change prop:selectedIndex=selected_index>
+                <option>"RGB"</option>
+                {(0..channels).map(|channel| view! { <option>{channel}</option> }).collect_view()}
+            </select>
+        </label>
+    }
+}
+
+fn channel_field(app: App, channels: u64) -> impl IntoView {
+    let channel = move || app.view.read().channel.unwrap_or(0).min(channels - 1).to_string();
+    let set_channel = move |channel: u64| app.view.write().channel = Some(channel.min(channels - 1));
+    view! {
+        <label class="control">
+            {format!("channel, of {channels}")}
+            {number_field("Channel", channel, set_channel)}
+        </label>
+    }
+}
+
+fn time_field(app: App, time_points: u64) -> Option<impl IntoView> {
+    if time_points <= 1 {
+        return None;
+    }
+    let time = move || app.view.read().time.min(time_points - 1).to_string();
+    let set_time = move |time: u64| app.view.write().time = time.min(time_points - 1);
+    Some(view! {
+        <label class="control">
+            {format!("time, of {time_points}")}
+            {number_field("Time", time, set_time)}
+        </label>
+    })
+}
+
+fn non_finite_warning(layer: &LayerInfo) -> Option<impl IntoView + use<>> {
+    if layer.non_finite == 0 {
+        return None;
+    }
+    let count = if layer.sampled.is_some() { "Some".into() } else { layer.non_finite.to_string() };
+    let kinds = if layer.dtype == DType::Float64 { "NaN, infinite or beyond float32" } else { "NaN or infinite" };
+    Some(view! { <p class="warning">{format!("▲ {count} {kinds}, in magenta")}</p> })
+}
+
+fn precision_note(layer: &LayerInfo) -> Option<impl IntoView + use<>> {
+    let [least, greatest] = layer.histogram.range;
+    let loses_detail = layer.dtype.size_bytes() == 8 && greatest - least < greatest.abs() * FLOAT32_SAFE_SHARE;
+    loses_detail.then(|| view! { <p class="muted">"It is drawn as float32. The status bar has the exact values."</p> })
+}

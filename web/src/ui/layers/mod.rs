@@ -1,0 +1,28 @@
+//! The controls for how the panes show their image and their labels. The Sample tab has them on the left, and the Files
+//! tab on the right.
+
+mod common;
+mod image;
+mod labels;
+
+use image::image_section;
+use labels::labels_section;
+use leptos::prelude::*;
+
+use super::widgets::rich_text;
+use crate::state::App;
+
+#[component]
+pub(super) fn Layers(app: App) -> impl IntoView {
+    move || {
+        let scene = app.viewport.scene.get()?;
+        let image = scene.image_layer();
+        let labels = scene.label_layer();
+        let speed_warning = [image, labels].into_iter().find_map(|layer| layer?.slowness.as_ref());
+        Some((
+            image.map(|layer| image_section(app, &scene, layer)),
+            labels.map(|layer| labels_section(app, &scene, layer)),
+            speed_warning.map(|warning| view! { <p class="warning slow">"▲ " {rich_text(warning)}</p> }),
+        ))
+    }
+}

@@ -1,0 +1,180 @@
+//! The sections of the recipe panel that show results: where the recipe cuts the chosen sample, the values that come
+//! out of it, and what the sampler's many draws have in common.
+
+use leptos::prelude::*;
+use patchlens_compute::Histogram;
+use patchlens_protocol::{OutputSummary, PatchBox, TileBounds};
+use patchlens_view::counted;
+use patchlens_view::insight::{Remark, remarks};
+use patchlens_view::link::Tab;
+
+use crate::state::App;
+use crate::state::sampler::Sampler;
+use crate::state::strip::Strip;
+use crate::state::thumbnails::ThumbnailKey;
+use crate::ui::histogram::LabelledHistogram;
+use crate::ui::thumbnail::{Thumbnail, ThumbnailState};
+use crate::ui::widgets::{choice_button, rich_text};
+
+/// Labels with more ids than this are instances, each of which is rare, and get no remarks.
+const MAX_CLASSES: usize = 40;
+
+/// No more tiles than this are drawn.
+const MAX_TILES: usize = 1024;
+
+/// The gallery's chosen sample, with the tiles or the patch that the recipe cuts from it.
+#[component]
+pub(super) fn ChosenSample(app: App, strip: Strip) -> impl IntoView {
+    let thumbnail = ThumbnailState::default();
+    let key = Signal::derive(move || {
+        Some(ThumbnailKey::Sample { source_number: app.source.number.get(), sample: app.samples.chosen.get()? })
+    });
+    let boxes = move || {
+        let outline = strip.outline()?;
+        let image = thumbnail.result()?.ok()?;
+        let height = image.pixels.height()? as f64;
+        let width = image.pixels.width as f64;
+        let rectangle = |TileBounds { left, top, right, bottom }| {
+            view! {
+                <rect
+                    class="tile"
+                    x=left * width
+                    y=top * height
+                    width=(right - left) * width
+                    height=(bottom - top) * height
+                />
+            }
+        };
+        let boxes = outline.tiles.into_iter().take(MAX_TILES).chain(outline.patch.map(patch_as_tile));
+        Some(view! {
+            <svg viewBox=format!("0 0 {width} {height}") aria-hidden="true">{boxes.map(rectangle).collect_view()}</svg>
+        })
+    };
+    view! {
+        <section>
+            <h2>
+                <span class="clipped id">{move || app.samples.chosen_id()}</span>
+                <button class="plain" on:click=move |_| app.choose_tab(Tab::Sample)>"Open"</button>
+            </h2>
+            <div class="glimpse">
+                <Thumbnail app key lane=1 state=thumbnail />
+                {boxes}
+            </div>
+        </section>
+    }
+}
+
+/// A patch's edges along x and y, as shares of what it was cut from.
+fn patch_as_tile(patch: PatchBox) -> TileBounds {
+    let start = |axis: usize| patch.origin[axis] as f64 / patch.within[axis] as f64;
+    let end = |axis: usize| (patch.origin[axis] as f64 + patch.shape[axis] as f64) / patch.within[axis] as f64;
+    TileBounds { left: start(0), top: start(1), right: end(0), bottom: end(1) }
+}
+
+/// What [`OutputValues`] shows.
+#[derive(Clone, PartialEq)]
+struct ExampleOutputs {
+    histogram: Histogram,
+    outputs: Vec<OutputSummary>,
+}
+
+/// A histogram of the selected example's values, and the list of its outputs.
+#[component]
+pub(super) fn OutputValues(strip: Strip) -> impl IntoView {
+    // The memo keeps the section from being built again at every change of the view.
+    let example = Memo::new(move |_| {
+        let preview = strip.selected_preview()?;
+        let histogram = preview.results.histogram.clone();
+        Some(ExampleOutputs { histogram, outputs: preview.info.outline.outputs.clone() })
+    });
+    let item = |OutputSummary { name, summary }| {
+        view! {
+            <li>
+                <span class="clipped">{name}</span>
+                <span class="figure">{summary}</span>
+            </li>
+        }
+    };
+    move || {
+        let ExampleOutputs { histogram, outputs } = example.get()?;
+        Some(view! {
+            <section>
+                <h2 title="Of evenly spaced values of the selected picture's array">"Output values"</h2>
+                <div id="output-range"><LabelledHistogram histogram /></div>
+                <details class="notes">
+                    <summary>{counted(outputs.len(), "output")}</summary>
+                    <ul class="outputs">{outputs.into_iter().map(item).collect_view()}</ul>
+                </details>
+            </section>
+        })
+    }
+}
+
+/// The names of the classes that the sampler's patches could contain.
+fn expected_classes(app: App, sampler: Sampler) -> Vec<String> {
+    let scene = app.viewport.scene.get();
+    let labels = scene.as_ref().and_then(|scene| scene.label_layer());
+    let Some(labels) = labels.filter(|labels| labels.classes.len() <= MAX_CLASSES) else { return Vec::new() };
+    // A class that was not seen in this sample may be in another, or in a part of this one that was not read.
+    let may_have_unseen = sampler.uses_all_samples.get() || labels.sampled.is_some();
+    let expected =
+        labels.classes.iter().filter(|class| class.name != "background" && (class.share > 0.0 || may_have_unseen));
+    expected.map(|class| class.name.clone()).collect()
+}
+
+fn remark_item(Remark { text, figure, is_warning }: Remark) -> impl IntoView {
+    view! {
+        <li class:warning=is_warning>
+            <span>{is_warning.then_some("▲ ")} {text}</span>
+            <span class="figure">{figure}</span>
+        </li>
+    }
+}
+
+/// What the sampler's draws have in common, and the sampler's controls.
+#[component]
+pub(super) fn SamplerSummary(app: App, sampler: Sampler) -> impl IntoView {
+    let remarks = Memo::new(move |_| remarks(&sampler.draws.read(), &expected_classes(app, sampler)));
+    let shows_patches = move || sampler.has_patch.get() && app.tab.get() == Some(Tab::Sample);
+    let is_running = move || sampler.is_running();
+    let finished_draws = move || if is_running() { None } else { Some(sampler.draws.read().len()) };
+    let failure = move || {
+        let message = sampler.failure.get()?;
+        Some(view! { <p class="warning">"▲ A draw failed: " {rich_text(&message)}</p> })
+    };
+    let scope_button = move |uses_all: bool, label| {
+        let scope = sampler.uses_all_samples;
+        choice_button(label, move || scope.get() == uses_all, move || scope.set(uses_all))
+    };
+    view! {
+        <section class="insight" hidden=move || remarks.read().is_empty() && !shows_patches() data-draws=finished_draws>
+            <h2>
+                {move || format!("Sampler · {}", counted(sampler.draws.read().len(), "draw"))}
+                <button
+                    class="plain"
+                    hidden=move || !shows_patches()
+                    aria-pressed=move || app.view.read().coverage.to_string()
+                    on:click=move |_| app.view.update(|view| view.coverage = !view.coverage)
+                >
+                    "Show coverage"
+                </button>
+            </h2>
+            <ul class="outputs">{move || remarks.get().into_iter().map(remark_item).collect_view()}</ul>
+            {failure}
+            <div class="control">
+                <div class="choices" hidden=move || !shows_patches()>
+                    {scope_button(false, "This sample")}
+                    {scope_button(true, "All")}
+                </div>
+                <button
+                    class="link"
+                    hidden=move || !sampler.has_more()
+                    disabled=is_running
+                    on:click=move |_| sampler.draw_more()
+                >
+                    {move || if is_running() { "Drawing…" } else { "Draw more" }}
+                </button>
+            </div>
+        </section>
+    }
+}

@@ -1,0 +1,77 @@
+//! The left-hand panel of the Runs tab: each training run under the one that it resumed from, with a box that puts it
+//! in the chart, and then notes on the runs.
+
+use leptos::prelude::*;
+use patchlens_protocol::RunInfo;
+use patchlens_view::{count_text, runs};
+
+use super::store::RunsStore;
+
+/// How far each resume is indented. A longer chain of them than `MAX_DEPTH` is indented no further.
+const INDENT_PIXELS: usize = 12;
+const MAX_DEPTH: usize = 6;
+
+pub(super) fn resume_tree(store: RunsStore) -> impl IntoView {
+    let choose_all = move |_| {
+        let folders = store.runs.read_untracked().iter().map(|run| run.folder.clone()).collect();
+        store.update_view(|view| view.chosen = Some(folders));
+    };
+    let choose_none = move |_| store.update_view(|view| view.chosen = Some(Vec::new()));
+    let rows = move || {
+        let tree = runs::tree(&store.runs.read());
+        tree.into_iter().map(|(index, depth)| resume_row(store, index, depth)).collect_view()
+    };
+    view! {
+        <section class="samples">
+            <h2>
+                <span class="spacer">"Resumes"</span>
+                <button class="plain" on:click=choose_all>"All"</button>
+                <button class="plain" on:click=choose_none>"None"</button>
+            </h2>
+            <ul class="rows resumes">{rows}</ul>
+        </section>
+    }
+}
+
+/// One run, which is `depth` resumes from the first of its line. This reads signals.
+fn resume_row(store: RunsStore, index: usize, depth: usize) -> impl IntoView {
+    let RunInfo { name, parent, .. } = store.run(index);
+    let origin = parent.map(|(parent, kimg)| format!("from {} at {} kimg", store.run(parent).nr, count_text(kimg)));
+    let toggle = move |_| store.update_view(|view| view.toggle(&store.runs.read_untracked(), index));
+    view! {
+        <li style:padding-left=format!("{}px", INDENT_PIXELS * depth.min(MAX_DEPTH))>
+            <label title=name.clone()>
+                <input
+                    type="checkbox"
+                    style:accent-color=move || store.colour(index)
+                    prop:checked=move || store.chosen.read().contains(&index)
+                    on:change=toggle
+                />
+                <span class="clipped">{name.clone()}</span>
+                <span class="figure clipped">{origin}</span>
+            </label>
+        </li>
+    }
+}
+
+/// The notes on the runs that are chosen or in focus, and then those on the search for runs.
+pub(super) fn notes(store: RunsStore, search_notes: Signal<Vec<String>>) -> impl IntoView {
+    move || {
+        let mut notes = Vec::new();
+        for (index, run) in store.runs.get().iter().enumerate() {
+            if store.chosen.read().contains(&index) || store.focus.get() == Some(index) {
+                notes.extend(run.notes.iter().map(|note| format!("{}: {note}", run.nr)));
+            }
+        }
+        notes.extend(search_notes.get());
+        if notes.is_empty() {
+            return None;
+        }
+        Some(view! {
+            <section class="notes">
+                <h2>"Notes"</h2>
+                <ul>{notes.into_iter().map(|note| view! { <li>{note}</li> }).collect_view()}</ul>
+            </section>
+        })
+    }
+}

@@ -1,0 +1,209 @@
+//! A flat pane of the stage, which shows a slice of an image or a feature map.
+//!
+//! The slice itself is drawn on the stage's canvas, underneath. This component is the box over it, with the caption,
+//! the crosshair and the other marks. Feature maps and the sampler's heat map are painted on a small canvas in the box.
+
+use leptos::html::{Canvas, Div};
+use leptos::prelude::*;
+use patchlens_protocol::MapInfo;
+use patchlens_view::camera::{AXIS_LETTERS, Camera, Plane};
+use patchlens_view::colours::gradient;
+use patchlens_view::insight::coverage;
+use patchlens_view::pixels::{HEAT_COLOUR_MAP, HeatMap};
+use patchlens_view::scene::{Scene, SlicePane};
+use patchlens_view::{counted, per_cent, short_number};
+
+use super::pane_marks::pane_marks;
+use super::pane_parts::{alone_button, failure_box, offer_box, progress_remark, progress_state};
+use super::pane_pointer::PanePointer;
+use crate::browser::canvas::paint;
+use crate::browser::dom::track_size;
+use crate::gpu::planes::Progress;
+use crate::state::feature_maps::FeatureMap;
+use crate::state::viewport::Viewport;
+use crate::state::{App, Stores};
+
+/// What a flat pane is of.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum PaneContent {
+    Slice(SlicePane),
+    /// A feature map, by its index among the sample's.
+    FeatureMap(usize),
+}
+
+/// What one pane shows, and how it looks at that.
+#[derive(Clone, Copy)]
+struct PaneState {
+    viewport: Viewport,
+    /// `None` in a pane of a feature map.
+    slice: Option<SlicePane>,
+    plane: Plane,
+    map: Memo<Option<FeatureMap>>,
+    /// `None` until the pane has been laid out.
+    camera: Memo<Option<Camera>>,
+    /// Where the sampler's patches fell in this slice, if the user has asked to see that.
+    heat_map: Memo<Option<HeatMap>>,
+}
+
+#[component]
+pub(super) fn Pane(stores: Stores, number: usize, content: PaneContent) -> impl IntoView {
+    let Stores { app, strip, status, .. } = stores;
+    let element = NodeRef::<Div>::new();
+    let size = track_size(element);
+    Effect::watch(move || size.track(), move |(), _, _| status.layout_changed.notify(), false);
+
+    let pane = PaneState::new(stores, content, size);
+    let progress = match content {
+        PaneContent::Slice(_) => status.progress[number],
+        PaneContent::FeatureMap(_) => RwSignal::new(Progress::NOTHING_TO_LOAD),
+    };
+    let patch = Memo::new(move |_| strip.selected_patch());
+    let pointer = PanePointer::new(app, number, element, pane.camera, patch);
+    view! {
+        <div
+            class="pane"
+            class:over-box=pointer.is_over_patch
+            class:map=pane.slice.is_none()
+            node_ref=element
+            data-number=number
+            data-normal=pane.plane.normal
+            data-state=move || progress_state(&progress.read())
+            tabindex="0"
+            role="group"
+            aria-label=move || pane.caption().unwrap_or_else(|| "The image".into())
+            on:focus=move |_| app.viewport.active_pane.set(number)
+            on:pointerdown=move |event| pointer.on_press(&event)
+            on:pointermove=move |event| pointer.on_move(&event)
+            on:pointerup=move |_| pointer.on_release()
+            on:lostpointercapture=move |_| pointer.end_press()
+            on:pointerleave=move |_| app.viewport.hover.set(None)
+            on:wheel=move |event| pointer.on_wheel(&event)
+            on:contextmenu=|event| event.prevent_default()
+        >
+            {overlay_canvas(pane)}
+            {pane_marks(app, strip, number, pane.camera, patch)}
+            <div class="caption figure">
+                <span>{move || pane.caption()}</span>
+                {progress_remark(progress)}
+            </div>
+            {colour_bar(app, pane)}
+            {alone_button(app, number)}
+            {offer_box(status, number, progress)}
+            {failure_box(app.source, progress)}
+        </div>
+    }
+}
+
+impl PaneState {
+    fn new(stores: Stores, content: PaneContent, size: RwSignal<[f64; 2]>) -> Self {
+        let Stores { app, sampler, maps, .. } = stores;
+        let viewport = app.viewport;
+        let slice = match content {
+            PaneContent::Slice(slice) => Some(slice),
+            PaneContent::FeatureMap(_) => None,
+        };
+        let plane = slice.map_or(Plane::ALL[0], |slice| slice.plane);
+        let map = Memo::new(move |_| match content {
+            PaneContent::FeatureMap(index) => maps.list().get(index).cloned(),
+            PaneContent::Slice(_) => None,
+        });
+        let camera = Memo::new(move |_| {
+            // Without an image, this spacing gives the pane's square grid the proportions of its map.
+            let [columns, rows] = map.read().as_ref().map_or([1; 2], |map| map.info.size);
+            let spacing = [columns as f64, rows as f64, 1.0];
+            let size = size.get();
+            if size[0] > 0.0 && size[1] > 0.0 { Some(viewport.camera(plane, size, spacing)) } else { None }
+        });
+
+        // These are memos of their own, so that other changes to the view do not make the heat map again.
+        let shows_coverage = Memo::new(move |_| app.view.read().coverage);
+        let shape = Memo::new(move |_| viewport.shape());
+        let slice_index = Memo::new(move |_| viewport.navigation().cursor[plane.normal]);
+        let heat_map = Memo::new(move |_| {
+            if !shows_coverage.get() || slice.is_none() || !sampler.has_patch.get() {
+                return None;
+            }
+            let (width, shares) = coverage(&sampler.draws.read(), shape.get(), plane, slice_index.get());
+            Some(HeatMap::new(width, &shares))
+        });
+        Self { viewport, slice, plane, map, camera, heat_map }
+    }
+
+    /// The index of this pane's image in `scene`. For a moment after the sample changes, the scene may lack it.
+    fn image_in(self, scene: &Scene) -> Option<usize> {
+        self.slice?.image.filter(|&image| image < scene.info.layers.len())
+    }
+
+    /// A map's name and size, a volume's slice such as `z 12 / 40`, or the name of a sample's flat image.
+    fn caption(self) -> Option<String> {
+        let map = self.map.get();
+        let camera = self.camera.get()?;
+        if let Some(map) = map {
+            return Some(map_caption(&map.info));
+        }
+        let axis = self.plane.normal;
+        if camera.shape[axis] > 1 {
+            return Some(format!("{} {} / {}", AXIS_LETTERS[axis], camera.navigation.cursor[axis], camera.shape[axis]));
+        }
+        let scene = self.viewport.scene.get()?;
+        let image = self.image_in(&scene)?;
+        if scene.is_sample() { Some(scene.info.layers[image].name.clone()) } else { None }
+    }
+}
+
+fn map_caption(map: &MapInfo) -> String {
+    let [columns, rows] = map.size;
+    let is_grid = map.vector_count == columns * rows;
+    if is_grid {
+        format!("{} {columns}×{rows}", map.name)
+    } else {
+        format!("{} · {}", map.name, counted(map.vector_count, "vector"))
+    }
+}
+
+/// The canvas of the heat map or the feature map, stretched over the image.
+fn overlay_canvas(pane: PaneState) -> impl IntoView {
+    let pixels = Memo::new(move |_| match pane.heat_map.get() {
+        Some(heat_map) => Some(heat_map.pixels),
+        None => Some(pane.map.get()?.pixels),
+    });
+    let canvas = NodeRef::<Canvas>::new();
+    Effect::new(move || {
+        let pixels = pixels.get().unwrap_or_default();
+        if let Some(canvas) = canvas.get() {
+            paint(&canvas, &pixels).ok();
+        }
+    });
+    let position = move || {
+        let camera = pane.camera.get()?;
+        let [left, top, right, bottom] = camera.bounds_of([0; 3], camera.shape);
+        Some(format!("left: {left}px; top: {top}px; width: {}px; height: {}px", right - left, bottom - top))
+    };
+    view! { <canvas node_ref=canvas hidden=move || pixels.read().is_none() style=position></canvas> }
+}
+
+/// The key to the colours of a heat map, or of a depth image.
+fn colour_bar(app: App, pane: PaneState) -> impl IntoView {
+    let bar = |[low, high]: [String; 2], colour_map: usize| {
+        view! {
+            <div class="colour-bar figure">
+                {low}
+                <span style:background=gradient(colour_map)></span>
+                {high}
+            </div>
+        }
+    };
+    move || {
+        if let Some(heat_map) = pane.heat_map.get() {
+            let peak = format!("{} of draws", per_cent(heat_map.peak.into()));
+            return Some(bar(["0".into(), peak], HEAT_COLOUR_MAP));
+        }
+        let scene = app.viewport.scene.get()?;
+        let image = pane.image_in(&scene)?;
+        if !scene.info.layers[image].is_depth {
+            return None;
+        }
+        let window = scene.window(&app.view.read(), image);
+        Some(bar(window.map(short_number), app.viewport.colour_map()))
+    }
+}

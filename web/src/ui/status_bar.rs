@@ -1,0 +1,89 @@
+//! The bar at the foot of the page: the exact values under the pointer, and what is drawing and how much it caches.
+
+use leptos::prelude::*;
+use patchlens_protocol::request::ProbeVoxel;
+use patchlens_protocol::{Fact, Subject};
+use patchlens_view::count_text;
+use patchlens_view::link::Tab;
+
+use crate::state::App;
+use crate::state::answers::Answered;
+use crate::state::draw_status::DrawStatus;
+use crate::state::strip::Strip;
+use crate::state::viewport::{Hover, Viewport};
+use crate::workers::Lane;
+
+/// The voxel whose values are shown.
+#[derive(Clone, PartialEq)]
+struct Probe {
+    subject: Subject,
+    voxel: [u64; 3],
+}
+
+#[component]
+pub(super) fn StatusBar(app: App, strip: Strip, status: DrawStatus) -> impl IntoView {
+    let listed_count = move || {
+        let list = app.samples.loaded_list()?;
+        if app.tab.get() != Some(Tab::Gallery) {
+            return None;
+        }
+        Some(format!("{} shown", count_text(list.samples.len())))
+    };
+    let tier = move || {
+        let recipe_time = match strip.selected_preview() {
+            Some(preview) => format!(" · recipe {:.0} ms", preview.results.milliseconds),
+            None => String::new(),
+        };
+        Some(format!("{}{recipe_time}", status.tier_name.get()?))
+    };
+    let cache_size = move || {
+        status.tier_name.get()?;
+        Some(format!("cache {} MB", status.cache_megabytes.get()))
+    };
+    view! {
+        <footer>
+            {voxel_values(app, status)}
+            {listed_count}
+            <span class="spacer"></span>
+            <span id="tier">{tier}</span>
+            <span>{cache_size}</span>
+        </footer>
+    }
+}
+
+/// The voxel under the pointer, or else the one at the crosshair.
+fn voxel_to_probe(viewport: Viewport) -> Option<Probe> {
+    let scene = viewport.scene.get()?;
+    let hovered = viewport.hover.get().and_then(|Hover { plane, pane_size, pixel }| {
+        viewport.camera(plane, pane_size, scene.spacing).voxel_from_pixel(pixel)
+    });
+    let voxel = hovered.unwrap_or_else(|| viewport.navigation().cursor);
+    Some(Probe { subject: scene.info.subject.clone(), voxel })
+}
+
+/// A voxel's position and each layer's value there. The position is shown with its values, never ahead of them.
+fn voxel_values(app: App, status: DrawStatus) -> impl IntoView {
+    let App { source, viewport, .. } = app;
+    let question = move || {
+        let probe = voxel_to_probe(viewport)?;
+        if status.has_first_picture.get() { Some(probe) } else { None }
+    };
+    let probed = source.answer_to(question, async move |Probe { subject, voxel }| {
+        let values = source.ask(Lane::for_subject(&subject), ProbeVoxel { subject, voxel }).await;
+        Answered { question: voxel, answer: values }
+    });
+    move || {
+        let Answered { question: [x, y, z], answer: values } = probed.get()?;
+        let is_flat = viewport.scene.read().as_ref()?.shape[2] == 1;
+        let position = if is_flat { format!("x {x} y {y}") } else { format!("x {x} y {y} z {z}") };
+        let values = values.ok().map(|values| values.into_iter().map(layer_value).collect_view());
+        Some(view! {
+            <span id="position">{position}</span>
+            {values}
+        })
+    }
+}
+
+fn layer_value(Fact { name, value }: Fact) -> impl IntoView {
+    view! { <span data-field=name.clone()>{name.clone()} " " <b>{value}</b></span> }
+}
