@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use lru::LruCache;
 use patchlens_formats::{
-    Array, ArrayInfo, Content, Extent, InMemory, Piece, Region, Result, Stored, extents_under, read_region,
+    Array, ArrayInfo, Content, Extent, InMemory, InnerRead, Piece, Region, RegionCache, Result, Stored,
 };
 
 /// A smaller chunk is decoded again whenever it is needed, and a larger one is not worth the memory.
@@ -68,25 +68,42 @@ pub fn with_chunk_cache(array: Arc<dyn Array>) -> Arc<dyn Array> {
 }
 
 /// An array that decodes whole chunks of `inner` into the cache, and reads from there.
+#[derive(Clone)]
 struct CachedArray {
     inner: Arc<dyn Array>,
 }
 
 impl CachedArray {
-    /// The key of the chunk that `part` lies in.
-    fn key(&self, part: &Region) -> ChunkKey {
+    /// The whole chunk that `part` lies in.
+    fn chunk_of(&self, part: &Region) -> Region {
         let ArrayInfo { shape, chunk_shape, .. } = self.info();
-        let chunk = Region::cell(&part.cells(chunk_shape).start, chunk_shape).intersection(&Region::whole(shape));
-        ChunkKey { array_address: Arc::as_ptr(&self.inner).addr(), chunk }
+        Region::cell(&part.cells(chunk_shape).start, chunk_shape).intersection(&Region::whole(shape))
     }
 
-    fn decoded_chunk(&self, key: ChunkKey) -> Result<Arc<InMemory>> {
-        if let Some(values) = cache().get(&key) {
-            return Ok(values);
-        }
-        let values = Arc::new(InMemory::from(read_region(&*self.inner, &key.chunk)?));
-        cache().insert(key, CachedChunk { _array: self.inner.clone(), values: values.clone() });
-        Ok(values)
+    fn key(&self, chunk: &Region) -> ChunkKey {
+        ChunkKey { array_address: Arc::as_ptr(&self.inner).addr(), chunk: chunk.clone() }
+    }
+
+    /// The piece that gives `part`, which lies within one chunk.
+    fn piece(&self, part: Region) -> Result<Piece> {
+        let chunk = self.chunk_of(&part);
+        let Some(values) = self.get(&chunk) else {
+            let read = Arc::new(InnerRead::plan(self.inner.clone(), chunk.clone())?);
+            return Ok(Piece::row_major(chunk, Content::Cached { read, cache: Arc::new(self.clone()) }));
+        };
+        let start = part.offset_in(&chunk).map(|start| start as u64).collect();
+        let read = InnerRead::plan(values, Region { start, shape: part.shape.clone() })?;
+        Ok(Piece::row_major(part, Content::Copied(Arc::new(read))))
+    }
+}
+
+impl RegionCache for CachedArray {
+    fn get(&self, chunk: &Region) -> Option<Arc<InMemory>> {
+        cache().get(&self.key(chunk))
+    }
+
+    fn put(&self, chunk: &Region, values: Arc<InMemory>) {
+        cache().insert(self.key(chunk), CachedChunk { _array: self.inner.clone(), values });
     }
 }
 
@@ -99,30 +116,69 @@ impl Array for CachedArray {
         self.inner.stored()
     }
 
-    /// All the bytes of the chunks that are not cached, so that a caller which fetches ahead has them before `decode`.
     fn indexes(&self, region: &Region) -> Result<Vec<Extent>> {
         let mut extents = Vec::new();
         for part in region.split(&self.info().chunk_shape) {
-            let key = self.key(&part);
-            let is_cached = cache().get(&key).is_some();
-            if !is_cached {
-                extents.extend(extents_under(&*self.inner, &key.chunk)?);
+            let chunk = self.chunk_of(&part);
+            if self.get(&chunk).is_none() {
+                extents.extend(self.inner.indexes(&chunk)?);
             }
         }
         Ok(extents)
     }
 
     fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
-        Ok(region.split(&self.info().chunk_shape).map(|part| Piece::row_major(part, Content::Held)).collect())
+        region.split(&self.info().chunk_shape).map(|part| self.piece(part)).collect()
     }
 
-    fn decode<'a>(&'a self, piece: &Piece, _: &'a [u8]) -> Result<Cow<'a, [u8]>> {
-        let key = self.key(&piece.region);
-        let within_chunk = Region {
-            start: piece.region.offset_in(&key.chunk).map(|start| start as u64).collect(),
-            ..piece.region.clone()
+    /// The inner array has decoded the elements already.
+    fn decode<'a>(&'a self, _: &Piece, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>> {
+        Ok(Cow::Borrowed(bytes))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use patchlens_compute::DType;
+    use patchlens_formats::read_region;
+
+    use super::*;
+
+    /// An array whose element at row `y` and column `x` is `1000 * y + x`, and which counts the pieces that it decodes.
+    struct Counting {
+        info: ArrayInfo,
+        decoded: AtomicUsize,
+    }
+
+    impl Array for Counting {
+        fn info(&self) -> &ArrayInfo {
+            &self.info
+        }
+
+        fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
+            Ok(vec![Piece::row_major(region.clone(), Content::Held)])
+        }
+
+        fn decode<'a>(&'a self, piece: &Piece, _: &'a [u8]) -> Result<Cow<'a, [u8]>> {
+            self.decoded.fetch_add(1, Ordering::Relaxed);
+            let value = |index: Vec<u64>| (1000 * index[0] + index[1]) as u32;
+            Ok(piece.region.clone().indices().flat_map(|index| value(index).to_le_bytes()).collect())
+        }
+    }
+
+    #[test]
+    fn each_chunk_is_decoded_once_and_gives_any_part_of_itself() {
+        let info = ArrayInfo { chunk_shape: vec![128, 128], ..ArrayInfo::unchunked(vec![200, 200], DType::Uint32) };
+        let counting = Arc::new(Counting { info, decoded: AtomicUsize::new(0) });
+        let array = with_chunk_cache(counting.clone());
+        let square_at = |y: u64, x: u64| {
+            let region = Region { start: vec![y, x], shape: vec![2, 2] };
+            read_region(&*array, &region).unwrap().values::<u32>().to_vec()
         };
-        let chunk = self.decoded_chunk(key)?;
-        Ok(read_region(&*chunk, &within_chunk)?.bytes().to_vec().into())
+        assert_eq!(square_at(130, 127), [130_127, 130_128, 131_127, 131_128]);
+        assert_eq!(square_at(198, 127), [198_127, 198_128, 199_127, 199_128]);
+        assert_eq!(counting.decoded.load(Ordering::Relaxed), 2);
     }
 }

@@ -10,7 +10,7 @@ use image::{DynamicImage, GrayImage, ImageFormat, RgbImage, RgbaImage};
 use patchlens_compute::{DType, Fresh, Tensor};
 use patchlens_dataset::statistics::Tally;
 use patchlens_dataset::{Field, Result};
-use patchlens_formats::{Array, InMemory, Picture, Read, Region, read_region};
+use patchlens_formats::{Array, InMemory, Picture, PixelValues, Read, Region, read_region};
 
 use crate::brick::{Brick, Shade};
 use crate::layer::Layer;
@@ -154,7 +154,7 @@ impl Thumbnail {
     /// Reads what [`Self::encoded`] made. It goes through `formats`, as a worker would otherwise have the decoders twice.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let bytes = Arc::new(InMemory::from(Tensor::from_values(&[bytes.len()], bytes)));
-        let picture = Picture::open(String::new(), bytes, false).ok()?;
+        let picture = Picture::open_new(String::new(), bytes, PixelValues::Colours).ok()?;
         picture.check().ok()?;
         let pixels = read_region(&picture, &Region::whole(&picture.info().shape)).ok()?;
         let &[height, width, ..] = pixels.shape() else { return None };
