@@ -65,6 +65,8 @@ pub struct ControlForm {
     pub value: String,
     /// Whether the control is shown even while its step is not the chosen one.
     pub is_always_shown: bool,
+    /// Whether the control is the one that switches its whole step on and off.
+    pub is_step_switch: bool,
     pub widget: Widget,
 }
 

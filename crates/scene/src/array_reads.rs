@@ -1,0 +1,101 @@
+//! Reads arrays and bricks in waves. All the reads of a wave are planned, their bytes are fetched side by side, and then
+//! they are decoded. So fetching is quick, and the memory that it takes is bounded.
+
+use patchlens_compute::{Fresh, Tensor};
+use patchlens_display::{ArrayRead, Brick};
+use patchlens_formats::{Read, Result};
+
+use crate::fetcher::{Fetcher, fetch};
+
+/// The limits of a wave. A single read that is larger is a wave by itself.
+const MAX_WAVE_BYTES: u64 = 24 << 20;
+const MAX_WAVE_READS: usize = 2048;
+
+/// Does `reads`, and gives `receive` each one's number and its values, or why it could not be decoded. An error in
+/// planning or fetching ends them all.
+pub(crate) async fn read_each(
+    fetcher: &dyn Fetcher,
+    reads: &[ArrayRead<'_>],
+    receive: &mut dyn FnMut(usize, Result<Tensor>),
+) -> Result<()> {
+    let mut done = 0;
+    while done < reads.len() {
+        let wave = &reads[done..][..wave_len(&reads[done..])];
+
+        let mut indexes = Vec::new();
+        for read in wave {
+            indexes.extend(read.array.indexes(&read.selection.region(&read.array.info().shape))?);
+        }
+        let _pinned_indexes = fetch(fetcher, &indexes).await?;
+        let plans = wave.iter().map(|read| Read::plan(read.array, &read.selection)).collect::<Result<Vec<_>>>()?;
+        let _pinned_chunks = fetch(fetcher, plans.iter().flat_map(Read::extents)).await?;
+
+        for (number, plan) in plans.iter().enumerate() {
+            receive(done + number, plan.load(&Fresh));
+        }
+        done += wave.len();
+        if done < reads.len() {
+            fetcher.yield_now().await;
+        }
+    }
+    Ok(())
+}
+
+/// How many of `reads`, from the first, make the next wave.
+fn wave_len(reads: &[ArrayRead]) -> usize {
+    let mut total_bytes = 0u64;
+    let mut len = 0;
+    for read in reads.iter().take(MAX_WAVE_READS) {
+        total_bytes = total_bytes.saturating_add(read.size_bytes);
+        if total_bytes > MAX_WAVE_BYTES {
+            break;
+        }
+        len += 1;
+    }
+    len.max(1)
+}
+
+/// The values of each of `reads`, or the first error.
+pub(crate) async fn read_all(fetcher: &dyn Fetcher, reads: &[ArrayRead<'_>]) -> Result<Vec<Tensor>> {
+    let mut outcomes = Vec::new();
+    read_each(fetcher, reads, &mut |_, outcome| outcomes.push(outcome)).await?;
+    outcomes.into_iter().collect()
+}
+
+pub(crate) async fn read_one(fetcher: &dyn Fetcher, read: ArrayRead<'_>) -> Result<Tensor> {
+    Ok(read_all(fetcher, &[read]).await?.remove(0))
+}
+
+/// Which part of which brick a read is for.
+#[derive(Clone, Copy)]
+struct ReadOwner {
+    brick: usize,
+    part: usize,
+}
+
+/// Reads every part of each brick. A brick with a part that cannot be decoded becomes the first such error.
+pub(crate) async fn read_bricks<'a>(fetcher: &dyn Fetcher, bricks: Vec<Brick<'a>>) -> Result<Vec<Result<Brick<'a>>>> {
+    let mut reads = Vec::new();
+    let mut owners = Vec::new();
+    for (number, brick) in bricks.iter().enumerate() {
+        for (part, read) in brick.readings().into_iter().enumerate() {
+            reads.push(read);
+            owners.push(ReadOwner { brick: number, part });
+        }
+    }
+    let mut outcomes: Vec<Result<Brick>> = bricks.into_iter().map(Ok).collect();
+    let mut receive = |number: usize, values: Result<Tensor>| {
+        let owner = owners[number];
+        let Ok(brick) = &mut outcomes[owner.brick] else { return };
+        match values {
+            Ok(values) => brick.place(owner.part, values),
+            Err(error) => outcomes[owner.brick] = Err(error),
+        }
+    };
+    read_each(fetcher, &reads, &mut receive).await?;
+    Ok(outcomes)
+}
+
+pub(crate) async fn read_brick<'a>(fetcher: &dyn Fetcher, brick: Brick<'a>) -> Result<Brick<'a>> {
+    read_bricks(fetcher, vec![brick]).await?.remove(0)
+}

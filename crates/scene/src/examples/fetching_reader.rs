@@ -1,0 +1,157 @@
+//! Lets a recipe, which reads synchronously, run on bytes that have to be awaited.
+//!
+//! When the planner is about to read bytes that are not cached, the reader notes them and stops it with
+//! [`Error::Pending`]. They are then fetched, and the same call is made again. Planning is cheap, and nothing else is
+//! repeated.
+
+use std::cell::RefCell;
+use std::hash::{BuildHasher, Hash};
+
+use patchlens_compute::{Buffers, Fresh, Tensor};
+use patchlens_dataset::Dataset;
+use patchlens_formats::{Extent, Read};
+use patchlens_protocol::PatchJob;
+use patchlens_recipe::{Address, Error, Example, FieldRead, Purpose, Reader, Recipe};
+use xxhash_rust::xxh3::Xxh3DefaultBuilder;
+
+use crate::failure::{Failure, Result};
+use crate::fetcher::{CacheLookup, Fetcher, fetch};
+use crate::read_cache::ReadCache;
+use crate::samples::Samples;
+use crate::transfer::CachedBytes;
+
+/// A hash that every worker agrees on.
+pub(super) fn fingerprint(value: impl Hash) -> u64 {
+    Xxh3DefaultBuilder.hash_one(value)
+}
+
+/// Tells a sample from every other that the page has shown.
+#[derive(Clone, Copy, Hash)]
+struct SampleKey {
+    source_number: u32,
+    sample: usize,
+}
+
+/// Reads the fields of one sample for a recipe.
+pub(super) struct FetchingReader<'a> {
+    fetcher: &'a dyn Fetcher,
+    read_cache: &'a ReadCache,
+    /// The sample that the reads are cached under, or `None` if they are not cached.
+    cached_as: Option<SampleKey>,
+    /// What the last attempt stopped for.
+    missing: RefCell<Vec<Extent>>,
+    /// The bytes that any attempt has needed, which stay in the byte cache for as long as this reader lives.
+    pinned: RefCell<Vec<CachedBytes>>,
+}
+
+impl<'a> FetchingReader<'a> {
+    /// A reader for a sample that is unlikely to be read again soon.
+    pub(super) fn uncached(samples: &'a Samples) -> Self {
+        Self {
+            fetcher: &*samples.fetcher,
+            read_cache: &samples.read_cache,
+            cached_as: None,
+            missing: RefCell::default(),
+            pinned: RefCell::default(),
+        }
+    }
+
+    /// A reader for the job's sample, whose reads are kept for later jobs.
+    pub(super) fn cached(samples: &'a Samples, job: &PatchJob) -> Self {
+        let key = SampleKey { source_number: job.source_number, sample: job.sample };
+        Self { cached_as: Some(key), ..Self::uncached(samples) }
+    }
+
+    /// The key of a read in the read cache, and on the page's GPU.
+    pub(super) fn key(&self, read: &FieldRead) -> u64 {
+        fingerprint((self.cached_as, &read.name, &read.selection))
+    }
+
+    /// Makes the example that training would get.
+    pub(super) async fn example(
+        &self,
+        recipe: &Recipe,
+        dataset: &dyn Dataset,
+        sample: usize,
+        address: Address,
+    ) -> Result<Example> {
+        let mut draw = self.complete(|| recipe.draw(dataset, sample, address, Purpose::Training, self, &Fresh)).await?;
+        let wanted = draw.plan.inputs_of_outputs();
+        let inputs = self.complete(|| draw.take_inputs(&wanted, self, &Fresh)).await?;
+        Ok(recipe.compute(draw, inputs, None, &Fresh)?)
+    }
+
+    /// Repeats `attempt`, which reads through this reader, until it has all its bytes.
+    pub(super) async fn complete<T>(&self, attempt: impl FnMut() -> patchlens_recipe::Result<T>) -> Result<T> {
+        match self.retry_while_pending(attempt).await? {
+            Ok(value) => Ok(value),
+            // The page shows the step, so the place in the recipe's file would only be noise.
+            Err(Error::Document(mistake) | Error::Misfit { mistake, .. }) => Err(Failure(mistake.message)),
+            Err(other) => Err(other.into()),
+        }
+    }
+
+    /// As [`Self::complete`], but keeps the recipe's own error, which is the inner one, apart from that of a fetch.
+    pub(super) async fn retry_while_pending<T>(
+        &self,
+        mut attempt: impl FnMut() -> patchlens_recipe::Result<T>,
+    ) -> Result<patchlens_recipe::Result<T>> {
+        loop {
+            match attempt() {
+                Err(Error::Pending) => self.fetch_missing().await?,
+                outcome => return Ok(outcome),
+            }
+        }
+    }
+
+    async fn fetch_missing(&self) -> Result<()> {
+        let missing = self.missing.take();
+        let fetched = fetch(self.fetcher, &missing).await?;
+        // Bytes that a fetch did not bring would otherwise be asked for without end.
+        if let Some(extent) = self.fetcher.look_up(&mut missing.iter()).missing.first() {
+            return Err(patchlens_formats::Error::truncated(extent.blob.name(), extent.range.end).into());
+        }
+        self.pinned.borrow_mut().extend(fetched);
+        Ok(())
+    }
+
+    /// Pins those of `extents` that are cached, and stops the attempt if any is not.
+    fn require(&self, extents: &mut dyn Iterator<Item = &Extent>) -> patchlens_recipe::Result<()> {
+        let CacheLookup { pinned, missing } = self.fetcher.look_up(extents);
+        let is_ready = missing.is_empty();
+        self.pinned.borrow_mut().extend(pinned);
+        self.missing.replace(missing);
+        if is_ready { Ok(()) } else { Err(Error::Pending) }
+    }
+}
+
+fn recipe_error(error: patchlens_formats::Error) -> Error {
+    patchlens_dataset::Error::from(error).into()
+}
+
+impl Reader for FetchingReader<'_> {
+    fn prepare(&self, reads: &[&FieldRead]) -> patchlens_recipe::Result<()> {
+        let uncached: Vec<&FieldRead> =
+            reads.iter().copied().filter(|read| !self.read_cache.contains(self.key(read))).collect();
+
+        // Where an array's chunks lie is known only once its indexes have come.
+        let mut indexes = Vec::new();
+        for read in &uncached {
+            let region = read.selection.region(&read.field.info().shape);
+            indexes.extend(read.field.array().indexes(&region).map_err(recipe_error)?);
+        }
+        self.require(&mut indexes.iter())?;
+
+        let mut plans = Vec::new();
+        for read in &uncached {
+            plans.push(Read::plan(read.field.array(), &read.selection).map_err(recipe_error)?);
+        }
+        self.require(&mut plans.iter().flat_map(Read::extents))
+    }
+
+    fn read(&self, read: &FieldRead, buffers: &dyn Buffers) -> patchlens_formats::Result<Tensor> {
+        // The unit type is the plain reader, which expects every byte to be at hand.
+        let decode = || Reader::read(&(), read, buffers);
+        if self.cached_as.is_some() { self.read_cache.get_or_read(self.key(read), decode) } else { decode() }
+    }
+}

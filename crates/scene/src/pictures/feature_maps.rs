@@ -1,0 +1,173 @@
+//! Finds and paints a sample's maps of features: its bags and the grids that its recipe makes, or else its matrices.
+
+use std::cell::RefCell;
+use std::cmp::Reverse;
+use std::rc::Rc;
+
+use patchlens_compute::{Tensor, ValueId};
+use patchlens_dataset::{Field, Role};
+use patchlens_display::{ArrayRead, BagFields, FeatureMap, PrincipalComponents, bags};
+use patchlens_formats::{Region, Selection};
+use patchlens_protocol::request::DrawFeatureMaps;
+use patchlens_protocol::{MapColouring, MapInfo, PatchJob};
+use patchlens_recipe::Output;
+use patchlens_view::colours::colour_map;
+
+use crate::array_reads::read_one;
+use crate::examples::{ExampleTask, ReadCaching};
+use crate::failure::Result;
+use crate::response::{Buffer, WithBuffers};
+use crate::samples::Samples;
+
+/// A bag with larger features is drawn by its coordinates alone, and one with larger coordinates is not drawn.
+const MAX_BAG_BYTES: u64 = 256 << 20;
+
+/// A larger matrix is left to the Files tab.
+const MAX_MATRIX_BYTES: u64 = 1 << 20;
+
+/// Keeps the maps of the last job, as a click on one changes only its colours.
+#[derive(Default)]
+pub(crate) struct FeatureMapCache(RefCell<Option<MapsOfJob>>);
+
+struct MapsOfJob {
+    job: PatchJob,
+    maps: Rc<[NamedMap]>,
+}
+
+/// A map, and the components that give its colours.
+struct NamedMap {
+    name: String,
+    map: FeatureMap,
+    components: PrincipalComponents,
+}
+
+impl NamedMap {
+    fn new(name: &str, map: FeatureMap) -> Self {
+        Self { name: name.into(), components: map.principal_components(), map }
+    }
+}
+
+pub(crate) async fn draw(
+    samples: &Samples,
+    cache: &FeatureMapCache,
+    request: &DrawFeatureMaps,
+) -> Result<WithBuffers<Vec<MapInfo>>> {
+    // Another job's maps are dropped before the new ones are read, as both may be large.
+    let cached = cache.0.take().filter(|cached| cached.job == request.job);
+    let maps = match cached {
+        Some(cached) => cached.maps,
+        None => find_maps(samples, &request.job).await?.into(),
+    };
+    cache.0.replace(Some(MapsOfJob { job: request.job.clone(), maps: maps.clone() }));
+
+    let colours = colour_map(request.colour_map);
+    let mut infos = Vec::new();
+    let mut buffers = Vec::new();
+    for NamedMap { name, map, components } in maps.iter() {
+        let colouring = if map.vector_len() == 1 { MapColouring::Channel(0) } else { request.colouring };
+        buffers.push(Buffer::Bytes(match colouring {
+            MapColouring::Components => map.paint_components(components),
+            MapColouring::Channel(channel) => map.paint_channel(channel, &colours),
+            MapColouring::Similarity(point) => map.paint_similarity(point, &colours),
+        }));
+        infos.push(MapInfo {
+            name: name.clone(),
+            size: map.size,
+            vector_count: map.vector_count(),
+            vector_len: map.vector_len(),
+        });
+    }
+    Ok(WithBuffers { reply: infos, buffers })
+}
+
+async fn find_maps(samples: &Samples, job: &PatchJob) -> Result<Vec<NamedMap>> {
+    let mut maps = Vec::new();
+    for bag in bags(samples.dataset().schema()) {
+        if let Some(map) = read_bag(samples, job.sample, bag, MAX_BAG_BYTES).await? {
+            maps.push(NamedMap::new(bag.features.unwrap_or(bag.coordinates), map));
+        }
+    }
+    // Whatever is wrong with the recipe is already shown beside it.
+    if let Ok(grids) = recipe_grids(samples, job).await {
+        maps.extend(grids);
+    }
+    if maps.is_empty() {
+        for name in samples.field_names(Role::Array) {
+            let values = read_if_small(samples, job.sample, name, MAX_MATRIX_BYTES).await?;
+            if let Some(map) = values.as_ref().and_then(FeatureMap::of_matrix) {
+                maps.push(NamedMap::new(name, map));
+            }
+        }
+    }
+    Ok(maps)
+}
+
+/// A sample's bag. If its features are larger than `max_feature_bytes`, it has only its coordinates.
+pub(super) async fn read_bag(
+    samples: &Samples,
+    sample: usize,
+    bag: BagFields<'_>,
+    max_feature_bytes: u64,
+) -> Result<Option<FeatureMap>> {
+    let Some(coordinates) = read_if_small(samples, sample, bag.coordinates, MAX_BAG_BYTES).await? else {
+        return Ok(None);
+    };
+    let features = match bag.features {
+        Some(name) => read_if_small(samples, sample, name, max_feature_bytes).await?,
+        None => None,
+    };
+    Ok(FeatureMap::of_bag(&coordinates, features.as_ref()))
+}
+
+/// All of a field's values, unless the sample lacks the field or it is larger than `max_bytes`.
+async fn read_if_small(samples: &Samples, sample: usize, name: &str, max_bytes: u64) -> Result<Option<Tensor>> {
+    let Some(field) = samples.dataset().field(sample, name)? else { return Ok(None) };
+    if field.info().size_bytes() > max_bytes {
+        return Ok(None);
+    }
+    Ok(Some(read_one(&*samples.fetcher, whole(&field)).await?))
+}
+
+fn whole(field: &Field) -> ArrayRead<'_> {
+    let info = field.info();
+    ArrayRead {
+        array: field.array(),
+        selection: Selection::of(&Region::whole(&info.shape)),
+        size_bytes: info.size_bytes(),
+    }
+}
+
+fn is_grid_of_features(output: &Output) -> bool {
+    output.role == Role::Array && output.axes.len() == 3 && "cyx".chars().all(|letter| output.axes.contains(letter))
+}
+
+/// The recipe's outputs that are grids of features, the finest first.
+async fn recipe_grids(samples: &Samples, job: &PatchJob) -> Result<Vec<NamedMap>> {
+    let task = ExampleTask::new(samples, job, ReadCaching::Keep).await?;
+    let mut draw = task.draw_preview(0).await?;
+    let mut outputs = std::mem::take(&mut draw.plan.outputs);
+    outputs.retain(is_grid_of_features);
+    let wanted: Vec<ValueId> = outputs.iter().map(|output| output.value).collect();
+    let evaluated = task.evaluate(&mut draw, &wanted).await?;
+
+    let mut grids = Vec::new();
+    for (output, values) in outputs.into_iter().zip(evaluated.values) {
+        if !values.is_empty()
+            && let Some(map) = FeatureMap::of_grid(&values.reshaped(&output.shape), &output.axes)
+        {
+            grids.push((output.name, map));
+        }
+    }
+    grids.sort_by_key(|(_, map)| Reverse(map.vector_count()));
+
+    let mut maps: Vec<NamedMap> = Vec::new();
+    for (name, map) in grids {
+        // Grids take the colours of the finest where they can, so that they can be compared.
+        let components = match maps.first() {
+            Some(finest) if finest.map.vector_len() == map.vector_len() => finest.components.clone(),
+            _ => map.principal_components(),
+        };
+        maps.push(NamedMap { name, map, components });
+    }
+    Ok(maps)
+}

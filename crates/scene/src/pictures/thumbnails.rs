@@ -1,0 +1,138 @@
+//! Thumbnails for the gallery and the list of samples: of a sample as it is stored, or of an example after the recipe.
+
+use patchlens_dataset::Role;
+use patchlens_display::{Layer, RgbaPicture, Thumbnail, bags};
+use patchlens_formats::shape_text;
+use patchlens_protocol::{PatchJob, ThumbnailInfo};
+use patchlens_recipe::Output;
+use patchlens_view::colours::{BINARY_LABEL, label_colour};
+use patchlens_view::counted;
+
+use super::feature_maps::read_bag;
+use crate::array_reads::read_brick;
+use crate::examples::{ExampleTask, ReadCaching};
+use crate::failure::Result;
+use crate::response::WithBuffers;
+use crate::samples::Samples;
+
+/// A bag with larger features than this is drawn by its coordinates alone.
+const MAX_FEATURE_BYTES: u64 = 4 << 20;
+
+fn reply(caption: String, picture: Option<RgbaPicture>) -> WithBuffers<ThumbnailInfo> {
+    match picture {
+        Some(RgbaPicture { width, pixels }) => WithBuffers::one(ThumbnailInfo { caption, width }, pixels),
+        None => WithBuffers::none(ThumbnailInfo { caption, width: 0 }),
+    }
+}
+
+/// A sample's labels over its image, or else its first bag, or else only the shape of its first field.
+pub(crate) async fn of_sample(samples: &Samples, sample: usize) -> Result<WithBuffers<ThumbnailInfo>> {
+    if let Some(thumbnail) = of_spatial_fields(samples, sample).await? {
+        return Ok(thumbnail);
+    }
+    let dataset = samples.dataset();
+    if let Some(&bag) = bags(dataset.schema()).first()
+        && let Some(map) = read_bag(samples, sample, bag, MAX_FEATURE_BYTES).await?
+    {
+        let picture = RgbaPicture { width: map.size[0], pixels: map.paint_components(&map.principal_components()) };
+        return Ok(reply(counted(map.vector_count(), "vector"), Some(picture)));
+    }
+    if let Some(name) = dataset.schema().fields.keys().next()
+        && let Some(field) = dataset.field(sample, name)?
+    {
+        return Ok(reply(shape_text(&field.info().shape), None));
+    }
+    Ok(reply(String::new(), None))
+}
+
+/// A field as a layer, with the thumbnail that its store has of it.
+struct ThumbnailSource {
+    layer: Layer,
+    /// This is `None` if the sample is not packed, and empty if the store has no thumbnail of the field.
+    packed: Option<Vec<u8>>,
+}
+
+impl ThumbnailSource {
+    /// Gives `None` if there is no `name`, or the sample lacks that field.
+    fn open(samples: &Samples, sample: usize, name: Option<&str>) -> Result<Option<Self>> {
+        let Some(name) = name else { return Ok(None) };
+        let Some(field) = samples.dataset().field(sample, name)? else { return Ok(None) };
+        field.check()?;
+        let layer = Layer::all(name, &field, &[]).remove(0);
+        let packed = samples.store().map(|store| store.thumbnail(sample, name)).transpose()?;
+        Ok(Some(Self { layer, packed }))
+    }
+
+    /// The slice that suits this field. In a store it is the one that the stored thumbnails show, so that they match.
+    fn slice(&self) -> MiddleSlice {
+        let mut normal = self.layer.thumbnail_normal();
+        if self.packed.is_some() && normal.is_some() {
+            normal = Some(self.layer.stored_thumbnail_normal());
+        }
+        MiddleSlice { volume_shape: self.layer.shape(), normal }
+    }
+
+    /// The stored thumbnail, or else one that is read now. There is none if the field is on another grid than `slice`.
+    async fn thumbnail(&self, samples: &Samples, slice: MiddleSlice) -> Result<Option<Thumbnail>> {
+        if self.layer.shape() != slice.volume_shape {
+            return Ok(None);
+        }
+        if let Some(stored) = self.packed.as_deref().and_then(Thumbnail::decode) {
+            return Ok(Some(stored));
+        }
+        let Some(normal) = slice.normal else { return Ok(None) };
+        let brick = read_brick(&*samples.fetcher, self.layer.thumbnail_brick(normal)).await?;
+        Ok(Thumbnail::new(&self.layer, normal, brick))
+    }
+}
+
+/// The slice that a sample's image and labels are both shown at.
+#[derive(Clone, Copy)]
+struct MiddleSlice {
+    volume_shape: [u64; 3],
+    /// The axis to slice along, or `None` if any slice would cost too much to read.
+    normal: Option<usize>,
+}
+
+/// Gives `None` if the sample has no image, depth or labels.
+async fn of_spatial_fields(samples: &Samples, sample: usize) -> Result<Option<WithBuffers<ThumbnailInfo>>> {
+    let image_name = samples.first_field_name(Role::Image).or(samples.first_field_name(Role::Depth));
+    let labels_name = samples.first_field_name(Role::Labels);
+    // The first field that the sample has decides the slice.
+    let mut shared_slice = None;
+    let mut image = None;
+    let mut labels = None;
+    for (name, thumbnail) in [(image_name, &mut image), (labels_name, &mut labels)] {
+        if let Some(source) = ThumbnailSource::open(samples, sample, name)? {
+            let slice = *shared_slice.get_or_insert_with(|| source.slice());
+            *thumbnail = source.thumbnail(samples, slice).await?;
+        }
+    }
+    let Some(slice) = shared_slice else { return Ok(None) };
+    let [x, y, z] = slice.volume_shape;
+    let caption = if z > 1 { shape_text(&[x, y, z]) } else { shape_text(&[x, y]) };
+    Ok(Some(reply(caption, Thumbnail::compose(image, labels, label_colour))))
+}
+
+/// The preview of the job's example, with the shape of its main output.
+pub(crate) async fn of_example(samples: &Samples, job: &PatchJob) -> Result<WithBuffers<ThumbnailInfo>> {
+    let task = ExampleTask::new(samples, job, ReadCaching::Discard).await?;
+    let mut draw = task.draw_preview(0).await?;
+    let caption = main_output(&draw.plan.outputs).map(|output| shape_text(&output.shape)).unwrap_or_default();
+    let Some(preview) = draw.plan.preview.take() else { return Ok(reply(caption, None)) };
+
+    let mut wanted = vec![preview.picture];
+    if let Some(overlay) = preview.overlay {
+        wanted.push(overlay);
+    }
+    let values = task.evaluate(&mut draw, &wanted).await?.values;
+    let image = Thumbnail::of_image_rows(preview.size, preview.aspect, values[0].values());
+    let labels = values.get(1).and_then(|ids| Thumbnail::of_label_rows(preview.size, preview.aspect, ids.values()));
+    let colour = |id: u32| if preview.overlay_is_binary { BINARY_LABEL } else { label_colour(id) };
+    Ok(reply(caption, Thumbnail::compose(image, labels, colour)))
+}
+
+/// The largest image, or else the largest output of any role. Of equals it is the first.
+fn main_output(outputs: &[Output]) -> Option<&Output> {
+    outputs.iter().rev().max_by_key(|output| (output.role == Role::Image, output.shape.iter().product::<usize>()))
+}

@@ -1,0 +1,156 @@
+//! Describes a scene to the page: for each layer its levels, its statistics, its legend and any warning.
+
+use std::cmp::Reverse;
+
+use futures::future::try_join_all;
+use patchlens_compute::{DType, Histogram};
+use patchlens_dataset::{Field, Role};
+use patchlens_display::{Layer, Tiling, display_id};
+use patchlens_protocol::request::DescribeScene;
+use patchlens_protocol::session::Session;
+use patchlens_protocol::{Class, LayerInfo, LevelInfo, SceneInfo, Subject};
+
+use super::layers::layers;
+use super::speed_warning::speed_warning;
+use super::statistics::{LayerStatistics, PackedSample, statistics_without_sky};
+use crate::failure::Result;
+use crate::open_source::OpenSource;
+use crate::wording::{PackTarget, with_pack_command};
+
+/// The legend names this many classes. Where there are more, it has the largest.
+const MAX_CLASSES: usize = 500;
+
+/// Estimated statistics cover this many of an image's channels.
+const MAX_SAMPLED_CHANNELS: u64 = 8;
+
+/// A recipe waits to be asked if a layer that is read in place is larger than this.
+const COSTLY_BYTES: u64 = 512 << 20;
+
+/// Where a scene's layers come from.
+#[derive(Clone, Copy)]
+enum SceneSource<'a> {
+    Store(PackedSample<'a>),
+    /// A sample that is read in place.
+    Files,
+    /// An array of the Files tab.
+    Array {
+        address: &'a str,
+    },
+}
+
+pub(crate) async fn describe_scene(source: &OpenSource, request: &DescribeScene) -> Result<SceneInfo> {
+    let layers = layers(source, &request.subject).await?;
+    let samples;
+    let scene_source = match &request.subject {
+        Subject::Array { image, .. } => SceneSource::Array { address: &image.address },
+        Subject::Sample { number, .. } => {
+            samples = source.samples().await?;
+            match samples.store() {
+                Some(store) => SceneSource::Store(PackedSample { store, sample: *number }),
+                None => SceneSource::Files,
+            }
+        }
+    };
+    let packed = if let SceneSource::Store(packed) = scene_source { Some(packed) } else { None };
+    let measuring = layers.iter().map(|layer| statistics_without_sky(&*source.fetcher, layer, packed, request.near));
+    let all_statistics = try_join_all(measuring).await?;
+
+    let scene = Scene { layers: &layers, source: scene_source, session: &source.session };
+    let described: Vec<LayerInfo> =
+        layers.iter().zip(all_statistics).map(|(layer, statistics)| scene.layer_info(layer, statistics)).collect();
+    let has_large_layer = described.iter().any(|layer| layer.size_bytes > COSTLY_BYTES);
+    let is_costly = has_large_layer && matches!(scene_source, SceneSource::Files);
+    Ok(SceneInfo { subject: request.subject.clone(), layers: described, is_costly })
+}
+
+/// What describing one layer must know of the rest.
+struct Scene<'a> {
+    layers: &'a [Layer],
+    source: SceneSource<'a>,
+    session: &'a Session,
+}
+
+impl Scene<'_> {
+    fn layer_info(&self, layer: &Layer, measured: LayerStatistics) -> LayerInfo {
+        let LayerStatistics { statistics, voxels, is_complete } = measured;
+        let field = &layer.field;
+        let is_colour = self.is_colour(layer);
+        let is_byte_colour = is_colour && field.info().dtype == DType::Uint8;
+        LayerInfo {
+            name: layer.name.clone(),
+            is_labels: layer.is_labels(),
+            is_depth: field.meaning.role == Role::Depth,
+            is_other_side: self.layers.iter().any(|other| other.field.meaning.pair.as_ref() == Some(&layer.name)),
+            dtype: field.info().dtype,
+            channels: field.channels(),
+            is_colour,
+            times: field.geometry.axis('t').map_or(1, |axis| field.info().shape[axis]),
+            size_bytes: field.info().size_bytes(),
+            slowness: self.speed_warning(layer),
+            sampled: if is_complete { None } else { Some(sampled_share(layer, voxels)) },
+            spacing: field.geometry.xyz(&field.geometry.scale(), 1.0),
+            levels: layer.tilings.iter().map(level_info).collect(),
+            histogram: Histogram { range: [statistics.min, statistics.max], counts: statistics.histogram },
+            window: if is_byte_colour { [0.0, 255.0] } else { statistics.window },
+            non_finite: statistics.non_finite,
+            classes: legend(field, statistics.classes, voxels),
+        }
+    }
+
+    fn is_colour(&self, layer: &Layer) -> bool {
+        match self.source {
+            // In the Files tab an image has a channel axis only if the user chose to see it in colour.
+            SceneSource::Array { .. } => !layer.is_labels() && layer.field.channels() >= 3,
+            SceneSource::Store(_) | SceneSource::Files => layer.is_colour(),
+        }
+    }
+
+    fn speed_warning(&self, layer: &Layer) -> Option<String> {
+        let target = match self.source {
+            SceneSource::Store(_) => return None,
+            SceneSource::Files => PackTarget::WholeSource,
+            SceneSource::Array { address } => PackTarget::File(address),
+        };
+        Some(with_pack_command(&speed_warning(layer)?, self.session, target))
+    }
+}
+
+/// The share of a layer that was measured. For an image, `measured` counts each channel of a voxel.
+fn sampled_share(layer: &Layer, measured: u64) -> f64 {
+    let values_per_voxel = if layer.is_labels() { 1 } else { layer.field.channels().min(MAX_SAMPLED_CHANNELS) };
+    let total = layer.shape().iter().product::<u64>() * values_per_voxel;
+    measured as f64 / total.max(1) as f64
+}
+
+fn level_info(tiling: &Tiling) -> LevelInfo {
+    let cost = tiling.brick_cost();
+    LevelInfo {
+        shape: tiling.shape,
+        factors: tiling.factors,
+        brick_shape: tiling.brick_shape,
+        normal: tiling.normal,
+        is_stored: tiling.is_stored(),
+        brick_cost: [cost.reads, cost.size_bytes],
+        sharing: tiling.bricks_per_grain(),
+    }
+}
+
+/// The classes to list, by id. `counts` has each id that was found among `voxels`, with its number of voxels.
+fn legend(field: &Field, mut counts: Vec<(i64, u64)>, voxels: u64) -> Vec<Class> {
+    // A class that the dataset declares and this sample lacks is worth showing.
+    let declared = if field.is_one_hot() { field.channels() as usize } else { field.meaning.classes.len() };
+    for id in 1..=declared.min(MAX_CLASSES) as i64 {
+        if counts.iter().all(|&(found, _)| found != id) {
+            counts.push((id, 0));
+        }
+    }
+    counts.sort_by_key(|&(_, count)| Reverse(count));
+    counts.truncate(MAX_CLASSES);
+    counts.sort_unstable();
+    let class = |(id, count): (i64, u64)| Class {
+        id: display_id(id),
+        name: field.class_name(id),
+        share: count as f64 / voxels.max(1) as f64,
+    };
+    counts.into_iter().map(class).collect()
+}

@@ -1,0 +1,112 @@
+//! Describes a recipe as a form: a control for each argument of each step, and what is wrong with the recipe.
+
+use patchlens_protocol::{ControlForm, Mistake, RecipeChoice, RecipeForm, StepForm, Widget};
+use patchlens_recipe::{Control, Kind, Param, Recipe, Step};
+
+use super::choice::{document, mistake, typed_settings, with_settings_written};
+use crate::failure::Result;
+use crate::samples::Samples;
+
+pub(crate) fn form(samples: &Samples, choice: &RecipeChoice) -> Result<RecipeForm> {
+    let start = document(samples, choice)?;
+    let written = with_settings_written(samples, choice)?;
+    let parsed = Recipe::parse(&start, &typed_settings(&choice.settings));
+    let mut form = RecipeForm { name: start.name.to_string(), ..RecipeForm::default() };
+
+    if let Err(error) = &parsed {
+        // The message is about what the user did, but its line must be one of the text that the page shows.
+        let own = mistake(error);
+        let parsed_as_shown = Recipe::parse(&document(samples, &written)?, &typed_settings(&written.settings));
+        form.mistake = Some(match parsed_as_shown {
+            Err(error_as_shown) => Mistake { message: own.message, ..mistake(&error_as_shown) },
+            Ok(_) => own,
+        });
+    }
+    // A wrong setting is mended in the form that the recipe has without any settings.
+    if let Ok(recipe) = parsed.or_else(|_| Recipe::parse(&start, &[])) {
+        form.steps = step_forms(&recipe);
+        form.params = forms_of_other_params(&recipe, &form.steps);
+    }
+    if let Some(mistake) = &mut form.mistake
+        && mistake.step.is_none()
+    {
+        mistake.step = step_named_by(&mistake.message, &form.steps);
+    }
+    form.text = written.text.unwrap_or_default();
+    form.unwritten = written.settings;
+    Ok(form)
+}
+
+/// The number of the step that has the control whose key `message` starts with.
+fn step_named_by(message: &str, steps: &[StepForm]) -> Option<usize> {
+    let is_named = |control: &ControlForm| message.starts_with(&format!("{}: ", control.key));
+    steps.iter().find(|step| step.controls.iter().any(is_named)).map(|step| step.number)
+}
+
+fn step_forms(recipe: &Recipe) -> Vec<StepForm> {
+    // The repeats of a step share their number and their controls.
+    let repeats_of_each = recipe.steps().chunk_by(|a, b| a.number == b.number);
+    repeats_of_each.map(|repeats| step_form(&repeats[0])).collect()
+}
+
+fn step_form(step: &Step) -> StepForm {
+    let fields = step.controls().find(|control| control.parameter.kind.is_fields());
+    StepForm {
+        number: step.number,
+        op: step.declaration.op.into(),
+        doc: step.declaration.doc.replace('`', ""),
+        fields: fields.map(|control| control.value).unwrap_or_default(),
+        runs: step.runs(),
+        is_rule: step.declaration.is_rule(),
+        controls: step.controls().map(control_form).collect(),
+    }
+}
+
+fn control_form(control: Control) -> ControlForm {
+    let parameter = control.parameter;
+    let widget = match parameter.kind {
+        Kind::Bool => Widget::Switch,
+        Kind::Choice(choices) => Widget::Choice(choices.iter().map(ToString::to_string).collect()),
+        Kind::Number { min, max } | Kind::Numbers { min, max } | Kind::Range { min, max } => {
+            Widget::Number { limits: [min, max], is_whole: false }
+        }
+        Kind::Integer { min, max } => Widget::Number { limits: [min as f64, max as f64], is_whole: true },
+        Kind::Shape => Widget::Number { limits: [1.0, f64::INFINITY], is_whole: true },
+        _ => Widget::Text,
+    };
+    ControlForm {
+        name: parameter.name.into(),
+        doc: parameter.doc.replace('`', ""),
+        key: control.key,
+        value: control.value,
+        is_always_shown: control.is_given && !parameter.kind.is_fields(),
+        is_step_switch: parameter.is_step_switch(),
+        widget,
+    }
+}
+
+/// Controls for the recipe's parameters that no step's form has.
+fn forms_of_other_params(recipe: &Recipe, steps: &[StepForm]) -> Vec<ControlForm> {
+    let is_in_a_step =
+        |param: &Param| steps.iter().flat_map(|step| &step.controls).any(|control| control.key == param.name);
+    recipe.params().iter().filter(|param| !is_in_a_step(param)).map(param_form).collect()
+}
+
+fn param_form(param: &Param) -> ControlForm {
+    let widget = if param.value.parse::<bool>().is_ok() {
+        Widget::Switch
+    } else if param.choices.is_empty() {
+        Widget::Text
+    } else {
+        Widget::Choice(param.choices.clone())
+    };
+    ControlForm {
+        name: param.name.clone(),
+        doc: String::new(),
+        key: param.name.clone(),
+        value: param.value.clone(),
+        is_always_shown: true,
+        is_step_switch: false,
+        widget,
+    }
+}

@@ -1,0 +1,11 @@
+//! The recipe that the page has chosen: its text, its form, edits to it, and the settings that make it fit the data.
+
+mod choice;
+mod edits;
+mod form;
+mod suggested_settings;
+
+pub(crate) use choice::{mistake, parse, with_settings_written};
+pub(crate) use edits::edit;
+pub(crate) use form::form;
+pub(crate) use suggested_settings::suggest_settings;

@@ -1,0 +1,67 @@
+//! The catalogue: all that the page must know of a dataset before it can show any sample.
+
+use std::ops::Range;
+
+use patchlens_dataset::{Dataset, Role};
+use patchlens_demo::Demo;
+use patchlens_engine::internal::Opened;
+use patchlens_protocol::{Catalogue, Op};
+use patchlens_recipe::{Declaration, Recipe};
+
+use super::open::Samples;
+use crate::failure::Result;
+use crate::wording::for_page;
+
+/// The lengths in bytes of a cell that makes a good example of a filter.
+const EXAMPLE_CELL_LENS: Range<usize> = 1..12;
+
+pub(crate) fn describe(samples: &Samples) -> Result<Catalogue> {
+    let dataset = samples.dataset();
+    let mut ids = Vec::with_capacity(dataset.sample_count());
+    for sample in 0..dataset.sample_count() {
+        ids.push(dataset.entry(sample)?.id);
+    }
+    Ok(Catalogue {
+        session: samples.session.clone(),
+        ids,
+        demo_condition: Demo::in_browser(&samples.session.name).map(Into::into),
+        example_filter: example_filter(dataset)?,
+        notes: notes(samples),
+        has_pictures: has_images(dataset) || !patchlens_display::bags(dataset.schema()).is_empty(),
+        has_maps: samples.first_field_name(Role::Array).is_some(),
+        recipes: Recipe::built_in_names().into_iter().map(Into::into).collect(),
+        ops: Declaration::all().map(op).collect(),
+    })
+}
+
+/// A filter to show as a placeholder: a condition that the first sample meets, if it has a short cell.
+fn example_filter(dataset: &dyn Dataset) -> Result<String> {
+    let cells = if dataset.sample_count() == 0 { Vec::new() } else { dataset.entry(0)?.columns };
+    for (column, cell) in dataset.schema().columns.iter().zip(cells) {
+        if EXAMPLE_CELL_LENS.contains(&cell.len()) && !cell.contains(' ') {
+            return Ok(format!("{column}={cell}"));
+        }
+    }
+    Ok("part of an id".into())
+}
+
+/// What is damaged among the files, and what was assumed about them.
+fn notes(samples: &Samples) -> Vec<String> {
+    let Opened::Files(files) = &samples.opened else { return Vec::new() };
+    let mut notes = files.damage().to_vec();
+    notes.extend(files.notes_new().iter().map(for_page));
+    notes
+}
+
+/// Whether the samples have a spatial field. One that is only damaged counts, so that the planes can say so, and one
+/// that is not what the layout expects does not.
+fn has_images(dataset: &dyn Dataset) -> bool {
+    let Some((name, _)) = dataset.schema().fields.iter().find(|(_, meaning)| meaning.role.is_spatial()) else {
+        return false;
+    };
+    dataset.sample_count() > 0 && !dataset.field(0, name).is_err_and(|error| error.is_misfit())
+}
+
+fn op(declaration: &Declaration) -> Op {
+    Op { name: declaration.op.into(), doc: declaration.doc.replace('`', ""), is_rule: declaration.is_rule() }
+}

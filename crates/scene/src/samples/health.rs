@@ -1,0 +1,136 @@
+//! Answers the Health tab. The findings come from a store's statistics, from a saved report, or from a scan that the page
+//! has shared out among the workers.
+
+use std::ops::Range;
+
+use patchlens_dataset::health::{self, Profile, Report, Severity};
+use patchlens_dataset::{Dataset, Field};
+use patchlens_engine::internal::Opened;
+use patchlens_formats::Source;
+use patchlens_protocol::{ClassBalance, ClassShare, Finding, Health, HealthEvidence};
+
+use super::open::Samples;
+use crate::failure::{Failure, Result};
+
+/// The name of a saved report that lies at the top of a source.
+const REPORT_FILE: &str = "health.json";
+
+/// How many of a finding's samples are named.
+const SHOWN_IDS: usize = 8;
+
+/// The size of a scan is estimated from this many samples.
+const WEIGHED_SAMPLES: usize = 12;
+
+/// A report, and where it came from.
+#[derive(Default)]
+struct Assessment {
+    report: Report,
+    /// A sentence on the report's source for the user. There is none if nothing is known.
+    basis: Option<String>,
+    is_saved: bool,
+}
+
+/// Reads every value of some samples, and encodes their profiles for [`HealthEvidence::Scanned`].
+pub(crate) fn scan(samples: &Samples, range: Range<usize>) -> Result<Vec<u8>> {
+    let profiles = range.map(|sample| Profile::scan(samples.dataset(), sample)).collect::<Result<Vec<_>, _>>()?;
+    Ok(postcard::to_allocvec(&profiles)?)
+}
+
+/// Judges the dataset, and adds the outcome to its table of columns so that samples can be filtered by it.
+pub(crate) fn assess(samples: &Samples, evidence: &HealthEvidence) -> Result<Health> {
+    let Assessment { report, basis, is_saved } = match (evidence, &samples.opened) {
+        (HealthEvidence::SavedReport { name, json }, _) => from_saved_report(name, json.as_bytes())?,
+        (_, Opened::Store(store)) => {
+            let basis = "From the statistics that the store has of every value.";
+            from_profiles(samples, &store.profiles()?, &store.health_context(), basis)?
+        }
+        (HealthEvidence::Scanned(parts), Opened::Files(files)) => {
+            from_profiles(samples, &decode_scans(parts)?, &files.health_context(), "From a scan of every value.")?
+        }
+        (HealthEvidence::InSource, Opened::Files(_)) => from_report_in_source(samples).unwrap_or_default(),
+    };
+    let is_packed = samples.store().is_some();
+    Ok(Health {
+        basis,
+        samples_in_report: is_saved.then_some(report.samples),
+        notes: report.notes.clone(),
+        scan_bytes: if is_packed { None } else { Some(estimate_scan_bytes(samples.dataset())) },
+        findings: report.findings.iter().zip(report.keys()).map(|(found, key)| finding(found, &key)).collect(),
+        balance: report.balance.iter().map(class_balance).collect(),
+        flagged: samples.table()?.mark(&report),
+        json: serde_json::to_string_pretty(&report)?,
+    })
+}
+
+/// Judges every sample by the profiles of its fields.
+fn from_profiles(
+    samples: &Samples,
+    profiles: &[Vec<Profile>],
+    context: &health::Context,
+    basis: &str,
+) -> Result<Assessment> {
+    samples.table()?.measure(profiles);
+    let every_sample: Vec<usize> = (0..profiles.len()).collect();
+    let report = Report::new(samples.dataset(), &every_sample, profiles, context)?;
+    Ok(Assessment { report, basis: Some(basis.into()), is_saved: false })
+}
+
+/// Joins what several calls of [`scan`] gave.
+fn decode_scans(parts: &[Vec<u8>]) -> Result<Vec<Vec<Profile>>> {
+    let mut profiles = Vec::new();
+    for part in parts {
+        profiles.extend(postcard::from_bytes::<Vec<Vec<Profile>>>(part)?);
+    }
+    Ok(profiles)
+}
+
+fn from_saved_report(name: &str, json: &[u8]) -> Result<Assessment> {
+    let text = patchlens_formats::table::decode(name, json)?;
+    let report = serde_json::from_str(&text)
+        .map_err(|cause| Failure::new(format!("{name} is not what `patchlens check --json` writes: {cause}")))?;
+    let basis = format!("From the saved report {name}, which knows nothing of changes since it was made.");
+    Ok(Assessment { report, basis: Some(basis), is_saved: true })
+}
+
+/// The report that lies in the source, if there is one and it can be read.
+fn from_report_in_source(samples: &Samples) -> Option<Assessment> {
+    let json = samples.source.open(REPORT_FILE).ok()?.read_all().ok()?;
+    from_saved_report(REPORT_FILE, &json).ok()
+}
+
+/// About how many bytes a scan would read, going by a few samples that are spread through the dataset.
+fn estimate_scan_bytes(dataset: &dyn Dataset) -> u64 {
+    let sample_bytes = |sample: usize| {
+        let fields = dataset.schema().fields.keys().filter_map(|name| dataset.field(sample, name).ok().flatten());
+        fields.map(|field| stored_bytes(&field) as f64).sum::<f64>()
+    };
+    let count = dataset.sample_count();
+    let step = count.div_ceil(WEIGHED_SAMPLES).max(1);
+    let sizes: Vec<f64> = (0..count).step_by(step).map(sample_bytes).collect();
+    (sizes.iter().sum::<f64>() * count as f64 / sizes.len() as f64) as u64
+}
+
+/// How much of its file a field takes, or else its decoded size.
+fn stored_bytes(field: &Field) -> u64 {
+    match &field.picture {
+        Some(picture) => picture.bytes.info().size_bytes(),
+        None => field.array().stored().size_bytes.unwrap_or(field.info().size_bytes()),
+    }
+}
+
+/// `key` is the value of the `health` column that the finding's samples have.
+fn finding(found: &health::Finding, key: &str) -> Finding {
+    Finding {
+        filter: format!("health={key}"),
+        is_error: found.severity == Severity::Error,
+        message: found.message.clone(),
+        example: found.example.clone(),
+        ids: found.samples.iter().take(SHOWN_IDS).cloned().collect(),
+    }
+}
+
+fn class_balance(balance: &health::Balance) -> ClassBalance {
+    let class_share =
+        |class: &health::Class| ClassShare { name: class.name.clone(), samples: class.samples, share: class.share };
+    ClassBalance { name: balance.name.clone(), classes: balance.classes.iter().map(class_share).collect() }
+}

@@ -1,0 +1,64 @@
+//! The list of samples as the user filters and sorts it, and the facts that are shown beside one sample.
+
+use patchlens_dataset::table::Counts;
+use patchlens_dataset::{Field, Role};
+use patchlens_formats::{Region, read_region, shape_text};
+use patchlens_protocol::request::ListSamples;
+use patchlens_protocol::{Facet, FacetCounts, Fact, SampleList, ValueCount};
+use patchlens_view::filter;
+
+use super::open::Samples;
+use crate::failure::Result;
+
+/// An array with more values than this is shown by its shape alone.
+pub(crate) const MAX_SHOWN_VALUES: usize = 512;
+
+pub(crate) fn list(samples: &Samples, request: &ListSamples) -> Result<SampleList> {
+    let table = samples.table()?;
+    let chosen = table.choose(&filter::words(&request.filter), &request.sort)?;
+    let facets = chosen.counts.into_iter().map(|(column, counts)| Facet { column, counts: facet_counts(counts) });
+    Ok(SampleList {
+        samples: chosen.samples,
+        facets: facets.collect(),
+        columns: table.columns().into(),
+        is_all_conditions: chosen.is_conditions,
+    })
+}
+
+fn facet_counts(counts: Counts) -> FacetCounts {
+    match counts {
+        Counts::Values(values) => {
+            FacetCounts::Values(values.into_iter().map(|(value, samples)| ValueCount { value, samples }).collect())
+        }
+        Counts::Bins(range, counts) => FacetCounts::Bins { range, counts },
+    }
+}
+
+/// A sample's cells that are not empty, and then its arrays that are not spatial.
+pub(crate) fn facts(samples: &Samples, sample: usize) -> Result<Vec<Fact>> {
+    let dataset = samples.dataset();
+    let mut facts = Vec::new();
+    for (column, cell) in dataset.schema().columns.iter().zip(dataset.entry(sample)?.columns) {
+        if !cell.is_empty() {
+            facts.push(Fact::new(column, cell));
+        }
+    }
+    for name in samples.field_names(Role::Array) {
+        if let Ok(Some(field)) = dataset.field(sample, name) {
+            facts.push(Fact::new(name, array_text(&field)?));
+        }
+    }
+    Ok(facts)
+}
+
+/// The values of a scalar or a short list, or else the array's shape and dtype.
+fn array_text(field: &Field) -> Result<String> {
+    let shape = &field.info().shape;
+    let is_short_list = shape.len() <= 1 && shape.iter().all(|&len| len <= MAX_SHOWN_VALUES as u64);
+    if !is_short_list {
+        return Ok(format!("{} {}", shape_text(shape), field.info().dtype));
+    }
+    let values = read_region(field.array(), &Region::whole(shape))?;
+    let texts: Vec<String> = (0..values.len()).map(|index| values.format(index)).collect();
+    Ok(texts.join(" "))
+}

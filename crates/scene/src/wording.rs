@@ -1,0 +1,123 @@
+//! Words a message's hints for someone who is using the page: as the page's own control where it has one, and otherwise
+//! as the command line has them. Advice to pack becomes a whole command that can be pasted.
+
+use patchlens_formats::browse::Browser;
+use patchlens_hint::{Hint, Message};
+use patchlens_protocol::session::Session;
+use patchlens_view::export;
+
+/// What a suggested `patchlens pack` command takes as its input.
+#[derive(Clone, Copy)]
+pub(crate) enum PackTarget<'a> {
+    WholeSource,
+    /// The file that the node with this address lies in, as samples.
+    File(&'a str),
+    /// The file that the node with this address lies in, mirrored as a tree.
+    FileAsTree(&'a str),
+}
+
+/// A message in the page's words.
+pub(crate) fn for_page(message: &Message) -> String {
+    message.worded(hint_for_page)
+}
+
+/// A message in the page's words, in which advice to pack has the arguments for `target`.
+pub(crate) fn with_pack_command(message: &Message, session: &Session, target: PackTarget) -> String {
+    message.worded(|hint| if *hint == Hint::Pack { pack_command(session, target) } else { hint_for_page(hint) })
+}
+
+fn hint_for_page(hint: &Hint) -> String {
+    match hint {
+        Hint::Set { key, value } => format!("`{key}` set to {value}"),
+        Hint::Setting { key } => key.clone(),
+        Hint::Where => "the filter".into(),
+        Hint::Condition { text } => format!("the filter {text}"),
+        Hint::WithoutSample { id } => format!("the filter \"id!={id}\""),
+        Hint::BatchSize => "batch size".into(),
+        Hint::BatchesOfOne => "a batch size of 1".into(),
+        other => other.command_line(),
+    }
+}
+
+/// The command that packs `target`, to stand in a sentence where a noun would.
+fn pack_command(session: &Session, target: PackTarget) -> String {
+    let file = match target {
+        PackTarget::WholeSource => None,
+        PackTarget::File(address) | PackTarget::FileAsTree(address) => containing_file(address),
+    };
+    let archive_member = file.and_then(|file| file.rsplit_once("//")).map(|(_archive, member)| member);
+    let input = match (archive_member, file) {
+        (Some(member), _) => member.to_owned(),
+        (None, Some(file)) if !session.is_file => format!("{}/{file}", session.source.trim_end_matches('/')),
+        _ => session.source.clone(),
+    };
+    let stem = file_stem(file.unwrap_or(&session.name));
+    let output = if input.ends_with(".zarr") { format!("{stem}-packed.zarr") } else { format!("{stem}.zarr") };
+
+    let input = export::operand(&input);
+    let output = export::operand(&output);
+    let mut words = vec!["patchlens", "pack", &input, "-o", &output];
+    if file.is_some() && matches!(target, PackTarget::FileAsTree(_)) {
+        words.extend(["--layout", "tree"]);
+    }
+    let command = export::shell(&words);
+    if archive_member.is_some() { format!("extracting it and running `{command}`") } else { format!("`{command}`") }
+}
+
+/// The address of the file or the Zarr folder that a node lies in, or `None` if that is the whole source.
+fn containing_file(address: &str) -> Option<&str> {
+    let mut file = address.rsplit_once("//").map_or(address, |(file, _inside)| file);
+    // A Zarr folder goes by the address of its metadata.
+    if let Some((folder, name)) = file.rsplit_once('/')
+        && Browser::is_marker(name)
+    {
+        file = folder;
+    }
+    if Browser::is_marker(file) { None } else { Some(file) }
+}
+
+/// A path's last part, up to its first dot.
+fn file_stem(path: &str) -> &str {
+    let name = path.rsplit_once('/').map_or(path, |(_folder, name)| name);
+    name.split_once('.').map_or(name, |(stem, _extensions)| stem)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn advice(target: PackTarget) -> String {
+        let session = Session { name: "knees".into(), source: "data/knees/".into(), ..Session::default() };
+        with_pack_command(&Message::from("try ").hint(Hint::Pack), &session, target)
+    }
+
+    #[test]
+    fn advice_to_pack_names_what_was_being_read() {
+        assert_eq!(advice(PackTarget::WholeSource), "try `patchlens pack data/knees/ -o knees.zarr`");
+        assert_eq!(
+            advice(PackTarget::File("a/b c.h5//g/x")),
+            "try `patchlens pack 'data/knees/a/b c.h5' -o 'b c.zarr'`"
+        );
+        assert_eq!(
+            advice(PackTarget::FileAsTree("all.tar//b.nii.gz//")),
+            "try extracting it and running `patchlens pack b.nii.gz -o b.zarr --layout tree`"
+        );
+        assert_eq!(
+            advice(PackTarget::File("old.zarr/zarr.json//0")),
+            "try `patchlens pack data/knees/old.zarr -o old-packed.zarr`"
+        );
+    }
+
+    #[test]
+    fn a_hint_names_the_pages_control_if_there_is_one() {
+        let padding = Hint::Set { key: "pad".into(), value: "true".into() };
+        assert_eq!(
+            for_page(&Message::from("use a smaller shape or ").hint(padding)),
+            "use a smaller shape or `pad` set to true"
+        );
+        assert_eq!(
+            for_page(&Message::from("edit what ").hint(Hint::Init).then(" writes")),
+            "edit what `patchlens init` writes"
+        );
+    }
+}
