@@ -1,17 +1,23 @@
-//! The GPU: a WGSL twin of each kernel in `patchlens-compute`, and the renderers of slices and of volumes. It knows no steps.
+//! Everything that runs on the GPU.
+//!
+//! An [`Evaluator`] runs a graph of `patchlens-compute` kernels, each of which has a twin in WGSL here. Two renderers
+//! draw slices and volumes for the viewer, on WebGPU or WebGL2. This crate knows nothing of a recipe's steps.
 
 mod context;
 mod evaluator;
 mod kernels;
+mod picture;
+mod render;
 mod slices;
-mod solid;
 mod tensor;
+mod volume;
 
 pub use context::{Error, Gpu};
 pub use evaluator::{Evaluator, GpuEvaluation, Limits};
-pub use slices::{Layer, Panel, Picture, SliceRenderer, Texels};
-pub use solid::{Look, Solid, SolidRenderer};
+pub use picture::Picture;
+pub use slices::{Layer, Panel, SliceRenderer, Texels};
 pub use tensor::GpuTensor;
+pub use volume::{Look, Solid, SolidRenderer};
 
 /// How far the GPU's float32 results may be from the CPU's, as a share of the largest magnitude among them. The
 /// CPU sums in float64 and the GPU in float32, and WGSL allows division to be out by 2.5 units in the last place.

@@ -1,79 +1,23 @@
-//! Drawing slices. Values reach the GPU raw, and the shader applies the window, the colour map and the overlay.
+//! Drawing two-dimensional slices into the panels of the viewer's canvas. Values reach the GPU raw, and the shader in
+//! `slices.wgsl` applies the intensity window, the colour map and the label overlay.
 
-use patchlens_compute::Gather;
+use crate::context::Gpu;
+use crate::picture::Picture;
+use crate::render::{FragmentShader, TRIANGLE_VERTICES, begin_pass, full_screen_pipeline};
 
-use crate::kernels::Recorder;
-use crate::tensor::storage;
-use crate::{Evaluator, Gpu, GpuTensor};
+/// The width and height of the colour table, which has a row for the colour map and a row for the label colours.
+const COLOUR_TABLE_SIZE: [usize; 2] = [256, 2];
 
-/// Rows of 32-bit values: float32 for an image, and uint32 or float32 for labels.
-pub struct Picture {
-    pub(crate) texture: wgpu::Texture,
-}
+/// The bounds of a layer that is absent. They lie outside the target, so no pixel is within them.
+const OFF_SCREEN: [f32; 4] = [-2.0, -2.0, -1.0, -1.0];
 
-impl Drop for Picture {
-    fn drop(&mut self) {
-        self.texture.destroy();
-    }
-}
+// The bits of `PanelUniforms::flags`. `slices.wgsl` has the same constants.
+const LABELS_ARE_FLOATS: u32 = 1;
+const LABELS_ARE_BINARY: u32 = 2;
+const TEXELS_ARE_COLOURS: u32 = 4;
+const TEXELS_ARE_TRIPLES: u32 = 8;
 
-impl Picture {
-    fn new(gpu: &Gpu, size: [usize; 2], format: wgpu::TextureFormat) -> Self {
-        Self::with_usage(gpu, size, format, wgpu::TextureUsages::COPY_DST)
-    }
-
-    pub(crate) fn with_usage(
-        gpu: &Gpu,
-        [width, height]: [usize; 2],
-        format: wgpu::TextureFormat,
-        usage: wgpu::TextureUsages,
-    ) -> Self {
-        let texture = gpu.device.create_texture(&wgpu::TextureDescriptor {
-            label: None,
-            size: wgpu::Extent3d { width: width as u32, height: height as u32, depth_or_array_layers: 1 },
-            mip_level_count: 1,
-            sample_count: 1,
-            dimension: wgpu::TextureDimension::D2,
-            format,
-            usage: wgpu::TextureUsages::TEXTURE_BINDING | usage,
-            view_formats: &[],
-            texture_binding_view_dimension: None,
-        });
-        Self { texture }
-    }
-
-    fn write(&self, gpu: &Gpu, bytes: &[u8]) {
-        let layout =
-            wgpu::TexelCopyBufferLayout { bytes_per_row: Some(4 * self.texture.width()), ..Default::default() };
-        gpu.queue.write_texture(self.texture.as_image_copy(), bytes, layout, self.texture.size());
-    }
-
-    pub fn upload(gpu: &Gpu, size: [usize; 2], bytes: &[u8]) -> Self {
-        // Integer textures need no optional feature on either tier, and the shader reads floats from their bits.
-        let picture = Self::new(gpu, size, wgpu::TextureFormat::R32Uint);
-        picture.write(gpu, bytes);
-        picture
-    }
-
-    /// A picture of a result, which never leaves the GPU. It must fit one page.
-    pub fn of_result(evaluator: &Evaluator, size @ [width, height]: [usize; 2], result: &GpuTensor) -> Self {
-        let gpu = &evaluator.gpu;
-        let row_len = width.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT as usize / 4);
-        let no_slots = storage(gpu, crate::kernels::MOMENTS_BYTES);
-        let mut recorder = Recorder::new(evaluator, &no_slots);
-        let padded = recorder.gather(result, &Gather::crop(&[height, width], &[0, 0], &[height, row_len]));
-        recorder.submit();
-
-        let picture = Self::new(gpu, size, wgpu::TextureFormat::R32Uint);
-        let layout = wgpu::TexelCopyBufferLayout { bytes_per_row: Some(4 * row_len as u32), ..Default::default() };
-        let mut encoder = gpu.device.create_command_encoder(&Default::default());
-        let source = wgpu::TexelCopyBufferInfo { buffer: &padded.pages[0].buffer, layout };
-        encoder.copy_buffer_to_texture(source, picture.texture.as_image_copy(), picture.texture.size());
-        gpu.queue.submit([encoder.finish()]);
-        picture
-    }
-}
-
+/// A picture, and where to draw it.
 #[derive(Clone, Copy)]
 pub struct Layer<'a> {
     pub picture: &'a Picture,
@@ -81,170 +25,208 @@ pub struct Layer<'a> {
     pub bounds: [f32; 4],
 }
 
-/// What an image's texels are.
+/// What the texels of an image mean.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Texels {
+    /// Each texel is a float32, which is shown through the window and the colour map.
     #[default]
     Values,
-    /// Ten bits each of red, green and blue, which the window spans from 0 to 1.
+    /// Each texel packs ten bits each of red, green and blue. A window from 0 to 1 spans their whole range.
     Colours,
-    /// Three values side by side for each pixel.
+    /// Three float32 texels side by side are the red, green and blue of one pixel.
     Triples,
 }
 
-/// One rectangle of the target.
+/// One rectangle of the target, and the image and labels to draw in it.
 #[derive(Default)]
 pub struct Panel<'a> {
-    /// Left, top, right and bottom, in pixels. Nothing is drawn outside it.
+    /// The left, top, right and bottom of the panel, in the target's pixels. Nothing is drawn outside them.
     pub clip: [f32; 4],
     pub image: Option<Layer<'a>>,
     /// The values at the two ends of the colour map.
     pub window: [f32; 2],
     pub texels: Texels,
+    /// The label ids to draw over the image.
     pub labels: Option<Layer<'a>>,
+    /// Whether the label ids are float32 rather than uint32.
     pub labels_are_floats: bool,
     /// Whether the labels only say "something is here", and get the last label colour.
     pub labels_are_binary: bool,
+    /// How much a filled label hides of the image, from 0 to 1.
     pub label_opacity: f32,
-    /// If above zero, only this many pixels at the edge of each label are drawn.
+    /// If this is above zero, labels are not filled: only so many pixels at the edge of each are drawn.
     pub outline: f32,
 }
 
-/// `Panel` in `slices.wgsl`.
+/// What the shader is told of a panel, laid out as `Panel` in `slices.wgsl`.
 #[repr(C)]
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-struct Uniforms {
+struct PanelUniforms {
     image_bounds: [f32; 4],
     label_bounds: [f32; 4],
     window: [f32; 2],
     label_opacity: f32,
     flags: u32,
+    /// The outline's width, repeated because WebGL2 needs the struct to be a multiple of 16 bytes.
     outline: [f32; 4],
 }
 
-/// For a shader that covers its target with one triangle.
-pub(crate) fn full_pipeline(
-    gpu: &Gpu,
-    source: wgpu::ShaderModuleDescriptor,
-    format: wgpu::TextureFormat,
-    constants: &[(&str, f64)],
-) -> wgpu::RenderPipeline {
-    let options = || wgpu::PipelineCompilationOptions { constants, ..Default::default() };
-    let module = gpu.device.create_shader_module(source);
-    gpu.device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
-        label: None,
-        layout: None,
-        vertex: wgpu::VertexState { module: &module, entry_point: None, compilation_options: options(), buffers: &[] },
-        fragment: Some(wgpu::FragmentState {
-            module: &module,
-            entry_point: None,
-            compilation_options: options(),
-            targets: &[Some(format.into())],
-        }),
-        primitive: Default::default(),
-        depth_stencil: None,
-        multisample: Default::default(),
-        multiview_mask: None,
-        cache: None,
-    })
+/// A rectangle of whole pixels that is not empty. The GPU draws nothing outside it.
+#[derive(Debug, PartialEq)]
+struct Scissor {
+    left: u32,
+    top: u32,
+    width: u32,
+    height: u32,
 }
 
+impl Panel<'_> {
+    fn uniforms(&self) -> PanelUniforms {
+        let mut flags = match self.texels {
+            Texels::Values => 0,
+            Texels::Colours => TEXELS_ARE_COLOURS,
+            Texels::Triples => TEXELS_ARE_TRIPLES,
+        };
+        if self.labels_are_floats {
+            flags |= LABELS_ARE_FLOATS;
+        }
+        if self.labels_are_binary {
+            flags |= LABELS_ARE_BINARY;
+        }
+        PanelUniforms {
+            image_bounds: self.image.map_or(OFF_SCREEN, |layer| layer.bounds),
+            label_bounds: self.labels.map_or(OFF_SCREEN, |layer| layer.bounds),
+            window: self.window,
+            label_opacity: self.label_opacity,
+            flags,
+            outline: [self.outline; 4],
+        }
+    }
+
+    /// The part of the panel that lies on a target of this size, if any does.
+    fn scissor(&self, target_width: u32, target_height: u32) -> Option<Scissor> {
+        let [left, top, right, bottom] = self.clip.map(|edge| edge.round() as u32);
+        let right = right.min(target_width);
+        let bottom = bottom.min(target_height);
+        if left >= right || top >= bottom {
+            return None;
+        }
+        Some(Scissor { left, top, width: right - left, height: bottom - top })
+    }
+}
+
+/// The shader is compiled with and without its branches for outlines and triples, because a software adapter pays even
+/// for branches that it does not take. Each pipeline is made when a panel first needs it.
+struct PanelPipelines {
+    format: wgpu::TextureFormat,
+    plain: Option<wgpu::RenderPipeline>,
+    elaborate: Option<wgpu::RenderPipeline>,
+}
+
+impl PanelPipelines {
+    fn for_panel(&mut self, gpu: &Gpu, panel: &Panel) -> &wgpu::RenderPipeline {
+        let is_elaborate = panel.outline > 0.0 || panel.texels == Texels::Triples;
+        let pipeline = if is_elaborate { &mut self.elaborate } else { &mut self.plain };
+        pipeline.get_or_insert_with(|| {
+            let shader = FragmentShader { label: "slices.wgsl", source: include_str!("slices.wgsl") };
+            full_screen_pipeline(gpu, shader, self.format, &[("IS_ELABORATE", f64::from(is_elaborate))])
+        })
+    }
+}
+
+/// Draws [`Panel`]s on a texture, such as the canvas's next frame.
 pub struct SliceRenderer {
     gpu: Gpu,
-    format: wgpu::TextureFormat,
-    /// For plain panels and for elaborate ones, each made when it is first needed.
-    pipelines: [Option<wgpu::RenderPipeline>; 2],
-    pub(crate) colours: Picture,
-    blank: Picture,
-    /// One for each panel, kept from frame to frame.
-    uniforms: Vec<wgpu::Buffer>,
+    pipelines: PanelPipelines,
+    /// The colour map and the label colours, which the volume renderer uses too.
+    pub(crate) colour_table: Picture,
+    /// One texel, which is bound instead of a layer that is absent.
+    placeholder: Picture,
+    /// A buffer for each panel's uniforms, reused from frame to frame.
+    uniform_buffers: Vec<wgpu::Buffer>,
 }
 
 impl SliceRenderer {
-    /// `format` must not be sRGB: colours are written as they are given.
+    /// Makes a renderer for targets of `format`, which must not be sRGB: colours are written as they are given.
     pub fn new(gpu: &Gpu, format: wgpu::TextureFormat) -> Self {
-        let (colours, blank) =
-            (Picture::new(gpu, [256, 2], wgpu::TextureFormat::Rgba8Unorm), Picture::upload(gpu, [1, 1], &[0; 4]));
-        Self { gpu: gpu.clone(), format, pipelines: [None, None], colours, blank, uniforms: Vec::new() }
+        let colour_table =
+            Picture::new(gpu, COLOUR_TABLE_SIZE, wgpu::TextureFormat::Rgba8Unorm, wgpu::TextureUsages::COPY_DST);
+        Self {
+            gpu: gpu.clone(),
+            pipelines: PanelPipelines { format, plain: None, elaborate: None },
+            colour_table,
+            placeholder: Picture::upload(gpu, [1, 1], &[0; 4]),
+            uniform_buffers: Vec::new(),
+        }
     }
 
-    /// Label id `n` gets colour `(n − 1) % 255`, and is hidden if that is clear.
+    /// Sets the RGBA colours of images and of labels. Label id `n` gets colour `(n − 1) % 255`, and is hidden if that
+    /// colour is transparent.
     pub fn set_colours(&self, colour_map: &[[u8; 4]; 256], labels: &[[u8; 4]; 256]) {
-        self.colours.write(&self.gpu, [*colour_map, *labels].as_flattened().as_flattened());
+        let rows = [*colour_map, *labels];
+        self.colour_table.write(&self.gpu, rows.as_flattened().as_flattened());
     }
 
-    /// Fills `target` with `background`, and draws the panels on black.
+    /// Fills `target` with the RGB colour `background`, and draws the panels on black.
     pub fn draw(&mut self, target: &wgpu::Texture, background: [f64; 3], panels: &[Panel]) {
-        let Gpu { device, queue, .. } = &self.gpu;
-        let usage = wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST;
-        let descriptor = wgpu::BufferDescriptor {
-            label: None,
-            size: size_of::<Uniforms>() as u64,
-            usage,
-            mapped_at_creation: false,
-        };
-        self.uniforms.resize_with(panels.len().max(self.uniforms.len()), || device.create_buffer(&descriptor));
+        while self.uniform_buffers.len() < panels.len() {
+            let usage = wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST;
+            self.uniform_buffers.push(self.gpu.buffer(size_of::<PanelUniforms>(), usage));
+        }
 
-        let mut encoder = device.create_command_encoder(&Default::default());
-        let ([r, g, b], view) = (background, target.create_view(&Default::default()));
-        let ops = wgpu::Operations {
-            load: wgpu::LoadOp::Clear(wgpu::Color { r, g, b, a: 1.0 }),
-            store: wgpu::StoreOp::Store,
-        };
-        let attachment = wgpu::RenderPassColorAttachment { view: &view, depth_slice: None, resolve_target: None, ops };
-        let mut pass = encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
-            color_attachments: &[Some(attachment)],
-            ..Default::default()
-        });
-        for (panel, uniforms) in panels.iter().zip(&self.uniforms) {
-            let edge = |n: usize| (panel.clip[n].round() as u32).min([target.width(), target.height()][n % 2]);
-            if edge(0) >= edge(2) || edge(1) >= edge(3) {
-                continue;
-            }
-            let [image_bounds, label_bounds] =
-                [panel.image, panel.labels].map(|layer| layer.map_or([-2.0, -2.0, -1.0, -1.0], |layer| layer.bounds));
-            let flags = u32::from(panel.labels_are_floats)
-                | u32::from(panel.labels_are_binary) << 1
-                | (panel.texels as u32) << 2;
-            let values = Uniforms {
-                image_bounds,
-                label_bounds,
-                window: panel.window,
-                label_opacity: panel.label_opacity,
-                flags,
-                outline: [panel.outline; 4],
-            };
-            queue.write_buffer(uniforms, 0, bytemuck::bytes_of(&values));
-
-            let [image, labels] =
-                [panel.image, panel.labels].map(|layer| layer.map_or(&self.blank, |layer| layer.picture));
-            let views = [image, labels, &self.colours].map(|picture| picture.texture.create_view(&Default::default()));
-            let resources =
-                [uniforms.as_entire_binding()].into_iter().chain(views.iter().map(wgpu::BindingResource::TextureView));
-            let entries: Vec<_> =
-                (0..).zip(resources).map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource }).collect();
-            let is_elaborate = panel.outline > 0.0 || panel.texels == Texels::Triples;
-            let pipeline = self.pipelines[usize::from(is_elaborate)].get_or_insert_with(|| {
-                let constants = [("IS_ELABORATE", f64::from(is_elaborate))];
-                full_pipeline(&self.gpu, wgpu::include_wgsl!("slices.wgsl"), self.format, &constants)
-            });
-            pass.set_pipeline(pipeline);
-            let layout = pipeline.get_bind_group_layout(0);
-            pass.set_bind_group(
-                0,
-                &device.create_bind_group(&wgpu::BindGroupDescriptor {
-                    label: None,
-                    layout: &layout,
-                    entries: &entries,
-                }),
-                &[],
-            );
-            pass.set_scissor_rect(edge(0), edge(1), edge(2) - edge(0), edge(3) - edge(1));
-            pass.draw(0..3, 0..1);
+        let [r, g, b] = background;
+        let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
+        let target_view = target.create_view(&Default::default());
+        let mut pass = begin_pass(&mut encoder, &target_view, wgpu::Color { r, g, b, a: 1.0 });
+        for (index, panel) in panels.iter().enumerate() {
+            let Some(scissor) = panel.scissor(target.width(), target.height()) else { continue };
+            self.bind_panel(&mut pass, panel, index);
+            pass.set_scissor_rect(scissor.left, scissor.top, scissor.width, scissor.height);
+            pass.draw(TRIANGLE_VERTICES, 0..1);
         }
         // On WebGL2 the last scissor outlives the pass, and would also cut the copy to the screen.
         pass.set_scissor_rect(0, 0, target.width(), target.height());
         drop(pass);
-        queue.submit([encoder.finish()]);
+        self.gpu.queue.submit([encoder.finish()]);
+    }
+
+    /// Gives `pass` the pipeline, uniforms and textures of `panel`, which is number `index` of this frame.
+    fn bind_panel(&mut self, pass: &mut wgpu::RenderPass, panel: &Panel, index: usize) {
+        let uniforms = &self.uniform_buffers[index];
+        self.gpu.queue.write_buffer(uniforms, 0, bytemuck::bytes_of(&panel.uniforms()));
+
+        let image = panel.image.map_or(&self.placeholder, |layer| layer.picture).texture.view();
+        let labels = panel.labels.map_or(&self.placeholder, |layer| layer.picture).texture.view();
+        let colour_table = self.colour_table.texture.view();
+        let resources = [
+            uniforms.as_entire_binding(),
+            wgpu::BindingResource::TextureView(&image),
+            wgpu::BindingResource::TextureView(&labels),
+            wgpu::BindingResource::TextureView(&colour_table),
+        ];
+        let pipeline = self.pipelines.for_panel(&self.gpu, panel);
+        pass.set_pipeline(pipeline);
+        pass.set_bind_group(0, &self.gpu.bind_group(&pipeline.get_bind_group_layout(0), resources), &[]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn scissor_on_100_by_50(clip: [f32; 4]) -> Option<Scissor> {
+        Panel { clip, ..Panel::default() }.scissor(100, 50)
+    }
+
+    #[test]
+    fn a_panel_is_cut_to_its_target() {
+        let expected = Scissor { left: 0, top: 11, width: 100, height: 39 };
+        assert_eq!(scissor_on_100_by_50([-5.0, 10.6, 120.0, 70.0]), Some(expected));
+    }
+
+    #[test]
+    fn a_panel_beside_its_target_is_not_drawn() {
+        assert_eq!(scissor_on_100_by_50([100.0, 0.0, 150.0, 50.0]), None);
+        assert_eq!(scissor_on_100_by_50([0.0, -30.0, 100.0, -10.0]), None);
     }
 }

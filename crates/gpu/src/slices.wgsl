@@ -1,96 +1,123 @@
-// One panel: an image through a window and a colour map, with labels over it. Texels are never blended, so what
-// is seen is the data.
+// The fragment shader of one panel: an image, seen through an intensity window and a colour map, with labels over it.
+// Texels are never blended, so what is seen is the data. `slices.rs` drives it, and `render.wgsl` is appended to it.
 
+// `PanelUniforms` in `slices.rs` has the same layout. Bounds are the left, top, right and bottom, in pixels.
 struct Panel {
     image_bounds: vec4f,
     label_bounds: vec4f,
+    // The values at the two ends of the colour map.
     window: vec2f,
     label_opacity: f32,
     flags: u32,
+    // `x` is the width in pixels of each label's outline, or 0 if labels are filled.
     outline: vec4f,
 }
 
-// Whether there may be triples or an outline. A software adapter pays for the branches that it does not take.
+// Whether the panel may have triples or an outline. A software adapter pays for the branches that it does not take.
 override IS_ELABORATE: bool;
 
+// The bits of `panel.flags`.
 const LABELS_ARE_FLOATS = 1u;
 const LABELS_ARE_BINARY = 2u;
-const IS_COLOUR = 4u;
-const IS_TRIPLES = 8u;
-
-// The greatest value of each part of a colour. Any of the top two bits means that it is not finite.
-const COLOUR_STEPS = 1020.0;
+const TEXELS_ARE_COLOURS = 4u;
+const TEXELS_ARE_TRIPLES = 8u;
 
 // The one NaN that means "not loaded yet". Every other NaN or infinity is in the data, and stands out.
 const NOT_LOADED = 0xffffffffu;
 const NOT_LOADED_COLOUR = vec3f(0.07, 0.08, 0.10);
 const NOT_FINITE_COLOUR = vec3f(1.0, 0.0, 1.0);
-const EXPONENT = 0x7f800000u;
+// A float32 is not finite if all these bits are set.
+const EXPONENT_BITS = 0x7f800000u;
+
+// Label ids cycle through this many colours. Binary labels get the one colour after those.
+const LABEL_COLOUR_COUNT = 255u;
 
 @group(0) @binding(0) var<uniform> panel: Panel;
 @group(0) @binding(1) var image: texture_2d<u32>;
 @group(0) @binding(2) var labels: texture_2d<u32>;
-// The colour map in row 0, and the label colours in row 1.
-@group(0) @binding(3) var colours: texture_2d<f32>;
+@group(0) @binding(3) var colour_table: texture_2d<f32>;
 
-@vertex
-fn cover(@builtin(vertex_index) corner: u32) -> @builtin(position) vec4f {
-    return vec4f(f32(corner & 1u) * 4.0 - 1.0, f32(corner >> 1u) * 4.0 - 1.0, 0.0, 1.0);
+fn has_flag(flag: u32) -> bool {
+    return (panel.flags & flag) != 0u;
 }
 
-// Where a pixel lies within some bounds, from 0 to 1.
-fn share_of(pixel: vec2f, bounds: vec4f) -> vec2f {
+// Where a pixel lies within some bounds, from 0 to 1 along each axis.
+fn position_within(pixel: vec2f, bounds: vec4f) -> vec2f {
     return (pixel - bounds.xy) / (bounds.zw - bounds.xy);
 }
 
-fn is_within(share: vec2f) -> bool {
-    return all(share >= vec2f(0.0)) && all(share < vec2f(1.0));
+fn is_inside(position: vec2f) -> bool {
+    return all(position >= vec2f(0.0)) && all(position < vec2f(1.0));
 }
 
-fn shade(bits: u32) -> vec3f {
-    let is_colour = (panel.flags & IS_COLOUR) != 0u;
-    if select((bits & EXPONENT) == EXPONENT, bits >> 30u != 0u, is_colour) {
+// The colour to show for the bits of a texel that is a float32 or a packed colour.
+fn texel_colour(bits: u32) -> vec3f {
+    let is_packed_colour = has_flag(TEXELS_ARE_COLOURS);
+    // A packed colour says that it is not finite by setting either of its top two bits.
+    let is_not_finite = select((bits & EXPONENT_BITS) == EXPONENT_BITS, (bits >> 30u) != 0u, is_packed_colour);
+    if is_not_finite {
         return select(NOT_FINITE_COLOUR, NOT_LOADED_COLOUR, bits == NOT_LOADED);
     }
-    if is_colour {
-        let shares = vec3f((vec3u(bits) >> vec3u(0u, 10u, 20u)) & vec3u(0x3ffu)) / COLOUR_STEPS;
-        return saturate((shares - panel.window.x) / (panel.window.y - panel.window.x));
+    if is_packed_colour {
+        let rgb = vec3f((vec3u(bits) >> vec3u(0u, 10u, 20u)) & vec3u(0x3ffu)) / COLOUR_STEPS;
+        return saturate((rgb - panel.window.x) / (panel.window.y - panel.window.x));
     }
     let level = saturate((bitcast<f32>(bits) - panel.window.x) / (panel.window.y - panel.window.x));
-    return textureLoad(colours, vec2u(u32(level * 255.0 + 0.5), 0u), 0).rgb;
+    return textureLoad(colour_table, vec2u(u32(level * 255.0 + 0.5), COLOUR_MAP_ROW), 0).rgb;
 }
 
+// The colour of the three float32 texels, for red, green and blue, among which `texel` is.
+fn triple_colour(texel: vec2u) -> vec3f {
+    let first = vec2u(texel.x / 3u * 3u, texel.y);
+    let red = textureLoad(image, first, 0).r;
+    let green = textureLoad(image, first + vec2u(1u, 0u), 0).r;
+    let blue = textureLoad(image, first + vec2u(2u, 0u), 0).r;
+    let bits = vec3u(red, green, blue);
+    let is_not_finite = any((bits & vec3u(EXPONENT_BITS)) == vec3u(EXPONENT_BITS));
+    return select(bitcast<vec3f>(bits), NOT_FINITE_COLOUR, is_not_finite);
+}
+
+// The label id at a pixel. A pixel outside the labels gets the id at their nearest edge.
 fn label_at(pixel: vec2f) -> u32 {
-    let share = share_of(pixel, panel.label_bounds);
-    let bits = textureLoad(labels, vec2u(clamp(share, vec2f(0.0), vec2f(0.999999)) * vec2f(textureDimensions(labels))), 0).r;
-    return select(bits, u32(ceil(abs(bitcast<f32>(bits)))), (panel.flags & LABELS_ARE_FLOATS) != 0u);
+    let position = clamp(position_within(pixel, panel.label_bounds), vec2f(0.0), vec2f(0.999999));
+    let bits = textureLoad(labels, vec2u(position * vec2f(textureDimensions(labels))), 0).r;
+    // A fraction rounds away from zero, so that it is not taken for background.
+    return select(bits, u32(ceil(abs(bitcast<f32>(bits)))), has_flag(LABELS_ARE_FLOATS));
 }
 
-fn is_at_edge(pixel: vec2f, id: u32) -> bool {
-    let reach = vec2f(panel.outline.x, 0.0);
-    let around = vec4u(label_at(pixel - reach), label_at(pixel + reach), label_at(pixel - reach.yx), label_at(pixel + reach.yx));
-    return any(around != vec4u(id));
+// Whether a pixel with label `id` has another id within an outline's width of it.
+fn is_on_outline(pixel: vec2f, id: u32) -> bool {
+    let across = vec2f(panel.outline.x, 0.0);
+    let down = across.yx;
+    let beside = vec2u(label_at(pixel - across), label_at(pixel + across));
+    let above_and_below = vec2u(label_at(pixel - down), label_at(pixel + down));
+    return any(vec4u(beside, above_and_below) != vec4u(id));
+}
+
+fn label_colour(id: u32) -> vec4f {
+    let column = select((id - 1u) % LABEL_COLOUR_COUNT, LABEL_COLOUR_COUNT, has_flag(LABELS_ARE_BINARY));
+    return textureLoad(colour_table, vec2u(column, LABEL_COLOURS_ROW), 0);
 }
 
 @fragment
 fn paint(@builtin(position) pixel: vec4f) -> @location(0) vec4f {
     var colour = vec3f(0.0);
-    let in_image = share_of(pixel.xy, panel.image_bounds);
-    if is_within(in_image) {
+    let in_image = position_within(pixel.xy, panel.image_bounds);
+    if is_inside(in_image) {
         let texel = vec2u(in_image * vec2f(textureDimensions(image)));
-        if IS_ELABORATE && (panel.flags & IS_TRIPLES) != 0u {
-            let first = vec2u(texel.x / 3u * 3u, texel.y);
-            let bits = vec3u(textureLoad(image, first, 0).r, textureLoad(image, first + vec2u(1u, 0u), 0).r, textureLoad(image, first + vec2u(2u, 0u), 0).r);
-            colour = select(bitcast<vec3f>(bits), NOT_FINITE_COLOUR, any((bits & vec3u(EXPONENT)) == vec3u(EXPONENT)));
+        if IS_ELABORATE && has_flag(TEXELS_ARE_TRIPLES) {
+            colour = triple_colour(texel);
         } else {
-            colour = shade(textureLoad(image, texel, 0).r);
+            colour = texel_colour(textureLoad(image, texel, 0).r);
         }
     }
-    if is_within(share_of(pixel.xy, panel.label_bounds)) {
+    if is_inside(position_within(pixel.xy, panel.label_bounds)) {
         let id = label_at(pixel.xy);
-        if id != 0u && (!IS_ELABORATE || panel.outline.x == 0.0 || is_at_edge(pixel.xy, id)) {
-            let label = textureLoad(colours, vec2u(select((id - 1u) % 255u, 255u, (panel.flags & LABELS_ARE_BINARY) != 0u), 1u), 0);
-            colour = mix(colour, label.rgb, label.a * select(panel.label_opacity, 1.0, panel.outline.x > 0.0));
+        if id != 0u && (!IS_ELABORATE || panel.outline.x == 0.0 || is_on_outline(pixel.xy, id)) {
+            let label = label_colour(id);
+            // An outline is opaque.
+            let opacity = select(panel.label_opacity, 1.0, panel.outline.x > 0.0);
+            colour = mix(colour, label.rgb, label.a * opacity);
         }
     }
     return vec4f(colour, 1.0);

@@ -1,21 +1,25 @@
-//! An array on the GPU, in pages that each fit one binding.
+//! An array in GPU memory, which is what the kernels read and write. A shader can bind only so many bytes at once, so
+//! the array is split into pages that each fit one binding.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use patchlens_compute::{DType, Tensor};
 
-use crate::{Error, Gpu};
+use crate::context::{Error, Gpu, WORD_BYTES};
 
-/// Flat elements, packed as they are in memory.
+/// A flat array on the GPU, with its elements packed as they are in the CPU's memory. Clones share the pages.
 #[derive(Clone)]
 pub struct GpuTensor {
     pub(crate) dtype: DType,
+    /// The number of elements.
     pub(crate) len: usize,
     pub(crate) pages: Arc<[Page]>,
 }
 
+/// A buffer that holds consecutive elements of a [`GpuTensor`].
 pub(crate) struct Page {
+    /// The indices that these elements have in the whole array.
     pub(crate) elements: Range<usize>,
     pub(crate) buffer: wgpu::Buffer,
 }
@@ -28,31 +32,37 @@ impl Drop for Page {
     }
 }
 
-/// A storage buffer of zeros.
-pub(crate) fn storage(gpu: &Gpu, size_bytes: usize) -> wgpu::Buffer {
-    let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC | wgpu::BufferUsages::COPY_DST;
-    let size = (size_bytes as u64).next_multiple_of(4).max(4);
-    gpu.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
+impl Page {
+    fn write(&self, gpu: &Gpu, bytes: &[u8]) {
+        // A buffer is written in whole words, so any bytes that are left over are padded with zeros.
+        let (words, leftover) = bytes.as_chunks::<WORD_BYTES>();
+        let whole_words = words.as_flattened();
+        gpu.queue.write_buffer(&self.buffer, 0, whole_words);
+        if !leftover.is_empty() {
+            let mut last_word = [0; WORD_BYTES];
+            last_word[..leftover.len()].copy_from_slice(leftover);
+            gpu.queue.write_buffer(&self.buffer, whole_words.len() as u64, &last_word);
+        }
+    }
 }
 
 impl GpuTensor {
+    /// Makes an array of `len` zeros, in pages of `page_len` elements.
     pub(crate) fn zeros(gpu: &Gpu, dtype: DType, len: usize, page_len: usize) -> Self {
-        let page = |first: usize| {
+        let page_from = |first: usize| {
             let elements = first..len.min(first + page_len);
-            Page { buffer: storage(gpu, elements.len() * dtype.size_bytes()), elements }
+            let buffer = gpu.storage_buffer(elements.len() * dtype.size_bytes());
+            Page { elements, buffer }
         };
-        Self { dtype, len, pages: (0..len).step_by(page_len).map(page).collect() }
+        Self { dtype, len, pages: (0..len).step_by(page_len).map(page_from).collect() }
     }
 
+    /// Copies the elements in `bytes` to the GPU, in pages of `page_len` elements.
     pub(crate) fn upload(gpu: &Gpu, dtype: DType, bytes: &[u8], page_len: usize) -> Self {
-        let tensor = Self::zeros(gpu, dtype, bytes.len() / dtype.size_bytes(), page_len);
-        for (page, bytes) in tensor.pages.iter().zip(bytes.chunks(page_len * dtype.size_bytes())) {
-            // Writes are in whole words.
-            let (words, rest) = bytes.as_chunks::<4>();
-            gpu.queue.write_buffer(&page.buffer, 0, words.as_flattened());
-            if !rest.is_empty() {
-                gpu.queue.write_buffer(&page.buffer, 4 * words.len() as u64, &[rest, &[0; 3]].concat()[..4]);
-            }
+        let element_bytes = dtype.size_bytes();
+        let tensor = Self::zeros(gpu, dtype, bytes.len() / element_bytes, page_len);
+        for (page, page_bytes) in tensor.pages.iter().zip(bytes.chunks(page_len * element_bytes)) {
+            page.write(gpu, page_bytes);
         }
         tensor
     }
@@ -61,11 +71,13 @@ impl GpuTensor {
         self.len * self.dtype.size_bytes()
     }
 
+    /// Copies the array to the CPU as a flat tensor, once it has been computed.
     pub async fn download(&self, gpu: &Gpu) -> Result<Tensor, Error> {
-        let (mut tensor, size) = (Tensor::zeros(self.dtype, &[self.len]), self.dtype.size_bytes());
+        let element_bytes = self.dtype.size_bytes();
+        let mut tensor = Tensor::zeros(self.dtype, &[self.len]);
         for page in self.pages.iter() {
-            gpu.read_back(&page.buffer, &mut tensor.bytes_mut()[page.elements.start * size..page.elements.end * size])
-                .await?;
+            let byte_range = page.elements.start * element_bytes..page.elements.end * element_bytes;
+            gpu.read_back(&page.buffer, &mut tensor.bytes_mut()[byte_range]).await?;
         }
         Ok(tensor)
     }

@@ -1,70 +1,113 @@
-//! The dispatches of the kernels that pick and join.
+//! Dispatching the kernels that rearrange elements along one axis: `take` picks them by a list, and `join` concatenates
+//! arrays. Their shaders are in `arrange.wgsl`.
 
 use patchlens_compute::Take;
 
-use super::{Dispatch, Recorder, bound, word_count, words};
-use crate::GpuTensor;
+use super::pipelines::Shader;
+use super::recorder::{Binding, Dispatch, Recorder, to_words, word_count};
+use crate::context::WORD_BYTES;
+use crate::tensor::GpuTensor;
+
+/// Where one part of a join goes. The output is a series of equal rows, and each part supplies a stretch of every row.
+struct PartLayout {
+    /// The elements in a row of the output.
+    row_len: usize,
+    /// Where in a row this part's stretch starts.
+    start: usize,
+    /// The elements in this part's stretch.
+    len: usize,
+}
+
+impl PartLayout {
+    /// The index in the output of the part's element number `index`.
+    fn output_index(&self, index: usize) -> usize {
+        index / self.len * self.row_len + self.start + index % self.len
+    }
+}
 
 impl Recorder<'_> {
+    /// Records the twin of [`patchlens_compute::take`].
     pub(crate) fn take(&mut self, input: &GpuTensor, take: &Take) -> GpuTensor {
-        let output = self.zeros(input.dtype, take.output_shape().iter().product());
-        let lens = words(&[take.input_shape[take.axis], take.indices.len(), take.inner()]);
-        self.for_each_pair("take", input, &output, take.fill, &[lens, take.indices.clone()].concat());
+        let output = self.new_output(input.dtype, take.output_shape().iter().product());
+        let mut parameters = fill_words(take.fill);
+        parameters.extend(to_words(&[take.input_shape[take.axis], take.indices.len(), take.inner()]));
+        parameters.extend_from_slice(&take.indices);
+        self.record_page_pairs(Shader::Take, input, &output, &parameters);
         output
     }
 
-    pub(crate) fn join(&mut self, parts: &[&GpuTensor], outer: usize) -> GpuTensor {
-        let output = self.zeros(parts[0].dtype, parts.iter().map(|part| part.len).sum());
-        let (dtype, run_len, mut start) = (output.dtype, output.len / outer.max(1), 0);
+    /// Records the twin of [`patchlens_compute::join`].
+    pub(crate) fn join(&mut self, parts: &[GpuTensor], outer: usize) -> GpuTensor {
+        let output = self.new_output(parts[0].dtype, parts.iter().map(|part| part.len).sum());
+        let row_len = output.len / outer.max(1);
+        let mut start = 0;
         for part in parts.iter().filter(|part| part.len > 0) {
-            let own_len = part.len / outer;
-            let place = |index: usize| index / own_len * run_len + start + index % own_len;
-            for (from, to) in part.pages.iter().flat_map(|from| output.pages.iter().map(move |to| (from, to))) {
-                let [first, end] = [place(from.elements.start), place(from.elements.end - 1) + 1]
-                    .map(|index| index.clamp(to.elements.start, to.elements.end) - to.elements.start);
-                if first < end {
-                    let first_word = first * dtype.size_bytes() / 4;
-                    let (invocations, words) =
-                        (word_count(end, dtype) - first_word, &words(&[0, 0, run_len, start, own_len, first_word]));
-                    self.dispatch(Dispatch {
-                        shader: "join",
-                        invocations,
-                        dtype,
-                        input: bound(from),
-                        output: bound(to),
-                        words,
-                    });
-                }
-            }
-            start += own_len;
+            let layout = PartLayout { row_len, start, len: part.len / outer };
+            self.record_part(part, &layout, &output);
+            start += layout.len;
         }
         output
     }
 
-    /// Runs a shader on each word of the output, once for each page of the input.
-    pub(super) fn for_each_pair(
-        &mut self,
-        shader: &str,
-        input: &GpuTensor,
-        output: &GpuTensor,
-        fill: [u8; 8],
-        rest: &[u32],
-    ) {
-        let words = &[&bytemuck::cast::<_, [u32; 2]>(fill), rest].concat();
-        for to in output.pages.iter() {
-            let invocations = word_count(to.elements.len(), output.dtype);
-            // An empty input has no page, and its output is all fill.
-            let nothing = input.pages.is_empty().then_some((self.slots, 0..0));
-            for from in input.pages.iter().map(bound).chain(nothing) {
-                self.dispatch(Dispatch {
-                    shader,
-                    invocations,
-                    dtype: input.dtype,
-                    input: from,
-                    output: bound(to),
-                    words,
+    /// Copies one part of a join into `output`. Each of its pages is dispatched only over the words that it can reach.
+    fn record_part(&mut self, part: &GpuTensor, layout: &PartLayout, output: &GpuTensor) {
+        let dtype = output.dtype;
+        for input_page in part.pages.iter() {
+            let reach_start = layout.output_index(input_page.elements.start);
+            let reach_end = layout.output_index(input_page.elements.end - 1) + 1;
+            for output_page in output.pages.iter() {
+                let elements = &output_page.elements;
+                let within_page = |index: usize| index.clamp(elements.start, elements.end) - elements.start;
+                let first = within_page(reach_start);
+                let end = within_page(reach_end);
+                if first >= end {
+                    continue;
+                }
+                let first_word = first * dtype.size_bytes() / WORD_BYTES;
+                // A join never uses its fill value, but the parameters must start with one.
+                let mut parameters = fill_words([0; 8]);
+                parameters.extend(to_words(&[layout.row_len, layout.start, layout.len, first_word]));
+                self.record(Dispatch {
+                    shader: Shader::Join,
+                    invocations: word_count(end, dtype) - first_word,
+                    input_dtype: dtype,
+                    input: Binding::of(input_page),
+                    output: Binding::of(output_page),
+                    parameters: &parameters,
                 });
             }
         }
     }
+
+    /// Runs a shader on each word of the output, once for each page of the input.
+    pub(super) fn record_page_pairs(
+        &mut self,
+        shader: Shader,
+        input: &GpuTensor,
+        output: &GpuTensor,
+        parameters: &[u32],
+    ) {
+        for output_page in output.pages.iter() {
+            let dispatch_from = |input_binding| Dispatch {
+                shader,
+                invocations: word_count(output_page.elements.len(), output.dtype),
+                input_dtype: input.dtype,
+                input: input_binding,
+                output: Binding::of(output_page),
+                parameters,
+            };
+            for input_page in input.pages.iter() {
+                self.record(dispatch_from(Binding::of(input_page)));
+            }
+            // An empty input has no page, but its output must still be filled. Any buffer will do as the input.
+            if input.pages.is_empty() {
+                self.record(dispatch_from(Binding { buffer: self.slots, elements: 0..0 }));
+            }
+        }
+    }
+}
+
+/// The two words of a fill value, with which the parameters of a take, a join and a gather all start.
+pub(super) fn fill_words(fill: [u8; 8]) -> Vec<u32> {
+    bytemuck::cast::<_, [u32; 2]>(fill).to_vec()
 }

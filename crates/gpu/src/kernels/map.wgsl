@@ -1,96 +1,166 @@
-// The element-wise kernel. A program is its number of ops, and then each op: its code, its size in words, its operands.
+// The element-wise kernel: an interpreter that runs a short program of ops on each element, in float32.
+//
+// `map.rs` writes the program into `job.words`: the number of ops, and then each op's code, its size in words and its
+// operands. In this file `operands` is the index in `job.words` of an op's first operand. `Op` in `patchlens-compute`
+// says what each op does.
 
-fn quotient(x: f32, shift: f32, divisor: f32) -> f32 {
+const OP_CLIP = 0u;
+const OP_NON_ZERO = 1u;
+const OP_STANDARDISE = 2u;
+const OP_RESCALE = 3u;
+const OP_IS_CHANNEL = 4u;
+const OP_LINEAR = 5u;
+const OP_GAMMA = 6u;
+const OP_REMAP = 7u;
+const OP_ROUND = 8u;
+
+// The words of an op before its operands: its code and its size.
+const OP_HEADER_WORDS = 2u;
+
+// What a measured scalar takes from its slot.
+const STATISTIC_MEAN = 0u;
+const STATISTIC_STD = 1u;
+
+// Word `index` of the parameters, as a float.
+fn float_word(index: u32) -> f32 {
+    return from_bits(job.words[index]);
+}
+
+// (x − shift) / divisor, and 0 where that divides by 0. NaN stays NaN.
+fn shift_and_divide(x: f32, shift: f32, divisor: f32) -> f32 {
     if is_nan(x) {
         return x;
     }
-    return select(0.0, (x - shift) / divisor, is_set(divisor));
+    return select(0.0, (x - shift) / divisor, is_non_zero(divisor));
 }
 
-fn operand(at: u32) -> f32 {
-    return from_bits(job.words[at]);
+// The group of the array's element number `element`, for an op whose operands start with the groups' count and stride.
+fn group_of(operands: u32, element: u32) -> u32 {
+    let count = job.words[operands];
+    let stride = job.words[operands + 1u];
+    return element / stride % count;
 }
 
-// A scalar is three words: whether it is measured, whether each group has its own, and its first slot or word.
-fn scalar(at: u32, group: u32, is_spread: bool) -> f32 {
-    let place = job.words[at + 2u] + group * job.words[at + 1u];
-    if job.words[at] == 0u {
-        return operand(place);
+// The value for `group` of the scalar whose three words start at `start`. They say whether it is measured, whether
+// each group has its own, and where it is: its first slot if it is measured, and otherwise its first word.
+fn scalar(start: u32, group: u32, statistic: u32) -> f32 {
+    let is_measured = job.words[start] != 0u;
+    let step_per_group = job.words[start + 1u];
+    let index = job.words[start + 2u] + group * step_per_group;
+    if !is_measured {
+        return float_word(index);
     }
-    return select(slots[place].mean, sqrt(slots[place].squares / f32(slots[place].count)), is_spread);
+    let moments = slots[index];
+    return select(moments.mean, sqrt(moments.squares / f32(moments.count)), statistic == STATISTIC_STD);
 }
 
-// The operands are the value for NaN, whether others are replaced and by what, and the sorted pairs with their count.
-fn remap(at: u32, x: f32) -> f32 {
+// The operands are the least and the greatest value to allow.
+fn apply_clip(operands: u32, x: f32) -> f32 {
+    let least = float_word(operands);
+    let greatest = float_word(operands + 1u);
+    let raised = select(x, least, x < least);
+    let clipped = select(raised, greatest, raised > greatest);
+    return select(clipped, x, is_nan(x));
+}
+
+// The operands are the groups' count and stride, epsilon, and a scalar each for the mean and the standard deviation.
+fn apply_standardise(operands: u32, x: f32, element: u32) -> f32 {
+    let group = group_of(operands, element);
+    let epsilon = float_word(operands + 2u);
+    let mean = scalar(operands + 3u, group, STATISTIC_MEAN);
+    let deviation = scalar(operands + 6u, group, STATISTIC_STD);
+    return shift_and_divide(x, mean, deviation + epsilon);
+}
+
+// The operands are the groups' count and stride, and the first group's slot.
+fn apply_rescale(operands: u32, x: f32, element: u32) -> f32 {
+    let moments = slots[job.words[operands + 2u] + group_of(operands, element)];
+    return shift_and_divide(x, moments.least, moments.greatest - moments.least);
+}
+
+// The operands are the number of channels, and the id of the first.
+fn apply_is_channel(operands: u32, x: f32, element: u32) -> f32 {
+    let channel_id = element % job.words[operands] + job.words[operands + 1u];
+    return f32(!is_nan(x) && x == f32(channel_id));
+}
+
+// The operands are the slot that has the range, and the exponent.
+fn apply_gamma(operands: u32, x: f32) -> f32 {
     if is_nan(x) {
-        return operand(at);
+        return x;
+    }
+    let moments = slots[job.words[operands]];
+    let range = moments.greatest - moments.least;
+    let share = shift_and_divide(x, moments.least, range);
+    let raised = select(0.0, pow(share, float_word(operands + 1u)), share > 0.0);
+    return raised * range + moments.least;
+}
+
+// The operands are the value for NaN, whether unlisted values are replaced and by what, the number of pairs, and the
+// pairs. These are sorted by their first value, and searched by halving.
+fn apply_remap(operands: u32, x: f32) -> f32 {
+    if is_nan(x) {
+        return float_word(operands);
     }
     var low = 0u;
-    var high = job.words[at + 3u];
+    var high = job.words[operands + 3u];
     while low < high {
         let middle = (low + high) / 2u;
-        let key = operand(at + 4u + 2u * middle);
+        let pair = operands + 4u + 2u * middle;
+        let key = float_word(pair);
         if key == x {
-            return operand(at + 5u + 2u * middle);
+            return float_word(pair + 1u);
         } else if key < x {
             low = middle + 1u;
         } else {
             high = middle;
         }
     }
-    return select(x, operand(at + 2u), job.words[at + 1u] == 1u);
+    let replaces_unlisted = job.words[operands + 1u] == 1u;
+    return select(x, float_word(operands + 2u), replaces_unlisted);
 }
 
-// The result, for element `index` of the input's page, of the program that starts at word `start`.
+// The sign is copied, so that a small negative number rounds to −0 as it does on the CPU.
+fn apply_round(x: f32) -> f32 {
+    let whole = from_bits(bitcast<u32>(round(x)) | (bitcast<u32>(x) & SIGN));
+    return select(whole, x, is_nan(x));
+}
+
+// Runs the program that starts at word `start` on element `index` of the input's page.
 fn run_program(start: u32, index: u32) -> f32 {
+    let element = job.input_first + index;
     var x = load(index);
     var op = start + 1u;
-    let place = job.input_first + index;
-    for (var done = 0u; done < job.words[start]; done++) {
-        let at = op + 2u;
+    for (var ops_done = 0u; ops_done < job.words[start]; ops_done++) {
+        let operands = op + OP_HEADER_WORDS;
         switch job.words[op] {
-            // Clip
-            case 0u: {
-                let above = select(x, operand(at), x < operand(at));
-                x = select(select(above, operand(at + 1u), above > operand(at + 1u)), x, is_nan(x));
+            case OP_CLIP: {
+                x = apply_clip(operands, x);
             }
-            // NonZero
-            case 1u: {
-                x = f32(is_set(x));
+            case OP_NON_ZERO: {
+                x = f32(is_non_zero(x));
             }
-            // Standardise
-            case 2u: {
-                let group = place / job.words[at + 1u] % job.words[at];
-                x = quotient(x, scalar(at + 3u, group, false), scalar(at + 6u, group, true) + operand(at + 2u));
+            case OP_STANDARDISE: {
+                x = apply_standardise(operands, x, element);
             }
-            // Rescale
-            case 3u: {
-                let found = slots[job.words[at + 2u] + place / job.words[at + 1u] % job.words[at]];
-                x = quotient(x, found.least, found.greatest - found.least);
+            case OP_RESCALE: {
+                x = apply_rescale(operands, x, element);
             }
-            // IsChannel
-            case 4u: {
-                x = f32(!is_nan(x) && x == f32(place % job.words[at] + job.words[at + 1u]));
+            case OP_IS_CHANNEL: {
+                x = apply_is_channel(operands, x, element);
             }
-            // Linear
-            case 5u: {
-                x = x * operand(at) + operand(at + 1u);
+            case OP_LINEAR: {
+                x = x * float_word(operands) + float_word(operands + 1u);
             }
-            // Gamma
-            case 6u: {
-                let found = slots[job.words[at]];
-                let share = quotient(x, found.least, found.greatest - found.least);
-                if !is_nan(x) {
-                    x = select(0.0, pow(share, operand(at + 1u)), share > 0.0) * (found.greatest - found.least) + found.least;
-                }
+            case OP_GAMMA: {
+                x = apply_gamma(operands, x);
             }
-            // Remap
-            case 7u: {
-                x = remap(at, x);
+            case OP_REMAP: {
+                x = apply_remap(operands, x);
             }
-            // Round
+            // A switch must have a default, and only `OP_ROUND` is left.
             default: {
-                x = select(from_bits(bitcast<u32>(round(x)) | (bitcast<u32>(x) & SIGN)), x, is_nan(x));
+                x = apply_round(x);
             }
         }
         op += job.words[op + 1u];
@@ -98,9 +168,10 @@ fn run_program(start: u32, index: u32) -> f32 {
     return x;
 }
 
+// An invocation computes one float32 of the output.
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn run_map(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
-    let index = invocation(id, groups);
+fn run_map(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) workgroups: vec3u) {
+    let index = invocation_number(id, workgroups);
     if index < job.invocations {
         store(index, run_program(0u, index));
     }
