@@ -1,87 +1,128 @@
-//! Generated datasets to try patchlens on. This is the only crate that knows what a knee or a tomato is.
+//! Generated datasets to try patchlens on, one of each kind that it reads. The command writes them to a folder, and the
+//! viewer's worker makes them in memory. Nothing is downloaded: every file is computed from a few seeds.
+//!
+//! This is the only crate that knows what a knee or a tomato is.
 
 mod anatomy;
+mod distance;
 mod facades;
 mod files;
 mod greenhouse;
 mod knees;
+mod nifti;
 mod noise;
 mod runs;
 mod scanner;
+mod section;
 mod slides;
-mod tissue;
 
 use std::path::Path;
 
+/// The result of making a demo. An error comes from an encoder, or from the [`FileSink`].
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// A hidden file that says that a folder is a demo's, and may be written over.
-const MARK: &str = ".patchlens-demo";
+/// Receives each file of a demo as it is made: its path within the dataset, and its bytes.
+pub type FileSink<'a> = &'a mut dyn FnMut(&str, Vec<u8>) -> Result;
 
-/// Takes a file's path within its dataset, and its bytes.
-pub type Put<'a> = &'a mut dyn FnMut(&str, Vec<u8>) -> Result;
+/// A hidden file that says that a folder holds a demo, and so may be written over.
+const MARKER_FILE: &str = ".patchlens-demo";
 
+/// A dataset that can be generated.
 pub struct Demo {
+    /// The name of the demo's folder, and of the demo in the viewer's links.
     pub name: &'static str,
+    /// A few words on what the dataset holds.
+    // RENAME: description
     pub about: &'static str,
-    /// The built-in recipe that suits it, with the settings that it needs. Training runs have none.
+    /// The name of the built-in recipe that suits the dataset, and then the settings that it needs. This is empty for
+    /// training runs, which are not samples.
     pub recipe: &'static [&'static str],
-    make: fn(Put) -> Result,
+    generate: fn(FileSink) -> Result,
 }
 
 const SMALL_PATCHES: &[&str] = &["volume-patches", "shape=32", "position=uniform", "clip=inf"];
 
-/// A dataset of each kind. The first is the one to look at first.
+/// Every demo. The first is the one to show when none is named.
 pub const DEMOS: [Demo; 11] = [
     Demo {
         name: "knee",
         about: "MRI volumes and masks",
         recipe: &["volume-patches", "shape=64", "position=uniform"],
-        make: knees::pairs,
+        generate: knees::hdf5_pairs,
     },
-    Demo { name: "knee-nifti", about: "NIfTI volumes and labels", recipe: SMALL_PATCHES, make: knees::nifti },
-    Demo { name: "nuclei", about: "an npz file a sample", recipe: SMALL_PATCHES, make: slides::nuclei },
-    Demo { name: "zoom", about: "images with feature maps", recipe: &["feature-maps"], make: slides::zoom },
-    Demo { name: "tiles", about: "images with text and tokens", recipe: &["image-tiles"], make: slides::tiles },
-    Demo { name: "bags", about: "slides as bags of features", recipe: &["feature-bags"], make: slides::bags },
+    Demo { name: "knee-nifti", about: "NIfTI volumes and labels", recipe: SMALL_PATCHES, generate: knees::nifti_pairs },
+    Demo { name: "nuclei", about: "an npz file a sample", recipe: SMALL_PATCHES, generate: slides::nuclei },
+    Demo { name: "zoom", about: "images with feature maps", recipe: &["feature-maps"], generate: slides::zoom_levels },
+    Demo {
+        name: "tiles",
+        about: "images with text and tokens",
+        recipe: &["image-tiles"],
+        generate: slides::captioned_images,
+    },
+    Demo {
+        name: "bags",
+        about: "slides as bags of features",
+        recipe: &["feature-bags"],
+        generate: slides::feature_bags,
+    },
     Demo {
         name: "patch-rows",
         about: "one HDF5 file, a row a sample",
         recipe: &["image-batches", "size=48"],
-        make: slides::rows,
+        generate: slides::patch_rows,
     },
-    Demo { name: "stereo", about: "stereo scenes in tar shards", recipe: &["stereo-scenes"], make: greenhouse::scenes },
-    Demo { name: "facades", about: "WebDataset shards", recipe: &["image-batches", "size=128"], make: facades::shards },
+    Demo {
+        name: "stereo",
+        about: "stereo scenes in tar shards",
+        recipe: &["stereo-scenes"],
+        generate: greenhouse::stereo_scenes,
+    },
+    Demo {
+        name: "facades",
+        about: "WebDataset shards",
+        recipe: &["image-batches", "size=128"],
+        generate: facades::webdataset_shards,
+    },
     Demo {
         name: "projections",
         about: "targets, projections and latents",
         recipe: &["image-batches", "fields.image=target"],
-        make: facades::projections,
+        generate: facades::projections,
     },
-    Demo { name: "gan", about: "StyleGAN runs and their images", recipe: &[], make: runs::resumed },
+    Demo { name: "gan", about: "StyleGAN runs and their images", recipe: &[], generate: runs::training_runs },
 ];
 
 impl Demo {
-    /// The condition that keeps the samples that a browser makes of the demo of this name, unless it makes them all.
+    /// If a browser makes only some samples of the demo called `name`, the condition that selects those same samples
+    /// from the whole demo.
+    // RENAME: browser_subset_condition
     pub fn in_browser(name: &str) -> Option<&'static str> {
-        (name == DEMOS[0].name).then_some(knees::IN_BROWSER)
+        let knee_demo = &DEMOS[0];
+        if name == knee_demo.name { Some(knees::BROWSER_SUBSET_CONDITION) } else { None }
     }
 
-    /// Whether a demo was written, or begun, in this folder.
+    /// Whether a demo was written, or begun, in `folder`.
+    // RENAME: is_demo_folder
     pub fn is_in(folder: &Path) -> bool {
-        folder.join(MARK).exists()
+        folder.join(MARKER_FILE).exists()
     }
 
-    pub fn make(&self, put: Put) -> Result {
-        (self.make)(put)
+    /// Generates the dataset, and hands each of its files to `sink`.
+    pub fn make(&self, sink: FileSink) -> Result {
+        (self.generate)(sink)
     }
 
+    /// Generates the dataset as files in `folder`, which is created if need be.
     pub fn write(&self, folder: &Path) -> Result {
-        let mut put = |key: &str, bytes: Vec<u8>| {
-            folder.join(key).parent().map(std::fs::create_dir_all).transpose()?;
-            Ok(std::fs::write(folder.join(key), bytes)?)
+        let mut write_file = |relative_path: &str, bytes: Vec<u8>| {
+            let path = folder.join(relative_path);
+            if let Some(parent) = path.parent() {
+                std::fs::create_dir_all(parent)?;
+            }
+            std::fs::write(path, bytes)?;
+            Ok(())
         };
-        put(MARK, self.name.into())?;
-        self.make(&mut put)
+        write_file(MARKER_FILE, self.name.into())?;
+        self.make(&mut write_file)
     }
 }
