@@ -1,98 +1,143 @@
-//! The conversion kernel: another dtype, without going through float32.
+//! The kernel that converts an array to another dtype. Values pass through `i128` or `f64` and never through float32,
+//! so no precision is lost that the new dtype could hold.
 
+use half::f16;
+
+use crate::dtype::{DType, Element};
 use crate::simd::TILE;
-use crate::{Buffers, DType, Element, Tensor, f16, with_element};
+use crate::tensor::{Buffers, Fresh, Tensor};
+use crate::with_element;
 
-/// As NumPy's `astype`, except that an integer dtype saturates where NumPy wraps, and takes NaN as 0.
+/// Converts `input` to `dtype` as NumPy's `astype` does, except that an integer dtype saturates where NumPy wraps, and
+/// takes NaN as 0.
 pub fn convert(input: &Tensor, dtype: DType, buffers: &dyn Buffers) -> Tensor {
     let mut out = Tensor::scratch(dtype, input.shape(), buffers);
     match (input.dtype(), dtype) {
-        (DType::Float32, DType::Uint8) => narrow(input.values(), out.values_mut(), u8::MAX.into(), |bits| bits as u8),
+        (DType::Float32, DType::Uint8) => {
+            truncate_floats(input.values(), out.values_mut(), u8::MAX.into(), |bits| bits as u8);
+        }
         (DType::Float32, DType::Uint16) => {
-            narrow(input.values(), out.values_mut(), u16::MAX.into(), |bits| bits as u16)
+            truncate_floats(input.values(), out.values_mut(), u16::MAX.into(), |bits| bits as u16);
         }
         _ => convert_any(input, &mut out),
     }
     out
 }
 
-/// The usual ways back from arithmetic, in a form that vectorises, as `as` does not.
-fn narrow<T>(values: &[f32], out: &mut [T], most: f32, of_bits: impl Fn(u32) -> T) {
-    // From here on floats are whole numbers, and their low bits count them.
-    const WHOLE: f32 = (1 << 23) as f32;
-    for (out, &x) in out.iter_mut().zip(values) {
-        let x = if x > 0.0 { x } else { 0.0 };
-        let x = if x < most { x } else { most };
-        let nearest = x + WHOLE;
-        *out = of_bits(nearest.to_bits() - u32::from(nearest - WHOLE > x));
-    }
-}
-
-fn convert_any(input: &Tensor, out: &mut Tensor) {
-    let dtype = out.dtype();
-    let (mut wholes, mut reals) = ([0; TILE], [0.0; TILE]);
-    for start in (0..input.len()).step_by(TILE) {
-        let range = start..input.len().min(start + TILE);
-        let (wholes, reals) = (&mut wholes[..range.len()], &mut reals[..range.len()]);
-        with_element!(input.dtype(), T => {
-            let values = &input.values::<T>()[range.clone()];
-            if T::DTYPE.is_float() {
-                reals.iter_mut().zip(values).for_each(|(out, value)| *out = Convert::real(*value));
-            } else {
-                wholes.iter_mut().zip(values).for_each(|(out, value)| *out = Convert::whole(*value));
-            }
-        });
-        with_element!(dtype, T => {
-            let out = &mut out.values_mut::<T>()[range];
-            match (dtype == DType::Bool, input.dtype().is_float()) {
-                (true, true) => fill(out, reals, |real| T::from_whole((real != 0.0).into())),
-                (true, false) => fill(out, wholes, |whole| T::from_whole((whole != 0).into())),
-                (false, true) => fill(out, reals, |real| T::from_real(if real.is_nan() { f64::NAN } else { real })),
-                (false, false) => fill(out, wholes, T::from_whole),
-            }
-        });
-    }
-}
-
-/// The little-endian bytes of `value` as an element of `dtype`, padded with zeros.
+/// The little-endian bytes of `value` as an element of `dtype`, padded with zeros. A kernel's `fill` has this form.
 pub fn element_bytes(value: f64, dtype: DType) -> [u8; 8] {
-    let (element, mut bytes) = (convert(&Tensor::from_values(&[], &[value]), dtype, &crate::Fresh), [0; 8]);
+    let element = convert(&Tensor::from_values(&[], &[value]), dtype, &Fresh);
+    let mut bytes = [0; 8];
     bytes[..dtype.size_bytes()].copy_from_slice(element.bytes());
     bytes
 }
 
-/// What becomes of `value` in an array of `dtype`.
+/// The value that is read back after `value` is stored in an array of `dtype`.
 pub fn as_stored(value: f64, dtype: DType) -> f64 {
-    with_element!(dtype, T => Convert::real(T::from_real(value)))
+    with_element!(dtype, T => Convert::to_real(T::from_real(value)))
 }
 
-fn fill<W: Copy, T>(out: &mut [T], wide: &[W], narrow: impl Fn(W) -> T) {
-    out.iter_mut().zip(wide).for_each(|(out, value)| *out = narrow(*value));
+/// Converts float32 to an unsigned integer of at most `max`, which is the usual way back from arithmetic. The result is
+/// that of `as`, but this form vectorises and `as` does not. `from_low_bits` cuts a `u32` down to the integer's size.
+fn truncate_floats<T>(values: &[f32], out: &mut [T], max: f32, from_low_bits: impl Fn(u32) -> T) {
+    // From 2^23 on, floats are one apart. Adding this rounds a value, and leaves the integer in the sum's low bits.
+    const ROUNDER: f32 = (1 << 23) as f32;
+    for (out, &x) in out.iter_mut().zip(values) {
+        // NaN fails the first comparison, and so becomes 0.
+        let x = if x > 0.0 { x } else { 0.0 };
+        let x = if x < max { x } else { max };
+        let rounded = x + ROUNDER;
+        let was_rounded_up = rounded - ROUNDER > x;
+        *out = from_low_bits(rounded.to_bits() - u32::from(was_rounded_up));
+    }
 }
 
+/// Converts a tile at a time, first to a wide type and then from it. That needs code for each dtype, but not for each
+/// pair of them.
+fn convert_any(input: &Tensor, out: &mut Tensor) {
+    let dtype = out.dtype();
+    let mut integers = [0; TILE];
+    let mut reals = [0.0; TILE];
+    for start in (0..input.len()).step_by(TILE) {
+        let range = start..input.len().min(start + TILE);
+        let integers = &mut integers[..range.len()];
+        let reals = &mut reals[..range.len()];
+        with_element!(input.dtype(), T => {
+            let values = &input.values::<T>()[range.clone()];
+            if T::DTYPE.is_float() {
+                convert_each(values, reals, Convert::to_real);
+            } else {
+                convert_each(values, integers, Convert::to_integer);
+            }
+        });
+        with_element!(dtype, T => {
+            let out = &mut out.values_mut::<T>()[range];
+            if input.dtype().is_float() {
+                store_reals(reals, dtype, out);
+            } else {
+                store_integers(integers, dtype, out);
+            }
+        });
+    }
+}
+
+/// `T` is the Rust type of `dtype`, which is needed too because a bool and a uint8 are both `u8`.
+#[inline(always)]
+fn store_reals<T: Convert>(reals: &[f64], dtype: DType, out: &mut [T]) {
+    if dtype == DType::Bool {
+        convert_each(reals, out, |real| T::from_integer((real != 0.0).into()));
+    } else {
+        // Every NaN is given the same bits.
+        convert_each(reals, out, |real| T::from_real(if real.is_nan() { f64::NAN } else { real }));
+    }
+}
+
+/// `T` is the Rust type of `dtype`, as in [`store_reals`].
+#[inline(always)]
+fn store_integers<T: Convert>(integers: &[i128], dtype: DType, out: &mut [T]) {
+    if dtype == DType::Bool {
+        convert_each(integers, out, |integer| T::from_integer((integer != 0).into()));
+    } else {
+        convert_each(integers, out, T::from_integer);
+    }
+}
+
+#[inline(always)]
+fn convert_each<A: Copy, B>(values: &[A], out: &mut [B], convert_one: impl Fn(A) -> B) {
+    for (out, value) in out.iter_mut().zip(values) {
+        *out = convert_one(*value);
+    }
+}
+
+/// Conversions to and from the two wide types: `i128` holds every integer element, and `f64` every float.
 trait Convert: Element {
-    fn whole(self) -> i128;
-    fn real(self) -> f64;
-    fn from_whole(value: i128) -> Self;
+    fn to_integer(self) -> i128;
+    fn to_real(self) -> f64;
+    /// An integer type saturates, and a float type takes the nearest value.
+    fn from_integer(value: i128) -> Self;
+    /// An integer type rounds towards zero and saturates, and a float type takes the nearest value.
     fn from_real(value: f64) -> Self;
 }
 
-macro_rules! conversions {
+macro_rules! impl_convert {
     ($($type:ty),*) => {$(
         impl Convert for $type {
-            fn whole(self) -> i128 {
+            fn to_integer(self) -> i128 {
                 self as i128
             }
 
-            fn real(self) -> f64 {
+            fn to_real(self) -> f64 {
                 self as f64
             }
 
-            fn from_whole(value: i128) -> Self {
-                match (Self::DTYPE.is_float(), i64::try_from(value)) {
-                    (true, Ok(narrow)) => narrow as Self,
-                    (true, Err(_)) => value as u64 as Self,
-                    (false, _) => value.clamp(Self::MIN as i128, Self::MAX as i128) as Self,
+            fn from_integer(value: i128) -> Self {
+                if !Self::DTYPE.is_float() {
+                    return value.clamp(Self::MIN as i128, Self::MAX as i128) as Self;
+                }
+                // The value came from an element, so it fits an `i64` or a `u64`. Those are faster to convert.
+                match i64::try_from(value) {
+                    Ok(signed) => signed as Self,
+                    Err(_) => value as u64 as Self,
                 }
             }
 
@@ -103,28 +148,30 @@ macro_rules! conversions {
     )*};
 }
 
-conversions!(u8, u16, u32, u64, i8, i16, i32, i64, f32, f64);
+impl_convert!(u8, u16, u32, u64, i8, i16, i32, i64, f32, f64);
 
 impl Convert for f16 {
-    fn whole(self) -> i128 {
-        self.real() as i128
+    fn to_integer(self) -> i128 {
+        self.to_real() as i128
     }
 
-    fn real(self) -> f64 {
+    fn to_real(self) -> f64 {
         self.into()
     }
 
-    fn from_whole(value: i128) -> Self {
-        Self::from_real(f64::from_whole(value))
+    fn from_integer(value: i128) -> Self {
+        Self::from_real(f64::from_integer(value))
     }
 
-    /// `f16::from_f64` rounds twice on some processors. An inexact float32 with an odd last bit is never a tie.
+    /// `f16::from_f64` rounds twice on some processors, and the first rounding can make a false tie for the second. So
+    /// a value that float32 cannot hold is first rounded to the neighbour with an odd last bit, which is never a tie.
     fn from_real(value: f64) -> Self {
-        let near = value as f32;
-        if f64::from(near) == value || !near.is_finite() {
-            return Self::from_f32(near);
+        let nearest = value as f32;
+        if f64::from(nearest) == value || !nearest.is_finite() {
+            return Self::from_f32(nearest);
         }
-        let towards_zero = near.to_bits() - u32::from(f64::from(near).abs() > value.abs());
-        Self::from_f32(f32::from_bits(towards_zero | 1))
+        let was_rounded_away_from_zero = f64::from(nearest).abs() > value.abs();
+        let truncated_bits = nearest.to_bits() - u32::from(was_rounded_away_from_zero);
+        Self::from_f32(f32::from_bits(truncated_bits | 1))
     }
 }

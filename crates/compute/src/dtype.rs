@@ -1,11 +1,12 @@
-//! Element types, and the one place that dispatches on them.
+//! The types that an array's elements can have. [`DType`] names one at run time, and [`Element`] is the Rust type
+//! behind it. The macros here are the one place that goes from the first to the second, so that kernels can be generic.
 
 use core::fmt;
 
 use half::f16;
 use serde::{Deserialize, Serialize};
 
-/// The type of an array's elements. Names are those of NumPy and Zarr.
+/// The type of an array's elements. The names are those of NumPy and Zarr.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum DType {
@@ -23,7 +24,10 @@ pub enum DType {
     Float64,
 }
 
-/// Evaluates `$body` with `$T` naming the Rust type of `$dtype`. A bool is a `u8` that holds 0 or 1.
+/// Evaluates `$body` with `$T` naming the Rust type of `$dtype`. The body is compiled once for each dtype. A bool is a
+/// `u8` that holds 0 or 1.
+///
+/// For example, `with_element!(dtype, T => size_of::<T>())` is the size of an element.
 #[macro_export]
 macro_rules! with_element {
     ($dtype:expr, $T:ident => $body:expr) => {
@@ -40,7 +44,8 @@ macro_rules! with_element {
     };
 }
 
-/// Evaluates `$body` with `$N` set to an element size, for kernels that move elements without reading them.
+/// Evaluates `$body` with the constant `$N` set to `$size`, an element's size in bytes. This is for kernels that move
+/// elements without interpreting them, which need to be compiled only four times.
 macro_rules! with_size {
     ($size:expr, $N:ident => $body:expr) => {
         with_size!(@arms $size, $N, $body, 1 2 4 8)
@@ -58,6 +63,7 @@ macro_rules! with_size {
 pub(crate) use with_size;
 
 impl DType {
+    /// Every dtype.
     pub const ALL: [Self; 12] = [
         Self::Bool,
         Self::Uint8,
@@ -73,24 +79,28 @@ impl DType {
         Self::Float64,
     ];
 
+    /// The size of one element.
     pub fn size_bytes(self) -> usize {
         with_element!(self, T => size_of::<T>())
     }
 
     /// NumPy's kind character: `b`, `u`, `i` or `f`.
     pub fn kind(self) -> char {
+        // Each name starts with its kind.
         char::from(self.name().as_bytes()[0])
     }
 
+    /// The dtype that has this NumPy kind character and element size, if there is one.
     pub fn from_kind(kind: char, size_bytes: usize) -> Option<Self> {
         Self::ALL.into_iter().find(|dtype| dtype.kind() == kind && dtype.size_bytes() == size_bytes)
     }
 
+    /// Whether the elements are floating-point numbers.
     pub const fn is_float(self) -> bool {
         matches!(self, Self::Float16 | Self::Float32 | Self::Float64)
     }
 
-    /// The least and the greatest value of an integer dtype.
+    /// The least and the greatest value of an integer or bool dtype. A float dtype has `None`.
     pub fn integer_range(self) -> Option<[i128; 2]> {
         let bits = 8 * self.size_bytes();
         match self.kind() {
@@ -101,6 +111,7 @@ impl DType {
         }
     }
 
+    /// The name that NumPy and Zarr use, such as `float32`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Bool => "bool",
@@ -127,24 +138,32 @@ impl fmt::Display for DType {
 
 /// A Rust type that a [`DType`] stands for.
 pub trait Element: bytemuck::Pod + PartialEq + fmt::Display + Send + Sync {
+    /// The dtype of an array of this type. That of `u8` is uint8, though bools are held as `u8` too.
     const DTYPE: DType;
 
+    /// The nearest float32.
     fn to_f32(self) -> f32;
 
-    /// The value as a label id. A fraction rounds away from zero, so that it is not background, and a `u64` keeps its bits.
+    /// The value as a label id. A fraction rounds away from zero, so that it is not taken for background, and a
+    /// `u64` keeps its bits.
     fn to_id(self) -> i64;
 
-    /// The nearest value. Integers round half to even and saturate.
+    /// The value of this type that is nearest to `value`. An integer type rounds half to even, and saturates.
     fn from_f32(value: f32) -> Self;
 }
 
+/// Rounds a float to the next integer away from zero, without a branch. It saturates, and NaN becomes 0.
 #[inline(always)]
-fn whole_id(value: f64) -> i64 {
+fn round_away_from_zero(value: f64) -> i64 {
     let truncated = value as i64;
-    truncated.saturating_add(i64::from(value > truncated as f64) - i64::from(value < truncated as f64))
+    let step_up = i64::from(value > truncated as f64);
+    let step_down = i64::from(value < truncated as f64);
+    truncated.saturating_add(step_up - step_down)
 }
 
-macro_rules! elements {
+/// Implements [`Element`] for each row of a table: the Rust type, its dtype, and the function that rounds a float32
+/// before it is cast to that type.
+macro_rules! impl_element {
     ($($type:ty, $dtype:ident, $round:expr;)*) => {$(
         impl Element for $type {
             const DTYPE: DType = DType::$dtype;
@@ -156,7 +175,7 @@ macro_rules! elements {
 
             #[inline(always)]
             fn to_id(self) -> i64 {
-                if Self::DTYPE.is_float() { whole_id(self as f64) } else { self as i64 }
+                if Self::DTYPE.is_float() { round_away_from_zero(self as f64) } else { self as i64 }
             }
 
             #[inline(always)]
@@ -167,7 +186,7 @@ macro_rules! elements {
     )*};
 }
 
-elements! {
+impl_element! {
     u8, Uint8, libm::rintf;
     u16, Uint16, libm::rintf;
     u32, Uint32, libm::rintf;
@@ -189,7 +208,7 @@ impl Element for f16 {
     }
 
     fn to_id(self) -> i64 {
-        whole_id(self.into())
+        round_away_from_zero(self.into())
     }
 
     fn from_f32(value: f32) -> Self {

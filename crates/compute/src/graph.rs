@@ -1,4 +1,5 @@
-//! Kernels joined into a graph, and its evaluation on the CPU.
+//! Kernels joined into a graph, and the graph's evaluation on the CPU. A recipe's planner emits a [`Graph`], and either
+//! [`Graph::evaluate`] or its twin on the GPU runs the nodes that the wanted values depend on.
 
 use alloc::borrow::Cow;
 use alloc::vec;
@@ -6,100 +7,150 @@ use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
-use crate::gather::gather_into;
-use crate::{Buffers, DType, Gather, Isa, Moments, Op, Probe, Slot, Take, Tensor, Window};
+use crate::arrange::{Take, join, take};
+use crate::convert::convert;
+use crate::dtype::DType;
+use crate::gather::{Gather, gather, gather_into};
+use crate::map::map;
+use crate::moments::Moments;
+use crate::op::{Op, Slot};
+use crate::reduce::{Probe, reduce};
+use crate::simd::Isa;
+use crate::tensor::{Buffers, Tensor, recycle_if_owned};
+use crate::window::{Window, window};
 
-/// The number of a node, standing for its result.
+/// The index of a node in its graph, which stands for that node's result.
 pub type ValueId = usize;
 
+/// An operation on one array.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Kernel {
+    /// Crops, pads, flips, transposes or rotates, as [`gather()`] does.
     Gather(Gather),
+    /// Picks indices along an axis, as [`take()`] does.
     Take(Take),
+    /// Runs a program on each element, as [`map()`] does.
     Map(Vec<Op>),
+    /// Changes the dtype, as [`convert()`] does.
     Convert(DType),
-    /// Fills slots and has no value.
+    /// Measures the array, as [`reduce()`] does. This kernel fills slots, and has no value.
     Reduce(Vec<Probe>),
+    /// Pools or filters along an axis, as [`window()`] does.
     Window(Window),
 }
 
+/// One step of a graph.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Node {
-    /// The caller's array of this number.
+    /// The array at this index among the caller's inputs.
     Input(usize),
+    /// A kernel, applied to the value of an earlier node.
     Apply(Kernel, ValueId),
-    /// See [`crate::join`].
-    Join {
-        parts: Vec<ValueId>,
-        outer: usize,
-    },
+    /// The values of earlier nodes, concatenated as [`join()`] describes.
+    Join { parts: Vec<ValueId>, outer: usize },
 }
 
-/// Nodes in an order in which each follows those that it needs. A value is a flat run of elements: kernels
-/// carry the shapes they need, so adding or dropping an axis of length one costs nothing.
+/// A computation on arrays, as a list of nodes.
+///
+/// A node's value is a flat run of elements. Kernels carry the shapes that they need, so adding or dropping an axis of
+/// length one costs nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Graph {
+    /// The nodes, in an order in which each follows those that it needs.
     pub nodes: Vec<Node>,
+    /// The number of slots that the graph's reductions write to.
     pub slot_count: usize,
 }
 
-/// The values asked of a graph, and its slots. A slot that nothing needed is [`Moments::EMPTY`].
+/// The results of running a graph.
 pub struct Evaluation<T> {
+    /// The values that were asked for, in the order in which they were asked for.
     pub values: Vec<T>,
+    /// What the reductions measured. A slot that nothing needed is [`Moments::EMPTY`].
     pub slots: Vec<Moments>,
 }
 
 impl Kernel {
-    fn slots_used(&self) -> Vec<Slot> {
+    /// The first slot of each measurement that the kernel reads.
+    fn slots_read(&self) -> Vec<Slot> {
         match self {
             Self::Map(program) => program.iter().flat_map(Op::slots).collect(),
             Self::Reduce(probes) => probes.iter().flat_map(|probe| &probe.program).flat_map(Op::slots).collect(),
             Self::Gather(_) | Self::Take(_) | Self::Convert(_) | Self::Window(_) => Vec::new(),
         }
     }
+
+    /// Runs the kernel and returns its value, unless it is a reduction. An owned input is overwritten or recycled.
+    fn run(&self, isa: Isa, input: Cow<'_, Tensor>, slots: &mut [Moments], buffers: &dyn Buffers) -> Option<Tensor> {
+        let value = match self {
+            Self::Map(program) => return Some(map(isa, input, program, slots, buffers)),
+            Self::Gather(kernel) => Some(gather(&input, kernel, buffers)),
+            Self::Take(kernel) => Some(take(&input, kernel, buffers)),
+            Self::Convert(dtype) => Some(convert(&input, *dtype, buffers)),
+            Self::Window(kernel) => Some(window(isa, &input, kernel, buffers)),
+            Self::Reduce(probes) => {
+                reduce(isa, &input, probes, slots);
+                None
+            }
+        };
+        recycle_if_owned(input, buffers);
+        value
+    }
 }
 
 impl Graph {
-    /// How often each node is needed, by later nodes and by `wanted`. Those with a count of zero need not run.
+    /// How often each node is needed, by later nodes and by `wanted`. A node with a count of zero need not run. A
+    /// reduction is needed once for each of its probes whose slot is read.
     pub fn uses(&self, wanted: &[ValueId]) -> Vec<usize> {
         let mut uses = vec![0; self.nodes.len()];
-        let mut slot_used = vec![false; self.slot_count];
-        wanted.iter().for_each(|&value| uses[value] += 1);
+        let mut is_slot_read = vec![false; self.slot_count];
+        for &id in wanted {
+            uses[id] += 1;
+        }
+        // Going backwards, all the users of a node are counted before it is reached.
         for (id, node) in self.nodes.iter().enumerate().rev() {
-            if let (Node::Join { parts, .. }, 1..) = (node, uses[id]) {
-                parts.iter().for_each(|&part| uses[part] += 1);
+            if let Node::Apply(Kernel::Reduce(probes), _) = node {
+                uses[id] += probes.iter().filter(|probe| is_slot_read[probe.slot]).count();
             }
-            let Node::Apply(kernel, input) = node else { continue };
-            if let Kernel::Reduce(probes) = kernel {
-                uses[id] += probes.iter().filter(|probe| slot_used[probe.slot]).count();
+            if uses[id] == 0 {
+                continue;
             }
-            if uses[id] > 0 {
-                uses[*input] += 1;
-                kernel.slots_used().into_iter().for_each(|slot| slot_used[slot] = true);
+            match node {
+                Node::Input(_) => {}
+                Node::Apply(kernel, input) => {
+                    uses[*input] += 1;
+                    for slot in kernel.slots_read() {
+                        is_slot_read[slot] = true;
+                    }
+                }
+                Node::Join { parts, .. } => {
+                    for &part in parts {
+                        uses[part] += 1;
+                    }
+                }
             }
         }
         uses
     }
 
-    /// The inputs that `wanted` depends on.
+    /// The indices of the caller's inputs that `wanted` depends on.
     pub fn inputs_used(&self, wanted: &[ValueId]) -> Vec<usize> {
-        let used = self.nodes.iter().zip(self.uses(wanted)).filter(|(_, uses)| *uses > 0);
-        used.filter_map(|(node, _)| if let Node::Input(input) = node { Some(*input) } else { None }).collect()
+        let mut inputs = Vec::new();
+        for (node, uses) in self.nodes.iter().zip(self.uses(wanted)) {
+            if let Node::Input(input) = node
+                && uses > 0
+            {
+                inputs.push(*input);
+            }
+        }
+        inputs
     }
 
-    /// The parts of a join that lays them end to end, if they are all gathers that nothing else needs.
-    fn cuts_of(&self, node: &Node, uses: &[usize]) -> Vec<Cut<'_>> {
-        let Node::Join { parts, outer: 1 } = node else { return Vec::new() };
-        let cut = |&id: &ValueId| match &self.nodes[id] {
-            Node::Apply(Kernel::Gather(gather), input) if uses[id] == 1 => Some(Cut { id, gather, input: *input }),
-            _ => None,
-        };
-        parts.iter().map(cut).collect::<Option<_>>().unwrap_or_default()
-    }
-
-    /// Computes `wanted`, calling `ran` after each kernel. An owned input is overwritten or recycled.
+    /// Computes the `wanted` values from `inputs`, and calls `ran` with the id of each kernel or join when it is done.
+    /// A gather that writes straight into a join counts as part of that join. An owned input is overwritten or
+    /// recycled.
     ///
-    /// Panics if an input named by [`Self::inputs_used`] is absent.
+    /// Panics if an input that [`Self::inputs_used`] names is absent.
     pub fn evaluate(
         &self,
         isa: Isa,
@@ -108,98 +159,119 @@ impl Graph {
         buffers: &dyn Buffers,
         mut ran: impl FnMut(ValueId),
     ) -> Evaluation<Tensor> {
-        let mut live = Live { values: vec![None; self.nodes.len()], uses: self.uses(wanted) };
+        let mut live = LiveValues { values: vec![None; self.nodes.len()], uses_left: self.uses(wanted) };
         let mut slots = vec![Moments::EMPTY; self.slot_count];
-        let cuts = Vec::from_iter(self.nodes.iter().map(|node| self.cuts_of(node, &live.uses)));
-        let mut is_cut = vec![false; self.nodes.len()];
-        cuts.iter()
-            .zip(&live.uses)
-            .filter(|(_, uses)| **uses > 0)
-            .flat_map(|(cuts, _)| cuts)
-            .for_each(|cut| is_cut[cut.id] = true);
+        let fused_gathers: Vec<Vec<FusedGather>> =
+            (0..self.nodes.len()).map(|id| self.gathers_fused_into(id, &live.uses_left)).collect();
+        let mut is_fused = vec![false; self.nodes.len()];
+        for fused in fused_gathers.iter().flatten() {
+            is_fused[fused.id] = true;
+        }
+
         for (id, node) in self.nodes.iter().enumerate() {
-            let (kernel, input) = match node {
-                _ if live.uses[id] == 0 || is_cut[id] => continue,
-                Node::Join { .. } if !cuts[id].is_empty() => {
-                    live.values[id] = Some(Cow::Owned(live.join_cuts(&cuts[id], buffers)));
-                    ran(id);
-                    continue;
-                }
+            if live.uses_left[id] == 0 || is_fused[id] {
+                continue;
+            }
+            let value = match node {
                 Node::Input(input) => {
                     live.values[id] = inputs[*input].take();
                     continue;
                 }
-                Node::Join { parts, outer } => {
-                    let held =
-                        parts.iter().map(|&part| live.values[part].as_deref().expect("a join follows its parts"));
-                    live.values[id] = Some(Cow::Owned(crate::join(&held.collect::<Vec<_>>(), *outer, buffers)));
-                    parts.iter().for_each(|&part| live.release(part, buffers));
-                    ran(id);
-                    continue;
-                }
-                Node::Apply(kernel, input) => (kernel, live.claim(*input)),
+                Node::Apply(kernel, input) => kernel.run(isa, live.claim(*input), &mut slots, buffers),
+                Node::Join { parts, outer } if fused_gathers[id].is_empty() => Some(live.join(parts, *outer, buffers)),
+                Node::Join { .. } => Some(live.join_fused(&fused_gathers[id], buffers)),
             };
-            let (value, spent) = match kernel {
-                Kernel::Map(program) => (Some(crate::map(isa, input, program, &slots, buffers)), None),
-                Kernel::Gather(gather) => (Some(crate::gather(&input, gather, buffers)), Some(input)),
-                Kernel::Take(take) => (Some(crate::take(&input, take, buffers)), Some(input)),
-                Kernel::Convert(dtype) => (Some(crate::convert(&input, *dtype, buffers)), Some(input)),
-                Kernel::Window(window) => (Some(crate::window(isa, &input, window, buffers)), Some(input)),
-                Kernel::Reduce(probes) => {
-                    crate::reduce(isa, &input, probes, &mut slots);
-                    (None, Some(input))
-                }
-            };
-            if let Some(Cow::Owned(spent)) = spent {
-                spent.recycle(buffers);
-            }
             live.values[id] = value.map(Cow::Owned);
             ran(id);
         }
-        Evaluation { values: wanted.iter().map(|&value| live.claim(value).into_owned()).collect(), slots }
+        let values = wanted.iter().map(|&id| live.claim(id).into_owned()).collect();
+        Evaluation { values, slots }
+    }
+
+    /// The gathers that can write straight into the result of node `id`. There are none unless that node is a needed
+    /// join that lays its parts end to end, and all its parts are gathers that nothing else needs.
+    fn gathers_fused_into(&self, id: ValueId, uses: &[usize]) -> Vec<FusedGather<'_>> {
+        let Node::Join { parts, outer: 1 } = &self.nodes[id] else { return Vec::new() };
+        if uses[id] == 0 {
+            return Vec::new();
+        }
+        let mut fused = Vec::new();
+        for &part in parts {
+            match &self.nodes[part] {
+                Node::Apply(Kernel::Gather(kernel), input) if uses[part] == 1 => {
+                    fused.push(FusedGather { id: part, kernel, input: *input });
+                }
+                _ => return Vec::new(),
+            }
+        }
+        fused
     }
 }
 
-/// A gather that writes straight into a join, as a tile does.
-struct Cut<'a> {
+/// A gather that writes straight into its part of a join, which saves a copy. The tiles of an image are cut in this
+/// way.
+struct FusedGather<'a> {
+    /// The gather's own node, which is then not run by itself.
     id: ValueId,
-    gather: &'a Gather,
+    kernel: &'a Gather,
     input: ValueId,
 }
 
-/// The values that later nodes still need.
-struct Live<'a> {
-    values: Vec<Option<Cow<'a, Tensor>>>,
-    uses: Vec<usize>,
+impl FusedGather<'_> {
+    fn output_len(&self) -> usize {
+        self.kernel.output_shape.iter().product()
+    }
 }
 
-impl Live<'_> {
-    /// Lends a value, or hands it over to its last user.
+/// The values that later nodes, or the caller, still need. Both lists are indexed by [`ValueId`].
+struct LiveValues<'a> {
+    values: Vec<Option<Cow<'a, Tensor>>>,
+    uses_left: Vec<usize>,
+}
+
+impl LiveValues<'_> {
+    /// Looks at a value without counting a use of it.
+    fn get(&self, id: ValueId) -> &Tensor {
+        self.values[id].as_deref().expect("a node follows its input")
+    }
+
+    /// Counts a use of a value, and lends the value to that user. The last user takes it over instead.
     fn claim(&mut self, id: ValueId) -> Cow<'_, Tensor> {
-        self.uses[id] -= 1;
-        let value =
-            if self.uses[id] == 0 { self.values[id].take() } else { self.values[id].as_deref().map(Cow::Borrowed) };
-        value.expect("a node follows its input")
+        self.uses_left[id] -= 1;
+        if self.uses_left[id] > 0 {
+            return Cow::Borrowed(self.get(id));
+        }
+        self.values[id].take().expect("a node follows its input")
     }
 
+    /// Counts a use of a value that is over. After the last use, the value's memory is recycled.
     fn release(&mut self, id: ValueId, buffers: &dyn Buffers) {
-        if let Cow::Owned(spent) = self.claim(id) {
-            spent.recycle(buffers);
-        }
+        recycle_if_owned(self.claim(id), buffers);
     }
 
-    fn join_cuts(&mut self, cuts: &[Cut], buffers: &dyn Buffers) -> Tensor {
-        let input = |cut: &Cut| self.values[cut.input].as_deref().expect("a node follows its input");
-        let len = |cut: &Cut| cut.gather.output_shape.iter().product::<usize>();
-        let dtype = cuts[0].gather.output_dtype(input(&cuts[0]).dtype());
-        let mut out = Tensor::scratch(dtype, &[cuts.iter().map(len).sum()], buffers);
-        let mut rest = out.bytes_mut();
-        for cut in cuts {
-            let own;
-            (own, rest) = rest.split_at_mut(len(cut) * dtype.size_bytes());
-            gather_into(input(cut), cut.gather, own);
+    fn join(&mut self, parts: &[ValueId], outer: usize, buffers: &dyn Buffers) -> Tensor {
+        let tensors: Vec<&Tensor> = parts.iter().map(|&part| self.get(part)).collect();
+        let out = join(&tensors, outer, buffers);
+        for &part in parts {
+            self.release(part, buffers);
         }
-        cuts.iter().for_each(|cut| self.release(cut.input, buffers));
+        out
+    }
+
+    /// Runs each of `gathers` into its own stretch of one flat result.
+    fn join_fused(&mut self, gathers: &[FusedGather], buffers: &dyn Buffers) -> Tensor {
+        let dtype = gathers[0].kernel.output_dtype(self.get(gathers[0].input).dtype());
+        let len = gathers.iter().map(FusedGather::output_len).sum();
+        let mut out = Tensor::scratch(dtype, &[len], buffers);
+        let mut unwritten = out.bytes_mut();
+        for fused in gathers {
+            let (stretch, rest) = unwritten.split_at_mut(fused.output_len() * dtype.size_bytes());
+            gather_into(self.get(fused.input), fused.kernel, stretch);
+            unwritten = rest;
+        }
+        for fused in gathers {
+            self.release(fused.input, buffers);
+        }
         out
     }
 }

@@ -1,8 +1,12 @@
 //! Array kernels that give the same bytes on every processor.
 //!
-//! A recipe lowers to a [`Graph`] of a few kernels: [`Gather`], [`Take`] and [`join`] move elements, an [`Op`] program
-//! and [`convert`] change each one, a reduction gives [`Moments`], and [`Window`] filters along an axis. This crate
-//! runs them on the CPU. It knows nothing of files, samples or steps.
+//! A recipe is compiled to a [`Graph`] of a few kernels. [`Gather`], [`Take`] and [`join`] move elements, an [`Op`]
+//! program and [`convert`] change each one, a reduction gives [`Moments`], and [`Window`] filters along an axis. This
+//! crate runs them on the CPU, on arrays that are [`Tensor`]s. It knows nothing of files, samples or steps, and needs
+//! an allocator but not the standard library.
+//!
+//! The bytes are the same everywhere because vector code always works on eight lanes, sums follow index order,
+//! transcendental functions come from `libm`, and a NaN that arithmetic makes is always written with the same bits.
 
 #![no_std]
 
@@ -18,7 +22,10 @@ mod graph;
 mod histogram;
 mod map;
 mod mode;
+mod moments;
+mod op;
 mod position;
+mod program;
 mod reduce;
 mod select;
 mod simd;
@@ -35,14 +42,17 @@ pub use filter::{Filter, Taps, WEIGHT_BITS, nearest_indices};
 pub use gather::{Coordinate, FRACTION_BITS, Gather, Sampling, gather};
 pub use graph::{Evaluation, Graph, Kernel, Node, ValueId};
 pub use histogram::Histogram;
-pub use map::{Groups, Op, Scalar, Slot, map};
+pub use map::map;
 pub use mode::mode_pool;
+pub use moments::Moments;
+pub use op::{Groups, Op, Scalar, Slot};
 pub use position::{Position, fill_normal, standard_normal, unit_uniform};
-pub use reduce::{Moments, Probe, moments, reduce};
+pub use reduce::{Probe, moments, reduce};
 pub use select::{find_set, percentiles};
 pub use simd::Isa;
 pub use tensor::{Buffers, Fresh, Tensor};
 pub use window::{Window, WindowOp, pool, window};
 
+// `with_element!` names this type in its callers' crates.
 #[doc(hidden)]
 pub use half::f16;

@@ -1,4 +1,5 @@
-//! The reduction kernel: mean, spread and range, summed in a fixed order.
+//! The reduction kernel, which measures the mean, spread and range of an array or of each group of its elements. Sums
+//! are made in float64 and in a fixed order, so every processor gives the same bits.
 
 use alloc::vec::Vec;
 
@@ -6,141 +7,134 @@ use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x8, f64x4};
 use serde::{Deserialize, Serialize};
 
-use crate::map::{ready, run_program};
-use crate::simd::{LANES, TILE, greater, lanewise, lesser, prefetch_after};
-use crate::{DType, Groups, Isa, Op, Slot, Tensor};
+use crate::dtype::DType;
+use crate::moments::Moments;
+use crate::op::{Groups, Op, Slot};
+use crate::program::{prepare, run_program};
+use crate::simd::{Isa, LANES, TILE, greater, lanewise, lesser, prefetch_after};
+use crate::tensor::Tensor;
 
-/// One measurement of a reduction: the moments of its input after `program` go to `slot`.
+/// The lanes of a float64 vector. Two such vectors stand for one of float32.
+const HALF_LANES: usize = LANES / 2;
+
+/// One measurement of a reduction: the [`Moments`] that its input has after `program`, to be written to `slot`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Probe {
-    /// No op of it depends on an element's place.
+    /// The ops to run on each element before it is measured. None of them may depend on the element's index.
     pub program: Vec<Op>,
-    /// The first of a slot for each group.
+    /// The slot of the first group. The other groups have the slots that follow it.
     pub slot: Slot,
+    /// The groups of elements that are measured separately.
     pub groups: Groups,
-    /// Whether NaN is left out altogether.
+    /// Whether NaN is left out altogether, so that it is not counted and does not make the mean NaN.
     pub skips_nan: bool,
 }
 
-/// A summary of some values. A NaN among them makes the mean and spread NaN, and stays out of the range.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Moments {
-    pub count: u64,
-    pub mean: f64,
-    /// The sum of squared distances from the mean.
-    pub squares: f64,
-    pub min: f32,
-    pub max: f32,
-}
-
-impl Moments {
-    pub const EMPTY: Self =
-        Self { count: 0, mean: f64::NAN, squares: f64::NAN, min: f32::INFINITY, max: f32::NEG_INFINITY };
-
-    /// The population standard deviation.
-    pub fn std(&self) -> f64 {
-        libm::sqrt(self.squares / self.count as f64)
-    }
-
-    /// The summary of both sets of values.
-    #[must_use]
-    pub fn merged(self, other: Self) -> Self {
-        if self.count == 0 || other.count == 0 {
-            return if self.count == 0 { other } else { self };
-        }
-        let count = self.count + other.count;
-        let (gap, share) = (other.mean - self.mean, other.count as f64 / count as f64);
-        Self {
-            count,
-            mean: self.mean + gap * share,
-            squares: self.squares + other.squares + gap * gap * share * self.count as f64,
-            min: self.min.min(other.min),
-            max: self.max.max(other.max),
-        }
-    }
-}
-
-/// Fills the slots of `probes`.
+/// Measures `input` as each of `probes` says, and writes the results to their `slots`.
 pub fn reduce(isa: Isa, input: &Tensor, probes: &[Probe], slots: &mut [Moments]) {
-    let (plain, others): (Vec<&Probe>, Vec<&Probe>) =
-        probes.iter().partition(|probe| probe.groups.count == 1 && !probe.skips_nan);
-    let programs: Vec<&[Op]> = plain.iter().map(|probe| probe.program.as_slice()).collect();
-    for (probe, found) in plain.iter().zip(moments(isa, input, &programs, slots)) {
-        slots[probe.slot] = found;
+    // The probes that measure every element together can share one pass over memory.
+    let can_share_a_pass = |probe: &&Probe| probe.groups.count == 1 && !probe.skips_nan;
+    let (sharing, separate): (Vec<&Probe>, Vec<&Probe>) = probes.iter().partition(can_share_a_pass);
+    let programs: Vec<&[Op]> = sharing.iter().map(|probe| probe.program.as_slice()).collect();
+    for (probe, measured) in sharing.iter().zip(moments(isa, input, &programs, slots)) {
+        slots[probe.slot] = measured;
     }
-    for probe in others {
-        let found = group_moments(isa, input, probe, slots);
-        slots[probe.slot..][..found.len()].copy_from_slice(&found);
+    for probe in separate {
+        let measured = moments_by_group(isa, input, probe, slots);
+        slots[probe.slot..][..measured.len()].copy_from_slice(&measured);
     }
 }
 
-fn group_moments(isa: Isa, input: &Tensor, probe: &Probe, slots: &[Moments]) -> Vec<Moments> {
-    let (program, Groups { count, stride }) = (ready(&probe.program, slots), probe.groups);
-    // A group is evenly spaced elements, or else evenly spaced runs of them.
-    let (run_len, step) = if count == 1 || stride == 1 { (input.len() / count, count) } else { (stride, 1) };
-    let (mut buffer, mut found) = ([0.0; TILE], Vec::new());
-    dispatch!(isa.0, simd => {
-        for group in 0..count {
-            let mut sums = Sums::EMPTY;
-            for run in (group * stride..input.len()).step_by((run_len * count).max(1)) {
-                for start in (0..run_len).step_by(TILE) {
-                    let tile = &mut buffer[..TILE.min(run_len - start)];
-                    input.load_f32(run + start * step, step, tile);
-                    run_program(simd, &program, 0, tile);
-                    let mut kept = 0;
-                    for n in 0..tile.len() {
-                        tile[kept] = tile[n];
-                        kept += usize::from(!(probe.skips_nan && tile[n].is_nan()));
-                    }
-                    if kept > 0 {
-                        sums.add(simd, &tile[..kept]);
-                    }
-                }
-            }
-            found.push(sums.finish());
-        }
-    });
-    found
-}
-
-/// For each program, the moments of `input` after it. They share one pass over memory.
+/// For each of `programs`, the moments that `input` has after it. All the programs share one pass over memory.
+///
+/// `slots` holds the results of earlier reductions, for the ops that read them.
 pub fn moments(isa: Isa, input: &Tensor, programs: &[&[Op]], slots: &[Moments]) -> Vec<Moments> {
-    let programs: Vec<_> = programs.iter().map(|program| ready(program, slots)).collect();
-    let mut sums: Vec<Sums> = programs.iter().map(|_| Sums::EMPTY).collect();
+    let programs: Vec<_> = programs.iter().map(|program| prepare(program, slots)).collect();
+    let mut sums: Vec<LaneSums> = programs.iter().map(|_| LaneSums::EMPTY).collect();
     let mut buffer = [0.0; TILE];
-    let (len, floats) = (input.len(), (input.dtype() == DType::Float32).then(|| input.values::<f32>()));
+    let len = input.len();
+    let floats = if input.dtype() == DType::Float32 { Some(input.values::<f32>()) } else { None };
     dispatch!(isa.0, simd => {
         for start in (0..len).step_by(TILE) {
             let tile = &mut buffer[..TILE.min(len - start)];
             for (program, sums) in programs.iter().zip(&mut sums) {
-                if let Some(floats) = floats.filter(|_| program.is_empty()) {
-                    sums.add(simd, &floats[start..start + tile.len()]);
-                } else {
-                    input.load_f32(start, 1, tile);
-                    run_program(simd, program, start, tile);
-                    sums.add(simd, tile);
+                match floats {
+                    // Floats that no op changes are measured where they lie, without a copy.
+                    Some(floats) if program.is_empty() => sums.add(simd, &floats[start..start + tile.len()]),
+                    _ => {
+                        input.load_f32(start, 1, tile);
+                        run_program(simd, program, start, tile);
+                        sums.add(simd, tile);
+                    }
                 }
             }
         }
     });
-    sums.iter().map(Sums::finish).collect()
+    sums.iter().map(LaneSums::finish).collect()
 }
 
-/// Element `i` always goes to lane `i % 8`, so the rounding does not depend on the processor.
-// Were `min` and `max` next to each other, the compiler would join them in one AVX-512 register, at half the speed.
+/// The moments of each of the probe's groups, one group after another.
+fn moments_by_group(isa: Isa, input: &Tensor, probe: &Probe, slots: &[Moments]) -> Vec<Moments> {
+    let program = prepare(&probe.program, slots);
+    let Groups { count, stride } = probe.groups;
+    // A group is either one run of evenly spaced elements, or many evenly spaced runs of consecutive elements.
+    let is_one_run = count == 1 || stride == 1;
+    let run_len = if is_one_run { input.len() / count } else { stride };
+    let element_step = if is_one_run { count } else { 1 };
+
+    let mut buffer = [0.0; TILE];
+    let mut measured = Vec::new();
+    dispatch!(isa.0, simd => {
+        for group in 0..count {
+            let mut sums = LaneSums::EMPTY;
+            for run_start in (group * stride..input.len()).step_by((run_len * count).max(1)) {
+                for start in (0..run_len).step_by(TILE) {
+                    let tile = &mut buffer[..TILE.min(run_len - start)];
+                    input.load_f32(run_start + start * element_step, element_step, tile);
+                    run_program(simd, &program, 0, tile);
+                    let len = if probe.skips_nan { remove_nans(tile) } else { tile.len() };
+                    if len > 0 {
+                        sums.add(simd, &tile[..len]);
+                    }
+                }
+            }
+            measured.push(sums.finish());
+        }
+    });
+    measured
+}
+
+/// Moves the values that are not NaN to the front of `tile`, in order, and returns how many there are.
+#[inline(always)]
+fn remove_nans(tile: &mut [f32]) -> usize {
+    let mut len = 0;
+    for n in 0..tile.len() {
+        // Every value is copied, and a NaN is then overwritten by the next, so that there is no branch.
+        tile[len] = tile[n];
+        len += usize::from(!tile[n].is_nan());
+    }
+    len
+}
+
+/// Running sums, kept separately for each of eight lanes. Element `i` of a tile always goes to lane `i % 8`, so the
+/// rounding does not depend on the processor.
+// The order of the fields matters. Were `min` and `max` next to each other, the compiler would join them in one AVX-512
+// register, at half the speed.
 #[repr(C)]
-struct Sums {
+struct LaneSums {
     count: u64,
-    /// The first value. Sums are of distances from it, so that a large offset does not swamp a small spread
-    /// and a constant array has a spread of exactly zero.
+    /// The first value, if it is finite. Sums are of distances from the pivot, so that a large offset does not swamp a
+    /// small spread, and a constant array has a spread of exactly zero.
     pivot: f64,
     min: [f32; LANES],
+    /// The sums of the distances from the pivot.
     distances: [f64; LANES],
+    /// The sums of the squares of those distances.
     squares: [f64; LANES],
     max: [f32; LANES],
 }
 
-impl Sums {
+impl LaneSums {
     const EMPTY: Self = Self {
         count: 0,
         pivot: 0.0,
@@ -150,6 +144,7 @@ impl Sums {
         max: [f32::NEG_INFINITY; LANES],
     };
 
+    /// Adds the values of a tile, which must not be empty.
     #[inline(always)]
     fn add<S: Simd>(&mut self, simd: S, tile: &[f32]) {
         if self.count == 0 && tile[0].is_finite() {
@@ -157,29 +152,9 @@ impl Sums {
         }
         self.count += tile.len() as u64;
 
-        let halves =
-            |lanes: &[f64; LANES]| [f64x4::from_slice(simd, &lanes[..4]), f64x4::from_slice(simd, &lanes[4..])];
-        let (mut distances, mut squares) = (halves(&self.distances), halves(&self.squares));
-        let (mut min, mut max) = (f32x8::load_array(simd, self.min), f32x8::load_array(simd, self.max));
-        let (groups, rest) = tile.as_chunks::<LANES>();
-        for group in groups {
-            let x = f32x8::load_array_ref(simd, group);
-            prefetch_after(group);
-            (min, max) = (lanewise(simd, min, x, lesser), lanewise(simd, max, x, greater));
-            let (low, high) = x.widen();
-            for (half, wide) in [low, high].into_iter().enumerate() {
-                let distance = wide - self.pivot;
-                distances[half] += distance;
-                squares[half] += distance * distance;
-            }
-        }
-        for half in 0..2 {
-            distances[half].store_slice(&mut self.distances[half * 4..][..4]);
-            squares[half].store_slice(&mut self.squares[half * 4..][..4]);
-        }
-        (self.min, self.max) = (min.to_array(), max.to_array());
-
-        for (lane, &x) in rest.iter().enumerate() {
+        let (vectors, leftover) = tile.as_chunks::<LANES>();
+        self.add_vectors(simd, vectors);
+        for (lane, &x) in leftover.iter().enumerate() {
             let distance = f64::from(x) - self.pivot;
             self.distances[lane] += distance;
             self.squares[lane] += distance * distance;
@@ -188,17 +163,57 @@ impl Sums {
         }
     }
 
+    /// Adds eight values at a time, with the sums held in registers meanwhile.
+    #[inline(always)]
+    fn add_vectors<S: Simd>(&mut self, simd: S, vectors: &[[f32; LANES]]) {
+        let mut distances = load_halves(simd, &self.distances);
+        let mut squares = load_halves(simd, &self.squares);
+        let mut min = f32x8::load_array(simd, self.min);
+        let mut max = f32x8::load_array(simd, self.max);
+        for vector in vectors {
+            let x = f32x8::load_array_ref(simd, vector);
+            prefetch_after(vector);
+            min = lanewise(simd, min, x, lesser);
+            max = lanewise(simd, max, x, greater);
+            let (low, high) = x.widen();
+            for (half, wide) in [low, high].into_iter().enumerate() {
+                let distance = wide - self.pivot;
+                distances[half] += distance;
+                squares[half] += distance * distance;
+            }
+        }
+        for half in 0..2 {
+            distances[half].store_slice(&mut self.distances[half * HALF_LANES..][..HALF_LANES]);
+            squares[half].store_slice(&mut self.squares[half * HALF_LANES..][..HALF_LANES]);
+        }
+        self.min = min.to_array();
+        self.max = max.to_array();
+    }
+
+    /// Combines the lanes, and moves the sums from the pivot to the mean.
     fn finish(&self) -> Moments {
-        let canonical = |value: f64| if value.is_nan() { f64::NAN } else { value };
-        let distance: f64 = self.distances.iter().sum();
-        let offset = distance / self.count as f64;
-        let squares = self.squares.iter().sum::<f64>() - distance * offset;
+        let total_distance: f64 = self.distances.iter().sum();
+        let mean_distance = total_distance / self.count as f64;
+        let squares = self.squares.iter().sum::<f64>() - total_distance * mean_distance;
+        // Rounding can leave a sum of squares a little below zero.
+        let squares = if squares < 0.0 { 0.0 } else { squares };
         Moments {
             count: self.count,
-            mean: canonical(self.pivot + offset),
-            squares: canonical(if squares < 0.0 { 0.0 } else { squares }),
+            mean: with_canonical_nan(self.pivot + mean_distance),
+            squares: with_canonical_nan(squares),
             min: self.min.into_iter().fold(f32::INFINITY, lesser),
             max: self.max.into_iter().fold(f32::NEG_INFINITY, greater),
         }
     }
+}
+
+/// Loads eight float64 lanes as two vectors.
+#[inline(always)]
+fn load_halves<S: Simd>(simd: S, lanes: &[f64; LANES]) -> [f64x4<S>; 2] {
+    [f64x4::from_slice(simd, &lanes[..HALF_LANES]), f64x4::from_slice(simd, &lanes[HALF_LANES..])]
+}
+
+/// Gives every NaN the same bits, on which processors would otherwise disagree.
+fn with_canonical_nan(value: f64) -> f64 {
+    if value.is_nan() { f64::NAN } else { value }
 }

@@ -1,20 +1,30 @@
-//! Moving boxes of elements between buffers: the crop under every read and write.
+//! Copying and inspecting boxes of elements within buffers of bytes. This is the crop under every read and write, such
+//! as from a decoded chunk into the array that was asked for.
+//!
+//! A buffer comes with a [`Layout`] that says where the box lies in it, and elements are 1, 2, 4 or 8 bytes. Each
+//! function walks the box in *runs*: lines of elements along the axis that is innermost in the target.
 
 use alloc::vec;
 use alloc::vec::Vec;
 
 use crate::dtype::with_size;
-use crate::simd::prefetch_after;
-use crate::transpose;
+use crate::simd::{CACHE_LINE_BYTES, prefetch_after};
+use crate::transpose::{extract_channel_of_three, interleave_three};
 
-/// Where a box's elements lie in a buffer, counted in elements.
+/// The fewest pixels in a run for which the vector code for three channels pays.
+const MIN_VECTORISED_PIXELS: usize = 32;
+
+/// Where a box's elements lie in a buffer. Distances are counted in elements, not in bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
+    /// The distance of the box's first element from the start of the buffer.
     pub offset: usize,
+    /// The distance between neighbours along each axis.
     pub strides: Vec<usize>,
 }
 
 impl Layout {
+    /// The layout of a whole array of `shape`, whose last axis varies fastest.
     pub fn row_major(shape: &[usize]) -> Self {
         let mut strides = vec![1; shape.len()];
         for axis in (1..shape.len()).rev() {
@@ -26,47 +36,80 @@ impl Layout {
     /// The layout of the box that starts at `index` of this one.
     #[must_use]
     pub fn at(&self, index: impl IntoIterator<Item = usize>) -> Self {
-        let offset = self.offset + index.into_iter().zip(&self.strides).map(|(i, stride)| i * stride).sum::<usize>();
-        Self { offset, strides: self.strides.clone() }
+        let distance: usize = index.into_iter().zip(&self.strides).map(|(steps, stride)| steps * stride).sum();
+        Self { offset: self.offset + distance, strides: self.strides.clone() }
     }
 
-    /// The same elements, with axis `n` being axis `order[n]` of this layout.
+    /// The layout of the same elements with their axes reordered: its axis `n` is axis `order[n]` of this one.
     #[must_use]
     pub fn permuted(&self, order: &[usize]) -> Self {
         Self { offset: self.offset, strides: order.iter().map(|&axis| self.strides[axis]).collect() }
     }
 }
 
-/// Copies a box of `shape`. A source stride of zero repeats an element, and one that has wrapped below zero
-/// runs backwards.
+/// Copies a box of `shape` from `source`, where it has the layout `from`, to `target`, where it has the layout `to`.
+///
+/// A source stride of zero repeats an element, and one that has wrapped below zero runs backwards.
 pub fn copy(
     element_bytes: usize,
     shape: &[usize],
     (source, from): (&[u8], &Layout),
     (target, to): (&mut [u8], &Layout),
 ) {
-    let mut axes = simplified(shape, from, to);
+    let mut axes = simplified_axes(shape, from, to);
     with_size!(element_bytes, N => {
-        let (source, target) = (source.as_chunks::<N>().0, target.as_chunks_mut::<N>().0);
-        if N == 1 && let [.., Run { from: 1, to: 3, len: 32.. }, Run { len: 3, from: apart, to: 1 }] = axes[..] {
+        let source = source.as_chunks::<N>().0;
+        let target = target.as_chunks_mut::<N>().0;
+        if N == 1 && let Some(plane_stride) = stride_of_planes_to_interleave(&axes) {
+            // All three channels are written at once, so their axis is not walked.
             axes.pop();
-            return for_each_run(axes, from, to, |Run { len, .. }, i, o| {
-                let planes = [0, 1, 2].map(|plane| &source[stepped(i, plane, apart)..][..len]);
-                transpose::weave_three(planes, &mut target[o..][..3 * len]);
+            for_each_run(axes, from, to, |run| {
+                let plane = |channel| &source[stepped(run.source_start, channel, plane_stride)..][..run.len];
+                interleave_three([0, 1, 2].map(plane), &mut target[run.target_start..][..3 * run.len]);
             });
+        } else {
+            for_each_run(axes, from, to, |run| copy_run(source, target, run));
         }
-        for_each_run(axes, from, to, |Run { len, from, to }, i, o| match (from, to) {
-            (1, 1) => copy_run(&source[i..i + len], &mut target[o..o + len]),
-            (0, 1) => target[o..o + len].fill(source[i]),
-            (3, 1) if N == 1 && len >= 32 => transpose::pick_of_three(&source[i..], &mut target[o..o + len]),
-            (_, 1) => target[o..o + len].iter_mut().enumerate().for_each(|(n, out)| *out = source[stepped(i, n, from)]),
-            _ => (0..len).for_each(|n| target[o + n * to] = source[stepped(i, n, from)]),
-        });
     });
 }
 
-/// Copies boxes that lie side by side along a last axis, a whole row at a time. `rows` is the shape of the other axes.
-/// Each source starts with its box and comes with the length of its rows, and all have the strides of `from`.
+/// Recognises a copy from three separate planes to interleaved pixels, and returns the distance between the planes.
+#[inline(always)]
+fn stride_of_planes_to_interleave(axes: &[Axis]) -> Option<usize> {
+    let [.., pixels, channels] = axes else { return None };
+    let has_three_interleaved_channels = channels.len == 3 && channels.target_stride == 1 && pixels.target_stride == 3;
+    let has_long_plain_rows = pixels.source_stride == 1 && pixels.len >= MIN_VECTORISED_PIXELS;
+    if has_three_interleaved_channels && has_long_plain_rows { Some(channels.source_stride) } else { None }
+}
+
+/// Copies one run of elements of `N` bytes, in the fastest way that its strides allow.
+#[inline(always)]
+fn copy_run<const N: usize>(source: &[[u8; N]], target: &mut [[u8; N]], run: ElementRun) {
+    let ElementRun { len, source_start, source_stride, target_start, target_stride } = run;
+    if target_stride != 1 {
+        for n in 0..len {
+            target[target_start + n * target_stride] = source[stepped(source_start, n, source_stride)];
+        }
+        return;
+    }
+    let target = &mut target[target_start..target_start + len];
+    match source_stride {
+        1 => copy_consecutive(&source[source_start..source_start + len], target),
+        0 => target.fill(source[source_start]),
+        3 if N == 1 && len >= MIN_VECTORISED_PIXELS => extract_channel_of_three(&source[source_start..], target),
+        _ => {
+            for (n, element) in target.iter_mut().enumerate() {
+                *element = source[stepped(source_start, n, source_stride)];
+            }
+        }
+    }
+}
+
+/// Copies several boxes that lie side by side along a last axis of `target`, such as a row of chunks. Each row of the
+/// target is written whole before the next is begun.
+///
+/// `rows` is the shape of the other axes, and `from` and `to` have the strides along those. Each of `sources` is a
+/// buffer that starts with its box, and the length of that box along the last axis.
 pub fn copy_abreast(
     element_bytes: usize,
     rows: &[usize],
@@ -75,48 +118,58 @@ pub fn copy_abreast(
 ) {
     with_size!(element_bytes, N => {
         let target = target.as_chunks_mut::<N>().0;
-        for_each_run(simplified(rows, from, to), from, to, |Run { len, from, to }, i, o| {
-            for row in 0..len {
-                let mut o = o + row * to;
+        // The last axis is not among those that are walked, so each element of a run is the start of a row.
+        for_each_run(simplified_axes(rows, from, to), from, to, |run| {
+            for row in 0..run.len {
+                let source_start = run.source_start + row * run.source_stride;
+                let mut target_start = run.target_start + row * run.target_stride;
                 for &(source, len) in sources {
-                    target[o..][..len].iter().step_by(64 / N).for_each(prefetch_after);
-                    copy_run(&source.as_chunks::<N>().0[i + row * from..][..len], &mut target[o..][..len]);
-                    o += len;
+                    let part_of_row = &mut target[target_start..][..len];
+                    part_of_row.iter().step_by(CACHE_LINE_BYTES / N).for_each(prefetch_after);
+                    copy_consecutive(&source.as_chunks::<N>().0[source_start..][..len], part_of_row);
+                    target_start += len;
                 }
             }
         });
     });
 }
 
+/// The offset that lies `steps` strides after `offset`. A stride that has wrapped below zero moves backwards.
 #[inline(always)]
 fn stepped(offset: usize, steps: usize, stride: usize) -> usize {
     offset.wrapping_add(steps.wrapping_mul(stride))
 }
 
-/// A chunk's row is so short that calling `memcpy` costs more than the copy, so short ones are spelt out.
+/// Does what `copy_from_slice` does. A chunk's row is so short that calling `memcpy` costs more than the copy, so a
+/// short slice is copied by two moves of a fixed size, which the compiler writes inline.
 #[inline(always)]
-fn copy_run<const N: usize>(source: &[[u8; N]], target: &mut [[u8; N]]) {
-    /// Copies the first and the last `LEN` bytes, which are all of them.
-    #[inline(always)]
-    fn ends<const LEN: usize>(source: &[u8], target: &mut [u8]) {
-        let last = source.len() - LEN;
-        target[..LEN].copy_from_slice(&source[..LEN]);
-        target[last..][..LEN].copy_from_slice(&source[last..]);
-    }
-    let (source, target) = (source.as_flattened(), target.as_flattened_mut());
+fn copy_consecutive<const N: usize>(source: &[[u8; N]], target: &mut [[u8; N]]) {
+    let source = source.as_flattened();
+    let target = target.as_flattened_mut();
     match source.len() {
-        2..=4 => ends::<2>(source, target),
-        5..=8 => ends::<4>(source, target),
-        9..=16 => ends::<8>(source, target),
-        17..=32 => ends::<16>(source, target),
-        33..=64 => ends::<32>(source, target),
-        65..=128 => ends::<64>(source, target),
+        2..=4 => copy_both_ends::<2>(source, target),
+        5..=8 => copy_both_ends::<4>(source, target),
+        9..=16 => copy_both_ends::<8>(source, target),
+        17..=32 => copy_both_ends::<16>(source, target),
+        33..=64 => copy_both_ends::<32>(source, target),
+        65..=128 => copy_both_ends::<64>(source, target),
         _ => target.copy_from_slice(source),
     }
 }
 
-/// Writes `id` wherever an integer source is not zero, unless a lower id is there already. Calls in any order
-/// therefore fold channels to `any` (one id for all) or to the first that is set (an id for each).
+/// Copies the first and the last `LEN` bytes, which may overlap. That is the whole of a slice of up to `2 * LEN` bytes.
+#[inline(always)]
+fn copy_both_ends<const LEN: usize>(source: &[u8], target: &mut [u8]) {
+    let last_start = source.len() - LEN;
+    target[..LEN].copy_from_slice(&source[..LEN]);
+    target[last_start..][..LEN].copy_from_slice(&source[last_start..]);
+}
+
+/// Writes `id` to the bytes of `target` wherever the integers of `source` are not zero, unless a lower id is there
+/// already. The box has `shape`, and the layouts `from` and `to`. `id` must not be 0, which means "no id".
+///
+/// This folds the channels of a mask, by calls in any order. One id for all channels gives `any`, and an id for each
+/// gives the first channel that is set.
 pub fn mark(
     element_bytes: usize,
     shape: &[usize],
@@ -124,92 +177,163 @@ pub fn mark(
     (source, from): (&[u8], &Layout),
     (target, to): (&mut [u8], &Layout),
 ) {
-    // Subtracting one makes "no id yet" the greatest value, so the choice is a minimum and vectorises.
-    let lower = |old: u8, set: bool| old.wrapping_sub(1).min((id - 1) | u8::from(set).wrapping_sub(1)).wrapping_add(1);
     with_size!(element_bytes, N => {
         let source = source.as_chunks::<N>().0;
-        for_each_run(simplified(shape, from, to), from, to, |Run { len, from, to }, i, o| match (from, to) {
-            (1, 1) => {
-                // Most rows of a mask are empty, and the target need not be fetched for those.
-                let row = &source[i..][..len];
-                if !is_zero(row.as_flattened()) {
-                    target[o..][..len].iter_mut().zip(row).for_each(|(out, value)| *out = lower(*out, *value != [0; N]));
-                }
-            }
-            _ => (0..len).for_each(|n| target[o + n * to] = lower(target[o + n * to], source[i + n * from] != [0; N])),
-        });
+        for_each_run(simplified_axes(shape, from, to), from, to, |run| mark_run(id, source, target, run));
     });
-}
-
-/// Whether every byte of a box is zero.
-pub fn is_zero_box(element_bytes: usize, shape: &[usize], source: &[u8], at: &Layout) -> bool {
-    let mut zero = true;
-    for_each_run(simplified(shape, at, at), at, at, |Run { len, from, .. }, i, _| {
-        let elements = |first: usize, count: usize| is_zero(&source[first * element_bytes..][..count * element_bytes]);
-        zero = zero && if from == 1 { elements(i, len) } else { (0..len).all(|n| elements(i + n * from, 1)) };
-    });
-    zero
 }
 
 #[inline(always)]
-pub fn is_zero(bytes: &[u8]) -> bool {
-    let is_clear =
-        |block: &[u8; 32]| block.as_chunks().0.iter().fold(0, |bits, word| bits | u64::from_ne_bytes(*word)) == 0;
-    match (bytes.as_chunks().0, bytes.last_chunk()) {
-        (blocks, Some(last)) => is_clear(last) && (bytes.len() == 32 || blocks.iter().all(is_clear)),
-        (_, None) => bytes.iter().fold(0, |bits, byte| bits | byte) == 0,
+fn mark_run<const N: usize>(id: u8, source: &[[u8; N]], target: &mut [u8], run: ElementRun) {
+    if run.source_stride == 1 && run.target_stride == 1 {
+        let values = &source[run.source_start..][..run.len];
+        // Most rows of a mask are empty, and the target need not be fetched for those.
+        if !is_zero(values.as_flattened()) {
+            for (old_id, value) in target[run.target_start..][..run.len].iter_mut().zip(values) {
+                *old_id = marked(*old_id, id, *value);
+            }
+        }
+    } else {
+        for n in 0..run.len {
+            let old_id = &mut target[run.target_start + n * run.target_stride];
+            *old_id = marked(*old_id, id, source[run.source_start + n * run.source_stride]);
+        }
     }
 }
 
-/// Calls `f` with the index of each row of an array, which is an index without its last axis.
-pub(crate) fn for_each_row(shape: &[usize], mut f: impl FnMut(&[usize])) {
+/// The id that an element has after it is marked: `id` if `value` is not zero and `old_id` is none or higher, and
+/// otherwise `old_id`.
+#[inline(always)]
+fn marked<const N: usize>(old_id: u8, id: u8, value: [u8; N]) -> u8 {
+    // Subtracting one wraps "no id" to the greatest byte. The choice is then a minimum, which vectorises.
+    let all_ones_if_zero = u8::from(value != [0; N]).wrapping_sub(1);
+    let offered = (id - 1) | all_ones_if_zero;
+    old_id.wrapping_sub(1).min(offered).wrapping_add(1)
+}
+
+/// Whether every byte is zero in the box of `shape` that has the layout `at` in `source`.
+pub fn is_zero_box(element_bytes: usize, shape: &[usize], source: &[u8], at: &Layout) -> bool {
+    let are_zero = |first: usize, count: usize| is_zero(&source[first * element_bytes..][..count * element_bytes]);
+    let mut is_zero_so_far = true;
+    for_each_run(simplified_axes(shape, at, at), at, at, |run| {
+        if !is_zero_so_far {
+            return;
+        }
+        is_zero_so_far = if run.source_stride == 1 {
+            are_zero(run.source_start, run.len)
+        } else {
+            (0..run.len).all(|n| are_zero(run.source_start + n * run.source_stride, 1))
+        };
+    });
+    is_zero_so_far
+}
+
+/// Whether every one of `bytes` is zero.
+#[inline(always)]
+pub fn is_zero(bytes: &[u8]) -> bool {
+    const BLOCK_BYTES: usize = 32;
+    // A block is tested as four words, without a branch.
+    let is_zero_block = |block: &[u8; BLOCK_BYTES]| {
+        block.as_chunks().0.iter().fold(0, |bits, word| bits | u64::from_ne_bytes(*word)) == 0
+    };
+    match bytes.last_chunk() {
+        // The last block may overlap the one before it, which takes care of the bytes that are left over.
+        Some(last_block) => {
+            is_zero_block(last_block) && (bytes.len() == BLOCK_BYTES || bytes.as_chunks().0.iter().all(is_zero_block))
+        }
+        None => bytes.iter().fold(0, |bits, byte| bits | byte) == 0,
+    }
+}
+
+/// Calls `visit` with the index of each row of an array, in row-major order. A row's index lacks the last axis.
+pub(crate) fn for_each_row(shape: &[usize], mut visit: impl FnMut(&[usize])) {
     if shape.contains(&0) {
         return;
     }
-    let leading = &shape[..shape.len().saturating_sub(1)];
-    let mut index = vec![0; leading.len()];
+    let leading_shape = &shape[..shape.len().saturating_sub(1)];
+    let mut index = vec![0; leading_shape.len()];
     loop {
-        f(&index);
-        let Some(axis) = (0..index.len()).rfind(|&axis| index[axis] + 1 < leading[axis]) else { return };
+        visit(&index);
+        // As on an odometer, the last axis that is not at its end advances, and those after it start again.
+        let Some(axis) = (0..index.len()).rfind(|&axis| index[axis] + 1 < leading_shape[axis]) else { return };
         index[axis] += 1;
         index[axis + 1..].fill(0);
     }
 }
 
-/// An axis of a box, with its stride on each side.
+/// An axis of a box, with its stride in the source and in the target.
 #[derive(Clone, Copy)]
-struct Run {
+struct Axis {
     len: usize,
-    from: usize,
-    to: usize,
+    source_stride: usize,
+    target_stride: usize,
 }
 
-/// Calls `f` with the innermost axis and both offsets of each run, in the target's memory order.
+impl Axis {
+    /// An axis that changes nothing, to stand in where a box has too few.
+    const SINGLE: Self = Self { len: 1, source_stride: 0, target_stride: 0 };
+
+    /// Whether a step along this axis leads to where `inner` would go next, in both the source and the target. The two
+    /// can then be walked as one longer axis.
+    fn continues(&self, inner: &Self) -> bool {
+        self.source_stride == inner.source_stride.wrapping_mul(inner.len)
+            && self.target_stride == inner.target_stride * inner.len
+    }
+}
+
+/// A line of elements along a box's innermost axis, and where it lies in the source and in the target.
+#[derive(Clone, Copy)]
+struct ElementRun {
+    len: usize,
+    source_start: usize,
+    source_stride: usize,
+    target_start: usize,
+    target_stride: usize,
+}
+
+/// Calls `visit` with each run of a box, in the target's memory order. `axes` go from the outermost to the innermost.
 #[inline(always)]
-fn for_each_run(mut axes: Vec<Run>, from: &Layout, to: &Layout, mut f: impl FnMut(Run, usize, usize)) {
-    let mut innermost = || axes.pop().unwrap_or(Run { len: 1, from: 0, to: 0 });
-    let (run, rows) = (innermost(), innermost());
-    let outer_shape: Vec<usize> = axes.iter().map(|axis| axis.len).chain([run.len]).collect();
+fn for_each_run(mut axes: Vec<Axis>, from: &Layout, to: &Layout, mut visit: impl FnMut(ElementRun)) {
+    // The second innermost axis has a plain loop of its own, so that offsets are seldom worked out from an index.
+    let innermost = axes.pop().unwrap_or(Axis::SINGLE);
+    let rows = axes.pop().unwrap_or(Axis::SINGLE);
+    // `for_each_row` leaves out the last axis, but visits nothing if that axis is empty.
+    let outer_shape: Vec<usize> = axes.iter().map(|axis| axis.len).chain([innermost.len]).collect();
     for_each_row(&outer_shape, |index| {
-        let i = index.iter().zip(&axes).fold(from.offset, |offset, (&n, axis)| stepped(offset, n, axis.from));
-        let o = to.offset + index.iter().zip(&axes).map(|(n, axis)| n * axis.to).sum::<usize>();
+        let mut source_offset = from.offset;
+        let mut target_offset = to.offset;
+        for (&steps, axis) in index.iter().zip(&axes) {
+            source_offset = stepped(source_offset, steps, axis.source_stride);
+            target_offset += steps * axis.target_stride;
+        }
         for row in 0..rows.len {
-            f(run, stepped(i, row, rows.from), o + row * rows.to);
+            visit(ElementRun {
+                len: innermost.len,
+                source_start: stepped(source_offset, row, rows.source_stride),
+                source_stride: innermost.source_stride,
+                target_start: target_offset + row * rows.target_stride,
+                target_stride: innermost.target_stride,
+            });
         }
     });
 }
 
-/// The axes from outermost to innermost in the target, with those that continue one another joined.
-fn simplified(shape: &[usize], from: &Layout, to: &Layout) -> Vec<Run> {
-    let axis = |n: usize| Run { len: shape[n], from: from.strides[n], to: to.strides[n] };
-    let mut axes: Vec<Run> = (0..shape.len()).map(axis).filter(|axis| axis.len != 1).collect();
-    axes.sort_by_key(|axis| core::cmp::Reverse(axis.to));
-    axes.dedup_by(|inner, outer| {
-        let continues = outer.from == inner.from.wrapping_mul(inner.len) && outer.to == inner.to * inner.len;
-        if continues {
-            *outer = Run { len: outer.len * inner.len, ..*inner };
+/// The axes of a box, from the outermost to the innermost in the target. Axes of length one are left out, and those
+/// that continue one another are merged, which makes runs as long as they can be.
+fn simplified_axes(shape: &[usize], from: &Layout, to: &Layout) -> Vec<Axis> {
+    let axis = |n: usize| Axis { len: shape[n], source_stride: from.strides[n], target_stride: to.strides[n] };
+    let mut axes: Vec<Axis> = (0..shape.len()).map(axis).filter(|axis| axis.len != 1).collect();
+    axes.sort_by_key(|axis| core::cmp::Reverse(axis.target_stride));
+    let mut next = 1;
+    while next < axes.len() {
+        let outer = axes[next - 1];
+        let inner = axes[next];
+        if outer.continues(&inner) {
+            axes[next - 1] = Axis { len: outer.len * inner.len, ..inner };
+            axes.remove(next);
+        } else {
+            next += 1;
         }
-        continues
-    });
+    }
     axes
 }
