@@ -1,26 +1,35 @@
-//! A few recently opened things, shared between threads.
+//! A small cache that threads share. Datasets keep the fields and segments that they opened last in it.
 
 use std::hash::Hash;
 use std::num::NonZeroUsize;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use lru::LruCache;
 
-pub(crate) struct Cache<K, V>(Mutex<LruCache<K, V>>);
+/// A map with a fixed number of entries, which drops the least recently used.
+pub(crate) struct Cache<K, V> {
+    entries: Mutex<LruCache<K, V>>,
+}
 
 impl<K: Hash + Eq, V: Clone> Cache<K, V> {
     pub(crate) fn new(capacity: usize) -> Self {
-        Self(Mutex::new(LruCache::new(NonZeroUsize::new(capacity).unwrap_or(NonZeroUsize::MIN))))
+        let capacity = NonZeroUsize::new(capacity).unwrap_or(NonZeroUsize::MIN);
+        Self { entries: Mutex::new(LruCache::new(capacity)) }
     }
 
-    /// No lock is held while `open` runs, so two threads may both open one thing.
+    /// The value of `key`, which `open` makes if it is not in the cache. An error is not cached.
+    ///
+    /// No lock is held while `open` runs, so two threads may both open the same value.
     pub(crate) fn get_or_open<E>(&self, key: K, open: impl FnOnce() -> Result<V, E>) -> Result<V, E> {
-        let cache = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(value) = cache().get(&key) {
+        if let Some(value) = self.lock().get(&key) {
             return Ok(value.clone());
         }
         let value = open()?;
-        cache().put(key, value.clone());
+        self.lock().put(key, value.clone());
         Ok(value)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, LruCache<K, V>> {
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,14 +1,18 @@
-//! A summary of a dataset, from its metadata alone.
+//! A summary of a dataset from its metadata alone: the ids, how often each value of a column occurs, and the shapes.
+
+use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 use patchlens_compute::DType;
 use serde::Serialize;
 
-use crate::{Dataset, Geometry, Meaning, Result};
+use crate::{Dataset, Field, Geometry, Meaning, Result};
 
+/// What some samples of a dataset hold.
+#[derive(Default)]
 pub struct Description {
     pub ids: Vec<String>,
-    /// Of every array, once decoded.
+    /// The size of all the arrays, once they are decoded.
     pub size_bytes: u64,
     /// For each column, the number of samples with each value.
     pub columns: IndexMap<String, IndexMap<String, u64>>,
@@ -16,53 +20,92 @@ pub struct Description {
     pub fields: IndexMap<String, FieldDescription>,
 }
 
+/// What one field looks like across the samples.
 #[derive(Serialize)]
 pub struct FieldDescription {
     #[serde(flatten)]
     pub meaning: Meaning,
-    /// The commonest first.
-    pub forms: Vec<Form>,
+    /// The kinds of array that the samples have, with the commonest first.
+    #[serde(rename = "forms")]
+    // RENAME: variants
+    pub forms: Vec<ArrayVariant>,
 }
 
-/// A shape, dtype and geometry that some samples share.
+/// A dtype, shape and geometry that some samples share.
 #[derive(Serialize)]
-pub struct Form {
+pub struct ArrayVariant {
     pub dtype: DType,
     pub shape: Vec<u64>,
+    /// The geometry of the first such sample. The others have its axes and spacing.
     #[serde(flatten)]
     pub geometry: Geometry,
+    /// How many samples have this variant.
     pub samples: u64,
 }
 
+/// What two arrays must have in common to be one variant.
+#[derive(PartialEq, Eq, Hash)]
+struct VariantKey {
+    dtype: DType,
+    shape: Vec<u64>,
+    axes: String,
+    scale_bits: Vec<u64>,
+}
+
+/// The variants of one field that have been seen so far.
+#[derive(Default)]
+struct VariantCounts(IndexMap<VariantKey, ArrayVariant>);
+
+impl VariantCounts {
+    fn add(&mut self, field: &Field) {
+        let info = field.info();
+        let key = VariantKey {
+            dtype: info.dtype,
+            shape: info.shape.clone(),
+            axes: field.geometry.axes.clone(),
+            scale_bits: field.geometry.scale().into_iter().map(f64::to_bits).collect(),
+        };
+        let variant = self.0.entry(key).or_insert_with(|| ArrayVariant {
+            dtype: info.dtype,
+            shape: info.shape.clone(),
+            geometry: field.geometry.clone(),
+            samples: 0,
+        });
+        variant.samples += 1;
+    }
+
+    fn commonest_first(self) -> Vec<ArrayVariant> {
+        let mut variants: Vec<ArrayVariant> = self.0.into_values().collect();
+        variants.sort_by_key(|variant| Reverse(variant.samples));
+        variants
+    }
+}
+
 impl Description {
+    /// Opens every field of each of `samples`, and reads none of their values.
     pub fn of(dataset: &dyn Dataset, samples: &[usize]) -> Result<Self> {
         let schema = dataset.schema();
-        let mut description =
-            Self { ids: Vec::new(), size_bytes: 0, columns: IndexMap::new(), fields: IndexMap::new() };
-        let mut forms: Vec<IndexMap<_, Form>> = schema.fields.keys().map(|_| IndexMap::new()).collect();
+        let mut description = Self::default();
+        let mut counts_by_field: Vec<VariantCounts> = schema.fields.keys().map(|_| VariantCounts::default()).collect();
         for &sample in samples {
             let entry = dataset.entry(sample)?;
             description.ids.push(entry.id);
             for (column, value) in schema.columns.iter().zip(entry.columns) {
-                *description.columns.entry(column.clone()).or_default().entry(value).or_default() += 1;
+                let value_counts = description.columns.entry(column.clone()).or_default();
+                *value_counts.entry(value).or_default() += 1;
             }
-            for (name, forms) in schema.fields.keys().zip(&mut forms) {
+            for (name, counts) in schema.fields.keys().zip(&mut counts_by_field) {
                 let Some(field) = dataset.field(sample, name)? else { continue };
-                let (info, geometry) = (field.info(), &field.geometry);
-                description.size_bytes = description.size_bytes.saturating_add(info.size_bytes());
-                let spacing: Vec<u64> = geometry.scale().into_iter().map(f64::to_bits).collect();
-                let form =
-                    || Form { dtype: info.dtype, shape: info.shape.clone(), geometry: geometry.clone(), samples: 0 };
-                forms
-                    .entry((info.dtype, info.shape.clone(), geometry.axes.clone(), spacing))
-                    .or_insert_with(form)
-                    .samples += 1;
+                description.size_bytes = description.size_bytes.saturating_add(field.info().size_bytes());
+                counts.add(&field);
             }
         }
-        for ((name, meaning), forms) in schema.fields.iter().zip(forms).filter(|(_, forms)| !forms.is_empty()) {
-            let mut forms: Vec<Form> = forms.into_values().collect();
-            forms.sort_by_key(|form| std::cmp::Reverse(form.samples));
-            description.fields.insert(name.clone(), FieldDescription { meaning: meaning.clone(), forms });
+
+        for ((name, meaning), counts) in schema.fields.iter().zip(counts_by_field) {
+            let variants = counts.commonest_first();
+            if !variants.is_empty() {
+                description.fields.insert(name.clone(), FieldDescription { meaning: meaning.clone(), forms: variants });
+            }
         }
         Ok(description)
     }

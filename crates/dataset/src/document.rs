@@ -1,5 +1,8 @@
-//! The TOML files that users write, read so that each mistake has a file, a line and a suggestion.
+//! Reading the TOML files that users write, which are layouts and recipes.
+//!
+//! Every value keeps its position in the text, so that a mistake is reported with a file, a line and a suggestion.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,16 +19,21 @@ const VERSION: i64 = 1;
 
 const MAX_BYTES: usize = 4 << 20;
 
+/// A range of bytes within a document's text.
 pub type Span = Range<usize>;
+
+/// What was read from a document, or the mistake that prevented it.
 pub type Parsed<T> = Result<T, Box<Diagnostic>>;
 
+/// The text of a layout or a recipe.
 #[derive(Clone, Debug)]
 pub struct Document {
+    /// What messages call the document: the path of its file, or the name of a built-in one.
     pub name: Arc<str>,
     pub text: Arc<str>,
 }
 
-/// A mistake at a place in a document.
+/// A mistake in a document, with the part of the text that has it.
 #[derive(Debug, thiserror::Error)]
 pub struct Diagnostic {
     pub document: Document,
@@ -39,150 +47,188 @@ impl Diagnostic {
         self.message.clone().about(format_args!("{}:{}", self.document.name, self.line()))
     }
 
+    /// The line on which the mistake starts, counted from 1.
     pub fn line(&self) -> usize {
-        1 + self.document.text.bytes().take(self.span.start).filter(|&byte| byte == b'\n').count()
+        let text_before = self.document.text.bytes().take(self.span.start);
+        1 + text_before.filter(|&byte| byte == b'\n').count()
     }
 }
 
 impl fmt::Display for Diagnostic {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.located_message().fmt(f)
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.located_message().fmt(formatter)
     }
 }
 
 impl Document {
+    /// How much of a file to read: enough to hold a document, or to tell that the file is past the limit.
+    pub const READ_BYTES: u64 = MAX_BYTES as u64 + 1;
+
     pub fn new(name: &str, text: &str) -> Self {
         Self { name: name.into(), text: text.into() }
     }
 
-    /// Enough of a file to hold a document, or to tell that it is past the limit.
-    pub const READ_BYTES: u64 = MAX_BYTES as u64 + 1;
-
+    /// Takes the contents of a file as a document. It is an error if they are too long, or are not text.
     pub fn from_bytes(name: &str, bytes: &[u8]) -> Parsed<Self> {
         if bytes.len() > MAX_BYTES {
             let cause = format!("this is past the limit of {MAX_BYTES} bytes for a layout or a recipe");
             return Err(Self::new(name, "").error(0..0, cause));
         }
-        patchlens_formats::table::decode(name, bytes).map(|text| Self::new(name, &text)).map_err(|_| {
-            let readable = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-            let end = readable.find('\0').unwrap_or(readable.len());
-            Self::new(name, readable).error(end..end, "this is not UTF-8 text; save the file as UTF-8")
-        })
+        if let Ok(text) = patchlens_formats::table::decode(name, bytes) {
+            return Ok(Self::new(name, &text));
+        }
+        // The error points to where the text stops being readable.
+        let readable = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let end = readable.find('\0').unwrap_or(readable.len());
+        Err(Self::new(name, readable).error(end..end, "this is not UTF-8 text; save the file as UTF-8"))
     }
 
-    /// Whether another text says the same, whatever its comments and spacing.
+    /// Whether another text has the same keys and values, whatever its comments and spacing.
+    // RENAME: is_equivalent_to
     pub fn means(&self, text: &str) -> bool {
         self.text.parse::<toml::Table>().ok() == text.parse().ok()
     }
 
+    /// A mistake at `span` of this document.
     pub fn error(&self, span: Span, message: impl Into<Message>) -> Box<Diagnostic> {
         Box::new(Diagnostic { document: self.clone(), span, message: message.into() })
     }
 
     /// Parses the text, and checks its `version` and that its other keys are among `keys`.
     pub fn root(&self, keys: &[&str]) -> Parsed<Table<'_>> {
-        let table =
-            DeTable::parse(&self.text).map_err(|error| self.error(error.span().unwrap_or(0..0), error.message()))?;
-        let root = Table::new(self, 0..0, table.into_inner())?;
-        if let Some(version) = root.get::<i64>("version")?.filter(|version| *version != VERSION) {
-            return Err(root.error(
-                "version",
-                format!("this patchlens reads version {VERSION}, not {version}; upgrade patchlens"),
-            ));
+        let syntax_error = |error: toml::de::Error| self.error(error.span().unwrap_or(0..0), error.message());
+        let parsed = DeTable::parse(&self.text).map_err(syntax_error)?;
+        let root = Table::new(self, 0..0, parsed.into_inner())?;
+        let version = root.get("version")?.unwrap_or(VERSION);
+        if version != VERSION {
+            let cause = format!("this patchlens reads version {VERSION}, not {version}; upgrade patchlens");
+            return Err(root.error("version", cause));
         }
         root.allow(&[&["version"], keys].concat())?;
         Ok(root)
     }
 }
 
-/// A table whose keys are found whatever their letter case or spelling.
+/// A TOML table whose keys are found in any spelling that [`canonical`] accepts.
 pub struct Table<'a> {
     document: &'a Document,
     pub span: Span,
-    entries: Vec<(Spanned<String>, Spanned<DeValue<'a>>)>,
+    /// The entries, in the order of the text.
+    entries: Vec<TableEntry<'a>>,
+}
+
+struct TableEntry<'a> {
+    /// The key as it was written.
+    key: String,
+    canonical_key: String,
+    key_span: Span,
+    value: Spanned<DeValue<'a>>,
 }
 
 impl<'a> Table<'a> {
     fn new(document: &'a Document, span: Span, table: DeTable<'a>) -> Parsed<Self> {
-        let entry = |(key, value): (Spanned<std::borrow::Cow<str>>, _)| {
-            (Spanned::new(key.span(), key.into_inner().into_owned()), value)
-        };
-        let mut entries: Vec<_> = table.into_iter().map(entry).collect();
-        entries.sort_by_key(|(key, _)| key.span().start);
-        let mut seen = std::collections::HashSet::new();
-        match entries.iter().find(|(key, _)| !seen.insert(canonical(key.get_ref()))) {
-            Some((key, _)) => {
-                Err(document.error(key.span(), format!("`{key}` is given twice, in different spellings")))
-            }
-            None => Ok(Self { document, span, entries }),
+        let mut entries = Vec::new();
+        for (key, value) in table {
+            let key_span = key.span();
+            let key = key.into_inner().into_owned();
+            entries.push(TableEntry { canonical_key: canonical(&key), key, key_span, value });
         }
+        entries.sort_by_key(|entry| entry.key_span.start);
+
+        let mut seen = HashSet::new();
+        for entry in &entries {
+            if !seen.insert(&entry.canonical_key) {
+                let cause = format!("`{}` is given twice, in different spellings", entry.key);
+                return Err(document.error(entry.key_span.clone(), cause));
+            }
+        }
+        Ok(Self { document, span, entries })
     }
 
     /// The keys as they were written.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.entries.iter().map(|(key, _)| key.get_ref().as_str())
+        self.entries.iter().map(|entry| entry.key.as_str())
     }
 
+    /// Fails if the table has a key other than `keys`, which must be in canonical spelling.
+    // RENAME: allow_only
     pub fn allow(&self, keys: &[&str]) -> Parsed<()> {
-        match self.entries.iter().find(|(key, _)| !keys.contains(&canonical(key.get_ref()).as_str())) {
-            Some((key, _)) => Err(self.document.error(key.span(), unknown("key", key.get_ref(), keys))),
-            None => Ok(()),
+        for entry in &self.entries {
+            if !keys.contains(&entry.canonical_key.as_str()) {
+                return Err(self.document.error(entry.key_span.clone(), unknown("key", &entry.key, keys)));
+            }
         }
+        Ok(())
     }
 
     fn value(&self, key: &str) -> Option<&Spanned<DeValue<'a>>> {
         let key = canonical(key);
-        self.entries.iter().find(|(other, _)| canonical(other.get_ref()) == key).map(|(_, value)| value)
+        let entry = self.entries.iter().find(|entry| entry.canonical_key == key)?;
+        Some(&entry.value)
     }
 
-    /// Where the value of `key` is, or where the table is if it has none.
+    /// Where the value of `key` is, or where the table is if it has no such key.
     pub fn span_of(&self, key: &str) -> Span {
         self.value(key).map_or(self.span.clone(), Spanned::span)
     }
 
+    /// A mistake in the value of `key`.
     pub fn error(&self, key: &str, message: impl Into<Message>) -> Box<Diagnostic> {
         self.document.error(self.span_of(key), message)
     }
 
+    /// The value of a key that may be left out.
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Parsed<Option<T>> {
-        let parse = |value: &Spanned<DeValue>| T::deserialize(value.clone().into_deserializer());
-        self.value(key).map(parse).transpose().map_err(|error| self.error(key, format!("`{key}`: {}", error.message())))
+        let Some(value) = self.value(key) else { return Ok(None) };
+        match T::deserialize(value.clone().into_deserializer()) {
+            Ok(value) => Ok(Some(value)),
+            Err(error) => Err(self.error(key, format!("`{key}`: {}", error.message()))),
+        }
     }
 
+    /// The value of a key that must be there.
     pub fn require<T: DeserializeOwned>(&self, key: &str) -> Parsed<T> {
         self.get(key)?.ok_or_else(|| self.error(key, format!("`{key}` is missing")))
     }
 
-    /// A list, of which a single item may be written bare.
+    /// A list, which is empty if the key is left out. A single item may be written without brackets.
     pub fn list<T: DeserializeOwned>(&self, key: &str) -> Parsed<Vec<T>> {
         match self.value(key).map(Spanned::get_ref) {
+            None => Ok(Vec::new()),
             Some(DeValue::Array(_)) => self.require(key),
-            _ => Ok(self.get(key)?.into_iter().collect()),
+            Some(_) => Ok(vec![self.require(key)?]),
         }
     }
 
-    /// One of `choices`, by its name.
+    /// The one of `choices` whose name is the value of `key`.
     pub fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Parsed<Option<T>> {
-        let Some(name) = self.get::<String>(key)? else { return Ok(None) };
+        let Some(given) = self.get::<String>(key)? else { return Ok(None) };
+        let wanted = canonical(&given);
+        if let Some((_, choice)) = choices.iter().find(|(name, _)| *name == wanted) {
+            return Ok(Some(*choice));
+        }
         let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
-        let found = choices.iter().find(|(choice, _)| *choice == canonical(&name));
-        found.map(|(_, value)| Some(*value)).ok_or_else(|| self.error(key, unknown(key, &name, &names)))
+        Err(self.error(key, unknown(key, &given, &names)))
     }
 
+    /// The table that is headed `[key]`.
     pub fn table(&self, key: &str) -> Parsed<Option<Self>> {
-        self.value(key).map(|value| self.nested(value, || format!("`{key}` must be a table: [{key}]"))).transpose()
+        let Some(value) = self.value(key) else { return Ok(None) };
+        self.subtable(value, || format!("`{key}` must be a table: [{key}]")).map(Some)
     }
 
+    /// The tables that are each headed `[[key]]`.
     pub fn tables(&self, key: &str) -> Parsed<Vec<Self>> {
         let message = || format!("`{key}` must be a list of tables, each headed [[{key}]]");
         match self.value(key).map(Spanned::get_ref) {
             None => Ok(Vec::new()),
-            Some(DeValue::Array(items)) => items.iter().map(|item| self.nested(item, message)).collect(),
+            Some(DeValue::Array(items)) => items.iter().map(|item| self.subtable(item, message)).collect(),
             Some(_) => Err(self.error(key, message())),
         }
     }
 
-    fn nested(&self, value: &Spanned<DeValue<'a>>, message: impl Fn() -> String) -> Parsed<Self> {
+    /// Takes `value` as a table, or fails with `message` if it is none.
+    fn subtable(&self, value: &Spanned<DeValue<'a>>, message: impl Fn() -> String) -> Parsed<Self> {
         match value.get_ref() {
             DeValue::Table(table) => Self::new(self.document, value.span(), table.clone()),
             _ => Err(self.document.error(value.span(), message())),

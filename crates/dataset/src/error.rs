@@ -1,49 +1,40 @@
 //! What can go wrong between a source and its samples.
 
+use patchlens_formats::Error as FormatError;
 use patchlens_hint::{Hint, Message};
 
 use crate::document::Diagnostic;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Why a dataset, or one of its samples, cannot be opened. A `location` is what messages call a file or a folder.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", self.message())]
 pub enum Error {
+    /// A file cannot be read or decoded.
     #[error(transparent)]
-    Format(#[from] patchlens_formats::Error),
-    /// A mistake in a layout.
+    Format(#[from] FormatError),
+    /// A layout has a mistake.
     #[error(transparent)]
     Document(#[from] Box<Diagnostic>),
-    NoLayout {
-        place: String,
-        contents: String,
-    },
+    /// No built-in layout fits the source, and `contents` says what the source holds.
+    NoLayout { location: String, contents: String },
     /// A file holds no array for a field, or several.
-    NoArray {
-        place: String,
-        cause: String,
-    },
+    NoArray { location: String, cause: String },
+    /// The store with this name is still being packed, or its pack was interrupted.
     Unfinished(String),
-    /// An archive of which only a part can be listed.
+    /// Only a part of an archive can be listed, as the text explains.
+    // RENAME: DamagedArchive
     Damaged(String),
-    Sample {
-        id: String,
-        cause: Message,
-    },
+    /// One sample cannot be put together from its files.
+    Sample { id: String, cause: Message },
     /// A sample's file is not there.
-    Lacking {
-        id: String,
-        cause: Message,
-    },
-    Store {
-        place: String,
-        cause: String,
-    },
-    /// A filter that cannot be applied.
-    Filter {
-        condition: String,
-        cause: String,
-    },
+    // RENAME: MissingFile
+    Lacking { id: String, cause: Message },
+    /// A store is damaged, or is not one that has samples which this version can read.
+    Store { location: String, cause: String },
+    /// A condition or a list of ids cannot be applied, or leaves no sample.
+    Filter { condition: String, cause: String },
 }
 
 impl Error {
@@ -52,11 +43,11 @@ impl Error {
         match self {
             Self::Format(error) => error.message(),
             Self::Document(mistake) => mistake.located_message(),
-            Self::NoLayout { place, contents } => Message::from(format!(
-                "no built-in layout fits {contents}; describe the files in a dataset.toml (see docs/layouts.md)"
-            ))
-            .about(place),
-            Self::NoArray { place, cause } | Self::Store { place, cause } => Message::from(cause).about(place),
+            Self::NoLayout { location, contents } => {
+                let advice = "describe the files in a dataset.toml (see docs/layouts.md)";
+                Message::from(format!("no built-in layout fits {contents}; {advice}")).about(location)
+            }
+            Self::NoArray { location, cause } | Self::Store { location, cause } => Message::from(cause).about(location),
             Self::Unfinished(store) => {
                 Message::from("the pack that writes this store has not finished; wait for it, or continue it with ")
                     .hint(Hint::PackResuming)
@@ -69,11 +60,14 @@ impl Error {
     }
 
     /// Whether the files are sound, and only not what the layout expects.
+    // RENAME: is_layout_mismatch
     pub fn is_misfit(&self) -> bool {
-        use patchlens_formats::Error::Unsupported;
         matches!(
             self,
-            Self::NoLayout { .. } | Self::NoArray { .. } | Self::Document(_) | Self::Format(Unsupported { .. })
+            Self::NoLayout { .. }
+                | Self::NoArray { .. }
+                | Self::Document(_)
+                | Self::Format(FormatError::Unsupported { .. })
         )
     }
 }

@@ -1,9 +1,11 @@
-//! What is learnt about a field while it is packed, so that a viewer need not read it all again.
+//! The statistics of one field of one sample: its range, histogram, class counts and a digest of its values.
+//!
+//! `pack` gathers them with a [`Tally`] while it copies the field, so that a viewer need not read it all again.
 
 use std::collections::BTreeMap;
 
 use patchlens_compute::{DType, Element, Histogram, Isa, Moments, Tensor, moments, with_element};
-
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::{Field, Role};
@@ -11,57 +13,75 @@ use crate::{Field, Role};
 pub const HISTOGRAM_BINS: usize = 128;
 
 /// The histogram and the window come from about this many evenly spaced values.
-const SUBSAMPLE: u64 = 1 << 18;
+const SUBSAMPLE_LEN: u64 = 1 << 18;
+
+/// The share of the values that lie below each end of the window.
+const WINDOW_QUANTILES: [f64; 2] = [0.005, 0.995];
 
 /// Label ids past this many, in a map of instances, are stored but not counted.
 const MAX_CLASSES: usize = 1 << 16;
 
-/// Labels have only `classes` and `digest`, and other fields all but `classes`. Values that are not finite are only
-/// counted, and the field's invalid one is passed over.
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+/// What is known about the values of a field.
+///
+/// Labels have only `classes` and `digest`, and other fields have everything but `classes`. Values that are not finite
+/// are only counted, and the field's invalid value is passed over.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Statistics {
     pub min: f64,
     pub max: f64,
     pub mean: f64,
     pub std: f64,
+    /// How many values are NaN or infinite.
     pub non_finite: u64,
-    /// The 0.5th and 99.5th percentiles.
+    /// The range to display: from the 0.5th percentile to the 99.5th.
     pub window: [f64; 2],
-    /// Equal bins from `min` to `max`.
+    /// The counts in equal bins from `min` to `max`.
     pub histogram: Vec<u64>,
-    /// The voxels of each id other than 0. Channel `c` of one-hot labels is id `c + 1`.
+    /// Each id other than 0, with its number of voxels. Channel `c` of one-hot labels is id `c + 1`.
     pub classes: Vec<(i64, u64)>,
-    /// Equal for fields of one shape and dtype that have the same values, if they were tallied alike.
+    /// A hash that is equal for fields with the same shape, dtype and values, if they were hashed in the same parts.
     pub digest: u64,
 }
 
 impl Statistics {
     /// The columns of a store's `summary` array.
+    // RENAME: SUMMARY_COLUMNS
     pub const SUMMARY: [&str; 7] = ["min", "max", "mean", "std", "non_finite", "window_low", "window_high"];
 
+    /// This field's row of a store's `summary` array.
     pub fn summary(&self) -> [f64; 7] {
-        [self.min, self.max, self.mean, self.std, self.non_finite as f64, self.window[0], self.window[1]]
+        let [window_low, window_high] = self.window;
+        [self.min, self.max, self.mean, self.std, self.non_finite as f64, window_low, window_high]
+    }
+
+    /// The inverse of [`Self::summary`], which leaves the histogram, the classes and the digest empty.
+    pub(crate) fn from_summary(row: [f64; 7]) -> Self {
+        let [min, max, mean, std, non_finite, window_low, window_high] = row;
+        Self {
+            min,
+            max,
+            mean,
+            std,
+            non_finite: non_finite as u64,
+            window: [window_low, window_high],
+            ..Self::default()
+        }
     }
 
     /// Whether the window reaches a greatest value that is over ten times as far from the least as any other.
     pub fn has_lone_maximum(&self) -> bool {
-        self.window[1] == self.max
-            && self
-                .histogram
-                .get(HISTOGRAM_BINS / 10..HISTOGRAM_BINS - 1)
-                .is_some_and(|counts| counts.iter().all(|&count| count == 0))
-    }
-
-    pub(crate) fn from_summary([min, max, mean, std, non_finite, low, high]: [f64; 7]) -> Self {
-        Self { min, max, mean, std, non_finite: non_finite as u64, window: [low, high], ..Self::default() }
+        let [_, window_high] = self.window;
+        let Some(middle_bins) = self.histogram.get(HISTOGRAM_BINS / 10..HISTOGRAM_BINS - 1) else { return false };
+        window_high == self.max && middle_bins.iter().all(|&count| count == 0)
     }
 }
 
-/// Statistics in the making. Parts of a field are tallied apart and merged.
+/// Statistics in the making. The parts of a field are tallied apart and then merged.
 pub struct Tally {
     moments: Moments,
     non_finite: u64,
     subsample: Vec<f32>,
+    /// The number of voxels of each id.
     classes: BTreeMap<i64, u64>,
     digest: u64,
 }
@@ -73,78 +93,98 @@ impl Default for Tally {
 }
 
 impl Tally {
-    /// Tallies the box of `field` that starts at `start`, as its role wants.
+    /// Tallies `values`, which are the box of `field` that starts at `start`, as labels or as an image by its role.
     pub fn of_part(field: &Field, start: &[u64], values: &Tensor) -> Self {
-        match (field.meaning.role, field.geometry.axis('c').filter(|_| field.is_one_hot())) {
-            (Role::Labels, _) if field.meaning.packed => Self::default(),
-            (Role::Labels, None) => Self::of_labels(values.dtype(), values.bytes(), None),
-            (Role::Labels, Some(axis)) => {
-                let (inner, mut counts) =
-                    (values.shape()[axis + 1..].iter().product::<usize>().max(1), vec![0; values.shape()[axis]]);
-                with_element!(values.dtype(), T => {
-                    let zero = <T as Element>::from_f32(0.0);
-                    for (number, _) in values.values::<T>().iter().enumerate().filter(|(_, value)| **value != zero) {
-                        let channel = number / inner % counts.len();
-                        counts[channel] += 1;
-                    }
-                });
-                let mut tally = Self::default();
-                (start[axis] as i64 + 1..).zip(counts).for_each(|(id, voxels)| tally.count(id, voxels));
-                tally
-            }
-            _ => Self::of_image(values, field.info().shape.iter().product(), field.invalid()),
+        if field.meaning.role != Role::Labels {
+            return Self::of_image(values, field.info().shape.iter().product(), field.invalid());
+        }
+        if field.meaning.packed {
+            return Self::default();
+        }
+        match field.one_hot_axis() {
+            Some(class_axis) => Self::of_one_hot(values, class_axis, start[class_axis]),
+            None => Self::of_labels(values.dtype(), values.bytes(), None),
         }
     }
 
-    /// Adds some bytes that lie at `place`. The order in which they come does not matter.
-    pub fn digest(&mut self, place: &[u64], bytes: &[u8]) {
-        self.digest = self.digest.wrapping_add(xxh3_64_with_seed(bytes, xxh3_64(bytemuck::cast_slice(place))));
-    }
-
-    /// Tallies `block`, a part of an image of `total` elements.
-    pub fn of_image(block: &Tensor, total: u64, invalid: Option<f64>) -> Self {
-        let counts = |value: &f32| value.is_finite() && invalid.is_none_or(|invalid| *value != invalid as f32);
-        let measure = |tensor: &Tensor| moments(Isa::best(), tensor, &[&[]], &[])[0];
-        let (mut found, mut non_finite) = (measure(block), 0);
-        if !found.mean.is_finite() || invalid.is_some() {
-            let finite = with_element!(block.dtype(), T => {
-                block.values::<T>().iter().map(|&value| Element::to_f32(value)).filter(counts).collect::<Vec<_>>()
+    /// Tallies `block`, a part of an image that has `image_len` elements in all.
+    pub fn of_image(block: &Tensor, image_len: u64, invalid: Option<f64>) -> Self {
+        let is_valid = |value: &f32| value.is_finite() && invalid.is_none_or(|invalid| *value != invalid as f32);
+        let mut moments = moments_of(block);
+        let mut non_finite = 0;
+        // Most blocks have only valid values, and are spared these further passes.
+        if !moments.mean.is_finite() || invalid.is_some() {
+            let valid = with_element!(block.dtype(), T => {
+                block.values::<T>().iter().map(|&value| Element::to_f32(value)).filter(is_valid).collect::<Vec<_>>()
             });
-            found = measure(&Tensor::from_values(&[finite.len()], &finite));
-            non_finite = with_element!(block.dtype(), T => block.values::<T>().iter().filter(|&&value| !Element::to_f32(value).is_finite()).count());
+            moments = moments_of(&Tensor::from_values(&[valid.len()], &valid));
+            non_finite = with_element!(block.dtype(), T => {
+                block.values::<T>().iter().filter(|&&value| !Element::to_f32(value).is_finite()).count()
+            });
         }
-        // A stride that shares a factor with an axis's length would visit only some of its columns.
-        let shares_factor = |stride: &usize| block.shape().iter().any(|&len| gcd(*stride, len) > 1);
-        let stride = ((total / SUBSAMPLE).max(1) as usize..).find(|stride| !shares_factor(stride)).unwrap_or(1);
+
+        let stride = subsample_stride(block.shape(), image_len);
         let mut subsample = vec![0.0; block.len().div_ceil(stride)];
         block.load_f32(0, stride, &mut subsample);
-        subsample.retain(counts);
-        Self { moments: found, non_finite: non_finite as u64, subsample, classes: BTreeMap::new(), digest: 0 }
+        subsample.retain(is_valid);
+        Self { moments, non_finite: non_finite as u64, subsample, ..Self::default() }
     }
 
-    /// Tallies a part of some labels: ids, or channel `channel` of one-hot labels.
+    /// Tallies a part of some labels. The bytes are ids, or else they all lie in `channel` of one-hot labels.
     pub fn of_labels(dtype: DType, bytes: &[u8], channel: Option<u64>) -> Self {
         let mut tally = Self::default();
         with_element!(dtype, T => {
             let zero = <T as Element>::from_f32(0.0);
             let values = bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>);
             if let Some(channel) = channel {
-                tally.count(channel as i64 + 1, values.filter(|value| *value != zero).count() as u64);
+                tally.add_voxels(channel as i64 + 1, values.filter(|value| *value != zero).count() as u64);
             } else {
-                let last = values.fold((zero, 0), |(run, len), value| {
-                    if value == run {
-                        return (run, len + 1);
+                // Neighbours mostly have the same id, so the map is only touched where the id changes.
+                let mut current = zero;
+                let mut repeats = 0;
+                for value in values {
+                    if value == current {
+                        repeats += 1;
+                    } else {
+                        tally.add_voxels(current.to_id(), repeats);
+                        current = value;
+                        repeats = 1;
                     }
-                    tally.count(run.to_id(), len);
-                    (value, 1)
-                });
-                tally.count(last.0.to_id(), last.1);
+                }
+                tally.add_voxels(current.to_id(), repeats);
             }
         });
         tally
     }
 
-    fn count(&mut self, id: i64, voxels: u64) {
+    /// Tallies a box of one-hot labels, which starts at `first_channel` along `class_axis`.
+    fn of_one_hot(values: &Tensor, class_axis: usize, first_channel: u64) -> Self {
+        let channel_stride = values.shape()[class_axis + 1..].iter().product::<usize>().max(1);
+        let mut voxels_by_channel = vec![0; values.shape()[class_axis]];
+        with_element!(values.dtype(), T => {
+            let zero = <T as Element>::from_f32(0.0);
+            for (index, value) in values.values::<T>().iter().enumerate() {
+                if *value != zero {
+                    let channel = index / channel_stride % voxels_by_channel.len();
+                    voxels_by_channel[channel] += 1;
+                }
+            }
+        });
+        let mut tally = Self::default();
+        for (id, voxels) in (first_channel as i64 + 1..).zip(voxels_by_channel) {
+            tally.add_voxels(id, voxels);
+        }
+        tally
+    }
+
+    /// Hashes the bytes of the part of the field that starts at `start`. Parts may come in any order.
+    // RENAME: add_to_digest
+    pub fn digest(&mut self, start: &[u64], bytes: &[u8]) {
+        let seed = xxh3_64(bytemuck::cast_slice(start));
+        self.digest = self.digest.wrapping_add(xxh3_64_with_seed(bytes, seed));
+    }
+
+    fn add_voxels(&mut self, id: i64, voxels: u64) {
         if id != 0 && voxels > 0 {
             *self.classes.entry(id).or_default() += voxels;
             if self.classes.len() > MAX_CLASSES {
@@ -153,45 +193,85 @@ impl Tally {
         }
     }
 
+    /// Adds the tally of another part of the same field.
     pub fn merge(&mut self, other: Self) {
         self.moments = self.moments.merged(other.moments);
         self.non_finite += other.non_finite;
         self.digest = self.digest.wrapping_add(other.digest);
         self.subsample.extend(other.subsample);
-        other.classes.into_iter().for_each(|(id, voxels)| self.count(id, voxels));
+        for (id, voxels) in other.classes {
+            self.add_voxels(id, voxels);
+        }
     }
 
     pub fn finish(mut self) -> Statistics {
-        let classes = self.classes.into_iter().collect();
-        if self.subsample.is_empty() {
-            return Statistics {
-                non_finite: self.non_finite,
-                histogram: vec![0; HISTOGRAM_BINS],
-                classes,
-                digest: self.digest,
-                ..Statistics::default()
-            };
-        }
-        let range @ [min, max] = [self.moments.min, self.moments.max].map(f64::from);
-        let last = (self.subsample.len() - 1) as f64;
-        let mut percentile = |share: f64| {
-            f64::from(*self.subsample.select_nth_unstable_by((last * share).round() as usize, f32::total_cmp).1)
+        let counted = Statistics {
+            non_finite: self.non_finite,
+            classes: self.classes.into_iter().collect(),
+            digest: self.digest,
+            ..Statistics::default()
         };
-        let window = [percentile(0.005), percentile(0.995)];
+        if self.subsample.is_empty() {
+            return Statistics { histogram: vec![0; HISTOGRAM_BINS], ..counted };
+        }
+        let min = f64::from(self.moments.min);
+        let max = f64::from(self.moments.max);
+        let [low, high] = WINDOW_QUANTILES.map(|share| quantile(&mut self.subsample, share));
         Statistics {
             min,
             max,
             mean: self.moments.mean,
             std: self.moments.std(),
-            non_finite: self.non_finite,
-            window: if window[0] < window[1] { window } else { range },
-            histogram: Histogram::new(&self.subsample, range, HISTOGRAM_BINS).counts,
-            classes,
-            digest: self.digest,
+            window: if low < high { [low, high] } else { [min, max] },
+            histogram: Histogram::new(&self.subsample, [min, max], HISTOGRAM_BINS).counts,
+            ..counted
         }
     }
 }
 
-fn gcd(a: usize, b: usize) -> usize {
-    if b == 0 { a } else { gcd(b, a % b) }
+/// The mean, spread and range of all of a tensor's values.
+fn moments_of(tensor: &Tensor) -> Moments {
+    moments(Isa::best(), tensor, &[&[]], &[])[0]
+}
+
+/// The value that `share` of `values` lie below. There must be some values, and they are reordered.
+fn quantile(values: &mut [f32], share: f64) -> f64 {
+    let rank = ((values.len() - 1) as f64 * share).round() as usize;
+    let (_, value, _) = values.select_nth_unstable_by(rank, f32::total_cmp);
+    f64::from(*value)
+}
+
+/// The distance between the subsampled values of a block, within an image of `image_len` elements.
+fn subsample_stride(block_shape: &[usize], image_len: u64) -> usize {
+    let least = (image_len / SUBSAMPLE_LEN).max(1) as usize;
+    // A stride that shares a factor with an axis's length would visit only some of its columns.
+    let shares_factor = |stride: usize| block_shape.iter().any(|&len| greatest_common_divisor(stride, len) > 1);
+    (least..).find(|&stride| !shares_factor(stride)).unwrap_or(1)
+}
+
+fn greatest_common_divisor(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_are_counted_without_the_background() {
+        let tally = Tally::of_labels(DType::Uint8, &[2, 2, 0, 7, 2, 0, 0, 7], None);
+        assert_eq!(tally.finish().classes, [(2, 3), (7, 2)]);
+    }
+
+    #[test]
+    fn a_channel_of_one_hot_labels_is_the_next_id() {
+        let values = Tensor::from_values(&[3, 2], &[1u8, 0, 1, 1, 1, 0]);
+        assert_eq!(Tally::of_one_hot(&values, 1, 4).finish().classes, [(5, 3), (6, 1)]);
+    }
+
+    #[test]
+    fn the_stride_of_a_subsample_visits_every_column() {
+        assert_eq!(subsample_stride(&[6, 10], 100), 1);
+        assert_eq!(subsample_stride(&[6, 10], 4 * SUBSAMPLE_LEN), 7);
+    }
 }

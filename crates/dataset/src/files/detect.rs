@@ -1,170 +1,221 @@
-//! Choosing the built-in layout that fits a source.
+//! Choosing the built-in layout that fits a source which has no layout of its own.
+//!
+//! Each layout is tried on the names of the files. A few files are opened only where a layout asks what they hold.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use patchlens_formats::hdf5::MemberKind;
 use patchlens_formats::table::Table;
-use patchlens_formats::{Error as FormatError, Source, extension, foreign};
+use patchlens_formats::{Source, extension};
 
-use super::discover::{Discovery, Group, discover};
-use super::expand;
-use super::listing::{File, Listing, any_fits};
-use super::locate::Opener;
-use crate::layout::Pattern;
-use crate::{Error, Layout, Result, abridged};
+use super::discover::{Discovery, discover};
+use super::expand::expand_file_templates;
+use super::file::{FieldFiles, ListedFile, any_fits, first_fitting};
+use super::group::FileGroup;
+use super::listing::Listing;
+use super::no_layout::no_layout_error;
+use super::open_file::{OpenFile, Opener};
+use crate::layout::{Pattern, TableRule};
+use crate::{Error, Layout, Result};
 
-/// With this many files in use for each archive, the archives are taken to be strays and are not looked into.
-const FILES_PER_STRAY: usize = 20;
+/// With this many loose files in use for each archive, the archives are taken to be unrelated and are not looked into.
+const FILES_PER_IGNORED_ARCHIVE: usize = 20;
 
 /// One file may be damaged, so this many are asked what they hold.
-const FILES_ASKED: usize = 3;
+const FILES_OPENED: usize = 3;
 
+/// A list that is no longer than this may have a value for each channel of one image, rather than for each sample.
 const MAX_CHANNELS: u64 = 4;
 
-static LAYOUTS: LazyLock<Vec<Layout>> =
+static BUILT_IN_LAYOUTS: LazyLock<Vec<Layout>> =
     LazyLock::new(|| Layout::built_in_names().into_iter().filter_map(Layout::built_in).collect());
 
-struct Fit {
-    layout: Layout,
-    /// The files of the samples that lack none.
-    score: usize,
-    /// Whether some sample has several files that the layout requires, which is no accident.
-    has_partners: bool,
+/// A layout that finds samples in the source.
+struct Candidate {
+    layout: &'static Layout,
+    /// How many files belong to samples that lack none.
+    files_used: usize,
+    /// Whether some sample has several of the required files, such as an image and a mask. That is no accident.
+    finds_pairs: bool,
+}
+
+impl Candidate {
+    /// Whether this layout is to be taken over any later one, if none uses more than `most_files`.
+    fn is_good_enough(&self, most_files: usize) -> bool {
+        self.finds_pairs || 2 * self.files_used >= most_files
+    }
 }
 
 /// The first layout that finds files in pairs, or that makes use of at least half as many as the best does.
 pub(super) fn detect(listing: &Listing, opener: &Opener) -> Result<Layout> {
-    let archives = listing.archives().count();
-    let mut fits = Vec::new();
-    for layout in LAYOUTS.iter().filter(|layout| !listing.needs_archives(layout)) {
-        fits.extend(fit(layout, &listing.loose, opener));
-        if fits.last().is_some_and(|fit| fit.has_partners || 2 * fit.score >= listing.loose.len()) {
+    let mut candidates = candidates_in_loose_files(listing, opener);
+    let archive_count = listing.archives().count();
+    let are_few = |files_used: usize| files_used < FILES_PER_IGNORED_ARCHIVE * archive_count;
+    if archive_count > 0 && candidates.iter().all(|candidate| are_few(candidate.files_used)) {
+        add_candidates_in_archives(&mut candidates, listing, opener)?;
+    }
+    let most_files = candidates.iter().map(|candidate| candidate.files_used).max().unwrap_or(0);
+    match candidates.iter().find(|candidate| candidate.is_good_enough(most_files)) {
+        Some(candidate) => Ok(candidate.layout.clone()),
+        None => Err(no_layout_error(listing)),
+    }
+}
+
+fn candidates_in_loose_files(listing: &Listing, opener: &Opener) -> Vec<Candidate> {
+    let files = listing.loose_files();
+    let mut candidates = Vec::new();
+    for layout in BUILT_IN_LAYOUTS.iter().filter(|layout| !listing.needs_archives(layout)) {
+        let Some(candidate) = try_layout(layout, files, opener) else { continue };
+        let is_unbeatable = candidate.is_good_enough(files.len());
+        candidates.push(candidate);
+        if is_unbeatable {
             break;
         }
     }
-    if archives > 0 && fits.iter().all(|fit| fit.score < FILES_PER_STRAY * archives) {
-        let ((all, damage), loose_fits) = (listing.all(), fits.len());
-        fits.extend(
-            LAYOUTS
-                .iter()
-                .filter(|layout| listing.needs_archives(layout))
-                .filter_map(|layout| fit(layout, all, opener)),
-        );
+    candidates
+}
+
+/// Tries the layouts that need the members of archives. Fails if none fits, and a damaged archive is probably why.
+fn add_candidates_in_archives(candidates: &mut Vec<Candidate>, listing: &Listing, opener: &Opener) -> Result<()> {
+    let list = listing.with_members();
+    let layouts = BUILT_IN_LAYOUTS.iter().filter(|layout| listing.needs_archives(layout));
+    let in_archives: Vec<Candidate> = layouts.filter_map(|layout| try_layout(layout, &list.files, opener)).collect();
+    if in_archives.is_empty()
+        && let Some(damage) = list.damage.first()
+    {
         // A zip file is often a download that was left there, but a tar file that gives nothing is a lost shard.
-        let is_lost = fits.len() == loose_fits
-            && (fits.is_empty() || listing.archives().any(|file| extension(&file.key) == "tar"));
-        if let Some(damage) = damage.first().filter(|_| is_lost) {
+        let has_tar = listing.archives().any(|file| extension(&file.key) == "tar");
+        if candidates.is_empty() || has_tar {
             return Err(Error::Damaged(damage.clone()));
         }
     }
-    let best = fits.iter().map(|fit| fit.score).max().unwrap_or(0);
-    match fits.into_iter().find(|fit| fit.has_partners || 2 * fit.score >= best) {
-        Some(fit) => Ok(fit.layout),
-        None => Err(no_layout(listing)),
+    candidates.extend(in_archives);
+    Ok(())
+}
+
+/// How well `layout` fits `files`, or `None` if it does not.
+fn try_layout(layout: &'static Layout, files: &[ListedFile], opener: &Opener) -> Option<Candidate> {
+    if !has_required_files(layout, files) {
+        return None;
+    }
+    let expanded = expand_file_templates(layout, files).ok()?;
+    let Discovery { groups, unused, .. } = discover(&expanded, files);
+    if !has_marker_file(layout, files, &unused) {
+        return None;
+    }
+    // Many unrelated files have the name that a JSON table goes by, so such a table must also be readable.
+    if let Some(table) = &layout.table
+        && table.member.is_some()
+        && !can_read_table(table, files, opener)
+    {
+        return None;
+    }
+    if !contents_fit(layout, &groups, opener) {
+        return None;
+    }
+
+    let mut used = HashSet::new();
+    let mut finds_pairs = false;
+    for group in &groups {
+        if let Some(required) = required_files(&expanded, group) {
+            used.extend(group.files());
+            finds_pairs |= required.len() > 1;
+        }
+    }
+    Some(Candidate { layout, files_used: used.len(), finds_pairs })
+}
+
+/// The quick test, of whether there are any files for the layout's table, its marker files and its first field.
+fn has_required_files(layout: &Layout, files: &[ListedFile]) -> bool {
+    if let Some(table) = &layout.table
+        && !table.optional
+        && !any_fits(files, &table.files)
+    {
+        return false;
+    }
+    if !layout.detect.files.is_empty() && !any_fits(files, &layout.detect.files) {
+        return false;
+    }
+    any_fits(files, &layout.first_field().files)
+}
+
+/// Whether one of the files that mark this layout is there, if it has such files.
+fn has_marker_file(layout: &Layout, files: &[ListedFile], unused: &[&ListedFile]) -> bool {
+    if layout.detect.files.is_empty() {
+        return true;
+    }
+    // What looks like a sidecar but belongs to no sample, such as a README, is no sign of the layout.
+    let looks_like_sidecar = |file: &&ListedFile| layout.sidecars.values().any(|patterns| file.fits(patterns));
+    let lone_sidecars: HashSet<&ListedFile> = unused.iter().copied().filter(looks_like_sidecar).collect();
+    files.iter().any(|file| file.fits(&layout.detect.files) && !lone_sidecars.contains(file))
+}
+
+/// The distinct files of the group's fields that are not optional, or `None` if it lacks any.
+fn required_files<'a>(layout: &Layout, group: &'a FileGroup) -> Option<HashSet<&'a FieldFiles>> {
+    let required = layout.fields.values().zip(&group.fields).filter(|(rule, _)| !rule.optional);
+    required.map(|(_, files)| files.as_ref()).collect()
+}
+
+fn can_read_table(rule: &TableRule, files: &[ListedFile], opener: &Opener) -> bool {
+    let Some(file) = first_fitting(files, &rule.files) else { return false };
+    opener.source.open(&file.key).is_ok_and(|blob| Table::read(&*blob, &rule.expected()).is_ok())
+}
+
+/// Whether one of the first few files holds what the layout expects, if it expects anything.
+fn contents_fit(layout: &Layout, groups: &[FileGroup], opener: &Opener) -> bool {
+    let first_files = groups.iter().filter_map(FileGroup::first_field).take(FILES_OPENED);
+    let mut opened = first_files.filter_map(|files| opener.open(files, layout).ok());
+    if layout.has_rows {
+        // Several files of rows are only believed if each is named after a split.
+        let are_splits = groups.len() == 1 || groups.iter().all(|group| layout.takes_columns_from(&group.id));
+        are_splits && opened.any(|file| looks_like_rows(layout, &file))
+    } else {
+        layout.detect.holds.is_empty() || opened.any(|file| holds_all(&file, &layout.detect.holds))
     }
 }
 
-fn fit(layout: &Layout, files: &[File], opener: &Opener) -> Option<Fit> {
-    let table = layout.table.as_ref().filter(|table| !table.optional).map(|table| &table.files[..]);
-    let marks = Some(&layout.detect.files[..]).filter(|files| !files.is_empty());
-    if !table.into_iter().chain(marks).chain([&layout.fields[0].files[..]]).all(|patterns| any_fits(files, patterns)) {
-        return None;
-    }
-    let expanded = expand::by_files(layout, files).ok()?;
-    let Discovery { groups, unused, .. } = discover(&expanded, files);
-    // A sidecar that belongs to no sample, such as a README, is no sign of the layout.
-    let is_stray = |file: &&File| layout.sidecars.values().any(|files| file.fit(files).is_some());
-    let strays: HashSet<&File> = unused.into_iter().filter(is_stray).collect();
-    if marks.is_some_and(|marks| !files.iter().any(|file| file.fit(marks).is_some() && !strays.contains(file))) {
-        return None;
-    }
-    let is_whole =
-        |group: &&Group| expanded.fields.values().zip(&group.files).all(|(rule, file)| rule.optional || file.is_some());
-    let used: HashSet<&File> = groups.iter().filter(is_whole).flat_map(|group| &group.files).flatten().collect();
+fn holds_all(file: &OpenFile, wanted: &[Pattern]) -> bool {
+    let Ok(paths) = file.leaf_paths() else { return false };
+    wanted.iter().all(|pattern| paths.iter().any(|path| pattern.matches(path)))
+}
 
-    let partners = |group: &Group| {
-        let required = expanded.fields.values().zip(&group.files).filter(|(rule, _)| !rule.optional);
-        required.map(|(_, file)| file).collect::<HashSet<_>>().len()
-    };
-    let has_partners = groups.iter().filter(is_whole).any(|group| partners(group) > 1);
-    // Many files have the name that a JSON table goes by.
-    if let Some(rule) = layout.table.as_ref().filter(|rule| rule.member.is_some()) {
-        let blob = opener.source.open(&files.iter().find(|file| file.fit(&rule.files).is_some())?.key).ok()?;
-        Table::read(&*blob, &rule.expected()).ok()?;
-    }
-
-    let mut firsts = groups.iter().filter_map(|group| group.files[0].as_ref()).take(FILES_ASKED);
-    let holds = |file: &File| {
-        let leaves = opener.open(file, layout).and_then(|within| Ok(within.container.leaves()?));
-        leaves.is_ok_and(|leaves| {
-            layout.detect.holds.iter().all(|wanted| leaves.iter().any(|(path, _)| wanted.captures(path).is_some()))
-        })
-    };
-    let suits = match layout.rows {
-        true => {
-            (groups.len() == 1
-                || groups
-                    .iter()
-                    .all(|group| layout.from_id.iter().any(|pattern| pattern.captures(&group.id).is_some())))
-                && firsts.any(|file| has_rows(layout, file, opener) == Some(true))
-        }
-        false => layout.detect.holds.is_empty() || firsts.any(holds),
-    };
-    suits.then(|| Fit { layout: layout.clone(), score: used.len(), has_partners })
+/// An array of a file that has at least one axis.
+struct ArrayShape {
+    path: String,
+    shape: Vec<u64>,
 }
 
 /// Whether the arrays that share the first axis look like a list of samples, and not like the parts of one.
-fn has_rows(layout: &Layout, file: &File, opener: &Opener) -> Option<bool> {
-    let within = opener.open(file, layout).ok()?;
-    let paths = within.container.leaves().ok()?.into_iter().filter(|(_, kind)| *kind == MemberKind::Dataset);
-    let mut arrays: Vec<_> =
-        paths.filter_map(|(path, _)| Some((within.container.describe(&path).ok()?, path))).collect();
-    let is_one_image = |path: &str| {
-        within.container.describe(path).is_ok_and(|array| array.dtype.is_ok() && array.shape.len() == 1)
-            && within.is_encoded(path)
-    };
-    arrays.retain(|(array, _)| !array.shape.is_empty());
-    if within.container.is_single() || arrays.iter().any(|(_, path)| is_one_image(path)) {
-        return Some(false);
+fn looks_like_rows(layout: &Layout, file: &OpenFile) -> bool {
+    if file.container.is_single() {
+        return false;
     }
-    // A short list, such as the classes' names, may stand beside the rows.
-    let len = arrays.iter().max_by_key(|(array, _)| (array.shape.len(), array.shape[0]))?.0.shape[0];
-    arrays.retain(|(array, _)| array.shape.len() > 1 || array.shape[0] == len);
-    let any_is = |patterns: &[Pattern]| {
-        arrays.iter().any(|(_, path)| patterns.iter().any(|pattern| pattern.captures(path).is_some()))
-    };
-    // A few values beside one image are those of its channels.
-    let is_column = |shape: &[u64]| {
-        shape[1..].iter().all(|&len| len == 1) && (len > MAX_CHANNELS || !any_is(&layout.detect.unless))
-    };
-    let has_column = arrays.iter().any(|(array, _)| is_column(&array.shape));
-    let is_named = !any_is(&layout.detect.unless) && (arrays.len() > 1 || any_is(&layout.detect.holds));
-    Some(arrays.iter().all(|(array, _)| array.shape[0] == len) && (has_column || is_named))
-}
+    let Ok(paths) = file.array_paths() else { return false };
+    let mut arrays = Vec::new();
+    for path in paths {
+        let Ok(array) = file.container.describe(&path) else { continue };
+        if array.dtype.is_ok() && array.shape.len() == 1 && file.is_one_picture(&path) {
+            return false;
+        }
+        if !array.shape.is_empty() {
+            arrays.push(ArrayShape { path, shape: array.shape });
+        }
+    }
 
-fn no_layout(listing: &Listing) -> Error {
-    let (place, files) = (listing.source.name(), listing.all().0);
-    let name = |file: &File| listing.source.open(&file.key).map_or(file.key.clone(), |blob| blob.name().to_owned());
-    let is_compressed = |file: &&File| {
-        [".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".tar.zst"].iter().any(|end| file.key.to_lowercase().ends_with(end))
-    };
-    if let Some(refusal) =
-        files.iter().find(|file| foreign::refusal(&file.key).is_some()).and_then(|file| foreign::refusal(&name(file)))
-    {
-        refusal.into()
-    } else if let Some(file) = files.iter().find(is_compressed) {
-        FormatError::unsupported(name(file), "a compressed tar file cannot be read in place; decompress it to .tar")
-            .into()
+    let Some(largest) = arrays.iter().max_by_key(|array| (array.shape.len(), array.shape[0])) else { return false };
+    let row_count = largest.shape[0];
+    // A list of another length, such as the classes' names, may stand beside the rows.
+    arrays.retain(|array| array.shape.len() > 1 || array.shape[0] == row_count);
+    if arrays.iter().any(|array| array.shape[0] != row_count) {
+        return false;
+    }
+
+    let any_is_named = |patterns: &[Pattern]| arrays.iter().any(|array| Pattern::any_matches(patterns, &array.path));
+    let has_column = arrays.iter().any(|array| array.shape[1..].iter().all(|&len| len == 1));
+    if any_is_named(&layout.detect.unless) {
+        // The names are those of one sample's parts. A few values beside one image are those of its channels.
+        has_column && row_count > MAX_CHANNELS
     } else {
-        let children = listing.source.children("").unwrap_or_default();
-        let is_store = |name: &&String| listing.source.open(&format!("{name}/zarr.json")).is_ok();
-        let stores = abridged(children.iter().map(|child| &child.name).filter(is_store));
-        let contents = match files {
-            [] if stores.is_empty() => "an empty folder".into(),
-            [] => format!("a folder of stores (name one of them: {stores})"),
-            _ => abridged(files.iter().map(|file| &file.key)),
-        };
-        Error::NoLayout { place, contents }
+        has_column || arrays.len() > 1 || any_is_named(&layout.detect.holds)
     }
 }

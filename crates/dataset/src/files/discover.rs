@@ -1,133 +1,287 @@
-//! Grouping a source's files by their names alone.
+//! Grouping a source's files into samples by their names alone.
+//!
+//! A layout has a *slot* for each field and each sidecar. Every file is matched against every slot's patterns, and the
+//! files that give the same id fill the slots of one [`FileGroup`].
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::listing::File;
-use crate::layout::{Captures, PATH, Pattern};
+use super::file::{FieldFiles, ListedFile, PatternMatch};
+use super::group::FileGroup;
+use crate::layout::{Captures, PATH_CAPTURE, Pattern};
 use crate::lookup::stem;
-use crate::{Error, Layout};
+use crate::{Error, Layout, natural_order};
 
-/// The files of one sample, or of several that share them.
-pub(super) struct Group {
-    pub(super) id: String,
-    /// What the patterns captured, less what was empty.
-    pub(super) captures: Captures,
-    /// For each of the layout's fields, and then for each of its sidecars.
-    pub(super) files: Vec<Option<File>>,
-    /// If a table names files that are not there, what to say of that.
-    pub(super) absence: Option<String>,
-    /// Why one of its sidecars cannot be read.
-    pub(super) fault: Option<patchlens_hint::Message>,
-}
+/// The capture for a file's [`ListedFile::distinguishing_prefix`]. No pattern can have a name with a space in it.
+const PREFIX_CAPTURE: &str = " place";
 
+/// What a layout makes of a list of files.
 pub(super) struct Discovery<'a> {
-    /// In natural order.
-    pub(super) groups: Vec<Group>,
-    pub(super) unused: Vec<&'a File>,
-    pub(super) notes: Vec<String>,
-    /// Two files that both fit one field of a sample.
+    /// The groups, in the natural order of their ids.
+    pub(super) groups: Vec<FileGroup>,
+    /// The files that fit no slot, or that lost theirs to a better match.
+    pub(super) unused: Vec<&'a ListedFile>,
+    /// What to tell the user, if ids had to be lengthened to make them unique.
+    pub(super) note: Option<String>,
+    /// The error about the first two files that both fit one field of one sample.
     pub(super) conflict: Option<Error>,
 }
 
-struct Match {
+/// Groups `files`. If two would fill the same slot, the archives or folders that they lie in tell their samples apart.
+pub(super) fn discover<'a>(layout: &Layout, files: &'a [ListedFile]) -> Discovery<'a> {
+    let discovery = Grouper::new(layout, Grouping::ByCaptures).group(files);
+    if discovery.conflict.is_none() {
+        return discovery;
+    }
+    Grouper::new(layout, Grouping::ByCapturesAndPrefix).group(files)
+}
+
+/// What two files must have in common to belong to one group.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Grouping {
+    ByCaptures,
+    ByCapturesAndPrefix,
+}
+
+/// A field or a sidecar of the layout.
+struct Slot<'a> {
+    name: &'a str,
+    patterns: &'a [Pattern],
+    /// Whether this is a field that a template made from the names of files.
+    is_from_template: bool,
+}
+
+/// How one file fits one slot.
+struct SlotMatch {
     slot: usize,
-    /// Which of the slot's patterns it was.
-    rank: usize,
+    /// Which of the slot's patterns matched. An earlier one is preferred.
+    alternative: usize,
     id: String,
     captures: Captures,
 }
 
-/// The capture for what [`File::place`] gives. It is no name that a pattern can have.
-const PLACE: &str = " place";
-
-/// If files would collide, their places tell their samples apart.
-pub(super) fn discover<'a>(layout: &Layout, files: &'a [File]) -> Discovery<'a> {
-    let found = group(layout, files, false);
-    if found.conflict.is_some() { group(layout, files, true) } else { found }
+/// The best file so far for one slot of one group.
+#[derive(Clone, Copy)]
+struct Occupant<'a> {
+    file: &'a ListedFile,
+    alternative: usize,
 }
 
-fn group<'a>(layout: &Layout, files: &'a [File], by_place: bool) -> Discovery<'a> {
-    let fields = layout.fields.iter().map(|(name, rule)| (name, &rule.files[..]));
-    let slots: Vec<(&String, &[Pattern])> =
-        fields.chain(layout.sidecars.iter().map(|(name, files)| (name, &files[..]))).collect();
-    // Files belong together when they agree on their id, and on every name that all the fields capture.
-    let mut shared = layout.columns();
-    shared
-        .retain(|name| slots.iter().all(|(_, files)| files.iter().flat_map(Pattern::names).any(|other| other == name)));
+/// A group whose slots are being filled.
+struct PartialGroup<'a> {
+    id: String,
+    captures: Captures,
+    slots: Vec<Option<Occupant<'a>>>,
+}
 
-    shared.splice(..0, by_place.then(|| PLACE.to_owned()));
+/// The state of one pass over the files.
+struct Grouper<'layout, 'files> {
+    layout: &'layout Layout,
+    grouping: Grouping,
+    /// The fields, and then the sidecars.
+    slots: Vec<Slot<'layout>>,
+    /// The captures on which the files of a group agree, besides their id.
+    shared_captures: Vec<String>,
+    /// The groups, by the values of `shared_captures` and then the id.
+    groups: BTreeMap<Vec<String>, PartialGroup<'files>>,
+    unused_keys: BTreeSet<&'files str>,
+    conflict: Option<Error>,
+}
 
-    let mut found: BTreeMap<Vec<String>, (Group, Vec<usize>)> = BTreeMap::new();
-    let (mut unused, mut conflict) = (Vec::new(), None);
-    for file in files {
-        let matches = matches(layout, &slots, file);
-        if matches.is_empty() {
-            unused.push(file.key.clone());
+impl<'layout, 'files> Grouper<'layout, 'files> {
+    fn new(layout: &'layout Layout, grouping: Grouping) -> Self {
+        let mut slots = Vec::new();
+        for (name, rule) in &layout.fields {
+            slots.push(Slot { name, patterns: &rule.files, is_from_template: rule.files[0].is_bound() });
         }
-        for Match { slot, rank, id, mut captures } in matches {
-            captures.extend(by_place.then(|| (PLACE.into(), file.place(&slots[slot].1[rank]))));
-            let identity =
-                shared.iter().map(|name| captures.get(name).cloned().unwrap_or_default()).chain([id.clone()]);
-            let (group, ranks) = found.entry(identity.collect()).or_insert_with(|| {
-                (
-                    Group { id, captures: Captures::new(), files: vec![None; slots.len()], absence: None, fault: None },
-                    vec![usize::MAX; slots.len()],
-                )
-            });
-            match &group.files[slot] {
-                Some(other) if rank == ranks[slot] => {
-                    let (other, key, name) = (&other.key, &file.key, slots[slot].0);
-                    let cause = format!(
-                        "both {other} and {key} fit its `{name}` field; remove one, or narrow `files` in a dataset.toml"
-                    );
-                    conflict.get_or_insert(Error::Sample { id: group.id.clone(), cause: cause.into() });
-                }
-                _ if rank > ranks[slot] => unused.push(file.key.clone()),
-                _ => {
-                    unused.extend(group.files[slot].replace(file.clone()).map(|other| other.key));
-                    ranks[slot] = rank;
-                    group.captures.extend(captures.into_iter().filter(|(_, value)| !value.is_empty()));
-                }
+        for (name, patterns) in &layout.sidecars {
+            slots.push(Slot { name, patterns, is_from_template: false });
+        }
+
+        // Files can only be asked to agree on a name that every slot captures.
+        let mut shared_captures = layout.captured_columns();
+        let captures = |slot: &Slot, name: &str| slot.patterns.iter().any(|pattern| pattern.has_name(name));
+        shared_captures.retain(|name| slots.iter().all(|slot| captures(slot, name)));
+        if grouping == Grouping::ByCapturesAndPrefix {
+            shared_captures.insert(0, PREFIX_CAPTURE.to_owned());
+        }
+        Self {
+            layout,
+            grouping,
+            slots,
+            shared_captures,
+            groups: BTreeMap::new(),
+            unused_keys: BTreeSet::new(),
+            conflict: None,
+        }
+    }
+
+    fn group(mut self, files: &'files [ListedFile]) -> Discovery<'files> {
+        for file in files {
+            let matches = self.best_matches(file);
+            if matches.is_empty() {
+                self.unused_keys.insert(&file.key);
+            }
+            for slot_match in matches {
+                self.assign(file, slot_match);
             }
         }
+
+        let field_count = self.layout.fields.len();
+        let mut groups = Vec::new();
+        for partial in self.groups.into_values() {
+            if partial.slots[..field_count].iter().any(Option::is_some) {
+                groups.push(partial.finish(field_count));
+            } else {
+                // A sidecar alone is no sample.
+                self.unused_keys.extend(partial.slots.iter().flatten().map(|occupant| occupant.file.key.as_str()));
+            }
+        }
+        let note = make_ids_unique(&mut groups, &self.shared_captures);
+        groups.sort_by(|a, b| natural_order(&a.id, &b.id));
+        let unused = files.iter().filter(|file| self.unused_keys.contains(file.key.as_str())).collect();
+        Discovery { groups, unused, note, conflict: self.conflict }
     }
 
-    // A sidecar alone is no sample.
-    let (mut groups, strays): (Vec<Group>, Vec<Group>) = found
-        .into_values()
-        .map(|(group, _)| group)
-        .partition(|group| group.files[..layout.fields.len()].iter().any(Option::is_some));
-    let unused: BTreeSet<String> =
-        strays.into_iter().flat_map(|group| group.files).flatten().map(|file| file.key).chain(unused).collect();
-    let notes = Vec::from_iter(make_ids_unique(&mut groups, &shared));
-    groups.sort_by(|a, b| crate::natural_order(&a.id, &b.id));
-    Discovery { groups, unused: files.iter().filter(|file| unused.contains(&file.key)).collect(), notes, conflict }
-}
+    /// The slots that a file belongs to.
+    ///
+    /// `a_seg.h5` fits both `{id}.h5` and `{id}_seg.h5`, and belongs to the pattern that gives the shorter id. Of two
+    /// that give ids of one length, a template's gives way.
+    fn best_matches(&self, file: &ListedFile) -> Vec<SlotMatch> {
+        let mut matches: Vec<SlotMatch> =
+            (0..self.slots.len()).filter_map(|slot| self.match_slot(file, slot)).collect();
+        let cost = |slot_match: &SlotMatch| (slot_match.id.len(), self.slots[slot_match.slot].is_from_template);
+        let least_cost = matches.iter().map(cost).min();
+        matches.retain(|slot_match| Some(cost(slot_match)) == least_cost);
+        matches
+    }
 
-/// The slots that a file belongs to. `a_seg.h5` fits both `{id}.h5` and `{id}_seg.h5`, and belongs to the
-/// pattern that leaves less to its names. Of two that leave the same, a template's gives way.
-fn matches(layout: &Layout, slots: &[(&String, &[Pattern])], file: &File) -> Vec<Match> {
-    let fit = |(slot, (_, patterns)): (usize, &(&String, &[Pattern]))| {
-        let (rank, mut captures) = file.fit(patterns)?;
-        if layout.id.names().any(|name| name == PATH) {
-            captures.entry(PATH.into()).or_insert_with(|| stem(&file.path).into());
+    fn match_slot(&self, file: &ListedFile, slot: usize) -> Option<SlotMatch> {
+        let patterns = self.slots[slot].patterns;
+        let PatternMatch { alternative, mut captures } = file.first_match(patterns)?;
+        if self.layout.id.has_name(PATH_CAPTURE) {
+            captures.entry(PATH_CAPTURE.into()).or_insert_with(|| stem(&file.path).into());
         }
-        Some(Match { slot, rank, id: layout.id.fill(&captures).unwrap_or_default(), captures })
-    };
-    let mut matches: Vec<Match> = slots.iter().enumerate().filter_map(fit).collect();
-    let is_made = |found: &Match| layout.fields.get_index(found.slot).is_some_and(|(_, rule)| rule.files[0].is_bound());
-    let best = matches.iter().map(|found| (found.id.len(), is_made(found))).min();
-    matches.retain(|found| Some((found.id.len(), is_made(found))) == best);
-    matches
+        if self.grouping == Grouping::ByCapturesAndPrefix {
+            captures.insert(PREFIX_CAPTURE.into(), file.distinguishing_prefix(&patterns[alternative]).into());
+        }
+        let id = self.layout.id.fill(&captures).unwrap_or_default();
+        Some(SlotMatch { slot, alternative, id, captures })
+    }
+
+    /// Puts a file into its slot of its group, unless a file that matched an earlier alternative is there.
+    fn assign(&mut self, file: &'files ListedFile, slot_match: SlotMatch) {
+        let SlotMatch { slot, alternative, id, captures } = slot_match;
+        let shared_values = self.shared_captures.iter().map(|name| captures.get(name).cloned().unwrap_or_default());
+        let identity = shared_values.chain([id.clone()]).collect();
+        let new_group = || PartialGroup { id, captures: Captures::new(), slots: vec![None; self.slots.len()] };
+        let group = self.groups.entry(identity).or_insert_with(new_group);
+
+        if let Some(occupant) = group.slots[slot] {
+            if occupant.alternative == alternative {
+                if self.conflict.is_none() {
+                    self.conflict = Some(conflict(&group.id, self.slots[slot].name, occupant.file, file));
+                }
+                return;
+            }
+            if occupant.alternative < alternative {
+                self.unused_keys.insert(&file.key);
+                return;
+            }
+            self.unused_keys.insert(&occupant.file.key);
+        }
+        group.slots[slot] = Some(Occupant { file, alternative });
+        group.captures.extend(captures.into_iter().filter(|(_, value)| !value.is_empty()));
+    }
 }
 
+impl PartialGroup<'_> {
+    fn finish(self, field_count: usize) -> FileGroup {
+        let (fields, sidecars) = self.slots.split_at(field_count);
+        let file_of = |slot: &Option<Occupant>| slot.map(|occupant| occupant.file.clone());
+        FileGroup {
+            id: self.id,
+            captures: self.captures,
+            fields: fields.iter().map(|slot| file_of(slot).map(FieldFiles::single)).collect(),
+            sidecars: sidecars.iter().map(file_of).collect(),
+            named_by_table: None,
+            sidecar_error: None,
+        }
+    }
+}
+
+fn conflict(id: &str, field: &str, first: &ListedFile, second: &ListedFile) -> Error {
+    let cause = format!(
+        "both {} and {} fit its `{field}` field; remove one, or narrow `files` in a dataset.toml",
+        first.key, second.key
+    );
+    Error::Sample { id: id.to_owned(), cause: cause.into() }
+}
+
+/// If two groups have one id, puts the values of `shared_captures` before every id, and gives a note that says so.
+///
 /// Random draws are addressed by id, so `train/1.h5` and `val/1.h5` must not both be `1`.
-fn make_ids_unique(groups: &mut [Group], shared: &[String]) -> Option<String> {
-    let mut seen = BTreeSet::new();
-    let repeated = groups.iter().map(|group| &group.id).find(|id| !seen.insert(*id))?.clone();
+fn make_ids_unique(groups: &mut [FileGroup], shared_captures: &[String]) -> Option<String> {
+    let repeated = first_repeated_id(groups)?.to_owned();
     for group in groups.iter_mut() {
-        let parts = shared.iter().filter_map(|name| group.captures.get(name)).chain([&group.id]);
-        group.id = parts.map(String::as_str).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/");
+        let values = shared_captures.iter().filter_map(|name| group.captures.get(name));
+        let parts: Vec<&str> = values.chain([&group.id]).map(String::as_str).filter(|part| !part.is_empty()).collect();
+        group.id = parts.join("/");
     }
     Some(format!("several samples are called {repeated}, so ids include their folders, as in {}", groups[0].id))
+}
+
+fn first_repeated_id(groups: &[FileGroup]) -> Option<&str> {
+    let mut seen = BTreeSet::new();
+    for group in groups {
+        let is_new = seen.insert(&group.id);
+        if !is_new {
+            return Some(&group.id);
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::document::Document;
+
+    /// `expected` has a line for each group, with its id and its files, and then a line with the unused files.
+    fn check(toml: &str, keys: &[&str], expected: &[&str]) {
+        let layout = Layout::parse(Document::new("test", toml)).unwrap();
+        let files: Vec<ListedFile> = keys.iter().map(|key| ListedFile::loose(key.to_string())).collect();
+        let discovery = discover(&layout, &files);
+        let line = |name: &str, files: Vec<&ListedFile>| {
+            format!("{name}:{}", files.iter().map(|file| format!(" {}", file.key)).collect::<String>())
+        };
+        let mut lines: Vec<String> =
+            discovery.groups.iter().map(|group| line(&group.id, group.files().collect())).collect();
+        lines.push(line("unused", discovery.unused));
+        assert_eq!(lines, expected);
+    }
+
+    #[test]
+    fn a_file_goes_to_the_pattern_that_gives_the_shorter_id() {
+        check(
+            "fields.image.files = '{id}.h5'\nfields.mask.files = '{id}_seg.h5'\ncolumns.text = '{id}.txt'",
+            &["a.h5", "a.txt", "a_seg.h5", "readme.txt"],
+            &["a: a.h5 a_seg.h5 a.txt", "unused: readme.txt"],
+        );
+    }
+
+    #[test]
+    fn an_earlier_alternative_wins() {
+        check(
+            "fields.image.files = ['{id}.png', '{id}.jpg']",
+            &["a.jpg", "a.png", "b.png", "b.jpg"],
+            &["a: a.png", "b: b.png", "unused: a.jpg b.jpg"],
+        );
+    }
+
+    #[test]
+    fn folders_tell_apart_samples_with_one_name() {
+        let expected = ["train/1: train/1.h5", "val/1: val/1.h5", "unused:"];
+        check("fields.image.files = '{split}/{id}.h5'", &["val/1.h5", "train/1.h5"], &expected);
+        check("fields.image.files = '**/{id}.h5'", &["val/1.h5", "train/1.h5"], &expected);
+    }
 }

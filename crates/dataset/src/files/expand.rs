@@ -1,109 +1,183 @@
 //! Completing a layout from its source: a field for each value of a template, and the roles that it leaves out.
+//!
+//! A template is a field with a capture in its name, such as `mask_{organ}`. Its values come either from the names of
+//! files or from the paths within a file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use indexmap::IndexMap;
-use patchlens_formats::hdf5::MemberKind;
 
-use super::listing::File;
-use super::locate::Opener;
+use super::file::{ListedFile, first_fitting};
+use super::open_file::Opener;
 use crate::layout::{FieldRule, Pattern, as_name};
-use crate::{Layout, Result, Role};
+use crate::{Layout, Result, Role, natural_order};
 
 /// An array that a template finds is taken for an image if two of its axes are this long.
 const MIN_IMAGE_SIDE: u64 = 16;
 
-/// Past this, a template is matching samples rather than their parts.
+/// An image has at most the axes x, y, z, channels and time.
+const MAX_IMAGE_RANK: usize = 5;
+
+/// Past this many fields, a template is matching samples rather than their parts.
 const MAX_FIELDS: usize = 1024;
 
-fn insert(layout: &Layout, fields: &mut IndexMap<String, FieldRule>, name: &str, rule: FieldRule) -> Result<()> {
-    let (name, span) = (as_name(name), rule.files_span.clone());
-    let mut names = std::iter::once(name.clone()).chain((2..).map(|n| format!("{name}_{n}")));
-    let is_free = |name: &String| {
-        name != "id" && !layout.fields.keys().chain(fields.keys()).any(|other| other.eq_ignore_ascii_case(name))
-    };
-    fields.insert(names.find(is_free).expect("there is always another number"), rule);
-    match fields.len() {
-        ..=MAX_FIELDS => Ok(()),
-        _ => Err(layout.document.error(span, format!("this makes more than the limit of {MAX_FIELDS} fields")).into()),
-    }
+/// The fields of a layout whose templates are being replaced.
+struct ExpandedFields<'a> {
+    original: &'a Layout,
+    fields: IndexMap<String, FieldRule>,
 }
 
-/// Expands the templates whose values are in the names of files. What a named field or an earlier template
-/// takes is passed over.
-pub(super) fn by_files(layout: &Layout, files: &[File]) -> Result<Layout> {
-    let (mut fields, mut taken) = (IndexMap::new(), BTreeSet::new());
-    for (name, rule) in &layout.fields {
-        let Some(capture) = rule.template.as_ref().filter(|capture| rule.is_by_files(capture)) else {
-            fields.insert(name.clone(), rule.clone());
-            continue;
-        };
-        let id_len =
-            |file: &File, rule: &FieldRule| Some(layout.id.fill(&file.fit(&rule.files)?.1).map_or(0, |id| id.len()));
-        let named = || layout.fields.values().filter(|other| other.template.is_none());
-        let is_free = |file: &&File| {
-            id_len(file, rule)
-                .is_some_and(|len| named().filter_map(|other| id_len(file, other)).all(|other| other > len))
-        };
-        let values: BTreeSet<String> =
-            files.iter().filter(is_free).filter_map(|file| file.fit(&rule.files)?.1.remove(capture)).collect();
-        let mut values = Vec::from_iter(values);
-        values.sort_by(|a, b| crate::natural_order(a, b));
-        for value in values.iter().filter(|value| taken.insert(rule.name(name, value))) {
-            let bind = |patterns: &[Pattern]| patterns.iter().map(|pattern| pattern.bound(capture, value)).collect();
-            let made = FieldRule { files: bind(&rule.files), path: bind(&rule.path), ..rule.clone() };
-            insert(layout, &mut fields, &rule.name(name, value), made)?;
+impl<'a> ExpandedFields<'a> {
+    fn new(original: &'a Layout) -> Self {
+        Self { original, fields: IndexMap::new() }
+    }
+
+    /// Takes over a field of the original layout as it is.
+    fn keep(&mut self, name: &str, rule: &FieldRule) {
+        self.fields.insert(name.to_owned(), rule.clone());
+    }
+
+    /// Adds a field that a template has made, under the nearest name that is allowed and free.
+    fn add(&mut self, wanted_name: &str, rule: FieldRule) -> Result<()> {
+        let plain_name = as_name(wanted_name);
+        let mut name = plain_name.clone();
+        let mut number = 1;
+        while self.is_taken(&name) {
+            number += 1;
+            name = format!("{plain_name}_{number}");
         }
+        let span = rule.files_span.clone();
+        self.fields.insert(name, rule);
+        if self.fields.len() > MAX_FIELDS {
+            let cause = format!("this makes more than the limit of {MAX_FIELDS} fields");
+            return Err(self.original.document.error(span, cause).into());
+        }
+        Ok(())
     }
-    Ok(Layout { fields, ..layout.clone() })
+
+    fn is_taken(&self, name: &str) -> bool {
+        let mut names = self.original.fields.keys().chain(self.fields.keys());
+        name == "id" || names.any(|other| other.eq_ignore_ascii_case(name))
+    }
+
+    fn into_layout(self) -> Layout {
+        Layout { fields: self.fields, ..self.original.clone() }
+    }
 }
 
-/// Expands the templates whose values are in the paths within the first file. No array goes to two fields.
-pub(super) fn by_paths(layout: &Layout, files: &[File], opener: &Opener) -> Result<Layout> {
-    let is_template = |name: &str| name.contains('{');
-    let (mut fields, mut taken) = (IndexMap::new(), BTreeSet::new());
+/// Expands the templates whose values are in the names of files. What a named field or an earlier template takes is
+/// passed over.
+pub(super) fn expand_file_templates(layout: &Layout, files: &[ListedFile]) -> Result<Layout> {
+    let mut expanded = ExpandedFields::new(layout);
+    let mut names_made = HashSet::new();
     for (name, rule) in &layout.fields {
-        let Some(capture) = rule.template.as_ref().filter(|_| is_template(name)) else {
-            fields.insert(name.clone(), rule.clone());
-            continue;
-        };
-        let Some(file) = files.iter().find(|file| file.fit(&rule.files).is_some()) else { continue };
-        let within = opener.open(file, layout)?;
-        for (field, (name, rule)) in layout.fields.iter().enumerate() {
-            if !is_template(name) && file.fit(&rule.files).is_some() {
-                taken.extend(within.find(field)?.map(|path| (file, path)));
+        let capture = match &rule.template {
+            Some(capture) if rule.files_capture(capture) => capture,
+            _ => {
+                expanded.keep(name, rule);
+                continue;
             }
-        }
-        for (path, _) in within.container.leaves()?.into_iter().filter(|(_, kind)| *kind == MemberKind::Dataset) {
-            let value = rule.path.iter().find_map(|pattern| pattern.captures(&path)?.remove(capture));
-            if let Some(value) = value.filter(|_| within.suits(rule, &path) && taken.insert((file, path.clone()))) {
-                insert(
-                    layout,
-                    &mut fields,
-                    &rule.name(name, &value),
-                    FieldRule { path: vec![Pattern::exact(&path)], ..rule.clone() },
-                )?;
+        };
+        for value in values_in_file_names(layout, rule, capture, files) {
+            let field_name = rule.expanded_name(name, &value);
+            let is_new = names_made.insert(field_name.clone());
+            if is_new {
+                expanded.add(&field_name, rule.bound(capture, &value))?;
             }
         }
     }
-    Ok(Layout { fields, ..layout.clone() })
+    Ok(expanded.into_layout())
 }
 
+/// The values that `capture` of the rule `template` has in the files that no named field takes, in natural order.
+fn values_in_file_names(layout: &Layout, template: &FieldRule, capture: &str, files: &[ListedFile]) -> Vec<String> {
+    let mut values = BTreeSet::new();
+    for file in files {
+        let Some(mut template_match) = file.first_match(&template.files) else { continue };
+        // A file belongs to the field that gives it the shortest id, and in a tie to a named field.
+        let id_len = |captures: &_| layout.id.fill(captures).map_or(0, |id| id.len());
+        let own_id_len = id_len(&template_match.captures);
+        let named_fields = layout.fields.values().filter(|rule| rule.template.is_none());
+        let mut rival_matches = named_fields.filter_map(|rule| file.first_match(&rule.files));
+        if rival_matches.all(|rival| id_len(&rival.captures) > own_id_len)
+            && let Some(value) = template_match.captures.remove(capture)
+        {
+            values.insert(value);
+        }
+    }
+    let mut values = Vec::from_iter(values);
+    values.sort_by(|a, b| natural_order(a, b));
+    values
+}
+
+/// An array that belongs to a field already.
+#[derive(PartialEq, Eq, Hash)]
+struct TakenArray<'a> {
+    file: &'a ListedFile,
+    path: String,
+}
+
+/// Expands the remaining templates, by the paths within the first file that each fits. No array goes to two fields.
+pub(super) fn expand_path_templates(layout: &Layout, files: &[ListedFile], opener: &Opener) -> Result<Layout> {
+    // A field that was made from the names of files has a `template` still, but no braces in its name.
+    let is_unexpanded = |name: &str| name.contains('{');
+    let mut expanded = ExpandedFields::new(layout);
+    let mut taken = HashSet::new();
+    for (name, rule) in &layout.fields {
+        let capture = match &rule.template {
+            Some(capture) if is_unexpanded(name) => capture,
+            _ => {
+                expanded.keep(name, rule);
+                continue;
+            }
+        };
+        let Some(file) = first_fitting(files, &rule.files) else { continue };
+        let open_file = opener.open_alone(file, layout)?;
+        for (other, (other_name, other_rule)) in layout.fields.iter().enumerate() {
+            if !is_unexpanded(other_name)
+                && file.fits(&other_rule.files)
+                && let Some(path) = open_file.find_field(other)?
+            {
+                taken.insert(TakenArray { file, path });
+            }
+        }
+        for path in open_file.array_paths()? {
+            let Some(value) = rule.path.iter().find_map(|pattern| pattern.captures(&path)?.remove(capture)) else {
+                continue;
+            };
+            if !open_file.could_be_field(rule, &path) {
+                continue;
+            }
+            let is_free = taken.insert(TakenArray { file, path: path.clone() });
+            if is_free {
+                let mut made = rule.clone();
+                made.path = vec![Pattern::exact(&path)];
+                expanded.add(&rule.expanded_name(name, &value), made)?;
+            }
+        }
+    }
+    Ok(expanded.into_layout())
+}
+
+/// Gives the role `array` to each field whose role was left out and whose first sample does not look like an image.
+///
 /// A field that cannot be opened stays an image, and fails when it is wanted.
-pub(super) fn guess_roles(layout: &mut Layout, files: &[File], opener: &Opener) {
+pub(super) fn guess_roles(layout: &mut Layout, files: &[ListedFile], opener: &Opener) {
     for field in 0..layout.fields.len() {
-        let rule = &layout.fields[field];
-        let is_array = || {
-            let within = opener.open(files.iter().find(|file| file.fit(&rule.files).is_some())?, layout).ok()?;
-            let path = within.find_first(field)?;
-            let least = if rule.template.is_some() { MIN_IMAGE_SIDE } else { 0 };
-            let shape = within.sample_shape(&path)?;
-            Some(
-                (shape.len() > 5 || shape.iter().filter(|&&len| len >= least).count() < 2) && !within.is_picture(&path),
-            )
-        };
-        if rule.guesses_role && is_array() == Some(true) {
+        if layout.fields[field].guesses_role && looks_like_image(layout, field, files, opener) == Some(false) {
             layout.fields[field].meaning.role = Role::Array;
         }
     }
+}
+
+/// `None` if the field's first array cannot be opened.
+fn looks_like_image(layout: &Layout, field: usize, files: &[ListedFile], opener: &Opener) -> Option<bool> {
+    let rule = &layout.fields[field];
+    let open_file = opener.open_alone(first_fitting(files, &rule.files)?, layout).ok()?;
+    let path = open_file.find_in_first_sample(field)?;
+    let shape = open_file.sample_shape(&path)?;
+    let min_side = if rule.template.is_some() { MIN_IMAGE_SIDE } else { 0 };
+    let long_axes = shape.iter().filter(|&&len| len >= min_side).count();
+    let has_image_shape = long_axes >= 2 && shape.len() <= MAX_IMAGE_RANK;
+    Some(has_image_shape || open_file.holds_pictures(&path))
 }

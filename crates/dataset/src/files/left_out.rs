@@ -1,75 +1,116 @@
-//! What a sample's files hold that no field uses.
+//! What a sample's files hold that no field uses. A store will lack it, so `pack` and `run` name it to the user.
 
 use indexmap::IndexSet;
 use patchlens_formats::hdf5::MemberKind;
 
-use super::Files;
+use super::dataset::Files;
+use super::file::FieldFiles;
+use super::open_file::OpenFile;
+use crate::layout::Pattern;
 use crate::{Dataset, Result, abridged};
 
+/// The parts of one sample's files that its fields do not have.
 #[derive(Default)]
 pub struct LeftOut {
-    /// The paths of the datasets that no field uses.
+    /// The paths of the arrays that no field uses.
     pub arrays: Vec<String>,
-    /// As `/path@name`.
+    /// The attributes of the fields' arrays and of all groups, as `/path@name`, other than those that give a spacing.
     pub attributes: Vec<String>,
-    /// A sentence for each that makes no sense.
+    /// A sentence for each spacing in an attribute that does not fit its field.
     pub spacings: Vec<String>,
 }
 
 impl LeftOut {
-    /// On what could have been a field, or a field's.
+    /// Sentences on what the user may have meant to use, which is the spacings and the arrays.
+    // RENAME: notes
     pub fn remarks(&self) -> Vec<String> {
-        let arrays = (!self.arrays.is_empty()).then(|| format!("no field uses {}", abridged(&self.arrays)));
-        self.spacings.iter().cloned().chain(arrays).collect()
+        let mut notes = self.spacings.clone();
+        if !self.arrays.is_empty() {
+            notes.push(format!("no field uses {}", abridged(&self.arrays)));
+        }
+        notes
     }
 }
 
 impl Files {
+    /// Looks through the files of each of a sample's fields for what is left out.
     pub fn left_out(&self, sample: usize) -> Result<LeftOut> {
-        let (files, mut left_out) = (
-            &self.samples.groups[self.samples.list[sample].group].files[..self.layout.fields.len()],
-            LeftOut::default(),
-        );
-        let is_split = self.layout.rows || self.layout.is_nested;
-        for file in files.iter().flatten().collect::<IndexSet<_>>() {
-            let within = self.opener.open(file, &self.layout)?;
-            let (mut unused, mut owners) = (within.container.leaves()?, IndexSet::from([String::new()]));
-            owners.extend(
-                unused.iter().flat_map(|(path, _)| path.match_indices('/').map(|(end, _)| path[..end].to_owned())),
-            );
-            // What rows leave out is noted when they are split.
-            let is_used = |(path, kind): &mut (String, MemberKind)| {
-                let mut patterns = self.layout.fields.values().flat_map(|rule| &rule.path);
-                is_split
-                    && *kind == MemberKind::Dataset
-                    && (self.layout.rows || patterns.any(|pattern| pattern.captures(path).is_some()))
+        let mut left_out = LeftOut::default();
+        let distinct_files: IndexSet<&FieldFiles> = self.list.group_of(sample).fields.iter().flatten().collect();
+        for files in distinct_files {
+            let file = self.opener.open(files, &self.layout)?;
+            let leaves = file.container.leaves()?;
+            let used_paths = if self.layout.has_rows || self.layout.is_nested {
+                self.paths_used_by_any_sample(&leaves)
+            } else {
+                self.paths_used_by(sample, files, &file, &mut left_out)?
             };
-            owners.extend(unused.extract_if(.., is_used).map(|(path, _)| path));
-            for (field, (name, rule)) in self
-                .layout
-                .fields
-                .iter()
-                .enumerate()
-                .filter(|(field, _)| !is_split && files[*field].as_ref() == Some(file))
-            {
-                let Some((path, opened)) = within.find(field)?.zip(self.field(sample, name)?) else { continue };
-                unused.retain(|(other, _)| *other != path);
-                if let Some((stated, _)) = within.spacing(&path, rule)?.filter(|_| opened.geometry.spacing.is_none()) {
-                    left_out.spacings.push(format!("the spacing {stated:?} does not fit `{name}` and is ignored"));
-                }
-                owners.insert(path);
-            }
-            left_out.arrays.extend(unused.iter().map(|(path, _)| format!("/{path}")));
-            let is_spacing = |name: &String| {
-                self.layout.fields.values().any(|rule| rule.spacing_attributes.iter().any(|(key, _)| key == name))
-            };
+            let leaf_paths: Vec<String> = leaves.into_iter().map(|(path, _)| path).collect();
+            let unused_paths = leaf_paths.iter().filter(|path| !used_paths.contains(*path));
+            left_out.arrays.extend(unused_paths.map(|path| format!("/{path}")));
+
+            // An array that is left out is named as a whole, so its attributes are not.
+            let mut owners = group_paths(&leaf_paths);
+            owners.extend(used_paths.iter().map(String::as_str));
             for owner in owners {
-                let names = within.container.attributes(&owner)?.into_iter().map(|(name, _)| name);
-                left_out
-                    .attributes
-                    .extend(names.filter(|name| !is_spacing(name)).map(|name| format!("/{owner}@{name}")));
+                for name in file.container.attributes(owner)?.keys() {
+                    if !self.is_spacing_attribute(name) {
+                        left_out.attributes.push(format!("/{owner}@{name}"));
+                    }
+                }
             }
         }
         Ok(left_out)
     }
+
+    /// The arrays that count as used in a file which holds many samples.
+    fn paths_used_by_any_sample(&self, leaves: &[(String, MemberKind)]) -> IndexSet<String> {
+        // With rows, every array counts: one that is neither a field nor a column was noted when the file was split.
+        let is_field = |path: &str| self.layout.fields.values().any(|rule| Pattern::any_matches(&rule.path, path));
+        let array_paths = leaves.iter().filter(|(_, kind)| *kind == MemberKind::Dataset).map(|(path, _)| path);
+        array_paths.filter(|path| self.layout.has_rows || is_field(path)).cloned().collect()
+    }
+
+    /// The arrays of `file`, which was opened from `files`, that are fields of `sample`.
+    ///
+    /// A spacing of theirs that had to be ignored is added to `left_out`.
+    fn paths_used_by(
+        &self,
+        sample: usize,
+        files: &FieldFiles,
+        file: &OpenFile,
+        left_out: &mut LeftOut,
+    ) -> Result<IndexSet<String>> {
+        let mut paths = IndexSet::new();
+        for (field, (name, rule)) in self.layout.fields.iter().enumerate() {
+            if self.list.group_of(sample).fields[field].as_ref() != Some(files) {
+                continue;
+            }
+            let path = file.find_field(field)?;
+            let Some(opened) = self.field(sample, name)? else { continue };
+            let Some(path) = path else { continue };
+            if let Some(stated) = file.spacing_attribute(&path, rule)?
+                && opened.geometry.spacing.is_none()
+            {
+                left_out.spacings.push(format!("the spacing {:?} does not fit `{name}` and is ignored", stated.sizes));
+            }
+            paths.insert(path);
+        }
+        Ok(paths)
+    }
+
+    fn is_spacing_attribute(&self, name: &str) -> bool {
+        self.layout.fields.values().any(|rule| rule.spacing_attributes.contains_key(name))
+    }
+}
+
+/// The root, whose path is empty, and every group on the way to one of `leaf_paths`.
+fn group_paths(leaf_paths: &[String]) -> IndexSet<&str> {
+    let mut groups = IndexSet::from([""]);
+    for path in leaf_paths {
+        for (slash, _) in path.match_indices('/') {
+            groups.insert(&path[..slash]);
+        }
+    }
+    groups
 }

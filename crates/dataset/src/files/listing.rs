@@ -1,158 +1,156 @@
-//! A source's files, with the members of its archives where a layout needs them.
+//! The list of a source's files, with the members of its archives where a layout needs them.
+//!
+//! Listing an archive means reading its index, so that is put off until a layout cannot do without it.
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
 
-use patchlens_formats::{Archives, extension};
+use patchlens_formats::Archives;
 
-use super::LAYOUT_FILE;
-use crate::Layout;
-use crate::layout::{Captures, Pattern};
-use crate::lookup::stem;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct File {
-    /// What opens it: `data/000.tar/a/b.h5`.
-    pub(super) key: String,
-    /// Where it would be if its archive were extracted in place: `data/a/b.h5`.
-    pub(super) path: String,
-    /// How much of the key is its archive's.
-    archive_len: usize,
-}
-
-impl File {
-    /// What the first of `patterns` that fits captures, and which that is.
-    pub(super) fn fit(&self, patterns: &[Pattern]) -> Option<(usize, Captures)> {
-        let captures =
-            |pattern: &Pattern| pattern.captures(if pattern.names_archive() { &self.key } else { &self.path });
-        patterns.iter().enumerate().find_map(|(rank, pattern)| Some((rank, captures(pattern)?)))
-    }
-
-    /// What tells it from a file that a pattern takes for the same: its archive, or else the folders that `**/` passed.
-    pub(super) fn place(&self, pattern: &Pattern) -> String {
-        if self.archive_len > 0 {
-            stem(&self.key[..self.archive_len]).into()
-        } else {
-            pattern.passed_folders(&self.path)
-        }
-    }
-
-    /// Its key, or its archive's.
-    pub(super) fn outermost(&self) -> &str {
-        if self.archive_len > 0 { &self.key[..self.archive_len] } else { &self.key }
-    }
-
-    /// With a `/` at its end, unless it is empty.
-    pub(super) fn folder(&self) -> &str {
-        &self.path[..self.path.rfind('/').map_or(0, |slash| slash + 1)]
-    }
-
-    fn is_archive(&self) -> bool {
-        Archives::EXTENSIONS.contains(&extension(&self.key).as_str())
-    }
-}
-
-pub(super) fn any_fits(files: &[File], patterns: &[Pattern]) -> bool {
-    files.iter().any(|file| file.fit(patterns).is_some())
-}
+use super::file::{ListedFile, any_fits};
+use crate::layout::Pattern;
+use crate::{LAYOUT_FILE, Layout};
 
 pub(super) struct Listing<'a> {
     pub(super) source: &'a Archives,
-    pub(super) loose: Vec<File>,
-    /// With what is wrong with each damaged archive.
-    all: OnceCell<(Vec<File>, Vec<String>)>,
+    /// The source's own files, among which its archives are files like any other.
+    loose: FileList,
+    /// The files with each archive replaced by its members, once that has been asked for.
+    with_members: OnceCell<FileList>,
+}
+
+#[derive(Default)]
+pub(super) struct FileList {
+    pub(super) files: Vec<ListedFile>,
+    /// What is wrong with each archive that could be listed only in part.
+    pub(super) damage: Vec<String>,
 }
 
 impl<'a> Listing<'a> {
     pub(super) fn new(source: &'a Archives, keys: Vec<String>) -> Self {
-        Self {
-            source,
-            loose: keys.into_iter().map(|key| File { path: key.clone(), key, archive_len: 0 }).collect(),
-            all: OnceCell::new(),
+        let loose = FileList { files: keys.into_iter().map(ListedFile::loose).collect(), damage: Vec::new() };
+        Self { source, loose, with_members: OnceCell::new() }
+    }
+
+    /// The source's own files, without looking into archives.
+    pub(super) fn loose_files(&self) -> &[ListedFile] {
+        &self.loose.files
+    }
+
+    pub(super) fn archives(&self) -> impl Iterator<Item = &ListedFile> {
+        self.loose_files().iter().filter(|file| file.is_archive())
+    }
+
+    /// Every file, with the members of each archive in its place. A member that has been extracted beside its archive
+    /// is listed only as the extracted file.
+    pub(super) fn with_members(&self) -> &FileList {
+        self.with_members.get_or_init(|| self.enter_archives())
+    }
+
+    fn enter_archives(&self) -> FileList {
+        let loose_paths: HashSet<&str> = self.loose_files().iter().map(|file| file.path.as_str()).collect();
+        let mut list = FileList::default();
+        for file in self.loose_files() {
+            if !file.is_archive() {
+                list.files.push(file.clone());
+                continue;
+            }
+            let (names, damage) = self.source.enter(&file.key);
+            let members = names.iter().map(|name| file.member(name));
+            list.files.extend(members.filter(|member| !loose_paths.contains(member.path.as_str())));
+            if let Some(damage) = damage {
+                list.damage.push(damage);
+            }
         }
+        list
     }
 
-    /// Takes out the source's own layout, and gives its key. If that lies in a folder or archive that holds everything
-    /// else too, paths start there.
-    pub(super) fn take_layout(&mut self) -> Option<String> {
-        let is_layout = |file: &&File| file.path[file.folder().len()..].eq_ignore_ascii_case(LAYOUT_FILE);
-        let files = if matches!(&self.loose[..], [only] if only.is_archive()) { self.all().0 } else { &self.loose };
-        let own = files.iter().filter(is_layout).min_by_key(|file| file.path.len())?.clone();
-        files.iter().all(|file| file.path.starts_with(own.folder())).then_some(())?;
-        self.lists().for_each(|files| files.retain(|file| *file != own));
-        self.descend(own.folder());
-        Some(own.key)
-    }
-
-    /// Passes over folders that hold everything, until `layout` finds its files.
-    pub(super) fn descend_for(&mut self, layout: &Layout) {
-        let files = self.files(layout).0;
-        let Some(first) = files.first().filter(|_| !layout.fields.values().any(|rule| any_fits(files, &rule.files)))
-        else {
-            return;
-        };
-        let tops = first.path.match_indices('/').map(|(slash, _)| &first.path[..=slash]);
-        let fits = |top: &&str| {
-            files.iter().any(|file| {
-                layout.fields[0].files.iter().any(|pattern| pattern.captures(&file.path[top.len()..]).is_some())
-            })
-        };
-        let top =
-            tops.take_while(|top| files.iter().all(|file| file.path.starts_with(top))).find(fits).map(str::to_owned);
-        top.inspect(|top| self.descend(top));
-    }
-
-    fn descend(&mut self, top: &str) {
-        self.lists()
-            .flatten()
-            .filter(|file| file.path.starts_with(top))
-            .for_each(|file| file.path.replace_range(..top.len(), ""));
-    }
-
-    fn lists(&mut self) -> impl Iterator<Item = &mut Vec<File>> {
-        [&mut self.loose].into_iter().chain(self.all.get_mut().map(|(all, _)| all))
-    }
-
-    pub(super) fn archives(&self) -> impl Iterator<Item = &File> {
-        self.loose.iter().filter(|file| file.is_archive())
+    /// The files that `layout` is applied to.
+    pub(super) fn for_layout(&self, layout: &Layout) -> &FileList {
+        if self.needs_archives(layout) { self.with_members() } else { &self.loose }
     }
 
     /// Archives are left shut if loose files give every field, so that a download beside its contents costs nothing.
     pub(super) fn needs_archives(&self, layout: &Layout) -> bool {
+        if self.archives().next().is_none() {
+            return false;
+        }
         let rules = || layout.fields.values();
-        let is_loose = |files: &[Pattern]| any_fits(&self.loose, files);
-        self.archives().next().is_some()
-            && (rules().flat_map(|rule| &rule.files).any(Pattern::names_archive)
-                || !rules().any(|rule| is_loose(&rule.files))
-                || rules().any(|rule| !rule.optional && rule.template.is_none() && !is_loose(&rule.files)))
+        if rules().flat_map(|rule| &rule.files).any(Pattern::names_archive) {
+            return true;
+        }
+        let has_loose_files = |patterns: &[Pattern]| any_fits(self.loose_files(), patterns);
+        if !rules().any(|rule| has_loose_files(&rule.files)) {
+            return true;
+        }
+        let mut required = rules().filter(|rule| !rule.optional && rule.template.is_none());
+        required.any(|rule| !has_loose_files(&rule.files))
     }
 
-    /// The files that a layout sees, and what is wrong with the archives that they come from.
-    pub(super) fn files(&self, layout: &Layout) -> (&[File], &[String]) {
-        if self.needs_archives(layout) { self.all() } else { (&self.loose, &[]) }
+    /// Takes the source's own layout out of the list, and gives its key.
+    ///
+    /// The layout may lie in a folder or a lone archive that holds everything else too. Paths then start there.
+    pub(super) fn take_layout_file(&mut self) -> Option<String> {
+        let files = match self.loose_files() {
+            [only] if only.is_archive() => &self.with_members().files,
+            files => files,
+        };
+        let layout_files = files.iter().filter(|file| file.name().eq_ignore_ascii_case(LAYOUT_FILE));
+        let topmost = layout_files.min_by_key(|file| file.path.len())?.clone();
+        if !are_all_within(files, topmost.folder()) {
+            return None;
+        }
+        self.change_lists(|files| files.retain(|file| *file != topmost));
+        self.start_paths_at(topmost.folder());
+        Some(topmost.key)
     }
 
-    /// Every file, with the members of each archive in its place. One that has been extracted already is left out.
-    pub(super) fn all(&self) -> (&[File], &[String]) {
-        let (all, damage) = self.all.get_or_init(|| {
-            let extracted: HashSet<&str> = self.loose.iter().map(|file| file.path.as_str()).collect();
-            let (mut all, mut damage) = (Vec::new(), Vec::new());
-            for file in &self.loose {
-                if !file.is_archive() {
-                    all.push(file.clone());
-                    continue;
+    /// If `layout` finds none of its files, passes over the folders that hold everything until it does.
+    pub(super) fn descend_for(&mut self, layout: &Layout) {
+        let files = &self.for_layout(layout).files;
+        if layout.fields.values().any(|rule| any_fits(files, &rule.files)) {
+            return;
+        }
+        if let Some(folder) = common_folder_that_fits(files, &layout.first_field().files) {
+            self.start_paths_at(&folder);
+        }
+    }
+
+    /// Takes `folder` from the start of every path that has it.
+    fn start_paths_at(&mut self, folder: &str) {
+        self.change_lists(|files| {
+            for file in files {
+                if file.path.starts_with(folder) {
+                    file.path.replace_range(..folder.len(), "");
                 }
-                let member = |name: String| File {
-                    key: format!("{}/{name}", file.key),
-                    path: format!("{}{name}", file.folder()),
-                    archive_len: file.key.len(),
-                };
-                let (names, problem) = self.source.enter(&file.key);
-                all.extend(names.into_iter().map(member).filter(|member| !extracted.contains(&*member.path)));
-                damage.extend(problem);
             }
-            (all, damage)
         });
-        (all, damage)
     }
+
+    /// Changes the loose files, and those with members if they have been listed.
+    fn change_lists(&mut self, change: impl Fn(&mut Vec<ListedFile>)) {
+        change(&mut self.loose.files);
+        if let Some(list) = self.with_members.get_mut() {
+            change(&mut list.files);
+        }
+    }
+}
+
+fn are_all_within(files: &[ListedFile], folder: &str) -> bool {
+    files.iter().all(|file| file.path.starts_with(folder))
+}
+
+/// The topmost folder that holds all of `files`, and from which the path of some file matches one of `patterns`.
+fn common_folder_that_fits(files: &[ListedFile], patterns: &[Pattern]) -> Option<String> {
+    let first_path = &files.first()?.path;
+    for (slash, _) in first_path.match_indices('/') {
+        let folder = &first_path[..=slash];
+        if !are_all_within(files, folder) {
+            break;
+        }
+        if files.iter().any(|file| Pattern::any_matches(patterns, &file.path[folder.len()..])) {
+            return Some(folder.to_owned());
+        }
+    }
+    None
 }

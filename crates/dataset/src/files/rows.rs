@@ -1,106 +1,162 @@
-//! Files whose arrays have a row for each sample.
+//! Layouts with `rows = true`, in which each array of a file has a row for each sample, as MNIST's have.
 
-use patchlens_formats::hdf5::MemberKind;
+use patchlens_compute::Tensor;
 use patchlens_formats::table::Cell;
-use patchlens_formats::{Error as FormatError, Item, Region, read_region};
+use patchlens_formats::{Error as FormatError, Item, Region, Strings, read_region};
 
-use super::locate::{Opener, Stored, Within};
-use super::samples::{Sample, Samples};
+use super::field_array::FieldArray;
+use super::file::FieldFiles;
+use super::open_file::{OpenFile, Opener};
+use super::sample_list::{Sample, SampleList};
 use crate::{Layout, Result};
 
-/// Each sample is listed in memory.
+/// Every sample is listed in memory, which limits their number.
 const MAX_ROWS: u64 = if cfg!(target_pointer_width = "64") { 1 << 24 } else { 1 << 21 };
 
-/// A row that shares its chunks with more than this many is slow to read out of order.
-const MAX_QUICK_ROWS: u64 = 8;
+/// Rows are slow to read out of order if more than this many share a chunk.
+const MAX_QUICK_ROWS_PER_CHUNK: u64 = 8;
 
-impl Samples {
-    /// Replaces each file's sample with one for each of its rows, and makes columns of its arrays with one axis.
+/// What the files of one group hold.
+#[derive(Default)]
+struct GroupRows<'a> {
+    /// Each distinct file, once.
+    files: Vec<RowFile<'a>>,
+    /// The number of rows of the first field that was found, which all the others must have too.
+    count: Option<RowCount<'a>>,
+}
+
+struct RowFile<'a> {
+    names: &'a FieldFiles,
+    opened: OpenFile<'a>,
+    /// The paths of the arrays that are fields.
+    field_paths: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+struct RowCount<'a> {
+    rows: u64,
+    field: &'a str,
+}
+
+impl SampleList {
+    /// Replaces each group's sample with one for each of its rows. Arrays with one value in a row become columns.
     pub(super) fn split_rows(&mut self, layout: &Layout, opener: &Opener) -> Result<()> {
-        // A split's file may be joined by the others later.
-        let is_alone = matches!(&self.list[..], [only] if layout.from_id.iter().all(|pattern| pattern.captures(&only.id).is_none()));
-        for whole in std::mem::take(&mut self.list) {
-            let files = self.groups[whole.group].files[..layout.fields.len()].to_vec();
-            let (mut opened, mut used, mut first) = (Vec::new(), Vec::new(), None);
-            for (field, file) in files.iter().enumerate().filter_map(|(field, file)| Some((field, file.as_ref()?))) {
-                let within = opener.open(file, layout)?;
-                let (name, rule) = layout.field(field);
-                match within.find(field)? {
-                    Some(path) => {
-                        let (stored, place) = (within.stored(&path)?, within.container.place(&path));
-                        let count = stored.rows().unwrap_or(0);
-                        self.shares_chunks |=
-                            matches!(&stored, Stored::Rows(rows) if rows.info().chunk_shape[0] > MAX_QUICK_ROWS);
-                        let (expected, other) = first.get_or_insert((count, name));
-                        if count != *expected {
-                            return Err(FormatError::damaged(
-                                place,
-                                format!("it has {count} rows, but `{other}` has {expected}"),
-                            )
-                            .into());
-                        } else if count > MAX_ROWS - self.list.len() as u64 {
-                            return Err(FormatError::unsupported(
-                                place,
-                                format!("it has {count} rows, which goes past the limit of {MAX_ROWS} samples"),
-                            )
-                            .into());
-                        }
-                        used.push((file, path));
-                    }
-                    None if rule.optional => {}
-                    None => return Err(within.lacks(name, rule)),
-                }
-                if opened.iter().all(|(other, _)| *other != file) {
-                    opened.push((file, within));
-                }
+        // The rows of a lone file are named by their numbers alone. A split's file keeps its name in their ids, as the
+        // files of the other splits may be added later.
+        let is_lone_file = matches!(&self.samples[..], [only] if !layout.takes_columns_from(&only.id));
+        for whole in std::mem::take(&mut self.samples) {
+            let field_files = self.groups[whole.group].fields.clone();
+            let group_rows = self.find_rows(&field_files, layout, opener)?;
+            let mut rows = Vec::new();
+            for row in 0..group_rows.count.map_or(0, |count| count.rows) {
+                let id = if is_lone_file { row.to_string() } else { format!("{}/{row}", whole.id) };
+                rows.push(Sample { id, row, group: whole.group, cells: whole.cells.clone() });
             }
+            for file in &group_rows.files {
+                self.add_columns_of(file, &mut rows)?;
+            }
+            self.samples.extend(rows);
+        }
+        Ok(())
+    }
 
-            let id = |row: u64| if is_alone { row.to_string() } else { format!("{}/{row}", whole.id) };
-            let row = |row| Sample { row, id: id(row), ..whole.clone() };
-            let mut rows: Vec<Sample> = (0..first.map_or(0, |(count, _)| count)).map(row).collect();
-            for (file, within) in &opened {
-                for (path, kind) in within.container.leaves()? {
-                    if kind != MemberKind::Dataset || used.contains(&(*file, path.clone())) {
-                        continue;
-                    }
-                    match cells(within, &path, rows.len() as u64)? {
-                        Some(cells) => {
-                            let column = self.column(&path);
-                            rows.iter_mut().zip(cells).for_each(|(sample, cell)| sample.set(column, cell));
-                        }
-                        None => self.notes.push(format!("no field uses {}: /{path}", file.key).into()),
-                    }
-                }
+    /// Finds each field's array in the files of one group, and checks that they all have the same number of rows.
+    fn find_rows<'a>(
+        &mut self,
+        field_files: &'a [Option<FieldFiles>],
+        layout: &'a Layout,
+        opener: &Opener,
+    ) -> Result<GroupRows<'a>> {
+        let mut group_rows = GroupRows::default();
+        for (field, names) in field_files.iter().enumerate() {
+            let Some(names) = names else { continue };
+            let files = &mut group_rows.files;
+            let position = files.iter().position(|file| file.names == names).unwrap_or(files.len());
+            if position == files.len() {
+                files.push(RowFile { names, opened: opener.open(names, layout)?, field_paths: Vec::new() });
             }
-            self.list.extend(rows);
+            let file = &mut files[position];
+            let path = match file.opened.find_field(field)? {
+                Some(path) => path,
+                None if layout.fields[field].optional => continue,
+                None => return Err(file.opened.missing_field(field)),
+            };
+
+            let array = file.opened.field_array(&path)?;
+            if let FieldArray::Rows(rows) = &array {
+                self.rows_share_chunks |= rows.info().chunk_shape[0] > MAX_QUICK_ROWS_PER_CHUNK;
+            }
+            let rows = array.row_count().unwrap_or(0);
+            let expected = *group_rows.count.get_or_insert(RowCount { rows, field: layout.field_name(field) });
+            self.check_row_count(rows, expected, file.opened.container.place(&path))?;
+            file.field_paths.push(path);
+        }
+        Ok(group_rows)
+    }
+
+    fn check_row_count(&self, rows: u64, expected: RowCount, location: String) -> Result<()> {
+        if rows != expected.rows {
+            let cause = format!("it has {rows} rows, but `{}` has {}", expected.field, expected.rows);
+            return Err(FormatError::damaged(location, cause).into());
+        }
+        if rows > MAX_ROWS - self.samples.len() as u64 {
+            let cause = format!("it has {rows} rows, which goes past the limit of {MAX_ROWS} samples");
+            return Err(FormatError::unsupported(location, cause).into());
+        }
+        Ok(())
+    }
+
+    /// Makes a column of each array of `file` that is no field, or notes that it cannot be one.
+    fn add_columns_of(&mut self, file: &RowFile, rows: &mut [Sample]) -> Result<()> {
+        for path in file.opened.array_paths()? {
+            if file.field_paths.contains(&path) {
+                continue;
+            }
+            let Some(cells) = read_column(&file.opened, &path, rows.len() as u64)? else {
+                self.note(format!("no field uses {}: /{path}", file.names.main.key));
+                continue;
+            };
+            let column = self.columns.add(&path);
+            for (sample, cell) in rows.iter_mut().zip(cells) {
+                sample.set(column, cell);
+            }
         }
         Ok(())
     }
 }
 
-/// The array at `path`, if it is a number or a text for each of `count` rows.
-fn cells(within: &Within, path: &str, count: u64) -> Result<Option<Vec<Cell>>> {
-    if !within
-        .container
-        .describe(path)
-        .is_ok_and(|array| array.shape.first() == Some(&count) && array.shape[1..].iter().all(|&len| len == 1))
-    {
+/// The cells of the array at `path`, if it has one number or one text in each of `row_count` rows.
+fn read_column(file: &OpenFile, path: &str, row_count: u64) -> Result<Option<Vec<Cell>>> {
+    let Ok(array) = file.container.describe(path) else { return Ok(None) };
+    let is_column = array.shape.first() == Some(&row_count) && array.shape[1..].iter().all(|&len| len == 1);
+    if !is_column {
         return Ok(None);
     }
-    match within.container.item(path)? {
+    match file.container.item(path)? {
         Item::Numbers(numbers) => {
             let values = read_region(&*numbers.array, &Region::whole(&numbers.array.info().shape))?;
-            // A whole float keeps its point, so that the column is floats whatever its values are.
-            let cell = |index: usize| match values.format(index) {
-                text if values.dtype().is_float() && text.parse::<i128>().is_ok() => Cell::Number(text + ".0"),
-                text => Cell::Number(text),
-            };
-            Ok(Some((0..values.len()).map(cell).collect()))
+            Ok(Some((0..values.len()).map(|row| number_cell(&values, row)).collect()))
         }
-        Item::Strings(strings) => {
-            let cell = |bytes| String::from_utf8(bytes).ok().map(|text| Cell::Text(text.trim_end_matches('\0').into()));
-            (0..count).map(|row| Ok(cell((strings.get)(row)?))).collect()
-        }
+        Item::Strings(strings) => text_cells(&strings, row_count),
         Item::Other(_) => Ok(None),
     }
+}
+
+fn number_cell(values: &Tensor, row: usize) -> Cell {
+    let mut text = values.format(row);
+    // A whole float keeps its point, so that the column is floats whatever its values are.
+    if values.dtype().is_float() && text.parse::<i128>().is_ok() {
+        text += ".0";
+    }
+    Cell::Number(text)
+}
+
+/// `None` if a string is not UTF-8, as an encoded image is not.
+fn text_cells(strings: &Strings, row_count: u64) -> Result<Option<Vec<Cell>>> {
+    let mut cells = Vec::new();
+    for row in 0..row_count {
+        let Ok(text) = String::from_utf8((strings.get)(row)?) else { return Ok(None) };
+        cells.push(Cell::Text(text.trim_end_matches('\0').into()));
+    }
+    Ok(Some(cells))
 }

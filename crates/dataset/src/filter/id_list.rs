@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use patchlens_hint::Message;
 
 use crate::lookup::Lookup;
+use crate::schema::SPLIT_COLUMN;
 use crate::{Dataset, Error, Result, abridged};
 
 /// The folder names that are taken for the name of a split.
@@ -43,7 +44,7 @@ impl IdList {
         samples: &mut Vec<usize>,
         effect: ListEffect,
     ) -> Result<Option<Message>> {
-        let split_column = dataset.schema().column("split");
+        let split_column = dataset.schema().column(SPLIT_COLUMN);
         let mut lookup = Lookup::default();
         let mut splits = Vec::new();
         for sample in 0..dataset.sample_count() {

@@ -1,124 +1,170 @@
-//! Empty masks, ids that nobody declared, and how often each class occurs.
+//! The health checks for labels: empty masks, ids that nobody declared, and how often each class occurs.
+//!
+//! A class is an id in a field of labels, or a value in a column that is called something like `label`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Balance, Class, Column, Judge, Severity};
-use crate::abridged;
+use super::checker::{Checker, Flagged, MeasuredField};
+use super::report::{Balance, Class, Finding, Severity};
+use crate::{Meaning, abridged};
 
-/// Labels with more ids than this are instances, and a column with more values is no class.
+/// Labels with no names and more ids than this are instances, and not classes.
 const MAX_CLASSES: usize = 64;
+
+/// A column with more values than this holds no classes.
 const MAX_COLUMN_CLASSES: usize = 2000;
 
-/// A class is rare if the commonest has this many times its voxels, or its samples.
-const RARE_VOXELS: f64 = 1000.0;
-const RARE_SAMPLES: f64 = 20.0;
+/// A class of labels is rare if the commonest has this many times its voxels.
+const RARE_VOXELS_RATIO: f64 = 1000.0;
 
+/// A class of a column is rare if the commonest has this many times its samples.
+const RARE_SAMPLES_RATIO: f64 = 20.0;
+
+/// An id without a name is only suspect if at most one sample in this many has it.
+const SAMPLES_PER_STRAY_ID: usize = 4;
+
+/// The names of the columns that hold a sample's class.
 const CLASS_COLUMNS: [&str; 5] = ["label", "class", "cls", "target", "category"];
 
-impl Judge<'_> {
-    pub(super) fn labels(&mut self, column: &Column) {
-        let (name, meaning) = (column.name, column.meaning);
-        let empty = column.found.iter().filter(|(_, found)| found.statistics.classes.is_empty());
-        self.find(
-            "empty",
-            Severity::Warning,
-            &format!("nothing is labelled in `{name}`"),
-            empty.map(|(place, _)| (*place, String::new())),
-        );
+/// How much there is of one class.
+#[derive(Default)]
+struct Occurrences {
+    /// The number of voxels in labels, or of samples in a column.
+    amount: u64,
+    samples: Vec<usize>,
+}
 
-        // Each id's voxels, and the samples that have it.
-        let mut ids = BTreeMap::<i64, (u64, Vec<usize>)>::new();
-        let is_one_hot = column.found.iter().any(|(_, found)| found.len('c') > Some(1));
-        let shift = i64::from(is_one_hot && meaning.background);
-        for (place, &(id, voxels)) in column
-            .found
-            .iter()
-            .flat_map(|(place, found)| found.statistics.classes.iter().map(move |class| (*place, class)))
-        {
-            if id != shift && Some(id as f64) != meaning.invalid {
-                let (total, places) = ids.entry(id - shift).or_default();
-                *total += voxels;
-                places.push(place);
-            }
-        }
-        let declared = meaning.classes.len() as i64;
-        if declared == 0 && ids.len() > MAX_CLASSES {
-            return;
-        }
-        // Without names, an id is suspect if few samples have it and it does not follow another.
-        let is_unknown = |id: i64, places: &[usize]| match declared {
-            0 => id != 1 && !ids.contains_key(&id.wrapping_sub(1)) && 4 * places.len() <= column.found.len(),
-            _ => !(1..=declared).contains(&id),
-        };
-        let (unknown, known): (Vec<_>, Vec<_>) = ids.iter().partition(|(id, (_, places))| is_unknown(**id, places));
-        let places: BTreeMap<usize, String> =
-            unknown.iter().flat_map(|(_, (_, places))| places).map(|&place| (place, String::new())).collect();
-        let which = if declared == 0 { "that the others do not use" } else { "that no class has" };
-        self.find(
-            "unknown",
-            Severity::Warning,
-            &format!("`{name}` has ids {which}: {}", abridged(unknown.iter().map(|(id, _)| id))),
-            places,
-        );
+impl Occurrences {
+    fn add(&mut self, sample: usize, amount: u64) {
+        self.amount += amount;
+        self.samples.push(sample);
+    }
+}
 
-        let mut counts: BTreeMap<i64, (u64, &[usize])> = (1..=declared).map(|id| (id, (0, &[][..]))).collect();
-        counts.extend(known.into_iter().map(|(id, (voxels, places))| (*id, (*voxels, &places[..]))));
-        let named =
-            |id: i64| meaning.classes.get(id.wrapping_sub(1) as usize).cloned().unwrap_or_else(|| id.to_string());
-        self.balance(
-            name,
-            counts.into_iter().map(|(id, (voxels, places))| (named(id), voxels, places.into())).collect(),
-            RARE_VOXELS,
-        );
+struct NamedClass {
+    name: String,
+    occurrences: Occurrences,
+}
+
+/// Checks a field of labels, and adds its balance to the report.
+pub(super) fn check_field(checker: &mut Checker, field: &MeasuredField) {
+    let name = field.name;
+    let empty = field.arrays.iter().filter(|array| array.measurements.statistics.classes.is_empty());
+    checker.warning(
+        "empty",
+        &format!("nothing is labelled in `{name}`"),
+        empty.map(|array| Flagged::new(array.sample)),
+    );
+
+    let mut by_id = count_ids(field);
+    let declared_count = field.meaning.classes.len() as i64;
+    if declared_count == 0 && by_id.len() > MAX_CLASSES {
+        return;
     }
 
-    pub(super) fn class_columns(&mut self) {
-        for (number, name) in
-            self.schema.columns.iter().enumerate().filter(|(_, name)| CLASS_COLUMNS.contains(&&*name.to_lowercase()))
-        {
-            let mut values = BTreeMap::<&str, Vec<usize>>::new();
-            self.entries
-                .iter()
-                .enumerate()
-                .for_each(|(place, entry)| values.entry(&entry.columns[number]).or_default().push(place));
-            values.remove("");
-            if values.len() <= MAX_COLUMN_CLASSES && 2 * values.len() <= self.entries.len() {
-                self.balance(
-                    name,
-                    values.into_iter().map(|(value, places)| (value.into(), places.len() as u64, places)).collect(),
-                    RARE_SAMPLES,
-                );
+    let unknown_ids: Vec<i64> = by_id.keys().copied().filter(|&id| is_unknown(id, &by_id, field)).collect();
+    let samples: BTreeSet<usize> = unknown_ids.iter().flat_map(|id| &by_id[id].samples).copied().collect();
+    let which = if declared_count == 0 { "that the others do not use" } else { "that no class has" };
+    let problem = format!("`{name}` has ids {which}: {}", abridged(&unknown_ids));
+    checker.warning("unknown", &problem, samples.into_iter().map(Flagged::new));
+
+    // The balance has every declared class, even one that never occurs, and no unknown id.
+    for id in &unknown_ids {
+        by_id.remove(id);
+    }
+    for id in 1..=declared_count {
+        by_id.entry(id).or_default();
+    }
+    let named = |(id, occurrences)| NamedClass { name: class_name(field.meaning, id), occurrences };
+    add_balance(checker, name, by_id.into_iter().map(named).collect(), RARE_VOXELS_RATIO);
+}
+
+/// The occurrences of each id other than the background and the invalid value. The first class is id 1.
+fn count_ids(field: &MeasuredField) -> BTreeMap<i64, Occurrences> {
+    let is_one_hot = field.arrays.iter().any(|array| array.measurements.axis_len('c').is_some_and(|len| len > 1));
+    // Statistics count channel 0 as id 1, so a channel for the background puts every class one higher.
+    let background_id = if is_one_hot && field.meaning.background { 1 } else { 0 };
+    let mut by_id = BTreeMap::<i64, Occurrences>::new();
+    for array in &field.arrays {
+        for &(id, voxels) in &array.measurements.statistics.classes {
+            if id != background_id && Some(id as f64) != field.meaning.invalid {
+                by_id.entry(id - background_id).or_default().add(array.sample, voxels);
             }
         }
     }
+    by_id
+}
 
-    /// Each class has its name, its amount and its samples.
-    fn balance(&mut self, name: &str, classes: Vec<(String, u64, Vec<usize>)>, rare_ratio: f64) {
-        let amounts = || classes.iter().map(|(_, amount, _)| *amount as f64);
-        let (total, most) = (amounts().sum::<f64>().max(1.0), amounts().fold(0.0, f64::max));
-        let rare = Vec::from_iter(classes.iter().filter(|(_, amount, _)| most > rare_ratio * *amount as f64));
-        if !rare.is_empty() {
-            let places: std::collections::BTreeSet<usize> =
-                rare.iter().flat_map(|(.., places)| places).copied().collect();
-            self.report.findings.push(super::Finding {
-                kind: "balance".into(),
-                severity: Severity::Warning,
-                message: format!(
-                    "in `{name}`, these are over {rare_ratio} times rarer than the commonest class: {}",
-                    abridged(rare.iter().map(|(name, ..)| name))
-                ),
-                example: String::new(),
-                samples: places.into_iter().map(|place| self.entries[place].id.clone()).collect(),
-            });
-        }
-        let class = |(name, amount, places): (String, u64, Vec<usize>)| Class {
-            name,
-            samples: places.len() as u64,
-            share: amount as f64 / total,
-        };
-        self.report.balance.extend(
-            (!classes.is_empty())
-                .then(|| Balance { name: name.into(), classes: classes.into_iter().map(class).collect() }),
-        );
+/// Whether `id`, which is a key of `by_id`, is probably a mistake.
+fn is_unknown(id: i64, by_id: &BTreeMap<i64, Occurrences>, field: &MeasuredField) -> bool {
+    let declared_count = field.meaning.classes.len() as i64;
+    if declared_count > 0 {
+        return !(1..=declared_count).contains(&id);
     }
+    // Without names, an id is suspect if few samples have it and it does not follow another.
+    let follows_another = id == 1 || by_id.contains_key(&id.wrapping_sub(1));
+    let is_in_few_samples = SAMPLES_PER_STRAY_ID * by_id[&id].samples.len() <= field.arrays.len();
+    !follows_another && is_in_few_samples
+}
+
+fn class_name(meaning: &Meaning, id: i64) -> String {
+    match meaning.classes.get(id.wrapping_sub(1) as usize) {
+        Some(name) => name.clone(),
+        None => id.to_string(),
+    }
+}
+
+/// Adds to the report the balance of each column that holds classes.
+pub(super) fn check_columns(checker: &mut Checker) {
+    for (column, name) in checker.schema.columns.iter().enumerate() {
+        if !CLASS_COLUMNS.contains(&name.to_lowercase().as_str()) {
+            continue;
+        }
+        let mut by_value = BTreeMap::<&str, Occurrences>::new();
+        for (sample, entry) in checker.entries.iter().enumerate() {
+            by_value.entry(&entry.columns[column]).or_default().add(sample, 1);
+        }
+        by_value.remove("");
+        // A column in which most samples have a value of their own is a target for regression.
+        if by_value.len() > MAX_COLUMN_CLASSES || 2 * by_value.len() > checker.entries.len() {
+            continue;
+        }
+        let classes = by_value.into_iter().map(|(value, occurrences)| NamedClass { name: value.into(), occurrences });
+        add_balance(checker, name, classes.collect(), RARE_SAMPLES_RATIO);
+    }
+}
+
+/// Adds the balance of the field or column `name` to the report, with a warning if some classes are rare.
+fn add_balance(checker: &mut Checker, name: &str, classes: Vec<NamedClass>, rare_ratio: f64) {
+    if classes.is_empty() {
+        return;
+    }
+    warn_of_rare_classes(checker, name, &classes, rare_ratio);
+    let total = classes.iter().map(|class| class.occurrences.amount as f64).sum::<f64>().max(1.0);
+    let with_share = |class: NamedClass| Class {
+        name: class.name,
+        samples: class.occurrences.samples.len() as u64,
+        share: class.occurrences.amount as f64 / total,
+    };
+    checker.report.balance.push(Balance { name: name.into(), classes: classes.into_iter().map(with_share).collect() });
+}
+
+fn warn_of_rare_classes(checker: &mut Checker, name: &str, classes: &[NamedClass], rare_ratio: f64) {
+    let amount = |class: &NamedClass| class.occurrences.amount as f64;
+    let commonest = classes.iter().map(amount).fold(0.0, f64::max);
+    let rare: Vec<&NamedClass> = classes.iter().filter(|class| commonest > rare_ratio * amount(class)).collect();
+    if rare.is_empty() {
+        return;
+    }
+    // A class that never occurs has no samples, so this finding does not depend on there being any.
+    let samples: BTreeSet<usize> = rare.iter().flat_map(|class| &class.occurrences.samples).copied().collect();
+    let rare_names = abridged(rare.iter().map(|class| &class.name));
+    let finding = Finding {
+        kind: "balance".into(),
+        severity: Severity::Warning,
+        message: format!("in `{name}`, these are over {rare_ratio} times rarer than the commonest class: {rare_names}"),
+        example: String::new(),
+        samples: samples.into_iter().map(|sample| checker.id(sample).to_owned()).collect(),
+    };
+    checker.report.findings.push(finding);
 }

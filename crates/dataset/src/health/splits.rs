@@ -1,96 +1,127 @@
-//! Exact duplicates, and what is in more than one split.
+//! The health checks for exact duplicates, and for leaks: an array, a patient or an id that is in more than one split.
 
 use std::collections::HashSet;
-use std::hash::Hash;
 
 use indexmap::IndexMap;
+use patchlens_compute::DType;
 
-use super::values::is_constant;
-use super::{Column, Context, Judge, Severity};
+use super::checker::{Checker, Flagged, MeasuredField};
+use super::report::Context;
 use crate::lookup::shared_id;
-use crate::{Role, abridged};
+use crate::{Role, Schema, abridged};
 
-/// What a column that must not span splits is called, if the layout names none. "id" may follow.
+/// The likely names of the column whose values must not span splits, if the layout names none. `id` may follow.
 const GROUP_COLUMNS: [&str; 4] = ["patient", "subject", "participant", "case"];
 
-/// Smaller arrays, such as a list of tokens, are equal by chance.
+/// Duplicates are looked for in one field: the first that has the first of these roles that any has.
+const COMPARED_ROLES: [Role; 3] = [Role::Image, Role::Depth, Role::Array];
+
+/// Arrays with fewer elements than this, such as lists of tokens, may be equal by chance.
 const MIN_DUPLICATE_LEN: u64 = 256;
 
-fn grouped<K: Hash + Eq>(keys: impl Iterator<Item = (usize, K)>) -> IndexMap<K, Vec<usize>> {
-    let mut groups = IndexMap::<K, Vec<usize>>::new();
-    keys.for_each(|(place, key)| groups.entry(key).or_default().push(place));
-    groups
+/// What two arrays have in common if they are duplicates.
+#[derive(PartialEq, Eq, Hash)]
+struct Fingerprint<'a> {
+    shape: &'a [u64],
+    dtype: DType,
+    digest: u64,
 }
 
-impl Judge<'_> {
-    fn spans_splits(&self, places: &[usize]) -> bool {
-        places.iter().map(|&place| self.split(place)).filter(|split| !split.is_empty()).collect::<HashSet<_>>().len()
-            > 1
+pub(super) fn check(checker: &mut Checker, fields: &[MeasuredField], context: &Context) {
+    let first_with_role = |role: Role| fields.iter().find(|field| field.meaning.role == role);
+    if let Some(field) = COMPARED_ROLES.into_iter().find_map(first_with_role) {
+        check_duplicates(checker, field);
+    }
+    match group_column(checker.schema, context) {
+        Some(column) => check_groups(checker, column),
+        None if spans_splits(checker, &Vec::from_iter(0..checker.entries.len())) => {
+            let note = "no column is known as the patient, so groups were not held against the splits; a layout's \
+                        `group` names one";
+            checker.report.notes.push(note.into());
+        }
+        None => {}
+    }
+    check_lists(checker, context);
+}
+
+fn check_duplicates(checker: &mut Checker, field: &MeasuredField) {
+    let mut samples_by_fingerprint = IndexMap::<Fingerprint, Vec<usize>>::new();
+    for array in &field.arrays {
+        let measured = array.measurements;
+        if measured.is_constant() || measured.shape.iter().product::<u64>() < MIN_DUPLICATE_LEN {
+            continue;
+        }
+        let fingerprint =
+            Fingerprint { shape: &measured.shape, dtype: measured.dtype, digest: measured.statistics.digest };
+        samples_by_fingerprint.entry(fingerprint).or_default().push(array.sample);
     }
 
-    /// Each of the groups' samples, with the ids of its group.
-    fn members(&self, groups: impl Iterator<Item = Vec<usize>>) -> Vec<(usize, String)> {
-        let named = |places: Vec<usize>| {
-            let mut ids = abridged(places.iter().map(|&place| &self.entries[place].id));
-            places.into_iter().map(move |place| (place, std::mem::take(&mut ids)))
-        };
-        groups.flat_map(named).collect()
+    let mut leaks = Vec::new();
+    let mut duplicates = Vec::new();
+    for samples in samples_by_fingerprint.values().filter(|samples| samples.len() > 1) {
+        // The rows of a table that name one file are meant to share it.
+        let first_id = shared_id(checker.id(samples[0]));
+        let are_rows_of_one_file = samples.iter().all(|&sample| shared_id(checker.id(sample)) == first_id);
+        if spans_splits(checker, samples) {
+            flag_together(checker, samples, &mut leaks);
+        } else if !are_rows_of_one_file {
+            flag_together(checker, samples, &mut duplicates);
+        }
     }
+    let name = field.name;
+    checker.error("leak", &format!("`{name}` is exactly that of a sample in another split"), leaks);
+    checker.warning("duplicate", &format!("`{name}` is exactly that of another sample"), duplicates);
+}
 
-    pub(super) fn splits(&mut self, columns: &[Column], context: &Context) {
-        let first = [Role::Image, Role::Depth, Role::Array]
-            .into_iter()
-            .find_map(|role| columns.iter().find(|column| column.meaning.role == role));
-        if let Some(Column { name, found, .. }) = first {
-            let telling = found
-                .iter()
-                .filter(|(_, found)| !is_constant(found) && found.shape.iter().product::<u64>() >= MIN_DUPLICATE_LEN);
-            let groups = grouped(
-                telling.map(|(place, found)| (*place, (&found.shape, found.dtype.name(), found.statistics.digest))),
-            )
-            .into_values();
-            let (leaks, others): (Vec<_>, Vec<_>) =
-                groups.filter(|places| places.len() > 1).partition(|places| self.spans_splits(places));
-            // The rows of a table that name one file are meant to share it.
-            let is_accident = |places: &Vec<usize>| {
-                places.iter().any(|&place| shared_id(&self.entries[place].id) != shared_id(&self.entries[places[0]].id))
-            };
-            let (leaks, others) =
-                (self.members(leaks.into_iter()), self.members(others.into_iter().filter(is_accident)));
-            self.find(
-                "leak",
-                Severity::Error,
-                &format!("`{name}` is exactly that of a sample in another split"),
-                leaks,
-            );
-            self.find("duplicate", Severity::Warning, &format!("`{name}` is exactly that of another sample"), others);
-        }
-        let plain = |name: &String| name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
-        let likely = GROUP_COLUMNS.iter().find_map(|wanted| {
-            self.schema.columns.iter().position(|name| plain(name).trim_end_matches("id") == *wanted)
-        });
-        let group = context.group.as_deref().and_then(|name| self.schema.column(name)).or(likely);
-        if group.is_none() && self.spans_splits(&Vec::from_iter(0..self.entries.len())) {
-            self.report.notes.push("no column is known as the patient, so groups were not held against the splits; a layout's `group` names one".into());
-        }
-        if let Some(column) = group {
-            let values = self
-                .entries
-                .iter()
-                .map(|entry| &entry.columns[column])
-                .enumerate()
-                .filter(|(_, value)| !value.is_empty());
-            let (values, places): (Vec<_>, Vec<_>) =
-                grouped(values).into_iter().filter(|(_, places)| self.spans_splits(places)).unzip();
-            let message = format!("more than one split holds {} {}", self.schema.columns[column], abridged(values));
-            self.find("leak", Severity::Error, &message, self.members(places.into_iter()));
-        }
-        let twice: HashSet<&String> = context.listed_twice.iter().collect();
-        let places = Vec::from_iter(
-            (0..self.entries.len())
-                .filter(|&place| twice.contains(&self.entries[place].id))
-                .map(|place| (place, String::new())),
-        );
-        self.find("leak", Severity::Error, "listed in more than one split", places);
+/// The column that the layout names as its `group`, or else one that is called like `Patient ID`.
+fn group_column(schema: &Schema, context: &Context) -> Option<usize> {
+    if let Some(column) = context.group.as_deref().and_then(|name| schema.column(name)) {
+        return Some(column);
     }
+    let is_called = |name: &str, wanted: &str| {
+        let letters = name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
+        letters.trim_end_matches("id") == wanted
+    };
+    GROUP_COLUMNS.iter().find_map(|wanted| schema.columns.iter().position(|name| is_called(name, wanted)))
+}
+
+/// Finds the values of `column`, such as patients, that have samples in more than one split.
+fn check_groups(checker: &mut Checker, column: usize) {
+    let mut samples_by_value = IndexMap::<&str, Vec<usize>>::new();
+    for (sample, entry) in checker.entries.iter().enumerate() {
+        let value = &entry.columns[column];
+        if !value.is_empty() {
+            samples_by_value.entry(value).or_default().push(sample);
+        }
+    }
+    samples_by_value.retain(|_, samples| spans_splits(checker, samples));
+
+    let mut leaks = Vec::new();
+    for samples in samples_by_value.values() {
+        flag_together(checker, samples, &mut leaks);
+    }
+    let values = abridged(samples_by_value.keys());
+    let problem = format!("more than one split holds {} {values}", checker.schema.columns[column]);
+    checker.error("leak", &problem, leaks);
+}
+
+/// Finds the samples that the lists of several splits had. Each was given only the first of those splits.
+fn check_lists(checker: &mut Checker, context: &Context) {
+    let listed_twice: HashSet<&str> = context.listed_twice.iter().map(String::as_str).collect();
+    let samples = (0..checker.entries.len()).filter(|&sample| listed_twice.contains(checker.id(sample)));
+    let leaks: Vec<Flagged> = samples.map(Flagged::new).collect();
+    checker.error("leak", "listed in more than one split", leaks);
+}
+
+fn spans_splits(checker: &Checker, samples: &[usize]) -> bool {
+    let mut splits = samples.iter().map(|&sample| checker.split(sample)).filter(|split| !split.is_empty());
+    let Some(first) = splits.next() else { return false };
+    splits.any(|split| split != first)
+}
+
+/// Flags samples that share something. The detail of the first has the ids of them all.
+fn flag_together(checker: &Checker, samples: &[usize], flagged: &mut Vec<Flagged>) {
+    let Some((&first, others)) = samples.split_first() else { return };
+    flagged.push(Flagged::with_detail(first, abridged(samples.iter().map(|&sample| checker.id(sample)))));
+    flagged.extend(others.iter().copied().map(Flagged::new));
 }

@@ -1,6 +1,6 @@
 //! What a store says about itself, in the `patchlens` attribute of its root and of each segment.
 //!
-//! `docs/format.md` specifies it.
+//! `docs/format.md` specifies this JSON. Users' stores hold it, so no key may be renamed, reordered or removed.
 
 use std::collections::BTreeMap;
 
@@ -9,10 +9,15 @@ use patchlens_formats::Header;
 use patchlens_formats::zarr::Manifest;
 use serde::{Deserialize, Serialize};
 
-use crate::{Geometry, Schema};
+use crate::{Field, Geometry, Schema};
 
+/// The newest version of the format, which is the one that is written.
 pub const FORMAT_VERSION: u64 = 1;
 
+/// The name of the layout of a store that mirrors HDF5 files and has no samples.
+pub const TREE: &str = "tree";
+
+/// The description of a whole store of samples.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Root {
     pub format_version: u64,
@@ -29,58 +34,68 @@ pub struct Root {
     pub left_out: Option<u32>,
 }
 
-/// The name of the layout of a store that mirrors HDF5 files and has no samples.
-pub const TREE: &str = "tree";
-
+/// The layout with which the source was read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LayoutRecord {
     pub name: String,
+    /// The layout's text.
     pub toml: String,
-    /// The built-in recipe that suits it.
+    /// The built-in recipe that suits the layout.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recipe: Option<String>,
 }
 
+/// How a store came about.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Provenance {
+    /// The name and version of the program that wrote the store.
     pub generator: String,
+    /// The name of the source that was packed.
     pub source: String,
     /// The codec that was asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub codec: Option<String>,
     /// What was assumed or left out.
     pub notes: Vec<String>,
-    /// Ids that the lists of more than one split had.
+    /// The ids that the lists of more than one split had.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub listed_twice: Vec<String>,
 }
 
+/// What the root says of one segment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SegmentRecord {
-    /// The segment's group, from the root.
+    /// The path of the segment's group, from the root.
     pub path: String,
+    /// How many samples the segment has.
     pub samples: usize,
-    /// Of its `zarr.json`.
+    /// The checksum of the segment's `zarr.json`.
     pub checksum: u32,
 }
 
+/// The description of one segment.
+///
+/// `P` stands for one sample's placement, which is `None` if it lacks the field. A reader uses another type in order
+/// to leave each placement unparsed until it is wanted.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Segment<P = Option<Placement>> {
+    /// How many samples the segment has.
     pub samples: usize,
-    /// The store's, when the segment was written. Fields and columns may have been added since.
+    /// The store's schema when the segment was written. Fields and columns may have been added since.
     pub schema: Schema,
     /// For each field, where each sample has it.
     pub fields: IndexMap<String, Vec<P>>,
-    /// For each array, the shards that were written.
+    /// For the path of each array, the shards that were written.
     pub shards: BTreeMap<String, Manifest>,
 }
 
 /// What a sample was packed from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SampleSource {
-    /// Each is a hash of its folder's path, a `/`, and its own name or that of its archive and its path within that.
+    /// For each file, a hash of its folder's path, a `/`, and its name. A member of an archive has the archive's name
+    /// and then its own path within that.
     pub files: Vec<String>,
-    /// A hash of the files' names, sizes and times, and of its place within them.
+    /// A hash of the files' names, sizes and times, and of where the sample lies within them.
     pub stamp: String,
     /// A hash of the fields that are lists in a table.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -88,32 +103,35 @@ pub struct SampleSource {
 }
 
 impl SampleSource {
-    /// Whether the two are versions of one sample, rather than two that have one id.
+    /// Whether the two share a file, and so are versions of one sample rather than two samples that have one id.
     pub fn overlaps(&self, other: &Self) -> bool {
         self.files.iter().any(|file| other.files.contains(file))
     }
 
-    /// Whether it is what remains of `whole` after some or all of its files were deleted.
+    /// Whether this is what remains of `whole` after some or all of its files were deleted.
     pub fn is_remnant_of(&self, whole: &Self) -> bool {
         self.files.len() < whole.files.len() && self.files.iter().all(|file| whole.files.contains(file))
     }
 
-    /// The name of its first file, for messages.
+    /// The name of the sample's first file without the hash of its folder, for messages.
+    // RENAME: first_file_name
     pub fn place(&self) -> &str {
         self.files.first().and_then(|file| file.split_once('/')).map_or("", |(_, name)| name)
     }
 }
 
-/// Where one sample's field is. Paths start at the segment.
+/// Where one sample's field is stored within its segment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Placement {
-    /// An OME-Zarr group whose arrays are `0`, `1` and so on, a ragged list if there is a `run`, or else an array.
+    /// The path from the segment. It names a ragged list if there is a `run`, an OME-Zarr group with the arrays `0`,
+    /// `1` and so on if there are `levels`, and otherwise an array.
     pub path: String,
     #[serde(flatten)]
     pub geometry: Geometry,
     /// Each level's factors, in the order of `geometry.axes`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub levels: Vec<Vec<u64>>,
+    /// If the field is small and shares a ragged list with those of other samples, its part of that list.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<Run>,
     /// If the run is the bytes of an image file, what they decode to.
@@ -122,48 +140,70 @@ pub struct Placement {
 }
 
 impl Placement {
-    /// An array of its own, with no levels.
-    pub fn new(path: String, field: &crate::Field) -> Self {
+    /// The placement of a field that is an array of its own, with no levels.
+    pub fn new(path: String, field: &Field) -> Self {
         Self { path, geometry: field.geometry.clone(), levels: Vec::new(), run: None, encoded: None }
     }
 }
 
 /// An array in row-major order within the data of a ragged list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+// RENAME: RaggedRun
 pub struct Run {
+    /// The index of the array's first element within the data.
     pub start: u64,
     pub shape: Vec<u64>,
 }
 
-/// The paths of a segment's index.
+/// The paths of the arrays and ragged lists of a segment's index. Each has a row for each sample.
 pub mod index {
-    /// A ragged list is a group of two arrays: row `n` is `data[offsets[n]:offsets[n + 1]]`.
+    use crate::layout::is_name;
+
+    #[deprecated(note = "use ragged_data(path) for RAGGED[0] and ragged_offsets(path) for RAGGED[1]")]
     pub const RAGGED: [&str; 2] = ["data", "offsets"];
 
+    /// The ragged list of the samples' ids.
     pub const IDS: &str = "index/ids";
+
+    /// The ragged list of each sample's [`SampleSource`](super::SampleSource), as JSON.
     pub const SOURCES: &str = "index/sources";
 
-    /// A column whose name cannot be a folder's goes by its number.
-    pub fn column(number: usize, name: &str) -> String {
-        if crate::layout::is_name(name) { format!("index/columns/{name}") } else { format!("index/columns/{number}") }
+    /// The array of a ragged list that has all its rows end to end.
+    pub fn ragged_data(list: &str) -> String {
+        format!("{list}/data")
     }
 
+    /// The array of a ragged list that says where its rows are: row `n` is `data[offsets[n]:offsets[n + 1]]`.
+    pub fn ragged_offsets(list: &str) -> String {
+        format!("{list}/offsets")
+    }
+
+    /// The ragged list of a column's cells. A column whose name cannot be a folder's goes by its number.
+    pub fn column(number: usize, name: &str) -> String {
+        if is_name(name) { format!("index/columns/{name}") } else { format!("index/columns/{number}") }
+    }
+
+    /// The array of a field's ranges, means and windows.
     pub fn summary(field: &str) -> String {
         format!("index/fields/{field}/summary")
     }
 
+    /// The array of a field's histograms.
     pub fn histogram(field: &str) -> String {
         format!("index/fields/{field}/histogram")
     }
 
+    /// The ragged list of the ids in some labels, each with its number of voxels.
     pub fn classes(field: &str) -> String {
         format!("index/fields/{field}/classes")
     }
 
+    /// The array of the hashes of a field's values.
     pub fn digest(field: &str) -> String {
         format!("index/fields/{field}/digest")
     }
 
+    /// The ragged list of a field's thumbnails, which are image files.
     pub fn thumbnail(field: &str) -> String {
         format!("index/fields/{field}/thumbnail")
     }

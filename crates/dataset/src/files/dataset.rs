@@ -1,0 +1,199 @@
+//! The [`Files`] type, and what it tells of an open source: its samples, and what was assumed in finding them.
+
+use std::sync::Arc;
+
+use patchlens_formats::{Source, shape_text};
+use patchlens_hint::Message;
+
+use super::columns::SchemaCells;
+use super::field_array::LocatedArray;
+use super::open_file::Opener;
+use super::sample_list::SampleList;
+use crate::cache::Cache;
+use crate::categories::CategoryCache;
+use crate::health::Context;
+use crate::{Dataset, Entry, Field, LAYOUT_FILE, Layout, Result, Schema};
+
+/// How many fields stay open. Each holds a file handle.
+const CACHED_FIELDS: usize = 64;
+
+/// A layout is taken not to fit a source if it fits none of this many samples.
+const SAMPLES_TRIED: usize = 3;
+
+/// A dataset that is read in place, from a source's own files. [`Files::open`] makes one.
+pub struct Files {
+    pub(super) opener: Opener,
+    /// The layout, with its templates expanded and its roles guessed.
+    pub(super) layout: Layout,
+    pub(super) list: SampleList,
+    pub(super) cells: SchemaCells,
+    pub(super) archive_damage: Vec<String>,
+    pub(super) unused_files: Vec<String>,
+    pub(super) caches: Caches,
+}
+
+pub(super) struct Caches {
+    fields: Cache<FieldKey, Option<Arc<Field>>>,
+    /// In a layout with rows, the whole arrays, which all the samples of a group share.
+    pub(super) row_arrays: Cache<RowArrayKey, Option<Arc<LocatedArray>>>,
+    categories: CategoryCache,
+}
+
+impl Default for Caches {
+    fn default() -> Self {
+        Self {
+            fields: Cache::new(CACHED_FIELDS),
+            row_arrays: Cache::new(CACHED_FIELDS),
+            categories: CategoryCache::default(),
+        }
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct FieldKey {
+    origin: Origin,
+    field: usize,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct RowArrayKey {
+    pub(super) group: usize,
+    pub(super) field: usize,
+}
+
+/// Where in the source a sample's arrays are. Samples with one origin, such as two rows of a table that name one
+/// file, have the same arrays.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+// RENAME: ArrayOrigin
+pub struct Origin {
+    group: usize,
+    row: u64,
+}
+
+impl Files {
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// What was assumed and what was left out. Any axes that it names are those guessed for the first sample.
+    // RENAME: notes
+    pub fn notes_new(&self) -> Vec<Message> {
+        let mut notes = self.list.notes.clone();
+        let guesses: Vec<String> = (0..self.layout.fields.len()).filter_map(|field| self.guessed_axes(field)).collect();
+        if !guesses.is_empty() {
+            let guesses = guesses.join(" and ");
+            notes.push(format!("assumed the axes of {guesses}; to change that, set `axes` in a {LAYOUT_FILE}").into());
+        }
+        notes
+    }
+
+    #[deprecated(note = "use notes_new, which gives Messages")]
+    pub fn notes(&self) -> Vec<String> {
+        self.notes_new().iter().map(Message::to_string).collect()
+    }
+
+    /// Words such as `image 20×30×40 as zyx`, if neither the layout nor the first sample's file gives a field's axes.
+    fn guessed_axes(&self, field: usize) -> Option<String> {
+        let rule = &self.layout.fields[field];
+        if !rule.axes.is_empty() || !rule.meaning.role.is_spatial() {
+            return None;
+        }
+        let name = self.layout.field_name(field);
+        let Ok(Some(opened)) = self.field(0, name) else { return None };
+        if opened.picture.is_some() || self.first_file_states_axes(field) {
+            return None;
+        }
+        Some(format!("{name} {} as {}", shape_text(&opened.info().shape), opened.geometry.axes))
+    }
+
+    /// What is wrong with each archive of which only a part could be listed. Samples are then missing.
+    // RENAME: archive_damage
+    pub fn damage(&self) -> &[String] {
+        &self.archive_damage
+    }
+
+    /// What a health report needs to know besides the samples themselves.
+    pub fn health_context(&self) -> Context {
+        Context {
+            group: self.layout.group.as_ref().map(|group| group.name.clone()),
+            damage: self.archive_damage.clone(),
+            listed_twice: self.list.listed_twice.clone(),
+        }
+    }
+
+    /// The keys of the files that no field, list or table uses.
+    // RENAME: unused_files
+    pub fn unused(&self) -> &[String] {
+        &self.unused_files
+    }
+
+    /// Why the layout fits none of the first few samples, if that is so and their files are sound.
+    // RENAME: layout_mismatch
+    pub fn misfit_new(&self) -> Option<Message> {
+        let first_field = self.schema().fields.keys().next()?;
+        let mut first_mismatch = None;
+        for sample in 0..self.sample_count().min(SAMPLES_TRIED) {
+            match self.field(sample, first_field) {
+                Err(error) if error.is_misfit() => first_mismatch.get_or_insert_with(|| error.message()),
+                _ => return None,
+            };
+        }
+        first_mismatch
+    }
+
+    #[deprecated(note = "use misfit_new, which gives a Message")]
+    pub fn misfit(&self) -> Option<String> {
+        self.misfit_new().map(|mismatch| mismatch.to_string())
+    }
+
+    /// Whether many rows share each chunk, so that they are slow to read out of order.
+    // RENAME: rows_share_chunks
+    pub fn shares_chunks(&self) -> bool {
+        self.list.rows_share_chunks
+    }
+
+    pub fn origin(&self, sample: usize) -> Origin {
+        let sample = &self.list.samples[sample];
+        Origin { group: sample.group, row: sample.row }
+    }
+
+    /// Whether a field comes from the sample's files, rather than from its row of a table.
+    pub fn is_in_files(&self, field: &str) -> bool {
+        self.layout.fields.contains_key(field)
+    }
+
+    /// Whether the sample has any file. A table may name a sample that has none.
+    pub fn has_files(&self, sample: usize) -> bool {
+        self.list.group_of(sample).files().next().is_some()
+    }
+}
+
+impl Dataset for Files {
+    fn name(&self) -> String {
+        self.opener.source.name()
+    }
+
+    fn schema(&self) -> &Schema {
+        &self.cells.schema
+    }
+
+    fn sample_count(&self) -> usize {
+        self.list.samples.len()
+    }
+
+    fn entry(&self, sample: usize) -> Result<Entry> {
+        let sample = &self.list.samples[sample];
+        let columns = self.cells.columns.iter().map(|&column| sample.cell(column).text()).collect();
+        Ok(Entry { id: sample.id.clone(), columns })
+    }
+
+    fn field(&self, sample: usize, name: &str) -> Result<Option<Arc<Field>>> {
+        let Some(field) = self.layout.fields.get_index_of(name) else { return Ok(self.list_field(sample, name)) };
+        let key = FieldKey { origin: self.origin(sample), field };
+        self.caches.fields.get_or_open(key, || self.open_field(sample, field))
+    }
+
+    fn categories(&self, column: usize) -> Result<Arc<[String]>> {
+        self.caches.categories.get(self, column)
+    }
+}

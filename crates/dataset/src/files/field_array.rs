@@ -1,0 +1,63 @@
+//! A field's array once it has been found in its file. It may hold one sample, or have a row for each of many.
+
+use std::sync::Arc;
+
+use patchlens_compute::Tensor;
+use patchlens_formats::{Array, InMemory, Numbers, Rows, Strings};
+
+use crate::Result;
+use crate::layout::StatedSpacing;
+
+/// What a file holds for a field.
+pub(super) enum FieldArray {
+    /// Numbers that are all one sample's.
+    Whole(Numbers),
+    /// Numbers with a sample at each index along the first axis.
+    Rows(Arc<Rows>),
+    /// A run of bytes, such as an encoded image, for one sample or for each row.
+    Strings(Strings),
+}
+
+impl FieldArray {
+    /// The length of the first axis, if the rows can be samples.
+    pub(super) fn row_count(&self) -> Option<u64> {
+        match self {
+            Self::Whole(_) => None,
+            Self::Rows(rows) => Some(rows.info().shape[0]),
+            Self::Strings(strings) => Some(strings.shape.first().copied().unwrap_or(1)),
+        }
+    }
+
+    /// The part that belongs to the sample in `row`, which is 0 where there is only one sample.
+    pub(super) fn of_sample(&self, row: u64) -> Result<Arc<dyn Array>> {
+        Ok(match self {
+            Self::Whole(numbers) => numbers.array.clone(),
+            Self::Rows(rows) => rows.row(row),
+            Self::Strings(strings) => {
+                let bytes = (strings.get)(row)?;
+                Arc::new(InMemory::from(Tensor::from_values(&[bytes.len()], &bytes)))
+            }
+        })
+    }
+
+    /// The array with the axes, affine and levels that its file gives. Those only apply if it is all one sample's.
+    pub(super) fn whole(&self) -> Option<&Numbers> {
+        match self {
+            Self::Whole(numbers) => Some(numbers),
+            Self::Rows(_) | Self::Strings(_) => None,
+        }
+    }
+}
+
+/// A field's array, with where it was found.
+pub(super) struct LocatedArray {
+    pub(super) array: FieldArray,
+    /// What messages call the array, with the full path of its file.
+    pub(super) location: String,
+    /// The same with the file's path from the top of the source.
+    pub(super) relative_location: String,
+    /// The voxel size from the attributes that the layout names, or else from the file's own header.
+    pub(super) spacing: Option<StatedSpacing>,
+    /// Whether the array is the whole file, and not one of those within it.
+    pub(super) is_whole_file: bool,
+}

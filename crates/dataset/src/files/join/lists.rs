@@ -1,0 +1,87 @@
+//! Columns from lists of ids. With `lists = "{split}.txt"`, the samples in `train.txt` get the split `train`.
+
+use std::collections::BTreeSet;
+
+use patchlens_formats::Source;
+use patchlens_formats::table::{self, Cell};
+
+use super::names::{UnknownNames, lookup_of};
+use crate::files::file::ListedFile;
+use crate::files::sample_list::SampleList;
+use crate::layout::Captures;
+use crate::{Layout, Result, abridged};
+
+/// A value that a list's name gives to the samples on it.
+#[derive(PartialEq)]
+struct ListCell {
+    column: usize,
+    value: String,
+}
+
+/// A file of ids, with what the layout's pattern captured from its name.
+struct ListFile<'a> {
+    file: &'a ListedFile,
+    cells: Vec<ListCell>,
+}
+
+/// Takes the lists out of `unused`, and gives the samples on each what its name captures.
+///
+/// A sample that is on lists with different values keeps those of the first.
+pub(super) fn join(
+    list: &mut SampleList,
+    layout: &Layout,
+    source: &dyn Source,
+    unused: &mut Vec<&ListedFile>,
+    unknown_names: &mut UnknownNames,
+) -> Result<()> {
+    let mut list_files = Vec::new();
+    for file in std::mem::take(unused) {
+        match file.first_match(&layout.lists) {
+            Some(found) => list_files.push(ListFile { file, cells: cells_of(found.captures, list) }),
+            None => unused.push(file),
+        }
+    }
+    if list_files.is_empty() {
+        return Ok(());
+    }
+
+    let lookup = lookup_of(list);
+    let mut first_cells: Vec<Option<&[ListCell]>> = vec![None; list.samples.len()];
+    let mut listed_twice = BTreeSet::new();
+    for ListFile { file, cells } in &list_files {
+        // What `train.txt` lists may be within `train/`.
+        let first_value = cells.first().map_or("", |cell| &cell.value);
+        let own_folder = format!("{}{first_value}/", file.folder());
+        let text = table::text(&*source.open(&file.key)?)?;
+        let matches = lookup.match_list(&[&own_folder, file.folder(), ""], &text, |_, _| true);
+        for sample in matches.samples {
+            let first = *first_cells[sample].get_or_insert(cells);
+            if first != cells {
+                listed_twice.insert(sample);
+                continue;
+            }
+            for cell in cells {
+                list.samples[sample].set(cell.column, Cell::Text(cell.value.clone()));
+            }
+        }
+        unknown_names.add(file, matches.unknown_lines);
+    }
+
+    let file_names = abridged(list_files.iter().map(|list_file| &list_file.file.key));
+    let unlisted = list.samples.iter().zip(&first_cells).filter(|(_, cells)| cells.is_none());
+    let unlisted_ids = abridged(unlisted.map(|(sample, _)| &sample.id));
+    if !unlisted_ids.is_empty() {
+        list.note(format!("none of {file_names} lists {unlisted_ids}"));
+    }
+    list.listed_twice = listed_twice.into_iter().map(|sample| list.samples[sample].id.clone()).collect();
+    let repeated_ids = abridged(&list.listed_twice);
+    if !repeated_ids.is_empty() {
+        list.note(format!("more than one of {file_names} lists {repeated_ids}; the first stands"));
+    }
+    Ok(())
+}
+
+/// Adds a column for each of a list's captures.
+fn cells_of(captures: Captures, list: &mut SampleList) -> Vec<ListCell> {
+    captures.into_iter().map(|(name, value)| ListCell { column: list.columns.add(&name), value }).collect()
+}

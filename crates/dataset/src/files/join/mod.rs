@@ -1,0 +1,33 @@
+//! Adding columns to the samples from other files: sidecars, lists of ids and tables.
+
+mod lists;
+mod names;
+mod sidecars;
+mod table;
+
+use patchlens_formats::Source;
+
+use super::file::ListedFile;
+use super::sample_list::SampleList;
+use crate::{Layout, Result};
+
+impl SampleList {
+    /// Joins the sidecars, then the lists and then the tables, so that a later one overrides an earlier one's cells.
+    ///
+    /// The lists and the tables are looked for among the `unused` files, and are taken out of them.
+    pub(super) fn join_columns(
+        &mut self,
+        layout: &Layout,
+        source: &dyn Source,
+        unused: &mut Vec<&ListedFile>,
+    ) -> Result<()> {
+        let mut unknown_names = names::UnknownNames::default();
+        sidecars::join(self, layout, source);
+        lists::join(self, layout, source, unused, &mut unknown_names)?;
+        table::join(self, layout, source, unused, &mut unknown_names)?;
+        if let Some(note) = unknown_names.note(source) {
+            self.note(note);
+        }
+        Ok(())
+    }
+}

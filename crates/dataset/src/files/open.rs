@@ -1,0 +1,145 @@
+//! [`Files::open`], which leads from a source to its samples. The parent module lists the steps.
+
+use std::sync::Arc;
+
+use patchlens_formats::hdf5::Backend;
+use patchlens_formats::{Archives, Source};
+use patchlens_hint::{Hint, Message};
+
+use super::dataset::{Caches, Files};
+use super::detect::detect;
+use super::discover::{Discovery, discover};
+use super::expand::{expand_file_templates, expand_path_templates, guess_roles};
+use super::file::{ListedFile, any_fits};
+use super::group::FileGroup;
+use super::listing::{FileList, Listing};
+use super::open_file::Opener;
+use super::sample_list::SampleList;
+use crate::document::Document;
+use crate::{Error, Layout, Result, abridged};
+
+/// How a source gets its layout.
+pub enum LayoutChoice {
+    /// The source's own `dataset.toml`, or else the built-in layout that fits.
+    Own,
+    /// The built-in layout that fits, even if the source has one of its own.
+    Detected,
+    Given(Box<Layout>),
+}
+
+impl Files {
+    /// Lists the source and groups its files into samples. It reads tables and lists, and no field's values.
+    ///
+    /// `backend` is the reader for HDF5 files.
+    pub fn open(source: Arc<dyn Source>, choice: LayoutChoice, backend: Backend) -> Result<Self> {
+        Self::open_within(Archives::new(source), choice, backend)
+    }
+
+    /// As [`Self::open`], sharing the indexes of archives with the clones of `source`, so that each is read once.
+    // RENAME: open_with_archives
+    pub fn open_within(source: Archives, choice: LayoutChoice, backend: Backend) -> Result<Self> {
+        let source = Arc::new(source);
+        let opener = Opener { source: source.clone(), backend };
+        let mut listing = Listing::new(&source, source.keys()?);
+        let ChosenLayout { layout: chosen, is_detected } = choose_layout(choice, &mut listing, &opener)?;
+        listing.descend_for(&chosen);
+        let file_list = listing.for_layout(&chosen);
+        let layout = complete_layout(&chosen, &file_list.files, &opener)?;
+
+        let Discovery { groups, mut unused, note, conflict } = discover(&layout, &file_list.files);
+        if let Some(conflict) = conflict {
+            return Err(conflict);
+        }
+        let mut list = SampleList::new(&layout, groups);
+        if is_detected && let Some(assumption) = &layout.note {
+            list.note(with_advice_to_edit(format!("{assumption}; to change that")));
+        }
+        if let Some(note) = note {
+            list.note(note);
+        }
+        if layout.has_rows {
+            list.split_rows(&layout, &opener)?;
+        } else if layout.is_nested {
+            list.split_nested(&layout, &opener)?;
+        }
+        if list.samples.is_empty() {
+            return Err(no_samples_error(&chosen, file_list, &source.name()));
+        }
+        if is_detected && let Some(note) = note_on_likely_masks(&layout, &list.groups) {
+            list.note(note);
+        }
+
+        list.join_columns(&layout, &*source, &mut unused)?;
+        let mut unused_files: Vec<String> = unused.iter().map(|file| file.key.clone()).collect();
+        if !unused_files.is_empty() {
+            list.note(format!("no field uses {}", abridged(&unused_files)));
+        }
+        // The table has its own note on these.
+        unused_files.extend(std::mem::take(&mut list.files_without_row));
+        let cells = list.finish(&layout)?;
+        let archive_damage = file_list.damage.clone();
+        Ok(Self { opener, layout, list, cells, archive_damage, unused_files, caches: Caches::default() })
+    }
+}
+
+struct ChosenLayout {
+    layout: Layout,
+    /// Whether patchlens chose the layout, so that the user must be told what it assumes.
+    is_detected: bool,
+}
+
+fn choose_layout(choice: LayoutChoice, listing: &mut Listing, opener: &Opener) -> Result<ChosenLayout> {
+    // The source's own layout is no sample's file, so it leaves the listing whether it is used or not.
+    let own_key = listing.take_layout_file();
+    Ok(match (choice, own_key) {
+        (LayoutChoice::Given(layout), _) => ChosenLayout { layout: *layout, is_detected: false },
+        (LayoutChoice::Own, Some(key)) => {
+            ChosenLayout { layout: read_layout(listing.source, &key)?, is_detected: false }
+        }
+        (LayoutChoice::Own, None) | (LayoutChoice::Detected, _) => {
+            ChosenLayout { layout: detect(listing, opener)?, is_detected: true }
+        }
+    })
+}
+
+fn read_layout(source: &dyn Source, key: &str) -> Result<Layout> {
+    let blob = source.open(key)?;
+    let mut bytes = vec![0; blob.size_bytes()?.min(Document::READ_BYTES) as usize];
+    blob.read_at(0, &mut bytes)?;
+    Ok(Layout::parse(Document::from_bytes(blob.name(), &bytes)?)?)
+}
+
+/// `layout` with its templates expanded, and with the roles that it leaves out.
+fn complete_layout(layout: &Layout, files: &[ListedFile], opener: &Opener) -> Result<Layout> {
+    let layout = expand_file_templates(layout, files)?;
+    let mut layout = expand_path_templates(&layout, files, opener)?;
+    guess_roles(&mut layout, files, opener);
+    Ok(layout)
+}
+
+/// Ends a note on a detected layout with how to make a layout of one's own.
+fn with_advice_to_edit(start: String) -> Message {
+    Message::from(start).then(", edit what ").hint(Hint::Init).then(" writes")
+}
+
+fn note_on_likely_masks(layout: &Layout, groups: &[FileGroup]) -> Option<Message> {
+    let images = groups.iter().filter_map(FileGroup::first_field).map(|files| &files.main);
+    let likely_masks = abridged(images.filter(|file| file.fits(&layout.detect.doubt)).map(|file| &file.key));
+    if likely_masks.is_empty() {
+        return None;
+    }
+    Some(with_advice_to_edit(format!("took what may be masks as images: {likely_masks}; to pair them")))
+}
+
+/// Blames a damaged archive if there is one, and otherwise the pattern of the layout's first field.
+fn no_samples_error(layout: &Layout, file_list: &FileList, source_name: &str) -> Error {
+    if let Some(damage) = file_list.damage.first() {
+        return Error::Damaged(damage.clone());
+    }
+    let files = &file_list.files;
+    let rule = layout.first_field();
+    let contents = if files.is_empty() { "no files".into() } else { abridged(files.iter().map(|file| &file.key)) };
+    let subject = if any_fits(files, &rule.files) { "no array or row" } else { "no file" };
+    let cause = format!("{subject} fits this pattern; {source_name} holds {contents}");
+    layout.document.error(rule.files_span.clone(), cause).into()
+}

@@ -1,0 +1,150 @@
+//! Opening one field of one sample that is read in place: finding its array, and giving that its geometry.
+
+use std::sync::Arc;
+
+use patchlens_compute::DType;
+use patchlens_formats::{Array, Encoding, InMemory, Picture};
+
+use super::dataset::{Files, RowArrayKey};
+use super::field_array::LocatedArray;
+use super::sample_list::Sample;
+use crate::layout::{ArrayMetadata, FieldRule, StatedSpacing};
+use crate::{Dataset, Error, Field, Geometry, Level, Result, Role};
+
+impl Files {
+    /// Opens the layout's field with this number. `None` if it is optional and the sample lacks it.
+    pub(super) fn open_field(&self, sample_number: usize, field: usize) -> Result<Option<Arc<Field>>> {
+        let sample = &self.list.samples[sample_number];
+        let group = &self.list.groups[sample.group];
+        let rule = &self.layout.fields[field];
+        if group.fields[field].is_none() && !rule.optional {
+            return Err(self.missing_file_error(sample_number, field, &[]));
+        }
+        if let Some(cause) = &group.sidecar_error {
+            return Err(Error::Sample { id: sample.id.clone(), cause: cause.clone() });
+        }
+        let located = if self.layout.has_rows {
+            let key = RowArrayKey { group: sample.group, field };
+            self.caches.row_arrays.get_or_open(key, || self.locate_array(sample, field))?
+        } else {
+            self.locate_array(sample, field)?
+        };
+        let Some(located) = located else { return Ok(None) };
+
+        let mut opened = self.field_from(&located, sample, rule)?;
+        if matches!(rule.meaning.role, Role::Labels | Role::Depth) {
+            self.adopt_spacing_of_image(sample_number, &mut opened)?;
+        }
+        Ok(Some(Arc::new(opened)))
+    }
+
+    /// Opens the field's files and finds its array in them. `None` if it has no files, or is optional and not in them.
+    fn locate_array(&self, sample: &Sample, field: usize) -> Result<Option<Arc<LocatedArray>>> {
+        let rule = &self.layout.fields[field];
+        let Some(files) = &self.list.groups[sample.group].fields[field] else { return Ok(None) };
+        let file = self.opener.open(files, &self.layout)?;
+        let path = if self.layout.is_nested {
+            self.list.nested_paths[sample.row as usize][field].clone()
+        } else {
+            file.find_field(field)?
+        };
+        let Some(path) = path else {
+            return if rule.optional { Ok(None) } else { Err(file.missing_field(field)) };
+        };
+
+        let array = file.field_array(&path)?;
+        let spacing = file.spacing_attribute(&path, rule)?.or_else(|| {
+            let (sizes, unit) = array.whole()?.spacing.clone()?;
+            Some(StatedSpacing { sizes, unit })
+        });
+        let is_whole_file = path.is_empty();
+        let key = &files.main.key;
+        Ok(Some(Arc::new(LocatedArray {
+            array,
+            location: file.container.place(&path),
+            relative_location: if is_whole_file { key.clone() } else { format!("{key}: /{path}") },
+            spacing,
+            is_whole_file,
+        })))
+    }
+
+    /// Makes a field of the sample's part of an array, which is decoded if it is the bytes of an image file.
+    fn field_from(&self, located: &LocatedArray, sample: &Sample, rule: &FieldRule) -> Result<Field> {
+        let row = if self.layout.has_rows { sample.row } else { 0 };
+        let array = located.array.of_sample(row)?;
+        let whole = located.array.whole();
+        let role = rule.meaning.role;
+
+        let mut picture = None;
+        if is_picture(&*array, located, role)? {
+            let location = &located.location;
+            let location = if self.layout.has_rows { format!("{location}[{row}]") } else { location.clone() };
+            picture = Some(Arc::new(Picture::open(location, array.clone(), role == Role::Labels)?));
+        }
+        let levels = match (&picture, whole) {
+            (Some(picture), _) => vec![Level::full(picture.clone())],
+            (None, Some(numbers)) => Level::all(numbers),
+            (None, None) => vec![Level::full(array)],
+        };
+        let stated_axes = match &picture {
+            Some(picture) => Some(picture.axes.as_str()),
+            None => whole.and_then(|numbers| numbers.axes.as_deref()),
+        };
+
+        let metadata = ArrayMetadata {
+            location: &located.relative_location,
+            shape: &levels[0].array.info().shape,
+            axes: stated_axes,
+            spacing: located.spacing.as_ref(),
+        };
+        let mut geometry = rule.geometry(&self.layout.document, &metadata)?;
+        geometry.affine = whole.and_then(|numbers| numbers.affine);
+        Ok(Field { meaning: rule.meaning.clone(), geometry, levels, picture })
+    }
+
+    /// Gives labels or depths the voxel size of the sample's first image on the same grid, so that levels, rotations
+    /// and other viewers keep the two together.
+    fn adopt_spacing_of_image(&self, sample: usize, field: &mut Field) -> Result<()> {
+        for (name, meaning) in &self.schema().fields {
+            if meaning.role == Role::Image
+                && let Some(image) = self.field(sample, name)?
+                && image.shares_grid(field)
+            {
+                field.geometry = field.geometry.spaced_as(&image.geometry);
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The field `name`, if it is a list of numbers in the sample's row of a table.
+    pub(super) fn list_field(&self, sample: usize, name: &str) -> Option<Arc<Field>> {
+        let column = *self.cells.list_fields.get(name)?;
+        let list = self.list.samples[sample].list(column)?;
+        Some(Arc::new(Field {
+            meaning: self.schema().fields[name].clone(),
+            geometry: Geometry { axes: Geometry::plain_axes(list.shape().len())?, ..Geometry::default() },
+            levels: vec![Level::full(Arc::new(InMemory::from(list.clone())))],
+            picture: None,
+        }))
+    }
+
+    /// Whether the first sample's file says what the axes of a field are, so that they are no guess.
+    pub(super) fn first_file_states_axes(&self, field: usize) -> bool {
+        let Some(sample) = self.list.samples.first() else { return false };
+        let Ok(Some(located)) = self.locate_array(sample, field) else { return false };
+        located.array.whole().is_some_and(|numbers| numbers.axes.is_some())
+    }
+}
+
+/// Whether `array` is to be decoded as an image file.
+///
+/// A row of bytes cannot be a spatial field in any other way. In other fields, it is an image only if it is a whole
+/// file that starts like one.
+fn is_picture(array: &dyn Array, located: &LocatedArray, role: Role) -> Result<bool> {
+    let is_row_of_bytes = array.info().dtype == DType::Uint8 && array.info().shape.len() == 1;
+    if !is_row_of_bytes {
+        return Ok(false);
+    }
+    Ok(role.is_spatial() || (located.is_whole_file && Encoding::of_array(array)?.is_some()))
+}

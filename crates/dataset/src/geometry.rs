@@ -1,0 +1,85 @@
+//! How an array lies in space: which of its axes are which, and how large a voxel is.
+
+use serde::{Deserialize, Serialize};
+
+/// The letters of the alphabet that mean neither space, channels nor time.
+const PLAIN_LETTERS: &str = "abdefghijklmnopqrsuvw";
+
+/// How one sample's field lies in space.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Geometry {
+    /// A letter for each axis, in the source's order: `x`, `y` and `z` are space, `c` channels and `t` time.
+    pub axes: String,
+    /// The size of a voxel along each spatial axis, in the order of `axes`, if it is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spacing: Option<Vec<f64>>,
+    /// The unit of `spacing`, as OME-Zarr spells it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
+    /// The map from an index along x, y and z to world coordinates, if the file has one. It is kept, and not applied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub affine: Option<[[f64; 4]; 3]>,
+}
+
+impl Geometry {
+    /// Letters for an array whose `rank` axes are neither space, channels nor time. `None` if there are too many.
+    pub fn plain_axes(rank: usize) -> Option<String> {
+        PLAIN_LETTERS.get(..rank).map(str::to_owned)
+    }
+
+    /// Whether `letter` names a spatial axis.
+    pub fn is_space(letter: char) -> bool {
+        matches!(letter, 'x' | 'y' | 'z')
+    }
+
+    /// The number of the axis that `letter` names.
+    pub fn axis(&self, letter: char) -> Option<usize> {
+        self.axes.find(letter)
+    }
+
+    /// The numbers of the spatial axes, in the source's order.
+    pub fn spatial_axes(&self) -> Vec<usize> {
+        self.axes.match_indices(Self::is_space).map(|(axis, _)| axis).collect()
+    }
+
+    /// The distance between neighbours along each axis: 1 where it is unknown or the axis is not space.
+    pub fn scale(&self) -> Vec<f64> {
+        let mut scale = vec![1.0; self.axes.chars().count()];
+        let spatial = scale.iter_mut().zip(self.axes.chars()).filter(|(_, letter)| Self::is_space(*letter));
+        for ((distance, _), size) in spatial.zip(self.spacing.iter().flatten()) {
+            *distance = *size;
+        }
+        scale
+    }
+
+    /// This geometry with the voxel size of `other`, which has the same spatial axes in any order.
+    // RENAME: with_spacing_of
+    pub fn spaced_as(&self, other: &Self) -> Self {
+        let mut spacing = None;
+        if other.spacing.is_some() {
+            let other_scale = other.scale();
+            let spatial_letters = self.axes.chars().filter(|&letter| Self::is_space(letter));
+            spacing = spatial_letters.map(|letter| other.axis(letter).map(|axis| other_scale[axis])).collect();
+        }
+        Self { spacing, unit: other.unit.clone(), ..self.clone() }
+    }
+
+    /// Picks those for x, y and z from `values`, which has one for each axis. A missing axis gives `absent`.
+    pub fn xyz<T: Copy>(&self, values: &[T], absent: T) -> [T; 3] {
+        ['x', 'y', 'z'].map(|letter| self.axis(letter).map_or(absent, |axis| values[axis]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spacing_follows_the_letters_of_the_axes() {
+        let image = Geometry { axes: "zcyx".into(), spacing: Some(vec![5.0, 2.0, 3.0]), ..Geometry::default() };
+        assert_eq!(image.scale(), [5.0, 1.0, 2.0, 3.0]);
+        let labels = Geometry { axes: "xyz".into(), ..Geometry::default() };
+        assert_eq!(labels.spaced_as(&image).spacing, Some(vec![3.0, 2.0, 5.0]));
+        assert_eq!(image.spaced_as(&labels).spacing, None);
+    }
+}

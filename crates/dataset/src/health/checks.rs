@@ -1,0 +1,48 @@
+//! Making a health report, by running every check in turn. Findings of one severity keep this order.
+
+use super::checker::{Checker, MeasuredField};
+use super::profile::Profile;
+use super::report::{Context, Finding, Report, Severity};
+use super::{labels, presence, shapes, splits, values};
+use crate::{Dataset, Result, Role};
+
+impl Report {
+    /// Checks `samples` of a dataset. `profiles` has a row for each of them, with a profile of each field.
+    pub fn new(dataset: &dyn Dataset, samples: &[usize], profiles: &[Vec<Profile>], context: &Context) -> Result<Self> {
+        let schema = dataset.schema();
+        let entries = samples.iter().map(|&sample| dataset.entry(sample)).collect::<Result<_>>()?;
+        let findings = context.damage.iter().map(|damage| damaged_archive(damage)).collect();
+        let report = Self { samples: samples.len(), findings, ..Self::default() };
+        let mut checker = Checker { schema, entries, report };
+
+        let fields = MeasuredField::all(schema, profiles);
+        let first_image = fields.iter().find(|field| field.meaning.role == Role::Image);
+        for (number, field) in fields.iter().enumerate() {
+            presence::check(&mut checker, field.name, profiles.iter().map(|row| &row[number]));
+            shapes::check(&mut checker, field, first_image);
+            match field.meaning.role {
+                // Packed labels have neither counts of classes nor intensities.
+                Role::Labels if field.meaning.packed => {}
+                Role::Labels => labels::check_field(&mut checker, field),
+                Role::Image | Role::Depth | Role::Array => values::check(&mut checker, field),
+            }
+        }
+        labels::check_columns(&mut checker);
+        splits::check(&mut checker, &fields, context);
+
+        let mut report = checker.report;
+        report.findings.sort_by_key(|finding| finding.severity);
+        Ok(report)
+    }
+}
+
+/// The samples that a damaged archive has lost are unknown, so this finding names none.
+fn damaged_archive(damage: &str) -> Finding {
+    Finding {
+        kind: "undecodable".into(),
+        severity: Severity::Error,
+        message: "an archive is damaged, so samples are lost".into(),
+        example: damage.to_owned(),
+        samples: Vec::new(),
+    }
+}

@@ -1,0 +1,111 @@
+//! What a parsed layout holds: a rule for each field, and the patterns that give samples their ids and columns.
+
+use indexmap::{IndexMap, IndexSet};
+use patchlens_formats::table::Expected;
+
+use super::{FieldRule, Pattern};
+use crate::document::{Document, Span};
+
+/// The name of the layout that a source carries with it.
+pub const LAYOUT_FILE: &str = "dataset.toml";
+
+/// In a layout's `id`, this capture stands for a file's path without its extension.
+pub(crate) const PATH_CAPTURE: &str = "path";
+
+/// The rules by which a source's files become samples.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    /// The text that the layout was parsed from.
+    pub document: Document,
+    /// What the layout takes for granted. A user who did not choose the layout is told this.
+    pub(crate) note: Option<String>,
+    /// The built-in recipe that suits the layout.
+    pub recipe: Option<String>,
+    pub(crate) group: Option<GroupColumn>,
+    /// The pattern that makes a sample's id from what its files' patterns captured.
+    pub(crate) id: Pattern,
+    /// Patterns on a sample's id, whose captures become columns.
+    pub(crate) from_id: Vec<Pattern>,
+    /// Patterns on the path of a sample's first file, whose captures become columns.
+    pub(crate) from_path: Vec<Pattern>,
+    /// Whether a file holds many samples, which the paths within it tell apart.
+    pub(crate) is_nested: bool,
+    /// Whether a file holds many samples, one at each index along the first axis of its arrays.
+    pub(crate) has_rows: bool,
+    /// The rule of each field, by its name. There is at least one.
+    pub(crate) fields: IndexMap<String, FieldRule>,
+    /// Patterns for files of ids. What a pattern captures becomes a column of the samples that the file lists.
+    pub(crate) lists: Vec<Pattern>,
+    pub(crate) table: Option<TableRule>,
+    /// For each column that has sidecars, their patterns. A sidecar is a small file with one sample's value.
+    pub(crate) sidecars: IndexMap<String, Vec<Pattern>>,
+    pub(crate) detect: DetectionRule,
+}
+
+/// The column, such as the patient, whose values must not span splits.
+#[derive(Clone, Debug)]
+pub(crate) struct GroupColumn {
+    pub(crate) name: String,
+    /// Where the layout names the column.
+    pub(crate) span: Span,
+}
+
+/// A layout's `[table]`: a CSV or JSON file with a row for each sample.
+#[derive(Clone, Debug)]
+pub(crate) struct TableRule {
+    pub(crate) files: Vec<Pattern>,
+    pub(crate) files_span: Span,
+    /// The names that the column which names a row's sample may have.
+    pub(crate) keys: Vec<String>,
+    /// Whether the source may lack the table.
+    pub(crate) optional: bool,
+    /// The member of a JSON object that holds the rows.
+    pub(crate) member: Option<String>,
+    /// The names of the columns, for a table that does not give them itself.
+    pub(crate) header: Vec<String>,
+}
+
+/// A layout's `[detect]`: what a built-in layout asks of a source besides its fields' files.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct DetectionRule {
+    /// Some file must fit one of these.
+    pub(crate) files: Vec<Pattern>,
+    /// The first sample's file must have an array for each of these. With `rows`, only a lone array must fit one.
+    pub(crate) holds: Vec<Pattern>,
+    /// Files that fit these were probably not meant as samples, so the user is told if the first field takes them.
+    pub(crate) doubt: Vec<Pattern>,
+    /// With `rows`, an array that fits these marks its file as one sample, unless the file also has a column.
+    pub(crate) unless: Vec<Pattern>,
+}
+
+impl Layout {
+    /// Every name that the patterns of the fields' files capture, other than `id`.
+    pub(crate) fn captured_columns(&self) -> Vec<String> {
+        let patterns = self.fields.values().flat_map(|rule| &rule.files);
+        let names: IndexSet<&str> = patterns.flat_map(Pattern::names).filter(|name| *name != "id").collect();
+        names.into_iter().map(str::to_owned).collect()
+    }
+
+    /// The name of the field with this number.
+    pub(crate) fn field_name(&self, field: usize) -> &str {
+        let (name, _) = self.fields.get_index(field).expect("a field of the layout");
+        name
+    }
+
+    /// The rule of the first field, whose files stand for the samples in detection and in messages.
+    pub(crate) fn first_field(&self) -> &FieldRule {
+        &self.fields[0]
+    }
+
+    /// Whether `from_id` makes any columns from this id, as it does a split from the file `train.h5`.
+    pub(crate) fn takes_columns_from(&self, id: &str) -> bool {
+        Pattern::any_matches(&self.from_id, id)
+    }
+}
+
+impl TableRule {
+    /// What the reader of tables needs to know of this one.
+    pub(crate) fn expected(&self) -> Expected<'_> {
+        Expected { keys: &self.keys, member: self.member.as_deref(), header: &self.header }
+    }
+}

@@ -1,0 +1,270 @@
+//! One `[fields.NAME]` of a layout: where the field is found, what it means, and what geometry its arrays get.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use patchlens_formats::shape_text;
+
+use super::axes::{check_axes, guess_axes, is_valid_spacing, spatial_rank, unit_name};
+use super::name::is_name;
+use super::pattern::Pattern;
+use crate::document::{Document, Parsed, Span, Table, unknown};
+use crate::{Geometry, Meaning, Role};
+
+const KEYS: [&str; 13] = [
+    "files",
+    "path",
+    "role",
+    "axes",
+    "spacing",
+    "unit",
+    "spacing_attributes",
+    "classes",
+    "class_pairs",
+    "packed",
+    "invalid",
+    "pair",
+    "optional",
+];
+
+/// The highest id that `class_pairs` may give as a number.
+const MAX_PAIRED_ID: i64 = 0xffff;
+
+/// Where one field is found in each sample, and what it is. Each span is where the layout gives that value.
+#[derive(Clone, Debug)]
+pub(crate) struct FieldRule {
+    pub(crate) meaning: Meaning,
+    /// Whether the layout leaves the role to be guessed from the first sample.
+    pub(crate) guesses_role: bool,
+    /// Whether a sample may lack the field.
+    pub(crate) optional: bool,
+    /// The capture in the field's name, such as `part` in `mask_{part}`. Such a rule is a template, which makes a field
+    /// for each value that the capture has in the source.
+    pub(crate) template: Option<String>,
+    /// Alternative patterns for the field's file, of which the first that matches is used.
+    pub(crate) files: Vec<Pattern>,
+    pub(crate) files_span: Span,
+    /// Alternative patterns for the array's path within the file.
+    pub(crate) path: Vec<Pattern>,
+    /// Alternative letters for the axes, of which the one with a letter for each of the array's axes is used.
+    pub(crate) axes: Vec<String>,
+    axes_span: Span,
+    spacing: Option<Vec<f64>>,
+    spacing_span: Span,
+    unit: Option<String>,
+    /// The names of attributes that may hold the spacing, each with its unit.
+    pub(crate) spacing_attributes: IndexMap<String, String>,
+}
+
+/// What a file says about one of its arrays, which a rule completes to a [`Geometry`].
+pub(crate) struct ArrayMetadata<'a> {
+    /// What messages call the array.
+    pub(crate) location: &'a str,
+    pub(crate) shape: &'a [u64],
+    pub(crate) axes: Option<&'a str>,
+    pub(crate) spacing: Option<&'a StatedSpacing>,
+}
+
+/// The size of a voxel as a file states it, which may make no sense.
+pub(crate) struct StatedSpacing {
+    pub(crate) sizes: Vec<f64>,
+    /// The unit in any spelling, or empty if the file gives none.
+    pub(crate) unit: String,
+}
+
+impl FieldRule {
+    pub(super) fn parse(name: &str, table: &Table) -> Parsed<Self> {
+        table.allow(&KEYS)?;
+        let axes: Vec<String> = table.list::<String>("axes")?.iter().map(|axes| axes.trim().to_lowercase()).collect();
+        let given_role = table.choice("role", &Role::ALL)?;
+        let default_role = if axes.iter().any(|axes| spatial_rank(axes) < 2) { Role::Array } else { Role::Image };
+        let rule = Self {
+            meaning: parse_meaning(table, given_role.unwrap_or(default_role))?,
+            guesses_role: given_role.is_none() && axes.is_empty(),
+            optional: table.get("optional")?.unwrap_or(false),
+            template: template_capture(name).map(str::to_owned),
+            files: Pattern::parse_list(table, "files")?,
+            files_span: table.span_of("files"),
+            path: Pattern::parse_list(table, "path")?,
+            axes,
+            axes_span: table.span_of("axes"),
+            spacing: table.get("spacing")?,
+            spacing_span: table.span_of("spacing"),
+            unit: table.get::<String>("unit")?.map(|unit| unit_name(&unit)),
+            spacing_attributes: table.get("spacing_attributes")?.unwrap_or_default(),
+        };
+        rule.check(name, table)?;
+        Ok(rule)
+    }
+
+    fn check(&self, name: &str, table: &Table) -> Parsed<()> {
+        for axes in &self.axes {
+            check_axes(axes, self.meaning.role).map_err(|cause| table.error("axes", cause))?;
+        }
+        let example_name = self.expanded_name(name, "a");
+        if !is_name(&example_name) || name == "id" {
+            return Err(table.error("", "a field's name must be letters, digits and underscores, and not `id`"));
+        }
+        if self.files.is_empty() {
+            return Err(table.error("files", "`files` is missing; give a pattern such as \"{split}/{id}.h5\""));
+        }
+        if let Some(capture) = &self.template
+            && !self.captures(capture)
+        {
+            let cause = format!("the field's name has {{{capture}}}, so `files` or `path` must capture it");
+            return Err(table.error("files", cause));
+        }
+        if self.spacing.as_deref().is_some_and(|spacing| !is_valid_spacing(spacing)) {
+            return Err(table.error("spacing", "`spacing` must be numbers above zero"));
+        }
+        Ok(())
+    }
+
+    /// Whether every pattern of `files` captures `name`.
+    pub(crate) fn files_capture(&self, name: &str) -> bool {
+        is_captured_by_all(&self.files, name)
+    }
+
+    /// Whether there are patterns in `path`, and every one captures `name`.
+    pub(super) fn path_captures(&self, name: &str) -> bool {
+        is_captured_by_all(&self.path, name)
+    }
+
+    /// Whether `name` gets a value from the field's file or from the path within it.
+    pub(super) fn captures(&self, name: &str) -> bool {
+        self.files_capture(name) || self.path_captures(name)
+    }
+
+    /// The name of the field that this rule, which is called `name`, makes for one `value` of its template.
+    pub(crate) fn expanded_name(&self, name: &str, value: &str) -> String {
+        match &self.template {
+            Some(capture) => name.replacen(&format!("{{{capture}}}"), value, 1),
+            None => name.to_owned(),
+        }
+    }
+
+    /// This template, narrowed to the files and paths in which `capture` is `value`.
+    pub(crate) fn bound(&self, capture: &str, value: &str) -> Self {
+        let bind = |patterns: &[Pattern]| patterns.iter().map(|pattern| pattern.bound(capture, value)).collect();
+        Self { files: bind(&self.files), path: bind(&self.path), ..self.clone() }
+    }
+
+    /// The geometry of one of the field's arrays, without an affine. The layout takes precedence over the file.
+    ///
+    /// If the two cannot be reconciled, the error points into `layout`.
+    pub(crate) fn geometry(&self, layout: &Document, array: &ArrayMetadata) -> Parsed<Geometry> {
+        let location = array.location;
+        let Some(axes) = self.axes_of(array) else {
+            let cause = format!("{location} has the shape {}, {}", shape_text(array.shape), self.advice_on_axes());
+            return Err(layout.error(self.axes_span.clone(), cause));
+        };
+        let rank = spatial_rank(&axes);
+        let mut geometry = Geometry { axes, spacing: self.spacing.clone(), unit: self.unit.clone(), affine: None };
+        if let Some(spacing) = &self.spacing {
+            if spacing.len() != rank {
+                let count = spacing.len();
+                let axes = geometry.axes;
+                let cause = format!("`spacing` has {count} numbers, but {location} has {rank} spatial axes ({axes})");
+                return Err(layout.error(self.spacing_span.clone(), cause));
+            }
+        } else if let Some(stated) = array.spacing
+            && stated.sizes.len() == rank
+            && is_valid_spacing(&stated.sizes)
+        {
+            geometry.spacing = Some(stated.sizes.clone());
+            let stated_unit = unit_name(&stated.unit);
+            if !stated_unit.is_empty() {
+                geometry.unit = Some(stated_unit);
+            }
+        }
+        Ok(geometry)
+    }
+
+    /// The letters that the layout gives, or else those that the file gives, or else a guess.
+    fn axes_of(&self, array: &ArrayMetadata) -> Option<String> {
+        if let Some(given) = self.axes.iter().find(|axes| axes.len() == array.shape.len()) {
+            return Some(given.clone());
+        }
+        if let Some(stated) = array.axes
+            && self.meaning.role.is_spatial()
+        {
+            return Some(stated.to_owned());
+        }
+        if self.axes.is_empty() { guess_axes(array.shape, self.meaning.role) } else { None }
+    }
+
+    /// The end of the message about an array for which there are no letters.
+    fn advice_on_axes(&self) -> String {
+        if self.axes.is_empty() {
+            format!(
+                "which is no {}; in a dataset.toml, give it role = \"array\", or set rows = true if it has a row for \
+                 each sample",
+                self.meaning.role.name()
+            )
+        } else {
+            format!("which does not fit axes = \"{}\"; give one letter for each axis", self.axes.join("\" or \""))
+        }
+    }
+}
+
+/// The text between the first braces of a field's name.
+fn template_capture(name: &str) -> Option<&str> {
+    let (_, rest) = name.split_once('{')?;
+    let (capture, _) = rest.split_once('}')?;
+    Some(capture)
+}
+
+fn is_captured_by_all(patterns: &[Pattern], name: &str) -> bool {
+    !patterns.is_empty() && patterns.iter().all(|pattern| pattern.has_name(name))
+}
+
+fn parse_meaning(table: &Table, role: Role) -> Parsed<Meaning> {
+    let mut classes: Vec<String> = table.list("classes")?;
+    let background = classes.first().is_some_and(|first| first.eq_ignore_ascii_case("background"));
+    if background {
+        classes.remove(0);
+    }
+    let class_pairs = parse_class_pairs(table, &classes)?;
+    let packed = table.get("packed")?.unwrap_or(false);
+    if role != Role::Labels {
+        let only_for_labels = |key| Err(table.error(key, format!("only labels have `{key}`; add role = \"labels\"")));
+        if !classes.is_empty() {
+            return only_for_labels("classes");
+        }
+        if !class_pairs.is_empty() {
+            return only_for_labels("class_pairs");
+        }
+        if packed {
+            return only_for_labels("packed");
+        }
+    }
+    let invalid = table.get("invalid")?;
+    let pair = table.get("pair")?;
+    Ok(Meaning { role, classes, background, class_pairs, packed, invalid, pair })
+}
+
+fn parse_class_pairs(table: &Table, classes: &[String]) -> Parsed<Vec<[i64; 2]>> {
+    let id_of = |class| class_id(class, classes).map_err(|cause| table.error("class_pairs", cause));
+    let written: Vec<[toml::Value; 2]> = table.get("class_pairs")?.unwrap_or_default();
+    let mut pairs = Vec::new();
+    for [left, right] in &written {
+        pairs.push([id_of(left)?, id_of(right)?]);
+    }
+    let distinct_ids: HashSet<&i64> = pairs.as_flattened().iter().collect();
+    if distinct_ids.len() < 2 * pairs.len() {
+        return Err(table.error("class_pairs", "a class may be in one pair only"));
+    }
+    Ok(pairs)
+}
+
+/// The id of a class that is given by its number or by one of the names in `classes`.
+fn class_id(class: &toml::Value, classes: &[String]) -> Result<i64, String> {
+    match class {
+        toml::Value::Integer(id @ 1..=MAX_PAIRED_ID) => Ok(*id),
+        toml::Value::String(name) => match classes.iter().position(|known| known == name) {
+            Some(index) => Ok(index as i64 + 1),
+            None => Err(unknown("class", name, classes)),
+        },
+        other => Err(format!("{other} is neither a class's name nor an id from 1 to {MAX_PAIRED_ID}")),
+    }
+}

@@ -1,0 +1,84 @@
+//! What a field's numbers stand for: intensities, labels with their classes, depths, or anything else.
+//!
+//! A layout states this once for all samples, and a store keeps it in its schema.
+
+use serde::{Deserialize, Serialize};
+
+/// The kind of data in a field, which decides how it is resampled and drawn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// Intensities in two or three dimensions.
+    #[default]
+    Image,
+    /// Ids, or one channel for each class. Labels are never interpolated.
+    Labels,
+    /// Distances or disparities. They are never interpolated either, as a blend across an edge lies on no surface.
+    Depth,
+    /// Any other numbers.
+    Array,
+}
+
+impl Role {
+    /// Every role, with its name in layouts and recipes.
+    pub const ALL: [(&str, Self); 4] =
+        [("image", Self::Image), ("labels", Self::Labels), ("depth", Self::Depth), ("array", Self::Array)];
+
+    pub fn name(self) -> &'static str {
+        Self::ALL.iter().find(|(_, role)| *role == self).map_or("", |(name, _)| name)
+    }
+
+    /// Whether a field with this role has axes in space.
+    pub fn is_spatial(self) -> bool {
+        self != Self::Array
+    }
+
+    /// Whether resampling may blend neighbouring values.
+    pub fn is_interpolated(self) -> bool {
+        matches!(self, Self::Image | Self::Array)
+    }
+}
+
+/// What a field stands for, in every sample.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Meaning {
+    pub role: Role,
+    /// The name of id 1, or of the first channel, and so on. Id 0 is the background.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub classes: Vec<String>,
+    /// Whether one-hot labels have a channel for the background, before those of the classes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub background: bool,
+    /// The ids of left and right classes, which a mirror image swaps.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub class_pairs: Vec<[i64; 2]>,
+    /// Whether the channels of labels are parts of ids, rather than one for each class.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub packed: bool,
+    /// The value that stands for no measurement.
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "any_float")]
+    pub invalid: Option<f64>,
+    /// The field that shows the same scene from the other side, as in a stereo pair.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pair: Option<String>,
+}
+
+/// JSON has no NaN or infinity, so they are written as strings, as Zarr writes them.
+mod any_float {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+    use serde_json::Value;
+
+    pub(super) fn serialize<S: Serializer>(value: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+        match value {
+            Some(value) if !value.is_finite() => value.to_string().replace("inf", "Infinity").serialize(serializer),
+            finite => finite.serialize(serializer),
+        }
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+        Ok(match Value::deserialize(deserializer)? {
+            Value::String(text) => text.parse().ok(),
+            other => other.as_f64(),
+        })
+    }
+}

@@ -1,0 +1,199 @@
+//! A store as a [`Dataset`]: finding the segment that holds a sample, and keeping recently used ones open.
+
+use std::sync::{Arc, OnceLock};
+
+use patchlens_formats::{Extent, Source};
+use serde::Deserialize;
+
+use super::format::Root;
+use super::root::{describes_tree, description};
+use super::segment::OpenSegment;
+use crate::cache::Cache;
+use crate::categories::CategoryCache;
+use crate::document::Document;
+use crate::health::{Context, Profile};
+use crate::statistics::Statistics;
+use crate::{Dataset, Entry, Error, Field, Layout, Result, Schema, natural_order};
+
+const CACHED_SEGMENTS: usize = 256;
+
+/// How many fields stay open. Each holds file handles.
+const CACHED_FIELDS: usize = 32;
+
+/// A dataset that `pack` wrote. Opening it reads only the root, and a segment is read when a sample of it is wanted.
+///
+/// A sample's *position* counts through the segments in their stored order. It is the same as the sample's number,
+/// unless the store is interleaved.
+pub struct Store {
+    source: Arc<dyn Source>,
+    root: Root,
+    /// For each segment, the position after that of its last sample.
+    segment_ends: Vec<usize>,
+    /// If the store is interleaved, the position of each sample. Working it out takes the ids of every segment.
+    positions: OnceLock<Vec<usize>>,
+    segments: Cache<usize, Arc<OpenSegment>>,
+    fields: Cache<FieldKey, Option<Arc<Field>>>,
+    categories: CategoryCache,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct FieldKey {
+    sample: usize,
+    name: String,
+}
+
+/// Where a sample is stored.
+struct SampleLocation {
+    segment: Arc<OpenSegment>,
+    /// The sample's number within the segment.
+    row: usize,
+}
+
+impl Store {
+    /// Opens a store of samples. `None` if the source is no store at all, as other tools' Zarr is not.
+    pub fn open(source: Arc<dyn Source>) -> Result<Option<Self>> {
+        let Some(description) = description(&*source)? else { return Ok(None) };
+        let error = |cause: String| Error::Store { location: source.name(), cause };
+        if describes_tree(&description) {
+            let cause = "it mirrors HDF5 files and has no samples; browse its files, or pack the source with a layout";
+            return Err(error(cause.into()));
+        }
+        let root =
+            Root::deserialize(description).map_err(|cause| error(format!("its zarr.json is damaged: {cause}")))?;
+        let mut segment_ends = Vec::new();
+        let mut end = 0_usize;
+        for segment in &root.segments {
+            end = end.saturating_add(segment.samples);
+            segment_ends.push(end);
+        }
+        Ok(Some(Self {
+            source,
+            root,
+            segment_ends,
+            positions: OnceLock::new(),
+            segments: Cache::new(CACHED_SEGMENTS),
+            fields: Cache::new(CACHED_FIELDS),
+            categories: CategoryCache::default(),
+        }))
+    }
+
+    /// What the store says about itself.
+    pub fn root(&self) -> &Root {
+        &self.root
+    }
+
+    /// The keys of the segments' metadata, for a caller that can fetch ahead.
+    pub fn segment_keys(&self) -> impl Iterator<Item = String> {
+        self.root.segments.iter().map(|segment| format!("{}/zarr.json", segment.path))
+    }
+
+    /// What must be read for the entries and statistics of a segment, for a caller that can fetch ahead.
+    pub fn index_extents(&self, segment: usize) -> Result<Vec<Extent>> {
+        self.segment(segment)?.index_extents()
+    }
+
+    /// The size of all the shards of all the segments.
+    pub fn stored_bytes(&self) -> Result<u64> {
+        (0..self.root.segments.len()).map(|segment| Ok(self.segment(segment)?.stored_bytes())).sum()
+    }
+
+    /// The statistics that were gathered when a field was packed.
+    pub fn statistics(&self, sample: usize, field: &str) -> Result<Statistics> {
+        let SampleLocation { segment, row } = self.locate(sample)?;
+        segment.statistics(row, field)
+    }
+
+    /// The bytes of an image file that shows a field. They are empty if the field is small enough to be its own.
+    pub fn thumbnail(&self, sample: usize, field: &str) -> Result<Vec<u8>> {
+        let SampleLocation { segment, row } = self.locate(sample)?;
+        segment.thumbnail(row, field)
+    }
+
+    /// For each sample, the profile of each field. They come from the index, so no field's values are read.
+    pub fn profiles(&self) -> Result<Vec<Vec<Profile>>> {
+        let mut by_position = Vec::new();
+        for (number, record) in self.root.segments.iter().enumerate() {
+            let segment = self.segment(number)?;
+            let mut rows = vec![Vec::new(); record.samples];
+            for (name, meaning) in &self.root.schema.fields {
+                for (row, profile) in rows.iter_mut().zip(segment.profiles(name, meaning)?) {
+                    row.push(profile);
+                }
+            }
+            by_position.extend(rows);
+        }
+        if !self.root.interleaved {
+            return Ok(by_position);
+        }
+        Ok(self.positions()?.iter().map(|&position| std::mem::take(&mut by_position[position])).collect())
+    }
+
+    /// What a health report needs to know besides the samples themselves.
+    pub fn health_context(&self) -> Context {
+        let layout = Layout::parse(Document::new(&self.root.layout.name, &self.root.layout.toml));
+        Context {
+            group: layout.ok().and_then(|layout| layout.group).map(|group| group.name),
+            damage: Vec::new(),
+            listed_twice: self.root.provenance.listed_twice.clone(),
+        }
+    }
+
+    /// The segment with this number in [`Root::segments`].
+    pub fn segment(&self, number: usize) -> Result<Arc<OpenSegment>> {
+        let record = &self.root.segments[number];
+        let read = || OpenSegment::read(self.source.clone(), &record.path, Some(record)).map(Arc::new);
+        self.segments.get_or_open(number, read)
+    }
+
+    /// The position of each sample, found by sorting all the ids.
+    fn positions(&self) -> Result<&[usize]> {
+        if let Some(positions) = self.positions.get() {
+            return Ok(positions);
+        }
+        let mut ids = Vec::new();
+        for number in 0..self.root.segments.len() {
+            ids.extend(self.segment(number)?.ids()?.map(str::to_owned));
+        }
+        let mut positions = Vec::from_iter(0..ids.len());
+        positions.sort_by(|&a, &b| natural_order(&ids[a], &ids[b]));
+        Ok(self.positions.get_or_init(|| positions))
+    }
+
+    fn locate(&self, sample: usize) -> Result<SampleLocation> {
+        let position = if self.root.interleaved { self.positions()?[sample] } else { sample };
+        let number = self.segment_ends.partition_point(|&end| end <= position);
+        let segment_start = if number == 0 { 0 } else { self.segment_ends[number - 1] };
+        Ok(SampleLocation { segment: self.segment(number)?, row: position - segment_start })
+    }
+}
+
+impl Dataset for Store {
+    fn name(&self) -> String {
+        self.source.name()
+    }
+
+    fn schema(&self) -> &Schema {
+        &self.root.schema
+    }
+
+    fn sample_count(&self) -> usize {
+        self.segment_ends.last().copied().unwrap_or(0)
+    }
+
+    fn entry(&self, sample: usize) -> Result<Entry> {
+        let SampleLocation { segment, row } = self.locate(sample)?;
+        segment.entry(row, &self.root.schema)
+    }
+
+    fn field(&self, sample: usize, name: &str) -> Result<Option<Arc<Field>>> {
+        let Some(meaning) = self.root.schema.fields.get(name) else { return Ok(None) };
+        self.fields.get_or_open(FieldKey { sample, name: name.to_owned() }, || {
+            let SampleLocation { segment, row } = self.locate(sample)?;
+            Ok(segment.field(row, name, meaning)?.map(Arc::new))
+        })
+    }
+
+    fn categories(&self, column: usize) -> Result<Arc<[String]>> {
+        self.categories.get(self, column)
+    }
+}

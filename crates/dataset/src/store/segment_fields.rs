@@ -1,0 +1,82 @@
+//! Opening a sample's field from the segment of a store that holds it.
+//!
+//! A large field has arrays of its own, one for each level. A small or encoded field is a run within a ragged list that
+//! the segment's samples share. The metadata may be damaged, so every shape is checked against the field's axes.
+
+use std::sync::Arc;
+
+use patchlens_compute::DType;
+use patchlens_formats::{Array, Picture, Transposed};
+
+use super::format::{Placement, Run, index};
+use super::segment::OpenSegment;
+use crate::{Field, Level, Meaning, Result, Role};
+
+impl OpenSegment {
+    /// Opens the field `name` of the sample in `row`, reading no values. `None` if the sample lacks it.
+    pub fn field(&self, row: usize, name: &str, meaning: &Meaning) -> Result<Option<Field>> {
+        let Some(placement) = self.placement(row, name)? else { return Ok(None) };
+        if let Some(run) = &placement.run {
+            return self.field_in_ragged_list(&placement, run, meaning).map(Some);
+        }
+        let levels = self.levels(&placement)?;
+        Ok(Some(Field { meaning: meaning.clone(), geometry: placement.geometry, levels, picture: None }))
+    }
+
+    fn levels(&self, placement: &Placement) -> Result<Vec<Level>> {
+        let axes = &placement.geometry.axes;
+        if placement.levels.is_empty() {
+            return Ok(vec![Level::full(self.array_with_axes(&placement.path, axes)?)]);
+        }
+        let mut levels = Vec::with_capacity(placement.levels.len());
+        for (number, factors) in placement.levels.iter().enumerate() {
+            if factors.len() != axes.len() || factors.contains(&0) {
+                return Err(self.damaged(&placement.path, "its levels do not fit its axes"));
+            }
+            let array = self.array_with_axes(&format!("{}/{number}", placement.path), axes)?;
+            levels.push(Level::reduced(array, factors));
+        }
+        Ok(levels)
+    }
+
+    /// Opens the array at `path`, transposed from the order in which it is stored to the source's order, `axes`.
+    fn array_with_axes(&self, path: &str, axes: &str) -> Result<Arc<dyn Array>> {
+        let spec = self.array_spec(path)?;
+        let stored_axes = spec.dimension_names.clone().unwrap_or_default().concat();
+        let order: Vec<usize> = axes.chars().filter_map(|letter| stored_axes.find(letter)).collect();
+        let rank = spec.shape.len();
+        if !has_letter_for_each_axis(axes, rank) || !(0..rank).all(|axis| order.contains(&axis)) {
+            return Err(self.damaged(path, format!("its axes are `{stored_axes}`, not those of `{axes}`")));
+        }
+        Ok(Transposed::wrap(Arc::new(self.array_with_spec(path, spec)?), &order))
+    }
+
+    fn field_in_ragged_list(&self, placement: &Placement, run: &Run, meaning: &Meaning) -> Result<Field> {
+        let data_path = index::ragged_data(&placement.path);
+        let does_not_fit = || self.damaged(&data_path, "a field does not fit it");
+        let data = Arc::new(self.array(&data_path)?);
+        let stored = patchlens_formats::Run::new(data, run.start, &run.shape).ok_or_else(does_not_fit)?;
+        let mut array: Arc<dyn Array> = Arc::new(stored);
+
+        let mut picture = None;
+        if let Some(header) = &placement.encoded {
+            if array.info().dtype != DType::Uint8 || array.info().shape.len() != 1 {
+                return Err(does_not_fit());
+            }
+            let location = self.location(&placement.path);
+            let decoded = Arc::new(Picture::described(location, array, meaning.role == Role::Labels, header.clone()));
+            array = decoded.clone();
+            picture = Some(decoded);
+        }
+        if !has_letter_for_each_axis(&placement.geometry.axes, array.info().shape.len()) {
+            return Err(does_not_fit());
+        }
+        let geometry = placement.geometry.clone();
+        Ok(Field { meaning: meaning.clone(), geometry, levels: vec![Level::full(array)], picture })
+    }
+}
+
+/// Letters must be ASCII, because the position of a letter's byte is taken as the number of its axis.
+pub(super) fn has_letter_for_each_axis(axes: &str, rank: usize) -> bool {
+    axes.is_ascii() && axes.len() == rank
+}

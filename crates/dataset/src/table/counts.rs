@@ -1,0 +1,124 @@
+//! Counting the values of one column, for the bars and histograms beside the list of samples.
+
+use indexmap::IndexMap;
+
+use crate::{Entry, natural_order};
+
+/// A column of text with more values than this is not counted.
+const MAX_TEXT_VALUES: usize = 200;
+
+/// A column of numbers with more values than this has a histogram instead.
+const MAX_NUMBER_VALUES: usize = 12;
+
+/// A column with a longer value, such as a caption, is not counted.
+const MAX_VALUE_LEN: usize = 60;
+
+/// A column in which every sample has a value of its own is not counted, unless it has fewer values than this.
+const FEW_VALUES: usize = 4;
+
+const BINS: usize = 40;
+
+/// How the samples are distributed over a column.
+// RENAME: ColumnCounts
+pub enum Counts {
+    /// Each value in natural order, with its number of samples.
+    Values(Vec<(String, u64)>),
+    /// The column's least and greatest values, and the number of samples in each of the equal bins between them.
+    // RENAME: Histogram
+    Bins([f64; 2], Vec<u64>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ColumnKind {
+    Text,
+    /// Numbers that the dataset has, which may be those of classes.
+    Numbers,
+    /// Numbers that were measured, which never stand for classes.
+    Measure,
+}
+
+/// Counts the samples for which `is_counted` holds. `None` if the column is not worth showing.
+///
+/// Which values or bins there are depends on all the samples, so that they stay put when the filter changes.
+pub(super) fn count_column(
+    entries: &[Entry],
+    column: usize,
+    kind: ColumnKind,
+    is_counted: impl Fn(usize) -> bool,
+) -> Option<Counts> {
+    let max_values = match kind {
+        ColumnKind::Text => MAX_TEXT_VALUES,
+        ColumnKind::Numbers => MAX_NUMBER_VALUES,
+        ColumnKind::Measure => 1,
+    };
+    let mut values = IndexMap::<&str, u64>::new();
+    for (sample, entry) in entries.iter().enumerate() {
+        let cell = &entry.columns[column];
+        if cell.is_empty() {
+            continue;
+        }
+        *values.entry(cell).or_default() += u64::from(is_counted(sample));
+        if values.len() > max_values {
+            return match kind {
+                ColumnKind::Text => None,
+                _ => Some(histogram(&column_numbers(entries, column), is_counted)),
+            };
+        }
+    }
+
+    let groups_samples = values.len() > 1 && values.len() < entries.len().max(FEW_VALUES);
+    if !groups_samples || values.keys().any(|value| value.len() > MAX_VALUE_LEN) {
+        return None;
+    }
+    values.sort_by(|a, _, b, _| natural_order(a, b));
+    Some(Counts::Values(values.into_iter().map(|(value, count)| (value.into(), count)).collect()))
+}
+
+/// The cells of a column of numbers. An empty cell is NaN.
+pub(super) fn column_numbers(entries: &[Entry], column: usize) -> Vec<f64> {
+    entries.iter().map(|entry| entry.columns[column].parse().unwrap_or(f64::NAN)).collect()
+}
+
+fn histogram(numbers: &[f64], is_counted: impl Fn(usize) -> bool) -> Counts {
+    let finite = || numbers.iter().copied().filter(|value| value.is_finite());
+    let low = finite().fold(f64::MAX, f64::min);
+    let high = finite().fold(f64::MIN, f64::max);
+    let mut bins = vec![0; BINS];
+    for (sample, value) in numbers.iter().enumerate() {
+        if value.is_finite() && is_counted(sample) {
+            let bin = ((value - low) / (high - low) * BINS as f64) as usize;
+            bins[bin.min(BINS - 1)] += 1;
+        }
+    }
+    Counts::Bins([low, high], bins)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Counts every sample but the first.
+    fn count(cells: &[&str], kind: ColumnKind) -> Option<Counts> {
+        let entry = |cell: &&str| Entry { id: String::new(), columns: vec![cell.to_string()] };
+        count_column(&Vec::from_iter(cells.iter().map(entry)), 0, kind, |sample| sample > 0)
+    }
+
+    #[test]
+    fn a_value_stays_listed_when_its_samples_are_filtered_out() {
+        let Some(Counts::Values(values)) = count(&["10", "9", "", "9"], ColumnKind::Numbers) else { panic!() };
+        assert_eq!(values, [("9".into(), 2), ("10".into(), 0)]);
+    }
+
+    #[test]
+    fn measures_have_a_histogram_over_all_samples() {
+        let Some(Counts::Bins(range, bins)) = count(&["0", "5", "", "10"], ColumnKind::Measure) else { panic!() };
+        assert_eq!(range, [0.0, 10.0]);
+        assert_eq!([bins[0], bins[BINS / 2], bins[BINS - 1], bins.iter().sum()], [0, 1, 1, 2]);
+    }
+
+    #[test]
+    fn a_column_that_does_not_group_the_samples_is_not_counted() {
+        assert!(count(&["a", "a", "a"], ColumnKind::Text).is_none());
+        assert!(count(&["a", "b", "c", "d"], ColumnKind::Text).is_none());
+    }
+}
