@@ -19,15 +19,21 @@ const FEW_VALUES: usize = 4;
 const BINS: usize = 40;
 
 /// How the samples are distributed over a column.
-// RENAME: ColumnCounts
-pub enum Counts {
-    /// Each value in natural order, with its number of samples.
-    Values(Vec<(String, u64)>),
-    /// The column's least and greatest values, and the number of samples in each of the equal bins between them.
-    // RENAME: Histogram
-    Bins([f64; 2], Vec<u64>),
+pub enum ColumnCounts {
+    /// Each value, in natural order.
+    Values(Vec<ValueCount>),
+    /// The number of samples in each of the equal bins between the column's least and greatest values.
+    Histogram { range: [f64; 2], bins: Vec<u64> },
 }
 
+/// How many samples have one value of a column.
+#[derive(Debug, PartialEq, Eq)]
+pub struct ValueCount {
+    pub value: String,
+    pub samples: u64,
+}
+
+/// What a column holds, which decides how it is counted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum ColumnKind {
     Text,
@@ -45,7 +51,7 @@ pub(super) fn count_column(
     column: usize,
     kind: ColumnKind,
     is_counted: impl Fn(usize) -> bool,
-) -> Option<Counts> {
+) -> Option<ColumnCounts> {
     let max_values = match kind {
         ColumnKind::Text => MAX_TEXT_VALUES,
         ColumnKind::Numbers => MAX_NUMBER_VALUES,
@@ -71,7 +77,8 @@ pub(super) fn count_column(
         return None;
     }
     values.sort_by(|a, _, b, _| natural_order(a, b));
-    Some(Counts::Values(values.into_iter().map(|(value, count)| (value.into(), count)).collect()))
+    let counts = values.into_iter().map(|(value, samples)| ValueCount { value: value.into(), samples });
+    Some(ColumnCounts::Values(counts.collect()))
 }
 
 /// The cells of a column of numbers. An empty cell is NaN.
@@ -79,7 +86,7 @@ pub(super) fn column_numbers(entries: &[Entry], column: usize) -> Vec<f64> {
     entries.iter().map(|entry| entry.columns[column].parse().unwrap_or(f64::NAN)).collect()
 }
 
-fn histogram(numbers: &[f64], is_counted: impl Fn(usize) -> bool) -> Counts {
+fn histogram(numbers: &[f64], is_counted: impl Fn(usize) -> bool) -> ColumnCounts {
     let finite = || numbers.iter().copied().filter(|value| value.is_finite());
     let low = finite().fold(f64::MAX, f64::min);
     let high = finite().fold(f64::MIN, f64::max);
@@ -90,7 +97,7 @@ fn histogram(numbers: &[f64], is_counted: impl Fn(usize) -> bool) -> Counts {
             bins[bin.min(BINS - 1)] += 1;
         }
     }
-    Counts::Bins([low, high], bins)
+    ColumnCounts::Histogram { range: [low, high], bins }
 }
 
 #[cfg(test)]
@@ -98,20 +105,25 @@ mod tests {
     use super::*;
 
     /// Counts every sample but the first.
-    fn count(cells: &[&str], kind: ColumnKind) -> Option<Counts> {
+    fn count(cells: &[&str], kind: ColumnKind) -> Option<ColumnCounts> {
         let entry = |cell: &&str| Entry { id: String::new(), columns: vec![cell.to_string()] };
         count_column(&Vec::from_iter(cells.iter().map(entry)), 0, kind, |sample| sample > 0)
     }
 
     #[test]
     fn a_value_stays_listed_when_its_samples_are_filtered_out() {
-        let Some(Counts::Values(values)) = count(&["10", "9", "", "9"], ColumnKind::Numbers) else { panic!() };
-        assert_eq!(values, [("9".into(), 2), ("10".into(), 0)]);
+        let Some(ColumnCounts::Values(values)) = count(&["10", "9", "", "9"], ColumnKind::Numbers) else { panic!() };
+        assert_eq!(
+            values,
+            [ValueCount { value: "9".into(), samples: 2 }, ValueCount { value: "10".into(), samples: 0 }]
+        );
     }
 
     #[test]
     fn measures_have_a_histogram_over_all_samples() {
-        let Some(Counts::Bins(range, bins)) = count(&["0", "5", "", "10"], ColumnKind::Measure) else { panic!() };
+        let Some(ColumnCounts::Histogram { range, bins }) = count(&["0", "5", "", "10"], ColumnKind::Measure) else {
+            panic!()
+        };
         assert_eq!(range, [0.0, 10.0]);
         assert_eq!([bins[0], bins[BINS / 2], bins[BINS - 1], bins.iter().sum()], [0, 1, 1, 2]);
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use patchlens_compute::DType;
 
-use super::counts::{ColumnKind, Counts, column_numbers, count_column};
+use super::counts::{ColumnCounts, ColumnKind, column_numbers, count_column};
 use super::measures::measure_columns;
 use crate::health::{Profile, Report};
 use crate::{Condition, Dataset, Entry, Error, Result, Schema, natural_order};
@@ -25,16 +25,20 @@ pub struct Table {
 }
 
 /// The samples that pass a filter, and how they are distributed.
-// RENAME: SearchResult
-pub struct Chosen {
+pub struct SearchResult {
     /// The samples' numbers, in the order that was asked for.
     pub samples: Vec<usize>,
-    /// The name and the counts of each column that is worth showing. A column's counts ignore the conditions on that
-    /// column itself, so that they show what choosing another value would give.
-    pub counts: Vec<(String, Counts)>,
+    /// The columns that are worth showing.
+    pub columns: Vec<CountedColumn>,
     /// Whether every word of the filter is a condition that the command line would take too.
-    // RENAME: is_only_conditions
-    pub is_conditions: bool,
+    pub is_only_conditions: bool,
+}
+
+/// One column's part of a [`SearchResult`].
+pub struct CountedColumn {
+    pub name: String,
+    /// These ignore the conditions on the column itself, so that they show what choosing another value would give.
+    pub counts: ColumnCounts,
 }
 
 /// What one word of a filter asks for.
@@ -114,8 +118,7 @@ impl Table {
     /// The samples that pass all of `words`, sorted by the column `sort`, or backwards if a `-` comes before its name.
     ///
     /// A word is a condition, a list of findings such as `health=nan`, or text that the id or a cell must contain.
-    // RENAME: search
-    pub fn choose(&self, words: &[String], sort: &str) -> Result<Chosen> {
+    pub fn search(&self, words: &[String], sort: &str) -> Result<SearchResult> {
         let mut verdicts = vec![Verdict::Passes; self.entries.len()];
         let mut is_only_conditions = true;
         for word in words {
@@ -137,14 +140,14 @@ impl Table {
             samples.reverse();
         }
 
-        let mut counts = Vec::new();
+        let mut columns = Vec::new();
         for (column, name) in self.schema.columns.iter().enumerate() {
             let is_counted = |sample: usize| verdicts[sample].passes_apart_from(column);
-            if let Some(column_counts) = count_column(&self.entries, column, self.column_kind(column), is_counted) {
-                counts.push((name.clone(), column_counts));
+            if let Some(counts) = count_column(&self.entries, column, self.column_kind(column), is_counted) {
+                columns.push(CountedColumn { name: name.clone(), counts });
             }
         }
-        Ok(Chosen { samples, counts, is_conditions: is_only_conditions })
+        Ok(SearchResult { samples, columns, is_only_conditions })
     }
 
     fn parse_term(&self, word: &str) -> Result<SearchTerm<'_>> {
