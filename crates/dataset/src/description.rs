@@ -28,12 +28,13 @@ pub struct FieldDescription {
     /// The kinds of array that the samples have, with the commonest first.
     #[serde(rename = "forms")]
     // RENAME: variants
-    pub forms: Vec<ArrayVariant>,
+    pub forms: Vec<Form>,
 }
 
 /// A dtype, shape and geometry that some samples share.
 #[derive(Serialize)]
-pub struct ArrayVariant {
+// RENAME: ArrayVariant
+pub struct Form {
     pub dtype: DType,
     pub shape: Vec<u64>,
     /// The geometry of the first such sample. The others have its axes and spacing.
@@ -54,7 +55,7 @@ struct VariantKey {
 
 /// The variants of one field that have been seen so far.
 #[derive(Default)]
-struct VariantCounts(IndexMap<VariantKey, ArrayVariant>);
+struct VariantCounts(IndexMap<VariantKey, Form>);
 
 impl VariantCounts {
     fn add(&mut self, field: &Field) {
@@ -65,7 +66,7 @@ impl VariantCounts {
             axes: field.geometry.axes.clone(),
             scale_bits: field.geometry.scale().into_iter().map(f64::to_bits).collect(),
         };
-        let variant = self.0.entry(key).or_insert_with(|| ArrayVariant {
+        let variant = self.0.entry(key).or_insert_with(|| Form {
             dtype: info.dtype,
             shape: info.shape.clone(),
             geometry: field.geometry.clone(),
@@ -74,8 +75,8 @@ impl VariantCounts {
         variant.samples += 1;
     }
 
-    fn commonest_first(self) -> Vec<ArrayVariant> {
-        let mut variants: Vec<ArrayVariant> = self.0.into_values().collect();
+    fn commonest_first(self) -> Vec<Form> {
+        let mut variants: Vec<Form> = self.0.into_values().collect();
         variants.sort_by_key(|variant| Reverse(variant.samples));
         variants
     }
