@@ -27,7 +27,7 @@ pub mod table;
 
 pub use abridge::abridged;
 pub use dataset::Dataset;
-pub use description::{Form, Description, FieldDescription};
+pub use description::{Description, FieldDescription, Form};
 pub use error::{Error, Result};
 pub use field::{Field, Level};
 pub use files::{Files, LayoutChoice, LeftOut, Origin, folder_hash};

@@ -2,6 +2,7 @@
 //!
 //! A layout states this once for all samples, and a store keeps it in its schema.
 
+use patchlens_formats::PixelValues;
 use serde::{Deserialize, Serialize};
 
 /// The kind of data in a field, which decides how it is resampled and drawn.
@@ -36,6 +37,11 @@ impl Role {
     /// Whether resampling may blend neighbouring values.
     pub fn is_interpolated(self) -> bool {
         matches!(self, Self::Image | Self::Array)
+    }
+
+    /// How a field with this role decodes an image file. Labels want the ids of a palette, and not its colours.
+    pub(crate) fn pixel_values(self) -> PixelValues {
+        if self == Self::Labels { PixelValues::Ids } else { PixelValues::Colours }
     }
 }
 

@@ -99,6 +99,7 @@ pub(super) fn any_fits(files: &[ListedFile], patterns: &[Pattern]) -> bool {
 ///
 /// Most fields are in one file. A format may also spread a field over several, such as a header and its data, or a
 /// series of slices. All of them are handed to the format, and all count when a pack asks whether a sample has changed.
+/// A file that a format finds for itself, as a companion of the main one, counts only if it is also listed here.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct FieldFiles {
     /// The file that the layout's pattern found. It decides the format, and messages name it.

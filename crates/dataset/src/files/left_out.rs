@@ -1,6 +1,7 @@
 //! What a sample's files hold that no field uses. A store will lack it, so `pack` and `run` name it to the user.
 
 use indexmap::IndexSet;
+use patchlens_formats::Leaf;
 use patchlens_formats::hdf5::MemberKind;
 
 use super::dataset::Files;
@@ -39,13 +40,13 @@ impl Files {
         let distinct_files: IndexSet<&FieldFiles> = self.list.group_of(sample).fields.iter().flatten().collect();
         for files in distinct_files {
             let file = self.opener.open(files, &self.layout)?;
-            let leaves = file.container.leaves()?;
+            let leaves = file.container.leaves_new()?;
             let used_paths = if self.layout.has_rows || self.layout.is_nested {
                 self.paths_used_by_any_sample(&leaves)
             } else {
                 self.paths_used_by(sample, files, &file, &mut left_out)?
             };
-            let leaf_paths: Vec<String> = leaves.into_iter().map(|(path, _)| path).collect();
+            let leaf_paths: Vec<String> = leaves.into_iter().map(|leaf| leaf.path).collect();
             let unused_paths = leaf_paths.iter().filter(|path| !used_paths.contains(*path));
             left_out.arrays.extend(unused_paths.map(|path| format!("/{path}")));
 
@@ -64,10 +65,10 @@ impl Files {
     }
 
     /// The arrays that count as used in a file which holds many samples.
-    fn paths_used_by_any_sample(&self, leaves: &[(String, MemberKind)]) -> IndexSet<String> {
+    fn paths_used_by_any_sample(&self, leaves: &[Leaf]) -> IndexSet<String> {
         // With rows, every array counts: one that is neither a field nor a column was noted when the file was split.
         let is_field = |path: &str| self.layout.fields.values().any(|rule| Pattern::any_matches(&rule.path, path));
-        let array_paths = leaves.iter().filter(|(_, kind)| *kind == MemberKind::Dataset).map(|(path, _)| path);
+        let array_paths = leaves.iter().filter(|leaf| leaf.kind == MemberKind::Dataset).map(|leaf| &leaf.path);
         array_paths.filter(|path| self.layout.has_rows || is_field(path)).cloned().collect()
     }
 

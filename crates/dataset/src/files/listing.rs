@@ -22,7 +22,8 @@ pub(super) struct Listing<'a> {
 #[derive(Default)]
 pub(super) struct FileList {
     pub(super) files: Vec<ListedFile>,
-    /// What is wrong with each archive that could be listed only in part.
+    /// What is wrong with each archive that could be listed only in part. Stores and health reports keep this as
+    /// plain text.
     pub(super) damage: Vec<String>,
 }
 
@@ -55,11 +56,11 @@ impl<'a> Listing<'a> {
                 list.files.push(file.clone());
                 continue;
             }
-            let (names, damage) = self.source.enter(&file.key);
-            let members = names.iter().map(|name| file.member(name));
+            let archive = self.source.enter_new(&file.key);
+            let members = archive.keys.iter().map(|key| file.member(key));
             list.files.extend(members.filter(|member| !loose_paths.contains(member.path.as_str())));
-            if let Some(damage) = damage {
-                list.damage.push(damage);
+            if let Some(damage) = archive.damage {
+                list.damage.push(damage.to_string());
             }
         }
         list

@@ -1,6 +1,6 @@
 //! Explaining to the user why no built-in layout fits a source.
 
-use patchlens_formats::{Error as FormatError, Source, foreign};
+use patchlens_formats::{Error as FormatError, Source, unsupported};
 
 use super::file::ListedFile;
 use super::listing::Listing;
@@ -12,8 +12,8 @@ const COMPRESSED_TAR_ENDINGS: [&str; 5] = [".tar.gz", ".tgz", ".tar.xz", ".tar.b
 pub(super) fn no_layout_error(listing: &Listing) -> Error {
     let source = listing.source;
     let files = &listing.with_members().files;
-    if let Some(file) = files.iter().find(|file| foreign::refusal(&file.key).is_some())
-        && let Some(refusal) = foreign::refusal(&full_name(source, file))
+    if let Some(file) = files.iter().find(|file| unsupported::refusal(&file.key).is_some())
+        && let Some(refusal) = unsupported::refusal(&full_name(source, file))
     {
         return refusal.into();
     }

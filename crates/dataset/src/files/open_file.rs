@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use patchlens_compute::DType;
 use patchlens_formats::hdf5::{Backend, MemberKind};
-use patchlens_formats::{Archives, Array, Container, Encoding, Error as FormatError, Item, Rows, Source};
+use patchlens_formats::{Archives, Array, Container, Encoding, Error as FormatError, FileSet, Item, Rows};
 use serde_json::Value;
 
 use super::field_array::FieldArray;
@@ -35,7 +35,8 @@ impl Opener {
     }
 
     fn container(&self, keys: &[String]) -> Result<Container> {
-        Ok(Container::open(self.source.open(&keys[0])?, self.backend)?)
+        let files = FileSet::open(self.source.clone(), keys)?;
+        Ok(Container::open_set(files, self.backend)?)
     }
 }
 
@@ -49,13 +50,13 @@ pub(super) struct OpenFile<'a> {
 impl OpenFile<'_> {
     /// The paths of the file's arrays.
     pub(super) fn array_paths(&self) -> Result<Vec<String>> {
-        let leaves = self.container.leaves()?.into_iter();
-        Ok(leaves.filter(|(_, kind)| *kind == MemberKind::Dataset).map(|(path, _)| path).collect())
+        let leaves = self.container.leaves_new()?.into_iter();
+        Ok(leaves.filter(|leaf| leaf.kind == MemberKind::Dataset).map(|leaf| leaf.path).collect())
     }
 
     /// The paths of everything other than groups, which includes links that cannot be followed.
     pub(super) fn leaf_paths(&self) -> Result<Vec<String>> {
-        Ok(self.container.leaves()?.into_iter().map(|(path, _)| path).collect())
+        Ok(self.container.leaves_new()?.into_iter().map(|leaf| leaf.path).collect())
     }
 
     /// The path of the layout's field with this number. It is an error if several arrays fit equally well.
@@ -84,9 +85,9 @@ impl OpenFile<'_> {
     fn search(&self, field: usize, patterns: &[Pattern]) -> Result<Option<String>> {
         let rule = &self.layout.fields[field];
         let claims = self.claims_of_other_fields(field);
-        let leaves = self.container.leaves()?;
+        let leaves = self.container.leaves_new()?;
         let paths_of =
-            |wanted: MemberKind| leaves.iter().filter(move |(_, kind)| *kind == wanted).map(|(path, _)| path);
+            |wanted: MemberKind| leaves.iter().filter(move |leaf| leaf.kind == wanted).map(|leaf| &leaf.path);
         for pattern in patterns {
             if !pattern.is_catch_all()
                 && let Some(link) = paths_of(MemberKind::Other).find(|path| pattern.matches(path))

@@ -10,7 +10,7 @@ use patchlens_formats::{Array, Picture, Transposed};
 
 use super::format::{Placement, Run, index};
 use super::segment::OpenSegment;
-use crate::{Field, Level, Meaning, Result, Role};
+use crate::{Field, Level, Meaning, Result};
 
 impl OpenSegment {
     /// Opens the field `name` of the sample in `row`, reading no values. `None` if the sample lacks it.
@@ -64,7 +64,7 @@ impl OpenSegment {
                 return Err(does_not_fit());
             }
             let location = self.location(&placement.path);
-            let decoded = Arc::new(Picture::described(location, array, meaning.role == Role::Labels, header.clone()));
+            let decoded = Arc::new(Picture::with_header(location, array, meaning.role.pixel_values(), header.clone()));
             array = decoded.clone();
             picture = Some(decoded);
         }
