@@ -10,7 +10,7 @@ use crate::state::App;
 use crate::state::recipe::RecipeEditor;
 
 /// The argument that switches a step on and off. Its control is in the step's header, with no visible label.
-pub(super) const WHEN: &str = "when";
+const WHEN: &str = "when";
 
 /// The arguments that change a patch's size. A patch that was moved by hand may then no longer fit where it is.
 const RESIZING_ARGUMENTS: [&str; 2] = ["shape", "pad"];

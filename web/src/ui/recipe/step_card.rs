@@ -9,7 +9,7 @@ use patchlens_protocol::{ControlForm, Edit, Mistake, RecipeForm, StepForm};
 use patchlens_view::short_number;
 use web_sys::HtmlElement;
 
-use super::control::{WHEN, controls, name_as_label};
+use super::control::{controls, name_as_label};
 use crate::browser::dom::{focus, focus_if_free, scroll_to_row};
 use crate::state::App;
 use crate::state::recipe::RecipeEditor;
@@ -29,7 +29,7 @@ pub(super) fn StepCard(
     let is_chosen = Memo::new(move |_| app.view.read().step == Some(number));
     let own_mistake = move || mistake.get().filter(|mistake| mistake.step == Some(number));
     let arguments = Memo::new(move |_| {
-        let is_shown = |control: &&ControlForm| control.name != WHEN && (control.is_always_shown || is_chosen.get());
+        let is_shown = |control: &&ControlForm| !control.is_step_switch && (control.is_always_shown || is_chosen.get());
         Vec::from_iter(step.read().controls.iter().filter(is_shown).cloned())
     });
 
@@ -84,8 +84,9 @@ fn header(app: App, strip: Strip, step: Memo<StepForm>, is_chosen: Memo<bool>) -
         let text = measured_statistics(strip, number).or_else(|| result_shape(strip, number))?;
         if step.read().runs { Some(text) } else { None }
     };
-    let switch =
-        Memo::new(move |_| Vec::from_iter(step.read().controls.iter().filter(|control| control.name == WHEN).cloned()));
+    let switch = Memo::new(move |_| {
+        Vec::from_iter(step.read().controls.iter().filter(|control| control.is_step_switch).cloned())
+    });
     view! {
         <header>
             <h3 class="spacer">
