@@ -1,7 +1,7 @@
 //! The rows of an array whose first axis lists samples, each row as an array of its own.
 //!
-//! A chunk of such an array often spans many rows. The rows that share their chunks are called a slab. The slab that was
-//! decoded last is cached, so that taking the rows in order decodes each chunk only once.
+//! A chunk of such an array often spans many rows. The rows that share their chunks are called a slab. The slab that
+//! was decoded last is cached, so that taking the rows in order decodes each chunk only once.
 
 use std::borrow::Cow;
 use std::sync::{Arc, Mutex};

@@ -1,5 +1,5 @@
-//! Noticing that an array within a file holds encoded images, such as JPEG bytes in an HDF5 dataset, so that the browser
-//! can show pictures instead of numbers.
+//! Noticing that an array within a file holds encoded images, such as JPEG bytes in an HDF5 dataset, so that the
+//! browser can show pictures instead of numbers.
 
 use patchlens_compute::DType;
 

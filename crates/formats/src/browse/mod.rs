@@ -108,7 +108,8 @@ impl Browser {
             if let Some(marker) = children.iter().find(|child| is_zarr_marker(&child.name)) {
                 return Ok(Some(marker.name.clone()));
             }
-            // An index page, which gives no sizes, may leave out hidden files. Zarr then looks like a folder of folders.
+            // An index page, which gives no sizes, may leave out hidden files. Zarr then looks like a folder of
+            // folders.
             let could_be_of_zarr =
                 |child: &Child| child.size_bytes.is_none() && (child.is_folder || folder.ends_with(".zarr/"));
             if !children.iter().all(could_be_of_zarr) {

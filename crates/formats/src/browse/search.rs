@@ -60,8 +60,8 @@ impl Browser {
 
     /// The address of what to show first.
     ///
-    /// The search goes depth first until it finds an array that makes a picture, or a listing with arrays and nothing to
-    /// enter. Empty groups are passed over. A node that cannot be listed is returned, so that its fault shows.
+    /// The search goes depth first until it finds an array that makes a picture, or a listing with arrays and nothing
+    /// to enter. Empty groups are passed over. A node that cannot be listed is returned, so that its fault shows.
     pub fn first_array(&self) -> Option<String> {
         let mut waiting = vec![String::new()];
         let mut entered = EnteredGroups::default();
@@ -91,7 +91,8 @@ impl Browser {
     }
 }
 
-/// How much there is to see in an array. An unknown rank counts as an image's, and none counts for more than a volume's.
+/// How much there is to see in an array. An unknown rank counts as an image's, and none counts for more than a
+/// volume's.
 fn rank_to_show(array: &Node) -> usize {
     array.rank.unwrap_or(2).min(3)
 }

@@ -22,8 +22,8 @@ pub(crate) struct Format {
     pub(crate) extension_from_first_bytes: fn(&[u8]) -> Option<&'static str>,
     /// Whether every file of the format is one array, so that a listing can say so without opening the file.
     pub(crate) is_always_single_array: bool,
-    /// Whether a caller may name several files, such as the slices of a volume, to be opened as one. A format needs no
-    /// such leave to find a companion of its one file.
+    /// Whether a caller may name several files, such as the slices of a volume, to be opened as one. Finding the
+    /// companions of a single file does not depend on this.
     pub(crate) joins_series: bool,
     pub(crate) open: fn(OpenRequest) -> Result<Box<dyn ArrayFile>>,
 }

@@ -1,7 +1,8 @@
 //! HDF5: one interface to a file's tree, its attributes and where its chunks lie, and one way to decode those.
 //!
-//! There are two back ends behind [`File`]: the pure Rust one in [`reader`], and libhdf5 in the crate that packs. A back
-//! end only answers questions about metadata. The values are read and decoded here, outside any lock of the back end's.
+//! There are two back ends behind [`File`]: the pure Rust one in [`reader`], and libhdf5 in the crate that packs. A
+//! back end only answers questions about metadata. The values are read and decoded here, outside any lock of the back
+//! end's.
 
 mod chunked;
 mod chunks;
@@ -27,7 +28,8 @@ use crate::{Array, Blob, Leaf, Result};
 /// Opens a file with one of the back ends.
 pub type Backend = fn(Arc<dyn Blob>) -> Result<Box<dyn File>>;
 
-/// An HDF5 file that a back end has opened. Paths start at the root, without a leading `/`, and the root's own is empty.
+/// An HDF5 file that a back end has opened. Paths start at the root, without a leading `/`, and the root's own is
+/// empty.
 pub trait File {
     /// What lies directly in a group.
     fn members(&self, group: &str) -> Result<Vec<Member>>;
@@ -42,8 +44,8 @@ pub trait File {
     fn array(&self, path: &str) -> Result<Arc<dyn Array>>;
 }
 
-/// What either back end says of a file without HDF5's signature. HDF5 is the format that is tried last, so the file is in
-/// no other either.
+/// What either back end says of a file without HDF5's signature. HDF5 is the format that is tried last, so the file is
+/// in no other either.
 pub const NOT_HDF5: &str = "this is not an HDF5 file, nor in another format that patchlens reads";
 
 /// What either back end says of a file that is shorter than its header claims.
@@ -52,7 +54,8 @@ pub fn truncation(size_bytes: u64, claimed_bytes: impl Display) -> String {
     format!("the file is truncated: it has {size_bytes} of its {claimed_bytes} bytes; copy it again")
 }
 
-/// Every dataset of a file, and whatever else is not a group, breadth first. A group with several names is entered once.
+/// Every dataset of a file, and whatever else is not a group, breadth first. A group with several names is entered
+/// once.
 // RENAME: leaves
 pub fn leaves_new(file: &dyn File) -> Result<Vec<Leaf>> {
     let mut leaves = Vec::new();

@@ -49,8 +49,8 @@ impl Storage {
 
 /// An array that has no byte ranges to plan.
 ///
-/// This is the one array whose `decode` may read a file: libhdf5 does not tell where it finds such values. The pure Rust
-/// back end, which is the one in a browser, uses it only for values that are already in memory.
+/// This is the one array whose `decode` may read a file: libhdf5 does not tell where it finds such values. The pure
+/// Rust back end, which is the one in a browser, uses it only for values that are already in memory.
 struct Indirect {
     info: ArrayInfo,
     /// `None` if nothing was ever written.

@@ -36,8 +36,8 @@ fn shortest_decimal(value: f32) -> f64 {
     value.to_string().parse().unwrap_or(value.into())
 }
 
-/// The matrix from a voxel's index to the world: the header's own (the sform), or else one made from its quaternion (the
-/// qform). A matrix that is not finite counts as none.
+/// The matrix from a voxel's index to the world: the header's own (the sform), or else one made from its quaternion
+/// (the qform). A matrix that is not finite counts as none.
 pub(super) fn affine(header: &NiftiHeader) -> Option<[[f64; 4]; 3]> {
     let rows = if header.sform_code > 0 {
         [header.srow_x, header.srow_y, header.srow_z].map(|row| row.map(f64::from))

@@ -58,7 +58,8 @@ pub struct Picture {
 }
 
 impl Picture {
-    /// Reads the header. Damage there is no error but an [`ImageHeader::problem`], so that the bytes can still be stored.
+    /// Reads the header. Damage there is no error but an [`ImageHeader::problem`], so that the bytes can still be
+    /// stored.
     // RENAME: open
     pub fn open_new(location: String, bytes: Arc<dyn Array>, values: PixelValues) -> Result<Self> {
         let encoding = Encoding::of_array(&*bytes)?.unwrap_or(Encoding::Unknown);

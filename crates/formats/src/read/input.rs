@@ -48,8 +48,8 @@ impl Read<'_> {
         pieces.len()
     }
 
-    /// Reads one of [`Self::batches`] into `scratch` and decodes it. `on_decoded` gets each group of pieces that is to be
-    /// copied to the output together, with their elements.
+    /// Reads one of [`Self::batches`] into `scratch` and decodes it. `on_decoded` gets each group of pieces that is to
+    /// be copied to the output together, with their elements.
     pub fn decode(
         &self,
         batch: &[Piece],

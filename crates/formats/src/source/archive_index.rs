@@ -12,8 +12,8 @@ use super::listing::in_natural_order;
 use super::{Blob, Child, children_among, is_hidden};
 use crate::{Error, Result};
 
-/// The fixed part of the header before each member of a zip file. It ends with the lengths of the two fields that follow
-/// it, which are the member's name and an extra field.
+/// The fixed part of the header before each member of a zip file. It ends with the lengths of the two fields that
+/// follow it, which are the member's name and an extra field.
 const ZIP_HEADER_BYTES: usize = 30;
 
 /// Where an archive's members are. It holds no file open.

@@ -12,8 +12,8 @@ use crate::lock::lock;
 /// A larger stream is inflated into a temporary file instead of memory.
 pub(super) const MAX_IN_MEMORY_BYTES: u64 = if cfg!(target_arch = "wasm32") { 1 << 30 } else { 128 << 20 };
 
-/// Besides the stream that it read last, a thread keeps earlier ones while their total is under this. A viewer goes back
-/// and forth between an image and its labels.
+/// Besides the stream that it read last, a thread keeps earlier ones while their total is under this. A viewer goes
+/// back and forth between an image and its labels.
 const EARLIER_STREAMS_BYTES: u64 = if cfg!(target_arch = "wasm32") { 256 << 20 } else { 0 };
 
 /// A thread also keeps this many streams that had to be inflated more than once, within this much memory. That happens
@@ -75,8 +75,8 @@ pub(super) fn get_or_inflate(
     Ok(bytes)
 }
 
-/// Goes through the streams from the newest, and drops each that fits neither the budget for earlier streams nor the one
-/// for reread streams.
+/// Goes through the streams from the newest, and drops each that fits neither the budget for earlier streams nor the
+/// one for reread streams.
 fn drop_streams_over_budget(streams: &mut Vec<RecentStream>) {
     let mut total_bytes = 0;
     let mut in_memory_bytes = 0;

@@ -46,7 +46,8 @@ pub(super) fn in_natural_order(mut keys: Vec<String>) -> Vec<String> {
     keys
 }
 
-/// Drops the keys of patchlens stores, because a store that was packed into its source's folder is no part of that source.
+/// Drops the keys of patchlens stores, because a store that was packed into its source's folder is no part of that
+/// source.
 pub(super) fn without_stores(source: &(impl Source + ?Sized), mut keys: Vec<String>) -> Vec<String> {
     let read_json = |key: &str| -> Option<Value> {
         let bytes = source.open(key).ok()?.read_all().ok()?;
@@ -62,7 +63,8 @@ fn is_store_root(metadata: &Value) -> bool {
     metadata["attributes"]["patchlens"].get("format_version").is_some() || metadata["node_type"] == "unfinished"
 }
 
-/// Every key, in natural order, from a function that lists one folder. A Zarr folder gives only the key of its metadata.
+/// Every key, in natural order, from a function that lists one folder. A Zarr folder gives only the key of its
+/// metadata.
 pub(super) fn walk(children_of: &dyn Fn(&str) -> Result<Vec<Child>>) -> Result<Vec<String>> {
     let mut keys = Vec::new();
     let mut folders = vec![String::new()];

@@ -72,7 +72,8 @@ impl Listed {
 }
 
 impl Web {
-    /// A URL is a folder's if it ends with `/` or with Zarr's extension. If it has no extension, its first bytes decide.
+    /// A URL is a folder's if it ends with `/` or with Zarr's extension. If it has no extension, its first bytes
+    /// decide.
     pub fn new(url: &str, open_url: OpenUrl) -> Self {
         let url = url.split('#').next().unwrap_or(url);
         let (path, query) = url.split_at(url.find('?').unwrap_or(url.len()));
@@ -100,8 +101,8 @@ impl Web {
         (self.open_url)(self.url(key))
     }
 
-    /// Lists `folder` as [`Source::children`] does, except that a Zarr folder gives only its metadata. Index pages leave
-    /// out the hidden files that mark version 2 of Zarr, so the server is asked for those by name.
+    /// Lists `folder` as [`Source::children`] does, except that a Zarr folder gives only its metadata. Index pages
+    /// leave out the hidden files that mark version 2 of Zarr, so the server is asked for those by name.
     fn children_or_zarr_marker(&self, folder: &str) -> Result<Vec<Child>> {
         let may_be_zarr = folder.is_empty() || extension(folder.trim_end_matches('/')) == "zarr";
         if may_be_zarr

@@ -113,7 +113,8 @@ fn csv_reader(text: &str, separator: u8) -> Reader<&[u8]> {
         .from_reader(text.as_bytes())
 }
 
-/// The line of `text` that a record starts on. The reader's own position is before any line ends that precede the record.
+/// The line of `text` that a record starts on. The reader's own position is before any line ends that precede the
+/// record.
 fn line_of(text: &str, record: &StringRecord) -> usize {
     let Some(position) = record.position() else { return 1 };
     let rest = &text.as_bytes()[position.byte() as usize..];

@@ -1,7 +1,7 @@
 //! Undoing HDF5's lz4 and bitshuffle filters, which share a framing.
 //!
-//! A compressed chunk starts with its decoded size and the decoded size of a block. Then come the blocks, each after its
-//! own compressed size. All these numbers are big-endian.
+//! A compressed chunk starts with its decoded size and the decoded size of a block. Then come the blocks, each after
+//! its own compressed size. All these numbers are big-endian.
 
 /// Bitshuffle's block has about this size, and at least this many elements, unless the file gives another.
 const DEFAULT_BLOCK_BYTES: usize = 8192;
@@ -50,8 +50,8 @@ pub(super) fn undo_lz4(mut bytes: &[u8], max_bytes: usize) -> Option<Vec<u8>> {
     Some(out)
 }
 
-/// The settings of the bitshuffle filter, which stores the first bit of every element of a block, then every second bit,
-/// and so on.
+/// The settings of the bitshuffle filter, which stores the first bit of every element of a block, then every second
+/// bit, and so on.
 #[derive(Clone, Debug)]
 pub(super) struct Bitshuffle {
     element_bytes: usize,

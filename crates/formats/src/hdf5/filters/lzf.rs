@@ -1,7 +1,7 @@
 //! Undoing LZF, the fast compressor that comes with h5py.
 //!
-//! The data is a list of instructions. Each starts with a control byte of three high bits and five low ones. If the high
-//! bits are zero, literal bytes follow. Otherwise they give the length of some earlier output to repeat.
+//! The data is a list of instructions. Each starts with a control byte of three high bits and five low ones. If the
+//! high bits are zero, literal bytes follow. Otherwise they give the length of some earlier output to repeat.
 
 /// A length with this value in the control byte goes on in the next byte.
 const LONG_LENGTH: usize = 7;

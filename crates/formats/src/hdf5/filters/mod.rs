@@ -101,7 +101,8 @@ impl Filter {
         matches!(self.0, Method::Packing(_))
     }
 
-    /// Undoes the filter on a chunk that should not grow past `max_bytes`. The error finishes the sentence "the chunk …".
+    /// Undoes the filter on a chunk that should not grow past `max_bytes`. The error finishes the sentence "the chunk
+    /// …".
     pub fn undo(&self, bytes: &[u8], max_bytes: usize) -> Result<Vec<u8>, &'static str> {
         let decoded = match &self.0 {
             Method::Fletcher32 => return fletcher32::verify_and_strip(bytes).map_err(|_| "fails its checksum"),

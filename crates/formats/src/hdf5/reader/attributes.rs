@@ -8,8 +8,8 @@ use super::datatype::{NumberType, number_type};
 use super::formatting::ElementFormatter;
 use super::heap::HeapCache;
 
-/// Numbers and texts become JSON's own, in a flat list unless the attribute is a scalar. Any other type becomes one text
-/// that shows it, and a value that cannot be read at all becomes null.
+/// Numbers and texts become JSON's own, in a flat list unless the attribute is a scalar. Any other type becomes one
+/// text that shows it, and a value that cannot be read at all becomes null.
 pub(super) fn to_json(file: &Hdf5File, attribute: &Attribute) -> Value {
     as_numbers_or_texts(attribute).or_else(|| as_one_text(file, attribute)).unwrap_or_default()
 }

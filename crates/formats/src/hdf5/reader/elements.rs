@@ -100,7 +100,8 @@ impl RawElements {
         self.file.name_errors(&self.path, || self.heaps.read_list(&self.file.library, reference, 1))
     }
 
-    /// The text of the element at `index`. If the index has one more axis than the dataset, that picks a record's field.
+    /// The text of the element at `index`. If the index has one more axis than the dataset, that picks a record's
+    /// field.
     fn text_at(&self, index: &[u64]) -> Result<String> {
         let (element_index, field_index) = index.split_at(self.rank());
         let element = self.read(element_index)?;

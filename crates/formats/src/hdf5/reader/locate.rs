@@ -171,8 +171,8 @@ impl Locator<'_> {
         let len = storage.len().saturating_sub(self.dataset.address()).min(SEARCHED_HEADER_BYTES);
         let header = storage.read_range(self.dataset.address(), len as usize)?;
         for window in header.as_ref().windows(5) {
-            // The message's version, the class "chunked", the flags, the rank with one more axis for an element's bytes,
-            // and the size of each length that follows.
+            // The message's version, the class "chunked", the flags, the rank with one more axis for an element's
+            // bytes, and the size of each length that follows.
             if let [4 | 5, 2, flags @ 0..4, rank, 1..=8] = *window
                 && usize::from(rank) == self.dataset.ndim() + 1
             {

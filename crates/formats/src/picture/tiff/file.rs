@@ -1,5 +1,5 @@
-//! The streams that a TIFF decoder is given: the file itself, the file with a record of what was read, some parts of the
-//! file in memory, and any of those with a few bytes changed.
+//! The streams that a TIFF decoder is given: the file itself, the file with a record of what was read, some parts of
+//! the file in memory, and any of those with a few bytes changed.
 
 use std::cell::RefCell;
 use std::io::{self, BufRead, Read, Seek, SeekFrom};

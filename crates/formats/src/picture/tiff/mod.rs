@@ -3,8 +3,8 @@
 //! The `tiff` crate decodes signed and float samples, any number of bands, palettes and stacks. A file in any other
 //! colour model, such as CMYK, goes through the `image` crate, which converts it.
 //!
-//! A stack may be far larger than memory, so a read takes two passes. [`byte_ranges`] finds which parts of the file some
-//! pages need, and [`pixels`] decodes the pages from just those parts.
+//! A stack may be far larger than memory, so a read takes two passes. [`byte_ranges`] finds which parts of the file
+//! some pages need, and [`pixels`] decodes the pages from just those parts.
 
 mod file;
 mod page;

@@ -53,7 +53,8 @@ pub(super) struct Pages<'a> {
     pub(super) decoder: PageDecoder<'a>,
     /// The palette's reds, then its greens, then its blues, if the file has a palette and its colours are wanted.
     pub(super) palette: Option<Vec<u16>>,
-    /// Whether grey of fewer than 8 bits gives its stored numbers, because those are a palette's indices or labels' ids.
+    /// Whether grey of fewer than 8 bits gives its stored numbers, because those are a palette's indices or labels'
+    /// ids.
     keeps_narrow_samples: bool,
 }
 
@@ -66,8 +67,8 @@ impl<'a> Pages<'a> {
         if has_palette && values == PixelValues::Colours {
             palette = Some(decoder.get_tag_u16_vec(Tag::ColorMap)?);
         }
-        // The decoder refuses a palette, and drops any bands that follow red, green and blue. So such a file is shown to
-        // it as grey, whose samples it gives as they are.
+        // The decoder refuses a palette, and drops any bands that follow red, green and blue. So such a file is shown
+        // to it as grey, whose samples it gives as they are.
         if has_palette || has_bands_beyond_rgb(&mut decoder)? {
             let as_grey = Replacement { offset: photometric_byte_offset(&mut decoder)?, bytes: vec![BLACK_IS_ZERO] };
             decoder = open_decoder(file, as_grey)?;

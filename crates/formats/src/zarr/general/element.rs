@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use crate::bytes::CODE_POINT_BYTES;
 
-/// Texts of varying length are stored as their count and then each after its length. Each of those numbers has this size.
+/// Texts of varying length are stored as their count and then each after its length. Each of those numbers has this
+/// size.
 pub(super) const LENGTH_BYTES: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

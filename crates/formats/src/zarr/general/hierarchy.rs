@@ -128,7 +128,8 @@ impl Hierarchy {
         Ok(Some(json))
     }
 
-    /// The groups and arrays directly in `group`. Where folders cannot be listed, they are those that some metadata names.
+    /// The groups and arrays directly in `group`. Where folders cannot be listed, they are those that some metadata
+    /// names.
     pub(super) fn members(&self, group: &str) -> Result<Vec<Member>> {
         let mut names = self.member_names_in_metadata(group)?;
         match self.source.children(&self.folder_key(group)) {

@@ -36,8 +36,8 @@ impl<'a> Multiscale<'a> {
         self.levels().map_while(|level| level["path"].as_str()).collect()
     }
 
-    /// The size of a level's voxels along each of its `rank` axes, if that is stated. It is the level's own scale, times
-    /// any that applies to the whole image.
+    /// The size of a level's voxels along each of its `rank` axes, if that is stated. It is the level's own scale,
+    /// times any that applies to the whole image.
     pub(super) fn scale(&self, level: usize, rank: usize) -> Option<Vec<f64>> {
         let of_level = stated_scale(self.levels().nth(level)?, rank)?;
         let of_image = stated_scale(self.json, rank).unwrap_or(vec![1.0; rank]);
