@@ -1,13 +1,14 @@
-//! What can go wrong while packing.
+//! What can go wrong while a store is packed or checked.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use patchlens_hint::{Hint, Message};
-use serde::{Deserialize, Serialize};
+
+use crate::loss::Loss;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Why a pack or a check could not finish.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", self.message())]
 pub enum Error {
@@ -15,15 +16,17 @@ pub enum Error {
     Dataset(#[from] patchlens_dataset::Error),
     #[error(transparent)]
     Format(#[from] patchlens_formats::Error),
+    /// The source holds things that a store cannot keep, and the user has not asked to skip them.
     Unsupported(Vec<Loss>),
+    /// A file or a folder of the output cannot be written.
     Write {
         path: PathBuf,
         cause: std::io::Error,
     },
-    /// What the command line asks for cannot be done with this source and output.
-    Refused(String),
-    /// The work of this pack and of another do not go together.
-    Conflict(String),
+    /// What the user asks for cannot be done with this source and output.
+    Refused(Message),
+    /// The work of this pack and that of another do not go together.
+    Conflict(Message),
     Threads(#[from] rayon::ThreadPoolBuildError),
 }
 
@@ -33,42 +36,37 @@ impl Error {
         match self {
             Self::Dataset(error) => error.message(),
             Self::Format(error) => error.message(),
-            Self::Unsupported(losses) => listed(losses),
+            Self::Unsupported(losses) => list_losses(losses),
             Self::Write { path, cause } => format!("{}: cannot write: {cause}", path.display()).into(),
-            Self::Refused(message) | Self::Conflict(message) => message.into(),
+            Self::Refused(message) | Self::Conflict(message) => message.clone(),
             Self::Threads(cause) => format!("cannot start threads: {cause}").into(),
         }
     }
 
+    /// Gives a function for `map_err` that blames an I/O error on writing to `path`.
     pub(crate) fn writing(path: &Path) -> impl FnOnce(std::io::Error) -> Self + '_ {
         move |cause| Self::Write { path: path.to_owned(), cause }
     }
 
-    /// Whether it is the fault of what was being read.
-    pub(crate) fn is_of_reading(&self) -> bool {
+    /// The error for a store whose root metadata does not parse.
+    pub(crate) fn damaged_root(store: &Path, cause: &serde_json::Error) -> Self {
+        patchlens_formats::Error::damaged(store.display(), format!("its zarr.json is damaged: {cause}")).into()
+    }
+
+    /// Whether the fault lies with the data that was being read, and not with the output or the request.
+    pub(crate) fn is_read_error(&self) -> bool {
         matches!(self, Self::Dataset(_) | Self::Format(_))
     }
 }
 
-/// Something that cannot be kept.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Loss {
-    /// A sample's id, or a file and a path within it.
-    pub path: String,
-    pub reason: String,
-}
-
-impl fmt::Display for Loss {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.path.replace(char::is_control, "?"), self.reason.replace(char::is_control, "?"))
-    }
-}
-
-fn listed(losses: &[Loss]) -> Message {
+fn list_losses(losses: &[Loss]) -> Message {
     let advice = Message::from(" (").hint(Hint::SkipUnsupported).then(" packs the rest)");
     if let [loss] = losses {
-        return Message::from(loss.to_string()).then(advice);
+        return loss.message().then(advice);
     }
-    let heading = Message::from(format!("{} things cannot be kept", losses.len())).then(advice).then(":");
-    losses.iter().fold(heading, |message, loss| message.then(format!("\n  {loss}")))
+    let mut message = Message::from(format!("{} things cannot be kept", losses.len())).then(advice).then(":");
+    for loss in losses {
+        message = message.then("\n  ").then(loss.message());
+    }
+    message
 }

@@ -1,49 +1,64 @@
-//! What the parts of a pack leave for the merge.
+//! The reports that the parts of a pack leave in the staging folder, from which the merge learns that all have
+//! finished.
 
-use std::fs;
+use std::fs::DirEntry;
+use std::path::PathBuf;
+use std::time::SystemTime;
 
 use patchlens_dataset::abridged;
+use patchlens_hint::{Hint, Message};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Output, Result, Share, commit};
+use crate::disk;
+use crate::error::Result;
+use crate::options::Share;
+use crate::output::Output;
 
-/// The folder of their reports, within the unfinished work.
-pub(crate) const PARTS: &str = "parts";
+/// The file of one part's report, which is named like `3-of-8`. These sort from the oldest to the newest.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct ReportFile {
+    modified: SystemTime,
+    number: u64,
+    count: u64,
+    path: PathBuf,
+}
 
-impl Output {
-    /// Leaves word that this part is done, and returns whether this is a part.
-    pub(crate) fn end_part(&self, report: &impl Serialize) -> Result<bool> {
-        let Share::Part { number, count } = self.options.share else { return Ok(false) };
-        commit::create(&self.staging.join(PARTS))?;
-        commit::write_json(&self.staging.join(PARTS).join(format!("{number}-of-{count}")), report).map(|()| true)
+impl ReportFile {
+    fn from_entry(entry: DirEntry) -> Option<Self> {
+        let name = entry.file_name().into_string().ok()?;
+        let (number, count) = name.split_once("-of-")?;
+        Some(Self {
+            modified: entry.metadata().ok()?.modified().ok()?,
+            number: number.parse().ok()?,
+            count: count.parse().ok()?,
+            path: entry.path(),
+        })
     }
+}
 
-    /// Every part's report, the oldest first. It is an error if one has not finished.
-    pub(crate) fn part_reports<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        let report = |entry: fs::DirEntry| {
-            let name = entry.file_name().into_string().ok()?;
-            let (number, count) = name.split_once("-of-")?;
-            Some((
-                entry.metadata().ok()?.modified().ok()?,
-                number.parse::<u64>().ok()?,
-                count.parse::<u64>().ok()?,
-                entry.path(),
-            ))
-        };
-        let mut reports =
-            Vec::from_iter(fs::read_dir(self.staging.join(PARTS)).into_iter().flatten().flatten().filter_map(report));
-        reports.sort();
-        let Some(&(_, _, count, _)) = reports.last() else {
-            return Err(self.conflict("no part has finished; run them, or finish here with --resume"));
-        };
-        reports.retain(|report| report.2 == count);
-        let missing = abridged((1..=count).filter(|number| reports.iter().all(|report| report.1 != *number)));
-        if !missing.is_empty() {
-            return Err(self.conflict(&format!(
-                "part {missing} of {count} has not finished; run it, or finish here with --resume"
-            )));
-        }
-        reports.iter().filter_map(|(.., path)| commit::read_json(path).transpose()).collect()
+/// Records that this part has finished. A pack that is not a part has nothing to record.
+pub(crate) fn write_report(output: &Output, report: &impl Serialize) -> Result<()> {
+    let Share::Part { number, count } = output.options.share else { return Ok(()) };
+    disk::create_folder(&output.parts_folder())?;
+    disk::write_json(&output.parts_folder().join(format!("{number}-of-{count}")), report)
+}
+
+/// Reads every part's report, the oldest first. It is an error if a part has not finished.
+pub(crate) fn read_reports<T: DeserializeOwned>(output: &Output) -> Result<Vec<T>> {
+    let mut files: Vec<ReportFile> = disk::entries(&output.parts_folder()).filter_map(ReportFile::from_entry).collect();
+    files.sort();
+    // The user may have started again with another number of parts, so the newest report decides how many there are.
+    let Some(count) = files.last().map(|newest| newest.count) else {
+        let cause = Message::from("no part has finished; run them, or finish here with ");
+        return Err(output.conflict(cause.hint(Hint::Resume)));
+    };
+    files.retain(|file| file.count == count);
+
+    let missing = abridged((1..=count).filter(|&number| files.iter().all(|file| file.number != number)));
+    if !missing.is_empty() {
+        let cause = Message::from(format!("part {missing} of {count} has not finished; run it, or finish here with "));
+        return Err(output.conflict(cause.hint(Hint::Resume)));
     }
+    files.iter().filter_map(|file| disk::read_json(&file.path).transpose()).collect()
 }

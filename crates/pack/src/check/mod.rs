@@ -1,80 +1,89 @@
-//! Proving a store: that every byte is as it was written, and that its values are its source's.
+//! Proves a store: that every byte is as it was written and, given its source, that its values are the source's.
 
-mod samples;
+mod compare_samples;
 mod verify;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use patchlens_dataset::Dataset;
 use patchlens_dataset::health::Profile;
 use patchlens_dataset::store::Store;
+use patchlens_dataset::{Dataset, Error as DatasetError};
 use patchlens_formats::{Folder, Source};
+use patchlens_hint::Message;
 use rayon::prelude::*;
-pub(crate) use samples::field_difference;
-use serde::Serialize;
-pub(crate) use verify::tree_metadata;
 
-use crate::{Error, Loss, Progress, Result, Stage, tree};
+use crate::error::{Error, Result};
+use crate::moves::Moves;
+use crate::output::staging_folder;
+use crate::parallel::on_threads;
+use crate::progress::{Progress, Stage};
+pub use crate::report::Report;
+use crate::samples::LeftOut;
+use crate::tree::{self, TreeRoot};
 
-#[derive(Default, Serialize)]
-pub struct Report {
-    pub is_tree: bool,
-    /// What was verified.
-    pub shards: u64,
-    pub chunks: u64,
-    pub stored_bytes: u64,
-    /// The samples, or the files of a tree, that were held against the source.
-    pub compared: u64,
-    pub compared_bytes: u64,
-    /// The store is sound if there are none.
-    pub problems: Vec<String>,
-    /// What the pack could not keep.
-    pub skipped: Vec<Loss>,
-    pub notes: Vec<String>,
-}
-
-/// The source, or a part of it, as the store's kind wants it.
+/// The source to compare a store with, or a part of that source, in the form that the store's kind needs.
 pub enum Against {
     Samples(Arc<dyn Source>),
     Tree(tree::Source),
 }
 
-/// Reads every value of `samples`, on every core.
+/// Reads every value of the samples with these numbers, on every core, and gives the profiles of each one's fields.
+// RENAME: health_scan
 pub fn scan(dataset: &dyn Dataset, samples: &[usize], progress: &dyn Progress) -> Result<Vec<Vec<Profile>>> {
     progress.begin(Stage::Surveying, samples.len() as u64);
-    let scan = |&sample: &usize| Ok(Profile::scan(dataset, sample).inspect(|_| progress.advance(1))?);
-    crate::on_threads(|| samples.par_iter().map(scan).collect())
+    let scan_sample = |&sample: &usize| {
+        let profiles = Profile::scan(dataset, sample)?;
+        progress.advance(1);
+        Ok(profiles)
+    };
+    on_threads(|| samples.par_iter().map(scan_sample).collect())
 }
 
+/// Verifies every file of a store against its checksums. If they are sound, it then compares the store with `against`.
+///
+/// Damage and differences are in the report. An error means that the check could not be made.
 pub fn check(store: &Path, against: Option<&Against>, progress: &dyn Progress) -> Result<Report> {
-    let (folder, mut report) = (Arc::new(Folder::open(store)?), Report::default());
-    if crate::commit::Moves::are_pending(
-        &store.components().collect::<std::path::PathBuf>().with_added_extension("unfinished"),
-    ) {
-        return Err(patchlens_dataset::Error::Unfinished(store.display().to_string()).into());
+    let folder = Arc::new(Folder::open(store)?);
+    if Moves::are_pending(&staging_folder(store)) {
+        return Err(DatasetError::Unfinished(store.display().to_string()).into());
     }
     let Some(description) = patchlens_dataset::store::description(&*folder)? else {
-        let cause = "this is no store, as it has no zarr.json that patchlens wrote";
-        return Err(Error::Conflict(format!("{}: {cause}", store.display())));
+        let cause = Message::from("this is no store, as it has no zarr.json that patchlens wrote");
+        return Err(Error::Conflict(cause.about(store.display())));
     };
-    crate::on_threads(|| {
-        if let Some(root) = tree::Root::of(&description, store)? {
-            report.is_tree = true;
-            report.skipped = root.tree.files.iter().flat_map(|file| file.skipped.clone()).collect();
-            verify::tree(&root, store, &mut report, progress)?;
-            if let Some(Against::Tree(source)) = against.filter(|_| report.problems.is_empty()) {
-                root.compare(store, source, &mut report, progress)?;
-            }
-        } else if let Some(opened) = Store::open(folder)? {
-            verify::samples(&opened, store, &mut report, progress)?;
-            let left_out = crate::samples::LeftOut::of_store(store).unwrap_or_default();
-            if let Some(Against::Samples(source)) = against.filter(|_| report.problems.is_empty()) {
-                samples::compare(&opened, &left_out, source, &mut report, progress)?;
-            }
-            report.skipped = left_out.skipped;
+    on_threads(|| {
+        if let Some(root) = TreeRoot::from_description(&description, store)? {
+            return check_tree(&root, store, against, progress);
         }
-        Ok(())
-    })?;
+        match Store::open(folder)? {
+            Some(opened) => check_samples(&opened, store, against, progress),
+            None => Ok(Report::default()),
+        }
+    })
+}
+
+fn check_tree(root: &TreeRoot, store: &Path, against: Option<&Against>, progress: &dyn Progress) -> Result<Report> {
+    let mut report = Report { is_tree: true, skipped: root.tree.skipped(), ..Report::default() };
+    verify::verify_tree(root, store, &mut report, progress)?;
+    if report.problems.is_empty()
+        && let Some(Against::Tree(source)) = against
+    {
+        root.compare(store, source, &mut report, progress)?;
+    }
+    Ok(report)
+}
+
+fn check_samples(opened: &Store, store: &Path, against: Option<&Against>, progress: &dyn Progress) -> Result<Report> {
+    let mut report = Report::default();
+    verify::verify_samples(opened, store, &mut report, progress)?;
+    // If this record is damaged, the verification has said so.
+    let left_out = LeftOut::of_store(store).unwrap_or_default();
+    if report.problems.is_empty()
+        && let Some(Against::Samples(source)) = against
+    {
+        compare_samples::compare(opened, &left_out, source, &mut report, progress)?;
+    }
+    report.skipped = left_out.skipped;
     Ok(report)
 }

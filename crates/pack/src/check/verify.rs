@@ -1,162 +1,202 @@
-//! Reading every file of a store, against the checksums and sizes that were recorded.
+//! Reads every file of a store, and checks it against the checksums and sizes that the store has recorded.
 
+use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
 use patchlens_dataset::store::Store;
 use patchlens_formats::zarr::{ArraySpec, Manifest, ShardedArray, checksum};
 use patchlens_formats::{Error as FormatError, Folder, Source};
+use patchlens_hint::{Hint, Message};
 use rayon::prelude::*;
-use serde_json::{Value, json};
 
-use super::Report;
+use crate::error::{Error, Result};
+use crate::metadata::plain_group_metadata;
+use crate::progress::{Progress, Stage};
+use crate::report::Report;
 use crate::samples::LeftOut;
-use crate::shards::group_metadata;
-use crate::tree::names::{self, NOTES};
-use crate::{Progress, Result, Stage, tree};
+use crate::tree::TreeRoot;
+use crate::{disk, names};
 
-/// A group or an array, with the checksum of its metadata.
-struct Node<'a> {
+/// A group or an array that the store should have.
+struct ExpectedNode<'a> {
+    /// The node's path from the store's root.
     path: String,
+    /// The checksum of its `zarr.json`.
     checksum: u32,
+    /// An array's shards. A group has `None`.
     manifest: Option<&'a Manifest>,
 }
 
-impl Node<'_> {
+impl ExpectedNode<'_> {
+    /// A group without attributes, for which the store records no checksum because it is always the same.
     fn plain_group(path: &str) -> Self {
-        Self { path: path.into(), checksum: checksum(group_metadata(json!({})).to_string().as_bytes()), manifest: None }
+        Self { path: path.into(), checksum: checksum(plain_group_metadata().to_string().as_bytes()), manifest: None }
     }
 }
 
-pub(super) fn samples(opened: &Store, store: &Path, report: &mut Report, progress: &dyn Progress) -> Result<()> {
-    let numbers = 0..opened.root().segments.len();
-    progress.begin(
-        Stage::Verifying,
-        numbers.clone().filter_map(|number| opened.segment(number).ok()).map(|segment| segment.stored_bytes()).sum(),
-    );
-    let left_out = opened.root().left_out.map(|checksum| Node { path: LeftOut::PATH.into(), checksum, manifest: None });
-    verify(
-        &Vec::from_iter(left_out.into_iter().chain([Node::plain_group("segments")])),
-        store,
-        None,
-        report,
-        progress,
-    )?;
-    for segment in numbers.map(|number| opened.segment(number)) {
-        let Ok(segment) = segment.inspect_err(|error| report.problems.push(error.to_string())) else { continue };
-        let node = |(path, text, manifest): (&str, &str, _)| Node {
-            path: format!("{}/{path}", segment.record().path),
-            checksum: checksum(text.as_bytes()),
-            manifest,
+/// Verifies the store of samples at `store`, which is open as `opened`.
+pub(super) fn verify_samples(opened: &Store, store: &Path, report: &mut Report, progress: &dyn Progress) -> Result<()> {
+    let segments = || (0..opened.root().segments.len()).map(|number| opened.segment(number));
+    progress.begin(Stage::Verifying, segments().flatten().map(|segment| segment.stored_bytes()).sum());
+    let verifier = Verifier::new(store, None, progress)?;
+
+    let mut top_nodes = Vec::new();
+    if let Some(checksum) = opened.root().left_out {
+        top_nodes.push(ExpectedNode { path: LeftOut::PATH.into(), checksum, manifest: None });
+    }
+    top_nodes.push(ExpectedNode::plain_group("segments"));
+    verifier.verify_nodes(&top_nodes, report);
+
+    for segment in segments() {
+        // Opening a segment verifies its own `zarr.json`, which has a copy of the metadata of every node within it.
+        let segment = match segment {
+            Ok(segment) => segment,
+            Err(error) => {
+                report.problems.push(error.message());
+                continue;
+            }
         };
-        let mut nodes = Vec::from_iter(segment.nodes().map(node));
+        let mut nodes = Vec::new();
+        for (path, metadata, manifest) in segment.nodes() {
+            let path = format!("{}/{path}", segment.record().path);
+            nodes.push(ExpectedNode { path, checksum: checksum(metadata.as_bytes()), manifest });
+        }
         nodes.sort_by(|a, b| a.path.cmp(&b.path));
-        verify(&nodes, store, None, report, progress)?;
+        verifier.verify_nodes(&nodes, report);
     }
     Ok(())
 }
 
-pub(super) fn tree(root: &tree::Root, store: &Path, report: &mut Report, progress: &dyn Progress) -> Result<()> {
-    let (mut nodes, mut folders) = (Vec::new(), std::collections::BTreeSet::new());
+/// Verifies the tree at `store`, whose root is `root`.
+pub(super) fn verify_tree(root: &TreeRoot, store: &Path, report: &mut Report, progress: &dyn Progress) -> Result<()> {
+    let mut nodes = Vec::new();
+    let mut parent_groups = BTreeSet::new();
     for file in root.tree.files.iter().filter(|file| !file.nodes.is_empty()) {
-        let group = tree::Source::group(root.tree.is_file, &file.key);
-        folders.extend(group.match_indices('/').map(|(end, _)| group[..end].to_owned()));
-        nodes.extend(file.nodes.iter().map(|(path, node)| Node {
-            path: names::joined(&group, path),
-            checksum: node.checksum,
-            manifest: node.shards.as_ref(),
-        }));
+        let group = root.tree.group_of(file);
+        parent_groups.extend(names::parent_groups(&group));
+        for (path, node) in &file.nodes {
+            let path = names::join(&group, path);
+            nodes.push(ExpectedNode { path, checksum: node.checksum, manifest: node.shards.as_ref() });
+        }
     }
-    nodes.extend(folders.iter().map(|folder| Node::plain_group(folder)));
+    nodes.extend(parent_groups.iter().map(|group| ExpectedNode::plain_group(group)));
     progress.begin(Stage::Verifying, nodes.iter().flat_map(|node| node.manifest).flat_map(Manifest::values).sum());
-    verify(&nodes, store, Some(root), report, progress)
+    Verifier::new(store, Some(root), progress)?.verify_nodes(&nodes, report);
+    Ok(())
 }
 
-/// A node's metadata as it would be if it were not the store's root.
-pub(crate) fn tree_metadata(root: &tree::Root, store: &Path, path: &str) -> Result<Value> {
-    let blob = Folder::open(store)?.open(&names::joined(path, "zarr.json"))?;
-    let mut metadata: Value =
-        serde_json::from_slice(&blob.read_all()?).map_err(|cause| FormatError::damaged(blob.name(), cause))?;
-    if let Some(Value::Object(attributes)) = metadata.get_mut("attributes").filter(|_| path.is_empty()) {
-        attributes.shift_remove(NOTES);
-        attributes.extend(root.tree.root.clone().map(|notes| (NOTES.into(), notes)));
+/// Verifies the nodes of one store.
+struct Verifier<'a> {
+    store: &'a Path,
+    files: Arc<dyn Source>,
+    /// The store's root, if it is a tree.
+    tree_root: Option<&'a TreeRoot>,
+    progress: &'a dyn Progress,
+}
+
+/// A shard whose chunks all passed their checksums and decoded.
+struct SoundShard {
+    chunks: u64,
+    size_bytes: u64,
+}
+
+impl<'a> Verifier<'a> {
+    fn new(store: &'a Path, tree_root: Option<&'a TreeRoot>, progress: &'a dyn Progress) -> Result<Self> {
+        Ok(Self { store, files: Arc::new(Folder::open(store)?), tree_root, progress })
     }
-    Ok(metadata)
-}
 
-fn verify(
-    nodes: &[Node],
-    store: &Path,
-    root: Option<&tree::Root>,
-    report: &mut Report,
-    progress: &dyn Progress,
-) -> Result<()> {
-    let source: Arc<dyn Source> = Arc::new(Folder::open(store)?);
-    let open = |node: &Node| -> Result<Option<ShardedArray>> {
-        let blob = source.open(&names::joined(&node.path, "zarr.json"))?;
-        let text = match root.filter(|_| node.path.is_empty()) {
-            Some(root) => tree_metadata(root, store, "")?.to_string().into_bytes(),
-            None => blob.read_all()?,
-        };
-        let damaged = |cause: &str| {
-            FormatError::damaged(blob.name(), format!("{cause}; restore it, or pack again with --overwrite"))
+    /// Verifies nodes on every core. Each sound shard is counted in `report`, and each damaged file is a problem there.
+    fn verify_nodes(&self, nodes: &[ExpectedNode], report: &mut Report) {
+        let results: Vec<Result<SoundShard>> = nodes.par_iter().flat_map_iter(|node| self.verify_node(node)).collect();
+        for result in results {
+            match result {
+                Ok(shard) => {
+                    report.shards += 1;
+                    report.chunks += shard.chunks;
+                    report.stored_bytes += shard.size_bytes;
+                }
+                Err(error) => report.problems.push(error.message()),
+            }
+        }
+    }
+
+    /// Gives a result for each of a node's shards, or one error if the node itself is damaged.
+    fn verify_node(&self, node: &ExpectedNode) -> Vec<Result<SoundShard>> {
+        match self.verify_metadata(node) {
+            Err(error) => vec![Err(error)],
+            Ok(None) => Vec::new(),
+            Ok(Some(array)) => {
+                let shards = array.manifest().iter();
+                shards.map(|(key, &size_bytes)| self.verify_shard(node, &array, key, size_bytes)).collect()
+            }
+        }
+    }
+
+    /// Verifies a node's `zarr.json`, and opens the node if it is an array.
+    fn verify_metadata(&self, node: &ExpectedNode) -> Result<Option<ShardedArray>> {
+        let blob = self.files.open(&names::join(&node.path, "zarr.json"))?;
+        let text = match self.tree_root {
+            // The checksum of a single file's root group is of its metadata without the store's own record.
+            Some(root) if node.path.is_empty() => root.node_metadata(self.store, "")?.to_string().into_bytes(),
+            _ => blob.read_all()?,
         };
         if checksum(&text) != node.checksum {
-            return Err(damaged("the file fails its checksum").into());
+            return Err(damaged_file(blob.name(), "the file fails its checksum"));
         }
         let Some(manifest) = node.manifest else { return Ok(None) };
-        let spec = ArraySpec::from_json(&serde_json::from_slice(&text).unwrap_or_default())
-            .map_err(|cause| damaged(&cause))?;
-        // Any other reader would take a shard that should not be there for values.
-        let names = std::fs::read_dir(store.join(&node.path))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(|entry| entry.file_name().into_string().ok());
-        let is_stray = |name: &String| {
-            !manifest.contains_key(name)
-                && name
-                    .strip_prefix('c')
-                    .is_some_and(|rest| rest.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit()))
-        };
-        if let Some(stray) = names.into_iter().find(is_stray) {
-            return Err(FormatError::damaged(
-                store.join(&node.path).join(stray).display(),
-                "this shard is not the store's; delete it",
-            )
-            .into());
-        }
-        Ok(Some(ShardedArray::new(source.clone(), node.path.clone(), spec, manifest.clone())))
-    };
-    let shard = |node: &Node, array: &ShardedArray, key: &str, size_bytes: u64| -> Result<[u64; 2]> {
-        let path = store.join(&node.path).join(key);
-        if let Some(found) = path.metadata().ok().map(|file| file.len()).filter(|&found| found != size_bytes) {
-            let what = if found < size_bytes { "is truncated" } else { "has grown" };
-            let cause = format!(
-                "the shard {what}: it has {found} bytes and should have {size_bytes}; restore it, or pack again with --overwrite"
-            );
-            return Err(FormatError::damaged(path.display(), cause).into());
+        let metadata = serde_json::from_slice(&text).unwrap_or_default();
+        let spec = ArraySpec::from_json(&metadata).map_err(|cause| damaged_file(blob.name(), &cause))?;
+        require_no_stray_shard(&self.store.join(&node.path), manifest)?;
+        Ok(Some(ShardedArray::new(self.files.clone(), node.path.clone(), spec, manifest.clone())))
+    }
+
+    /// Verifies that the shard called `key` has `size_bytes`, and decodes each of its chunks.
+    fn verify_shard(
+        &self,
+        node: &ExpectedNode,
+        array: &ShardedArray,
+        key: &str,
+        size_bytes: u64,
+    ) -> Result<SoundShard> {
+        let path = self.store.join(&node.path).join(key);
+        if let Ok(file) = path.metadata()
+            && file.len() != size_bytes
+        {
+            let change = if file.len() < size_bytes { "is truncated" } else { "has grown" };
+            let cause = format!("the shard {change}: it has {} bytes and should have {size_bytes}", file.len());
+            return Err(damaged_file(path.display(), &cause));
         }
         let chunks = array.chunks_in(key)?;
-        chunks.par_iter().map(|index| array.chunk(index).map(drop)).find_first(|read| read.is_err()).transpose()?;
-        progress.advance(size_bytes);
-        Ok([chunks.len() as u64, size_bytes])
-    };
-    let outcomes = nodes.par_iter().flat_map_iter(|node| match open(node) {
-        Ok(array) => array
-            .iter()
-            .flat_map(|array| array.manifest().iter().map(|(key, &size_bytes)| shard(node, array, key, size_bytes)))
-            .collect(),
-        Err(error) => vec![Err(error)],
-    });
-    for outcome in outcomes.collect::<Vec<_>>() {
-        match outcome {
-            Ok([chunks, size_bytes]) => {
-                (report.shards, report.chunks, report.stored_bytes) =
-                    (report.shards + 1, report.chunks + chunks, report.stored_bytes + size_bytes)
-            }
-            Err(error) => report.problems.push(error.to_string()),
+        let first_error = chunks.par_iter().find_map_first(|index| array.chunk(index).err());
+        if let Some(error) = first_error {
+            return Err(error.into());
+        }
+        self.progress.advance(size_bytes);
+        Ok(SoundShard { chunks: chunks.len() as u64, size_bytes })
+    }
+}
+
+/// Fails if an array's folder has a shard that its manifest does not list, which any other reader would take for
+/// values.
+fn require_no_stray_shard(folder: &Path, manifest: &Manifest) -> Result<()> {
+    for name in disk::entries(folder).filter_map(|entry| entry.file_name().into_string().ok()) {
+        if is_shard_name(&name) && !manifest.contains_key(&name) {
+            let cause = "this shard is not the store's; delete it";
+            return Err(FormatError::damaged(folder.join(name).display(), cause).into());
         }
     }
     Ok(())
+}
+
+/// Whether a file is named like a shard, as `c.0.12` is.
+fn is_shard_name(name: &str) -> bool {
+    name.strip_prefix('c').is_some_and(|indices| indices.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit()))
+}
+
+/// The error for a damaged file of the store, with what the user can do about it.
+fn damaged_file(file: impl Display, cause: &str) -> Error {
+    let cause = Message::from(format!("{cause}; restore it, or pack again with ")).hint(Hint::Overwrite);
+    FormatError::damaged_with_hints(file, cause).into()
 }

@@ -1,164 +1,121 @@
-//! Reading any box of a dataset through libhdf5, whatever its type.
+//! An open HDF5 dataset, and what its metadata says: shape, type, chunks, filters and fill value.
 
 use hdf5_metno_sys::h5d::*;
 use hdf5_metno_sys::h5p::*;
-use patchlens_formats::{Region, shape_text};
+use patchlens_formats::shape_text;
 
-use super::elsewhere::{self, Mapping};
-use super::ffi::{Id, MAX_RANK, Outcome, extent, h5, opened, selection};
-use super::filters::{self, Step};
-use super::values::Arena;
-use super::{Kind, Object, Values};
+use super::datatype::{Datatype, MemoryType, no_zarr_type};
+use super::external_storage::verify_external_files;
+use super::ffi::{Hdf5Result, Id, MAX_RANK, extent, h5, h5_open};
+use super::filters::{self, PipelineFilter};
+use super::folder::Object;
+use super::virtual_mapping::{self, VirtualMapping};
 
-/// libhdf5 takes several kilobytes for each chunk that one call touches.
-const CHUNKS_PER_CALL: u64 = 1024;
+/// A dataset that claims to be this large is refused, so that no arithmetic on its size overflows.
+const IMPOSSIBLE_SIZE_BYTES: u64 = 1 << 62;
 
 pub(crate) struct Dataset {
     pub(crate) object: Object,
-    /// `[0]` if the dataspace is null.
+    /// The shape, which is `[0]` if the dataspace is null.
     pub(crate) shape: Vec<u64>,
+    /// Whether the dataspace is null, so that the dataset has a type and no value.
     pub(crate) is_null: bool,
-    pub(crate) kind: Kind,
+    pub(crate) datatype: Datatype,
+    /// `None` if the dataset is not chunked.
     pub(crate) chunk_shape: Option<Vec<u64>>,
-    pub(super) read_as: Id,
+    /// libhdf5's form of `datatype`, to which it converts the elements when it reads them.
+    pub(super) memory_type: Id,
+    /// The creation property list.
     pub(super) properties: Id,
     pub(super) layout: H5D_layout_t,
-    pub(super) pipeline: Vec<Step>,
-    pub(super) mappings: Vec<Mapping>,
+    pub(super) pipeline: Vec<PipelineFilter>,
+    /// Where a virtual dataset's values come from. Other datasets have no mappings.
+    pub(super) mappings: Vec<VirtualMapping>,
 }
 
 impl Object {
-    /// A dataset's, which is `None` if it is null.
-    pub(super) fn shape(&self) -> Outcome<Option<Vec<u64>>> {
-        Ok(extent(&opened!(H5Dget_space(self.id.0))?)?.map(|[shape, _]| shape))
+    /// The shape of the dataset that this object is, or `None` if its dataspace is null.
+    pub(super) fn shape(&self) -> Hdf5Result<Option<Vec<u64>>> {
+        let space = h5_open!(H5Dget_space(self.id.0))?;
+        Ok(extent(&space)?.map(|extent| extent.shape))
     }
 
-    /// As [`Kind::of`] a dataset's type.
-    pub(super) fn kind(&self) -> Outcome<(Kind, Id)> {
-        Kind::of(&opened!(H5Dget_type(self.id.0))?)
+    /// The memory type of the dataset that this object is.
+    pub(super) fn memory_type(&self) -> Hdf5Result<MemoryType> {
+        MemoryType::of(&h5_open!(H5Dget_type(self.id.0))?)
     }
 }
 
 impl Dataset {
-    /// Fails unless every value can be had, as far as metadata can tell.
-    pub(crate) fn open(object: Object) -> Outcome<Self> {
-        let dataset = Self::within(object, 0)?;
-        dataset.mappings.iter().try_for_each(|mapping| mapping.verify(&dataset, 0))?;
-        if dataset.lacking_filter().is_some() && dataset.storage()?.is_none() {
-            dataset.require_filters()?;
-        }
-        Ok(dataset)
-    }
-
-    /// `depth` counts the virtual datasets that lead to it.
-    pub(super) fn within(object: Object, depth: usize) -> Outcome<Self> {
-        let (shape, kind) = (object.shape()?, object.kind());
-        let (kind, read_as) = kind.map_err(super::typeless)?;
-        let (is_null, shape) = (shape.is_none(), shape.unwrap_or(vec![0]));
-        if shape.iter().fold(kind.size_bytes() as u64, |size, &len| size.saturating_mul(len.max(1))) >= 1 << 62 {
+    /// Reads a dataset's own metadata, without opening its sources. `depth` counts the virtual datasets that lead to
+    /// it.
+    pub(super) fn from_object(object: Object, depth: usize) -> Hdf5Result<Self> {
+        let shape = object.shape()?;
+        let is_null = shape.is_none();
+        let shape = shape.unwrap_or(vec![0]);
+        let MemoryType { datatype, id: memory_type } = object.memory_type().map_err(no_zarr_type)?;
+        let size_bytes = shape.iter().fold(datatype.size_bytes() as u64, |size, &len| size.saturating_mul(len.max(1)));
+        if size_bytes >= IMPOSSIBLE_SIZE_BYTES {
             return Err(format!("its shape {} is impossibly large", shape_text(&shape)));
         }
-        let properties = opened!(H5Dget_create_plist(object.id.0))?;
-        let (layout, mut lens) = (h5!(H5Pget_layout(properties.0))?, [0; MAX_RANK]);
-        let chunk_shape = match layout {
-            H5D_CHUNKED => {
-                // There is room for any rank.
-                let rank = h5!(H5Pget_chunk(properties.0, MAX_RANK as i32, lens.as_mut_ptr()))? as usize;
-                let lens = Some(lens[..rank].to_vec()).filter(|lens| lens.len() == shape.len() && !lens.contains(&0));
-                Some(lens.ok_or("its chunks do not fit its shape")?)
-            }
-            _ => None,
-        };
+
+        let properties = h5_open!(H5Dget_create_plist(object.id.0))?;
+        let layout = h5!(H5Pget_layout(properties.0))?;
+        let chunk_shape = if layout == H5D_CHUNKED { Some(chunk_shape(&properties, shape.len())?) } else { None };
         let pipeline = filters::pipeline(&properties)?;
-        let mut dataset = Self {
-            object,
-            shape,
-            is_null,
-            kind,
-            chunk_shape,
-            read_as,
-            properties,
-            layout,
-            pipeline,
-            mappings: Vec::new(),
-        };
-        elsewhere::verify_raw_files(&dataset)?;
-        dataset.mappings = elsewhere::mappings(&dataset, depth)?;
-        Ok(dataset)
+        verify_external_files(&object, &properties, &shape)?;
+        let mut mappings = Vec::new();
+        if layout == H5D_VIRTUAL {
+            mappings = virtual_mapping::mappings(&object, &properties, &shape, depth)?;
+        }
+        Ok(Self { object, shape, is_null, datatype, chunk_shape, memory_type, properties, layout, pipeline, mappings })
     }
 
     pub(crate) fn is_virtual(&self) -> bool {
         self.layout == H5D_VIRTUAL
     }
 
-    pub(super) fn lacking_filter(&self) -> Option<&Step> {
-        self.pipeline.iter().find(|step| !step.is_available)
+    /// The first of the dataset's filters that libhdf5 cannot decode.
+    pub(super) fn unavailable_filter(&self) -> Option<&PipelineFilter> {
+        self.pipeline.iter().find(|filter| !filter.is_available)
     }
 
-    pub(super) fn require_filters(&self) -> Outcome<()> {
-        self.lacking_filter().map_or(Ok(()), |Step { id, name, .. }| {
-            Err(format!("it needs filter {id} ({name}), which patchlens lacks; rewrite it with gzip"))
-        })
+    /// Fails unless libhdf5 can decode all the dataset's filters.
+    pub(super) fn require_filters(&self) -> Hdf5Result<()> {
+        match self.unavailable_filter() {
+            Some(PipelineFilter { id, name, .. }) => {
+                Err(format!("it needs filter {id} ({name}), which patchlens lacks; rewrite it with gzip"))
+            }
+            None => Ok(()),
+        }
     }
 
-    /// One element that was never written. `None` if that is text or a list of the file's own choosing.
-    pub(crate) fn fill(&self) -> Outcome<Option<Vec<u8>>> {
-        let (mut state, mut time) = (H5D_FILL_VALUE_DEFAULT, H5D_FILL_TIME_IFSET);
-        h5!(H5Pfill_value_defined(self.properties.0, &mut state))?;
-        h5!(H5Pget_fill_time(self.properties.0, &mut time))?;
-        let mut fill = vec![0u8; self.kind.size_bytes()];
-        if state == H5D_FILL_VALUE_USER_DEFINED && time != H5D_FILL_TIME_NEVER {
-            if self.kind.is_indirect() {
+    /// The bytes of an element that was never written, or `None` if the file has chosen a text or a list for that.
+    pub(crate) fn fill_value(&self) -> Hdf5Result<Option<Vec<u8>>> {
+        let mut fill_state = H5D_FILL_VALUE_DEFAULT;
+        h5!(H5Pfill_value_defined(self.properties.0, &mut fill_state))?;
+        let mut fill_time = H5D_FILL_TIME_IFSET;
+        h5!(H5Pget_fill_time(self.properties.0, &mut fill_time))?;
+
+        let mut fill = vec![0u8; self.datatype.size_bytes()];
+        if fill_state == H5D_FILL_VALUE_USER_DEFINED && fill_time != H5D_FILL_TIME_NEVER {
+            if self.datatype.is_indirect() {
                 return Ok(None);
             }
-            // There is room for one element.
-            h5!(H5Pget_fill_value(self.properties.0, self.read_as.0, fill.as_mut_ptr().cast()))?;
+            // The buffer has room for one element.
+            h5!(H5Pget_fill_value(self.properties.0, self.memory_type.0, fill.as_mut_ptr().cast()))?;
         }
         Ok(Some(fill))
     }
-
-    /// `None` if the region's text and lists take more than `room_bytes`.
-    pub(crate) fn read_within(&self, region: &Region, room_bytes: usize) -> Outcome<Option<Values>> {
-        let (mut bytes, mut arena) =
-            (vec![0u8; region.len() as usize * self.kind.size_bytes()], Arena::new(room_bytes));
-        let call_shape = match &self.chunk_shape {
-            Some(chunk_shape) => crate::tiling::grown(chunk_shape, &self.shape, CHUNKS_PER_CALL),
-            None => self.shape.iter().map(|&len| len.max(1)).collect(),
-        };
-        let read = arena.lend(|transfer| {
-            region.split(&call_shape).try_for_each(|part| {
-                let place = Region { start: part.offset_in(region).map(|at| at as u64).collect(), ..part.clone() };
-                let (from, to) = (selection(&self.shape, &part)?, selection(&region.shape, &place)?);
-                let mut target = Target { kind: &self.kind, read_as: &self.read_as, bytes: &mut bytes, transfer };
-                self.read_selection(&from, &to, &mut target, 0)
-            })
-        });
-        if arena.room_bytes.is_none() {
-            return Ok(None);
-        }
-        // SAFETY: libhdf5 has filled it with pointers into the arena, which is still there.
-        read.map(|()| Some(unsafe { Values::detached(bytes, &self.kind) }))
-    }
-
-    pub(crate) fn read(&self, region: &Region) -> Outcome<Values> {
-        self.read_within(region, u32::MAX as usize)?.ok_or_else(|| "an element is past the limit of 4 GiB".into())
-    }
-
-    /// The extent of `to` is that of the target's bytes.
-    pub(super) fn read_selection(&self, from: &Id, to: &Id, target: &mut Target, depth: usize) -> Outcome<()> {
-        if self.is_virtual() {
-            return elsewhere::read_virtual(self, from, to, target, depth);
-        }
-        self.require_filters()?;
-        let buffer = target.bytes.as_mut_ptr().cast();
-        h5!(H5Dread(self.object.id.0, target.read_as.0, to.0, from.0, target.transfer.0, buffer)).map(drop)
-    }
 }
 
-/// Where a read puts its elements.
-pub(super) struct Target<'a> {
-    pub(super) kind: &'a Kind,
-    pub(super) read_as: &'a Id,
-    pub(super) bytes: &'a mut [u8],
-    pub(super) transfer: &'a Id,
+fn chunk_shape(properties: &Id, dataset_rank: usize) -> Hdf5Result<Vec<u64>> {
+    // The buffer has room for any rank.
+    let mut lens = [0; MAX_RANK];
+    let rank = h5!(H5Pget_chunk(properties.0, MAX_RANK as i32, lens.as_mut_ptr()))? as usize;
+    let chunk_shape = &lens[..rank];
+    if rank != dataset_rank || chunk_shape.contains(&0) {
+        return Err("its chunks do not fit its shape".into());
+    }
+    Ok(chunk_shape.to_vec())
 }

@@ -1,4 +1,6 @@
-//! Calling libhdf5. The binding's own types know only some of HDF5's, and only names that are UTF-8.
+//! Calls libhdf5's C functions under its lock, and turns their results into Rust's.
+//!
+//! The binding's safe types are not used, as they know only some of HDF5's datatypes, and only names that are UTF-8.
 
 use std::ffi::{CStr, CString, c_char};
 use std::ptr::{null, null_mut};
@@ -11,40 +13,41 @@ use hdf5_metno_sys::h5s::{
 };
 use patchlens_formats::Region;
 
-/// HDF5's own limit.
+/// The most axes that HDF5 allows.
 pub(super) const MAX_RANK: usize = 32;
 
-/// The error is a cause, which whoever knows the place puts that in front of.
-pub(crate) type Outcome<T> = Result<T, String>;
+/// The error is only a cause. The caller, which knows the file and the object, puts their names in front of it.
+pub(crate) type Hdf5Result<T> = Result<T, String>;
 
-/// Makes a call under the library's lock. A negative result is an error.
+/// Makes a call under libhdf5's lock. A negative result is an error.
 macro_rules! h5 {
     ($call:expr) => {
         hdf5_metno::sync::sync(|| {
-            // SAFETY: the lock is held and libhdf5 checks every id. A call that lends memory says why that is enough.
+            // SAFETY: the lock is held and libhdf5 checks every id. A call that passes a buffer says why it is large
+            // enough.
             let result = unsafe { $call };
             if (result as i64) < 0 { Err($crate::libhdf5::ffi::last_error()) } else { Ok(result) }
         })
     };
 }
 
-/// As [`h5`], for a call that opens something.
-macro_rules! opened {
+/// As [`h5`], for a call that opens something. It gives an [`Id`].
+macro_rules! h5_open {
     ($call:expr) => {
         $crate::libhdf5::ffi::h5!($call).map($crate::libhdf5::ffi::Id)
     };
 }
 
-pub(super) use {h5, opened};
+pub(super) use {h5, h5_open};
 
-/// The innermost message says the most.
+/// Why the last call failed. Of the messages on libhdf5's error stack, the innermost says the most.
 pub(super) fn last_error() -> String {
     let stack = hdf5_metno::Error::query().ok().and_then(|error| error.stack());
     let frame = stack.as_ref().and_then(|stack| stack.last());
     format!("libhdf5 cannot read it: {}", frame.map_or("it gives no reason", |frame| frame.desc()))
 }
 
-/// Something open, which is closed when this is dropped.
+/// libhdf5's identifier of an open file, object, dataspace, datatype or property list. Dropping it closes that.
 pub(super) struct Id(pub(super) hid_t);
 
 impl Drop for Id {
@@ -53,12 +56,13 @@ impl Drop for Id {
     }
 }
 
-pub(super) fn c_text(bytes: &[u8]) -> Outcome<CString> {
+/// A name as C takes it.
+pub(super) fn c_text(bytes: &[u8]) -> Hdf5Result<CString> {
     CString::new(bytes).map_err(|_| "a name has a zero byte in it".into())
 }
 
-/// From a call that fills a buffer of a given size and returns the whole length.
-pub(super) fn text_from(call: impl Fn(*mut c_char, usize) -> Outcome<isize>) -> Outcome<Vec<u8>> {
+/// Gets text from a call that fills a buffer of a given size, and returns the length of the whole text.
+pub(super) fn text_from_buffer(call: impl Fn(*mut c_char, usize) -> Hdf5Result<isize>) -> Hdf5Result<Vec<u8>> {
     let len = call(null_mut(), 0)? as usize;
     let mut bytes = vec![0u8; len + 1];
     call(bytes.as_mut_ptr().cast(), len + 1)?;
@@ -66,37 +70,49 @@ pub(super) fn text_from(call: impl Fn(*mut c_char, usize) -> Outcome<isize>) -> 
     Ok(bytes)
 }
 
-/// From a call that returns null, or text that libhdf5 allocated.
-pub(super) fn given_text(call: impl FnOnce() -> *mut c_char) -> Vec<u8> {
-    hdf5_metno::sync::sync(|| match call() {
-        text if text.is_null() => Vec::new(),
+/// Gets text from a call that returns either null or text that libhdf5 has allocated.
+pub(super) fn text_from_allocation(call: impl FnOnce() -> *mut c_char) -> Vec<u8> {
+    hdf5_metno::sync::sync(|| {
+        let text = call();
+        if text.is_null() {
+            return Vec::new();
+        }
         // SAFETY: the text ends with a zero, and is ours to free.
-        text => unsafe {
+        unsafe {
             let bytes = CStr::from_ptr(text).to_bytes().to_vec();
             H5free_memory(text.cast());
             bytes
-        },
+        }
     })
 }
 
-/// The shape of a dataspace and the most that it may grow to. `None` is a null dataspace, which has no elements.
-pub(super) fn extent(space: &Id) -> Outcome<Option<[Vec<u64>; 2]>> {
+/// The size of a dataspace.
+pub(super) struct Extent {
+    pub(super) shape: Vec<u64>,
+    /// The shape that the dataspace may grow to.
+    pub(super) max_shape: Vec<u64>,
+}
+
+/// The extent of a dataspace, or `None` for a null dataspace, which has no elements.
+pub(super) fn extent(space: &Id) -> Hdf5Result<Option<Extent>> {
     if h5!(H5Sget_simple_extent_type(space.0))? == H5S_class_t::H5S_NULL {
         return Ok(None);
     }
-    let (mut shape, mut most) = ([0; MAX_RANK], [0; MAX_RANK]);
-    // Both have room for any rank.
-    let rank = h5!(H5Sget_simple_extent_dims(space.0, shape.as_mut_ptr(), most.as_mut_ptr()))? as usize;
-    Ok(Some([shape, most].map(|lens| lens[..rank].to_vec())))
+    let mut shape = [0; MAX_RANK];
+    let mut max_shape = [0; MAX_RANK];
+    // Both buffers have room for any rank.
+    let rank = h5!(H5Sget_simple_extent_dims(space.0, shape.as_mut_ptr(), max_shape.as_mut_ptr()))? as usize;
+    Ok(Some(Extent { shape: shape[..rank].to_vec(), max_shape: max_shape[..rank].to_vec() }))
 }
 
-/// A dataspace of `shape`, with `region` selected.
-pub(super) fn selection(shape: &[u64], region: &Region) -> Outcome<Id> {
+/// Makes a dataspace of `shape`, with `region` selected.
+pub(super) fn selection(shape: &[u64], region: &Region) -> Hdf5Result<Id> {
     assert!(region.start.len() == shape.len() && region.shape.len() == shape.len());
-    // Each list has the space's rank.
-    let space = opened!(H5Screate_simple(shape.len() as i32, shape.as_ptr(), null()))?;
+    // Each of the lists that is passed has the dataspace's rank.
+    let space = h5_open!(H5Screate_simple(shape.len() as i32, shape.as_ptr(), null()))?;
     if !shape.is_empty() {
-        let (start, count) = (region.start.as_ptr(), region.shape.as_ptr());
+        let start = region.start.as_ptr();
+        let count = region.shape.as_ptr();
         h5!(H5Sselect_hyperslab(space.0, H5S_seloper_t::H5S_SELECT_SET, start, null(), count, null()))?;
     }
     Ok(space)

@@ -1,4 +1,7 @@
-//! Lending our decoders to libhdf5, for the datasets that only it can put together.
+//! HDF5's filters, which compress and check a dataset's chunks.
+//!
+//! This module lists the filters of a dataset, and registers our decoders with libhdf5 for the datasets that only
+//! libhdf5 can read.
 
 use std::ffi::c_void;
 use std::sync::Once;
@@ -6,55 +9,65 @@ use std::sync::Once;
 use hdf5_metno_sys::h5::{H5allocate_memory, H5free_memory};
 use hdf5_metno_sys::h5p::{H5Pget_filter2, H5Pget_nfilters};
 use hdf5_metno_sys::h5pl::H5PLset_loading_state;
-use hdf5_metno_sys::h5z::{H5Z_CLASS_T_VERS, H5Z_FLAG_REVERSE, H5Z_class2_t, H5Z_func_t, H5Zfilter_avail, H5Zregister};
+use hdf5_metno_sys::h5z::{H5Z_CLASS_T_VERS, H5Z_FLAG_REVERSE, H5Z_class2_t, H5Zfilter_avail, H5Zregister};
 use patchlens_formats::hdf5::Filter;
 
-use super::ffi::{Id, Outcome, h5};
+use super::ffi::{Hdf5Result, Id, h5};
 
-pub(super) fn register() {
+/// No more than this is read of a filter's parameters and of its name.
+const MAX_PARAMETERS: usize = 32;
+const MAX_NAME_BYTES: usize = 64;
+
+/// Gives libhdf5 our decoders for the filters that it does not have built in. Only the first call does anything.
+pub(super) fn register_decoders() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         // No plugin is loaded, so that a file packs alike on every computer. The binding takes the flags as a pointer.
         h5!(H5PLset_loading_state(std::ptr::null_mut())).ok();
-        let filters: [(u32, H5Z_func_t); 5] = [
-            (Filter::LZF, Some(undo::<{ Filter::LZF }>)),
-            (Filter::BLOSC, Some(undo::<{ Filter::BLOSC }>)),
-            (Filter::LZ4, Some(undo::<{ Filter::LZ4 }>)),
-            (Filter::BITSHUFFLE, Some(undo::<{ Filter::BITSHUFFLE }>)),
-            (Filter::ZSTD, Some(undo::<{ Filter::ZSTD }>)),
-        ];
-        for (id, filter) in filters {
-            let class = H5Z_class2_t {
-                version: H5Z_CLASS_T_VERS as i32,
-                id: id as i32,
-                encoder_present: 0,
-                decoder_present: 1,
-                name: c"patchlens".as_ptr(),
-                can_apply: None,
-                set_local: None,
-                filter,
-            };
-            // libhdf5 copies the class. A filter that it turns down is named when a dataset needs it.
-            h5!(H5Zregister((&raw const class).cast())).ok();
-        }
+        register_decoder::<{ Filter::LZF }>();
+        register_decoder::<{ Filter::BLOSC }>();
+        register_decoder::<{ Filter::LZ4 }>();
+        register_decoder::<{ Filter::BITSHUFFLE }>();
+        register_decoder::<{ Filter::ZSTD }>();
     });
 }
 
-/// Replaces the buffer with what it decodes to, and returns that size, or 0 if it cannot.
-unsafe extern "C" fn undo<const ID: u32>(
+fn register_decoder<const ID: u32>() {
+    let class = H5Z_class2_t {
+        version: H5Z_CLASS_T_VERS as i32,
+        id: ID as i32,
+        encoder_present: 0,
+        decoder_present: 1,
+        name: c"patchlens".as_ptr(),
+        can_apply: None,
+        set_local: None,
+        filter: Some(decode::<ID>),
+    };
+    // libhdf5 copies the class. If it turns a filter down, the error comes when a dataset needs that filter.
+    h5!(H5Zregister((&raw const class).cast())).ok();
+}
+
+/// The callback for the filter `ID`. It replaces the buffer with what that decodes to, and returns the new size, or 0
+/// if it cannot.
+unsafe extern "C" fn decode<const ID: u32>(
     flags: u32,
-    count: usize,
+    parameter_count: usize,
     parameters: *const u32,
     size_bytes: usize,
     capacity: *mut usize,
     buffer: *mut *mut c_void,
 ) -> usize {
-    // SAFETY: libhdf5 passes `count` parameters and `size_bytes` bytes, and takes back a buffer from its own allocator.
+    let is_decoding = flags & H5Z_FLAG_REVERSE != 0;
+    if !is_decoding {
+        return 0;
+    }
+    // SAFETY: libhdf5 passes as many parameters and bytes as it says, and takes back a buffer from its own allocator.
     unsafe {
-        let parameters = if count == 0 { &[] } else { std::slice::from_raw_parts(parameters, count) };
-        let filter = Filter::new(ID, parameters, 1).filter(|_| flags & H5Z_FLAG_REVERSE != 0);
+        let parameters =
+            if parameter_count == 0 { &[] } else { std::slice::from_raw_parts(parameters, parameter_count) };
+        let Some(filter) = Filter::new(ID, parameters, 1) else { return 0 };
         let encoded = std::slice::from_raw_parts((*buffer).cast(), size_bytes);
-        let Some(Ok(decoded)) = filter.map(|filter| filter.undo(encoded, u32::MAX as usize)) else { return 0 };
+        let Ok(decoded) = filter.undo(encoded, u32::MAX as usize) else { return 0 };
         let replacement = H5allocate_memory(decoded.len(), 0);
         if replacement.is_null() {
             return 0;
@@ -66,27 +79,43 @@ unsafe extern "C" fn undo<const ID: u32>(
     }
 }
 
-/// One step of a dataset's pipeline.
-pub(super) struct Step {
+/// One filter of a dataset's pipeline.
+pub(super) struct PipelineFilter {
     pub(super) id: u32,
     pub(super) name: String,
     pub(super) parameters: Vec<u32>,
-    /// Whether libhdf5 can undo it.
+    /// Whether libhdf5 can decode it.
     pub(super) is_available: bool,
 }
 
-pub(super) fn pipeline(properties: &Id) -> Outcome<Vec<Step>> {
-    let describe = |index: i32| {
-        let (mut flags, mut parameters, mut name) = (0, [0u32; 32], [0u8; 64]);
-        let (mut count, values, text) = (parameters.len(), parameters.as_mut_ptr(), name.as_mut_ptr().cast());
-        // Each buffer goes with its length.
-        let id = h5!(H5Pget_filter2(properties.0, index as u32, &mut flags, &mut count, values, 64, text, &mut 0))?;
-        Ok(Step {
-            id: id as u32,
-            name: name.iter().take_while(|byte| !b"\0;".contains(byte)).map(|&byte| char::from(byte)).collect(),
-            parameters: parameters[..count.min(parameters.len())].to_vec(),
-            is_available: h5!(H5Zfilter_avail(id)).is_ok_and(|answer| answer > 0),
-        })
-    };
-    (0..h5!(H5Pget_nfilters(properties.0))?).map(describe).collect()
+/// The filters in a dataset's creation properties, in the order in which they were applied.
+pub(super) fn pipeline(properties: &Id) -> Hdf5Result<Vec<PipelineFilter>> {
+    let count = h5!(H5Pget_nfilters(properties.0))?;
+    (0..count as u32).map(|index| pipeline_filter(properties, index)).collect()
+}
+
+fn pipeline_filter(properties: &Id, index: u32) -> Hdf5Result<PipelineFilter> {
+    let mut flags = 0;
+    let mut parameters = [0u32; MAX_PARAMETERS];
+    let mut parameter_count = MAX_PARAMETERS;
+    let mut name = [0u8; MAX_NAME_BYTES];
+    let mut configuration = 0;
+    // Each buffer is passed with its length.
+    let id = h5!(H5Pget_filter2(
+        properties.0,
+        index,
+        &mut flags,
+        &mut parameter_count,
+        parameters.as_mut_ptr(),
+        MAX_NAME_BYTES,
+        name.as_mut_ptr().cast(),
+        &mut configuration
+    ))?;
+    Ok(PipelineFilter {
+        id: id as u32,
+        // Some names go on, after a semicolon, with where to read about the filter.
+        name: name.iter().take_while(|byte| !b"\0;".contains(byte)).map(|&byte| char::from(byte)).collect(),
+        parameters: parameters[..parameter_count.min(MAX_PARAMETERS)].to_vec(),
+        is_available: h5!(H5Zfilter_avail(id)).is_ok_and(|answer| answer > 0),
+    })
 }

@@ -1,86 +1,104 @@
-//! HDF5's values as JSON.
+//! Converts HDF5's values to JSON, for the attributes and fill values in a store's metadata.
 
 use patchlens_compute::{DType, Fresh, Tensor, convert};
 use serde_json::{Map, Value, json};
 
-use super::kind::integer;
-use super::{Attribute, Kind, Outcome, Values};
+use super::attribute::Attribute;
+use super::datatype::{Datatype, signed_integer, unsigned_integer};
+use super::ffi::Hdf5Result;
+use super::values::Values;
+use crate::names::json_key;
 
-/// Gives the path that a reference stands for.
-pub(crate) type Referents<'a> = &'a (dyn Fn(u64) -> Outcome<String> + Sync);
+/// Gives the path that an object reference stands for.
+pub(crate) type ReferenceResolver<'a> = &'a (dyn Fn(u64) -> Hdf5Result<String> + Sync);
 
 impl Attribute {
-    pub(crate) fn to_json(&self, referents: Referents) -> Outcome<Value> {
-        let nested = |shape: &Vec<u64>| nested(shape, &self.kind, &self.values.bytes, &self.values, referents);
-        self.shape.as_ref().map_or(Ok(Value::Null), nested)
+    /// The attribute's value, as nested lists if it has axes.
+    pub(crate) fn to_json(&self, resolve_reference: ReferenceResolver) -> Hdf5Result<Value> {
+        let Some(shape) = &self.shape else { return Ok(Value::Null) };
+        Converter { values: &self.values, resolve_reference }.array(shape, &self.datatype, &self.values.bytes)
     }
 }
 
-/// JSON has no NaN or infinity, so they are written as Zarr writes them.
+/// One little-endian number. JSON has no NaN or infinity, so those become the texts that Zarr uses for them.
 pub(crate) fn number(dtype: DType, bytes: &[u8]) -> Value {
     match dtype.kind() {
         'b' => (bytes[0] != 0).into(),
-        'i' => (integer(bytes, true) as i64).into(),
-        'u' => (integer(bytes, false) as u64).into(),
-        _ => match convert(&Tensor::from_bytes(dtype, &[1], bytes), DType::Float64, &Fresh).values::<f64>()[0] {
-            value if value.is_finite() => value.into(),
-            value => value.to_string().replace("inf", "Infinity").into(),
-        },
+        'i' => (signed_integer(bytes) as i64).into(),
+        'u' => (unsigned_integer(bytes) as u64).into(),
+        _ => {
+            let value = convert(&Tensor::from_bytes(dtype, &[1], bytes), DType::Float64, &Fresh).values::<f64>()[0];
+            if value.is_finite() { value.into() } else { value.to_string().replace("inf", "Infinity").into() }
+        }
     }
 }
 
+/// Text as a string, or as hexadecimal if it is not UTF-8.
 pub(crate) fn text(bytes: &[u8]) -> Value {
-    str::from_utf8(bytes).map_or_else(|_| hexadecimal(bytes), Value::from)
+    match str::from_utf8(bytes) {
+        Ok(text) => text.into(),
+        Err(_) => hexadecimal(bytes),
+    }
 }
 
-pub(crate) fn hexadecimal(bytes: &[u8]) -> Value {
+fn hexadecimal(bytes: &[u8]) -> Value {
     json!({"hex": hex::encode(bytes)})
 }
 
-/// The names of an enum's values, or of those within a compound.
-pub(crate) fn enum_names(kind: &Kind) -> Option<Value> {
-    let name = |name: &[u8]| crate::tree::names::key(name);
-    let names: Map<String, Value> = match kind {
-        Kind::Enum(_, names) => names.iter().map(|(key, value)| (name(key), json!(value))).collect(),
-        Kind::Array(_, inner) | Kind::List(inner) => return enum_names(inner),
-        Kind::Compound(members) => {
-            members.iter().filter_map(|(key, kind)| Some((name(key), enum_names(kind)?))).collect()
+/// The names and values of an enum, or of the enums within a larger type. It is `None` if the type has no enum.
+pub(crate) fn enum_names(datatype: &Datatype) -> Option<Value> {
+    let names: Map<String, Value> = match datatype {
+        Datatype::Enum { members, .. } => {
+            members.iter().map(|member| (json_key(&member.name), json!(member.value))).collect()
+        }
+        Datatype::Array { item, .. } | Datatype::List(item) => return enum_names(item),
+        Datatype::Compound(members) => {
+            members.iter().filter_map(|member| Some((json_key(&member.name), enum_names(&member.datatype)?))).collect()
         }
         _ => return None,
     };
-    (!names.is_empty()).then_some(names.into())
+    if names.is_empty() { None } else { Some(names.into()) }
 }
 
-fn nested(shape: &[u64], kind: &Kind, bytes: &[u8], values: &Values, referents: Referents) -> Outcome<Value> {
-    // An attribute with no elements is an empty list, however long its other axes claim to be.
-    let [len, inner @ ..] = shape else { return element(kind, bytes, values, referents) };
-    let rows = bytes.chunks(bytes.len().checked_div(*len as usize).unwrap_or(0).max(1));
-    rows.map(|row| nested(inner, kind, row, values, referents)).collect()
+/// Converts the elements of one attribute.
+struct Converter<'a> {
+    values: &'a Values,
+    resolve_reference: ReferenceResolver<'a>,
 }
 
-fn element(kind: &Kind, bytes: &[u8], values: &Values, referents: Referents) -> Outcome<Value> {
-    Ok(match kind {
-        Kind::Number(dtype) | Kind::Enum(dtype, _) => number(*dtype, bytes),
-        Kind::Complex(part) => {
-            let (real, imaginary) = bytes.split_at(part.size_bytes());
-            json!({"r": number(*part, real), "i": number(*part, imaginary)})
-        }
-        Kind::FixedText(_) | Kind::Text => text(values.text(kind, bytes)),
-        Kind::Opaque { .. } => hexadecimal(bytes),
-        Kind::Reference => referents(integer(bytes, false) as u64)?.into(),
-        Kind::List(inner) => {
-            let part = values.part(bytes);
-            nested(&[(part.len() / inner.size_bytes()) as u64], inner, part, values, referents)?
-        }
-        Kind::Array(shape, inner) => nested(shape, inner, bytes, values, referents)?,
-        Kind::Compound(members) => {
-            let (mut record, mut rest) = (Map::new(), bytes);
-            for (name, kind) in members {
-                let own;
-                (own, rest) = rest.split_at(kind.size_bytes());
-                record.insert(crate::tree::names::key(name), element(kind, own, values, referents)?);
+impl Converter<'_> {
+    fn array(&self, shape: &[u64], datatype: &Datatype, bytes: &[u8]) -> Hdf5Result<Value> {
+        let [len, row_shape @ ..] = shape else { return self.element(datatype, bytes) };
+        // An attribute with no elements is an empty list, however long its other axes claim to be.
+        let row_bytes = bytes.len().checked_div(*len as usize).unwrap_or(0).max(1);
+        bytes.chunks(row_bytes).map(|row| self.array(row_shape, datatype, row)).collect()
+    }
+
+    fn element(&self, datatype: &Datatype, bytes: &[u8]) -> Hdf5Result<Value> {
+        Ok(match datatype {
+            Datatype::Number(dtype) | Datatype::Enum { dtype, .. } => number(*dtype, bytes),
+            Datatype::Complex(part) => {
+                let (real, imaginary) = bytes.split_at(part.size_bytes());
+                json!({"r": number(*part, real), "i": number(*part, imaginary)})
             }
-            record.into()
-        }
-    })
+            Datatype::FixedText { .. } | Datatype::Text => text(self.values.text(datatype, bytes)),
+            Datatype::Opaque { .. } => hexadecimal(bytes),
+            Datatype::Reference => (self.resolve_reference)(unsigned_integer(bytes) as u64)?.into(),
+            Datatype::List(item) => {
+                let items = self.values.payload(bytes);
+                self.array(&[(items.len() / item.size_bytes()) as u64], item, items)?
+            }
+            Datatype::Array { shape, item } => self.array(shape, item, bytes)?,
+            Datatype::Compound(members) => {
+                let mut record = Map::new();
+                let mut offset = 0;
+                for member in members {
+                    let member_bytes = &bytes[offset..][..member.datatype.size_bytes()];
+                    record.insert(json_key(&member.name), self.element(&member.datatype, member_bytes)?);
+                    offset += member_bytes.len();
+                }
+                record.into()
+            }
+        })
+    }
 }

@@ -1,126 +1,110 @@
-//! Asking libhdf5 where a dataset's bytes are, so that they can be read and decoded outside its lock.
+//! Asks libhdf5 where a dataset's bytes are, so that our own code can read and decode them outside libhdf5's lock.
 
 use std::ffi::c_void;
-use std::sync::Arc;
 
 use hdf5_metno_sys::h5d::*;
 use hdf5_metno_sys::h5p::{H5P_DEFAULT, H5Pget_chunk_opts, H5Pget_external_count};
 use hdf5_metno_sys::h5s::H5S_UNLIMITED;
 use hdf5_metno_sys::h5t::*;
-use patchlens_formats::hdf5::{Chunks, Filter, Storage};
-use patchlens_formats::{Array, ArrayInfo, Error, Folder, Region, Source};
+use patchlens_formats::Region;
+use patchlens_formats::hdf5::{Chunks, EdgeChunks, Filter, Storage};
 
-use super::Dataset;
-use super::ffi::{Outcome, extent, h5, opened};
+use super::dataset::Dataset;
+use super::ffi::{Hdf5Result, extent, h5, h5_open};
+use super::filters::PipelineFilter;
 
-/// A list of more chunks would take too much memory. libhdf5 finds them one by one instead.
+/// A list of more chunks than this would take too much memory. libhdf5 then finds them one by one instead.
 const MAX_CHUNKS: usize = 1 << 20;
 
-/// Who decodes a dataset of numbers.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Decoder {
-    /// Our own, on every core, wherever it can.
-    Fastest,
-    /// libhdf5 wherever it can, which gives a second opinion on what was packed.
-    Library,
-}
+/// libhdf5's number for the kind of chunk index that a dataset with one unlimited axis has.
+const EXTENSIBLE_ARRAY_INDEX: u32 = 4;
 
 impl Dataset {
-    /// `place` is what messages call it.
-    pub(crate) fn array(
-        self: &Arc<Self>,
-        place: String,
-        decoder: Decoder,
-    ) -> patchlens_formats::Result<Arc<dyn Array>> {
-        let refused = |cause: String| Error::unsupported(&place, cause);
-        let dtype = self.kind.dtype().map_err(|what| refused(format!("it holds {what}, not numbers")))?;
-        let is_direct = decoder == Decoder::Fastest || self.lacking_filter().is_some();
-        let storage = if is_direct { self.storage().map_err(refused)? } else { None };
-        let storage = storage.unwrap_or_else(|| {
-            let (dataset, place) = (self.clone(), place.clone());
-            let read =
-                move |region: &Region| Ok(dataset.read(region).map_err(|cause| Error::damaged(&place, cause))?.bytes);
-            Storage::Indirect { chunk_shape: self.chunk_shape.clone(), read: Box::new(read) }
-        });
-        let file = &self.object.location.file;
-        let blob = Folder::open(file)?.open(&file.file_name().unwrap_or_default().to_string_lossy())?;
-        storage.into_array(place, blob, ArrayInfo::unchunked(self.shape.clone(), dtype))
-    }
-
-    /// `None` if only libhdf5 can decode it.
-    pub(super) fn storage(&self) -> Outcome<Option<Storage>> {
-        let (Ok(dtype), id) = (self.kind.dtype(), self.object.id.0) else { return Ok(None) };
-        let Some(big_endian) = self.byte_order()? else { return Ok(None) };
+    /// Where the dataset's bytes lie in its file and how they are encoded, or `None` if only libhdf5 can decode them.
+    pub(super) fn direct_storage(&self) -> Hdf5Result<Option<Storage>> {
+        let Ok(dtype) = self.datatype.dtype() else { return Ok(None) };
+        let Some(byte_order) = self.plain_byte_order()? else { return Ok(None) };
+        let big_endian = byte_order == H5T_ORDER_BE;
         let mut fill = [0; 8];
-        fill.iter_mut().zip(self.fill()?.unwrap_or_default()).for_each(|(byte, value)| *byte = value);
-        if self.layout == H5D_CONTIGUOUS && h5!(H5Pget_external_count(self.properties.0))? == 0 {
-            return Ok(Some(match h5!(H5Dget_storage_size(id))? {
-                0 => Storage::Unwritten { fill },
-                _ => Storage::Contiguous { offset: h5!(H5Dget_offset(id))?, big_endian },
-            }));
+        for (byte, value) in fill.iter_mut().zip(self.fill_value()?.unwrap_or_default()) {
+            *byte = value;
         }
-        // libhdf5's own scale-offset and n-bit define those filters, so they are left to it.
-        let filter = |step: &super::filters::Step| {
-            Filter::new(step.id, &step.parameters, dtype.size_bytes())
-                .filter(|filter| !(filter.is_packing() && step.is_available))
-        };
-        let Some(filters) = self.pipeline.iter().map(filter).collect() else { return Ok(None) };
-        Ok(self.chunks()?.map(|chunks| Storage::Chunked { chunks, filters, big_endian, fill }))
+
+        if self.layout == H5D_CONTIGUOUS && h5!(H5Pget_external_count(self.properties.0))? == 0 {
+            if self.is_unwritten()? {
+                return Ok(Some(Storage::Unwritten { fill }));
+            }
+            return Ok(Some(Storage::Contiguous { offset: h5!(H5Dget_offset(self.object.id.0))?, big_endian }));
+        }
+        let filters = self.pipeline.iter().map(|filter| own_decoder(filter, dtype.size_bytes()));
+        let Some(filters) = filters.collect() else { return Ok(None) };
+        Ok(self.list_chunks()?.map(|chunks| Storage::Chunked { chunks, filters, big_endian, fill }))
     }
 
-    /// Whether it is big-endian, if its bytes are plain two's complement or IEEE numbers with no padding bits.
-    fn byte_order(&self) -> Outcome<Option<bool>> {
-        let stored = opened!(H5Dget_type(self.object.id.0))?;
+    fn is_unwritten(&self) -> Hdf5Result<bool> {
+        Ok(h5!(H5Dget_storage_size(self.object.id.0))? == 0)
+    }
+
+    /// The stored byte order, if the elements are plain two's complement or IEEE numbers with no padding bits.
+    fn plain_byte_order(&self) -> Hdf5Result<Option<H5T_order_t>> {
+        let stored = h5_open!(H5Dget_type(self.object.id.0))?;
         let number = match h5!(H5Tget_class(stored.0))? {
-            H5T_ENUM => opened!(H5Tget_super(stored.0))?,
-            _ => opened!(H5Tcopy(stored.0))?,
+            H5T_ENUM => h5_open!(H5Tget_super(stored.0))?,
+            _ => h5_open!(H5Tcopy(stored.0))?,
         };
         let order = h5!(H5Tget_order(number.0))?;
+        // The stored type is plain if it differs from the memory type in nothing but its byte order.
         h5!(H5Tset_order(number.0, H5T_ORDER_LE))?;
-        let is_plain = matches!(order, H5T_ORDER_LE | H5T_ORDER_BE) && h5!(H5Tequal(number.0, self.read_as.0))? > 0;
-        Ok(is_plain.then_some(order == H5T_ORDER_BE))
+        let is_plain = matches!(order, H5T_ORDER_LE | H5T_ORDER_BE) && h5!(H5Tequal(number.0, self.memory_type.0))? > 0;
+        Ok(is_plain.then_some(order))
     }
 
-    /// Boxes outside which every element is the fill value. `None` is everywhere.
-    pub(crate) fn written(&self) -> Outcome<Option<Vec<Region>>> {
+    /// Boxes outside which every element is the fill value, or `None` if any element may have been written.
+    pub(crate) fn written_regions(&self) -> Hdf5Result<Option<Vec<Region>>> {
         Ok(match self.layout {
             H5D_VIRTUAL => Some(self.mappings.iter().map(|mapping| mapping.bounds.clone()).collect()),
-            H5D_CHUNKED => self.chunks()?.and_then(|chunks| chunks.sparse_regions()),
-            _ => (h5!(H5Dget_storage_size(self.object.id.0))? == 0).then(Vec::new),
+            H5D_CHUNKED => self.list_chunks()?.and_then(|chunks| chunks.sparse_regions()),
+            _ if self.is_unwritten()? => Some(Vec::new()),
+            _ => None,
         })
     }
 
-    fn chunks(&self) -> Outcome<Option<Chunks>> {
-        const EXTENSIBLE_ARRAY: u32 = 4;
-        extern "C" fn add(
-            start: *const u64,
-            filter_mask: u32,
-            offset: u64,
-            size_bytes: u64,
-            chunks: *mut c_void,
-        ) -> i32 {
-            // SAFETY: libhdf5 passes an index along each axis, and the pointer that it was given.
-            let (chunks, start) = unsafe {
-                let chunks = &mut *chunks.cast::<Chunks>();
-                let start = std::slice::from_raw_parts(start, chunks.rank());
-                (chunks, start)
-            };
-            chunks.add(start, offset, size_bytes, filter_mask);
-            (chunks.count() > MAX_CHUNKS).into()
-        }
-
-        let (Some(chunk_shape), id) = (&self.chunk_shape, self.object.id.0) else { return Ok(None) };
-        let (mut index, mut options) = (0, 0);
-        h5!(H5Dget_chunk_index_type(id, &mut index))?;
-        // libhdf5 lists the chunks of an extensible array at the wrong places unless it is the first axis that can grow.
-        let grows_first =
-            extent(&opened!(H5Dget_space(id))?)?.is_some_and(|[_, most]| most.first() == Some(&H5S_UNLIMITED));
-        if index == EXTENSIBLE_ARRAY && !grows_first {
+    /// Where each stored chunk is, or `None` if the dataset has no chunks or libhdf5 cannot list them.
+    fn list_chunks(&self) -> Hdf5Result<Option<Chunks>> {
+        let Some(chunk_shape) = &self.chunk_shape else { return Ok(None) };
+        let id = self.object.id.0;
+        let mut index_type = 0;
+        h5!(H5Dget_chunk_index_type(id, &mut index_type))?;
+        // libhdf5 lists the chunks of an extensible array at the wrong positions unless the first axis is unlimited.
+        let extent = extent(&h5_open!(H5Dget_space(id))?)?;
+        let is_first_axis_unlimited = extent.is_some_and(|extent| extent.max_shape.first() == Some(&H5S_UNLIMITED));
+        if index_type == EXTENSIBLE_ARRAY_INDEX && !is_first_axis_unlimited {
             return Ok(None);
         }
+
+        let mut options = 0;
         h5!(H5Pget_chunk_opts(self.properties.0, &mut options))?;
-        let mut chunks = Chunks::new(&self.shape, chunk_shape, options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS != 0);
-        h5!(H5Dchunk_iter(id, H5P_DEFAULT, Some(add), (&raw mut chunks).cast()))?;
+        let are_edges_unfiltered = options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS != 0;
+        let edges = if are_edges_unfiltered { EdgeChunks::Unfiltered } else { EdgeChunks::Filtered };
+        let mut chunks = Chunks::empty(&self.shape, chunk_shape, edges);
+        h5!(H5Dchunk_iter(id, H5P_DEFAULT, Some(add_chunk), (&raw mut chunks).cast()))?;
         Ok((chunks.count() <= MAX_CHUNKS).then_some(chunks))
     }
+}
+
+/// Our own decoder for a filter, if we have one and should use it.
+fn own_decoder(filter: &PipelineFilter, element_bytes: usize) -> Option<Filter> {
+    let decoder = Filter::new(filter.id, &filter.parameters, element_bytes)?;
+    // libhdf5's own code is what defines the scale-offset and n-bit filters, so those are left to it.
+    if decoder.is_packing() && filter.is_available { None } else { Some(decoder) }
+}
+
+/// The callback with which libhdf5 adds a chunk to the [`Chunks`] at `chunks`. It returns 1 to stop at too many.
+extern "C" fn add_chunk(start: *const u64, filter_mask: u32, offset: u64, size_bytes: u64, chunks: *mut c_void) -> i32 {
+    // SAFETY: libhdf5 passes the pointer that it was given.
+    let chunks = unsafe { &mut *chunks.cast::<Chunks>() };
+    // SAFETY: libhdf5 passes an index along each axis.
+    let start = unsafe { std::slice::from_raw_parts(start, chunks.rank()) };
+    chunks.add(start, offset, size_bytes, filter_mask);
+    (chunks.count() > MAX_CHUNKS).into()
 }

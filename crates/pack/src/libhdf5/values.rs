@@ -1,153 +1,139 @@
-//! Elements as libhdf5 gives them, with their pointers replaced by copies of what they point to.
+//! Elements as libhdf5 reads them, made safe to keep.
+//!
+//! For text and lists of varying length, libhdf5 puts a pointer into the element. Here each pointer is replaced by the
+//! number of a copy of what it points to.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_void};
 
-use hdf5_metno_sys::h5a::{H5Aget_space, H5Aget_type, H5Aopen, H5Aread};
-use hdf5_metno_sys::h5p::{H5P_CLS_DATASET_XFER, H5P_DEFAULT, H5Pcreate, H5Pset_vlen_mem_manager};
-use hdf5_metno_sys::h5t::{H5Treclaim, hvl_t};
+use hdf5_metno_sys::h5p::{H5P_CLS_DATASET_XFER, H5Pcreate, H5Pset_vlen_mem_manager};
+use hdf5_metno_sys::h5t::hvl_t;
 
-use super::ffi::{Id, Outcome, c_text, extent, h5, opened};
-use super::{Kind, Object};
+use super::datatype::Datatype;
+use super::ffi::{Hdf5Result, Id, h5, h5_open};
 
-/// An attribute is read whole, and lands in JSON that every reader of its node parses.
-const MAX_ATTRIBUTE_BYTES: u64 = 64 << 20;
-
+/// The elements of an attribute, or of a box of a dataset.
 #[derive(Default)]
 pub(crate) struct Values {
-    /// In row-major order.
+    /// The elements in row-major order.
     pub(crate) bytes: Vec<u8>,
-    /// Text and lists. An element holds its part's number from 1, or 0 if it is empty.
-    parts: Vec<Vec<u8>>,
+    /// The texts and lists. An element holds the number of its own, counted from 1, or 0 if its own is empty.
+    payloads: Vec<Vec<u8>>,
 }
 
 impl Values {
+    /// Takes elements that libhdf5 has just read, and copies what their pointers point to.
+    ///
     /// # Safety
-    /// `bytes` are elements of `kind` whose pointers are null or valid.
-    pub(super) unsafe fn detached(mut bytes: Vec<u8>, kind: &Kind) -> Self {
-        let mut parts = Vec::new();
-        if kind.is_indirect() {
-            // SAFETY: the caller's promise.
-            unsafe { detach(&mut bytes, kind, &mut parts) };
+    /// `bytes` must be elements of `datatype` whose pointers are null or valid.
+    pub(super) unsafe fn from_raw(mut bytes: Vec<u8>, datatype: &Datatype) -> Self {
+        let mut payloads = Vec::new();
+        if datatype.is_indirect() {
+            // SAFETY: the caller promises that the pointers are valid.
+            unsafe { replace_pointers(&mut bytes, datatype, &mut payloads) };
         }
-        Self { bytes, parts }
+        Self { bytes, payloads }
     }
 
-    /// What an element that is text or a list stands for.
-    pub(crate) fn part(&self, element: &[u8]) -> &[u8] {
+    /// The bytes of the text or the list that an element of varying length stands for.
+    pub(crate) fn payload(&self, element: &[u8]) -> &[u8] {
         let number = element.first_chunk().map_or(0, |number| usize::from_ne_bytes(*number));
-        number.checked_sub(1).map_or(&[], |index| &self.parts[index])
+        if number == 0 { &[] } else { &self.payloads[number - 1] }
     }
 
-    /// The bytes of an element that is text of either kind.
-    pub(crate) fn text<'a>(&'a self, kind: &Kind, element: &'a [u8]) -> &'a [u8] {
-        match kind {
-            Kind::Text => self.part(element),
-            _ => &element[..element.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)],
+    /// The bytes of an element that is text, of either fixed or varying length.
+    pub(crate) fn text<'a>(&'a self, datatype: &Datatype, element: &'a [u8]) -> &'a [u8] {
+        match datatype {
+            Datatype::Text => self.payload(element),
+            _ => without_trailing_zeros(element),
         }
     }
 }
 
-unsafe fn detach(elements: &mut [u8], kind: &Kind, parts: &mut Vec<Vec<u8>>) {
-    for element in elements.chunks_exact_mut(kind.size_bytes()) {
-        // SAFETY: each element has its kind's size, and what it points to is valid for the length that goes with it.
-        let part = unsafe {
-            match kind {
-                Kind::Text => match element.as_ptr().cast::<*const i8>().read_unaligned() {
-                    text if text.is_null() => Vec::new(),
-                    text => CStr::from_ptr(text.cast()).to_bytes().to_vec(),
-                },
-                Kind::List(inner) => match element.as_ptr().cast::<hvl_t>().read_unaligned() {
-                    list if list.p.is_null() => Vec::new(),
-                    list => {
-                        let mut part =
-                            std::slice::from_raw_parts(list.p.cast(), list.len * inner.size_bytes()).to_vec();
-                        detach(&mut part, inner, parts);
-                        part
-                    }
-                },
-                Kind::Array(_, inner) => {
-                    detach(element, inner, parts);
-                    continue;
+pub(crate) fn without_trailing_zeros(bytes: &[u8]) -> &[u8] {
+    let len = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+    &bytes[..len]
+}
+
+/// Copies what each pointer among `elements` points to into `payloads`, and leaves the copy's number in its place.
+///
+/// # Safety
+/// As for [`Values::from_raw`].
+unsafe fn replace_pointers(elements: &mut [u8], datatype: &Datatype, payloads: &mut Vec<Vec<u8>>) {
+    for element in elements.chunks_exact_mut(datatype.size_bytes()) {
+        // SAFETY: each element has its type's size, and what it points to is valid for the length that goes with it.
+        unsafe {
+            match datatype {
+                Datatype::Text => {
+                    let pointer = element.as_ptr().cast::<*const c_char>().read_unaligned();
+                    let text = if pointer.is_null() { Vec::new() } else { CStr::from_ptr(pointer).to_bytes().to_vec() };
+                    store_payload(element, text, payloads);
                 }
-                Kind::Compound(members) => {
-                    let mut offset = 0;
-                    for (_, member) in members {
-                        detach(&mut element[offset..][..member.size_bytes()], member, parts);
-                        offset += member.size_bytes();
+                Datatype::List(item) => {
+                    let list = element.as_ptr().cast::<hvl_t>().read_unaligned();
+                    let mut items = Vec::new();
+                    if !list.p.is_null() {
+                        items = std::slice::from_raw_parts(list.p.cast(), list.len * item.size_bytes()).to_vec();
+                        replace_pointers(&mut items, item, payloads);
                     }
-                    continue;
+                    store_payload(element, items, payloads);
+                }
+                Datatype::Array { item, .. } => replace_pointers(element, item, payloads),
+                Datatype::Compound(members) => {
+                    let mut offset = 0;
+                    for member in members {
+                        let size_bytes = member.datatype.size_bytes();
+                        replace_pointers(&mut element[offset..][..size_bytes], &member.datatype, payloads);
+                        offset += size_bytes;
+                    }
                 }
                 _ => return,
             }
-        };
-        element.fill(0);
-        if !part.is_empty() {
-            parts.push(part);
-            element[..size_of::<usize>()].copy_from_slice(&parts.len().to_ne_bytes());
         }
     }
 }
 
-/// The memory that libhdf5 puts text and lists in. Their size is not known before they are read, so it can run out.
+fn store_payload(element: &mut [u8], payload: Vec<u8>, payloads: &mut Vec<Vec<u8>>) {
+    element.fill(0);
+    if !payload.is_empty() {
+        payloads.push(payload);
+        element[..size_of::<usize>()].copy_from_slice(&payloads.len().to_ne_bytes());
+    }
+}
+
+/// The memory into which libhdf5 reads text and lists. Their size is not known beforehand, so the arena has a limit.
 pub(super) struct Arena {
+    /// The allocations, as words so that any element is aligned.
     blocks: Vec<Vec<u64>>,
-    /// `None` once it has run out.
-    pub(super) room_bytes: Option<usize>,
+    /// How much more may be allocated, or `None` once libhdf5 has asked for too much.
+    free_bytes: Option<usize>,
 }
 
 impl Arena {
-    pub(super) fn new(room_bytes: usize) -> Self {
-        Self { blocks: Vec::new(), room_bytes: Some(room_bytes) }
+    pub(super) fn new(limit_bytes: usize) -> Self {
+        Self { blocks: Vec::new(), free_bytes: Some(limit_bytes) }
     }
 
-    /// Calls `read` with the transfer properties that make libhdf5 use it.
-    pub(super) fn lend(&mut self, read: impl FnOnce(&Id) -> Outcome<()>) -> Outcome<()> {
+    pub(super) fn has_run_out(&self) -> bool {
+        self.free_bytes.is_none()
+    }
+
+    /// Calls `read` with the transfer properties that make libhdf5 allocate from this arena.
+    pub(super) fn with_transfer_properties(&mut self, read: impl FnOnce(&Id) -> Hdf5Result<()>) -> Hdf5Result<()> {
         extern "C" fn allocate(size_bytes: usize, arena: *mut c_void) -> *mut c_void {
-            // SAFETY: this is the arena that `lend` has borrowed, and calls come one at a time.
+            // SAFETY: this is the arena that the enclosing method has borrowed, and calls come one at a time.
             let arena = unsafe { &mut *arena.cast::<Arena>() };
-            arena.room_bytes = arena.room_bytes.and_then(|room| room.checked_sub(size_bytes));
-            if arena.room_bytes.is_none() {
+            arena.free_bytes = arena.free_bytes.and_then(|free| free.checked_sub(size_bytes));
+            if arena.has_run_out() {
                 return std::ptr::null_mut();
             }
-            arena.blocks.push_mut(vec![0; size_bytes.div_ceil(8)]).as_mut_ptr().cast()
+            arena.blocks.push_mut(vec![0; size_bytes.div_ceil(size_of::<u64>())]).as_mut_ptr().cast()
         }
+        /// Nothing is freed until the arena is dropped.
         extern "C" fn release(_: *mut c_void, _: *mut c_void) {}
 
-        let (transfer, arena) = (opened!(H5Pcreate(*H5P_CLS_DATASET_XFER))?, std::ptr::from_mut(self).cast());
+        let transfer = h5_open!(H5Pcreate(*H5P_CLS_DATASET_XFER))?;
+        let arena = std::ptr::from_mut(self).cast();
         h5!(H5Pset_vlen_mem_manager(transfer.0, Some(allocate), arena, Some(release), arena))?;
         read(&transfer)
-    }
-}
-
-pub(crate) struct Attribute {
-    pub(crate) kind: Kind,
-    /// `None` if it has no value at all.
-    pub(crate) shape: Option<Vec<u64>>,
-    pub(crate) values: Values,
-}
-
-impl Object {
-    pub(crate) fn attribute(&self, name: &[u8]) -> Outcome<Attribute> {
-        let name = c_text(name)?;
-        let id = opened!(H5Aopen(self.id.0, name.as_ptr(), H5P_DEFAULT))?;
-        let (kind, read_as) = Kind::of(&opened!(H5Aget_type(id.0))?).map_err(super::typeless)?;
-        let space = opened!(H5Aget_space(id.0))?;
-        let shape = extent(&space)?.map(|[shape, _]| shape);
-        let size =
-            |shape: &Vec<u64>| shape.iter().fold(kind.size_bytes() as u64, |size, &len| size.saturating_mul(len));
-        let values = match shape.as_ref().map_or(0, size) {
-            0 => Values::default(),
-            size_bytes @ ..=MAX_ATTRIBUTE_BYTES => {
-                // The buffer has room for every element.
-                let mut bytes = vec![0u8; size_bytes as usize];
-                h5!(H5Aread(id.0, read_as.0, bytes.as_mut_ptr().cast()))?;
-                // SAFETY: libhdf5 has just filled it, and what it points to is freed only afterwards.
-                let values = unsafe { Values::detached(bytes.clone(), &kind) };
-                h5!(H5Treclaim(read_as.0, space.0, H5P_DEFAULT, bytes.as_mut_ptr().cast()))?;
-                values
-            }
-            _ => return Err(format!("it is past the limit of {MAX_ATTRIBUTE_BYTES} bytes")),
-        };
-        Ok(Attribute { kind, shape, values })
     }
 }

@@ -1,4 +1,4 @@
-//! Writing one sample's fields, with their levels.
+//! Writes those of a sample's fields that get Zarr arrays of their own. Images and labels become OME-Zarr pyramids.
 
 use std::sync::Arc;
 
@@ -6,145 +6,146 @@ use indexmap::IndexMap;
 use patchlens_dataset::statistics::Statistics;
 use patchlens_dataset::store::format::Placement;
 use patchlens_dataset::{Field, Geometry, Level, Role};
-use patchlens_display::Thumbnail;
 use patchlens_formats::Array;
 
-use super::copy::{ArrayCopy, Measure};
-use super::folder::ZarrFolder;
-use super::held::Row;
-use super::levels::{self, Halved};
+use super::array_copy::{ArrayCopy, Measure};
+use super::context::PackContext;
+use super::levels::{self, HalvedArray};
 use super::ome;
-use super::segment::Job;
-use crate::{Result, tiling};
+use super::packed_field::PackedField;
+use super::segment_folder::SegmentFolder;
+use crate::error::Result;
+use crate::tiling;
 
-/// A field that is stored in no more than this serves as its own thumbnail.
-const MAX_OWN_THUMBNAIL_BYTES: u64 = 16 << 10;
-
-/// A field as it is in the store.
-#[derive(Clone)]
-pub(super) struct Packed {
-    pub(super) placement: Placement,
-    pub(super) statistics: Statistics,
-    /// Empty if there is nothing to show.
-    pub(super) thumbnail: Vec<u8>,
+/// One field of a sample of the source.
+pub(super) struct NamedField<'a> {
+    pub(super) name: &'a str,
+    pub(super) field: Arc<Field>,
 }
 
-impl Packed {
-    pub(super) fn new(placement: Placement, field: &Field, statistics: Statistics, stored_bytes: u64) -> Result<Self> {
-        let has_thumbnail = field.meaning.role.is_spatial() && stored_bytes > MAX_OWN_THUMBNAIL_BYTES;
-        Ok(Self {
-            placement,
-            thumbnail: if has_thumbnail { Thumbnail::encoded(field)? } else { Vec::new() },
-            statistics,
-        })
-    }
-
-    /// As another segment has it.
-    pub(super) fn held(row: &Row, field: &str) -> Result<Option<Self>> {
-        let (Some(placement), segment) = (row.placement(field)?, &row.held.segment) else { return Ok(None) };
-        let thumbnail = segment.thumbnail(row.number, field)?;
-        Ok(Some(Self { placement, statistics: segment.statistics(row.number, field)?, thumbnail }))
-    }
-
-    pub(super) fn unmeasured(placement: Placement) -> Self {
-        Self { placement, statistics: Statistics::default(), thumbnail: Vec::new() }
-    }
-}
-
-/// Writes a sample's `fields` as arrays of their own, under the group `path`.
-pub(super) fn write(
-    job: &Job,
-    folder: &mut ZarrFolder,
-    fields: &[(&str, Arc<Field>)],
-    path: &str,
-) -> Result<IndexMap<String, Packed>> {
-    let mut packed = IndexMap::new();
-    let mut labels: IndexMap<&str, Vec<&str>> = IndexMap::new();
-    for (name, field) in fields {
-        let image = fields.iter().find(|(_, image)| is_label_image_of(field, image));
-        let path = match image {
-            Some((image_name, _)) => {
-                labels.entry(image_name).or_default().push(name);
-                format!("{path}/{image_name}/labels/{name}")
+/// Writes a sample's `fields` under its `group`. Labels go under the image that they belong to, as OME-Zarr has them.
+pub(super) fn write_fields(
+    context: &PackContext,
+    folder: &mut SegmentFolder,
+    fields: &[NamedField],
+    group: &str,
+) -> Result<IndexMap<String, PackedField>> {
+    let mut packed_fields = IndexMap::new();
+    let mut labels_by_image: IndexMap<&str, Vec<&str>> = IndexMap::new();
+    for &NamedField { name, ref field } in fields {
+        let labelled_image = fields.iter().find(|image| is_label_image_of(field, &image.field));
+        let path = match labelled_image {
+            Some(image) => {
+                labels_by_image.entry(image.name).or_default().push(name);
+                format!("{group}/{}/labels/{name}", image.name)
             }
-            None => format!("{path}/{name}"),
+            None => format!("{group}/{name}"),
         };
-        let written = write_field(job, folder, field, path)?;
-        if field.meaning.role.is_spatial() {
-            let Placement { path, geometry, levels, .. } = &written.placement;
-            folder.group(path, ome::multiscales(name, geometry, &field.meaning, levels, image.is_some()))?;
+        if !field.meaning.role.is_spatial() {
+            packed_fields.insert(name.to_owned(), write_plain_array(context, folder, field, path)?);
+            continue;
         }
-        packed.insert((*name).to_owned(), written);
+        let packed = write_pyramid(context, folder, field, path)?;
+        let Placement { path, geometry, levels, .. } = &packed.placement;
+        let mut attributes = ome::image_attributes(name, geometry, &field.meaning, levels);
+        if labelled_image.is_some() {
+            ome::mark_as_label_image(&mut attributes);
+        }
+        folder.add_group(path, attributes)?;
+        packed_fields.insert(name.to_owned(), packed);
     }
-    for (image, names) in labels {
-        folder.group(&format!("{path}/{image}/labels"), ome::labels(&names))?;
+    for (image, names) in labels_by_image {
+        folder.add_group(&format!("{group}/{image}/labels"), ome::labels_attributes(&names))?;
     }
-    Ok(packed)
+    Ok(packed_fields)
 }
 
-/// OME-Zarr takes as an image's labels only integers on the same grid.
+/// Whether OME-Zarr takes `labels` as the labels of `image`, which it does only for integers on the same grid.
 fn is_label_image_of(labels: &Field, image: &Field) -> bool {
-    let space = |field: &Field| field.geometry.axes.matches(Geometry::is_space).collect::<String>();
-    (labels.meaning.role, image.meaning.role) == (Role::Labels, Role::Image)
+    let spatial_axes = |field: &Field| field.geometry.axes.matches(Geometry::is_space).collect::<String>();
+    labels.meaning.role == Role::Labels
+        && image.meaning.role == Role::Image
         && matches!(labels.info().dtype.kind(), 'u' | 'i')
         && !labels.meaning.packed
-        && space(labels) == space(image)
+        && spatial_axes(labels) == spatial_axes(image)
         && labels.shares_grid(image)
 }
 
-/// How a field, or a coarser level of it, is stored.
-pub(super) fn copy<'a>(job: &Job<'a>, field: &'a Field, source: &'a dyn Array) -> ArrayCopy<'a> {
-    let (geometry, role) = (&field.geometry, field.meaning.role);
-    let plain = ArrayCopy::plain(source, job.options.codec);
-    let plain =
-        ArrayCopy { axes: Some(&geometry.axes), wave_bytes: job.options.wave_bytes(), progress: job.progress, ..plain };
-    if !role.is_spatial() {
-        return ArrayCopy { measure: Measure::Image(field.invalid()), ..plain };
-    }
-    let measure = match role {
+/// Decides how to chunk, order and measure `source`, which is a field's own array or one of its coarser levels.
+pub(super) fn plan_copy<'a>(context: &PackContext<'a>, field: &'a Field, source: &'a dyn Array) -> ArrayCopy<'a> {
+    let geometry = &field.geometry;
+    let role = field.meaning.role;
+    let mut copy = ArrayCopy::plain(source, context.options.codec);
+    copy.axis_names = Some(&geometry.axes);
+    copy.wave_bytes = context.options.wave_bytes();
+    copy.progress = context.progress;
+    copy.measure = match role {
         Role::Labels if field.meaning.packed => Measure::Nothing,
-        Role::Labels => Measure::Labels(geometry.axis('c').filter(|_| field.is_one_hot())),
-        _ => Measure::Image(field.invalid()),
+        Role::Labels if field.is_one_hot() => Measure::Classes { one_hot_axis: geometry.axis('c') },
+        Role::Labels => Measure::Classes { one_hot_axis: None },
+        Role::Image | Role::Depth | Role::Array => Measure::Values { invalid: field.invalid() },
     };
-    let chunk_shape = tiling::spatial_chunks(source.info(), geometry, role);
-    ArrayCopy { chunk_shape, order: ome::stored_order(geometry), measure, ..plain }
+    if role.is_spatial() {
+        copy.chunk_shape = tiling::spatial_chunk_shape(source.info(), geometry, role);
+        copy.axis_order = ome::stored_axis_order(geometry);
+    }
+    copy
 }
 
-fn write_field(job: &Job, folder: &mut ZarrFolder, field: &Field, path: String) -> Result<Packed> {
-    let (geometry, role) = (&field.geometry, field.meaning.role);
-    let mut placement = Placement::new(path, field);
-    if !role.is_spatial() {
-        let (_, tally) = copy(job, field, field.array()).write(folder, &placement.path)?;
-        return Packed::new(placement, field, tally.finish(), 0);
-    }
+/// Writes a field that is not spatial as one array at `path`.
+fn write_plain_array(
+    context: &PackContext,
+    folder: &mut SegmentFolder,
+    field: &Field,
+    path: String,
+) -> Result<PackedField> {
+    let written = plan_copy(context, field, field.array()).write(folder, &path)?;
+    PackedField::new(Placement::new(path, field), field, written.tally.finish(), field.info().size_bytes())
+}
 
-    placement.levels = levels::factors(&field.info().shape, geometry);
-    let (mut written, mut statistics) = (Vec::<Level>::new(), Statistics::default());
+/// Writes a spatial field's levels as `path/0`, `path/1` and so on. Each is computed from the one just written.
+fn write_pyramid(
+    context: &PackContext,
+    folder: &mut SegmentFolder,
+    field: &Field,
+    path: String,
+) -> Result<PackedField> {
+    let mut placement = Placement::new(path, field);
+    placement.levels = levels::factors(&field.info().shape, &field.geometry);
+    let mut stored_levels = Vec::<Level>::new();
+    let mut statistics = Statistics::default();
     for (number, factors) in placement.levels.iter().enumerate() {
-        let halved = written.last().map(|finer| {
-            Halved::new(
-                finer.array.clone(),
-                finer.factors.iter().zip(factors).map(|(finer, own)| *finer != *own as f64).collect(),
-                geometry,
-                &field.meaning,
-            )
-        });
-        let source = halved.as_ref().map_or(field.array(), |halved| halved);
-        let mut copy = copy(job, field, source);
-        if number > 0 {
-            // Labels stay measured, as that keeps their classes together.
-            (copy.progress, copy.measure) = (&(), if role == Role::Labels { copy.measure } else { Measure::Nothing });
-        }
-        let (array, tally) = copy.write(folder, &format!("{}/{number}", placement.path))?;
-        if number == 0 {
-            statistics = tally.finish();
-        }
-        written.push(Level::reduced(array, factors));
+        let level_path = format!("{}/{number}", placement.path);
+        let array = match stored_levels.last() {
+            Some(finer) => write_coarser_level(context, folder, field, finer, factors, &level_path)?,
+            None => {
+                let written = plan_copy(context, field, field.array()).write(folder, &level_path)?;
+                statistics = written.tally.finish();
+                written.array
+            }
+        };
+        stored_levels.push(Level::reduced(array, factors));
     }
-    Packed::new(
-        placement,
-        &Field { levels: written, picture: None, ..field.clone() },
-        statistics,
-        field.info().size_bytes(),
-    )
+    // The thumbnail is made from the stored levels, so that it reads only a coarse one.
+    let stored_field = Field { levels: stored_levels, picture: None, ..field.clone() };
+    PackedField::new(placement, &stored_field, statistics, field.info().size_bytes())
+}
+
+fn write_coarser_level(
+    context: &PackContext,
+    folder: &mut SegmentFolder,
+    field: &Field,
+    finer: &Level,
+    factors: &[u64],
+    path: &str,
+) -> Result<Arc<dyn Array>> {
+    let is_halved = finer.factors.iter().zip(factors).map(|(&finer, &coarser)| finer != coarser as f64).collect();
+    let halved = HalvedArray::new(finer.array.clone(), is_halved, &field.geometry, &field.meaning);
+    let mut copy = plan_copy(context, field, &halved);
+    // Progress and statistics are those of the full level. Labels stay measured, as that keeps their classes together.
+    copy.progress = &();
+    if field.meaning.role != Role::Labels {
+        copy.measure = Measure::Nothing;
+    }
+    Ok(copy.write(folder, path)?.array)
 }

@@ -1,139 +1,112 @@
-//! A segment's index: a row for each sample of ids, columns, statistics and thumbnails.
+//! Writes a segment's index, which has a row for each sample: its id, source and columns, and each field's statistics
+//! and thumbnail.
 
 use indexmap::IndexMap;
-use patchlens_compute::{DType, Element, Tensor};
+use patchlens_compute::DType;
 use patchlens_dataset::statistics::{HISTOGRAM_BINS, Statistics};
 use patchlens_dataset::store::format::index;
 use patchlens_dataset::{Entry, Role, Schema};
-use patchlens_formats::InMemory;
 use patchlens_formats::zarr::Codec;
 
-use super::arrays::Packed;
-use super::copy::ArrayCopy;
-use super::folder::ZarrFolder;
-use super::plan::Item;
-use super::stream::Stream;
-use crate::Result;
+use super::array_copy::write_values;
+use super::packed_field::PackedField;
+use super::planned_sample::PlannedSample;
+use super::ragged::{RaggedStream, write_ragged};
+use super::segment_folder::SegmentFolder;
+use crate::error::Result;
 
-pub(super) struct Index<'a> {
+/// An index to which rows are being appended.
+pub(super) struct IndexWriter<'a> {
     schema: &'a Schema,
     entries: Vec<Entry>,
-    /// As JSON.
+    /// What each sample was packed from, as JSON.
     sources: Vec<Vec<u8>>,
-    fields: IndexMap<&'a str, Rows>,
+    fields: IndexMap<&'a str, FieldIndex>,
 }
 
-/// Of one field.
-struct Rows {
+/// The index's rows for one field.
+struct FieldIndex {
     statistics: Vec<Statistics>,
-    /// End to end, and where each ends.
-    thumbnails: Stream,
-    offsets: Vec<u64>,
+    thumbnails: RaggedStream,
 }
 
-impl<'a> Index<'a> {
+impl<'a> IndexWriter<'a> {
     pub(super) fn new(schema: &'a Schema) -> Self {
-        let rows = |name| {
-            let thumbnails = Stream::new(
-                format!("{}/{}", index::thumbnail(name), index::RAGGED[0]),
-                DType::Uint8,
-                &[],
-                Some(Codec::None),
-            );
-            Rows { statistics: Vec::new(), thumbnails, offsets: vec![0] }
-        };
-        Self {
-            schema,
-            entries: Vec::new(),
-            sources: Vec::new(),
-            fields: schema.fields.keys().map(|name| (name.as_str(), rows(name))).collect(),
+        let mut fields = IndexMap::new();
+        for name in schema.fields.keys() {
+            // Thumbnails are compressed already.
+            let thumbnails = RaggedStream::new(index::thumbnail(name), DType::Uint8, Some(Codec::None));
+            fields.insert(name.as_str(), FieldIndex { statistics: Vec::new(), thumbnails });
         }
+        Self { schema, entries: Vec::new(), sources: Vec::new(), fields }
     }
 
-    /// A field that the sample lacks gets a row of zeros.
-    pub(super) fn push(&mut self, folder: &ZarrFolder, item: &Item, fields: &IndexMap<String, Packed>) -> Result<()> {
-        self.entries.push(item.entry.clone());
-        self.sources.push(serde_json::json!(item.source).to_string().into_bytes());
-        for (name, Rows { statistics, thumbnails, offsets }) in &mut self.fields {
-            let packed = fields.get(*name);
-            statistics.push(packed.map_or_else(Statistics::default, |packed| packed.statistics.clone()));
-            thumbnails.extend(folder, packed.map_or(&[], |packed| &packed.thumbnail))?;
-            offsets.push(thumbnails.rows);
+    /// Appends a sample's row. A field that is not among `packed_fields` gets statistics of zeros and no thumbnail.
+    pub(super) fn push(
+        &mut self,
+        folder: &SegmentFolder,
+        sample: &PlannedSample,
+        packed_fields: &IndexMap<String, PackedField>,
+    ) -> Result<()> {
+        self.entries.push(sample.entry.clone());
+        self.sources.push(serde_json::json!(sample.source).to_string().into_bytes());
+        for (name, field) in &mut self.fields {
+            if let Some(packed) = packed_fields.get(*name) {
+                field.statistics.push(packed.statistics.clone());
+                field.thumbnails.push(folder, &packed.thumbnail)?;
+            } else {
+                field.statistics.push(Statistics::default());
+                field.thumbnails.push(folder, &[])?;
+            }
         }
         Ok(())
     }
 
-    pub(super) fn write(self, folder: &mut ZarrFolder) -> Result<()> {
-        let rows = self.entries.len();
+    /// Writes the index's arrays.
+    pub(super) fn finish(self, folder: &mut SegmentFolder) -> Result<()> {
         write_ragged(folder, index::IDS, &[], self.entries.iter().map(|entry| entry.id.as_bytes().to_vec()))?;
         write_ragged(folder, index::SOURCES, &[], self.sources.into_iter())?;
-        for (n, column) in self.schema.columns.iter().enumerate() {
-            write_ragged(
-                folder,
-                &index::column(n, column),
-                &[],
-                self.entries.iter().map(|entry| entry.columns[n].as_bytes().to_vec()),
-            )?;
+        for (column, name) in self.schema.columns.iter().enumerate() {
+            let cells = self.entries.iter().map(|entry| entry.columns[column].as_bytes().to_vec());
+            write_ragged(folder, &index::column(column, name), &[], cells)?;
         }
-        for (name, Rows { statistics, thumbnails, offsets }) in self.fields {
-            if thumbnails.rows > 0 {
-                thumbnails.finish(folder)?;
-                write_values(
-                    folder,
-                    &format!("{}/{}", index::thumbnail(name), index::RAGGED[1]),
-                    &[offsets.len()],
-                    &offsets,
-                )?;
+        for (name, FieldIndex { statistics, thumbnails }) in self.fields {
+            if thumbnails.element_count() > 0 {
+                thumbnails.finish(folder, None)?;
             }
-            if self.schema.fields[name].role == Role::Labels {
-                let pairs =
-                    |row: &Statistics| row.classes.iter().flat_map(|&(id, voxels)| [id, voxels as i64]).collect();
-                write_ragged(folder, &index::classes(name), &[2], statistics.iter().map(pairs))?;
-            } else {
-                let summaries: Vec<f64> = statistics.iter().flat_map(Statistics::summary).collect();
-                write_values(folder, &index::summary(name), &[rows, Statistics::SUMMARY.len()], &summaries)?;
-                write_values(
-                    folder,
-                    &index::digest(name),
-                    &[rows],
-                    &Vec::from_iter(statistics.iter().map(|row| row.digest)),
-                )?;
-                if !self.schema.fields[name].role.is_spatial() {
-                    continue;
-                }
-                let bins = |row: &Statistics| {
-                    (0..HISTOGRAM_BINS).map(|bin| row.histogram.get(bin).copied().unwrap_or(0)).collect::<Vec<_>>()
-                };
-                write_values(
-                    folder,
-                    &index::histogram(name),
-                    &[rows, HISTOGRAM_BINS],
-                    &statistics.iter().flat_map(bins).collect::<Vec<_>>(),
-                )?;
+            let role = self.schema.fields[name].role;
+            if role == Role::Labels {
+                write_classes(folder, name, &statistics)?;
+                continue;
+            }
+            write_summaries(folder, name, &statistics)?;
+            if role.is_spatial() {
+                write_histograms(folder, name, &statistics)?;
             }
         }
         Ok(())
     }
 }
 
-fn write_values<T: Element>(folder: &mut ZarrFolder, path: &str, shape: &[usize], values: &[T]) -> Result<()> {
-    ArrayCopy::plain(&InMemory::from(Tensor::from_values(shape, values)), None).write(folder, path).map(drop)
+/// Writes, for each sample, a pair of an id and a count of voxels for each class that its labels have.
+fn write_classes(folder: &mut SegmentFolder, field: &str, rows: &[Statistics]) -> Result<()> {
+    let pairs = |row: &Statistics| row.classes.iter().flat_map(|&(id, voxels)| [id, voxels as i64]).collect();
+    write_ragged(folder, &index::classes(field), &[2], rows.iter().map(pairs))
 }
 
-/// Writes rows that each hold any number of items of `item_shape`.
-fn write_ragged<T: Element>(
-    folder: &mut ZarrFolder,
-    path: &str,
-    item_shape: &[usize],
-    rows: impl Iterator<Item = Vec<T>>,
-) -> Result<()> {
-    let item_len: usize = item_shape.iter().product();
-    let (mut data, mut offsets) = (Vec::new(), vec![0u64]);
+/// Writes each sample's summary statistics, and the digest of its values.
+fn write_summaries(folder: &mut SegmentFolder, field: &str, rows: &[Statistics]) -> Result<()> {
+    let summaries: Vec<f64> = rows.iter().flat_map(Statistics::summary).collect();
+    write_values(folder, &index::summary(field), &[rows.len(), Statistics::SUMMARY.len()], &summaries, None)?;
+    let digests: Vec<_> = rows.iter().map(|row| row.digest).collect();
+    write_values(folder, &index::digest(field), &[rows.len()], &digests, None)
+}
+
+/// Writes each sample's histogram, which is zeros if it has none.
+fn write_histograms(folder: &mut SegmentFolder, field: &str, rows: &[Statistics]) -> Result<()> {
+    let mut counts = Vec::new();
     for row in rows {
-        data.extend(row);
-        offsets.push((data.len() / item_len) as u64);
+        counts.extend((0..HISTOGRAM_BINS).map(|bin| row.histogram.get(bin).copied().unwrap_or(0)));
     }
-    let [data_path, offsets_path] = index::RAGGED.map(|name| format!("{path}/{name}"));
-    write_values(folder, &data_path, &[&[data.len() / item_len], item_shape].concat(), &data)?;
-    write_values(folder, &offsets_path, &[offsets.len()], &offsets)
+    write_values(folder, &index::histogram(field), &[rows.len(), HISTOGRAM_BINS], &counts, None)
 }

@@ -1,4 +1,4 @@
-//! The coarser levels of an image or of labels, each a lazy array over the level before it.
+//! The pyramid of an image or of labels: which axes each coarser level halves, and the values of that level.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -7,66 +7,84 @@ use patchlens_compute::{DType, Fresh, Isa, Window, WindowOp, mode_pool, pool};
 use patchlens_dataset::{Geometry, Meaning, Role};
 use patchlens_formats::{Array, ArrayInfo, Content, Piece, Read, Region, Result, Selection};
 
-/// Levels end when no side is longer than this, and an axis of half of it is not halved again.
+use crate::tiling;
+
+/// Levels end when no side is longer than this. A side of half this length or less is not halved again.
 const COARSEST_SIDE: u64 = 64;
 
-/// An axis whose voxels are already this many times the finest waits for the others to catch up.
-const ANISOTROPY: f64 = 3.0;
+/// An axis whose voxels are already this many times as long as the finest axis's waits for the others to catch up.
+const MAX_ANISOTROPY: f64 = 3.0;
 
-/// The factors of every level, starting with ones.
-pub(crate) fn factors(shape: &[u64], geometry: &Geometry) -> Vec<Vec<u64>> {
-    let (space, scale) = (geometry.spatial_axes(), geometry.scale());
-    let next = |factors: &Vec<u64>| {
-        let len = |axis: usize| shape[axis].div_ceil(factors[axis]);
-        let step = |axis: usize| scale[axis] * factors[axis] as f64;
-        let long = || space.iter().copied().filter(|&axis| len(axis) > COARSEST_SIDE / 2);
-        let finest = long().map(step).fold(f64::INFINITY, f64::min);
-        let mut next = factors.clone();
-        long().filter(|&axis| step(axis) < ANISOTROPY * finest).for_each(|axis| next[axis] *= 2);
-        (long().any(|axis| len(axis) > COARSEST_SIDE) && next != *factors).then_some(next)
-    };
-    std::iter::successors(Some(vec![1; shape.len()]), next).collect()
+/// For each level, by how much it reduces each axis. The first level is the full array, whose factors are ones.
+pub(super) fn factors(shape: &[u64], geometry: &Geometry) -> Vec<Vec<u64>> {
+    let spatial_axes = geometry.spatial_axes();
+    let scale = geometry.scale();
+    let full = vec![1; shape.len()];
+    std::iter::successors(Some(full), |finer| next_factors(finer, shape, &spatial_axes, &scale)).collect()
 }
 
-/// Whether a field's coarser levels take the mean. The others take the mode, which is one of the values.
-pub(crate) fn takes_mean(meaning: &Meaning) -> bool {
+/// The factors of the level after the one with the factors `finer`, or `None` if that one is the coarsest.
+fn next_factors(finer: &[u64], shape: &[u64], spatial_axes: &[usize], scale: &[f64]) -> Option<Vec<u64>> {
+    let side = |axis: usize| shape[axis].div_ceil(finer[axis]);
+    if spatial_axes.iter().all(|&axis| side(axis) <= COARSEST_SIDE) {
+        return None;
+    }
+    let voxel_size = |axis: usize| scale[axis] * finer[axis] as f64;
+    let long_axes = || spatial_axes.iter().copied().filter(|&axis| side(axis) > COARSEST_SIDE / 2);
+    let finest_voxel_size = long_axes().map(voxel_size).fold(f64::INFINITY, f64::min);
+
+    let mut coarser = finer.to_vec();
+    for axis in long_axes() {
+        if voxel_size(axis) < MAX_ANISOTROPY * finest_voxel_size {
+            coarser[axis] *= 2;
+        }
+    }
+    if coarser == finer { None } else { Some(coarser) }
+}
+
+/// Whether a field's coarser levels take the mean. The others take the mode, which is always one of the values.
+pub(super) fn takes_mean(meaning: &Meaning) -> bool {
     meaning.role == Role::Image && meaning.invalid.is_none()
 }
 
-/// An array with some axes halved.
-pub(crate) struct Halved {
+/// A coarser level as a lazy array: each chunk is computed from the finer level when it is read.
+pub(super) struct HalvedArray {
     finer: Arc<dyn Array>,
-    halve: Vec<bool>,
+    /// For each axis, whether it is halved.
+    is_halved: Vec<bool>,
     takes_mean: bool,
     info: ArrayInfo,
 }
 
-impl Halved {
-    pub(crate) fn new(finer: Arc<dyn Array>, halve: Vec<bool>, geometry: &Geometry, meaning: &Meaning) -> Self {
-        let shape =
-            finer.info().shape.iter().zip(&halve).map(|(len, &half)| len.div_ceil(1 + u64::from(half))).collect();
+impl HalvedArray {
+    pub(super) fn new(finer: Arc<dyn Array>, is_halved: Vec<bool>, geometry: &Geometry, meaning: &Meaning) -> Self {
+        let coarse_len = |(&len, &is_halved): (&u64, &bool)| if is_halved { len.div_ceil(2) } else { len };
+        let shape = finer.info().shape.iter().zip(&is_halved).map(coarse_len).collect();
         let mut info = ArrayInfo::unchunked(shape, finer.info().dtype);
-        info.chunk_shape = crate::tiling::spatial_chunks(&info, geometry, meaning.role);
-        Self { info, finer, halve, takes_mean: takes_mean(meaning) }
+        info.chunk_shape = tiling::spatial_chunk_shape(&info, geometry, meaning.role);
+        Self { finer, is_halved, takes_mean: takes_mean(meaning), info }
     }
 
-    fn finer_part(&self, region: &Region) -> Selection {
-        let doubled =
-            |values: &[u64]| values.iter().zip(&self.halve).map(|(value, &half)| value << u8::from(half)).collect();
+    /// The part of the finer level from which a region of this one is computed.
+    fn finer_selection(&self, region: &Region) -> Selection {
+        let fine_len = |(&len, &is_halved): (&u64, &bool)| if is_halved { 2 * len } else { len };
+        let doubled = |lens: &[u64]| lens.iter().zip(&self.is_halved).map(fine_len).collect();
         let region = Region { start: doubled(&region.start), shape: doubled(&region.shape) };
         Selection::of(&region.intersection(&Region::whole(&self.finer.info().shape)))
     }
 }
 
-impl Array for Halved {
+impl Array for HalvedArray {
     fn info(&self) -> &ArrayInfo {
         &self.info
     }
 
+    /// Leaves out the chunks for which the finer level stores nothing, so that sparse labels stay cheap.
     fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
         let mut pieces = Vec::new();
         for part in region.split(&self.info.chunk_shape) {
-            if !Read::plan(&*self.finer, &self.finer_part(&part))?.is_blank() {
+            if !Read::plan(&*self.finer, &self.finer_selection(&part))?.is_blank() {
+                // `decode` reads the finer level itself, straight into a tensor, which saves a copy of every chunk.
                 pieces.push(Piece::row_major(part, Content::Held));
             }
         }
@@ -74,18 +92,27 @@ impl Array for Halved {
     }
 
     fn decode<'a>(&'a self, piece: &Piece, _: &'a [u8]) -> Result<Cow<'a, [u8]>> {
-        let finer = Read::plan(&*self.finer, &self.finer_part(&piece.region))?.load(&Fresh)?;
-        let pooled = if !self.takes_mean || self.info.dtype == DType::Bool {
-            mode_pool(&finer, &self.halve)
-        } else {
-            let spans = finer
-                .shape()
-                .iter()
-                .zip(&self.halve)
-                .map(|(&len, half)| half.then(|| Window::regular_spans(len, 2, 2)))
-                .collect();
+        let finer = Read::plan(&*self.finer, &self.finer_selection(&piece.region))?.load(&Fresh)?;
+        let pooled = if self.takes_mean && self.info.dtype != DType::Bool {
+            let pairs = |(&len, &is_halved): (&usize, &bool)| is_halved.then(|| Window::regular_spans(len, 2, 2));
+            let spans = finer.shape().iter().zip(&self.is_halved).map(pairs).collect();
             pool(Isa::best(), finer, WindowOp::Mean, spans).cast(self.info.dtype)
+        } else {
+            mode_pool(&finer, &self.is_halved)
         };
         Ok(Cow::Owned(pooled.bytes().to_vec()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_coarse_axis_waits_for_the_fine_ones() {
+        let next = |finer: [u64; 3]| next_factors(&finer, &[100, 256, 256], &[0, 1, 2], &[4.0, 1.0, 1.0]);
+        assert_eq!(next([1, 1, 1]), Some(vec![1, 2, 2]));
+        assert_eq!(next([1, 2, 2]), Some(vec![2, 4, 4]));
+        assert_eq!(next([2, 4, 4]), None);
     }
 }

@@ -1,52 +1,67 @@
-//! OME-Zarr 0.5 metadata.
+//! Makes the OME-Zarr 0.5 metadata of images and labels, by which other viewers can open a store's arrays.
 
 use patchlens_dataset::{Geometry, Meaning};
 use serde_json::{Value, json};
 
+use super::levels;
+
 const VERSION: &str = "0.5";
 
 /// The source's axes in the order that OME-Zarr requires: time, channel, and then space.
-pub(crate) fn stored_order(geometry: &Geometry) -> Vec<usize> {
+pub(super) fn stored_axis_order(geometry: &Geometry) -> Vec<usize> {
     geometry.axis('t').into_iter().chain(geometry.axis('c')).chain(geometry.spatial_axes()).collect()
 }
 
-/// The attributes of a group of levels. `is_label_image` says that it lies under an image's `labels`.
-pub(crate) fn multiscales(
+/// The attributes of the group that holds a field's levels. `level_factors` has each level's factors.
+pub(super) fn image_attributes(
     name: &str,
     geometry: &Geometry,
     meaning: &Meaning,
-    levels: &[Vec<u64>],
-    is_label_image: bool,
+    level_factors: &[Vec<u64>],
 ) -> Value {
-    let (order, scale) = (stored_order(geometry), geometry.scale());
-    let axis = |&axis: &usize| match (&geometry.axes[axis..=axis], &geometry.unit) {
+    let order = stored_axis_order(geometry);
+    let axes: Vec<Value> = order.iter().map(|&axis| axis_metadata(geometry, axis)).collect();
+    let datasets: Vec<Value> = level_factors
+        .iter()
+        .enumerate()
+        .map(|(number, factors)| level_metadata(number, factors, geometry, &order))
+        .collect();
+    let reduction = if levels::takes_mean(meaning) { "mean" } else { "mode" };
+    let multiscale = json!({"name": name, "axes": axes, "datasets": datasets, "type": reduction});
+    json!({"ome": {"version": VERSION, "multiscales": [multiscale]}})
+}
+
+/// Adds to the result of [`image_attributes`] that the group lies under an image's `labels`, and labels that image.
+pub(super) fn mark_as_label_image(attributes: &mut Value) {
+    attributes["ome"]["image-label"] = json!({"source": {"image": "../../"}});
+}
+
+/// The attributes of an image's `labels` group, which holds the label images with these names.
+pub(super) fn labels_attributes(names: &[&str]) -> Value {
+    json!({"ome": {"version": VERSION, "labels": names}})
+}
+
+fn axis_metadata(geometry: &Geometry, axis: usize) -> Value {
+    match (&geometry.axes[axis..=axis], &geometry.unit) {
         ("t", _) => json!({"name": "t", "type": "time"}),
         ("c", _) => json!({"name": "c", "type": "channel"}),
         (name, Some(unit)) => json!({"name": name, "type": "space", "unit": unit}),
         (name, None) => json!({"name": name, "type": "space"}),
-    };
-    let dataset = |(number, factors): (usize, &Vec<u64>)| {
-        let along =
-            |f: fn(f64) -> f64| order.iter().map(|&axis| scale[axis] * f(factors[axis] as f64)).collect::<Vec<_>>();
-        // A coarse voxel's centre is the centre of the fine voxels that it stands for.
-        json!({"path": number.to_string(), "coordinateTransformations": [
-            {"type": "scale", "scale": along(|factor| factor)},
-            {"type": "translation", "translation": along(|factor| (factor - 1.0) / 2.0)},
-        ]})
-    };
-    let mut ome = json!({"version": VERSION, "multiscales": [{
-        "name": name,
-        "axes": order.iter().map(axis).collect::<Vec<_>>(),
-        "datasets": levels.iter().enumerate().map(dataset).collect::<Vec<_>>(),
-        "type": if super::levels::takes_mean(meaning) { "mean" } else { "mode" },
-    }]});
-    if is_label_image {
-        ome["image-label"] = json!({"source": {"image": "../../"}});
     }
-    json!({"ome": ome})
 }
 
-/// The attributes of an image's `labels` group.
-pub(crate) fn labels(names: &[&str]) -> Value {
-    json!({"ome": {"version": VERSION, "labels": names}})
+fn level_metadata(number: usize, factors: &[u64], geometry: &Geometry, order: &[usize]) -> Value {
+    let voxel_size = geometry.scale();
+    let mut scale = Vec::new();
+    let mut translation = Vec::new();
+    for &axis in order {
+        let factor = factors[axis] as f64;
+        scale.push(voxel_size[axis] * factor);
+        // A coarse voxel's centre is the centre of the fine voxels that it stands for.
+        translation.push(voxel_size[axis] * ((factor - 1.0) / 2.0));
+    }
+    json!({"path": number.to_string(), "coordinateTransformations": [
+        {"type": "scale", "scale": scale},
+        {"type": "translation", "translation": translation},
+    ]})
 }

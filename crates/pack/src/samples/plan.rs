@@ -1,122 +1,248 @@
-//! Deciding what a store's segments will be, and where each of their samples comes from.
-//!
-//! The segments depend on the source and on the store that is added to, and not on what earlier runs finished. So a
-//! pack that was stopped, or done in parts, ends with the same bytes as one that ran through.
+//! Plans a pack of samples: what the store will hold, in which segments, and which of that work is this pack's.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::ops::Range;
 
-use patchlens_dataset::store::format::SampleSource;
-use patchlens_dataset::{Entry, Schema, abridged, natural_order};
+use patchlens_dataset::store::format::LayoutRecord;
+use patchlens_dataset::{Dataset, Files, Schema, abridged};
+use patchlens_hint::Message;
 
-use super::held::{Held, Row};
-use super::stock::Stock;
-use super::survey::Weight;
-use crate::{Output, Result};
+use super::context::PackContext;
+use super::description::StoreDescription;
+use super::inventory::PackedInventory;
+use super::matching::{MatchedSamples, Matcher};
+use super::packed_segment::{PackedSample, segment_schemas};
+use super::planned_sample::{PlannedSample, total_bytes};
+use super::survey::Survey;
+use super::{schema, segmenting};
+use crate::error::{Error, Result};
+use crate::options::Existing;
+use crate::outcome::{Counts, Outcome};
+use crate::output::Output;
+use crate::progress::Progress;
+use crate::provenance::base_name;
 
-/// A segment ends at whichever of these it reaches first: samples, those with arrays of their own, bytes, and flat bytes.
-/// Its metadata is read whole, so it must stay small, and its flat data is done again if a pack is stopped.
-const SEGMENT_LIMITS: [u64; 4] = [8192, 32, 8 << 30, 1 << 30];
+/// When the work is divided among parts, a sample costs as much as this many bytes besides its values.
+const SAMPLE_OVERHEAD_BYTES: u64 = 64 << 10;
 
-#[derive(Clone)]
-pub(super) struct Item {
-    pub(super) entry: Entry,
-    pub(super) source: SampleSource,
-    pub(super) weight: Weight,
-    pub(super) origin: Origin,
-    /// Not if that would drop what was packed before.
-    pub(super) may_be_skipped: bool,
+/// What a pack of samples is to do. Making the plan writes nothing.
+// RENAME: SamplesPlan
+pub struct Plan<'a> {
+    pub(super) output: &'a Output,
+    /// The source. A merge has none.
+    files: Option<&'a Files>,
+    pub(super) inventory: PackedInventory,
+    pub(super) description: StoreDescription,
+    /// The samples of each segment. The segments of the store that is added to come first, under the same numbers.
+    pub(super) segments: Vec<Vec<PlannedSample>>,
+    pub(super) counts: Counts,
+    /// Notes for whoever runs the pack. Unlike those of the description, they are not written to the store.
+    run_notes: Vec<Message>,
 }
 
-#[derive(Clone)]
-pub(super) enum Origin {
-    Files(usize),
-    Held(Row),
-}
+impl<'a> Plan<'a> {
+    /// Surveys the source's samples with these numbers, and finds those that are packed already.
+    pub fn new(output: &'a Output, files: &'a Files, samples: &[usize], progress: &dyn Progress) -> Result<Self> {
+        let options = &output.options;
+        let inventory = PackedInventory::read(output)?;
+        let all_ids: Vec<String> =
+            (0..files.sample_count()).map(|number| Ok(files.entry(number)?.id)).collect::<Result<_>>()?;
+        let availability = Availability::of(samples, &all_ids, files, &inventory, options.existing);
 
-impl Item {
-    pub(super) fn held(row: &Row, schema: &Schema) -> Result<Self> {
-        // Only a segment that is still to be made needs weights.
-        let weight = if row.held.is_published { Weight::default() } else { row.weight()? };
-        let (entry, source) = (row.entry(schema), row.source().clone());
-        Ok(Self { entry, source, weight, origin: Origin::Held(row.clone()), may_be_skipped: false })
+        let mut survey = Survey::new(files, &availability.present, progress)?;
+        let has_nothing_to_store = survey.samples.is_empty() && inventory.published.is_empty();
+        if !survey.skipped().is_empty() && (!options.skips || has_nothing_to_store) {
+            return Err(Error::Unsupported(survey.left_out.skipped));
+        }
+        let memory_warning = options.memory_warning(&survey.largest_chunk)?;
+        survey.left_out.unselected = unselected_ids(&all_ids, samples);
+
+        let surveyed_ids = survey.samples.iter().map(|sample| sample.id.as_str()).collect();
+        let others = inventory.all_except(&surveyed_ids, options.share);
+        let schema = store_schema(output, &inventory, &others, &survey)?;
+        let matcher = Matcher { inventory: &inventory, files, schema: &schema };
+        let mut matched = matcher.match_all(&survey.samples, &others)?;
+        if !availability.awaited.is_empty() {
+            matched.notes.push(format!("there are no files yet for {}", abridged(availability.awaited)).into());
+        }
+        if let Some(warning) = memory_warning {
+            matched.notes.push(warning);
+        }
+        if let Some(note) = vanished_samples_note(output, &all_ids, &inventory) {
+            survey.notes.push(note);
+        }
+
+        let description = StoreDescription {
+            schema,
+            layout: layout_record(files),
+            source: base_name(&files.name()),
+            notes: survey.notes,
+            listed_twice: files.health_context().listed_twice,
+            left_out: survey.left_out,
+            ids: survey.samples.into_iter().map(|sample| sample.id).collect(),
+            renamed: matched.renamed.clone(),
+            existing: options.existing,
+        };
+        Ok(Self::from_matched(output, Some(files), inventory, description, matched))
     }
 
-    /// The row that has this very sample, with its columns as they are now.
-    pub(super) fn current(&self, schema: &Schema) -> Option<&Row> {
-        let Origin::Held(row) = &self.origin else { return None };
-        (*row.source() == self.source && row.entry(schema) == self.entry).then_some(row)
+    /// Finishes a plan whose samples have been decided.
+    pub(super) fn from_matched(
+        output: &'a Output,
+        files: Option<&'a Files>,
+        inventory: PackedInventory,
+        mut description: StoreDescription,
+        matched: MatchedSamples,
+    ) -> Self {
+        schema::widen_integer_columns(&mut description.schema, &matched.samples);
+        let segments = segmenting::assign(&inventory.published, matched.samples);
+        Self { output, files, inventory, description, segments, counts: matched.counts, run_notes: matched.notes }
     }
-}
 
-/// The segment that is just these items, if there is one.
-pub(super) fn whole(items: &[Item], schema: &Schema) -> Option<Arc<Held>> {
-    let held = &items.first()?.current(schema)?.held;
-    let is_there = |(number, item): (usize, &Item)| {
-        item.current(schema).is_some_and(|row| Arc::ptr_eq(&row.held, held) && row.number == number)
-    };
-    let fits = held.len() == items.len() && (held.is_published || held.segment.schema() == schema);
-    (fits && items.iter().enumerate().all(is_there)).then(|| held.clone())
-}
-
-impl Stock {
-    /// A sample stays in its segment of the store, and the others make new ones.
-    pub(super) fn segments(&self, items: Vec<Item>) -> Vec<Vec<Item>> {
-        let homes = self
-            .published
-            .iter()
-            .enumerate()
-            .flat_map(|(number, held)| held.rows().map(move |row| (row.id().to_owned(), number)));
-        let (homes, mut segments, mut new) =
-            (homes.collect::<HashMap<_, _>>(), vec![Vec::new(); self.published.len()], Vec::new());
-        for item in items {
-            homes.get(&item.entry.id).map_or(&mut new, |&number| &mut segments[number]).push(item);
-        }
-        segments
-            .iter_mut()
-            .chain([&mut new])
-            .for_each(|items| items.sort_by(|a, b| natural_order(&a.entry.id, &b.entry.id)));
-        let mut room = [0; 4];
-        for item in new {
-            // Samples that share their files share their arrays, which must be in one segment.
-            let last = segments.last().and_then(|items| items.last());
-            if segments.len() == self.published.len()
-                || room.contains(&0) && last.is_none_or(|last| last.source.stamp != item.source.stamp)
-            {
-                segments.push(Vec::new());
-                room = SEGMENT_LIMITS;
-            }
-            let Weight { size_bytes, flat_bytes, has_arrays, .. } = item.weight;
-            room.iter_mut()
-                .zip([1, has_arrays.into(), size_bytes, flat_bytes])
-                .for_each(|(room, used)| *room = room.saturating_sub(used));
-            segments.last_mut().expect("one was just begun").push(item);
-        }
-        segments
+    /// Whether the store already has the segment with this number, exactly as it is planned.
+    fn is_published_as_planned(&self, number: usize) -> bool {
+        let Some(published) = self.inventory.published.get(number) else { return false };
+        let planned = &self.segments[number];
+        let schema = &self.description.schema;
+        published.sample_count() == planned.len()
+            && published.samples().zip(planned).all(|(packed, planned)| planned.is_recorded_as(&packed, schema))
     }
-}
 
-/// The fields and columns of all the schemas. The first has the last word on their order.
-pub(super) fn united<'a>(output: &Output, schemas: impl IntoIterator<Item = &'a Schema>) -> Result<Schema> {
-    let (mut all, mut clashes) = (Schema::default(), Vec::new());
-    for schema in schemas {
-        for (name, meaning) in &schema.fields {
-            clashes
-                .extend((all.fields.entry(name.clone()).or_insert_with(|| meaning.clone()) != meaning).then_some(name));
-        }
-        for name in &schema.columns {
-            match (all.column(name), schema.numbers.get(name)) {
-                (None, dtype) => {
-                    all.columns.push(name.clone());
-                    all.numbers.extend(dtype.map(|dtype| (name.clone(), *dtype)));
+    /// For each segment, the range of its samples that this pack has to write.
+    ///
+    /// All the work is laid out on a line by its cost, which the parts divide evenly. Samples that share their files go
+    /// together, to the part in which their middle falls.
+    pub(super) fn own_ranges(&self) -> Vec<Range<usize>> {
+        let to_write: Vec<&[PlannedSample]> = (0..self.segments.len())
+            .map(|number| if self.is_published_as_planned(number) { &[] } else { &self.segments[number][..] })
+            .collect();
+        let total_cost = to_write.iter().map(|samples| cost(samples)).fold(0, u64::saturating_add);
+
+        let mut ranges = Vec::new();
+        let mut cost_so_far = 0;
+        for samples in to_write {
+            let mut own = 0..0;
+            let mut start = 0;
+            for same_files in samples.chunk_by(PlannedSample::has_same_files) {
+                let end = start + same_files.len();
+                let middle = (cost_so_far + cost(same_files) / 2).min(total_cost - 1);
+                if self.output.options.share.includes(middle, total_cost) {
+                    own = if own.is_empty() { start..end } else { own.start..end };
                 }
-                (Some(column), None) => _ = all.numbers.shift_remove(&all.columns[column]),
-                (Some(_), Some(_)) => {}
+                cost_so_far = cost_so_far.saturating_add(cost(same_files));
+                start = end;
             }
+            ranges.push(own);
+        }
+        ranges
+    }
+
+    /// The samples that this pack has to read from the source.
+    pub(super) fn unread_samples(&self) -> Vec<&PlannedSample> {
+        let own_samples = self.segments.iter().zip(self.own_ranges()).flat_map(|(samples, range)| &samples[range]);
+        own_samples.filter(|sample| sample.is_unread()).collect()
+    }
+
+    /// The size of the values that are still to be read.
+    pub fn size_bytes(&self) -> u64 {
+        total_bytes(self.unread_samples())
+    }
+
+    pub(super) fn context<'b>(&'b self, progress: &'b dyn Progress) -> PackContext<'b> {
+        PackContext { files: self.files, schema: &self.description.schema, options: &self.output.options, progress }
+    }
+
+    /// The outcome that the pack will have if no more samples are skipped, without the size of the store.
+    pub(super) fn expected_outcome(&self) -> Outcome {
+        let mut counts = self.counts;
+        if self.output.options.share.is_part() {
+            let new = self.unread_samples().len() as u64;
+            let own: u64 = self.own_ranges().iter().map(|range| range.len() as u64).sum();
+            counts = Counts { new, unchanged: own - new, ..Counts::default() };
+        }
+        Outcome {
+            counts,
+            read_bytes: self.size_bytes(),
+            stored_bytes: None,
+            skipped: self.description.left_out.skipped.clone(),
+            notes: self.description.notes.iter().chain(&self.run_notes).cloned().collect(),
         }
     }
-    match abridged(clashes.iter().collect::<indexmap::IndexSet<_>>()) {
-        fields if fields.is_empty() => Ok(all),
-        fields => Err(output.conflict(&format!("the field {fields} meant something else when it was packed before; pack this source into a store of its own"))),
+}
+
+/// What writing these samples costs, in bytes, for dividing the work among parts.
+fn cost(samples: &[PlannedSample]) -> u64 {
+    samples.iter().map(|sample| sample.size.total_bytes + SAMPLE_OVERHEAD_BYTES).fold(0, u64::saturating_add)
+}
+
+/// Which of the selected samples have their files.
+///
+/// A dataset that does not fit the disk is fetched, packed and deleted a few samples at a time. So a table may name
+/// both samples whose files have gone and samples whose files have not come yet.
+#[derive(Default)]
+struct Availability<'a> {
+    /// The numbers of the samples to survey. Those that are packed, and have since lost files, are not among them.
+    present: Vec<usize>,
+    /// The ids of the samples that are not packed and have no files yet.
+    awaited: Vec<&'a str>,
+}
+
+impl<'a> Availability<'a> {
+    fn of(
+        selected: &[usize],
+        all_ids: &'a [String],
+        files: &Files,
+        inventory: &PackedInventory,
+        existing: Existing,
+    ) -> Self {
+        let mut availability = Self::default();
+        for &number in selected {
+            let id = &all_ids[number];
+            match inventory.newest(id) {
+                Some(packed) if files.source_of(number).is_ok_and(|source| source.is_remnant_of(packed.source())) => {}
+                None if existing == Existing::Resume && !files.has_files(number) => availability.awaited.push(id),
+                _ => availability.present.push(number),
+            }
+        }
+        availability
+    }
+}
+
+fn unselected_ids(all_ids: &[String], selected: &[usize]) -> Vec<String> {
+    let selected: HashSet<&usize> = selected.iter().collect();
+    (0..all_ids.len()).filter(|number| !selected.contains(number)).map(|number| all_ids[number].clone()).collect()
+}
+
+/// The schema that covers the store that is added to, the `others` that stay packed, and the surveyed samples.
+fn store_schema(
+    output: &Output,
+    inventory: &PackedInventory,
+    others: &[PackedSample],
+    survey: &Survey,
+) -> Result<Schema> {
+    let mut schemas = Vec::new();
+    if let Some(root) = &inventory.base {
+        schemas.push(&root.schema);
+    }
+    schemas.extend(segment_schemas(others));
+    if !survey.samples.is_empty() {
+        schemas.push(&survey.schema);
+    }
+    schema::unite(output, schemas)
+}
+
+/// A note on the samples that an unfinished pack was to hold, and that are now neither packed nor in the source.
+fn vanished_samples_note(output: &Output, all_ids: &[String], inventory: &PackedInventory) -> Option<Message> {
+    let in_source: HashSet<&String> = all_ids.iter().collect();
+    let ids = abridged(output.planned_earlier().iter().filter(|id| !in_source.contains(id) && !inventory.contains(id)));
+    if ids.is_empty() { None } else { Some(format!("{ids} left the source before being packed").into()) }
+}
+
+fn layout_record(files: &Files) -> LayoutRecord {
+    let layout = files.layout();
+    LayoutRecord {
+        name: base_name(&layout.document.name),
+        toml: layout.document.text.to_string(),
+        recipe: layout.recipe.clone(),
     }
 }

@@ -1,4 +1,4 @@
-//! The last step: the store's root, and the moves that put finished segments in their places.
+//! The last step of a pack of samples: writing the store's root, and moving the finished segments into the store.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -7,142 +7,175 @@ use indexmap::{IndexMap, IndexSet};
 use patchlens_dataset::store::format::{FORMAT_VERSION, Provenance, Root, SegmentRecord};
 use patchlens_dataset::store::sealed;
 use patchlens_dataset::{abridged, natural_order};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use patchlens_hint::Message;
+use serde_json::json;
 
-use super::held::Held;
-use super::{LeftOut, Plan};
-use crate::commit::{self, Moves, Place};
-use crate::output::NEW;
-use crate::shards::{group_metadata, write_metadata};
-use crate::{Error, GENERATOR, Outcome, Result};
+use super::left_out::LeftOut;
+use super::packed_segment::{PackedSample, PackedSegment};
+use super::plan::Plan;
+use crate::error::{Error, Result};
+use crate::metadata::{group_metadata, plain_group_metadata, write_metadata};
+use crate::moves::{Moves, OutputPath};
+use crate::outcome::Outcome;
+use crate::output::Output;
+use crate::provenance::GENERATOR;
 
-/// The root stays small however often a store is added to. The latest notes are kept.
+/// The root must stay small however often a store is added to, so it keeps only the latest notes.
 const MAX_NOTES: usize = 64;
+
+/// For the same reason, the root names only the first of the ids that are listed in two splits.
 const MAX_LISTED_TWICE: usize = 1000;
 
-impl LeftOut {
-    pub(crate) fn of_store(store: &std::path::Path) -> Result<Self> {
-        let metadata: Option<Value> = commit::read_json(&store.join(Self::PATH).join("zarr.json"))?;
-        Ok(metadata
-            .and_then(|metadata| Self::deserialize(&metadata["attributes"]["patchlens"]).ok())
-            .unwrap_or_default())
-    }
-
-    /// Adds what an earlier pack left out.
-    fn inherit(&mut self, earlier: Self) {
-        fn unite(earlier: Vec<String>, own: &mut Vec<String>) {
-            *own = earlier.into_iter().chain(own.drain(..)).collect::<IndexSet<_>>().into_iter().collect();
-        }
-        unite(earlier.files, &mut self.files);
-        unite(earlier.unselected, &mut self.unselected);
-        for (earlier, own) in [(earlier.arrays, &mut self.arrays), (earlier.attributes, &mut self.attributes)] {
-            earlier.into_iter().for_each(|(path, ids)| unite(ids, own.entry(path).or_default()));
-        }
-        let own: HashSet<String> = self.skipped.iter().map(|loss| loss.path.clone()).collect();
-        self.skipped.extend(earlier.skipped.into_iter().filter(|loss| !own.contains(&loss.path)));
-    }
-}
-
 impl Plan<'_> {
-    pub(super) fn publish(self, segments: &[Arc<Held>], outcome: &mut Outcome) -> Result<()> {
-        let (output, mut description, base) = (self.output, self.description, self.stock.base);
+    /// Makes `segments` the contents of the store, and adds the store's size and the last notes to `outcome`.
+    pub(super) fn publish(self, segments: &[Arc<PackedSegment>], outcome: &mut Outcome) -> Result<()> {
+        let Self { output, description, inventory, counts, .. } = self;
+        let base = inventory.base.as_ref();
+        let mut left_out = description.left_out;
+        if segments.is_empty() && left_out.skipped.is_empty() {
+            return Err(output.conflict("there is no sample to pack"));
+        }
         if segments.is_empty() {
-            return Err(match description.left_out.skipped {
-                skipped if skipped.is_empty() => output.conflict("there is no sample to pack"),
-                skipped => Error::Unsupported(skipped),
-            });
+            return Err(Error::Unsupported(left_out.skipped));
         }
-        let flagged = undecodable(segments)?;
-        outcome.notes.extend(flagged.iter().cloned());
-        outcome.stored_bytes = Some(segments.iter().map(|held| held.segment.stored_bytes()).sum());
-        let mut notes: IndexSet<String> = description.notes.into_iter().chain(flagged).collect();
-        if let Some(base) = base.as_ref().filter(|_| self.counts.kept > 0) {
-            notes = base.provenance.notes.iter().cloned().chain(notes).collect();
-            notes.drain(..notes.len().saturating_sub(MAX_NOTES));
-            description.listed_twice.splice(..0, base.provenance.listed_twice.iter().cloned());
-            description.left_out.inherit(LeftOut::of_store(&output.store)?);
-        }
-        let rows = Vec::from_iter(segments.iter().flat_map(Held::rows));
-        let (ids, left_out) = (rows.iter().map(|row| row.id()).collect::<HashSet<_>>(), &mut description.left_out);
-        left_out.unselected.retain(|id| !ids.contains(id.as_str()));
-        left_out.skipped.retain(|loss| !ids.contains(loss.path.as_str()));
-        left_out.skipped.sort_by(|a, b| natural_order(&a.path, &b.path));
+        let undecodable = undecodable_image_notes(segments)?;
+        outcome.notes.extend(undecodable.iter().cloned());
+        outcome.stored_bytes = Some(segments.iter().map(|segment| segment.reader.stored_bytes()).sum());
 
-        let (new, mut moves) = (output.staging.join(NEW), Moves::default());
-        let place = |path: &str| {
-            if base.is_some() { Place::Store(path.into()) } else { Place::Staging(format!("{NEW}/{path}")) }
+        let mut provenance = Provenance {
+            generator: GENERATOR.into(),
+            source: description.source,
+            codec: output.codec_name(),
+            notes: without_repeats(description.notes.iter().chain(&undecodable).map(Message::to_string)),
+            listed_twice: without_repeats(description.listed_twice),
         };
-        let number = |record: &SegmentRecord| record.path.rsplit('/').next()?.parse::<u64>().ok();
-        let first = base.iter().flat_map(|root| &root.segments).filter_map(number).max().map_or(0, |last| last + 1);
-        let mut free = (first..)
-            .map(|number| format!("segments/{number}"))
-            .filter(|path| base.is_none() || !output.store.join(path).exists());
-        let mut records = Vec::new();
-        for held in segments {
-            let mut record = held.segment.record().clone();
-            if !held.is_published {
-                let name = std::mem::replace(&mut record.path, free.next().expect("there is always another number"));
-                moves.push(output.done_place(&name), place(&record.path));
-            }
-            records.push(record);
+        // What the earlier packs said is still true of the samples that this one was not given.
+        if let Some(base) = base
+            && counts.kept > 0
+        {
+            inherit_provenance(&mut provenance, &base.provenance);
+            left_out.inherit(LeftOut::of_store(&output.store)?);
         }
-        let list = (*left_out != LeftOut::default()).then(|| group_metadata(json!({"patchlens": left_out})));
+        provenance.listed_twice.truncate(MAX_LISTED_TWICE);
+        let samples: Vec<PackedSample> = segments.iter().flat_map(PackedSegment::samples).collect();
+        remove_packed_samples(&mut left_out, &samples);
+
+        let mut moves = Moves::default();
         let root = Root {
-            left_out: list.map(|list| write_metadata(&new.join(LeftOut::PATH), &list)).transpose()?,
             format_version: FORMAT_VERSION,
             schema: description.schema,
             layout: description.layout,
-            provenance: Provenance {
-                generator: GENERATOR.into(),
-                source: description.source,
-                codec: output.codec_name(),
-                notes: notes.into_iter().collect(),
-                listed_twice: IndexSet::<String>::from_iter(description.listed_twice)
-                    .into_iter()
-                    .take(MAX_LISTED_TWICE)
-                    .collect(),
-            },
-            interleaved: !rows.is_sorted_by(|a, b| natural_order(a.id(), b.id()).is_le()),
-            segments: records,
+            provenance,
+            segments: number_segments(output, base, segments, &mut moves),
+            interleaved: !samples.is_sorted_by(|a, b| natural_order(a.id(), b.id()).is_le()),
+            left_out: write_left_out(output, &left_out)?,
         };
-        write_metadata(&new, &group_metadata(json!({"patchlens": sealed(&root)})))?;
-        write_metadata(&new.join("segments"), &group_metadata(json!({})))?;
-        if !(left_out.files.is_empty() && left_out.arrays.is_empty() && left_out.attributes.is_empty()) {
+        write_metadata(&output.new_folder(), &group_metadata(json!({"patchlens": sealed(&root)})))?;
+        write_metadata(&output.new_folder().join("segments"), &plain_group_metadata())?;
+        if left_out.unused().next().is_some() {
             let list = output.options.output.join(LeftOut::PATH).join("zarr.json");
-            outcome.notes.push(format!("the store does not hold all of the source; {} lists the rest", list.display()));
+            let note = format!("the store does not hold all of the source; {} lists the rest", list.display());
+            outcome.notes.push(note.into());
         }
 
-        let Some(base) = &base else { return output.replace(moves, Place::Staging(NEW.into())) };
-        // Readers see the old store until its root is replaced, and the new one from then on.
-        moves.push(Place::Staging(format!("{NEW}/zarr.json")), place("zarr.json"));
-        let stays: HashSet<&str> = root.segments.iter().map(|record| record.path.as_str()).collect();
-        base.segments
-            .iter()
-            .filter(|record| !stays.contains(record.path.as_str()))
-            .for_each(|record| moves.discard(&record.path));
-        if output.store.join(LeftOut::PATH).exists() {
-            moves.discard(LeftOut::PATH);
+        match base {
+            Some(base) => update_store(output, base, &root, moves),
+            None => output.replace_store(moves, OutputPath::new_folder()),
         }
-        moves.push(Place::Staging(format!("{NEW}/{}", LeftOut::PATH)), place(LeftOut::PATH));
-        output.commit(&moves)
     }
 }
 
+/// The texts in their order, with only the first of any that are equal.
+fn without_repeats(texts: impl IntoIterator<Item = String>) -> Vec<String> {
+    IndexSet::<String>::from_iter(texts).into_iter().collect()
+}
+
+/// Puts the notes and ids of the store that is added to before this pack's own.
+fn inherit_provenance(provenance: &mut Provenance, earlier: &Provenance) {
+    let mut notes = without_repeats(earlier.notes.iter().chain(&provenance.notes).cloned());
+    notes.drain(..notes.len().saturating_sub(MAX_NOTES));
+    provenance.notes = notes;
+    provenance.listed_twice = without_repeats(earlier.listed_twice.iter().chain(&provenance.listed_twice).cloned());
+}
+
+/// Takes the samples that the store does hold off the lists of those that it lacks, and sorts the skipped ones.
+fn remove_packed_samples(left_out: &mut LeftOut, samples: &[PackedSample]) {
+    let ids: HashSet<&str> = samples.iter().map(PackedSample::id).collect();
+    left_out.unselected.retain(|id| !ids.contains(id.as_str()));
+    left_out.skipped.retain(|loss| !ids.contains(loss.path.as_str()));
+    left_out.skipped.sort_by(|a, b| natural_order(&a.path, &b.path));
+}
+
+/// Writes the record of what is left out, and gives its checksum. A store that lacks nothing has no such record.
+fn write_left_out(output: &Output, left_out: &LeftOut) -> Result<Option<u32>> {
+    if *left_out == LeftOut::default() {
+        return Ok(None);
+    }
+    let metadata = group_metadata(json!({"patchlens": left_out}));
+    write_metadata(&output.new_folder().join(LeftOut::PATH), &metadata).map(Some)
+}
+
+/// Gives the root's record of each segment. A staged segment gets a new number, and a move to its path in the store.
+fn number_segments(
+    output: &Output,
+    base: Option<&Root>,
+    segments: &[Arc<PackedSegment>],
+    moves: &mut Moves,
+) -> Vec<SegmentRecord> {
+    let number_of = |record: &SegmentRecord| record.path.rsplit('/').next()?.parse::<u64>().ok();
+    let last_number = base.iter().flat_map(|root| &root.segments).filter_map(number_of).max();
+    let first_number = last_number.map_or(0, |last| last + 1);
+    let mut free_paths = (first_number..)
+        .map(|number| format!("segments/{number}"))
+        .filter(|path| base.is_none() || !output.store.join(path).exists());
+
+    let mut records = Vec::new();
+    for segment in segments {
+        let mut record = segment.reader.record().clone();
+        if !segment.is_published() {
+            let staged = OutputPath::in_done_folder(&record.path);
+            record.path = free_paths.next().expect("there is always another number");
+            let destination = match base {
+                Some(_) => OutputPath::Store(record.path.clone()),
+                None => OutputPath::in_new_folder(&record.path),
+            };
+            moves.push(staged, destination);
+        }
+        records.push(record);
+    }
+    records
+}
+
+/// Changes the store from `old_root` to `new_root` in place, after the `moves` that bring in the new segments.
+fn update_store(output: &Output, old_root: &Root, new_root: &Root, mut moves: Moves) -> Result<()> {
+    // Readers see the old store until its root is replaced, and the new one from then on.
+    moves.push(OutputPath::in_new_folder("zarr.json"), OutputPath::Store("zarr.json".into()));
+    let still_used: HashSet<&str> = new_root.segments.iter().map(|record| record.path.as_str()).collect();
+    for record in &old_root.segments {
+        if !still_used.contains(record.path.as_str()) {
+            moves.discard(&record.path);
+        }
+    }
+    if output.store.join(LeftOut::PATH).exists() {
+        moves.discard(LeftOut::PATH);
+    }
+    moves.push(OutputPath::in_new_folder(LeftOut::PATH), OutputPath::Store(LeftOut::PATH.into()));
+    output.commit(&moves)
+}
+
 /// A note for each field that has images that do not decode.
-fn undecodable(segments: &[Arc<Held>]) -> Result<Vec<String>> {
-    let mut ids = IndexMap::<&String, Vec<String>>::new();
-    for held in segments {
-        for (row, name) in
-            held.rows().flat_map(|row| held.segment.schema().fields.keys().map(move |name| (row.clone(), name)))
-        {
-            if row.placement(name)?.and_then(|placement| placement.encoded?.problem).is_some() {
-                ids.entry(name).or_default().push(row.id().into());
+fn undecodable_image_notes(segments: &[Arc<PackedSegment>]) -> Result<Vec<Message>> {
+    let mut ids_by_field = IndexMap::<&String, Vec<String>>::new();
+    for segment in segments {
+        for sample in segment.samples() {
+            for name in segment.schema().fields.keys() {
+                let image_header = sample.placement(name)?.and_then(|placement| placement.encoded);
+                if image_header.is_some_and(|header| header.problem.is_some()) {
+                    ids_by_field.entry(name).or_default().push(sample.id().into());
+                }
             }
         }
     }
-    Ok(ids
-        .iter()
-        .map(|(field, ids)| format!("`{field}` does not decode and is kept as bytes, in {}", abridged(ids)))
-        .collect())
+    let note = |(field, ids)| format!("`{field}` does not decode and is kept as bytes, in {}", abridged(ids)).into();
+    Ok(ids_by_field.into_iter().map(note).collect())
 }

@@ -1,205 +1,215 @@
-//! Writing the segments of a plan, so that a pack that stops loses little.
+//! Runs the plan of a pack of samples, writing its segments in such a way that a pack that stops loses little.
+//!
+//! A segment of large samples is first written as several small segments, called *pieces*, each of which is kept as
+//! soon as it is whole. Putting the pieces together then links their shards, and copies only their flat fields.
 
 use std::sync::Arc;
+use std::thread::ScopedJoinHandle;
 
-use super::Plan;
-use super::held::Held;
-use super::plan::{self, Item, Origin};
-use super::segment::Job;
-use crate::{Loss, Outcome, Output, Progress, Result, Share, Stage, commit};
+use patchlens_dataset::Schema;
 
-/// A segment of large samples is first written as several of at least this size, each of which is kept once it is
-/// whole. Putting them together then links their shards, and copies only flat fields.
+use super::context::PackContext;
+use super::packed_segment::PackedSegment;
+use super::plan::Plan;
+use super::planned_sample::{PlannedSample, total_bytes};
+use super::segment_writer::write_segment;
+use crate::error::Result;
+use crate::loss::Loss;
+use crate::outcome::Outcome;
+use crate::output::Output;
+use crate::parallel::on_threads;
+use crate::progress::{Progress, Stage};
+use crate::{disk, parts};
+
+/// A piece ends once its arrays have this size.
 const PIECE_BYTES: u64 = 16 << 20;
 
-/// What a sample costs besides its values, when the work is divided.
-const SAMPLE_BYTES: u64 = 64 << 10;
-
-pub(super) fn is_unread(item: &Item) -> bool {
-    matches!(item.origin, Origin::Files(_))
-}
-
-impl<'a> Plan<'a> {
-    /// For each segment, the items that are this pack's to write.
-    pub(super) fn shares(&self) -> Vec<std::ops::Range<usize>> {
-        let is_work = |(number, items): (usize, &Vec<Item>)| {
-            let home = self.stock.published.get(number);
-            home.is_none_or(|home| {
-                home.len() != items.len()
-                    || home.rows().zip(items).any(|(row, item)| {
-                        *row.source() != item.source || row.entry(&self.description.schema) != item.entry
-                    })
-            })
-        };
-        let work: Vec<&[Item]> = self
-            .segments
-            .iter()
-            .enumerate()
-            .map(|segment| if is_work(segment) { &segment.1[..] } else { &[] })
-            .collect();
-        let cost = |items: &[Item]| {
-            items.iter().fold(0u64, |sum, item| sum.saturating_add(item.weight.size_bytes + SAMPLE_BYTES))
-        };
-        let (total, mut position) = (work.iter().fold(0u64, |sum, items| sum.saturating_add(cost(items))), 0u64);
-        let share = |items: &&[Item]| {
-            let (mut mine, mut first) = (0..0, 0);
-            for alike in items.chunk_by(|a, b| a.source.stamp == b.source.stamp) {
-                if self.output.options.share.has((position + cost(alike) / 2).min(total - 1), total) {
-                    mine = if mine.is_empty() { first } else { mine.start }..first + alike.len();
-                }
-                (position, first) = (position.saturating_add(cost(alike)), first + alike.len());
-            }
-            mine
-        };
-        work.iter().map(share).collect()
-    }
-
-    /// The samples that this pack has to read.
-    pub(super) fn unread(&self) -> Vec<&Item> {
-        self.segments
-            .iter()
-            .zip(self.shares())
-            .flat_map(|(items, share)| &items[share])
-            .filter(|item| is_unread(item))
-            .collect()
-    }
-
-    /// The size of the values that are still to be read.
-    pub fn size_bytes(&self) -> u64 {
-        self.unread().iter().fold(0, |sum, item| sum.saturating_add(item.weight.size_bytes))
-    }
-
-    pub(super) fn job<'b>(&'b self, progress: &'b dyn Progress) -> Job<'b> {
-        Job { files: self.files, schema: &self.description.schema, options: &self.output.options, progress }
-    }
-
-    pub(super) fn outcome(&self) -> Outcome {
-        let mut counts = self.counts;
-        if let Share::Part { .. } = self.output.options.share {
-            let (new, all) =
-                (self.unread().len() as u64, self.shares().iter().map(|share| share.len() as u64).sum::<u64>());
-            counts = crate::Counts { new, unchanged: all - new, ..Default::default() };
-        }
-        let notes = self.description.notes.iter().chain(&self.remarks).cloned().collect();
-        Outcome {
-            counts,
-            read_bytes: self.size_bytes(),
-            stored_bytes: None,
-            skipped: self.description.left_out.skipped.clone(),
-            notes,
-        }
-    }
-
+impl Plan<'_> {
+    /// Writes this pack's share of the segments, and then, unless this is a part, the store.
     pub fn run(mut self, progress: &dyn Progress) -> Result<Outcome> {
-        let (mut outcome, output) = (self.outcome(), self.output);
+        let output = self.output;
+        let mut outcome = self.expected_outcome();
         output.begin(&self.description.layout, &self.description.ids)?;
         progress.begin(Stage::Packing, outcome.read_bytes);
-        let (shares, segments) = (self.shares(), std::mem::take(&mut self.segments));
-        let (mut skipped, mut made) = (Vec::new(), Vec::new());
-        crate::on_threads(|| {
-            let mut writer = Writer { job: self.job(progress), output, skipped: &mut skipped };
-            for (number, (mut items, share)) in segments.into_iter().zip(shares).enumerate() {
-                match share.len() {
-                    _ if items.is_empty() => {}
-                    0 => made.extend(self.stock.published.get(number).cloned()),
-                    len if len == items.len() => made.extend(writer.segment(items)?),
-                    _ => writer.pieces(&mut items.drain(share).collect())?,
+
+        let own_ranges = self.own_ranges();
+        let planned_segments = std::mem::take(&mut self.segments);
+        let mut stager = SegmentStager { context: self.context(progress), output, skipped: Vec::new() };
+        let mut segments = Vec::new();
+        on_threads(|| {
+            for (number, (mut samples, own)) in planned_segments.into_iter().zip(own_ranges).enumerate() {
+                let segment = if samples.is_empty() {
+                    None
+                } else if own.is_empty() {
+                    // The segment is in the store already, or it is another part's work.
+                    self.inventory.published.get(number).cloned()
+                } else if own.len() == samples.len() {
+                    stager.stage_segment(samples)?
+                } else {
+                    // Other parts have the rest of the segment, so the merge puts it together.
+                    stager.stage_pieces(samples.drain(own).collect())?;
+                    None
+                };
+                if let Some(segment) = segment {
+                    segments.push(segment);
                 }
             }
             Ok(())
         })?;
+
+        let skipped = stager.skipped;
         outcome.counts.new = outcome.counts.new.saturating_sub(skipped.len() as u64);
         outcome.skipped.extend(skipped.iter().cloned());
         self.description.left_out.skipped.extend(skipped);
-        if !output.end_part(&self.description)? {
-            self.publish(&made, &mut outcome)?;
+        if output.options.share.is_part() {
+            parts::write_report(output, &self.description)?;
+        } else {
+            self.publish(&segments, &mut outcome)?;
         }
         Ok(outcome)
     }
 }
 
-struct Writer<'a> {
-    job: Job<'a>,
+/// Writes segments into the output's folder of finished work.
+struct SegmentStager<'a> {
+    context: PackContext<'a>,
     output: &'a Output,
-    skipped: &'a mut Vec<Loss>,
+    /// The samples that have turned out to be unreadable.
+    skipped: Vec<Loss>,
 }
 
-impl Writer<'_> {
-    /// `None` if every item was skipped.
-    fn segment(&mut self, mut items: Vec<Item>) -> Result<Option<Arc<Held>>> {
-        let large = items.iter().filter(|item| is_unread(item) && item.weight.has_arrays);
-        if large.fold(0u64, |sum, item| sum.saturating_add(item.weight.size_bytes)) > PIECE_BYTES {
-            self.pieces(&mut items)?;
+impl SegmentStager<'_> {
+    /// Gives a segment of exactly these samples, writing it if need be. It is `None` if every sample was skipped.
+    fn stage_segment(&mut self, mut samples: Vec<PlannedSample>) -> Result<Option<Arc<PackedSegment>>> {
+        let unread_with_arrays = samples.iter().filter(|sample| sample.is_unread() && sample.size.has_arrays);
+        if total_bytes(unread_with_arrays) > PIECE_BYTES {
+            samples = self.stage_pieces(samples)?;
         }
-        if let Some(held) = plan::whole(&items, self.job.schema) {
-            return Ok(Some(held));
+        if let Some(segment) = existing_segment(&samples, self.context.schema) {
+            return Ok(Some(segment));
         }
-        let made = self.write(&items)?.map(|name| keep(self.output, &name)).transpose()?;
-        // What has been taken over whole only takes room now.
-        for run in items.chunk_by(|a, b| holder(a).map(Arc::as_ptr) == holder(b).map(Arc::as_ptr)) {
-            if let Some(held) = holder(&run[0]).filter(|held| !held.is_published && held.len() == run.len()) {
-                let discarded = self.output.scratch().join(commit::unique_name());
-                commit::rename(&held.folder, &discarded).and_then(|()| commit::remove(&discarded))?;
-            }
-        }
-        Ok(made)
+        let segment = match self.write_to_scratch(&samples)? {
+            Some(name) => Some(move_to_done(self.output, &name)?),
+            None => None,
+        };
+        self.delete_absorbed_pieces(&samples)?;
+        Ok(segment)
     }
 
-    /// Writes the items that no segment has as they are now. They are then held, or have been taken out as skipped.
-    fn pieces(&mut self, items: &mut Vec<Item>) -> Result<()> {
-        let (schema, output, mut size_bytes) = (self.job.schema, self.output, 0u64);
-        let wanted: Vec<Item> = items.iter().filter(|item| item.current(schema).is_none()).cloned().collect();
-        let pieces = wanted.chunk_by(|last, next| {
-            size_bytes = size_bytes.saturating_add(last.weight.size_bytes * u64::from(last.weight.has_arrays));
-            let continues =
-                size_bytes.max(next.weight.size_bytes) < PIECE_BYTES || last.source.stamp == next.source.stamp;
-            size_bytes *= u64::from(continues);
-            continues
-        });
-        // One piece goes to the disk while the next is written.
-        let made = std::thread::scope(|scope| {
-            let (mut made, mut keeping) = (Vec::new(), None::<std::thread::ScopedJoinHandle<_>>);
-            let mut wait = |next| {
-                let kept = std::mem::replace(&mut keeping, next)
-                    .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-                kept.transpose().map(|held| made.extend(held))
-            };
-            for piece in pieces {
-                let name = self.write(piece)?;
-                wait(None)?;
-                wait(name.map(|name| scope.spawn(move || keep(output, &name))))?;
+    /// Deletes each staged segment whose samples are all among `samples`, as those now have a segment of their own.
+    fn delete_absorbed_pieces(&self, samples: &[PlannedSample]) -> Result<()> {
+        for run in samples.chunk_by(|a, b| a.segment().map(Arc::as_ptr) == b.segment().map(Arc::as_ptr)) {
+            let Some(piece) = run[0].segment() else { continue };
+            if !piece.is_published() && piece.sample_count() == run.len() {
+                // The rename comes first, so that a half-deleted segment is never among the finished work.
+                let discarded = self.output.scratch_folder().join(disk::unique_name());
+                disk::rename(&piece.folder, &discarded)?;
+                disk::remove(&discarded)?;
             }
-            wait(None).map(|()| made)
-        })?;
-        let mut rows = made.iter().flat_map(Held::rows).peekable();
-        items.retain_mut(|item| match rows.next_if(|row| row.id() == item.entry.id) {
-            Some(row) => {
-                (item.origin, item.may_be_skipped) = (Origin::Held(row), false);
-                true
-            }
-            None => !is_unread(item),
-        });
+        }
         Ok(())
     }
 
-    /// Writes a segment as scratch, and returns its name unless it is empty.
-    fn write(&mut self, items: &[Item]) -> Result<Option<String>> {
-        let name = commit::unique_name();
-        let skipped = self.job.write(self.output.scratch().join(&name), items)?;
-        let is_empty = skipped.len() == items.len();
+    /// Writes the samples that are not packed as they are planned, in pieces.
+    ///
+    /// It gives the samples back, all with their values in some segment, and without those that had to be skipped.
+    fn stage_pieces(&mut self, samples: Vec<PlannedSample>) -> Result<Vec<PlannedSample>> {
+        let schema = self.context.schema;
+        let to_write: Vec<PlannedSample> =
+            samples.iter().filter(|sample| sample.up_to_date_version(schema).is_none()).cloned().collect();
+        let pieces = self.write_pieces(&to_write)?;
+
+        let mut written = pieces.iter().flat_map(PackedSegment::samples).peekable();
+        let mut staged = Vec::new();
+        for mut sample in samples {
+            if let Some(packed) = written.next_if(|packed| packed.id() == sample.entry.id) {
+                sample.reuse(packed);
+            }
+            if !sample.is_unread() {
+                staged.push(sample);
+            }
+        }
+        Ok(staged)
+    }
+
+    /// Writes pieces one after another. Each is flushed to the disk on another thread while the next is written.
+    fn write_pieces(&mut self, samples: &[PlannedSample]) -> Result<Vec<Arc<PackedSegment>>> {
+        let output = self.output;
+        std::thread::scope(|scope| {
+            let mut pieces = Vec::new();
+            let mut flushing = None;
+            for piece in split_into_pieces(samples) {
+                let name = self.write_to_scratch(piece)?;
+                if let Some(thread) = flushing.take() {
+                    pieces.push(join(thread)?);
+                }
+                if let Some(name) = name {
+                    flushing = Some(scope.spawn(move || move_to_done(output, &name)));
+                }
+            }
+            if let Some(thread) = flushing {
+                pieces.push(join(thread)?);
+            }
+            Ok(pieces)
+        })
+    }
+
+    /// Writes a segment into the scratch folder, and gives its name unless every sample was skipped.
+    fn write_to_scratch(&mut self, samples: &[PlannedSample]) -> Result<Option<String>> {
+        let name = disk::unique_name();
+        let skipped = write_segment(&self.context, self.output.scratch_folder().join(&name), samples)?;
+        let is_empty = skipped.len() == samples.len();
         self.skipped.extend(skipped);
-        Ok((!is_empty).then_some(name))
+        Ok(if is_empty { None } else { Some(name) })
     }
 }
 
-fn holder(item: &Item) -> Option<&Arc<Held>> {
-    if let Origin::Held(row) = &item.origin { Some(&row.held) } else { None }
+/// Waits for a thread, and passes on its panic if it had one.
+fn join<T>(thread: ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-/// A segment counts as done only once it is on the disk.
-fn keep(output: &Output, name: &str) -> Result<Arc<Held>> {
-    let folder = output.scratch().join(name);
-    commit::flush_folder(&folder)?;
-    commit::rename(&folder, &output.done().join(name))?;
-    Held::open_staged(output, name)
+/// Cuts samples into runs whose arrays reach [`PIECE_BYTES`]. A sample of that size starts a piece of its own, but
+/// samples that share their files are never parted.
+fn split_into_pieces(samples: &[PlannedSample]) -> Vec<&[PlannedSample]> {
+    let mut pieces = Vec::new();
+    let mut start = 0;
+    let mut piece_bytes = 0u64;
+    for (position, sample) in samples.iter().enumerate() {
+        if sample.size.has_arrays {
+            piece_bytes = piece_bytes.saturating_add(sample.size.total_bytes);
+        }
+        let next_joins_piece = samples
+            .get(position + 1)
+            .is_some_and(|next| piece_bytes.max(next.size.total_bytes) < PIECE_BYTES || sample.has_same_files(next));
+        if !next_joins_piece {
+            pieces.push(&samples[start..=position]);
+            start = position + 1;
+            piece_bytes = 0;
+        }
+    }
+    pieces
+}
+
+/// The packed segment that has exactly these samples, in this order and as they are planned, if there is one.
+fn existing_segment(samples: &[PlannedSample], schema: &Schema) -> Option<Arc<PackedSegment>> {
+    let first = samples.first()?.up_to_date_version(schema)?;
+    let segment = &first.segment;
+    // A published segment may keep an older schema, but a new one must not depend on which run wrote it.
+    let has_right_schema = segment.is_published() || segment.schema() == schema;
+    let is_in_its_row = |(row, sample): (usize, &PlannedSample)| {
+        sample.up_to_date_version(schema).is_some_and(|packed| packed.is_in_same_segment(first) && packed.row == row)
+    };
+    if segment.sample_count() == samples.len() && has_right_schema && samples.iter().enumerate().all(is_in_its_row) {
+        return Some(segment.clone());
+    }
+    None
+}
+
+/// Moves a segment from the scratch folder to the finished work. It counts as finished only once it is on the disk.
+fn move_to_done(output: &Output, name: &str) -> Result<Arc<PackedSegment>> {
+    let folder = output.scratch_folder().join(name);
+    disk::flush_folder(&folder)?;
+    disk::rename(&folder, &output.done_folder().join(name))?;
+    PackedSegment::open_staged(output, name)
 }

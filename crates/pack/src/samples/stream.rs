@@ -1,107 +1,114 @@
-//! An array that is written row by row, before its length is known.
+//! Writes a one-dimensional array piece by piece, before its length is known. It is the data of a ragged list.
 
+use patchlens_compute::strided::is_zero;
 use patchlens_compute::{DType, Tensor};
 use patchlens_formats::InMemory;
 use patchlens_formats::zarr::{ArraySpec, Codec, Element};
 use rayon::prelude::*;
 
-use super::copy::ArrayCopy;
-use super::folder::ZarrFolder;
-use crate::Result;
-use crate::shards::{Shards, trial};
+use super::array_copy::ArrayCopy;
+use super::segment_folder::SegmentFolder;
+use crate::error::Result;
+use crate::shards::{EncodedChunk, ShardWriter, choose_codec};
+use crate::tiling::even_chunk_len;
 
-/// A read of a few tokens checks and decodes a whole chunk, after reading its shard's whole index.
+/// Chunks and shards are small, as a read of a few tokens decodes a whole chunk after reading its shard's whole index.
 const CHUNK_BYTES: usize = 64 << 10;
-const SHARD_CHUNKS: u64 = 1024;
+const CHUNKS_PER_SHARD: u64 = 1024;
 
-/// Rows are gathered up to this size. A shorter array gets chunks and a shard that fit it exactly.
-const GATHERED_BYTES: usize = 4 << 20;
+/// Elements are buffered up to this size. An array that stays shorter gets chunks and a shard that fit it exactly.
+const BUFFER_BYTES: usize = 4 << 20;
 
-pub(super) struct Stream {
+/// A one-dimensional array that is being appended to.
+pub(super) struct ArrayStream {
     path: String,
     dtype: DType,
-    row_shape: Vec<u64>,
     codec: Option<Codec>,
-    gathered: Vec<u8>,
-    /// With the number of chunks that have gone there.
-    shards: Option<(Shards, u64)>,
-    pub(super) rows: u64,
+    /// The elements that have not been written yet.
+    buffer: Vec<u8>,
+    /// `None` until the buffer first overflows.
+    shards: Option<ShardWriter>,
+    written_chunks: u64,
+    element_count: u64,
 }
 
-impl Stream {
-    pub(super) fn new(path: String, dtype: DType, row_shape: &[u64], codec: Option<Codec>) -> Self {
-        Self { path, dtype, row_shape: row_shape.into(), codec, gathered: Vec::new(), shards: None, rows: 0 }
+impl ArrayStream {
+    pub(super) fn new(path: String, dtype: DType, codec: Option<Codec>) -> Self {
+        Self { path, dtype, codec, buffer: Vec::new(), shards: None, written_chunks: 0, element_count: 0 }
     }
 
-    fn row_bytes(&self) -> usize {
-        self.row_shape.iter().product::<u64>() as usize * self.dtype.size_bytes()
+    pub(super) fn element_count(&self) -> u64 {
+        self.element_count
     }
 
-    fn chunk_rows(&self) -> u64 {
-        (CHUNK_BYTES / self.row_bytes()).max(1) as u64
+    fn chunk_len(&self) -> u64 {
+        (CHUNK_BYTES / self.dtype.size_bytes()) as u64
     }
 
-    fn with_rows(&self, rows: u64) -> Vec<u64> {
-        [&[rows], &self.row_shape[..]].concat()
-    }
-
-    pub(super) fn extend(&mut self, folder: &ZarrFolder, rows: &[u8]) -> Result<()> {
-        self.rows += (rows.len() / self.row_bytes()) as u64;
-        for part in rows.chunks(GATHERED_BYTES) {
-            self.gathered.extend(part);
-            if self.gathered.len() > GATHERED_BYTES {
+    /// Appends the bytes of some elements.
+    pub(super) fn extend(&mut self, folder: &SegmentFolder, elements: &[u8]) -> Result<()> {
+        self.element_count += (elements.len() / self.dtype.size_bytes()) as u64;
+        for part in elements.chunks(BUFFER_BYTES) {
+            self.buffer.extend(part);
+            if self.buffer.len() > BUFFER_BYTES {
                 self.write_whole_chunks(folder)?;
             }
         }
         Ok(())
     }
 
-    fn write_whole_chunks(&mut self, folder: &ZarrFolder) -> Result<()> {
-        let (element, chunk_bytes) = (Element::Number(self.dtype), self.chunk_rows() as usize * self.row_bytes());
-        let chunks = Vec::from_iter(self.gathered.chunks_exact(chunk_bytes));
-        let (mut shards, first) = match self.shards.take() {
-            Some(begun) => begun,
-            None => {
-                let spec = ArraySpec {
-                    shape: Vec::new(),
-                    element,
-                    fill: element.zero(),
-                    shard_shape: self.with_rows(self.chunk_rows() * SHARD_CHUNKS),
-                    chunk_shape: self.with_rows(self.chunk_rows()),
-                    codec: self.codec.unwrap_or_else(|| trial(&chunks, element.size_bytes())),
-                    dimension_names: None,
-                };
-                (Shards::new(&folder.create(&self.path)?, spec), 0)
-            }
+    /// Moves as many whole chunks as the buffer holds into the shards. Chunks of zeros are not stored.
+    fn write_whole_chunks(&mut self, folder: &SegmentFolder) -> Result<()> {
+        let chunks: Vec<&[u8]> = self.buffer.chunks_exact(CHUNK_BYTES).collect();
+        let mut shards = match self.shards.take() {
+            Some(shards) => shards,
+            None => ShardWriter::new(&folder.create_node_folder(&self.path)?, self.spec(&chunks)),
         };
         let codec = shards.spec.codec;
-        let encode = |bytes: &&[u8]| {
-            (!patchlens_compute::strided::is_zero(bytes)).then(|| codec.encode(bytes.to_vec(), element.size_bytes()))
-        };
+        let element_bytes = self.dtype.size_bytes();
+        let encode =
+            |bytes: &&[u8]| if is_zero(bytes) { None } else { Some(codec.encode(bytes.to_vec(), element_bytes)) };
         let encoded: Vec<Option<Vec<u8>>> = chunks.par_iter().map(encode).collect();
-        let index = |number: u64| [vec![number], vec![0; self.row_shape.len()]].concat();
-        shards
-            .append((first..).zip(&encoded).filter_map(|(number, bytes)| Some((index(number), bytes.as_deref()?))))?;
-        self.gathered.drain(..encoded.len() * chunk_bytes);
-        self.shards = Some((shards, first + encoded.len() as u64));
+        let stored_chunks = (self.written_chunks..)
+            .zip(&encoded)
+            .filter_map(|(number, bytes)| Some(EncodedChunk { index: vec![number], bytes: bytes.as_deref()? }));
+        shards.append(stored_chunks)?;
+
+        self.buffer.drain(..encoded.len() * CHUNK_BYTES);
+        self.written_chunks += encoded.len() as u64;
+        self.shards = Some(shards);
         Ok(())
     }
 
-    pub(super) fn finish(mut self, folder: &mut ZarrFolder) -> Result<()> {
-        let shape = self.with_rows(self.rows);
+    /// The array's metadata, except for its shape. Its first chunks decide the codec, unless the user has.
+    fn spec(&self, first_chunks: &[&[u8]]) -> ArraySpec {
+        let element = Element::Number(self.dtype);
+        ArraySpec {
+            shape: Vec::new(),
+            element,
+            fill: element.zero(),
+            shard_shape: vec![self.chunk_len() * CHUNKS_PER_SHARD],
+            chunk_shape: vec![self.chunk_len()],
+            codec: self.codec.unwrap_or_else(|| choose_codec(first_chunks, element.size_bytes())),
+            dimension_names: None,
+        }
+    }
+
+    /// Writes what is still buffered, and the array's metadata.
+    pub(super) fn finish(mut self, folder: &mut SegmentFolder) -> Result<()> {
         if self.shards.is_some() {
-            self.gathered
-                .resize(self.gathered.len().next_multiple_of(self.chunk_rows() as usize * self.row_bytes()), 0);
+            // An edge chunk is stored whole, padded with zeros.
+            self.buffer.resize(self.buffer.len().next_multiple_of(CHUNK_BYTES), 0);
             self.write_whole_chunks(folder)?;
         }
-        if let Some((shards, _)) = self.shards {
-            let spec = ArraySpec { shape, ..shards.spec.clone() };
-            return folder.array(&self.path, spec, shards.finish()?).map(drop);
+        if let Some(shards) = self.shards {
+            let spec = ArraySpec { shape: vec![self.element_count], ..shards.spec.clone() };
+            folder.add_array(&self.path, spec, shards.finish()?)?;
+        } else {
+            let chunk_shape = vec![even_chunk_len(self.element_count, self.chunk_len())];
+            let values = InMemory::from(Tensor::from_bytes(self.dtype, &[self.element_count as usize], &self.buffer));
+            ArrayCopy { chunk_shape, ..ArrayCopy::plain(&values, self.codec) }.write(folder, &self.path)?;
         }
-        let chunk_shape = self.with_rows(self.rows.div_ceil(self.rows.div_ceil(self.chunk_rows()).max(1)).max(1));
-        let values =
-            Tensor::from_bytes(self.dtype, &Vec::from_iter(shape.iter().map(|&len| len as usize)), &self.gathered);
-        let values = InMemory::from(values);
-        ArrayCopy { chunk_shape, ..ArrayCopy::plain(&values, self.codec) }.write(folder, &self.path).map(drop)
+        Ok(())
     }
 }

@@ -1,206 +1,240 @@
-//! A look at every sample's metadata before anything is written, so that a bad file costs seconds and not hours.
+//! Looks at every sample's metadata before anything is written, so that a bad file costs seconds and not hours.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use patchlens_dataset::store::format::SampleSource;
 use patchlens_dataset::{Dataset, Error as DatasetError, Field, Files, Role, Schema, abridged};
 use patchlens_formats::{ArrayInfo, shape_text};
-use serde::{Deserialize, Serialize};
+use patchlens_hint::{Hint, Message};
 
 use super::flat;
-use crate::{Loss, Progress, Result, Stage};
+use super::left_out::LeftOut;
+use super::size::SampleSize;
+use crate::error::{Error, Result};
+use crate::loss::Loss;
+use crate::options::LargestChunk;
+use crate::progress::{Progress, Stage};
 
-/// What a sample costs to pack.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Weight {
-    /// Of every array once decoded, and of every image file that is kept as it is.
-    pub(super) size_bytes: u64,
-    pub(super) flat_bytes: u64,
-    /// The flat fields once they are decoded too.
-    pub(super) decoded_bytes: u64,
-    /// Whether it has arrays of its own.
-    pub(super) has_arrays: bool,
-}
-
-impl Weight {
-    pub(super) fn add(&mut self, field: &Field, is_flat: bool) {
-        if is_flat {
-            let size_bytes = flat::stored(field).info().size_bytes();
-            (self.size_bytes, self.flat_bytes) =
-                (self.size_bytes.saturating_add(size_bytes), self.flat_bytes + size_bytes);
-            self.decoded_bytes = self.decoded_bytes.saturating_add(field.info().size_bytes());
-        } else {
-            (self.size_bytes, self.has_arrays) = (self.size_bytes.saturating_add(field.info().size_bytes()), true);
-        }
-    }
-}
-
-pub(super) struct Surveyed {
-    pub(super) sample: usize,
-    pub(super) id: String,
-    pub(super) source: SampleSource,
-    pub(super) weight: Weight,
-}
-
-/// What a source holds and its store does not. `docs/format.md` specifies it.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct LeftOut {
-    pub(crate) files: Vec<String>,
-    /// For each path within a file, the samples whose files have it.
-    pub(crate) arrays: IndexMap<String, Vec<String>>,
-    pub(crate) attributes: IndexMap<String, Vec<String>>,
-    pub(crate) skipped: Vec<Loss>,
-    /// The samples that were not asked for.
-    pub(crate) unselected: Vec<String>,
-}
-
-impl LeftOut {
-    pub(crate) const PATH: &str = "left_out";
-}
-
+/// What the metadata of a source's samples says, without any of their values being read.
 pub struct Survey {
-    /// Less the optional fields that no sample has.
+    /// The source's schema, without the optional fields that no sample has.
     pub schema: Schema,
     /// What was assumed, what is left out, and what looks odd.
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
     pub(crate) left_out: LeftOut,
-    pub(super) samples: Vec<Surveyed>,
-    /// The largest thing that must be decoded whole, and its size.
-    pub(super) largest_chunk: (String, u64),
+    /// The samples that can be read.
+    pub(crate) samples: Vec<SurveyedSample>,
+    pub(super) largest_chunk: LargestChunk,
 }
 
-/// What is the same for each sample's survey.
-struct Surveyor<'a> {
-    files: &'a Files,
-    survey: Survey,
-    /// For each remark, the samples that it is true of.
-    remarks: IndexMap<String, Vec<String>>,
-    usual_axes: IndexMap<String, String>,
-    seen_files: HashSet<String>,
-}
-
-fn lacking(field: &str) -> String {
-    format!("there is no `{field}`")
-}
-
-/// A sample's error as what would be lost.
-pub(super) fn loss(id: &str, error: &crate::Error) -> Loss {
-    let reason = match error {
-        crate::Error::Dataset(DatasetError::Sample { cause, .. } | DatasetError::Lacking { cause, .. }) => {
-            cause.to_string()
-        }
-        other => other.to_string(),
-    };
-    Loss { path: id.into(), reason }
+/// A sample whose fields all open.
+pub(crate) struct SurveyedSample {
+    /// The sample's number in the source.
+    pub(crate) number: usize,
+    pub(super) id: String,
+    pub(super) source: SampleSource,
+    pub(crate) size: SampleSize,
 }
 
 impl Survey {
-    /// A sample that cannot be read is listed, and is no error.
+    /// Surveys the samples with these numbers. One that cannot be read is listed as skipped, and is no error.
     pub fn new(files: &Files, samples: &[usize], progress: &dyn Progress) -> Result<Self> {
         progress.begin(Stage::Surveying, samples.len() as u64);
-        let damage = |damage: &String| {
-            let (path, reason) = damage.split_once(": ").unwrap_or((damage, ""));
-            Loss { path: path.into(), reason: reason.into() }
-        };
-        let left_out = LeftOut {
-            files: files.unused().into(),
-            skipped: files.damage().iter().map(damage).collect(),
-            ..LeftOut::default()
-        };
-        let (schema, largest_chunk) = (files.schema().clone(), Default::default());
-        let survey = Self { schema, notes: files.notes(), left_out, samples: Vec::new(), largest_chunk };
-        let (remarks, usual_axes, seen_files) = Default::default();
-        let mut surveyor = Surveyor { files, survey, remarks, usual_axes, seen_files };
-        for &sample in samples {
-            let id = files.entry(sample)?.id;
-            match surveyor.look_at(sample, &id) {
+        let mut surveyor = Surveyor::new(files);
+        for &number in samples {
+            let id = files.entry(number)?.id;
+            if let Err(error) = surveyor.add_sample(number, &id) {
                 // A mistake in the layout is the same for every sample.
-                Err(error @ crate::Error::Dataset(DatasetError::Document(_))) if surveyor.survey.samples.is_empty() => {
+                if matches!(error, Error::Dataset(DatasetError::Document(_))) && surveyor.survey.samples.is_empty() {
                     return Err(error);
                 }
-                Err(error) => surveyor.survey.left_out.skipped.push(loss(&id, &error)),
-                Ok(()) => {}
+                surveyor.survey.left_out.skipped.push(sample_loss(&id, &error));
             }
             progress.advance(1);
         }
-        let Surveyor { mut survey, mut remarks, .. } = surveyor;
-        survey.schema.fields.retain(|name, _| {
-            let is_nowhere = remarks.get(&lacking(name)).is_some_and(|ids| ids.len() == survey.samples.len());
-            !is_nowhere || remarks.shift_remove(&lacking(name)).is_none()
-        });
-        survey.notes.extend(remarks.iter().map(|(text, ids)| format!("{text}, in {}", abridged(ids))));
-        if !survey.left_out.attributes.is_empty() {
-            let attributes = abridged(survey.left_out.attributes.keys());
-            survey
-                .notes
-                .push(format!("a store of samples keeps no attributes, such as {attributes}; --layout tree does"));
-        }
-        Ok(survey)
+        Ok(surveyor.finish())
     }
 
-    /// Each sample that can be read, and the size of what a store has of it.
-    pub(crate) fn sizes(&self) -> impl Iterator<Item = (usize, u64)> {
-        self.samples.iter().map(|surveyed| (surveyed.sample, surveyed.weight.size_bytes))
-    }
-
+    /// The samples and archives that cannot be read.
     pub fn skipped(&self) -> &[Loss] {
         &self.left_out.skipped
     }
 }
 
-impl Surveyor<'_> {
-    fn look_at(&mut self, sample: usize, id: &str) -> Result<()> {
-        let (files, source) = (self.files, self.files.source_of(sample)?);
-        let is_repeat = self.survey.samples.last().is_some_and(|last| last.source.stamp == source.stamp);
-        let (mut weight, mut remarks, mut images, mut labels) = (Weight::default(), Vec::new(), Vec::new(), Vec::new());
+/// The record of a sample that is skipped because of `error`.
+pub(super) fn sample_loss(id: &str, error: &Error) -> Loss {
+    let reason = match error {
+        // The messages of these errors start with the id, which the loss has already.
+        Error::Dataset(DatasetError::Sample { cause, .. } | DatasetError::Lacking { cause, .. }) => cause.clone(),
+        other => other.message(),
+    };
+    Loss { path: id.into(), reason }
+}
+
+/// The record of a damaged archive, from a message of the form `path: reason`.
+fn archive_loss(message: &str) -> Loss {
+    let (path, reason) = message.split_once(": ").unwrap_or((message, ""));
+    Loss { path: path.into(), reason: reason.into() }
+}
+
+/// A survey in progress.
+struct Surveyor<'a> {
+    files: &'a Files,
+    survey: Survey,
+    /// For each warning, the ids of the samples that it is true of.
+    warnings: IndexMap<String, Vec<String>>,
+    /// For each field, the axes that it has in the first sample that has it.
+    first_axes: IndexMap<String, String>,
+    /// The files whose unused contents have been listed.
+    inspected_files: HashSet<String>,
+}
+
+/// A field of labels or depths, which should lie on the grid of one of its sample's images.
+struct Overlay<'a> {
+    name: &'a str,
+    field: Arc<Field>,
+}
+
+impl<'a> Surveyor<'a> {
+    fn new(files: &'a Files) -> Self {
+        let left_out = LeftOut {
+            files: files.unused().into(),
+            skipped: files.damage().iter().map(|message| archive_loss(message)).collect(),
+            ..LeftOut::default()
+        };
+        let survey = Survey {
+            schema: files.schema().clone(),
+            notes: files.notes_new(),
+            left_out,
+            samples: Vec::new(),
+            largest_chunk: LargestChunk::default(),
+        };
+        Self { files, survey, warnings: IndexMap::new(), first_axes: IndexMap::new(), inspected_files: HashSet::new() }
+    }
+
+    /// Opens each of a sample's fields, and adds the sample to the survey if they all open.
+    fn add_sample(&mut self, number: usize, id: &str) -> Result<()> {
+        let files = self.files;
+        let source = files.source_of(number)?;
+        let has_files_of_previous = self.survey.samples.last().is_some_and(|last| last.source.stamp == source.stamp);
+        let mut size = SampleSize::default();
+        let mut warnings = Vec::new();
+        let mut images = Vec::new();
+        let mut overlays = Vec::new();
         for name in files.schema().fields.keys() {
-            let Some(field) = files.field(sample, name)? else {
-                remarks.push(lacking(name));
+            let Some(field) = files.field(number, name)? else {
+                warnings.push(missing_field_warning(name));
                 continue;
             };
-            if !(is_repeat && files.is_in_files(name)) {
-                weight.add(&field, flat::is_flat(&field, files));
+            let is_shared_with_previous = has_files_of_previous && files.is_in_files(name);
+            if !is_shared_with_previous {
+                if flat::is_flat(&field, files) {
+                    size.add_flat(&field);
+                } else {
+                    size.add_array(&field);
+                }
             }
+            // An image that does not decode is stored as bytes, and has no grid to look at.
             if field.check().is_err() {
                 continue;
             }
-            let chunk_bytes = ArrayInfo::unchunked(field.info().chunk_shape.clone(), field.info().dtype).size_bytes();
-            if chunk_bytes > self.survey.largest_chunk.1 {
-                self.survey.largest_chunk = (format!("{id}: an image or a chunk of `{name}`"), chunk_bytes);
-            }
-            let usual = self.usual_axes.entry(name.clone()).or_insert_with(|| field.geometry.axes.clone());
-            if *usual != field.geometry.axes && field.picture.is_none() && field.meaning.role.is_spatial() {
-                remarks.push(format!("the axes of `{name}` are taken as {}, not {usual}", field.geometry.axes));
-            }
+            self.track_largest_chunk(id, name, &field);
+            self.warn_of_unusual_axes(name, &field, &mut warnings);
             match field.meaning.role {
                 Role::Image => images.push(field),
-                Role::Labels | Role::Depth => labels.push((name, field)),
+                Role::Labels | Role::Depth => overlays.push(Overlay { name, field }),
                 Role::Array => {}
             }
         }
-        for (name, field) in labels {
-            if let Some(image) = images.first().filter(|_| !images.iter().any(|image| image.shares_grid(&field))) {
-                let [own, image] = [&field, image].map(|field| shape_text(&field.spatial_shape()));
-                remarks.push(format!("`{name}` is {own} but the image is {image}"));
-            }
-            let classes = field.meaning.classes.len() as u64;
-            if field.is_one_hot() && classes > 0 && classes + u64::from(field.meaning.background) != field.channels() {
-                remarks
-                    .push(format!("`{name}` has {} channels but the layout names {classes} classes", field.channels()));
-            }
+        for overlay in overlays {
+            overlay.warn_of_mismatches(&images, &mut warnings);
         }
         // A file that holds many samples is looked into once.
-        if self.seen_files.insert(source.files.first().cloned().unwrap_or_default()) {
-            let (found, all) = (files.left_out(sample)?, &mut self.survey.left_out);
-            remarks.extend(found.remarks());
-            for (paths, record) in [(found.arrays, &mut all.arrays), (found.attributes, &mut all.attributes)] {
-                paths.into_iter().for_each(|path| record.entry(path).or_default().push(id.into()));
-            }
+        let is_new_file = self.inspected_files.insert(source.files.first().cloned().unwrap_or_default());
+        if is_new_file {
+            self.record_unused_contents(number, id, &mut warnings)?;
         }
-        remarks.into_iter().for_each(|text| self.remarks.entry(text).or_default().push(id.into()));
-        self.survey.samples.push(Surveyed { sample, id: id.into(), source, weight });
+
+        for warning in warnings {
+            self.warnings.entry(warning).or_default().push(id.into());
+        }
+        self.survey.samples.push(SurveyedSample { number, id: id.into(), source, size });
         Ok(())
     }
+
+    fn track_largest_chunk(&mut self, id: &str, name: &str, field: &Field) {
+        let size_bytes = ArrayInfo::unchunked(field.info().chunk_shape.clone(), field.info().dtype).size_bytes();
+        if size_bytes > self.survey.largest_chunk.size_bytes {
+            let name = format!("{id}: an image or a chunk of `{name}`");
+            self.survey.largest_chunk = LargestChunk { name, size_bytes };
+        }
+    }
+
+    /// Warns if a field's axes, which may have been guessed from its shape, differ from those in the first sample.
+    fn warn_of_unusual_axes(&mut self, name: &str, field: &Field, warnings: &mut Vec<String>) {
+        let axes = &field.geometry.axes;
+        let usual = self.first_axes.entry(name.into()).or_insert_with(|| axes.clone());
+        if usual != axes && field.picture.is_none() && field.meaning.role.is_spatial() {
+            warnings.push(format!("the axes of `{name}` are taken as {axes}, not {usual}"));
+        }
+    }
+
+    /// Records the arrays and attributes in a sample's files that no field uses.
+    fn record_unused_contents(&mut self, number: usize, id: &str, warnings: &mut Vec<String>) -> Result<()> {
+        let unused = self.files.left_out(number)?;
+        warnings.extend(unused.remarks());
+        let left_out = &mut self.survey.left_out;
+        for path in unused.arrays {
+            left_out.arrays.entry(path).or_default().push(id.into());
+        }
+        for path in unused.attributes {
+            left_out.attributes.entry(path).or_default().push(id.into());
+        }
+        Ok(())
+    }
+
+    /// Drops the fields that no sample has, and turns each warning into one note.
+    fn finish(self) -> Survey {
+        let Self { mut survey, mut warnings, .. } = self;
+        for name in self.files.schema().fields.keys() {
+            let warning = missing_field_warning(name);
+            if warnings.get(&warning).is_some_and(|ids| ids.len() == survey.samples.len()) {
+                warnings.shift_remove(&warning);
+                survey.schema.fields.shift_remove(name);
+            }
+        }
+        for (warning, ids) in warnings {
+            survey.notes.push(format!("{warning}, in {}", abridged(ids)).into());
+        }
+        if !survey.left_out.attributes.is_empty() {
+            let attributes = abridged(survey.left_out.attributes.keys());
+            let note = Message::from(format!("a store of samples keeps no attributes, such as {attributes}; "));
+            survey.notes.push(note.hint(Hint::TreeLayout).then(" does"));
+        }
+        survey
+    }
+}
+
+impl Overlay<'_> {
+    /// Warns if the field lies on none of the images' grids, or has other channels than the layout has classes.
+    fn warn_of_mismatches(&self, images: &[Arc<Field>], warnings: &mut Vec<String>) {
+        let Self { name, field } = self;
+        if let Some(first_image) = images.first()
+            && !images.iter().any(|image| image.shares_grid(field))
+        {
+            let own_shape = shape_text(&field.spatial_shape());
+            let image_shape = shape_text(&first_image.spatial_shape());
+            warnings.push(format!("`{name}` is {own_shape} but the image is {image_shape}"));
+        }
+        let classes = field.meaning.classes.len() as u64;
+        if field.is_one_hot() && classes > 0 && classes + u64::from(field.meaning.background) != field.channels() {
+            warnings.push(format!("`{name}` has {} channels but the layout names {classes} classes", field.channels()));
+        }
+    }
+}
+
+fn missing_field_warning(name: &str) -> String {
+    format!("there is no `{name}`")
 }

@@ -1,4 +1,8 @@
-//! The Zarr arrays and groups that one HDF5 type becomes.
+//! Works out the Zarr arrays and groups that a dataset of some HDF5 datatype becomes.
+//!
+//! Zarr has no compounds or lists, so a datatype is taken apart into *leaves*, each of which is one array. A dataset of
+//! numbers or text has one leaf. A compound becomes a group with its members' leaves, and a list of varying length
+//! becomes a group with two leaves, `data` and `offsets`.
 
 use std::ops::Range;
 
@@ -6,149 +10,239 @@ use patchlens_compute::DType;
 use patchlens_formats::zarr::Element;
 use serde_json::{Map, Value, json};
 
-use super::names;
-use crate::libhdf5::{Kind, Outcome, json};
+use crate::libhdf5::{CompoundMember, Datatype, Hdf5Result, json};
+use crate::names;
 
 /// An element must fit in one chunk.
 const MAX_ELEMENT_BYTES: usize = 64 << 20;
 
+/// The contents of a node's `patchlens` attribute, which says what Zarr's own metadata cannot.
 pub(super) type Notes = Map<String, Value>;
 
-/// One array.
+/// One array that a dataset becomes. It has one or more *items* from each of the dataset's elements.
 pub(super) struct Leaf {
-    /// From the dataset's own node.
+    /// The array's path from the dataset's own node, which is empty if the array is that node.
     pub(super) path: String,
-    /// Where its items lie within an element, in row-major order.
-    pub(super) runs: Vec<Range<usize>>,
-    /// The axes that follow the dataset's.
-    pub(super) shape: Vec<u64>,
-    pub(super) content: Content,
+    /// Where the items lie among an element's bytes, in row-major order.
+    pub(super) byte_ranges: Vec<Range<usize>>,
+    /// The shape of one element's items. These axes follow the dataset's own.
+    pub(super) inner_shape: Vec<u64>,
+    pub(super) content: LeafContent,
     pub(super) notes: Notes,
 }
 
+/// What a leaf's array holds.
 #[derive(Clone)]
-pub(super) enum Content {
-    Plain(Element),
-    /// Of this kind, which may be a reference.
-    Text(Kind),
-    /// The elements of all the lists end to end, and where each list ends.
-    Data(Element),
-    Offsets(Element),
+pub(super) enum LeafContent {
+    /// Numbers, which are stored as they are read.
+    Numbers(Element),
+    /// Text from this datatype, which may also be a reference that is stored as a path.
+    Text(Datatype),
+    /// The numbers of all the lists, end to end.
+    ListData(Element),
+    /// Where each of the lists of these numbers ends in the data, after a first 0.
+    ListOffsets(Element),
 }
 
 impl Leaf {
-    /// What it has of one element.
-    pub(super) fn size_bytes(&self) -> usize {
-        self.runs.iter().map(|run| run.len()).sum()
+    /// The size of all this leaf's items in one element.
+    pub(super) fn bytes_per_element(&self) -> usize {
+        self.byte_ranges.iter().map(|range| range.len()).sum()
     }
 
-    /// Of an item as it is read.
+    pub(super) fn items_per_element(&self) -> u64 {
+        self.inner_shape.iter().product()
+    }
+
+    /// The size of one item as it is read.
     pub(super) fn item_bytes(&self) -> usize {
-        self.size_bytes() / self.shape.iter().product::<u64>() as usize
+        self.bytes_per_element() / self.items_per_element() as usize
     }
 
-    pub(super) fn is_plain(&self) -> bool {
-        matches!(self.content, Content::Plain(_))
+    pub(super) fn is_numbers(&self) -> bool {
+        matches!(self.content, LeafContent::Numbers(_))
     }
 
     pub(super) fn is_list(&self) -> bool {
-        matches!(self.content, Content::Data(_) | Content::Offsets(_))
+        matches!(self.content, LeafContent::ListData(_) | LeafContent::ListOffsets(_))
     }
 
-    /// Text that proves not to be UTF-8 is stored as bytes instead.
+    /// The array's element type, unless it is text that proves not to be UTF-8 and is stored as bytes instead.
     pub(super) fn element(&self) -> Element {
         match self.content {
-            Content::Plain(element) | Content::Data(element) => element,
-            Content::Text(_) => Element::Text,
-            Content::Offsets(_) => Element::Number(DType::Uint64),
+            LeafContent::Numbers(element) | LeafContent::ListData(element) => element,
+            LeafContent::Text(_) => Element::Text,
+            LeafContent::ListOffsets(_) => Element::Number(DType::Uint64),
         }
     }
 }
 
+/// A group that a compound or a list becomes.
+pub(super) struct LeafGroup {
+    /// The group's path from the dataset's own node, which is empty if the group is that node.
+    pub(super) path: String,
+    pub(super) notes: Notes,
+}
+
+/// All the nodes that one dataset becomes.
 #[derive(Default)]
 pub(super) struct Leaves {
     pub(super) arrays: Vec<Leaf>,
-    /// Each comes before what it holds.
-    pub(super) groups: Vec<(String, Notes)>,
+    /// The groups, each before those within it.
+    pub(super) groups: Vec<LeafGroup>,
 }
 
-fn element(kind: &Kind) -> Option<Element> {
-    match kind {
-        Kind::Complex(part) => Some(Element::Complex(*part)),
-        _ => kind.dtype().ok().map(Element::Number),
+/// Where the items of some datatype lie within a dataset's element.
+struct ItemPositions {
+    /// The offset of each item, in row-major order.
+    offsets: Vec<usize>,
+    /// The shape that the items form, from the array types that they lie in.
+    shape: Vec<u64>,
+}
+
+impl ItemPositions {
+    /// The leaf for items of `datatype` at these positions.
+    fn leaf(&self, datatype: &Datatype, path: String, content: LeafContent, notes: Notes) -> Leaf {
+        let item_bytes = datatype.size_bytes();
+        let adjacent_runs = self.offsets.chunk_by(|a, b| a + item_bytes == *b);
+        let byte_ranges = adjacent_runs.map(|run| run[0]..run[0] + run.len() * item_bytes).collect();
+        Leaf { path, byte_ranges, inner_shape: self.shape.clone(), content, notes }
     }
 }
 
 impl Leaves {
-    pub(super) fn of(kind: &Kind, dataset_shape: &[u64]) -> Outcome<Self> {
-        if !(1..=MAX_ELEMENT_BYTES).contains(&kind.size_bytes()) {
-            return Err(format!("an element has {} bytes, and the limit is {MAX_ELEMENT_BYTES}", kind.size_bytes()));
+    /// Takes a dataset's datatype apart. The error says why it cannot be stored.
+    pub(super) fn of(datatype: &Datatype, dataset_shape: &[u64]) -> Hdf5Result<Self> {
+        let element_bytes = datatype.size_bytes();
+        if !(1..=MAX_ELEMENT_BYTES).contains(&element_bytes) {
+            return Err(format!("an element has {element_bytes} bytes, and the limit is {MAX_ELEMENT_BYTES}"));
         }
         let mut leaves = Self::default();
-        leaves.add(kind, (String::new(), Notes::new()), &[0], &[], dataset_shape).map(|()| leaves)
+        let whole_element = ItemPositions { offsets: vec![0], shape: Vec::new() };
+        leaves.add(datatype, String::new(), Notes::new(), &whole_element, dataset_shape)?;
+        Ok(leaves)
     }
 
-    /// An item of `kind` starts at each of `offsets`, which stand for the indices of `shape`.
+    /// Whether every leaf holds numbers, so that nothing is text or a list.
+    pub(super) fn are_all_numbers(&self) -> bool {
+        self.arrays.iter().all(Leaf::is_numbers)
+    }
+
+    /// Adds the nodes for the items of `datatype` at `positions`. The outermost node gets `path` and `notes`.
     fn add(
         &mut self,
-        kind: &Kind,
-        (path, mut notes): (String, Notes),
-        offsets: &[usize],
-        shape: &[u64],
-        outer: &[u64],
-    ) -> Outcome<()> {
-        let leaf = |path: String, content: Content, notes: Notes| {
-            let neighbours = offsets.chunk_by(|a, b| a + kind.size_bytes() == *b);
-            let runs = neighbours.map(|run| run[0]..run[0] + run.len() * kind.size_bytes()).collect();
-            Leaf { path, runs, shape: shape.into(), content, notes }
-        };
-        let names = || Notes::from_iter(json::enum_names(kind).map(|names| ("enum".into(), names)));
-        match kind {
-            Kind::Number(_) | Kind::Enum(..) | Kind::Complex(_) => {
-                notes.extend(names());
-                self.arrays.extend(element(kind).map(|element| leaf(path, Content::Plain(element), notes)));
+        datatype: &Datatype,
+        path: String,
+        mut notes: Notes,
+        positions: &ItemPositions,
+        dataset_shape: &[u64],
+    ) -> Hdf5Result<()> {
+        let leaf = |path, content, notes| positions.leaf(datatype, path, content, notes);
+        match datatype {
+            Datatype::Number(dtype) | Datatype::Enum { dtype, .. } => {
+                notes.extend(enum_notes(datatype));
+                self.arrays.push(leaf(path, LeafContent::Numbers(Element::Number(*dtype)), notes));
             }
-            Kind::FixedText(_) | Kind::Text => self.arrays.push(leaf(path, Content::Text(kind.clone()), notes)),
-            Kind::Reference => {
+            Datatype::Complex(part) => {
+                self.arrays.push(leaf(path, LeafContent::Numbers(Element::Complex(*part)), notes));
+            }
+            Datatype::FixedText { .. } | Datatype::Text => {
+                self.arrays.push(leaf(path, LeafContent::Text(datatype.clone()), notes));
+            }
+            Datatype::Reference => {
                 notes.insert("type".into(), json!("reference"));
-                self.arrays.push(leaf(path, Content::Text(kind.clone()), notes));
+                self.arrays.push(leaf(path, LeafContent::Text(datatype.clone()), notes));
             }
-            Kind::Opaque { size_bytes, tag } => {
-                notes.extend([("type".into(), json!("opaque")), ("tag".into(), json::text(tag))]);
-                let bytes = leaf(path, Content::Plain(Element::Number(DType::Uint8)), notes);
-                self.arrays.push(Leaf { shape: [shape, &[*size_bytes as u64]].concat(), ..bytes });
+            Datatype::Opaque { size_bytes, tag } => {
+                notes.insert("type".into(), json!("opaque"));
+                notes.insert("tag".into(), json::text(tag));
+                let mut bytes = leaf(path, LeafContent::Numbers(Element::Number(DType::Uint8)), notes);
+                bytes.inner_shape.push(*size_bytes as u64);
+                self.arrays.push(bytes);
             }
-            Kind::List(inner) => {
-                let element = element(inner)
-                    .ok_or("it holds lists of something other than numbers, for which Zarr has no type")?;
-                self.arrays.push(leaf(names::joined(&path, "data"), Content::Data(element), names()));
-                self.arrays.push(leaf(names::joined(&path, "offsets"), Content::Offsets(element), Notes::new()));
-                notes.extend([("type".into(), json!("list")), ("shape".into(), json!([outer, shape].concat()))]);
-                self.groups.push((path, notes));
+            Datatype::List(item) => {
+                let element = list_element(item)?;
+                let data = leaf(names::join(&path, "data"), LeafContent::ListData(element), enum_notes(datatype));
+                let offsets = leaf(names::join(&path, "offsets"), LeafContent::ListOffsets(element), Notes::new());
+                self.arrays.extend([data, offsets]);
+                notes.insert("type".into(), json!("list"));
+                notes.insert("shape".into(), json!([dataset_shape, &positions.shape].concat()));
+                self.groups.push(LeafGroup { path, notes });
             }
-            Kind::Array(lens, inner) => {
-                let starts = |offset: &usize| (*offset..offset + kind.size_bytes()).step_by(inner.size_bytes());
-                self.add(
-                    inner,
-                    (path, notes),
-                    &Vec::from_iter(offsets.iter().flat_map(starts)),
-                    &[shape, lens].concat(),
-                    outer,
-                )?;
+            Datatype::Array { shape, item } => {
+                let item_offsets = |&start: &usize| (start..start + datatype.size_bytes()).step_by(item.size_bytes());
+                let item_positions = ItemPositions {
+                    offsets: positions.offsets.iter().flat_map(item_offsets).collect(),
+                    shape: [&positions.shape[..], shape].concat(),
+                };
+                self.add(item, path, notes, &item_positions, dataset_shape)?;
             }
-            Kind::Compound(members) => {
-                let fields = Vec::from_iter(members.iter().map(|(name, _)| names::node(name).0));
-                notes.extend([("type".into(), json!("compound")), ("fields".into(), json!(fields))]);
-                self.groups.push((path.clone(), notes));
-                let mut offsets = offsets.to_vec();
-                for (name, member) in members {
-                    let (name, whole) = names::node(name);
-                    let notes = Notes::from_iter(whole.map(|whole| ("name".into(), json!(whole))));
-                    self.add(member, (names::joined(&path, &name), notes), &offsets, shape, outer)?;
-                    offsets.iter_mut().for_each(|offset| *offset += member.size_bytes());
-                }
+            Datatype::Compound(members) => self.add_compound(members, &path, notes, positions, dataset_shape)?,
+        }
+        Ok(())
+    }
+
+    fn add_compound(
+        &mut self,
+        members: &[CompoundMember],
+        path: &str,
+        mut notes: Notes,
+        positions: &ItemPositions,
+        dataset_shape: &[u64],
+    ) -> Hdf5Result<()> {
+        let member_names: Vec<_> = members.iter().map(|member| names::node_name(&member.name)).collect();
+        notes.insert("type".into(), json!("compound"));
+        notes.insert("fields".into(), member_names.iter().map(|name| name.folder.as_str()).collect());
+        self.groups.push(LeafGroup { path: path.into(), notes });
+
+        let mut member_positions = ItemPositions { offsets: positions.offsets.clone(), shape: positions.shape.clone() };
+        for (member, name) in members.iter().zip(member_names) {
+            let mut member_notes = Notes::new();
+            if let Some(unshortened) = name.unshortened {
+                member_notes.insert("name".into(), json!(unshortened));
+            }
+            let member_path = names::join(path, &name.folder);
+            self.add(&member.datatype, member_path, member_notes, &member_positions, dataset_shape)?;
+            for offset in &mut member_positions.offsets {
+                *offset += member.datatype.size_bytes();
             }
         }
         Ok(())
+    }
+}
+
+/// The element type of the data of a list of `item`.
+fn list_element(item: &Datatype) -> Hdf5Result<Element> {
+    match item {
+        Datatype::Number(dtype) | Datatype::Enum { dtype, .. } => Ok(Element::Number(*dtype)),
+        Datatype::Complex(part) => Ok(Element::Complex(*part)),
+        _ => Err("it holds lists of something other than numbers, for which Zarr has no type".into()),
+    }
+}
+
+/// The note that keeps the names of an enum's values. There is none for other types.
+fn enum_notes(datatype: &Datatype) -> Notes {
+    let mut notes = Notes::new();
+    if let Some(names) = json::enum_names(datatype) {
+        notes.insert("enum".into(), names);
+    }
+    notes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_member_of_an_array_of_compounds_becomes_a_leaf() {
+        let member = |name: &str, dtype| CompoundMember { name: name.into(), datatype: Datatype::Number(dtype) };
+        let record = Datatype::Compound(vec![member("flag", DType::Uint8), member("value", DType::Float32)]);
+        let leaves = Leaves::of(&Datatype::Array { shape: vec![2], item: Box::new(record) }, &[10]).unwrap();
+
+        assert_eq!(leaves.groups[0].notes["fields"], json!(["flag", "value"]));
+        let value = &leaves.arrays[1];
+        assert_eq!(value.path, "value");
+        assert_eq!(value.byte_ranges, [1..5, 6..10]);
+        assert_eq!(value.inner_shape, [2]);
     }
 }

@@ -1,114 +1,174 @@
-//! The metadata of the groups and arrays that a name in an HDF5 file becomes.
+//! Makes the Zarr metadata of the groups and arrays that an HDF5 object becomes, including its attributes.
 
 use std::io::Read;
 
 use patchlens_formats::zarr::{ArraySpec, Element};
 use serde_json::{Map, Value, json};
 
-use super::leaves::{Content, Leaves, Notes};
-use super::names::{self, NOTES};
-use super::walk::Walk;
-use crate::Loss;
-use crate::libhdf5::{Class, Object, Outcome, json};
-use crate::shards::group_metadata;
+use super::hierarchy::Hierarchy;
+use super::leaves::{LeafContent, Notes};
+use super::reader::DatasetReader;
+use crate::libhdf5::{Hdf5Result, Object, ObjectClass, json, without_trailing_zeros};
+use crate::loss::Loss;
+use crate::metadata::plain_group_metadata;
+use crate::names::{self, NOTES_ATTRIBUTE};
 
 const MAX_USER_BLOCK_BYTES: u64 = 16 << 20;
 
-/// What goes with an object under each of its names.
-#[derive(Default)]
-pub(crate) struct Attached {
+/// What an object has besides its values and members. It is the same under each of the object's names.
+pub(super) struct ObjectMetadata<'a> {
+    hierarchy: &'a Hierarchy,
+    /// The object's number in the hierarchy.
+    object: usize,
     attributes: Map<String, Value>,
     notes: Notes,
-    /// What follows the object's path in a message, and why it cannot be kept.
-    lost: Vec<(String, String)>,
+    unreadable: Vec<UnreadableMetadata>,
 }
 
-pub(crate) struct Node {
-    /// From the file's own group.
-    pub(crate) path: String,
-    pub(crate) metadata: Value,
-    /// If it is an array, which of its dataset's.
-    pub(crate) leaf: Option<usize>,
+/// An attribute or a user block that cannot be kept.
+struct UnreadableMetadata {
+    /// What follows the object's path in a message, such as `@units`.
+    suffix: String,
+    cause: String,
 }
 
-impl Walk {
-    pub(crate) fn attached(&self, object: usize) -> Attached {
-        let mut attached = Attached::default();
-        if let Err(cause) = self.open(object).and_then(|opened| self.attach(&opened, object == 0, &mut attached)) {
-            attached.lost.push(("@*".into(), cause));
+/// A group or an array of the store.
+pub(super) struct Node {
+    /// The node's path from its file's own group.
+    pub(super) path: String,
+    /// The contents of its `zarr.json`.
+    pub(super) metadata: Value,
+    /// If the node is an array, the number of its leaf.
+    pub(super) leaf: Option<usize>,
+}
+
+/// A dataset, with the spec of each of its leaves.
+#[derive(Clone, Copy)]
+pub(super) struct DatasetArrays<'a> {
+    pub(super) reader: &'a DatasetReader<'a>,
+    pub(super) specs: &'a [ArraySpec],
+}
+
+impl<'a> ObjectMetadata<'a> {
+    /// Reads as much of an object's metadata as can be read. [`Self::losses`] lists the rest.
+    pub(super) fn read(hierarchy: &'a Hierarchy, object: usize) -> Self {
+        let mut metadata =
+            Self { hierarchy, object, attributes: Map::new(), notes: Notes::new(), unreadable: Vec::new() };
+        if let Err(cause) = hierarchy.open(object).and_then(|opened| metadata.read_from(&opened)) {
+            metadata.unreadable.push(UnreadableMetadata { suffix: "@*".into(), cause });
         }
-        attached
+        metadata
     }
 
-    fn attach(&self, object: &Object, is_root: bool, attached: &mut Attached) -> Outcome<()> {
-        let (Attached { attributes, notes, lost }, mut enums) = (attached, Map::new());
+    fn read_from(&mut self, object: &Object) -> Hdf5Result<()> {
+        let mut attribute_enums = Map::new();
         for name in object.attribute_names()? {
-            let read = |attribute: crate::libhdf5::Attribute| {
-                enums.extend(json::enum_names(&attribute.kind).map(|values| (names::key(&name), values)));
-                attribute.to_json(&|reference| self.referent(object, reference))
-            };
-            match object.attribute(&name).and_then(read) {
-                Ok(value) => _ = attributes.insert(names::key(&name), value),
-                Err(cause) => lost.push((format!("@{}", String::from_utf8_lossy(&name)), cause)),
+            if let Err(cause) = self.read_attribute(object, &name, &mut attribute_enums) {
+                let suffix = format!("@{}", String::from_utf8_lossy(&name));
+                self.unreadable.push(UnreadableMetadata { suffix, cause });
             }
         }
-        notes.extend((object.class == Class::NamedType).then(|| ("type".into(), json!("datatype"))));
-        notes.extend((!enums.is_empty()).then(|| ("attribute_enums".into(), enums.into())));
-        notes.extend(
-            Some(object.comment()?).filter(|text| !text.is_empty()).map(|text| ("comment".into(), json::text(&text))),
-        );
-        match if is_root { object.user_block_bytes()? } else { 0 } {
-            0 => {}
-            size_bytes @ ..=MAX_USER_BLOCK_BYTES => {
-                let mut block = vec![0; size_bytes as usize];
-                std::fs::File::open(&object.location.file)
-                    .and_then(|mut file| file.read_exact(&mut block))
-                    .map_err(|cause| cause.to_string())?;
-                block.truncate(block.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
-                notes.insert("user_block".into(), json!({"size": size_bytes, "start": json::text(&block)}));
-            }
-            _ => lost.push((" (user block)".into(), format!("it is past the limit of {MAX_USER_BLOCK_BYTES} bytes"))),
+        if object.class == ObjectClass::NamedType {
+            self.notes.insert("type".into(), json!("datatype"));
+        }
+        if !attribute_enums.is_empty() {
+            self.notes.insert("attribute_enums".into(), attribute_enums.into());
+        }
+        let comment = object.comment()?;
+        if !comment.is_empty() {
+            self.notes.insert("comment".into(), json::text(&comment));
+        }
+        if self.object == Hierarchy::ROOT {
+            self.read_user_block(object)?;
         }
         Ok(())
     }
 
-    /// What cannot be kept of an object, under each of its names.
-    pub(crate) fn lost(&self, object: usize, attached: &Attached) -> Vec<Loss> {
-        let under =
-            |&name: &usize| attached.lost.iter().map(move |(within, cause)| self.loss(name, within, cause.clone()));
-        self.objects[object].names.iter().flat_map(under).collect()
+    /// Reads one attribute, and adds the names of its enum's values, if it has an enum, to `enums`.
+    fn read_attribute(&mut self, object: &Object, name: &[u8], enums: &mut Map<String, Value>) -> Hdf5Result<()> {
+        let attribute = object.attribute(name)?;
+        if let Some(enum_names) = json::enum_names(&attribute.datatype) {
+            enums.insert(names::json_key(name), enum_names);
+        }
+        let value = attribute.to_json(&|reference| self.hierarchy.reference_path(object, reference))?;
+        self.attributes.insert(names::json_key(name), value);
+        Ok(())
     }
 
-    /// The name's own node comes first. A dataset has its leaves and their specs, and whether its dataspace is null.
-    pub(super) fn nodes(
-        &self,
-        name: usize,
-        attached: &Attached,
-        dataset: Option<(&Leaves, &[ArraySpec], bool)>,
-    ) -> Vec<Node> {
-        let (name, mut own) = (&self.names[name], attached.notes.clone());
-        own.extend(name.whole.as_ref().map(|whole| ("name".into(), json!(whole))));
-        own.extend(name.link.map(|link| ("link".into(), json!(format!("/{}", self.names[link].path)))));
-        own.extend(dataset.filter(|(.., is_null)| *is_null).map(|_| ("null".into(), json!(true))));
+    /// Notes what another program, such as MATLAB, has put before the HDF5 data of the root group's file.
+    fn read_user_block(&mut self, root: &Object) -> Hdf5Result<()> {
+        let size_bytes = root.user_block_bytes()?;
+        if size_bytes > MAX_USER_BLOCK_BYTES {
+            let cause = format!("it is past the limit of {MAX_USER_BLOCK_BYTES} bytes");
+            self.unreadable.push(UnreadableMetadata { suffix: " (user block)".into(), cause });
+        } else if size_bytes > 0 {
+            let mut block = vec![0; size_bytes as usize];
+            let read = std::fs::File::open(&root.location.file).and_then(|mut file| file.read_exact(&mut block));
+            read.map_err(|cause| cause.to_string())?;
+            let start = json::text(without_trailing_zeros(&block));
+            self.notes.insert("user_block".into(), json!({"size": size_bytes, "start": start}));
+        }
+        Ok(())
+    }
+
+    /// What cannot be kept of the metadata, under each of the object's names.
+    pub(super) fn losses(&self) -> Vec<Loss> {
+        let mut losses = Vec::new();
+        for &name in &self.hierarchy.objects[self.object].names {
+            losses.extend(self.unreadable.iter().map(|item| self.hierarchy.loss(name, &item.suffix, &item.cause)));
+        }
+        losses
+    }
+
+    /// The nodes that the object becomes under one of its names, starting with the one that has that name.
+    ///
+    /// An object that is not a `dataset` becomes one group.
+    pub(super) fn nodes(&self, name: usize, dataset: Option<DatasetArrays>) -> Vec<Node> {
+        let name_path = &self.hierarchy.names[name].path;
         let node = |path: &str, mut metadata: Value, mut notes: Notes, leaf: Option<usize>| {
             let mut attributes = Map::new();
+            // The object's own attributes and notes go to its outermost node.
             if path.is_empty() {
-                attributes = attached.attributes.clone();
-                notes.extend(own.clone());
+                attributes = self.attributes.clone();
+                notes.extend(self.notes_under(name, dataset));
             }
-            attributes.extend((!notes.is_empty()).then(|| (NOTES.into(), notes.into())));
+            if !notes.is_empty() {
+                attributes.insert(NOTES_ATTRIBUTE.into(), notes.into());
+            }
             metadata["attributes"] = attributes.into();
-            Node { path: names::joined(&name.path, path), metadata, leaf }
+            Node { path: names::join(name_path, path), metadata, leaf }
         };
-        let group = |path: &str, notes: &Notes| node(path, group_metadata(Value::Null), notes.clone(), None);
-        let Some((leaves, specs, _)) = dataset else { return vec![group("", &Notes::new())] };
-        let arrays = leaves.arrays.iter().zip(specs).enumerate().map(|(number, (leaf, spec))| {
+        let Some(DatasetArrays { reader, specs }) = dataset else {
+            return vec![node("", plain_group_metadata(), Notes::new(), None)];
+        };
+
+        let mut nodes = Vec::new();
+        for group in &reader.leaves.groups {
+            nodes.push(node(&group.path, plain_group_metadata(), group.notes.clone(), None));
+        }
+        for (number, (leaf, spec)) in reader.leaves.arrays.iter().zip(specs).enumerate() {
             let mut notes = leaf.notes.clone();
-            if matches!(leaf.content, Content::Text(_)) && spec.element != Element::Text {
+            if matches!(leaf.content, LeafContent::Text(_)) && spec.element != Element::Text {
                 notes.insert("type".into(), json!("bytes"));
             }
-            node(&leaf.path, spec.to_json(), notes, Some(number))
-        });
-        leaves.groups.iter().map(|(path, notes)| group(path, notes)).chain(arrays).collect()
+            nodes.push(node(&leaf.path, spec.to_json(), notes, Some(number)));
+        }
+        nodes
+    }
+
+    /// The object's notes, with those that are true only of one of its names.
+    fn notes_under(&self, name: usize, dataset: Option<DatasetArrays>) -> Notes {
+        let name = &self.hierarchy.names[name];
+        let mut notes = self.notes.clone();
+        if let Some(unshortened) = &name.unshortened {
+            notes.insert("name".into(), json!(unshortened));
+        }
+        if let Some(other_name) = name.members_at {
+            notes.insert("link".into(), json!(format!("/{}", self.hierarchy.names[other_name].path)));
+        }
+        if dataset.is_some_and(|arrays| arrays.reader.dataset.is_null) {
+            notes.insert("null".into(), json!(true));
+        }
+        notes
     }
 }

@@ -1,257 +1,221 @@
-//! Deciding which files to mirror, and doing it.
+//! Plans the pack of a tree: which of the source's HDF5 files are new or have changed, and so must be mirrored.
+
+use std::collections::HashMap;
+use std::fs::DirEntry;
 
 use indexmap::IndexMap;
-use patchlens_dataset::store::format::{LayoutRecord, TREE};
-use patchlens_dataset::{abridged, natural_order};
+use patchlens_dataset::abridged;
+use patchlens_hint::{Hint, Message};
 
-use super::journal::Journal;
-use super::reader::Reader;
-use super::source::Surveyed;
-use super::write::Writer;
-use super::{FileRecord, Root, Source};
-use crate::libhdf5::{Class, Decoder};
-use crate::{Counts, Error, Estimate, Loss, Outcome, Output, Progress, Result, Share, Stage, commit};
+use super::record::{FileRecord, TreeRoot};
+use super::source::Source;
+use super::survey::FileSurvey;
+use crate::error::{Error, Result};
+use crate::loss::Loss;
+use crate::options::Share;
+use crate::outcome::Counts;
+use crate::output::Output;
+use crate::progress::{Progress, Stage};
+use crate::{disk, parts};
 
-/// An estimate tries this many files, and in each this many of the largest datasets.
-const ESTIMATED: usize = 16;
+/// Among the finished work, a whole file's [`FileRecord`] lies beside its folder, with this extension.
+pub(super) const RECORD_EXTENSION: &str = "record";
 
-/// The metadata of a node, and its entry in the root.
-const NODE_BYTES: f64 = 700.0;
-
-/// A finished file's record lies beside its folder.
-const RECORD: &str = "record";
-
-/// What is to be done, which has touched nothing yet.
+/// What the pack of a tree is to do. Making the plan writes nothing.
+// RENAME: TreePlan
 pub struct Plan<'a> {
     pub(super) output: &'a Output,
     pub(super) source: &'a Source,
-    pub(super) base: Option<Root>,
-    /// Each file that is packed already, and whether it is in the store rather than in the unfinished work.
-    pub(super) held: IndexMap<String, (FileRecord, bool)>,
-    /// The files that the store does not have as they are now.
-    wanted: Vec<Surveyed>,
-    counts: Counts,
-    pub(super) notes: Vec<String>,
+    /// The root of the store that this pack adds to, if it adds to one.
+    pub(super) base: Option<TreeRoot>,
+    /// The newest packed version of each file, by its key.
+    pub(super) packed: IndexMap<String, PackedFile>,
+    /// The files that the store does not have as they are now. Some may be whole among the finished work already.
+    pub(super) outdated: Vec<FileSurvey>,
+    pub(super) counts: Counts,
+    pub(super) notes: Vec<Message>,
 }
 
-pub(super) fn layout() -> LayoutRecord {
-    LayoutRecord { name: TREE.into(), toml: String::new(), recipe: None }
+/// A file that has been mirrored.
+pub(super) struct PackedFile {
+    pub(super) record: FileRecord,
+    /// Whether it is in the store, rather than among the finished work of a pack that has not ended.
+    pub(super) is_published: bool,
 }
 
 impl<'a> Plan<'a> {
+    /// Surveys the source's files, and finds those that are packed already.
     pub fn new(output: &'a Output, source: &'a Source, progress: &dyn Progress) -> Result<Self> {
-        let options = &output.options;
-        if options.share == Share::Merge {
-            output.part_reports::<()>()?;
+        if output.options.share == Share::Merge {
+            // The parts of a tree report only that they have finished.
+            parts::read_reports::<()>(output)?;
         }
-        let base = output.base.as_ref().map_or(Ok(None), |description| Root::of(description, &options.output))?;
-        if base.as_ref().is_some_and(|base| {
-            base.tree.is_file != source.is_file || source.is_file && base.tree.files[0].key != source.keys[0]
-        }) {
-            return Err(
-                output.refusal("it mirrors another source; to have several files in one store, pack their folder")
-            );
-        }
-        let published: IndexMap<&String, &FileRecord> =
-            base.iter().flat_map(|base| &base.tree.files).map(|file| (&file.key, file)).collect();
-        let mut held = IndexMap::from_iter(published.iter().map(|(&key, &file)| (key.clone(), (file.clone(), true))));
-        let entries =
-            output.earlier_work().and_then(|done| std::fs::read_dir(done).ok()).into_iter().flatten().flatten();
-        let mut records = Vec::from_iter(entries.filter(|entry| entry.path().extension() == Some(RECORD.as_ref())));
-        records.sort_by_key(|entry| entry.metadata().and_then(|metadata| metadata.modified()).ok());
-        for file in records.iter().filter_map(|entry| commit::read_json::<FileRecord>(&entry.path()).ok()?) {
-            held.insert(file.key.clone(), (file, false));
-        }
-        if source.is_file && held.keys().any(|key| *key != source.keys[0]) {
-            return Err(output.refusal(
-                "an unfinished pack of another source is there; finish that, or start again with --overwrite",
-            ));
-        }
+        let base = read_base(output, source)?;
+        let packed = packed_files(output, source, base.as_ref())?;
+        let published_positions = published_positions(base.as_ref());
+        let mut plan =
+            Self { output, source, base, packed, outdated: Vec::new(), counts: Counts::default(), notes: Vec::new() };
 
         progress.begin(Stage::Surveying, source.keys.len() as u64);
-        let (mut wanted, mut counts, mut losses, mut notes) = (Vec::new(), Counts::default(), Vec::new(), Vec::new());
         for key in &source.keys {
             progress.advance(1);
-            let earlier = held.get(key).map(|(file, _)| file);
-            // What it leads into was deleted once it had been packed.
-            if earlier.is_some_and(|file| !file.uses.iter().all(|used| source.has(used))) {
-                continue;
-            }
-            let file = source.survey(key, &mut |_| {});
-            // A file of the same name in another folder is the same file only if it has the same values.
-            if let Some(earlier) = earlier.filter(|earlier| earlier.place != file.place && !earlier.nodes.is_empty()) {
-                let is_moved = match &base {
-                    Some(base) if held[key].1 => base.mirrors(&options.output, source, earlier)?,
-                    _ => earlier.stamp == file.stamp,
-                };
-                if !is_moved {
-                    return Err(output.conflict(&format!(
-                        "it has another {key}, from another folder; rename this one, or pack the folder above both"
-                    )));
-                }
-                counts.unchanged += 1;
-                continue;
-            }
-            *match earlier {
-                Some(earlier) if earlier.stamp == file.stamp => &mut counts.unchanged,
-                Some(_) => &mut counts.changed,
-                None => &mut counts.new,
-            } += 1;
-            if published.get(key).is_some_and(|earlier| earlier.stamp == file.stamp) {
-                held.insert(key.clone(), (published[key].clone(), true));
-                continue;
-            }
-            losses.extend(file.losses.iter().cloned());
-            wanted.push(file);
+            plan.add_file(key, published_positions.get(key).copied())?;
         }
-        let lost = abridged(output.planned().iter().filter(|key| !held.contains_key(*key) && !source.has(key)));
-        if !lost.is_empty() && options.share == Share::Merge {
-            return Err(
-                output.conflict(&format!("the merge of a tree reads its source, which now lacks {lost}; restore that"))
-            );
+        plan.note_vanished_files()?;
+        let changed =
+            abridged(plan.outdated.iter().map(|file| &file.key).filter(|key| published_positions.contains_key(*key)));
+        if !changed.is_empty() {
+            plan.notes.push(format!("{changed}, which has changed, was packed again").into());
         }
-        notes.extend((!lost.is_empty()).then(|| format!("{lost} left the source before being packed")));
-        let changed = abridged(wanted.iter().map(|file| &file.key).filter(|key| published.contains_key(key)));
-        notes.extend((!changed.is_empty()).then(|| format!("{changed}, which has changed, was packed again")));
-        counts.kept = held.len() as u64 - counts.unchanged - counts.changed;
-        match losses {
-            _ if wanted.is_empty() && held.is_empty() => {
-                return Err(output
-                    .conflict(&format!("{} holds no HDF5 file to mirror; extract any archives first", source.name)));
-            }
-            losses
-                if !losses.is_empty()
-                    && (!options.skips || held.is_empty() && wanted.iter().all(|file| !file.is_readable)) =>
-            {
-                return Err(Error::Unsupported(losses));
-            }
-            _ => {}
-        }
-        if let Some((what, size_bytes)) =
-            wanted.iter().map(|file| &file.largest_chunk).max_by_key(|(_, size_bytes)| size_bytes)
+        plan.counts.kept = plan.packed.len() as u64 - plan.counts.unchanged - plan.counts.changed;
+        plan.require_packable()?;
+
+        let largest_chunk = plan.outdated.iter().map(|file| &file.largest_chunk).max_by_key(|chunk| chunk.size_bytes);
+        if let Some(chunk) = largest_chunk
+            && let Some(warning) = output.options.memory_warning(chunk)?
         {
-            notes.extend(options.overrun(what, *size_bytes)?);
+            plan.notes.push(warning);
         }
-        Ok(Self { output, source, base, held, wanted, counts, notes })
+        Ok(plan)
     }
 
-    fn is_held(&self, file: &Surveyed) -> bool {
-        self.held.get(&file.key).is_some_and(|(held, _)| held.stamp == file.stamp)
-    }
+    /// Surveys and counts one file, and lists it as outdated unless the store has it as it is now.
+    ///
+    /// `published_position` is the file's position among those of the store, if the store has any version of it.
+    fn add_file(&mut self, key: &str, published_position: Option<usize>) -> Result<()> {
+        let earlier = self.packed.get(key);
+        // A file that this one leads into was deleted once it had been packed, so the packed version must stay.
+        if earlier.is_some_and(|file| !file.record.linked_files.iter().all(|linked| self.source.has_file(linked))) {
+            return Ok(());
+        }
+        let survey = FileSurvey::of(self.source, key);
+        if let Some(earlier) = earlier
+            && earlier.record.folder_hash != survey.folder_hash
+            && !earlier.record.nodes.is_empty()
+        {
+            self.require_same_file(earlier, &survey)?;
+            self.counts.unchanged += 1;
+            return Ok(());
+        }
 
-    /// A part's share is only known roughly.
-    fn size_bytes(&self) -> u64 {
-        let parts = if let Share::Part { count, .. } = self.output.options.share { count } else { 1 };
-        self.wanted
-            .iter()
-            .filter(|file| !self.is_held(file))
-            .fold(0u64, |sum, file| sum.saturating_add(file.size_bytes))
-            / parts
-    }
-
-    pub fn estimate(&self) -> Result<Estimate> {
-        let files = Vec::from_iter(self.wanted.iter().filter(|file| file.is_readable && !self.is_held(file)));
-        let (mut tried_files, mut tried_bytes, mut stored_bytes, mut nodes) = (0.0, 0.0, 0.0, 0.0);
-        crate::on_threads(|| {
-            for file in files.iter().step_by(files.len().div_ceil(ESTIMATED).max(1)) {
-                let walk = self.source.walk(&file.key, self.output.options.wave_bytes())?;
-                let open = |number: usize| Reader::open(&walk, number, Decoder::Fastest).ok();
-                let datasets = (0..walk.objects.len()).filter(|&number| {
-                    walk.objects[number].class == Class::Dataset && !walk.objects[number].names.is_empty()
-                });
-                let mut sizes =
-                    Vec::from_iter(datasets.filter_map(|number| Some((open(number)?.whole().size_bytes(), number))));
-                sizes.sort();
-                for &(size_bytes, number) in sizes.iter().rev().take(ESTIMATED) {
-                    if let Some(Ok(estimate)) = open(number).map(|reader| reader.estimate(self.output.options.codec)) {
-                        (tried_bytes, stored_bytes) = (tried_bytes + size_bytes as f64, stored_bytes + estimate);
-                    }
-                }
-                (tried_files, nodes) = (tried_files + 1.0, nodes + walk.names.len() as f64);
+        match earlier {
+            Some(earlier) if earlier.record.stamp == survey.stamp => self.counts.unchanged += 1,
+            Some(_) => self.counts.changed += 1,
+            None => self.counts.new += 1,
+        }
+        let published = self.base.as_ref().zip(published_position).map(|(base, position)| &base.tree.files[position]);
+        match published {
+            Some(record) if record.stamp == survey.stamp => {
+                // The store's version is right, even if the finished work has a newer one.
+                self.packed.insert(key.into(), PackedFile { record: record.clone(), is_published: true });
             }
-            Ok(())
-        })?;
-        let size_bytes = stored_bytes / f64::max(tried_bytes, 1.0) * self.size_bytes() as f64
-            + NODE_BYTES * nodes / f64::max(tried_files, 1.0) * files.len() as f64;
-        let skipped = self.wanted.iter().flat_map(|file| file.losses.clone()).collect();
-        let outcome = Outcome {
-            counts: self.counts,
-            read_bytes: self.size_bytes(),
-            stored_bytes: Some(size_bytes as u64),
-            skipped,
-            notes: self.notes.clone(),
+            _ => self.outdated.push(survey),
+        }
+        Ok(())
+    }
+
+    /// Fails unless a file that has the name of a packed one, and lies in another folder, is that file and was moved.
+    fn require_same_file(&self, earlier: &PackedFile, survey: &FileSurvey) -> Result<()> {
+        let is_same = match &self.base {
+            Some(base) if earlier.is_published => {
+                base.mirrors_file(&self.output.options.output, self.source, &earlier.record)?
+            }
+            _ => earlier.record.stamp == survey.stamp,
         };
-        Ok(Estimate { outcome, free_bytes: self.output.free_bytes()? })
+        if is_same {
+            return Ok(());
+        }
+        Err(self.output.conflict(format!(
+            "it has another {}, from another folder; rename this one, or pack the folder above both",
+            survey.key
+        )))
     }
 
-    pub fn run(mut self, progress: &dyn Progress) -> Result<Outcome> {
-        let (output, is_part) = (self.output, matches!(self.output.options.share, Share::Part { .. }));
-        let journal = Journal::open(output);
-        output.begin(&layout(), &self.source.keys)?;
-        progress.begin(Stage::Packing, self.size_bytes());
-        let total = self.wanted.iter().fold(1u64, |sum, file| sum.saturating_add(file.cost_bytes));
-        let mut writer = Writer { output, progress, journal, position: [0, total], read_bytes: 0 };
-        let (mut losses, mut written, mut start) = (Vec::<Loss>::new(), Vec::new(), 0u64);
-        crate::on_threads(|| {
-            for file in &self.wanted {
-                writer.position[0] = start;
-                let first = std::mem::replace(&mut start, writer.position[0].saturating_add(file.cost_bytes));
-                if self.is_held(file) || !output.options.share.meets(first..start, total) {
-                    continue;
-                }
-                let record = match file.is_readable {
-                    true => writer.file(&self.source.walk(&file.key, output.options.wave_bytes())?, file)?,
-                    false => FileRecord {
-                        key: file.key.clone(),
-                        place: String::new(),
-                        stamp: String::new(),
-                        uses: Vec::new(),
-                        skipped: file.losses.clone(),
-                        nodes: IndexMap::new(),
-                    },
-                };
-                losses.extend(record.skipped.iter().cloned());
-                if is_part || !record.skipped.is_empty() && !output.options.skips {
-                    continue;
-                }
-                self.require_nothing_dropped(&record)?;
-                if file.is_readable {
-                    commit::flush_folder(&output.done().join(&file.stamp))?;
-                    commit::write_json(&output.done().join(&file.stamp).with_extension(RECORD), &record)?;
-                    writer.journal.forget();
-                }
-                written.push(record);
-            }
-            if is_part { writer.journal.flush() } else { Ok(()) }
-        })?;
-        if !losses.is_empty() && !output.options.skips {
+    /// Notes the files that an unfinished pack was to hold, and that are now neither packed nor in the source.
+    fn note_vanished_files(&mut self) -> Result<()> {
+        let has_vanished = |key: &&String| !self.packed.contains_key(*key) && !self.source.has_file(key);
+        let keys = abridged(self.output.planned_earlier().iter().filter(has_vanished));
+        if keys.is_empty() {
+            return Ok(());
+        }
+        if self.output.options.share == Share::Merge {
+            let cause = format!("the merge of a tree reads its source, which now lacks {keys}; restore that");
+            return Err(self.output.conflict(cause));
+        }
+        self.notes.push(format!("{keys} left the source before being packed").into());
+        Ok(())
+    }
+
+    /// Fails if the store would be empty, or if something would be lost that the user has not agreed to skip.
+    fn require_packable(&self) -> Result<()> {
+        if self.outdated.is_empty() && self.packed.is_empty() {
+            let cause = format!("{} holds no HDF5 file to mirror; extract any archives first", self.source.name);
+            return Err(self.output.conflict(cause));
+        }
+        let losses = self.surveyed_losses();
+        let has_nothing_to_store = self.packed.is_empty() && self.outdated.iter().all(|file| !file.is_readable);
+        if !losses.is_empty() && (!self.output.options.skips || has_nothing_to_store) {
             return Err(Error::Unsupported(losses));
         }
-        let mut outcome = Outcome {
-            counts: self.counts,
-            read_bytes: writer.read_bytes,
-            stored_bytes: None,
-            skipped: losses,
-            notes: Vec::new(),
-        };
-        if !output.end_part(&())? {
-            self.held.extend(written.into_iter().map(|record| (record.key.clone(), (record, false))));
-            self.held.sort_by(|a, _, b, _| natural_order(a, b));
-            self.publish(&mut outcome)?;
-        }
-        outcome.notes.extend(self.notes);
-        Ok(outcome)
+        Ok(())
     }
 
-    fn require_nothing_dropped(&self, record: &FileRecord) -> Result<()> {
-        let earlier = self.base.iter().flat_map(|base| &base.tree.files).filter(|file| file.key == record.key);
-        let dropped = earlier.flat_map(|file| file.nodes.keys()).filter(|path| !record.nodes.contains_key(*path));
-        match abridged(dropped.map(|path| format!("/{path}"))) {
-            dropped if dropped.is_empty() => Ok(()),
-            dropped => Err(self.output.conflict(&format!(
-                "{} no longer gives {dropped}, which the store would lose; move that file away, or pack it into a store of its own",
-                record.key
-            ))),
+    /// What the survey found that cannot be kept of the outdated files.
+    pub(super) fn surveyed_losses(&self) -> Vec<Loss> {
+        self.outdated.iter().flat_map(|file| file.losses.clone()).collect()
+    }
+
+    /// Whether an earlier run has packed this very version of a file.
+    pub(super) fn is_packed(&self, file: &FileSurvey) -> bool {
+        self.packed.get(&file.key).is_some_and(|packed| packed.record.stamp == file.stamp)
+    }
+
+    /// The size of the values that are still to be read. That of a part is only known roughly.
+    pub(super) fn unread_bytes(&self) -> u64 {
+        let unread = self.outdated.iter().filter(|file| !self.is_packed(file));
+        let size_bytes = unread.map(|file| file.size_bytes).fold(0, u64::saturating_add);
+        match self.output.options.share {
+            Share::Part { count, .. } => size_bytes / count,
+            Share::Whole | Share::Merge => size_bytes,
         }
     }
+}
+
+/// Reads the root of the tree that this pack adds to. It is an error if that tree cannot take the source's files.
+fn read_base(output: &Output, source: &Source) -> Result<Option<TreeRoot>> {
+    let Some(description) = &output.base else { return Ok(None) };
+    let Some(base) = TreeRoot::from_description(description, &output.options.output)? else { return Ok(None) };
+    let is_other_kind = base.tree.is_single_file != source.is_single_file;
+    if is_other_kind || source.is_single_file && base.tree.files[0].key != source.keys[0] {
+        return Err(output.refusal("it mirrors another source; to have several files in one store, pack their folder"));
+    }
+    Ok(Some(base))
+}
+
+/// The position of each of the store's files in its root, by their keys.
+fn published_positions(base: Option<&TreeRoot>) -> HashMap<String, usize> {
+    let files = base.iter().flat_map(|base| &base.tree.files);
+    files.enumerate().map(|(position, file)| (file.key.clone(), position)).collect()
+}
+
+/// The newest version of each file that is either in the store or whole among the finished work.
+fn packed_files(output: &Output, source: &Source, base: Option<&TreeRoot>) -> Result<IndexMap<String, PackedFile>> {
+    let mut packed = IndexMap::new();
+    for record in base.iter().flat_map(|base| &base.tree.files) {
+        packed.insert(record.key.clone(), PackedFile { record: record.clone(), is_published: true });
+    }
+    let mut record_files: Vec<DirEntry> = output.earlier_work();
+    record_files.retain(|entry| entry.path().extension() == Some(RECORD_EXTENSION.as_ref()));
+    record_files.sort_by_key(|entry| entry.metadata().and_then(|metadata| metadata.modified()).ok());
+    for entry in record_files {
+        if let Ok(Some(record)) = disk::read_json::<FileRecord>(&entry.path()) {
+            packed.insert(record.key.clone(), PackedFile { record, is_published: false });
+        }
+    }
+
+    if source.is_single_file && packed.keys().any(|key| *key != source.keys[0]) {
+        let cause = Message::from("an unfinished pack of another source is there; finish that, or start again with ");
+        return Err(output.refusal(cause.hint(Hint::Overwrite)));
+    }
+    Ok(packed)
 }

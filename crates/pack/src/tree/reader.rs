@@ -1,275 +1,245 @@
-//! A dataset's values, cut into the chunks of the arrays that it becomes.
+//! Reads boxes of an HDF5 dataset, and takes the bytes of each leaf's chunks out of them.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use patchlens_compute::Tensor;
 use patchlens_compute::strided::{self, Layout};
 use patchlens_formats::zarr::{ArraySpec, Element};
 use patchlens_formats::{Array, Error as FormatError, Read, Region, Selection};
-use rayon::prelude::*;
 
-use super::form::{Form, Unit};
-use super::leaves::{Content, Leaf, Leaves};
-use super::walk::Walk;
-use crate::libhdf5::{Dataset, Decoder, Kind, Values};
-use crate::samples::load_in_parallel;
-use crate::shards::in_waves;
-use crate::{Error, Result};
+use super::hierarchy::Hierarchy;
+use super::leaves::{Leaf, LeafContent, Leaves};
+use crate::error::{Error, Result};
+use crate::libhdf5::{Dataset, Datatype, Decoder, Values};
+use crate::parallel::load_in_parallel;
+use crate::tiling::SourceGrid;
 
 /// A text or a list must fit in a chunk, with room to spare.
-const MAX_PART_BYTES: usize = 1 << 30;
+const MAX_PAYLOAD_BYTES: usize = 1 << 30;
 
-pub(crate) struct Reader<'a> {
-    walk: &'a Walk,
-    place: String,
+/// An open dataset of a file that is being mirrored or compared.
+pub(super) struct DatasetReader<'a> {
+    hierarchy: &'a Hierarchy,
+    /// What messages call the dataset.
+    pub(super) display_path: String,
     pub(super) dataset: Arc<Dataset>,
     pub(super) leaves: Leaves,
-    /// If it is plain numbers.
-    array: Option<Arc<dyn Array>>,
-    /// Each element of a chunk that is not stored, as it is read.
+    /// The dataset as an array, if its elements are single numbers. That is the fast way to read it.
+    pub(super) numbers: Option<Arc<dyn Array>>,
+    /// The element that the store has wherever it has no chunk, in the form in which elements are read.
     pub(super) fill: Vec<u8>,
-    /// Boxes outside which there is only `fill`. `None` is everywhere.
-    pub(super) written: Option<Vec<Region>>,
+    /// Boxes outside which every element is `fill`, or `None` if all of the dataset must be read.
+    pub(super) written_regions: Option<Vec<Region>>,
+    /// The source's chunk shape, as far as the store's should follow it.
+    guiding_chunk_shape: Vec<u64>,
 }
 
-/// A chunk that is not all fill, before it is compressed.
-pub(crate) struct Chunk {
-    pub(crate) leaf: usize,
-    pub(crate) index: Vec<u64>,
-    pub(crate) bytes: Vec<u8>,
-}
-
-/// The elements of a box.
+/// A box of the dataset that has been read.
 pub(super) struct Block {
     region: Region,
-    numbers: Option<patchlens_compute::Tensor>,
+    /// The elements, if they were read through [`DatasetReader::numbers`]. `values` is then empty.
+    numbers: Option<Tensor>,
     values: Values,
 }
 
-impl<'a> Reader<'a> {
-    pub(super) fn open(walk: &'a Walk, object: usize, decoder: Decoder) -> Result<Self> {
-        let place = walk.place(walk.objects[object].names[0], "");
-        let refused = |cause| FormatError::unsupported(&place, cause);
-        let dataset = Arc::new(walk.open(object).and_then(Dataset::open).map_err(refused)?);
-        let leaves = Leaves::of(&dataset.kind, &dataset.shape).map_err(refused)?;
-        let array = dataset.kind.dtype().is_ok().then(|| dataset.array(place.clone(), decoder)).transpose()?;
+impl Block {
+    fn bytes(&self) -> &[u8] {
+        self.numbers.as_ref().map_or(&self.values.bytes, Tensor::bytes)
+    }
+}
 
-        // Zarr has one fill value for all of an array, and ours for text is empty.
-        let (own_fill, mut fill) = (dataset.fill().map_err(refused)?, vec![0; dataset.kind.size_bytes()]);
-        for (leaf, own) in
-            leaves.arrays.iter().filter(|leaf| leaf.is_plain()).flat_map(|leaf| Some(leaf).zip(own_fill.as_ref()))
-        {
-            let item = &own[leaf.runs[0].start..][..leaf.item_bytes()];
-            leaf.runs
-                .iter()
-                .for_each(|run| fill[run.clone()].chunks_mut(item.len()).for_each(|place| place.copy_from_slice(item)));
-        }
-        let may_skip = own_fill.as_ref() == Some(&fill) && !leaves.arrays.iter().any(Leaf::is_list);
-        let written = if may_skip { dataset.written().map_err(refused)? } else { None };
-        Ok(Self { walk, place, dataset, leaves, array, fill, written })
+impl<'a> DatasetReader<'a> {
+    /// Opens the dataset with the number `object`. It fails if metadata shows that the dataset cannot be kept.
+    pub(super) fn open(hierarchy: &'a Hierarchy, object: usize, decoder: Decoder) -> Result<Self> {
+        let display_path = hierarchy.display_path(hierarchy.objects[object].names[0]);
+        let unsupported = |cause| FormatError::unsupported(&display_path, cause);
+        let dataset = Arc::new(hierarchy.open(object).and_then(Dataset::open).map_err(unsupported)?);
+        let leaves = Leaves::of(&dataset.datatype, &dataset.shape).map_err(unsupported)?;
+        let is_numbers = dataset.datatype.dtype().is_ok();
+        let numbers = if is_numbers { Some(dataset.array(display_path.clone(), decoder)?) } else { None };
+
+        let source_fill = dataset.fill_value().map_err(unsupported)?;
+        let fill = match &source_fill {
+            Some(source_fill) => storable_fill(source_fill, &leaves),
+            None => vec![0; dataset.datatype.size_bytes()],
+        };
+        // A list's offsets need every element, written or not.
+        let may_skip_unwritten = source_fill.as_ref() == Some(&fill) && !leaves.arrays.iter().any(Leaf::is_list);
+        let written_regions = if may_skip_unwritten { dataset.written_regions().map_err(unsupported)? } else { None };
+
+        // Text and lists are stored in the order of the rows, however the source has chunked them.
+        let guiding_chunk_shape = match &dataset.chunk_shape {
+            Some(chunk_shape) if !dataset.datatype.is_indirect() => chunk_shape.clone(),
+            _ => vec![1; dataset.shape.len()],
+        };
+        Ok(Self { hierarchy, display_path, dataset, leaves, numbers, fill, written_regions, guiding_chunk_shape })
     }
 
-    pub(super) fn refusal(&self, cause: impl std::fmt::Display) -> Error {
-        FormatError::unsupported(&self.place, cause).into()
+    /// The size of one of the dataset's elements as it is read.
+    pub(super) fn element_bytes(&self) -> u64 {
+        self.fill.len() as u64
     }
 
-    /// `None` if its text and lists take more than `room_bytes`.
-    pub(super) fn read_within(&self, region: &Region, room_bytes: usize) -> Result<Option<Block>> {
-        let mut block = Block { region: region.clone(), numbers: None, values: Values::default() };
-        match &self.array {
-            Some(array) => block.numbers = Some(load_in_parallel(&Read::plan(&**array, &Selection::of(region))?)?),
-            None => match self.dataset.read_within(region, room_bytes).map_err(|cause| self.refusal(cause))? {
-                Some(values) => block.values = values,
-                None => return Ok(None),
-            },
+    /// The grid from which the shapes of the stored chunks, shards and blocks are chosen.
+    pub(super) fn grid(&self) -> SourceGrid<'_> {
+        let element_bytes = self.element_bytes();
+        SourceGrid { shape: &self.dataset.shape, chunk_shape: &self.guiding_chunk_shape, element_bytes }
+    }
+
+    /// The size of one of the source's chunks, which is the most that must be decoded at once.
+    pub(super) fn source_chunk_bytes(&self) -> u64 {
+        self.grid().size_bytes(self.dataset.chunk_shape.as_deref().unwrap_or(&[]))
+    }
+
+    fn unsupported(&self, cause: &str) -> Error {
+        FormatError::unsupported(&self.display_path, cause).into()
+    }
+
+    /// Reads a region, or gives `None` if its texts and lists take more than `limit_bytes`.
+    pub(super) fn read_within(&self, region: &Region, limit_bytes: usize) -> Result<Option<Block>> {
+        if let Some(array) = &self.numbers {
+            let numbers = load_in_parallel(&Read::plan(&**array, &Selection::of(region))?)?;
+            return Ok(Some(Block { region: region.clone(), numbers: Some(numbers), values: Values::default() }));
         }
-        Ok(Some(block))
+        let values = self.dataset.read_within(region, limit_bytes).map_err(|cause| self.unsupported(&cause))?;
+        Ok(values.map(|values| Block { region: region.clone(), numbers: None, values }))
     }
 
     pub(super) fn read(&self, region: &Region) -> Result<Block> {
-        self.read_within(region, MAX_PART_BYTES)?
-            .ok_or_else(|| self.refusal("a text or a list is past the limit of 1 GiB"))
+        let block = self.read_within(region, MAX_PAYLOAD_BYTES)?;
+        block.ok_or_else(|| self.unsupported("a text or a list is past the limit of 1 GiB"))
     }
 
-    /// A leaf's items for a box of `shape` that starts with `part`, and is the fill value beyond it.
-    fn items(&self, leaf: &Leaf, block: &Block, part: &Region, shape: &[u64]) -> Vec<u8> {
-        let in_bytes = |shape: &[u64], element_bytes: usize| {
+    /// A leaf's bytes within the fill value.
+    pub(super) fn leaf_fill(&self, leaf: &Leaf) -> Vec<u8> {
+        leaf.byte_ranges.iter().flat_map(|range| &self.fill[range.clone()]).copied().collect()
+    }
+
+    /// Gathers a leaf's items from `part` of a block into a box of `padded_shape`, which has the fill value beyond
+    /// them.
+    fn items(&self, leaf: &Leaf, block: &Block, part: &Region, padded_shape: &[u64]) -> Vec<u8> {
+        // The bytes of an element count as one more axis, so that some of them can be copied from each element.
+        let byte_layout = |shape: &[u64], element_bytes: usize| {
             Layout::row_major(&[Region::whole(shape).shape_usize(), vec![element_bytes]].concat())
         };
-        let (source, len) = (
-            block.numbers.as_ref().map_or(&block.values.bytes[..], |numbers| numbers.bytes()),
-            Region::whole(shape).len(),
-        );
-        let from = in_bytes(&block.region.shape, self.fill.len()).at(part.offset_in(&block.region).chain([0]));
-        let (mut to, mut items) = (in_bytes(shape, leaf.size_bytes()), self.blank(leaf).repeat(len as usize));
-        for run in &leaf.runs {
-            let from = Layout { offset: from.offset + run.start, strides: from.strides.clone() };
-            strided::copy(1, &[part.shape_usize(), vec![run.len()]].concat(), (source, &from), (&mut items, &to));
-            to.offset += run.len();
+        let part_layout =
+            byte_layout(&block.region.shape, self.fill.len()).at(part.offset_in(&block.region).chain([0]));
+        let mut items = self.leaf_fill(leaf).repeat(Region::whole(padded_shape).len() as usize);
+        let mut to = byte_layout(padded_shape, leaf.bytes_per_element());
+        for range in &leaf.byte_ranges {
+            let from = Layout { offset: part_layout.offset + range.start, strides: part_layout.strides.clone() };
+            let copied_shape = [part.shape_usize(), vec![range.len()]].concat();
+            strided::copy(1, &copied_shape, (block.bytes(), &from), (&mut items, &to));
+            to.offset += range.len();
         }
         items
     }
 
-    /// A leaf's part of the fill value.
-    pub(super) fn blank(&self, leaf: &Leaf) -> Vec<u8> {
-        leaf.runs.iter().flat_map(|run| &self.fill[run.clone()]).copied().collect()
-    }
-
-    /// What each of a leaf's items stands for, if they are text, references or lists.
-    pub(super) fn parts(&self, leaf: &Leaf, block: &Block, part: &Region, shape: &[u64]) -> Result<Vec<Vec<u8>>> {
-        let meaning = |item: &[u8]| match &leaf.content {
-            Content::Text(Kind::Reference) => {
-                let reference = item.first_chunk().map_or(0, |bytes| u64::from_ne_bytes(*bytes));
-                self.walk
-                    .referent(&self.dataset.object, reference)
-                    .map(String::into_bytes)
-                    .map_err(|cause| self.refusal(cause))
-            }
-            Content::Text(kind) => Ok(block.values.text(kind, item).into()),
-            _ => Ok(block.values.part(item).into()),
-        };
-        self.items(leaf, block, part, shape).chunks(leaf.item_bytes()).map(meaning).collect()
-    }
-
-    /// A leaf's chunk at `part`, unless it is all fill.
-    pub(super) fn chunk(&self, leaf: &Leaf, spec: &ArraySpec, block: &Block, part: &Region) -> Result<Option<Vec<u8>>> {
-        let shape = &spec.chunk_shape[..part.shape.len()];
-        if leaf.is_plain() {
-            let (items, blank) = (self.items(leaf, block, part, shape), self.blank(leaf));
-            // Bytes that are the same one element further on are one element over and over.
-            let is_blank = items.starts_with(&blank) && items[blank.len()..] == items[..items.len() - blank.len()];
-            return Ok((!is_blank).then_some(items));
-        }
-        let (texts, mut bytes) = (self.parts(leaf, block, part, shape)?, Vec::new());
-        if spec.element == Element::Text {
-            bytes.extend((texts.len() as u32).to_le_bytes());
-        }
-        for text in &texts {
-            let width = spec.chunk_shape.last().map_or(0, |&width| width as usize);
-            match spec.element {
-                Element::Text => bytes.extend((text.len() as u32).to_le_bytes().iter().chain(text)),
-                _ if text.len() > width => return Err(self.refusal("it changed while it was read")),
-                _ => bytes.extend(text.iter().chain(std::iter::repeat(&0)).take(width)),
-            }
-        }
-        Ok(texts.iter().any(|text| !text.is_empty()).then_some(bytes))
-    }
-
-    /// Its numbers, if a chunk of them can be read alone with nothing decoded twice, and is zeros beyond the edge.
-    fn by_chunk(&self, form: &Form) -> Option<&dyn Array> {
-        let mut axes = self.dataset.chunk_shape.iter().flatten().zip(&form.chunk_shape).zip(&self.dataset.shape);
-        let is_aligned = axes.all(|((cell, chunk), len)| chunk.is_multiple_of(*cell) || chunk >= len);
-        self.array.as_deref().filter(|_| is_aligned && !self.dataset.is_virtual() && strided::is_zero(&self.fill))
-    }
-
-    /// Calls `prepare` with each of a unit's chunks, on every core, and then `using` with the results in order
-    /// and the bytes that they were read from.
-    pub(crate) fn each_chunk<T: Send>(
+    /// For a leaf of text, references or lists, the bytes that each of its [items](Self::items) stands for.
+    pub(super) fn payloads(
         &self,
-        form: &Form,
-        unit: &Unit,
-        wave_bytes: u64,
-        prepare: impl Fn(Chunk) -> Result<T> + Sync,
-        mut using: impl FnMut(Vec<T>, u64) -> Result<()> + Send,
-    ) -> Result<()> {
-        let (block_shape, block_bytes) = self.blocks(form, wave_bytes);
-        let leaves = || self.leaves.arrays.iter().zip(&form.specs).enumerate();
-        let cut = |region: &Region| {
-            let (parts, size_bytes) =
-                (Vec::from_iter(region.split(&form.chunk_shape)), region.len() * self.fill.len() as u64);
-            if let Some(array) = self.by_chunk(form) {
-                let chunk = |part: &Region| {
-                    let (index, mut bytes) =
-                        (part.cells(&form.chunk_shape).start, vec![0; form.specs[0].chunk_bytes()]);
-                    Read::plan(array, &Selection::of(&Region::cell(&index, &form.chunk_shape)))?
-                        .load_into(&mut bytes)?;
-                    (!strided::is_zero(&bytes)).then(|| prepare(Chunk { leaf: 0, index, bytes })).transpose()
-                };
-                let chunks = parts.par_iter().map(chunk).collect::<Result<Vec<_>>>()?;
-                return Ok((Vec::from_iter(chunks.into_iter().flatten()), Vec::new(), size_bytes));
+        leaf: &Leaf,
+        block: &Block,
+        part: &Region,
+        padded_shape: &[u64],
+    ) -> Result<Vec<Vec<u8>>> {
+        let payload = |item: &[u8]| match &leaf.content {
+            LeafContent::Text(Datatype::Reference) => {
+                let reference = item.first_chunk().map_or(0, |bytes| u64::from_ne_bytes(*bytes));
+                let path = self.hierarchy.reference_path(&self.dataset.object, reference);
+                path.map(String::into_bytes).map_err(|cause| self.unsupported(&cause))
             }
-            let block = self.read(region)?;
-            let places = Vec::from_iter(
-                parts
-                    .iter()
-                    .flat_map(|part| leaves().filter(|(_, (leaf, _))| !leaf.is_list()).map(move |leaf| (part, leaf))),
-            );
-            let chunk = |&(part, (number, (leaf, spec))): &(&Region, (usize, (&Leaf, &ArraySpec)))| {
-                let mut index = part.cells(&form.chunk_shape).start;
-                index.resize(spec.shape.len(), 0);
-                self.chunk(leaf, spec, &block, part)?
-                    .map(|bytes| prepare(Chunk { leaf: number, index, bytes }))
-                    .transpose()
-            };
-            let chunks = places.par_iter().map(chunk).collect::<Result<Vec<_>>>()?;
-            let lists = leaves().filter(|(_, (leaf, _))| leaf.is_list());
-            let lists = lists.map(|(number, (leaf, _))| Ok((number, self.parts(leaf, &block, region, &region.shape)?)));
-            Ok((Vec::from_iter(chunks.into_iter().flatten()), lists.collect::<Result<Vec<_>>>()?, size_bytes))
+            LeafContent::Text(datatype) => Ok(block.values.text(datatype, item).into()),
+            _ => Ok(block.values.payload(item).into()),
         };
+        self.items(leaf, block, part, padded_shape).chunks(leaf.item_bytes()).map(payload).collect()
+    }
 
-        let mut tails = Vec::from_iter(leaves().map(|(number, (leaf, spec))| Tail::new(number, leaf, spec)));
-        let blocks = unit.blocks(&block_shape);
-        in_waves(blocks, wave_bytes / block_bytes, cut, |(mut prepared, lists, size_bytes)| {
-            for (number, lists) in lists {
-                for chunk in tails[number].extend(&self.leaves.arrays[number], &lists) {
-                    prepared.push(prepare(chunk)?);
-                }
-            }
-            using(prepared, size_bytes)
-        })?;
-        let rest = tails.iter_mut().zip(&self.leaves.arrays).filter(|(_, leaf)| leaf.is_list());
-        using(rest.flat_map(|(tail, _)| tail.finish()).map(&prepare).collect::<Result<_>>()?, 0)
+    /// The uncompressed bytes of the chunk at `part` of a leaf of numbers or text, or `None` if it is all fill.
+    pub(super) fn chunk_bytes(
+        &self,
+        leaf: &Leaf,
+        spec: &ArraySpec,
+        block: &Block,
+        part: &Region,
+    ) -> Result<Option<Vec<u8>>> {
+        let padded_shape = &spec.chunk_shape[..part.shape.len()];
+        if leaf.is_numbers() {
+            let items = self.items(leaf, block, part, padded_shape);
+            return Ok(if is_repetition_of(&items, &self.leaf_fill(leaf)) { None } else { Some(items) });
+        }
+        let texts = self.payloads(leaf, block, part, padded_shape)?;
+        if texts.iter().all(Vec::is_empty) {
+            return Ok(None);
+        }
+        if spec.element == Element::Text {
+            return Ok(Some(length_prefixed(&texts)));
+        }
+        // Text that is not UTF-8 is stored as bytes, along a last axis that is as long as the longest text.
+        let width = spec.chunk_shape.last().map_or(0, |&width| width as usize);
+        if texts.iter().any(|text| text.len() > width) {
+            return Err(self.unsupported("it changed while it was read"));
+        }
+        Ok(Some(zero_padded(&texts, width)))
     }
 }
 
-impl Unit {
-    /// In row-major order.
-    pub(super) fn blocks(&self, shape: &[u64]) -> Box<dyn Iterator<Item = Region> + Send> {
-        let Some(written) = &self.written else { return Box::new(self.region.split(shape)) };
-        let cells: BTreeSet<Vec<u64>> = written.iter().flat_map(|region| region.cells(shape).indices()).collect();
-        let (region, shape) = (self.region.clone(), shape.to_vec());
-        Box::new(cells.into_iter().map(move |index| Region::cell(&index, &shape).intersection(&region)))
-    }
-}
-
-/// What a list's array has that does not fill a chunk yet.
-struct Tail {
-    leaf: usize,
-    chunk_bytes: usize,
-    bytes: Vec<u8>,
-    chunks: u64,
-    /// Of the lists so far.
-    elements: u64,
-}
-
-impl Tail {
-    fn new(number: usize, leaf: &Leaf, spec: &ArraySpec) -> Self {
-        let bytes = if let Content::Offsets(_) = leaf.content { 0u64.to_le_bytes().into() } else { Vec::new() };
-        Self { leaf: number, chunk_bytes: spec.chunk_bytes(), bytes, chunks: 0, elements: 0 }
-    }
-
-    fn extend(&mut self, leaf: &Leaf, lists: &[Vec<u8>]) -> Vec<Chunk> {
-        for list in lists {
-            if let Content::Offsets(element) = leaf.content {
-                self.elements += (list.len() / element.size_bytes()) as u64;
-                self.bytes.extend(self.elements.to_le_bytes());
-            } else {
-                self.bytes.extend(list);
+/// The source's fill value as nearly as the store can have it.
+///
+/// Zarr has one fill value for all of an array, so each leaf of numbers repeats its first item. Text is always empty.
+fn storable_fill(source_fill: &[u8], leaves: &Leaves) -> Vec<u8> {
+    let mut fill = vec![0; source_fill.len()];
+    for leaf in leaves.arrays.iter().filter(|leaf| leaf.is_numbers()) {
+        let first_item = &source_fill[leaf.byte_ranges[0].start..][..leaf.item_bytes()];
+        for range in &leaf.byte_ranges {
+            for item in fill[range.clone()].chunks_mut(first_item.len()) {
+                item.copy_from_slice(first_item);
             }
         }
-        let whole = (self.chunks..)
-            .zip(self.bytes.chunks_exact(self.chunk_bytes))
-            .filter(|(_, bytes)| !strided::is_zero(bytes));
-        let chunks =
-            whole.map(|(index, bytes)| Chunk { leaf: self.leaf, index: vec![index], bytes: bytes.into() }).collect();
-        self.chunks += (self.bytes.len() / self.chunk_bytes) as u64;
-        self.bytes.drain(..self.bytes.len() / self.chunk_bytes * self.chunk_bytes);
-        chunks
+    }
+    fill
+}
+
+/// Whether `bytes` is `element` over and over, which it is if it starts so and is the same one element further on.
+fn is_repetition_of(bytes: &[u8], element: &[u8]) -> bool {
+    bytes.starts_with(element) && bytes[element.len()..] == bytes[..bytes.len() - element.len()]
+}
+
+/// Zarr's encoding of texts of varying length: their count, and then each one's length and bytes.
+fn length_prefixed(texts: &[Vec<u8>]) -> Vec<u8> {
+    let mut bytes = Vec::from((texts.len() as u32).to_le_bytes());
+    for text in texts {
+        bytes.extend((text.len() as u32).to_le_bytes());
+        bytes.extend(text);
+    }
+    bytes
+}
+
+/// The texts end to end, each padded with zeros to `width`.
+fn zero_padded(texts: &[Vec<u8>], width: usize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for text in texts {
+        bytes.extend(text);
+        bytes.resize(bytes.len() + width - text.len(), 0);
+    }
+    bytes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn texts_are_stored_with_their_lengths_or_padded() {
+        let texts = [b"ab".to_vec(), Vec::new()];
+        assert_eq!(length_prefixed(&texts), b"\x02\0\0\0\x02\0\0\0ab\0\0\0\0");
+        assert_eq!(zero_padded(&texts, 3), b"ab\0\0\0\0");
     }
 
-    fn finish(&mut self) -> Option<Chunk> {
-        self.bytes.resize(self.chunk_bytes, 0);
-        let bytes = std::mem::take(&mut self.bytes);
-        (!strided::is_zero(&bytes)).then(|| Chunk { leaf: self.leaf, index: vec![self.chunks], bytes })
+    #[test]
+    fn a_chunk_is_fill_only_if_every_element_is() {
+        assert!(is_repetition_of(&[1, 2, 1, 2, 1, 2], &[1, 2]));
+        assert!(!is_repetition_of(&[1, 2, 1, 2, 1, 3], &[1, 2]));
+        assert!(!is_repetition_of(&[3, 3, 3, 3], &[1, 2]));
     }
 }

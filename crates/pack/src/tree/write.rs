@@ -1,4 +1,7 @@
-//! Writing one file's groups and arrays.
+//! Writes the groups and arrays of one HDF5 file into a folder among a pack's finished work.
+//!
+//! A part of a pack writes only the shards of its own units. The merge then finds those in the journals, and writes the
+//! metadata.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -6,87 +9,97 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use patchlens_formats::zarr::{ArraySpec, Manifest};
 
-use super::form::{Form, Unit};
-use super::journal::{Journal, Line};
-use super::reader::{Chunk, Reader};
-use super::source::{Surveyed, reason};
-use super::walk::Walk;
-use super::{FileRecord, NodeRecord, names};
-use crate::libhdf5::{Class, Decoder};
-use crate::shards::{Shards, write_metadata};
-use crate::{Output, Progress, Result, Share, commit};
+use super::chunks::Chunk;
+use super::hierarchy::Hierarchy;
+use super::journal::{Journal, JournalEntry, WrittenShards};
+use super::nodes::{DatasetArrays, ObjectMetadata};
+use super::reader::DatasetReader;
+use super::record::{FileRecord, NodeRecord};
+use super::specs::DatasetSpecs;
+use super::survey::FileSurvey;
+use super::units::WorkUnit;
+use crate::error::Result;
+use crate::libhdf5::Decoder;
+use crate::metadata::write_metadata;
+use crate::output::Output;
+use crate::progress::Progress;
+use crate::shards::{EncodedChunk, ShardWriter};
+use crate::{disk, names};
 
-pub(super) struct Writer<'a> {
+/// Writes the files of one pack, one after another.
+pub(super) struct TreeWriter<'a> {
     pub(super) output: &'a Output,
     pub(super) progress: &'a dyn Progress,
     pub(super) journal: Journal,
-    /// The cost of the units before the next one, and of all of them.
-    pub(super) position: [u64; 2],
+    /// The cost of all the units before the next one, which decides whose work that one is.
+    pub(super) cost_so_far: u64,
+    /// The cost of all the units of all the files. It is at least 1.
+    pub(super) total_cost: u64,
+    /// The size of the values that this run has read.
     pub(super) read_bytes: u64,
 }
 
-impl Writer<'_> {
-    /// Writes this pack's units, and unless it is a part, all the metadata.
-    pub(super) fn file(&mut self, walk: &Walk, file: &Surveyed) -> Result<FileRecord> {
-        let (folder, is_part) =
-            (self.output.done().join(&file.stamp), matches!(self.output.options.share, Share::Part { .. }));
-        let (key, stamp, uses, skipped) =
-            (file.key.clone(), file.stamp.clone(), file.uses.clone(), file.losses.clone());
-        let mut record = FileRecord { key, place: file.place.clone(), stamp, uses, skipped, nodes: IndexMap::new() };
-        for (number, object) in walk.objects.iter().enumerate().filter(|(_, object)| !object.names.is_empty()) {
-            let first = &walk.names[object.names[0]].path;
-            let write = || {
-                let reader = Reader::open(walk, number, Decoder::Fastest)?;
-                let (specs, manifests) = self.dataset(&reader, &names::joined(&file.stamp, first))?;
-                Ok::<_, crate::Error>((reader, specs, manifests))
+/// A dataset whose shards have been written under its first name.
+struct WrittenDataset<'a> {
+    reader: DatasetReader<'a>,
+    /// The spec of each leaf. A part that has none of the dataset's units may have none.
+    specs: Vec<ArraySpec>,
+    /// The shards of each leaf.
+    manifests: Vec<Manifest>,
+}
+
+/// Where a dataset's shards are written.
+struct DatasetFolders {
+    /// The dataset's path within the finished work.
+    path: String,
+    /// The folder of each leaf.
+    leaves: Vec<PathBuf>,
+}
+
+impl TreeWriter<'_> {
+    /// Writes this pack's units of a file and, unless this is a part, all the file's metadata.
+    pub(super) fn write_file(&mut self, hierarchy: &Hierarchy, survey: &FileSurvey) -> Result<FileRecord> {
+        let folder = self.output.done_folder().join(&survey.stamp);
+        let is_part = self.output.options.share.is_part();
+        let mut record = FileRecord {
+            key: survey.key.clone(),
+            folder_hash: survey.folder_hash.clone(),
+            stamp: survey.stamp.clone(),
+            linked_files: survey.linked_files.clone(),
+            skipped: survey.losses.clone(),
+            nodes: IndexMap::new(),
+        };
+        for object in hierarchy.named_objects() {
+            let first_path = &hierarchy.names[hierarchy.objects[object].names[0]].path;
+            let dataset = if hierarchy.is_dataset(object) {
+                self.write_dataset(hierarchy, object, names::join(&survey.stamp, first_path)).map(Some)
+            } else {
+                Ok(None)
             };
-            let dataset = match (object.class == Class::Dataset).then(write).transpose() {
-                Err(error) if error.is_of_reading() => {
-                    let losses = object.names.iter().map(|&name| walk.loss(name, "", reason(&error)));
-                    record.skipped.extend(losses.filter(|loss| !file.losses.contains(loss)));
+            match dataset {
+                Err(error) if error.is_read_error() => {
+                    let losses = hierarchy.unreadable_losses(object, &error);
+                    record.skipped.extend(losses.into_iter().filter(|loss| !survey.losses.contains(loss)));
                     if !is_part {
-                        commit::remove(&folder.join(first))?;
-                    }
-                    continue;
-                }
-                _ if is_part => continue,
-                dataset => dataset?,
-            };
-            let described =
-                dataset.as_ref().map(|(reader, specs, _)| (&reader.leaves, &specs[..], reader.dataset.is_null));
-            let attached = walk.attached(number);
-            for node in object.names.iter().flat_map(|&name| walk.nodes(name, &attached, described)) {
-                let checksum = write_metadata(&folder.join(&node.path), &node.metadata)?;
-                let array = dataset
-                    .as_ref()
-                    .zip(node.leaf)
-                    .map(|((reader, _, manifests), leaf)| (&reader.leaves.arrays[leaf], &manifests[leaf]));
-                for (leaf, key) in array.iter().flat_map(|(leaf, manifest)| manifest.keys().map(move |key| (leaf, key)))
-                {
-                    let [from, to] =
-                        [&names::joined(first, &leaf.path), &node.path].map(|path| folder.join(path).join(key));
-                    if from != to {
-                        commit::link(&from, &to)?;
+                        disk::remove(&folder.join(first_path))?;
                     }
                 }
-                record
-                    .nodes
-                    .insert(node.path, NodeRecord { checksum, shards: array.map(|(_, manifest)| manifest.clone()) });
+                // The merge writes the metadata, and any unit that a part did not record.
+                _ if is_part => {}
+                dataset => write_nodes(&folder, hierarchy, object, dataset?.as_ref(), &mut record.nodes)?,
             }
         }
-        self.require_distinct(&folder, &record)?;
+        self.require_distinct_paths(&folder, &record)?;
         Ok(record)
     }
 
-    /// On a file system that ignores letter case, one node would have overwritten another.
-    fn require_distinct(&self, folder: &Path, record: &FileRecord) -> Result<()> {
-        let mut seen = HashMap::new();
+    /// Fails if one node has overwritten another, because the file system ignores letter case.
+    fn require_distinct_paths(&self, folder: &Path, record: &FileRecord) -> Result<()> {
+        let mut by_lower_case = HashMap::new();
         for path in record.nodes.keys() {
-            let twin = seen.insert(path.to_lowercase(), path);
-            if let Some(twin) =
-                twin.filter(|twin| same_file::is_same_file(folder.join(twin), folder.join(path)).unwrap_or(false))
-            {
-                return Err(self.output.refusal(&format!(
+            let Some(twin) = by_lower_case.insert(path.to_lowercase(), path) else { continue };
+            if same_file::is_same_file(folder.join(twin), folder.join(path)).unwrap_or(false) {
+                return Err(self.output.refusal(format!(
                     "its file system takes /{twin} and /{path} for one name; pack onto one that heeds letter case"
                 )));
             }
@@ -94,84 +107,144 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Gives each leaf's spec and shards, unless this is a part that has none of the units.
-    fn dataset(&mut self, reader: &Reader, path: &str) -> Result<(Vec<ArraySpec>, Vec<Manifest>)> {
-        let (units, earlier, options) = (reader.units(), self.journal.earlier(path), &self.output.options);
-        let [position, total] = &mut self.position;
-        let is_mine = |unit: &&Unit| {
-            *position = position.saturating_add(unit.cost_bytes);
-            options.share.has((*position - unit.cost_bytes.div_ceil(2)).min(*total - 1), *total)
-        };
-        let mine = Vec::from_iter(units.iter().filter(is_mine));
-        let folders =
-            Vec::from_iter(reader.leaves.arrays.iter().map(|leaf| self.output.done().join(path).join(&leaf.path)));
-        let is_there = |line: &&Line| {
-            let has = |folder: &PathBuf, (key, size): (&String, &u64)| {
-                folder.join(key).metadata().is_ok_and(|file| file.len() == *size)
+    /// Writes those of this pack's units of a dataset that no earlier run has, at `path` within the finished work.
+    fn write_dataset<'h>(
+        &mut self,
+        hierarchy: &'h Hierarchy,
+        object: usize,
+        path: String,
+    ) -> Result<WrittenDataset<'h>> {
+        let reader = DatasetReader::open(hierarchy, object, Decoder::Fastest)?;
+        let dataset_folder = self.output.done_folder().join(&path);
+        let leaves = reader.leaves.arrays.iter().map(|leaf| dataset_folder.join(&leaf.path)).collect();
+        let folders = DatasetFolders { path, leaves };
+        let units = reader.units();
+        let earlier = self.journal.earlier_entries(&folders.path);
+        let finished =
+            |unit: &WorkUnit| earlier.get(&unit.region.start).filter(|entry| entry.is_on_disk(&folders.leaves));
+
+        // All the units of a dataset must have the same specs, so those of the first finished unit are kept.
+        let mut array_specs = units.iter().find_map(finished).and_then(JournalEntry::specs);
+        let mut dataset_specs = None;
+        let mut manifests = vec![Manifest::new(); folders.leaves.len()];
+        for unit in self.claim_own_units(&units) {
+            let entry = if let Some(entry) = finished(unit).filter(|entry| entry.specs() == array_specs) {
+                self.progress.advance(unit.size_bytes);
+                entry.clone()
+            } else {
+                let specs = match (dataset_specs.take(), array_specs) {
+                    (Some(specs), _) => specs,
+                    // Only a dataset of numbers has several units, and its arrays' specs say all there is to say.
+                    (None, Some(arrays)) => DatasetSpecs::from_arrays(arrays, reader.dataset.shape.len()),
+                    (None, None) => reader.choose_specs(self.output.options.codec)?,
+                };
+                let entry = self.write_unit(&reader, &specs, unit, &folders)?;
+                array_specs = Some(specs.arrays.clone());
+                dataset_specs = Some(specs);
+                entry
             };
-            folders
-                .iter()
-                .zip(&line.arrays)
-                .all(|(folder, (_, manifest))| manifest.iter().all(|shard| has(folder, shard)))
-        };
-        let done = |unit: &Unit| earlier.get(&unit.region.start).filter(is_there);
-        let specs_of = |line: &Line| {
-            line.arrays.iter().map(|(spec, _)| ArraySpec::from_json(spec).ok()).collect::<Option<Vec<_>>>()
-        };
-        let (mut specs, mut form) = (units.iter().find_map(done).and_then(specs_of), None);
-        let mut manifests = vec![Manifest::new(); folders.len()];
-        for unit in mine {
-            let line = match done(unit).filter(|line| specs_of(line) == specs) {
-                Some(line) => {
-                    self.progress.advance(unit.size_bytes());
-                    line.clone()
-                }
-                None => {
-                    // Only plain numbers have several units, and their form is all in their specs.
-                    let form: &Form = match (&mut form, &specs) {
-                        (Some(form), _) => form,
-                        (form, Some(specs)) => form.insert(Form::of(specs.clone(), unit.region.shape.len())),
-                        (form, None) => form.insert(reader.form(options.codec)?),
-                    };
-                    specs = Some(form.specs.clone());
-                    self.unit(reader, form, unit, path, &folders)?
-                }
-            };
-            manifests.iter_mut().zip(line.arrays).for_each(|(all, (_, own))| all.extend(own));
+            for (manifest, written) in manifests.iter_mut().zip(entry.arrays) {
+                manifest.extend(written.manifest);
+            }
         }
-        Ok((specs.unwrap_or_default(), manifests))
+        Ok(WrittenDataset { reader, specs: array_specs.unwrap_or_default(), manifests })
     }
 
-    fn unit(&mut self, reader: &Reader, form: &Form, unit: &Unit, path: &str, folders: &[PathBuf]) -> Result<Line> {
-        folders.iter().try_for_each(|folder| commit::create(folder))?;
-        let mut shards =
-            Vec::from_iter(folders.iter().zip(&form.specs).map(|(folder, spec)| Shards::new(folder, spec.clone())));
+    /// Counts the cost of the next units, and gives those that are this pack's: the ones whose middle is in its share.
+    fn claim_own_units<'u>(&mut self, units: &'u [WorkUnit]) -> Vec<&'u WorkUnit> {
+        let mut own = Vec::new();
+        for unit in units {
+            self.cost_so_far = self.cost_so_far.saturating_add(unit.cost());
+            let middle = (self.cost_so_far - unit.cost().div_ceil(2)).min(self.total_cost - 1);
+            if self.output.options.share.includes(middle, self.total_cost) {
+                own.push(unit);
+            }
+        }
+        own
+    }
+
+    /// Writes the shards of one unit, and adds it to the journal.
+    fn write_unit(
+        &mut self,
+        reader: &DatasetReader,
+        specs: &DatasetSpecs,
+        unit: &WorkUnit,
+        folders: &DatasetFolders,
+    ) -> Result<JournalEntry> {
+        let mut writers = Vec::new();
+        for (folder, spec) in folders.leaves.iter().zip(&specs.arrays) {
+            disk::create_folder(folder)?;
+            writers.push(ShardWriter::new(folder, spec.clone()));
+        }
         let encode = |chunk: Chunk| {
-            let ArraySpec { codec, element, .. } = form.specs[chunk.leaf];
+            let ArraySpec { codec, element, .. } = specs.arrays[chunk.leaf];
             Ok(Chunk { bytes: codec.encode(chunk.bytes, element.size_bytes()), ..chunk })
         };
-        let (mut left_bytes, progress) = (unit.size_bytes(), self.progress);
-        reader.each_chunk(form, unit, self.output.options.wave_bytes(), encode, |mut chunks, size_bytes| {
-            progress.advance(size_bytes.min(left_bytes));
-            left_bytes = left_bytes.saturating_sub(size_bytes);
-            chunks.sort_by_key(|chunk| chunk.leaf);
-            let mut leaves = chunks.chunk_by(|a, b| a.leaf == b.leaf);
-            leaves.try_for_each(|chunks| {
-                shards[chunks[0].leaf].append(chunks.iter().map(|chunk| (chunk.index.clone(), &chunk.bytes[..])))
-            })
+        let progress = self.progress;
+        let mut unreported_bytes = unit.size_bytes;
+        reader.for_each_chunk(specs, unit, self.output.options.wave_bytes(), encode, |chunks, block_bytes| {
+            // The blocks of a sparse dataset may cover more than was written, which is all that the total counts.
+            progress.advance(block_bytes.min(unreported_bytes));
+            unreported_bytes = unreported_bytes.saturating_sub(block_bytes);
+            append_chunks(&mut writers, chunks)
         })?;
-        self.read_bytes += unit.size_bytes();
-        let arrays = shards
-            .into_iter()
-            .map(|shards| Ok((shards.spec.to_json(), shards.finish()?)))
-            .collect::<Result<Vec<_>>>()?;
-        let files = folders
-            .iter()
-            .zip(&arrays)
-            .flat_map(|(folder, (_, manifest))| manifest.keys().map(|key| folder.join(key)))
-            .collect();
-        let line = Line { dataset: path.into(), start: unit.region.start.clone(), arrays };
-        self.journal.add(&line, files, unit.cost_bytes)?;
-        Ok(line)
+        self.read_bytes += unit.size_bytes;
+
+        let mut arrays = Vec::new();
+        let mut shard_files = Vec::new();
+        for (writer, folder) in writers.into_iter().zip(&folders.leaves) {
+            let metadata = writer.spec.to_json();
+            let manifest = writer.finish()?;
+            shard_files.extend(manifest.keys().map(|key| folder.join(key)));
+            arrays.push(WrittenShards { metadata, manifest });
+        }
+        let entry = JournalEntry { dataset: folders.path.clone(), start: unit.region.start.clone(), arrays };
+        self.journal.add(&entry, shard_files, unit.cost())?;
+        Ok(entry)
     }
+}
+
+/// Appends each compressed chunk to the writer of its leaf.
+fn append_chunks(writers: &mut [ShardWriter], mut chunks: Vec<Chunk>) -> Result<()> {
+    chunks.sort_by_key(|chunk| chunk.leaf);
+    for same_leaf in chunks.chunk_by(|a, b| a.leaf == b.leaf) {
+        let encoded = same_leaf.iter().map(|chunk| EncodedChunk { index: chunk.index.clone(), bytes: &chunk.bytes });
+        writers[same_leaf[0].leaf].append(encoded)?;
+    }
+    Ok(())
+}
+
+/// Writes an object's metadata in its file's `folder` under each of its names, and adds those nodes to `records`.
+///
+/// A dataset's shards lie under its first name, and are linked to the others.
+fn write_nodes(
+    folder: &Path,
+    hierarchy: &Hierarchy,
+    object: usize,
+    dataset: Option<&WrittenDataset>,
+    records: &mut IndexMap<String, NodeRecord>,
+) -> Result<()> {
+    let object_names = &hierarchy.objects[object].names;
+    let first_path = &hierarchy.names[object_names[0]].path;
+    let metadata = ObjectMetadata::read(hierarchy, object);
+    let arrays = dataset.map(|dataset| DatasetArrays { reader: &dataset.reader, specs: &dataset.specs });
+    for node in object_names.iter().flat_map(|&name| metadata.nodes(name, arrays)) {
+        let node_folder = folder.join(&node.path);
+        let checksum = write_metadata(&node_folder, &node.metadata)?;
+        let mut shards = None;
+        if let Some(dataset) = dataset
+            && let Some(leaf) = node.leaf
+        {
+            let manifest = &dataset.manifests[leaf];
+            let first_folder = folder.join(names::join(first_path, &dataset.reader.leaves.arrays[leaf].path));
+            if first_folder != node_folder {
+                for key in manifest.keys() {
+                    disk::link(&first_folder.join(key), &node_folder.join(key))?;
+                }
+            }
+            shards = Some(manifest.clone());
+        }
+        records.insert(node.path, NodeRecord { checksum, shards });
+    }
+    Ok(())
 }

@@ -1,0 +1,166 @@
+//! Compares a store of samples with its source: which samples each has, their columns, and every value of their fields.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use patchlens_dataset::document::Document;
+use patchlens_dataset::store::Store;
+use patchlens_dataset::{Dataset, Files, Layout, LayoutChoice, abridged, natural_order};
+use patchlens_formats::Source;
+use patchlens_hint::{Hint, Message};
+use rayon::prelude::*;
+
+use crate::error::Result;
+use crate::libhdf5;
+use crate::progress::{Progress, Stage};
+use crate::report::Report;
+use crate::samples::{LeftOut, Survey, SurveyedSample, field_difference};
+
+/// Samples that are no larger than this are compared in parallel. A larger one has all the cores to itself.
+const SMALL_SAMPLE_BYTES: u64 = 2 << 20;
+
+/// Compares `store` with `source`, and adds the findings to `report`. `left_out` is what the store says that it lacks.
+pub(super) fn compare(
+    store: &Store,
+    left_out: &LeftOut,
+    source: &Arc<dyn Source>,
+    report: &mut Report,
+    progress: &dyn Progress,
+) -> Result<()> {
+    let files = open_source(store, source)?;
+    let pairing = Pairing::by_id(store, &files, left_out)?;
+    let paired_samples: Vec<usize> = pairing.stored_numbers.keys().copied().collect();
+    let survey = Survey::new(&files, &paired_samples, progress)?;
+
+    for loss in survey.skipped() {
+        if !left_out.skipped.contains(loss) {
+            report.problems.push(loss.message());
+        }
+    }
+    if !pairing.missing_from_store.is_empty() {
+        let problem = format!("the store lacks {}; add that with ", abridged(&pairing.missing_from_store));
+        report.problems.push(Message::from(problem).hint(Hint::PackResuming));
+    }
+    if paired_samples.is_empty() {
+        report.problems.push(format!("{} has none of the store's samples", source.name()).into());
+    }
+    report.notes.extend(notes_on_uncompared(&pairing, &survey));
+
+    let total_bytes = survey.samples.iter().map(|sample| sample.size.total_bytes).sum();
+    progress.begin(Stage::Comparing, total_bytes);
+    let find_problem = |sample: &SurveyedSample| {
+        let stored_number = pairing.stored_numbers[&sample.number];
+        let difference = sample_difference(store, stored_number, &files, sample.number, progress);
+        difference.unwrap_or_else(|error| Some(error.message()))
+    };
+    let is_small = |sample: &SurveyedSample| sample.size.total_bytes <= SMALL_SAMPLE_BYTES;
+    for batch in survey.samples.chunk_by(|a, b| is_small(a) && is_small(b)) {
+        let problems: Vec<Message> = batch.par_iter().filter_map(find_problem).collect();
+        report.problems.extend(problems);
+    }
+    report.compared = survey.samples.len() as u64;
+    report.compared_bytes = total_bytes;
+    Ok(())
+}
+
+/// Opens the source with the store's own layout. libhdf5 decodes its HDF5 files, as a second opinion on the pack.
+fn open_source(store: &Store, source: &Arc<dyn Source>) -> Result<Files> {
+    let record = &store.root().layout;
+    let layout = Layout::parse(Document::new(&record.name, &record.toml)).map_err(patchlens_dataset::Error::from)?;
+    Ok(Files::open(source.clone(), LayoutChoice::Given(Box::new(layout)), libhdf5::open_plainly)?)
+}
+
+/// Which samples the store and the source have in common, and the ids of those that only one of them has.
+#[derive(Default)]
+struct Pairing {
+    /// For each sample that both have, its number in the store, by its number in the source.
+    stored_numbers: BTreeMap<usize, usize>,
+    /// The samples that the pack was not asked for, or that it skipped and that still cannot be read.
+    rightly_left_out: Vec<String>,
+    /// The other samples that only the source has.
+    missing_from_store: Vec<String>,
+    missing_from_source: Vec<String>,
+}
+
+impl Pairing {
+    fn by_id(store: &Store, files: &Files, left_out: &LeftOut) -> Result<Self> {
+        let mut unpaired_in_store = HashMap::new();
+        for number in 0..store.sample_count() {
+            unpaired_in_store.insert(store.entry(number)?.id, number);
+        }
+        let unselected: HashSet<&String> = left_out.unselected.iter().collect();
+        let skipped: HashSet<&String> = left_out.skipped.iter().map(|loss| &loss.path).collect();
+
+        let mut pairing = Self::default();
+        for number in (0..files.sample_count()).filter(|&number| files.has_files(number)) {
+            let id = files.entry(number)?.id;
+            if let Some(stored_number) = unpaired_in_store.remove(&id) {
+                pairing.stored_numbers.insert(number, stored_number);
+            } else if unselected.contains(&id) || skipped.contains(&id) && read_whole_sample(files, number).is_err() {
+                pairing.rightly_left_out.push(id);
+            } else {
+                pairing.missing_from_store.push(id);
+            }
+        }
+        pairing.missing_from_source = unpaired_in_store.into_keys().collect();
+        pairing.missing_from_source.sort_by(|a, b| natural_order(a, b));
+        Ok(pairing)
+    }
+}
+
+/// Reads every value of a sample, only to see whether that fails. Comparing each field with itself does that.
+fn read_whole_sample(files: &Files, number: usize) -> Result<()> {
+    for name in files.schema().fields.keys() {
+        let field = files.field(number, name)?;
+        field_difference(field.as_deref(), field.as_deref(), &())?;
+    }
+    Ok(())
+}
+
+/// Notes on what only the store or only the source has, where that is no fault.
+fn notes_on_uncompared(pairing: &Pairing, survey: &Survey) -> Vec<String> {
+    let mut notes = Vec::new();
+    let missing_from_source = abridged(&pairing.missing_from_source);
+    if !missing_from_source.is_empty() {
+        notes.push(format!("the source lacks {missing_from_source}, so that was not compared"));
+    }
+    let left_out = abridged(&pairing.rightly_left_out);
+    if !left_out.is_empty() {
+        notes.push(format!("the store does not hold {left_out}, which its pack left out"));
+    }
+    let unused = abridged(survey.left_out.unused());
+    if !unused.is_empty() {
+        notes.push(format!("the store does not hold {unused}, which no field uses"));
+    }
+    notes
+}
+
+/// The first difference between a sample of the store and the same sample of the source.
+fn sample_difference(
+    store: &Store,
+    stored_number: usize,
+    files: &Files,
+    source_number: usize,
+    progress: &dyn Progress,
+) -> Result<Option<Message>> {
+    let schema = files.schema();
+    let stored_entry = store.entry(stored_number)?.moved(store.schema(), schema);
+    let source_entry = files.entry(source_number)?;
+    let id = &stored_entry.id;
+    for (name, (in_store, in_source)) in
+        schema.columns.iter().zip(stored_entry.columns.iter().zip(&source_entry.columns))
+    {
+        // An empty cell in the source is no difference, as the table that gave it may have been deleted since.
+        if in_store != in_source && !in_source.is_empty() {
+            return Ok(Some(format!("{id}: its `{name}` is {in_source:?}, but {in_store:?} in the store").into()));
+        }
+    }
+    for name in schema.fields.keys() {
+        let in_store = store.field(stored_number, name)?;
+        let in_source = files.field(source_number, name)?;
+        if let Some(difference) = field_difference(in_store.as_deref(), in_source.as_deref(), progress)? {
+            return Ok(Some(Message::from(format!("{id}: `{name}` ")).then(difference)));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,16 @@
+//! What the code that writes a segment needs to know about the pack that it is a part of.
+
+use patchlens_dataset::{Files, Schema};
+
+use crate::options::Options;
+use crate::progress::Progress;
+
+/// The source, schema and settings that are the same for every segment of a pack.
+pub(super) struct PackContext<'a> {
+    /// The source. A merge has none.
+    pub(super) files: Option<&'a Files>,
+    /// The schema of the store that is being written.
+    pub(super) schema: &'a Schema,
+    pub(super) options: &'a Options,
+    pub(super) progress: &'a dyn Progress,
+}

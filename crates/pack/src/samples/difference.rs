@@ -1,0 +1,85 @@
+//! Compares one field of a packed sample with the same field in the source, element by element.
+//!
+//! A check uses this to prove a store, and a pack to tell whether a sample from other files is one that it has already.
+
+use patchlens_dataset::Field;
+use patchlens_formats::{Array, Read, Region, Selection, shape_text};
+use patchlens_hint::Message;
+
+use crate::error::{Error, Result};
+use crate::options::DEFAULT_WAVE_BYTES;
+use crate::parallel::{in_waves, load_in_parallel};
+use crate::progress::Progress;
+use crate::tiling::SourceGrid;
+
+/// The first difference between a field in a store and in its source, as words to follow the field's name.
+///
+/// A field is `None` where the sample lacks it. Image files are compared as they are, without being decoded.
+pub(crate) fn field_difference(
+    in_store: Option<&Field>,
+    in_source: Option<&Field>,
+    progress: &dyn Progress,
+) -> Result<Option<Message>> {
+    match (in_store, in_source) {
+        (None, None) => Ok(None),
+        (None, Some(_)) => Ok(Some("is not in the store".into())),
+        (Some(_), None) => Ok(Some("is not in the source".into())),
+        (Some(in_store), Some(in_source)) => content_difference(in_store, in_source, progress),
+    }
+}
+
+fn content_difference(in_store: &Field, in_source: &Field, progress: &dyn Progress) -> Result<Option<Message>> {
+    let arrays = match (&in_store.picture, &in_source.picture) {
+        (Some(stored), Some(source)) => ArrayPair { stored: &*stored.bytes, source: &*source.bytes },
+        _ => ArrayPair { stored: in_store.array(), source: in_source.array() },
+    };
+    let stored_type = type_and_shape(arrays.stored);
+    let source_type = type_and_shape(arrays.source);
+    if stored_type != source_type {
+        return Ok(Some(format!("is {source_type}, but {stored_type} in the store").into()));
+    }
+    if in_store.geometry != in_source.geometry {
+        return Ok(Some("has other axes, or another spacing, in the store".into()));
+    }
+
+    let grid = SourceGrid::from(arrays.source.info());
+    let is_pyramid = in_store.levels.len() > 1;
+    let chunk_shape = if is_pyramid { arrays.stored.info().chunk_shape.clone() } else { grid.plain_chunk_shape() };
+    let block_shape = grid.block_shape(&chunk_shape, DEFAULT_WAVE_BYTES);
+    let blocks = Region::whole(grid.shape).split(&block_shape);
+    let wave_len = DEFAULT_WAVE_BYTES / grid.size_bytes(&block_shape);
+    match in_waves(blocks, wave_len, |region| arrays.require_equal(region, progress), Ok) {
+        Ok(()) => Ok(None),
+        Err(Error::Conflict(difference)) => Ok(Some(difference)),
+        Err(error) => Err(error),
+    }
+}
+
+fn type_and_shape(array: &dyn Array) -> String {
+    format!("{} {}", array.info().dtype, shape_text(&array.info().shape))
+}
+
+/// Two arrays that should be equal.
+struct ArrayPair<'a> {
+    stored: &'a dyn Array,
+    source: &'a dyn Array,
+}
+
+impl ArrayPair<'_> {
+    /// Compares one region. A difference is an [`Error::Conflict`], so that it stops the comparison of later regions.
+    fn require_equal(&self, region: &Region, progress: &dyn Progress) -> Result<()> {
+        let selection = Selection::of(region);
+        let stored = load_in_parallel(&Read::plan(self.stored, &selection)?)?;
+        let source = load_in_parallel(&Read::plan(self.source, &selection)?)?;
+        progress.advance(stored.bytes().len() as u64);
+        if stored.bytes() == source.bytes() {
+            return Ok(());
+        }
+        let equal_bytes = stored.bytes().iter().zip(source.bytes()).take_while(|(a, b)| a == b).count();
+        let element = equal_bytes / self.source.info().dtype.size_bytes();
+        let index = region.clone().indices().nth(element).unwrap_or_default();
+        let difference =
+            format!("is {} at {index:?}, but {} in the store", source.format(element), stored.format(element));
+        Err(Error::Conflict(difference.into()))
+    }
+}

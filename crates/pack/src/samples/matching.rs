@@ -1,0 +1,186 @@
+//! Matches a source's samples with those that are packed already, to find which are new, changed or renamed.
+//!
+//! Nothing that is packed is given up unless the user asks for that. Where a match would lose something, it is an
+//! error.
+
+use std::collections::HashMap;
+
+use patchlens_dataset::{Dataset, Entry, Files, Schema, abridged};
+use patchlens_hint::{Hint, Message};
+
+use super::difference::field_difference;
+use super::inventory::PackedInventory;
+use super::packed_segment::PackedSample;
+use super::planned_sample::{Origin, PlannedSample};
+use super::survey::SurveyedSample;
+use crate::error::{Error, Result};
+use crate::outcome::Counts;
+
+/// The samples that the store is to hold: those of the source, and then those that only earlier packs had.
+#[derive(Default)]
+pub(super) struct MatchedSamples {
+    pub(super) samples: Vec<PlannedSample>,
+    pub(super) counts: Counts,
+    /// What has changed since the earlier pack, for whoever runs this one.
+    pub(super) notes: Vec<Message>,
+    /// The former ids of packed samples that the source now calls something else.
+    pub(super) renamed: Vec<String>,
+}
+
+/// The two sides of a match.
+pub(super) struct Matcher<'a> {
+    pub(super) inventory: &'a PackedInventory,
+    pub(super) files: &'a Files,
+    /// The schema of the store that is being written.
+    pub(super) schema: &'a Schema,
+}
+
+impl Matcher<'_> {
+    /// Plans each of the `surveyed` samples, and each of the `others`, which are packed under ids that the source
+    /// lacks.
+    pub(super) fn match_all(&self, surveyed: &[SurveyedSample], others: &[PackedSample]) -> Result<MatchedSamples> {
+        let mut matched = self.match_by_id(surveyed)?;
+        if !others.is_empty() {
+            self.rename_or_retain(others, &mut matched)?;
+        }
+        Ok(matched)
+    }
+
+    fn match_by_id(&self, surveyed: &[SurveyedSample]) -> Result<MatchedSamples> {
+        let mut matched = MatchedSamples::default();
+        let mut changed = Vec::new();
+        let mut relabelled = Vec::new();
+        for same_files in surveyed.chunk_by(|a, b| a.source.stamp == b.source.stamp) {
+            let mut overwritten_rows = 0;
+            for surveyed in same_files {
+                let planned = self.plan_sample(surveyed)?;
+                let earlier = self.inventory.newest(&surveyed.id).map(|packed| packed.entry(self.schema));
+                if earlier.as_ref().is_some_and(|earlier| !keeps_cells(earlier, &planned.entry)) {
+                    overwritten_rows += 1;
+                }
+                match earlier {
+                    None => matched.counts.new += 1,
+                    Some(_) if planned.is_unread() => changed.push(&surveyed.id),
+                    Some(earlier) if earlier != planned.entry => relabelled.push(&surveyed.id),
+                    Some(_) => matched.counts.unchanged += 1,
+                }
+                matched.samples.push(planned);
+            }
+            // The rows that name one file get their ids by their order, so another table's rows would take their
+            // places.
+            if overwritten_rows > 1 && overwritten_rows == same_files.len() {
+                let ids = abridged(same_files.iter().map(|surveyed| &surveyed.id));
+                let cause = "the store has other rows with these ids; put those first in the table, or ";
+                return Err(conflict_with_advice(&ids, cause));
+            }
+        }
+
+        matched.counts.changed = changed.len() as u64;
+        if !changed.is_empty() {
+            matched.notes.push(format!("{}, whose files have changed, was packed again", abridged(changed)).into());
+        }
+        matched.counts.relabelled = relabelled.len() as u64;
+        if !relabelled.is_empty() {
+            let ids = abridged(relabelled);
+            matched.notes.push(format!("{ids}, whose cells have changed, was given the new ones").into());
+        }
+        Ok(matched)
+    }
+
+    /// Finds those of `others` that are one of the source's samples under an earlier id, and keeps the rest as they
+    /// are.
+    ///
+    /// An id changes when a table gains a row for its file, or when another sample comes to have the same one.
+    fn rename_or_retain(&self, others: &[PackedSample], matched: &mut MatchedSamples) -> Result<()> {
+        let mut positions_by_stamp = HashMap::<String, Vec<usize>>::new();
+        for (position, planned) in matched.samples.iter().enumerate() {
+            positions_by_stamp.entry(planned.source.stamp.clone()).or_default().push(position);
+        }
+        for packed in others {
+            let with_same_files = positions_by_stamp.get(&packed.source().stamp).into_iter().flatten();
+            let successor = with_same_files.copied().find(|&position| {
+                let planned = &matched.samples[position];
+                planned.source.lists == packed.source().lists && keeps_cells(&packed.entry(self.schema), &planned.entry)
+            });
+            if let Some(position) = successor {
+                matched.samples[position].reuse(packed.clone());
+                matched.renamed.push(packed.id().into());
+            } else {
+                matched.samples.push(PlannedSample::from_packed(packed, self.schema)?);
+                matched.counts.kept += 1;
+            }
+        }
+        if !matched.renamed.is_empty() {
+            let ids = abridged(&matched.renamed);
+            matched.notes.push(format!("what was packed as {ids} now has another id").into());
+        }
+        Ok(())
+    }
+
+    /// Plans one sample of the source, which is to be read only if it is not packed as it is now.
+    fn plan_sample(&self, surveyed: &SurveyedSample) -> Result<PlannedSample> {
+        let versions = self.inventory.versions(&surveyed.id);
+        let source = &surveyed.source;
+        let mut planned = PlannedSample {
+            entry: self.files.entry(surveyed.number)?.moved(self.files.schema(), self.schema),
+            source: source.clone(),
+            size: surveyed.size,
+            origin: Origin::Source(surveyed.number),
+            may_be_skipped: versions.is_empty(),
+        };
+        let Some(newest) = versions.first() else { return Ok(planned) };
+
+        // The table or the list that gave a column may have been deleted since, so an empty cell keeps its old value.
+        for (cell, earlier) in planned.entry.columns.iter_mut().zip(newest.entry(self.schema).columns) {
+            if cell.is_empty() {
+                *cell = earlier;
+            }
+        }
+        let is_unchanged = |packed: &&PackedSample| {
+            packed.source().stamp == source.stamp && (source.lists.is_empty() || source.lists == packed.source().lists)
+        };
+        if let Some(unchanged) = versions.iter().find(is_unchanged) {
+            planned.source = unchanged.source().clone();
+            planned.reuse(unchanged.clone());
+            return Ok(planned);
+        }
+
+        self.require_nothing_lost(surveyed, newest)?;
+        if !newest.source().overlaps(source) {
+            // The files have other names and the same values, so they need not be packed again.
+            planned.reuse(newest.clone());
+        }
+        Ok(planned)
+    }
+
+    /// Fails if putting `surveyed` in the place of `packed`, which has the same id, would lose a field or a sample.
+    fn require_nothing_lost(&self, surveyed: &SurveyedSample, packed: &PackedSample) -> Result<()> {
+        // A dataset's shards often number their samples alike, and then one would silently replace the other.
+        let is_from_other_files = !packed.source().overlaps(&surveyed.source);
+        for name in self.schema.fields.keys() {
+            let in_store = packed.field(name)?;
+            let in_source = self.files.field(surveyed.number, name)?;
+            if is_from_other_files && field_difference(in_store.as_ref(), in_source.as_deref(), &())?.is_some() {
+                let file = packed.source().place();
+                let cause = format!("the store has another sample with the same id, from another file ({file}); ");
+                return Err(conflict_with_advice(&surveyed.id, &cause));
+            }
+            if in_store.is_some() && in_source.is_none() {
+                let cause = format!("it no longer has `{name}`, which the store would lose; ");
+                return Err(conflict_with_advice(&surveyed.id, &cause));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether `new` has every cell that is filled in in `old`, with the same value.
+fn keeps_cells(old: &Entry, new: &Entry) -> bool {
+    old.columns.iter().zip(&new.columns).all(|(old, new)| old.is_empty() || old == new)
+}
+
+/// The error for samples that clash with packed ones. The two ways round the clash follow straight after `cause`.
+fn conflict_with_advice(ids: &str, cause: &str) -> Error {
+    let advice = Message::from("leave it out with ").hint(Hint::Exclude).then(", or pack it into a store of its own");
+    Error::Conflict(Message::from(cause).then(advice).about(ids))
+}

@@ -1,0 +1,34 @@
+//! What a segment records about one field of one sample, besides its values.
+
+use patchlens_dataset::Field;
+use patchlens_dataset::statistics::Statistics;
+use patchlens_dataset::store::format::Placement;
+use patchlens_display::Thumbnail;
+
+use crate::error::Result;
+
+/// A field that is stored in no more than this serves as its own thumbnail.
+const MAX_OWN_THUMBNAIL_BYTES: u64 = 16 << 10;
+
+/// Where a field's values are in a segment, and what the segment's index says of them.
+#[derive(Clone)]
+pub(super) struct PackedField {
+    pub(super) placement: Placement,
+    pub(super) statistics: Statistics,
+    /// An encoded thumbnail, which is empty if the field needs none.
+    pub(super) thumbnail: Vec<u8>,
+}
+
+impl PackedField {
+    /// Makes a thumbnail of `field` if it is an image, or like one, and takes too many `stored_bytes` to be its own.
+    pub(super) fn new(placement: Placement, field: &Field, statistics: Statistics, stored_bytes: u64) -> Result<Self> {
+        let needs_thumbnail = field.meaning.role.is_spatial() && stored_bytes > MAX_OWN_THUMBNAIL_BYTES;
+        let thumbnail = if needs_thumbnail { Thumbnail::encoded(field)? } else { Vec::new() };
+        Ok(Self { placement, statistics, thumbnail })
+    }
+
+    /// An image file that does not decode, and so has neither statistics nor a thumbnail.
+    pub(super) fn undecodable(placement: Placement) -> Self {
+        Self { placement, statistics: Statistics::default(), thumbnail: Vec::new() }
+    }
+}

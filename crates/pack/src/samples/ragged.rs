@@ -1,0 +1,107 @@
+//! Writes a segment's ragged lists, in which rows of different lengths lie end to end.
+//!
+//! A ragged list is a group of two arrays: row `n` is `data[offsets[n]:offsets[n + 1]]`.
+
+use indexmap::IndexMap;
+use patchlens_compute::{DType, Element};
+use patchlens_dataset::store::format::{Run, index};
+use patchlens_formats::zarr::Codec;
+
+use super::array_copy::write_values;
+use super::flat::FlatField;
+use super::packed_field::PackedField;
+use super::segment_folder::SegmentFolder;
+use super::stream::ArrayStream;
+use crate::error::Result;
+
+fn data_path(list: &str) -> String {
+    let [data, _] = index::RAGGED;
+    format!("{list}/{data}")
+}
+
+fn offsets_path(list: &str) -> String {
+    let [_, offsets] = index::RAGGED;
+    format!("{list}/{offsets}")
+}
+
+/// Writes a ragged list that is small enough to gather in memory. Each row holds any number of items of `item_shape`.
+pub(super) fn write_ragged<T: Element>(
+    folder: &mut SegmentFolder,
+    path: &str,
+    item_shape: &[usize],
+    rows: impl Iterator<Item = Vec<T>>,
+) -> Result<()> {
+    let item_len: usize = item_shape.iter().product();
+    let mut data = Vec::new();
+    let mut offsets = vec![0u64];
+    for row in rows {
+        data.extend(row);
+        offsets.push((data.len() / item_len) as u64);
+    }
+    let data_shape = [&[data.len() / item_len], item_shape].concat();
+    write_values(folder, &data_path(path), &data_shape, &data, None)?;
+    write_values(folder, &offsets_path(path), &[offsets.len()], &offsets, None)
+}
+
+/// A ragged list that is written as its rows come, because it may be too large for memory.
+pub(super) struct RaggedStream {
+    path: String,
+    data: ArrayStream,
+    offsets: Vec<u64>,
+}
+
+impl RaggedStream {
+    pub(super) fn new(path: String, dtype: DType, data_codec: Option<Codec>) -> Self {
+        Self { data: ArrayStream::new(data_path(&path), dtype, data_codec), path, offsets: vec![0] }
+    }
+
+    /// The number of elements in all the rows so far.
+    pub(super) fn element_count(&self) -> u64 {
+        self.data.element_count()
+    }
+
+    pub(super) fn push(&mut self, folder: &SegmentFolder, row: &[u8]) -> Result<()> {
+        self.data.extend(folder, row)?;
+        self.offsets.push(self.data.element_count());
+        Ok(())
+    }
+
+    pub(super) fn finish(self, folder: &mut SegmentFolder, offsets_codec: Option<Codec>) -> Result<()> {
+        self.data.finish(folder)?;
+        write_values(folder, &offsets_path(&self.path), &[self.offsets.len()], &self.offsets, offsets_codec)
+    }
+}
+
+/// The ragged lists of a segment's flat fields. A field has one list for each dtype, and one for image files.
+pub(super) struct FlatLists {
+    by_path: IndexMap<String, RaggedStream>,
+    codec: Option<Codec>,
+}
+
+impl FlatLists {
+    pub(super) fn new(codec: Option<Codec>) -> Self {
+        Self { by_path: IndexMap::new(), codec }
+    }
+
+    /// Appends one sample's field called `name` to its list, and gives the record of where it now lies.
+    pub(super) fn append(&mut self, folder: &SegmentFolder, name: &str, field: FlatField) -> Result<PackedField> {
+        let FlatField { stored, mut packed } = field;
+        let contents = if packed.placement.encoded.is_some() { "encoded" } else { stored.dtype().name() };
+        let path = format!("flat/{name}/{contents}");
+        let new_list = || RaggedStream::new(path.clone(), stored.dtype(), self.codec);
+        let list = self.by_path.entry(path.clone()).or_insert_with(new_list);
+
+        let shape = stored.shape().iter().map(|&len| len as u64).collect();
+        packed.placement.run = Some(Run { start: list.element_count(), shape });
+        packed.placement.path = path;
+        list.push(folder, stored.bytes())?;
+        Ok(packed)
+    }
+
+    pub(super) fn finish(self, folder: &mut SegmentFolder) -> Result<()> {
+        for list in self.by_path.into_values() {
+            list.finish(folder, self.codec)?;
+        }
+        Ok(())
+    }
+}

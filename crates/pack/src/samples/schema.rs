@@ -1,0 +1,70 @@
+//! Works out the schema of a store whose samples were packed at different times, perhaps with different fields and
+//! columns.
+
+use indexmap::IndexSet;
+use patchlens_compute::DType;
+use patchlens_dataset::{Schema, abridged};
+
+use super::planned_sample::PlannedSample;
+use crate::error::Result;
+use crate::output::Output;
+
+/// A float64 holds every whole number up to this exactly.
+const MAX_EXACT_IN_FLOAT: u64 = 1 << 53;
+
+/// The fields and columns of all the schemas, in the order in which they first appear.
+///
+/// It is an error if one field has two meanings.
+pub(super) fn unite<'a>(output: &Output, schemas: impl IntoIterator<Item = &'a Schema>) -> Result<Schema> {
+    let mut united = Schema::default();
+    let mut clashes = IndexSet::new();
+    for schema in schemas {
+        for (name, meaning) in &schema.fields {
+            let first_meaning = united.fields.entry(name.clone()).or_insert_with(|| meaning.clone());
+            if first_meaning != meaning {
+                clashes.insert(name);
+            }
+        }
+        for name in &schema.columns {
+            add_column(&mut united, name, schema.numbers.get(name).copied());
+        }
+    }
+    if !clashes.is_empty() {
+        return Err(output.conflict(format!(
+            "the field {} meant something else when it was packed before; pack this source into a store of its own",
+            abridged(clashes)
+        )));
+    }
+    Ok(united)
+}
+
+/// Adds a column, whose `dtype` is `None` if it holds text. A column that is text in any schema is text in the result.
+fn add_column(schema: &mut Schema, name: &str, dtype: Option<DType>) {
+    if let Some(column) = schema.column(name) {
+        if dtype.is_none() {
+            schema.numbers.shift_remove(&schema.columns[column]);
+        }
+        return;
+    }
+    schema.columns.push(name.into());
+    if let Some(dtype) = dtype {
+        schema.numbers.insert(name.into(), dtype);
+    }
+}
+
+/// Changes each column of whole numbers that has other cells to floats, or to text if floats would round its numbers.
+///
+/// Samples that were packed at different times may leave gaps in such a column.
+pub(super) fn widen_integer_columns(schema: &mut Schema, samples: &[PlannedSample]) {
+    for (column, name) in schema.columns.iter().enumerate() {
+        let integers = || samples.iter().map(|sample| sample.entry.columns[column].parse::<i64>());
+        if schema.numbers.get(name) != Some(&DType::Int64) || integers().all(|cell| cell.is_ok()) {
+            continue;
+        }
+        if integers().flatten().any(|number| number.unsigned_abs() > MAX_EXACT_IN_FLOAT) {
+            schema.numbers.shift_remove(name);
+        } else {
+            schema.numbers.insert(name.clone(), DType::Float64);
+        }
+    }
+}
