@@ -1,224 +1,342 @@
-//! Changing a recipe's text as a person would, keeping its comments and its order.
+//! Changing a recipe's text as a person would, keeping its comments and its order. The viewer's form uses this to add,
+//! move and remove steps, and to write settings into the text.
+//!
+//! Steps are numbered from 1, with the collation rules after them.
 
 use patchlens_dataset::document::{Document, canonical};
-use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, Value};
+use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike, TomlError, Value};
 
-use crate::steps::{COLLATIONS, Declaration, Parameter, STEPS};
-use crate::{Kind, Result, Setting};
+use crate::parse::{RULES_KEY, STEPS_KEY, other_spelling};
+use crate::{Declaration, Kind, Parameter, Result, Setting, SettingValue};
 
-const LISTS: [&str; 2] = ["step", "collate"];
+/// The length that a new step starts with where it needs one.
+const STARTING_LENGTH: i64 = 16;
 
-/// Steps are numbered from 1, with the collation rules after them.
-pub struct Editor(DocumentMut, Document);
+/// The number that a new step starts with where it needs a count.
+const STARTING_COUNT: i64 = 2;
 
-/// The one that `name` stands for, however it is spelt.
-fn key_in(table: &dyn toml_edit::TableLike, name: &str) -> String {
-    let twin = |key: &str| [key, name].iter().all(|key| ["field", "fields"].contains(key));
-    table.iter().map(|(key, _)| key).find(|key| canonical(key) == canonical(name) || twin(key)).unwrap_or(name).into()
+/// A whole number that may be this large is taken to be a length, and not a count.
+const LEAST_LENGTH_LIMIT: i64 = 1 << 20;
+
+/// A recipe's text while it is being changed. The text must be TOML, but need not be a valid recipe.
+pub struct Editor {
+    name: String,
+    toml: DocumentMut,
 }
 
-fn put(table: &mut dyn toml_edit::TableLike, name: &str, mut value: Value) {
-    let key = key_in(table, name);
+/// Where a step's table is.
+struct StepLocation<'a> {
+    /// The recipe's list of steps, or its list of collation rules.
+    list: &'a mut ArrayOfTables,
+    index: usize,
+}
+
+impl Editor {
+    pub fn new(document: &Document) -> Result<Self> {
+        let syntax_error = |error: TomlError| document.error(error.span().unwrap_or(0..0), error.message());
+        Ok(Self { name: document.name.to_string(), toml: document.text.parse().map_err(syntax_error)? })
+    }
+
+    /// The changed recipe, under its old name.
+    pub fn finish(self) -> Document {
+        Document::new(&self.name, &self.toml.to_string())
+    }
+
+    /// Writes a setting into the text, and returns whether it could. It cannot for a step or a parameter that the text
+    /// does not have, nor for a setting of `fields.NAME`.
+    pub fn set(&mut self, setting: &Setting) -> bool {
+        let value = as_written(&setting.value);
+        if let Some((number, name)) = setting.key.split_once('.') {
+            let Some(step) = number.parse().ok().and_then(|number| self.step_table(number)) else { return false };
+            set_value(step, name, value);
+        } else {
+            let Some(params) = self.params_table_with(&setting.key) else { return false };
+            set_value(params, &setting.key, value);
+        }
+        true
+    }
+
+    /// Takes an argument out of a step, so that it has its default.
+    pub fn unset(&mut self, number: usize, name: &str) {
+        if let Some(step) = self.step_table(number) {
+            step.remove(&key_as_written(step, name));
+        }
+    }
+
+    /// Removes a step.
+    pub fn remove(&mut self, number: usize) {
+        if let Some(StepLocation { list, index }) = self.locate(number) {
+            list.remove(index);
+        }
+    }
+
+    /// Moves a step to where step `to` is, or as near to there as it can go within its own list.
+    // RENAME: move_step
+    pub fn shift(&mut self, number: usize, to: usize) {
+        let Some(StepLocation { list, index }) = self.locate(number) else { return };
+        let mut tables: Vec<Table> = list.iter().cloned().collect();
+        let moved = tables.remove(index);
+        let new_index = (index + to).saturating_sub(number).min(tables.len());
+        tables.insert(new_index, moved);
+        replace_tables(list, tables);
+    }
+
+    /// Adds a step after step `after`, or else at the end of its list, and returns its number. It works on `field` or
+    /// on `column`, and has starting values for whatever else it requires.
+    pub fn add(&mut self, declaration: &Declaration, after: Option<usize>, field: &str, column: &str) -> usize {
+        let mut table = Table::from_iter([("op", declaration.op)]);
+        for parameter in declaration.parameters {
+            if parameter.is_required || declaration.one_of.first() == Some(&parameter.name) {
+                set_value(&mut table, parameter.name, starting_value(parameter, field, column));
+            }
+        }
+
+        let list_key = if declaration.is_rule() { RULES_KEY } else { STEPS_KEY };
+        let steps_before_list = if declaration.is_rule() { self.step_count() } else { 0 };
+        if self.list(list_key).is_none() {
+            let key = key_as_written(self.toml.as_table(), list_key);
+            self.toml.insert(&key, Item::ArrayOfTables(ArrayOfTables::new()));
+        }
+        let list = self.list(list_key).expect("the list exists or has just been made");
+        let mut tables: Vec<Table> = list.iter().cloned().collect();
+        let index = match after.and_then(|after| after.checked_sub(steps_before_list)) {
+            Some(index) => index.min(tables.len()),
+            None => tables.len(),
+        };
+        tables.insert(index, table);
+        replace_tables(list, tables);
+        steps_before_list + index + 1
+    }
+
+    /// The list of steps or of collation rules. If it is written inline, it is first turned into `[[key]]` tables.
+    fn list(&mut self, key: &str) -> Option<&mut ArrayOfTables> {
+        let key = key_as_written(self.toml.as_table(), key);
+        let item = self.toml.get_mut(&key)?;
+        *item = match std::mem::take(item).into_array_of_tables() {
+            Ok(tables) => Item::ArrayOfTables(tables),
+            Err(unchanged) => unchanged,
+        };
+        item.as_array_of_tables_mut()
+    }
+
+    /// The number of steps, without the collation rules.
+    fn step_count(&mut self) -> usize {
+        self.list(STEPS_KEY).map_or(0, |list| list.len())
+    }
+
+    fn locate(&mut self, number: usize) -> Option<StepLocation<'_>> {
+        let step_count = self.step_count();
+        let index = number.checked_sub(1)?;
+        let location = match index.checked_sub(step_count) {
+            None => StepLocation { list: self.list(STEPS_KEY)?, index },
+            Some(index) => StepLocation { list: self.list(RULES_KEY)?, index },
+        };
+        if location.index < location.list.len() { Some(location) } else { None }
+    }
+
+    fn step_table(&mut self, number: usize) -> Option<&mut Table> {
+        let StepLocation { list, index } = self.locate(number)?;
+        list.get_mut(index)
+    }
+
+    /// The `[params]` table, if it has the parameter `name`.
+    fn params_table_with(&mut self, name: &str) -> Option<&mut dyn TableLike> {
+        let key = key_as_written(self.toml.as_table(), "params");
+        let params = self.toml.get_mut(&key)?.as_table_like_mut()?;
+        if params.contains_key(&key_as_written(params, name)) { Some(params) } else { None }
+    }
+}
+
+/// The key of a table that stands for `name`, however it is spelt, or else `name` itself.
+fn key_as_written(table: &dyn TableLike, name: &str) -> String {
+    let stands_for_name = |key: &&str| canonical(key) == canonical(name) || other_spelling(name) == Some(key);
+    table.iter().map(|(key, _)| key).find(stands_for_name).unwrap_or(name).to_owned()
+}
+
+/// Sets a key of a table, keeping the comment after its old value. For a parameter with choices, it sets the default.
+fn set_value(table: &mut dyn TableLike, name: &str, mut value: Value) {
+    let key = key_as_written(table, name);
     match table.get_mut(&key) {
-        Some(Item::Value(Value::InlineTable(choice))) if choice.contains_key("choices") => {
-            put(choice, "default", value)
+        Some(Item::Value(Value::InlineTable(parameter))) if parameter.contains_key("choices") => {
+            set_value(parameter, "default", value);
         }
         Some(Item::Value(old)) => {
             *value.decor_mut() = old.decor().clone();
             *old = value;
         }
-        _ => drop(table.insert(&key, Item::Value(value))),
+        _ => {
+            table.insert(&key, Item::Value(value));
+        }
     }
 }
 
-/// Numbers that were typed as `1,2` become a list.
-fn written(value: &toml::Value) -> Value {
-    let numbers = value.as_str().and_then(|text| format!("[{text}]").parse::<Value>().ok());
-    let is_numbers = |list: &Value| {
-        list.as_array()
-            .is_some_and(|items| items.len() > 1 && items.iter().all(|item| item.is_integer() || item.is_float()))
-    };
-    let mut value =
-        numbers.filter(is_numbers).unwrap_or_else(|| value.to_string().parse().expect("TOML reads what it wrote"));
-    value.as_array_mut().map(toml_edit::Array::fmt);
-    value
+/// A setting's value as it should stand in a recipe. Numbers that were typed as `1,2` become a list.
+fn as_written(value: &SettingValue) -> Value {
+    let list = value.as_str().and_then(list_of_numbers);
+    let mut written = list.unwrap_or_else(|| value.to_string().parse().expect("TOML reads what it wrote"));
+    if let Some(list) = written.as_array_mut() {
+        list.fmt();
+    }
+    written
 }
 
-/// Something that a new step can run with.
-fn first_value(parameter: &Parameter, field: &str, column: &str) -> Value {
-    let within = |min: f64, max: f64| 1f64.clamp(min, max);
+/// A text of two or more numbers with commas between them, as a list.
+fn list_of_numbers(text: &str) -> Option<Value> {
+    let list: Value = format!("[{text}]").parse().ok()?;
+    let items = list.as_array()?;
+    let are_numbers = items.len() > 1 && items.iter().all(|item| item.is_integer() || item.is_float());
+    if are_numbers { Some(list) } else { None }
+}
+
+/// A value with which a new step can run.
+fn starting_value(parameter: &Parameter, field: &str, column: &str) -> Value {
     match parameter.kind {
         Kind::Field => field.into(),
         Kind::Fields | Kind::Texts => Value::from_iter([field]),
         Kind::Name => format!("{field}_{}", parameter.name).into(),
         Kind::Column => column.into(),
         Kind::Bool => true.into(),
-        Kind::Choice(choices) => (*choices.iter().find(|choice| **choice == "float32").unwrap_or(&choices[0])).into(),
-        Kind::Shape => 16.into(),
-        Kind::Integer { min, max } => if max < 1 << 20 { 2.clamp(min, max) } else { 16.clamp(min, max) }.into(),
+        Kind::Choice(choices) => choices[0].into(),
+        Kind::Shape => STARTING_LENGTH.into(),
+        Kind::Integer { min, max } if max < LEAST_LENGTH_LIMIT => STARTING_COUNT.clamp(min, max).into(),
+        Kind::Integer { min, max } => STARTING_LENGTH.clamp(min, max).into(),
         Kind::Integers { min, max } => Value::from_iter([if min < 0 { -1 } else { 0.clamp(min, max) }]),
-        Kind::Number { min, max } | Kind::Numbers { min, max } | Kind::Range { min, max } => within(min, max).into(),
+        Kind::Number { min, max } | Kind::Numbers { min, max } | Kind::Range { min, max } => {
+            1f64.clamp(min, max).into()
+        }
         Kind::Fill | Kind::Point | Kind::Statistic => 0.into(),
         Kind::Axis | Kind::Axes => "x".into(),
         Kind::Mapping => "1=1".into(),
     }
 }
 
-impl Editor {
-    pub fn new(document: &Document) -> Result<Self> {
-        let parsed = document
-            .text
-            .parse()
-            .map_err(|error: toml_edit::TomlError| document.error(error.span().unwrap_or(0..0), error.message()))?;
-        Ok(Self(parsed, document.clone()))
-    }
-
-    pub fn finish(self) -> Document {
-        Document::new(&self.1.name, &self.0.to_string())
-    }
-
-    fn list(&mut self, name: &str) -> Option<&mut ArrayOfTables> {
-        let key = key_in(self.0.as_table(), name);
-        let item = self.0.get_mut(&key)?;
-        *item = std::mem::take(item).into_array_of_tables().map_or_else(|other| other, Item::ArrayOfTables);
-        item.as_array_of_tables_mut()
-    }
-
-    /// The list that has step `number`, and its place there.
-    fn locate(&mut self, number: usize) -> Option<(&mut ArrayOfTables, usize)> {
-        let (steps, place) = (self.list(LISTS[0]).map_or(0, |list| list.len()), number.checked_sub(1)?);
-        let (list, place) = if place < steps { (LISTS[0], place) } else { (LISTS[1], place - steps) };
-        self.list(list).filter(|list| place < list.len()).map(|list| (list, place))
-    }
-
-    /// Writes a setting into the text, unless it has no place there, as one for `fields` has not.
-    pub fn set(&mut self, Setting { key, value }: &Setting) -> bool {
-        let (table, name): (Option<&mut dyn toml_edit::TableLike>, _) = match key.split_once('.') {
-            Some((number, name)) => (
-                number
-                    .parse()
-                    .ok()
-                    .and_then(|number| self.locate(number))
-                    .and_then(|(list, place)| Some(list.get_mut(place)? as _)),
-                name,
-            ),
-            None => {
-                let params = key_in(self.0.as_table(), "params");
-                (
-                    self.0
-                        .get_mut(&params)
-                        .and_then(Item::as_table_like_mut)
-                        .filter(|params| params.contains_key(&key_in(*params, key))),
-                    &**key,
-                )
-            }
-        };
-        table.map(|table| put(table, name, written(value))).is_some()
-    }
-
-    /// Takes an argument out, so that it has its default.
-    pub fn unset(&mut self, number: usize, name: &str) {
-        self.locate(number)
-            .and_then(|(list, place)| list.get_mut(place))
-            .map(|table| table.remove(&key_in(table, name)));
-    }
-
-    pub fn remove(&mut self, number: usize) {
-        self.locate(number).into_iter().for_each(|(list, place)| drop(list.remove(place)));
-    }
-
-    /// Moves a step to where step `to` is, within its own list.
-    pub fn shift(&mut self, number: usize, to: usize) {
-        let Some((list, place)) = self.locate(number) else { return };
-        let mut tables = Vec::from_iter(list.iter().cloned());
-        let moved = tables.remove(place);
-        tables.insert((place + to).saturating_sub(number).min(tables.len()), moved);
-        Self::refill(list, tables);
-    }
-
-    /// Tables are written in the order of their positions, which therefore stay where they were.
-    fn refill(list: &mut ArrayOfTables, mut tables: Vec<Table>) {
-        let positions = Vec::from_iter(list.iter().map(Table::position));
-        for (place, table) in tables.iter_mut().enumerate() {
-            table.set_position(positions.get(place).or(positions.last()).copied().flatten());
-            table
-                .decor_mut()
-                .prefix()
-                .and_then(|prefix| prefix.as_str())
-                .is_none_or(str::is_empty)
-                .then(|| table.decor_mut().set_prefix("\n"));
+/// Replaces the tables of a list, each with a blank line or its comment before it.
+///
+/// A document is written in the order of its tables' positions, so the positions stay where they were while the tables
+/// move.
+fn replace_tables(list: &mut ArrayOfTables, mut tables: Vec<Table>) {
+    let positions: Vec<_> = list.iter().map(Table::position).collect();
+    for (index, table) in tables.iter_mut().enumerate() {
+        table.set_position(positions.get(index).or(positions.last()).copied().flatten());
+        let text_before = table.decor().prefix().and_then(|prefix| prefix.as_str());
+        if text_before.is_none_or(str::is_empty) {
+            table.decor_mut().set_prefix("\n");
         }
-        *list = tables.into_iter().collect();
     }
-
-    /// Adds a step after step `after`, or else at the end, that works on `field` or `column`. Returns its number.
-    pub fn add(&mut self, declaration: &Declaration, after: Option<usize>, field: &str, column: &str) -> usize {
-        let is_rule = COLLATIONS.iter().any(|rule| std::ptr::eq(*rule, declaration));
-        let before = if is_rule { self.list(LISTS[0]).map_or(0, |list| list.len()) } else { 0 };
-        let (name, mut table) = (LISTS[usize::from(is_rule)], Table::from_iter([("op", declaration.op)]));
-        let needed = declaration
-            .parameters
-            .iter()
-            .filter(|parameter| parameter.is_required || declaration.one_of.first() == Some(&parameter.name));
-        needed.for_each(|parameter| put(&mut table, parameter.name, first_value(parameter, field, column)));
-        if self.list(name).is_none() {
-            let key = key_in(self.0.as_table(), name);
-            self.0.insert(&key, Item::ArrayOfTables(ArrayOfTables::new()));
-        }
-        let list = self.list(name).expect("it was just made");
-        let mut tables = Vec::from_iter(list.iter().cloned());
-        let place = after.and_then(|after| after.checked_sub(before)).unwrap_or(usize::MAX).min(tables.len());
-        tables.insert(place, table);
-        Self::refill(list, tables);
-        before + place + 1
-    }
+    *list = tables.into_iter().collect();
 }
 
-/// Whether a step is one for labels.
+#[deprecated(note = "use `Declaration::is_for_labels`")]
 pub fn is_for_labels(declaration: &Declaration) -> bool {
-    ["encode_labels", "remap", "one_hot", "any"].contains(&declaration.op)
+    declaration.is_for_labels()
 }
 
-/// Every step and then every collation rule, with whether it is a rule.
+#[deprecated(note = "use `Declaration::all` and `Declaration::is_rule`")]
 pub fn declarations() -> impl Iterator<Item = (&'static Declaration, bool)> {
-    STEPS.iter().map(|step| (*step, false)).chain(COLLATIONS.iter().map(|rule| (*rule, true)))
+    Declaration::all().map(|declaration| (declaration, declaration.is_rule()))
 }
 
 /// The number of the step whose text holds the byte at `offset`.
 pub fn step_at(document: &Document, offset: usize) -> Option<usize> {
     let parsed = toml_edit::Document::parse(&*document.text).ok()?;
-    let mut tables =
-        LISTS.iter().filter_map(|name| parsed.get(&key_in(parsed.as_table(), name))?.as_array_of_tables()).flatten();
-    let holds = |table: &Table| {
-        let ends = table.iter().filter_map(|(_, item)| item.span()).map(|span| span.end);
-        table.span().is_some_and(|span| (span.start..=ends.max().unwrap_or(span.end)).contains(&offset))
-    };
-    tables.position(holds).map(|place| place + 1)
+    let list = |key: &str| parsed.get(&key_as_written(parsed.as_table(), key))?.as_array_of_tables();
+    let mut tables = [STEPS_KEY, RULES_KEY].into_iter().filter_map(list).flatten();
+    tables.position(|table| holds_offset(table, offset)).map(|index| index + 1)
 }
 
-#[test]
-fn edits_keep_comments_and_every_step_can_be_added() {
-    let text = "[params]\nn = 1  # why\n\n[[step]]\nop = \"rgb\"\nfield = \"a\"\n\n# last\n[[step]]\nop = \"to_unit\"\nfield = \"a\"\n\n[[collate]]\nop = \"tokens\"\n";
-    let document = Document::new("r", text);
-    let mut editor = Editor::new(&document).unwrap();
-    assert_eq!(
-        ["N=4,5", "3.side=left", "fields.a=b"].map(|setting| editor.set(&setting.parse().unwrap())),
-        [true, true, false]
-    );
-    editor.shift(2, 1);
-    assert_eq!(editor.add(declarations().find(|(step, _)| step.op == "crop").unwrap().0, None, "a", ""), 3);
-    editor.remove(2);
-    assert_eq!(
-        &*editor.finish().text,
-        "[params]\nn = [4, 5]  # why\n\n# last\n[[step]]\nop = \"to_unit\"\nfield = \"a\"\n\n[[step]]\nop = \"crop\"\nshape = 16\n\n[[collate]]\nop = \"tokens\"\nside = \"left\"\n"
-    );
-    assert_eq!(
-        [0, text.find("to_unit").unwrap(), text.len() - 2].map(|offset| step_at(&document, offset)),
-        [None, Some(2), Some(3)]
-    );
-    for (declaration, _) in declarations() {
-        let mut editor = Editor::new(&Document::new("r", "")).unwrap();
-        editor.add(declaration, None, "image", "label");
-        crate::Recipe::parse(&editor.finish(), &[]).unwrap();
+/// Whether `offset` lies between the start of a table's header and the end of its last value.
+fn holds_offset(table: &Table, offset: usize) -> bool {
+    let Some(header) = table.span() else { return false };
+    let end = table.iter().filter_map(|(_, item)| item.span()).map(|span| span.end).max();
+    (header.start..=end.unwrap_or(header.end)).contains(&offset)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Recipe;
+
+    const TEXT: &str = r#"[params]
+n = 1  # why
+
+[[step]]
+op = "rgb"
+field = "a"
+
+# last
+[[step]]
+op = "to_unit"
+field = "a"
+
+[[collate]]
+op = "tokens"
+"#;
+
+    const EDITED_TEXT: &str = r#"[params]
+n = [4, 5]  # why
+
+# last
+[[step]]
+op = "to_unit"
+field = "a"
+
+[[step]]
+op = "crop"
+shape = 16
+
+[[collate]]
+op = "tokens"
+side = "left"
+"#;
+
+    #[test]
+    fn edits_keep_comments() {
+        let mut editor = Editor::new(&Document::new("recipe", TEXT)).unwrap();
+        assert!(editor.set(&Setting::from_text("N", "4,5")));
+        assert!(editor.set(&Setting::from_text("3.side", "left")));
+        assert!(!editor.set(&Setting::from_text("fields.a", "b")));
+        editor.shift(2, 1);
+        let crop = Declaration::all().find(|declaration| declaration.op == "crop").unwrap();
+        assert_eq!(editor.add(crop, None, "a", ""), 3);
+        editor.remove(2);
+        assert_eq!(&*editor.finish().text, EDITED_TEXT);
+    }
+
+    #[test]
+    fn an_offset_leads_to_its_step() {
+        let document = Document::new("recipe", TEXT);
+        assert_eq!(step_at(&document, 0), None);
+        assert_eq!(step_at(&document, TEXT.find("to_unit").unwrap()), Some(2));
+        assert_eq!(step_at(&document, TEXT.len() - 2), Some(3));
+    }
+
+    #[test]
+    fn every_step_can_be_added() {
+        for declaration in Declaration::all() {
+            let mut editor = Editor::new(&Document::new("recipe", "")).unwrap();
+            editor.add(declaration, None, "image", "label");
+            Recipe::parse(&editor.finish(), &[]).unwrap();
+        }
+    }
+
+    /// A step's typed arguments are made as it is parsed, which would panic if a type did not suit its parameter's
+    /// kind.
+    #[test]
+    fn every_parameter_can_be_given() {
+        for declaration in Declaration::all() {
+            for parameter in declaration.parameters {
+                let mut editor = Editor::new(&Document::new("recipe", "")).unwrap();
+                let number = editor.add(declaration, None, "image", "label");
+                if declaration.one_of.contains(&parameter.name) {
+                    editor.unset(number, declaration.one_of[0]);
+                }
+                set_value(
+                    editor.step_table(number).unwrap(),
+                    parameter.name,
+                    starting_value(parameter, "image", "label"),
+                );
+                Recipe::parse(&editor.finish(), &[]).unwrap();
+            }
+        }
     }
 }

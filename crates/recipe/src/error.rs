@@ -1,35 +1,32 @@
-//! What can go wrong in reading or running a recipe.
+//! What can go wrong in reading or running a recipe, and whose fault it is.
 
+use patchlens_dataset::Error as DatasetError;
 use patchlens_dataset::document::Diagnostic;
 use patchlens_hint::{Hint, Message};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// An error of this crate. Only one that is a single sample's fault can be skipped; see [`Error::sample`].
 #[derive(Debug, thiserror::Error)]
 #[error("{}", self.message())]
 pub enum Error {
     /// A mistake in the recipe's text.
     #[error(transparent)]
     Document(#[from] Box<Diagnostic>),
-    /// A step that does not fit one sample.
-    Misfit {
-        id: String,
-        mistake: Box<Diagnostic>,
-    },
-    Setting {
-        key: String,
-        cause: String,
-    },
+    /// A step does not fit the sample `id`, though it may fit others. The diagnostic's message starts with that id.
+    Misfit { id: String, mistake: Box<Diagnostic> },
+    /// A setting has a key that the recipe does not know, or a value that does not suit.
+    Setting { key: String, cause: String },
+    /// An error of the dataset that is not put down to one sample.
     #[error(transparent)]
-    Dataset(#[from] patchlens_dataset::Error),
-    /// A sample's data cannot be read or used.
-    Sample {
-        id: String,
-        cause: Message,
-    },
+    Dataset(#[from] DatasetError),
+    /// The data of the sample `id` cannot be read or used.
+    Sample { id: String, cause: Message },
+    /// Examples cannot be put together as a batch.
     Collate(Message),
+    /// A [`Device`](crate::Device) failed to evaluate a graph.
     Device(String),
-    /// A [`crate::Reader`] must fetch something first. Its owner does so and draws again.
+    /// A [`Reader`](crate::Reader) must fetch some bytes first. Its owner does so, and then repeats the call.
     Pending,
 }
 
@@ -47,21 +44,24 @@ impl Error {
         }
     }
 
-    pub(crate) fn of_sample(id: &str, error: patchlens_dataset::Error) -> Self {
+    /// The id of the sample that is at fault, if the error is about just one, so that the others may still be used.
+    // RENAME: sample_at_fault
+    pub fn sample(&self) -> Option<&str> {
+        match self {
+            Self::Sample { id, .. } | Self::Misfit { id, .. } => Some(id),
+            _ => None,
+        }
+    }
+
+    /// Puts an error that the dataset gave while opening a field down to the sample `id`.
+    pub(crate) fn of_sample(id: &str, error: DatasetError) -> Self {
         match error {
-            patchlens_dataset::Error::Sample { id, cause } | patchlens_dataset::Error::Lacking { id, cause } => {
-                Self::Sample { id, cause }
-            }
-            patchlens_dataset::Error::Document(mut mistake) => {
+            DatasetError::Sample { id, cause } | DatasetError::Lacking { id, cause } => Self::Sample { id, cause },
+            DatasetError::Document(mut mistake) => {
                 mistake.message = mistake.message.about(id);
                 Self::Misfit { id: id.to_owned(), mistake }
             }
             other => Self::Sample { id: id.to_owned(), cause: other.message() },
         }
-    }
-
-    /// The id of the sample that is at fault, if one is, so that the others may still do.
-    pub fn sample(&self) -> Option<&str> {
-        if let Self::Sample { id, .. } | Self::Misfit { id, .. } = self { Some(id) } else { None }
     }
 }

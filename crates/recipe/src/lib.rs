@@ -1,19 +1,24 @@
-//! Recipes: the steps that turn a sample into examples.
+//! Recipes: the steps that turn a sample into examples for training.
 //!
-//! [`Recipe::parse`] checks a TOML file against the steps' declarations. [`Recipe::draw`] plans one example: crops
-//! go down into the reads, and the other steps become a few fused kernels. [`Epoch`] runs them all and collates,
-//! and a [`Feed`] does so for a training loop.
+//! A recipe goes through four stages:
+//!
+//! 1. [`Recipe::parse`] checks a TOML text and some [`Setting`]s against the [`Declaration`]s of its steps.
+//! 2. [`Recipe::draw`] plans one example. Crops go down into the reads, and the other steps become a few fused kernels.
+//! 3. [`Recipe::compute`] evaluates that [`Plan`] to give an [`Example`]. [`Recipe::example`] does stages 2 and 3.
+//! 4. [`Batch::collate`] puts several examples together.
+//!
 //! This crate knows nothing of GPUs, other than that a [`Device`] can evaluate a graph.
 
-mod argument;
 mod collate;
+mod declare;
 mod device;
 mod draw;
 pub mod edit;
 mod epoch;
 mod error;
+mod example;
 mod feed;
-mod params;
+mod parse;
 mod plan;
 mod pool;
 mod random;
@@ -24,24 +29,24 @@ mod steps;
 mod threads;
 mod timing;
 
-pub use argument::Kind;
 pub use collate::{Batch, BorrowedArray, BorrowedExample, Collator, ExampleArray, RowWarning};
+pub use declare::{Declaration, Kind, Parameter};
 pub use device::Device;
-pub use draw::{Draw, Example};
+pub use draw::Draw;
 pub use epoch::{Epoch, Order};
 pub use error::{Error, Result};
+pub use example::Example;
 pub use feed::{Feed, Pass, Stream};
-pub use params::Param;
 pub use plan::{
     ClippedShare, FieldRead, Input, InspectionPoint, Measurement, Observation, Output, Patch, Plan, Preview, Purpose,
     Reader, Tile,
 };
 pub use pool::BufferPool;
 pub use random::{Address, Shuffle};
-pub use recipe::Recipe;
+pub use recipe::{Param, Recipe};
 pub use setting::{Setting, SettingValue};
 pub use step::{Control, Step};
-pub use steps::{Declaration, Parameter, ops, reference};
+pub use steps::{ops, reference};
 pub use threads::default_threads;
 pub use timing::{StepTime, Timings};
 

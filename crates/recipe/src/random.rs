@@ -17,8 +17,8 @@ pub struct Address {
 impl Address {
     /// The generator for one step in one attempt at an example of the sample `id`.
     ///
-    /// A step is known by its `op` and by its `occurrence`, which is how many steps of that op come before it. So adding
-    /// a step of another op changes no draw.
+    /// A step is known by its `op` and by its `occurrence`, which is how many steps of that op come before it. So
+    /// adding a step of another op changes no draw.
     pub(crate) fn generator(self, id: &str, op: &str, occurrence: usize, attempt: u32) -> ChaCha8Rng {
         let numbers = [self.example, occurrence as u64, attempt.into(), op.len() as u64].map(u64::to_le_bytes);
         let hash = xxh3_128(&[numbers.as_flattened(), op.as_bytes(), id.as_bytes()].concat());

@@ -1,105 +1,154 @@
-//! A step of a recipe, with its arguments bound and checked.
+//! One step of a parsed recipe, and the trait through which the rest of the crate asks what the step does.
 
-use indexmap::IndexMap;
+use std::fmt::Debug;
+use std::sync::Arc;
+
 use patchlens_dataset::document::Span;
 
-use crate::argument::Argument;
-use crate::steps::{Declaration, Parameter, WHEN};
+use crate::Result;
+use crate::collate::tokens::TokenRule;
+use crate::declare::{Argument, Binding, CheckedValue, Declaration, Kind, Parameter, ParameterRole};
+use crate::plan::Planner;
 
+/// What a step does. The struct of arguments that [`declare_step!`](crate::declare::declare_step) makes implements it.
+///
+/// Most steps need only [`Self::lower`]. The other methods tell the planner whatever else it must know, so that it
+/// never looks at a step's op or arguments.
+pub(crate) trait Operation: Debug + Send + Sync {
+    /// Checks that the step fits the planner's values, and changes them to describe the step's result.
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()>;
+
+    /// How many examples the step draws from each one that it is given.
+    fn draw_count(&self) -> u64 {
+        1
+    }
+
+    /// `Some` if the step makes an example of each position in a grid, so that their number depends on the sample. The
+    /// span is that of the argument to blame if there are too many.
+    fn patch_grid(&self) -> Option<&Span> {
+        None
+    }
+
+    /// Whether the step looks at labels, which must then be cut and moved with the other fields even if they are no
+    /// output.
+    fn needs_labels(&self) -> bool {
+        false
+    }
+
+    /// Whether the step clips values, so that the viewer should report the share that it changes.
+    fn clips_values(&self) -> bool {
+        false
+    }
+
+    /// How the step collates tokens, if it is a rule for them.
+    fn token_rule(&self, _step: &Step) -> Option<TokenRule> {
+        None
+    }
+}
+
+/// A step or a collation rule of a recipe, with its arguments checked.
 #[derive(Clone, Debug)]
 pub struct Step {
     pub declaration: &'static Declaration,
-    /// Counted from 1, with the collation rules after the steps. The repeats of a step share it.
+    /// The position of its table in the recipe, counted from 1, with the collation rules after the steps. A table with
+    /// a range such as `{1..levels}` gives several steps of one number.
     pub number: usize,
     /// How many steps of the same op come before it.
     pub(crate) occurrence: usize,
+    /// Where the recipe's text has its `op`.
     pub(crate) span: Span,
-    pub(crate) arguments: IndexMap<&'static str, Bound>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Bound {
-    pub(crate) value: Argument,
-    /// The key of the [`crate::Setting`] that changes it.
-    pub(crate) key: String,
-    /// Whether the recipe or a setting gave it, rather than its default.
-    pub(crate) is_given: bool,
-    pub(crate) span: Span,
+    pub(crate) operation: Arc<dyn Operation>,
+    /// One for each parameter, in the declaration's order.
+    bindings: Vec<Binding>,
 }
 
 /// An argument as a form shows it.
 pub struct Control {
     pub parameter: &'static Parameter,
-    /// The key of the [`crate::Setting`] that changes it.
+    /// The key of the [`Setting`](crate::Setting) that changes the argument.
     pub key: String,
-    /// Empty if it has none.
+    /// The value as text, which is empty if the argument is absent.
     pub value: String,
-    /// Whether the recipe or a setting gives it.
+    /// Whether the recipe or a setting gives the value, rather than the parameter's default.
     pub is_given: bool,
 }
 
 impl Step {
-    pub fn runs(&self) -> bool {
-        self.flag("when")
+    /// The first step of its op in a recipe. For a later one, set `occurrence`.
+    pub(crate) fn new(declaration: &'static Declaration, number: usize, span: Span, bindings: Vec<Binding>) -> Self {
+        Self { declaration, number, occurrence: 0, span, operation: (declaration.build)(&bindings), bindings }
     }
 
+    /// Whether the step's `when` is true.
+    pub fn runs(&self) -> bool {
+        self.value_for(ParameterRole::Switch) == Some(&CheckedValue::Bool(true))
+    }
+
+    /// Each of the step's arguments as a form shows it, ending with `when`.
     pub fn controls(&self) -> impl Iterator<Item = Control> {
-        self.declaration.parameters.iter().chain([&WHEN]).map(|parameter| {
-            let (bound, key) = (self.arguments.get(parameter.name), self.setting_key(parameter.name));
-            let (value, is_given) = bound.map(|bound| (bound.value.to_string(), bound.is_given)).unwrap_or_default();
-            Control { parameter, key, value, is_given }
+        self.bindings.iter().map(|binding| Control {
+            parameter: binding.parameter,
+            key: binding.setting_key.clone(),
+            value: binding.value.as_ref().map(CheckedValue::to_string).unwrap_or_default(),
+            is_given: binding.is_given,
         })
     }
 
-    /// The names in the arguments whose kind is `wanted`.
-    pub(crate) fn names(&self, wanted: fn(crate::Kind) -> bool) -> impl Iterator<Item = &String> {
-        let parameters = self.declaration.parameters.iter().filter(move |parameter| wanted(parameter.kind));
-        parameters.flat_map(|parameter| self.words(parameter.name))
+    /// Whether the step has a `field` or `fields` parameter.
+    pub(crate) fn works_on_fields(&self) -> bool {
+        self.binding_for(ParameterRole::WorksOn).is_some()
     }
 
-    /// How a user would change an argument.
-    pub(crate) fn setting_key(&self, name: &str) -> String {
-        self.arguments.get(name).map_or_else(|| format!("{}.{name}", self.number), |bound| bound.key.clone())
+    /// The names in `field` or `fields`, unless the recipe leaves that out.
+    pub(crate) fn fields(&self) -> Option<&[String]> {
+        self.value_for(ParameterRole::WorksOn).map(CheckedValue::words)
     }
 
-    pub(crate) fn span_of(&self, name: &str) -> Span {
-        self.arguments.get(name).map_or(&self.span, |bound| &bound.span).clone()
+    /// What an error about the step's fields points at.
+    pub(crate) fn fields_span(&self) -> &Span {
+        self.span_for(ParameterRole::WorksOn)
     }
 
-    pub(crate) fn argument(&self, name: &str) -> Option<&Argument> {
-        self.arguments.get(name).map(|bound| &bound.value)
+    /// The name in `into`, if the recipe gives one.
+    pub(crate) fn result_name(&self) -> Option<&str> {
+        self.value_for(ParameterRole::Result)?.words().first().map(String::as_str)
     }
 
-    pub(crate) fn has(&self, name: &str) -> bool {
-        self.arguments.contains_key(name)
+    /// What an error about `into` points at.
+    pub(crate) fn result_span(&self) -> &Span {
+        self.span_for(ParameterRole::Result)
     }
 
-    pub(crate) fn flag(&self, name: &str) -> bool {
-        self.argument(name) == Some(&Argument::Bool(true))
+    /// The names of the fields that any of the step's arguments refer to.
+    pub(crate) fn used_names(&self) -> impl Iterator<Item = &String> {
+        self.words_of_kind(Kind::is_fields)
     }
 
-    pub(crate) fn numbers(&self, name: &str) -> &[f64] {
-        if let Some(Argument::Numbers(numbers)) = self.argument(name) { numbers } else { &[] }
+    /// The names that the step gives to things, such as its result or an extra output.
+    pub(crate) fn introduced_names(&self) -> impl Iterator<Item = &String> {
+        self.words_of_kind(|kind| kind == Kind::Name)
     }
 
-    pub(crate) fn number(&self, name: &str) -> Option<f64> {
-        self.numbers(name).first().copied()
+    /// The key of the setting with which a user would change one of the step's arguments.
+    pub(crate) fn setting_key<T>(&self, argument: &Argument<T>) -> String {
+        let binding = self.bindings.iter().find(|binding| binding.parameter.name == argument.name);
+        binding.expect("the argument is this step's own").setting_key.clone()
     }
 
-    pub(crate) fn integers(&self, name: &str) -> &[i64] {
-        if let Some(Argument::Integers(integers)) = self.argument(name) { integers } else { &[] }
+    fn words_of_kind(&self, is_wanted: fn(Kind) -> bool) -> impl Iterator<Item = &String> {
+        let wanted = self.bindings.iter().filter(move |binding| is_wanted(binding.parameter.kind));
+        wanted.filter_map(|binding| binding.value.as_ref()).flat_map(CheckedValue::words)
     }
 
-    pub(crate) fn integer(&self, name: &str) -> Option<i64> {
-        self.integers(name).first().copied()
+    fn binding_for(&self, role: ParameterRole) -> Option<&Binding> {
+        self.bindings.iter().find(|binding| binding.parameter.role == role)
     }
 
-    pub(crate) fn words(&self, name: &str) -> &[String] {
-        if let Some(Argument::Words(words)) = self.argument(name) { words } else { &[] }
+    fn value_for(&self, role: ParameterRole) -> Option<&CheckedValue> {
+        self.binding_for(role)?.value.as_ref()
     }
 
-    /// Empty if the argument is absent.
-    pub(crate) fn word(&self, name: &str) -> &str {
-        self.words(name).first().map_or("", String::as_str)
+    fn span_for(&self, role: ParameterRole) -> &Span {
+        self.binding_for(role).map_or(&self.span, |binding| &binding.span)
     }
 }

@@ -1,5 +1,6 @@
-//! Collating examples that have left the library and come back as plain arrays, as they do through a PyTorch `DataLoader`
-//! or a user's transform. Such examples no longer carry their collation rules, so a [`Collator`] remembers them.
+//! Collating examples that have left the library and come back as plain arrays, as they do through a PyTorch
+//! `DataLoader` or a user's transform. Such examples no longer carry their collation rules, so a [`Collator`] remembers
+//! them.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

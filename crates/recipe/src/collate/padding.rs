@@ -6,15 +6,17 @@ use patchlens_formats::shape_text;
 use patchlens_hint::{Hint, Message};
 
 use super::array::ExampleArray;
+use crate::declare::choices;
 
 /// Padding can multiply the size of a batch, so it has a limit of its own.
 const MAX_PADDED_BYTES: usize = if cfg!(target_pointer_width = "64") { (16u64 << 30) as usize } else { 1 << 30 };
 
-/// Where the padding goes: after the data, or before it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Side {
-    Right,
-    Left,
+choices! {
+    /// Where the padding goes: after the data, or before it.
+    pub(crate) enum Side {
+        Right = "right",
+        Left = "left",
+    }
 }
 
 /// How the examples of one output are padded.

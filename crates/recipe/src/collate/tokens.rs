@@ -105,8 +105,8 @@ impl TokenRule {
     }
 }
 
-/// Completes the lists of an example whose `input_ids` a user's code may have added, and adds their `rules`. Returns the
-/// warning about them, if there is one.
+/// Completes the lists of an example whose `input_ids` a user's code may have added, and adds their `rules`. Returns
+/// the warning about them, if there is one.
 ///
 /// An array called `labels` that is not about tokens, such as a class or a segmentation mask, is left alone.
 pub(super) fn complete_added_tokens(

@@ -1,64 +1,47 @@
-//! What a plan's graph starts from, and getting it.
+//! The inputs from which a plan's graph starts, and loading them.
+//!
+//! Most inputs are loaded after planning. Some are needed during it, by a step whose draw or shape depends on values,
+//! and those are kept so that nothing is read twice.
 
 use std::borrow::Cow;
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use patchlens_compute::{Buffers, DType, Element, Graph, Isa, Tensor, ValueId, with_element};
+use patchlens_compute::{Buffers, Graph, Isa, Tensor, ValueId};
 use patchlens_dataset::Field;
 use patchlens_formats::{Read, Selection};
+use patchlens_hint::Message;
 use web_time::Instant;
 
+use super::guard::IdGuard;
 use crate::{Error, Result, Timings};
 
+/// One input of a plan's graph.
 pub enum Input {
     Read(FieldRead),
     /// Numbers that the planner worked out itself.
     Given(Tensor),
 }
 
+impl Input {
+    pub(super) fn as_read(&self) -> Option<&FieldRead> {
+        if let Self::Read(read) = self { Some(read) } else { None }
+    }
+}
+
+/// A box to read from one of the sample's fields.
 pub struct FieldRead {
+    /// The dataset's name for the field.
     pub name: String,
     pub field: Arc<Field>,
     pub selection: Selection,
-    pub(crate) guards: Vec<Guard>,
+    /// The checks that what is read must pass.
+    pub(crate) guards: Vec<IdGuard>,
 }
 
-/// The label ids that the recipe can keep.
-#[derive(Clone)]
-pub(crate) struct Guard {
-    pub(crate) ids: RangeInclusive<i64>,
-    /// One more that it can.
-    pub(crate) also: Option<i64>,
-    /// What would become of another, and the cure.
-    pub(crate) otherwise: String,
-}
-
-impl Guard {
-    /// `None` if `dtype` holds any id that a recipe can make.
-    pub(crate) fn of_cast(dtype: DType) -> Option<Self> {
-        let [low, high] = match dtype {
-            DType::Bool | DType::Int64 => return None,
-            DType::Float16 => [-2048, 2048],
-            _ => dtype.integer_range()?.map(|end| end.min(i64::MAX.into()) as i64),
-        };
-        Some(Self { ids: low..=high, also: None, otherwise: format!("{dtype} would change; choose a wider dtype") })
-    }
-
-    pub(crate) fn check(&self, ids: &Tensor) -> Result<(), String> {
-        let [low, high] = [*self.ids.start(), *self.ids.end()].map(i128::from);
-        if ids.dtype().integer_range().is_some_and(|[least, most]| low <= least && most <= high) {
-            return Ok(());
-        }
-        let is_stray = |id: i64| !self.ids.contains(&id) && Some(id) != self.also;
-        let stray = with_element!(ids.dtype(), T => ids.values::<T>().iter().position(|id| is_stray(id.to_id())));
-        stray.map_or(Ok(()), |index| Err(format!("holds the id {}, which {}", ids.format(index), self.otherwise)))
-    }
-}
-
-/// Gets the inputs of a plan. A reader that must await its bytes returns [`Error::Pending`].
+/// Does a plan's reads. `()` is the reader that simply reads on the calling thread.
 pub trait Reader {
-    /// Is told of reads that are all about to happen, so that it can fetch for them side by side.
+    /// Announces reads that are all about to happen, so that their bytes can be fetched side by side. A reader that
+    /// must await the bytes returns [`Error::Pending`].
     fn prepare(&self, _reads: &[&FieldRead]) -> Result<()> {
         Ok(())
     }
@@ -68,81 +51,100 @@ pub trait Reader {
     }
 }
 
-/// Reads on the calling thread.
 impl Reader for () {}
 
-/// Who reads, for which sample, and into what.
+/// What loading an input takes, besides the input itself.
 #[derive(Clone, Copy)]
-pub(crate) struct Access<'a> {
-    pub(crate) id: &'a str,
+pub(crate) struct ReadContext<'a> {
+    /// The id of the sample, for errors.
+    pub(crate) sample_id: &'a str,
     pub(crate) reader: &'a dyn Reader,
     pub(crate) buffers: &'a dyn Buffers,
 }
 
-/// The inputs that have been read, each with the number of its guards that it has passed.
+/// The inputs of one plan that have been read so far.
 #[derive(Default)]
-pub(crate) struct Loaded {
-    tensors: Vec<(Option<Tensor>, usize)>,
+pub(crate) struct LoadedInputs {
+    /// One for each of the plan's inputs.
+    states: Vec<ReadState>,
     pub(crate) timings: Timings,
 }
 
-impl Loaded {
-    pub(crate) fn load(&mut self, inputs: &[Input], wanted: &[usize], access: Access) -> Result<()> {
-        self.tensors.resize(inputs.len(), (None, 0));
-        let reads = wanted
-            .iter()
-            .filter_map(|&input| if let Input::Read(read) = &inputs[input] { Some((input, read)) } else { None });
-        let missing: Vec<&FieldRead> =
-            reads.clone().filter(|(input, _)| self.tensors[*input].0.is_none()).map(|(_, read)| read).collect();
-        access.reader.prepare(&missing)?;
-        for (input, read) in reads {
-            let (mut clock, (tensor, passed)) = (Instant::now(), &mut self.tensors[input]);
-            let failed = |cause: String| Error::Sample { id: access.id.to_owned(), cause: cause.into() };
-            let tensor = match tensor {
-                Some(tensor) => tensor,
-                None => {
-                    tensor.insert(access.reader.read(read, access.buffers).map_err(|cause| failed(cause.to_string()))?)
-                }
-            };
-            let checked = read.guards[std::mem::replace(passed, read.guards.len())..]
-                .iter()
-                .try_for_each(|guard| guard.check(tensor));
-            checked.map_err(|cause| failed(format!("`{}` {cause}", read.name)))?;
+#[derive(Default)]
+struct ReadState {
+    /// `None` before the read, after it has been handed over, and for an input that is not a read.
+    tensor: Option<Tensor>,
+    /// How many of the read's guards have been checked. Later steps may add more.
+    checked_guards: usize,
+}
+
+impl ReadState {
+    /// Does the read unless it has been done, and checks the guards that are new. An error is about the sample.
+    fn load(&mut self, read: &FieldRead, context: ReadContext) -> Result<(), Message> {
+        let tensor = match &mut self.tensor {
+            Some(tensor) => tensor,
+            unread => unread.insert(context.reader.read(read, context.buffers).map_err(|error| error.message())?),
+        };
+        let new_guards = &read.guards[self.checked_guards..];
+        self.checked_guards = read.guards.len();
+        for guard in new_guards {
+            guard.check(tensor).map_err(|cause| format!("`{}` {cause}", read.name))?;
+        }
+        Ok(())
+    }
+}
+
+impl LoadedInputs {
+    /// Loads those of `inputs` whose numbers are `wanted`.
+    pub(crate) fn load(&mut self, inputs: &[Input], wanted: &[usize], context: ReadContext) -> Result<()> {
+        self.states.resize_with(inputs.len(), ReadState::default);
+        let missing = wanted.iter().filter(|&&input| self.states[input].tensor.is_none());
+        let missing_reads: Vec<&FieldRead> = missing.filter_map(|&input| inputs[input].as_read()).collect();
+        context.reader.prepare(&missing_reads)?;
+        for &input in wanted {
+            let Some(read) = inputs[input].as_read() else { continue };
+            let mut clock = Instant::now();
+            let loaded = self.states[input].load(read, context);
+            loaded.map_err(|cause| Error::Sample { id: context.sample_id.to_owned(), cause })?;
             self.timings.lap(format!("read {}", read.name), &mut clock);
         }
         Ok(())
     }
 
-    /// An input that has been loaded.
+    /// The tensor of one input, if it is given or has been loaded.
     pub(crate) fn get<'a>(&'a self, inputs: &'a [Input], input: usize) -> Option<&'a Tensor> {
         match &inputs[input] {
             Input::Given(tensor) => Some(tensor),
-            Input::Read(_) => self.tensors.get(input)?.0.as_ref(),
+            Input::Read(_) => self.states.get(input)?.tensor.as_ref(),
         }
     }
 
-    /// Hands over every read that has been loaded, and copies of the `wanted` given inputs.
+    /// Hands over every read that has been loaded, and copies of the given inputs whose numbers are `wanted`.
     pub(crate) fn take(&mut self, inputs: &[Input], wanted: &[usize]) -> Vec<Option<Tensor>> {
-        let take = |(number, (input, (tensor, _))): (usize, (&Input, &mut (Option<Tensor>, usize)))| match input {
-            Input::Given(given) => wanted.contains(&number).then(|| given.clone()),
-            Input::Read(_) => tensor.take(),
-        };
-        inputs.iter().zip(&mut self.tensors).enumerate().map(take).collect()
+        let mut tensors = Vec::with_capacity(inputs.len());
+        for (number, (input, state)) in inputs.iter().zip(&mut self.states).enumerate() {
+            tensors.push(match input {
+                Input::Read(_) => state.tensor.take(),
+                Input::Given(given) if wanted.contains(&number) => Some(given.clone()),
+                Input::Given(_) => None,
+            });
+        }
+        tensors
     }
 
-    /// Computes one node on the CPU, and keeps the inputs.
+    /// Computes one node on the CPU. The inputs that it needs stay loaded.
     pub(crate) fn evaluate(
         &mut self,
         graph: &Graph,
         inputs: &[Input],
         node: ValueId,
-        access: Access,
+        context: ReadContext,
     ) -> Result<Tensor> {
-        self.load(inputs, &graph.inputs_used(&[node]), access)?;
-        let (mut clock, lent) =
-            (Instant::now(), (0..inputs.len()).map(|input| self.get(inputs, input).map(Cow::Borrowed)).collect());
-        let value = graph.evaluate(Isa::best(), lent, &[node], access.buffers, |_| {}).values.remove(0);
+        self.load(inputs, &graph.inputs_used(&[node]), context)?;
+        let mut clock = Instant::now();
+        let borrowed = (0..inputs.len()).map(|input| self.get(inputs, input).map(Cow::Borrowed)).collect();
+        let tensor = graph.evaluate(Isa::best(), borrowed, &[node], context.buffers, |_| {}).values.remove(0);
         self.timings.lap("steps whose values a draw or a shape needs", &mut clock);
-        Ok(value)
+        Ok(tensor)
     }
 }

@@ -1,169 +1,187 @@
-//! From the names in a recipe to values: the dataset's fields and columns, and what steps have made.
-
-use std::ops::Range;
+//! How steps get and store values by name. A name in a recipe stands for a value that an earlier step left, or else for
+//! one of the dataset's fields, or else for a column of numbers.
 
 use indexmap::IndexSet;
 use patchlens_compute::{DType, Tensor};
 use patchlens_dataset::Role;
-use patchlens_dataset::document::unknown;
+use patchlens_dataset::document::{Span, unknown};
 use patchlens_formats::shape_text;
+use patchlens_hint::{Hint, Message};
 
-use super::{Fault, Lowered, Planner, Value};
-use crate::recipe::StandIn;
-use crate::{Error, Kind, Result, Step};
+use super::planner::{Planner, Sample};
+use super::value::{NamedValue, Value};
+use super::value_error::ValueResult;
+use crate::recipe::FieldAlias;
+use crate::{Error, Result, Step};
 
 impl Planner<'_> {
-    /// The named value as it is now, opening its field if no step has yet. `None` is an optional one that is absent.
-    pub(super) fn open(&mut self, name: &str, blame: Range<usize>) -> Result<Option<&Value>> {
-        if self.find(name, blame.clone())?.is_none() && !self.recipe.optional.contains(name) {
-            let schema = self.dataset.schema();
-            let known: IndexSet<&String> =
-                schema.fields.keys().chain(self.values.keys()).chain(schema.numbers.keys()).collect();
-            return Err(match self.stand_in(name) {
-                Ok(field) if schema.fields.contains_key(&field) => {
-                    self.misfit(blame, format!("the sample has no `{field}`"))
-                }
-                _ => self.recipe.document.error(blame, unknown("field", name, &Vec::from_iter(known))).into(),
-            });
-        }
-        Ok(self.values.get(name))
-    }
-
-    /// As [`Self::open`], where nothing is an error for being absent.
-    pub(crate) fn find(&mut self, name: &str, blame: Range<usize>) -> Result<Option<&Value>> {
-        if !self.values.contains_key(name) {
-            let (schema, id) = (self.dataset.schema(), &self.entry.id);
-            let source = self.stand_in(name).map_err(|cause| self.recipe.document.error(blame, cause))?;
-            if let Some(field) =
-                self.dataset.field(self.sample, &source).map_err(|cause| Error::of_sample(id, cause))?
-            {
-                field.check().map_err(|cause| Error::of_sample(id, cause.into()))?;
-                self.values.insert(name.to_owned(), Value::of_field(&source, field));
-            } else if let Some((column, dtype)) =
-                schema.column(name).and_then(|column| Some((column, schema.numbers.get(&schema.columns[column])?)))
-            {
-                let text = &self.entry.columns[column];
-                self.give(
-                    name,
-                    match dtype {
-                        DType::Int64 => Tensor::from_values(&[], &[text.parse::<i64>().unwrap_or(0)]),
-                        _ => Tensor::from_values(
-                            &[],
-                            &[text.parse::<f64>().ok().filter(|number| !number.is_nan()).unwrap_or(f64::NAN)],
-                        ),
-                    },
-                );
-            }
-        }
-        Ok(self.values.get(name))
-    }
-
-    /// The dataset's name for a field of the recipe.
-    fn stand_in(&self, name: &str) -> Result<String, String> {
-        let fields = &self.dataset.schema().fields;
-        let own = fields
-            .keys()
-            .find(|field| *field == name)
-            .or_else(|| fields.keys().find(|field| field.eq_ignore_ascii_case(name)));
-        match (self.recipe.stand_ins.get(name), own) {
-            (Some(StandIn::Named(field)), _) if fields.contains_key(field) => Ok(field.clone()),
-            (Some(StandIn::Named(field)), _) => Err(unknown("field", field, &Vec::from_iter(fields.keys()))),
-            (Some(StandIn::Role(role)), None) => {
-                let fitting =
-                    fields.iter().filter(|(_, meaning)| meaning.role == *role).map(|(field, _)| field.as_str());
-                match &fitting.collect::<Vec<_>>()[..] {
-                    [] => Ok(name.to_owned()),
-                    [only] => Ok((*only).to_owned()),
-                    several => Err(format!(
-                        "`{name}` could be {}; choose with --set fields.{name}={}",
-                        several.join(" or "),
-                        several[0]
-                    )),
-                }
-            }
-            (_, own) => Ok(own.map_or(name, String::as_str).to_owned()),
-        }
-    }
-
-    /// The values that an argument of `step` names, less the absent ones. Without the argument, they are all the
-    /// spatial ones that the recipe has a use for.
-    pub(crate) fn values(&mut self, step: &Step, argument: &str) -> Result<Vec<(String, Value)>> {
-        let (mut values, blame) = (Vec::new(), step.span_of(argument));
-        if step.has(argument) {
-            for name in step.words(argument).iter().collect::<IndexSet<_>>() {
-                values.extend(self.open(name, blame.clone())?.map(|value| (name.clone(), value.clone())));
-            }
-            return Ok(values);
-        }
-        let (recipe, fields) = (self.recipe, &self.dataset.schema().fields);
-        let named = recipe.steps.iter().filter(|step| step.runs()).flat_map(|step| step.names(Kind::is_fields));
-        let mut names: IndexSet<String> =
-            recipe.outputs.iter().chain(named).chain(self.values.keys()).cloned().collect();
-        let taken: Vec<String> = names.iter().filter_map(|name| self.stand_in(name).ok()).collect();
-        let is_all = recipe.outputs.is_empty()
-            || !taken.iter().any(|name| fields.get(name).is_some_and(|meaning| meaning.role.is_spatial()));
-        let seeks_labels =
-            recipe.steps.iter().any(|step| step.word("position") == "foreground" || step.flag("skip_empty"));
-        let others = fields.iter().filter(|(field, meaning)| {
-            !taken.contains(field) && (is_all || seeks_labels && meaning.role == Role::Labels)
-        });
-        names.extend(others.map(|(field, _)| field.clone()));
-        let mut ranked = Vec::new();
-        for name in names {
-            let source = self.stand_in(&name).ok().and_then(|field| fields.get_full(&field));
-            if self.values.contains_key(&name) || source.is_some_and(|(.., meaning)| meaning.role.is_spatial()) {
-                let value = self.find(&name, blame.clone())?.filter(|value| !value.spatial_axes().is_empty());
-                ranked.extend(
-                    value.map(|value| (source.map_or(usize::MAX, |(rank, ..)| rank), (name.clone(), value.clone()))),
-                );
-            }
-        }
-        ranked.sort_by_key(|(rank, _)| *rank);
-        if ranked.is_empty() {
-            return Err(self.error(step, "op", "the sample has no field with spatial axes"));
-        }
-        Ok(ranked.into_iter().map(|(_, named)| named).collect())
-    }
-
-    /// Replaces each value that the step's `field` or `fields` names with `change` of it, or puts that `into` another.
+    /// Calls `change` on each value that the step works on. The result replaces the value, or is stored under the
+    /// step's `into` if it has one.
     pub(crate) fn change(
         &mut self,
         step: &Step,
-        mut change: impl FnMut(&mut Self, &mut Value) -> Lowered<()>,
+        mut change: impl FnMut(&mut Self, &mut Value) -> ValueResult<()>,
     ) -> Result<()> {
-        let argument = if step.has("field") { "field" } else { "fields" };
-        if step.has("into") && step.words(argument).len() != 1 {
-            return Err(self.mistake(step, "into", "`into` names one result, so give one field"));
+        if step.result_name().is_some() && step.fields().is_none_or(|fields| fields.len() != 1) {
+            return Err(self.mistake(step.result_span(), "`into` names one result, so give one field"));
         }
-        for (name, mut value) in self.values(step, argument)? {
-            value.steps.push(step.number);
-            let changed = change(self, &mut value).and_then(|()| Ok(value.check_size()?));
-            changed.map_err(|fault| self.blame(step, argument, &name, fault))?;
-            self.put(step, if step.has("into") { step.word("into") } else { &name }, value);
+        for NamedValue { name, mut value } in self.values_of(step)? {
+            value.pending.steps.push(step.number);
+            let changed = change(self, &mut value).and_then(|()| Ok(value.geometry.check_size()?));
+            changed.map_err(|error| self.blame(step.fields_span(), &name, error))?;
+            self.store(step, step.result_name().unwrap_or(&name), value);
         }
         Ok(())
     }
 
-    /// The error for a fault in the value called `name`.
-    pub(crate) fn blame(&self, step: &Step, argument: &str, name: &str, fault: Fault) -> Error {
-        self.blame_at(step.span_of(argument), name, fault)
+    /// Copies of the values that a step works on, less any optional ones that are absent. If the step names none, they
+    /// are all the spatial values that the recipe has a use for.
+    pub(crate) fn values_of(&mut self, step: &Step) -> Result<Vec<NamedValue>> {
+        let Some(names) = step.fields() else { return self.spatial_values(step) };
+        let mut values = Vec::new();
+        for name in names.iter().collect::<IndexSet<_>>() {
+            if let Some(value) = self.require(name, step.fields_span())? {
+                values.push(NamedValue { name: name.clone(), value: value.clone() });
+            }
+        }
+        Ok(values)
     }
 
-    pub(super) fn blame_at(&self, span: Range<usize>, name: &str, fault: Fault) -> Error {
-        match fault {
-            Fault::Misfit(cause) => self.misfit(span, format!("`{name}` {cause}")),
-            Fault::Other(error) => error,
+    /// Stores the result of a step.
+    pub(crate) fn store(&mut self, step: &Step, name: &str, value: Value) {
+        let describe = || format!("{} {}", shape_text(&value.shape()), value.dtype());
+        self.records.step_results.entry(step.number).or_insert_with(describe);
+        self.values.insert(name.to_owned(), value);
+    }
+
+    /// Stores numbers that the planner worked out itself.
+    pub(crate) fn store_constant(&mut self, name: &str, tensor: Tensor) {
+        let value = self.emitter.constant(tensor);
+        self.values.insert(name.to_owned(), value);
+    }
+
+    /// As [`Self::find`], except that an absent value is an error unless the recipe says that it is optional.
+    pub(crate) fn require(&mut self, name: &str, span: &Span) -> Result<Option<&Value>> {
+        if self.find(name, span)?.is_none() && !self.recipe.optional.contains(name) {
+            return Err(self.absence_error(name, span));
+        }
+        Ok(self.values.get(name))
+    }
+
+    /// The value called `name` at this point in the recipe, if there is one. Its field is opened if no step has done so
+    /// yet. An error points at `span`.
+    pub(crate) fn find(&mut self, name: &str, span: &Span) -> Result<Option<&Value>> {
+        if !self.values.contains_key(name) {
+            let Sample { dataset, number, entry } = self.sample;
+            let field_name = self.field_name(name).map_err(|cause| self.mistake(span, cause))?;
+            let field = dataset.field(number, &field_name).map_err(|cause| Error::of_sample(&entry.id, cause))?;
+            if let Some(field) = field {
+                field.check().map_err(|cause| Error::of_sample(&entry.id, cause.into()))?;
+                self.values.insert(name.to_owned(), Value::of_field(&field_name, field));
+            } else if let Some(scalar) = number_in_column(self.sample, name) {
+                self.store_constant(name, scalar);
+            }
+        }
+        Ok(self.values.get(name))
+    }
+
+    /// The error for a name without a value: either this sample lacks the field, or the dataset has no such field.
+    fn absence_error(&self, name: &str, span: &Span) -> Error {
+        let schema = self.sample.dataset.schema();
+        if let Ok(field) = self.field_name(name)
+            && schema.fields.contains_key(&field)
+        {
+            return self.misfit(span, format!("the sample has no `{field}`"));
+        }
+        let known: IndexSet<&String> =
+            schema.fields.keys().chain(self.values.keys()).chain(schema.numbers.keys()).collect();
+        self.mistake(span, unknown("field", name, &Vec::from_iter(known)))
+    }
+
+    /// The dataset's name for the field that the recipe calls `name`. If it has no such field, the name is unchanged.
+    fn field_name(&self, name: &str) -> Result<String, Message> {
+        let fields = &self.sample.dataset.schema().fields;
+        let exact = fields.keys().find(|field| *field == name);
+        let same_name = exact.or_else(|| fields.keys().find(|field| field.eq_ignore_ascii_case(name)));
+        match self.recipe.aliases.get(name) {
+            Some(FieldAlias::Named(field)) if fields.contains_key(field) => Ok(field.clone()),
+            Some(FieldAlias::Named(field)) => Err(unknown("field", field, &Vec::from_iter(fields.keys())).into()),
+            Some(FieldAlias::Role(role)) if same_name.is_none() => self.field_with_role(name, *role),
+            _ => Ok(same_name.map_or(name, String::as_str).to_owned()),
         }
     }
 
-    pub(crate) fn put(&mut self, step: &Step, name: &str, value: Value) {
-        self.results.entry(step.number).or_insert_with(|| format!("{} {}", shape_text(&value.shape()), value.dtype()));
-        self.values.insert(name.to_owned(), value);
+    /// The name of the dataset's only field with this role, or `name` if it has none.
+    fn field_with_role(&self, name: &str, role: Role) -> Result<String, Message> {
+        let fields = self.sample.dataset.schema().fields.iter();
+        let candidates: Vec<&str> =
+            fields.filter(|(_, meaning)| meaning.role == role).map(|(field, _)| field.as_str()).collect();
+        match candidates[..] {
+            [] => Ok(name.to_owned()),
+            [only] => Ok(only.to_owned()),
+            [first, ..] => {
+                let cause = format!("`{name}` could be {}; choose with ", candidates.join(" or "));
+                Err(Message::from(cause).hint(Hint::Set { key: format!("fields.{name}"), value: first.to_owned() }))
+            }
+        }
     }
 
-    /// Adds a value that the planner computed.
-    pub(crate) fn give(&mut self, name: &str, tensor: Tensor) {
-        let value = self.emitter.given(tensor);
-        self.values.insert(name.to_owned(), value);
+    /// The values of a step that leaves out `fields`. The dataset's fields come first, in its order.
+    fn spatial_values(&mut self, step: &Step) -> Result<Vec<NamedValue>> {
+        let fields = &self.sample.dataset.schema().fields;
+        let mut values_by_rank = Vec::new();
+        for name in self.names_in_use() {
+            let field_index = self.field_name(&name).ok().and_then(|field| fields.get_index_of(&field));
+            let is_spatial_field = field_index.is_some_and(|index| fields[index].role.is_spatial());
+            if (self.values.contains_key(&name) || is_spatial_field)
+                && let Some(value) = self.find(&name, step.fields_span())?
+                && !value.geometry.spatial_axes().is_empty()
+            {
+                let value = value.clone();
+                values_by_rank.push((field_index.unwrap_or(usize::MAX), NamedValue { name, value }));
+            }
+        }
+        if values_by_rank.is_empty() {
+            return Err(self.misfit(&step.span, "the sample has no field with spatial axes"));
+        }
+        values_by_rank.sort_by_key(|(rank, _)| *rank);
+        Ok(values_by_rank.into_iter().map(|(_, value)| value).collect())
     }
+
+    /// The names that the recipe has a use for. They are those that it mentions, and every other field too if it lists
+    /// no outputs or mentions no spatial field. All labels are among them if a step needs labels.
+    fn names_in_use(&self) -> IndexSet<String> {
+        let recipe = self.recipe;
+        let fields = &self.sample.dataset.schema().fields;
+        let used_by_steps = recipe.running_steps().flat_map(Step::used_names);
+        let mut names: IndexSet<String> =
+            recipe.outputs.iter().chain(used_by_steps).chain(self.values.keys()).cloned().collect();
+
+        let mentioned: Vec<String> = names.iter().filter_map(|name| self.field_name(name).ok()).collect();
+        let is_spatial = |field: &String| fields.get(field).is_some_and(|meaning| meaning.role.is_spatial());
+        let uses_all = recipe.outputs.is_empty() || !mentioned.iter().any(is_spatial);
+        let needs_labels = recipe.steps.iter().any(|step| step.operation.needs_labels());
+        for (field, meaning) in fields {
+            let is_used = uses_all || (needs_labels && meaning.role == Role::Labels);
+            if is_used && !mentioned.contains(field) {
+                names.insert(field.clone());
+            }
+        }
+        names
+    }
+}
+
+/// The sample's value in the column `name` as a scalar, if that is a column of numbers. Text that is no number gives 0
+/// in a column of integers, and otherwise NaN.
+fn number_in_column(sample: Sample, name: &str) -> Option<Tensor> {
+    let schema = sample.dataset.schema();
+    let column = schema.column(name)?;
+    let dtype = *schema.numbers.get(&schema.columns[column])?;
+    let text = &sample.entry.columns[column];
+    if dtype == DType::Int64 {
+        return Some(Tensor::from_values(&[], &[text.parse::<i64>().unwrap_or(0)]));
+    }
+    // Every NaN must have the same bits, even one that was written with a sign.
+    let number = text.parse::<f64>().ok().filter(|number| !number.is_nan()).unwrap_or(f64::NAN);
+    Some(Tensor::from_values(&[], &[number]))
 }

@@ -1,144 +1,223 @@
-//! Pictures of an example, planned as more kernels so that they are made wherever the example is.
+//! Pictures of an example for the viewer. They are planned as more kernels of the example's graph, so that they are
+//! made on whichever device computes it.
+
+use std::cmp::Reverse;
 
 use patchlens_compute::{Groups, Op, ValueId};
 use patchlens_dataset::Role;
 use patchlens_formats::Fold;
 
-use super::emit::Emitter;
-use super::{Lowered, Value};
+use super::emit::{Emitter, NO_STEP};
+use super::value::Value;
+use super::value_error::ValueResult;
 
-/// A longer side of a picture is thinned to this.
+/// A side of a picture that is longer than this is subsampled.
 const MAX_SIDE: usize = 640;
 
-/// The histogram of an output is made from at most about this many of its values.
-const MAX_VALUES: usize = 1 << 16;
+/// The most values from which a histogram is made.
+const MAX_HISTOGRAM_VALUES: usize = 1 << 16;
 
-/// Of a larger value that has not been read, only the picture's slice is.
-const MAX_UNREAD_LEN: usize = 1 << 25;
+/// If a field that has not been read has more elements than this, only the picture's slice is read for its histogram.
+const MAX_ELEMENTS_TO_READ: usize = 1 << 25;
 
-/// The middle slice of the first image and of the first labels, as float32 rows.
+/// The roles of the outputs that best stand for an example, from the best.
+const PREFERRED_ROLES: [Role; 3] = [Role::Image, Role::Depth, Role::Labels];
+
+/// The planes in which a volume may be shown, from the most preferred.
+const SPATIAL_PLANES: [Plane; 3] =
+    [Plane { columns: 'x', rows: 'y' }, Plane { columns: 'x', rows: 'z' }, Plane { columns: 'z', rows: 'y' }];
+
+/// Letters for the axes that are added to a scalar or a list, so that it has a plane.
+const ADDED_AXES: [char; 2] = ['?', '!'];
+
+/// The nodes that hold the middle slice of an image and of its labels, as rows of float32.
 pub struct Preview {
-    /// From 0 at the slice's least value to 1 at its greatest.
+    /// The image's slice, scaled from 0 at its least value to 1 at its greatest.
     pub picture: ValueId,
-    /// Whether it has red, green and blue for each pixel.
+    /// Whether the picture has red, green and blue for each pixel.
     pub is_colour: bool,
-    /// Label ids.
+    /// The label id at each pixel.
     pub overlay: Option<ValueId>,
+    /// Whether the overlay only tells foreground from background.
     pub overlay_is_binary: bool,
-    /// Evenly spaced values of the whole image.
+    /// Evenly spaced values of the whole image, for a histogram.
     pub values: ValueId,
-    /// Columns and rows.
+    /// The picture's width and height in pixels.
     pub size: [usize; 2],
-    /// The true width over the true height.
+    /// The true width over the true height, which allows for the voxel spacing.
     pub aspect: f64,
-    /// Which output it is of, if every draw is alike.
+    /// The index of the output that is shown, if every draw is alike.
     pub output: Option<usize>,
 }
 
-/// The output that best stands for an example, or a later one by its `place`, and the labels to lay over it.
-pub(super) fn choose(outputs: &[Value], place: u64) -> Option<(usize, Option<&Value>)> {
-    let is_flat = |value: &Value| value.spatial_axes().len() >= 2;
-    let len = |value: &Value| value.shape().iter().product::<usize>();
-    let mut numbers = Vec::from_iter(0..outputs.len());
-    numbers.sort_by_key(|&number| {
-        let rank =
-            [Role::Image, Role::Depth, Role::Labels].iter().position(|role| *role == outputs[number].meaning.role);
-        rank.filter(|_| is_flat(&outputs[number]))
-            .map_or((3, std::cmp::Reverse(len(&outputs[number]))), |rank| (rank, std::cmp::Reverse(0)))
-    });
-    let number =
-        *numbers.get(usize::try_from(place).ok()?).filter(|&&number| place == 0 || outputs[number].axes.len() >= 2)?;
-    let labels = outputs.iter().find(|value| place == 0 && value.is_labels() && is_flat(value));
-    Some((number, Some(&outputs[number]).filter(|own| own.is_labels()).or(labels)))
+/// The letters of the two axes that a picture shows.
+#[derive(Clone, Copy)]
+struct Plane {
+    columns: char,
+    rows: char,
 }
 
-/// Evenly spaced values, as float32.
-pub(super) fn thinned(emitter: &mut Emitter, mut values: Value) -> Lowered<Value> {
-    values.meaning.role = Role::Array;
-    while values.shape().iter().product::<usize>() > MAX_VALUES {
-        let longest = (0..values.axes.len()).max_by_key(|&axis| values.axes[axis].len).unwrap_or(0);
-        values.narrow(longest, 0, values.axes[longest].len.div_ceil(2), 2);
+impl Plane {
+    fn has_axis(self, letter: char) -> bool {
+        letter == self.columns || letter == self.rows
     }
-    emitter.make_float(&mut values)?;
-    Ok(values)
+
+    fn lies_in(self, value: &Value) -> bool {
+        value.geometry.axis(self.columns).is_some() && value.geometry.axis(self.rows).is_some()
+    }
 }
 
-/// Where the values have been placed, the slices are cut from the very arrays that the outputs are made from. One that
-/// does not lie in space is a heat map of its last two axes.
+/// What a slice does with an axis of several channels.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Channels {
+    All,
+    First,
+}
+
+/// An output to show, and the labels to lay over it.
+pub(super) struct ChosenOutput<'a> {
+    pub(super) output: usize,
+    pub(super) labels: Option<&'a Value>,
+}
+
+/// The output that best stands for an example if `rank` is 0, the next best if it is 1, and so on. After the best, only
+/// outputs with two axes or more are shown, and only with their own labels.
+pub(super) fn choose_output(outputs: &[Value], rank: u64) -> Option<ChosenOutput<'_>> {
+    let has_plane = |value: &Value| value.geometry.spatial_axes().len() >= 2;
+    let mut ranking: Vec<usize> = (0..outputs.len()).collect();
+    // Outputs that lie in space are ranked by their role. The others follow, from the largest.
+    ranking.sort_by_key(|&output| {
+        let value = &outputs[output];
+        match PREFERRED_ROLES.iter().position(|role| *role == value.meaning.role) {
+            Some(preference) if has_plane(value) => (preference, Reverse(0)),
+            _ => (PREFERRED_ROLES.len(), Reverse(value.geometry.element_count())),
+        }
+    });
+    let output = *ranking.get(usize::try_from(rank).ok()?)?;
+    let value = &outputs[output];
+    if rank > 0 && value.geometry.rank() < 2 {
+        return None;
+    }
+    let labels = if value.is_labels() {
+        Some(value)
+    } else if rank == 0 {
+        outputs.iter().find(|other| other.is_labels() && has_plane(other))
+    } else {
+        None
+    };
+    Some(ChosenOutput { output, labels })
+}
+
+/// Plans the pictures of one tile of `image`. There are none if it has no elements.
+///
+/// If the values' geometry has been emitted, the slices are cut from the very arrays that the outputs are made from. A
+/// value that does not lie in space is shown as a heat map of its last two axes.
 pub(super) fn plan(
     emitter: &mut Emitter,
     image: &Value,
     labels: Option<&Value>,
     tile: u64,
-) -> Lowered<Option<Preview>> {
-    emitter.step = 0;
-    let mut image = image.clone();
+) -> ValueResult<Option<Preview>> {
+    emitter.step = NO_STEP;
     if image.shape().contains(&0) {
         return Ok(None);
     }
-    ['?', '!'].into_iter().skip(image.axes.len()).for_each(|letter| image.broadcast(letter, 1));
-    // Where the labels are a single slice, the picture is that slice.
-    let has = |value: &Value, letters: &[char; 2]| letters.iter().all(|&letter| value.axis(letter).is_some());
-    let planes = [['x', 'y'], ['x', 'z'], ['z', 'y']].into_iter().filter(|plane| has(&image, plane));
-    let spatial =
-        planes.clone().find(|plane| labels.is_some_and(|labels| has(labels, plane))).or(planes.clone().next());
-    let plane = spatial.unwrap_or([1, 2].map(|back| image.axes[image.axes.len() - back].letter));
-    let is_colour = spatial.is_some()
-        && image.meaning.role == Role::Image
-        && image.axis('c').is_some_and(|axis| image.axes[axis].len == 3);
-    let slice = |value: &Value, plane, keeps_channels| slice(value, plane, keeps_channels, tile);
+    let mut image = image.clone();
+    for letter in ADDED_AXES.into_iter().skip(image.geometry.rank()) {
+        image.geometry.broadcast(letter, 1);
+    }
+    let spatial_plane = spatial_plane(&image, labels);
+    let plane = spatial_plane.unwrap_or_else(|| last_two_axes(&image));
+    let has_three_channels = image.geometry.axis('c').is_some_and(|axis| image.geometry.len_of(axis) == 3);
+    let is_colour = spatial_plane.is_some() && image.meaning.role == Role::Image && has_three_channels;
 
-    let mut picture = slice(&image, plane, is_colour);
+    let mut picture = middle_slice(&image, plane, if is_colour { Channels::All } else { Channels::First }, tile);
     picture.meaning.role = Role::Array;
-    let is_large = image.is_unread() && image.shape().iter().product::<usize>() > MAX_UNREAD_LEN;
-    let mut values = thinned(emitter, if is_large { picture.clone() } else { image.clone() })?;
-    let [rows, columns] = [0, 1].map(|axis| picture.axes[axis].clone());
+    let rows = picture.geometry.axes[0].clone();
+    let columns = picture.geometry.axes[1].clone();
+    let true_aspect = columns.len as f64 * columns.spacing / (rows.len as f64 * rows.spacing);
+
+    let is_too_large = image.is_unread() && image.geometry.element_count() > MAX_ELEMENTS_TO_READ;
+    let mut histogram_values = evenly_spaced_values(emitter, if is_too_large { picture.clone() } else { image })?;
     let range = emitter.measure(&mut picture, Groups::ONE)?;
     emitter.apply(&mut picture, Op::Rescale(range, Groups::ONE))?;
 
     let mut overlay = None;
-    let labels = labels.filter(|labels| has(labels, &plane)).map(|labels| slice(labels, plane, !labels.meaning.packed));
-    if let Some(mut ids) = labels.filter(|ids| ids.shape()[..2] == picture.shape()[..2]) {
-        if ids.axes.len() == 3 {
-            emitter.fold(&mut ids, 2, Fold::FirstSet)?;
+    let mut overlay_is_binary = false;
+    if let Some(labels) = labels
+        && plane.lies_in(labels)
+    {
+        let ids =
+            middle_slice(labels, plane, if labels.meaning.packed { Channels::First } else { Channels::All }, tile);
+        if ids.shape()[..2] == [rows.len, columns.len] {
+            overlay_is_binary = ids.labels.is_binary;
+            overlay = Some(emit_overlay(emitter, ids)?);
         }
-        // Rounded ids only pick colours here, so they are not held to be exact.
-        ids.meaning.role = Role::Array;
-        emitter.make_float(&mut ids)?;
-        overlay = Some((emitter.compute(&mut ids)?, ids.is_binary));
     }
 
     Ok(Some(Preview {
-        picture: emitter.compute(&mut picture)?,
+        picture: emitter.emit(&mut picture)?,
         is_colour,
-        output: None,
-        overlay: overlay.map(|(ids, _)| ids),
-        overlay_is_binary: overlay.is_some_and(|(_, is_binary)| is_binary),
-        values: emitter.compute(&mut values)?,
+        overlay,
+        overlay_is_binary,
+        values: emitter.emit(&mut histogram_values)?,
         size: [columns.len, rows.len],
-        aspect: if spatial.is_some() {
-            columns.len as f64 * columns.spacing / (rows.len as f64 * rows.spacing)
-        } else {
-            1.0
-        },
+        aspect: if spatial_plane.is_some() { true_aspect } else { 1.0 },
+        output: None,
     }))
 }
 
-/// The middle of `value` in the plane of `[columns, rows]`, with axes of rows, columns, and channels if it keeps them.
-fn slice(value: &Value, plane: [char; 2], keeps_channels: bool, tile: u64) -> Value {
-    let mut value = value.clone();
-    for axis in (0..value.axes.len()).rev() {
-        match (value.axes[axis].letter, value.axes[axis].len) {
-            (letter, len) if plane.contains(&letter) => {
-                let step = len.div_ceil(MAX_SIDE);
-                value.narrow(axis, 0, len.div_ceil(step), step);
-            }
-            ('c', 2..) if keeps_channels => {}
-            ('x' | 'y' | 'z', len) => value.select(axis, (len - 1) / 2),
-            ('n', len) => value.select(axis, tile as usize % len),
-            _ => value.select(axis, 0),
+/// Subsamples a value until it is small enough for a histogram, and makes it float32.
+pub(super) fn evenly_spaced_values(emitter: &mut Emitter, mut value: Value) -> ValueResult<Value> {
+    value.meaning.role = Role::Array;
+    let geometry = &mut value.geometry;
+    while geometry.element_count() > MAX_HISTOGRAM_VALUES {
+        let longest = (0..geometry.rank()).max_by_key(|&axis| geometry.len_of(axis)).unwrap_or(0);
+        geometry.subsample(longest, 2);
+    }
+    emitter.make_float(&mut value)?;
+    Ok(value)
+}
+
+/// The plane in space in which to show an image. Where its labels are a single slice, that is their plane.
+fn spatial_plane(image: &Value, labels: Option<&Value>) -> Option<Plane> {
+    let mut planes = SPATIAL_PLANES.into_iter().filter(|plane| plane.lies_in(image));
+    let shared = labels.and_then(|labels| planes.clone().find(|plane| plane.lies_in(labels)));
+    shared.or_else(|| planes.next())
+}
+
+/// The plane of a value that does not lie in space. The value must have two axes or more.
+fn last_two_axes(value: &Value) -> Plane {
+    let axes = &value.geometry.axes;
+    Plane { columns: axes[axes.len() - 1].letter, rows: axes[axes.len() - 2].letter }
+}
+
+/// The slice through the middle of one tile of a value. Its axes are rows, columns, and channels if it keeps them.
+fn middle_slice(value: &Value, plane: Plane, channels: Channels, tile: u64) -> Value {
+    let mut slice = value.clone();
+    let geometry = &mut slice.geometry;
+    for axis in (0..geometry.rank()).rev() {
+        let len = geometry.len_of(axis);
+        match geometry.axes[axis].letter {
+            letter if plane.has_axis(letter) => geometry.subsample(axis, len.div_ceil(MAX_SIDE)),
+            'c' if len > 1 && channels == Channels::All => {}
+            'x' | 'y' | 'z' => geometry.select(axis, (len - 1) / 2),
+            'n' => geometry.select(axis, tile as usize % len),
+            _ => geometry.select(axis, 0),
         }
     }
-    value.axes.sort_by_key(|axis| (!plane.contains(&axis.letter), axis.letter == plane[0]));
-    value
+    geometry.axes.sort_by_key(|axis| (!plane.has_axis(axis.letter), axis.letter == plane.columns));
+    slice
+}
+
+/// Emits a slice of labels as one float32 id for each pixel.
+fn emit_overlay(emitter: &mut Emitter, mut ids: Value) -> ValueResult<ValueId> {
+    const CHANNEL_AXIS: usize = 2;
+    if ids.geometry.rank() == CHANNEL_AXIS + 1 {
+        emitter.fold(&mut ids, CHANNEL_AXIS, Fold::FirstSet)?;
+    }
+    // The ids only pick colours here, so they need no guard against being rounded.
+    ids.meaning.role = Role::Array;
+    emitter.make_float(&mut ids)?;
+    emitter.emit(&mut ids)
 }

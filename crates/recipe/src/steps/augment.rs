@@ -1,85 +1,129 @@
-//! Random changes of intensity. Each gives float32, whether it is applied or not.
+//! Random changes of intensity. Each step draws once for all of its fields, and gives float32 whether it is applied or
+//! not.
 
 use patchlens_compute::{DType, Groups, Op, Tensor, Window, fill_normal};
 use rand_chacha::ChaCha8Rng;
 
-use super::{Declaration, FIELDS, PROBABILITY, Parameter, drawn, happens};
-use crate::plan::{Lowered, Planner, Value};
-use crate::{Kind, Result, Step};
+use super::draws::happens;
+use crate::declare::{FIELDS, RandomRange, declare_step, takes};
+use crate::plan::{Planner, Value, ValueResult};
+use crate::step::Operation;
+use crate::{Result, Step};
 
-const ANY_RANGE: Kind = Kind::Range { min: f64::MIN, max: f64::MAX };
-
-/// Draws once whether the step is applied, and a number from each of `ranges`, for all of its fields.
-fn augment<const N: usize>(
-    planner: &mut Planner,
-    step: &Step,
-    ranges: [&str; N],
-    change: impl Fn(&mut Planner, &mut Value, [f32; N], &mut ChaCha8Rng) -> Lowered<()>,
-) -> Result<()> {
-    let mut generator = planner.generator(step);
-    let (happens, numbers) =
-        (happens(step, &mut generator), ranges.map(|name| drawn(step, name, &mut generator) as f32));
-    planner.change(step, |planner, value| match (value.is_labels(), happens) {
-        (true, _) => Err(format!("is labels, which `{}` would make meaningless", step.declaration.op).into()),
-        (false, true) => change(planner, value, numbers, &mut generator),
-        (false, false) => planner.emitter.make_float(value),
-    })
+/// One example's draws for one step of this file.
+struct Augmentation {
+    is_applied: bool,
+    generator: ChaCha8Rng,
 }
 
-pub(super) const SCALE: Declaration = Declaration {
-    op: "scale",
-    doc: "x × factor + offset.",
-    parameters: &[
-        FIELDS,
-        Parameter::new("factor", ANY_RANGE, "What to multiply by.").or("1"),
-        Parameter::new("offset", ANY_RANGE, "What to add.").or("0"),
-        PROBABILITY,
-    ],
-    one_of: &[],
-    lower: |planner, step| {
-        augment(planner, step, ["factor", "offset"], |planner, value, [factor, offset], _| {
-            planner.emitter.apply(value, Op::Linear { factor, offset })
-        })
-    },
-};
+impl Augmentation {
+    /// Draws whether the step is applied.
+    fn new(planner: &mut Planner, step: &Step, probability: f64) -> Self {
+        let mut generator = planner.generator(step);
+        let is_applied = happens(probability, &mut generator);
+        Self { is_applied, generator }
+    }
 
-pub(super) const GAMMA: Declaration = Declaration {
-    op: "gamma",
-    doc: "Raises each value's share of the field's range to a power, and keeps the range, as MONAI's `AdjustContrast` does.",
-    parameters: &[FIELDS, Parameter::new("gamma", Kind::Range { min: 0.01, max: 100.0 }, "The power."), PROBABILITY],
-    one_of: &[],
-    lower: |planner, step| {
-        augment(planner, step, ["gamma"], |planner, value, [exponent], _| {
+    fn draw(&mut self, range: RandomRange) -> f32 {
+        range.draw(&mut self.generator) as f32
+    }
+
+    /// Calls `change` on each of the step's fields if the step is applied, and otherwise only makes them float32.
+    fn apply(
+        mut self,
+        planner: &mut Planner,
+        step: &Step,
+        change: impl Fn(&mut Planner, &mut Value, &mut ChaCha8Rng) -> ValueResult<()>,
+    ) -> Result<()> {
+        planner.change(step, |planner, value| {
+            if value.is_labels() {
+                return Err(format!("is labels, which `{}` would make meaningless", step.declaration.op).into());
+            }
+            if self.is_applied {
+                change(planner, value, &mut self.generator)
+            } else {
+                planner.emitter.make_float(value)
+            }
+        })
+    }
+}
+
+declare_step! {
+    /// x × factor + offset.
+    #[step(op = "scale", works_on = FIELDS)]
+    struct Scale {
+        /// What to multiply by.
+        factor: RandomRange = takes::random_range(f64::MIN, f64::MAX).or("1"),
+        /// What to add.
+        offset: RandomRange = takes::random_range(f64::MIN, f64::MAX).or("0"),
+        probability: f64 = takes::probability(),
+    }
+}
+
+impl Operation for Scale {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        let mut augmentation = Augmentation::new(planner, step, *self.probability);
+        let factor = augmentation.draw(*self.factor);
+        let offset = augmentation.draw(*self.offset);
+        augmentation
+            .apply(planner, step, |planner, value, _| planner.emitter.apply(value, Op::Linear { factor, offset }))
+    }
+}
+
+declare_step! {
+    /// Raises each value's share of the field's range to a power, and keeps the range, as MONAI's `AdjustContrast`
+    /// does.
+    #[step(op = "gamma", works_on = FIELDS)]
+    struct Gamma {
+        /// The power.
+        gamma: RandomRange = takes::random_range(0.01, 100.0),
+        probability: f64 = takes::probability(),
+    }
+}
+
+impl Operation for Gamma {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        let mut augmentation = Augmentation::new(planner, step, *self.probability);
+        let exponent = augmentation.draw(*self.gamma);
+        augmentation.apply(planner, step, |planner, value, _| {
             let range = planner.emitter.measure(value, Groups::ONE)?;
             planner.emitter.apply(value, Op::Gamma { range, exponent })
         })
-    },
-};
+    }
+}
 
-pub(super) const NOISE: Declaration = Declaration {
-    op: "noise",
-    doc: "Adds Gaussian noise.",
-    parameters: &[
-        FIELDS,
-        Parameter::new("std", Kind::Range { min: 0.0, max: f64::MAX }, "Its standard deviation."),
-        PROBABILITY,
-    ],
-    one_of: &[],
-    lower: |planner, step| augment(planner, step, ["std"], noise),
-};
+declare_step! {
+    /// Adds Gaussian noise.
+    #[step(op = "noise", works_on = FIELDS)]
+    struct Noise {
+        /// Its standard deviation.
+        std: RandomRange = takes::random_range(0.0, f64::MAX),
+        probability: f64 = takes::probability(),
+    }
+}
 
-/// The noise is drawn on the CPU, so that every device adds the same. The sum is a window over the two, joined.
-fn noise(planner: &mut Planner, value: &mut Value, [std]: [f32; 1], generator: &mut ChaCha8Rng) -> Lowered<()> {
-    value.check_size()?;
-    let mut noise = Tensor::zeros(DType::Float32, &[&[1], &value.shape()[..]].concat());
-    fill_normal(generator, noise.values_mut());
-    planner.emitter.hide_invalid(value)?;
+impl Operation for Noise {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        let mut augmentation = Augmentation::new(planner, step, *self.probability);
+        let std = augmentation.draw(*self.std);
+        augmentation.apply(planner, step, |planner, value, generator| add_noise(planner, value, std, generator))
+    }
+}
+
+/// Adds noise that is drawn on the CPU, so that every device adds the same. No kernel adds two arrays, so the value and
+/// the noise are joined along a new first axis, and a weighted sum is taken along it.
+fn add_noise(planner: &mut Planner, value: &mut Value, std: f32, generator: &mut ChaCha8Rng) -> ValueResult<()> {
+    value.geometry.check_size()?;
+    planner.emitter.invalid_to_nan(value)?;
     planner.emitter.make_float(value)?;
-    value.broadcast('_', 1);
-    value.axes.rotate_right(1);
-    let noise = planner.emitter.given(noise);
+    value.geometry.add_first_axis('_');
+
+    let mut noise = Tensor::zeros(DType::Float32, &value.shape());
+    fill_normal(generator, noise.values_mut());
+    let noise = planner.emitter.constant(noise);
+
     *value = planner.emitter.join(vec![value.clone(), noise], 0)?;
     planner.emitter.window(value, |shape| Window::sum(shape, 0, vec![1.0, std]))?;
-    value.axes.remove(0);
+    value.geometry.axes.remove(0);
     Ok(())
 }

@@ -3,148 +3,178 @@
 use patchlens_dataset::Geometry;
 use patchlens_formats::shape_text;
 
-use super::{Declaration, FIELDS, INTO, Parameter};
-use crate::Kind;
-use crate::argument::MAX_LEN;
-use crate::plan::Value;
+use crate::declare::{AxisName, FIELDS, INTO, MAX_LEN, declare_step, takes};
+use crate::plan::{Planner, Value};
+use crate::step::Operation;
+use crate::{Result, Step};
 
-fn move_channels_last(value: &mut Value) {
-    match value.axis('c') {
-        Some(axis) => value.axes[axis..].rotate_left(1),
-        None => value.broadcast('c', 1),
+declare_step! {
+    /// Moves the channel axis to the start, or to after the axis of tiles, adding one of length 1 where there is none.
+    #[step(op = "channels_first", works_on = FIELDS)]
+    struct ChannelsFirst {}
+}
+
+impl Operation for ChannelsFirst {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        planner.change(step, |_, value| {
+            move_channels_last(value);
+            let axes = &mut value.geometry.axes;
+            let position = if axes[0].letter == 'n' { 1 } else { 0 };
+            axes[position..].rotate_right(1);
+            Ok(())
+        })
     }
 }
 
-pub(super) const CHANNELS_LAST: Declaration = Declaration {
-    op: "channels_last",
-    doc: "Moves the channel axis to the end, adding one of length 1 where there is none.",
-    parameters: &[FIELDS],
-    one_of: &[],
-    lower: |planner, step| {
+declare_step! {
+    /// Moves the channel axis to the end, adding one of length 1 where there is none.
+    #[step(op = "channels_last", works_on = FIELDS)]
+    struct ChannelsLast {}
+}
+
+impl Operation for ChannelsLast {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
         planner.change(step, |_, value| {
             move_channels_last(value);
             Ok(())
         })
-    },
-};
+    }
+}
 
-pub(super) const CHANNELS_FIRST: Declaration = Declaration {
-    op: "channels_first",
-    doc: "Moves the channel axis to the start, or to after the axis of tiles, adding one of length 1 where there is none.",
-    parameters: &[FIELDS],
-    one_of: &[],
-    lower: |planner, step| {
-        planner.change(step, |_, value| {
-            move_channels_last(value);
-            let start = usize::from(value.axes[0].letter == 'n');
-            value.axes[start..].rotate_right(1);
-            Ok(())
-        })
-    },
-};
+fn move_channels_last(value: &mut Value) {
+    match value.geometry.axis('c') {
+        Some(axis) => value.geometry.move_axis_last(axis),
+        None => value.geometry.broadcast('c', 1),
+    }
+}
 
-pub(super) const TRANSPOSE: Declaration = Declaration {
-    op: "transpose",
-    doc: "Puts the axes in another order.",
-    parameters: &[FIELDS, Parameter::new("order", Kind::Axes, "Every axis, once."), INTO],
-    one_of: &[],
-    lower: |planner, step| {
+declare_step! {
+    /// Puts the axes in another order.
+    #[step(op = "transpose", works_on = FIELDS, result = INTO)]
+    struct Transpose {
+        /// Every axis, once.
+        order: Vec<AxisName> = takes::axes(),
+    }
+}
+
+impl Operation for Transpose {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
         planner.change(step, |_, value| {
-            let order = value.named_axes(step.argument("order").expect("it is required"))?;
-            if order.len() != value.axes.len() {
-                return Err(format!("is {}, and `order` must name each of those axes", value.describe()).into());
+            let geometry = &mut value.geometry;
+            let order = geometry.named_axes(&self.order)?;
+            if order.len() != geometry.rank() {
+                return Err(format!("is {}, and `order` must name each of those axes", geometry.describe()).into());
             }
-            value.axes = order.iter().map(|&axis| value.axes[axis].clone()).collect();
+            geometry.axes = order.iter().map(|&axis| geometry.axes[axis].clone()).collect();
             Ok(())
         })
-    },
-};
+    }
+}
 
-pub(super) const SLICE: Declaration = Declaration {
-    op: "slice",
-    doc: "Keeps one index of an axis, and drops the axis.",
-    parameters: &[
-        FIELDS,
-        Parameter::new("axis", Kind::Axis, "If absent, the first field's last spatial axis.").optional(),
-        Parameter::new(
-            "index",
-            Kind::Integer { min: -MAX_LEN, max: MAX_LEN },
-            "If absent, the middle: (length − 1) // 2.",
-        )
-        .optional(),
-        INTO,
-    ],
-    one_of: &[],
-    lower: |planner, step| {
-        let mut letter = None;
+declare_step! {
+    /// Keeps one index of an axis, and drops the axis.
+    #[step(op = "slice", works_on = FIELDS, result = INTO)]
+    struct Slice {
+        /// If absent, the first field's last spatial axis.
+        axis: Option<AxisName> = takes::axis().optional(),
+        /// If absent, the middle: (length − 1) // 2.
+        index: Option<i64> = takes::integer(-MAX_LEN, MAX_LEN).optional(),
+    }
+}
+
+impl Operation for Slice {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        // The first field chooses the default axis for all, as the others may have their axes in another order.
+        let mut default_letter = None;
         planner.change(step, |_, value| {
-            letter = letter.or_else(|| Some(value.axes[value.spatial_axes().pop()?].letter));
-            let axis = match step.argument("axis") {
-                Some(axis) => value.named_axes(axis)?[0],
-                None => letter
-                    .and_then(|letter| value.axis(letter))
+            let geometry = &mut value.geometry;
+            if default_letter.is_none() {
+                default_letter = geometry.spatial_axes().last().map(|&axis| geometry.axes[axis].letter);
+            }
+            let axis = match *self.axis {
+                Some(name) => geometry.named_axis(name)?,
+                None => default_letter
+                    .and_then(|letter| geometry.axis(letter))
                     .ok_or("has no such spatial axis; name one with `axis`")?,
             };
-            let len = value.axes[axis].len as i64;
-            let index = step.integer("index").unwrap_or((len - 1) / 2);
+            let len = geometry.len_of(axis) as i64;
+            let index = self.index.unwrap_or((len - 1) / 2);
             if !(-len..len).contains(&index) {
-                return Err(
-                    format!("has no index {index} along {}, whose length is {len}", value.axes[axis].letter).into()
-                );
+                let letter = geometry.axes[axis].letter;
+                return Err(format!("has no index {index} along {letter}, whose length is {len}").into());
             }
-            value.select(axis, index.rem_euclid(len) as usize);
+            geometry.select(axis, index.rem_euclid(len) as usize);
             Ok(())
         })
-    },
-};
+    }
+}
 
-pub(super) const RESHAPE: Declaration = Declaration {
-    op: "reshape",
-    doc: "Gives the same elements another shape.",
-    parameters: &[
-        FIELDS,
-        Parameter::new(
-            "shape",
-            Kind::Integers { min: -1, max: MAX_LEN },
-            "0 keeps that axis's length. −1 takes what is left, and several share it equally.",
-        ),
-        Parameter::new("axes", Kind::Axes, "A letter for each new axis. If absent, none is spatial.").optional(),
-        Parameter::new("only_flat", Kind::Bool, "Leave a field that has several axes as it is.").or("false"),
-        INTO,
-    ],
-    one_of: &[],
-    lower: |planner, step| {
-        let wanted = step.integers("shape");
-        let letters = if step.has("axes") {
-            step.words("axes").concat()
-        } else {
-            Geometry::plain_axes(wanted.len()).unwrap_or_default()
+declare_step! {
+    /// Gives the same elements another shape.
+    #[step(op = "reshape", works_on = FIELDS, result = INTO)]
+    struct Reshape {
+        /// 0 keeps that axis's length. −1 takes what is left, and several share it equally.
+        shape: Vec<i64> = takes::integers(-1, MAX_LEN),
+        /// A letter for each new axis. If absent, none is spatial.
+        axes: Option<Vec<AxisName>> = takes::axes().optional(),
+        /// Leave a field that has several axes as it is.
+        only_flat: bool = takes::flag().or("false"),
+    }
+}
+
+impl Operation for Reshape {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        let Some(letters) = self.letters() else {
+            return Err(
+                planner.mistake(&self.axes.span, "`axes` must be a different letter for each length in `shape`")
+            );
         };
-        if letters.len() != wanted.len() || letters.chars().any(|letter| letters.matches(letter).count() > 1) {
-            return Err(planner.mistake(step, "axes", "`axes` must be a different letter for each length in `shape`"));
-        }
         planner.change(step, |planner, value| {
-            if step.flag("only_flat") && value.axes.len() > 1 {
+            if *self.only_flat && value.geometry.rank() > 1 {
                 return Ok(());
             }
-            planner.emitter.place(value)?;
-            let shape = fitted(wanted, &value.shape()).ok_or_else(|| {
-                format!("is {}, which cannot become {}", shape_text(&value.shape()), shape_text(wanted))
-            })?;
+            planner.emitter.emit_geometry(value)?;
+            let old_shape = value.shape();
+            let Some(shape) = resolve_shape(&self.shape, &old_shape) else {
+                let wanted = shape_text(self.shape.as_slice());
+                return Err(format!("is {}, which cannot become {wanted}", shape_text(&old_shape)).into());
+            };
             value.reshape(&letters, &shape);
             Ok(())
         })
-    },
-};
+    }
+}
 
-fn fitted(wanted: &[i64], old: &[usize]) -> Option<Vec<usize>> {
-    let known =
-        |(axis, &len): (usize, &i64)| if len == 0 { old.get(axis).copied() } else { Some(len.unsigned_abs() as usize) };
-    let product = |lens: &[usize]| lens.iter().try_fold(1usize, |product, &len| product.checked_mul(len));
-    let (mut shape, total) = (wanted.iter().enumerate().map(known).collect::<Option<Vec<_>>>()?, product(old)?);
-    let (free, rest) =
-        (wanted.iter().filter(|&&len| len < 0).count(), total.checked_div(product(&shape)?).unwrap_or(0));
-    let share = libm::rint(libm::pow(rest as f64, 1.0 / free.max(1) as f64)) as usize;
-    shape.iter_mut().zip(wanted).filter(|(_, wanted)| **wanted < 0).for_each(|(len, _)| *len = share);
-    (product(&shape)? == total).then_some(shape)
+impl Reshape {
+    /// The letters of the new axes, if there is a different one for each length.
+    fn letters(&self) -> Option<String> {
+        let letters: String = match self.axes.as_ref() {
+            Some(names) => names.iter().map(|name| name.letter()).collect::<Option<_>>()?,
+            None => Geometry::plain_axes(self.shape.len())?,
+        };
+        let are_distinct = letters.chars().all(|letter| letters.matches(letter).count() == 1);
+        if are_distinct && letters.len() == self.shape.len() { Some(letters) } else { None }
+    }
+}
+
+/// The shape that `wanted` stands for, where 0 is the old length of that axis and each −1 is an equal share of what is
+/// left. It is `None` if no such shape has as many elements as the old one.
+fn resolve_shape(wanted: &[i64], old_shape: &[usize]) -> Option<Vec<usize>> {
+    let product = |shape: &[usize]| shape.iter().try_fold(1usize, |product, &len| product.checked_mul(len));
+    let mut shape = Vec::with_capacity(wanted.len());
+    for (axis, &len) in wanted.iter().enumerate() {
+        shape.push(match len {
+            0 => *old_shape.get(axis)?,
+            -1 => 1,
+            len => len as usize,
+        });
+    }
+    let element_count = product(old_shape)?;
+    let left_over = element_count.checked_div(product(&shape)?).unwrap_or(0);
+    let free_axes = (0..wanted.len()).filter(|&axis| wanted[axis] == -1);
+    let root = 1.0 / free_axes.clone().count().max(1) as f64;
+    for axis in free_axes {
+        shape[axis] = libm::rint(libm::pow(left_over as f64, root)) as usize;
+    }
+    if product(&shape)? == element_count { Some(shape) } else { None }
 }

@@ -1,174 +1,233 @@
-//! Steps on the channel axis.
+//! Steps that choose, combine or join channels, which lie along the axis `c`.
+
+use std::ops::RangeInclusive;
 
 use patchlens_compute::{DType, Window};
 
-use super::{Declaration, FIELD, FIELDS, INTO, Parameter};
-use crate::argument::MAX_LEN;
-use crate::plan::{Lowered, Pass, Planner, Value};
-use crate::{Kind, Result, Step};
+use crate::declare::{FIELD, FIELDS, INTO, MAX_LEN, declare_step, takes};
+use crate::plan::{AxisPass, NamedValue, Planner, Value, ValueResult};
+use crate::step::Operation;
+use crate::{Result, Step};
 
-fn channel_axis(value: &Value) -> Lowered<(usize, usize)> {
-    let axis = value.axis('c').ok_or_else(|| format!("has no channels: it is {}", value.describe()))?;
-    Ok((axis, value.axes[axis].len))
+/// The position of a value's channel axis, which it must have.
+fn channel_axis(value: &Value) -> ValueResult<usize> {
+    value.geometry.axis('c').ok_or_else(|| format!("has no channels: it is {}", value.describe()).into())
 }
 
 /// Notes that a value's channels are no longer the classes that the layout names.
 fn forget_classes(value: &mut Value) {
-    value.has_lost_pairs |= !std::mem::take(&mut value.meaning.class_pairs).is_empty();
-    value.first_class = 1;
+    if !value.meaning.class_pairs.is_empty() {
+        value.meaning.class_pairs.clear();
+        value.labels.has_lost_pairs = true;
+    }
+    value.labels.first_class = 1;
 }
 
-pub(super) const RGB: Declaration = Declaration {
-    op: "rgb",
-    doc: "Gives an image three channels along its last axis, as Pillow's `convert(\"RGB\")` does: grey is repeated, and alpha is dropped.",
-    parameters: &[FIELDS, INTO],
-    one_of: &[],
-    lower: |planner, step| {
+declare_step! {
+    /// Gives an image three channels along its last axis, as Pillow's `convert("RGB")` does: grey is repeated, and
+    /// alpha is dropped.
+    #[step(op = "rgb", works_on = FIELDS, result = INTO)]
+    struct Rgb {}
+}
+
+impl Operation for Rgb {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
         planner.change(step, |_, value| {
-            match value.axis('c').map(|axis| (axis, value.axes[axis].len)) {
-                None => {}
-                Some((axis, 1 | 2)) => value.select(axis, 0),
-                Some((axis, 3 | 4)) => {
-                    value.narrow(axis, 0, 3, 1);
-                    value.axes[axis..].rotate_left(1);
-                    return Ok(());
+            let geometry = &mut value.geometry;
+            let Some(axis) = geometry.axis('c') else {
+                geometry.broadcast('c', 3);
+                return Ok(());
+            };
+            match geometry.len_of(axis) {
+                // The image is grey, with or without alpha.
+                1 | 2 => {
+                    geometry.select(axis, 0);
+                    geometry.broadcast('c', 3);
                 }
-                Some((_, count)) => {
-                    return Err(format!("has {count} channels; choose three with `select_channels`").into());
+                // The image is in colour, with or without alpha.
+                3 | 4 => {
+                    geometry.narrow(axis, 0, 3);
+                    geometry.move_axis_last(axis);
                 }
+                count => return Err(format!("has {count} channels; choose three with `select_channels`").into()),
             }
-            value.broadcast('c', 3);
             Ok(())
         })
-    },
-};
+    }
+}
 
-pub(super) const SELECT: Declaration = Declaration {
-    op: "select_channels",
-    doc: "Keeps some channels, in the order given. To keep one and drop the axis, use `slice`.",
-    parameters: &[
-        FIELDS,
-        Parameter::new(
-            "channels",
-            Kind::Integers { min: -MAX_LEN, max: MAX_LEN },
-            "Counted from 0, or from the end if negative.",
-        ),
-        INTO,
-    ],
-    one_of: &[],
-    lower: |planner, step| {
+declare_step! {
+    /// Keeps some channels, in the order given. To keep one and drop the axis, use `slice`.
+    #[step(op = "select_channels", works_on = FIELDS, result = INTO)]
+    struct SelectChannels {
+        /// Counted from 0, or from the end if negative.
+        channels: Vec<i64> = takes::integers(-MAX_LEN, MAX_LEN),
+    }
+}
+
+impl Operation for SelectChannels {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
         planner.change(step, |planner, value| {
-            let (axis, count) = channel_axis(value)?;
-            let index = |&channel: &i64| match (-(count as i64)..count as i64).contains(&channel) {
-                true => Ok(channel.rem_euclid(count as i64) as usize),
-                false => Err(format!("has no channel {channel}: it has {count}")),
-            };
-            let channels = step.integers("channels").iter().map(index).collect::<Result<Vec<_>, _>>()?;
-            if channels.is_sorted_by(|a, b| a + 1 == *b) {
-                value.narrow(axis, channels[0] as i64, channels.len(), 1);
+            let axis = channel_axis(value)?;
+            let count = value.geometry.len_of(axis) as i64;
+            let mut indices = Vec::with_capacity(self.channels.len());
+            for channel in self.channels.iter() {
+                if !(-count..count).contains(channel) {
+                    return Err(format!("has no channel {channel}: it has {count}").into());
+                }
+                indices.push(channel.rem_euclid(count) as usize);
+            }
+            let are_consecutive = indices.is_sorted_by(|a, b| a + 1 == *b);
+            if are_consecutive {
+                value.geometry.narrow(axis, indices[0] as i64, indices.len());
             } else {
-                planner.emitter.resample(value, vec![(axis, Pass::pick(channels))]);
+                planner.emitter.resample(value, vec![AxisPass::pick(axis, indices)]);
             }
             forget_classes(value);
             Ok(())
         })
-    },
-};
+    }
+}
 
-pub(super) const COMBINE: Declaration = Declaration {
-    op: "combine_channels",
-    doc: "Drops the channel axis, leaving a weighted sum in float32: grey from colour, or an id from its bytes.",
-    parameters: &[
-        FIELD,
-        Parameter::new("weights", Kind::Numbers { min: f64::MIN, max: f64::MAX }, "One for each channel."),
-        INTO,
-    ],
-    one_of: &[],
-    lower: |planner, step| {
-        let weights = step.numbers("weights");
+declare_step! {
+    /// Drops the channel axis, leaving a weighted sum in float32: grey from colour, or an id from its bytes.
+    #[step(op = "combine_channels", works_on = FIELD, result = INTO)]
+    struct CombineChannels {
+        /// One for each channel.
+        weights: Vec<f64> = takes::numbers(f64::MIN, f64::MAX),
+    }
+}
+
+impl Operation for CombineChannels {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        let weights = self.weights.as_slice();
         planner.change(step, |planner, value| {
-            let (axis, count) = channel_axis(value)?;
+            let axis = channel_axis(value)?;
+            let count = value.geometry.len_of(axis);
             if count != weights.len() {
                 return Err(format!("has {count} channels, but there are {} weights", weights.len()).into());
-            } else if value.is_labels() && weights.iter().any(|weight| weight.fract() != 0.0) {
+            }
+            if value.is_labels() && weights.iter().any(|weight| weight.fract() != 0.0) {
                 return Err("is labels, so the weights must be whole numbers".into());
             }
-            planner.emitter.hide_invalid(value)?;
-            let bounds = value.dtype().integer_range().map(|range| {
-                let terms = weights.iter().map(|weight| range.map(|end| end as f64 * weight));
-                terms.fold([0.0; 2], |[low, high], [a, b]| [low + a.min(b), high + a.max(b)]).map(|end| end as i64)
-            });
-            // A store has the channels first, and the sum is fastest so.
-            value.axes[..=axis].rotate_right(1);
-            planner
-                .emitter
-                .window(value, |shape| Window::sum(shape, 0, weights.iter().map(|&weight| weight as f32).collect()))?;
+            planner.emitter.invalid_to_nan(value)?;
+            let id_bounds = bounds_of_sum(value.dtype(), weights);
+
+            // The channels go first, because a store has them so and the sum is then the fastest.
+            value.geometry.axes[..=axis].rotate_right(1);
+            let weights = weights.iter().map(|&weight| weight as f32).collect();
+            planner.emitter.window(value, |shape| Window::sum(shape, 0, weights))?;
+            value.geometry.axes.remove(0);
+
             forget_classes(value);
-            value.id_bounds = bounds;
-            value.axes.remove(0);
-            (value.meaning.packed, value.invalid) = (false, value.invalid.filter(|_| value.is_hidden));
+            value.labels.id_bounds = id_bounds;
+            value.meaning.packed = false;
             Ok(())
         })
-    },
-};
-
-pub(super) const JOIN: Declaration = Declaration {
-    op: "join_channels",
-    doc: "Puts fields side by side as the channels of one, with the first one's axes. A field without channels is one \
-          channel, along a new last axis. Fields of different dtypes become float32.",
-    parameters: &[FIELDS, Parameter::new("into", Kind::Name, "The result's name.")],
-    one_of: &[],
-    lower: join,
-};
-
-fn join(planner: &mut Planner, step: &Step) -> Result<()> {
-    let mut values = planner.values(step, "fields")?;
-    let Some((first_name, first)) = values.first().cloned() else { return Ok(()) };
-    let letters = first.letters() + if first.axis('c').is_some() { "" } else { "c" };
-    let others = |value: &Value| {
-        Vec::from_iter(value.axes.iter().filter(|axis| axis.letter != 'c').map(|axis| (axis.letter, axis.len)))
-    };
-    let invalid = |value: &Value| value.invalid.map(|invalid| (invalid as f32).to_bits());
-    if let Some((name, _)) = values.iter().find(|(_, value)| invalid(value) != invalid(&first)) {
-        let cause = format!(
-            "`{first_name}` and `{name}` do not have the same invalid value; normalise each and use `replace_nan` before joining them"
-        );
-        return Err(planner.error(step, "fields", cause));
     }
-    let are_alike = values.iter().all(|(_, value)| value.dtype() == first.dtype() && !value.is_hidden);
-    let range_dtype =
-        first.range_dtype.filter(|_| values.iter().all(|(_, value)| value.range_dtype == first.range_dtype));
-    let had_pairs = values.iter().any(|(_, value)| value.has_lost_pairs || !value.meaning.class_pairs.is_empty());
-    let role = values
-        .iter()
-        .map(|(_, value)| value.meaning.role)
-        .find(|role| !role.is_interpolated())
-        .unwrap_or(first.meaning.role);
-    for (name, value) in &mut values {
-        let own = value.describe();
-        if value.axis('c').is_none() {
-            value.broadcast('c', 1);
-        }
-        value.axes.sort_by_key(|axis| letters.find(axis.letter));
-        if others(value) != others(&first) {
-            return Err(planner.error(
-                step,
-                "fields",
-                format!("`{first_name}` is {} but `{name}` is {own}, so they cannot be joined", first.describe()),
-            ));
-        }
-        if !are_alike {
-            let ready = planner.emitter.hide_invalid(value).and_then(|()| planner.emitter.cast(value, DType::Float32));
-            ready.map_err(|fault| planner.blame(step, "fields", name, fault))?;
-        }
+}
+
+/// The range of a weighted sum of elements of `dtype`, if that is a dtype of integers.
+fn bounds_of_sum(dtype: DType, weights: &[f64]) -> Option<RangeInclusive<i64>> {
+    let ends = dtype.integer_range()?;
+    let mut lowest = 0.0;
+    let mut highest = 0.0;
+    for weight in weights {
+        let [one, other] = ends.map(|end| end as f64 * weight);
+        lowest += one.min(other);
+        highest += one.max(other);
     }
-    let joined =
-        planner.emitter.join(values.into_iter().map(|(_, value)| value).collect(), letters.find('c').unwrap_or(0));
-    let mut joined = joined.map_err(|fault| planner.blame(step, "into", step.word("into"), fault))?;
-    // If one of the channels must not be interpolated, none is.
-    (joined.meaning.role, joined.meaning.pair, joined.range_dtype, joined.has_lost_pairs) =
-        (role, None, range_dtype, had_pairs);
-    forget_classes(&mut joined);
-    planner.put(step, step.word("into"), joined);
-    Ok(())
+    Some(lowest as i64..=highest as i64)
+}
+
+declare_step! {
+    /// Puts fields side by side as the channels of one, with the first one's axes. A field without channels is one
+    /// channel, along a new last axis. Fields of different dtypes become float32.
+    #[step(op = "join_channels", works_on = FIELDS)]
+    struct JoinChannels {
+        into: String = takes::result_name(),
+    }
+}
+
+impl Operation for JoinChannels {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        let fields = planner.values_of(step)?;
+        let Some(first) = fields.first().cloned() else { return Ok(()) };
+        check_same_invalid_marker(planner, step, &first, &fields)?;
+
+        let values = || fields.iter().map(|field| &field.value);
+        let share_dtype = values().all(|value| value.dtype() == first.value.dtype() && !value.invalid.are_nan);
+        let share_range = values().all(|value| value.range_dtype == first.value.range_dtype);
+        let had_pairs = values().any(|value| value.labels.has_lost_pairs || !value.meaning.class_pairs.is_empty());
+        // If one of the channels must not be interpolated, none is.
+        let uninterpolated_role = values().map(|value| value.meaning.role).find(|role| !role.is_interpolated());
+
+        let mut letters = first.value.geometry.letters();
+        let axis = first.value.geometry.axis('c').unwrap_or(letters.len());
+        if axis == letters.len() {
+            letters.push('c');
+        }
+        let mut parts = Vec::with_capacity(fields.len());
+        for NamedValue { name, mut value } in fields {
+            let described = value.describe();
+            arrange_axes(&mut value, &letters);
+            if !have_same_axes_but_channels(&value, &first.value) {
+                let cause = format!(
+                    "`{}` is {} but `{name}` is {described}, so they cannot be joined",
+                    first.name,
+                    first.value.describe()
+                );
+                return Err(planner.misfit(step.fields_span(), cause));
+            }
+            if !share_dtype {
+                to_common_dtype(planner, &mut value)
+                    .map_err(|error| planner.blame(step.fields_span(), &name, error))?;
+            }
+            parts.push(value);
+        }
+
+        let joined = planner.emitter.join(parts, axis);
+        let mut joined = joined.map_err(|error| planner.blame(&self.into.span, &self.into, error))?;
+        joined.meaning.role = uninterpolated_role.unwrap_or(first.value.meaning.role);
+        joined.meaning.pair = None;
+        joined.range_dtype = if share_range { first.value.range_dtype } else { None };
+        joined.labels.has_lost_pairs = had_pairs;
+        forget_classes(&mut joined);
+        planner.store(step, &self.into, joined);
+        Ok(())
+    }
+}
+
+/// Checks that fields mark their invalid elements alike, as the joined field can have only one marker.
+fn check_same_invalid_marker(planner: &Planner, step: &Step, first: &NamedValue, fields: &[NamedValue]) -> Result<()> {
+    let marker_bits = |field: &NamedValue| field.value.invalid.marker.map(|marker| (marker as f32).to_bits());
+    let Some(other) = fields.iter().find(|other| marker_bits(other) != marker_bits(first)) else { return Ok(()) };
+    let cause = format!(
+        "`{}` and `{}` do not have the same invalid value; normalise each and use `replace_nan` before joining them",
+        first.name, other.name
+    );
+    Err(planner.misfit(step.fields_span(), cause))
+}
+
+/// Gives a value a channel axis if it has none, and puts its axes in the order of `letters`.
+fn arrange_axes(value: &mut Value, letters: &str) {
+    if value.geometry.axis('c').is_none() {
+        value.geometry.broadcast('c', 1);
+    }
+    value.geometry.axes.sort_by_key(|axis| letters.find(axis.letter));
+}
+
+/// Whether two values have the same letters and lengths in the same order, leaving their channels aside.
+fn have_same_axes_but_channels(one: &Value, other: &Value) -> bool {
+    let [one, other] = [one, other].map(|value| {
+        let axes = value.geometry.axes.iter().filter(|axis| axis.letter != 'c');
+        axes.map(|axis| (axis.letter, axis.len))
+    });
+    one.eq(other)
+}
+
+/// Makes a value float32 with its invalid elements as NaN, which is the form in which any fields can be joined.
+fn to_common_dtype(planner: &mut Planner, value: &mut Value) -> ValueResult<()> {
+    planner.emitter.invalid_to_nan(value)?;
+    planner.emitter.make_float(value)
 }

@@ -1,153 +1,183 @@
-//! The rules for outputs that are not simply stacked.
+//! The rules that a recipe's `[[collate]]` tables declare, for outputs that are not simply stacked.
+//!
+//! They are lowered like steps, after the last one, and leave a [`Collation`] for each of their outputs. The module
+//! [`crate::collate`] applies those when it makes a batch.
 
 use patchlens_compute::{DType, Fresh, convert};
 
-use super::{Declaration, FIELDS, Parameter, extent};
-use crate::collate::tokens::{ATTENTION_MASK as MASK, GivenTokens, INPUT_IDS as IDS, LABELS, TokenRule};
+use super::pad::PadConstant;
+use crate::collate::tokens::{ATTENTION_MASK, GivenTokens, INPUT_IDS, LABELS, TokenRule};
 use crate::collate::{Collation, Padding, Side};
-use crate::plan::{Lowered, Planner, Value};
-use crate::{Kind, Result, Step};
+use crate::declare::takes::Takes;
+use crate::declare::{Argument, AxisName, FIELDS, declare_step, takes};
+use crate::plan::{NamedValue, Planner, Value, ValueResult};
+use crate::step::Operation;
+use crate::{Result, Step};
 
-const SIDE: Parameter =
-    Parameter::new("side", Kind::Choice(&["right", "left"]), "Where the padding goes.").or("\"right\"");
-const MULTIPLE: Parameter =
-    Parameter::new("multiple", Kind::Integer { min: 0, max: 1 << 20 }, "What the padded length must be a multiple of.")
-        .or("1");
+const SIDE: Takes<Side> = takes::choice().or("\"right\"").described("Where the padding goes.");
+const MULTIPLE: Takes<usize> =
+    takes::count(0, 1 << 20).or("1").described("What the padded length must be a multiple of.");
 
-/// Sets the rule of each field. One output describes them all, so they must agree in what `lens` gives.
-fn set(
+/// How one field of a rule is collated.
+struct FieldCollation {
+    collation: Collation,
+    /// The field's lengths along the axes that the rule joins or pads.
+    lengths: Vec<usize>,
+}
+
+/// Gives each of a rule's fields the collation that `collation_of` makes for it.
+///
+/// If the recipe names an `extra_output` of counts or a mask, only the first field is given that name. The output then
+/// describes all the fields, so they must have the same lengths.
+fn set_collations(
     planner: &mut Planner,
     step: &Step,
-    addition: &str,
-    rule: impl Fn(&Value, Option<String>) -> Lowered<(Collation, Vec<usize>)>,
+    extra_output: &Argument<Option<String>>,
+    collation_of: impl Fn(&Value, Option<String>) -> ValueResult<FieldCollation>,
 ) -> Result<()> {
-    let mut first: Option<(String, String, Vec<usize>)> = None;
-    for (name, value) in planner.values(step, "fields")? {
-        let own = step.words(addition).first().filter(|_| first.is_none()).cloned();
-        let (collation, lens) = rule(&value, own).map_err(|fault| planner.blame(step, "fields", &name, fault))?;
-        let (other, described, expected) = first.get_or_insert_with(|| (name.clone(), value.describe(), lens.clone()));
-        if step.has(addition) && lens != *expected {
+    let fields = planner.values_of(step)?;
+    let mut first_lengths = Vec::new();
+    for (index, NamedValue { name, value }) in fields.iter().enumerate() {
+        let extra_name = if index == 0 { Option::clone(extra_output) } else { None };
+        let FieldCollation { collation, lengths } =
+            collation_of(value, extra_name).map_err(|error| planner.blame(step.fields_span(), name, error))?;
+        if index == 0 {
+            first_lengths = lengths;
+        } else if extra_output.is_some() && lengths != first_lengths {
             let cause = format!(
-                "`{other}` is {described} but `{name}` is {}, so one `{addition}` cannot fit both",
-                value.describe()
+                "`{}` is {} but `{name}` is {}, so one `{}` cannot fit both",
+                fields[0].name,
+                fields[0].value.describe(),
+                value.describe(),
+                extra_output.name
             );
-            return Err(planner.error(step, "fields", cause));
+            return Err(planner.misfit(step.fields_span(), cause));
         }
-        planner.collations.insert(name, collation);
+        planner.collations.insert(name.clone(), collation);
     }
     Ok(())
 }
 
-pub(super) const CONCAT: Declaration = Declaration {
-    op: "concat",
-    doc: "Joins the examples along their first axis.",
-    parameters: &[
-        FIELDS,
-        Parameter::new("counts", Kind::Name, "An int64 output with each example's length.").optional(),
-    ],
-    one_of: &[],
-    lower: |planner, step| {
-        set(planner, step, "counts", |value, counts| {
-            Ok((Collation::Concat { counts }, vec![value.axes.first().ok_or("has no axis to join along")?.len]))
-        })
-    },
-};
+declare_step! {
+    /// Joins the examples along their first axis.
+    #[step(op = "concat", works_on = FIELDS)]
+    struct ConcatRule {
+        /// An int64 output with each example's length.
+        counts: Option<String> = takes::name().optional(),
+    }
+}
 
-pub(super) const PAD: Declaration = Declaration {
-    op: "pad",
-    doc: "Pads the examples to the longest in the batch, and stacks them.",
-    parameters: &[
-        FIELDS,
-        Parameter::new("axes", Kind::Axes, "If absent, the spatial axes, or the first where there are none.")
-            .optional(),
-        Parameter::new("value", Kind::Fill, "As for the step `pad`.").optional(),
-        SIDE,
-        MULTIPLE,
-        Parameter::new("mask", Kind::Name, "An int64 output along those axes, which is 1 for data and 0 for padding.")
-            .optional(),
-    ],
-    one_of: &[],
-    lower: |planner, step| {
-        let are_all_labels = planner.values(step, "fields")?.iter().all(|(_, value)| value.is_labels());
-        set(planner, step, "mask", |value, mask| {
-            let mut axes = match (step.argument("axes"), value.spatial_axes()) {
-                (Some(axes), _) => value.named_axes(axes)?,
-                (None, _) if value.axes.is_empty() => return Err("has no axis to pad".into()),
-                (None, spatial) => {
-                    if spatial.is_empty() {
-                        vec![0]
-                    } else {
-                        spatial
-                    }
-                }
-            };
+impl Operation for ConcatRule {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        set_collations(planner, step, &self.counts, |value, counts| {
+            let first_axis = value.geometry.axes.first().ok_or("has no axis to join along")?;
+            Ok(FieldCollation { collation: Collation::Concat { counts }, lengths: vec![first_axis.len] })
+        })
+    }
+}
+
+declare_step! {
+    /// Pads the examples to the longest in the batch, and stacks them.
+    #[step(op = "pad", works_on = FIELDS)]
+    struct PadRule {
+        /// If absent, the spatial axes, or the first where there are none.
+        axes: Option<Vec<AxisName>> = takes::axes().optional(),
+        /// As for the step `pad`.
+        value: Option<f64> = takes::fill().optional(),
+        side: Side = SIDE,
+        multiple: usize = MULTIPLE,
+        /// An int64 output along those axes, which is 1 for data and 0 for padding.
+        mask: Option<String> = takes::name().optional(),
+    }
+}
+
+impl Operation for PadRule {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        let constant = PadConstant::new(planner, step, *self.value)?;
+        set_collations(planner, step, &self.mask, |value, mask| {
+            let axes = self.padded_axes(value)?;
+            let lengths = axes.iter().map(|&axis| value.geometry.len_of(axis)).collect();
+            let fill = constant.for_value(value)?;
+            let padding = Padding { axes, value: fill, side: *self.side, multiple: *self.multiple, mask };
+            Ok(FieldCollation { collation: Collation::Pad(padding), lengths })
+        })
+    }
+}
+
+impl PadRule {
+    /// The positions of the axes along which a value is padded, in ascending order.
+    fn padded_axes(&self, value: &Value) -> ValueResult<Vec<usize>> {
+        if let Some(names) = self.axes.as_ref() {
+            let mut axes = value.geometry.named_axes(names)?;
             axes.sort_unstable();
-            let fill = extent::fill(step, value, are_all_labels)?;
-            let lens = axes.iter().map(|&axis| value.axes[axis].len).collect();
-            Ok((
-                Collation::Pad(Padding {
-                    axes,
-                    value: fill,
-                    side: rule(step).side,
-                    multiple: rule(step).multiple,
-                    mask,
-                }),
-                lens,
-            ))
-        })
-    },
-};
-
-pub(super) const TOKENS: Declaration = Declaration {
-    op: "tokens",
-    doc: "If a sample has `input_ids`, outputs them padded, with `attention_mask` and `labels`, all int64. The sample's own \
-          are kept. Otherwise the mask is ones, and the labels are the ids with `pad_id` as −100. Labels are padded with −100.",
-    parameters: &[
-        Parameter::new("pad_id", Kind::Integer { min: -(1 << 40), max: 1 << 40 }, "The tokenizer's padding id.")
-            .or("0"),
-        SIDE,
-        MULTIPLE,
-    ],
-    one_of: &[],
-    lower: tokens,
-};
-
-pub(crate) fn rule(step: &Step) -> TokenRule {
-    TokenRule {
-        pad_id: step.integer("pad_id").unwrap_or(0),
-        side: if step.word("side") == "left" { Side::Left } else { Side::Right },
-        multiple: step.integer("multiple").unwrap_or(1) as usize,
-        pad_id_setting: Some(step.setting_key("pad_id")),
+            return Ok(axes);
+        }
+        if value.geometry.rank() == 0 {
+            return Err("has no axis to pad".into());
+        }
+        let spatial_axes = value.geometry.spatial_axes();
+        Ok(if spatial_axes.is_empty() { vec![0] } else { spatial_axes })
     }
 }
 
-fn tokens(planner: &mut Planner, step: &Step) -> Result<()> {
-    let Some(ids) = token_list(planner, step, IDS)? else { return Ok(()) };
-    let (mask, labels) = (token_list(planner, step, MASK)?, token_list(planner, step, LABELS)?);
-    let lists =
-        rule(step).complete(GivenTokens { ids, mask, labels }).map_err(|cause| planner.error(step, "op", cause))?;
-    planner.flaws.extend(lists.warning);
-    for crate::collate::tokens::TokenList { name, tensor: list, collation: rule } in lists.lists {
-        planner.give(name, list);
-        planner.collations.insert(name.into(), rule);
+declare_step! {
+    /// If a sample has `input_ids`, outputs them padded, with `attention_mask` and `labels`, all int64. The sample's
+    /// own are kept. Otherwise the mask is ones, and the labels are the ids with `pad_id` as −100. Labels are padded
+    /// with −100.
+    #[step(op = "tokens")]
+    struct TokensRule {
+        /// The tokenizer's padding id.
+        pad_id: i64 = takes::integer(-(1 << 40), 1 << 40).or("0"),
+        side: Side = SIDE,
+        multiple: usize = MULTIPLE,
     }
-    Ok(())
 }
 
-fn token_list(planner: &mut Planner, step: &Step, name: &str) -> Result<Option<Vec<i64>>> {
-    if planner.dataset.schema().column(name).is_some() {
-        return Err(planner.mistake(
-            step,
-            "op",
-            format!(
-                "the column `{name}` must be a list of whole numbers in every row, as tokens are; mend or rename it"
-            ),
-        ));
+impl Operation for TokensRule {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        let Some(ids) = read_token_list(planner, step, INPUT_IDS)? else { return Ok(()) };
+        let mask = read_token_list(planner, step, ATTENTION_MASK)?;
+        let labels = read_token_list(planner, step, LABELS)?;
+        let completed = self.rule(step).complete(GivenTokens { ids, mask, labels });
+        let completed = completed.map_err(|cause| planner.misfit(&step.span, cause))?;
+        if let Some(warning) = completed.warning {
+            planner.records.warnings.push(warning);
+        }
+        for list in completed.lists {
+            planner.store_constant(list.name, list.tensor);
+            planner.collations.insert(list.name.into(), list.collation);
+        }
+        Ok(())
     }
-    let Some(mut value) = planner.find(name, step.span_of("op"))?.cloned() else { return Ok(None) };
-    let list = match value.axes.len() {
-        1 => planner.emitter.evaluate(&mut value).map(|list| convert(list, DType::Int64, &Fresh)),
-        _ => Err(format!("is {}, and tokens are a list", value.describe()).into()),
-    };
-    Ok(Some(list.map_err(|fault| planner.blame(step, "op", name, fault))?.values().to_vec()))
+
+    fn token_rule(&self, step: &Step) -> Option<TokenRule> {
+        Some(self.rule(step))
+    }
+}
+
+impl TokensRule {
+    fn rule(&self, step: &Step) -> TokenRule {
+        let pad_id_setting = Some(step.setting_key(&self.pad_id));
+        TokenRule { pad_id: *self.pad_id, side: *self.side, multiple: *self.multiple, pad_id_setting }
+    }
+}
+
+/// Reads the sample's list called `name` as int64, if it has one.
+fn read_token_list(planner: &mut Planner, step: &Step, name: &str) -> Result<Option<Vec<i64>>> {
+    // A table's lists of whole numbers become fields, so one that is still a column holds something else.
+    if planner.sample.dataset.schema().column(name).is_some() {
+        let cause = format!(
+            "the column `{name}` must be a list of whole numbers in every row, as tokens are; mend or rename it"
+        );
+        return Err(planner.mistake(&step.span, cause));
+    }
+    let Some(value) = planner.find(name, &step.span)?.cloned() else { return Ok(None) };
+    evaluate_list(planner, value).map(Some).map_err(|error| planner.blame(&step.span, name, error))
+}
+
+fn evaluate_list(planner: &mut Planner, mut value: Value) -> ValueResult<Vec<i64>> {
+    if value.geometry.rank() != 1 {
+        return Err(format!("is {}, and tokens are a list", value.describe()).into());
+    }
+    Ok(convert(planner.emitter.evaluate(&mut value)?, DType::Int64, &Fresh).values().to_vec())
 }

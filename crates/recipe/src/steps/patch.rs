@@ -1,159 +1,236 @@
-//! Cutting patches.
+//! The step `sample_patch`, which chooses a box in a volume and cuts it from each field.
 
 use patchlens_compute::{Position, Tensor, find_set, unit_uniform};
+use patchlens_dataset::document::Span;
 use patchlens_formats::{Fold, shape_text};
+use patchlens_hint::{Hint, Message};
 use rand_chacha::ChaCha8Rng;
 
-use super::grid::{Grid, as_if_blended, stride};
-use super::{Declaration, Parameter, SPATIAL_FIELDS, drawn_below};
-use crate::plan::{Lowered, Planner, Value};
-use crate::{Kind, Patch, Result, Step};
+use super::draws::{happens, index_below};
+use super::shared_axes::{Lengths, SharedAxes, box_fits, make_float_if_interpolated, stride};
+use crate::declare::{SPATIAL_FIELDS, choices, declare_step, takes};
+use crate::plan::{NamedValue, Planner, Value, ValueResult, Warp};
+use crate::step::Operation;
+use crate::{Patch, Result, Step};
 
-pub(super) const SAMPLE_PATCH: Declaration = Declaration {
-    op: "sample_patch",
-    doc: "Cuts the same box from each field, reading only the chunks under it, and gives them the first one's order of \
-          spatial axes. Adds the outputs `origin` (int64) and `position` (float32), which runs from −1 to 1 across the \
-          possible origins and is 0 where there is no choice.",
-    parameters: &[
-        SPATIAL_FIELDS,
-        Parameter::new("shape", Kind::Shape, "The patch size S."),
-        Parameter::new(
-            "position",
-            Kind::Choice(&["centre", "uniform", "normal", "foreground", "grid"]),
-            "For a volume of size V, the first three are c = (V−1)//2 − (S−1)//2, rint(U(0, V−S)) and \
-             rint(clip(N(c, c//4), 0, V−S)). `foreground` centres the patch on a labelled voxel, as nearly as fits. `grid` \
-             makes an example of each place in a grid, whose last patch ends at the edge.",
-        )
-        .or("\"centre\""),
-        Parameter::new("foreground", Kind::SHARE, "The share of `foreground` patches that are so. The rest are uniform.").or("1"),
-        Parameter::new("overlap", Kind::SHARE, "The share of a `grid` patch that the next one covers too.").or("0"),
-        Parameter::new("origin", Kind::Point, "A fixed origin, in place of `position`.").optional(),
-        Parameter::new("count", Kind::Integer { min: 1, max: 1_000_000 }, "Examples from each sample.").or("1"),
-        Parameter::new("skip_empty", Kind::Bool, "Redraw while the first labels field has no class after all the steps.").or("false"),
-        Parameter::new("tries", Kind::Integer { min: 1, max: 1000 }, "With `skip_empty`, the draw that stands.").or("3"),
-        Parameter::new("pad", Kind::Bool, "Allow a patch larger than the volume, centring the volume in it.").or("false"),
-        Parameter::new(
-            "rotate",
-            Kind::Number { min: 0.0, max: 180.0 },
-            "The largest rotation in degrees, about a random axis through the patch's centre. Unlike a later `affine`, it \
-             fills the corners from the volume.",
-        )
-        .or("0"),
-    ],
-    one_of: &[],
-    lower: sample_patch,
-};
-
-fn sample_patch(planner: &mut Planner, step: &Step) -> Result<()> {
-    let Some(grid) = Grid::of(planner, step)? else { return Ok(()) };
-    let shape = grid.lengths(planner, step, "shape")?;
-    let last: Vec<i64> = grid.lens.iter().zip(&shape).map(|(&volume, &patch)| volume as i64 - patch as i64).collect();
-    let misfit = |planner: &Planner, key: &str, what: String, cure: &str| {
-        let (volume, pad) = (shape_text(&grid.lens), step.setting_key("pad"));
-        planner.error(step, key, format!("{what} does not fit the volume {volume}; use {cure} or --set {pad}=true"))
-    };
-    if !step.flag("pad") && last.iter().any(|&last| last < 0) {
-        return Err(misfit(planner, "shape", format!("patch {}", shape_text(&shape)), "a smaller shape"));
+choices! {
+    enum PatchPosition {
+        Centre = "centre",
+        Uniform = "uniform",
+        Normal = "normal",
+        Foreground = "foreground",
+        Grid = "grid",
     }
-
-    let mut generator = planner.generator(step);
-    let labels = planner.values(step, "fields")?.into_iter().find(|(_, value)| value.is_labels());
-    let mut origin = place(planner, step, &grid, &shape, labels.as_ref(), &mut generator)?;
-    if step.has("origin") {
-        origin = grid.each(planner, step, "origin", step.integers("origin"))?;
-    }
-    if !step.flag("pad") && !origin.iter().zip(&last).all(|(origin, &last)| (0..=last).contains(origin)) {
-        return Err(misfit(planner, "origin", format!("patch {} at {origin:?}", shape_text(&shape)), "another origin"));
-    }
-
-    let rotation = step.number("rotate").filter(|&degrees| degrees > 0.0).map(|degrees| {
-        let degrees = (2.0 * unit_uniform(&mut generator) - 1.0) * degrees;
-        grid.rotation(degrees, grid.random_axis(&mut generator))
-    });
-    let centre: Vec<f64> =
-        origin.iter().zip(&shape).map(|(&origin, &len)| origin as f64 + (len - 1) as f64 / 2.0).collect();
-    planner.change(step, |planner, value| {
-        let in_order: Vec<_> = grid.axes_of(value).iter().map(|&axis| value.axes[axis].clone()).collect();
-        value.spatial_axes().into_iter().zip(in_order).for_each(|(place, axis)| value.axes[place] = axis);
-        value.moves.push(step.number);
-        let Some(matrix) = &rotation else { return grid.cut(planner, value, &origin, &shape, value.blank()) };
-        grid.warp(planner, value, matrix, &centre, &[0.0; 3])?;
-        grid.axes_of(value).iter().enumerate().for_each(|(n, &axis)| value.narrow(axis, origin[n], shape[n], 1));
-        as_if_blended(planner, value)
-    })?;
-
-    let can_differ = rotation.is_some() || !step.has("origin") && !["centre", "grid"].contains(&step.word("position"));
-    if step.flag("skip_empty") && can_differ && Some(i64::from(planner.attempt) + 1) < step.integer("tries") {
-        planner.redraw_field = labels.map(|(name, _)| name);
-    }
-    let share = |(&origin, &last): (&i64, &i64)| {
-        if last > 0 { (2.0 * (origin as f64 / last as f64 - 0.5)) as f32 } else { 0.0 }
-    };
-    planner.give("origin", Tensor::from_values(&[origin.len()], &origin));
-    planner.give(
-        "position",
-        Tensor::from_values(&[origin.len()], &origin.iter().zip(&last).map(share).collect::<Vec<_>>()),
-    );
-    planner.patch.get_or_insert(Patch {
-        step: step.number,
-        axes: grid.letters.iter().collect(),
-        origin,
-        shape,
-        within: grid.lens.clone(),
-    });
-    Ok(())
 }
 
-/// The origin that `position` gives. Along an axis that is shorter than the patch, it is always the centred one.
-fn place(
-    planner: &mut Planner,
-    step: &Step,
-    grid: &Grid,
-    shape: &[usize],
-    labels: Option<&(String, Value)>,
-    generator: &mut ChaCha8Rng,
-) -> Result<Vec<i64>> {
-    let position = match step.word("position") {
-        "uniform" | "foreground" => Position::Uniform,
-        "normal" => Position::Normal,
-        _ => Position::Centre,
-    };
-    let mut origin: Vec<i64> =
-        grid.lens.iter().zip(shape).map(|(&volume, &patch)| position.origin(volume, patch, generator)).collect();
-    let free_axes = (0..shape.len()).filter_map(|axis| Some((axis, grid.lens[axis].checked_sub(shape[axis])?)));
-    if step.word("position") == "grid" {
-        // The example's number counts through the places, with the last axis the fastest.
-        for (axis, last) in free_axes.rev() {
-            let stride = stride(shape[axis], step.number("overlap").unwrap_or(0.0));
-            origin[axis] = last.min(planner.grid_place(last.div_ceil(stride) as u64 + 1) as usize * stride) as i64;
+declare_step! {
+    /// Cuts the same box from each field, reading only the chunks under it, and gives them the first one's order of
+    /// spatial axes. Adds the outputs `origin` (int64) and `position` (float32), which runs from −1 to 1 across the
+    /// possible origins and is 0 where there is no choice.
+    #[step(op = "sample_patch", works_on = SPATIAL_FIELDS)]
+    struct SamplePatch {
+        /// The patch size S.
+        shape: Vec<usize> = takes::shape(),
+        /// For a volume of size V, the first three are c = (V−1)//2 − (S−1)//2, rint(U(0, V−S)) and
+        /// rint(clip(N(c, c//4), 0, V−S)). `foreground` centres the patch on a labelled voxel, as nearly as fits.
+        /// `grid` makes an example of each place in a grid, whose last patch ends at the edge.
+        position: PatchPosition = takes::choice().or("\"centre\""),
+        /// The share of `foreground` patches that are so. The rest are uniform.
+        foreground: f64 = takes::share().or("1"),
+        /// The share of a `grid` patch that the next one covers too.
+        overlap: f64 = takes::share().or("0"),
+        /// A fixed origin, in place of `position`.
+        origin: Option<Vec<i64>> = takes::point().optional(),
+        /// Examples from each sample.
+        count: usize = takes::count(1, 1_000_000).or("1"),
+        /// Redraw while the first labels field has no class after all the steps.
+        skip_empty: bool = takes::flag().or("false"),
+        /// With `skip_empty`, the draw that stands.
+        tries: usize = takes::count(1, 1000).or("3"),
+        /// Allow a patch larger than the volume, centring the volume in it.
+        pad: bool = takes::flag().or("false"),
+        /// The largest rotation in degrees, about a random axis through the patch's centre. Unlike a later `affine`, it
+        /// fills the corners from the volume.
+        rotate: f64 = takes::number(0.0, 180.0).or("0"),
+    }
+}
+
+impl Operation for SamplePatch {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        let Some(volume) = SharedAxes::of(planner, step, Lengths::MustAgree)? else { return Ok(()) };
+        let shape = volume.per_axis(planner, &self.shape)?;
+        if !*self.pad && shape.iter().zip(&volume.shape).any(|(patch_len, volume_len)| patch_len > volume_len) {
+            let cause = self.does_not_fit(step, &volume, &shape_text(&shape), "a smaller shape");
+            return Err(planner.misfit(&self.shape.span, cause));
         }
-    } else if step.word("position") == "foreground" {
-        let (name, labels) = labels
-            .ok_or_else(|| planner.error(step, "position", "`foreground` needs a field of labels among `fields`"))?;
-        if Some(unit_uniform(generator)) < step.number("foreground") && !step.has("origin") {
-            let voxel = labelled_voxel(planner, labels.clone(), grid, generator)
-                .map_err(|fault| planner.blame(step, "position", name, fault))?;
-            for (voxel, (axis, last)) in voxel.iter().flat_map(|voxel| std::iter::repeat(voxel).zip(free_axes.clone()))
-            {
-                origin[axis] = last.min(voxel[axis].saturating_sub(shape[axis] / 2)) as i64;
+
+        let mut generator = planner.generator(step);
+        let labels = planner.values_of(step)?.into_iter().find(|field| field.value.is_labels());
+        // An origin is drawn even if a fixed one replaces it, as a grid must still count its positions.
+        let mut origin = self.draw_origin(planner, &volume, &shape, labels.as_ref(), &mut generator)?;
+        if let Some(fixed) = self.origin.given() {
+            origin = volume.per_axis(planner, &fixed)?;
+        }
+        if !*self.pad && !box_fits(&origin, &shape, &volume.shape) {
+            let patch = format!("{} at {origin:?}", shape_text(&shape));
+            return Err(planner.misfit(&self.origin.span, self.does_not_fit(step, &volume, &patch, "another origin")));
+        }
+        let rotation = self.draw_rotation(&volume, &origin, &shape, &mut generator);
+
+        planner.change(step, |planner, value| {
+            put_spatial_axes_in_order(value, &volume);
+            value.geometry.moved_by.push(step.number);
+            let Some(rotation) = &rotation else {
+                return volume.cut(planner, value, &origin, &shape, value.default_fill());
+            };
+            volume.warp(planner, value, rotation)?;
+            volume.narrow(value, &origin, &shape);
+            make_float_if_interpolated(planner, value)
+        })?;
+
+        let has_tries_left = planner.attempt as usize + 1 < *self.tries;
+        if *self.skip_empty && self.is_random() && has_tries_left {
+            planner.redraw_if_empty = labels.map(|labels| labels.name);
+        }
+        let axes = volume.letters.iter().collect();
+        record_patch(planner, Patch { step: step.number, axes, origin, shape, within: volume.shape });
+        Ok(())
+    }
+
+    fn draw_count(&self) -> u64 {
+        *self.count as u64
+    }
+
+    fn patch_grid(&self) -> Option<&Span> {
+        if *self.position == PatchPosition::Grid { Some(&self.shape.span) } else { None }
+    }
+
+    fn needs_labels(&self) -> bool {
+        *self.position == PatchPosition::Foreground || *self.skip_empty
+    }
+}
+
+impl SamplePatch {
+    /// Whether another attempt could give a different patch.
+    fn is_random(&self) -> bool {
+        let has_fixed_origin =
+            self.origin.is_some() || matches!(*self.position, PatchPosition::Centre | PatchPosition::Grid);
+        *self.rotate > 0.0 || !has_fixed_origin
+    }
+
+    fn does_not_fit(&self, step: &Step, volume: &SharedAxes, patch: &str, advice: &str) -> Message {
+        let cause = format!("patch {patch} does not fit the volume {}; use {advice} or ", shape_text(&volume.shape));
+        Message::from(cause).hint(Hint::Set { key: step.setting_key(&self.pad), value: "true".into() })
+    }
+
+    /// The origin that `position` gives. Along an axis that is shorter than the patch, it is always the centred one.
+    fn draw_origin(
+        &self,
+        planner: &mut Planner,
+        volume: &SharedAxes,
+        shape: &[usize],
+        labels: Option<&NamedValue>,
+        generator: &mut ChaCha8Rng,
+    ) -> Result<Vec<i64>> {
+        let distribution = match *self.position {
+            PatchPosition::Centre | PatchPosition::Grid => Position::Centre,
+            PatchPosition::Uniform | PatchPosition::Foreground => Position::Uniform,
+            PatchPosition::Normal => Position::Normal,
+        };
+        let mut origin: Vec<i64> =
+            (0..volume.rank()).map(|axis| distribution.origin(volume.shape[axis], shape[axis], generator)).collect();
+
+        if *self.position == PatchPosition::Grid {
+            // The example's number counts through the grid's positions, with the last axis changing the fastest.
+            for axis in (0..volume.rank()).rev() {
+                let Some(last_origin) = volume.shape[axis].checked_sub(shape[axis]) else { continue };
+                let stride = stride(shape[axis], *self.overlap);
+                let position = planner.next_grid_position(last_origin.div_ceil(stride) as u64 + 1);
+                origin[axis] = last_origin.min(position as usize * stride) as i64;
+            }
+        } else if *self.position == PatchPosition::Foreground
+            && let Some(voxel) = self.draw_foreground_centre(planner, volume, labels, generator)?
+        {
+            for axis in 0..volume.rank() {
+                let Some(last_origin) = volume.shape[axis].checked_sub(shape[axis]) else { continue };
+                origin[axis] = last_origin.min(voxel[axis].saturating_sub(shape[axis] / 2)) as i64;
             }
         }
+        Ok(origin)
     }
-    Ok(origin)
+
+    /// The voxel on which to centre a `foreground` patch. It is `None` if this patch is one of the uniform ones, if the
+    /// origin is fixed, or if no voxel is labelled.
+    fn draw_foreground_centre(
+        &self,
+        planner: &mut Planner,
+        volume: &SharedAxes,
+        labels: Option<&NamedValue>,
+        generator: &mut ChaCha8Rng,
+    ) -> Result<Option<Vec<usize>>> {
+        let span = &self.position.span;
+        let labels =
+            labels.ok_or_else(|| planner.misfit(span, "`foreground` needs a field of labels among `fields`"))?;
+        let is_on_foreground = happens(*self.foreground, generator);
+        if !is_on_foreground || self.origin.is_some() {
+            return Ok(None);
+        }
+        draw_labelled_voxel(planner, labels.value.clone(), volume, generator)
+            .map_err(|error| planner.blame(span, &labels.name, error))
+    }
+
+    /// A random rotation about the centre of the patch, if `rotate` asks for one.
+    fn draw_rotation(
+        &self,
+        volume: &SharedAxes,
+        origin: &[i64],
+        shape: &[usize],
+        generator: &mut ChaCha8Rng,
+    ) -> Option<Warp> {
+        if *self.rotate == 0.0 {
+            return None;
+        }
+        let degrees = (2.0 * unit_uniform(generator) - 1.0) * *self.rotate;
+        let axis = volume.draw_rotation_axis(generator);
+        let centre = origin.iter().zip(shape).map(|(&start, &len)| start as f64 + (len - 1) as f64 / 2.0).collect();
+        Some(Warp { matrix: volume.rotation(degrees, axis), centre, offset: [0.0; 3] })
+    }
 }
 
-/// One of the voxels that have a label, each as likely as the others. This reads all of the labels.
-fn labelled_voxel(
+/// Draws one of the voxels that have a label, each as likely as the others. This reads all of the labels.
+fn draw_labelled_voxel(
     planner: &mut Planner,
     mut labels: Value,
-    grid: &Grid,
+    volume: &SharedAxes,
     generator: &mut ChaCha8Rng,
-) -> Lowered<Option<Vec<usize>>> {
+) -> ValueResult<Option<Vec<usize>>> {
     labels.drop_background();
-    if let Some(axis) = labels.axis('c') {
+    if let Some(axis) = labels.geometry.axis('c') {
         planner.emitter.fold(&mut labels, axis, Fold::Any)?;
     }
     let node = planner.emitter.foreground(&mut labels)?;
-    let index = find_set(planner.emitter.evaluate_node(node)?, &labels.shape(), |count| drawn_below(count, generator));
-    Ok(index.map(|index| grid.axes_of(&labels).iter().map(|&axis| index[axis]).collect()))
+    let foreground = planner.emitter.evaluate_node(node)?;
+    let index = find_set(foreground, &labels.shape(), |count| index_below(count, generator));
+    Ok(index.map(|index| volume.positions_in(&labels).iter().map(|&axis| index[axis]).collect()))
+}
+
+/// Gives a value's spatial axes the shared order, leaving its other axes where they are.
+fn put_spatial_axes_in_order(value: &mut Value, shared: &SharedAxes) {
+    let in_order: Vec<_> = shared.positions_in(value).iter().map(|&axis| value.geometry.axes[axis].clone()).collect();
+    for (position, axis) in value.geometry.spatial_axes().into_iter().zip(in_order) {
+        value.geometry.axes[position] = axis;
+    }
+}
+
+/// Adds the outputs `origin` and `position`, and notes the patch for the viewer if it is the recipe's first.
+fn record_patch(planner: &mut Planner, patch: Patch) {
+    let rank = patch.origin.len();
+    let relative_position = |axis: usize| {
+        let last_origin = patch.within[axis] as i64 - patch.shape[axis] as i64;
+        if last_origin > 0 { (2.0 * (patch.origin[axis] as f64 / last_origin as f64 - 0.5)) as f32 } else { 0.0 }
+    };
+    let position: Vec<f32> = (0..rank).map(relative_position).collect();
+    planner.store_constant("origin", Tensor::from_values(&[rank], &patch.origin));
+    planner.store_constant("position", Tensor::from_values(&[rank], &position));
+    planner.records.patch.get_or_insert(patch);
 }

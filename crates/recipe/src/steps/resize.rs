@@ -1,212 +1,214 @@
-//! Steps that change the number of elements along the spatial axes.
+//! Steps that resample the spatial axes to other lengths. They differ only in how they choose those lengths.
 
-use patchlens_compute::{DType, Filter, Window, WindowOp, nearest_indices};
+use patchlens_compute::{DType, Filter, nearest_indices};
 
-use super::grid::Grid;
-use super::{Declaration, FIELDS, INTO, Parameter, SPATIAL_FIELDS};
-use crate::plan::{Lowered, Pass, Planner, Value, check_size};
-use crate::{Kind, Result, Step};
+use super::shared_axes::{Lengths, SharedAxes};
+use crate::declare::takes::Takes;
+use crate::declare::{SPATIAL_FIELDS, choices, declare_step, takes};
+use crate::plan::{AxisPass, Planner, Resampler, Value, ValueResult, check_size};
+use crate::step::Operation;
+use crate::{Result, Step};
 
-/// An axis has a filter's weights for each of its elements.
-const MAX_RESIZED_LEN: usize = 1 << 20;
+/// The greatest new length of an axis, since a filter's weights are kept for each of its elements.
+pub(super) const MAX_RESIZED_LEN: usize = 1 << 20;
 
-const FILTER: Parameter = Parameter::new(
-    "filter",
-    Kind::Choice(&["nearest", "box", "linear", "bilinear", "cubic", "bicubic", "lanczos"]),
-    "Pillow's, under either name.",
-)
-.or("\"linear\"");
-
-const ANTIALIAS: Parameter =
-    Parameter::new("antialias", Kind::Bool, "Whether the filter widens as an axis shrinks.").or("true");
-
-pub(super) const RESIZE: Declaration = Declaration {
-    op: "resize",
-    doc: "Resizes as Pillow does, one axis at a time from the last. A uint8 image with no invalid value stays so, with Pillow's \
-          very bytes. Any other that is interpolated becomes float32.",
-    parameters: &[
-        SPATIAL_FIELDS,
-        Parameter::new("shape", Kind::Shape, "The new size.").optional(),
-        Parameter::new(
-            "short_side",
-            Kind::LENGTH,
-            "The shortest axis's new length. The others keep in proportion, truncated.",
-        )
-        .optional(),
-        FILTER,
-        ANTIALIAS,
-    ],
-    one_of: &["shape", "short_side"],
-    lower: |planner, step| {
-        let grid = if step.has("shape") { Grid::of_any_size(planner, step) } else { Grid::of(planner, step) };
-        let Some(grid) = grid? else { return Ok(()) };
-        let shortest = grid.lens.iter().fold(usize::MAX, |least, &len| least.min(len));
-        let shape = match step.integer("short_side") {
-            Some(side) => grid
-                .lens
-                .iter()
-                .map(|&len| (side as u64 * len as u64 / shortest as u64).min(u32::MAX.into()) as usize)
-                .collect(),
-            None => grid.lengths(planner, step, "shape")?,
-        };
-        planner.change(step, |planner, value| resize(planner, step, &grid, value, &shape, true))
-    },
-};
-
-pub(super) const BOUND_SIZE: Declaration = Declaration {
-    op: "bound_size",
-    doc: "If a side is under `min`, resizes so that the shortest is `min`. Otherwise, if one is over `max`, so that the \
-          longest is `max`. Another side becomes trunc(side × (new / old)), and of equal sides the first leads.",
-    parameters: &[
-        SPATIAL_FIELDS,
-        Parameter::new("min", Kind::LENGTH, "The least length.").or("1"),
-        Parameter::new("max", Kind::LENGTH, "The greatest length.").optional(),
-        FILTER,
-        ANTIALIAS,
-    ],
-    one_of: &[],
-    lower: |planner, step| {
-        let Some(grid) = Grid::of(planner, step)? else { return Ok(()) };
-        let [min, max] = ["min", "max"].map(|name| step.integer(name).map_or(usize::MAX, |len| len as usize));
-        let sides = || grid.lens.iter().copied().enumerate();
-        let short = sides().min_by_key(|&(_, len)| len).filter(|&(_, len)| len < min).map(|side| (side, min));
-        let long = sides().rev().max_by_key(|&(_, len)| len).filter(|&(_, len)| len > max).map(|side| (side, max));
-        let scaled = |((leader, old), new): ((usize, usize), usize)| {
-            sides()
-                .map(
-                    |(axis, len)| {
-                        if axis == leader { new } else { ((len as f64 * (new as f64 / old as f64)) as usize).max(1) }
-                    },
-                )
-                .collect()
-        };
-        let shape: Vec<usize> = short.or(long).map_or(grid.lens.clone(), scaled);
-        planner.change(step, |planner, value| resize(planner, step, &grid, value, &shape, true))
-    },
-};
-
-pub(super) const RESAMPLE: Declaration = Declaration {
-    op: "resample",
-    doc: "Resizes to a voxel spacing, keeping the volume's extent: a length becomes round(length × old / new). Images \
-          become float32. A later crop still reads and resamples only what is under it.",
-    parameters: &[
-        SPATIAL_FIELDS,
-        Parameter::new(
-            "spacing",
-            Kind::Numbers { min: 0.0, max: f64::MAX },
-            "For each spatial axis or for all, in the layout's unit. 0 keeps an axis as it is.",
-        ),
-        FILTER,
-        ANTIALIAS.or("false"),
-    ],
-    one_of: &[],
-    lower: |planner, step| {
-        let Some(grid) = Grid::of(planner, step)? else { return Ok(()) };
-        if !grid.has_spacing {
-            return Err(planner.error(
-                step,
-                "spacing",
-                format!("the spacing of `{}` is unknown; give `spacing` in a dataset.toml", grid.name),
-            ));
-        }
-        let spacing = grid.each(planner, step, "spacing", step.numbers("spacing"))?;
-        let len = |axis: usize| match spacing[axis] {
-            0.0 => grid.lens[axis],
-            new => (libm::rint(grid.lens[axis] as f64 * grid.spacing[axis] / new) as usize).max(1),
-        };
-        let shape: Vec<usize> = (0..spacing.len()).map(len).collect();
-        planner.change(step, |planner, value| resize(planner, step, &grid, value, &shape, false))
-    },
-};
-
-fn resize(
-    planner: &mut Planner,
-    step: &Step,
-    grid: &Grid,
-    value: &mut Value,
-    shape: &[usize],
-    may_keep_bytes: bool,
-) -> Lowered<()> {
-    if let Some(len) = shape.iter().find(|&&len| len > MAX_RESIZED_LEN) {
-        return Err(format!("would be {len} long, past the limit of {MAX_RESIZED_LEN}").into());
+choices! {
+    enum FilterName {
+        Nearest = "nearest",
+        Box = "box",
+        Linear = "linear",
+        Bilinear = "bilinear",
+        Cubic = "cubic",
+        Bicubic = "bicubic",
+        Lanczos = "lanczos",
     }
-    check_size(shape)?;
-    let filter = match step.word("filter") {
-        _ if !value.meaning.role.is_interpolated() => None,
-        "nearest" => None,
-        "box" => Some(Filter::Box),
-        "cubic" | "bicubic" => Some(Filter::Cubic),
-        "lanczos" => Some(Filter::Lanczos),
-        _ => Some(Filter::Linear),
-    };
-    if filter.is_some() {
-        planner.emitter.hide_invalid(value)?;
-    }
-    let (keeps_bytes, mut passes) = (may_keep_bytes && value.dtype() == DType::Uint8, Vec::new());
-    for (axis, &count) in grid.axes_of(value).into_iter().zip(shape).rev() {
-        let len = value.axes[axis].len;
-        let scale = len as f64 / count as f64;
-        let taps =
-            |filter: Filter| (0..count).map(|index| filter.taps(len, scale, index, step.flag("antialias"))).collect();
-        let pass = || match filter {
-            Some(filter) => Pass::Blend { taps: taps(filter), keeps_bytes },
-            None => Pass::Pick { indices: nearest_indices(len, scale, count), fill: 0.0 },
-        };
-        passes.extend((count != len).then(|| (axis, pass())));
-        value.axes[axis].spacing *= scale;
-    }
-    planner.emitter.resample(value, passes);
-    if filter.is_some() && !keeps_bytes { planner.emitter.make_float(value) } else { Ok(()) }
 }
 
-pub(super) const POOL: Declaration = Declaration {
-    op: "pool",
-    doc: "Takes float32 means or maxima along the spatial axes, as PyTorch's pooling does.",
-    parameters: &[
-        FIELDS,
-        Parameter::new("mode", Kind::Choice(&["mean", "max"]), "Labels and depth take only `max`.").or("\"mean\""),
-        Parameter::new("size", Kind::Shape, "The window. What is left over at the end of an axis is dropped.")
-            .optional(),
-        Parameter::new("stride", Kind::Shape, "The step between windows. If absent, `size`.").optional(),
-        Parameter::new("to", Kind::Shape, "The output shape, for adaptive pooling.").optional(),
-        Parameter::new("at_most", Kind::Shape, "As `to`, but a shorter axis stays as it is.").optional(),
-        INTO,
-    ],
-    one_of: &["size", "to", "at_most"],
-    lower: pool,
-};
-
-fn pool(planner: &mut Planner, step: &Step) -> Result<()> {
-    let op = if step.word("mode") == "max" { WindowOp::Max } else { WindowOp::Mean };
-    let key = POOL.one_of.iter().find(|key| step.has(key)).expect("one is given");
-    if step.has("stride") && *key != "size" {
-        return Err(planner.mistake(step, "stride", "`stride` goes with `size`"));
+impl FilterName {
+    /// The filter that weights the neighbours, unless only the nearest is taken.
+    fn weighting(self) -> Option<Filter> {
+        match self {
+            Self::Nearest => None,
+            Self::Box => Some(Filter::Box),
+            Self::Linear | Self::Bilinear => Some(Filter::Linear),
+            Self::Cubic | Self::Bicubic => Some(Filter::Cubic),
+            Self::Lanczos => Some(Filter::Lanczos),
+        }
     }
-    let Some(grid) = Grid::of_any_size(planner, step)? else { return Ok(()) };
-    let (numbers, strides) = (
-        grid.lengths(planner, step, key)?,
-        grid.lengths(planner, step, if step.has("stride") { "stride" } else { key })?,
-    );
-    planner.change(step, |planner, value| {
-        if !value.meaning.role.is_interpolated() && op == WindowOp::Mean {
-            return Err(format!("is {}, and is never averaged; use mode = \"max\"", value.meaning.role.name()).into());
+}
+
+const FILTER: Takes<FilterName> = takes::choice().or("\"linear\"").described("Pillow's, under either name.");
+const ANTIALIAS: Takes<bool> = takes::flag().described("Whether the filter widens as an axis shrinks.");
+
+declare_step! {
+    /// Resizes as Pillow does, one axis at a time from the last. A uint8 image with no invalid value stays so, with
+    /// Pillow's very bytes. Any other that is interpolated becomes float32.
+    #[step(op = "resize", works_on = SPATIAL_FIELDS, one_of = [shape, short_side])]
+    struct Resize {
+        /// The new size.
+        shape: Option<Vec<usize>> = takes::shape().optional(),
+        /// The shortest axis's new length. The others keep in proportion, truncated.
+        short_side: Option<usize> = takes::length().optional(),
+        filter: FilterName = FILTER,
+        antialias: bool = ANTIALIAS.or("true"),
+    }
+}
+
+impl Operation for Resize {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        let lengths = if self.shape.is_some() { Lengths::MayDiffer } else { Lengths::MustAgree };
+        let Some(shared) = SharedAxes::of(planner, step, lengths)? else { return Ok(()) };
+        let shape = match (self.shape.given(), *self.short_side) {
+            (Some(shape), _) => shared.per_axis(planner, &shape)?,
+            (_, Some(short_side)) => with_short_side(&shared.shape, short_side),
+            (None, None) => unreachable!("`one_of` requires one of them"),
+        };
+        let method = ResizeMethod { filter: *self.filter, antialias: *self.antialias, keeps_uint8: true };
+        planner.change(step, |planner, value| method.resize(planner, value, &shared, &shape))
+    }
+}
+
+/// A shape of the same proportions whose shortest side is `short_side`.
+fn with_short_side(shape: &[usize], short_side: usize) -> Vec<usize> {
+    let shortest = shape.iter().copied().fold(usize::MAX, usize::min);
+    let scaled = |len: usize| (short_side as u64 * len as u64 / shortest as u64).min(u32::MAX.into()) as usize;
+    shape.iter().copied().map(scaled).collect()
+}
+
+declare_step! {
+    /// If a side is under `min`, resizes so that the shortest is `min`. Otherwise, if one is over `max`, so that the
+    /// longest is `max`. Another side becomes trunc(side × (new / old)), and of equal sides the first leads.
+    #[step(op = "bound_size", works_on = SPATIAL_FIELDS)]
+    struct BoundSize {
+        /// The least length.
+        min: usize = takes::length().or("1"),
+        /// The greatest length.
+        max: Option<usize> = takes::length().optional(),
+        filter: FilterName = FILTER,
+        antialias: bool = ANTIALIAS.or("true"),
+    }
+}
+
+impl Operation for BoundSize {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        let Some(shared) = SharedAxes::of(planner, step, Lengths::MustAgree)? else { return Ok(()) };
+        let shape = bounded(&shared.shape, *self.min, self.max.unwrap_or(usize::MAX));
+        let method = ResizeMethod { filter: *self.filter, antialias: *self.antialias, keeps_uint8: true };
+        planner.change(step, |planner, value| method.resize(planner, value, &shared, &shape))
+    }
+}
+
+/// The shape that `bound_size` gives.
+fn bounded(shape: &[usize], min: usize, max: usize) -> Vec<usize> {
+    // Of equal sides, both of these are the first.
+    let shortest = (0..shape.len()).min_by_key(|&axis| shape[axis]);
+    let longest = (0..shape.len()).rev().max_by_key(|&axis| shape[axis]);
+    match (shortest, longest) {
+        (Some(axis), _) if shape[axis] < min => scaled_by_axis(shape, axis, min),
+        (_, Some(axis)) if shape[axis] > max => scaled_by_axis(shape, axis, max),
+        _ => shape.to_vec(),
+    }
+}
+
+/// A shape of about the same proportions, in which `leading_axis` is exactly `new_len` long.
+fn scaled_by_axis(shape: &[usize], leading_axis: usize, new_len: usize) -> Vec<usize> {
+    let factor = new_len as f64 / shape[leading_axis] as f64;
+    let mut scaled: Vec<usize> = shape.iter().map(|&len| ((len as f64 * factor) as usize).max(1)).collect();
+    scaled[leading_axis] = new_len;
+    scaled
+}
+
+declare_step! {
+    /// Resizes to a voxel spacing, keeping the volume's extent: a length becomes round(length × old / new). Images
+    /// become float32. A later crop still reads and resamples only what is under it.
+    #[step(op = "resample", works_on = SPATIAL_FIELDS)]
+    struct Resample {
+        /// For each spatial axis or for all, in the layout's unit. 0 keeps an axis as it is.
+        spacing: Vec<f64> = takes::numbers(0.0, f64::MAX),
+        filter: FilterName = FILTER,
+        antialias: bool = ANTIALIAS.or("false"),
+    }
+}
+
+impl Operation for Resample {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        let Some(shared) = SharedAxes::of(planner, step, Lengths::MustAgree)? else { return Ok(()) };
+        if !shared.has_spacing {
+            let cause = format!("the spacing of `{}` is unknown; give `spacing` in a dataset.toml", shared.first_field);
+            return Err(planner.misfit(&self.spacing.span, cause));
         }
-        planner.emitter.hide_invalid(value)?;
-        for (n, axis) in grid.axes_of(value).into_iter().enumerate() {
-            let (len, number) = (value.axes[axis].len, numbers[n]);
-            let spans = match *key {
-                "at_most" if len <= number => continue,
-                "size" if number <= len => {
-                    let mut spans = Window::regular_spans(len, number, strides[n]);
-                    spans.retain(|[first, end]| end - first == number);
-                    spans
+        let mut shape = shared.shape.clone();
+        for (axis, new_spacing) in shared.per_axis(planner, &self.spacing)?.into_iter().enumerate() {
+            if new_spacing != 0.0 {
+                shape[axis] = (libm::rint(shape[axis] as f64 * shared.spacing[axis] / new_spacing) as usize).max(1);
+            }
+        }
+        let method = ResizeMethod { filter: *self.filter, antialias: *self.antialias, keeps_uint8: false };
+        planner.change(step, |planner, value| method.resize(planner, value, &shared, &shape))
+    }
+}
+
+/// How images are interpolated. Labels and depth always take the nearest element.
+struct ResizeMethod {
+    filter: FilterName,
+    antialias: bool,
+    /// Whether a uint8 image stays uint8, with Pillow's arithmetic. Otherwise it becomes float32 like any other.
+    keeps_uint8: bool,
+}
+
+impl ResizeMethod {
+    /// Resamples the shared axes of a value to `shape`, from the last axis to the first.
+    fn resize(
+        &self,
+        planner: &mut Planner,
+        value: &mut Value,
+        shared: &SharedAxes,
+        shape: &[usize],
+    ) -> ValueResult<()> {
+        if let Some(len) = shape.iter().find(|&&len| len > MAX_RESIZED_LEN) {
+            return Err(format!("would be {len} long, past the limit of {MAX_RESIZED_LEN}").into());
+        }
+        check_size(shape)?;
+        let filter = if value.meaning.role.is_interpolated() { self.filter.weighting() } else { None };
+        if filter.is_some() {
+            planner.emitter.invalid_to_nan(value)?;
+        }
+        let keeps_bytes = self.keeps_uint8 && value.dtype() == DType::Uint8;
+
+        let mut passes = Vec::new();
+        for (axis, &new_len) in shared.positions_in(value).into_iter().zip(shape).rev() {
+            let len = value.geometry.len_of(axis);
+            if new_len == len {
+                continue;
+            }
+            let scale = len as f64 / new_len as f64;
+            let resampler = match filter {
+                Some(filter) => {
+                    let taps = (0..new_len).map(|index| filter.taps(len, scale, index, self.antialias)).collect();
+                    Resampler::Blend { taps, keeps_bytes }
                 }
-                "to" | "at_most" if number <= len.max(MAX_RESIZED_LEN) => Window::adaptive_spans(len, number),
-                _ => return Err(format!("is only {len} long along {}", value.axes[axis].letter).into()),
+                None => Resampler::Pick { indices: nearest_indices(len, scale, new_len), fill: 0.0 },
             };
-            check_size(&[value.shape().iter().product::<usize>() / len, spans.len()])?;
-            planner.emitter.window(value, |shape| Window::new(op, shape, axis, spans))?;
+            passes.push(AxisPass { axis, resampler });
+            value.geometry.axes[axis].spacing *= scale;
         }
-        planner.emitter.make_float(value)
-    })
+        planner.emitter.resample(value, passes);
+        // The dtype must not depend on whether this sample happened to have the new shape already.
+        if filter.is_some() && !keeps_bytes {
+            planner.emitter.make_float(value)?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_least_length_is_met_before_the_greatest() {
+        assert_eq!(bounded(&[10, 300], 20, 100), [20, 600]);
+        assert_eq!(bounded(&[2, 300], 1, 100), [1, 100]);
+        assert_eq!(bounded(&[30, 50], 20, 100), [30, 50]);
+    }
 }

@@ -1,110 +1,141 @@
-//! Cutting a field into tiles, all of which are one example.
+//! The step `tile`, which cuts a field into tiles that together are one example.
 
 use indexmap::IndexSet;
 use patchlens_compute::Tensor;
 use patchlens_formats::Region;
 
-use super::grid::{Grid, stride};
-use super::{Declaration, Parameter, SPATIAL_FIELDS};
+use super::shared_axes::{Lengths, SharedAxes, stride};
+use crate::declare::{SPATIAL_FIELDS, declare_step, takes};
 use crate::plan::Planner;
-use crate::{Kind, Result, Step, Tile};
+use crate::step::Operation;
+use crate::{Result, Step, Tile};
 
 const MAX_TILES: u64 = 1 << 14;
 
-pub(super) const TILE: Declaration = Declaration {
-    op: "tile",
-    doc: "Cuts overlapping tiles, along a new first axis `n`: the grid, and then the right edge, the bottom edge and the \
-          corner. An edge has tiles if its side is no multiple of the tile, so some may repeat the grid's. A side that is \
-          shorter than a tile is padded at its start.",
-    parameters: &[
-        SPATIAL_FIELDS,
-        Parameter::new("shape", Kind::Shape, "The size of a tile."),
-        Parameter::new("overlap", Kind::SHARE, "The stride is trunc(shape × (1 − overlap)).").or("0"),
-        Parameter::new("drop_repeats", Kind::Bool, "Leave out a tile that is there already.").or("false"),
-        Parameter::new(
-            "boxes",
-            Kind::Name,
-            "An int64 output with each tile's starts and then its ends, in the order x, y, z.",
-        )
-        .or("\"tile_box\""),
-    ],
-    one_of: &[],
-    lower: tile,
-};
-
-fn tile(planner: &mut Planner, step: &Step) -> Result<()> {
-    let Some(grid) = Grid::of(planner, step)? else { return Ok(()) };
-    let shape = grid.lengths(planner, step, "shape")?;
-    let Some(mut origins) = origins(&grid.lens, &shape, step.number("overlap").unwrap_or(0.0)) else {
-        let cause = format!(
-            "`{}` would have more than the limit of {MAX_TILES} tiles; use larger ones, or `sample_patch` with a grid",
-            grid.name
-        );
-        return Err(planner.error(step, "shape", cause));
-    };
-    if step.flag("drop_repeats") {
-        origins = origins.into_iter().collect::<IndexSet<_>>().into_iter().collect();
+declare_step! {
+    /// Cuts overlapping tiles, along a new first axis `n`: the grid, and then the right edge, the bottom edge and the
+    /// corner. An edge has tiles if its side is no multiple of the tile, so some may repeat the grid's. A side that is
+    /// shorter than a tile is padded at its start.
+    #[step(op = "tile", works_on = SPATIAL_FIELDS)]
+    struct CutTiles {
+        /// The size of a tile.
+        shape: Vec<usize> = takes::shape(),
+        /// The stride is trunc(shape × (1 − overlap)).
+        overlap: f64 = takes::share().or("0"),
+        /// Leave out a tile that is there already.
+        drop_repeats: bool = takes::flag().or("false"),
+        /// An int64 output with each tile's starts and then its ends, in the order x, y, z.
+        boxes: String = takes::name().or("\"tile_box\""),
     }
-    planner.change(step, |planner, value| {
-        if value.axis('n').is_some() {
-            return Err("has an axis n already".into());
-        }
-        planner.emitter.compute(value)?;
-        let mut tiles = Vec::new();
-        for origin in &origins {
-            let mut tile = value.clone();
-            grid.cut(planner, &mut tile, origin, &shape, value.blank())?;
-            tile.broadcast('n', 1);
-            tile.axes.rotate_right(1);
-            tile.steps.push(step.number);
-            tiles.push(tile);
-        }
-        *value = planner.emitter.join(tiles, 0)?;
-        Ok(())
-    })?;
-
-    let mut xyz: Vec<usize> = (0..shape.len()).collect();
-    xyz.sort_by_key(|&axis| grid.letters[axis]);
-    let ends = |origin: &Vec<i64>| {
-        [0, 1].map(|end| xyz.iter().map(|&axis| origin[axis] + end * shape[axis] as i64).collect::<Vec<_>>()).concat()
-    };
-    let mut seen = IndexSet::new();
-    let describe = |origin: &Vec<i64>| Tile {
-        bounds: [0, 1, 2, 3].map(|edge| {
-            xyz.get(edge % 2)
-                .map_or(0.0, |&axis| (origin[axis] + (edge / 2 * shape[axis]) as i64) as f64 / grid.lens[axis] as f64)
-        }),
-        is_repeat: !seen.insert(origin.clone()),
-        is_padded: origin.iter().any(|&start| start < 0),
-    };
-    planner.tiles = origins.iter().map(describe).collect();
-    let boxes: Vec<i64> = origins.iter().flat_map(ends).collect();
-    planner.give(step.word("boxes"), Tensor::from_values(&[origins.len(), 2 * shape.len()], &boxes));
-    Ok(())
 }
 
-/// `None` if there would be too many.
-fn origins(lens: &[usize], shape: &[usize], overlap: f64) -> Option<Vec<Vec<i64>>> {
-    let (rank, mut origins) = (lens.len(), Vec::new());
-    // Each bit says that the tiles lie against the end of an axis. The lowest is the last axis's.
-    for edges in 0..1 << rank {
-        let is_edge = |axis: usize| edges >> (rank - 1 - axis) & 1 == 1;
-        let count = |axis: usize| match lens[axis].checked_sub(shape[axis]) {
-            _ if is_edge(axis) => u64::from(!lens[axis].is_multiple_of(shape[axis])),
-            spare => spare.map_or(0, |spare| (spare / stride(shape[axis], overlap)) as u64 + 1),
+impl Operation for CutTiles {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        let Some(shared) = SharedAxes::of(planner, step, Lengths::MustAgree)? else { return Ok(()) };
+        let shape = shared.per_axis(planner, &self.shape)?;
+        let Some(mut origins) = tile_origins(&shared.shape, &shape, *self.overlap) else {
+            let cause = format!(
+                "`{}` would have more than the limit of {MAX_TILES} tiles; use larger ones, or `sample_patch` with a grid",
+                shared.first_field
+            );
+            return Err(planner.misfit(&self.shape.span, cause));
         };
-        let counts: Vec<u64> = (0..rank).map(count).collect();
-        if counts.iter().fold(1u64, |product, &count| product.saturating_mul(count)) > MAX_TILES - origins.len() as u64
-        {
+        if *self.drop_repeats {
+            origins = origins.into_iter().collect::<IndexSet<_>>().into_iter().collect();
+        }
+
+        planner.change(step, |planner, value| {
+            if value.geometry.axis('n').is_some() {
+                return Err("has an axis n already".into());
+            }
+            // Tiles overlap, so the pending work is done once before they are cut.
+            planner.emitter.emit(value)?;
+            let mut tiles = Vec::new();
+            for origin in &origins {
+                let mut tile = value.clone();
+                shared.cut(planner, &mut tile, origin, &shape, value.default_fill())?;
+                tile.geometry.add_first_axis('n');
+                tile.pending.steps.push(step.number);
+                tiles.push(tile);
+            }
+            *value = planner.emitter.join(tiles, 0)?;
+            Ok(())
+        })?;
+
+        planner.records.tiles = describe_tiles(&shared, &origins, &shape);
+        planner.store_constant(&self.boxes, tile_boxes(&shared, &origins, &shape));
+        Ok(())
+    }
+}
+
+/// The origin of each tile, in their order. It is `None` if there would be too many.
+fn tile_origins(field_shape: &[usize], tile_shape: &[usize], overlap: f64) -> Option<Vec<Vec<i64>>> {
+    let rank = field_shape.len();
+    let mut origins = Vec::new();
+    // The tiles come in groups. Each bit of a group's number says that its tiles lie against the end of one axis, and
+    // the lowest bit is for the last axis. So group 0 is the regular grid, and the last group is the corner.
+    for group in 0..1 << rank {
+        let is_at_end = |axis: usize| (group >> (rank - 1 - axis)) & 1 == 1;
+        let count_along = |axis: usize| {
+            if is_at_end(axis) {
+                return u64::from(!field_shape[axis].is_multiple_of(tile_shape[axis]));
+            }
+            match field_shape[axis].checked_sub(tile_shape[axis]) {
+                Some(spare) => (spare / stride(tile_shape[axis], overlap)) as u64 + 1,
+                None => 0,
+            }
+        };
+        let start_along = |axis: usize, index: u64| {
+            if is_at_end(axis) {
+                field_shape[axis] as i64 - tile_shape[axis] as i64
+            } else {
+                index as i64 * stride(tile_shape[axis], overlap) as i64
+            }
+        };
+        let counts: Vec<u64> = (0..rank).map(count_along).collect();
+        if counts.iter().copied().fold(1, u64::saturating_mul) > MAX_TILES - origins.len() as u64 {
             return None;
         }
-        let start = |axis: usize, index: u64| match is_edge(axis) {
-            true => lens[axis] as i64 - shape[axis] as i64,
-            false => index as i64 * stride(shape[axis], overlap) as i64,
-        };
-        origins.extend(
-            Region::whole(&counts).indices().map(|index| (0..rank).map(|axis| start(axis, index[axis])).collect()),
-        );
+        for index in Region::whole(&counts).indices() {
+            origins.push((0..rank).map(|axis| start_along(axis, index[axis])).collect());
+        }
     }
     Some(origins)
+}
+
+/// The indices of the shared axes in the order x, y, z.
+fn xyz_order(shared: &SharedAxes) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..shared.rank()).collect();
+    order.sort_by_key(|&axis| shared.letters[axis]);
+    order
+}
+
+/// The output `boxes`, which has a row for each tile.
+fn tile_boxes(shared: &SharedAxes, origins: &[Vec<i64>], shape: &[usize]) -> Tensor {
+    let xyz = xyz_order(shared);
+    let mut boxes = Vec::new();
+    for origin in origins {
+        boxes.extend(xyz.iter().map(|&axis| origin[axis]));
+        boxes.extend(xyz.iter().map(|&axis| origin[axis] + shape[axis] as i64));
+    }
+    Tensor::from_values(&[origins.len(), 2 * shape.len()], &boxes)
+}
+
+/// The tiles as the viewer draws them.
+fn describe_tiles(shared: &SharedAxes, origins: &[Vec<i64>], shape: &[usize]) -> Vec<Tile> {
+    let xyz = xyz_order(shared);
+    let mut seen = IndexSet::new();
+    let mut tiles = Vec::with_capacity(origins.len());
+    for origin in origins {
+        let edges_along = |axis: usize| {
+            let edges = [origin[axis], origin[axis] + shape[axis] as i64];
+            edges.map(|edge| edge as f64 / shared.shape[axis] as f64)
+        };
+        let [left, right] = edges_along(xyz[0]);
+        let [top, bottom] = xyz.get(1).map_or([0.0; 2], |&axis| edges_along(axis));
+        let is_new = seen.insert(origin);
+        let is_padded = origin.iter().any(|&start| start < 0);
+        tiles.push(Tile { bounds: [left, top, right, bottom], is_repeat: !is_new, is_padded });
+    }
+    tiles
 }

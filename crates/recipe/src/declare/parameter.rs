@@ -1,0 +1,87 @@
+//! The description of one parameter of a step, and the parameters that many steps share.
+
+use super::kind::Kind;
+
+/// One key that a step accepts in a recipe.
+#[derive(Debug)]
+pub struct Parameter {
+    pub name: &'static str,
+    pub kind: Kind,
+    /// What the parameter means, as Markdown.
+    pub doc: &'static str,
+    /// The value that it has if none is given, as TOML.
+    pub default: Option<&'static str>,
+    pub is_required: bool,
+    pub(crate) role: ParameterRole,
+    /// Whether it means the same in every step, so that the reference lists it by its name alone.
+    pub(crate) is_common: bool,
+}
+
+/// What a parameter means to code outside its step's own file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ParameterRole {
+    /// It names the fields that the step works on.
+    WorksOn,
+    /// It names the step's result.
+    Result,
+    /// It says whether the step runs.
+    Switch,
+    /// Only the step itself reads it.
+    Own,
+}
+
+impl Parameter {
+    /// Whether this is `when`, which switches its step on and off.
+    pub fn is_step_switch(&self) -> bool {
+        self.role == ParameterRole::Switch
+    }
+
+    /// A parameter that a recipe must give.
+    pub(super) const fn required(name: &'static str, kind: Kind, doc: &'static str) -> Self {
+        Self { name, kind, doc, default: None, is_required: true, role: ParameterRole::Own, is_common: false }
+    }
+}
+
+/// Every step has this parameter without declaring it.
+pub(crate) const WHEN: Parameter = Parameter {
+    default: Some("true"),
+    is_required: false,
+    role: ParameterRole::Switch,
+    ..Parameter::required("when", Kind::Bool, "Whether the step runs.")
+};
+
+/// For a step that works on exactly one field.
+pub(crate) const FIELD: Parameter = Parameter {
+    role: ParameterRole::WorksOn,
+    is_common: true,
+    ..Parameter::required("field", Kind::Field, "The field to work on.")
+};
+
+/// For a step that works on a list of fields.
+pub(crate) const FIELDS: Parameter =
+    Parameter { name: "fields", kind: Kind::Fields, doc: "The fields to work on.", ..FIELD };
+
+/// For a step that moves all spatial fields together, unless the recipe lists some.
+pub(crate) const SPATIAL_FIELDS: Parameter =
+    Parameter { doc: "If absent, every spatial field.", is_required: false, ..FIELDS };
+
+/// For a step whose result always has a name of its own.
+pub(crate) const REQUIRED_INTO: Parameter =
+    Parameter { role: ParameterRole::Result, ..Parameter::required("into", Kind::Name, "The result's name.") };
+
+/// For a step whose result replaces its field, unless the recipe gives another name.
+pub(crate) const INTO: Parameter = Parameter {
+    doc: "The result's name, if it does not replace the field.",
+    is_required: false,
+    is_common: true,
+    ..REQUIRED_INTO
+};
+
+/// The key in a recipe for a struct's field. They are the same, except that a Rust keyword such as `r#as` loses its
+/// `r#`.
+pub(crate) const fn key_of(identifier: &'static str) -> &'static str {
+    match identifier.as_bytes() {
+        [b'r', b'#', ..] => identifier.split_at(2).1,
+        _ => identifier,
+    }
+}

@@ -1,0 +1,168 @@
+//! What a parameter can accept. In [`declare_step!`](super::declare_step), one of these follows the `=` of each field.
+//!
+//! Each function pairs a [`Kind`], which checks a recipe's value, with the Rust type in which the step receives it. A
+//! parameter is required, unless [`Takes::or`] or [`Takes::optional`] follows.
+
+use std::marker::PhantomData;
+
+use patchlens_compute::DType;
+
+use super::kind::{Kind, MAX_LEN};
+use super::parameter::{Parameter, REQUIRED_INTO};
+use super::types::{AxisName, Choice, IdChange, RandomRange, Statistic};
+
+/// A parameter that has no name yet, and whose checked value is a `T`.
+pub(crate) struct Takes<T> {
+    unnamed: Parameter,
+    value_type: PhantomData<T>,
+}
+
+impl<T> Takes<T> {
+    const fn new(unnamed: Parameter) -> Self {
+        Self { unnamed, value_type: PhantomData }
+    }
+
+    const fn kind(kind: Kind) -> Self {
+        Self::new(Parameter::required("", kind, ""))
+    }
+
+    /// Gives the parameter a default, written as TOML.
+    pub(crate) const fn or(self, default: &'static str) -> Self {
+        Self::new(Parameter { default: Some(default), is_required: false, ..self.unnamed })
+    }
+
+    /// Lets a recipe leave the parameter out.
+    pub(crate) const fn optional(self) -> Takes<Option<T>> {
+        Takes::new(Parameter { is_required: false, ..self.unnamed })
+    }
+
+    /// Gives the parameter its doc, for one that several steps share.
+    pub(crate) const fn described(self, doc: &'static str) -> Self {
+        Self::new(Parameter { doc, ..self.unnamed })
+    }
+
+    /// The finished parameter. If `doc` is empty, it keeps the doc that it has.
+    pub(crate) const fn parameter(self, name: &'static str, doc: &'static str) -> Parameter {
+        let doc = if doc.is_empty() { self.unnamed.doc } else { doc };
+        Parameter { name, doc, ..self.unnamed }
+    }
+}
+
+/// `true` or `false`.
+pub(crate) const fn flag() -> Takes<bool> {
+    Takes::kind(Kind::Bool)
+}
+
+/// One of the words of an enum that [`choices!`](super::choices) declares.
+pub(crate) const fn choice<T: Choice>() -> Takes<T> {
+    Takes::kind(Kind::Choice(T::WORDS))
+}
+
+/// One of the dtypes that have these names.
+pub(crate) const fn dtype(names: &'static [&'static str]) -> Takes<DType> {
+    Takes::kind(Kind::Choice(names))
+}
+
+pub(crate) const fn integer(min: i64, max: i64) -> Takes<i64> {
+    Takes::kind(Kind::Integer { min, max })
+}
+
+pub(crate) const fn integers(min: i64, max: i64) -> Takes<Vec<i64>> {
+    Takes::kind(Kind::Integers { min, max })
+}
+
+/// A whole number that cannot be negative.
+pub(crate) const fn count(min: u32, max: u32) -> Takes<usize> {
+    Takes::kind(Kind::Integer { min: min as i64, max: max as i64 })
+}
+
+/// The length of one axis.
+pub(crate) const fn length() -> Takes<usize> {
+    Takes::kind(Kind::Integer { min: 1, max: MAX_LEN })
+}
+
+/// A length above zero for each spatial axis, or one for all.
+pub(crate) const fn shape() -> Takes<Vec<usize>> {
+    Takes::kind(Kind::Shape)
+}
+
+/// A length that may be zero for each spatial axis, or one for all.
+pub(crate) const fn margins() -> Takes<Vec<usize>> {
+    Takes::kind(Kind::Integers { min: 0, max: MAX_LEN })
+}
+
+/// An index for each spatial axis, or one for all.
+pub(crate) const fn point() -> Takes<Vec<i64>> {
+    Takes::kind(Kind::Point)
+}
+
+pub(crate) const fn number(min: f64, max: f64) -> Takes<f64> {
+    Takes::kind(Kind::Number { min, max })
+}
+
+pub(crate) const fn numbers(min: f64, max: f64) -> Takes<Vec<f64>> {
+    Takes::kind(Kind::Numbers { min, max })
+}
+
+/// A number from 0 to 1.
+pub(crate) const fn share() -> Takes<f64> {
+    number(0.0, 1.0)
+}
+
+/// The chance that a random step is applied, with its usual doc and a default of 1.
+pub(crate) const fn probability() -> Takes<f64> {
+    let usual = share().or("1").described("The chance that it is applied.");
+    Takes::new(Parameter { is_common: true, ..usual.unnamed })
+}
+
+/// A number, or two between which one is drawn.
+pub(crate) const fn random_range(min: f64, max: f64) -> Takes<RandomRange> {
+    Takes::kind(Kind::Range { min, max })
+}
+
+/// A number to put where there is no data. It may be NaN.
+pub(crate) const fn fill() -> Takes<f64> {
+    Takes::kind(Kind::Fill)
+}
+
+pub(crate) const fn axis() -> Takes<AxisName> {
+    Takes::kind(Kind::Axis)
+}
+
+pub(crate) const fn axes() -> Takes<Vec<AxisName>> {
+    Takes::kind(Kind::Axes)
+}
+
+/// The name of a field that the step reads besides those that it works on.
+pub(crate) const fn field() -> Takes<String> {
+    Takes::kind(Kind::Field)
+}
+
+/// A name that the step gives to something, such as an extra output.
+pub(crate) const fn name() -> Takes<String> {
+    Takes::kind(Kind::Name)
+}
+
+/// The `into` of a step that stores its result itself, and so needs the name among its own arguments.
+pub(crate) const fn result_name() -> Takes<String> {
+    Takes::new(REQUIRED_INTO)
+}
+
+/// The name of one of the dataset's columns.
+pub(crate) const fn column() -> Takes<String> {
+    Takes::kind(Kind::Column)
+}
+
+pub(crate) const fn texts() -> Takes<Vec<String>> {
+    Takes::kind(Kind::Texts)
+}
+
+/// A number, one for each channel, or the name of a `measure` step.
+pub(crate) const fn statistic() -> Takes<Statistic> {
+    Takes::kind(Kind::Statistic)
+}
+
+/// Label ids, each with the id that it becomes. They are sorted, and no id is changed twice.
+pub(crate) const fn id_changes() -> Takes<Vec<IdChange>> {
+    Takes::kind(Kind::Mapping)
+}

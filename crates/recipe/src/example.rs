@@ -1,0 +1,114 @@
+//! An example as numbers, and computing one from its plan, on the CPU or on another device.
+
+use std::borrow::Cow;
+
+use indexmap::IndexMap;
+use patchlens_compute::{Buffers, DType, Isa, Kernel, Node, Tensor, ValueId};
+use patchlens_dataset::{Dataset, Role};
+use patchlens_hint::Message;
+use web_time::Instant;
+
+use crate::collate::Collation;
+use crate::{Address, Device, Draw, Error, Plan, Purpose, Recipe, Result, Timings};
+
+/// What a recipe makes of a sample in one draw. [`Batch::collate`](crate::Batch::collate) puts several together.
+#[derive(Debug)]
+pub struct Example<T = Tensor> {
+    /// The id of its sample.
+    pub id: String,
+    /// The outputs that are arrays, by their names.
+    pub tensors: IndexMap<String, T>,
+    /// The outputs that are columns of text, by their names.
+    pub texts: IndexMap<String, String>,
+    /// What looks wrong about the example, though it is what the recipe asks for.
+    pub warnings: Vec<Message>,
+    #[deprecated(note = "use `warnings`")]
+    pub flaws: Vec<String>,
+    pub timings: Timings,
+    /// The rule for each of the tensors, in their order.
+    pub(crate) collations: Vec<Collation>,
+}
+
+impl Recipe {
+    /// Draws, reads and computes an example on the calling thread. Its kernels run on `device` if there is one.
+    pub fn example(
+        &self,
+        dataset: &dyn Dataset,
+        sample: usize,
+        address: Address,
+        device: Option<&dyn Device>,
+        buffers: &dyn Buffers,
+    ) -> Result<Example> {
+        let mut draw = self.draw(dataset, sample, address, Purpose::Training, &(), buffers)?;
+        let inputs = draw.take_inputs(&draw.plan.inputs_of_outputs(), &(), buffers)?;
+        self.compute(draw, inputs, device, buffers)
+    }
+
+    /// The last part of [`Self::example`], for a caller that has drawn the example and taken its inputs itself.
+    pub fn compute(
+        &self,
+        draw: Draw,
+        inputs: Vec<Option<Tensor>>,
+        device: Option<&dyn Device>,
+        buffers: &dyn Buffers,
+    ) -> Result<Example> {
+        let Draw { id, mut plan } = draw;
+        let wanted = plan.output_nodes();
+        let mut timings = std::mem::take(&mut plan.loaded.timings);
+        let values = if let Some(device) = device {
+            let evaluate = || device.evaluate(&plan.graph, inputs, &wanted);
+            timings.time("every step, on the GPU", evaluate).map_err(Error::Device)?
+        } else {
+            let mut clock = Instant::now();
+            let inputs = inputs.into_iter().map(|input| input.map(Cow::Owned)).collect();
+            let time_node = |node| timings.lap(self.stage_name(&plan, node), &mut clock);
+            plan.graph.evaluate(Isa::best(), inputs, &wanted, buffers, time_node).values
+        };
+
+        let Plan { outputs, texts, mut warnings, .. } = plan;
+        let mut tensors = IndexMap::with_capacity(outputs.len());
+        let mut collations = Vec::with_capacity(outputs.len());
+        for (output, value) in outputs.into_iter().zip(values) {
+            if output.role == Role::Image
+                && let Some(warning) = blank_image_warning(&output.name, &value)
+            {
+                warnings.push(warning.into());
+            }
+            tensors.insert(output.name, value.reshaped(&output.shape));
+            collations.push(output.collation);
+        }
+        let flaws = warnings.iter().map(ToString::to_string).collect();
+        Ok(Example { id, tensors, texts, warnings, flaws, timings, collations })
+    }
+
+    /// The name of a node's stage in the timings: its kernel and its steps, as in `map: 5 clip + 6 normalise`.
+    fn stage_name(&self, plan: &Plan, node: ValueId) -> String {
+        let kernel = match plan.graph.nodes[node] {
+            Node::Apply(Kernel::Gather(_) | Kernel::Take(_), _) => "gather",
+            Node::Apply(Kernel::Reduce(_), _) => "reduce",
+            Node::Apply(Kernel::Window(_), _) => "window",
+            Node::Apply(Kernel::Convert(_), _) => "convert",
+            Node::Join { .. } => "join",
+            Node::Apply(Kernel::Map(_), _) | Node::Input(_) => "map",
+        };
+        let mut numbers = plan.node_steps[node].clone();
+        numbers.dedup();
+        let steps = numbers.iter().filter_map(|&number| self.steps.iter().find(|step| step.number == number));
+        let names: Vec<String> = steps.map(|step| format!("{} {}", step.number, step.declaration.op)).collect();
+        format!("{kernel}: {}", names.join(" + "))
+    }
+}
+
+/// Warns of a float32 image that is all NaN or all zeros, which nobody would mean to train on. This is cheap, as each
+/// test stops at the first value that is fine.
+fn blank_image_warning(name: &str, image: &Tensor) -> Option<String> {
+    if image.is_empty() || image.dtype() != DType::Float32 {
+        None
+    } else if image.values::<f32>().iter().all(|value| value.is_nan()) {
+        Some(format!("`{name}` is all NaN, as one NaN in a patch makes it when it is normalised"))
+    } else if !image.any() {
+        Some(format!("`{name}` is all zeros, as a constant patch is once normalised; check that no clip flattens it"))
+    } else {
+        None
+    }
+}

@@ -1,0 +1,74 @@
+//! Reading a recipe's TOML text and a user's settings as a [`Recipe`], checked against the declarations of its steps.
+
+mod binder;
+mod params;
+
+use binder::Binder;
+pub(crate) use binder::other_spelling;
+use indexmap::IndexSet;
+use params::{Params, Repeat};
+use patchlens_dataset::document::{Document, Table};
+
+use crate::recipe::{MAX_EXAMPLES_PER_SAMPLE, too_many_examples};
+use crate::steps::{COLLATION_RULES, STEPS};
+use crate::{Recipe, Result, Setting, Step};
+
+/// The most steps and collation rules in a recipe, counting each repeat.
+const MAX_STEPS: usize = 256;
+
+/// The key of a recipe's list of steps.
+pub(crate) const STEPS_KEY: &str = "step";
+
+/// The key of a recipe's list of collation rules.
+pub(crate) const RULES_KEY: &str = "collate";
+
+impl Recipe {
+    /// Parses a recipe, with `settings` over the values in its text.
+    pub fn parse(document: &Document, settings: &[Setting]) -> Result<Self> {
+        let root = document.root(&["params", STEPS_KEY, RULES_KEY, "outputs", "columns", "optional", "roles"])?;
+        let params = Params::parse(root.table("params")?)?;
+        let mut binder = Binder::new(document, params, settings)?;
+        let steps = parse_steps(&root, &mut binder)?;
+        let aliases = binder.field_aliases(root.table("roles")?, &steps)?;
+        binder.check_settings_were_used()?;
+
+        let outputs = binder.field_names(&root, "outputs")?;
+        let mut optional = IndexSet::from_iter(binder.field_names(&root, "optional")?);
+        optional.extend(steps.iter().flat_map(Step::introduced_names).cloned());
+        let outputs_columns = root.get("columns")?.unwrap_or(outputs.is_empty());
+        let recipe = Self {
+            document: document.clone(),
+            steps,
+            outputs,
+            outputs_span: root.span_of("outputs"),
+            outputs_columns,
+            optional,
+            aliases,
+            params: binder.params().for_form(),
+        };
+        if recipe.draws_per_sample() > MAX_EXAMPLES_PER_SAMPLE {
+            return Err(root.error(STEPS_KEY, too_many_examples()).into());
+        }
+        Ok(recipe)
+    }
+}
+
+/// The steps and then the collation rules, with one for each repeat of a table that has a range.
+fn parse_steps(root: &Table, binder: &mut Binder) -> Result<Vec<Step>> {
+    let mut steps: Vec<Step> = Vec::new();
+    let mut number = 0;
+    for (key, declarations) in [(STEPS_KEY, STEPS), (RULES_KEY, COLLATION_RULES)] {
+        for table in root.tables(key)? {
+            number += 1;
+            for mut step in Repeat::each(|repeat| binder.step(&table, declarations, number, repeat))? {
+                step.occurrence = steps.iter().filter(|earlier| earlier.declaration.op == step.declaration.op).count();
+                steps.push(step);
+            }
+            if steps.len().max(number) > MAX_STEPS {
+                let cause = format!("a recipe may have {MAX_STEPS} steps, and this has more");
+                return Err(table.error("op", cause).into());
+            }
+        }
+    }
+    Ok(steps)
+}

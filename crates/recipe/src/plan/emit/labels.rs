@@ -1,0 +1,100 @@
+//! Emitting work on labels: finding their foreground, folding their channels, and making sure that no id is lost.
+
+use patchlens_compute::{DType, Gather, Kernel, Node, Op, Take, ValueId, Window, WindowOp};
+use patchlens_formats::Fold;
+
+use super::Emitter;
+use crate::plan::geometry::ValueGeometry;
+use crate::plan::guard::IdGuard;
+use crate::plan::inputs::Input;
+use crate::plan::value::{Base, Value};
+use crate::plan::value_error::ValueResult;
+
+impl Emitter<'_> {
+    /// A node that is zero exactly where labels have no class. It has their axes, less any background channel, and is
+    /// often the read itself.
+    pub(crate) fn foreground(&mut self, labels: &mut Value) -> ValueResult<ValueId> {
+        if labels.invalid.marker.is_some() || labels.labels.first_class == 0 {
+            self.emit(labels)?;
+            let mut classes = labels.clone();
+            classes.drop_background();
+            self.invalid_to_zero(&mut classes)?;
+            return self.emit(&mut classes);
+        }
+        let pending = &labels.pending;
+        let keeps_zeros = pending.cast.is_none() && pending.ops.iter().flatten().all(|op| *op == Op::NonZero);
+        if keeps_zeros { self.emit_geometry(labels) } else { self.emit(labels) }
+    }
+
+    /// Drops an axis, leaving in float32 whether any of its indices is set, or which is the first that is.
+    pub(crate) fn fold(&mut self, value: &mut Value, axis: usize, fold: Fold) -> ValueResult<()> {
+        self.invalid_to_zero(value)?;
+        let len = value.geometry.len_of(axis);
+        if !fold_during_read(value, axis, fold) {
+            let op = if fold == Fold::Any { WindowOp::Any } else { WindowOp::FirstSet };
+            self.window(value, |shape| Window::new(op, shape, axis, vec![[0, len]]))?;
+        }
+        value.geometry.axes.remove(axis);
+        value.labels.id_bounds = Some(0..=len as i64);
+        self.make_float(value)
+    }
+
+    /// Makes sure that labels pass a guard: by what is known of their ids, or else as they are read, or else by
+    /// computing them at once.
+    pub(crate) fn check_ids(&mut self, value: &mut Value, guard: IdGuard) -> ValueResult<()> {
+        let bounds = if value.labels.is_binary { Some(0..=1) } else { value.labels.id_bounds.clone() };
+        if bounds.is_some_and(|bounds| guard.allowed.contains(bounds.start()) && guard.allowed.contains(bounds.end())) {
+            return Ok(());
+        }
+        let node = self.emit(value)?;
+        if let Some(unchecked) = self.guard_read(node, guard) {
+            unchecked.check(self.evaluate(value)?)?;
+        }
+        Ok(())
+    }
+
+    /// If the value is labels with integer ids, which are about to become float32, guards the read behind `node`.
+    pub(super) fn guard_ids_in_float32(&mut self, value: &Value, node: ValueId) {
+        if value.is_labels() && !value.base_dtype.is_float() {
+            self.guard_read(node, IdGuard::for_float32());
+        }
+    }
+
+    /// Attaches a guard to the read whose elements `node` holds unchanged. If that does not cover all of the node's
+    /// elements, the guard is returned.
+    pub(super) fn guard_read(&mut self, node: ValueId, guard: IdGuard) -> Option<IdGuard> {
+        match self.graph.nodes[node] {
+            Node::Apply(Kernel::Gather(Gather { fill, .. }) | Kernel::Take(Take { fill, .. }), input) => {
+                // A fill is not among the elements that are read, so one that is not zero stays unchecked.
+                let unchecked = if fill == [0; 8] { None } else { Some(guard.clone()) };
+                self.guard_read(input, guard).or(unchecked)
+            }
+            Node::Input(input) if let Input::Read(read) = &mut self.inputs[input] => {
+                read.guards.push(guard);
+                None
+            }
+            _ => Some(guard),
+        }
+    }
+}
+
+/// Has the read of a value fold the axis chunk by chunk, if it can, and returns whether it will. The channels are then
+/// never in memory together.
+fn fold_during_read(value: &mut Value, axis: usize, fold: Fold) -> bool {
+    let Some(base_axis) = whole_base_axis(&value.geometry, axis) else { return false };
+    if !value.is_unread() || value.blends() || !fold.suits(value.base_dtype, value.geometry.len_of(axis)) {
+        return false;
+    }
+    let Base::Unread(field) = &mut value.base else { return false };
+    field.fold = Some((base_axis, fold));
+    value.base_dtype = DType::Uint8;
+    true
+}
+
+/// The axis of the base that `axis` runs through from end to end, if no other axis moves along it.
+fn whole_base_axis(geometry: &ValueGeometry, axis: usize) -> Option<usize> {
+    let base_axis = geometry.axes[axis].base_axis()?;
+    let is_whole = geometry.origin[base_axis] == 0 && geometry.base_shape[base_axis] == geometry.len_of(axis) as u64;
+    let is_shared = (0..geometry.rank()).any(|other| other != axis && geometry.axes[other].direction[base_axis] != 0);
+    if is_whole && !is_shared { Some(base_axis) } else { None }
+}

@@ -1,0 +1,58 @@
+//! Measuring a value's mean, spread and range, for steps such as `normalise`. The results go into numbered slots of the
+//! graph, which later ops read.
+
+use patchlens_compute::{Groups, Kernel, Node, Op, Probe, Slot, ValueId};
+
+use super::Emitter;
+use crate::plan::value::Value;
+use crate::plan::value_error::ValueResult;
+
+/// The most groups that one measurement may have, since each takes a slot.
+const MAX_GROUPS: usize = 1 << 20;
+
+impl Emitter<'_> {
+    /// Measures the valid elements of a value as they are at this point, and returns the slot of the first group.
+    ///
+    /// The pending ops stay pending: the measurement runs its own copy of them. So measurements of one base, before and
+    /// after a clip for example, can share a single pass over it.
+    pub(crate) fn measure(&mut self, value: &mut Value, groups: Groups) -> ValueResult<Slot> {
+        if groups.count > MAX_GROUPS {
+            return Err(format!("has {} indices to measure apart, past the limit of {MAX_GROUPS}", groups.count).into());
+        }
+        self.emit_if_cast(value)?;
+        let input = self.emit_geometry(value)?;
+        let mut measured = value.clone();
+        self.invalid_to_nan(&mut measured)?;
+        let first_slot = self.graph.slot_count;
+        let probe = Probe {
+            program: measured.pending.ops.unwrap_or_default(),
+            slot: first_slot,
+            groups,
+            skips_nan: measured.invalid.are_nan,
+        };
+
+        let node = self.reduction_for(input, &probe);
+        self.node_steps[node].push(self.step);
+        let Node::Apply(Kernel::Reduce(probes), _) = &mut self.graph.nodes[node] else {
+            unreachable!("`reduction_for` returns a reduction")
+        };
+        if let Some(same) = probes.iter().find(|other| **other == Probe { slot: other.slot, ..probe.clone() }) {
+            return Ok(same.slot);
+        }
+        probes.push(probe);
+        self.graph.slot_count += groups.count;
+        self.slot_nodes.resize(self.graph.slot_count, node);
+        Ok(first_slot)
+    }
+
+    /// The reduction over `input` that is to run `probe`. The latest one serves if it comes after every measurement
+    /// that the probe's ops read, and otherwise an empty one is added.
+    fn reduction_for(&mut self, input: ValueId, probe: &Probe) -> ValueId {
+        let last_needed = probe.program.iter().flat_map(Op::slots).map(|slot| self.slot_nodes[slot]).max();
+        let reduces_input = |node: &Node| matches!(node, Node::Apply(Kernel::Reduce(_), source) if *source == input);
+        match self.graph.nodes.iter().rposition(reduces_input) {
+            Some(node) if last_needed.is_none_or(|needed| node > needed) => node,
+            _ => self.add_node(Node::Apply(Kernel::Reduce(Vec::new()), input), Vec::new()),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Planning the read of a field. This is where crops, transpositions and folds reach the storage.
+
+use patchlens_compute::{Node, ValueId};
+use patchlens_formats::Selection;
+
+use super::Emitter;
+use crate::plan::base_box::{BaseBox, Overhang};
+use crate::plan::geometry::{ValueGeometry, check_size};
+use crate::plan::inputs::{FieldRead, Input};
+use crate::plan::value::UnreadField;
+use crate::plan::value_error::ValueResult;
+
+impl Emitter<'_> {
+    /// Adds a read of the smallest box of a field that `geometry` looks at, and makes the geometry look at that read.
+    /// If an earlier read contains the box, it serves instead.
+    pub(super) fn emit_read(&mut self, geometry: &mut ValueGeometry, unread: UnreadField) -> ValueResult<ValueId> {
+        let selection = smallest_selection(geometry, &unread);
+        check_size(&selection.output_shape())?;
+        // An earlier read may have been padded with zeros, which is wrong for any other fill.
+        if geometry.has_zero_fill() {
+            for (node, earlier) in self.reads() {
+                if earlier.name == unread.name && contains(&earlier.selection, &selection) {
+                    let Selection { origin, shape, order, .. } = &earlier.selection;
+                    geometry.move_into_box(origin, shape, order);
+                    return Ok(node);
+                }
+            }
+        }
+        geometry.move_into_box(&selection.origin, &selection.shape, &selection.order);
+        let read = FieldRead { name: unread.name, field: unread.field, selection, guards: Vec::new() };
+        let input = self.add_input(Input::Read(read));
+        Ok(self.add_node(input, Vec::new()))
+    }
+
+    /// Each read so far, after its node.
+    fn reads(&self) -> impl Iterator<Item = (ValueId, &FieldRead)> {
+        self.graph.nodes.iter().enumerate().filter_map(|(id, node)| {
+            let Node::Input(input) = node else { return None };
+            Some((id, self.inputs[*input].as_read()?))
+        })
+    }
+}
+
+/// The box of a field that `geometry` looks at, with its axes in the value's order as far as they can be.
+fn smallest_selection(geometry: &ValueGeometry, unread: &UnreadField) -> Selection {
+    // A read pads with zeros. Any other fill is left to the gather that follows it.
+    let overhang = if geometry.has_zero_fill() { Overhang::Included } else { Overhang::Excluded };
+    let BaseBox { mut origin, mut shape } = geometry.base_box(overhang);
+    let mut order: Vec<usize> = (0..shape.len()).collect();
+    if let Some((folded_axis, _)) = unread.fold {
+        origin[folded_axis] = 0;
+        shape[folded_axis] = geometry.base_shape[folded_axis] as usize;
+        order.remove(folded_axis);
+    }
+    order.sort_by_key(|&base_axis| {
+        geometry.axes.iter().position(|axis| axis.base_axis() == Some(base_axis)).unwrap_or(base_axis)
+    });
+    Selection { origin, shape, order, fold: unread.fold }
+}
+
+/// Whether one selection from a field gives every element that another gives.
+fn contains(outer: &Selection, inner: &Selection) -> bool {
+    let end = |selection: &Selection, axis: usize| selection.origin[axis] + selection.shape[axis] as i64;
+    let spans = |axis: usize| outer.origin[axis] <= inner.origin[axis] && end(inner, axis) <= end(outer, axis);
+    outer.fold == inner.fold && (0..inner.shape.len()).all(spans)
+}

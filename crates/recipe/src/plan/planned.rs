@@ -1,0 +1,122 @@
+//! The result of planning one example: a graph with its inputs and outputs, and what the steps had to say about it.
+
+use indexmap::IndexMap;
+use patchlens_compute::{DType, Graph, Slot, ValueId};
+use patchlens_dataset::Role;
+use patchlens_hint::Message;
+
+use super::inputs::{Input, LoadedInputs};
+use super::preview::Preview;
+use super::value::Value;
+use crate::collate::Collation;
+
+/// Everything that is needed to compute one example.
+pub struct Plan {
+    pub graph: Graph,
+    pub inputs: Vec<Input>,
+    pub outputs: Vec<Output>,
+    /// The example's columns of text, by their names.
+    pub texts: IndexMap<String, String>,
+    /// Pictures of the example, if they were asked for.
+    pub preview: Option<Preview>,
+    /// Where the first `sample_patch` step cut.
+    pub patch: Option<Patch>,
+    /// Where the last `tile` step cut.
+    pub tiles: Vec<Tile>,
+    /// For each step that ran, by its number, the shape and dtype of the first value that it left, as text.
+    // RENAME: step_results
+    pub results: IndexMap<usize, String>,
+    #[deprecated(note = "use `measurements_new`")]
+    pub measurements: Vec<(usize, [Option<Slot>; 2])>,
+    // RENAME: measurements
+    pub measurements_new: Vec<Measurement>,
+    /// What looks wrong about the example, though it is what the recipe asks for.
+    pub warnings: Vec<Message>,
+    /// How many earlier attempts at this example were rejected as empty.
+    pub(crate) attempt: u32,
+    /// For each node, the numbers of the steps whose work it does.
+    pub(crate) node_steps: Vec<Vec<usize>>,
+    /// The example is drawn again if this node is all zeros.
+    pub(crate) redraw_if_empty: Option<ValueId>,
+    pub(crate) loaded: LoadedInputs,
+}
+
+impl Plan {
+    /// The numbers of the inputs that the outputs need.
+    pub fn inputs_of_outputs(&self) -> Vec<usize> {
+        self.graph.inputs_used(&self.output_nodes())
+    }
+
+    pub(crate) fn output_nodes(&self) -> Vec<ValueId> {
+        self.outputs.iter().map(|output| output.value).collect()
+    }
+}
+
+/// One array of an example.
+pub struct Output {
+    pub name: String,
+    /// The node of the graph that computes it.
+    // RENAME: node
+    pub value: ValueId,
+    pub shape: Vec<usize>,
+    pub dtype: DType,
+    pub role: Role,
+    /// A letter for each axis.
+    pub axes: String,
+    pub(crate) collation: Collation,
+}
+
+impl Output {
+    pub(super) fn new(name: String, node: ValueId, value: &Value, collation: Collation) -> Self {
+        Self {
+            name,
+            value: node,
+            shape: value.shape(),
+            dtype: value.dtype(),
+            role: value.meaning.role,
+            axes: value.geometry.letters(),
+            collation,
+        }
+    }
+}
+
+/// The box that a `sample_patch` step cut. Its lists have an entry for each letter of `axes`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Patch {
+    /// The number of the step.
+    pub step: usize,
+    /// The letters of the spatial axes, in the first field's order.
+    pub axes: String,
+    pub origin: Vec<i64>,
+    pub shape: Vec<usize>,
+    /// The shape of the volume that the patch was cut from.
+    // RENAME: volume_shape
+    pub within: Vec<usize>,
+}
+
+impl Patch {
+    /// The key of the setting that fixes the patch's origin.
+    pub fn origin_setting_key(&self) -> String {
+        format!("{}.origin", self.step)
+    }
+}
+
+/// One of the tiles that a `tile` step cut.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tile {
+    /// The left, top, right and bottom edges, as shares of the width and height of what was tiled.
+    pub bounds: [f64; 4],
+    /// Whether an earlier tile has the same bounds.
+    pub is_repeat: bool,
+    /// Whether the tile reaches outside what was tiled.
+    pub is_padded: bool,
+}
+
+/// The statistics that one step measured, as slots among the results of the plan's graph.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Measurement {
+    /// The number of the step.
+    pub step: usize,
+    pub mean: Option<Slot>,
+    pub std: Option<Slot>,
+}

@@ -1,0 +1,157 @@
+//! The state of planning one example, which each step's `lower` changes, with the random draws and the errors that
+//! steps make through it.
+
+use indexmap::IndexMap;
+use patchlens_compute::Slot;
+use patchlens_dataset::document::Span;
+use patchlens_dataset::{Dataset, Entry};
+use patchlens_hint::Message;
+use rand_chacha::ChaCha8Rng;
+
+use super::emit::Emitter;
+use super::inputs::ReadContext;
+use super::planned::{Measurement, Output, Patch, Plan, Tile};
+use super::value::Value;
+use super::value_error::ValueError;
+use crate::collate::Collation;
+use crate::{Address, Error, Recipe, Result, Step};
+
+/// The sample from which an example is made.
+#[derive(Clone, Copy)]
+pub(crate) struct Sample<'a> {
+    pub(crate) dataset: &'a dyn Dataset,
+    /// The sample's number in the dataset.
+    pub(crate) number: usize,
+    /// The sample's id and columns.
+    pub(crate) entry: &'a Entry,
+}
+
+/// What steps record about their work, for the user to see. The fields are those of the same names in a [`Plan`].
+#[derive(Default)]
+pub(crate) struct StepRecords {
+    pub(crate) patch: Option<Patch>,
+    pub(crate) tiles: Vec<Tile>,
+    pub(crate) measurements: Vec<Measurement>,
+    pub(crate) warnings: Vec<Message>,
+    pub(super) step_results: IndexMap<usize, String>,
+}
+
+/// Plans one attempt at one example.
+pub(crate) struct Planner<'a> {
+    pub(super) recipe: &'a Recipe,
+    pub(crate) sample: Sample<'a>,
+    address: Address,
+    /// How many earlier attempts at this example were rejected as empty.
+    pub(crate) attempt: u32,
+    /// Whether any step has asked for a random generator.
+    pub(super) has_drawn: bool,
+    /// The product of the numbers of positions along every axis of a grid of patches so far.
+    pub(crate) grid_positions: u64,
+    /// The fields that steps have opened and the results that they have named, by the recipe's names.
+    pub(super) values: IndexMap<String, Value>,
+    pub(crate) emitter: Emitter<'a>,
+    /// The slots of the measurements that `measure` steps have named.
+    pub(crate) named_measurements: IndexMap<String, Slot>,
+    /// The name of labels that call for another attempt if they are empty after the last step.
+    pub(crate) redraw_if_empty: Option<String>,
+    /// The rules of the values that are not simply stacked. Each of these is an output, even if `outputs` omits it.
+    pub(crate) collations: IndexMap<String, Collation>,
+    pub(crate) records: StepRecords,
+}
+
+impl<'a> Planner<'a> {
+    pub(crate) fn new(
+        recipe: &'a Recipe,
+        sample: Sample<'a>,
+        address: Address,
+        attempt: u32,
+        context: ReadContext<'a>,
+    ) -> Self {
+        Self {
+            recipe,
+            sample,
+            address,
+            attempt,
+            has_drawn: false,
+            grid_positions: 1,
+            values: IndexMap::new(),
+            emitter: Emitter::new(context),
+            named_measurements: IndexMap::new(),
+            redraw_if_empty: None,
+            collations: IndexMap::new(),
+            records: StepRecords::default(),
+        }
+    }
+
+    /// Lowers those of `steps` that run, which also checks that they fit the sample. Only metadata is read, unless a
+    /// step's draw or shape depends on values.
+    pub(crate) fn lower(&mut self, steps: &[Step]) -> Result<()> {
+        for step in steps.iter().filter(|step| step.runs()) {
+            self.emitter.step = step.number;
+            step.operation.lower(self, step)?;
+        }
+        Ok(())
+    }
+
+    /// The source of a step's random draws for this example. Each call starts the same sequence again.
+    pub(crate) fn generator(&mut self, step: &Step) -> ChaCha8Rng {
+        self.has_drawn = true;
+        let mut address = self.address;
+        // The patches of one grid share what is drawn before the grid, so that together they still cover the sample.
+        if let Some(grid) = self.recipe.last_grid_step()
+            && step.number < self.recipe.steps[grid.index].number
+        {
+            address.example %= self.recipe.draws_per_sample();
+        }
+        address.generator(&self.sample.entry.id, step.declaration.op, step.occurrence, self.attempt)
+    }
+
+    /// Which of the `count` positions along one axis of a grid this example has. As the example's number rises, the
+    /// result of each call changes more slowly than that of the call before it.
+    pub(crate) fn next_grid_position(&mut self, count: u64) -> u64 {
+        let position = self.address.example / self.recipe.draws_per_sample() / self.grid_positions % count;
+        self.grid_positions = self.grid_positions.saturating_mul(count);
+        position
+    }
+
+    /// An error for a step that does not fit this sample, though it may fit others. It points at `span` in the recipe.
+    pub(crate) fn misfit(&self, span: &Span, cause: impl Into<Message>) -> Error {
+        let id = self.sample.entry.id.clone();
+        Error::Misfit { mistake: self.recipe.document.error(span.clone(), cause.into().about(&id)), id }
+    }
+
+    /// An error in the recipe itself, which any sample would meet.
+    pub(crate) fn mistake(&self, span: &Span, cause: impl Into<Message>) -> Error {
+        self.recipe.document.error(span.clone(), cause).into()
+    }
+
+    /// Completes an error about the value called `name`.
+    pub(crate) fn blame(&self, span: &Span, name: &str, error: ValueError) -> Error {
+        match error {
+            ValueError::Misfit(cause) => self.misfit(span, format!("`{name}` {cause}")),
+            ValueError::Other(error) => error,
+        }
+    }
+
+    /// A plan of all that has been emitted. It has no texts and no preview, and is never drawn again.
+    pub(super) fn into_plan(self, outputs: Vec<Output>) -> Plan {
+        let Self { emitter, records, attempt, .. } = self;
+        Plan {
+            graph: emitter.graph,
+            inputs: emitter.inputs,
+            outputs,
+            texts: IndexMap::new(),
+            preview: None,
+            patch: records.patch,
+            tiles: records.tiles,
+            results: records.step_results,
+            measurements: records.measurements.iter().map(|one| (one.step, [one.mean, one.std])).collect(),
+            measurements_new: records.measurements,
+            warnings: records.warnings,
+            attempt,
+            node_steps: emitter.node_steps,
+            redraw_if_empty: None,
+            loaded: emitter.loaded,
+        }
+    }
+}

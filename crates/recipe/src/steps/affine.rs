@@ -1,0 +1,132 @@
+//! Steps that rotate: `quarter_turns`, which only rearranges elements, and `affine`, which resamples.
+
+use rand_chacha::ChaCha8Rng;
+
+use super::draws::{happens, index_below};
+use super::shared_axes::{Lengths, SharedAxes, make_float_if_interpolated};
+use crate::declare::{Argument, AxisName, RandomRange, SPATIAL_FIELDS, declare_step, takes};
+use crate::plan::{Planner, Warp};
+use crate::step::Operation;
+use crate::{Result, Step};
+
+declare_step! {
+    /// Turns by a multiple of 90°, as `numpy.rot90` does: anticlockwise for rows and columns.
+    #[step(op = "quarter_turns", works_on = SPATIAL_FIELDS)]
+    struct QuarterTurns {
+        /// If absent, 0 to 3 are as likely.
+        turns: Option<i64> = takes::integer(-3, 3).optional(),
+        /// Two spatial axes. If absent, x and y in the field's order.
+        plane: Option<Vec<AxisName>> = takes::axes().optional(),
+        probability: f64 = takes::probability(),
+    }
+}
+
+impl Operation for QuarterTurns {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        let Some(shared) = SharedAxes::of(planner, step, Lengths::MayDiffer)? else { return Ok(()) };
+        let plane = plane_axes(planner, &shared, &self.plane)?;
+        let mut generator = planner.generator(step);
+        let is_applied = happens(*self.probability, &mut generator);
+        let random_turns = index_below(4, &mut generator) as i64;
+        let turns = if is_applied { self.turns.unwrap_or(random_turns).rem_euclid(4) } else { 0 };
+
+        planner.change(step, |_, value| {
+            let positions = shared.positions_in(value);
+            let [first, second] = plane.map(|axis| positions[axis]);
+            let geometry = &mut value.geometry;
+            for _ in 0..turns {
+                geometry.reverse(second);
+                geometry.axes.swap(first, second);
+                // The content turns, while the letters stay where they were.
+                geometry.axes[first].letter = shared.letters[plane[0]];
+                geometry.axes[second].letter = shared.letters[plane[1]];
+            }
+            geometry.moved_by.push(step.number);
+            Ok(())
+        })
+    }
+}
+
+declare_step! {
+    /// Rotates and scales about the centre, true to the voxel spacing, and then shifts. The shape stays. Images are
+    /// interpolated linearly and become float32.
+    #[step(op = "affine", works_on = SPATIAL_FIELDS)]
+    struct Affine {
+        /// Degrees, anticlockwise for rows and columns.
+        rotate: RandomRange = takes::random_range(-360.0, 360.0).or("0"),
+        /// Above 1 enlarges.
+        scale: RandomRange = takes::random_range(0.01, 100.0).or("1"),
+        /// Voxels, drawn for each axis.
+        shift: RandomRange = takes::random_range(-10_000.0, 10_000.0).or("0"),
+        /// Two spatial axes, which alone are changed. If absent, a volume turns about a random axis.
+        plane: Option<Vec<AxisName>> = takes::axes().optional(),
+        probability: f64 = takes::probability(),
+    }
+}
+
+impl Operation for Affine {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        let Some(shared) = SharedAxes::of(planner, step, Lengths::MustAgree)? else { return Ok(()) };
+        let plane = self.changed_plane(planner, &shared)?;
+        let mut generator = planner.generator(step);
+        let is_applied = happens(*self.probability, &mut generator);
+        let warp = self.draw_warp(&shared, plane, &mut generator);
+        planner.change(step, |planner, value| {
+            if is_applied {
+                shared.warp(planner, value, &warp)?;
+            }
+            value.geometry.moved_by.push(step.number);
+            make_float_if_interpolated(planner, value)
+        })
+    }
+}
+
+impl Affine {
+    /// The two shared axes that alone are changed. It is `None` if all three axes of a volume are.
+    fn changed_plane(&self, planner: &Planner, shared: &SharedAxes) -> Result<Option<[usize; 2]>> {
+        if self.plane.is_some() || shared.rank() < 3 {
+            return plane_axes(planner, shared, &self.plane).map(Some);
+        }
+        // A volume of one slice is a plane.
+        let long_axes: Vec<usize> = (0..shared.rank()).filter(|&axis| shared.shape[axis] > 1).collect();
+        Ok(long_axes.try_into().ok())
+    }
+
+    fn draw_warp(&self, shared: &SharedAxes, plane: Option<[usize; 2]>, generator: &mut ChaCha8Rng) -> Warp {
+        let degrees = self.rotate.draw(generator);
+        let scale = self.scale.draw(generator);
+        let mut offset: [f64; 3] = std::array::from_fn(|_| self.shift.draw(generator));
+        let random_axis = shared.draw_rotation_axis(generator);
+        let rotation_axis = plane.map_or(random_axis, normal_of);
+
+        // The matrix leads from the result back to the field, so it undoes the rotation and the scale.
+        let mut matrix = shared.rotation(-degrees, rotation_axis);
+        for (axis, row) in matrix.iter_mut().enumerate() {
+            if plane.is_some_and(|plane| !plane.contains(&axis)) {
+                offset[axis] = 0.0;
+                continue;
+            }
+            for entry in row {
+                *entry /= scale;
+            }
+        }
+        let centre = shared.shape.iter().map(|&len| (len - 1) as f64 / 2.0).collect();
+        Warp { matrix, centre, offset }
+    }
+}
+
+/// The unit vector about which a rotation takes the first axis of a plane towards its second.
+fn normal_of(plane: [usize; 2]) -> [f64; 3] {
+    let [first, second] = plane;
+    let sign = if second == (first + 1) % 3 { 1.0 } else { -1.0 };
+    std::array::from_fn(|axis| f64::from(!plane.contains(&axis)) * sign)
+}
+
+/// The two shared axes that `plane` names. If it is absent, they are the only two that there are, or else x and y.
+fn plane_axes(planner: &Planner, shared: &SharedAxes, plane: &Argument<Option<Vec<AxisName>>>) -> Result<[usize; 2]> {
+    let axes = match plane.given() {
+        Some(names) => shared.named(planner, &names)?,
+        None => (0..shared.rank()).filter(|&axis| shared.rank() == 2 || shared.letters[axis] != 'z').collect(),
+    };
+    axes.try_into().map_err(|_| planner.misfit(&plane.span, "a plane is two spatial axes, such as \"yx\""))
+}

@@ -1,0 +1,69 @@
+//! Steps that bound values, by fixed numbers or by the field's own percentiles.
+
+use patchlens_compute::{Op, percentiles};
+
+use crate::declare::{Argument, FIELDS, INTO, declare_step, takes};
+use crate::plan::Planner;
+use crate::step::Operation;
+use crate::{Result, Step};
+
+declare_step! {
+    /// Bounds the values. NaN stays NaN.
+    #[step(op = "clip", works_on = FIELDS, result = INTO)]
+    struct Clip {
+        /// The lower bound.
+        min: f64 = takes::number(f64::NEG_INFINITY, f64::INFINITY).or("-inf"),
+        /// The upper bound.
+        max: f64 = takes::number(f64::NEG_INFINITY, f64::INFINITY).or("inf"),
+    }
+}
+
+impl Operation for Clip {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        check_order(planner, &self.min, &self.max)?;
+        planner.change(step, |planner, value| {
+            planner.emitter.apply(value, Op::Clip { min: *self.min as f32, max: *self.max as f32 })
+        })
+    }
+
+    fn clips_values(&self) -> bool {
+        true
+    }
+}
+
+declare_step! {
+    /// Bounds the values by two of their percentiles, as `numpy.nanpercentile` has them.
+    #[step(op = "clip_percentiles", works_on = FIELDS, result = INTO)]
+    struct ClipPercentiles {
+        /// The lower percentile.
+        lower: f64 = takes::number(0.0, 100.0).or("0.5"),
+        /// The upper percentile.
+        upper: f64 = takes::number(0.0, 100.0).or("99.5"),
+    }
+}
+
+impl Operation for ClipPercentiles {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        check_order(planner, &self.lower, &self.upper)?;
+        planner.change(step, |planner, value| {
+            planner.emitter.invalid_to_nan(value)?;
+            let elements = planner.emitter.evaluate(value)?;
+            // There are no percentiles only if every element is NaN, and then the bounds make no difference.
+            let [min, max] = percentiles(elements, [*self.lower, *self.upper]).unwrap_or([0.0; 2]);
+            planner.emitter.apply(value, Op::Clip { min, max })
+        })
+    }
+
+    fn clips_values(&self) -> bool {
+        true
+    }
+}
+
+/// Checks that a lower bound is not above its upper bound.
+fn check_order(planner: &Planner, low: &Argument<f64>, high: &Argument<f64>) -> Result<()> {
+    if **low > **high {
+        let cause = format!("`{}` is {}, which is above the `{}` of {}", low.name, **low, high.name, **high);
+        return Err(planner.mistake(&low.span, cause));
+    }
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! Steps that cast a field, copy it, or deal with its invalid elements.
+
+use patchlens_compute::{DType, Op};
+use patchlens_dataset::Role;
+
+use crate::declare::{FIELD, FIELDS, INTO, REQUIRED_INTO, declare_step, takes};
+use crate::plan::{IdGuard, Planner};
+use crate::step::Operation;
+use crate::{Result, Step};
+
+/// The name of every dtype. A new `cast` step in the viewer starts with the first.
+const DTYPE_NAMES: &[&str] = &[
+    "float32", "float16", "float64", "uint8", "uint16", "uint32", "uint64", "int8", "int16", "int32", "int64", "bool",
+];
+
+declare_step! {
+    /// Changes the dtype as NumPy's `astype` does, except that integers saturate and NaN becomes 0. A label id that the
+    /// dtype cannot hold is an error.
+    #[step(op = "cast", works_on = FIELDS, result = INTO)]
+    struct Cast {
+        /// The new dtype.
+        dtype: DType = takes::dtype(DTYPE_NAMES),
+        /// Round to the nearest whole number first, rather than towards zero.
+        round: bool = takes::flag().or("false"),
+    }
+}
+
+impl Operation for Cast {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        let dtype = *self.dtype;
+        planner.change(step, |planner, value| {
+            if *self.round && value.dtype().is_float() {
+                planner.emitter.apply_to_all(value, Op::Round)?;
+            }
+            // The ids of a field that is still unread are checked when it is read, so that a later crop can narrow
+            // that.
+            let must_check_ids = value.is_labels() && !value.is_unread() && value.dtype() != dtype;
+            if must_check_ids && let Some(guard) = IdGuard::for_cast(dtype) {
+                planner.emitter.restore_invalid(value)?;
+                planner.emitter.check_ids(value, guard)?;
+            }
+            if !dtype.is_float() {
+                value.range_dtype = Some(dtype);
+            }
+            planner.emitter.cast(value, dtype)
+        })
+    }
+}
+
+declare_step! {
+    /// Gives a field a second name, under which it can go its own way.
+    #[step(op = "copy", works_on = FIELD, result = REQUIRED_INTO)]
+    struct CopyField {}
+}
+
+impl Operation for CopyField {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        // Storing the unchanged value under `into` is the copy.
+        planner.change(step, |_, _| Ok(()))
+    }
+}
+
+declare_step! {
+    /// Replaces NaN and the field's invalid value, in float32.
+    #[step(op = "replace_nan", works_on = FIELDS, result = INTO)]
+    struct ReplaceNan {
+        /// What they become.
+        value: f64 = takes::fill().or("0"),
+    }
+}
+
+impl Operation for ReplaceNan {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        let replacement = *self.value as f32;
+        planner.change(step, |planner, value| planner.emitter.replace_invalid(value, replacement, None))
+    }
+}
+
+declare_step! {
+    /// Float32 0 where a value is NaN or the field's invalid one, and 1 elsewhere.
+    #[step(op = "is_valid", works_on = FIELD, result = INTO)]
+    struct IsValid {}
+}
+
+impl Operation for IsValid {
+    fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        planner.change(step, |planner, value| {
+            planner.emitter.replace_invalid(value, 0.0, Some(1.0))?;
+            // The mask must tell of the blended values. It is about to become labels, which are never blended.
+            if value.blends() {
+                planner.emitter.emit_geometry(value)?;
+            }
+            value.meaning.role = Role::Labels;
+            value.labels.is_binary = true;
+            Ok(())
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cast_offers_exactly_the_dtypes_that_there_are() {
+        assert_eq!(DTYPE_NAMES.len(), DType::ALL.len());
+        assert!(DType::ALL.iter().all(|dtype| DTYPE_NAMES.contains(&dtype.name())));
+    }
+}
