@@ -113,20 +113,6 @@ impl Recipe {
         })
     }
 
-    #[deprecated(note = "use `inspect_new`")]
-    pub fn inspect(
-        &self,
-        dataset: &dyn Dataset,
-        sample: usize,
-        address: Address,
-        reader: &dyn Reader,
-        (number, is_after): (usize, bool),
-        tile: u64,
-    ) -> Result<Draw> {
-        let point = if is_after { InspectionPoint::After(number) } else { InspectionPoint::Before(number) };
-        self.inspect_new(dataset, sample, address, reader, point, tile)
-    }
-
     /// Finds out what the example at `address` takes from its sample, and what it loses.
     pub fn observe(
         &self,

@@ -226,16 +226,6 @@ fn replace_tables(list: &mut ArrayOfTables, mut tables: Vec<Table>) {
     *list = tables.into_iter().collect();
 }
 
-#[deprecated(note = "use `Declaration::is_for_labels`")]
-pub fn is_for_labels(declaration: &Declaration) -> bool {
-    declaration.is_for_labels()
-}
-
-#[deprecated(note = "use `Declaration::all` and `Declaration::is_rule`")]
-pub fn declarations() -> impl Iterator<Item = (&'static Declaration, bool)> {
-    Declaration::all().map(|declaration| (declaration, declaration.is_rule()))
-}
-
 /// The number of the step whose text holds the byte at `offset`.
 pub fn step_at(document: &Document, offset: usize) -> Option<usize> {
     let parsed = toml_edit::Document::parse(&*document.text).ok()?;

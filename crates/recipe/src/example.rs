@@ -22,8 +22,6 @@ pub struct Example<T = Tensor> {
     pub texts: IndexMap<String, String>,
     /// What looks wrong about the example, though it is what the recipe asks for.
     pub warnings: Vec<Message>,
-    #[deprecated(note = "use `warnings`")]
-    pub flaws: Vec<String>,
     pub timings: Timings,
     /// The rule for each of the tensors, in their order.
     pub(crate) collations: Vec<Collation>,
@@ -77,8 +75,7 @@ impl Recipe {
             tensors.insert(output.name, value.reshaped(&output.shape));
             collations.push(output.collation);
         }
-        let flaws = warnings.iter().map(ToString::to_string).collect();
-        Ok(Example { id, tensors, texts, warnings, flaws, timings, collations })
+        Ok(Example { id, tensors, texts, warnings, timings, collations })
     }
 
     /// The name of a node's stage in the timings: its kernel and its steps, as in `map: 5 clip + 6 normalise`.

@@ -113,7 +113,7 @@ impl Feed {
                     Err(error) if error.sample().is_some() => {}
                     made => {
                         let mut example = made?;
-                        example.flaws.push(format!("skipped: {error}"));
+                        example.warnings.push(format!("skipped: {error}").into());
                         return Ok(example);
                     }
                 }

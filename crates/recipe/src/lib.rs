@@ -49,6 +49,3 @@ pub use step::{Control, Step};
 pub use steps::{ops, reference};
 pub use threads::default_threads;
 pub use timing::{StepTime, Timings};
-
-#[deprecated(note = "use `BorrowedArray`")]
-pub type Lent<'a> = BorrowedArray<'a>;

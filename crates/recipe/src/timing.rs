@@ -42,12 +42,6 @@ impl Timings {
         Some(StepTime { duration: duration?, fused_with: fused_with.into_iter().map(str::to_owned).collect() })
     }
 
-    #[deprecated(note = "use `time_of_step`")]
-    pub fn of_step(&self, number: usize) -> impl Iterator<Item = (&str, Duration)> {
-        let named = self.stages().filter_map(|(stage, time)| Some((stage.split_once(": ")?.1, time)));
-        named.filter(move |(steps, _)| steps.split(" + ").any(|step| step.starts_with(&format!("{number} "))))
-    }
-
     /// Adds the times of `other` to those of the same stages.
     pub fn merge(&mut self, other: Self) {
         for (stage, time) in other.0 {

@@ -20,8 +20,6 @@ pub struct Batch {
     /// For each column of text, its value in each row.
     pub texts: IndexMap<String, Vec<String>>,
     pub warnings: Vec<RowWarning>,
-    #[deprecated(note = "use `warnings`")]
-    pub flaws: Vec<(usize, String)>,
     /// For each padded tensor, the share of each row that is data and not padding.
     // RENAME: data_shares
     pub fills: IndexMap<String, Vec<f64>>,
@@ -52,7 +50,6 @@ impl Batch {
         let mut outputs: IndexMap<String, OutputRows<T>> = IndexMap::new();
         for (row, example) in examples.into_iter().enumerate() {
             batch.ids.push(example.id);
-            batch.flaws.extend(example.flaws.into_iter().map(|flaw| (row, flaw)));
             batch.warnings.extend(example.warnings.into_iter().map(|message| RowWarning { row, message }));
             for (name, text) in example.texts {
                 batch.texts.entry(name).or_default().push(text);

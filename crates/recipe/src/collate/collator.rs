@@ -7,7 +7,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use indexmap::IndexMap;
 use patchlens_compute::Buffers;
 use patchlens_dataset::Dataset;
-use patchlens_hint::Message;
 
 use super::array::BorrowedArray;
 use super::batch::Batch;
@@ -74,13 +73,11 @@ impl Collator {
             }
             collations.push(rule);
         }
-        let warnings: Vec<Message> = warning.into_iter().collect();
         Ok(Example {
             id,
             tensors: arrays,
             texts: IndexMap::new(),
-            flaws: warnings.iter().map(ToString::to_string).collect(),
-            warnings,
+            warnings: warning.into_iter().collect(),
             timings: Timings::default(),
             collations,
         })

@@ -63,7 +63,10 @@ macro_rules! declare_step {
                 is_for_labels: false $(|| $for_labels)?,
                 build: |_bindings| {
                     let step = $step {
-                        $($field: $crate::declare::Argument::new(_bindings, $crate::declare::key_of(stringify!($field))),)*
+                        $($field: $crate::declare::Argument::new(
+                            _bindings,
+                            $crate::declare::key_of(stringify!($field)),
+                        ),)*
                     };
                     // This stops the build if `one_of` names a field that the step does not have.
                     $($(let _ = &step.$alternative;)+)?

@@ -24,8 +24,6 @@ pub struct Observation {
     pub classes: Option<Vec<i64>>,
     /// Whether those labels have no class left after the last step.
     pub is_empty: bool,
-    #[deprecated(note = "use `clipped_shares`")]
-    pub clipped: Vec<(usize, f64)>,
     pub clipped_shares: Vec<ClippedShare>,
     pub tiles: Vec<Tile>,
 }
@@ -50,7 +48,6 @@ impl Planner<'_> {
             {
                 let share = changed_share(&mut self.emitter, before.value, after.value)
                     .map_err(|error| self.blame(&step.span, &before.name, error))?;
-                observation.clipped.push((step.number, share));
                 observation.clipped_shares.push(ClippedShare { step: step.number, share });
             }
             let cut_the_patch = self.records.patch.as_ref().is_some_and(|patch| patch.step == step.number);

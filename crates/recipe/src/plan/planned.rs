@@ -26,8 +26,7 @@ pub struct Plan {
     /// For each step that ran, by its number, the shape and dtype of the first value that it left, as text.
     // RENAME: step_results
     pub results: IndexMap<usize, String>,
-    #[deprecated(note = "use `measurements_new`")]
-    pub measurements: Vec<(usize, [Option<Slot>; 2])>,
+    /// The means and standard deviations that steps measured, for the viewer to show.
     // RENAME: measurements
     pub measurements_new: Vec<Measurement>,
     /// What looks wrong about the example, though it is what the recipe asks for.

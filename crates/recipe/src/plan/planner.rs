@@ -145,7 +145,6 @@ impl<'a> Planner<'a> {
             patch: records.patch,
             tiles: records.tiles,
             results: records.step_results,
-            measurements: records.measurements.iter().map(|one| (one.step, [one.mean, one.std])).collect(),
             measurements_new: records.measurements,
             warnings: records.warnings,
             attempt,

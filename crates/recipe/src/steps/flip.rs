@@ -71,7 +71,8 @@ impl Flip {
             && let Some(single) = twins.iter().position(Option::is_none)
         {
             let cause = format!(
-                "`{}` has no twin, so it would not line up once `{}` is swapped with its own; leave it out of the recipe, or ",
+                "`{}` has no twin, so it would not line up once `{}` is swapped with its own; \
+                 leave it out of the recipe, or ",
                 values[single].name, values[paired].name
             );
             let hint = Hint::Set { key: step.setting_key(&self.swap), value: "false".into() };

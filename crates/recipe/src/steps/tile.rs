@@ -35,7 +35,8 @@ impl Operation for CutTiles {
         let shape = shared.per_axis(planner, &self.shape)?;
         let Some(mut origins) = tile_origins(&shared.shape, &shape, *self.overlap) else {
             let cause = format!(
-                "`{}` would have more than the limit of {MAX_TILES} tiles; use larger ones, or `sample_patch` with a grid",
+                "`{}` would have more than the limit of {MAX_TILES} tiles; use larger ones, \
+                 or `sample_patch` with a grid",
                 shared.first_field
             );
             return Err(planner.misfit(&self.shape.span, cause));
