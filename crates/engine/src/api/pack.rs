@@ -1,5 +1,6 @@
 //! Converts a source to a store.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
@@ -7,8 +8,8 @@ use patchlens_formats::zarr;
 use patchlens_pack::{Existing, Options, Progress};
 
 use super::{Source, ignore_waits, note_text};
-use crate::Result;
-use crate::internal::{Note, Notes, PackObserver, PackResult, Packer};
+use crate::internal::{MIN_MEMORY_BYTES, Note, Notes, PackObserver, PackResult, Packer};
+use crate::{Error, Result};
 
 /// Starts to describe a pack, which converts a source to a Zarr store that is fast to browse and to train from.
 ///
@@ -37,6 +38,13 @@ pub fn pack(source: impl Into<Source>, output: impl Into<PathBuf>) -> Pack {
 pub struct Pack {
     source: Source,
     options: Options,
+}
+
+impl fmt::Debug for Pack {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let output = &self.options.output;
+        formatter.debug_struct("Pack").field("source", &self.source).field("output", output).finish_non_exhaustive()
+    }
 }
 
 /// How a store's chunks are compressed.
@@ -82,7 +90,7 @@ impl Pack {
         self
     }
 
-    /// Keeps within about this much memory. The default is 512 MB.
+    /// Keeps within about this much memory, which must be at least 100 MB. The default is 512 MB.
     pub fn memory_bytes(mut self, memory_bytes: u64) -> Self {
         self.options.memory_bytes = Some(memory_bytes);
         self
@@ -94,6 +102,9 @@ impl Pack {
     /// This uses libhdf5, whose global lock does not survive a fork. With glibc, it also tells the process's allocator
     /// to keep freed blocks of up to 16 MiB.
     pub fn run(self) -> Result<Packed> {
+        if self.options.memory_bytes.is_some_and(|limit| limit < MIN_MEMORY_BYTES) {
+            return Err(Error::request(format!("memory_bytes must be at least {MIN_MEMORY_BYTES}")));
+        }
         let collector = NoteCollector::default();
         let report = Packer::new(self.source.0, self.options)?.run(ignore_waits(), &collector)?;
         let outcome = match report.result {

@@ -2,7 +2,7 @@
 
 use patchlens_recipe::SettingValue;
 
-/// The value of a recipe's parameter: a `bool`, a number, a string, or an array or a `Vec` of those.
+/// The value of a recipe's parameter: a `bool`, an integer, an `f64`, a string, or an array or a `Vec` of those.
 ///
 /// [`DatasetBuilder::param`](crate::DatasetBuilder::param) converts any of them, so this type need not be named.
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ macro_rules! convert_directly {
     )*};
 }
 
-convert_directly!(bool, i32, u32, i64, f32, f64, &str, String);
+convert_directly!(bool, i32, u32, i64, f64, &str, String);
 
 impl From<usize> for ParamValue {
     fn from(value: usize) -> Self {

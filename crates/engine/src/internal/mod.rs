@@ -38,7 +38,9 @@ pub use location::{Location, WaitListener};
 pub use notes::{Note, Notes};
 pub use opened::{Hdf5Backend, Opened, layout_for_a_store};
 #[cfg(feature = "pack")]
-pub use packing::{Hdf5Tree, PackObserver, PackReport, PackResult, PackUnit, Packable, Packer, temporary_folder};
+pub use packing::{
+    Hdf5Tree, MIN_MEMORY_BYTES, PackObserver, PackReport, PackResult, PackUnit, Packable, Packer, temporary_folder,
+};
 pub use readiness::check_before_running;
 #[cfg(feature = "remote")]
 pub use request::{CheckedRequest, Request, SelectedSamples, SourceRequest};

@@ -7,16 +7,13 @@ use std::time::Instant;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use patchlens_engine::internal::{PackResult, Packer};
+use patchlens_engine::internal::{MIN_MEMORY_BYTES, PackResult, Packer};
 use patchlens_formats::zarr::Codec;
 use patchlens_pack::{Existing, Options, Share};
 
 use super::source::SourceArguments;
 use crate::progress::StageBars;
 use crate::report::{self, printing_waits};
-
-/// The program and its buffers take about this much whatever it packs.
-const MIN_MEMORY_BYTES: u64 = 100_000_000;
 
 const MAX_PARTS: u64 = 100_000;
 

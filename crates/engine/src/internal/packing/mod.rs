@@ -17,6 +17,9 @@ use super::location::as_url;
 use super::{Location, Note, Notes, Opened, SourceRequest, WaitListener};
 use crate::{Error, Result};
 
+/// The least memory that a pack may be limited to. The program and its buffers take about this much whatever it packs.
+pub const MIN_MEMORY_BYTES: u64 = 100_000_000;
+
 /// Follows a pack, which may take hours, and so cannot keep its notes until the end.
 pub trait PackObserver: Progress {
     fn note(&self, note: Note);
