@@ -122,7 +122,8 @@ def runs(folder: _arguments.Path, *, all: bool = False) -> list[Run]:
 
 def _run_from_json(fields: dict[str, Any], address: _RunAddress) -> Run:
     snapshots = [_snapshot_from_json(snapshot, address) for snapshot in fields["snapshots"]]
-    return Run(**fields | {"snapshots": snapshots}, _run=address)
+    fields = fields | {"snapshots": snapshots}
+    return Run(**fields, _run=address)
 
 
 def _snapshot_from_json(fields: dict[str, Any], address: _RunAddress) -> Snapshot:

@@ -61,7 +61,7 @@ pub(super) async fn data(
 
 /// Runs `job` on a thread that may block, and turns its result into a response.
 ///
-/// A failure gets a status for which the page shows its text and does not try again. If the source is remote, reading it
+/// A failure gets a status for which the page shows its text and does not try again. A remote read
 /// has been tried again already.
 async fn answer_blocking<T: IntoResponse + Send + 'static>(
     job: impl FnOnce() -> Result<T> + Send + 'static,

@@ -89,8 +89,8 @@ impl fmt::Debug for Dataset {
 pub enum OnError {
     /// The example is an error.
     Stop,
-    /// An example of another sample takes its place, and has a warning that says so. Which one depends only on the seed,
-    /// the epoch and the index, so every rank picks the same.
+    /// An example of another sample takes its place, and has a warning that says so. Which one depends only on the
+    /// seed, the epoch and the index, so every rank picks the same.
     Skip,
 }
 

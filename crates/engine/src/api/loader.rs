@@ -127,13 +127,13 @@ impl LoaderBuilder {
         self
     }
 
-    /// Whether to take the examples in an order that depends on the dataset's seed and the epoch. The default is not to.
+    /// Whether to take the examples in an order that depends on the dataset's seed and the epoch. By default, no.
     pub fn shuffle(mut self, shuffle: bool) -> Self {
         self.shuffle = shuffle;
         self
     }
 
-    /// Whether to leave out the examples that do not fill a batch on every rank. The default is not to.
+    /// Whether to leave out the examples that do not fill a batch on every rank. By default, no.
     pub fn drop_last(mut self, drop_last: bool) -> Self {
         self.drop_last = drop_last;
         self

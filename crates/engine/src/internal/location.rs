@@ -77,7 +77,7 @@ pub(super) fn as_url(path_or_url: &Path) -> Option<&str> {
     path_or_url.to_str().filter(|text| patchlens_remote::is_remote(text))
 }
 
-/// Refuses a store whose first pack has not finished. A store that is being added to is whole all the while, and passes.
+/// Refuses a store whose first pack has not finished. A store that is being added to stays whole, and passes.
 fn require_finished(path: &Path) -> Result<()> {
     // This drops a trailing slash, after which an extension can be added.
     let path: PathBuf = path.components().collect();

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 use patchlens_engine::internal::Location;
 use patchlens_formats::browse::{Browser, Content, Kind};
-use patchlens_formats::{Archives, shape_text};
+use patchlens_formats::{Archives, PixelValues, shape_text};
 use patchlens_pack::tree::{ArraySummary, Summary};
 
 use super::{Format, source_kind, stored_size_text};
@@ -26,7 +26,7 @@ pub(super) fn list_arrays(location: &Location) -> Result<Summary> {
         if !matches!(node.kind, Kind::Array | Kind::Images) {
             return ControlFlow::Continue(());
         }
-        match browser.open(&node.address, false).and_then(|opened| opened.content) {
+        match browser.details(&node.address, PixelValues::Colours).and_then(|details| details.content) {
             Ok(content) => {
                 if let Some(array) = summarise_array(array_path(&node.address, skipped_parts), content) {
                     summary.arrays.push(array);
