@@ -151,7 +151,8 @@ impl Thumbnail {
         Ok(bytes.into_inner())
     }
 
-    /// Reads what [`Self::encoded`] made. It goes through `formats`, as a worker would otherwise have the decoders twice.
+    /// Reads what [`Self::encoded`] made. It goes through `formats`, as a worker would otherwise have the decoders
+    /// twice.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let bytes = Arc::new(InMemory::from(Tensor::from_values(&[bytes.len()], bytes)));
         let picture = Picture::open_new(String::new(), bytes, PixelValues::Colours).ok()?;

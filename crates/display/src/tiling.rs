@@ -142,7 +142,8 @@ impl Tiling {
         }
     }
 
-    /// The same level with at most `max_side` voxels each way. A brick is a whole slice along `normal`, or else all of it.
+    /// The same level with at most `max_side` voxels each way. A brick is a whole slice along `normal`, or else all of
+    /// it.
     pub(crate) fn overview(&self, normal: Option<usize>, max_side: u64) -> Self {
         let mut stride = self.grain.level_shape.map(|len| len.div_ceil(max_side).max(1));
         if let Some(normal) = normal {

@@ -1,5 +1,5 @@
-//! Reads arrays and bricks in waves. All the reads of a wave are planned, their bytes are fetched side by side, and then
-//! they are decoded. So fetching is quick, and the memory that it takes is bounded.
+//! Reads arrays and bricks in waves. All the reads of a wave are planned, their bytes are fetched side by side, and
+//! then they are decoded. So fetching is quick, and the memory that it takes is bounded.
 
 use patchlens_compute::{Fresh, Tensor};
 use patchlens_display::{ArrayRead, Brick};

@@ -32,7 +32,8 @@ pub struct Connection {
     pub source: Arc<dyn Source>,
 }
 
-/// What a node of the Files tab is opened for. As labels, an image with a palette gives its indices and not its colours.
+/// What a node of the Files tab is opened for. As labels, an image with a palette gives its indices and not its
+/// colours.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum NodeUse {
     Image,

@@ -17,7 +17,8 @@ use web_sys::{
 
 use crate::scope::{scope, sleep};
 
-/// A blocking request cannot be stopped once it turns out to bring a whole large file, so one that might has this limit.
+/// A blocking request cannot be stopped once it turns out to bring a whole large file, so one that might has this
+/// limit.
 const RISKY_TIMEOUT_MILLISECONDS: u32 = 5000;
 const NO_TIMEOUT: u32 = 0;
 

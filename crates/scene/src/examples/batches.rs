@@ -1,5 +1,5 @@
-//! Makes batches for the Batch tab and for export. They are always computed on the CPU, so that their bytes are those of
-//! `patchlens run`.
+//! Makes batches for the Batch tab and for export. They are always computed on the CPU, so that their bytes are those
+//! of `patchlens run`.
 
 use std::cell::RefCell;
 use std::io::Cursor;

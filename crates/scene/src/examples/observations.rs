@@ -1,4 +1,5 @@
-//! Figures about a recipe's draws that are not pictures: how long a step takes, and what each draw takes from its sample.
+//! Figures about a recipe's draws that are not pictures: how long a step takes, and what each draw takes from its
+//! sample.
 
 use patchlens_dataset::Role;
 use patchlens_protocol::{PatchJob, Seen};

@@ -1,5 +1,5 @@
-//! Prepares one [`PatchJob`] to be drawn: it parses the recipe, finds which example is meant, and moves the patch to where
-//! the user has pinned it. Previews, thumbnails and exports all start from here.
+//! Prepares one [`PatchJob`] to be drawn: it parses the recipe, finds which example is meant, and moves the patch to
+//! where the user has pinned it. Previews, thumbnails and exports all start from here.
 
 use std::borrow::Cow;
 

@@ -55,8 +55,8 @@ pub(crate) async fn layer_statistics(
     Ok(LayerStatistics { statistics, voxels, is_complete })
 }
 
-/// As [`layer_statistics`], but without the sky of a depth map. Renderers give the sky one huge depth, which would leave
-/// the display window with nothing else.
+/// As [`layer_statistics`], but without the sky of a depth map. Renderers give the sky one huge depth, which would
+/// leave the display window with nothing else.
 pub(super) async fn statistics_without_sky(
     fetcher: &dyn Fetcher,
     layer: &Layer,

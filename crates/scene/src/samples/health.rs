@@ -1,5 +1,5 @@
-//! Answers the Health tab. The findings come from a store's statistics, from a saved report, or from a scan that the page
-//! has shared out among the workers.
+//! Answers the Health tab. The findings come from a store's statistics, from a saved report, or from a scan that the
+//! page has shared out among the workers.
 
 use std::ops::Range;
 

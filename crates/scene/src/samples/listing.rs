@@ -1,6 +1,6 @@
 //! The list of samples as the user filters and sorts it, and the facts that are shown beside one sample.
 
-use patchlens_dataset::table::Counts;
+use patchlens_dataset::table::{ColumnCounts, CountedColumn};
 use patchlens_dataset::{Field, Role};
 use patchlens_formats::{Region, read_region, shape_text};
 use patchlens_protocol::request::ListSamples;
@@ -15,23 +15,24 @@ pub(crate) const MAX_SHOWN_VALUES: usize = 512;
 
 pub(crate) fn list(samples: &Samples, request: &ListSamples) -> Result<SampleList> {
     let table = samples.table()?;
-    let chosen = table.choose(&filter::words(&request.filter), &request.sort)?;
-    let facets = chosen.counts.into_iter().map(|(column, counts)| Facet { column, counts: facet_counts(counts) });
+    let found = table.search(&filter::words(&request.filter), &request.sort)?;
     Ok(SampleList {
-        samples: chosen.samples,
-        facets: facets.collect(),
+        samples: found.samples,
+        facets: found.columns.into_iter().map(facet).collect(),
         columns: table.columns().into(),
-        is_all_conditions: chosen.is_conditions,
+        is_all_conditions: found.is_only_conditions,
     })
 }
 
-fn facet_counts(counts: Counts) -> FacetCounts {
-    match counts {
-        Counts::Values(values) => {
-            FacetCounts::Values(values.into_iter().map(|(value, samples)| ValueCount { value, samples }).collect())
+fn facet(column: CountedColumn) -> Facet {
+    let counts = match column.counts {
+        ColumnCounts::Values(values) => {
+            let values = values.into_iter().map(|count| ValueCount { value: count.value, samples: count.samples });
+            FacetCounts::Values(values.collect())
         }
-        Counts::Bins(range, counts) => FacetCounts::Bins { range, counts },
-    }
+        ColumnCounts::Histogram { range, bins } => FacetCounts::Bins { range, counts: bins },
+    };
+    Facet { column: column.name, counts }
 }
 
 /// A sample's cells that are not empty, and then its arrays that are not spatial.

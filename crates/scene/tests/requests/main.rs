@@ -1,7 +1,7 @@
 //! Asks a responder the page's requests about the datasets in `tests/fixtures`, as a worker would.
 //!
-//! Most tests use `version-1`, which has the same two samples as HDF5 files and as a store. The expected values are what
-//! h5py and NumPy read from those files and from the batches beside them.
+//! Most tests use `version-1`, which has the same two samples as HDF5 files and as a store. The expected values are
+//! what h5py and NumPy read from those files and from the batches beside them.
 
 mod browse;
 mod examples;
