@@ -1,70 +1,126 @@
-//! Cells cut from a grid of samples.
+//! Cutting cells out of the grids of sample images that a run saves, such as `fakes000200.png`.
 
-use patchlens_compute::DType;
+use patchlens_compute::{DType, Tensor};
 use patchlens_formats::{Array, Container, Error, Item, Picture, Region, Result, Source, hdf5, read_region};
 
-use crate::Run;
+use crate::run::Run;
 
+/// A rectangle of cells in a grid of sample images.
+#[derive(Clone, Copy, Debug)]
+pub struct CellRange {
+    pub first_column: u64,
+    pub first_row: u64,
+    pub columns: u64,
+    pub rows: u64,
+}
+
+/// The pixels of some cells of a grid.
 pub struct Crop {
-    /// The columns and rows of the whole grid.
-    pub grid: [u64; 2],
+    /// How many columns the whole grid has.
+    pub grid_columns: u64,
+    /// How many rows the whole grid has.
+    pub grid_rows: u64,
+    /// The width of the crop, in pixels.
     pub width: usize,
-    /// RGBA.
+    /// Red, green, blue and alpha, row by row.
     pub pixels: Vec<u8>,
 }
 
 impl Crop {
-    /// From a run's fakes at an iteration, or else from its reals, at full size.
-    pub fn of_run(source: &dyn Source, run: &Run, iteration: Option<u64>, cells: [u64; 4]) -> Result<Self> {
-        let name = iteration.map_or(run.reals.as_ref(), |iteration| run.fakes.get(&iteration));
-        let usual = iteration.map_or("reals.png".into(), |iteration| format!("fakes{iteration:06}.png"));
-        let blob = source.open(&format!("{}{}", run.folder, name.unwrap_or(&usual)))?;
-        let place = blob.name().to_owned();
-        let Item::Numbers(bytes) = Container::open(blob, hdf5::reader::open)?.item("")? else {
-            return Err(Error::unsupported(&place, "this is no image"));
+    /// Cuts cells, at full size, from a run's generated images at `iteration`, or without that from its real ones.
+    pub fn of_run(source: &dyn Source, run: &Run, iteration: Option<u64>, cells: CellRange) -> Result<Self> {
+        // If the run has no such grid, opening its usual name gives the right error.
+        let file_name = match iteration {
+            Some(iteration) => run.fakes.get(&iteration).cloned().unwrap_or_else(|| format!("fakes{iteration:06}.png")),
+            None => run.reals.clone().unwrap_or_else(|| "reals.png".into()),
         };
-        let picture = Picture::open(place.clone(), bytes.array, false)?;
+        let blob = source.open(&format!("{}{file_name}", run.folder))?;
+        let name = blob.name().to_owned();
+        let Item::Numbers(encoded) = Container::open(blob, hdf5::reader::open)?.item("")? else {
+            return Err(Error::unsupported(&name, "this is no image"));
+        };
+        let picture = Picture::open(name.clone(), encoded.array, false)?;
         picture.check()?;
-        let crop = Self::new(&place, &picture, run.resolution(), cells, u64::MAX)?;
-        match crop.grid {
-            [columns, rows] if cells[0] >= columns || cells[1] >= rows => {
-                Err(Error::unsupported(&place, format!("it has only {columns} columns and {rows} rows")))
-            }
-            _ => Ok(crop),
+        let crop = Self::new(&name, &picture, run.resolution(), cells, u64::MAX)?;
+        if cells.first_column >= crop.grid_columns || cells.first_row >= crop.grid_rows {
+            let cause = format!("it has only {} columns and {} rows", crop.grid_columns, crop.grid_rows);
+            return Err(Error::unsupported(&name, cause));
         }
+        Ok(crop)
     }
 
-    /// `cells` are the first column and row, and how many of each, which are kept within the grid. A cell has `side`
-    /// pixels each way, or without that is the whole picture. A crop past `max_side` is averaged down.
-    pub fn new(place: &str, picture: &dyn Array, side: Option<u64>, cells: [u64; 4], max_side: u64) -> Result<Self> {
+    /// Cuts `cells` from the picture that messages call `name`. A range that reaches outside the grid is moved or cut to
+    /// fit. Cells are squares of `cell_side` pixels; without that, the whole picture is one cell. A crop that would be
+    /// wider or higher than `max_side` is averaged down.
+    pub fn new(
+        name: &str,
+        picture: &dyn Array,
+        cell_side: Option<u64>,
+        cells: CellRange,
+        max_side: u64,
+    ) -> Result<Self> {
         let info = picture.info();
-        let (&[height, width, ..], DType::Uint8, 2..=3) = (&info.shape[..], info.dtype, info.shape.len()) else {
-            return Err(Error::unsupported(place, "a grid of samples is one image with 8 bits for each channel"));
-        };
-        let sides = [width, height].map(|len| side.unwrap_or(len).min(len).max(1));
-        let (grid, mut region) =
-            ([width / sides[0], height / sides[1]].map(|count| count.max(1)), Region::whole(&info.shape));
-        for along in 0..2 {
-            let first = cells[along].min(grid[along] - 1);
-            (region.start[1 - along], region.shape[1 - along]) =
-                (first * sides[along], cells[along + 2].clamp(1, grid[along] - first) * sides[along]);
+        if info.dtype != DType::Uint8 || !matches!(info.shape.len(), 2 | 3) {
+            return Err(Error::unsupported(name, "a grid of samples is one image with 8 bits for each channel"));
         }
-        let (values, step) =
-            (read_region(picture, &region)?, region.shape[0].max(region.shape[1]).div_ceil(max_side).max(1) as usize);
-        let ([rows, columns], channels) =
-            ([0, 1].map(|axis| region.shape[axis] as usize), region.shape.get(2).map_or(1, |&len| len as usize));
-        let mean = |x: usize, y: usize, part: usize| {
-            let block = (y * step..(y + 1) * step).flat_map(|y| {
-                (x * step..(x + 1) * step)
-                    .map(move |x| (y * columns + x) * channels + if channels < 3 { 0 } else { part })
-            });
-            ((block.map(|at| usize::from(values.bytes()[at])).sum::<usize>() + step * step / 2) / (step * step)) as u8
-        };
-        let places = (0..rows / step).flat_map(|y| (0..columns / step).map(move |x| (x, y)));
+        let rows = GridAxis::new(info.shape[0], cell_side, cells.first_row, cells.rows);
+        let columns = GridAxis::new(info.shape[1], cell_side, cells.first_column, cells.columns);
+        let mut region = Region::whole(&info.shape);
+        region.start[..2].copy_from_slice(&[rows.first_pixel, columns.first_pixel]);
+        region.shape[..2].copy_from_slice(&[rows.pixel_count, columns.pixel_count]);
+        let values = read_region(picture, &region)?;
+
+        let factor = rows.pixel_count.max(columns.pixel_count).div_ceil(max_side).max(1) as usize;
         Ok(Self {
-            grid,
-            width: columns / step,
-            pixels: places.flat_map(|(x, y)| [mean(x, y, 0), mean(x, y, 1), mean(x, y, 2), 255]).collect(),
+            grid_columns: columns.cell_count,
+            grid_rows: rows.cell_count,
+            width: columns.pixel_count as usize / factor,
+            pixels: downsampled_rgba(&values, factor),
         })
     }
+}
+
+/// Where the wanted cells lie along the rows or along the columns of a grid.
+struct GridAxis {
+    /// How many cells the whole grid has along this axis.
+    cell_count: u64,
+    first_pixel: u64,
+    pixel_count: u64,
+}
+
+impl GridAxis {
+    fn new(picture_pixels: u64, cell_side: Option<u64>, first_cell: u64, wanted_cells: u64) -> Self {
+        let cell_pixels = cell_side.unwrap_or(picture_pixels).min(picture_pixels).max(1);
+        let cell_count = (picture_pixels / cell_pixels).max(1);
+        let first_cell = first_cell.min(cell_count - 1);
+        let wanted_cells = wanted_cells.clamp(1, cell_count - first_cell);
+        Self { cell_count, first_pixel: first_cell * cell_pixels, pixel_count: wanted_cells * cell_pixels }
+    }
+}
+
+/// An opaque RGBA pixel for each square of `factor` by `factor` pixels of a grey or colour image.
+fn downsampled_rgba(image: &Tensor, factor: usize) -> Vec<u8> {
+    let height = image.shape()[0];
+    let width = image.shape()[1];
+    let channel_count = image.shape().get(2).copied().unwrap_or(1);
+    let rgb_channels = if channel_count < 3 { [0, 0, 0] } else { [0, 1, 2] };
+    let bytes = image.bytes();
+    let square_mean = |left: usize, top: usize, channel: usize| {
+        let mut sum = 0;
+        for y in top..top + factor {
+            for x in left..left + factor {
+                sum += usize::from(bytes[(y * width + x) * channel_count + channel]);
+            }
+        }
+        let area = factor * factor;
+        ((sum + area / 2) / area) as u8
+    };
+    let mut pixels = Vec::new();
+    for row in 0..height / factor {
+        for column in 0..width / factor {
+            pixels.extend(rgb_channels.map(|channel| square_mean(column * factor, row * factor, channel)));
+            pixels.push(u8::MAX);
+        }
+    }
+    pixels
 }

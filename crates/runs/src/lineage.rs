@@ -1,121 +1,176 @@
-//! Runs together: which resumed from which, and what that adds to their counts.
+//! All the runs of a source together: which resumed from which, and what that adds to their kimg and their time.
+
+use std::ops::ControlFlow;
 
 use patchlens_formats::{Result, Source};
 
-use crate::run::iteration_of;
-use crate::{Run, find, parts};
+use crate::file_names::{path_parts, snapshot_iteration};
+use crate::run::{Parent, Run};
+use crate::search::{self, Effort};
 
-/// The search for runs ends after this many folders.
-const MAX_LISTS: usize = 20_000;
-
+/// The runs that were found in a source, linked to those that they resumed from.
 pub struct Runs {
-    /// Those of the source in the order of their folders, and then their forebears from elsewhere.
+    /// The source's own runs in the order of their folders, and then their ancestors from outside the source.
     pub all: Vec<Run>,
-    own: usize,
+    own_count: usize,
+    /// A note for each folder that could not be searched.
     pub notes: Vec<String>,
 }
 
+/// How likely a run is to be the parent that a pickle's path names. Fields are compared in this order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Likelihood {
+    is_another_run: bool,
+    /// How many parts at the end of its path are those of the pickle's folder.
+    matching_last_parts: usize,
+    /// How many parts at the start of its path it shares with the run that resumed.
+    shared_first_parts: usize,
+}
+
 impl Runs {
-    /// `elsewhere` is given the folder of a parent, and any run of that name here. It may read a likelier one.
-    pub fn open(source: &dyn Source, elsewhere: impl Fn(&str, Option<&Run>) -> Option<Run>) -> Result<Self> {
+    /// Finds and reads the runs in `source`.
+    ///
+    /// A parent may lie outside the source. So `read_outside` is given the folder that a run says it resumed from, and
+    /// the likeliest run of that name that is already known. It may return a likelier one.
+    pub fn open(source: &dyn Source, read_outside: impl Fn(&str, Option<&Run>) -> Option<Run>) -> Result<Self> {
         let mut all = Vec::new();
-        let read = |folder: &str, children: &[_]| {
+        let notes = search::for_each_run(source, Effort::Thorough, |folder, children| {
             all.push(Run::read(source, folder, children));
-            true
-        };
-        let notes = find::walk(source, MAX_LISTS, read)?;
+            ControlFlow::Continue(())
+        })?;
         all.sort_by(|a, b| natord::compare(&a.folder, &b.folder));
-        let (mut runs, mut number) = (Self { own: all.len(), all, notes }, 0);
-        while number < runs.all.len() {
-            match runs.parent_of(number, &elsewhere) {
-                Ok(parent) => runs.all[number].parent = parent,
-                Err(note) => runs.all[number].notes.push(note),
-            }
-            number += 1;
+        let mut runs = Self { own_count: all.len(), all, notes };
+
+        // The list grows as parents are read from outside, and those may have parents too.
+        let mut index = 0;
+        while index < runs.all.len() {
+            runs.link_to_parent(index, &read_outside);
+            index += 1;
         }
         runs.add_offsets();
         Ok(runs)
     }
 
+    /// The runs that lie in the source itself.
     pub fn own(&self) -> &[Run] {
-        &self.all[..self.own]
+        &self.all[..self.own_count]
     }
 
     /// The id of the snapshot that `run` resumed from.
     pub fn resumed_from(&self, run: &Run) -> Option<String> {
-        run.parent.map(|(parent, iteration)| self.all[parent].id_of(iteration))
+        let parent = run.parent?;
+        Some(self.all[parent.run].snapshot_id(parent.iteration))
     }
 
-    /// Runs move, so a parent is known by its folder's name. Of several, it is the one whose path ends most alike,
-    /// and then the nearest.
-    fn parent_of(
+    /// Sets the parent of the run at `index` if it resumed from one, with a note if that is absent or doubtful.
+    fn link_to_parent(&mut self, index: usize, read_outside: impl Fn(&str, Option<&Run>) -> Option<Run>) {
+        let Some(pickle) = self.all[index].resumed_pickle().map(str::to_owned) else { return };
+        let Some(parent) = self.find_parent(index, &pickle, read_outside) else {
+            let note = format!("it resumed from {pickle}, whose run is not here, so its kimg count from there");
+            self.all[index].notes.push(note);
+            return;
+        };
+        let Run { snapshots, path, .. } = &self.all[parent.run];
+        if !snapshots.iter().any(|snapshot| snapshot.iteration == parent.iteration) {
+            let note =
+                format!("it resumed from {pickle}, and {path} is taken for that run, though it has no such snapshot");
+            self.all[index].notes.push(note);
+        }
+        self.all[index].parent = Some(parent);
+    }
+
+    /// The snapshot that `pickle` names. Runs get moved, so the parent is recognised by its folder's name alone.
+    fn find_parent(
         &mut self,
-        number: usize,
-        elsewhere: impl Fn(&str, Option<&Run>) -> Option<Run>,
-    ) -> Result<Option<(usize, u64)>, String> {
-        let Some(pickle) = self.all[number].resume_pkl().map(str::to_owned) else { return Ok(None) };
-        let absent = || format!("it resumed from {pickle}, whose run is not here, so its kimg count from there");
-        let (folder, _) = pickle.rsplit_once(['/', '\\']).filter(|_| !pickle.contains("://")).ok_or_else(absent)?;
-        let (wanted, own, iteration) =
-            (parts(folder), parts(&self.all[number].path), iteration_of(&pickle).ok_or_else(absent)?);
-        let likeness = |other: &usize| {
-            let path = parts(&self.all[*other].path);
-            let ends = path.iter().rev().zip(wanted.iter().rev()).take_while(|(a, b)| a == b).count();
-            (*other != number, ends, path.iter().zip(&own).take_while(|(a, b)| a == b).count())
-        };
-        let is_named = |run: &Run| Some(&&*run.name) == wanted.last();
-        let could_be = |&other: &usize| {
-            is_named(&self.all[other]) && (other != number || likeness(&other).1 >= wanted.len().min(2))
-        };
-        let known = (0..self.all.len()).filter(could_be).max_by_key(likeness);
-        let parent = match elsewhere(folder, known.map(|known| &self.all[known])).filter(is_named) {
-            Some(run) => {
-                self.all.push(run);
+        index: usize,
+        pickle: &str,
+        read_outside: impl Fn(&str, Option<&Run>) -> Option<Run>,
+    ) -> Option<Parent> {
+        if pickle.contains("://") {
+            return None;
+        }
+        let (folder, _file_name) = pickle.rsplit_once(['/', '\\'])?;
+        let iteration = snapshot_iteration(pickle)?;
+        let folder_parts = path_parts(folder);
+        let known = self.likeliest_parent(index, &folder_parts);
+        let run = match read_outside(folder, known.map(|known| &self.all[known])) {
+            Some(outside) if folder_parts.last() == Some(&outside.name.as_str()) => {
+                self.all.push(outside);
                 self.all.len() - 1
             }
-            None => known.ok_or_else(absent)?,
+            _ => known?,
         };
-        if self.all[parent].snapshots.iter().all(|snapshot| snapshot.iteration != iteration) {
-            let note = format!(
-                "it resumed from {pickle}, and {} is taken for that run, though it has no such snapshot",
-                self.all[parent].path
-            );
-            self.all[number].notes.push(note);
-        }
-        Ok(Some((parent, iteration)))
+        Some(Parent { run, iteration })
     }
 
+    /// Of the known runs that are named as `folder_parts` ends, the one whose path ends most alike, and then the nearest.
+    fn likeliest_parent(&self, index: usize, folder_parts: &[&str]) -> Option<usize> {
+        let own_parts = path_parts(&self.all[index].path);
+        let mut candidates = Vec::new();
+        for (candidate, run) in self.all.iter().enumerate() {
+            if folder_parts.last() != Some(&run.name.as_str()) {
+                continue;
+            }
+            let parts = path_parts(&run.path);
+            let likelihood = Likelihood {
+                is_another_run: candidate != index,
+                matching_last_parts: common_length(parts.iter().rev(), folder_parts.iter().rev()),
+                shared_first_parts: common_length(parts.iter(), own_parts.iter()),
+            };
+            // A run is taken for its own parent only if the folder above it matches too.
+            if likelihood.is_another_run || likelihood.matching_last_parts >= folder_parts.len().min(2) {
+                candidates.push((likelihood, candidate));
+            }
+        }
+        candidates.into_iter().max().map(|(_, candidate)| candidate)
+    }
+
+    /// Gives each run the kimg and the seconds of its ancestors, which therefore get theirs first.
     fn add_offsets(&mut self) {
-        let mut is_reached = vec![false; self.all.len()];
+        let mut is_visited = vec![false; self.all.len()];
         for start in 0..self.all.len() {
-            let (mut chain, mut next) = (Vec::new(), Some(start));
-            while let Some(number) = next.filter(|&number| !std::mem::replace(&mut is_reached[number], true)) {
-                chain.push(number);
-                next = self.all[number].parent.map(|(parent, _)| parent);
-            }
-            // A circle is cut at its first run, and what hung from it is counted from there.
-            if let Some(place) = chain.iter().position(|&number| Some(number) == next) {
-                self.all[chain[place]].parent = None;
-                self.all[chain[place]]
-                    .notes
-                    .push("its resumes lead back to itself, so its kimg count from its own start".into());
-                chain.drain(place + 1..).for_each(|number| is_reached[number] = false);
-            }
-            for number in chain.into_iter().rev() {
-                let Some((parent, iteration)) =
-                    self.all[number].parent.map(|(parent, iteration)| (&self.all[parent], iteration))
-                else {
-                    continue;
-                };
-                let (kimg, seconds) = (
-                    parent.kimg_offset + iteration,
-                    parent.seconds_offset + parent.seconds_until(iteration).unwrap_or(0.0),
-                );
-                // Some forks go on counting from `resume_kimg`.
-                let run = &mut self.all[number];
-                (run.kimg_offset, run.seconds_offset) =
-                    (kimg.saturating_sub(run.options["resume_kimg"].as_u64().unwrap_or(0)), seconds);
+            let chain = self.unvisited_ancestry(start, &mut is_visited);
+            for index in chain.into_iter().rev() {
+                self.inherit_offsets(index);
             }
         }
     }
+
+    /// The run at `start`, its parent and so on, up to the first that has been visited. A circle of resumes is cut.
+    fn unvisited_ancestry(&mut self, start: usize, is_visited: &mut [bool]) -> Vec<usize> {
+        let mut chain = Vec::new();
+        let mut next = Some(start);
+        while let Some(index) = next
+            && !is_visited[index]
+        {
+            is_visited[index] = true;
+            chain.push(index);
+            next = self.all[index].parent.map(|parent| parent.run);
+        }
+        if let Some(circle_start) = chain.iter().position(|&index| Some(index) == next) {
+            let run = &mut self.all[chain[circle_start]];
+            run.parent = None;
+            run.notes.push("its resumes lead back to itself, so its kimg count from its own start".into());
+            // The rest of the circle now descends from that run, and gets its turn later.
+            for index in chain.drain(circle_start + 1..) {
+                is_visited[index] = false;
+            }
+        }
+        chain
+    }
+
+    fn inherit_offsets(&mut self, index: usize) {
+        let Some(Parent { run: parent, iteration }) = self.all[index].parent else { return };
+        let parent = &self.all[parent];
+        let kimg = parent.kimg_offset + iteration;
+        let seconds = parent.seconds_offset + parent.seconds_until(iteration).unwrap_or(0.0);
+        let run = &mut self.all[index];
+        run.kimg_offset = kimg.saturating_sub(run.starting_kimg());
+        run.seconds_offset = seconds;
+    }
+}
+
+/// How many items two sequences have in common before they first differ.
+fn common_length<T: PartialEq>(first: impl Iterator<Item = T>, second: impl Iterator<Item = T>) -> usize {
+    first.zip(second).take_while(|(a, b)| a == b).count()
 }

@@ -1,52 +1,64 @@
-//! `stats.jsonl`, which is large, and is read only when it is wanted.
+//! A run's training statistics, such as its losses. They are in `stats.jsonl`, which is large and so is read on demand.
 
 use indexmap::IndexMap;
 use patchlens_formats::Source;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::run::STATISTICS_FILE;
-use crate::{Run, lines};
+use crate::file_names::STATISTICS_FILE;
+use crate::json_lines;
+use crate::run::{CurvePoint, Run};
 
+/// The statistic that says how far training had come at each line.
 const KIMG: &str = "Progress/kimg";
 
+/// The curves in one run's `stats.jsonl`.
 #[derive(Default)]
 pub struct Statistics {
-    /// For each name, wherever a line has it: the run's own kimg, its seconds since the first line, the mean and the
-    /// std. What a line does not say is NaN.
-    pub series: IndexMap<String, Vec<[f64; 4]>>,
+    /// For each statistic's name, a point for each line that has it.
+    pub series: IndexMap<String, Vec<CurvePoint>>,
+    /// What could not be read, as sentences for the user.
     pub notes: Vec<String>,
+    /// The first timestamp in the file, from which seconds are counted.
+    start_time: Option<f64>,
 }
 
 impl Statistics {
     pub fn read(source: &dyn Source, run: &Run) -> Self {
-        let size_bytes = run.statistics_bytes.ok_or_else(|| format!("there is no {STATISTICS_FILE}"));
-        let (mut series, mut start) = (IndexMap::<String, Vec<_>>::new(), None);
-        let take = |mut line: serde_json::Map<String, Value>| {
-            // Forks write bare numbers too.
-            let mean = |value: &Value| lines::number(value.get("mean").unwrap_or(value));
-            let time = line
-                .shift_remove("timestamp")
-                .as_ref()
-                .and_then(mean)
-                .map_or(f64::NAN, |time| time - *start.get_or_insert(time));
-            let kimg = line.get(KIMG).and_then(mean).unwrap_or(f64::NAN);
-            for (name, value) in line {
-                if let Some(mean) = mean(&value) {
-                    series.entry(name).or_default().push([
-                        kimg,
-                        time,
-                        mean,
-                        value.get("std").and_then(lines::number).unwrap_or(f64::NAN),
-                    ]);
-                }
-            }
-        };
-        let text = size_bytes.and_then(|size_bytes| lines::text(source, &run.folder, STATISTICS_FILE, size_bytes));
-        let mut notes = Vec::from_iter(text.map_or_else(Some, |text| lines::each(STATISTICS_FILE, &text, take)));
-        notes.extend(
-            (!series.is_empty() && !series.contains_key(KIMG))
-                .then(|| format!("{STATISTICS_FILE} has no {KIMG}, so it can be drawn only against time")),
-        );
-        Self { series, notes }
+        let mut statistics = Self::default();
+        if let Err(note) = statistics.add_file(source, run) {
+            statistics.notes.push(note);
+        }
+        if !statistics.series.is_empty() && !statistics.series.contains_key(KIMG) {
+            statistics.notes.push(format!("{STATISTICS_FILE} has no {KIMG}, so it can be drawn only against time"));
+        }
+        statistics
     }
+
+    /// Adds every line that can be read. The error is a note on the file, or on its other lines.
+    fn add_file(&mut self, source: &dyn Source, run: &Run) -> Result<(), String> {
+        let file = run.statistics_file.ok_or_else(|| format!("there is no {STATISTICS_FILE}"))?;
+        let text = json_lines::read_text(source, &run.folder, STATISTICS_FILE, file.size_bytes)?;
+        match json_lines::for_each_object(STATISTICS_FILE, &text, |line| self.add_line(line)) {
+            Some(note) => Err(note),
+            None => Ok(()),
+        }
+    }
+
+    fn add_line(&mut self, mut line: Map<String, Value>) {
+        let seconds = match line.shift_remove("timestamp").as_ref().and_then(mean_of) {
+            Some(time) => time - *self.start_time.get_or_insert(time),
+            None => f64::NAN,
+        };
+        let kimg = line.get(KIMG).and_then(mean_of).unwrap_or(f64::NAN);
+        for (name, value) in line {
+            let Some(mean) = mean_of(&value) else { continue };
+            let std = value.get("std").and_then(json_lines::number).unwrap_or(f64::NAN);
+            self.series.entry(name).or_default().push(CurvePoint { kimg, seconds, mean, std });
+        }
+    }
+}
+
+/// StyleGAN writes a statistic as an object with its `mean` and `std`, and some forks as a bare number.
+fn mean_of(value: &Value) -> Option<f64> {
+    json_lines::number(value.get("mean").unwrap_or(value))
 }
