@@ -1,26 +1,32 @@
-//! The one state machine for bricks: wanted, loading, and then ready or failed, within a budget of memory.
+//! The page's cache of bricks, the boxes of voxels that the planes are drawn from.
+//!
+//! A brick is first wanted, then loading, and then ready or failed. This is the only place that tracks those states, and
+//! it keeps the ready bricks within a budget of memory.
 
 use std::collections::{HashMap, HashSet};
 
 use lru::LruCache;
-
 use patchlens_protocol::BrickKey;
 
-/// Bricks asked of a worker at once. It joins the requests of those that are neighbours in the file.
-const BATCH: usize = 16;
+/// The most bricks to ask of a worker at once. The worker joins the reads of those that are neighbours in the file.
+const MAX_BATCH_BRICKS: u64 = 16;
 
 /// A batch ends early once it reads this much, so that a slow picture appears piece by piece.
-const BATCH_BYTES: u64 = 16 << 20;
+const MAX_BATCH_BYTES: u64 = 16 << 20;
 
-/// What even a brick of zeros costs, so that their number is bounded too.
+/// What even a brick of zeros is counted as, so that the budget bounds their number too.
 const OVERHEAD_BYTES: usize = 128;
 
+/// The state of every brick that the page has asked for or wants.
+// RENAME: BrickCache
 pub struct Bricks {
-    /// Most urgent first.
+    /// The bricks that the present picture needs, most urgent first.
     wanted: Vec<BrickKey>,
-    is_wanted: HashSet<BrickKey>,
+    /// The same keys, to look them up quickly.
+    wanted_set: HashSet<BrickKey>,
     loading: HashSet<BrickKey>,
     ready: LruCache<BrickKey, Vec<u32>>,
+    /// The error message of each brick that could not be read.
     failed: HashMap<BrickKey, String>,
     size_bytes: usize,
     budget_bytes: usize,
@@ -28,75 +34,109 @@ pub struct Bricks {
 
 impl Bricks {
     pub fn new(budget_bytes: usize) -> Self {
-        let (wanted, is_wanted, loading, failed) = Default::default();
-        Self { wanted, is_wanted, loading, ready: LruCache::unbounded(), failed, size_bytes: 0, budget_bytes }
+        Self {
+            wanted: Vec::new(),
+            wanted_set: HashSet::new(),
+            loading: HashSet::new(),
+            ready: LruCache::unbounded(),
+            failed: HashMap::new(),
+            size_bytes: 0,
+            budget_bytes,
+        }
     }
 
-    /// Replaces what is wanted. What is not here and is no longer wanted will not be asked for.
+    /// Replaces the list of wanted bricks. A missing brick that is no longer on it will not be asked for.
     pub fn want(&mut self, keys: impl IntoIterator<Item = BrickKey>) {
-        self.is_wanted.clear();
-        self.wanted = keys.into_iter().filter(|key| self.is_wanted.insert(*key)).collect();
+        self.wanted.clear();
+        self.wanted_set.clear();
+        for key in keys {
+            if self.wanted_set.insert(key) {
+                self.wanted.push(key);
+            }
+        }
         for key in self.wanted.iter().rev() {
             self.ready.promote(key);
         }
-        self.failed.retain(|key, _| self.is_wanted.contains(key));
+        self.failed.retain(|key, _| self.wanted_set.contains(key));
     }
 
-    /// Marks the most urgent missing bricks of one layer and level as loading.
+    /// Returns the most urgent missing bricks, all of one layer and level, and marks them as loading. `read_bytes` says
+    /// how much has to be read for a brick.
     pub fn next_batch(&mut self, read_bytes: impl Fn(&BrickKey) -> u64) -> Option<Vec<BrickKey>> {
-        let is_missing =
-            |key: &BrickKey| !(self.ready.contains(key) || self.loading.contains(key) || self.failed.contains_key(key));
-        let mut missing = self.wanted.iter().copied().filter(is_missing).peekable();
+        let mut missing = self.wanted.iter().copied().filter(|key| self.is_missing(key)).peekable();
         let first = *missing.peek()?;
-        let count = (BATCH_BYTES / read_bytes(&first).max(1)).clamp(1, BATCH as u64) as usize;
-        let batch: Vec<BrickKey> =
-            missing.take_while(|key| BrickKey { index: first.index, ..*key } == first).take(count).collect();
+        let count = (MAX_BATCH_BYTES / read_bytes(&first).max(1)).clamp(1, MAX_BATCH_BRICKS);
+        let differs_only_in_index = |key: &BrickKey| BrickKey { index: first.index, ..*key } == first;
+        let batch = Vec::from_iter(missing.take_while(differs_only_in_index).take(count as usize));
         self.loading.extend(&batch);
         Some(batch)
     }
 
-    /// If none of a batch is wanted any more, forgets that it is loading and says that it should be cancelled.
+    fn is_missing(&self, key: &BrickKey) -> bool {
+        !self.ready.contains(key) && !self.loading.contains(key) && !self.failed.contains_key(key)
+    }
+
+    /// If no brick of a batch is wanted any more, forgets that they are loading and returns true, so that the caller
+    /// cancels their request.
     pub fn abandon_if_stale(&mut self, batch: &[BrickKey]) -> bool {
-        let is_stale = !batch.iter().any(|key| self.is_wanted.contains(key));
+        let is_stale = !batch.iter().any(|key| self.wanted_set.contains(key));
         if is_stale {
             self.loading.retain(|key| !batch.contains(key));
         }
         is_stale
     }
 
-    /// Takes a brick's values, which are empty if all are zero. Bricks that are wanted are never evicted.
+    /// Records what a worker answered for a brick: its values, which are empty if all are zero, or an error message.
     pub fn finish(&mut self, key: BrickKey, outcome: Result<Vec<u32>, String>) {
-        let cost = |values: &Vec<u32>| OVERHEAD_BYTES + 4 * values.len();
         self.loading.remove(&key);
         match outcome {
             Ok(values) => {
-                self.size_bytes += cost(&values);
-                self.size_bytes -= self.ready.put(key, values).as_ref().map_or(0, cost);
+                self.size_bytes += cost_bytes(&values);
+                if let Some(replaced) = self.ready.put(key, values) {
+                    self.size_bytes -= cost_bytes(&replaced);
+                }
             }
-            Err(message) => drop(self.failed.insert(key, message)),
+            Err(message) => {
+                self.failed.insert(key, message);
+            }
         }
+        self.evict_down_to_budget();
+    }
+
+    /// Drops the bricks that were wanted longest ago. One that is wanted now is never dropped, even past the budget.
+    fn evict_down_to_budget(&mut self) {
         while self.size_bytes > self.budget_bytes
-            && self.ready.peek_lru().is_some_and(|(key, _)| !self.is_wanted.contains(key))
+            && let Some((oldest, values)) = self.ready.peek_lru()
+            && !self.wanted_set.contains(oldest)
         {
-            self.size_bytes -= self.ready.pop_lru().map_or(0, |(_, values)| cost(&values));
+            self.size_bytes -= cost_bytes(values);
+            self.ready.pop_lru();
         }
     }
 
+    /// The values of a brick that is ready. They are empty if all are zero.
     pub fn get(&self, key: &BrickKey) -> Option<&[u32]> {
         self.ready.peek(key).map(Vec::as_slice)
     }
 
+    /// The error message of a brick that could not be read.
     pub fn failure(&self, key: &BrickKey) -> Option<&str> {
         self.failed.get(key).map(String::as_str)
     }
 
+    /// Forgets all failures, so that those bricks are asked for again.
     pub fn retry(&mut self) {
         self.failed.clear();
     }
 
+    /// The memory that the ready bricks take.
     pub fn size_bytes(&self) -> usize {
         self.size_bytes
     }
+}
+
+fn cost_bytes(values: &[u32]) -> usize {
+    OVERHEAD_BYTES + size_of_val(values)
 }
 
 #[cfg(test)]
@@ -129,15 +169,14 @@ mod tests {
         let mut bricks = Bricks::new(3 * (4000 + OVERHEAD_BYTES));
         for x in 0..10 {
             bricks.want([key(1, 0), key(0, x)]);
-            bricks
-                .next_batch(|_| 1)
-                .into_iter()
-                .chain(bricks.next_batch(|_| 1))
-                .flatten()
-                .for_each(|key| bricks.finish(key, Ok(vec![1; 1000])));
+            while let Some(batch) = bricks.next_batch(|_| 1) {
+                for key in batch {
+                    bricks.finish(key, Ok(vec![1; 1000]));
+                }
+            }
         }
-        let held: Vec<u64> = (0..10).filter(|&x| bricks.get(&key(0, x)).is_some()).collect();
-        assert_eq!((held, bricks.get(&key(1, 0)).is_some()), (vec![8, 9], true));
+        let cached: Vec<u64> = (0..10).filter(|&x| bricks.get(&key(0, x)).is_some()).collect();
+        assert_eq!((cached, bricks.get(&key(1, 0)).is_some()), (vec![8, 9], true));
         assert!(bricks.size_bytes() <= bricks.budget_bytes);
     }
 }

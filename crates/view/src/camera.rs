@@ -1,12 +1,17 @@
-//! Where the three planes look. Voxel `n` spans the coordinates from `n` to `n + 1`.
+//! The cameras of the three planes: which part of a volume each pane shows, and how its pixels map to voxels.
+//!
+//! A *point* is a position in the volume, in which voxel `n` spans the coordinates from `n` to `n + 1`. An *axis* is the
+//! volume's x, y or z, and a *side* is 0 for a pane's width or 1 for its height.
 
-const ZOOM_RANGE: (f64, f64) = (0.25, 4096.0);
+const MIN_ZOOM: f64 = 0.25;
+const MAX_ZOOM: f64 = 4096.0;
 
 /// The share of a pane that the volume fills at a zoom of 1.
-const FIT: f64 = 0.94;
+const FITTED_SHARE: f64 = 0.94;
 
 pub const AXIS_LETTERS: [char; 3] = ['x', 'y', 'z'];
 
+/// One of the three ways to slice a volume along its axes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Plane {
     /// The axis that the slices are stacked along.
@@ -16,17 +21,20 @@ pub struct Plane {
 }
 
 impl Plane {
-    /// Neighbouring planes share an axis in the same direction.
+    /// The three planes in the order of their panes. Neighbours share an axis in the same direction.
     pub const ALL: [Self; 3] =
         [Self { normal: 2, across: [0, 1] }, Self { normal: 1, across: [0, 2] }, Self { normal: 0, across: [2, 1] }];
 
     /// The planes worth showing: a flat image has one.
     pub fn for_shape(shape: [u64; 3]) -> Vec<Self> {
-        Self::ALL.into_iter().find(|plane| shape[plane.normal] == 1).map_or(Self::ALL.into(), |flat| vec![flat])
+        match Self::ALL.into_iter().find(|plane| shape[plane.normal] == 1) {
+            Some(flat) => vec![flat],
+            None => Self::ALL.into(),
+        }
     }
 }
 
-/// What the planes share, which is what links them.
+/// The position and the zoom. All the planes share them, so that they move together.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Navigation {
     /// The voxel where the planes cross.
@@ -37,45 +45,51 @@ pub struct Navigation {
 }
 
 impl Navigation {
+    /// The navigation that shows the whole of a volume, with the cursor in its middle.
     pub fn fitted(shape: [u64; 3]) -> Self {
         Self { cursor: shape.map(|len| len / 2), centre: shape.map(|len| len as f64 / 2.0), zoom: 1.0 }
     }
 
+    /// The nearest navigation that stays inside a volume, and within the limits of the zoom.
     #[must_use]
     pub fn within(self, shape: [u64; 3]) -> Self {
         Self {
             cursor: [0, 1, 2].map(|axis| self.cursor[axis].min(shape[axis].saturating_sub(1))),
             centre: [0, 1, 2].map(|axis| self.centre[axis].clamp(0.0, shape[axis] as f64)),
-            zoom: self.zoom.clamp(ZOOM_RANGE.0, ZOOM_RANGE.1),
+            zoom: self.zoom.clamp(MIN_ZOOM, MAX_ZOOM),
         }
     }
 
+    /// Moves the cursor forward or back through the slices of `plane`.
     pub fn step(&mut self, plane: Plane, slices: i64) {
         self.cursor[plane.normal] = self.cursor[plane.normal].saturating_add_signed(slices);
     }
 
     /// Zooms so that `point` stays where it is in every pane.
     pub fn zoom_about(&mut self, point: [f64; 3], factor: f64) {
-        let zoom = (self.zoom * factor).clamp(ZOOM_RANGE.0, ZOOM_RANGE.1);
+        let zoom = (self.zoom * factor).clamp(MIN_ZOOM, MAX_ZOOM);
         self.centre = [0, 1, 2].map(|axis| point[axis] + (self.centre[axis] - point[axis]) * self.zoom / zoom);
         self.zoom = zoom;
     }
 }
 
-/// One plane in a pane of some size, in CSS pixels.
+/// One plane of a volume as one pane shows it. Pixels are CSS pixels, from the pane's top left corner.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Camera {
     pub plane: Plane,
     pub navigation: Navigation,
+    /// The volume's shape.
     pub shape: [u64; 3],
+    /// The pane's width and height.
     pub pane: [f64; 2],
     pub pixels_per_voxel: [f64; 2],
 }
 
 impl Camera {
     pub fn new(plane: Plane, navigation: Navigation, shape: [u64; 3], spacing: [f64; 3], pane: [f64; 2]) -> Self {
-        let fit = |side: usize| pane[side] / (shape[plane.across[side]].max(1) as f64 * spacing[plane.across[side]]);
-        let pixels_per_unit = FIT * fit(0).min(fit(1)) * navigation.zoom;
+        let [width, height] = plane.across.map(|axis| shape[axis].max(1) as f64 * spacing[axis]);
+        let filling_scale = (pane[0] / width).min(pane[1] / height);
+        let pixels_per_unit = FITTED_SHARE * filling_scale * navigation.zoom;
         Self {
             plane,
             navigation,
@@ -102,14 +116,14 @@ impl Camera {
         point
     }
 
+    /// The voxel under a pixel, unless the pixel is outside the volume.
     pub fn voxel_from_pixel(&self, pixel: [f64; 2]) -> Option<[u64; 3]> {
         let point = self.point_from_pixel(pixel);
-        (0..3)
-            .all(|axis| (0.0..self.shape[axis] as f64).contains(&point[axis]))
-            .then(|| point.map(|along| along as u64))
+        let is_inside = (0..3).all(|axis| (0.0..self.shape[axis] as f64).contains(&point[axis]));
+        if is_inside { Some(point.map(|coordinate| coordinate as u64)) } else { None }
     }
 
-    /// The left, top, right and bottom of a box of voxels.
+    /// The left, top, right and bottom of a box of voxels, in pixels.
     pub fn bounds_of(&self, origin: [i64; 3], shape: [u64; 3]) -> [f64; 4] {
         let [left, top] = self.pixel_from_point(origin.map(|index| index as f64));
         let [right, bottom] = self.pixel_from_point([0, 1, 2].map(|axis| origin[axis] as f64 + shape[axis] as f64));
@@ -119,7 +133,9 @@ impl Camera {
     /// How far a drag of so many pixels reaches, in voxels.
     pub fn voxels_from_drag(&self, pixels: [f64; 2]) -> [f64; 3] {
         let mut voxels = [0.0; 3];
-        (0..2).for_each(|side| voxels[self.plane.across[side]] = pixels[side] / self.pixels_per_voxel[side]);
+        for (side, axis) in self.plane.across.into_iter().enumerate() {
+            voxels[axis] = pixels[side] / self.pixels_per_voxel[side];
+        }
         voxels
     }
 
@@ -127,8 +143,8 @@ impl Camera {
     pub fn dragged_origin(&self, origin: [i64; 3], shape: [u64; 3], pixels: [f64; 2]) -> [i64; 3] {
         let voxels = self.voxels_from_drag(pixels);
         [0, 1, 2].map(|axis| {
-            let last = self.shape[axis] as i64 - shape[axis] as i64;
-            (origin[axis] + voxels[axis].round() as i64).clamp(last.min(0), last.max(0))
+            let last_origin = self.shape[axis] as i64 - shape[axis] as i64;
+            (origin[axis] + voxels[axis].round() as i64).clamp(last_origin.min(0), last_origin.max(0))
         })
     }
 }

@@ -1,147 +1,185 @@
-//! Several curves, each with a band, in a unit square whose y runs down.
+//! The chart of the Runs tab: a curve for each run, with a band of one standard deviation around it.
+//!
+//! Everything is given as SVG paths in a unit square whose y runs down.
 
-use crate::plot::round_values;
-use crate::short_number;
+use crate::axis::{AxisRange, Tick};
+use crate::text::short_number;
 
-/// Values that span more than this ratio are on a log scale unless the user says otherwise.
+/// Values that span more than this ratio are on a log scale, unless the user says otherwise.
 const MAX_LINEAR_RATIO: f64 = 300.0;
 
-/// A curve of more points has no dots.
+/// A curve of more points than this has no dots, except on points that stand alone.
 const MAX_DOTS: usize = 100;
 
+/// The room beside the curves, and above and below them, as shares of their spread.
+const X_MARGIN: f64 = 0.01;
+const Y_MARGIN: f64 = 0.04;
+
+/// One value of a metric or a statistic. What is not known is NaN.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ChartPoint {
+    pub x: f64,
+    pub mean: f64,
+    pub std: f64,
+}
+
+/// What is drawn for some curves on shared axes.
 #[derive(Clone, Default, PartialEq)]
 pub struct Chart {
     pub is_log: bool,
     pub lines: Vec<Line>,
-    /// Round values with their share of the width, and of the height from below.
-    pub marks: Vec<(String, f64)>,
-    pub levels: Vec<(String, f64)>,
-    /// The values that are not finite, or have no place on a log scale.
+    pub x_ticks: Vec<Tick>,
+    pub y_ticks: Vec<Tick>,
+    /// How many values are not drawn, because they are not finite or have no logarithm.
     pub left_out: usize,
 }
 
+/// The SVG paths of one curve.
 #[derive(Clone, PartialEq)]
 pub struct Line {
-    /// SVG paths.
     pub curve: String,
     pub dots: String,
     pub band: String,
-    /// Each point's share of the width, and its x, mean and std.
-    points: Vec<(f64, [f64; 3])>,
+    /// Each point, after its share of the chart's width.
+    points: Vec<(f64, ChartPoint)>,
 }
 
 impl Line {
-    /// The point nearest to a share of the width, if the curve comes within `reach` of that.
-    pub fn near(&self, share: f64, reach: f64) -> Option<[f64; 3]> {
-        let (first, last) = (self.points.first()?.0, self.points.last()?.0);
-        let nearest = self.points.iter().min_by(|a, b| (a.0 - share).abs().total_cmp(&(b.0 - share).abs()));
-        nearest.filter(|_| (first - reach..=last + reach).contains(&share)).map(|(_, point)| *point)
-    }
-}
-
-/// With a margin, and never of no width.
-fn ends(values: impl Iterator<Item = f64>, margin: f64) -> [f64; 2] {
-    match values.fold([f64::NAN; 2], |[low, high], value| [low.min(value), high.max(value)]) {
-        [low, high] if low < high => [
-            (low - (margin * high - margin * low)).max(f64::MIN),
-            (high + (margin * high - margin * low)).min(f64::MAX),
-        ],
-        [only, _] if only.is_finite() => {
-            [only - only.abs().max(1.0) / 2.0, (only + only.abs().max(1.0) / 2.0).min(f64::MAX)]
+    /// The point nearest to a `share` of the chart's width, unless the curve ends more than `reach` away from there.
+    pub fn near(&self, share: f64, reach: f64) -> Option<ChartPoint> {
+        let (first_share, _) = self.points.first()?;
+        let (last_share, _) = self.points.last()?;
+        if !(first_share - reach..=last_share + reach).contains(&share) {
+            return None;
         }
-        _ => [0.0, 1.0],
+        let nearest = self.points.iter().min_by(|(a, _), (b, _)| (a - share).abs().total_cmp(&(b - share).abs()));
+        nearest.map(|(_, point)| *point)
     }
 }
 
 impl Chart {
-    /// Points are x, the mean and the std.
-    pub fn new(curves: &[Vec<[f64; 3]>], is_log: Option<bool>) -> Self {
-        let all = || curves.iter().flatten().filter(|[x, ..]| x.is_finite());
-        let [least, most] = ends(all().map(|[_, mean, _]| *mean).filter(|mean| mean.is_finite()), 0.0);
-        let is_log = is_log.unwrap_or(least > 0.0 && most > MAX_LINEAR_RATIO * least);
-        let scaled = |value: f64| if is_log { value.log10() } else { value };
-        let spread = |&[_, mean, std]: &[f64; 3]| [mean - std, mean, mean + std].map(scaled);
-        let across = ends(all().map(|[x, ..]| *x), 0.01);
-        let up = ends(
-            all()
-                .flat_map(|point| spread(point).into_iter().skip(usize::from(is_log)))
-                .filter(|value| value.is_finite()),
-            0.04,
-        );
-        let share = |value: f64, [low, high]: [f64; 2]| (value / 2.0 - low / 2.0) / (high / 2.0 - low / 2.0);
-        let line = |points: &Vec<[f64; 3]>| {
-            let is_drawn = |point: &[f64; 3]| point[0].is_finite() && scaled(point[1]).is_finite();
-            let place = |point: &[f64; 3], side: usize| {
-                format!(
-                    "{:.5} {:.5}",
-                    share(point[0], across),
-                    1.0 - Some(share(spread(point)[side], up)).filter(|share| *share > 0.0).unwrap_or(0.0).min(1.0)
-                )
-            };
-            let path =
-                |places: Vec<String>| if places.is_empty() { String::new() } else { format!("M{}", places.join("L")) };
-            let has_band = |point: &&[f64; 3]| point[2].is_finite() && point[2] > 0.0;
-            let band = |run: &[[f64; 3]]| {
-                path(
-                    run.iter()
-                        .filter(has_band)
-                        .map(|point| place(point, 2))
-                        .chain(run.iter().rev().filter(has_band).map(|point| place(point, 0)))
-                        .collect(),
-                )
-            };
-            let runs = || points.split(|point| !is_drawn(point));
-            Line {
-                curve: runs().map(|run| path(run.iter().map(|point| place(point, 1)).collect())).collect(),
-                dots: runs()
-                    .filter(|run| points.len() <= MAX_DOTS || run.len() == 1)
-                    .flatten()
-                    .map(|point| format!("M{}h0", place(point, 1)))
-                    .collect(),
-                band: runs().map(band).collect(),
-                points: points
-                    .iter()
-                    .filter(|point| point[0].is_finite())
-                    .map(|point| (share(point[0], across), *point))
-                    .collect(),
-            }
-        };
-        let levels = match is_log {
-            true if up[1] - up[0] >= 2.5 => {
-                Vec::from_iter(round_values(up[0], up[1], 1.0).map(|power| 10f64.powf(power)))
-            }
-            true if up[1] - up[0] >= 1.0 => Vec::from_iter(
-                (up[0].floor() as i32..=up[1] as i32)
-                    .flat_map(|power| [1.0, 2.0, 5.0].map(|unit| unit * 10f64.powi(power))),
-            ),
-            true => Vec::from_iter(round_values(10f64.powf(up[0]), 10f64.powf(up[1]), 0.0)),
-            false => Vec::from_iter(round_values(up[0], up[1], 0.0)),
-        };
+    /// `is_log` is the user's choice of a log scale. Without one, the scale follows the values.
+    pub fn new(curves: &[Vec<ChartPoint>], is_log: Option<bool>) -> Self {
+        let points = Vec::from_iter(curves.iter().flatten().copied().filter(|point| point.x.is_finite()));
+        let is_log = is_log.unwrap_or_else(|| suits_log_scale(&points));
+        let axes = Axes::fitting(&points, is_log);
+        let x_tick = |x: f64| Tick { label: short_number(x), share: axes.x_range.share(x) };
         Self {
             is_log,
-            lines: curves.iter().map(line).collect(),
-            marks: round_values(across[0], across[1], 0.0).map(|x| (short_number(x), share(x, across))).collect(),
-            levels: levels
-                .into_iter()
-                .map(|value| (short_number(value), share(scaled(value), up)))
-                .filter(|(_, share)| (0.0..=1.0).contains(share))
-                .collect(),
-            left_out: all().filter(|[_, mean, _]| !scaled(*mean).is_finite()).count(),
+            lines: curves.iter().map(|curve| axes.line(curve)).collect(),
+            x_ticks: axes.x_range.round_values(0.0).map(x_tick).collect(),
+            y_ticks: axes.y_ticks(),
+            left_out: points.iter().filter(|point| !axes.can_draw(point)).count(),
         }
     }
 }
 
+fn suits_log_scale(points: &[ChartPoint]) -> bool {
+    let means = AxisRange::around(points.iter().map(|point| point.mean).filter(|mean| mean.is_finite()), 0.0);
+    means.low > 0.0 && means.high > MAX_LINEAR_RATIO * means.low
+}
+
+/// How values map to positions in the chart.
+struct Axes {
+    is_log: bool,
+    x_range: AxisRange,
+    /// On a log scale, this is a range of logarithms.
+    y_range: AxisRange,
+}
+
+impl Axes {
+    fn fitting(points: &[ChartPoint], is_log: bool) -> Self {
+        let mut heights = Vec::new();
+        for &ChartPoint { mean, std, .. } in points {
+            if is_log {
+                // A band's lower edge may come close to zero, which would stretch a log scale without end.
+                heights.extend([mean.log10(), (mean + std).log10()]);
+            } else {
+                heights.extend([mean - std, mean, mean + std]);
+            }
+        }
+        Self {
+            is_log,
+            x_range: AxisRange::around(points.iter().map(|point| point.x), X_MARGIN),
+            y_range: AxisRange::around(heights.into_iter().filter(|height| height.is_finite()), Y_MARGIN),
+        }
+    }
+
+    fn scaled(&self, value: f64) -> f64 {
+        if self.is_log { value.log10() } else { value }
+    }
+
+    fn can_draw(&self, point: &ChartPoint) -> bool {
+        point.x.is_finite() && self.scaled(point.mean).is_finite()
+    }
+
+    /// The SVG coordinates of a value. One that is off the scale is drawn at its edge.
+    fn coordinates(&self, x: f64, value: f64) -> String {
+        let share = self.y_range.share(self.scaled(value));
+        let share = if share > 0.0 { share.min(1.0) } else { 0.0 };
+        format!("{:.5} {:.5}", self.x_range.share(x), 1.0 - share)
+    }
+
+    fn line(&self, points: &[ChartPoint]) -> Line {
+        let mut curve = String::new();
+        let mut dots = String::new();
+        let mut band = String::new();
+        // A point that cannot be drawn leaves a gap between two stretches.
+        for stretch in points.split(|point| !self.can_draw(point)) {
+            let means = Vec::from_iter(stretch.iter().map(|point| self.coordinates(point.x, point.mean)));
+            curve += &polyline(&means);
+            if points.len() <= MAX_DOTS || stretch.len() == 1 {
+                dots.extend(means.iter().map(|coordinates| format!("M{coordinates}h0")));
+            }
+            band += &self.band(stretch);
+        }
+        let located =
+            points.iter().filter(|point| point.x.is_finite()).map(|point| (self.x_range.share(point.x), *point));
+        Line { curve, dots, band, points: located.collect() }
+    }
+
+    /// The outline of a band: forward along its upper edge, and back along its lower one.
+    fn band(&self, stretch: &[ChartPoint]) -> String {
+        let points = stretch.iter().filter(|point| point.std.is_finite() && point.std > 0.0);
+        let upper_edge = points.clone().map(|point| self.coordinates(point.x, point.mean + point.std));
+        let lower_edge = points.rev().map(|point| self.coordinates(point.x, point.mean - point.std));
+        polyline(&Vec::from_iter(upper_edge.chain(lower_edge)))
+    }
+
+    fn y_ticks(&self) -> Vec<Tick> {
+        let values = if self.is_log { log_tick_values(self.y_range) } else { self.y_range.round_values(0.0).collect() };
+        let tick = |value: f64| Tick { label: short_number(value), share: self.y_range.share(self.scaled(value)) };
+        values.into_iter().map(tick).filter(|tick| (0.0..=1.0).contains(&tick.share)).collect()
+    }
+}
+
+/// Round values for a log scale: powers of ten if it spans many, 1, 2 and 5 times each if few, and even steps within one.
+fn log_tick_values(logarithms: AxisRange) -> Vec<f64> {
+    let AxisRange { low, high } = logarithms;
+    let decades = high - low;
+    if decades >= 2.5 {
+        logarithms.round_values(1.0).map(|power| 10f64.powf(power)).collect()
+    } else if decades >= 1.0 {
+        let powers = low.floor() as i32..=high as i32;
+        powers.flat_map(|power| [1.0, 2.0, 5.0].map(|multiple| multiple * 10f64.powi(power))).collect()
+    } else {
+        AxisRange { low: 10f64.powf(low), high: 10f64.powf(high) }.round_values(0.0).collect()
+    }
+}
+
+fn polyline(coordinates: &[String]) -> String {
+    if coordinates.is_empty() { String::new() } else { format!("M{}", coordinates.join("L")) }
+}
+
 #[test]
 fn a_huge_value_gets_a_log_scale_and_nan_a_gap() {
-    let chart = Chart::new(
-        &[[1e57, f64::NAN, 1e30, 1e3].into_iter().zip(0..).map(|(mean, x)| [f64::from(x), mean, f64::NAN]).collect()],
-        None,
-    );
+    let means = [1e57, f64::NAN, 1e30, 1e3];
+    let curve = means.into_iter().zip(0..).map(|(mean, x)| ChartPoint { x: f64::from(x), mean, std: f64::NAN });
+    let chart = Chart::new(&[curve.collect()], None);
     assert!(chart.is_log);
-    assert_eq!(
-        (&*chart.lines[0].curve, &*chart.lines[0].band, chart.left_out),
-        ("M0.00980 0.03704M0.66340 0.50000L0.99020 0.96296", "", 1)
-    );
-    assert_eq!(chart.levels[0].0, "1.00e10");
-    assert_eq!([0.7, 1.2].map(|share| chart.lines[0].near(share, 0.1).map(|point| point[1])), [Some(1e30), None]);
+    assert_eq!(chart.lines[0].curve, "M0.00980 0.03704M0.66340 0.50000L0.99020 0.96296");
+    assert_eq!(chart.lines[0].band, "");
+    assert_eq!(chart.left_out, 1);
+    assert_eq!(chart.y_ticks[0].label, "1.00e10");
+    assert_eq!([0.7, 1.2].map(|share| chart.lines[0].near(share, 0.1).map(|point| point.mean)), [Some(1e30), None]);
 }

@@ -1,53 +1,88 @@
-//! Colour maps, and the colours of labels.
+//! The colour maps of images, and the colours of labels.
+
+use colorous::Gradient;
 
 pub type Rgba = [u8; 4];
 
-/// The colour map of depths and of features, unless another is chosen. That of anything else is the first.
-pub const FOR_DEPTH: usize = 1;
+/// A way to turn an image's values into colours.
+pub struct ColourMap {
+    /// The name in the menu and in links.
+    pub name: &'static str,
+    /// Plain grey levels have no gradient.
+    gradient: Option<Gradient>,
+}
 
-pub const COLOUR_MAPS: [(&str, Option<colorous::Gradient>); 6] = [
-    ("grey", None),
-    ("viridis", Some(colorous::VIRIDIS)),
-    ("magma", Some(colorous::MAGMA)),
-    ("inferno", Some(colorous::INFERNO)),
-    ("cividis", Some(colorous::CIVIDIS)),
-    ("turbo", Some(colorous::TURBO)),
+/// Elsewhere a colour map is known by its index here. An image starts with the first.
+pub const COLOUR_MAPS: [ColourMap; 6] = [
+    ColourMap { name: "grey", gradient: None },
+    ColourMap { name: "viridis", gradient: Some(colorous::VIRIDIS) },
+    ColourMap { name: "magma", gradient: Some(colorous::MAGMA) },
+    ColourMap { name: "inferno", gradient: Some(colorous::INFERNO) },
+    ColourMap { name: "cividis", gradient: Some(colorous::CIVIDIS) },
+    ColourMap { name: "turbo", gradient: Some(colorous::TURBO) },
 ];
 
+/// The index of the colour map that depths and features start with.
+// RENAME: DEPTH_COLOUR_MAP
+pub const FOR_DEPTH: usize = 1;
+
 /// Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
-const FIRST_LABELS: [[u8; 3]; 7] =
+const FIRST_LABEL_COLOURS: [[u8; 3]; 7] =
     [[230, 159, 0], [86, 180, 233], [0, 158, 115], [240, 228, 66], [204, 121, 167], [213, 94, 0], [0, 114, 178]];
 
-/// For a mask that no longer tells classes apart. It is the colour of the patch box.
+/// Labels have this many colours, and higher ids use them again.
+const LABEL_COLOUR_COUNT: u32 = 255;
+
+/// The golden angle as a share of a circle. Steps of this size round the hues keep neighbouring ids far apart.
+const GOLDEN_ANGLE: f64 = 0.381_966;
+
+/// The colour of a mask that no longer tells classes apart. It is also the colour of the patch's box.
 pub const BINARY_LABEL: Rgba = [88, 166, 255, 255];
 
+const TRANSPARENT: Rgba = [0; 4];
+
+/// The colour of each of the 256 levels of a colour map.
 pub fn colour_map(index: usize) -> [Rgba; 256] {
-    std::array::from_fn(|level| {
-        let [r, g, b] =
-            COLOUR_MAPS[index].1.map_or([level as u8; 3], |gradient| gradient.eval_rational(level, 256).into_array());
-        [r, g, b, 255]
+    std::array::from_fn(|level| match COLOUR_MAPS[index].gradient {
+        Some(gradient) => opaque(gradient.eval_rational(level, 256).into_array()),
+        None => opaque([level as u8; 3]),
     })
 }
 
 /// The colour of a label id other than 0.
 pub fn label_colour(id: u32) -> Rgba {
-    let index = id.wrapping_sub(1) % 255;
-    // Steps of the golden angle keep neighbouring ids far apart.
-    let far_apart = || colorous::SINEBOW.eval_continuous((f64::from(index) * 0.381_966).fract()).into_array();
-    let [r, g, b] = FIRST_LABELS.get(index as usize).copied().unwrap_or_else(far_apart);
-    [r, g, b, 255]
+    let index = label_colour_index(id);
+    match FIRST_LABEL_COLOURS.get(index) {
+        Some(&colour) => opaque(colour),
+        None => opaque(colorous::SINEBOW.eval_continuous((index as f64 * GOLDEN_ANGLE).fract()).into_array()),
+    }
 }
 
-/// The colours of ids 1 to 255, and last that of a binary mask. Those of the `hidden` ids are clear.
+/// The table that labels are drawn with: the colours of ids 1 to 255, and last that of a binary mask. The colours of the
+/// `hidden` ids are transparent.
 pub fn label_colours(hidden: &[u32]) -> [Rgba; 256] {
-    let mut colours =
-        std::array::from_fn(|index| if index == 255 { BINARY_LABEL } else { label_colour(index as u32 + 1) });
-    hidden.iter().for_each(|id| colours[(id.wrapping_sub(1) % 255) as usize] = [0; 4]);
+    let mut colours = [BINARY_LABEL; 256];
+    for id in 1..=LABEL_COLOUR_COUNT {
+        colours[label_colour_index(id)] = label_colour(id);
+    }
+    for &id in hidden {
+        colours[label_colour_index(id)] = TRANSPARENT;
+    }
     colours
 }
 
-/// A CSS gradient of a colour map, from left to right.
+/// A colour map as a CSS gradient, from left to right.
 pub fn gradient(index: usize) -> String {
-    let stops = colour_map(index).into_iter().step_by(17).map(|[r, g, b, _]| format!("rgb({r} {g} {b})"));
+    // Every 17th level gives 16 stops, among them the first and the last.
+    let stops =
+        colour_map(index).into_iter().step_by(17).map(|[red, green, blue, _]| format!("rgb({red} {green} {blue})"));
     format!("linear-gradient(to right, {})", Vec::from_iter(stops).join(", "))
+}
+
+fn label_colour_index(id: u32) -> usize {
+    (id.wrapping_sub(1) % LABEL_COLOUR_COUNT) as usize
+}
+
+fn opaque([red, green, blue]: [u8; 3]) -> Rgba {
+    [red, green, blue, 255]
 }

@@ -1,147 +1,149 @@
-//! The command line and the Python that make what the page shows.
+//! The command lines and the Python code that make the same data as the page shows.
 
-use crate::link::View;
 use patchlens_protocol::Settings;
 use patchlens_protocol::session::Session;
 
-/// What the page calls the files that it saves, and that a command then needs.
+use crate::link::View;
+use crate::{python_literal, shell};
+
+/// The name under which the page saves an edited recipe, and by which an exported command then reads it.
 pub const RECIPE_FILE: &str = "recipe.toml";
+
+/// The same for a list of the chosen samples' ids.
 pub const IDS_FILE: &str = "ids.txt";
 
+/// Everything that decides which batches the page shows.
+// RENAME: BatchExport
 pub struct Run<'a> {
     pub session: &'a Session,
     pub view: &'a View,
-    /// A built-in's name, or a file.
+    /// A built-in recipe's name, or a file.
     pub recipe: &'a str,
     pub settings: &'a Settings,
-    /// `None` if the samples can only be given as a list of ids.
+    /// The conditions that select the samples. It is `None` if they can only be given as a list of ids.
     pub conditions: Option<Vec<String>>,
 }
 
-/// The words as a shell's line.
-pub fn shell(words: &[impl AsRef<str>]) -> String {
-    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "=,./:_-+@".contains(letter);
-    let escaped = |byte: u8| if is_plain(byte.into()) { char::from(byte).into() } else { format!("\\x{byte:02x}") };
-    let quoted = |word: &str| match shlex::try_quote(word) {
-        _ if !word.is_empty() && word.chars().all(is_plain) => word.to_owned(),
-        // A terminal acts on a control character that is pasted, even between quotes.
-        Ok(quoted) if !word.contains(|letter: char| letter.is_control() && letter != '\n') => quoted.into(),
-        _ => format!("$'{}'", String::from_iter(word.bytes().map(escaped))),
-    };
-    Vec::from_iter(words.iter().map(|word| quoted(word.as_ref()))).join(" ")
+/// A command line that is being put together.
+#[derive(Default)]
+struct CommandLine {
+    words: Vec<String>,
 }
 
-/// A path that no command takes for a flag.
-pub fn operand(path: &str) -> String {
-    format!("{}{path}", if path.starts_with('-') { "./" } else { "" })
-}
-
-fn repeated<'a>(
-    flag: &'a str,
-    values: impl IntoIterator<Item = impl Into<String> + 'a, IntoIter: 'a>,
-) -> impl Iterator<Item = String> + 'a {
-    values.into_iter().map(Into::into).flat_map(move |value: String| match value.starts_with('-') {
-        true => vec![format!("{flag}={value}")],
-        false => vec![flag.to_owned(), value],
-    })
-}
-
-pub fn where_flags(conditions: &[String]) -> String {
-    shell(&Vec::from_iter(repeated("--where", conditions)))
-}
-
-/// The command for `patchlens VERB`, as far as its source.
-fn start(verb: &str, session: &Session) -> Vec<String> {
-    let flags = repeated("--layout", session.layout.iter().map(|layout| &layout.name))
-        .chain(repeated("--files", &session.files));
-    ["patchlens".into(), verb.into(), operand(&session.source)].into_iter().chain(flags).collect()
-}
-
-pub fn view_command(source: &str) -> String {
-    shell(&start("view", &Session { source: source.into(), ..Session::default() }))
-}
-
-pub fn check_command(session: &Session) -> String {
-    shell(&start("check", session)) + " --json > health.json"
-}
-
-fn string(text: &str) -> String {
-    let escaped = |letter: char| match letter {
-        '"' | '\\' => format!("\\{letter}"),
-        _ if letter.is_control() => format!("\\x{:02x}", u32::from(letter)),
-        _ => letter.into(),
-    };
-    format!("\"{}\"", String::from_iter(text.chars().map(escaped)))
-}
-
-/// The package takes a string as `--set` does, so anything but plain numbers stays one.
-fn value(text: &str) -> String {
-    let is_number = |part: &&str| {
-        let digits = part.strip_prefix('-').unwrap_or(part).as_bytes();
-        matches!(digits, [b'0'] | [b'0', b'.', ..] | [b'1'..=b'9', ..])
-            && !part.ends_with('.')
-            && part.parse().is_ok_and(f64::is_finite)
-    };
-    let listed = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
-    let parts = Vec::from_iter(listed.unwrap_or(text).split(',').map(str::trim));
-    match text {
-        "true" => "True".into(),
-        "false" => "False".into(),
-        _ if !parts.iter().all(is_number) => string(text),
-        _ if listed.is_some() || parts.len() > 1 => format!("[{}]", parts.join(", ")),
-        _ => parts.concat(),
+impl CommandLine {
+    /// `patchlens VERB`, with the session's source and the flags that open it.
+    fn new(verb: &str, session: &Session) -> Self {
+        let mut command = Self { words: vec!["patchlens".into(), verb.into(), shell::operand(&session.source)] };
+        if let Some(layout) = &session.layout {
+            command.add_flag("--layout", &layout.name);
+        }
+        for glob in &session.files {
+            command.add_flag("--files", glob);
+        }
+        command
     }
+
+    fn add_flag(&mut self, flag: &str, value: &str) {
+        // As a word of its own, a value that starts with a hyphen would be taken for another flag.
+        if value.starts_with('-') {
+            self.words.push(format!("{flag}={value}"));
+        } else {
+            self.words.extend([flag.to_owned(), value.to_owned()]);
+        }
+    }
+
+    fn add_conditions(&mut self, conditions: &[String]) {
+        for condition in conditions {
+            self.add_flag("--where", condition);
+        }
+    }
+
+    fn text(&self) -> String {
+        shell::line(&self.words)
+    }
+}
+
+/// The flags that select the samples for which `conditions` hold.
+pub fn where_flags(conditions: &[String]) -> String {
+    let mut flags = CommandLine::default();
+    flags.add_conditions(conditions);
+    flags.text()
+}
+
+/// The command that opens the viewer on another source.
+pub fn view_command(source: &str) -> String {
+    CommandLine::new("view", &Session { source: source.into(), ..Session::default() }).text()
+}
+
+/// The command that writes a health report, which the page can then load.
+pub fn check_command(session: &Session) -> String {
+    CommandLine::new("check", session).text() + " --json > health.json"
 }
 
 impl Run<'_> {
-    /// With `last`, it stops after the batch of that number.
-    pub fn command(&self, last: Option<u64>) -> String {
-        let (mut words, view) = (start("run", self.session), self.view);
-        words.extend(repeated("--recipe", [self.recipe]));
-        words.extend(repeated("--set", self.settings.iter().map(|(key, value)| format!("{key}={value}"))));
-        words.extend(repeated("--where", self.conditions.iter().flatten()));
-        words.extend(repeated("--ids", self.conditions.is_none().then_some(IDS_FILE)));
-        words.extend(view.shuffle.then(|| "--shuffle".into()));
-        let limit = last.map(|last| last.saturating_add(1).saturating_mul(view.batch_size as u64));
-        let numbers = [
-            ("--batch-size", Some(view.batch_size as u64)),
-            ("--seed", Some(view.seed)),
-            ("--epoch", Some(view.epoch)),
-            ("--limit", limit),
-        ];
-        numbers
-            .into_iter()
-            .for_each(|(flag, number)| words.extend(repeated(flag, number.map(|number| number.to_string()))));
-        words.extend(["-o".into(), "batches".into()]);
-        shell(&words)
+    /// The command that writes the batches. With `last_batch`, it stops after the batch of that number.
+    pub fn command(&self, last_batch: Option<u64>) -> String {
+        let view = self.view;
+        let mut command = CommandLine::new("run", self.session);
+        command.add_flag("--recipe", self.recipe);
+        for (key, value) in self.settings {
+            command.add_flag("--set", &format!("{key}={value}"));
+        }
+        match &self.conditions {
+            Some(conditions) => command.add_conditions(conditions),
+            None => command.add_flag("--ids", IDS_FILE),
+        }
+        if view.shuffle {
+            command.words.push("--shuffle".into());
+        }
+        command.add_flag("--batch-size", &view.batch_size.to_string());
+        command.add_flag("--seed", &view.seed.to_string());
+        command.add_flag("--epoch", &view.epoch.to_string());
+        if let Some(last_batch) = last_batch {
+            let example_count = last_batch.saturating_add(1).saturating_mul(view.batch_size as u64);
+            command.add_flag("--limit", &example_count.to_string());
+        }
+        command.add_flag("-o", "batches");
+        command.text()
     }
 
+    /// The Python code that makes a loader of the same batches.
     pub fn python(&self) -> String {
-        let (Session { source, layout, files, .. }, view) = (self.session, self.view);
-        let list = |items: &Vec<String>| {
-            (!items.is_empty())
-                .then(|| format!("[{}]", Vec::from_iter(items.iter().map(|item| string(item))).join(", ")))
-        };
-        let params =
-            Vec::from_iter(self.settings.iter().map(|(key, text)| format!("{}: {}", string(key), value(text))));
-        let named = [
-            ("layout", layout.as_ref().map(|layout| string(&layout.name))),
-            ("files", list(files)),
-            ("params", (!params.is_empty()).then(|| format!("{{{}}}", params.join(", ")))),
-            ("where", self.conditions.as_ref().and_then(list)),
-            ("ids", self.conditions.is_none().then(|| string(IDS_FILE))),
-            ("seed", Some(view.seed.to_string())),
+        let View { epoch, batch_size, shuffle, .. } = self.view;
+        let lines = [
+            "import patchlens\n".to_owned(),
+            format!("data = patchlens.Dataset({})", self.dataset_arguments().join(", ")),
+            format!("data.set_epoch({epoch})"),
+            format!(
+                "loader = patchlens.Loader(data, batch_size={batch_size}, shuffle={})",
+                python_literal::boolean(*shuffle)
+            ),
         ];
-        let named =
-            String::from_iter(named.into_iter().filter_map(|(name, value)| Some(format!(", {name}={}", value?))));
-        format!(
-            "import patchlens\n\ndata = patchlens.Dataset({}, {}{named})\ndata.set_epoch({})\nloader = patchlens.Loader(data, batch_size={}, shuffle={})",
-            string(source),
-            string(self.recipe),
-            view.epoch,
-            view.batch_size,
-            value(&view.shuffle.to_string())
-        )
+        lines.join("\n")
+    }
+
+    fn dataset_arguments(&self) -> Vec<String> {
+        use python_literal::{setting, string, strings};
+
+        let Session { source, layout, files, .. } = self.session;
+        let mut arguments = vec![string(source), string(self.recipe)];
+        if let Some(layout) = layout {
+            arguments.push(format!("layout={}", string(&layout.name)));
+        }
+        if !files.is_empty() {
+            arguments.push(format!("files={}", strings(files)));
+        }
+        if !self.settings.is_empty() {
+            let items = self.settings.iter().map(|(key, value)| format!("{}: {}", string(key), setting(value)));
+            arguments.push(format!("params={{{}}}", Vec::from_iter(items).join(", ")));
+        }
+        match &self.conditions {
+            Some(conditions) if conditions.is_empty() => {}
+            Some(conditions) => arguments.push(format!("where={}", strings(conditions))),
+            None => arguments.push(format!("ids={}", string(IDS_FILE))),
+        }
+        arguments.push(format!("seed={}", self.view.seed));
+        arguments
     }
 }
 
@@ -164,11 +166,4 @@ fn what_users_named_stays_one_word() {
         run.python()
             .contains(r#"params={"shape": [8, 8], "pad": True, "clip": "inf"}, where=["age>\"3\x0a"], seed=0)"#)
     );
-}
-
-#[test]
-fn only_plain_numbers_become_literals() {
-    let texts = ["-0.5", "[4]", "007", "\"5\"", "[[1, 2], [3]]", "{ 1 = 2 }"];
-    assert_eq!(texts.map(value).join(" "), r#"-0.5 [4] "007" "\"5\"" "[[1, 2], [3]]" "{ 1 = 2 }""#);
-    assert_eq!(shell(&["a\u{15}'é"]), r"$'a\x15\x27\xc3\xa9'");
 }

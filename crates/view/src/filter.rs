@@ -1,68 +1,108 @@
-//! The filter's text, as words that facets add and take away.
+//! Reading and editing the text of the filter box, so that a click on a facet adds or removes one of its words.
+//!
+//! A word is either text to search for, or a condition on a column, such as `split=train,val` or `age>=40`.
 
-/// Quotes keep a word together, though most apostrophes are only letters. An operator may have spaces around it.
+const OPERATORS: [&str; 7] = ["=", "==", "!=", "<", "<=", ">", ">="];
+
+/// The words of a filter. Quotes keep a word together, and an operator may have spaces around it.
 pub fn words(filter: &str) -> Vec<String> {
-    // To a shell, a word that starts with `#` is a comment.
-    let quoted = shlex::split(&format!(" {filter}").replace(" #", " \u{1}#"));
-    let quoted = quoted
-        .map(|words| Vec::from_iter(words.iter().map(|word| word.replace('\u{1}', ""))))
-        .filter(|_| filter.contains('"') || filter.contains("='"));
-    let (mut words, mut is_open) = (Vec::<String>::new(), false);
-    for word in quoted.unwrap_or_else(|| filter.split_whitespace().map(Into::into).collect()) {
-        let was_open = std::mem::replace(&mut is_open, ["=", "==", "!=", "<", "<=", ">", ">="].contains(&&*word));
-        match words.last_mut().filter(|_| is_open || was_open) {
-            Some(last) => *last += &word,
-            None => words.push(word),
+    let mut words: Vec<String> = Vec::new();
+    let mut follows_operator = false;
+    for token in tokens(filter) {
+        let is_operator = OPERATORS.contains(&token.as_str());
+        match words.last_mut() {
+            Some(last) if is_operator || follows_operator => last.push_str(&token),
+            _ => words.push(token),
         }
+        follows_operator = is_operator;
     }
     words
 }
 
-/// The filter that has these words.
-pub fn joined(words: impl Iterator<Item = String>) -> String {
-    let quoted = |word: String| match word.contains(|letter: char| letter.is_whitespace() || "\"'\\#".contains(letter))
+/// Splits at spaces, as a shell does if the filter uses quotes. An apostrophe is a quote only when one follows `=`.
+fn tokens(filter: &str) -> Vec<String> {
+    // To a shell, a word that starts with `#` is a comment, so such words get this letter in front for a moment.
+    const COMMENT_GUARD: char = '\u{1}';
+    let uses_quotes = filter.contains('"') || filter.contains("='");
+    if uses_quotes
+        && let Some(tokens) = shlex::split(&format!(" {filter}").replace(" #", &format!(" {COMMENT_GUARD}#")))
     {
-        true => format!("\"{}\"", word.replace('\\', r"\\").replace('"', "\\\"")),
-        false => word,
-    };
-    Vec::from_iter(words.map(quoted)).join(" ")
+        return tokens.iter().map(|token| token.replace(COMMENT_GUARD, "")).collect();
+    }
+    filter.split_whitespace().map(Into::into).collect()
 }
 
-fn after<'a>(word: &'a str, column: &str, sign: &str) -> Option<&'a str> {
+/// The text of the filter that has these words. It is the inverse of [`words`].
+pub fn joined(words: impl IntoIterator<Item = String>) -> String {
+    Vec::from_iter(words.into_iter().map(quoted_if_needed)).join(" ")
+}
+
+fn quoted_if_needed(word: String) -> String {
+    if word.contains(|letter: char| letter.is_whitespace() || "\"'\\#".contains(letter)) {
+        format!("\"{}\"", word.replace('\\', r"\\").replace('"', "\\\""))
+    } else {
+        word
+    }
+}
+
+/// What follows the operator, if `word` is a condition on `column` whose operator starts with `sign`.
+fn operand<'a>(word: &'a str, column: &str, sign: char) -> Option<&'a str> {
     word.strip_prefix(column)?.strip_prefix(sign)
 }
 
-/// The values that the filter wants in `column`. A list may also be one value that has commas.
+/// The values that the filter asks for in `column`. A list such as `Paris, TX` may also be one value that has commas, so
+/// it is given both in parts and whole.
 pub fn values(filter: &str, column: &str) -> Vec<String> {
-    let lists = Vec::from_iter(words(filter).iter().filter_map(|word| after(word, column, "=")).map(String::from));
-    lists.iter().flat_map(|list| list.split(',').chain(list.contains(',').then_some(&**list))).map(Into::into).collect()
+    let mut values = Vec::new();
+    for word in words(filter) {
+        let Some(list) = operand(&word, column, '=') else { continue };
+        values.extend(list.split(',').map(String::from));
+        if list.contains(',') {
+            values.push(list.into());
+        }
+    }
+    values
 }
 
-/// With `value` added to those of `column`, or taken from them.
+/// The filter with `value` added to those of `column`, or removed if it was among them.
 pub fn toggled(filter: &str, column: &str, value: &str) -> String {
     let mut values = values(filter, column);
-    let was_wanted = values.iter().any(|other| other == value);
-    values.retain(|other| other != value && !other.contains(',') && !value.contains(','));
-    values.extend((!was_wanted).then(|| value.into()));
-    let others = words(filter).into_iter().filter(|word| after(word, column, "=").is_none());
-    joined(others.chain((!values.is_empty()).then(|| format!("{column}={}", values.join(",")))))
+    let was_listed = values.iter().any(|other| other == value);
+    // A value that has commas cannot share a list with others.
+    if value.contains(',') {
+        values.clear();
+    }
+    values.retain(|other| other != value && !other.contains(','));
+    if !was_listed {
+        values.push(value.into());
+    }
+    let mut words = words(filter);
+    words.retain(|word| operand(word, column, '=').is_none());
+    if !values.is_empty() {
+        words.push(format!("{column}={}", values.join(",")));
+    }
+    joined(words)
 }
 
 /// The least and the greatest value that the filter lets `column` have.
 pub fn range(filter: &str, column: &str) -> [Option<f64>; 2] {
-    [">", "<"].map(|sign| {
-        words(filter).iter().find_map(|word| after(word, column, sign)?.trim_start_matches('=').parse().ok())
-    })
+    let words = words(filter);
+    let bound =
+        |sign: char| words.iter().find_map(|word| operand(word, column, sign)?.trim_start_matches('=').parse().ok());
+    [bound('>'), bound('<')]
 }
 
-pub fn with_range(filter: &str, column: &str, ends: [Option<String>; 2]) -> String {
-    let others =
-        words(filter).into_iter().filter(|word| after(word, column, ">").or(after(word, column, "<")).is_none());
-    joined(
-        others.chain(
-            [">=", "<="].into_iter().zip(ends).filter_map(|(sign, end)| Some(format!("{column}{sign}{}", end?))),
-        ),
-    )
+/// The filter with new bounds on `column`, in place of those that it had.
+pub fn with_range(filter: &str, column: &str, [min, max]: [Option<String>; 2]) -> String {
+    let mut words = words(filter);
+    words.retain(|word| operand(word, column, '>').is_none() && operand(word, column, '<').is_none());
+    if let Some(min) = min {
+        words.push(format!("{column}>={min}"));
+    }
+    if let Some(max) = max {
+        words.push(format!("{column}<={max}"));
+    }
+    joined(words)
 }
 
 #[test]

@@ -1,75 +1,99 @@
-//! Where the 3-D pane looks. Rays are parallel, and it pans and zooms with the planes.
+//! The camera of the 3-D pane, which turns around the volume. Its rays are parallel, and it pans and zooms with the planes.
 
 use std::array::from_fn;
 
 use crate::camera::Navigation;
 
 /// The share of the volume's diagonal that the picture spans at a zoom of 1.
-const FIT: f64 = 0.85;
+const FITTED_SHARE: f64 = 0.85;
 
+/// A view of a volume from some direction.
 pub struct Orbit {
-    /// The picture's right and down, and where rays go.
-    axes: [[f64; 3]; 3],
+    /// Unit vectors in the volume's x, y and z: to the picture's right, down it, and along the rays.
+    right: [f64; 3],
+    down: [f64; 3],
+    forward: [f64; 3],
     shape: [f64; 3],
     spacing: [f64; 3],
     navigation: Navigation,
 }
 
 impl Orbit {
-    /// With no `turn`, it looks along z, as the first plane does.
-    pub fn new(turn: [f64; 2], navigation: Navigation, shape: [u64; 3], spacing: [f64; 3]) -> Self {
-        let [(sin_yaw, cos_yaw), (sin_pitch, cos_pitch)] = turn.map(|degrees| degrees.to_radians().sin_cos());
-        let axes = [
-            [cos_yaw, 0.0, sin_yaw],
-            [sin_pitch * sin_yaw, cos_pitch, -sin_pitch * cos_yaw],
-            [-cos_pitch * sin_yaw, sin_pitch, cos_pitch * cos_yaw],
-        ];
-        Self { axes, shape: shape.map(|len| len.max(1) as f64), spacing, navigation }
+    /// The yaw and the pitch are in degrees. When both are zero the camera looks along z, as the first plane does.
+    pub fn new([yaw, pitch]: [f64; 2], navigation: Navigation, shape: [u64; 3], spacing: [f64; 3]) -> Self {
+        let (sin_yaw, cos_yaw) = yaw.to_radians().sin_cos();
+        let (sin_pitch, cos_pitch) = pitch.to_radians().sin_cos();
+        Self {
+            right: [cos_yaw, 0.0, sin_yaw],
+            down: [sin_pitch * sin_yaw, cos_pitch, -sin_pitch * cos_yaw],
+            forward: [-cos_pitch * sin_yaw, sin_pitch, cos_pitch * cos_yaw],
+            shape: shape.map(|len| len.max(1) as f64),
+            spacing,
+            navigation,
+        }
     }
 
-    /// The length that one of the picture's axes spans.
-    fn span(&self, side: usize) -> f64 {
-        let diagonal = (0..3).map(|axis| (self.shape[axis] * self.spacing[axis]).powi(2)).sum::<f64>().sqrt();
-        if side == 2 { diagonal } else { FIT * diagonal / self.navigation.zoom }
+    /// The length of the volume's diagonal, in the spacing's unit. A ray of this length crosses all of it.
+    fn diagonal(&self) -> f64 {
+        (0..3).map(|axis| (self.shape[axis] * self.spacing[axis]).powi(2)).sum::<f64>().sqrt()
     }
 
-    /// Each axis in shares of the volume's sides, followed by one part of the point in the middle.
+    /// The length that the picture's width, or its height, spans in the volume.
+    fn picture_length(&self) -> f64 {
+        FITTED_SHARE * self.diagonal() / self.navigation.zoom
+    }
+
+    /// The camera as the volume's shader takes it, in shares of the volume's sides. The three rows start with the vectors
+    /// across the picture, down it and along a ray. The last column is the point at the picture's middle.
     pub fn directions(&self) -> [[f32; 4]; 3] {
-        let part = |side: usize, axis: usize| match axis {
-            3 => self.navigation.centre[side] / self.shape[side],
-            _ => self.axes[side][axis] * self.span(side) / (self.shape[axis] * self.spacing[axis]),
+        let row = |direction: [f64; 3], length: f64, centre_axis: usize| {
+            let [x, y, z] = from_fn(|axis| direction[axis] * length / (self.shape[axis] * self.spacing[axis]));
+            let centre = self.navigation.centre[centre_axis] / self.shape[centre_axis];
+            [x, y, z, centre].map(|value| value as f32)
         };
-        from_fn(|side| from_fn(|axis| part(side, axis) as f32))
+        [
+            row(self.right, self.picture_length(), 0),
+            row(self.down, self.picture_length(), 1),
+            row(self.forward, self.diagonal(), 2),
+        ]
     }
 
-    /// From -0.5 to 0.5 across the picture.
+    /// Where a point of the volume is drawn. The picture runs from -0.5 to 0.5 each way.
     fn project(&self, point: [f64; 3]) -> [f64; 2] {
-        let along = |side: usize| {
-            (0..3)
-                .map(|axis| (point[axis] - self.navigation.centre[axis]) * self.spacing[axis] * self.axes[side][axis])
-                .sum::<f64>()
-        };
-        from_fn(|side| along(side) / self.span(side))
+        let offset: [f64; 3] = from_fn(|axis| (point[axis] - self.navigation.centre[axis]) * self.spacing[axis]);
+        [self.right, self.down].map(|direction| {
+            let distance: f64 = (0..3).map(|axis| offset[axis] * direction[axis]).sum();
+            distance / self.picture_length()
+        })
     }
 
-    /// An SVG path of a box's twelve edges.
+    /// An SVG path of the twelve edges of a box of voxels.
     pub fn edges(&self, origin: [i64; 3], shape: [u64; 3]) -> String {
-        let corner = |bits: usize| {
-            self.project(from_fn(|axis| origin[axis] as f64 + (bits >> axis & 1) as f64 * shape[axis] as f64))
-        };
-        let edges = (0..8).flat_map(|bits| {
-            [1, 2, 4].into_iter().filter(move |bit| bits & bit == 0).map(move |bit| [bits, bits | bit].map(corner))
+        // A corner's number has a bit for each axis, which is set at the far end of that axis.
+        let corners: [[f64; 2]; 8] = from_fn(|corner| {
+            self.project(from_fn(|axis| origin[axis] as f64 + (corner >> axis & 1) as f64 * shape[axis] as f64))
         });
-        edges.map(|[[x, y], [to_x, to_y]]| format!("M{x:.4} {y:.4}L{to_x:.4} {to_y:.4}")).collect()
+        let mut path = String::new();
+        for (corner, [x, y]) in corners.into_iter().enumerate() {
+            for axis_bit in [1, 2, 4] {
+                if corner & axis_bit == 0 {
+                    let [to_x, to_y] = corners[corner | axis_bit];
+                    path += &format!("M{x:.4} {y:.4}L{to_x:.4} {to_y:.4}");
+                }
+            }
+        }
+        path
     }
 }
 
 #[test]
 fn a_ray_meets_the_point_that_is_drawn_at_its_pixel() {
-    let (shape, point) = ([40, 30, 10], [7.0, 22.0, 3.0]);
+    let shape = [40, 30, 10];
+    let point = [7.0, 22.0, 3.0];
     let orbit =
         Orbit::new([40.0, -25.0], Navigation { zoom: 2.0, ..Navigation::fitted(shape) }, shape, [1.0, 1.0, 3.0]);
-    let ([x, y], rays) = (orbit.project(point), orbit.directions().map(|ray| ray.map(f64::from)));
+    let [x, y] = orbit.project(point);
+    let rays = orbit.directions().map(|ray| ray.map(f64::from));
     let depth = |axis: usize| {
         (point[axis] / shape[axis] as f64 - rays[axis][3] - x * rays[0][axis] - y * rays[1][axis]) / rays[2][axis]
     };

@@ -1,76 +1,83 @@
-//! A line plot in a unit square, whose y runs down.
+//! The line plot of a one-dimensional array in the Files tab, as SVG paths in a unit square whose y runs down.
 
 use std::ops::Range;
 
-use crate::short_number;
+use patchlens_protocol::LinePoint;
 
-/// Each axis has about this many labels.
-const LABELS: f64 = 6.0;
+use crate::axis::{AxisRange, TICK_COUNT, Tick};
+use crate::text::short_number;
 
+/// The room above and below the values, as a share of their spread.
+const MARGIN: f64 = 0.04;
+
+/// A float has no more significant digits than this.
+const MAX_DECIMALS: f64 = 17.0;
+
+/// What is drawn for a span of an array.
 pub struct Plot {
-    /// SVG paths: through the finite values, and upright wherever there are others.
+    /// The path through the finite values.
     pub curve: String,
+    /// The path of an upright line wherever there is a NaN or an infinity.
     pub gaps: String,
+    /// How many values are NaN or infinite.
     pub non_finite: u64,
-    /// Round values with their share of the height, and round indices with their share of the width.
-    pub levels: Vec<(String, f64)>,
-    pub marks: Vec<(u64, f64)>,
-}
-
-/// Multiples of 1, 2 or 5 times a power of ten.
-pub(crate) fn round_values(low: f64, high: f64, least_step: f64) -> impl Iterator<Item = f64> {
-    let rough = high / LABELS - low / LABELS;
-    let power = 10f64.powf(rough.log10().floor());
-    let step = [1.0, 2.0, 5.0]
-        .into_iter()
-        .map(|unit| unit * power)
-        .find(|&step| step >= rough)
-        .unwrap_or(10.0 * power)
-        .max(least_step);
-    (0..=LABELS as u32)
-        .map(move |number| ((low / step).ceil() + f64::from(number)) * step)
-        .filter(move |&value| value <= high)
+    pub x_ticks: Vec<Tick>,
+    pub y_ticks: Vec<Tick>,
 }
 
 impl Plot {
-    /// `points` are equal parts of `span`, each with its least and greatest finite value and its count of others.
-    pub fn new(span: Range<u64>, points: &[([f64; 2], u64)]) -> Self {
-        let [low, high] =
-            points.iter().fold([f64::NAN; 2], |[low, high], ([least, most], _)| [low.min(*least), high.max(*most)]);
-        let margin = if low < high { high / 25.0 - low / 25.0 } else { low.abs().max(1.0) / 2.0 };
-        let [low, high] =
-            if low.is_nan() { [0.0, 1.0] } else { [(low - margin).max(f64::MIN), (high + margin).min(f64::MAX)] };
-        let share = |value: f64| (value / 2.0 - low / 2.0) / (high / 2.0 - low / 2.0);
-        let (mut curve, mut gaps, mut pen) = (String::new(), String::new(), 'M');
-        for (number, &([least, most], others)) in points.iter().enumerate() {
+    /// Each of the `points` sums up an equal part of the indices in `span`, and is drawn from its least to its greatest value.
+    pub fn new(span: Range<u64>, points: &[LinePoint]) -> Self {
+        let y_range = AxisRange::around(points.iter().flat_map(|point| [point.min, point.max]), MARGIN);
+        let mut curve = String::new();
+        let mut gaps = String::new();
+        let mut follows_gap = true;
+        for (number, point) in points.iter().enumerate() {
             let x = (number as f64 + 0.5) / points.len() as f64;
-            if others > 0 {
+            if point.non_finite > 0 {
                 gaps += &format!("M{x:.5} 0V1");
             }
-            if !least.is_nan() {
-                curve += &format!("{pen}{x:.5} {:.5}V{:.5}", 1.0 - share(least), 1.0 - share(most));
+            let has_finite_values = !point.min.is_nan();
+            if has_finite_values {
+                let command = if follows_gap { 'M' } else { 'L' };
+                curve += &format!(
+                    "{command}{x:.5} {:.5}V{:.5}",
+                    1.0 - y_range.share(point.min),
+                    1.0 - y_range.share(point.max)
+                );
             }
-            pen = if least.is_nan() { 'M' } else { 'L' };
+            follows_gap = !has_finite_values;
         }
-        let (start, len) = (span.start as f64, (span.end - span.start) as f64);
-        let marks = round_values(start, start + len - 1.0, 1.0)
-            .map(|index| (index as u64, (index - start + 0.5) / len))
-            .collect();
-        let values = Vec::from_iter(round_values(low, high, 0.0));
-        let are_alike = values.windows(2).any(|pair| short_number(pair[0]) == short_number(pair[1]));
-        let decimals = (-((high - low) / LABELS).log10().floor()).clamp(0.0, 17.0) as usize;
-        let text = |value: f64| if are_alike { format!("{value:.decimals$}") } else { short_number(value) };
-        let levels = values.into_iter().map(|value| (text(value), share(value))).collect();
-        Self { curve, gaps, non_finite: points.iter().map(|(_, others)| others).sum(), levels, marks }
+        let non_finite = points.iter().map(|point| point.non_finite).sum();
+        Self { curve, gaps, non_finite, x_ticks: index_ticks(span), y_ticks: value_ticks(y_range) }
     }
+}
+
+fn index_ticks(span: Range<u64>) -> Vec<Tick> {
+    let first = span.start as f64;
+    let count = (span.end - span.start) as f64;
+    let indices = AxisRange { low: first, high: first + count - 1.0 }.round_values(1.0);
+    indices.map(|index| Tick { label: (index as u64).to_string(), share: (index - first + 0.5) / count }).collect()
+}
+
+/// The labels are short, unless neighbours would then read the same, as timestamps do.
+fn value_ticks(range: AxisRange) -> Vec<Tick> {
+    let values = Vec::from_iter(range.round_values(0.0));
+    let needs_more_digits = values.windows(2).any(|pair| short_number(pair[0]) == short_number(pair[1]));
+    let step = (range.high - range.low) / f64::from(TICK_COUNT);
+    let decimals = (-step.log10().floor()).clamp(0.0, MAX_DECIMALS) as usize;
+    let label = |value: f64| if needs_more_digits { format!("{value:.decimals$}") } else { short_number(value) };
+    values.into_iter().map(|value| Tick { label: label(value), share: range.share(value) }).collect()
 }
 
 #[test]
 fn a_line_breaks_where_nothing_is_finite() {
-    let plot = Plot::new(10..14, &[([0.0; 2], 0), ([f64::NAN; 2], 1), ([50.0; 2], 0), ([100.0; 2], 0)]);
+    let point = |value: f64| LinePoint { min: value, max: value, non_finite: value.is_nan().into() };
+    let plot = Plot::new(10..14, &[0.0, f64::NAN, 50.0, 100.0].map(point));
     assert_eq!(plot.curve, "M0.12500 0.96296V0.96296M0.62500 0.50000V0.50000L0.87500 0.03704V0.03704");
     assert_eq!((&*plot.gaps, plot.non_finite), ("M0.37500 0V1", 1));
-    assert_eq!(Vec::from_iter(plot.levels.iter().map(|(text, _)| text)), ["0", "20", "40", "60", "80", "100"]);
-    assert_eq!(Plot::new(0..2, &[([1.7e9; 2], 0), ([1.7e9 + 10.0; 2], 0)]).levels[1].0, "1700000002");
-    assert_eq!(plot.marks, [(10, 0.125), (11, 0.375), (12, 0.625), (13, 0.875)]);
+    assert_eq!(Vec::from_iter(plot.y_ticks.iter().map(|tick| &tick.label)), ["0", "20", "40", "60", "80", "100"]);
+    assert_eq!(Plot::new(0..2, &[1.7e9, 1.7e9 + 10.0].map(point)).y_ticks[1].label, "1700000002");
+    let x_ticks = Vec::from_iter(plot.x_ticks.iter().map(|tick| (tick.label.as_str(), tick.share)));
+    assert_eq!(x_ticks, [("10", 0.125), ("11", 0.375), ("12", 0.625), ("13", 0.875)]);
 }

@@ -1,182 +1,247 @@
-//! What the Runs tab makes of a list of runs.
+//! What the Runs tab makes of a list of StyleGAN runs: their table, their family tree, their timelines and their differences.
+//!
+//! A run is known here by its index in the list. Training is measured in kimg, thousands of real images shown.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 
-use crate::{count_text, duration_text, short_number};
-use patchlens_protocol::{RunInfo, SnapshotInfo};
+use patchlens_protocol::{RunInfo, RunParent, SnapshotInfo};
+
+use crate::text::{count_text, duration_text, short_number};
 
 /// With no more runs than this, all are chosen at first.
 const FEW_RUNS: usize = 7;
 
+/// The titles of the table's columns.
 pub const COLUMNS: [&str; 8] = ["run", "dataset", "size", "gamma", "kimg", "own time", "last FID", "best FID"];
 
-/// The tab's part of a link. Runs go by their folders.
+/// What the table shows for a value that is not known.
+const UNKNOWN: &str = "–";
+
+/// The Runs tab's part of a link. It names runs by their folders, so that it still holds when more are added.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunsView {
-    /// If absent, a few runs or the forebears of the best.
+    /// The runs in the chart. By default they are all of a few runs, or else the best run and its ancestors.
     pub chosen: Option<Vec<String>>,
-    /// Whose snapshots are shown. If absent, those of the best.
+    /// The run whose snapshots are shown. By default it is the best one.
     pub focus: Option<String>,
-    /// One of [`COLUMNS`], after `-` to run backwards.
+    /// The one of [`COLUMNS`] that the table is sorted by, after a `-` to sort backwards.
     pub order: String,
-    /// A metric or a statistic, in place of FID.
+    /// The metric or statistic that the chart shows in place of FID.
+    // RENAME: metric
     pub figure: Option<String>,
+    /// Whether the chart runs over hours instead of kimg.
     pub by_time: bool,
-    /// If absent, it follows the values.
+    /// Whether the chart has a log scale. By default that follows the values.
     pub is_log: Option<bool>,
-    /// The cumulative kimg of the grid. If absent, that of the best snapshot.
+    /// The cumulative kimg of the grid of samples that is shown. By default it is that of the best snapshot.
     pub kimg: Option<u64>,
-    /// The first column and row, and how many of each.
+    /// The cells of that grid that are shown: the first column and row, and then how many of each.
+    // RENAME: cells
     pub span: Option<[u64; 4]>,
-    /// The cell that is followed over time.
+    /// The column and the row of the cell that is followed over time.
+    // RENAME: followed_cell
     pub follow: Option<[u64; 2]>,
 }
 
-/// A moment of a run or of one of its forebears.
+/// A run's snapshot with the lowest FID.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct BestSnapshot {
+    pub iteration: u64,
+    pub fid: f64,
+}
+
+/// The best of a run's snapshots. A negative FID comes only of numerical failure, so it never wins.
+pub fn best_snapshot(run: &RunInfo) -> Option<BestSnapshot> {
+    let candidates = run.snapshots.iter().filter_map(|snapshot| match snapshot.fid {
+        Some(fid) if fid >= 0.0 => Some(BestSnapshot { iteration: snapshot.iteration, fid }),
+        _ => None,
+    });
+    candidates.min_by(|a, b| a.fid.total_cmp(&b.fid))
+}
+
+/// One cell of the table of runs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TableCell {
+    pub text: String,
+    /// The value that the cell is sorted by, if it holds a number.
+    pub number: Option<f64>,
+}
+
+impl TableCell {
+    fn of_text(text: &str) -> Self {
+        Self { text: text.to_owned(), number: None }
+    }
+
+    fn of_number(number: Option<f64>, format: fn(f64) -> String) -> Self {
+        Self { text: number.map_or(UNKNOWN.into(), format), number }
+    }
+}
+
+/// A run's cell in each of the [`COLUMNS`].
+pub fn table_row(run: &RunInfo) -> [TableCell; COLUMNS.len()] {
+    let name = if run.folder.is_empty() { &run.name } else { run.folder.trim_end_matches('/') };
+    let total_kimg = run.snapshots.last().map(|snapshot| (run.kimg_offset + snapshot.iteration) as f64);
+    let last_fid = run.snapshots.iter().rev().find_map(|snapshot| snapshot.fid);
+    [
+        TableCell::of_text(name),
+        TableCell::of_text(run.dataset.as_deref().unwrap_or(UNKNOWN)),
+        TableCell::of_number(run.resolution.map(|side| side as f64), short_number),
+        TableCell::of_number(run.gamma, short_number),
+        TableCell::of_number(total_kimg, count_text),
+        TableCell::of_number(run.seconds, duration_text),
+        TableCell::of_number(last_fid, short_number),
+        TableCell::of_number(best_snapshot(run).map(|best| best.fid), short_number),
+    ]
+}
+
+/// The runs' indices in the table's `order`. A run that lacks the column's number comes last in either direction.
+pub fn sorted(runs: &[RunInfo], order: &str) -> Vec<usize> {
+    let column = COLUMNS.iter().position(|title| *title == order.trim_start_matches('-')).unwrap_or(0);
+    let cells = Vec::from_iter(runs.iter().map(|run| table_row(run)[column].clone()));
+    let directed = |ordering: Ordering| if order.starts_with('-') { ordering.reverse() } else { ordering };
+    let mut indices = Vec::from_iter(0..runs.len());
+    indices.sort_by(|&a, &b| match (cells[a].number, cells[b].number) {
+        // The list is already in the natural order of the runs' names.
+        _ if column == 0 => directed(a.cmp(&b)),
+        (Some(first), Some(second)) => directed(first.total_cmp(&second)),
+        (None, None) => directed(cells[a].text.cmp(&cells[b].text)),
+        (Some(_), None) => Ordering::Less,
+        (None, Some(_)) => Ordering::Greater,
+    });
+    indices
+}
+
+/// A run's row in the family tree.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LineageRow {
+    pub run: usize,
+    /// How many ancestors the run has.
+    pub depth: usize,
+}
+
+/// The family tree from top to bottom: each run is followed by those that resumed from it.
+pub fn tree(runs: &[RunInfo]) -> Vec<LineageRow> {
+    // The rows wait on a stack, so children are pushed last first.
+    let children = |parent: Option<usize>, depth: usize| {
+        let is_child = move |run: &usize| runs[*run].parent.map(|own| own.run) == parent;
+        (0..runs.len()).rev().filter(is_child).map(move |run| LineageRow { run, depth })
+    };
+    let mut rows = Vec::new();
+    let mut waiting = Vec::from_iter(children(None, 0));
+    while let Some(row) = waiting.pop() {
+        rows.push(row);
+        waiting.extend(children(Some(row.run), row.depth + 1));
+    }
+    rows
+}
+
+/// A run and then its ancestors, each with the last of its iterations that leads to that run.
+fn ancestry(runs: &[RunInfo], run: usize) -> impl Iterator<Item = RunParent> {
+    std::iter::successors(Some(RunParent { run, iteration: u64::MAX }), |descendant| runs[descendant.run].parent)
+}
+
+/// A moment in the training of a run or of one of its ancestors, at which a snapshot or a grid of samples was saved.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Frame {
     pub run: usize,
+    /// The kimg within that run.
     pub iteration: u64,
+    /// The kimg with those of the run's ancestors.
     pub kimg: u64,
-    /// The key of its grid of samples.
+    /// The key of the grid of samples.
     pub grid: Option<String>,
     pub snapshot: Option<SnapshotInfo>,
 }
 
-/// What the table of runs shows of one run.
-pub trait RunSummary {
-    fn best(&self) -> Option<(u64, f64)>;
-    fn cells(&self) -> [(String, Option<f64>); 8];
-}
-
-impl RunSummary for RunInfo {
-    fn best(&self) -> Option<(u64, f64)> {
-        self.snapshots
-            .iter()
-            .filter_map(|snapshot| Some((snapshot.iteration, snapshot.fid.filter(|&fid| fid >= 0.0)?)))
-            .min_by(|a, b| a.1.total_cmp(&b.1))
-    }
-
-    /// For each of [`COLUMNS`], its text and what it is sorted by.
-    fn cells(&self) -> [(String, Option<f64>); 8] {
-        let (number, text) = (
-            |value: Option<f64>, text: fn(f64) -> String| (value.map_or("–".into(), text), value),
-            |text: &str| (text.to_owned(), None),
-        );
-        [
-            text(if self.folder.is_empty() { &self.name } else { self.folder.trim_end_matches('/') }),
-            text(self.dataset.as_deref().unwrap_or("–")),
-            number(self.resolution.map(|side| side as f64), short_number),
-            number(self.gamma, short_number),
-            number(self.snapshots.last().map(|snapshot| (self.kimg_offset + snapshot.iteration) as f64), count_text),
-            number(self.seconds, duration_text),
-            number(self.snapshots.iter().rev().find_map(|snapshot| snapshot.fid), short_number),
-            number(self.best().map(|(_, fid)| fid), short_number),
-        ]
+impl Frame {
+    fn new(runs: &[RunInfo], index: usize, iteration: u64) -> Self {
+        let run = &runs[index];
+        let grid = run.fakes.get(&iteration).map(|name| format!("{}{name}", run.folder));
+        let snapshot = run.snapshots.iter().find(|snapshot| snapshot.iteration == iteration).cloned();
+        Self { run: index, iteration, kimg: run.kimg_offset + iteration, grid, snapshot }
     }
 }
 
-/// What has no value comes last either way.
-pub fn sorted(runs: &[RunInfo], order: &str) -> Vec<usize> {
-    let column = COLUMNS.iter().position(|name| *name == order.trim_start_matches('-')).unwrap_or(0);
-    let (mut numbers, cells) =
-        (Vec::from_iter(0..runs.len()), Vec::from_iter(runs.iter().map(|run| run.cells()[column].clone())));
-    let directed = |ordering: Ordering| if order.starts_with('-') { ordering.reverse() } else { ordering };
-    numbers.sort_by(|&a, &b| match (cells[a].1, cells[b].1) {
-        _ if column == 0 => directed(a.cmp(&b)),
-        (Some(first), Some(second)) => directed(first.total_cmp(&second)),
-        (None, None) => directed(cells[a].0.cmp(&cells[b].0)),
-        (first, second) => first.is_none().cmp(&second.is_none()),
-    });
-    numbers
-}
-
-/// Each run after its parent, with its depth.
-pub fn tree(runs: &[RunInfo]) -> Vec<(usize, usize)> {
-    let children = |parent: Option<usize>| {
-        (0..runs.len()).rev().filter(move |&number| runs[number].parent.map(|(own, _)| own) == parent)
-    };
-    let (mut lines, mut waiting) = (Vec::new(), Vec::from_iter(children(None).map(|number| (number, 0))));
-    while let Some((number, depth)) = waiting.pop() {
-        lines.push((number, depth));
-        waiting.extend(children(Some(number)).map(|child| (child, depth + 1)));
-    }
-    lines
-}
-
-/// A run and then its forebears, each with the last iteration that leads to it.
-fn lineage(runs: &[RunInfo], number: usize) -> impl Iterator<Item = (usize, u64)> {
-    std::iter::successors(Some((number, u64::MAX)), |&(number, _)| runs[number].parent)
-}
-
-/// In order. Where a run resumes, its own start stands for its parent's snapshot unless it has no grid.
-pub fn frames(runs: &[RunInfo], number: usize) -> Vec<Frame> {
-    let mut frames = std::collections::BTreeMap::<u64, Frame>::new();
-    for (number, last) in lineage(runs, number) {
-        let run = &runs[number];
-        let iterations = run
-            .fakes
-            .iter()
-            .map(|(iteration, _)| *iteration)
-            .chain(run.snapshots.iter().map(|snapshot| snapshot.iteration));
-        for iteration in iterations.filter(|&iteration| iteration <= last) {
-            let grid =
-                run.fakes.iter().find(|(own, _)| *own == iteration).map(|(_, name)| format!("{}{name}", run.folder));
-            let snapshot = run.snapshots.iter().find(|snapshot| snapshot.iteration == iteration).cloned();
-            let frame = Frame { run: number, iteration, kimg: run.kimg_offset + iteration, grid, snapshot };
-            if frames.get(&frame.kimg).is_none_or(|known| known.grid.is_none() && frame.grid.is_some()) {
-                frames.insert(frame.kimg, frame);
+/// The timeline that leads to the end of a run, in order. Where a run resumes, its own first frame stands for its parent's
+/// snapshot, unless only the parent has a grid there.
+pub fn frames(runs: &[RunInfo], run: usize) -> Vec<Frame> {
+    let mut frames_by_kimg = BTreeMap::<u64, Frame>::new();
+    for ancestor in ancestry(runs, run) {
+        let RunInfo { fakes, snapshots, .. } = &runs[ancestor.run];
+        let iterations = fakes.keys().copied().chain(snapshots.iter().map(|snapshot| snapshot.iteration));
+        for iteration in iterations.filter(|&iteration| iteration <= ancestor.iteration) {
+            let frame = Frame::new(runs, ancestor.run, iteration);
+            if frames_by_kimg.get(&frame.kimg).is_none_or(|known| known.grid.is_none() && frame.grid.is_some()) {
+                frames_by_kimg.insert(frame.kimg, frame);
             }
         }
     }
-    frames.into_values().collect()
+    frames_by_kimg.into_values().collect()
 }
 
-/// Each option that differs, with each chosen run's value. Of one run, every option.
-pub fn differences(runs: &[&RunInfo]) -> Vec<(String, Vec<Option<String>>)> {
-    let mut rows: Vec<(String, Vec<Option<String>>)> = Vec::new();
-    for (number, (name, value)) in
-        runs.iter().enumerate().flat_map(|(number, run)| run.options.iter().map(move |option| (number, option)))
-    {
-        let place = rows.iter().position(|(other, _)| other == name).unwrap_or(rows.len());
-        rows.extend((place == rows.len()).then(|| (name.clone(), vec![None; runs.len()])));
-        rows[place].1[number] = Some(value.clone());
+/// A training option, and its value in each of the runs that are compared.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OptionRow {
+    pub name: String,
+    pub values: Vec<Option<String>>,
+}
+
+/// The options in which some runs differ, other than their own folder. For a single run, it is all of its options.
+pub fn differences(runs: &[&RunInfo]) -> Vec<OptionRow> {
+    let mut rows: Vec<OptionRow> = Vec::new();
+    for (column, run) in runs.iter().enumerate() {
+        for (name, value) in &run.options {
+            let row = rows.iter().position(|row| row.name == *name).unwrap_or(rows.len());
+            if row == rows.len() {
+                rows.push(OptionRow { name: name.clone(), values: vec![None; runs.len()] });
+            }
+            rows[row].values[column] = Some(value.clone());
+        }
     }
-    rows.retain(|(name, values)| {
-        runs.len() == 1 || name != "run_dir" && values.iter().any(|value| *value != values[0])
-    });
+    if runs.len() != 1 {
+        rows.retain(|row| row.name != "run_dir" && row.values.iter().any(|value| *value != row.values[0]));
+    }
     rows
 }
 
+/// The run with the lowest FID, or the last run if none has an FID.
+fn best_run(runs: &[RunInfo]) -> Option<usize> {
+    let fids = runs.iter().enumerate().filter_map(|(index, run)| Some((index, best_snapshot(run)?.fid)));
+    match fids.min_by(|(_, a), (_, b)| a.total_cmp(b)) {
+        Some((index, _)) => Some(index),
+        None => runs.len().checked_sub(1),
+    }
+}
+
 impl RunsView {
-    fn best(runs: &[RunInfo]) -> Option<usize> {
-        let fids = runs.iter().enumerate().filter_map(|(number, run)| Some((number, run.best()?.1)));
-        fids.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(number, _)| number).or(runs.len().checked_sub(1))
-    }
-
+    /// The run whose snapshots are shown.
     pub fn focused(&self, runs: &[RunInfo]) -> Option<usize> {
-        runs.iter().position(|run| Some(&run.folder) == self.focus.as_ref()).or_else(|| Self::best(runs))
+        runs.iter().position(|run| Some(&run.folder) == self.focus.as_ref()).or_else(|| best_run(runs))
     }
 
-    /// In order.
+    /// The runs in the chart, in the order of the list.
+    // RENAME: chosen_runs
     pub fn numbers(&self, runs: &[RunInfo]) -> Vec<usize> {
-        let line =
-            Vec::from_iter(Self::best(runs).into_iter().flat_map(|best| lineage(runs, best)).map(|(number, _)| number));
-        let is_chosen = |number: &usize| {
-            self.chosen.as_ref().map_or(runs.len() <= FEW_RUNS || line.contains(number), |chosen| {
-                chosen.contains(&runs[*number].folder)
-            })
-        };
-        (0..runs.len()).filter(is_chosen).collect()
+        let all = 0..runs.len();
+        match (&self.chosen, best_run(runs)) {
+            (Some(folders), _) => all.filter(|&run| folders.contains(&runs[run].folder)).collect(),
+            (None, Some(best)) if runs.len() > FEW_RUNS => {
+                all.filter(|&run| ancestry(runs, best).any(|ancestor| ancestor.run == run)).collect()
+            }
+            (None, _) => all.collect(),
+        }
     }
 
-    pub fn toggle(&mut self, runs: &[RunInfo], number: usize) {
-        let before = self.numbers(runs);
-        self.chosen = Some(
-            (0..runs.len())
-                .filter(|other| before.contains(other) != (*other == number))
-                .map(|other| runs[other].folder.clone())
-                .collect(),
-        );
+    /// Adds a run to the chart, or takes it out if it is there.
+    pub fn toggle(&mut self, runs: &[RunInfo], run: usize) {
+        let mut chosen = self.numbers(runs);
+        match chosen.binary_search(&run) {
+            Ok(position) => {
+                chosen.remove(position);
+            }
+            Err(position) => chosen.insert(position, run),
+        }
+        self.chosen = Some(chosen.into_iter().map(|run| runs[run].folder.clone()).collect());
     }
 }

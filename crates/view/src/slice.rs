@@ -1,78 +1,121 @@
-//! The visible part of one layer in one plane: which bricks it needs, and its texels from those that are here.
+//! The visible part of one layer in one plane: which bricks it needs, and the texture that is made from those that are here.
+//!
+//! A layer has *levels* of resolution, and each level is read in boxes of voxels called *bricks*. A slice is drawn from the
+//! finest level that gives about one value, or *texel*, for each pixel. Coarser levels fill in until its bricks arrive.
 
 use std::ops::Range;
 
+use patchlens_protocol::{BrickBounds, BrickKey, COLOUR, LayerInfo, LevelInfo, ReadCost};
+
 use crate::bricks::Bricks;
 use crate::camera::{Camera, Plane};
-use patchlens_protocol::{BrickKey, COLOUR, LayerInfo, LevelInfo};
 
-/// An image's texel that has not been loaded. The shader knows this NaN, and the data's own are made another.
+/// An image's texel that has not been loaded. It is a NaN that the shader knows; the data's own are given other bits.
 const NOT_LOADED: u32 = u32::MAX;
 
-/// A slice has about a texel for each pixel, within these bounds. The least keeps usual scans at full resolution,
-/// and the most bounds memory, as every texel brings a brick's depth of others with it.
-const TEXELS: (f64, f64) = (512.0 * 512.0, 1024.0 * 1024.0);
+/// However small its pane, a slice may have this many texels, which keeps usual scans at full resolution.
+const MIN_TEXEL_BUDGET: f64 = 512.0 * 512.0;
+
+/// No slice has more texels than this. It bounds memory, as every texel brings a brick's depth of others with it.
+const MAX_TEXEL_BUDGET: f64 = 1024.0 * 1024.0;
+
+/// The longest side of a texture that WebGL2 is sure to have.
 const MAX_SIDE: u64 = 2048;
 
-/// The next brick along the normal is fetched when the slice is this near to it, if it takes no more reads and bytes.
+/// The next brick along the normal is fetched ahead when the slice is this near to it.
 const PREFETCH_SLICES: u64 = 6;
-const PREFETCH_COST: [u64; 2] = [512, 64 << 20];
 
-/// A slice waits to be asked for if it reads more than the second, or more than the first and either much of its array
-/// or in so many places.
-const COSTLY_BYTES: (u64, u64) = (256 << 20, 1 << 30);
-const COSTLY_READS: u64 = 50_000;
+/// Bricks that would cost more than this are not fetched ahead.
+const MAX_PREFETCH_COST: ReadCost = ReadCost { reads: 512, bytes: 64 << 20 };
 
+/// A slice that reads more bytes than this is always costly.
+const HUGE_BYTES: u64 = 1 << 30;
+
+/// A slice that reads more bytes than this is costly if that is over a third of its array, or takes [`MANY_READS`].
+const LARGE_BYTES: u64 = 256 << 20;
+const MANY_READS: u64 = 50_000;
+
+/// The part of a layer that one pane shows.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Slice {
-    /// The layer and level, with an index of zero.
+    /// The key of the first brick of the slice's own level. Other bricks' keys are made from it.
     key: BrickKey,
     plane: Plane,
-    /// At full resolution.
+    /// The slice's position along the plane's normal, at full resolution.
     index: u64,
-    /// The texels along the plane's two axes, at the level.
+    /// The visible voxels of the slice's own level, across the pane and down it.
     spans: [Range<u64>; 2],
-    /// Its own level and the coarser ones that serve its plane, each with its number.
-    levels: Vec<(usize, LevelInfo)>,
+    /// The slice's own level, and then the coarser ones that can be sliced in its plane.
+    levels: Vec<Level>,
     is_reduced: bool,
     is_labels: bool,
+    /// The size of the layer's whole array.
     array_bytes: u64,
 }
 
-/// Rows of 32-bit values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Level {
+    /// The level's index among all of the layer's.
+    number: usize,
+    info: LevelInfo,
+}
+
+/// The contents of a slice's texture.
 pub struct Texels {
+    /// Row by row, the bits of a float, a label's id or a packed colour.
     pub values: Vec<u32>,
-    /// Whether nothing was filled in from a coarser level, or left out.
+    /// Whether every texel came from the slice's own level.
     pub is_complete: bool,
 }
 
+/// The voxels of `level` that the camera's pane shows, across it and down it.
+fn visible_spans(camera: &Camera, level: &LevelInfo) -> [Range<u64>; 2] {
+    let top_left = camera.point_from_pixel([0.0; 2]);
+    let bottom_right = camera.point_from_pixel(camera.pane);
+    camera.plane.across.map(|axis| {
+        let start = (top_left[axis] / level.factors[axis]) as u64;
+        let end = (bottom_right[axis] / level.factors[axis]).ceil() as u64;
+        start..end.min(level.shape[axis])
+    })
+}
+
+/// Whether the visible part of `level` has few enough voxels to be the pane's texture.
+fn fits_texture(camera: &Camera, level: &LevelInfo) -> bool {
+    let budget = (camera.pane[0] * camera.pane[1]).clamp(MIN_TEXEL_BUDGET, MAX_TEXEL_BUDGET);
+    let [width, height] = visible_spans(camera, level).map(|span| span.end.saturating_sub(span.start));
+    width as f64 * height as f64 <= budget && width.max(height) <= MAX_SIDE
+}
+
 impl Slice {
-    /// `None` if none of the layer is in view.
+    /// What `camera` sees of one channel of a layer. It is `None` if none of the layer is in view.
     pub fn visible(camera: &Camera, scene: u64, layer: usize, channel: u64, info: &LayerInfo) -> Option<Self> {
-        let (plane, near, far) =
-            (camera.plane, camera.point_from_pixel([0.0; 2]), camera.point_from_pixel(camera.pane));
-        let spans_at = |level: &LevelInfo| {
-            plane.across.map(|axis| {
-                let factor = level.factors[axis];
-                (near[axis] / factor) as u64..((far[axis] / factor).ceil() as u64).min(level.shape[axis])
-            })
-        };
-        let most = (camera.pane[0] * camera.pane[1]).clamp(TEXELS.0, TEXELS.1);
-        let fits = |(_, level): &(usize, LevelInfo)| {
-            let [width, height] = spans_at(level).map(|span| span.end.saturating_sub(span.start));
-            width as f64 * height as f64 <= most && width.max(height) <= MAX_SIDE
-        };
-        let serves = |(_, level): &(usize, LevelInfo)| level.normal.is_none_or(|normal| normal == plane.normal);
-        let mut levels = Vec::from_iter(info.levels.iter().copied().enumerate().filter(serves));
-        let finer = levels.drain(..levels.iter().position(fits)?).count();
-        let (spans, index) = (spans_at(&levels[0].1), camera.navigation.cursor[plane.normal]);
-        let key = BrickKey { scene, layer, channel, level: levels[0].0, index: [0; 3] };
-        let (is_labels, array_bytes) = (info.is_labels, info.size_bytes);
-        let is_in_view = spans.iter().all(|span| !span.is_empty()) && !info.shape().contains(&0);
-        is_in_view.then_some(Self { key, plane, index, spans, levels, is_reduced: finer > 0, is_labels, array_bytes })
+        let plane = camera.plane;
+        let all_levels = info.levels.iter().enumerate().map(|(number, &info)| Level { number, info });
+        let mut levels =
+            Vec::from_iter(all_levels.filter(|level| level.info.normal.is_none_or(|axis| axis == plane.normal)));
+        let too_fine_count = levels.iter().position(|level| fits_texture(camera, &level.info))?;
+        levels.drain(..too_fine_count);
+        let spans = visible_spans(camera, &levels[0].info);
+        if spans.iter().any(Range::is_empty) || info.shape().contains(&0) {
+            return None;
+        }
+        Some(Self {
+            key: BrickKey { scene, layer, channel, level: levels[0].number, index: [0; 3] },
+            plane,
+            index: camera.navigation.cursor[plane.normal],
+            spans,
+            levels,
+            is_reduced: too_fine_count > 0,
+            is_labels: info.is_labels,
+            array_bytes: info.size_bytes,
+        })
     }
 
-    /// Whether it has fewer texels than there are voxels.
+    fn own_level(&self) -> &Level {
+        &self.levels[0]
+    }
+
+    /// Whether the slice has fewer texels than there are voxels in view.
     pub fn is_reduced(&self) -> bool {
         self.is_reduced
     }
@@ -81,120 +124,143 @@ impl Slice {
         self.key.channel == COLOUR
     }
 
-    /// Columns and rows.
+    /// The texture's width and height.
     pub fn size(&self) -> [usize; 2] {
         self.spans.clone().map(|span| (span.end - span.start) as usize)
     }
 
-    /// The left, top, right and bottom of the texels in a pane.
+    /// The left, top, right and bottom of the texture in its pane, in pixels.
     pub fn bounds(&self, camera: &Camera) -> [f64; 4] {
-        let (mut near, mut far) = ([0.0; 3], [0.0; 3]);
+        let mut top_left = [0.0; 3];
+        let mut bottom_right = [0.0; 3];
         for (span, axis) in self.spans.iter().zip(self.plane.across) {
-            [near[axis], far[axis]] = [span.start, span.end].map(|edge| edge as f64 * self.levels[0].1.factors[axis]);
+            let factor = self.own_level().info.factors[axis];
+            top_left[axis] = span.start as f64 * factor;
+            bottom_right[axis] = span.end as f64 * factor;
         }
-        let ([left, top], [right, bottom]) = (camera.pixel_from_point(near), camera.pixel_from_point(far));
+        let [left, top] = camera.pixel_from_point(top_left);
+        let [right, bottom] = camera.pixel_from_point(bottom_right);
         [left, top, right, bottom]
     }
 
-    /// The reads and the bytes that `count` of its bricks take.
-    fn cost(&self, count: usize) -> [u64; 2] {
-        let (level, ranges) = (&self.levels[0].1, self.ranges(0, self.index));
-        let lens = ranges.map(|range| range.end - range.start);
-        let shared: u64 = (0..3).map(|axis| lens[axis].div_ceil(level.sharing[axis])).product();
-        level.brick_cost.map(|cost| cost.saturating_mul(shared.min(count as u64)))
+    /// The most that it costs to read `brick_count` of the slice's own bricks. Neighbours may share their reads.
+    fn cost(&self, brick_count: usize) -> ReadCost {
+        let level = self.own_level();
+        let bricks_along = self.brick_ranges(level, self.index).map(|range| range.end - range.start);
+        let group_count: u64 = (0..3).map(|axis| bricks_along[axis].div_ceil(level.info.sharing[axis])).product();
+        let times = group_count.min(brick_count as u64);
+        let ReadCost { reads, bytes } = level.info.brick_cost;
+        ReadCost { reads: reads.saturating_mul(times), bytes: bytes.saturating_mul(times) }
     }
 
-    /// The bytes that `count` of its bricks take, if they should be read only on request.
-    pub fn costly_bytes(&self, count: usize) -> Option<u64> {
-        let [reads, bytes] = self.cost(count);
-        let is_most = bytes > COSTLY_BYTES.0 && bytes > self.array_bytes / 3;
-        (is_most || bytes > COSTLY_BYTES.1 || reads > COSTLY_READS && bytes > COSTLY_BYTES.0)
-            .then_some(bytes.min(self.array_bytes))
+    /// The bytes to be read for `brick_count` of the slice's bricks, if that is so costly that the user is asked first.
+    pub fn costly_bytes(&self, brick_count: usize) -> Option<u64> {
+        let ReadCost { reads, bytes } = self.cost(brick_count);
+        let is_wasteful = bytes > self.array_bytes / 3 || reads > MANY_READS;
+        let is_costly = bytes > HUGE_BYTES || (bytes > LARGE_BYTES && is_wasteful);
+        if is_costly { Some(bytes.min(self.array_bytes)) } else { None }
     }
 
-    /// The bricks of a first, rough picture.
+    /// The bricks of a first, rough picture: those of the coarsest stored level, if there is one and they are cheap.
     pub fn coarse_bricks(&self) -> Vec<BrickKey> {
-        let coarsest = self.levels.iter().rposition(|(_, level)| level.is_stored).filter(|&place| place > 0);
-        let is_cheap = |keys: &Vec<BrickKey>, place: usize| {
-            keys.len() as u64 * self.levels[place].1.brick_cost[1] <= PREFETCH_COST[1]
-        };
-        coarsest
-            .and_then(|place| Some(self.bricks_at(place, self.index)).filter(|keys| is_cheap(keys, place)))
-            .unwrap_or_default()
+        let Some(coarsest) = self.levels[1..].iter().rfind(|level| level.info.is_stored) else { return Vec::new() };
+        let keys = self.bricks_at(coarsest, self.index);
+        let is_cheap = keys.len() as u64 * coarsest.info.brick_cost.bytes <= MAX_PREFETCH_COST.bytes;
+        if is_cheap { keys } else { Vec::new() }
     }
 
+    /// The bricks of the finished picture.
     pub fn bricks(&self) -> Vec<BrickKey> {
-        self.bricks_at(0, self.index)
+        self.bricks_at(self.own_level(), self.index)
     }
 
-    /// The bricks that a few more steps through the slices would need.
+    /// The bricks that a few more steps through the slices would need, if they are cheap.
     pub fn nearby_bricks(&self) -> Vec<BrickKey> {
-        let (level, normal) = (&self.levels[0].1, self.plane.normal);
-        let steps = PREFETCH_SLICES.min((level.brick_shape[normal] as f64 * level.factors[normal]).ceil() as u64);
-        let is_cheap = self.cost(usize::MAX).iter().zip(PREFETCH_COST).all(|(cost, most)| *cost <= most);
-        let indices = [self.index.saturating_sub(steps), self.index + steps];
-        indices.into_iter().filter(|_| is_cheap).flat_map(|index| self.bricks_at(0, index)).collect()
+        let cost = self.cost(usize::MAX);
+        if cost.reads > MAX_PREFETCH_COST.reads || cost.bytes > MAX_PREFETCH_COST.bytes {
+            return Vec::new();
+        }
+        let level = self.own_level();
+        let normal = self.plane.normal;
+        let brick_depth = (level.info.brick_shape[normal] as f64 * level.info.factors[normal]).ceil() as u64;
+        let steps = PREFETCH_SLICES.min(brick_depth);
+        [self.bricks_at(level, self.index.saturating_sub(steps)), self.bricks_at(level, self.index + steps)].concat()
     }
 
-    /// The voxel of one of its levels at the middle of one of its texels, or along the normal of a slice.
-    fn voxel(&self, place: usize, axis: usize, texel: u64) -> u64 {
-        let (level, own) =
-            (&self.levels[place].1, if axis == self.plane.normal { 1.0 } else { self.levels[0].1.factors[axis] });
-        (((texel as f64 + 0.5) * own / level.factors[axis]) as u64).min(level.shape[axis] - 1)
+    /// The voxel of `level` that lies at the middle of a `position` along `axis`. Within the plane, a position counts the
+    /// voxels of the slice's own level. Along the normal, it counts those of full resolution.
+    fn voxel_at(&self, level: &Level, axis: usize, position: u64) -> u64 {
+        let position_factor = if axis == self.plane.normal { 1.0 } else { self.own_level().info.factors[axis] };
+        let at_full_resolution = (position as f64 + 0.5) * position_factor;
+        ((at_full_resolution / level.info.factors[axis]) as u64).min(level.info.shape[axis] - 1)
     }
 
-    /// The indices of a level's bricks along each axis.
-    fn ranges(&self, place: usize, index: u64) -> [Range<u64>; 3] {
-        let mut ends = [[index; 2]; 3];
-        (0..2).for_each(|side| ends[self.plane.across[side]] = [self.spans[side].start, self.spans[side].end - 1]);
+    /// Along each axis, the indices of the bricks of `level` that show the slice at `index`.
+    fn brick_ranges(&self, level: &Level, index: u64) -> [Range<u64>; 3] {
+        let mut first_and_last = [[index; 2]; 3];
+        for (span, axis) in self.spans.iter().zip(self.plane.across) {
+            first_and_last[axis] = [span.start, span.end - 1];
+        }
         [0, 1, 2].map(|axis| {
-            let [first, last] =
-                ends[axis].map(|texel| self.voxel(place, axis, texel) / self.levels[place].1.brick_shape[axis]);
+            let brick_at = |position| self.voxel_at(level, axis, position) / level.info.brick_shape[axis];
+            let [first, last] = first_and_last[axis].map(brick_at);
             first..last + 1
         })
     }
 
-    /// In the order that they are stored, so that neighbours in this list can share a request.
-    fn bricks_at(&self, place: usize, index: u64) -> Vec<BrickKey> {
-        let [xs, ys, zs] = &self.ranges(place, index);
-        let indices = xs.clone().flat_map(|x| ys.clone().flat_map(move |y| zs.clone().map(move |z| [x, y, z])));
-        indices.map(|index| BrickKey { level: self.levels[place].0, index, ..self.key }).collect()
+    /// The keys of those bricks, in the order that they are stored, so that neighbours in the list can share a request.
+    fn bricks_at(&self, level: &Level, index: u64) -> Vec<BrickKey> {
+        let [xs, ys, zs] = self.brick_ranges(level, index);
+        let mut keys = Vec::new();
+        for x in xs {
+            for y in ys.clone() {
+                keys.extend(zs.clone().map(|z| BrickKey { level: level.number, index: [x, y, z], ..self.key }));
+            }
+        }
+        keys
     }
 
-    /// Paints coarser bricks under the slice's own wherever those are missing.
+    /// The texture as far as `bricks` allow. It starts from the finest level that is whole, and paints finer bricks over that.
     pub fn texels(&self, bricks: &Bricks) -> Texels {
-        let is_here = |place: usize| self.bricks_at(place, self.index).iter().all(|key| bricks.get(key).is_some());
-        let base = (0..self.levels.len()).find(|&place| is_here(place));
-        let mut values = vec![if self.is_labels { 0 } else { NOT_LOADED }; self.size().iter().product()];
-        for place in (0..=base.unwrap_or(self.levels.len() - 1)).rev() {
-            for key in self.bricks_at(place, self.index) {
+        let is_whole = |level: &Level| self.bricks_at(level, self.index).iter().all(|key| bricks.get(key).is_some());
+        let finest_whole = self.levels.iter().position(is_whole);
+        let useful_levels = &self.levels[..=finest_whole.unwrap_or(self.levels.len() - 1)];
+        let background = if self.is_labels { 0 } else { NOT_LOADED };
+        let mut values = vec![background; self.size().iter().product()];
+        for level in useful_levels.iter().rev() {
+            for key in self.bricks_at(level, self.index) {
                 if let Some(brick) = bricks.get(&key) {
-                    self.paint(&mut values, place, &key, brick);
+                    self.paint(&mut values, level, &key, brick);
                 }
             }
         }
-        Texels { values, is_complete: base == Some(0) }
+        Texels { values, is_complete: finest_whole == Some(0) }
     }
 
-    /// An empty `brick` is all zeros.
-    fn paint(&self, texels: &mut [u32], place: usize, key: &BrickKey, brick: &[u32]) {
-        let ((start, shape), normal) = (self.levels[place].1.brick(key.index), self.plane.normal);
+    /// Copies the part of a brick that lies in the slice. An empty `brick` is all zeros.
+    fn paint(&self, texels: &mut [u32], level: &Level, key: &BrickKey, brick: &[u32]) {
+        let BrickBounds { start, shape } = level.info.brick_bounds(key.index);
         let strides = [shape[1] * shape[2], shape[2], 1];
-        let in_slice = (self.voxel(place, normal, self.index) - start[normal]) * strides[normal];
-        // For each side, the texels that the brick covers and the offset of each within it.
+        let normal = self.plane.normal;
+        let slice_offset = (self.voxel_at(level, normal, self.index) - start[normal]) * strides[normal];
+        // For each side, the texture's columns or rows that the brick covers, each with its offset within the brick.
         let [columns, rows] = [0, 1].map(|side| {
             let axis = self.plane.across[side];
-            let offset =
-                |texel| self.voxel(place, axis, texel).checked_sub(start[axis]).filter(|&along| along < shape[axis]);
-            let covered = |(number, texel)| Some((number, offset(texel)? * strides[axis]));
-            Vec::from_iter(self.spans[side].clone().enumerate().filter_map(covered))
+            let mut covered = Vec::new();
+            for (texel, position) in self.spans[side].clone().enumerate() {
+                let voxel = self.voxel_at(level, axis, position);
+                if (start[axis]..start[axis] + shape[axis]).contains(&voxel) {
+                    covered.push((texel, (voxel - start[axis]) * strides[axis]));
+                }
+            }
+            covered
         });
-        let width = self.size()[0];
+        let [width, _] = self.size();
         for (row, row_offset) in rows {
             for (column, column_offset) in &columns {
-                let value = brick.get((in_slice + row_offset + column_offset) as usize).copied().unwrap_or(0);
-                texels[row * width + column] =
-                    if value == NOT_LOADED && !self.is_labels { f32::NAN.to_bits() } else { value };
+                let value = brick.get((slice_offset + row_offset + column_offset) as usize).copied().unwrap_or(0);
+                let looks_unloaded = value == NOT_LOADED && !self.is_labels;
+                texels[row * width + column] = if looks_unloaded { f32::NAN.to_bits() } else { value };
             }
         }
     }
@@ -215,7 +281,7 @@ mod tests {
             factors: [factor as f64; 3],
             normal: None,
             is_stored: true,
-            brick_cost: [1, 512],
+            brick_cost: ReadCost { reads: 1, bytes: 512 },
             sharing: [1; 3],
             brick_shape: [8, 4, 4],
         };
@@ -247,7 +313,7 @@ mod tests {
 
     fn load(bricks: &mut Bricks, keys: Vec<BrickKey>) {
         for key in keys {
-            let (start, [nx, ny, nz]) = layer().levels[key.level].brick(key.index);
+            let BrickBounds { start, shape: [nx, ny, nz] } = layer().levels[key.level].brick_bounds(key.index);
             let voxel = |n: u64| [start[0] + n / (ny * nz), start[1] + n / nz % ny, start[2] + n % nz];
             bricks.finish(key, Ok((0..nx * ny * nz).map(|n| code(key.level, voxel(n))).collect()));
         }
@@ -263,7 +329,8 @@ mod tests {
             let expected = |level: usize| -> Vec<u32> {
                 let texel = |row: u64, column: u64| {
                     let mut voxel = navigation.cursor;
-                    (voxel[plane.across[0]], voxel[plane.across[1]]) = (column, row);
+                    voxel[plane.across[0]] = column;
+                    voxel[plane.across[1]] = row;
                     code(level, voxel.map(|index| index >> level))
                 };
                 slice.spans[1]

@@ -1,33 +1,49 @@
-//! A slider for a number whose limits may be far too wide for one.
+//! Choosing the ends and the step of the slider for a recipe's number, whose own limits may be far too wide for one.
 
-/// Limits no further apart than this are the slider's own.
+/// Limits that are no further apart than this are used as the slider's ends.
 const MAX_SPAN: f64 = 360.0;
 
-/// The two ends, and the step between values. `None` if the value is no finite number.
-pub fn range([least, most]: [f64; 2], is_whole: bool, value: &str) -> Option<[f64; 3]> {
+/// A slider for whole numbers reaches at least this far.
+const MIN_WHOLE_REACH: f64 = 8.0;
+
+/// The values that a slider can take.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SliderRange {
+    pub min: f64,
+    pub max: f64,
+    pub step: f64,
+}
+
+/// The slider for a number that has these limits and, as text, this `value`. Between wide limits it reaches to twice the
+/// value. There is no slider if the text is not one finite number.
+pub fn range([lower_limit, upper_limit]: [f64; 2], is_whole: bool, value: &str) -> Option<SliderRange> {
     let value = value.trim().parse::<f64>().ok().filter(|value| value.is_finite())?;
-    let reach = if value != 0.0 {
-        2.0 * value.abs()
-    } else if is_whole {
-        8.0
-    } else {
-        1.0
-    };
-    let [low, high] = match most - least <= MAX_SPAN {
-        true => [least, most],
-        false => {
-            [least.max(if value > 0.0 { 0.0 } else { -reach }), most.min(if is_whole { reach.max(8.0) } else { reach })]
-        }
-    };
-    let step = if is_whole { 1.0 } else { format!("1e{}", ((high - low) / 100.0).log10().floor()).parse().ok()? };
-    (low < high).then_some([low, high, step])
+    let mut min = lower_limit;
+    let mut max = upper_limit;
+    let is_narrow = upper_limit - lower_limit <= MAX_SPAN;
+    if !is_narrow {
+        let reach = match value {
+            0.0 if is_whole => MIN_WHOLE_REACH,
+            0.0 => 1.0,
+            _ => 2.0 * value.abs(),
+        };
+        min = min.max(if value > 0.0 { 0.0 } else { -reach });
+        max = max.min(if is_whole { reach.max(MIN_WHOLE_REACH) } else { reach });
+    }
+    let step = if is_whole { 1.0 } else { power_of_ten_below((max - min) / 100.0)? };
+    if min < max { Some(SliderRange { min, max, step }) } else { None }
+}
+
+/// The result goes through text, because `powf` may give 0.00009999… for 10⁻⁴.
+fn power_of_ten_below(value: f64) -> Option<f64> {
+    format!("1e{}", value.log10().floor()).parse().ok()
 }
 
 #[test]
 fn a_slider_suits_its_value() {
     let any = [f64::NEG_INFINITY, f64::INFINITY];
-    assert_eq!(range(any, false, "0.01"), Some([0.0, 0.02, 0.0001]));
-    assert_eq!(range([0.0, 1.0], false, "0.25"), Some([0.0, 1.0, 0.01]));
-    assert_eq!(range([1.0, 1e9], true, "448"), Some([1.0, 896.0, 1.0]));
+    assert_eq!(range(any, false, "0.01"), Some(SliderRange { min: 0.0, max: 0.02, step: 0.0001 }));
+    assert_eq!(range([0.0, 1.0], false, "0.25"), Some(SliderRange { min: 0.0, max: 1.0, step: 0.01 }));
+    assert_eq!(range([1.0, 1e9], true, "448"), Some(SliderRange { min: 1.0, max: 896.0, step: 1.0 }));
     assert_eq!([range(any, false, "inf"), range(any, true, "1, 2")], [None; 2]);
 }

@@ -1,97 +1,132 @@
-//! The tree of the Files tab: what has been listed, and what is unfolded.
+//! The tree of folders, files and groups in the Files tab: what has been listed, and what is unfolded.
+//!
+//! A node is known by its address, such as `scans/a.h5//group/image`, in which `//` enters a file. The root's is empty.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use patchlens_protocol::Node;
 
-type Listing = Result<Arc<[Node]>, String>;
-
+/// The part of a source's tree that the page knows.
 #[derive(Default)]
 pub struct Tree {
-    /// By address. `None` has been asked for.
-    listed: HashMap<String, Option<Listing>>,
+    /// The listings that have been asked for, by the address of their parent.
+    listings: HashMap<String, Listing>,
     unfolded: HashSet<String>,
 }
 
+enum Listing {
+    Loading,
+    Loaded(Arc<[Node]>),
+    Failed(String),
+}
+
+/// One row of the tree as it is drawn.
 #[derive(Clone, Debug, PartialEq)]
+// RENAME: TreeRow
 pub struct Line {
     pub depth: usize,
     pub entry: Entry,
 }
 
+/// What a row shows.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Entry {
-    /// One of a list, and whether it is unfolded.
-    Node(Arc<[Node]>, usize, bool),
-    /// The children of this address.
+    /// The node at `index` among `siblings`. Rows share that list, so that a folder of many files is not copied.
+    Node { siblings: Arc<[Node]>, index: usize, is_unfolded: bool },
+    /// A stand-in for the children of this address, which have not arrived.
     Loading(String),
+    /// The message of a listing that failed.
     Failed(String),
 }
 
 impl Line {
     pub fn node(&self) -> Option<&Node> {
-        if let Entry::Node(nodes, number, _) = &self.entry { Some(&nodes[*number]) } else { None }
+        match &self.entry {
+            Entry::Node { siblings, index, .. } => Some(&siblings[*index]),
+            Entry::Loading(_) | Entry::Failed(_) => None,
+        }
     }
 }
 
 impl Tree {
+    /// The rows to draw, from top to bottom.
+    // RENAME: rows
     pub fn lines(&self) -> Vec<Line> {
-        let mut lines = Vec::new();
-        self.add_lines("", 0, &mut lines);
-        lines
+        let mut rows = Vec::new();
+        self.add_rows("", 0, &mut rows);
+        rows
     }
 
-    fn add_lines(&self, address: &str, depth: usize, lines: &mut Vec<Line>) {
-        match self.listed.get(address).and_then(Option::as_ref) {
-            None => lines.push(Line { depth, entry: Entry::Loading(address.into()) }),
-            Some(Err(message)) => lines.push(Line { depth, entry: Entry::Failed(message.clone()) }),
-            Some(Ok(nodes)) => {
-                for (number, node) in nodes.iter().enumerate() {
+    fn add_rows(&self, address: &str, depth: usize, rows: &mut Vec<Line>) {
+        match self.listings.get(address) {
+            None | Some(Listing::Loading) => rows.push(Line { depth, entry: Entry::Loading(address.into()) }),
+            Some(Listing::Failed(message)) => rows.push(Line { depth, entry: Entry::Failed(message.clone()) }),
+            Some(Listing::Loaded(nodes)) => {
+                for (index, node) in nodes.iter().enumerate() {
                     let is_unfolded = node.kind.holds_nodes() && self.unfolded.contains(&node.address);
-                    lines.push(Line { depth, entry: Entry::Node(nodes.clone(), number, is_unfolded) });
+                    rows.push(Line { depth, entry: Entry::Node { siblings: nodes.clone(), index, is_unfolded } });
                     if is_unfolded {
-                        self.add_lines(&node.address, depth + 1, lines);
+                        self.add_rows(&node.address, depth + 1, rows);
                     }
                 }
             }
         }
     }
 
-    /// Whether the children of `address` are still to be asked for, which they are taken to be from now on.
+    /// Marks the children of `address` as loading. Returns whether the caller should ask for them, which it should not
+    /// if that has been done before.
+    // RENAME: begin_listing
     pub fn begin(&mut self, address: &str) -> bool {
-        !self.listed.contains_key(address) && self.listed.insert(address.into(), None).is_none()
+        let is_new = !self.listings.contains_key(address);
+        if is_new {
+            self.listings.insert(address.into(), Listing::Loading);
+        }
+        is_new
     }
 
-    pub fn finish(&mut self, address: String, nodes: Result<Vec<Node>, String>) {
-        self.listed.insert(address, Some(nodes.map(Into::into)));
+    /// Records the children of `address`, or the message of the error in listing them.
+    // RENAME: finish_listing
+    pub fn finish(&mut self, address: String, children: Result<Vec<Node>, String>) {
+        let listing = match children {
+            Ok(nodes) => Listing::Loaded(nodes.into()),
+            Err(message) => Listing::Failed(message),
+        };
+        self.listings.insert(address, listing);
     }
 
+    /// Forgets the listings that failed, so that they are asked for again.
     pub fn retry(&mut self) {
-        self.listed.retain(|_, nodes| !matches!(nodes, Some(Err(_))));
+        self.listings.retain(|_, listing| !matches!(listing, Listing::Failed(_)));
     }
 
+    // RENAME: set_unfolded
     pub fn fold(&mut self, address: &str, is_unfolded: bool) {
-        _ = if is_unfolded { self.unfolded.insert(address.into()) } else { self.unfolded.remove(address) };
+        if is_unfolded {
+            self.unfolded.insert(address.into());
+        } else {
+            self.unfolded.remove(address);
+        }
     }
 
-    /// Unfolds all that `address` lies within.
+    /// Unfolds everything that `address` lies within.
     pub fn reveal(&mut self, address: &str) {
-        let above = address
-            .trim_end_matches('/')
-            .match_indices('/')
-            .flat_map(|(slash, _)| [&address[..slash], &address[..=slash]]);
-        self.unfolded.extend(above.map(Into::into));
+        for (slash, _) in address.trim_end_matches('/').match_indices('/') {
+            // A folder's or a group's address ends with the slash, and a file's just before it.
+            self.unfolded.insert(address[..slash].into());
+            self.unfolded.insert(address[..=slash].into());
+        }
     }
 }
 
 #[test]
 fn a_revealed_node_is_listed_level_by_level() {
     use patchlens_protocol::NodeKind;
-    let (mut tree, mut asked) = (Tree::default(), Vec::new());
+    let mut tree = Tree::default();
+    let mut asked = Vec::new();
     tree.reveal("d/a.h5//g/x");
     while let Some(Entry::Loading(address)) =
-        tree.lines().into_iter().map(|line| line.entry).find(|entry| matches!(entry, Entry::Loading(_)))
+        tree.lines().into_iter().map(|row| row.entry).find(|entry| matches!(entry, Entry::Loading(_)))
     {
         let names: &[&str] = match &*address {
             "" => &["d/", "e/"],

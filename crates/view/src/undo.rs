@@ -1,53 +1,71 @@
-//! Undoing and redoing.
+//! The history behind Undo and Redo: a list of whole states, and a position in it.
 
-const MAX_STATES: usize = 200;
+/// The most steps that can be undone.
+const MAX_PAST_STATES: usize = 200;
 
-/// Changes of one thing that follow each other this closely are one, as those of a drag or of typing are.
+/// Changes to one control that follow each other this closely are one step, as those of a drag or of typing are.
 const PAUSE_MILLISECONDS: f64 = 700.0;
 
+/// The states that Undo and Redo move between.
 pub struct Undo<T> {
+    /// The states, oldest first. Those after the present one can be redone.
     states: Vec<T>,
     present: usize,
-    /// What was changed last, and when.
-    last: Option<(String, f64)>,
+    last_change: Option<Change>,
+}
+
+/// Which control was changed, and when.
+struct Change {
+    control: String,
+    time_milliseconds: f64,
 }
 
 impl<T: Clone + PartialEq> Undo<T> {
     pub fn new(state: T) -> Self {
-        Self { states: vec![state], present: 0, last: None }
+        Self { states: vec![state], present: 0, last_change: None }
     }
 
-    /// A change of no `subject` is never joined with another.
-    pub fn note(&mut self, state: T, subject: Option<String>, now: f64) {
+    /// Makes `state` the present one, and drops what could be redone. `control` names what the user changed; a change
+    /// without one is always a step of its own.
+    // RENAME: record
+    pub fn note(&mut self, state: T, control: Option<String>, now_milliseconds: f64) {
         if state == self.states[self.present] {
             return;
         }
-        let continues =
-            self.last.take().is_some_and(|(last, then)| Some(last) == subject && now - then < PAUSE_MILLISECONDS);
-        self.states.truncate(self.present + usize::from(!continues));
-        self.states.drain(..self.states.len().saturating_sub(MAX_STATES));
+        let continues_last_change = self.last_change.as_ref().is_some_and(|last| {
+            control.as_ref() == Some(&last.control) && now_milliseconds - last.time_milliseconds < PAUSE_MILLISECONDS
+        });
+        self.states.truncate(if continues_last_change { self.present } else { self.present + 1 });
+        let excess = self.states.len().saturating_sub(MAX_PAST_STATES);
+        self.states.drain(..excess);
         self.states.push(state);
-        (self.present, self.last) = (self.states.len() - 1, subject.map(|subject| (subject, now)));
+        self.present = self.states.len() - 1;
+        self.last_change = control.map(|control| Change { control, time_milliseconds: now_milliseconds });
     }
 
+    /// Whether [`Self::step`] would lead anywhere.
     pub fn can_step(&self, by: isize) -> bool {
-        self.present.checked_add_signed(by).is_some_and(|place| place < self.states.len())
+        self.index_after_step(by).is_some()
     }
 
-    /// Back by -1, and forward by 1.
+    /// Undoes a step if `by` is -1 or redoes one if it is 1, and returns the state that this leads to.
     pub fn step(&mut self, by: isize) -> Option<T> {
-        let place = self.present.checked_add_signed(by).filter(|_| self.can_step(by))?;
-        (self.present, self.last) = (place, None);
-        Some(self.states[place].clone())
+        self.present = self.index_after_step(by)?;
+        self.last_change = None;
+        Some(self.states[self.present].clone())
+    }
+
+    fn index_after_step(&self, by: isize) -> Option<usize> {
+        self.present.checked_add_signed(by).filter(|&index| index < self.states.len())
     }
 }
 
 #[test]
 fn a_drag_is_undone_at_once() {
     let mut undo = Undo::new(0);
-    [(1, "a", 0.0), (2, "a", 100.0), (3, "b", 200.0), (4, "b", 2000.0)]
-        .into_iter()
-        .for_each(|(state, subject, now)| undo.note(state, Some(subject.into()), now));
+    for (state, control, now) in [(1, "a", 0.0), (2, "a", 100.0), (3, "b", 200.0), (4, "b", 2000.0)] {
+        undo.note(state, Some(control.into()), now);
+    }
     assert_eq!([-1, -1, -1, -1, 1].map(|by| undo.step(by)), [Some(3), Some(2), Some(0), None, Some(2)]);
     undo.note(9, None, 3000.0);
     assert_eq!([1, -1].map(|by| undo.step(by)), [None, Some(2)]);

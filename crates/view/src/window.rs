@@ -1,37 +1,46 @@
-//! Dragging the window over a histogram.
+//! Dragging on a histogram to change the display window, the range of values that runs from black to white.
+//!
+//! Positions are shares of the histogram's width, from 0 at its left to 1 at its right.
 
-/// An edge is within reach this near, as a share of the histogram's width.
-const REACH: f64 = 0.06;
+/// A press this near to an edge of the window takes that edge.
+const EDGE_REACH: f64 = 0.06;
 
-/// The window is never narrower than this share.
-const NARROWEST: f64 = 0.005;
+/// The window is never made narrower than this.
+const MIN_WIDTH: f64 = 0.005;
 
-/// A press on the histogram. It takes the whole window well inside it, and otherwise the nearer edge.
+/// A drag that has begun. A press well inside the window moves all of it, and any other moves the nearer edge.
 #[derive(Clone, Copy, Debug)]
+// RENAME: WindowDrag
 pub struct Grip {
+    /// The values at the left and the right of the histogram.
     range: [f64; 2],
-    /// The window, and the press, as shares of the range.
-    ends: [f64; 2],
-    pressed: f64,
+    /// Where the window's edges were at the press.
+    edges: [f64; 2],
+    pressed_at: f64,
 }
 
 impl Grip {
-    pub fn new(range: [f64; 2], window: [f64; 2], pressed: f64) -> Self {
-        Self { range, ends: window.map(|end| ((end - range[0]) / (range[1] - range[0])).clamp(0.0, 1.0)), pressed }
+    /// `range` and `window` are values of the image, and `pressed_at` is a position.
+    pub fn new(range: [f64; 2], window: [f64; 2], pressed_at: f64) -> Self {
+        let [min, max] = range;
+        let edges = window.map(|value| ((value - min) / (max - min)).clamp(0.0, 1.0));
+        Self { range, edges, pressed_at }
     }
 
-    /// The window when the pointer is at `share` of the width.
-    pub fn window_at(&self, share: f64) -> [f64; 2] {
-        let ([low, high], edge) = (self.ends, share.clamp(0.0, 1.0));
-        let ends = if (low + REACH..high - REACH).contains(&self.pressed) {
-            let shift = (share - self.pressed).clamp(-low, 1.0 - high);
-            [low + shift, high + shift]
-        } else if self.pressed < low.midpoint(high) {
-            [edge.min(high - NARROWEST), high]
+    /// The window's values when the pointer is at `position`.
+    pub fn window_at(&self, position: f64) -> [f64; 2] {
+        let [left, right] = self.edges;
+        let dragged_edge = position.clamp(0.0, 1.0);
+        let edges = if (left + EDGE_REACH..right - EDGE_REACH).contains(&self.pressed_at) {
+            let shift = (position - self.pressed_at).clamp(-left, 1.0 - right);
+            [left + shift, right + shift]
+        } else if self.pressed_at < left.midpoint(right) {
+            [dragged_edge.min(right - MIN_WIDTH), right]
         } else {
-            [low, edge.max(low + NARROWEST)]
+            [left, dragged_edge.max(left + MIN_WIDTH)]
         };
-        ends.map(|end| self.range[0] + end * (self.range[1] - self.range[0]))
+        let [min, max] = self.range;
+        edges.map(|edge| min + edge * (max - min))
     }
 }
 

@@ -1,0 +1,70 @@
+//! The coverage map, which shows over one slice of a volume how often each part of it lies within a drawn patch.
+
+use patchlens_protocol::Seen;
+
+use crate::camera::Plane;
+
+/// The map has up to this many cells a side.
+const MAX_SIDE: u64 = 256;
+
+/// A grid of cells over a slice.
+#[derive(Debug, PartialEq)]
+pub struct Coverage {
+    pub columns: usize,
+    /// Row by row, the share of the draws whose patch covers each cell.
+    pub shares: Vec<f32>,
+}
+
+impl Coverage {
+    /// The coverage of the slice at `index` in `plane`, in a volume of `shape`.
+    pub fn new(draws: &[Seen], shape: [u64; 3], plane: Plane, index: u64) -> Self {
+        let [columns, rows] = plane.across.map(|axis| shape[axis].clamp(1, MAX_SIDE) as usize);
+
+        // Each patch marks only its four corners, and running sums along the rows and down the columns then fill it in.
+        let stride = columns + 1;
+        let mut corners = vec![0i32; stride * (rows + 1)];
+        for patch in draws.iter().filter_map(|draw| draw.patch) {
+            let patch = patch.scaled(shape);
+            let voxel_edges = |axis: usize| [patch.origin[axis], patch.origin[axis] + patch.shape[axis] as i64];
+            let [front, back] = voxel_edges(plane.normal);
+            if !(front..back).contains(&(index as i64)) {
+                continue;
+            }
+            let cell_edges = |axis: usize, cell_count: usize| {
+                let shares = voxel_edges(axis).map(|edge| (edge as f64 / shape[axis] as f64).clamp(0.0, 1.0));
+                shares.map(|share| (share * cell_count as f64).round() as usize)
+            };
+            let [left, right] = cell_edges(plane.across[0], columns);
+            let [top, bottom] = cell_edges(plane.across[1], rows);
+            corners[top * stride + left] += 1;
+            corners[top * stride + right] -= 1;
+            corners[bottom * stride + left] -= 1;
+            corners[bottom * stride + right] += 1;
+        }
+
+        let mut patch_counts = vec![0; columns];
+        let mut shares = Vec::new();
+        for row in corners.chunks(stride).take(rows) {
+            let mut row_sum = 0;
+            for (count, corner) in patch_counts.iter_mut().zip(row) {
+                row_sum += corner;
+                *count += row_sum;
+                shares.push(*count as f32 / draws.len().max(1) as f32);
+            }
+        }
+        Self { columns, shares }
+    }
+}
+
+#[test]
+fn a_cell_has_the_share_of_the_patches_that_cover_it() {
+    let shape = [4, 2, 2];
+    let draw = |x: i64| Seen {
+        patch: Some(patchlens_protocol::PatchBox { origin: [x, 0, 0], shape: [2, 1, 1], within: shape }),
+        ..Seen::default()
+    };
+    let draws = Vec::from_iter((0..20).map(|number| draw(number % 2 - 1)));
+    let expected = Coverage { columns: 4, shares: vec![1.0, 0.5, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0] };
+    assert_eq!(Coverage::new(&draws, shape, Plane::ALL[0], 0), expected);
+    assert_eq!(Coverage::new(&draws, shape, Plane::ALL[0], 1).shares, [0.0; 8]);
+}
