@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../integration/parsers.rs"]
+#[path = "../core/parsers.rs"]
 mod parsers;
 
 use std::sync::LazyLock;

@@ -1,14 +1,17 @@
 //! Each GPU kernel against its CPU twin, whole and split by very small limits.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use patchlens_compute::{
     Coordinate, DType, Filter, Fresh, Gather, Graph, Groups, Isa, Kernel, Node, Op, Probe, Sampling, Scalar, Take,
-    Tensor, Window, WindowOp, convert, element_bytes,
+    Tensor, ValueId, Window, WindowOp, convert, element_bytes,
 };
+use patchlens_formats::Source;
 use patchlens_gpu::{Evaluator, Gpu, Limits, TOLERANCE};
 
-use super::{assert_close, random_tensor, standardise};
+use crate::steps::{self, Device};
+use crate::tensors::{assert_close, random_tensor, standardise};
 
 const SHAPE: [usize; 3] = [13, 9, 15];
 
@@ -27,7 +30,8 @@ fn cases(dtype: DType) -> Vec<(&'static str, Vec<Kernel>, bool)> {
     let map = |op| vec![Kernel::Map(vec![op])];
     let measured = |groups, op| vec![Kernel::Reduce(vec![probe(vec![], 1, groups, true)]), Kernel::Map(vec![op])];
     let each = |axis: usize| {
-        let (groups, std) = (Groups::along(&SHAPE, axis), Scalar::MeasuredEach(1));
+        let groups = Groups::along(&SHAPE, axis);
+let std = Scalar::MeasuredEach(1);
         measured(groups, Op::Standardise { mean: std.clone(), std, epsilon: 0.5, groups })
     };
     let constants = Op::Standardise {
@@ -58,7 +62,8 @@ fn cases(dtype: DType) -> Vec<(&'static str, Vec<Kernel>, bool)> {
         vec![Kernel::Gather(gather)]
     };
     let mut flip = Gather { fill: element_bytes(7.0, dtype), ..Gather::crop(&SHAPE, &[-1, 10, 16], &[15, 5, 19]) };
-    (flip.coordinates[1].steps[1], flip.coordinates[2].steps[2]) = (-2, -1);
+    flip.coordinates[1].steps[1] = -2;
+flip.coordinates[2].steps[2] = -1;
     let take = |axis| {
         vec![Kernel::Take(Take {
             input_shape: SHAPE.into(),
@@ -143,7 +148,8 @@ async fn check(evaluator: &Evaluator, name: &str, input: &Tensor, kernels: Vec<K
 
 async fn check_nodes(evaluator: &Evaluator, name: &str, input: &Tensor, mut nodes: Vec<Node>, is_exact: bool) {
     nodes.insert(0, Node::Input(0));
-    let (wanted, graph) = ([nodes.len() - 1], Graph { nodes, slot_count: 16 });
+    let wanted = [nodes.len() - 1];
+let graph = Graph { nodes, slot_count: 16 };
     let expected =
         graph.evaluate(Isa::best(), vec![Some(Cow::Borrowed(input))], &wanted, &Fresh, |_| {}).values.remove(0);
     let got = evaluator.evaluate(&graph, vec![Some(input.clone())], &wanted).await.unwrap().remove(0);
@@ -155,8 +161,24 @@ async fn check_nodes(evaluator: &Evaluator, name: &str, input: &Tensor, mut node
     }
 }
 
+async fn open_gpu() -> Gpu {
+    Gpu::headless().await.expect("the tests need a GPU adapter; a software one will do")
+}
+
+impl Device for Evaluator {
+    const EXTRA_TOLERANCE: f32 = TOLERANCE;
+
+    async fn evaluate(&self, graph: &Graph, inputs: Vec<Option<Tensor>>, wanted: &[ValueId]) -> Vec<Tensor> {
+        Evaluator::evaluate(self, graph, inputs, wanted).await.unwrap()
+    }
+}
+
+pub async fn steps_match_their_fixtures(fixtures: Arc<dyn Source>) {
+    steps::match_their_fixtures(fixtures, &Evaluator::new(&open_gpu().await)).await;
+}
+
 pub async fn agree_with_the_cpu() {
-    let gpu = Gpu::headless().await.expect("the tests need a GPU adapter; a software one will do");
+    let gpu = open_gpu().await;
     assert!(gpu.can_compute());
     let mut with_nan = random_tensor(DType::Float32, &SHAPE, 0);
     with_nan.values_mut::<f32>()[700] = f32::NAN;
@@ -165,8 +187,8 @@ pub async fn agree_with_the_cpu() {
     let special = [with_nan, constant, Tensor::from_values(&SHAPE, &awkward)];
     let inputs: Vec<Tensor> =
         DType::ALL.into_iter().map(|dtype| random_tensor(dtype, &SHAPE, 1)).chain(special).collect();
-    let (whole, split) =
-        (Evaluator::new(&gpu), Evaluator::with_limits(&gpu, Limits { binding_bytes: 4000, workgroups: 3 }));
+    let whole = Evaluator::new(&gpu);
+let split = Evaluator::with_limits(&gpu, Limits { binding_bytes: 4000, workgroups: 3 });
     for (input, evaluator) in inputs.iter().flat_map(|input| [(input, &whole), (input, &split)]) {
         for (name, kernels, is_exact) in cases(input.dtype()) {
             check(evaluator, name, input, kernels, is_exact).await;

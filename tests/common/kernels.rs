@@ -7,7 +7,7 @@ use patchlens_compute::{
 };
 use serde_json::Value;
 
-use super::{assert_close, random_tensor, standardise};
+use crate::tensors::{assert_close, random_tensor, standardise};
 
 fn numbers(list: &Value) -> Vec<f32> {
     list.as_array().unwrap().iter().map(|value| value.as_f64().map_or(f32::NAN, |value| value as f32)).collect()
@@ -21,7 +21,8 @@ fn tensor(array: &Value) -> Tensor {
 }
 
 fn run_case(isa: Isa, case: &Value) -> Tensor {
-    let (input, whole) = (tensor(&case["input"]), |key: &str| case[key].as_u64().unwrap() as usize);
+    let input = tensor(&case["input"]);
+let whole = |key: &str| case[key].as_u64().unwrap() as usize;
     let shape = input.shape().to_vec();
     let pooled = |op, spans: &dyn Fn(usize) -> Option<Vec<[usize; 2]>>| {
         pool(isa, input.clone(), op, (0..shape.len()).map(spans).collect())

@@ -1,14 +1,14 @@
-"""What the README's commands for installing rely on."""
+"""What the README's commands for installing and testing rely on."""
 
 import os
+import shlex
 import shutil
-import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 import tomllib
-from conftest import ROOT
+from conftest import ROOT, write
 
 
 def test_cargo_install_finds_one_package_with_a_binary():
@@ -32,33 +32,50 @@ def path_without(tool, folder):
     return str(folder)
 
 
-def install(folder, path, before=""):
-    """What `cargo install` prints, until it ends or gets to the crate that compiles C."""
-    flags = '--locked --offline -j1 --color never --path crates/cli --root "$0" --target-dir "$0"'
-    command = f"{before}\ncargo install {flags}"
-    environment = {name: value for name, value in os.environ.items() if "CXX" not in name} | {"PATH": path}
-    options = {"cwd": ROOT, "env": environment, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
-    lines = []
-    with subprocess.Popen([shutil.which("bash"), "-c", command, folder], **options) as cargo:
-        for line in cargo.stderr:
-            lines.append(line.strip())
-            if line.split()[:2] == ["Compiling", "cc"]:
-                os.killpg(cargo.pid, signal.SIGKILL)
-                break
-    return lines, cargo.returncode
+@pytest.fixture(scope="module")
+def build_script(tmp_path_factory):
+    program = tmp_path_factory.mktemp("build") / "build-script"
+    subprocess.run(["rustc", "--edition=2024", "crates/cli/build.rs", "-o", program], cwd=ROOT, check=True)
+    return program
 
 
-@pytest.mark.parametrize(
-    ("tool", "need"), [("trunk", "trunk."), ("cmake", "CMake 3.26."), ("make", "the system's make.")]
-)
-def test_cargo_install_names_a_missing_tool_among_its_first_crates(tmp_path, tool, need):
-    lines, status = install(tmp_path, path_without(tool, tmp_path / "tools"))
-    assert status == 101
-    assert any(line.startswith(f"Building patchlens needs {need}") for line in lines)
-    assert sum(line.startswith("Compiling") for line in lines) <= 6
+def run_for_release(build_script, folder, path, before=""):
+    """Runs the viewer's build script as Cargo would for a release, after a line of shell."""
+    cargo = {"CARGO_MANIFEST_DIR": str(ROOT / "crates/cli"), "PROFILE": "release", "OUT_DIR": str(folder / "a/b/c")}
+    command = [shutil.which("bash"), "-c", f'{before}\n"$0"', build_script]
+    return subprocess.run(command, cwd=ROOT, env=os.environ | cargo | {"PATH": path}, capture_output=True, text=True)
 
 
-def test_cargo_install_goes_on_after_the_command_that_it_gave(tmp_path):
-    path = path_without("trunk", tmp_path / "tools")
-    (advice,) = [line for line in install(tmp_path, path)[0] if line.startswith("eval ")]
-    assert install(tmp_path, path, advice)[0][-1].startswith("Compiling cc ")
+@pytest.mark.parametrize("tool", ["trunk", "wasm-bindgen", "clang"])
+def test_a_release_build_names_a_missing_tool(build_script, tmp_path, tool):
+    result = run_for_release(build_script, tmp_path, path_without(tool, tmp_path / "tools"))
+    assert result.returncode == 1
+    assert result.stderr.startswith(f"Building the viewer of patchlens needs {tool}")
+
+
+def test_a_release_build_goes_on_after_the_command_that_it_gave(build_script, tmp_path):
+    path = path_without("wasm-opt", tmp_path / "tools")
+    lines = run_for_release(build_script, tmp_path, path).stderr.splitlines()
+    (advice,) = [line for line in lines if line.strip().startswith("eval ")]
+    # This stands in for Trunk, which would take minutes.
+    trunk = write(tmp_path / "stand-in/trunk", '#!/bin/sh\necho "trunk $1"\n')
+    trunk.chmod(0o755)
+    result = run_for_release(build_script, tmp_path, path, f"{advice}\nPATH={shlex.quote(str(trunk.parent))}:$PATH")
+    assert (result.returncode, result.stderr) == (0, "trunk build\n")
+
+
+def dependencies_of(package):
+    command = ["cargo", "tree", "--locked", "--offline", "--prefix=none", "-p", package]
+    return {line.split()[0] for line in subprocess.check_output(command, cwd=ROOT, text=True).splitlines() if line}
+
+
+def test_the_rust_api_needs_neither_the_viewer_nor_its_tools():
+    found = dependencies_of("patchlens-engine")
+    assert "patchlens-pack" in found
+    assert not found & {"patchlens", "patchlens-view", "axum", "wgpu", "leptos"}
+
+
+def test_the_core_tests_link_no_libhdf5_gpu_or_server():
+    found = dependencies_of("patchlens-core-tests")
+    assert "patchlens-recipe" in found
+    assert not found & {"hdf5-metno-sys", "wgpu", "axum", "rustls"}

@@ -1,9 +1,19 @@
-//! The shared checks, in a browser.
+//! The checks of `tests/common`, in a browser. The native tests run the same ones.
 
 #![cfg(all(test, target_arch = "wasm32"))]
 
-#[path = "../../common/mod.rs"]
-mod common;
+#[path = "../../common/cpu.rs"]
+mod cpu;
+#[path = "../../common/gpu_twins.rs"]
+mod gpu_twins;
+#[path = "../../common/kernels.rs"]
+mod kernels;
+#[path = "../../common/same_bytes.rs"]
+mod same_bytes;
+#[path = "../../common/steps.rs"]
+mod steps;
+#[path = "../../common/tensors.rs"]
+mod tensors;
 
 use std::sync::Arc;
 
@@ -29,30 +39,31 @@ fn fixture(name: &str) -> Arc<Memory> {
 
 #[wasm_bindgen_test]
 fn recipes_give_the_bytes_that_the_native_build_does() {
-    common::same_bytes::check("volumes", &Store::open(fixture("volumes.zarr")).unwrap().unwrap(), 1);
-    for name in common::same_bytes::datasets() {
+    same_bytes::check("volumes", &Store::open(fixture("volumes.zarr")).unwrap().unwrap(), 1);
+    for name in same_bytes::datasets() {
         let files = Files::open(fixture(name), LayoutChoice::Own, patchlens_formats::hdf5::reader::open).unwrap();
-        common::same_bytes::check(name, &files, 1);
+        same_bytes::check(name, &files, 1);
     }
 }
 
 #[wasm_bindgen_test]
 async fn steps_match_numpy_pillow_and_pytorch_on_the_cpu_and_the_gpu() {
-    common::steps::match_their_fixtures(fixture("steps")).await;
+    steps::match_their_fixtures(fixture("steps"), &cpu::Cpu).await;
+    gpu_twins::steps_match_their_fixtures(fixture("steps")).await;
 }
 
 #[wasm_bindgen_test]
 fn kernels_match_numpy_and_pytorch() {
-    common::kernels::match_numpy_and_pytorch();
+    kernels::match_numpy_and_pytorch();
 }
 
 #[wasm_bindgen_test]
 fn simd128_gives_the_bytes_that_scalar_code_does() {
     const { assert!(cfg!(target_feature = "simd128")) };
-    common::kernels::give_the_same_bytes_on_every_instruction_set();
+    kernels::give_the_same_bytes_on_every_instruction_set();
 }
 
 #[wasm_bindgen_test]
 async fn webgpu_kernels_agree_with_the_cpu() {
-    common::gpu_twins::agree_with_the_cpu().await;
+    gpu_twins::agree_with_the_cpu().await;
 }

@@ -5,12 +5,14 @@ use std::panic::catch_unwind;
 use rand_chacha::ChaCha8Rng;
 use rand_core::{Rng, SeedableRng};
 
-use crate::{fixture, parsers};
+use crate::fixtures::fixture;
+use crate::parsers;
 
 const MUTATIONS_OF_EACH: usize = 120;
 
 fn mutated(seed: &[u8], rng: &mut ChaCha8Rng) -> Vec<u8> {
-    let (mut bytes, mut below) = (seed.to_vec(), |len: usize| rng.next_u32() as usize % len);
+    let mut bytes = seed.to_vec();
+let mut below = |len: usize| rng.next_u32() as usize % len;
     for _ in 0..=below(3) {
         let at = below(bytes.len());
         match below(8) {
@@ -29,7 +31,8 @@ fn no_parser_panics() {
         let seeds = Vec::from_iter(fixture("seeds").join(name).read_dir().unwrap().map(|entry| entry.unwrap().path()));
         assert!(!seeds.is_empty());
         for path in seeds {
-            let (seed, mut rng) = (std::fs::read(&path).unwrap(), ChaCha8Rng::seed_from_u64(1));
+            let seed = std::fs::read(&path).unwrap();
+let mut rng = ChaCha8Rng::seed_from_u64(1);
             parser(&seed);
             for _ in 0..MUTATIONS_OF_EACH {
                 let bytes = mutated(&seed, &mut rng);

@@ -15,7 +15,7 @@ use patchlens_view::link::View;
 
 type Parser = fn(&[u8]);
 
-/// Each has a folder of that name in `tests/fixtures/seeds`.
+/// Each parser's name, and the way into it. Each has a folder of that name in `tests/fixtures/seeds`.
 pub const ALL: [(&str, Parser); 6] = [
     ("files", files),
     ("filters", filters),
@@ -29,7 +29,7 @@ const IMAGE: &[u8] = include_bytes!("../fixtures/seeds/files/colour.png");
 const VOLUME: &[u8] = include_bytes!("../fixtures/seeds/files/volume.npz");
 
 /// Larger chunks may be sound, and only take time.
-const MOST_DECODED: u64 = 1 << 20;
+const MAX_CHUNK_ELEMENTS: u64 = 1 << 20;
 
 fn source(files: &[(&str, &[u8])]) -> Arc<Memory> {
     Arc::new(files.iter().map(|(name, bytes)| ((*name).to_owned(), bytes.to_vec())).collect())
@@ -40,15 +40,16 @@ fn dataset(files: &[(&str, &[u8])]) -> Option<Files> {
 }
 
 fn read_corner(array: &dyn Array) {
-    if array.info().chunk_shape.iter().fold(1, |len: u64, &side| len.saturating_mul(side)) <= MOST_DECODED {
+    if array.info().chunk_shape.iter().fold(1, |len: u64, &side| len.saturating_mul(side)) <= MAX_CHUNK_ELEMENTS {
         let shape = array.info().shape.iter().enumerate().map(|(axis, &len)| len.min(if axis < 4 { 9 } else { 1 }));
         read_region(array, &Region::whole(&Vec::from_iter(shape))).ok();
     }
 }
 
-/// As the Files tab does.
+/// Walks and opens what lies under `top`, as the Files tab does.
 fn browse(files: &[(&str, &[u8])], top: &str) {
-    let (browser, mut addresses) = (Browser::new(Archives::new(source(files)), reader::open), vec![top.to_owned()]);
+    let browser = Browser::new(Archives::new(source(files)), reader::open);
+let mut addresses = vec![top.to_owned()];
     _ = browser.walk(top, |node| {
         addresses.push(node.address.clone());
         if addresses.len() < 16 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }

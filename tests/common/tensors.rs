@@ -1,14 +1,10 @@
-//! Checks that run twice: natively from `tests/integration`, and in a browser from `tests/wasm`.
-
-pub mod gpu_twins;
-pub mod kernels;
-pub mod same_bytes;
-pub mod steps;
+//! Making tensors to test with, and comparing them.
 
 use patchlens_compute::{DType, Groups, Op, Scalar, Tensor};
 use rand_chacha::ChaCha8Rng;
 use rand_core::{Rng, SeedableRng};
 
+/// The op that standardises by the mean and the std of the statistics in these two slots.
 pub fn standardise(mean: usize, std: usize) -> Op {
     Op::Standardise { mean: Scalar::Measured(mean), std: Scalar::Measured(std), epsilon: 0.0, groups: Groups::ONE }
 }
@@ -16,12 +12,16 @@ pub fn standardise(mean: usize, std: usize) -> Op {
 /// Seeded values that `dtype` holds exactly, about a third of them zero. Signed types get negative ones.
 pub fn random_tensor(dtype: DType, shape: &[usize], seed: u64) -> Tensor {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
-    let mut value = || match (rng.next_u32() % 3, rng.next_u32() % 200, dtype.kind()) {
-        (0, ..) => 0.0,
-        (.., 'b') => 1.0,
-        (_, n, 'u') => n as f32,
-        (_, n, 'i') => n as f32 - 100.0,
-        (_, n, _) => (n as f32 - 100.0) / 8.0,
+    let mut value = || {
+        let is_zero = rng.next_u32().is_multiple_of(3);
+        let number = (rng.next_u32() % 200) as f32;
+        match dtype.kind() {
+            _ if is_zero => 0.0,
+            'b' => 1.0,
+            'u' => number,
+            'i' => number - 100.0,
+            _ => (number - 100.0) / 8.0,
+        }
     };
     Tensor::from_values(shape, &(0..shape.iter().product()).map(|_| value()).collect::<Vec<f32>>()).cast(dtype)
 }

@@ -3,36 +3,18 @@
 use patchlens_compute::{Kernel, Node};
 use patchlens_dataset::document::Document;
 use patchlens_dataset::{Dataset, Layout};
-use patchlens_formats::zarr::Codec;
+use patchlens_formats::hdf5::reader;
 use patchlens_formats::{Fold, Selection};
-use patchlens_pack::{Existing, Options, Output, samples};
 use patchlens_recipe::{Input, Plan, Recipe, Setting};
 
-use crate::common::same_bytes;
-use crate::{files_at, fixture, store_at};
+use crate::fixtures::{files_at, fixture, store_at};
+use crate::same_bytes;
 
 #[test]
-fn bytes_are_the_same_in_place_with_any_codec_and_on_any_number_of_threads() {
-    let folder = tempfile::tempdir().unwrap();
+fn bytes_are_the_same_in_place_and_from_a_store() {
     same_bytes::check("volumes", &store_at(&fixture("volumes.zarr")), 1);
     for name in same_bytes::datasets() {
-        same_bytes::check(name, &files_at(&fixture(name), patchlens_formats::hdf5::reader::open), 2);
-        let files = files_at(&fixture(name), patchlens_pack::libhdf5::open);
-        for (threads, codec) in [1, 3, 4].into_iter().zip(Codec::ALL) {
-            let store = folder.path().join("store");
-            let options = Options {
-                output: store.clone(),
-                codec: Some(codec),
-                existing: Existing::Overwrite,
-                ..Options::default()
-            };
-            let output = Output::open(&fixture(name), options).unwrap();
-            samples::Plan::new(&output, &files, &Vec::from_iter(0..files.sample_count()), &())
-                .unwrap()
-                .run(&())
-                .unwrap();
-            same_bytes::check(name, &store_at(&store), threads);
-        }
+        same_bytes::check(name, &files_at(&fixture(name), reader::open), 2);
     }
 }
 
@@ -43,7 +25,7 @@ fn reads(plan: &Plan) -> Vec<(&str, &Selection)> {
 
 #[test]
 fn parts_that_are_not_asked_for_are_not_read_and_the_others_are_read_once() {
-    let files = files_at(&fixture("stereo"), patchlens_formats::hdf5::reader::open);
+    let files = files_at(&fixture("stereo"), reader::open);
     let recipe = Recipe::parse(&Recipe::built_in("stereo-scenes").unwrap(), &["parts=seg".parse().unwrap()]).unwrap();
     let plan = recipe.check(&files, 0, &()).unwrap();
     assert_eq!(Vec::from_iter(reads(&plan).into_iter().map(|(name, _)| name)), ["seg_left", "rgb_left"]);

@@ -30,7 +30,8 @@ proptest! {
     #[test]
     fn bytes_are_mapped_as_their_floats_are(stride in 1000..1100usize, count in 1..4usize, seed: u64) {
         let bytes = Tensor::from_values(&[2, count, stride], &noise(2 * count * stride, seed));
-        let (mean, std) = (Scalar::Constants(vec![0.4, 0.5, 0.6]), Scalar::Constants(vec![0.2, 0.0, 0.3]));
+        let mean = Scalar::Constants(vec![0.4, 0.5, 0.6]);
+        let std = Scalar::Constants(vec![0.2, 0.0, 0.3]);
         let program = [
             Op::Remap { pairs: vec![[7.0, f32::NAN]], nan: 0.0, other: None },
             Op::Standardise { mean, std, epsilon: 0.0, groups: Groups { count, stride } },
@@ -41,18 +42,22 @@ proptest! {
 
     #[test]
     fn channels_move_to_the_front_and_back(rows in 1..4usize, columns in 1..90usize, seed: u64) {
-        let (pixels, shape) = (noise(rows * columns * 3, seed), [3, rows, columns]);
-        let (woven, planar) = (Layout::row_major(&[rows, columns, 3]).permuted(&[2, 0, 1]), Layout::row_major(&shape));
-        let (mut planes, mut again) = (vec![0; pixels.len()], vec![0; pixels.len()]);
-        strided::copy(1, &shape, (&pixels, &woven), (&mut planes, &planar));
-        strided::copy(1, &shape, (&planes, &planar), (&mut again, &woven));
+        let pixels = noise(rows * columns * 3, seed);
+        let shape = [3, rows, columns];
+        let interleaved = Layout::row_major(&[rows, columns, 3]).permuted(&[2, 0, 1]);
+        let planar = Layout::row_major(&shape);
+        let mut planes = vec![0; pixels.len()];
+        let mut again = vec![0; pixels.len()];
+        strided::copy(1, &shape, (&pixels, &interleaved), (&mut planes, &planar));
+        strided::copy(1, &shape, (&planes, &planar), (&mut again, &interleaved));
         prop_assert_eq!(planes, Vec::from_iter((0..3).flat_map(|channel| pixels[channel..].iter().step_by(3).copied())));
         prop_assert_eq!(again, pixels);
     }
 
     #[test]
     fn a_filter_along_rows_keeps_each_pixel_in_its_row(rows in 1..70usize, columns in 2..40usize, channels in 1..4usize, seed: u64) {
-        let (shape, pixels) = ([rows, columns, channels], noise(rows * columns * channels, seed));
+        let shape = [rows, columns, channels];
+        let pixels = noise(rows * columns * channels, seed);
         let next = Vec::from_iter((1..columns).map(|first| patchlens_compute::Taps { first, weights: vec![1.0] }));
         let expected = Vec::from_iter(pixels.chunks(columns * channels).flat_map(|row| &row[channels..]).copied());
         for isa in Isa::all() {
@@ -62,10 +67,10 @@ proptest! {
     }
 
     #[test]
-    fn one_set_byte_is_found_anywhere(len in 1..200usize, place: prop::sample::Index) {
+    fn one_set_byte_is_found_anywhere(len in 1..200usize, position: prop::sample::Index) {
         let mut bytes = vec![0; len];
         prop_assert!(strided::is_zero(&bytes));
-        bytes[place.index(len)] = 1;
+        bytes[position.index(len)] = 1;
         prop_assert!(!strided::is_zero(&bytes));
     }
 }

@@ -8,7 +8,8 @@ use patchlens_dataset::{Dataset, Field};
 use patchlens_formats::{Fold, Folder, Memory, Read, Region, Selection, Source, read_region};
 use proptest::prelude::*;
 
-use crate::{files_at, fixture, seeded, store_at};
+use crate::fixtures::{files_at, fixture, store_at};
+use crate::{same_bytes, seeded};
 
 fn whole(field: &Field) -> patchlens_formats::Result<Tensor> {
     read_region(field.array(), &Region::whole(&field.info().shape))
@@ -75,7 +76,8 @@ proptest! {
         };
         let got = Read::plan(field.array(), &selection).unwrap().load(&Fresh).unwrap().cast(values.dtype());
 
-        let (got, values) = (got.view::<f32>(), values.view::<f32>());
+        let got = got.view::<f32>();
+        let values = values.view::<f32>();
         for (index, &value) in got.indexed_iter() {
             let mut at = selection.origin.clone();
             selection.order.iter().enumerate().for_each(|(n, &axis)| at[axis] += index[n] as i64);
@@ -94,18 +96,19 @@ proptest! {
         let is_read = |key: &str| key.contains("/0/c.") && key.contains("samples/") || key.contains("ids/data/c.");
         let mut shards: Vec<_> = files.iter_mut().filter(|(key, _)| is_read(key)).collect();
         let (key, bytes) = shards.swap_remove(file.index(shards.len()));
-        let (key, bit) = (key.clone(), bit.index(8 * bytes.len()));
+        let key = key.clone();
+        let bit = bit.index(8 * bytes.len());
         bytes[bit / 8] ^= 1 << (bit % 8);
         let message = read_everything(files.into_iter().collect()).unwrap_err().to_string();
         prop_assert!(message.starts_with(&key) && message.contains("checksum"), "{}", message);
     }
 
     #[test]
-    fn damaged_metadata_is_never_a_panic(in_root: bool, place: prop::sample::Index, byte in prop::sample::select(&b"0123456789-e\"xc,"[..])) {
+    fn damaged_metadata_is_never_a_panic(in_root: bool, position: prop::sample::Index, byte in prop::sample::select(&b"0123456789-e\"xc,"[..])) {
         let mut files = STORE_FILES.clone();
         let (_, bytes) = files.iter_mut().find(|(key, _)| key == if in_root { "zarr.json" } else { "segments/0/zarr.json" }).unwrap();
         let digits: Vec<usize> = (0..bytes.len()).filter(|&n| bytes[n].is_ascii_digit() || b"xyz".contains(&bytes[n])).collect();
-        bytes[*place.get(&digits)] = byte;
+        bytes[*position.get(&digits)] = byte;
         // The checksums are made to fit, so that the damage gets past them.
         let checksum = patchlens_formats::zarr::checksum(bytes);
         let (_, root) = files.iter_mut().find(|(key, _)| key == "zarr.json").unwrap();
@@ -159,17 +162,18 @@ fn patches_are_read_in_a_process_forked_after_a_read() {
         return assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
     }
     let store = store_at(&fixture("volumes.zarr"));
-    crate::common::same_bytes::check("volumes", &store, 3);
+    same_bytes::check("volumes", &store, 3);
     // SAFETY: the child runs only the check and then exits, and the alarm ends it if it hangs.
     let status = unsafe {
-        let (child, mut status) = (libc::fork(), -1);
+        let child = libc::fork();
         if child == 0 {
             libc::alarm(60);
             let check = std::panic::AssertUnwindSafe(|| {
-                [1, 3].map(|threads| crate::common::same_bytes::check("volumes", &store, threads))
+                [1, 3].map(|threads| same_bytes::check("volumes", &store, threads))
             });
             libc::_exit(std::panic::catch_unwind(check).is_err().into());
         }
+let mut status = -1;
         assert_eq!(libc::waitpid(child, &mut status, 0), child);
         status
     };
