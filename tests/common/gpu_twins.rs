@@ -31,7 +31,7 @@ fn cases(dtype: DType) -> Vec<(&'static str, Vec<Kernel>, bool)> {
     let measured = |groups, op| vec![Kernel::Reduce(vec![probe(vec![], 1, groups, true)]), Kernel::Map(vec![op])];
     let each = |axis: usize| {
         let groups = Groups::along(&SHAPE, axis);
-let std = Scalar::MeasuredEach(1);
+        let std = Scalar::MeasuredEach(1);
         measured(groups, Op::Standardise { mean: std.clone(), std, epsilon: 0.5, groups })
     };
     let constants = Op::Standardise {
@@ -63,7 +63,7 @@ let std = Scalar::MeasuredEach(1);
     };
     let mut flip = Gather { fill: element_bytes(7.0, dtype), ..Gather::crop(&SHAPE, &[-1, 10, 16], &[15, 5, 19]) };
     flip.coordinates[1].steps[1] = -2;
-flip.coordinates[2].steps[2] = -1;
+    flip.coordinates[2].steps[2] = -1;
     let take = |axis| {
         vec![Kernel::Take(Take {
             input_shape: SHAPE.into(),
@@ -149,7 +149,7 @@ async fn check(evaluator: &Evaluator, name: &str, input: &Tensor, kernels: Vec<K
 async fn check_nodes(evaluator: &Evaluator, name: &str, input: &Tensor, mut nodes: Vec<Node>, is_exact: bool) {
     nodes.insert(0, Node::Input(0));
     let wanted = [nodes.len() - 1];
-let graph = Graph { nodes, slot_count: 16 };
+    let graph = Graph { nodes, slot_count: 16 };
     let expected =
         graph.evaluate(Isa::best(), vec![Some(Cow::Borrowed(input))], &wanted, &Fresh, |_| {}).values.remove(0);
     let got = evaluator.evaluate(&graph, vec![Some(input.clone())], &wanted).await.unwrap().remove(0);
@@ -188,7 +188,7 @@ pub async fn agree_with_the_cpu() {
     let inputs: Vec<Tensor> =
         DType::ALL.into_iter().map(|dtype| random_tensor(dtype, &SHAPE, 1)).chain(special).collect();
     let whole = Evaluator::new(&gpu);
-let split = Evaluator::with_limits(&gpu, Limits { binding_bytes: 4000, workgroups: 3 });
+    let split = Evaluator::with_limits(&gpu, Limits { binding_bytes: 4000, workgroups: 3 });
     for (input, evaluator) in inputs.iter().flat_map(|input| [(input, &whole), (input, &split)]) {
         for (name, kernels, is_exact) in cases(input.dtype()) {
             check(evaluator, name, input, kernels, is_exact).await;

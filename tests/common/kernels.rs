@@ -22,7 +22,7 @@ fn tensor(array: &Value) -> Tensor {
 
 fn run_case(isa: Isa, case: &Value) -> Tensor {
     let input = tensor(&case["input"]);
-let whole = |key: &str| case[key].as_u64().unwrap() as usize;
+    let whole = |key: &str| case[key].as_u64().unwrap() as usize;
     let shape = input.shape().to_vec();
     let pooled = |op, spans: &dyn Fn(usize) -> Option<Vec<[usize; 2]>>| {
         pool(isa, input.clone(), op, (0..shape.len()).map(spans).collect())

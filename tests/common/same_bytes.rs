@@ -1,48 +1,65 @@
-//! Seeded recipes against the checksums in the fixtures, which every build must match.
+//! Seeded recipes against the checksums in `tests/fixtures/checksums.txt`, which every build must match.
 
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 
 use patchlens_dataset::Dataset;
 use patchlens_dataset::document::Document;
-use patchlens_recipe::{Epoch, Error, Recipe, Setting};
+use patchlens_engine::internal::{Driver, Pass, Shuffling, SkipPolicy};
+use patchlens_recipe::{Recipe, Setting};
 
-/// Each is a checksum, a dataset, a recipe and its settings.
-fn lines() -> impl Iterator<Item = Vec<&'static str>> {
-    include_str!("../fixtures/checksums.txt").lines().map(|line| line.split(' ').collect())
+const SEED: u64 = 7;
+
+/// One line of the file.
+struct Case {
+    line: &'static str,
+    checksum: &'static str,
+    dataset: &'static str,
+    recipe: &'static str,
+    settings: Vec<Setting>,
 }
 
+fn cases() -> impl Iterator<Item = Case> {
+    include_str!("../fixtures/checksums.txt").lines().map(|line| {
+        let words = Vec::from_iter(line.split(' '));
+        let settings = words[3..].iter().map(|setting| setting.parse().unwrap()).collect();
+        Case { line, checksum: words[0], dataset: words[1], recipe: words[2], settings }
+    })
+}
+
+/// The names of the fixtures that have checksums. Between them they use every built-in recipe.
 pub fn datasets() -> BTreeSet<&'static str> {
-    assert!(Recipe::built_in_names().into_iter().all(|name| lines().any(|words| words[2] == name)));
-    lines().map(|words| words[1]).collect()
+    assert!(Recipe::built_in_names().into_iter().all(|name| cases().any(|case| case.recipe == name)));
+    cases().map(|case| case.dataset).collect()
 }
 
+/// Runs an epoch of each recipe that has a checksum for the fixture `name`, which `dataset` holds in some form.
 pub fn check(name: &str, dataset: &dyn Dataset, threads: usize) {
     assert!(datasets().contains(name));
-    for words in lines().filter(|words| words[1] == name) {
-        let settings: Vec<Setting> = words[3..].iter().map(|setting| setting.parse().unwrap()).collect();
-        let document = Recipe::built_in(words[2])
-            .unwrap_or_else(|| Document::new(words[2], include_str!("../fixtures/augment.toml")));
-        let epoch = Epoch {
-            dataset,
-            recipe: &Recipe::parse(&document, &settings).unwrap(),
-            samples: &Vec::from_iter(0..dataset.sample_count()),
-            seed: 7,
+    for case in cases().filter(|case| case.dataset == name) {
+        let document = Recipe::built_in(case.recipe)
+            .unwrap_or_else(|| Document::new(case.recipe, include_str!("../fixtures/augment.toml")));
+        let recipe = Recipe::parse(&document, &case.settings).unwrap();
+        let samples = Vec::from_iter(0..dataset.sample_count());
+        let driver = Driver::new(dataset, recipe, samples, SEED, SkipPolicy::Fail).unwrap();
+        let pass = Pass {
             epoch: 2,
-            shuffle: true,
-            limit: None,
-            skips: false,
+            shuffling: Shuffling::Shuffled,
             batch_size: NonZeroUsize::new(2).unwrap(),
             threads: NonZeroUsize::new(threads).unwrap(),
-            device: None,
+            ..Pass::default()
         };
         let mut checksum = crc32fast::Hasher::new();
-        let timings = epoch.run(&epoch.order().unwrap(), drop, |batch| {
-            batch.tensors.values().for_each(|tensor| checksum.update(tensor.bytes()));
-            batch.texts.values().flatten().for_each(|text| checksum.update(text.as_bytes()));
-            Ok::<_, Error>(())
+        let timings = driver.run(&pass, None, drop, |batch| {
+            for tensor in batch.tensors.values() {
+                checksum.update(tensor.bytes());
+            }
+            for text in batch.texts.values().flatten() {
+                checksum.update(text.as_bytes());
+            }
+            Ok::<_, patchlens_engine::Error>(())
         });
         timings.unwrap();
-        assert_eq!(format!("{:08x}", checksum.finalize()), words[0], "{}", words.join(" "));
+        assert_eq!(format!("{:08x}", checksum.finalize()), case.checksum, "{}", case.line);
     }
 }

@@ -12,7 +12,7 @@ const MUTATIONS_OF_EACH: usize = 120;
 
 fn mutated(seed: &[u8], rng: &mut ChaCha8Rng) -> Vec<u8> {
     let mut bytes = seed.to_vec();
-let mut below = |len: usize| rng.next_u32() as usize % len;
+    let mut below = |len: usize| rng.next_u32() as usize % len;
     for _ in 0..=below(3) {
         let at = below(bytes.len());
         match below(8) {
@@ -32,7 +32,7 @@ fn no_parser_panics() {
         assert!(!seeds.is_empty());
         for path in seeds {
             let seed = std::fs::read(&path).unwrap();
-let mut rng = ChaCha8Rng::seed_from_u64(1);
+            let mut rng = ChaCha8Rng::seed_from_u64(1);
             parser(&seed);
             for _ in 0..MUTATIONS_OF_EACH {
                 let bytes = mutated(&seed, &mut rng);

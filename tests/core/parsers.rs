@@ -49,7 +49,7 @@ fn read_corner(array: &dyn Array) {
 /// Walks and opens what lies under `top`, as the Files tab does.
 fn browse(files: &[(&str, &[u8])], top: &str) {
     let browser = Browser::new(Archives::new(source(files)), reader::open);
-let mut addresses = vec![top.to_owned()];
+    let mut addresses = vec![top.to_owned()];
     _ = browser.walk(top, |node| {
         addresses.push(node.address.clone());
         if addresses.len() < 16 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }

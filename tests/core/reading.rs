@@ -168,12 +168,11 @@ fn patches_are_read_in_a_process_forked_after_a_read() {
         let child = libc::fork();
         if child == 0 {
             libc::alarm(60);
-            let check = std::panic::AssertUnwindSafe(|| {
-                [1, 3].map(|threads| same_bytes::check("volumes", &store, threads))
-            });
+            let check =
+                std::panic::AssertUnwindSafe(|| [1, 3].map(|threads| same_bytes::check("volumes", &store, threads)));
             libc::_exit(std::panic::catch_unwind(check).is_err().into());
         }
-let mut status = -1;
+        let mut status = -1;
         assert_eq!(libc::waitpid(child, &mut status, 0), child);
         status
     };

@@ -15,8 +15,12 @@ fn bytes_are_the_same_with_any_codec_and_on_any_number_of_threads() {
         let files = files_at(&fixture(name), libhdf5::open);
         let all_samples = Vec::from_iter(0..files.sample_count());
         for (threads, codec) in [1, 3, 4].into_iter().zip(Codec::ALL) {
-            let options =
-                Options { output: store.clone(), codec: Some(codec), existing: Existing::Overwrite, ..Options::default() };
+            let options = Options {
+                output: store.clone(),
+                codec: Some(codec),
+                existing: Existing::Overwrite,
+                ..Options::default()
+            };
             let output = Output::open(&fixture(name), options).unwrap();
             samples::Plan::new(&output, &files, &all_samples, &()).unwrap().run(&()).unwrap();
             same_bytes::check(name, &store_at(&store), threads);

@@ -10,7 +10,7 @@ use patchlens_dataset::document::Diagnostic;
 use patchlens_engine::internal::{Notes, WaitListener};
 use patchlens_engine::{Error, Fault};
 use patchlens_pack::Loss;
-use patchlens_view::export;
+use patchlens_view::shell;
 
 use crate::Exit;
 
@@ -101,7 +101,7 @@ pub(crate) fn counted(count: u64, noun: &str) -> String {
 
 /// A path as one word of a shell command.
 pub(crate) fn quoted(path: &Path) -> String {
-    export::shell(&[export::operand(&path.to_string_lossy())])
+    shell::line(&[shell::operand(&path.to_string_lossy())])
 }
 
 /// Text from a dataset with `?` for each control character, which could otherwise steer the terminal.

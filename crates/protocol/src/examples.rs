@@ -167,8 +167,22 @@ pub struct Seen {
     /// Whether the labels come out empty.
     // RENAME: has_empty_labels
     pub is_empty: bool,
-    /// Each clipping step's number, and the share of values that it changed.
-    pub clipped: Vec<(usize, f64)>,
-    /// The counts of all tiles, of the repeated ones and of the padded ones.
-    pub tiles: [usize; 3],
+    pub clipped: Vec<ClippedShare>,
+    pub tiles: TileCounts,
+}
+
+/// The share of the values that one clipping step changed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClippedShare {
+    /// The step's number in the recipe.
+    pub step: usize,
+    pub share: f64,
+}
+
+/// How many tiles a draw cut, and how many of those repeat another or are padded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TileCounts {
+    pub total: usize,
+    pub repeated: usize,
+    pub padded: usize,
 }

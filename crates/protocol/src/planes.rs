@@ -73,11 +73,18 @@ pub struct LevelInfo {
     pub normal: Option<usize>,
     /// Whether the level costs less than a finer one, which it does not if it only skips that one's voxels.
     pub is_stored: bool,
-    /// The number of reads, and the number of bytes, that a brick takes.
-    pub brick_cost: [u64; 2],
+    /// What it takes to read one brick.
+    pub brick_cost: ReadCost,
     /// How many bricks along each axis share those reads.
     // RENAME: bricks_per_read
     pub sharing: [u64; 3],
+}
+
+/// How many separate reads something takes, and how many bytes they come to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ReadCost {
+    pub reads: u64,
+    pub bytes: u64,
 }
 
 /// The voxels of a level that one brick covers.
@@ -93,12 +100,6 @@ impl LevelInfo {
         let start = [0, 1, 2].map(|axis| index[axis] * self.brick_shape[axis]);
         let shape = [0, 1, 2].map(|axis| self.brick_shape[axis].min(self.shape[axis].saturating_sub(start[axis])));
         BrickBounds { start, shape }
-    }
-
-    #[deprecated(note = "use `brick_bounds`, which names the start and the shape")]
-    pub fn brick(&self, index: [u64; 3]) -> ([u64; 3], [u64; 3]) {
-        let bounds = self.brick_bounds(index);
-        (bounds.start, bounds.shape)
     }
 }
 

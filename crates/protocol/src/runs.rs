@@ -1,5 +1,7 @@
 //! The Runs tab: StyleGAN training runs, their snapshots, curves and grids of samples.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 /// The training runs in a source.
@@ -24,18 +26,25 @@ pub struct RunInfo {
     pub gamma: Option<f64>,
     /// How long the run has trained.
     pub seconds: Option<f64>,
-    /// The run that this one resumed from, by its index in the list, and the iteration there.
-    pub parent: Option<(usize, u64)>,
+    pub parent: Option<RunParent>,
     /// The thousands of images that the run's ancestors had seen when it began.
     pub kimg_offset: u64,
     pub snapshots: Vec<SnapshotInfo>,
-    /// The iteration and the file name of each grid of generated samples.
-    pub fakes: Vec<(u64, String)>,
+    /// The file name of each grid of generated samples, by its iteration.
+    pub fakes: BTreeMap<u64, String>,
     /// The file name of the grid of real samples.
     pub reals: Option<String>,
     /// The name and the value of each training option.
     pub options: Vec<(String, String)>,
     pub notes: Vec<String>,
+}
+
+/// The snapshot that a run resumed from.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunParent {
+    /// The index of that snapshot's run in the list.
+    pub run: usize,
+    pub iteration: u64,
 }
 
 /// A point at which a run saved its network.

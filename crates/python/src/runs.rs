@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use patchlens_compute::{DType, Tensor};
 use patchlens_engine::internal::{Location, PooledTensor, open_runs};
 use patchlens_formats::Source;
-use patchlens_runs::{Crop, Run, Statistics};
+use patchlens_runs::{CellRange, Crop, Run, Statistics};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -46,10 +46,11 @@ pub(crate) fn list_runs(py: Python, top: PathBuf) -> PyResult<WithNotes<Vec<List
 /// Each statistic of a run by its name, as an array with a row for each point.
 #[pyfunction]
 pub(crate) fn statistics(py: Python<'_>, run: RunAddress) -> PyResult<WithNotes<Bound<'_, PyDict>>> {
-    let Statistics { series, notes } = with_run(py, run, |source, run| Ok(Statistics::read(source, &run)))?;
+    let Statistics { series, notes, .. } = with_run(py, run, |source, run| Ok(Statistics::read(source, &run)))?;
     let arrays = PyDict::new(py);
     for (name, points) in series {
-        let tensor = Tensor::from_values(&[points.len(), NUMBERS_PER_POINT], points.as_flattened());
+        let rows = Vec::from_iter(points.iter().map(|point| [point.kimg, point.seconds, point.mean, point.std]));
+        let tensor = Tensor::from_values(&[rows.len(), NUMBERS_PER_POINT], rows.as_flattened());
         arrays.set_item(name, to_numpy(py, PooledTensor::new(tensor, None))?)?;
     }
     Ok(WithNotes { value: arrays, notes })
@@ -66,7 +67,7 @@ pub(crate) fn crop(
     columns: u64,
     rows: u64,
 ) -> PyResult<Bound<'_, PyAny>> {
-    let cells = [first_column, first_row, columns, rows];
+    let cells = CellRange { first_column, first_row, columns, rows };
     let crop = with_run(py, run, move |source, run| Ok(Crop::of_run(source, &run, iteration, cells)?))?;
     let height = crop.pixels.len() / RGBA_CHANNELS / crop.width.max(1);
     let tensor = Tensor::from_bytes(DType::Uint8, &[height, crop.width, RGBA_CHANNELS], &crop.pixels);

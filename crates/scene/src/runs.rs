@@ -10,9 +10,9 @@ use patchlens_display::with_chunk_cache;
 use patchlens_formats::{Extent, Numbers, Source, shape_text};
 use patchlens_protocol::request::ReadCurve;
 use patchlens_protocol::{
-    Curve, CurvePoint, FID, GridCells, RunInfo, RunList, SnapshotInfo, ThumbnailInfo, TrainingSet,
+    Curve, CurvePoint, FID, GridCells, RunInfo, RunList, RunParent, SnapshotInfo, ThumbnailInfo, TrainingSet,
 };
-use patchlens_runs::{Crop, Run, Runs, Snapshot, Statistics};
+use patchlens_runs::{CellRange, Crop, Parent, Run, Runs, Snapshot, Statistics};
 use patchlens_view::export::view_command;
 
 use crate::failure::{Failure, Result};
@@ -76,15 +76,15 @@ impl TrainingRuns {
         RunInfo {
             folder: run.folder.clone(),
             name: run.name.clone(),
-            nr: run.nr().into(),
+            nr: run.number().into(),
             dataset: run.dataset().map(Into::into),
             resolution: run.resolution(),
             gamma: run.gamma(),
             seconds: run.seconds_until(u64::MAX),
-            parent: run.parent,
+            parent: run.parent.map(|Parent { run, iteration }| RunParent { run, iteration }),
             kimg_offset: run.kimg_offset,
             snapshots: run.snapshots.iter().map(snapshot_info).collect(),
-            fakes: run.fakes.clone().into_iter().collect(),
+            fakes: run.fakes.clone(),
             reals: run.reals.clone(),
             options: run.flat_options(),
             notes: run.notes.clone(),
@@ -97,7 +97,7 @@ impl TrainingRuns {
         let run = self.run(&request.folder)?;
         let name = request.name.as_str();
         let metric = if name == FID { run.fid_name().unwrap_or(FID) } else { name };
-        let mut points = run.metric(metric);
+        let mut points = run.metric_curve(metric);
         let mut names: Vec<String> =
             run.snapshots.iter().flat_map(|snapshot| snapshot.metrics.keys().cloned()).collect();
         let mut notes = Vec::new();
@@ -107,7 +107,7 @@ impl TrainingRuns {
             names.extend(statistics.series.keys().cloned());
             notes = statistics.notes.clone();
         }
-        let cumulative = |[kimg, seconds, mean, std]: [f64; 4]| CurvePoint {
+        let cumulative = |patchlens_runs::CurvePoint { kimg, seconds, mean, std }| CurvePoint {
             kimg: run.kimg_offset as f64 + kimg,
             hours: (run.seconds_offset + seconds) / SECONDS_PER_HOUR,
             mean,
@@ -157,7 +157,11 @@ fn subfolders(source: &dyn Source, folder: &str) -> Vec<String> {
 /// Cuts `cells` out of the image of a grid of samples.
 pub(crate) fn crop_grid(image: Numbers, cells: &GridCells) -> Result<WithBuffers<ThumbnailInfo>> {
     let image = with_chunk_cache(image.array);
-    let span = [cells.first_column, cells.first_row, cells.columns, cells.rows];
-    let crop = Crop::new(&cells.key, &*image, cells.cell_side, span, MAX_CROP_SIDE)?;
-    Ok(WithBuffers::one(ThumbnailInfo { caption: shape_text(&crop.grid), width: crop.width }, crop.pixels))
+    let GridCells { first_column, first_row, columns, rows, .. } = *cells;
+    let range = CellRange { first_column, first_row, columns, rows };
+    let crop = Crop::new(&cells.key, &*image, cells.cell_side, range, MAX_CROP_SIDE)?;
+    Ok(WithBuffers::one(
+        ThumbnailInfo { caption: shape_text(&[crop.grid_columns, crop.grid_rows]), width: crop.width },
+        crop.pixels,
+    ))
 }

@@ -4,7 +4,7 @@
 use patchlens_formats::browse::Browser;
 use patchlens_hint::{Hint, Message};
 use patchlens_protocol::session::Session;
-use patchlens_view::export;
+use patchlens_view::shell;
 
 /// What a suggested `patchlens pack` command takes as its input.
 #[derive(Clone, Copy)]
@@ -54,13 +54,13 @@ fn pack_command(session: &Session, target: PackTarget) -> String {
     let stem = file_stem(file.unwrap_or(&session.name));
     let output = if input.ends_with(".zarr") { format!("{stem}-packed.zarr") } else { format!("{stem}.zarr") };
 
-    let input = export::operand(&input);
-    let output = export::operand(&output);
+    let input = shell::operand(&input);
+    let output = shell::operand(&output);
     let mut words = vec!["patchlens", "pack", &input, "-o", &output];
     if file.is_some() && matches!(target, PackTarget::FileAsTree(_)) {
         words.extend(["--layout", "tree"]);
     }
-    let command = export::shell(&words);
+    let command = shell::line(&words);
     if archive_member.is_some() { format!("extracting it and running `{command}`") } else { format!("`{command}`") }
 }
 

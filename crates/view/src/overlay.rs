@@ -10,7 +10,7 @@ const MAX_RANK: usize = 12;
 const MAX_CANDIDATES: usize = 3;
 
 /// The slice of the labels that lies over the image's slice.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Overlay {
     pub slice: Cut,
     /// Whether the labels have another size than the image, and are stretched to fit.

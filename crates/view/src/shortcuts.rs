@@ -85,7 +85,7 @@ impl Shortcut {
 /// The tabs are numbered from 1, in the header's order.
 fn tab_of_digit(key: &str) -> Option<Tab> {
     let index = key.parse::<usize>().ok()?.checked_sub(1)?;
-    Some(Tab::ALL.get(index)?.0)
+    Tab::ALL.get(index).copied()
 }
 
 #[test]

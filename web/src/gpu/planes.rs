@@ -164,10 +164,7 @@ impl Planes {
     fn start_batches(self: &Rc<Self>) {
         while self.batches.borrow().len() < BATCHES_PER_WORKER * self.workers.count() {
             let Some(scene) = self.scene.borrow().clone() else { return };
-            let read_bytes = |key: &BrickKey| {
-                let [_reads, bytes] = scene.layers[key.layer].levels[key.level].brick_cost;
-                bytes
-            };
+            let read_bytes = |key: &BrickKey| scene.layers[key.layer].levels[key.level].brick_cost.bytes;
             let Some(keys) = self.bricks.borrow_mut().next_batch(read_bytes) else { return };
             let (loading, abort) = abortable(self.clone().load_batch(scene, keys.clone()));
             self.batches.borrow_mut().insert(keys[0], BrickBatch { keys, abort });

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use leptos::prelude::*;
 use patchlens_protocol::request::{DescribeNode, FindFirstArray};
 use patchlens_protocol::{ArrayForm, Cut, NodeContent, NodeDetails, Subject};
-use patchlens_view::cut::{Mode, SliceAxes};
+use patchlens_view::cut::{Mode, choose_slice};
 use patchlens_view::link::View;
+use patchlens_view::overlay::Overlay;
 
 use super::source::Source;
 use crate::workers::Lane;
@@ -40,14 +41,6 @@ pub(crate) struct ShownArray {
     pub(crate) slice: Cut,
 }
 
-/// An array that is laid over the shown one as labels.
-#[derive(Clone, PartialEq)]
-pub(crate) struct Overlay {
-    pub(crate) slice: Cut,
-    /// Whether its shape differs from the image's.
-    pub(crate) is_stretched: bool,
-}
-
 /// What a node is opened for.
 #[derive(Clone, PartialEq)]
 struct NodeQuestion {
@@ -70,15 +63,13 @@ impl ShownArray {
     fn new(node: &OpenedNode, view: &View) -> Option<Self> {
         let description = node.array().ok()?.clone();
         let mode = view.mode.filter(|mode| mode.fits(&description)).unwrap_or_else(|| Mode::best(&description));
-        let slice = Cut::new(&node.address, &description, mode, view.axes.as_deref(), &view.index);
+        let slice = choose_slice(&node.address, &description, mode, view.axes.as_deref(), &view.index);
         Some(Self { description, mode, slice })
     }
 
     fn overlay(&self, labels: &OpenedNode) -> Result<Overlay, String> {
-        match self.slice.overlay(&self.description.shape, &labels.address, labels.array()?) {
-            Some((slice, is_stretched)) => Ok(Overlay { slice, is_stretched }),
-            None => Err("it has too few axes, or holds no numbers".into()),
-        }
+        Overlay::new(&self.slice, &self.description.shape, &labels.address, labels.array()?)
+            .ok_or_else(|| "it has too few axes, or holds no numbers".into())
     }
 }
 

@@ -50,7 +50,7 @@ fn name_and_tabs(app: App, info: SourceInfo) -> impl IntoView {
         }
         Some(format!(" · {}", counted(catalogue.ids.len(), "sample")))
     };
-    let tabs = Tab::ALL.map(|(tab, _, label)| {
+    let tabs = Tab::ALL.map(|tab| {
         let is_hidden = tab == Tab::Runs && !info.has_runs;
         view! {
             <button
@@ -60,7 +60,7 @@ fn name_and_tabs(app: App, info: SourceInfo) -> impl IntoView {
                 aria-selected=move || (app.tab.get() == Some(tab)).to_string()
                 on:click=move |_| app.choose_tab(tab)
             >
-                {label}
+                {tab.label()}
             </button>
         }
     });

@@ -65,7 +65,7 @@ fn print_table(runs: &Runs, shown: &[&Run]) -> io::Result<()> {
             run.seconds_until(u64::MAX).map(duration_text),
             run.fids().last().map(|(_, fid)| short_number(fid)),
             run.best().map(|(_, fid)| short_number(fid)),
-            run.best().map(|(snapshot, _)| run.id_of(snapshot.iteration)),
+            run.best().map(|(snapshot, _)| run.snapshot_id(snapshot.iteration)),
         ];
         let texts = cells.map(|cell| printable(cell.as_deref().unwrap_or("-")));
         writeln!(table, "{}", texts.join("\t"))?;

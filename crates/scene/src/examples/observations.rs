@@ -2,7 +2,7 @@
 //! sample.
 
 use patchlens_dataset::Role;
-use patchlens_protocol::{PatchJob, Seen};
+use patchlens_protocol::{ClippedShare, PatchJob, Seen, TileCounts};
 use patchlens_recipe::Observation;
 
 use super::preview::patch_box;
@@ -46,8 +46,12 @@ fn draw_summary(observation: Observation, class_names: &[String]) -> Seen {
         patch: observation.patch.as_ref().map(patch_box),
         classes: observation.classes.map(|ids| ids.into_iter().map(|id| class_name(id, class_names)).collect()),
         is_empty: observation.is_empty,
-        clipped: observation.clipped_shares.iter().map(|clipped| (clipped.step, clipped.share)).collect(),
-        tiles: [tiles.len(), repeated_tiles, padded_tiles],
+        clipped: observation
+            .clipped_shares
+            .iter()
+            .map(|clipped| ClippedShare { step: clipped.step, share: clipped.share })
+            .collect(),
+        tiles: TileCounts { total: tiles.len(), repeated: repeated_tiles, padded: padded_tiles },
     }
 }
 

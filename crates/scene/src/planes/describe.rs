@@ -8,7 +8,7 @@ use patchlens_dataset::{Field, Role};
 use patchlens_display::{Layer, Tiling, display_id};
 use patchlens_protocol::request::DescribeScene;
 use patchlens_protocol::session::Session;
-use patchlens_protocol::{Class, LayerInfo, LevelInfo, SceneInfo, Subject};
+use patchlens_protocol::{Class, LayerInfo, LevelInfo, ReadCost, SceneInfo, Subject};
 
 use super::layers::layers;
 use super::speed_warning::speed_warning;
@@ -130,7 +130,7 @@ fn level_info(tiling: &Tiling) -> LevelInfo {
         brick_shape: tiling.brick_shape,
         normal: tiling.normal,
         is_stored: tiling.is_stored(),
-        brick_cost: [cost.reads, cost.size_bytes],
+        brick_cost: ReadCost { reads: cost.reads, bytes: cost.size_bytes },
         sharing: tiling.bricks_per_grain(),
     }
 }

@@ -9,7 +9,7 @@ use leptos::prelude::*;
 use patchlens_protocol::Cut;
 use patchlens_protocol::request::{ReadCells, ReadLine};
 use patchlens_view::brush::{PlotSpan, plot_selection};
-use patchlens_view::cut::SliceAxes;
+use patchlens_view::cut::axis_len;
 use patchlens_view::plot::Plot;
 
 use crate::browser::dom::share_across;
@@ -35,7 +35,7 @@ struct LineState {
 #[component]
 pub(super) fn LinePlot(app: App, array: ShownArray) -> impl IntoView {
     let source = app.source;
-    let array_len = array.slice.len('x', &array.description.shape);
+    let array_len = axis_len(&array.slice.axes, 'x', &array.description.shape);
     let slice = Memo::new(move |_| app.files.slice_like(&array.slice));
     let span = RwSignal::new(PlotSpan::new(array_len));
     let pointer = RwSignal::new(None);
@@ -63,7 +63,6 @@ pub(super) fn LinePlot(app: App, array: ShownArray) -> impl IntoView {
 
 async fn read_plot(source: Source, slice: Cut, span: PlotSpan) -> Result<Arc<Plot>, String> {
     let points = source.ask(Lane::FILES, ReadLine { slice, span: span.range() }).await?;
-    let points: Vec<_> = points.iter().map(|point| ([point.min, point.max], point.non_finite)).collect();
     Ok(Arc::new(Plot::new(span.range(), &points)))
 }
 
@@ -124,11 +123,11 @@ fn plot_area(LineState { array_len, span, plot, pointer, .. }: LineState) -> imp
 }
 
 fn curve_and_axes(plot: &Plot) -> impl IntoView + use<> {
-    let value_labels = plot.levels.iter().map(|(text, share)| {
-        view! { <div class="level" style:bottom=css_percentage(*share)><span>{text.clone()}</span></div> }
+    let value_labels = plot.y_ticks.iter().map(|tick| {
+        view! { <div class="level" style:bottom=css_percentage(tick.share)><span>{tick.label.clone()}</span></div> }
     });
-    let index_labels = plot.marks.iter().map(|&(index, share)| {
-        view! { <span class="mark" style:left=css_percentage(share)>{index}</span> }
+    let index_labels = plot.x_ticks.iter().map(|tick| {
+        view! { <span class="mark" style:left=css_percentage(tick.share)>{tick.label.clone()}</span> }
     });
     view! {
         {value_labels.collect_view()}

@@ -11,7 +11,7 @@ use leptos::html::Div;
 use leptos::prelude::*;
 use patchlens_protocol::Cut;
 use patchlens_protocol::request::ReadCells;
-use patchlens_view::cut::SliceAxes;
+use patchlens_view::cut::axis_len;
 use patchlens_view::table::{TableAxis, TablePage};
 
 use crate::browser::dom::track_size;
@@ -123,8 +123,8 @@ impl Scroller {
 #[component]
 pub(super) fn Table(app: App, array: ShownArray) -> impl IntoView {
     let source = app.source;
-    let row_count = array.slice.len(ROW_AXIS, &array.description.shape);
-    let column_count = array.slice.len(COLUMN_AXIS, &array.description.shape);
+    let row_count = axis_len(&array.slice.axes, ROW_AXIS, &array.description.shape);
+    let column_count = axis_len(&array.slice.axes, COLUMN_AXIS, &array.description.shape);
     let element = NodeRef::<Div>::new();
     let size = track_size(element);
     let rows = AxisScroll::new(Memo::new(move |_| TableAxis::rows(row_count, size.get()[1])));
@@ -203,7 +203,7 @@ fn visible_cells(
             </tr>
         }
     };
-    let has_one_column = array.slice.len(COLUMN_AXIS, &array.description.shape) == 1;
+    let has_one_column = axis_len(&array.slice.axes, COLUMN_AXIS, &array.description.shape) == 1;
     view! {
         <table class:single=has_one_column class:words=!array.description.is_numbers>
             <thead>

@@ -3,7 +3,7 @@
 
 use leptos::prelude::*;
 use patchlens_protocol::ArrayForm;
-use patchlens_view::cut::{FIXED, Mode, SliceAxes, may_take};
+use patchlens_view::cut::{FIXED, Mode, may_take, with_letter_moved};
 
 use super::address::display_path;
 use crate::state::App;
@@ -45,8 +45,8 @@ pub(crate) fn Toolbar(app: App) -> impl IntoView {
 
 /// A button for each kind of view that suits the array.
 fn mode_buttons(app: App, layout: &ArrayLayout) -> impl IntoView + use<> {
-    let fitting = Mode::ALL.into_iter().filter(|(mode, ..)| mode.fits(&layout.description));
-    let buttons = fitting.map(|(mode, _, label)| {
+    let fitting = Mode::ALL.into_iter().filter(|mode| mode.fits(&layout.description));
+    let buttons = fitting.map(|mode| {
         let choose = move |_| {
             app.view.update(|view| {
                 view.mode = Some(mode);
@@ -54,7 +54,7 @@ fn mode_buttons(app: App, layout: &ArrayLayout) -> impl IntoView + use<> {
                 view.reset_picture();
             });
         };
-        view! { <button aria-pressed=(mode == layout.mode).to_string() on:click=choose>{label}</button> }
+        view! { <button aria-pressed=(mode == layout.mode).to_string() on:click=choose>{mode.label()}</button> }
     });
     view! { <div class="choices">{buttons.collect_view()}</div> }
 }
@@ -98,7 +98,8 @@ fn axis_menu(app: App, layout: &ArrayLayout, letter: char) -> impl IntoView + us
     });
     let on_change = move |event| {
         let axis = event_target_value(&event).parse().ok();
-        let axes = app.files.array.get_untracked().and_then(|array| Some(array.slice.moved(letter, axis?)));
+        let axes =
+            app.files.array.get_untracked().and_then(|array| Some(with_letter_moved(&array.slice.axes, letter, axis?)));
         app.view.update(|view| {
             view.axes = axes;
             view.mode = Some(mode);

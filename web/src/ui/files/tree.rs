@@ -58,9 +58,9 @@ impl Search {
             return None;
         }
         let entries = match matches {
-            Ok(Matches { nodes, .. }) => {
-                (0..nodes.len()).map(|index| Entry::Node(nodes.clone(), index, false)).collect()
-            }
+            Ok(Matches { nodes, .. }) => (0..nodes.len())
+                .map(|index| Entry::Node { siblings: nodes.clone(), index, is_unfolded: false })
+                .collect(),
             Err(message) => vec![Entry::Failed(message)],
         };
         Some(entries.into_iter().map(|entry| Line { depth: 0, entry }).collect())

@@ -41,7 +41,7 @@ pub(super) fn tree_row(app: App, tree: RwSignal<Tree>, position: usize, row: Lin
             </div>
         }
         .into_any(),
-        Entry::Node(siblings, index, is_unfolded) => {
+        Entry::Node { siblings, index, is_unfolded } => {
             let node = siblings[index].clone();
             let state = NodeRow { app, tree, address: StoredValue::new(node.address.clone()), is_unfolded };
             state.view(node, css, style).into_any()

@@ -127,7 +127,7 @@ fn colour_map_menu(app: App) -> impl IntoView {
             on:change=on_change
             prop:selectedIndex=move || app.viewport.colour_map()
         >
-            {COLOUR_MAPS.map(|(name, _)| view! { <option>{name}</option> })}
+            {COLOUR_MAPS.map(|map| view! { <option>{map.name}</option> })}
         </select>
     }
 }

@@ -4,7 +4,7 @@
 use leptos::prelude::*;
 use patchlens_protocol::{ControlForm, Edit, Widget};
 use patchlens_view::link::View;
-use patchlens_view::slider;
+use patchlens_view::slider::{self, SliderRange};
 
 use crate::state::App;
 use crate::state::recipe::RecipeEditor;
@@ -111,13 +111,13 @@ fn control(app: App, forms: Memo<Vec<ControlForm>>, form: ControlForm, label: St
 /// A slider beside a number's field. `range_for` gives the two ends and the step that suit a value.
 fn number_slider<F>(setting: Setting, label: &str, range_for: F) -> impl IntoView + use<F>
 where
-    F: Fn(&str) -> Option<[f64; 3]> + Send + Sync + 'static,
+    F: Fn(&str) -> Option<SliderRange> + Send + Sync + 'static,
 {
     // The slider keeps its ends for as long as the value lies between them, as it does during a drag.
-    let range = Memo::new(move |last: Option<&Option<[f64; 3]>>| {
+    let range = Memo::new(move |last: Option<&Option<SliderRange>>| {
         let text = setting.text.read();
         match last {
-            Some(&Some(range @ [low, high, _])) if text.parse().is_ok_and(|value| (low..=high).contains(&value)) => {
+            Some(&Some(range)) if text.parse().is_ok_and(|value| (range.min..=range.max).contains(&value)) => {
                 Some(range)
             }
             _ => range_for(&text),
@@ -125,13 +125,13 @@ where
     });
     let label = format!("Slider for {label}");
     move || {
-        let [low, high, step] = range.get()?;
+        let SliderRange { min, max, step } = range.get()?;
         Some(view! {
             <input
                 type="range"
                 aria-label=label.clone()
-                min=low
-                max=high
+                min=min
+                max=max
                 step=step
                 prop:value=setting.text
                 on:input=move |event| setting.set(event_target_value(&event))

@@ -9,8 +9,8 @@ use leptos::ev::MouseEvent;
 use leptos::html::Div;
 use leptos::prelude::*;
 use patchlens_protocol::request::ReadCurve;
-use patchlens_protocol::{Curve, FID};
-use patchlens_view::chart::Chart;
+use patchlens_protocol::{Curve, CurvePoint, FID};
+use patchlens_view::chart::{Chart, ChartPoint};
 use patchlens_view::short_number;
 
 use super::store::RunsStore;
@@ -106,10 +106,12 @@ impl ChartState {
         let chart = Memo::new(move |_| {
             let is_by_hours = is_by_hours.get();
             let points_of = |RunCurve { curve, .. }: &RunCurve| {
-                let points = curve.points.iter();
-                points
-                    .map(|point| [if is_by_hours { point.hours } else { point.kimg }, point.mean, point.std])
-                    .collect()
+                let chart_point = |&CurvePoint { kimg, hours, mean, std }| ChartPoint {
+                    x: if is_by_hours { hours } else { kimg },
+                    mean,
+                    std,
+                };
+                curve.points.iter().map(chart_point).collect()
             };
             Chart::new(&Vec::from_iter(curves.get().iter().map(points_of)), is_log.get())
         });
@@ -120,7 +122,7 @@ impl ChartState {
     fn readings_at(self, share: f64) -> Vec<Reading> {
         let mut readings = Vec::new();
         for (line, curve) in self.chart.read().lines.iter().zip(self.curves.get().iter()) {
-            if let Some([x, mean, std]) = line.near(share, REACH) {
+            if let Some(ChartPoint { x, mean, std }) = line.near(share, REACH) {
                 readings.push(Reading { run: curve.run, x, mean, std });
             }
         }
@@ -248,11 +250,11 @@ fn plot_area(state: ChartState) -> impl IntoView {
 fn curves_and_axes(state: ChartState) -> impl IntoView {
     let chart = state.chart.get();
     let curves = state.curves.get();
-    let y_labels = chart.levels.into_iter().map(|(text, share)| {
-        view! { <div class="level" style:bottom=css_percentage(share)><span>{text}</span></div> }
+    let y_labels = chart.y_ticks.into_iter().map(|tick| {
+        view! { <div class="level" style:bottom=css_percentage(tick.share)><span>{tick.label}</span></div> }
     });
-    let x_labels = chart.marks.into_iter().map(|(text, share)| {
-        view! { <span class="mark" style:left=css_percentage(share)>{text}</span> }
+    let x_labels = chart.x_ticks.into_iter().map(|tick| {
+        view! { <span class="mark" style:left=css_percentage(tick.share)>{tick.label}</span> }
     });
     let lines = chart.lines.into_iter().zip(curves.iter()).map(|(line, curve)| {
         view! {

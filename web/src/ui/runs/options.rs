@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use patchlens_protocol::request::FindTrainingSet;
 use patchlens_protocol::{RunInfo, TrainingSet};
 use patchlens_view::link::{Tab, View};
-use patchlens_view::runs::differences;
+use patchlens_view::runs::{OptionRow, differences};
 
 use super::store::RunsStore;
 use crate::state::App;
@@ -71,7 +71,7 @@ pub(super) fn training_options(store: RunsStore) -> impl IntoView {
         let chosen_runs: Vec<&RunInfo> = chosen.iter().filter_map(|&index| runs.get(index)).collect();
         let options = differences(&chosen_runs);
         let none_note = options.is_empty().then(|| view! { <p class="muted">"None."</p> });
-        let entries = options.into_iter().map(|(name, values)| {
+        let entries = options.into_iter().map(|OptionRow { name, values }| {
             let values =
                 chosen.iter().zip(values).map(|(&index, value)| option_value(store, index, &runs[index], value));
             view! {

@@ -19,7 +19,7 @@ pub(super) fn resume_tree(store: RunsStore) -> impl IntoView {
     let choose_none = move |_| store.update_view(|view| view.chosen = Some(Vec::new()));
     let rows = move || {
         let tree = runs::tree(&store.runs.read());
-        tree.into_iter().map(|(index, depth)| resume_row(store, index, depth)).collect_view()
+        tree.into_iter().map(|row| resume_row(store, row.run, row.depth)).collect_view()
     };
     view! {
         <section class="samples">
@@ -36,7 +36,8 @@ pub(super) fn resume_tree(store: RunsStore) -> impl IntoView {
 /// One run, which is `depth` resumes from the first of its line. This reads signals.
 fn resume_row(store: RunsStore, index: usize, depth: usize) -> impl IntoView {
     let RunInfo { name, parent, .. } = store.run(index);
-    let origin = parent.map(|(parent, kimg)| format!("from {} at {} kimg", store.run(parent).nr, count_text(kimg)));
+    let origin =
+        parent.map(|parent| format!("from {} at {} kimg", store.run(parent.run).nr, count_text(parent.iteration)));
     let toggle = move |_| store.update_view(|view| view.toggle(&store.runs.read_untracked(), index));
     view! {
         <li style:padding-left=format!("{}px", INDENT_PIXELS * depth.min(MAX_DEPTH))>

@@ -6,7 +6,7 @@
 use leptos::ev::MouseEvent;
 use leptos::prelude::*;
 use patchlens_protocol::GridCells;
-use patchlens_view::runs::{Frame, RunSummary, frames};
+use patchlens_view::runs::{Frame, best_snapshot, frames};
 use patchlens_view::snapshot_grid::{BlockField, CellBlock, evenly_spaced, parse_grid_size};
 use patchlens_view::{count_text, short_number};
 use wasm_bindgen::JsCast;
@@ -51,10 +51,7 @@ impl Snapshots {
         });
         // Unless the view names a kimg, the best snapshot is shown, or else the last.
         let position = Memo::new(move |_| {
-            let best_kimg = store.focused_run().and_then(|run| {
-                let (iteration, _fid) = run.best()?;
-                Some(run.kimg_offset + iteration)
-            });
+            let best_kimg = store.focused_run().and_then(|run| Some(run.kimg_offset + best_snapshot(&run)?.iteration));
             let kimg = store.view.read().kimg.or(best_kimg).unwrap_or(u64::MAX);
             let frames = frames.read();
             (0..frames.len()).min_by_key(|&index| frames[index].kimg.abs_diff(kimg))

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use patchlens_view::counted;
-use patchlens_view::runs::{COLUMNS, RunSummary, sorted};
+use patchlens_view::runs::{COLUMNS, sorted, table_row};
 
 use super::store::RunsStore;
 
@@ -85,7 +85,7 @@ fn column_header(store: RunsStore, order: Memo<String>, column: &'static str) ->
 
 /// One run's name and figures. This reads signals.
 fn run_row(store: RunsStore, index: usize) -> impl IntoView {
-    let [name, figures @ ..] = store.runs.read()[index].cells().map(|(text, _)| text);
+    let [name, figures @ ..] = table_row(&store.runs.read()[index]).map(|cell| cell.text);
     view! {
         <tr class:focus=move || store.focus.get() == Some(index) on:click=move |_| store.focus_on(index, None)>
             <th scope="row">

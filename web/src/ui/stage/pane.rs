@@ -8,7 +8,7 @@ use leptos::prelude::*;
 use patchlens_protocol::MapInfo;
 use patchlens_view::camera::{AXIS_LETTERS, Camera, Plane};
 use patchlens_view::colours::gradient;
-use patchlens_view::insight::coverage;
+use patchlens_view::coverage::Coverage;
 use patchlens_view::pixels::{HEAT_COLOUR_MAP, HeatMap};
 use patchlens_view::scene::{Scene, SlicePane};
 use patchlens_view::{counted, per_cent, short_number};
@@ -123,8 +123,8 @@ impl PaneState {
             if !shows_coverage.get() || slice.is_none() || !sampler.has_patch.get() {
                 return None;
             }
-            let (width, shares) = coverage(&sampler.draws.read(), shape.get(), plane, slice_index.get());
-            Some(HeatMap::new(width, &shares))
+            let coverage = Coverage::new(&sampler.draws.read(), shape.get(), plane, slice_index.get());
+            Some(HeatMap::new(coverage.columns, &coverage.shares))
         });
         Self { viewport, slice, plane, map, camera, heat_map }
     }
