@@ -4,11 +4,11 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use patchlens_dataset::document::Document;
-use patchlens_dataset::{Condition, Dataset, Files, IdList, LayoutChoice, select};
+use patchlens_dataset::{Condition, Dataset, Files, IdList, LayoutChoice, ListEffect, select_new};
 use patchlens_formats::browse::{Browser, Content};
 use patchlens_formats::hdf5::{Filter, reader};
 use patchlens_formats::zarr::ArraySpec;
-use patchlens_formats::{Archives, Array, Memory, Region, Source, Web, read_region};
+use patchlens_formats::{Archives, Array, Memory, PixelValues, Region, Source, Web, read_region};
 use patchlens_recipe::{Recipe, Setting};
 use patchlens_runs::Runs;
 use patchlens_view::link::View;
@@ -54,8 +54,10 @@ fn browse(files: &[(&str, &[u8])], top: &str) {
         addresses.push(node.address.clone());
         if addresses.len() < 16 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
-    for (address, keeps_ids) in addresses.iter().flat_map(|address| [(address, false), (address, true)]) {
-        match browser.open(address, keeps_ids).and_then(|details| details.content) {
+    for (address, values) in
+        addresses.iter().flat_map(|address| [(address, PixelValues::Colours), (address, PixelValues::Ids)])
+    {
+        match browser.details(address, values).and_then(|details| details.content) {
             Ok(Content::Numbers(numbers)) => read_corner(&*numbers.array),
             Ok(Content::Picture(picture)) => read_corner(&*picture),
             Ok(Content::Cells(cells)) if !cells.shape.contains(&0) => drop((cells.get)(&vec![0; cells.shape.len()])),
@@ -91,8 +93,8 @@ fn texts(bytes: &[u8]) {
     for name in ["metadata.csv", "metadata.jsonl", "dataset.json", "train.txt"] {
         let Some(files) = dataset(&[("a.png", IMAGE), ("b.png", IMAGE), (name, bytes)]) else { continue };
         (0..files.sample_count()).for_each(|sample| drop(files.entry(sample)));
-        IdList::new(name, bytes).and_then(|list| list.apply(&files, &mut vec![0], false)).ok();
-        String::from_utf8_lossy(bytes).parse().ok().map(|condition: Condition| select(&files, &[condition]));
+        IdList::new(name, bytes).and_then(|list| list.apply_new(&files, &mut vec![0], ListEffect::Include)).ok();
+        String::from_utf8_lossy(bytes).parse().ok().map(|condition: Condition| select_new(&files, &[condition]));
     }
     let names = ["0/training_options.json", "0/metric-fid50k_full.jsonl", "0/stats.jsonl"];
     Runs::open(&*source(&names.map(|name| (name, bytes))), |_, _| None).ok();
@@ -115,7 +117,7 @@ fn layouts(bytes: &[u8]) {
         ("val.txt", b"8"),
     ]);
     let Some(files) = found else { return };
-    files.notes();
+    files.notes_new();
     for (sample, name) in
         (0..files.sample_count()).flat_map(|n| files.schema().fields.keys().map(move |name| (n, name)))
     {

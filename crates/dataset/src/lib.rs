@@ -31,8 +31,6 @@ pub use description::{Description, FieldDescription, Form};
 pub use error::{Error, Result};
 pub use field::{Field, Level};
 pub use files::{Files, LayoutChoice, LeftOut, Origin, folder_hash};
-#[expect(deprecated)]
-pub use filter::select;
 pub use filter::{Comparison, Condition, IdList, ListEffect, Selected, select_new};
 pub use geometry::Geometry;
 pub use layout::{LAYOUT_FILE, Layout, guess_axes};

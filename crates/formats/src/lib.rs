@@ -44,11 +44,3 @@ pub use source::{
     ArchiveListing, Archives, Blob, Child, Extent, Folder, Listed, Local, Memory, Picked, Source, Web, Within,
     ZarrRoot, children_among, escaped, is_hidden,
 };
-
-/// Another name for [`unsupported`].
-pub mod foreign {
-    #[deprecated(note = "use `patchlens_formats::unsupported::refusal`")]
-    pub fn refusal(name: &str) -> Option<crate::Error> {
-        crate::unsupported::refusal(name)
-    }
-}

@@ -14,10 +14,8 @@ mod declare;
 mod device;
 mod draw;
 pub mod edit;
-mod epoch;
 mod error;
 mod example;
-mod feed;
 mod parse;
 mod plan;
 mod pool;
@@ -26,17 +24,14 @@ mod recipe;
 mod setting;
 mod step;
 mod steps;
-mod threads;
 mod timing;
 
 pub use collate::{Batch, BorrowedArray, BorrowedExample, Collator, ExampleArray, RowWarning};
 pub use declare::{Declaration, Kind, Parameter};
 pub use device::Device;
 pub use draw::Draw;
-pub use epoch::{Epoch, Order};
 pub use error::{Error, Result};
 pub use example::Example;
-pub use feed::{Feed, Pass, Stream};
 pub use plan::{
     ClippedShare, FieldRead, Input, InspectionPoint, Measurement, Observation, Output, Patch, Plan, Preview, Purpose,
     Reader, Tile,
@@ -47,5 +42,4 @@ pub use recipe::{Param, Recipe};
 pub use setting::{Setting, SettingValue};
 pub use step::{Control, Step};
 pub use steps::{ops, reference};
-pub use threads::default_threads;
 pub use timing::{StepTime, Timings};

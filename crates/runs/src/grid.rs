@@ -1,7 +1,9 @@
 //! Cutting cells out of the grids of sample images that a run saves, such as `fakes000200.png`.
 
 use patchlens_compute::{DType, Tensor};
-use patchlens_formats::{Array, Container, Error, Item, Picture, Region, Result, Source, hdf5, read_region};
+use patchlens_formats::{
+    Array, Container, Error, Item, Picture, PixelValues, Region, Result, Source, hdf5, read_region,
+};
 
 use crate::run::Run;
 
@@ -39,7 +41,7 @@ impl Crop {
         let Item::Numbers(encoded) = Container::open(blob, hdf5::reader::open)?.item("")? else {
             return Err(Error::unsupported(&name, "this is no image"));
         };
-        let picture = Picture::open(name.clone(), encoded.array, false)?;
+        let picture = Picture::open_new(name.clone(), encoded.array, PixelValues::Colours)?;
         picture.check()?;
         let crop = Self::new(&name, &picture, run.resolution(), cells, u64::MAX)?;
         if cells.first_column >= crop.grid_columns || cells.first_row >= crop.grid_rows {

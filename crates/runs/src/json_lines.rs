@@ -3,7 +3,7 @@
 //! A problem is returned as the text of a note that names the file.
 
 use patchlens_formats::Source;
-use patchlens_formats::table::{decode, parse_json};
+use patchlens_formats::table::{decode, parse_python_json};
 use serde_json::{Map, Value};
 
 const MAX_BYTES: u64 = 512 << 20;
@@ -43,7 +43,7 @@ pub(crate) fn for_each_object(name: &str, text: &str, mut visit: impl FnMut(Map<
             continue;
         }
         last_line = line_number;
-        match parse_json(line, line_number) {
+        match parse_python_json(line, line_number) {
             Ok(Value::Object(members)) => visit(members),
             _ => bad_lines.push(line_number),
         }

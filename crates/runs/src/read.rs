@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use patchlens_formats::table::parse_json;
+use patchlens_formats::table::parse_python_json;
 use patchlens_formats::{Child, Source};
 use serde_json::{Map, Value};
 
@@ -45,7 +45,8 @@ impl Run {
         let name = &file.name;
         if file_names::is_options(name) {
             let text = json_lines::read_text(source, &self.folder, name, file.size_bytes)?;
-            self.options = parse_json(&text, 1).map_err(|(line, cause)| format!("{name}:{line}: {cause}"))?;
+            self.options =
+                parse_python_json(&text, 1).map_err(|error| format!("{name}:{}: {}", error.line, error.cause))?;
         } else if file_names::is_metrics(name) {
             let text = json_lines::read_text(source, &self.folder, name, file.size_bytes)?;
             self.notes.extend(add_metrics(name, &text, snapshots));

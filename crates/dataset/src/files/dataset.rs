@@ -87,11 +87,6 @@ impl Files {
         notes
     }
 
-    #[deprecated(note = "use notes_new, which gives Messages")]
-    pub fn notes(&self) -> Vec<String> {
-        self.notes_new().iter().map(Message::to_string).collect()
-    }
-
     /// Words such as `image 20×30×40 as zyx`, if neither the layout nor the first sample's file gives a field's axes.
     fn guessed_axes(&self, field: usize) -> Option<String> {
         let rule = &self.layout.fields[field];
@@ -139,11 +134,6 @@ impl Files {
             };
         }
         first_mismatch
-    }
-
-    #[deprecated(note = "use misfit_new, which gives a Message")]
-    pub fn misfit(&self) -> Option<String> {
-        self.misfit_new().map(|mismatch| mismatch.to_string())
     }
 
     /// Whether many rows share each chunk, so that they are slow to read out of order.

@@ -76,12 +76,6 @@ impl IdList {
         let note = format!("{} lists what is no sample here: {}", self.name, abridged(matches.unknown_lines));
         Ok(Some(note.into()))
     }
-
-    #[deprecated(note = "use apply_new, which takes a ListEffect and gives a Message")]
-    pub fn apply(&self, dataset: &dyn Dataset, samples: &mut Vec<usize>, excludes: bool) -> Result<Option<String>> {
-        let effect = if excludes { ListEffect::Exclude } else { ListEffect::Include };
-        Ok(self.apply_new(dataset, samples, effect)?.map(|note| note.to_string()))
-    }
 }
 
 /// Whether a line may mean a sample of `split`. The line `val/1.h5` is not the sample `1` of another split.

@@ -6,6 +6,4 @@ mod selection;
 
 pub use condition::{Comparison, Condition};
 pub use id_list::{IdList, ListEffect};
-#[expect(deprecated)]
-pub use selection::select;
 pub use selection::{Selected, select_new};

@@ -26,12 +26,6 @@ pub fn select_new(dataset: &dyn Dataset, conditions: &[Condition]) -> Result<Sel
     Ok(selected)
 }
 
-#[deprecated(note = "use select_new, which gives Selected { samples, notes: Vec<Message> }")]
-pub fn select(dataset: &dyn Dataset, conditions: &[Condition]) -> Result<(Vec<usize>, Vec<String>)> {
-    let Selected { samples, notes } = select_new(dataset, conditions)?;
-    Ok((samples, notes.iter().map(Message::to_string).collect()))
-}
-
 impl Selected {
     /// Drops the samples that fail `condition`.
     fn narrow(&mut self, dataset: &dyn Dataset, condition: &Condition) -> Result<()> {

@@ -159,9 +159,6 @@ pub struct Run {
 pub mod index {
     use crate::layout::is_name;
 
-    #[deprecated(note = "use ragged_data(path) for RAGGED[0] and ragged_offsets(path) for RAGGED[1]")]
-    pub const RAGGED: [&str; 2] = ["data", "offsets"];
-
     /// The ragged list of the samples' ids.
     pub const IDS: &str = "index/ids";
 

@@ -119,11 +119,6 @@ impl OpenSegment {
         })
     }
 
-    #[deprecated(note = "use nodes_new, which gives SegmentNode { path, metadata, shards }")]
-    pub fn nodes(&self) -> impl Iterator<Item = (&str, &str, Option<&Manifest>)> {
-        self.nodes_new().map(|node| (node.path, node.metadata, node.shards))
-    }
-
     /// Where a sample's field is stored. `None` if the sample lacks it.
     pub fn placement(&self, row: usize, field: &str) -> Result<Option<Placement>> {
         let Some(range) = self.description.fields.get(field).and_then(|rows| rows.get(row)) else { return Ok(None) };

@@ -4,10 +4,8 @@
 //! filtered by the findings of the health report.
 
 mod counts;
-mod deprecated;
 mod measures;
 mod sample_table;
 
 pub use counts::{ColumnCounts, ValueCount};
-pub use deprecated::{Chosen, Counts};
 pub use sample_table::{CountedColumn, SearchResult, Table};

@@ -71,11 +71,6 @@ impl Browser {
         self.archive_details(folder.trim_end_matches('/'))
     }
 
-    #[deprecated(note = "use `details`, with `PixelValues::Ids` for true and `PixelValues::Colours` for false")]
-    pub fn open(&self, address: &str, keeps_ids: bool) -> Result<Details> {
-        self.details(address, if keeps_ids { PixelValues::Ids } else { PixelValues::Colours })
-    }
-
     fn archive_details(&self, key: &str) -> Result<Details> {
         let content = match self.source.damage(key) {
             Some(damage) => Err(Error::Told(damage)),

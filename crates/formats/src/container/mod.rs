@@ -67,11 +67,6 @@ impl Container {
         self.file.leaves()
     }
 
-    #[deprecated(note = "use `leaves_new`, which gives `Leaf { path, kind }`")]
-    pub fn leaves(&self) -> Result<Vec<(String, MemberKind)>> {
-        Ok(self.leaves_new()?.into_iter().map(|leaf| (leaf.path, leaf.kind)).collect())
-    }
-
     /// The shape and dtype at `path`, which may cost less to learn than opening the array.
     pub fn describe(&self, path: &str) -> Result<Dataset> {
         self.file.describe(path)

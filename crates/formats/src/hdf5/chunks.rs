@@ -40,15 +40,6 @@ impl Chunks {
         Self { shape: shape.into(), chunk_shape: chunk_shape.into(), edges, list: Vec::new() }
     }
 
-    #[deprecated(note = "use `Chunks::empty`, with `EdgeChunks::Unfiltered` for true and `Filtered` for false")]
-    pub fn new(shape: &[u64], chunk_shape: &[u64], edges_are_unfiltered: bool) -> Self {
-        Self::empty(
-            shape,
-            chunk_shape,
-            if edges_are_unfiltered { EdgeChunks::Unfiltered } else { EdgeChunks::Filtered },
-        )
-    }
-
     pub fn rank(&self) -> usize {
         self.shape.len()
     }

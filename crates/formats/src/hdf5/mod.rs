@@ -75,8 +75,3 @@ pub fn leaves_new(file: &dyn File) -> Result<Vec<Leaf>> {
     }
     Ok(leaves)
 }
-
-#[deprecated(note = "use `leaves_new`, which gives `Leaf { path, kind }`")]
-pub fn leaves(file: &dyn File) -> Result<Vec<(String, MemberKind)>> {
-    Ok(leaves_new(file)?.into_iter().map(|leaf| (leaf.path, leaf.kind)).collect())
-}

@@ -88,16 +88,6 @@ impl Picture {
         Self { location, header, bytes, axes, values, later_page_offsets: Vec::new(), info }
     }
 
-    #[deprecated(note = "use `open_new`, with `PixelValues::Ids` for true and `PixelValues::Colours` for false")]
-    pub fn open(location: String, bytes: Arc<dyn Array>, keeps_ids: bool) -> Result<Self> {
-        Self::open_new(location, bytes, if keeps_ids { PixelValues::Ids } else { PixelValues::Colours })
-    }
-
-    #[deprecated(note = "use `with_header`, with `PixelValues::Ids` for true and `PixelValues::Colours` for false")]
-    pub fn described(location: String, bytes: Arc<dyn Array>, keeps_ids: bool, header: Header) -> Self {
-        Self::with_header(location, bytes, if keeps_ids { PixelValues::Ids } else { PixelValues::Colours }, header)
-    }
-
     /// Fails if the image is known not to decode.
     pub fn check(&self) -> Result<()> {
         match &self.header.problem {

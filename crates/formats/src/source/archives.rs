@@ -63,12 +63,6 @@ impl Archives {
         ArchiveListing { keys, damage: index.damage.clone() }
     }
 
-    #[deprecated(note = "use `enter_new`, which gives `ArchiveListing { keys, damage }` with the damage as a Message")]
-    pub fn enter(&self, key: &str) -> (Vec<String>, Option<String>) {
-        let listing = self.enter_new(key);
-        (listing.keys, listing.damage.map(|damage| damage.to_string()))
-    }
-
     /// The index of the tar file at `key`, in the form that [`Source::cached_tar_index`] gives.
     pub fn tar_index(&self, key: &str) -> Option<Vec<u8>> {
         if extension(key) == "tar" { self.index(key).to_tar_json() } else { None }

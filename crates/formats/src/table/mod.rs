@@ -120,8 +120,3 @@ pub fn decode(name: &str, bytes: &[u8]) -> Result<String> {
     }
     Ok(text.into_owned())
 }
-
-#[deprecated(note = "use `parse_python_json`, whose error is `LineError { line, cause }` with `.in_file(name)`")]
-pub fn parse_json(text: &str, first_line: usize) -> Result<serde_json::Value, (usize, String)> {
-    parse_python_json(text, first_line).map_err(|error| (error.line, error.cause))
-}

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
+use patchlens_dataset::store::SegmentNode;
 use patchlens_dataset::store::Store;
 use patchlens_formats::zarr::{ArraySpec, Manifest, ShardedArray, checksum};
 use patchlens_formats::{Error as FormatError, Folder, Source};
@@ -59,7 +60,7 @@ pub(super) fn verify_samples(opened: &Store, store: &Path, report: &mut Report, 
             }
         };
         let mut nodes = Vec::new();
-        for (path, metadata, manifest) in segment.nodes() {
+        for SegmentNode { path, metadata, shards: manifest } in segment.nodes_new() {
             let path = format!("{}/{path}", segment.record().path);
             nodes.push(ExpectedNode { path, checksum: checksum(metadata.as_bytes()), manifest });
         }

@@ -14,16 +14,6 @@ use super::segment_folder::SegmentFolder;
 use super::stream::ArrayStream;
 use crate::error::Result;
 
-fn data_path(list: &str) -> String {
-    let [data, _] = index::RAGGED;
-    format!("{list}/{data}")
-}
-
-fn offsets_path(list: &str) -> String {
-    let [_, offsets] = index::RAGGED;
-    format!("{list}/{offsets}")
-}
-
 /// Writes a ragged list that is small enough to gather in memory. Each row holds any number of items of `item_shape`.
 pub(super) fn write_ragged<T: Element>(
     folder: &mut SegmentFolder,
@@ -39,8 +29,8 @@ pub(super) fn write_ragged<T: Element>(
         offsets.push((data.len() / item_len) as u64);
     }
     let data_shape = [&[data.len() / item_len], item_shape].concat();
-    write_values(folder, &data_path(path), &data_shape, &data, None)?;
-    write_values(folder, &offsets_path(path), &[offsets.len()], &offsets, None)
+    write_values(folder, &index::ragged_data(path), &data_shape, &data, None)?;
+    write_values(folder, &index::ragged_offsets(path), &[offsets.len()], &offsets, None)
 }
 
 /// A ragged list that is written as its rows come, because it may be too large for memory.
@@ -52,7 +42,7 @@ pub(super) struct RaggedStream {
 
 impl RaggedStream {
     pub(super) fn new(path: String, dtype: DType, data_codec: Option<Codec>) -> Self {
-        Self { data: ArrayStream::new(data_path(&path), dtype, data_codec), path, offsets: vec![0] }
+        Self { data: ArrayStream::new(index::ragged_data(&path), dtype, data_codec), path, offsets: vec![0] }
     }
 
     /// The number of elements in all the rows so far.
@@ -68,7 +58,7 @@ impl RaggedStream {
 
     pub(super) fn finish(self, folder: &mut SegmentFolder, offsets_codec: Option<Codec>) -> Result<()> {
         self.data.finish(folder)?;
-        write_values(folder, &offsets_path(&self.path), &[self.offsets.len()], &self.offsets, offsets_codec)
+        write_values(folder, &index::ragged_offsets(&self.path), &[self.offsets.len()], &self.offsets, offsets_codec)
     }
 }
 

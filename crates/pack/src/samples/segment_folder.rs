@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use patchlens_dataset::store::SegmentNode;
 use patchlens_dataset::store::format::Segment;
 use patchlens_formats::zarr::{ArraySpec, Manifest, ShardedArray};
 use patchlens_formats::{Array, Folder};
@@ -56,7 +57,7 @@ impl SegmentFolder {
 
     /// Takes over the group `from` of another segment as `to`, with hard links to its shards instead of copies.
     pub(super) fn link_group(&mut self, other: &PackedSegment, from: &str, to: &str) -> Result<()> {
-        for (path, metadata, manifest) in other.reader.nodes() {
+        for SegmentNode { path, metadata, shards: manifest } in other.reader.nodes_new() {
             let Some(within) = path_within(path, from) else { continue };
             let new_path = format!("{to}{within}");
             self.add_node(&new_path, serde_json::from_str(metadata).expect("it was JSON when its segment was read"))?;

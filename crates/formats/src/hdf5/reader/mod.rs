@@ -26,9 +26,6 @@ use super::{Dataset, File, Member, MemberKind, ROOT};
 use crate::member::HOLDS_NOTHING;
 use crate::{Array, Blob, Result};
 
-#[deprecated(note = "messages carry `Hint::Pack`; word it with `error.message().worded(..)`")]
-pub const PACK: &str = "`patchlens pack`";
-
 /// Opens a file with this back end. The function is a [`super::Backend`].
 pub fn open(blob: Arc<dyn Blob>) -> Result<Box<dyn File>> {
     Ok(Box::new(ReaderFile::open(blob)?))
