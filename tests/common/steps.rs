@@ -36,7 +36,7 @@ pub async fn match_their_fixtures<D: Device>(source: Arc<dyn Source>, device: &D
         let address = Address { example: case["example"].as_u64().unwrap(), ..Address::default() };
         let mut draw =
             recipe.draw(&files, 0, address, Purpose::Training, &(), &Fresh).unwrap_or_else(|error| panic!("{error}"));
-        let wanted: Vec<ValueId> = draw.plan.outputs.iter().map(|output| output.value).collect();
+        let wanted: Vec<ValueId> = draw.plan.outputs.iter().map(|output| output.node).collect();
         assert!(!wanted.is_empty(), "{text}");
         let inputs = draw
             .take_inputs(&draw.plan.graph.inputs_used(&wanted), &(), &Fresh)

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use patchlens_compute::{DType, Fresh};
 use patchlens_dataset::Role;
-use patchlens_display::{Layer, Shade};
-use patchlens_formats::{Array, ArrayInfo, Content, Numbers, Piece, Read, Region, Result};
+use patchlens_display::{DrawnChannels, Layer};
+use patchlens_formats::{Array, ArrayInfo, ArrayRead, NumericArray, Piece, PieceSource, Region, Result};
 use proptest::prelude::*;
 
 /// Each element is a function of its index, so the array may be of any size.
@@ -22,7 +22,7 @@ impl Array for Coded {
     }
 
     fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
-        Ok(vec![Piece::row_major(region.clone(), Content::Held)])
+        Ok(vec![Piece::row_major(region.clone(), PieceSource::Computed)])
     }
 
     fn decode<'a>(&'a self, piece: &Piece, _: &'a [u8]) -> Result<Cow<'a, [u8]>> {
@@ -42,12 +42,12 @@ proptest! {
     ) {
         let info = ArrayInfo { chunk_shape: <[u64; 4]>::from(chunk_shape).into(), ..ArrayInfo::unchunked(<[u64; 4]>::from(shape).into(), DType::Uint32) };
         let at = Vec::from_iter(info.shape.iter().map(|len| len / 2));
-        let layer = Layer::new("", &patchlens_display::raw_field(&Numbers::plain(Arc::new(Coded(info))), axes, Role::Labels), &at);
+        let layer = Layer::new("", &patchlens_display::raw_field(&NumericArray::without_geometry(Arc::new(Coded(info))), axes, Role::Labels), &at);
         let tiling = *picks[3].get(&layer.tilings);
         let index = [0, 1, 2].map(|axis| picks[axis].index(tiling.shape[axis].div_ceil(tiling.brick_shape[axis]) as usize) as u64);
-        let mut brick = layer.brick(tiling, index, Shade::Channel(0));
-        for (number, reading) in brick.readings().iter().enumerate() {
-            brick.place(number, Read::plan(reading.array, &reading.selection)?.load(&Fresh)?);
+        let mut brick = layer.brick(tiling, index, DrawnChannels::Channel(0));
+        for (number, reading) in brick.reads().iter().enumerate() {
+            brick.insert_part(number, ArrayRead::plan(reading.array, &reading.selection)?.load(&Fresh)?);
         }
         let voxels = Region::cell(&index, &tiling.brick_shape).intersection(&Region::whole(&tiling.shape)).indices();
         let expected = voxels.map(|voxel| {

@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use patchlens_dataset::document::Document;
-use patchlens_dataset::{Condition, Dataset, Files, IdList, LayoutChoice, ListEffect, select_new};
-use patchlens_formats::browse::{Browser, Content};
+use patchlens_dataset::{Condition, Dataset, Files, IdList, LayoutChoice, ListEffect, select};
+use patchlens_formats::browse::{Browser, NodeValue};
 use patchlens_formats::hdf5::{Filter, reader};
 use patchlens_formats::zarr::ArraySpec;
 use patchlens_formats::{Archives, Array, Memory, PixelValues, Region, Source, Web, read_region};
@@ -58,9 +58,9 @@ fn browse(files: &[(&str, &[u8])], top: &str) {
         addresses.iter().flat_map(|address| [(address, PixelValues::Colours), (address, PixelValues::Ids)])
     {
         match browser.details(address, values).and_then(|details| details.content) {
-            Ok(Content::Numbers(numbers)) => read_corner(&*numbers.array),
-            Ok(Content::Picture(picture)) => read_corner(&*picture),
-            Ok(Content::Cells(cells)) if !cells.shape.contains(&0) => drop((cells.get)(&vec![0; cells.shape.len()])),
+            Ok(NodeValue::Numbers(numbers)) => read_corner(&*numbers.array),
+            Ok(NodeValue::Picture(picture)) => read_corner(&*picture),
+            Ok(NodeValue::Cells(cells)) if !cells.shape.contains(&0) => drop((cells.get)(&vec![0; cells.shape.len()])),
             _ => {}
         }
     }
@@ -93,8 +93,8 @@ fn texts(bytes: &[u8]) {
     for name in ["metadata.csv", "metadata.jsonl", "dataset.json", "train.txt"] {
         let Some(files) = dataset(&[("a.png", IMAGE), ("b.png", IMAGE), (name, bytes)]) else { continue };
         (0..files.sample_count()).for_each(|sample| drop(files.entry(sample)));
-        IdList::new(name, bytes).and_then(|list| list.apply_new(&files, &mut vec![0], ListEffect::Include)).ok();
-        String::from_utf8_lossy(bytes).parse().ok().map(|condition: Condition| select_new(&files, &[condition]));
+        IdList::new(name, bytes).and_then(|list| list.apply(&files, &mut vec![0], ListEffect::Include)).ok();
+        String::from_utf8_lossy(bytes).parse().ok().map(|condition: Condition| select(&files, &[condition]));
     }
     let names = ["0/training_options.json", "0/metric-fid50k_full.jsonl", "0/stats.jsonl"];
     Runs::open(&*source(&names.map(|name| (name, bytes))), |_, _| None).ok();
@@ -117,7 +117,7 @@ fn layouts(bytes: &[u8]) {
         ("val.txt", b"8"),
     ]);
     let Some(files) = found else { return };
-    files.notes_new();
+    files.notes();
     for (sample, name) in
         (0..files.sample_count()).flat_map(|n| files.schema().fields.keys().map(move |name| (n, name)))
     {

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use patchlens_compute::{Fresh, Tensor};
 use patchlens_dataset::store::Store;
 use patchlens_dataset::{Dataset, Field};
-use patchlens_formats::{Fold, Folder, Memory, Read, Region, Selection, Source, read_region};
+use patchlens_formats::{ArrayRead, Fold, Folder, Memory, Region, Selection, Source, read_region};
 use proptest::prelude::*;
 
 use crate::fixtures::{files_at, fixture, store_at};
@@ -74,7 +74,7 @@ proptest! {
             order: order.into_iter().filter(|&axis| axis < if fold.is_some() { 3 } else { rank }).collect(),
             fold: fold.map(|fold| (3, fold)),
         };
-        let got = Read::plan(field.array(), &selection).unwrap().load(&Fresh).unwrap().cast(values.dtype());
+        let got = ArrayRead::plan(field.array(), &selection).unwrap().load(&Fresh).unwrap().cast(values.dtype());
 
         let got = got.view::<f32>();
         let values = values.view::<f32>();

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use patchlens_compute::DType;
-use patchlens_formats::hdf5::{File, MemberKind, leaves_new, reader};
+use patchlens_formats::hdf5::{File, MemberKind, leaves, reader};
 use patchlens_formats::{Blob, Leaf, Region, Result, Source, read_region};
 use patchlens_pack::libhdf5;
 
@@ -51,9 +51,9 @@ struct Comparison {
 
 impl Comparison {
     fn add_file(&mut self, key: &str, blob: Arc<dyn Blob>) {
-        let Ok(theirs) = libhdf5::open_plainly(blob.clone()) else { return };
+        let Ok(theirs) = libhdf5::open_with_libhdf5_decoding(blob.clone()) else { return };
         let ours = reader::open(blob);
-        for Leaf { path, kind } in leaves_new(&*theirs).unwrap_or_default() {
+        for Leaf { path, kind } in leaves(&*theirs).unwrap_or_default() {
             let is_numeric = || theirs.dataset(&path).is_ok_and(|dataset| dataset.dtype.is_ok());
             if kind != MemberKind::Dataset || !is_numeric() {
                 continue;

@@ -22,7 +22,7 @@ fn bytes_are_the_same_with_any_codec_and_on_any_number_of_threads() {
                 ..Options::default()
             };
             let output = Output::open(&fixture(name), options).unwrap();
-            samples::Plan::new(&output, &files, &all_samples, &()).unwrap().run(&()).unwrap();
+            samples::SamplesPlan::new(&output, &files, &all_samples, &()).unwrap().run(&()).unwrap();
             same_bytes::check(name, &store_at(&store), threads);
         }
     }

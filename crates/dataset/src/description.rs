@@ -27,14 +27,12 @@ pub struct FieldDescription {
     pub meaning: Meaning,
     /// The kinds of array that the samples have, with the commonest first.
     #[serde(rename = "forms")]
-    // RENAME: variants
-    pub forms: Vec<Form>,
+    pub variants: Vec<ArrayVariant>,
 }
 
 /// A dtype, shape and geometry that some samples share.
 #[derive(Serialize)]
-// RENAME: ArrayVariant
-pub struct Form {
+pub struct ArrayVariant {
     pub dtype: DType,
     pub shape: Vec<u64>,
     /// The geometry of the first such sample. The others have its axes and spacing.
@@ -55,7 +53,7 @@ struct VariantKey {
 
 /// The variants of one field that have been seen so far.
 #[derive(Default)]
-struct VariantCounts(IndexMap<VariantKey, Form>);
+struct VariantCounts(IndexMap<VariantKey, ArrayVariant>);
 
 impl VariantCounts {
     fn add(&mut self, field: &Field) {
@@ -66,7 +64,7 @@ impl VariantCounts {
             axes: field.geometry.axes.clone(),
             scale_bits: field.geometry.scale().into_iter().map(f64::to_bits).collect(),
         };
-        let variant = self.0.entry(key).or_insert_with(|| Form {
+        let variant = self.0.entry(key).or_insert_with(|| ArrayVariant {
             dtype: info.dtype,
             shape: info.shape.clone(),
             geometry: field.geometry.clone(),
@@ -75,8 +73,8 @@ impl VariantCounts {
         variant.samples += 1;
     }
 
-    fn commonest_first(self) -> Vec<Form> {
-        let mut variants: Vec<Form> = self.0.into_values().collect();
+    fn commonest_first(self) -> Vec<ArrayVariant> {
+        let mut variants: Vec<ArrayVariant> = self.0.into_values().collect();
         variants.sort_by_key(|variant| Reverse(variant.samples));
         variants
     }
@@ -105,7 +103,7 @@ impl Description {
         for ((name, meaning), counts) in schema.fields.iter().zip(counts_by_field) {
             let variants = counts.commonest_first();
             if !variants.is_empty() {
-                description.fields.insert(name.clone(), FieldDescription { meaning: meaning.clone(), forms: variants });
+                description.fields.insert(name.clone(), FieldDescription { meaning: meaning.clone(), variants });
             }
         }
         Ok(description)

@@ -74,7 +74,7 @@ impl Document {
             let cause = format!("this is past the limit of {MAX_BYTES} bytes for a layout or a recipe");
             return Err(Self::new(name, "").error(0..0, cause));
         }
-        if let Ok(text) = patchlens_formats::table::decode(name, bytes) {
+        if let Ok(text) = patchlens_formats::table::decode_text(name, bytes) {
             return Ok(Self::new(name, &text));
         }
         // The error points to where the text stops being readable.
@@ -84,8 +84,7 @@ impl Document {
     }
 
     /// Whether another text has the same keys and values, whatever its comments and spacing.
-    // RENAME: is_equivalent_to
-    pub fn means(&self, text: &str) -> bool {
+    pub fn is_equivalent_to(&self, text: &str) -> bool {
         self.text.parse::<toml::Table>().ok() == text.parse().ok()
     }
 
@@ -104,7 +103,7 @@ impl Document {
             let cause = format!("this patchlens reads version {VERSION}, not {version}; upgrade patchlens");
             return Err(root.error("version", cause));
         }
-        root.allow(&[&["version"], keys].concat())?;
+        root.allow_only(&[&["version"], keys].concat())?;
         Ok(root)
     }
 }
@@ -151,8 +150,7 @@ impl<'a> Table<'a> {
     }
 
     /// Fails if the table has a key other than `keys`, which must be in canonical spelling.
-    // RENAME: allow_only
-    pub fn allow(&self, keys: &[&str]) -> Parsed<()> {
+    pub fn allow_only(&self, keys: &[&str]) -> Parsed<()> {
         for entry in &self.entries {
             if !keys.contains(&entry.canonical_key.as_str()) {
                 return Err(self.document.error(entry.key_span.clone(), unknown("key", &entry.key, keys)));

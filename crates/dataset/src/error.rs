@@ -24,13 +24,11 @@ pub enum Error {
     /// The store with this name is still being packed, or its pack was interrupted.
     Unfinished(String),
     /// Only a part of an archive can be listed, as the text explains.
-    // RENAME: DamagedArchive
-    Damaged(String),
+    DamagedArchive(String),
     /// One sample cannot be put together from its files.
     Sample { id: String, cause: Message },
     /// A sample's file is not there.
-    // RENAME: MissingFile
-    Lacking { id: String, cause: Message },
+    MissingFile { id: String, cause: Message },
     /// A store is damaged, or is not one that has samples which this version can read.
     Store { location: String, cause: String },
     /// A condition or a list of ids cannot be applied, or leaves no sample.
@@ -53,15 +51,14 @@ impl Error {
                     .hint(Hint::PackResuming)
                     .about(store)
             }
-            Self::Damaged(message) => message.into(),
-            Self::Sample { id, cause } | Self::Lacking { id, cause } => cause.clone().about(id),
+            Self::DamagedArchive(message) => message.into(),
+            Self::Sample { id, cause } | Self::MissingFile { id, cause } => cause.clone().about(id),
             Self::Filter { condition, cause } => Message::from(cause).about(condition),
         }
     }
 
     /// Whether the files are sound, and only not what the layout expects.
-    // RENAME: is_layout_mismatch
-    pub fn is_misfit(&self) -> bool {
+    pub fn is_layout_mismatch(&self) -> bool {
         matches!(
             self,
             Self::NoLayout { .. }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use patchlens_formats::{Array, ArrayInfo, Fold, Numbers, Picture, Region, Selection};
+use patchlens_formats::{Array, ArrayInfo, Fold, NumericArray, Picture, Region, Selection};
 
 use crate::{Geometry, Meaning, Role};
 
@@ -30,8 +30,7 @@ impl Level {
     }
 
     /// An array at full resolution, and then the coarser copies that its file has.
-    // RENAME: pyramid
-    pub fn all(numbers: &Numbers) -> Vec<Self> {
+    pub fn pyramid(numbers: &NumericArray) -> Vec<Self> {
         let mut levels = vec![Self::full(numbers.array.clone())];
         for (array, factors) in &numbers.levels {
             levels.push(Self { array: array.clone(), factors: factors.clone() });

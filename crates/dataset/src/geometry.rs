@@ -53,8 +53,7 @@ impl Geometry {
     }
 
     /// This geometry with the voxel size of `other`, which has the same spatial axes in any order.
-    // RENAME: with_spacing_of
-    pub fn spaced_as(&self, other: &Self) -> Self {
+    pub fn with_spacing_of(&self, other: &Self) -> Self {
         let mut spacing = None;
         if other.spacing.is_some() {
             let other_scale = other.scale();
@@ -79,7 +78,7 @@ mod tests {
         let image = Geometry { axes: "zcyx".into(), spacing: Some(vec![5.0, 2.0, 3.0]), ..Geometry::default() };
         assert_eq!(image.scale(), [5.0, 1.0, 2.0, 3.0]);
         let labels = Geometry { axes: "xyz".into(), ..Geometry::default() };
-        assert_eq!(labels.spaced_as(&image).spacing, Some(vec![3.0, 2.0, 5.0]));
-        assert_eq!(image.spaced_as(&labels).spacing, None);
+        assert_eq!(labels.with_spacing_of(&image).spacing, Some(vec![3.0, 2.0, 5.0]));
+        assert_eq!(image.with_spacing_of(&labels).spacing, None);
     }
 }

@@ -27,11 +27,11 @@ pub mod table;
 
 pub use abridge::abridged;
 pub use dataset::Dataset;
-pub use description::{Description, FieldDescription, Form};
+pub use description::{ArrayVariant, Description, FieldDescription};
 pub use error::{Error, Result};
 pub use field::{Field, Level};
-pub use files::{Files, LayoutChoice, LeftOut, Origin, folder_hash};
-pub use filter::{Comparison, Condition, IdList, ListEffect, Selected, select_new};
+pub use files::{ArrayOrigin, Files, LayoutChoice, LeftOut, folder_hash};
+pub use filter::{Comparison, Condition, IdList, ListEffect, Selected, select};
 pub use geometry::Geometry;
 pub use layout::{LAYOUT_FILE, Layout, guess_axes};
 pub use meaning::{Meaning, Role};

@@ -43,8 +43,7 @@ pub struct Entry {
 impl Entry {
     /// This entry of the schema `from`, with the columns of the schema `to`. A column that `from` lacks is empty.
     #[must_use]
-    // RENAME: converted
-    pub fn moved(&self, from: &Schema, to: &Schema) -> Self {
+    pub fn converted(&self, from: &Schema, to: &Schema) -> Self {
         if from.columns == to.columns {
             return self.clone();
         }

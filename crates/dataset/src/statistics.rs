@@ -45,8 +45,7 @@ pub struct Statistics {
 
 impl Statistics {
     /// The columns of a store's `summary` array.
-    // RENAME: SUMMARY_COLUMNS
-    pub const SUMMARY: [&str; 7] = ["min", "max", "mean", "std", "non_finite", "window_low", "window_high"];
+    pub const SUMMARY_COLUMNS: [&str; 7] = ["min", "max", "mean", "std", "non_finite", "window_low", "window_high"];
 
     /// This field's row of a store's `summary` array.
     pub fn summary(&self) -> [f64; 7] {
@@ -178,8 +177,7 @@ impl Tally {
     }
 
     /// Hashes the bytes of the part of the field that starts at `start`. Parts may come in any order.
-    // RENAME: add_to_digest
-    pub fn digest(&mut self, start: &[u64], bytes: &[u8]) {
+    pub fn add_to_digest(&mut self, start: &[u64], bytes: &[u8]) {
         let seed = xxh3_64(bytemuck::cast_slice(start));
         self.digest = self.digest.wrapping_add(xxh3_64_with_seed(bytes, seed));
     }

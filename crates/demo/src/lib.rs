@@ -32,8 +32,7 @@ pub struct Demo {
     /// The name of the demo's folder, and of the demo in the viewer's links.
     pub name: &'static str,
     /// A few words on what the dataset holds.
-    // RENAME: description
-    pub about: &'static str,
+    pub description: &'static str,
     /// The name of the built-in recipe that suits the dataset, and then the settings that it needs. This is empty for
     /// training runs, which are not samples.
     pub recipe: &'static [&'static str],
@@ -46,64 +45,72 @@ const SMALL_PATCHES: &[&str] = &["volume-patches", "shape=32", "position=uniform
 pub const DEMOS: [Demo; 11] = [
     Demo {
         name: "knee",
-        about: "MRI volumes and masks",
+        description: "MRI volumes and masks",
         recipe: &["volume-patches", "shape=64", "position=uniform"],
         generate: knees::hdf5_pairs,
     },
-    Demo { name: "knee-nifti", about: "NIfTI volumes and labels", recipe: SMALL_PATCHES, generate: knees::nifti_pairs },
-    Demo { name: "nuclei", about: "an npz file a sample", recipe: SMALL_PATCHES, generate: slides::nuclei },
-    Demo { name: "zoom", about: "images with feature maps", recipe: &["feature-maps"], generate: slides::zoom_levels },
+    Demo {
+        name: "knee-nifti",
+        description: "NIfTI volumes and labels",
+        recipe: SMALL_PATCHES,
+        generate: knees::nifti_pairs,
+    },
+    Demo { name: "nuclei", description: "an npz file a sample", recipe: SMALL_PATCHES, generate: slides::nuclei },
+    Demo {
+        name: "zoom",
+        description: "images with feature maps",
+        recipe: &["feature-maps"],
+        generate: slides::zoom_levels,
+    },
     Demo {
         name: "tiles",
-        about: "images with text and tokens",
+        description: "images with text and tokens",
         recipe: &["image-tiles"],
         generate: slides::captioned_images,
     },
     Demo {
         name: "bags",
-        about: "slides as bags of features",
+        description: "slides as bags of features",
         recipe: &["feature-bags"],
         generate: slides::feature_bags,
     },
     Demo {
         name: "patch-rows",
-        about: "one HDF5 file, a row a sample",
+        description: "one HDF5 file, a row a sample",
         recipe: &["image-batches", "size=48"],
         generate: slides::patch_rows,
     },
     Demo {
         name: "stereo",
-        about: "stereo scenes in tar shards",
+        description: "stereo scenes in tar shards",
         recipe: &["stereo-scenes"],
         generate: greenhouse::stereo_scenes,
     },
     Demo {
         name: "facades",
-        about: "WebDataset shards",
+        description: "WebDataset shards",
         recipe: &["image-batches", "size=128"],
         generate: facades::webdataset_shards,
     },
     Demo {
         name: "projections",
-        about: "targets, projections and latents",
+        description: "targets, projections and latents",
         recipe: &["image-batches", "fields.image=target"],
         generate: facades::projections,
     },
-    Demo { name: "gan", about: "StyleGAN runs and their images", recipe: &[], generate: runs::training_runs },
+    Demo { name: "gan", description: "StyleGAN runs and their images", recipe: &[], generate: runs::training_runs },
 ];
 
 impl Demo {
     /// If a browser makes only some samples of the demo called `name`, the condition that selects those same samples
     /// from the whole demo.
-    // RENAME: browser_subset_condition
-    pub fn in_browser(name: &str) -> Option<&'static str> {
+    pub fn browser_subset_condition(name: &str) -> Option<&'static str> {
         let knee_demo = &DEMOS[0];
         if name == knee_demo.name { Some(knees::BROWSER_SUBSET_CONDITION) } else { None }
     }
 
     /// Whether a demo was written, or begun, in `folder`.
-    // RENAME: is_demo_folder
-    pub fn is_in(folder: &Path) -> bool {
+    pub fn is_demo_folder(folder: &Path) -> bool {
         folder.join(MARKER_FILE).exists()
     }
 

@@ -3,14 +3,13 @@
 use patchlens_compute::strided::{self, Layout};
 use patchlens_compute::{DType, Tensor};
 
-use crate::layer::{ArrayRead, Layer};
+use crate::layer::{Layer, ReadRequest};
 use crate::tiling::{BrickPart, Tiling};
 use crate::voxel_values::{display_values, packed_colours};
 
 /// Which of a voxel's values is drawn.
 #[derive(Clone, Copy)]
-// RENAME: DrawnChannels
-pub enum Shade {
+pub enum DrawnChannels {
     Channel(u64),
     /// The first three channels as red, green and blue, each as a share of this range.
     Colour([f64; 2]),
@@ -20,7 +19,7 @@ pub enum Shade {
 pub struct Brick<'a> {
     layer: &'a Layer,
     tiling: Tiling,
-    drawn: Shade,
+    drawn: DrawnChannels,
     pub shape: [usize; 3],
     parts: Vec<BrickPart>,
     /// The values so far, in the stored dtype, with any channels last.
@@ -29,7 +28,7 @@ pub struct Brick<'a> {
 
 impl Layer {
     /// Starts the brick at `index` of a tiling.
-    pub fn brick(&self, tiling: Tiling, index: [u64; 3], drawn: Shade) -> Brick<'_> {
+    pub fn brick(&self, tiling: Tiling, index: [u64; 3], drawn: DrawnChannels) -> Brick<'_> {
         let shape = tiling.shape_of_brick(index);
         Brick { layer: self, tiling, drawn, shape, parts: tiling.parts(index), values: None }
     }
@@ -37,12 +36,11 @@ impl Layer {
 
 impl<'a> Brick<'a> {
     /// A read for each part of the brick.
-    // RENAME: reads
-    pub fn readings(&self) -> Vec<ArrayRead<'a>> {
+    pub fn reads(&self) -> Vec<ReadRequest<'a>> {
         let read = |part: &BrickPart| {
             let selection = match self.drawn {
-                Shade::Channel(channel) => self.layer.select(&part.region, channel),
-                Shade::Colour(_) => self.layer.field.select_xyz(&part.region, 0..3),
+                DrawnChannels::Channel(channel) => self.layer.select(&part.region, channel),
+                DrawnChannels::Colour(_) => self.layer.field.select_xyz(&part.region, 0..3),
             };
             self.layer.read(&self.tiling, &part.region, selection)
         };
@@ -50,8 +48,7 @@ impl<'a> Brick<'a> {
     }
 
     /// Takes the values that the read of part `number` gave.
-    // RENAME: insert_part
-    pub fn place(&mut self, number: usize, values: Tensor) {
+    pub fn insert_part(&mut self, number: usize, values: Tensor) {
         let part = &self.parts[number];
         if self.parts.len() == 1 && self.tiling.is_stored() {
             self.values = Some(values);
@@ -82,9 +79,11 @@ impl<'a> Brick<'a> {
     pub fn finish(self) -> Option<Tensor> {
         let values = self.values?;
         match self.drawn {
-            Shade::Colour(range) => Some(packed_colours(values, range, self.shape)),
-            Shade::Channel(_) if strided::is_zero(values.bytes()) => None,
-            Shade::Channel(_) => Some(display_values(&self.layer.field, self.layer.round_if_asked(values), self.shape)),
+            DrawnChannels::Colour(range) => Some(packed_colours(values, range, self.shape)),
+            DrawnChannels::Channel(_) if strided::is_zero(values.bytes()) => None,
+            DrawnChannels::Channel(_) => {
+                Some(display_values(&self.layer.field, self.layer.round_if_asked(values), self.shape))
+            }
         }
     }
 

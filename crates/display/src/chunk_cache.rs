@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use lru::LruCache;
 use patchlens_formats::{
-    Array, ArrayInfo, Content, Extent, InMemory, InnerRead, Piece, Region, RegionCache, Result, Stored,
+    Array, ArrayInfo, DiskLayout, Extent, InMemory, InnerRead, Piece, PieceSource, Region, RegionCache, Result,
 };
 
 /// A smaller chunk is decoded again whenever it is needed, and a larger one is not worth the memory.
@@ -89,11 +89,11 @@ impl CachedArray {
         let chunk = self.chunk_of(&part);
         let Some(values) = self.get(&chunk) else {
             let read = Arc::new(InnerRead::plan(self.inner.clone(), chunk.clone())?);
-            return Ok(Piece::row_major(chunk, Content::Cached { read, cache: Arc::new(self.clone()) }));
+            return Ok(Piece::row_major(chunk, PieceSource::Cached { read, cache: Arc::new(self.clone()) }));
         };
         let start = part.offset_in(&chunk).map(|start| start as u64).collect();
         let read = InnerRead::plan(values, Region { start, shape: part.shape.clone() })?;
-        Ok(Piece::row_major(part, Content::Copied(Arc::new(read))))
+        Ok(Piece::row_major(part, PieceSource::Copied(Arc::new(read))))
     }
 }
 
@@ -112,16 +112,16 @@ impl Array for CachedArray {
         self.inner.info()
     }
 
-    fn stored(&self) -> Stored {
-        self.inner.stored()
+    fn disk_layout(&self) -> DiskLayout {
+        self.inner.disk_layout()
     }
 
-    fn indexes(&self, region: &Region) -> Result<Vec<Extent>> {
+    fn extents_before_plan(&self, region: &Region) -> Result<Vec<Extent>> {
         let mut extents = Vec::new();
         for part in region.split(&self.info().chunk_shape) {
             let chunk = self.chunk_of(&part);
             if self.get(&chunk).is_none() {
-                extents.extend(self.inner.indexes(&chunk)?);
+                extents.extend(self.inner.extents_before_plan(&chunk)?);
             }
         }
         Ok(extents)
@@ -158,7 +158,7 @@ mod tests {
         }
 
         fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
-            Ok(vec![Piece::row_major(region.clone(), Content::Held)])
+            Ok(vec![Piece::row_major(region.clone(), PieceSource::Computed)])
         }
 
         fn decode<'a>(&'a self, piece: &Piece, _: &'a [u8]) -> Result<Cow<'a, [u8]>> {

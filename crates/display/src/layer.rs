@@ -33,7 +33,7 @@ pub struct Layer {
 }
 
 /// Something that the caller is to read from an array.
-pub struct ArrayRead<'a> {
+pub struct ReadRequest<'a> {
     pub array: &'a dyn Array,
     pub selection: Selection,
     /// The most bytes that are decoded for the read.
@@ -113,7 +113,7 @@ impl Layer {
     }
 
     /// The read for the stored values at a voxel of the grid that the layer is drawn on, if the layer reaches there.
-    pub fn probe(&self, voxel: [u64; 3]) -> Option<ArrayRead<'_>> {
+    pub fn probe(&self, voxel: [u64; 3]) -> Option<ReadRequest<'_>> {
         let tiling = &self.tilings[0];
         let start: [u64; 3] = from_fn(|axis| ((voxel[axis] as f64 + 0.5) / tiling.factors[axis]) as u64);
         if (0..3).any(|axis| start[axis] >= tiling.shape[axis]) {
@@ -142,7 +142,7 @@ impl Layer {
     }
 
     /// Makes a read of `selection`, which covers `region` of a tiling's level, at the layer's fixed index.
-    pub(crate) fn read(&self, tiling: &Tiling, region: &Region, mut selection: Selection) -> ArrayRead<'_> {
+    pub(crate) fn read(&self, tiling: &Tiling, region: &Region, mut selection: Selection) -> ReadRequest<'_> {
         let Level { array, factors } = &self.field.levels[tiling.level];
         for (axis, (letter, &index)) in self.field.geometry.axes.chars().zip(&self.fixed_index).enumerate() {
             if is_fixed_axis(letter) {
@@ -152,7 +152,7 @@ impl Layer {
             }
         }
         let grain_count = region.cells(&tiling.grain.shape).len();
-        ArrayRead { array: &**array, selection, size_bytes: grain_count.saturating_mul(tiling.grain.size_bytes) }
+        ReadRequest { array: &**array, selection, size_bytes: grain_count.saturating_mul(tiling.grain.size_bytes) }
     }
 
     /// The channels that a probe and statistics cover.
@@ -170,7 +170,7 @@ impl Layer {
 /// The least box of a level that is worth a read.
 fn grain(field: &Field, level: &Level) -> Grain {
     let info = level.array.info();
-    let stored = level.array.stored();
+    let stored = level.array.disk_layout();
     let grain_shape: Vec<u64> =
         stored.grain.iter().zip(&info.shape).map(|(&grain_len, &len)| grain_len.min(len).max(1)).collect();
 

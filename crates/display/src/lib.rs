@@ -1,6 +1,6 @@
 //! A field as pictures: bricks for the viewer's planes, small volumes, thumbnails and maps of features.
 //!
-//! Nothing here fetches. A [`Layer`] says what must be read as [`ArrayRead`]s, and the caller brings the values back.
+//! Nothing here fetches. A [`Layer`] says what must be read as [`ReadRequest`]s, and the caller brings the values back.
 //! `pack` uses this crate for a store's thumbnails, so it must not know recipes. Triples are x, y, z.
 
 mod bags;
@@ -17,10 +17,10 @@ mod volume;
 mod voxel_values;
 
 pub use bags::{BagFields, bags};
-pub use brick::{Brick, Shade};
+pub use brick::{Brick, DrawnChannels};
 pub use chunk_cache::with_chunk_cache;
 pub use feature_map::FeatureMap;
-pub use layer::{ArrayRead, Layer};
+pub use layer::{Layer, ReadRequest};
 pub use principal_components::PrincipalComponents;
 pub use raw_array::{Extremes, envelope, likely_axes, raw_field, select_window, stretch_over};
 pub use sampled_statistics::{SampledStatistics, SamplingReads};

@@ -5,23 +5,23 @@ use std::ops::Range;
 
 use patchlens_compute::{DType, Fresh, Tensor, convert};
 use patchlens_dataset::{Field, Geometry, Level, Meaning, Role};
-use patchlens_formats::{Numbers, Region, Selection};
+use patchlens_formats::{NumericArray, Region, Selection};
 
 /// An array is stretched if one side would be more than this many times the other.
 const MAX_ASPECT: f64 = 8.0;
 
 /// An array as a field, so that it can be drawn as a sample's would be.
-pub fn raw_field(numbers: &Numbers, axes: &str, role: Role) -> Field {
+pub fn raw_field(numbers: &NumericArray, axes: &str, role: Role) -> Field {
     Field {
         meaning: Meaning { role, ..Meaning::default() },
         geometry: Geometry { axes: axes.into(), spacing: Some(spacing(numbers, axes)), ..Geometry::default() },
-        levels: Level::all(numbers),
+        levels: Level::pyramid(numbers),
         picture: None,
     }
 }
 
 /// The size of a voxel along each spatial axis: what the file states, or else what keeps a thin array visible.
-fn spacing(numbers: &Numbers, axes: &str) -> Vec<f64> {
+fn spacing(numbers: &NumericArray, axes: &str) -> Vec<f64> {
     let shape = &numbers.array.info().shape;
     let stated_geometry = Geometry {
         axes: numbers.axes.clone().unwrap_or_default(),

@@ -7,7 +7,7 @@ use patchlens_compute::{DType, Tensor};
 use patchlens_dataset::statistics::{Statistics, Tally};
 use patchlens_formats::Region;
 
-use crate::layer::{ArrayRead, Layer};
+use crate::layer::{Layer, ReadRequest};
 use crate::tiling::Tiling;
 use crate::voxel_values::display_values;
 
@@ -26,7 +26,7 @@ const EVEN_STEPS: [f64; 3] = [0.819_172_513, 0.671_043_607, 0.549_700_478];
 
 /// What to read for [`Layer::statistics`].
 pub struct SamplingReads<'a> {
-    pub reads: Vec<ArrayRead<'a>>,
+    pub reads: Vec<ReadRequest<'a>>,
     /// Whether the reads cover every voxel at full resolution.
     pub is_complete: bool,
 }
@@ -55,7 +55,7 @@ impl Layer {
         SamplingReads { reads, is_complete: false }
     }
 
-    fn sampling_read(&self, tiling: &Tiling, region: &Region) -> ArrayRead<'_> {
+    fn sampling_read(&self, tiling: &Tiling, region: &Region) -> ReadRequest<'_> {
         let selection = if self.is_labels() {
             self.select(region, 0)
         } else {

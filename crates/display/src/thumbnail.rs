@@ -10,9 +10,9 @@ use image::{DynamicImage, GrayImage, ImageFormat, RgbImage, RgbaImage};
 use patchlens_compute::{DType, Fresh, Tensor};
 use patchlens_dataset::statistics::Tally;
 use patchlens_dataset::{Field, Result};
-use patchlens_formats::{Array, InMemory, Picture, PixelValues, Read, Region, read_region};
+use patchlens_formats::{Array, ArrayRead, InMemory, Picture, PixelValues, Region, read_region};
 
-use crate::brick::{Brick, Shade};
+use crate::brick::{Brick, DrawnChannels};
 use crate::layer::Layer;
 use crate::tiling::{BrickCost, Tiling};
 use crate::voxel_values::id_as_byte;
@@ -70,7 +70,7 @@ impl Layer {
     /// The brick to read for a thumbnail of the middle slice along `normal`.
     pub fn thumbnail_brick(&self, normal: usize) -> Brick<'_> {
         let tiling = self.thumbnail_tiling(normal);
-        let drawn = if self.is_colour() { Shade::Colour([0.0, 1.0]) } else { Shade::Channel(0) };
+        let drawn = if self.is_colour() { DrawnChannels::Colour([0.0, 1.0]) } else { DrawnChannels::Channel(0) };
         let mut index = [0; 3];
         index[normal] = tiling.shape[normal] / 2;
         self.brick(tiling, index, drawn)
@@ -139,8 +139,8 @@ impl Thumbnail {
         let layer = Layer::uncached("", field, &[]);
         let normal = layer.stored_thumbnail_normal();
         let mut brick = layer.thumbnail_brick(normal);
-        for (number, read) in brick.readings().iter().enumerate() {
-            brick.place(number, Read::plan(read.array, &read.selection)?.load(&Fresh)?);
+        for (number, read) in brick.reads().iter().enumerate() {
+            brick.insert_part(number, ArrayRead::plan(read.array, &read.selection)?.load(&Fresh)?);
         }
         let format = if layer.is_labels() { ImageFormat::Png } else { ImageFormat::Jpeg };
         let mut bytes = Cursor::new(Vec::new());
@@ -155,7 +155,7 @@ impl Thumbnail {
     /// twice.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let bytes = Arc::new(InMemory::from(Tensor::from_values(&[bytes.len()], bytes)));
-        let picture = Picture::open_new(String::new(), bytes, PixelValues::Colours).ok()?;
+        let picture = Picture::open(String::new(), bytes, PixelValues::Colours).ok()?;
         picture.check().ok()?;
         let pixels = read_region(&picture, &Region::whole(&picture.info().shape)).ok()?;
         let &[height, width, ..] = pixels.shape() else { return None };

@@ -2,7 +2,7 @@
 
 use patchlens_compute::Tensor;
 
-use crate::brick::{Brick, Shade};
+use crate::brick::{Brick, DrawnChannels};
 use crate::layer::Layer;
 use crate::tiling::Tiling;
 use crate::voxel_values::id_as_byte;
@@ -32,7 +32,7 @@ impl Layer {
         {
             return None;
         }
-        Some(self.brick(tiling, [0; 3], Shade::Channel(channel)))
+        Some(self.brick(tiling, [0; 3], DrawnChannels::Channel(channel)))
     }
 }
 

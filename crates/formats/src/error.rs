@@ -11,70 +11,46 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[error("{}", self.message())]
 pub enum Error {
     /// There is no such file.
-    Missing {
-        // RENAME: location
-        place: String,
-    },
+    Missing { location: String },
     /// The operating system could not open or read the file.
-    Io {
-        // RENAME: location
-        place: String,
-        cause: std::io::Error,
-    },
+    Io { location: String, cause: std::io::Error },
     /// The bytes are not what their format says.
-    Damaged {
-        // RENAME: location
-        place: String,
-        cause: Message,
-    },
+    Damaged { location: String, cause: Message },
     /// The bytes of an encoded image do not give pixels.
-    Undecodable {
-        // RENAME: location
-        place: String,
-        cause: String,
-    },
+    Undecodable { location: String, cause: String },
     /// The bytes may be sound, but patchlens cannot read them.
-    Unsupported {
-        // RENAME: location
-        place: String,
-        cause: Message,
-    },
+    Unsupported { location: String, cause: Message },
     /// An error of which only the message is known, such as one that was stored to be reported later.
-    // RENAME: Other
-    Told(Message),
+    Other(Message),
     /// The bytes are on a server, which did not give them.
-    Unreachable {
-        // RENAME: location
-        place: String,
-        cause: String,
-    },
+    Unreachable { location: String, cause: String },
 }
 
 impl Error {
     /// What happened and what to do about it, with the hints still typed.
     pub fn message(&self) -> Message {
         match self {
-            Self::Missing { place: name } => Message::from("no such file").about(name),
-            Self::Io { place: name, cause } => Message::from(cause.to_string()).about(name),
-            Self::Damaged { place: name, cause } => cause.clone().about(name),
-            Self::Undecodable { place: name, cause } => {
+            Self::Missing { location: name } => Message::from("no such file").about(name),
+            Self::Io { location: name, cause } => Message::from(cause.to_string()).about(name),
+            Self::Damaged { location: name, cause } => cause.clone().about(name),
+            Self::Undecodable { location: name, cause } => {
                 Message::from("the image does not decode: ").then(cause).about(name)
             }
-            Self::Unsupported { place: name, cause } => cause.clone().about(name),
-            Self::Told(message) => message.clone(),
-            Self::Unreachable { place: name, cause } => Message::from(cause).about(name),
+            Self::Unsupported { location: name, cause } => cause.clone().about(name),
+            Self::Other(message) => message.clone(),
+            Self::Unreachable { location: name, cause } => Message::from(cause).about(name),
         }
     }
 
     pub fn missing(location: impl Display) -> Self {
-        Self::Missing { place: location.to_string() }
+        Self::Missing { location: location.to_string() }
     }
 
     /// An error of the operating system's. "Not found" becomes [`Self::Missing`].
     pub fn io(location: impl Display, cause: std::io::Error) -> Self {
         match cause.kind() {
             std::io::ErrorKind::NotFound => Self::missing(location),
-            _ => Self::Io { place: location.to_string(), cause },
+            _ => Self::Io { location: location.to_string(), cause },
         }
     }
 
@@ -84,7 +60,7 @@ impl Error {
     }
 
     pub fn damaged_with_hints(location: impl Display, cause: Message) -> Self {
-        Self::Damaged { place: location.to_string(), cause }
+        Self::Damaged { location: location.to_string(), cause }
     }
 
     /// Takes `cause` as plain text. For a cause with hints, use [`Self::unsupported_with_hints`].
@@ -93,11 +69,11 @@ impl Error {
     }
 
     pub fn unsupported_with_hints(location: impl Display, cause: Message) -> Self {
-        Self::Unsupported { place: location.to_string(), cause }
+        Self::Unsupported { location: location.to_string(), cause }
     }
 
     pub fn unreachable(location: impl Display, cause: impl Display) -> Self {
-        Self::Unreachable { place: location.to_string(), cause: cause.to_string() }
+        Self::Unreachable { location: location.to_string(), cause: cause.to_string() }
     }
 
     /// The error of a read that ran past the end of its file.

@@ -2,27 +2,26 @@
 
 use std::sync::Arc;
 
-use crate::{Array, Result, Stored};
+use crate::{Array, DiskLayout, Result};
 
 /// What lies at one path of a file.
 pub enum Item {
     /// An array of numbers. An image file is the array of its encoded bytes, just as an image within HDF5 is.
-    Numbers(Numbers),
-    Strings(Strings),
+    Numbers(NumericArray),
+    Strings(StringArray),
     /// Something else, with words for what it holds.
     Other(String),
 }
 
 impl From<Arc<dyn Array>> for Item {
     fn from(array: Arc<dyn Array>) -> Self {
-        Self::Numbers(Numbers::plain(array))
+        Self::Numbers(NumericArray::without_geometry(array))
     }
 }
 
 /// An array of numbers, and what its file says of how it lies in space.
 #[derive(Clone)]
-// RENAME: NumericArray
-pub struct Numbers {
+pub struct NumericArray {
     pub array: Arc<dyn Array>,
     /// A letter for each axis, such as `zyx`.
     pub axes: Option<String>,
@@ -34,31 +33,27 @@ pub struct Numbers {
     pub levels: Vec<(Arc<dyn Array>, Vec<f64>)>,
 }
 
-impl Numbers {
+impl NumericArray {
     /// An array whose file says nothing of space.
-    // RENAME: without_geometry
-    pub fn plain(array: Arc<dyn Array>) -> Self {
+    pub fn without_geometry(array: Arc<dyn Array>) -> Self {
         Self { array, axes: None, spacing: None, affine: None, levels: Vec::new() }
     }
 }
 
 /// An array of byte strings, each a text or an encoded image.
-// RENAME: StringArray
-pub struct Strings {
+pub struct StringArray {
     pub shape: Vec<u64>,
     /// Reads one string by its number in row-major order. The string may be padded with zeros.
     pub get: Box<dyn Fn(u64) -> Result<Vec<u8>> + Send + Sync>,
 }
 
 /// An array of any type, whose elements are given as text for the cells of a table.
-// RENAME: TextCells
-pub struct Cells {
+pub struct TextCells {
     /// If the elements are records, the last axis runs over their `fields`.
     pub shape: Vec<u64>,
     pub fields: Vec<String>,
     pub type_name: String,
-    // RENAME: disk_layout
-    pub stored: Option<Stored>,
+    pub disk_layout: Option<DiskLayout>,
     pub get: ReadCell,
 }
 

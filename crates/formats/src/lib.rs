@@ -30,17 +30,18 @@ pub mod unsupported;
 pub mod zarr;
 
 pub use array::{
-    Array, ArrayInfo, ChunkFile, Content, InMemory, InnerRead, Piece, RegionCache, Rows, Run, Stored, Transposed,
+    Array, ArrayInfo, ChunkFile, DiskLayout, FlatSlice, InMemory, InnerRead, Piece, PieceSource, RegionCache, Rows,
+    Transposed,
 };
 pub use container::{Container, FileSet};
 pub use error::{Error, Result};
-pub use item::{Cells, Item, Numbers, Strings};
+pub use item::{Item, NumericArray, StringArray, TextCells};
 pub use member::Leaf;
 pub use names::{extension, natural_order, shape_text};
-pub use picture::{Encoding, Header, Picture, PixelValues};
-pub use read::{Fold, Read, Selection, extents_under, read_region};
+pub use picture::{Encoding, ImageHeader, Picture, PixelValues};
+pub use read::{ArrayRead, Fold, Selection, extents_to_fetch, read_region};
 pub use region::Region;
 pub use source::{
-    ArchiveListing, Archives, Blob, Child, Extent, Folder, Listed, Local, Memory, Picked, Source, Web, Within,
-    ZarrRoot, children_among, escaped, is_hidden,
+    ArchiveListing, Archives, Blob, Child, Extent, Folder, ListingRow, LocalPath, Memory, PickedFiles, Source, Subtree,
+    Web, ZarrRoot, children_among, is_hidden, key_as_url_path,
 };

@@ -37,8 +37,7 @@ impl Leaf {
 }
 
 /// What is known of an array without opening it.
-// RENAME: ArraySummary
-pub struct Dataset {
+pub struct ArraySummary {
     pub shape: Vec<u64>,
     /// The number type, or words for what the elements are instead.
     pub dtype: Result<DType, String>,

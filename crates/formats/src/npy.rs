@@ -10,7 +10,7 @@ use crate::array::Contiguous;
 use crate::bytes::{ByteOrder, CODE_POINT_BYTES, little_endian_number, utf8_from_utf32};
 use crate::container::{ArrayFile, Format, OpenRequest, Signature};
 use crate::source::Stream;
-use crate::{ArrayInfo, Blob, Error, Item, Result, Strings, unsupported};
+use crate::{ArrayInfo, Blob, Error, Item, Result, StringArray, unsupported};
 
 const MAGIC: &[u8] = b"\x93NUM";
 
@@ -174,7 +174,7 @@ fn open_strings(
     shape: Vec<u64>,
     width: u64,
     encoding: TextEncoding,
-) -> Result<Strings> {
+) -> Result<StringArray> {
     let text_bytes = match encoding {
         TextEncoding::Bytes => width,
         TextEncoding::Utf32(_) => width.saturating_mul(CODE_POINT_BYTES as u64),
@@ -192,7 +192,7 @@ fn open_strings(
             TextEncoding::Utf32(order) => utf8_from_utf32(&order.to_little_endian(bytes.into(), CODE_POINT_BYTES)),
         })
     };
-    Ok(Strings { shape, get: Box::new(get) })
+    Ok(StringArray { shape, get: Box::new(get) })
 }
 
 /// Writes a tensor as a `.npy` file.

@@ -14,10 +14,10 @@ mod volume;
 
 pub use context::{Error, Gpu};
 pub use evaluator::{Evaluator, GpuEvaluation, Limits};
-pub use picture::Picture;
+pub use picture::GpuPicture;
 pub use slices::{Layer, Panel, SliceRenderer, Texels};
 pub use tensor::GpuTensor;
-pub use volume::{Look, Solid, SolidRenderer};
+pub use volume::{VolumeRenderer, VolumeTexture, VolumeView};
 
 /// How far the GPU's float32 results may be from the CPU's, as a share of the largest magnitude among them. The
 /// CPU sums in float64 and the GPU in float32, and WGSL allows division to be out by 2.5 units in the last place.

@@ -17,12 +17,11 @@ const TEXEL_BYTES: u32 = 4;
 
 /// Rows of 32-bit values on the GPU: float32 for an image, and uint32 or float32 for labels. A picture's size is
 /// always given as its width and then its height.
-// RENAME: GpuPicture
-pub struct Picture {
+pub struct GpuPicture {
     pub(crate) texture: Texture,
 }
 
-impl Picture {
+impl GpuPicture {
     /// Makes a picture of zeros that shaders can read. `usage` says how it will be filled.
     pub(crate) fn new(gpu: &Gpu, size: [usize; 2], format: wgpu::TextureFormat, usage: wgpu::TextureUsages) -> Self {
         let [width, height] = size;

@@ -2,7 +2,7 @@
 //! `slices.wgsl` applies the intensity window, the colour map and the label overlay.
 
 use crate::context::Gpu;
-use crate::picture::Picture;
+use crate::picture::GpuPicture;
 use crate::render::{FragmentShader, TRIANGLE_VERTICES, begin_pass, full_screen_pipeline};
 
 /// The width and height of the colour table, which has a row for the colour map and a row for the label colours.
@@ -20,7 +20,7 @@ const TEXELS_ARE_TRIPLES: u32 = 8;
 /// A picture, and where to draw it.
 #[derive(Clone, Copy)]
 pub struct Layer<'a> {
-    pub picture: &'a Picture,
+    pub picture: &'a GpuPicture,
     /// The left, top, right and bottom of the whole picture, in the target's pixels.
     pub bounds: [f32; 4],
 }
@@ -139,9 +139,9 @@ pub struct SliceRenderer {
     gpu: Gpu,
     pipelines: PanelPipelines,
     /// The colour map and the label colours, which the volume renderer uses too.
-    pub(crate) colour_table: Picture,
+    pub(crate) colour_table: GpuPicture,
     /// One texel, which is bound instead of a layer that is absent.
-    placeholder: Picture,
+    placeholder: GpuPicture,
     /// A buffer for each panel's uniforms, reused from frame to frame.
     uniform_buffers: Vec<wgpu::Buffer>,
 }
@@ -150,12 +150,12 @@ impl SliceRenderer {
     /// Makes a renderer for targets of `format`, which must not be sRGB: colours are written as they are given.
     pub fn new(gpu: &Gpu, format: wgpu::TextureFormat) -> Self {
         let colour_table =
-            Picture::new(gpu, COLOUR_TABLE_SIZE, wgpu::TextureFormat::Rgba8Unorm, wgpu::TextureUsages::COPY_DST);
+            GpuPicture::new(gpu, COLOUR_TABLE_SIZE, wgpu::TextureFormat::Rgba8Unorm, wgpu::TextureUsages::COPY_DST);
         Self {
             gpu: gpu.clone(),
             pipelines: PanelPipelines { format, plain: None, elaborate: None },
             colour_table,
-            placeholder: Picture::upload(gpu, [1, 1], &[0; 4]),
+            placeholder: GpuPicture::upload(gpu, [1, 1], &[0; 4]),
             uniform_buffers: Vec::new(),
         }
     }

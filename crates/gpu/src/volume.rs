@@ -4,21 +4,19 @@
 use wgpu::util::DeviceExt;
 
 use crate::context::Gpu;
-use crate::picture::{Picture, RAW_FORMAT};
+use crate::picture::{GpuPicture, RAW_FORMAT};
 use crate::render::{FragmentShader, TRIANGLE_VERTICES, Texture, begin_pass, full_screen_pipeline};
 use crate::slices::SliceRenderer;
 
 /// A volume on the GPU, with a byte of intensity and a byte of label id for each voxel.
-// RENAME: VolumeTexture
-pub struct Solid {
+pub struct VolumeTexture {
     voxels: Texture,
 }
 
 /// From where and how a volume is seen, laid out as `VolumeView` in `volume.wgsl`.
 #[repr(C)]
 #[derive(Clone, Copy, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
-// RENAME: VolumeView
-pub struct Look {
+pub struct VolumeView {
     /// The picture's rightward and downward directions, and the direction of the rays. Each is x, y and z in shares of
     /// the volume's sides, and spans the whole picture. Their fourth numbers together are the point in its middle.
     pub directions: [[f32; 4]; 3],
@@ -30,7 +28,7 @@ pub struct Look {
     pub side: f32,
 }
 
-impl Solid {
+impl VolumeTexture {
     /// Copies a volume to the GPU. `bytes` has an intensity and then a label id for each voxel, in row-major order.
     pub fn upload(gpu: &Gpu, shape: [usize; 3], bytes: &[u8]) -> Self {
         let [x, y, z] = shape;
@@ -52,13 +50,12 @@ impl Solid {
 }
 
 /// Makes pictures of volumes, by marching a ray for each pixel.
-// RENAME: VolumeRenderer
-pub struct SolidRenderer {
+pub struct VolumeRenderer {
     pipeline: wgpu::RenderPipeline,
     linear_sampler: wgpu::Sampler,
 }
 
-impl SolidRenderer {
+impl VolumeRenderer {
     pub fn new(gpu: &Gpu) -> Self {
         let shader = FragmentShader { label: "volume.wgsl", source: include_str!("volume.wgsl") };
         let pipeline = full_screen_pipeline(gpu, shader, RAW_FORMAT, &[]);
@@ -72,9 +69,9 @@ impl SolidRenderer {
 
     /// Draws `volume` as a square picture of [`crate::Texels::Colours`], with the colour map and label colours that
     /// `slices` has been given.
-    pub fn draw(&self, gpu: &Gpu, slices: &SliceRenderer, volume: &Solid, view: &Look) -> Picture {
+    pub fn draw(&self, gpu: &Gpu, slices: &SliceRenderer, volume: &VolumeTexture, view: &VolumeView) -> GpuPicture {
         let side = view.side as usize;
-        let picture = Picture::new(gpu, [side, side], RAW_FORMAT, wgpu::TextureUsages::RENDER_ATTACHMENT);
+        let picture = GpuPicture::new(gpu, [side, side], RAW_FORMAT, wgpu::TextureUsages::RENDER_ATTACHMENT);
         let uniforms = gpu.device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
             label: None,
             contents: bytemuck::bytes_of(view),

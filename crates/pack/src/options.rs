@@ -31,13 +31,11 @@ pub struct Options {
     pub existing: Existing,
     pub share: Share,
     /// Whether what cannot be kept is recorded and passed over. Otherwise it is an error.
-    // RENAME: skips_unsupported
-    pub skips: bool,
+    pub skips_unsupported: bool,
     /// The limit on memory. Without one there is a default, which a source's large chunks may exceed.
     pub memory_bytes: Option<u64>,
     /// Whether the output is only looked at, and nothing is written.
-    // RENAME: is_dry_run
-    pub is_dry: bool,
+    pub is_dry_run: bool,
 }
 
 /// What a pack does if there is already a store, or an unfinished one, at the output.

@@ -15,13 +15,12 @@ pub struct Counts {
     /// Packed by an earlier run.
     pub unchanged: u64,
     /// Already in the store, and not among those that this pack was given.
-    // RENAME: retained
-    pub kept: u64,
+    pub retained: u64,
 }
 
 impl Counts {
     pub fn total(self) -> u64 {
-        self.new + self.changed + self.relabelled + self.unchanged + self.kept
+        self.new + self.changed + self.relabelled + self.unchanged + self.retained
     }
 }
 

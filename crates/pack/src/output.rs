@@ -102,7 +102,7 @@ impl Output {
         if real_source.is_some_and(|source| source.starts_with(&output.store) || source.starts_with(&output.staging)) {
             return Err(output.refusal("the source is inside it, and would be deleted with it; choose another output"));
         }
-        if !output.options.is_dry {
+        if !output.options.is_dry_run {
             output.lock()?;
         }
         output.find_earlier_work()?;
@@ -197,7 +197,7 @@ impl Output {
             self.earlier_job = None;
         }
         if !is_vacant(&self.store) && !replaces && (existing == Existing::Resume || share == Share::Merge) {
-            self.base = patchlens_dataset::store::description(&Folder::open(&self.options.output)?)?;
+            self.base = patchlens_dataset::store::read_description(&Folder::open(&self.options.output)?)?;
         }
         if self.options.codec.is_none() {
             self.options.codec = self.earlier_codec();
@@ -225,7 +225,7 @@ impl Output {
                     .then(", or start again with ")
                     .hint(Hint::Overwrite)
             }
-            (Existing::Refuse, ..) if has_store && !self.options.is_dry => {
+            (Existing::Refuse, ..) if has_store && !self.options.is_dry_run => {
                 Message::from("a store is already there; add to it with ")
                     .hint(Hint::Resume)
                     .then(", or replace it with ")

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use patchlens_compute::{Fresh, Tensor};
-use patchlens_formats::Read;
+use patchlens_formats::ArrayRead;
 use rayon::prelude::*;
 
 use crate::error::Result;
@@ -55,12 +55,12 @@ pub(crate) fn in_waves<I: Send + Sync, T: Send>(
 }
 
 /// Carries out a planned read, decoding its chunks on every core.
-pub(crate) fn load_in_parallel(read: &Read) -> Result<Tensor> {
-    let values = Mutex::new(read.start(&Fresh));
+pub(crate) fn load_in_parallel(read: &ArrayRead) -> Result<Tensor> {
+    let values = Mutex::new(read.start_output(&Fresh));
     let batches: Vec<_> = read.batches().collect();
     batches.into_par_iter().try_for_each_init(Vec::new, |scratch, batch| {
         read.decode(batch, scratch, |row, decoded| {
-            read.place(row, decoded, values.lock().unwrap_or_else(PoisonError::into_inner).bytes_mut())
+            read.copy_to_output(row, decoded, values.lock().unwrap_or_else(PoisonError::into_inner).bytes_mut())
         })
     })?;
     Ok(values.into_inner().unwrap_or_else(PoisonError::into_inner))

@@ -90,7 +90,7 @@ impl ShardWriter {
             let shard = self.shards.entry(key.clone()).or_insert_with(empty);
             let start = shard.size_bytes;
             shard.size_bytes += chunk.bytes.len() as u64;
-            shard.index.set(self.spec.place_in_shard(&chunk.index), start..shard.size_bytes);
+            shard.index.set(self.spec.number_in_shard(&chunk.index), start..shard.size_bytes);
             chunks_by_shard.entry(key).or_default().push(chunk.bytes);
         }
         for (key, chunks) in chunks_by_shard {

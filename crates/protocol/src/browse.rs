@@ -58,19 +58,17 @@ pub enum NodeContent {
     /// The node holds other nodes, and no values.
     Nothing,
     Text(String),
-    Array(ArrayForm),
+    Array(ArrayDescription),
 }
 
 /// What the page must know of an array to choose a view of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-// RENAME: ArrayDescription
-pub struct ArrayForm {
+pub struct ArrayDescription {
     /// No length is zero.
     pub shape: Vec<u64>,
     /// The letters of the axes that the array states or likely has, or none.
     pub axes: String,
-    // RENAME: is_numeric
-    pub is_numbers: bool,
+    pub is_numeric: bool,
     pub is_colour: bool,
     /// Whether the array is an encoded image.
     pub is_picture: bool,
@@ -80,8 +78,7 @@ pub struct ArrayForm {
 
 /// Some axes of an array, at one index along each of the others.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-// RENAME: ArraySlice
-pub struct Cut {
+pub struct ArraySlice {
     pub address: String,
     /// A letter for each axis: `x`, `y`, `z` or `c` if it is shown, and `-` if it is fixed.
     pub axes: String,

@@ -79,15 +79,14 @@ pub struct PatchBox {
     pub origin: [i64; 3],
     pub shape: [u64; 3],
     /// The shape of what it was cut from, which earlier steps may have resized.
-    // RENAME: volume_shape
-    pub within: [u64; 3],
+    pub volume_shape: [u64; 3],
 }
 
 impl PatchBox {
     /// The same box, had the volume been resized to `shape`.
     #[must_use]
     pub fn scaled(self, shape: [u64; 3]) -> Self {
-        let scaled = |axis: usize, len: f64| (len * shape[axis] as f64 / self.within[axis].max(1) as f64).round();
+        let scaled = |axis: usize, len: f64| (len * shape[axis] as f64 / self.volume_shape[axis].max(1) as f64).round();
         Self {
             origin: [0, 1, 2].map(|axis| scaled(axis, self.origin[axis] as f64) as i64),
             shape: [0, 1, 2].map(|axis| scaled(axis, self.shape[axis] as f64) as u64),
@@ -159,14 +158,12 @@ pub struct GraphInput {
 
 /// What one draw took from its sample.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-// RENAME: DrawSummary
-pub struct Seen {
+pub struct DrawSummary {
     pub patch: Option<PatchBox>,
     /// The names of the classes in the patch, if it has labels.
     pub classes: Option<Vec<String>>,
     /// Whether the labels come out empty.
-    // RENAME: has_empty_labels
-    pub is_empty: bool,
+    pub has_empty_labels: bool,
     pub clipped: Vec<ClippedShare>,
     pub tiles: TileCounts,
 }

@@ -3,7 +3,7 @@
 use patchlens_compute::{DType, Histogram};
 use serde::{Deserialize, Serialize};
 
-use crate::Cut;
+use crate::ArraySlice;
 
 /// What the planes are to show.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -11,7 +11,7 @@ pub enum Subject {
     /// A sample's spatial fields, at one time point.
     Sample { number: usize, time: u64 },
     /// An array of the Files tab, perhaps with another laid over it.
-    Array { image: Cut, labels: Option<Cut> },
+    Array { image: ArraySlice, labels: Option<ArraySlice> },
 }
 
 /// The images and labels of a subject.
@@ -30,21 +30,17 @@ pub struct LayerInfo {
     pub is_labels: bool,
     pub is_depth: bool,
     /// Whether the layer is the second of a stereo pair, which the labels do not fit.
-    // RENAME: is_second_of_pair
-    pub is_other_side: bool,
+    pub is_second_of_pair: bool,
     pub dtype: DType,
     pub channels: u64,
     /// Whether the channels are shown as colours unless one is chosen.
     pub is_colour: bool,
-    // RENAME: time_points
-    pub times: u64,
+    pub time_points: u64,
     pub size_bytes: u64,
     /// Why the layer is slow to browse, and what would make it quick.
-    // RENAME: speed_warning
-    pub slowness: Option<String>,
+    pub speed_warning: Option<String>,
     /// The share of the voxels that the statistics below were taken from, if not all.
-    // RENAME: sampled_share
-    pub sampled: Option<f64>,
+    pub sampled_share: Option<f64>,
     pub spacing: [f64; 3],
     /// Full resolution comes first.
     pub levels: Vec<LevelInfo>,
@@ -76,8 +72,7 @@ pub struct LevelInfo {
     /// What it takes to read one brick.
     pub brick_cost: ReadCost,
     /// How many bricks along each axis share those reads.
-    // RENAME: bricks_per_read
-    pub sharing: [u64; 3],
+    pub bricks_per_read: [u64; 3],
 }
 
 /// How many separate reads something takes, and how many bytes they come to.
@@ -114,8 +109,7 @@ pub struct Class {
 }
 
 /// The channel number that stands for red, green and blue together.
-// RENAME: COLOUR_CHANNEL
-pub const COLOUR: u64 = u64::MAX;
+pub const COLOUR_CHANNEL: u64 = u64::MAX;
 
 /// Names a brick: a box of one channel, held as x × y × z of float32, or of uint32 for labels and colours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

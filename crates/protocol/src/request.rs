@@ -6,8 +6,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BatchJob, BatchPackaging, BrickKey, Cut, Edit, GridCells, HealthEvidence, MapColouring, PatchJob, RecipeChoice,
-    Subject,
+    ArraySlice, BatchJob, BatchPackaging, BrickKey, Edit, GridCells, HealthEvidence, MapColouring, PatchJob,
+    RecipeChoice, Subject,
 };
 
 /// Asks which demo datasets there are.
@@ -165,7 +165,7 @@ pub struct SearchNodes {
 /// Asks for part of an array as a table. The reply has the cells' texts, row by row.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReadCells {
-    pub slice: Cut,
+    pub slice: ArraySlice,
     pub rows: Range<u64>,
     pub columns: Range<u64>,
 }
@@ -173,7 +173,7 @@ pub struct ReadCells {
 /// Asks for part of an array as a line. The reply has a point for each equal part of `span`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReadLine {
-    pub slice: Cut,
+    pub slice: ArraySlice,
     pub span: Range<u64>,
 }
 

@@ -19,8 +19,7 @@ pub struct RunInfo {
     pub folder: String,
     pub name: String,
     /// The digits that the name starts with, or else the name.
-    // RENAME: short_name
-    pub nr: String,
+    pub short_name: String,
     pub dataset: Option<String>,
     pub resolution: Option<u64>,
     pub gamma: Option<f64>,
@@ -55,8 +54,7 @@ pub struct SnapshotInfo {
     pub fid: Option<f64>,
     pub pkl_path: String,
     /// Whether the pickle is still in the run's folder.
-    // RENAME: file_exists
-    pub is_kept: bool,
+    pub file_exists: bool,
 }
 
 /// The name by which a curve of FID is asked for, whatever the run calls that metric.

@@ -15,9 +15,9 @@ pub struct Session {
     /// Whether the source is one file, and not a folder.
     pub is_file: bool,
     /// The layout that was given. Without one, the source's own is used, or the built-in that fits.
-    pub layout: Option<Toml>,
+    pub layout: Option<TomlFile>,
     /// The recipe that was given. Without one, the layout's is used, or else `volume-patches` fitted to the data.
-    pub recipe: Option<Toml>,
+    pub recipe: Option<TomlFile>,
     /// Whether the recipe is a file. `api/recipe` gives its text, and a `PUT` of that text and a new one, as JSON,
     /// replaces it.
     pub can_save: bool,
@@ -32,8 +32,7 @@ pub struct Session {
 
 /// A layout or a recipe, with the name that messages call it by.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-// RENAME: TomlFile
-pub struct Toml {
+pub struct TomlFile {
     pub name: String,
     pub text: String,
 }

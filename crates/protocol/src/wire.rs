@@ -4,9 +4,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BatchInfo, Catalogue, Curve, DemoFiles, DemoInfo, EditedRecipe, Fact, Health, LinePoint, LoadedBricks, MapInfo,
-    Node, NodeDetails, Origin, OutlineResult, PatchPreview, RecipeForm, RunList, SampleList, SceneInfo, SearchResults,
-    Seen, Settings, SourceInfo, ThumbnailInfo, TrainingSet, VolumeInfo, request,
+    BatchInfo, Catalogue, Curve, DemoFiles, DemoInfo, DrawSummary, EditedRecipe, Fact, Health, LinePoint, LoadedBricks,
+    MapInfo, Node, NodeDetails, Origin, OutlineResult, PatchPreview, RecipeForm, RunList, SampleList, SceneInfo,
+    SearchResults, Settings, SourceInfo, ThumbnailInfo, TrainingSet, VolumeInfo, request,
 };
 
 /// A message from the page to a worker. Only `Ask` is answered.
@@ -97,7 +97,7 @@ requests! {
     OutlineExample => OutlineResult,
     PreviewPatch => PatchPreview,
     TimeStep => String,
-    ObserveDraws => Vec<Seen>,
+    ObserveDraws => Vec<DrawSummary>,
     ExportExample => BatchInfo,
     MakeBatch => BatchInfo,
 }

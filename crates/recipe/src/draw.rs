@@ -97,8 +97,7 @@ impl Recipe {
     }
 
     /// Plans a preview of one tile of what a step takes or leaves, in the example at `address`.
-    // RENAME: inspect
-    pub fn inspect_new(
+    pub fn inspect(
         &self,
         dataset: &dyn Dataset,
         sample: usize,

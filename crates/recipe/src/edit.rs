@@ -7,7 +7,7 @@ use patchlens_dataset::document::{Document, canonical};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike, TomlError, Value};
 
 use crate::parse::{RULES_KEY, STEPS_KEY, other_spelling};
-use crate::{Declaration, Kind, Parameter, Result, Setting, SettingValue};
+use crate::{Declaration, Parameter, ParameterKind, Result, Setting, SettingValue};
 
 /// The length that a new step starts with where it needs one.
 const STARTING_LENGTH: i64 = 16;
@@ -71,8 +71,7 @@ impl Editor {
     }
 
     /// Moves a step to where step `to` is, or as near to there as it can go within its own list.
-    // RENAME: move_step
-    pub fn shift(&mut self, number: usize, to: usize) {
+    pub fn move_step(&mut self, number: usize, to: usize) {
         let Some(StepLocation { list, index }) = self.locate(number) else { return };
         let mut tables: Vec<Table> = list.iter().cloned().collect();
         let moved = tables.remove(index);
@@ -191,22 +190,22 @@ fn list_of_numbers(text: &str) -> Option<Value> {
 /// A value with which a new step can run.
 fn starting_value(parameter: &Parameter, field: &str, column: &str) -> Value {
     match parameter.kind {
-        Kind::Field => field.into(),
-        Kind::Fields | Kind::Texts => Value::from_iter([field]),
-        Kind::Name => format!("{field}_{}", parameter.name).into(),
-        Kind::Column => column.into(),
-        Kind::Bool => true.into(),
-        Kind::Choice(choices) => choices[0].into(),
-        Kind::Shape => STARTING_LENGTH.into(),
-        Kind::Integer { min, max } if max < LEAST_LENGTH_LIMIT => STARTING_COUNT.clamp(min, max).into(),
-        Kind::Integer { min, max } => STARTING_LENGTH.clamp(min, max).into(),
-        Kind::Integers { min, max } => Value::from_iter([if min < 0 { -1 } else { 0.clamp(min, max) }]),
-        Kind::Number { min, max } | Kind::Numbers { min, max } | Kind::Range { min, max } => {
-            1f64.clamp(min, max).into()
-        }
-        Kind::Fill | Kind::Point | Kind::Statistic => 0.into(),
-        Kind::Axis | Kind::Axes => "x".into(),
-        Kind::Mapping => "1=1".into(),
+        ParameterKind::Field => field.into(),
+        ParameterKind::Fields | ParameterKind::Texts => Value::from_iter([field]),
+        ParameterKind::Name => format!("{field}_{}", parameter.name).into(),
+        ParameterKind::Column => column.into(),
+        ParameterKind::Bool => true.into(),
+        ParameterKind::Choice(choices) => choices[0].into(),
+        ParameterKind::Shape => STARTING_LENGTH.into(),
+        ParameterKind::Integer { min, max } if max < LEAST_LENGTH_LIMIT => STARTING_COUNT.clamp(min, max).into(),
+        ParameterKind::Integer { min, max } => STARTING_LENGTH.clamp(min, max).into(),
+        ParameterKind::Integers { min, max } => Value::from_iter([if min < 0 { -1 } else { 0.clamp(min, max) }]),
+        ParameterKind::Number { min, max }
+        | ParameterKind::Numbers { min, max }
+        | ParameterKind::Range { min, max } => 1f64.clamp(min, max).into(),
+        ParameterKind::Fill | ParameterKind::Point | ParameterKind::Statistic => 0.into(),
+        ParameterKind::Axis | ParameterKind::Axes => "x".into(),
+        ParameterKind::Mapping => "1=1".into(),
     }
 }
 
@@ -285,7 +284,7 @@ side = "left"
         assert!(editor.set(&Setting::from_text("N", "4,5")));
         assert!(editor.set(&Setting::from_text("3.side", "left")));
         assert!(!editor.set(&Setting::from_text("fields.a", "b")));
-        editor.shift(2, 1);
+        editor.move_step(2, 1);
         let crop = Declaration::all().find(|declaration| declaration.op == "crop").unwrap();
         assert_eq!(editor.add(crop, None, "a", ""), 3);
         editor.remove(2);

@@ -45,8 +45,7 @@ impl Error {
     }
 
     /// The id of the sample that is at fault, if the error is about just one, so that the others may still be used.
-    // RENAME: sample_at_fault
-    pub fn sample(&self) -> Option<&str> {
+    pub fn sample_at_fault(&self) -> Option<&str> {
         match self {
             Self::Sample { id, .. } | Self::Misfit { id, .. } => Some(id),
             _ => None,
@@ -56,7 +55,7 @@ impl Error {
     /// Puts an error that the dataset gave while opening a field down to the sample `id`.
     pub(crate) fn of_sample(id: &str, error: DatasetError) -> Self {
         match error {
-            DatasetError::Sample { id, cause } | DatasetError::Lacking { id, cause } => Self::Sample { id, cause },
+            DatasetError::Sample { id, cause } | DatasetError::MissingFile { id, cause } => Self::Sample { id, cause },
             DatasetError::Document(mut mistake) => {
                 mistake.message = mistake.message.about(id);
                 Self::Misfit { id: id.to_owned(), mistake }

@@ -27,7 +27,7 @@ mod steps;
 mod timing;
 
 pub use collate::{Batch, BorrowedArray, BorrowedExample, Collator, ExampleArray, RowWarning};
-pub use declare::{Declaration, Kind, Parameter};
+pub use declare::{Declaration, Parameter, ParameterKind};
 pub use device::Device;
 pub use draw::Draw;
 pub use error::{Error, Result};

@@ -99,8 +99,7 @@ impl Recipe {
     }
 
     /// The name that the recipe's `[roles]` gives to the field of this role, if it gives one.
-    // RENAME: name_for_role
-    pub fn stand_in(&self, role: Role) -> Option<&str> {
+    pub fn name_for_role(&self, role: Role) -> Option<&str> {
         let (name, _) = self.aliases.iter().find(|(_, alias)| **alias == FieldAlias::Role(role))?;
         Some(name)
     }

@@ -7,7 +7,7 @@ use patchlens_dataset::document::Span;
 
 use crate::Result;
 use crate::collate::tokens::TokenRule;
-use crate::declare::{Argument, Binding, CheckedValue, Declaration, Kind, Parameter, ParameterRole};
+use crate::declare::{Argument, Binding, CheckedValue, Declaration, Parameter, ParameterKind, ParameterRole};
 use crate::plan::Planner;
 
 /// What a step does. The struct of arguments that [`declare_step!`](crate::declare::declare_step) makes implements it.
@@ -121,12 +121,12 @@ impl Step {
 
     /// The names of the fields that any of the step's arguments refer to.
     pub(crate) fn used_names(&self) -> impl Iterator<Item = &String> {
-        self.words_of_kind(Kind::is_fields)
+        self.words_of_kind(ParameterKind::names_fields)
     }
 
     /// The names that the step gives to things, such as its result or an extra output.
     pub(crate) fn introduced_names(&self) -> impl Iterator<Item = &String> {
-        self.words_of_kind(|kind| kind == Kind::Name)
+        self.words_of_kind(|kind| kind == ParameterKind::Name)
     }
 
     /// The key of the setting with which a user would change one of the step's arguments.
@@ -135,7 +135,7 @@ impl Step {
         binding.expect("the argument is this step's own").setting_key.clone()
     }
 
-    fn words_of_kind(&self, is_wanted: fn(Kind) -> bool) -> impl Iterator<Item = &String> {
+    fn words_of_kind(&self, is_wanted: fn(ParameterKind) -> bool) -> impl Iterator<Item = &String> {
         let wanted = self.bindings.iter().filter(move |binding| is_wanted(binding.parameter.kind));
         wanted.filter_map(|binding| binding.value.as_ref()).flat_map(CheckedValue::words)
     }

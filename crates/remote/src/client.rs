@@ -82,7 +82,7 @@ impl Response {
             (Some("GatedRepo"), _) => "the dataset is gated; accept its terms on the hub, and set HF_TOKEN".into(),
             (Some("RepoNotFound"), _) => "there is no such dataset, or it is private and needs HF_TOKEN".into(),
             (Some("RevisionNotFound"), _) => "the dataset has no such revision".into(),
-            (_, 404 | 410) => return Error::Missing { place: name.into() },
+            (_, 404 | 410) => return Error::Missing { location: name.into() },
             (_, 200) => "the server does not serve byte ranges; download the file, or use a server that does".into(),
             (_, status) => match self.header("x-error-message") {
                 Some(message) => format!("the server refused with status {status}: {message}"),
@@ -94,8 +94,7 @@ impl Response {
 }
 
 /// A URL as messages and records give it: without its query, which may be a signature, and without a user or password.
-// RENAME: redacted_url
-pub fn shown(url: &str) -> String {
+pub fn redacted_url(url: &str) -> String {
     match Url::parse(url) {
         Ok(parsed) if parsed.origin().is_tuple() => {
             format!("{}{}", parsed.origin().ascii_serialization(), parsed.path())

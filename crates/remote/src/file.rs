@@ -11,7 +11,7 @@ use lru::LruCache;
 use patchlens_formats::{Blob, Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::client::{Client, Response, shown};
+use crate::client::{Client, Response, redacted_url};
 
 const BLOCK_BYTES: u64 = 32 << 10;
 const MAX_CACHED_BLOCKS: NonZeroUsize = NonZeroUsize::new(2048).expect("it is not zero");
@@ -70,7 +70,7 @@ impl RemoteFiles {
 
     /// Opens a file of which only the URL is known. No request is made yet.
     pub(crate) fn open(self: &Arc<Self>, url: String) -> Arc<dyn Blob> {
-        Arc::new(RemoteFile { files: self.clone(), name: shown(&url), url: url.into(), listed_version: None })
+        Arc::new(RemoteFile { files: self.clone(), name: redacted_url(&url), url: url.into(), listed_version: None })
     }
 
     /// Opens a file whose name and version a listing gave.
@@ -225,7 +225,7 @@ impl Blob for RemoteFile {
             200 => Ok(response.body),
             // An object store that cannot be listed answers 403 for a file that it does not have. For a signed URL,
             // though, that status may mean that the signature has expired.
-            403 if !may_be_signed => Err(Error::Missing { place: self.name.clone() }),
+            403 if !may_be_signed => Err(Error::Missing { location: self.name.clone() }),
             _ => Err(response.to_error(&self.name)),
         }
     }

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use patchlens_formats::{Blob, Child, Error, Result, Source, children_among, escaped};
+use patchlens_formats::{Blob, Child, Error, Result, Source, children_among, key_as_url_path};
 use serde::Deserialize;
 use url::Url;
 use xxhash_rust::xxh3::xxh3_64;
@@ -73,13 +73,13 @@ impl Repository {
             }
         }
         if versions.is_empty() {
-            return Err(Error::Missing { place: location.into() });
+            return Err(Error::Missing { location: location.into() });
         }
 
         let name = location.trim_end_matches('/').to_owned();
         let folder_name =
             if is_file { name.strip_suffix(last_name).unwrap_or(&name).to_owned() } else { format!("{name}/") };
-        let folder_url = format!("{endpoint}/datasets/{repository}/resolve/{revision}/{}", escaped(&folder));
+        let folder_url = format!("{endpoint}/datasets/{repository}/resolve/{revision}/{}", key_as_url_path(&folder));
         Ok(Self { name, folder_name, folder_url, versions, files })
     }
 }
@@ -93,7 +93,7 @@ fn client_for(endpoint: &str, listener: Listener) -> Result<Client> {
 }
 
 fn as_one_url_segment(text: &str) -> String {
-    escaped(text).replace('/', "%2F")
+    key_as_url_path(text).replace('/', "%2F")
 }
 
 /// Follows the pages of a listing, and returns the version of each file by its path in the repository.
@@ -147,9 +147,9 @@ impl Source for Repository {
     fn open(&self, key: &str) -> Result<Arc<dyn Blob>> {
         let name = format!("{}{key}", self.folder_name);
         let Some(&version) = self.versions.get(key) else {
-            return Err(Error::Missing { place: name });
+            return Err(Error::Missing { location: name });
         };
-        let url = format!("{}{}", self.folder_url, escaped(key));
+        let url = format!("{}{}", self.folder_url, key_as_url_path(key));
         Ok(self.files.open_listed(url, name, version))
     }
 }

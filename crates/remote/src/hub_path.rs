@@ -1,6 +1,6 @@
 //! Parsing the `hf://` locations that name a dataset on the Hugging Face hub.
 
-use patchlens_formats::escaped;
+use patchlens_formats::key_as_url_path;
 
 /// What `hf://datasets/OWNER/NAME[@REVISION][/PATH]` says.
 #[derive(Debug, PartialEq)]
@@ -37,7 +37,7 @@ impl HubPath {
 /// Whether `text` can stand in a URL as an owner's or a repository's name, without changing what the URL means.
 fn is_name(text: &str) -> bool {
     let is_only_dots = text.bytes().all(|byte| byte == b'.');
-    !is_only_dots && escaped(text) == text
+    !is_only_dots && key_as_url_path(text) == text
 }
 
 #[test]

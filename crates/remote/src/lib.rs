@@ -12,7 +12,7 @@ mod tar_index_cache;
 use std::sync::Arc;
 
 use client::Client;
-pub use client::shown;
+pub use client::redacted_url;
 use file::RemoteFiles;
 use patchlens_formats::{Result, Source, Web};
 use tar_index_cache::WithTarIndexCache;

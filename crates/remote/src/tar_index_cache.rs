@@ -52,11 +52,11 @@ impl Source for WithTarIndexCache {
         self.source.open(key)
     }
 
-    fn recall(&self, key: &str) -> Option<Vec<u8>> {
+    fn cached_tar_index(&self, key: &str) -> Option<Vec<u8>> {
         std::fs::read(self.index_path(key)?).ok()
     }
 
-    fn remember(&self, key: &str, index: &[u8]) {
+    fn cache_tar_index(&self, key: &str, index: &[u8]) {
         if let Some(path) = self.index_path(key) {
             // An index that cannot be saved is only made again next time, so that is no error.
             let _ = write_atomically(&path, index);

@@ -41,7 +41,7 @@ impl Crop {
         let Item::Numbers(encoded) = Container::open(blob, hdf5::reader::open)?.item("")? else {
             return Err(Error::unsupported(&name, "this is no image"));
         };
-        let picture = Picture::open_new(name.clone(), encoded.array, PixelValues::Colours)?;
+        let picture = Picture::open(name.clone(), encoded.array, PixelValues::Colours)?;
         picture.check()?;
         let crop = Self::new(&name, &picture, run.resolution(), cells, u64::MAX)?;
         if cells.first_column >= crop.grid_columns || cells.first_row >= crop.grid_rows {

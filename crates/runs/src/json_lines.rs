@@ -3,7 +3,7 @@
 //! A problem is returned as the text of a note that names the file.
 
 use patchlens_formats::Source;
-use patchlens_formats::table::{decode, parse_python_json};
+use patchlens_formats::table::{decode_text, parse_python_json};
 use serde_json::{Map, Value};
 
 const MAX_BYTES: u64 = 512 << 20;
@@ -31,7 +31,7 @@ fn read_without_padding(source: &dyn Source, folder: &str, name: &str) -> patchl
     if bytes.windows(4).any(|window| window == [0; 4]) {
         bytes.retain(|&byte| byte != 0);
     }
-    decode(name, &bytes)
+    decode_text(name, &bytes)
 }
 
 /// Gives `visit` each line of the file `name` that is a JSON object, and returns a note if any other line is not blank.

@@ -2,8 +2,8 @@
 //! then they are decoded. So fetching is quick, and the memory that it takes is bounded.
 
 use patchlens_compute::{Fresh, Tensor};
-use patchlens_display::{ArrayRead, Brick};
-use patchlens_formats::{Read, Result};
+use patchlens_display::{Brick, ReadRequest};
+use patchlens_formats::{ArrayRead, Result};
 
 use crate::fetcher::{Fetcher, fetch};
 
@@ -15,7 +15,7 @@ const MAX_WAVE_READS: usize = 2048;
 /// planning or fetching ends them all.
 pub(crate) async fn read_each(
     fetcher: &dyn Fetcher,
-    reads: &[ArrayRead<'_>],
+    reads: &[ReadRequest<'_>],
     receive: &mut dyn FnMut(usize, Result<Tensor>),
 ) -> Result<()> {
     let mut done = 0;
@@ -24,11 +24,11 @@ pub(crate) async fn read_each(
 
         let mut indexes = Vec::new();
         for read in wave {
-            indexes.extend(read.array.indexes(&read.selection.region(&read.array.info().shape))?);
+            indexes.extend(read.array.extents_before_plan(&read.selection.region(&read.array.info().shape))?);
         }
         let _pinned_indexes = fetch(fetcher, &indexes).await?;
-        let plans = wave.iter().map(|read| Read::plan(read.array, &read.selection)).collect::<Result<Vec<_>>>()?;
-        let _pinned_chunks = fetch(fetcher, plans.iter().flat_map(Read::extents)).await?;
+        let plans = wave.iter().map(|read| ArrayRead::plan(read.array, &read.selection)).collect::<Result<Vec<_>>>()?;
+        let _pinned_chunks = fetch(fetcher, plans.iter().flat_map(ArrayRead::extents)).await?;
 
         for (number, plan) in plans.iter().enumerate() {
             receive(done + number, plan.load(&Fresh));
@@ -42,7 +42,7 @@ pub(crate) async fn read_each(
 }
 
 /// How many of `reads`, from the first, make the next wave.
-fn wave_len(reads: &[ArrayRead]) -> usize {
+fn wave_len(reads: &[ReadRequest]) -> usize {
     let mut total_bytes = 0u64;
     let mut len = 0;
     for read in reads.iter().take(MAX_WAVE_READS) {
@@ -56,13 +56,13 @@ fn wave_len(reads: &[ArrayRead]) -> usize {
 }
 
 /// The values of each of `reads`, or the first error.
-pub(crate) async fn read_all(fetcher: &dyn Fetcher, reads: &[ArrayRead<'_>]) -> Result<Vec<Tensor>> {
+pub(crate) async fn read_all(fetcher: &dyn Fetcher, reads: &[ReadRequest<'_>]) -> Result<Vec<Tensor>> {
     let mut outcomes = Vec::new();
     read_each(fetcher, reads, &mut |_, outcome| outcomes.push(outcome)).await?;
     outcomes.into_iter().collect()
 }
 
-pub(crate) async fn read_one(fetcher: &dyn Fetcher, read: ArrayRead<'_>) -> Result<Tensor> {
+pub(crate) async fn read_one(fetcher: &dyn Fetcher, read: ReadRequest<'_>) -> Result<Tensor> {
     Ok(read_all(fetcher, &[read]).await?.remove(0))
 }
 
@@ -78,7 +78,7 @@ pub(crate) async fn read_bricks<'a>(fetcher: &dyn Fetcher, bricks: Vec<Brick<'a>
     let mut reads = Vec::new();
     let mut owners = Vec::new();
     for (number, brick) in bricks.iter().enumerate() {
-        for (part, read) in brick.readings().into_iter().enumerate() {
+        for (part, read) in brick.reads().into_iter().enumerate() {
             reads.push(read);
             owners.push(ReadOwner { brick: number, part });
         }
@@ -88,7 +88,7 @@ pub(crate) async fn read_bricks<'a>(fetcher: &dyn Fetcher, bricks: Vec<Brick<'a>
         let owner = owners[number];
         let Ok(brick) = &mut outcomes[owner.brick] else { return };
         match values {
-            Ok(values) => brick.place(owner.part, values),
+            Ok(values) => brick.insert_part(owner.part, values),
             Err(error) => outcomes[owner.brick] = Err(error),
         }
     };

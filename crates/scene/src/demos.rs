@@ -7,7 +7,7 @@ use crate::failure::{Failure, Result};
 use crate::response::{Buffer, WithBuffers};
 
 pub(crate) fn list() -> Vec<DemoInfo> {
-    DEMOS.iter().map(|demo| DemoInfo { name: demo.name.into(), description: demo.about.into() }).collect()
+    DEMOS.iter().map(|demo| DemoInfo { name: demo.name.into(), description: demo.description.into() }).collect()
 }
 
 pub(crate) fn make(name: &str) -> Result<WithBuffers<DemoFiles>> {

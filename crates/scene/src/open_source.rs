@@ -10,8 +10,8 @@ use futures::FutureExt;
 use futures::future::{LocalBoxFuture, Shared};
 use lru::LruCache;
 use patchlens_display::Layer;
-use patchlens_formats::browse::{Browser, Content, Details};
-use patchlens_formats::{Archives, Numbers, PixelValues, Source, Within, hdf5};
+use patchlens_formats::browse::{Browser, Details, NodeValue};
+use patchlens_formats::{Archives, NumericArray, PixelValues, Source, Subtree, hdf5};
 use patchlens_protocol::session::Session;
 use patchlens_protocol::{SourceInfo, Subject};
 
@@ -68,7 +68,7 @@ impl OpenSource {
         let finding_samples = match samples_key {
             None => Samples::open(archives.clone(), session.clone(), fetcher.clone()),
             Some(key) => {
-                let part = Archives::new(Arc::new(Within::new(files.clone(), key)));
+                let part = Archives::new(Arc::new(Subtree::new(files.clone(), key)));
                 let path = format!("{}/{}", session.source.trim_end_matches('/'), key.trim_end_matches('/'));
                 Samples::open(part, Session { source: path, layout: None, ..session.clone() }, fetcher.clone())
             }
@@ -113,10 +113,10 @@ impl OpenSource {
     }
 
     /// The array of numbers, or the decoded image, that a node holds.
-    pub(crate) fn numbers(&self, address: &str, used_as: NodeUse) -> Result<Numbers> {
+    pub(crate) fn numbers(&self, address: &str, used_as: NodeUse) -> Result<NumericArray> {
         match &self.node(address, used_as)?.content {
-            Ok(Content::Numbers(numbers)) => Ok(numbers.clone()),
-            Ok(Content::Picture(picture)) => Ok(Numbers::plain(picture.clone())),
+            Ok(NodeValue::Numbers(numbers)) => Ok(numbers.clone()),
+            Ok(NodeValue::Picture(picture)) => Ok(NumericArray::without_geometry(picture.clone())),
             Ok(_) => Err(Failure::new(format!("{address} holds no numbers"))),
             Err(error) => Err(Failure(error.message())),
         }

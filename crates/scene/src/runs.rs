@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use lru::LruCache;
 use patchlens_display::with_chunk_cache;
-use patchlens_formats::{Extent, Numbers, Source, shape_text};
+use patchlens_formats::{Extent, NumericArray, Source, shape_text};
 use patchlens_protocol::request::ReadCurve;
 use patchlens_protocol::{
     Curve, CurvePoint, FID, GridCells, RunInfo, RunList, RunParent, SnapshotInfo, ThumbnailInfo, TrainingSet,
@@ -71,12 +71,12 @@ impl TrainingRuns {
             iteration: snapshot.iteration,
             fid: fid_name.and_then(|name| snapshot.metrics.get(name).copied()).filter(|fid| fid.is_finite()),
             pkl_path: format!("{}/{}{}", self.source_path.trim_end_matches('/'), run.folder, snapshot.file),
-            is_kept: snapshot.is_kept,
+            file_exists: snapshot.is_kept,
         };
         RunInfo {
             folder: run.folder.clone(),
             name: run.name.clone(),
-            nr: run.number().into(),
+            short_name: run.number().into(),
             dataset: run.dataset().map(Into::into),
             resolution: run.resolution(),
             gamma: run.gamma(),
@@ -155,7 +155,7 @@ fn subfolders(source: &dyn Source, folder: &str) -> Vec<String> {
 }
 
 /// Cuts `cells` out of the image of a grid of samples.
-pub(crate) fn crop_grid(image: Numbers, cells: &GridCells) -> Result<WithBuffers<ThumbnailInfo>> {
+pub(crate) fn crop_grid(image: NumericArray, cells: &GridCells) -> Result<WithBuffers<ThumbnailInfo>> {
     let image = with_chunk_cache(image.array);
     let GridCells { first_column, first_row, columns, rows, .. } = *cells;
     let range = CellRange { first_column, first_row, columns, rows };

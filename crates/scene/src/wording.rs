@@ -69,11 +69,11 @@ fn containing_file(address: &str) -> Option<&str> {
     let mut file = address.rsplit_once("//").map_or(address, |(file, _inside)| file);
     // A Zarr folder goes by the address of its metadata.
     if let Some((folder, name)) = file.rsplit_once('/')
-        && Browser::is_marker(name)
+        && Browser::is_zarr_marker(name)
     {
         file = folder;
     }
-    if Browser::is_marker(file) { None } else { Some(file) }
+    if Browser::is_zarr_marker(file) { None } else { Some(file) }
 }
 
 /// A path's last part, up to its first dot.

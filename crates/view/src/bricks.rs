@@ -18,8 +18,7 @@ const MAX_BATCH_BYTES: u64 = 16 << 20;
 const OVERHEAD_BYTES: usize = 128;
 
 /// The state of every brick that the page has asked for or wants.
-// RENAME: BrickCache
-pub struct Bricks {
+pub struct BrickCache {
     /// The bricks that the present picture needs, most urgent first.
     wanted: Vec<BrickKey>,
     /// The same keys, to look them up quickly.
@@ -32,7 +31,7 @@ pub struct Bricks {
     budget_bytes: usize,
 }
 
-impl Bricks {
+impl BrickCache {
     pub fn new(budget_bytes: usize) -> Self {
         Self {
             wanted: Vec::new(),
@@ -149,7 +148,7 @@ mod tests {
 
     #[test]
     fn bricks_are_asked_for_once_in_order_and_dropped_when_stale() {
-        let mut bricks = Bricks::new(1 << 20);
+        let mut bricks = BrickCache::new(1 << 20);
         bricks.want([key(2, 0), key(0, 0), key(0, 1), key(2, 0)]);
         assert_eq!(bricks.next_batch(|_| 1).unwrap(), [key(2, 0)]);
         let fine = bricks.next_batch(|_| 1).unwrap();
@@ -166,7 +165,7 @@ mod tests {
 
     #[test]
     fn the_budget_evicts_the_least_recent_but_never_the_visible() {
-        let mut bricks = Bricks::new(3 * (4000 + OVERHEAD_BYTES));
+        let mut bricks = BrickCache::new(3 * (4000 + OVERHEAD_BYTES));
         for x in 0..10 {
             bricks.want([key(1, 0), key(0, x)]);
             while let Some(batch) = bricks.next_batch(|_| 1) {

@@ -23,8 +23,7 @@ pub const COLOUR_MAPS: [ColourMap; 6] = [
 ];
 
 /// The index of the colour map that depths and features start with.
-// RENAME: DEPTH_COLOUR_MAP
-pub const FOR_DEPTH: usize = 1;
+pub const DEPTH_COLOUR_MAP: usize = 1;
 
 /// Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 const FIRST_LABEL_COLOURS: [[u8; 3]; 7] =

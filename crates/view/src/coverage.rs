@@ -1,6 +1,6 @@
 //! The coverage map, which shows over one slice of a volume how often each part of it lies within a drawn patch.
 
-use patchlens_protocol::Seen;
+use patchlens_protocol::DrawSummary;
 
 use crate::camera::Plane;
 
@@ -17,7 +17,7 @@ pub struct Coverage {
 
 impl Coverage {
     /// The coverage of the slice at `index` in `plane`, in a volume of `shape`.
-    pub fn new(draws: &[Seen], shape: [u64; 3], plane: Plane, index: u64) -> Self {
+    pub fn new(draws: &[DrawSummary], shape: [u64; 3], plane: Plane, index: u64) -> Self {
         let [columns, rows] = plane.across.map(|axis| shape[axis].clamp(1, MAX_SIDE) as usize);
 
         // Each patch marks only its four corners, and running sums along the rows and down the columns then fill it in.
@@ -59,9 +59,9 @@ impl Coverage {
 #[test]
 fn a_cell_has_the_share_of_the_patches_that_cover_it() {
     let shape = [4, 2, 2];
-    let draw = |x: i64| Seen {
-        patch: Some(patchlens_protocol::PatchBox { origin: [x, 0, 0], shape: [2, 1, 1], within: shape }),
-        ..Seen::default()
+    let draw = |x: i64| DrawSummary {
+        patch: Some(patchlens_protocol::PatchBox { origin: [x, 0, 0], shape: [2, 1, 1], volume_shape: shape }),
+        ..DrawSummary::default()
     };
     let draws = Vec::from_iter((0..20).map(|number| draw(number % 2 - 1)));
     let expected = Coverage { columns: 4, shares: vec![1.0, 0.5, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0] };

@@ -13,8 +13,7 @@ pub const RECIPE_FILE: &str = "recipe.toml";
 pub const IDS_FILE: &str = "ids.txt";
 
 /// Everything that decides which batches the page shows.
-// RENAME: BatchExport
-pub struct Run<'a> {
+pub struct BatchExport<'a> {
     pub session: &'a Session,
     pub view: &'a View,
     /// A built-in recipe's name, or a file.
@@ -80,7 +79,7 @@ pub fn check_command(session: &Session) -> String {
     CommandLine::new("check", session).text() + " --json > health.json"
 }
 
-impl Run<'_> {
+impl BatchExport<'_> {
     /// The command that writes the batches. With `last_batch`, it stops after the batch of that number.
     pub fn command(&self, last_batch: Option<u64>) -> String {
         let view = self.view;
@@ -151,7 +150,7 @@ impl Run<'_> {
 fn what_users_named_stays_one_word() {
     let session = Session { source: "-my $(set)'s".into(), ..Session::default() };
     let settings = vec![("shape".into(), "8, 8".into()), ("pad".into(), "true".into()), ("clip".into(), "inf".into())];
-    let run = Run {
+    let run = BatchExport {
         session: &session,
         view: &View::default(),
         recipe: "r",

@@ -3,6 +3,7 @@
 //! This crate has the cameras, the brick cache, links, filters, charts and exported commands. It reads and decodes
 //! nothing: the page asks workers for that, through [`patchlens_protocol`].
 
+pub mod array_view;
 pub mod axis;
 pub mod bricks;
 pub mod brush;
@@ -10,11 +11,9 @@ pub mod camera;
 pub mod chart;
 pub mod colours;
 pub mod coverage;
-pub mod cut;
 pub mod export;
 pub mod filter;
 pub mod gallery;
-pub mod insight;
 pub mod link;
 pub mod orbit;
 pub mod overlay;
@@ -22,6 +21,7 @@ pub mod pixels;
 pub mod plot;
 pub mod pointer;
 mod python_literal;
+pub mod remarks;
 pub mod runs;
 pub mod scene;
 pub mod shell;

@@ -1,8 +1,8 @@
 //! Laying an array of labels over the image that the Files tab shows, by working out which of their axes correspond.
 
-use patchlens_protocol::{ArrayForm, Cut};
+use patchlens_protocol::{ArrayDescription, ArraySlice};
 
-use crate::cut::{FIXED, Mode, choose_slice};
+use crate::array_view::{FIXED, Mode, choose_slice};
 
 /// Matching axes is a search that backtracks. These bound it: the most axes that labels may have, and the most ways to
 /// try for each axis.
@@ -12,7 +12,7 @@ const MAX_CANDIDATES: usize = 3;
 /// The slice of the labels that lies over the image's slice.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Overlay {
-    pub slice: Cut,
+    pub slice: ArraySlice,
     /// Whether the labels have another size than the image, and are stretched to fit.
     pub is_stretched: bool,
 }
@@ -38,18 +38,18 @@ impl Overlay {
     /// Lays the `labels` at `address` over a slice of an image. It is `None` if they cannot be shown as a picture.
     ///
     /// Axes are matched in order, by their lengths. A long axis that is left over has a channel for each class.
-    pub fn new(image: &Cut, image_shape: &[u64], address: &str, labels: &ArrayForm) -> Option<Self> {
+    pub fn new(image: &ArraySlice, image_shape: &[u64], address: &str, labels: &ArrayDescription) -> Option<Self> {
         let letters_and_lens = image.axes.chars().zip(image_shape).zip(&image.index);
         let image_axes =
             Vec::from_iter(letters_and_lens.map(|((letter, &len), &index)| ImageAxis { letter, len, index }));
         let mut matches = Vec::new();
-        if labels.is_numbers && labels.shape.len() <= MAX_RANK && match_axes(&image_axes, &labels.shape, &mut matches) {
+        if labels.is_numeric && labels.shape.len() <= MAX_RANK && match_axes(&image_axes, &labels.shape, &mut matches) {
             let axes = matches.iter().map(|axis| axis.letter).collect();
             let index = matches.iter().map(|axis| axis.index).collect();
-            return Some(Self { slice: Cut { address: address.into(), axes, index }, is_stretched: false });
+            return Some(Self { slice: ArraySlice { address: address.into(), axes, index }, is_stretched: false });
         }
 
-        let mode = if image.axes.contains('z') { Mode::Volume } else { Mode::Map };
+        let mode = if image.axes.contains('z') { Mode::Volume } else { Mode::HeatMap };
         if !mode.fits(labels) {
             return None;
         }
@@ -106,7 +106,7 @@ fn candidates(image_axes: &[ImageAxis], len: u64, earlier: &[AxisMatch]) -> Vec<
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cut::tests::form;
+    use crate::array_view::tests::form;
 
     #[test]
     fn labels_find_the_axes_of_their_image() {

@@ -24,7 +24,7 @@ pub fn can_grab(patch: &PatchBox, camera: &Camera, pixel: [f64; 2]) -> bool {
     let has_room = camera.plane.across.iter().any(|&axis| patch.shape[axis] != camera.shape[axis]);
     let [left, top, right, bottom] = camera.bounds_of(patch.origin, patch.shape);
     let is_inside = (left..right).contains(&pixel[0]) && (top..bottom).contains(&pixel[1]);
-    patch.within == camera.shape && has_room && is_inside
+    patch.volume_shape == camera.shape && has_room && is_inside
 }
 
 /// A button that is held down in a pane, which may end as a click or become a drag.
@@ -143,7 +143,7 @@ mod tests {
     use crate::camera::{Navigation, Plane};
 
     const SHAPE: [u64; 3] = [100, 100, 10];
-    const PATCH: PatchBox = PatchBox { origin: [10, 10, 0], shape: [20, 20, 10], within: SHAPE };
+    const PATCH: PatchBox = PatchBox { origin: [10, 10, 0], shape: [20, 20, 10], volume_shape: SHAPE };
 
     /// Shows each voxel as two pixels, with the image's corner in the pane's.
     fn camera() -> Camera {
@@ -165,7 +165,7 @@ mod tests {
     fn a_patch_is_dragged_from_inside_its_box() {
         assert!(can_grab(&PATCH, &camera(), [30.0, 30.0]));
         assert!(!can_grab(&PATCH, &camera(), [70.0, 30.0]));
-        assert!(!can_grab(&PatchBox { within: [50, 50, 10], ..PATCH }, &camera(), [30.0, 30.0]));
+        assert!(!can_grab(&PatchBox { volume_shape: [50, 50, 10], ..PATCH }, &camera(), [30.0, 30.0]));
         assert!(!can_grab(&PatchBox { shape: [100, 100, 2], ..PATCH }, &camera(), [30.0, 30.0]));
         let mut press = Press::new(camera(), [30.0, 30.0], Some(PATCH));
         assert_eq!(press.move_to([40.0, 26.0]), Some(Drag::MovePatch { origin: [15, 8, 0] }));

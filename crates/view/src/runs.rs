@@ -28,8 +28,7 @@ pub struct RunsView {
     /// The one of [`COLUMNS`] that the table is sorted by, after a `-` to sort backwards.
     pub order: String,
     /// The metric or statistic that the chart shows in place of FID.
-    // RENAME: metric
-    pub figure: Option<String>,
+    pub metric: Option<String>,
     /// Whether the chart runs over hours instead of kimg.
     pub by_time: bool,
     /// Whether the chart has a log scale. By default that follows the values.
@@ -37,11 +36,9 @@ pub struct RunsView {
     /// The cumulative kimg of the grid of samples that is shown. By default it is that of the best snapshot.
     pub kimg: Option<u64>,
     /// The cells of that grid that are shown: the first column and row, and then how many of each.
-    // RENAME: cells
-    pub span: Option<[u64; 4]>,
+    pub cells: Option<[u64; 4]>,
     /// The column and the row of the cell that is followed over time.
-    // RENAME: followed_cell
-    pub follow: Option<[u64; 2]>,
+    pub followed_cell: Option<[u64; 2]>,
 }
 
 /// A run's snapshot with the lowest FID.
@@ -221,8 +218,7 @@ impl RunsView {
     }
 
     /// The runs in the chart, in the order of the list.
-    // RENAME: chosen_runs
-    pub fn numbers(&self, runs: &[RunInfo]) -> Vec<usize> {
+    pub fn chosen_runs(&self, runs: &[RunInfo]) -> Vec<usize> {
         let all = 0..runs.len();
         match (&self.chosen, best_run(runs)) {
             (Some(folders), _) => all.filter(|&run| folders.contains(&runs[run].folder)).collect(),
@@ -235,7 +231,7 @@ impl RunsView {
 
     /// Adds a run to the chart, or takes it out if it is there.
     pub fn toggle(&mut self, runs: &[RunInfo], run: usize) {
-        let mut chosen = self.numbers(runs);
+        let mut chosen = self.chosen_runs(runs);
         match chosen.binary_search(&run) {
             Ok(position) => {
                 chosen.remove(position);

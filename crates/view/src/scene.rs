@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use patchlens_compute::DType;
-use patchlens_protocol::{COLOUR, LayerInfo, SceneInfo, Subject};
+use patchlens_protocol::{COLOUR_CHANNEL, LayerInfo, SceneInfo, Subject};
 
 use crate::camera::Plane;
 use crate::link::View;
@@ -125,7 +125,7 @@ impl Scene {
         let pane = |&index: &usize| {
             let layer = &layers[index];
             let is_depth_beside_image = layer.is_depth && !layers[group[0]].is_depth;
-            SlicePane { plane, image: Some(index), has_labels: !layer.is_other_side && !is_depth_beside_image }
+            SlicePane { plane, image: Some(index), has_labels: !layer.is_second_of_pair && !is_depth_beside_image }
         };
         group.iter().map(pane).collect()
     }
@@ -133,7 +133,7 @@ impl Scene {
     /// Whether the colour map applies to something, and only to depth images.
     pub fn maps_only_depth(&self, view: &View) -> bool {
         let images = self.slice_panes().into_iter().filter_map(|pane| pane.image);
-        let mapped: Vec<usize> = images.filter(|&layer| self.channel(view, layer) != COLOUR).collect();
+        let mapped: Vec<usize> = images.filter(|&layer| self.channel(view, layer) != COLOUR_CHANNEL).collect();
         !mapped.is_empty() && mapped.iter().all(|&layer| self.info.layers[layer].is_depth)
     }
 
@@ -145,19 +145,19 @@ impl Scene {
         candidates.find(|&other| are_alike(&layers[other], &layers[layer])).unwrap_or(layer)
     }
 
-    /// The channel of `layer` to show, which may be [`COLOUR`].
+    /// The channel of `layer` to show, which may be [`COLOUR_CHANNEL`].
     pub fn channel(&self, view: &View, layer: usize) -> u64 {
         let info = &self.info.layers[layer];
         match view.channel {
             Some(channel) if Some(self.leader(layer)) == self.image => channel.min(info.channels.saturating_sub(1)),
-            _ if info.is_colour => COLOUR,
+            _ if info.is_colour => COLOUR_CHANNEL,
             _ => 0,
         }
     }
 
     /// The labels' opacity, in per cent.
     pub fn label_opacity(&self, view: &View) -> u8 {
-        if let Some(opacity) = view.fill {
+        if let Some(opacity) = view.label_opacity {
             return opacity;
         }
         let is_dense = |labels: &LayerInfo| labels.classes.iter().map(|class| class.share).sum::<f64>() > DENSE_SHARE;
@@ -176,7 +176,7 @@ impl Scene {
     /// The window in the units of the layer's bricks, which hold colours as shares of [`colour_range`].
     pub fn brick_window(&self, view: &View, layer: usize) -> [f64; 2] {
         let window = self.window(view, layer);
-        if self.channel(view, layer) != COLOUR {
+        if self.channel(view, layer) != COLOUR_CHANNEL {
             return window;
         }
         let [low, high] = colour_range(&self.info.layers[layer]);
@@ -201,20 +201,20 @@ mod tests {
             normal: None,
             is_stored: true,
             brick_cost: Default::default(),
-            sharing: [1; 3],
+            bricks_per_read: [1; 3],
         };
         LayerInfo {
             name: name.into(),
             is_labels: false,
             is_depth: false,
-            is_other_side: false,
+            is_second_of_pair: false,
             dtype: DType::Uint8,
             channels: 1,
             is_colour: false,
-            times: 1,
+            time_points: 1,
             size_bytes: 0,
-            slowness: None,
-            sampled: None,
+            speed_warning: None,
+            sampled_share: None,
             spacing: [1.0; 3],
             levels: vec![level],
             histogram: Histogram::spanning(&[], 1),
@@ -249,7 +249,7 @@ mod tests {
     fn flat_images_lie_side_by_side_and_only_those_alike_share_the_window() {
         let layers = vec![
             image("left", FLAT),
-            LayerInfo { is_other_side: true, ..image("right", FLAT) },
+            LayerInfo { is_second_of_pair: true, ..image("right", FLAT) },
             LayerInfo { is_depth: true, ..image("depth", FLAT) },
             image("small", [2, 2, 1]),
         ];

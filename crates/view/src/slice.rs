@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use patchlens_protocol::{BrickBounds, BrickKey, COLOUR, LayerInfo, LevelInfo, ReadCost};
+use patchlens_protocol::{BrickBounds, BrickKey, COLOUR_CHANNEL, LayerInfo, LevelInfo, ReadCost};
 
-use crate::bricks::Bricks;
+use crate::bricks::BrickCache;
 use crate::camera::{Camera, Plane};
 
 /// An image's texel that has not been loaded. It is a NaN that the shader knows; the data's own are given other bits.
@@ -121,7 +121,7 @@ impl Slice {
     }
 
     pub fn is_colour(&self) -> bool {
-        self.key.channel == COLOUR
+        self.key.channel == COLOUR_CHANNEL
     }
 
     /// The texture's width and height.
@@ -147,7 +147,8 @@ impl Slice {
     fn cost(&self, brick_count: usize) -> ReadCost {
         let level = self.own_level();
         let bricks_along = self.brick_ranges(level, self.index).map(|range| range.end - range.start);
-        let group_count: u64 = (0..3).map(|axis| bricks_along[axis].div_ceil(level.info.sharing[axis])).product();
+        let group_count: u64 =
+            (0..3).map(|axis| bricks_along[axis].div_ceil(level.info.bricks_per_read[axis])).product();
         let times = group_count.min(brick_count as u64);
         let ReadCost { reads, bytes } = level.info.brick_cost;
         ReadCost { reads: reads.saturating_mul(times), bytes: bytes.saturating_mul(times) }
@@ -221,7 +222,7 @@ impl Slice {
     }
 
     /// The texture as far as `bricks` allow. It starts from the finest level that is whole, and paints finer bricks over that.
-    pub fn texels(&self, bricks: &Bricks) -> Texels {
+    pub fn texels(&self, bricks: &BrickCache) -> Texels {
         let is_whole = |level: &Level| self.bricks_at(level, self.index).iter().all(|key| bricks.get(key).is_some());
         let finest_whole = self.levels.iter().position(is_whole);
         let useful_levels = &self.levels[..=finest_whole.unwrap_or(self.levels.len() - 1)];
@@ -282,21 +283,21 @@ mod tests {
             normal: None,
             is_stored: true,
             brick_cost: ReadCost { reads: 1, bytes: 512 },
-            sharing: [1; 3],
+            bricks_per_read: [1; 3],
             brick_shape: [8, 4, 4],
         };
         LayerInfo {
             name: "image".into(),
             is_labels: false,
             is_depth: false,
-            is_other_side: false,
+            is_second_of_pair: false,
             dtype: DType::Float32,
             channels: 1,
             is_colour: false,
-            times: 1,
+            time_points: 1,
             size_bytes: 10_920,
-            slowness: None,
-            sampled: None,
+            speed_warning: None,
+            sampled_share: None,
             spacing: [1.0; 3],
             levels: vec![level(1), level(2)],
             histogram: Default::default(),
@@ -311,7 +312,7 @@ mod tests {
         (1_000_000 * (level as u64 + 1) + 10_000 * x + 100 * y + z) as u32
     }
 
-    fn load(bricks: &mut Bricks, keys: Vec<BrickKey>) {
+    fn load(bricks: &mut BrickCache, keys: Vec<BrickKey>) {
         for key in keys {
             let BrickBounds { start, shape: [nx, ny, nz] } = layer().levels[key.level].brick_bounds(key.index);
             let voxel = |n: u64| [start[0] + n / (ny * nz), start[1] + n / nz % ny, start[2] + n % nz];
@@ -338,7 +339,7 @@ mod tests {
                     .flat_map(|row| slice.spans[0].clone().map(move |column| texel(row, column)))
                     .collect()
             };
-            let mut bricks = Bricks::new(1 << 20);
+            let mut bricks = BrickCache::new(1 << 20);
             assert!(slice.texels(&bricks).values.iter().all(|&value| value == NOT_LOADED));
             load(&mut bricks, slice.coarse_bricks());
             let coarse = slice.texels(&bricks);

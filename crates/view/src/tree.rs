@@ -23,8 +23,7 @@ enum Listing {
 
 /// One row of the tree as it is drawn.
 #[derive(Clone, Debug, PartialEq)]
-// RENAME: TreeRow
-pub struct Line {
+pub struct TreeRow {
     pub depth: usize,
     pub entry: Entry,
 }
@@ -40,7 +39,7 @@ pub enum Entry {
     Failed(String),
 }
 
-impl Line {
+impl TreeRow {
     pub fn node(&self) -> Option<&Node> {
         match &self.entry {
             Entry::Node { siblings, index, .. } => Some(&siblings[*index]),
@@ -51,21 +50,20 @@ impl Line {
 
 impl Tree {
     /// The rows to draw, from top to bottom.
-    // RENAME: rows
-    pub fn lines(&self) -> Vec<Line> {
+    pub fn rows(&self) -> Vec<TreeRow> {
         let mut rows = Vec::new();
         self.add_rows("", 0, &mut rows);
         rows
     }
 
-    fn add_rows(&self, address: &str, depth: usize, rows: &mut Vec<Line>) {
+    fn add_rows(&self, address: &str, depth: usize, rows: &mut Vec<TreeRow>) {
         match self.listings.get(address) {
-            None | Some(Listing::Loading) => rows.push(Line { depth, entry: Entry::Loading(address.into()) }),
-            Some(Listing::Failed(message)) => rows.push(Line { depth, entry: Entry::Failed(message.clone()) }),
+            None | Some(Listing::Loading) => rows.push(TreeRow { depth, entry: Entry::Loading(address.into()) }),
+            Some(Listing::Failed(message)) => rows.push(TreeRow { depth, entry: Entry::Failed(message.clone()) }),
             Some(Listing::Loaded(nodes)) => {
                 for (index, node) in nodes.iter().enumerate() {
                     let is_unfolded = node.kind.holds_nodes() && self.unfolded.contains(&node.address);
-                    rows.push(Line { depth, entry: Entry::Node { siblings: nodes.clone(), index, is_unfolded } });
+                    rows.push(TreeRow { depth, entry: Entry::Node { siblings: nodes.clone(), index, is_unfolded } });
                     if is_unfolded {
                         self.add_rows(&node.address, depth + 1, rows);
                     }
@@ -76,8 +74,7 @@ impl Tree {
 
     /// Marks the children of `address` as loading. Returns whether the caller should ask for them, which it should not
     /// if that has been done before.
-    // RENAME: begin_listing
-    pub fn begin(&mut self, address: &str) -> bool {
+    pub fn begin_listing(&mut self, address: &str) -> bool {
         let is_new = !self.listings.contains_key(address);
         if is_new {
             self.listings.insert(address.into(), Listing::Loading);
@@ -86,8 +83,7 @@ impl Tree {
     }
 
     /// Records the children of `address`, or the message of the error in listing them.
-    // RENAME: finish_listing
-    pub fn finish(&mut self, address: String, children: Result<Vec<Node>, String>) {
+    pub fn finish_listing(&mut self, address: String, children: Result<Vec<Node>, String>) {
         let listing = match children {
             Ok(nodes) => Listing::Loaded(nodes.into()),
             Err(message) => Listing::Failed(message),
@@ -100,8 +96,7 @@ impl Tree {
         self.listings.retain(|_, listing| !matches!(listing, Listing::Failed(_)));
     }
 
-    // RENAME: set_unfolded
-    pub fn fold(&mut self, address: &str, is_unfolded: bool) {
+    pub fn set_unfolded(&mut self, address: &str, is_unfolded: bool) {
         if is_unfolded {
             self.unfolded.insert(address.into());
         } else {
@@ -126,7 +121,7 @@ fn a_revealed_node_is_listed_level_by_level() {
     let mut asked = Vec::new();
     tree.reveal("d/a.h5//g/x");
     while let Some(Entry::Loading(address)) =
-        tree.lines().into_iter().map(|row| row.entry).find(|entry| matches!(entry, Entry::Loading(_)))
+        tree.rows().into_iter().map(|row| row.entry).find(|entry| matches!(entry, Entry::Loading(_)))
     {
         let names: &[&str] = match &*address {
             "" => &["d/", "e/"],
@@ -141,10 +136,10 @@ fn a_revealed_node_is_listed_level_by_level() {
             summary: String::new(),
             may_be_labels: false,
         };
-        assert!(tree.begin(&address) && !tree.begin(&address));
-        tree.finish(address.clone(), Ok(names.iter().map(node).collect()));
+        assert!(tree.begin_listing(&address) && !tree.begin_listing(&address));
+        tree.finish_listing(address.clone(), Ok(names.iter().map(node).collect()));
         asked.push(address);
     }
     assert_eq!(asked, ["", "d/", "d/a.h5", "d/a.h5//g/"]);
-    assert_eq!(Vec::from_iter(tree.lines().iter().map(|line| line.depth)), [0, 1, 2, 3, 1, 0]);
+    assert_eq!(Vec::from_iter(tree.rows().iter().map(|line| line.depth)), [0, 1, 2, 3, 1, 0]);
 }

@@ -27,8 +27,7 @@ impl<T: Clone + PartialEq> Undo<T> {
 
     /// Makes `state` the present one, and drops what could be redone. `control` names what the user changed; a change
     /// without one is always a step of its own.
-    // RENAME: record
-    pub fn note(&mut self, state: T, control: Option<String>, now_milliseconds: f64) {
+    pub fn record(&mut self, state: T, control: Option<String>, now_milliseconds: f64) {
         if state == self.states[self.present] {
             return;
         }
@@ -64,9 +63,9 @@ impl<T: Clone + PartialEq> Undo<T> {
 fn a_drag_is_undone_at_once() {
     let mut undo = Undo::new(0);
     for (state, control, now) in [(1, "a", 0.0), (2, "a", 100.0), (3, "b", 200.0), (4, "b", 2000.0)] {
-        undo.note(state, Some(control.into()), now);
+        undo.record(state, Some(control.into()), now);
     }
     assert_eq!([-1, -1, -1, -1, 1].map(|by| undo.step(by)), [Some(3), Some(2), Some(0), None, Some(2)]);
-    undo.note(9, None, 3000.0);
+    undo.record(9, None, 3000.0);
     assert_eq!([1, -1].map(|by| undo.step(by)), [None, Some(2)]);
 }

@@ -10,8 +10,7 @@ const MIN_WIDTH: f64 = 0.005;
 
 /// A drag that has begun. A press well inside the window moves all of it, and any other moves the nearer edge.
 #[derive(Clone, Copy, Debug)]
-// RENAME: WindowDrag
-pub struct Grip {
+pub struct WindowDrag {
     /// The values at the left and the right of the histogram.
     range: [f64; 2],
     /// Where the window's edges were at the press.
@@ -19,7 +18,7 @@ pub struct Grip {
     pressed_at: f64,
 }
 
-impl Grip {
+impl WindowDrag {
     /// `range` and `window` are values of the image, and `pressed_at` is a position.
     pub fn new(range: [f64; 2], window: [f64; 2], pressed_at: f64) -> Self {
         let [min, max] = range;
@@ -46,7 +45,7 @@ impl Grip {
 
 #[test]
 fn a_drag_moves_an_edge_or_the_whole_window() {
-    let drag = |from: f64, to: f64| Grip::new([0.0, 1000.0], [200.0, 600.0], from).window_at(to).map(f64::round);
+    let drag = |from: f64, to: f64| WindowDrag::new([0.0, 1000.0], [200.0, 600.0], from).window_at(to).map(f64::round);
     assert_eq!(drag(0.21, 0.1), [100.0, 600.0]);
     assert_eq!(drag(0.9, 0.8), [200.0, 800.0]);
     assert_eq!(drag(0.4, 0.5), [300.0, 700.0]);

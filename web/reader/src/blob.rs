@@ -106,7 +106,7 @@ impl BrowserBlob {
     }
 
     fn missing(&self) -> Error {
-        Error::Missing { place: self.name.clone() }
+        Error::Missing { location: self.name.clone() }
     }
 
     fn check_not_missing(&self) -> Result<()> {

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use patchlens_formats::{Blob, Child, Error, Result, Source, Web, escaped};
+use patchlens_formats::{Blob, Child, Error, Result, Source, Web, key_as_url_path};
 use patchlens_protocol::Origin;
 use patchlens_protocol::session::Session;
 use patchlens_scene::Connection;
@@ -43,7 +43,7 @@ async fn open_url(url: &str) -> Result<BrowserSource> {
     if web.is_file() {
         let first_bytes = blob_at(url.into()).fetch(&(0..MIN_READ_AHEAD_BYTES)).await?;
         if first_bytes.is_none() {
-            return Err(Error::Missing { place: web.name() });
+            return Err(Error::Missing { location: web.name() });
         }
     } else {
         blob_at(web.url("zarr.json")).fetch(&WHOLE_FILE).await?;
@@ -109,7 +109,7 @@ impl Source for DroppedFiles {
     fn open(&self, key: &str) -> Result<Arc<dyn Blob>> {
         let name = display_path(&self.session, key);
         if dropped::size_bytes(key).is_none() {
-            return Err(Error::Missing { place: name });
+            return Err(Error::Missing { location: name });
         }
         Ok(Arc::new(BrowserBlob { name, url: key.into(), transport: Transport::Dropped }))
     }
@@ -152,16 +152,16 @@ impl Source for BrowserSource {
         self.session.is_partial
     }
 
-    fn recall(&self, key: &str) -> Option<Vec<u8>> {
+    fn cached_tar_index(&self, key: &str) -> Option<Vec<u8>> {
         if let Some(index) = TAR_INDEXES.with_borrow(|indexes| indexes.get(key).cloned()) {
             return Some(index);
         }
-        let index = self.read_from_api(self.api_url.as_ref()?, &format!("tar/{}", escaped(key))).ok()?;
-        self.remember(key, &index);
+        let index = self.read_from_api(self.api_url.as_ref()?, &format!("tar/{}", key_as_url_path(key))).ok()?;
+        self.cache_tar_index(key, &index);
         Some(index)
     }
 
-    fn remember(&self, key: &str, index: &[u8]) {
+    fn cache_tar_index(&self, key: &str, index: &[u8]) {
         TAR_INDEXES.with_borrow_mut(|indexes| indexes.insert(key.into(), index.into()));
     }
 }

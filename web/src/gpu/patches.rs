@@ -8,7 +8,7 @@ use std::rc::Rc;
 use js_sys::{Date, Uint8Array};
 use lru::LruCache;
 use patchlens_compute::{Graph, Histogram, Moments, ValueId};
-use patchlens_gpu::{Evaluator, Gpu, GpuTensor, Picture};
+use patchlens_gpu::{Evaluator, Gpu, GpuPicture, GpuTensor};
 use patchlens_protocol::request::PreviewPatch;
 use patchlens_protocol::{GraphInput, PatchInfo, PatchJob, PatchPreview, PatchWork};
 
@@ -36,9 +36,9 @@ pub(crate) struct Preview {
 /// What was computed for a preview.
 pub(crate) struct PatchResults {
     /// `None` if the example has nothing to show.
-    pub(crate) image: Option<Picture>,
+    pub(crate) image: Option<GpuPicture>,
     /// The labels to draw over the image.
-    pub(crate) overlay: Option<Picture>,
+    pub(crate) overlay: Option<GpuPicture>,
     pub(crate) histogram: Histogram,
     /// The statistics that the steps measured, by the graph's slot.
     pub(crate) slots: Vec<Moments>,
@@ -155,7 +155,7 @@ impl PatchResults {
 
     /// Takes the results that a worker has computed.
     fn upload(gpu: &Gpu, info: &PatchInfo, buffers: &[Uint8Array], slots: Vec<Moments>, milliseconds: f64) -> Self {
-        let picture = |index: usize, size| Some(Picture::upload(gpu, size, &buffers.get(index)?.to_vec()));
+        let picture = |index: usize, size| Some(GpuPicture::upload(gpu, size, &buffers.get(index)?.to_vec()));
         Self {
             image: picture(IMAGE_RESULT, image_size(info)),
             overlay: picture(OVERLAY_RESULT, info.size),
@@ -176,7 +176,7 @@ impl PatchResults {
     ) -> Result<Self, String> {
         let started = Date::now();
         let results = evaluator.submit(graph, inputs, wanted);
-        let picture = |index: usize, size| Some(Picture::of_result(evaluator, size, results.values.get(index)?));
+        let picture = |index: usize, size| Some(GpuPicture::of_result(evaluator, size, results.values.get(index)?));
         let image = picture(IMAGE_RESULT, image_size(info));
         let overlay = picture(OVERLAY_RESULT, info.size);
         let slots = results.slots(gpu).await.map_err(|error| error.to_string())?;

@@ -12,10 +12,10 @@ use std::time::Duration;
 use futures::future::{AbortHandle, abortable};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use patchlens_gpu::{Gpu, Picture};
+use patchlens_gpu::{Gpu, GpuPicture};
 use patchlens_protocol::request::LoadBricks;
 use patchlens_protocol::{BrickKey, SceneInfo, Subject};
-use patchlens_view::bricks::Bricks;
+use patchlens_view::bricks::BrickCache;
 use patchlens_view::scene::colour_range;
 use patchlens_view::slice::Slice;
 
@@ -53,7 +53,7 @@ impl Progress {
 /// A slice on the GPU, made from the bricks that had arrived by then.
 pub(crate) struct SliceTexture {
     pub(crate) slice: Slice,
-    pub(crate) picture: Picture,
+    pub(crate) picture: GpuPicture,
     pub(crate) progress: Progress,
     bricks_used: usize,
 }
@@ -67,7 +67,7 @@ struct BrickBatch {
 /// The cache of bricks, the requests for more, and the last frame's textures.
 pub(crate) struct Planes {
     workers: Rc<Workers>,
-    bricks: RefCell<Bricks>,
+    bricks: RefCell<BrickCache>,
     /// The batches under way, each by its first brick.
     batches: RefCell<HashMap<BrickKey, BrickBatch>>,
     textures: RefCell<Vec<Rc<SliceTexture>>>,
@@ -85,7 +85,7 @@ impl Planes {
     pub(crate) fn new(workers: Rc<Workers>) -> Rc<Self> {
         Rc::new(Self {
             workers,
-            bricks: RefCell::new(Bricks::new(RAM_BUDGET_BYTES)),
+            bricks: RefCell::new(BrickCache::new(RAM_BUDGET_BYTES)),
             batches: RefCell::default(),
             textures: RefCell::default(),
             scene: RefCell::default(),
@@ -255,7 +255,7 @@ impl Planes {
         } else {
             Progress::Loading
         };
-        let picture = Picture::upload(gpu, slice.size(), bytemuck::cast_slice(&texels.values));
+        let picture = GpuPicture::upload(gpu, slice.size(), bytemuck::cast_slice(&texels.values));
         Rc::new(SliceTexture { slice: slice.clone(), picture, progress, bricks_used })
     }
 }
@@ -264,7 +264,7 @@ impl Planes {
 /// decodes that.
 fn lane_for_layer(scene: &SceneInfo, layer: usize) -> Lane {
     let level = &scene.layers[layer].levels[0];
-    let is_one_chunk = (0..3).all(|axis| level.sharing[axis] * level.brick_shape[axis] >= level.shape[axis]);
+    let is_one_chunk = (0..3).all(|axis| level.bricks_per_read[axis] * level.brick_shape[axis] >= level.shape[axis]);
     if !is_one_chunk {
         return Lane::Idlest;
     }

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use patchlens_gpu::{Evaluator, Gpu, Look, Panel, Picture, SliceRenderer, Solid, SolidRenderer};
+use patchlens_gpu::{Evaluator, Gpu, GpuPicture, Panel, SliceRenderer, VolumeRenderer, VolumeTexture, VolumeView};
 use patchlens_view::colours::{colour_map, label_colours};
 use patchlens_view::link::Tier;
 use wasm_bindgen::prelude::*;
@@ -46,7 +46,7 @@ struct Painter {
     configuration: wgpu::SurfaceConfiguration,
     palette: Option<Palette>,
     /// Made when a volume is first shown.
-    volume_renderer: Option<SolidRenderer>,
+    volume_renderer: Option<VolumeRenderer>,
     uploaded_volume: Option<UploadedVolume>,
     rendered_volume: Option<RenderedVolume>,
 }
@@ -60,12 +60,12 @@ struct Palette {
 
 struct UploadedVolume {
     voxels: Arc<SmallVolume>,
-    texture: Solid,
+    texture: VolumeTexture,
 }
 
 struct RenderedVolume {
-    look: Look,
-    picture: Rc<Picture>,
+    look: VolumeView,
+    picture: Rc<GpuPicture>,
 }
 
 fn new_instance(backends: wgpu::Backends) -> wgpu::Instance {
@@ -145,7 +145,7 @@ impl Screen {
     }
 
     /// The picture for the 3-D pane. Its rays are marched again only if the voxels, the look or the colours changed.
-    pub(crate) fn render_volume(&self, voxels: &Arc<SmallVolume>, look: Look) -> Rc<Picture> {
+    pub(crate) fn render_volume(&self, voxels: &Arc<SmallVolume>, look: VolumeView) -> Rc<GpuPicture> {
         let painter = &mut *self.painter.borrow_mut();
         if painter.uploaded_volume.as_ref().is_none_or(|uploaded| !Arc::ptr_eq(&uploaded.voxels, voxels)) {
             painter.uploaded_volume = None;
@@ -161,9 +161,9 @@ impl Screen {
 
         let uploaded = painter.uploaded_volume.get_or_insert_with(|| UploadedVolume {
             voxels: voxels.clone(),
-            texture: Solid::upload(&self.gpu, voxels.shape, &voxels.bytes),
+            texture: VolumeTexture::upload(&self.gpu, voxels.shape, &voxels.bytes),
         });
-        let renderer = painter.volume_renderer.get_or_insert_with(|| SolidRenderer::new(&self.gpu));
+        let renderer = painter.volume_renderer.get_or_insert_with(|| VolumeRenderer::new(&self.gpu));
         let picture = Rc::new(renderer.draw(&self.gpu, &painter.slice_renderer, &uploaded.texture, &look));
         painter.rendered_volume = Some(RenderedVolume { look, picture: picture.clone() });
         picture

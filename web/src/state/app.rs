@@ -86,7 +86,7 @@ impl App {
         let tab = self.tab.get_untracked();
         self.view.update(|view| {
             view.sample = Some(catalogue.ids[sample].clone());
-            view.pinned = None;
+            view.pinned_origin = None;
             // A view that names a sample defaults to the Sample tab, so any other tab must be named to stay on show.
             if tab.is_some_and(|tab| tab != Tab::Sample) {
                 view.tab = tab;
@@ -137,7 +137,7 @@ impl App {
     pub(crate) fn redraw(self) {
         self.view.update(|view| {
             view.seed = view.seed.wrapping_add(1);
-            view.pinned = None;
+            view.pinned_origin = None;
         });
     }
 }

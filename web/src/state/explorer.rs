@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use leptos::prelude::*;
 use patchlens_protocol::request::{DescribeNode, FindFirstArray};
-use patchlens_protocol::{ArrayForm, Cut, NodeContent, NodeDetails, Subject};
-use patchlens_view::cut::{Mode, choose_slice};
+use patchlens_protocol::{ArrayDescription, ArraySlice, NodeContent, NodeDetails, Subject};
+use patchlens_view::array_view::{Mode, choose_slice};
 use patchlens_view::link::View;
 use patchlens_view::overlay::Overlay;
 
@@ -36,9 +36,9 @@ pub(crate) struct OpenedNode {
 /// An array, and how it is shown.
 #[derive(Clone, PartialEq)]
 pub(crate) struct ShownArray {
-    pub(crate) description: ArrayForm,
+    pub(crate) description: ArrayDescription,
     pub(crate) mode: Mode,
-    pub(crate) slice: Cut,
+    pub(crate) slice: ArraySlice,
 }
 
 /// What a node is opened for.
@@ -50,7 +50,7 @@ struct NodeQuestion {
 
 impl OpenedNode {
     /// The array that the node is, or why it is none.
-    fn array(&self) -> Result<&ArrayForm, String> {
+    fn array(&self) -> Result<&ArrayDescription, String> {
         match self.details.as_ref()?.content.as_ref()? {
             NodeContent::Array(description) => Ok(description),
             _ => Err("it is no array".into()),
@@ -126,7 +126,7 @@ impl Explorer {
     }
 
     /// The slice on show, provided that it differs from `original` only in the indices along its fixed axes.
-    pub(crate) fn slice_like(self, original: &Cut) -> Option<Cut> {
+    pub(crate) fn slice_like(self, original: &ArraySlice) -> Option<ArraySlice> {
         let slice = self.array.get()?.slice;
         if slice.address == original.address && slice.axes == original.axes { Some(slice) } else { None }
     }

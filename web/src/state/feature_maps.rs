@@ -6,7 +6,7 @@ use std::sync::Arc;
 use leptos::prelude::*;
 use patchlens_protocol::request::DrawFeatureMaps;
 use patchlens_protocol::{MapColouring, MapInfo, PatchJob};
-use patchlens_view::colours::FOR_DEPTH;
+use patchlens_view::colours::DEPTH_COLOUR_MAP;
 use patchlens_view::link::Tab;
 use patchlens_view::pixels::Pixels;
 
@@ -54,7 +54,7 @@ impl FeatureMaps {
                 return None;
             }
             let job = app.recipe.first_job(sample)?;
-            let colour_map = app.view.read().colour_map.unwrap_or(FOR_DEPTH);
+            let colour_map = app.view.read().colour_map.unwrap_or(DEPTH_COLOUR_MAP);
             Some(source.attempt(MapsQuestion { job, colouring: colouring(app), colour_map }))
         });
         let painted = source.answer_to(
@@ -81,7 +81,7 @@ impl FeatureMaps {
 /// How the view asks for features to be coloured.
 fn colouring(app: App) -> MapColouring {
     let view = app.view.read();
-    if view.similar {
+    if view.shows_similarity {
         let cursor = app.viewport.navigation().cursor;
         let shape = app.viewport.shape();
         MapColouring::Similarity([0, 1].map(|axis| (cursor[axis] as f64 + 0.5) / shape[axis] as f64))

@@ -33,7 +33,7 @@ impl App {
         }
         let Ok(query) = link else { return };
         let url = if query.is_empty() { location().pathname().unwrap_or_default() } else { format!("?{query}") };
-        if view_in_url().is_elsewhere(&view) {
+        if view_in_url().needs_history_entry(&view) {
             history.push_state_with_url(&WRITTEN_BY_PAGE, "", Some(&url)).ok();
         } else {
             history.replace_state_with_url(&WRITTEN_BY_PAGE, "", Some(&url)).ok();
@@ -58,7 +58,7 @@ impl App {
         let present = self.view.get_untracked();
         let is_same_source = linked.source == present.source;
         let is_same_recipe =
-            is_same_source && linked.within == present.within && linked.recipe.name == present.recipe.name;
+            is_same_source && linked.samples_key == present.samples_key && linked.recipe.name == present.recipe.name;
         // Going back to another place must not take back edits to the recipe, which have an undo of their own.
         if is_same_recipe && event.state().is_truthy() {
             linked.recipe = present.recipe;

@@ -7,7 +7,7 @@ use leptos::task::spawn_local;
 use patchlens_protocol::Origin;
 use patchlens_protocol::request::MakeDemo;
 use patchlens_view::export::view_command;
-use patchlens_view::link::{DEMO, DROPPED, View, server_of};
+use patchlens_view::link::{DEMO_PREFIX, DROPPED_PREFIX, View, server_of};
 use web_sys::{File, Url};
 
 use super::app::App;
@@ -30,7 +30,7 @@ fn file_in_memory(key: String, bytes: Uint8Array) -> Option<DroppedFile> {
 }
 
 impl App {
-    /// Opens a source that the user has chosen: a URL, or a demo's name after [`DEMO`].
+    /// Opens a source that the user has chosen: a URL, or a demo's name after [`DEMO_PREFIX`].
     pub(crate) fn open(self, source: String) {
         // A server that was started again has a new token in its URL, and this view moves over to it.
         if let Some(server) = server_of(&source)
@@ -44,7 +44,7 @@ impl App {
     }
 
     pub(crate) fn open_dropped(self, dropped: Dropped) {
-        self.name_source(format!("{DROPPED}{}", dropped.name));
+        self.name_source(format!("{DROPPED_PREFIX}{}", dropped.name));
         self.start_workers_on_files(dropped);
     }
 
@@ -53,9 +53,9 @@ impl App {
         let Some(source) = self.view.read_untracked().source.clone() else {
             return self.start_workers(Origin::Server(absolute_url("api/")), Array::new(), StartScreen::Closed);
         };
-        if let Some(name) = source.strip_prefix(DEMO) {
+        if let Some(name) = source.strip_prefix(DEMO_PREFIX) {
             self.open_demo(name.into());
-        } else if let Some(name) = source.strip_prefix(DROPPED) {
+        } else if let Some(name) = source.strip_prefix(DROPPED_PREFIX) {
             let message =
                 format!("This link is to {name}, on your computer. Drop it here again, and the view comes back.");
             self.close_source(StartScreen::with_error(message));
@@ -69,7 +69,7 @@ impl App {
 
     /// Opens the source again whenever the view looks for the samples in another part of it.
     pub(super) fn follow_samples_key(self) {
-        let samples_key = Memo::new(move |_| self.view.read().within.clone());
+        let samples_key = Memo::new(move |_| self.view.read().samples_key.clone());
         Effect::new(move || {
             if self.source.workers().move_to_samples(samples_key.get()) {
                 *self.source.number.write() += 1;
@@ -84,7 +84,7 @@ impl App {
             let is_same_name = view.source.as_ref() == Some(&source);
             let keeps_view = if has_open_source {
                 // Two drops may share a name by chance.
-                is_same_name && !source.starts_with(DROPPED)
+                is_same_name && !source.starts_with(DROPPED_PREFIX)
             } else {
                 is_same_name || view.source.is_none()
             };
@@ -127,7 +127,7 @@ impl App {
     }
 
     fn start_workers(self, origin: Origin, files: Array, start_screen: StartScreen) {
-        let samples_key = self.view.read_untracked().within.clone();
+        let samples_key = self.view.read_untracked().samples_key.clone();
         self.source.workers().open(SourceToOpen { origin, files, samples_key });
         *self.source.number.write() += 1;
         self.source.start_screen.set(start_screen);

@@ -90,7 +90,7 @@ impl RecipeEditor {
         self.view.update(|view| {
             view.recipe = recipe;
             view.step = step;
-            view.pinned = None;
+            view.pinned_origin = None;
         });
     }
 
@@ -158,7 +158,7 @@ fn record_history(
         match last {
             Some(last) if last.source_number == source_number => {
                 let subject = subject_of_change(&last.value, &choice, &view.read_untracked());
-                history.write().note(choice.clone(), subject, Date::now());
+                history.write().record(choice.clone(), subject, Date::now());
             }
             _ => history.set(Undo::new(choice.clone())),
         }

@@ -9,7 +9,7 @@ use js_sys::Date;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use patchlens_protocol::request::ObserveDraws;
-use patchlens_protocol::{PatchJob, SampleList, Seen};
+use patchlens_protocol::{DrawSummary, PatchJob, SampleList};
 use patchlens_view::link::Tab;
 
 use super::app::App;
@@ -66,7 +66,7 @@ struct AutoStart {
 pub(crate) struct Sampler {
     source: Source,
     population: Memo<Option<Population>>,
-    pub(crate) draws: RwSignal<Vec<Seen>>,
+    pub(crate) draws: RwSignal<Vec<DrawSummary>>,
     pub(crate) failure: RwSignal<Option<String>>,
     /// Stops the round that is under way.
     round: RwSignal<Option<AbortHandle>>,

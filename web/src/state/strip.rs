@@ -55,7 +55,7 @@ pub(crate) struct Strip {
 fn cell_jobs(first: &PatchJob, view: &View) -> Vec<PatchJob> {
     let example = |cell: usize| PatchJob {
         draw_number: cell as u64,
-        pinned_origin: if cell == view.patch { view.pinned } else { None },
+        pinned_origin: if cell == view.patch { view.pinned_origin } else { None },
         ..first.clone()
     };
     let mut jobs: Vec<PatchJob> = (0..STRIP_LEN).map(example).collect();
@@ -180,7 +180,7 @@ impl Strip {
     /// The selected patch, in the voxels that the panes show. It follows a drag at once, ahead of its preview.
     pub(crate) fn selected_patch(self) -> Option<PatchBox> {
         let patch = self.selected_preview()?.info.outline.patch?;
-        let origin = self.app.view.read().pinned.unwrap_or(patch.origin);
+        let origin = self.app.view.read().pinned_origin.unwrap_or(patch.origin);
         Some(PatchBox { origin, ..patch }.scaled(self.app.viewport.shape()))
     }
 

@@ -7,7 +7,7 @@ use leptos::prelude::*;
 use patchlens_protocol::request::DescribeScene;
 use patchlens_protocol::{SceneInfo, Subject};
 use patchlens_view::camera::{Camera, Navigation, Plane};
-use patchlens_view::colours::FOR_DEPTH;
+use patchlens_view::colours::DEPTH_COLOUR_MAP;
 use patchlens_view::link::View;
 use patchlens_view::scene::Scene;
 
@@ -84,7 +84,7 @@ impl Viewport {
     /// The index of the colour map: the user's, or else the one that suits what is shown.
     pub(crate) fn colour_map(self) -> usize {
         let is_depth = self.scene.read().as_ref().is_some_and(|scene| scene.maps_only_depth(&self.view.read()));
-        self.view.read().colour_map.unwrap_or(if is_depth { FOR_DEPTH } else { 0 })
+        self.view.read().colour_map.unwrap_or(if is_depth { DEPTH_COLOUR_MAP } else { 0 })
     }
 
     /// The intensity window of the chosen image.

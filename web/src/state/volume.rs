@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use leptos::prelude::*;
 use patchlens_protocol::request::LoadVolume;
-use patchlens_protocol::{COLOUR, Subject};
+use patchlens_protocol::{COLOUR_CHANNEL, Subject};
 use patchlens_view::camera::Plane;
 use patchlens_view::link::View;
 use patchlens_view::orbit::Orbit;
@@ -46,7 +46,7 @@ impl Volume {
         let wanted = Memo::new(move |_| {
             let scene = viewport.scene.get().filter(|scene| Plane::for_shape(scene.shape).len() > 1)?;
             let channel = match scene.image.map(|layer| scene.channel(&view.read(), layer)) {
-                None | Some(COLOUR) => 0,
+                None | Some(COLOUR_CHANNEL) => 0,
                 Some(channel) => channel,
             };
             Some(source.attempt(VolumeQuestion {
@@ -80,7 +80,7 @@ impl Volume {
     /// The pane's camera.
     pub(crate) fn orbit(self) -> Option<Orbit> {
         let scene = self.viewport.scene.get()?;
-        Some(Orbit::new(self.view.read().turn, self.viewport.navigation(), scene.shape, scene.spacing))
+        Some(Orbit::new(self.view.read().orbit_degrees, self.viewport.navigation(), scene.shape, scene.spacing))
     }
 
     /// The intensity window, in shares of the range that the copy's bytes span.

@@ -38,7 +38,7 @@ pub(super) fn Header(app: App, strip: Strip, status: DrawStatus) -> impl IntoVie
 
 /// The open source's name, which becomes the document's title too, and the buttons of the tabs.
 fn name_and_tabs(app: App, info: SourceInfo) -> impl IntoView {
-    let name = match &app.view.read_untracked().within {
+    let name = match &app.view.read_untracked().samples_key {
         Some(key) => format!("{}/{}", info.name, key.trim_end_matches('/')),
         None => info.name,
     };

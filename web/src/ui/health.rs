@@ -144,7 +144,7 @@ fn finding_item(app: App, finding: &Finding) -> impl IntoView + use<> {
             view.tab = Some(tab);
             view.filter = filter.get_value();
             view.sample = Some(id.into());
-            view.pinned = None;
+            view.pinned_origin = None;
             view.batch = 0;
         });
     };

@@ -108,7 +108,7 @@ impl Keyboard {
 
     fn carry_out_in_pane(self, shortcut: PaneShortcut) {
         let App { view, viewport, .. } = self.app;
-        let pane = view.read_untracked().only.unwrap_or(viewport.active_pane.get_untracked());
+        let pane = view.read_untracked().only_pane.unwrap_or(viewport.active_pane.get_untracked());
         match shortcut {
             PaneShortcut::StepSlices(slices) => {
                 let planes = self.planes();
@@ -121,16 +121,16 @@ impl Keyboard {
             }),
             PaneShortcut::Fit => view.write().navigation = None,
             PaneShortcut::ToggleLabels => view.update(|view| {
-                if view.fill == Some(0) {
-                    view.fill = self.opacity_before_hiding.get_value();
+                if view.label_opacity == Some(0) {
+                    view.label_opacity = self.opacity_before_hiding.get_value();
                 } else {
-                    self.opacity_before_hiding.set_value(view.fill);
-                    view.fill = Some(0);
+                    self.opacity_before_hiding.set_value(view.label_opacity);
+                    view.label_opacity = Some(0);
                 }
             }),
             PaneShortcut::ToggleOutline => view.update(|view| view.outline = !view.outline),
             PaneShortcut::ToggleAlone => {
-                view.update(|view| view.only = if view.only.is_some() { None } else { Some(pane) });
+                view.update(|view| view.only_pane = if view.only_pane.is_some() { None } else { Some(pane) });
             }
         }
     }

@@ -8,7 +8,7 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use patchlens_protocol::DemoInfo;
 use patchlens_protocol::request::ListDemos;
-use patchlens_view::link::DEMO;
+use patchlens_view::link::DEMO_PREFIX;
 use web_sys::{DataTransfer, HtmlInputElement};
 
 use crate::browser::dropped::Dropped;
@@ -132,7 +132,7 @@ fn demo_buttons(app: App) -> impl IntoView {
     let source = app.source;
     let demos = source.answer_to(|| Some(()), async move |()| source.ask(Lane::FILES, ListDemos).await);
     let button = move |DemoInfo { name, description }| {
-        let linked_name = format!("{DEMO}{name}");
+        let linked_name = format!("{DEMO_PREFIX}{name}");
         view! {
             <button class="demo" on:click=move |_| app.open(linked_name.clone())>
                 <b>{name}</b>

@@ -147,14 +147,14 @@ pub(super) fn seed_and_epoch_fields(app: App) -> impl IntoView {
     let set_seed = move |seed: u64| {
         app.view.update(|view| {
             view.seed = seed;
-            view.pinned = None;
+            view.pinned_origin = None;
         });
     };
     let epoch = move || app.view.read().epoch.to_string();
     let set_epoch = move |epoch: u64| {
         app.view.update(|view| {
             view.epoch = epoch;
-            view.pinned = None;
+            view.pinned_origin = None;
         });
     };
     view! {

@@ -41,7 +41,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
     // With `--against`, the globs pick the original's files.
     let globs: &[String] = if arguments.against.is_some() { &[] } else { &request.files };
     let location = Location::open(&request.location, globs, printing_waits())?;
-    let is_store = store::description(&*location.source)?.is_some();
+    let is_store = store::read_description(&*location.source)?.is_some();
     let is_tree = store::is_tree(&*location.source)?;
     let name = location.path.display();
     if location.is_remote && (is_tree || arguments.against.is_some()) {
@@ -84,7 +84,7 @@ fn has_lost_its_root(location: &Location) -> Result<bool> {
     if !path.is_dir() || !looks_like_store {
         return Ok(false);
     }
-    Ok(!location.source.children("")?.iter().any(|child| Browser::is_marker(&child.name)))
+    Ok(!location.source.children("")?.iter().any(|child| Browser::is_zarr_marker(&child.name)))
 }
 
 fn compare_samples(store: &Path, original: &Location) -> Result<check::Report> {
@@ -110,8 +110,8 @@ fn judge_health(request: &SourceRequest) -> Result<health::Report> {
             samples.iter().map(|&sample| std::mem::take(&mut all_profiles[sample])).collect()
         }
         Opened::Files(files) => {
-            report::notes(files.notes_new());
-            check::scan(&**files, &samples, &StageBars::default())?
+            report::notes(files.notes());
+            check::health_scan(&**files, &samples, &StageBars::default())?
         }
     };
     let context = match &opened {

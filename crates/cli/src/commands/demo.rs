@@ -7,7 +7,7 @@ use patchlens_dataset::{Dataset, LayoutChoice};
 use patchlens_demo::{DEMOS, Demo};
 use patchlens_engine::Error;
 use patchlens_engine::internal::{Hdf5Backend, Location, Opened, temporary_folder};
-use patchlens_pack::samples::Plan;
+use patchlens_pack::samples::SamplesPlan;
 use patchlens_pack::{Options, Output};
 
 use super::view::{InitialView, ViewerArguments};
@@ -78,7 +78,7 @@ fn store_path(folder: &Path, demo: &Demo) -> PathBuf {
 
 /// Only the files of an earlier demo may be written over.
 fn require_replaceable(source: &Path) -> Result<()> {
-    if source.exists() && !Demo::is_in(source) {
+    if source.exists() && !Demo::is_demo_folder(source) {
         let refusal = "something else is there, and is never replaced; choose another folder";
         return Err(Error::request(format!("{}: {refusal}", source.display())).into());
     }
@@ -95,7 +95,7 @@ fn pack(source: &Path, store: PathBuf) -> Result<()> {
     };
     let output = Output::open(source, Options { output: store, ..Options::default() })?;
     let all_samples = Vec::from_iter(0..files.sample_count());
-    Plan::new(&output, &files, &all_samples, &())?.run(&())?;
+    SamplesPlan::new(&output, &files, &all_samples, &())?.run(&())?;
     Ok(())
 }
 
@@ -108,6 +108,6 @@ fn print_commands(folder: &Path, demos: &[Demo]) {
         } else {
             format!("patchlens runs {}", quoted(&folder.join(demo.name)))
         };
-        report::say(format_args!("  {:<34}{command}", demo.about));
+        report::say(format_args!("  {:<34}{command}", demo.description));
     }
 }

@@ -125,7 +125,7 @@ fn findings_comment(files: &Files) -> String {
     let Ok(first) = Description::of(files, &[0]) else { return text };
     text += &comment(&format!("The first is {}, with:", first.ids[0]));
     for (name, field) in &first.fields {
-        let form = &field.forms[0];
+        let form = &field.variants[0];
         let shape = shape_text(&form.shape);
         text += &comment(&format!("  {name}: {} {shape}, axes = \"{}\"", form.dtype, form.geometry.axes));
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use patchlens_dataset::document::Document;
 use patchlens_dataset::{Condition, store};
 use patchlens_engine::internal::{Location, layout_for_a_store, layout_named, recipe_named};
-use patchlens_protocol::session::{Session, Toml};
+use patchlens_protocol::session::{Session, TomlFile};
 use patchlens_recipe::Recipe;
 use patchlens_view::link::View;
 
@@ -57,7 +57,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
     };
     let recipe = arguments.viewer.read_recipe()?;
     let location = Location::open(source, &arguments.files, printing_waits())?;
-    let is_store = store::description(&*location.source)?.is_some();
+    let is_store = store::read_description(&*location.source)?.is_some();
     let layout = match &arguments.layout {
         Some(name) => Some(layout_named(name)?.document),
         None => None,
@@ -105,6 +105,6 @@ fn short_name(path: &Path) -> String {
     name.to_string_lossy().into()
 }
 
-fn as_toml(document: Document) -> Toml {
-    Toml { name: document.name.to_string(), text: document.text.to_string() }
+fn as_toml(document: Document) -> TomlFile {
+    TomlFile { name: document.name.to_string(), text: document.text.to_string() }
 }

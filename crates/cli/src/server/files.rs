@@ -11,7 +11,7 @@ use axum::extract::{Path, RawQuery, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, stream};
-use patchlens_formats::{Archives, Blob, Error, Listed, Result, Source, is_hidden};
+use patchlens_formats::{Archives, Blob, Error, ListingRow, Result, Source, is_hidden};
 
 /// A long range is read and sent in steps of this size.
 const STEP_BYTES: u64 = 4 << 20;
@@ -30,7 +30,7 @@ pub(super) async fn keys(State(source): ServedSource) -> Response {
 pub(super) async fn tar_index(State(source): ServedSource, Path(key): Path<String>) -> Response {
     answer_blocking(move || {
         require_servable(&key)?;
-        Archives::new(source).tar_index(&key).ok_or(Error::Missing { place: key })
+        Archives::new(source).tar_index(&key).ok_or(Error::Missing { location: key })
     })
     .await
 }
@@ -46,7 +46,7 @@ pub(super) async fn data(
     answer_blocking(move || {
         require_servable(&key)?;
         if key.is_empty() || key.ends_with('/') {
-            let listing = Vec::from_iter(source.children(&key)?.into_iter().map(Listed::from));
+            let listing = Vec::from_iter(source.children(&key)?.into_iter().map(ListingRow::from));
             return Ok(Json(listing).into_response());
         }
         let file = source.open(&key)?;
@@ -79,7 +79,7 @@ async fn answer_blocking<T: IntoResponse + Send + 'static>(
 fn require_servable(key: &str) -> Result<()> {
     let is_forbidden = |part: &str| part.is_empty() || part == ".." || is_hidden(part) || part.contains(['\\', '\0']);
     if key.split_terminator('/').any(is_forbidden) {
-        return Err(Error::Missing { place: key.into() });
+        return Err(Error::Missing { location: key.into() });
     }
     Ok(())
 }
@@ -148,7 +148,7 @@ fn streamed_body(file: Arc<dyn Blob>, range: Range<u64>) -> Result<Body> {
         let file = file.clone();
         async move {
             let read = tokio::task::spawn_blocking(move || read_step(&*file, offset, end)).await;
-            read.unwrap_or_else(|panic| Err(Error::Told(panic.to_string().into())))
+            read.unwrap_or_else(|panic| Err(Error::Other(panic.to_string().into())))
         }
     });
     Ok(Body::from_stream(stream::iter([Ok(first_step)]).chain(later_steps)))

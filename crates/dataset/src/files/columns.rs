@@ -115,12 +115,12 @@ fn is_number(cell: &Cell) -> bool {
 /// In a column that is otherwise numbers, empties the cells that have a word such as `n/a`.
 fn clear_gaps_among_numbers(samples: &mut [Sample], column: usize) {
     let is_numbers = filled_cells(samples, column).any(is_number)
-        && filled_cells(samples, column).all(|cell| is_number(cell) || cell.is_gap());
+        && filled_cells(samples, column).all(|cell| is_number(cell) || cell.is_missing_value());
     if !is_numbers {
         return;
     }
     for cell in cells_mut(samples, column) {
-        if cell.is_gap() {
+        if cell.is_missing_value() {
             *cell = Cell::Empty;
         }
     }
@@ -165,7 +165,7 @@ fn is_long_integer(text: &str) -> bool {
 
 /// If at least half of the filled cells look like numbers, the text of a cell that keeps the column from being numbers.
 fn word_among_numbers(cells: &[&Cell]) -> Option<String> {
-    let has_decimal_comma = |cell: &Cell| cell.with_point().is_some();
+    let has_decimal_comma = |cell: &Cell| cell.as_decimal_comma_number().is_some();
     let number_count = cells.iter().filter(|cell| is_number(cell) || has_decimal_comma(cell)).count();
     if 2 * number_count < cells.len() {
         return None;
@@ -173,7 +173,7 @@ fn word_among_numbers(cells: &[&Cell]) -> Option<String> {
     // Digits with leading zeros are ids, which are meant as text and need no note.
     let is_word = |cell: &Cell| matches!(cell, Cell::Text(text) if !text.bytes().all(|byte| byte.is_ascii_digit()));
     // The most telling word is the first that is nothing like a number.
-    let is_like_number = |cell: &Cell| cell.is_gap() || has_decimal_comma(cell);
+    let is_like_number = |cell: &Cell| cell.is_missing_value() || has_decimal_comma(cell);
     let word = cells.iter().filter(|cell| is_word(cell)).min_by_key(|cell| is_like_number(cell))?;
     Some(word.text())
 }

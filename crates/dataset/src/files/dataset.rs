@@ -51,7 +51,7 @@ impl Default for Caches {
 
 #[derive(PartialEq, Eq, Hash)]
 struct FieldKey {
-    origin: Origin,
+    origin: ArrayOrigin,
     field: usize,
 }
 
@@ -64,8 +64,7 @@ pub(super) struct RowArrayKey {
 /// Where in the source a sample's arrays are. Samples with one origin, such as two rows of a table that name one
 /// file, have the same arrays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-// RENAME: ArrayOrigin
-pub struct Origin {
+pub struct ArrayOrigin {
     group: usize,
     row: u64,
 }
@@ -76,8 +75,7 @@ impl Files {
     }
 
     /// What was assumed and what was left out. Any axes that it names are those guessed for the first sample.
-    // RENAME: notes
-    pub fn notes_new(&self) -> Vec<Message> {
+    pub fn notes(&self) -> Vec<Message> {
         let mut notes = self.list.notes.clone();
         let guesses: Vec<String> = (0..self.layout.fields.len()).filter_map(|field| self.guessed_axes(field)).collect();
         if !guesses.is_empty() {
@@ -102,8 +100,7 @@ impl Files {
     }
 
     /// What is wrong with each archive of which only a part could be listed. Samples are then missing.
-    // RENAME: archive_damage
-    pub fn damage(&self) -> &[String] {
+    pub fn archive_damage(&self) -> &[String] {
         &self.archive_damage
     }
 
@@ -117,19 +114,17 @@ impl Files {
     }
 
     /// The keys of the files that no field, list or table uses.
-    // RENAME: unused_files
-    pub fn unused(&self) -> &[String] {
+    pub fn unused_files(&self) -> &[String] {
         &self.unused_files
     }
 
     /// Why the layout fits none of the first few samples, if that is so and their files are sound.
-    // RENAME: layout_mismatch
-    pub fn misfit_new(&self) -> Option<Message> {
+    pub fn layout_mismatch(&self) -> Option<Message> {
         let first_field = self.schema().fields.keys().next()?;
         let mut first_mismatch = None;
         for sample in 0..self.sample_count().min(SAMPLES_TRIED) {
             match self.field(sample, first_field) {
-                Err(error) if error.is_misfit() => first_mismatch.get_or_insert_with(|| error.message()),
+                Err(error) if error.is_layout_mismatch() => first_mismatch.get_or_insert_with(|| error.message()),
                 _ => return None,
             };
         }
@@ -137,14 +132,13 @@ impl Files {
     }
 
     /// Whether many rows share each chunk, so that they are slow to read out of order.
-    // RENAME: rows_share_chunks
-    pub fn shares_chunks(&self) -> bool {
+    pub fn rows_share_chunks(&self) -> bool {
         self.list.rows_share_chunks
     }
 
-    pub fn origin(&self, sample: usize) -> Origin {
+    pub fn origin(&self, sample: usize) -> ArrayOrigin {
         let sample = &self.list.samples[sample];
-        Origin { group: sample.group, row: sample.row }
+        ArrayOrigin { group: sample.group, row: sample.row }
     }
 
     /// Whether a field comes from the sample's files, rather than from its row of a table.

@@ -86,7 +86,7 @@ fn add_candidates_in_archives(candidates: &mut Vec<Candidate>, listing: &Listing
         // A zip file is often a download that was left there, but a tar file that gives nothing is a lost shard.
         let has_tar = listing.archives().any(|file| extension(&file.key) == "tar");
         if candidates.is_empty() || has_tar {
-            return Err(Error::Damaged(damage.clone()));
+            return Err(Error::DamagedArchive(damage.clone()));
         }
     }
     candidates.extend(in_archives);
@@ -187,7 +187,7 @@ struct ArrayShape {
 
 /// Whether the arrays that share the first axis look like a list of samples, and not like the parts of one.
 fn looks_like_rows(layout: &Layout, file: &OpenFile) -> bool {
-    if file.container.is_single() {
+    if file.container.is_single_array() {
         return false;
     }
     let Ok(paths) = file.array_paths() else { return false };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use patchlens_compute::Tensor;
-use patchlens_formats::{Array, InMemory, Numbers, Rows, Strings};
+use patchlens_formats::{Array, InMemory, NumericArray, Rows, StringArray};
 
 use crate::Result;
 use crate::layout::StatedSpacing;
@@ -11,11 +11,11 @@ use crate::layout::StatedSpacing;
 /// What a file holds for a field.
 pub(super) enum FieldArray {
     /// Numbers that are all one sample's.
-    Whole(Numbers),
+    Whole(NumericArray),
     /// Numbers with a sample at each index along the first axis.
     Rows(Arc<Rows>),
     /// A run of bytes, such as an encoded image, for one sample or for each row.
-    Strings(Strings),
+    Strings(StringArray),
 }
 
 impl FieldArray {
@@ -41,7 +41,7 @@ impl FieldArray {
     }
 
     /// The array with the axes, affine and levels that its file gives. Those only apply if it is all one sample's.
-    pub(super) fn whole(&self) -> Option<&Numbers> {
+    pub(super) fn whole(&self) -> Option<&NumericArray> {
         match self {
             Self::Whole(numbers) => Some(numbers),
             Self::Rows(_) | Self::Strings(_) => None,

@@ -23,8 +23,7 @@ pub struct LeftOut {
 
 impl LeftOut {
     /// Sentences on what the user may have meant to use, which is the spacings and the arrays.
-    // RENAME: notes
-    pub fn remarks(&self) -> Vec<String> {
+    pub fn notes(&self) -> Vec<String> {
         let mut notes = self.spacings.clone();
         if !self.arrays.is_empty() {
             notes.push(format!("no field uses {}", abridged(&self.arrays)));
@@ -40,7 +39,7 @@ impl Files {
         let distinct_files: IndexSet<&FieldFiles> = self.list.group_of(sample).fields.iter().flatten().collect();
         for files in distinct_files {
             let file = self.opener.open(files, &self.layout)?;
-            let leaves = file.container.leaves_new()?;
+            let leaves = file.container.leaves()?;
             let used_paths = if self.layout.has_rows || self.layout.is_nested {
                 self.paths_used_by_any_sample(&leaves)
             } else {

@@ -56,7 +56,7 @@ impl<'a> Listing<'a> {
                 list.files.push(file.clone());
                 continue;
             }
-            let archive = self.source.enter_new(&file.key);
+            let archive = self.source.enter(&file.key);
             let members = archive.keys.iter().map(|key| file.member(key));
             list.files.extend(members.filter(|member| !loose_paths.contains(member.path.as_str())));
             if let Some(damage) = archive.damage {

@@ -38,7 +38,7 @@ impl Files {
         let cause = Message::from(problem)
             .then("; add it, or leave the sample out with ")
             .hint(Hint::WithoutSample { id: id.clone() });
-        Error::Lacking { id, cause }
+        Error::MissingFile { id, cause }
     }
 
     /// What the missing file of a group would be called, as nearly as that can be told.

@@ -33,7 +33,7 @@ mod provenance;
 mod rows;
 mod sample_list;
 
-pub use dataset::{Files, Origin};
+pub use dataset::{ArrayOrigin, Files};
 pub use left_out::LeftOut;
 pub use open::LayoutChoice;
 pub use provenance::folder_hash;

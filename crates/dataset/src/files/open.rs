@@ -32,12 +32,11 @@ impl Files {
     ///
     /// `backend` is the reader for HDF5 files.
     pub fn open(source: Arc<dyn Source>, choice: LayoutChoice, backend: Backend) -> Result<Self> {
-        Self::open_within(Archives::new(source), choice, backend)
+        Self::open_with_archives(Archives::new(source), choice, backend)
     }
 
     /// As [`Self::open`], sharing the indexes of archives with the clones of `source`, so that each is read once.
-    // RENAME: open_with_archives
-    pub fn open_within(source: Archives, choice: LayoutChoice, backend: Backend) -> Result<Self> {
+    pub fn open_with_archives(source: Archives, choice: LayoutChoice, backend: Backend) -> Result<Self> {
         let source = Arc::new(source);
         let opener = Opener { source: source.clone(), backend };
         let mut listing = Listing::new(&source, source.keys()?);
@@ -134,7 +133,7 @@ fn note_on_likely_masks(layout: &Layout, groups: &[FileGroup]) -> Option<Message
 /// Blames a damaged archive if there is one, and otherwise the pattern of the layout's first field.
 fn no_samples_error(layout: &Layout, file_list: &FileList, source_name: &str) -> Error {
     if let Some(damage) = file_list.damage.first() {
-        return Error::Damaged(damage.clone());
+        return Error::DamagedArchive(damage.clone());
     }
     let files = &file_list.files;
     let rule = layout.first_field();

@@ -61,7 +61,7 @@ impl Files {
         let key = &files.main.key;
         Ok(Some(Arc::new(LocatedArray {
             array,
-            location: file.container.place(&path),
+            location: file.container.display_path(&path),
             relative_location: if is_whole_file { key.clone() } else { format!("{key}: /{path}") },
             spacing,
             is_whole_file,
@@ -79,11 +79,11 @@ impl Files {
         if is_picture(&*array, located, role)? {
             let location = &located.location;
             let location = if self.layout.has_rows { format!("{location}[{row}]") } else { location.clone() };
-            picture = Some(Arc::new(Picture::open_new(location, array.clone(), role.pixel_values())?));
+            picture = Some(Arc::new(Picture::open(location, array.clone(), role.pixel_values())?));
         }
         let levels = match (&picture, whole) {
             (Some(picture), _) => vec![Level::full(picture.clone())],
-            (None, Some(numbers)) => Level::all(numbers),
+            (None, Some(numbers)) => Level::pyramid(numbers),
             (None, None) => vec![Level::full(array)],
         };
         let stated_axes = match &picture {
@@ -110,7 +110,7 @@ impl Files {
                 && let Some(image) = self.field(sample, name)?
                 && image.shares_grid(field)
             {
-                field.geometry = field.geometry.spaced_as(&image.geometry);
+                field.geometry = field.geometry.with_spacing_of(&image.geometry);
                 break;
             }
         }

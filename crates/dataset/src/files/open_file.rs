@@ -50,19 +50,19 @@ pub(super) struct OpenFile<'a> {
 impl OpenFile<'_> {
     /// The paths of the file's arrays.
     pub(super) fn array_paths(&self) -> Result<Vec<String>> {
-        let leaves = self.container.leaves_new()?.into_iter();
+        let leaves = self.container.leaves()?.into_iter();
         Ok(leaves.filter(|leaf| leaf.kind == MemberKind::Dataset).map(|leaf| leaf.path).collect())
     }
 
     /// The paths of everything other than groups, which includes links that cannot be followed.
     pub(super) fn leaf_paths(&self) -> Result<Vec<String>> {
-        Ok(self.container.leaves_new()?.into_iter().map(|leaf| leaf.path).collect())
+        Ok(self.container.leaves()?.into_iter().map(|leaf| leaf.path).collect())
     }
 
     /// The path of the layout's field with this number. It is an error if several arrays fit equally well.
     pub(super) fn find_field(&self, field: usize) -> Result<Option<String>> {
         let rule = &self.layout.fields[field];
-        if self.container.is_single() {
+        if self.container.is_single_array() {
             // A file that is one array has no names, so an optional field that asks for a name does not get it.
             let takes_any = rule.path.is_empty() || rule.path.iter().any(Pattern::is_catch_all) || !rule.optional;
             return Ok(if takes_any { Some(String::new()) } else { None });
@@ -85,7 +85,7 @@ impl OpenFile<'_> {
     fn search(&self, field: usize, patterns: &[Pattern]) -> Result<Option<String>> {
         let rule = &self.layout.fields[field];
         let claims = self.claims_of_other_fields(field);
-        let leaves = self.container.leaves_new()?;
+        let leaves = self.container.leaves()?;
         let paths_of =
             |wanted: MemberKind| leaves.iter().filter(move |leaf| leaf.kind == wanted).map(|leaf| &leaf.path);
         for pattern in patterns {
@@ -180,7 +180,7 @@ impl OpenFile<'_> {
 
     /// Opens the array at `path`, as one sample or as rows, whichever the layout has.
     pub(super) fn field_array(&self, path: &str) -> Result<FieldArray> {
-        let refuse = |cause: &str| Err(FormatError::unsupported(self.container.place(path), cause).into());
+        let refuse = |cause: &str| Err(FormatError::unsupported(self.container.display_path(path), cause).into());
         let has_rows = self.layout.has_rows;
         match self.container.item(path)? {
             Item::Other(what) => refuse(&format!("it holds {what}, not numbers")),
@@ -230,7 +230,7 @@ impl OpenFile<'_> {
         let cause = format!(
             "there is no {wanted} for the `{name}` field; the file holds {contents}; set `path` in a dataset.toml"
         );
-        Error::NoArray { location: self.container.place(""), cause }
+        Error::NoArray { location: self.container.display_path(""), cause }
     }
 
     fn ambiguous_field(&self, field: usize, candidates: &[&String]) -> Error {
@@ -240,7 +240,7 @@ impl OpenFile<'_> {
             "`{name}` could be any of {candidates}; choose with `path` in a dataset.toml, and set rows = true if each \
              row is a sample"
         );
-        Error::NoArray { location: self.container.place(""), cause }
+        Error::NoArray { location: self.container.display_path(""), cause }
     }
 
     /// The error for a field whose path is that of a link, or of something else that is neither an array nor a group.
@@ -248,7 +248,7 @@ impl OpenFile<'_> {
         match self.container.describe(path) {
             // The format's reader knows best why it cannot follow a link.
             Err(error) => error.into(),
-            Ok(_) => FormatError::unsupported(self.container.place(path), "it is no array").into(),
+            Ok(_) => FormatError::unsupported(self.container.display_path(path), "it is no array").into(),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use patchlens_compute::Tensor;
 use patchlens_formats::table::Cell;
-use patchlens_formats::{Error as FormatError, Item, Region, Strings, read_region};
+use patchlens_formats::{Error as FormatError, Item, Region, StringArray, read_region};
 
 use super::field_array::FieldArray;
 use super::file::FieldFiles;
@@ -88,7 +88,7 @@ impl SampleList {
             }
             let rows = array.row_count().unwrap_or(0);
             let expected = *group_rows.count.get_or_insert(RowCount { rows, field: layout.field_name(field) });
-            self.check_row_count(rows, expected, file.opened.container.place(&path))?;
+            self.check_row_count(rows, expected, file.opened.container.display_path(&path))?;
             file.field_paths.push(path);
         }
         Ok(group_rows)
@@ -152,7 +152,7 @@ fn number_cell(values: &Tensor, row: usize) -> Cell {
 }
 
 /// `None` if a string is not UTF-8, as an encoded image is not.
-fn text_cells(strings: &Strings, row_count: u64) -> Result<Option<Vec<Cell>>> {
+fn text_cells(strings: &StringArray, row_count: u64) -> Result<Option<Vec<Cell>>> {
     let mut cells = Vec::new();
     for row in 0..row_count {
         let Ok(text) = String::from_utf8((strings.get)(row)?) else { return Ok(None) };

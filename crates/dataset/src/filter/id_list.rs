@@ -30,15 +30,14 @@ pub struct IdList {
 impl IdList {
     /// Takes the contents of a file as a list. It is an error if they are not text.
     pub fn new(name: &str, bytes: &[u8]) -> Result<Self> {
-        let text = patchlens_formats::table::decode(name, bytes)?;
+        let text = patchlens_formats::table::decode_text(name, bytes)?;
         Ok(Self { name: name.to_owned(), text })
     }
 
     /// Narrows `samples` by the list. It is an error if that leaves none.
     ///
     /// If some lines name no sample of the dataset, the result is a note that says which.
-    // RENAME: apply
-    pub fn apply_new(
+    pub fn apply(
         &self,
         dataset: &dyn Dataset,
         samples: &mut Vec<usize>,

@@ -6,4 +6,4 @@ mod selection;
 
 pub use condition::{Comparison, Condition};
 pub use id_list::{IdList, ListEffect};
-pub use selection::{Selected, select_new};
+pub use selection::{Selected, select};

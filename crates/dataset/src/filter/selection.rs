@@ -17,8 +17,7 @@ pub struct Selected {
 }
 
 /// The samples for which every condition holds. It is an error if a condition leaves none.
-// RENAME: select
-pub fn select_new(dataset: &dyn Dataset, conditions: &[Condition]) -> Result<Selected> {
+pub fn select(dataset: &dyn Dataset, conditions: &[Condition]) -> Result<Selected> {
     let mut selected = Selected { samples: (0..dataset.sample_count()).collect(), notes: Vec::new() };
     for condition in conditions {
         selected.narrow(dataset, condition)?;

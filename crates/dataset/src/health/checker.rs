@@ -2,7 +2,7 @@
 //!
 //! In the checks, a `sample` is an index into the samples that are being checked, which may not be all the dataset's.
 
-use super::profile::{Found, Profile};
+use super::profile::{Measurements, Profile};
 use super::report::{Finding, Report, Severity};
 use crate::schema::SPLIT_COLUMN;
 use crate::{Entry, Meaning, Schema};
@@ -26,7 +26,7 @@ pub(super) struct MeasuredField<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct MeasuredArray<'a> {
     pub(super) sample: usize,
-    pub(super) measurements: &'a Found,
+    pub(super) measurements: &'a Measurements,
 }
 
 /// A sample that has a problem.
@@ -53,7 +53,7 @@ impl<'a> MeasuredField<'a> {
         for (field, (name, meaning)) in schema.fields.iter().enumerate() {
             let mut arrays = Vec::new();
             for (sample, row) in profiles.iter().enumerate() {
-                if let Some(measurements) = row.get(field).and_then(Profile::found) {
+                if let Some(measurements) = row.get(field).and_then(Profile::measurements) {
                     arrays.push(MeasuredArray { sample, measurements });
                 }
             }
@@ -63,7 +63,7 @@ impl<'a> MeasuredField<'a> {
     }
 
     /// This field in one sample.
-    pub(super) fn of_sample(&self, sample: usize) -> Option<&'a Found> {
+    pub(super) fn of_sample(&self, sample: usize) -> Option<&'a Measurements> {
         let index = self.arrays.binary_search_by_key(&sample, |array| array.sample).ok()?;
         Some(self.arrays[index].measurements)
     }

@@ -14,5 +14,5 @@ mod shapes;
 mod splits;
 mod values;
 
-pub use profile::{Found, Profile};
+pub use profile::{Measurements, Profile};
 pub use report::{Balance, Class, Context, Finding, Report, Severity};

@@ -14,13 +14,12 @@ pub enum Profile {
     Missing(String),
     /// The field is there, but cannot be read.
     Broken(String),
-    Found(Box<Found>),
+    Found(Box<Measurements>),
 }
 
 /// The shape, type and statistics of a field that could be read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-// RENAME: Measurements
-pub struct Found {
+pub struct Measurements {
     pub shape: Vec<u64>,
     /// A letter for each axis.
     pub axes: String,
@@ -29,7 +28,7 @@ pub struct Found {
     pub statistics: Statistics,
 }
 
-impl Found {
+impl Measurements {
     /// The length of the axis that `letter` names, if the field has it.
     pub fn axis_len(&self, letter: char) -> Option<u64> {
         self.axes.find(letter).map(|axis| self.shape[axis])
@@ -42,8 +41,7 @@ impl Found {
 }
 
 impl Profile {
-    // RENAME: measurements
-    pub fn found(&self) -> Option<&Found> {
+    pub fn measurements(&self) -> Option<&Measurements> {
         match self {
             Self::Found(measurements) => Some(measurements),
             Self::Absent | Self::Missing(_) | Self::Broken(_) => None,

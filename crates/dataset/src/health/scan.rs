@@ -6,9 +6,9 @@
 
 use patchlens_compute::strided::Layout;
 use patchlens_compute::{DType, Fresh};
-use patchlens_formats::{ArrayInfo, Error as FormatError, Read, Region, Selection};
+use patchlens_formats::{ArrayInfo, ArrayRead, Error as FormatError, Region, Selection};
 
-use super::profile::{Found, Profile};
+use super::profile::{Measurements, Profile};
 use crate::statistics::{Statistics, Tally};
 use crate::{Dataset, Error, Field, Result};
 
@@ -44,31 +44,31 @@ fn scan_field(dataset: &dyn Dataset, sample: usize, name: &str) -> Result<Profil
 fn profile_of_error(error: Error) -> Result<Profile> {
     match error {
         Error::Format(FormatError::Unreachable { .. }) => Err(error),
-        Error::Lacking { .. } | Error::NoArray { .. } | Error::Format(FormatError::Missing { .. }) => {
+        Error::MissingFile { .. } | Error::NoArray { .. } | Error::Format(FormatError::Missing { .. }) => {
             Ok(Profile::Missing(error.to_string()))
         }
         _ => Ok(Profile::Broken(error.to_string())),
     }
 }
 
-fn measure(field: &Field) -> Result<Found> {
+fn measure(field: &Field) -> Result<Measurements> {
     field.check()?;
     let info = field.info();
     let run_shape = run_shape(info);
-    let block_shape = block_shape(info, &field.array().stored().grain, &run_shape);
+    let block_shape = block_shape(info, &field.array().disk_layout().grain, &run_shape);
     let mut tally = Tally::default();
     for block in Region::whole(&info.shape).split(&block_shape) {
-        let values = Read::plan(field.array(), &Selection::of(&block))?.load(&Fresh)?;
+        let values = ArrayRead::plan(field.array(), &Selection::of(&block))?.load(&Fresh)?;
         tally.merge(Tally::of_part(field, &block.start, &values));
         let layout = Layout::row_major(values.shape());
         for run in block.split(&run_shape) {
             let start = layout.at(run.offset_in(&block)).offset * info.dtype.size_bytes();
             let len = size_bytes(&run.shape, info.dtype) as usize;
-            tally.digest(&run.start, &values.bytes()[start..][..len]);
+            tally.add_to_digest(&run.start, &values.bytes()[start..][..len]);
         }
     }
     let statistics = Statistics { histogram: Vec::new(), ..tally.finish() };
-    Ok(Found { shape: info.shape.clone(), axes: field.geometry.axes.clone(), dtype: info.dtype, statistics })
+    Ok(Measurements { shape: info.shape.clone(), axes: field.geometry.axes.clone(), dtype: info.dtype, statistics })
 }
 
 fn size_bytes(shape: &[u64], dtype: DType) -> u64 {

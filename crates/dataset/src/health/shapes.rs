@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use patchlens_formats::shape_text;
 
 use super::checker::{Checker, Flagged, MeasuredField};
-use super::profile::Found;
+use super::profile::Measurements;
 use crate::schema::SPLIT_COLUMN;
 use crate::{Geometry, Role};
 
@@ -46,7 +46,7 @@ fn unusual_shapes(checker: &Checker, field: &MeasuredField) -> Option<Exceptions
 }
 
 /// A shape with `N` for each axis that may vary: those in space, and the first of a field that is not spatial.
-fn shape_without_size(array: &Found, role: Role) -> String {
+fn shape_without_size(array: &Measurements, role: Role) -> String {
     let mut lengths = Vec::new();
     for (axis, (letter, len)) in array.axes.chars().zip(&array.shape).enumerate() {
         let may_vary = Geometry::is_space(letter) || (axis == 0 && !role.is_spatial());
@@ -59,7 +59,7 @@ fn shape_without_size(array: &Found, role: Role) -> String {
 fn find_exceptions(
     checker: &Checker,
     field: &MeasuredField,
-    describe: impl Fn(&Found) -> String,
+    describe: impl Fn(&Measurements) -> String,
 ) -> Option<Exceptions> {
     let mut groups = IndexMap::<String, Vec<usize>>::new();
     for array in &field.arrays {

@@ -1,7 +1,7 @@
 //! What a parsed layout holds: a rule for each field, and the patterns that give samples their ids and columns.
 
 use indexmap::{IndexMap, IndexSet};
-use patchlens_formats::table::Expected;
+use patchlens_formats::table::ExpectedTable;
 
 use super::{FieldRule, Pattern};
 use crate::document::{Document, Span};
@@ -105,7 +105,7 @@ impl Layout {
 
 impl TableRule {
     /// What the reader of tables needs to know of this one.
-    pub(crate) fn expected(&self) -> Expected<'_> {
-        Expected { keys: &self.keys, member: self.member.as_deref(), header: &self.header }
+    pub(crate) fn expected(&self) -> ExpectedTable<'_> {
+        ExpectedTable { keys: &self.keys, member: self.member.as_deref(), header: &self.header }
     }
 }

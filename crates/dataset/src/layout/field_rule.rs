@@ -74,7 +74,7 @@ pub(crate) struct StatedSpacing {
 
 impl FieldRule {
     pub(super) fn parse(name: &str, table: &Table) -> Parsed<Self> {
-        table.allow(&KEYS)?;
+        table.allow_only(&KEYS)?;
         let axes: Vec<String> = table.list::<String>("axes")?.iter().map(|axes| axes.trim().to_lowercase()).collect();
         let given_role = table.choice("role", &Role::ALL)?;
         let default_role = if axes.iter().any(|axes| spatial_rank(axes) < 2) { Role::Array } else { Role::Image };

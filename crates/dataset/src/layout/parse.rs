@@ -150,7 +150,7 @@ fn parse_sidecars(root: &Table, naming: &SampleNaming) -> Parsed<IndexMap<String
 
 fn parse_table_rule(root: &Table) -> Parsed<Option<TableRule>> {
     let Some(table) = root.table("table")? else { return Ok(None) };
-    table.allow(&["files", "key", "optional", "member", "header"])?;
+    table.allow_only(&["files", "key", "optional", "member", "header"])?;
     let files = Pattern::parse_list(&table, "files")?;
     let mut keys = table.list("key")?;
     if files.is_empty() {
@@ -171,7 +171,7 @@ fn parse_table_rule(root: &Table) -> Parsed<Option<TableRule>> {
 
 fn parse_detection_rule(root: &Table) -> Parsed<DetectionRule> {
     let Some(table) = root.table("detect")? else { return Ok(DetectionRule::default()) };
-    table.allow(&["files", "holds", "doubt", "unless"])?;
+    table.allow_only(&["files", "holds", "doubt", "unless"])?;
     Ok(DetectionRule {
         files: Pattern::parse_list(&table, "files")?,
         holds: Pattern::parse_list(&table, "holds")?,

@@ -6,7 +6,7 @@ use patchlens_formats::{Extent, Source};
 use serde::Deserialize;
 
 use super::format::Root;
-use super::root::{describes_tree, description};
+use super::root::{describes_tree, read_description};
 use super::segment::OpenSegment;
 use crate::cache::Cache;
 use crate::categories::CategoryCache;
@@ -52,7 +52,7 @@ struct SampleLocation {
 impl Store {
     /// Opens a store of samples. `None` if the source is no store at all, as other tools' Zarr is not.
     pub fn open(source: Arc<dyn Source>) -> Result<Option<Self>> {
-        let Some(description) = description(&*source)? else { return Ok(None) };
+        let Some(description) = read_description(&*source)? else { return Ok(None) };
         let error = |cause: String| Error::Store { location: source.name(), cause };
         if describes_tree(&description) {
             let cause = "it mirrors HDF5 files and has no samples; browse its files, or pack the source with a layout";

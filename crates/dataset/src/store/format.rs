@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use patchlens_formats::Header;
+use patchlens_formats::ImageHeader;
 use patchlens_formats::zarr::Manifest;
 use serde::{Deserialize, Serialize};
 
@@ -114,8 +114,7 @@ impl SampleSource {
     }
 
     /// The name of the sample's first file without the hash of its folder, for messages.
-    // RENAME: first_file_name
-    pub fn place(&self) -> &str {
+    pub fn first_file_name(&self) -> &str {
         self.files.first().and_then(|file| file.split_once('/')).map_or("", |(_, name)| name)
     }
 }
@@ -133,10 +132,10 @@ pub struct Placement {
     pub levels: Vec<Vec<u64>>,
     /// If the field is small and shares a ragged list with those of other samples, its part of that list.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub run: Option<Run>,
+    pub run: Option<RaggedRun>,
     /// If the run is the bytes of an image file, what they decode to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub encoded: Option<Header>,
+    pub encoded: Option<ImageHeader>,
 }
 
 impl Placement {
@@ -148,8 +147,7 @@ impl Placement {
 
 /// An array in row-major order within the data of a ragged list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-// RENAME: RaggedRun
-pub struct Run {
+pub struct RaggedRun {
     /// The index of the array's first element within the data.
     pub start: u64,
     pub shape: Vec<u64>,

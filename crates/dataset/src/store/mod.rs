@@ -12,5 +12,5 @@ mod segment_index;
 mod texts;
 
 pub use dataset::Store;
-pub use root::{description, is_tree, sealed};
+pub use root::{is_tree, read_description, with_checksum};
 pub use segment::{OpenSegment, SegmentNode};

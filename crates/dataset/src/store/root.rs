@@ -12,8 +12,7 @@ use super::format::{FORMAT_VERSION, TREE};
 use crate::{Error, Result};
 
 /// A description as it is written into a store: as JSON, with its own checksum added.
-// RENAME: with_checksum
-pub fn sealed(description: &impl Serialize) -> Value {
+pub fn with_checksum(description: &impl Serialize) -> Value {
     let mut description = serde_json::json!(description);
     description["checksum"] = checksum_of(&description).into();
     description
@@ -24,8 +23,7 @@ fn checksum_of(description: &Value) -> u32 {
 }
 
 /// Reads a store's description, and checks its version and its checksum. `None` if the source is no store.
-// RENAME: read_description
-pub fn description(source: &dyn Source) -> Result<Option<Value>> {
+pub fn read_description(source: &dyn Source) -> Result<Option<Value>> {
     let Some(mut metadata) = read_root_metadata(source)? else { return Ok(None) };
     if metadata["node_type"] == "unfinished" {
         return Err(Error::Unfinished(source.name()));
@@ -85,5 +83,5 @@ pub(super) fn describes_tree(description: &Value) -> bool {
 
 /// Whether the source is a store that mirrors HDF5 files, and has no samples.
 pub fn is_tree(source: &dyn Source) -> Result<bool> {
-    Ok(description(source)?.is_some_and(|description| describes_tree(&description)))
+    Ok(read_description(source)?.is_some_and(|description| describes_tree(&description)))
 }

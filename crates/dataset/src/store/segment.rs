@@ -110,8 +110,7 @@ impl OpenSegment {
     }
 
     /// Every group and array within the segment, in no particular order.
-    // RENAME: nodes
-    pub fn nodes_new(&self) -> impl Iterator<Item = SegmentNode<'_>> {
+    pub fn nodes(&self) -> impl Iterator<Item = SegmentNode<'_>> {
         self.nodes.iter().map(|(path, range)| SegmentNode {
             path,
             metadata: &self.json[range.clone()],

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use patchlens_compute::DType;
 use patchlens_formats::{Array, Picture, Transposed};
 
-use super::format::{Placement, Run, index};
+use super::format::{Placement, RaggedRun, index};
 use super::segment::OpenSegment;
 use crate::{Field, Level, Meaning, Result};
 
@@ -51,11 +51,11 @@ impl OpenSegment {
         Ok(Transposed::wrap(Arc::new(self.array_with_spec(path, spec)?), &order))
     }
 
-    fn field_in_ragged_list(&self, placement: &Placement, run: &Run, meaning: &Meaning) -> Result<Field> {
+    fn field_in_ragged_list(&self, placement: &Placement, run: &RaggedRun, meaning: &Meaning) -> Result<Field> {
         let data_path = index::ragged_data(&placement.path);
         let does_not_fit = || self.damaged(&data_path, "a field does not fit it");
         let data = Arc::new(self.array(&data_path)?);
-        let stored = patchlens_formats::Run::new(data, run.start, &run.shape).ok_or_else(does_not_fit)?;
+        let stored = patchlens_formats::FlatSlice::new(data, run.start, &run.shape).ok_or_else(does_not_fit)?;
         let mut array: Arc<dyn Array> = Arc::new(stored);
 
         let mut picture = None;

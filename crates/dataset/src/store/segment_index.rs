@@ -12,7 +12,7 @@ use super::format::{SampleSource, index};
 use super::segment::OpenSegment;
 use super::segment_fields::has_letter_for_each_axis;
 use super::texts::{EntryTexts, Texts};
-use crate::health::{Found, Profile};
+use crate::health::{Measurements, Profile};
 use crate::statistics::Statistics;
 use crate::{Entry, Meaning, Result, Schema};
 
@@ -43,7 +43,7 @@ impl OpenSegment {
         let texts = self.entry_texts()?;
         let columns = texts.columns.iter().map(|column| column.get(row).into()).collect();
         let entry = Entry { id: texts.ids.get(row).into(), columns };
-        Ok(entry.moved(self.schema(), schema))
+        Ok(entry.converted(self.schema(), schema))
     }
 
     /// The id of each row.
@@ -84,7 +84,7 @@ impl OpenSegment {
         for path in self.array_paths() {
             if path.starts_with("index/") && !path.contains("/thumbnail/") && !path.starts_with(index::SOURCES) {
                 let array = self.array(path)?;
-                extents.extend(array.indexes(&Region::whole(&array.info().shape))?);
+                extents.extend(array.extents_before_plan(&Region::whole(&array.info().shape))?);
             }
         }
         Ok(extents)
@@ -116,7 +116,7 @@ impl OpenSegment {
         if !has_letter_for_each_axis(&axes, shape.len()) {
             return Err(self.damaged(&placement.path, "its axes do not fit its shape"));
         }
-        Ok(Profile::Found(Box::new(Found { shape, axes, dtype, statistics })))
+        Ok(Profile::Found(Box::new(Measurements { shape, axes, dtype, statistics })))
     }
 
     /// The statistics of a field in each of `rows`. What the index lacks, as it does the mean of labels, is zero.

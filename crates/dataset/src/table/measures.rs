@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::health::{Found, Profile};
+use crate::health::{Measurements, Profile};
 use crate::{Role, Schema};
 
 /// The first field of each of these roles is measured.
@@ -17,7 +17,7 @@ pub(super) fn measure_columns(schema: &Schema, profiles: &[Vec<Profile>]) -> Ind
             continue;
         };
         for (sample, row) in profiles.iter().enumerate() {
-            let Some(measurements) = row[field].found() else { continue };
+            let Some(measurements) = row[field].measurements() else { continue };
             for measure in measures(role, measurements) {
                 let Some(value) = measure.value else { continue };
                 let column = columns.entry(format!("{name}.{}", measure.name));
@@ -35,7 +35,7 @@ struct Measure {
     value: Option<f64>,
 }
 
-fn measures(role: Role, field: &Found) -> Vec<Measure> {
+fn measures(role: Role, field: &Measurements) -> Vec<Measure> {
     let axis_len = |letter| field.axis_len(letter).map(|len| len as f64);
     match role {
         Role::Labels => {

@@ -13,8 +13,7 @@ use crate::{Condition, Dataset, Entry, Error, Result, Schema, natural_order};
 const HEALTH_PREFIX: &str = "health=";
 
 /// The entries of all of a dataset's samples.
-// RENAME: SampleTable
-pub struct Table {
+pub struct SampleTable {
     /// The dataset's schema, with the columns of measures after its own.
     schema: Schema,
     /// How many of the columns are the dataset's own.
@@ -75,7 +74,7 @@ impl Verdict {
     }
 }
 
-impl Table {
+impl SampleTable {
     /// Reads the entry of every sample.
     pub fn new(dataset: &dyn Dataset) -> Result<Self> {
         let entries = (0..dataset.sample_count()).map(|sample| dataset.entry(sample)).collect::<Result<_>>()?;
@@ -84,8 +83,7 @@ impl Table {
     }
 
     /// Adds columns such as `image.width`, in place of any earlier ones. `profiles` has a row for each sample.
-    // RENAME: set_measures
-    pub fn measure(&mut self, profiles: &[Vec<Profile>]) {
+    pub fn set_measures(&mut self, profiles: &[Vec<Profile>]) {
         self.schema.columns.truncate(self.own_columns);
         for entry in &mut self.entries {
             entry.columns.truncate(self.own_columns);
@@ -100,8 +98,7 @@ impl Table {
     }
 
     /// Lets filters name the findings of `report`, and returns the samples that have any finding.
-    // RENAME: set_findings
-    pub fn mark(&mut self, report: &Report) -> Vec<usize> {
+    pub fn set_findings(&mut self, report: &Report) -> Vec<usize> {
         self.findings.clear();
         for (key, finding) in report.keys().into_iter().zip(&report.findings) {
             self.findings.insert(key, finding.samples.iter().cloned().collect());

@@ -86,7 +86,7 @@ impl Pack {
     /// Whether to pack the rest when something cannot be kept, and list it in [`Packed::skipped`]. By default that is
     /// an error.
     pub fn skip_unsupported(mut self, skip: bool) -> Self {
-        self.options.skips = skip;
+        self.options.skips_unsupported = skip;
         self
     }
 

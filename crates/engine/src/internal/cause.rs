@@ -37,8 +37,8 @@ impl Cause {
     /// The id of the sample that is at fault, if one is.
     pub(crate) fn sample_id(&self) -> Option<&str> {
         match self {
-            Self::Recipe(error) => error.sample(),
-            Self::Dataset(DatasetError::Sample { id, .. } | DatasetError::Lacking { id, .. }) => Some(id),
+            Self::Recipe(error) => error.sample_at_fault(),
+            Self::Dataset(DatasetError::Sample { id, .. } | DatasetError::MissingFile { id, .. }) => Some(id),
             _ => None,
         }
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use patchlens_dataset::{Error as DatasetError, LayoutChoice};
-use patchlens_formats::{Blob, Error as FormatError, Folder, Picked, Source};
+use patchlens_formats::{Blob, Error as FormatError, Folder, PickedFiles, Source};
 use patchlens_hint::{Hint, Message};
 
 use super::{Hdf5Backend, Opened, layout_for_a_store};
@@ -34,7 +34,7 @@ impl Location {
             }
         };
         if !globs.is_empty() {
-            source = Arc::new(Picked::new(source, globs).map_err(blame_globs)?);
+            source = Arc::new(PickedFiles::new(source, globs).map_err(blame_globs)?);
         }
         let is_remote = url.is_some();
         let path = if is_remote { source.name().into() } else { path_or_url.to_owned() };
@@ -92,7 +92,7 @@ fn require_finished(path: &Path) -> Result<()> {
 /// A glob that is malformed or matches nothing is the request's fault. A source that cannot be listed is not.
 fn blame_globs(error: FormatError) -> Error {
     match error {
-        FormatError::Told(refusal) => Error::request(Message::from(Hint::Files).then(" ").then(refusal)),
+        FormatError::Other(refusal) => Error::request(Message::from(Hint::Files).then(" ").then(refusal)),
         other => other.into(),
     }
 }

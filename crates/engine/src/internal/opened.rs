@@ -62,7 +62,7 @@ impl Opened {
             #[cfg(feature = "pack")]
             Hdf5Backend::Library => patchlens_pack::libhdf5::open,
         };
-        let files = Files::open_within(as_files, layout()?, open_hdf5)?;
+        let files = Files::open_with_archives(as_files, layout()?, open_hdf5)?;
         Ok(Self::Files(Box::new(files)))
     }
 

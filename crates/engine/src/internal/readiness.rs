@@ -29,17 +29,17 @@ pub fn check_before_running(
     if skip_policy == SkipPolicy::Fail {
         files.require_files(samples, |field| reads_field(&inputs, field))?;
     }
-    if shuffling == Shuffling::Shuffled && files.shares_chunks() {
+    if shuffling == Shuffling::Shuffled && files.rows_share_chunks() {
         let slow = Message::from("many rows share each chunk, which makes shuffling slow; ");
         notes.remark(slow.hint(Hint::Pack).then(" cures that"));
     }
-    notes.remark_each(files.notes_new());
+    notes.remark_each(files.notes());
     note_what_is_left_out(files, first_sample, notes)
 }
 
 /// An archive of which only a part can be listed has lost samples. That is an error, unless samples may be skipped.
 fn check_archives(files: &Files, skip_policy: SkipPolicy, notes: &mut Notes) -> Result<()> {
-    for damage in files.damage() {
+    for damage in files.archive_damage() {
         let damage = Message::from(damage);
         if skip_policy == SkipPolicy::Fail {
             let advice = Message::from(", or go on without what is lost with ").hint(Hint::SkipFaultySamples);
@@ -57,7 +57,7 @@ fn reads_field(inputs: &[Input], field: &str) -> bool {
 /// Notes what the files of one sample hold that no field uses.
 fn note_what_is_left_out(files: &Files, sample: usize, notes: &mut Notes) -> Result<()> {
     let id = files.entry(sample)?.id;
-    for remark in files.left_out(sample).unwrap_or_default().remarks() {
+    for remark in files.left_out(sample).unwrap_or_default().notes() {
         notes.remark(format!("{remark}, in {id}"));
     }
     Ok(())

@@ -33,15 +33,15 @@ pub enum Ids {
 impl Selection {
     /// The numbers of the samples that are selected, in order. It is an error if none is left.
     pub fn apply(&self, dataset: &dyn Dataset, notes: &mut Notes) -> Result<Vec<usize>> {
-        let selected = patchlens_dataset::select_new(dataset, &self.conditions)?;
+        let selected = patchlens_dataset::select(dataset, &self.conditions)?;
         notes.remark_each(selected.notes);
 
         let mut samples = selected.samples;
         if let Some(ids) = &self.ids {
-            notes.remark_each(ids.read("ids")?.apply_new(dataset, &mut samples, ListEffect::Include)?);
+            notes.remark_each(ids.read("ids")?.apply(dataset, &mut samples, ListEffect::Include)?);
         }
         for ids in &self.exclude {
-            notes.remark_each(ids.read("exclude")?.apply_new(dataset, &mut samples, ListEffect::Exclude)?);
+            notes.remark_each(ids.read("exclude")?.apply(dataset, &mut samples, ListEffect::Exclude)?);
         }
         Ok(samples)
     }

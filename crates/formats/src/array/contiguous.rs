@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Array, ArrayInfo, Content, Piece, Stored, Transposed};
+use super::{Array, ArrayInfo, DiskLayout, Piece, PieceSource, Transposed};
 use crate::bytes::ByteOrder;
 use crate::{Blob, Error, Extent, Region, Result};
 
@@ -61,7 +61,7 @@ impl Contiguous {
             region.start.iter().enumerate().map(|(axis, index)| index * self.stride_bytes(axis)).sum();
         let start = self.offset + within_array;
         let end = start + region.len() * self.element_bytes();
-        Piece::row_major(region, Content::Stored(Extent { blob: self.blob.clone(), range: start..end }, 0))
+        Piece::row_major(region, PieceSource::Range(Extent { blob: self.blob.clone(), range: start..end }, 0))
     }
 }
 
@@ -70,8 +70,8 @@ impl Array for Contiguous {
         &self.info
     }
 
-    fn stored(&self) -> Stored {
-        Stored::contiguous(&self.info)
+    fn disk_layout(&self) -> DiskLayout {
+        DiskLayout::contiguous(&self.info)
     }
 
     /// A piece is a range of one axis, with all of every axis inside that one. Working outwards, an axis is taken whole

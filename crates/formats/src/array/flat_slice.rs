@@ -4,19 +4,18 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Array, ArrayInfo, Content, InnerRead, Piece};
+use super::{Array, ArrayInfo, InnerRead, Piece, PieceSource};
 use crate::{Extent, Region, Result};
 
 /// An array whose elements lie in row-major order within a flat one.
-// RENAME: FlatSlice
-pub struct Run {
+pub struct FlatSlice {
     flat: Arc<dyn Array>,
     /// The index in `flat` of the first element.
     start: u64,
     info: ArrayInfo,
 }
 
-impl Run {
+impl FlatSlice {
     /// Returns `None` unless `flat` has one axis, which holds all of `shape` from `start` on.
     pub fn new(flat: Arc<dyn Array>, start: u64, shape: &[u64]) -> Option<Self> {
         let len = shape.iter().try_fold(1u64, |len, &side| len.checked_mul(side))?;
@@ -48,19 +47,19 @@ impl Run {
     }
 }
 
-impl Array for Run {
+impl Array for FlatSlice {
     fn info(&self) -> &ArrayInfo {
         &self.info
     }
 
-    fn indexes(&self, region: &Region) -> Result<Vec<Extent>> {
-        self.flat.indexes(&self.flat_region(&self.whole_rows(region)))
+    fn extents_before_plan(&self, region: &Region) -> Result<Vec<Extent>> {
+        self.flat.extents_before_plan(&self.flat_region(&self.whole_rows(region)))
     }
 
     fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
         let rows = self.whole_rows(region);
         let read = InnerRead::plan(self.flat.clone(), self.flat_region(&rows))?;
-        Ok(vec![Piece::row_major(rows, Content::Copied(Arc::new(read)))])
+        Ok(vec![Piece::row_major(rows, PieceSource::Copied(Arc::new(read)))])
     }
 
     /// The flat array's elements need no decoding.

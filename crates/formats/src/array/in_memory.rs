@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use patchlens_compute::Tensor;
 
-use super::{Array, ArrayInfo, Content, Piece, Stored};
+use super::{Array, ArrayInfo, DiskLayout, Piece, PieceSource};
 use crate::{Region, Result};
 
 /// A tensor as an [`Array`].
@@ -38,13 +38,13 @@ impl Array for InMemory {
         &self.info
     }
 
-    fn stored(&self) -> Stored {
+    fn disk_layout(&self) -> DiskLayout {
         let grain = self.info.shape.iter().map(|&len| len.max(1)).collect();
-        Stored { grain, ..Stored::default() }
+        DiskLayout { grain, ..DiskLayout::default() }
     }
 
     fn plan(&self, _: &Region) -> Result<Vec<Piece>> {
-        Ok(vec![Piece::row_major(Region::whole(&self.info.shape), Content::Held)])
+        Ok(vec![Piece::row_major(Region::whole(&self.info.shape), PieceSource::Computed)])
     }
 
     fn decode<'a>(&'a self, _: &Piece, _: &'a [u8]) -> Result<Cow<'a, [u8]>> {

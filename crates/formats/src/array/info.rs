@@ -50,8 +50,7 @@ pub(crate) fn box_size_bytes(shape: &[u64], dtype: DType) -> u64 {
 
 /// How an array lies in its file, which decides what a read costs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-// RENAME: DiskLayout
-pub struct Stored {
+pub struct DiskLayout {
     /// The shape of the least box that is worth a read: a chunk, or a short stretch of a plain file.
     pub grain: Vec<u64>,
     pub is_chunked: bool,
@@ -61,7 +60,7 @@ pub struct Stored {
     pub size_bytes: Option<u64>,
 }
 
-impl Stored {
+impl DiskLayout {
     /// The layout of an array whose elements follow one another in row-major order.
     pub(crate) fn contiguous(info: &ArrayInfo) -> Self {
         let mut grain = info.shape.clone();

@@ -14,11 +14,11 @@ mod transposed;
 use std::borrow::Cow;
 
 pub(crate) use contiguous::Contiguous;
-pub use flat_slice::Run;
+pub use flat_slice::FlatSlice;
 pub use in_memory::InMemory;
-pub use info::{ArrayInfo, Stored};
+pub use info::{ArrayInfo, DiskLayout};
 pub(crate) use info::{MAX_ARRAY_BYTES, MAX_CHUNK_BYTES, box_size_bytes};
-pub use piece::{ChunkFile, Content, InnerRead, Piece, RegionCache};
+pub use piece::{ChunkFile, InnerRead, Piece, PieceSource, RegionCache};
 pub use rows::Rows;
 pub use transposed::Transposed;
 
@@ -28,15 +28,13 @@ use crate::{Extent, Region, Result};
 pub trait Array: Send + Sync {
     fn info(&self) -> &ArrayInfo;
 
-    // RENAME: disk_layout
-    fn stored(&self) -> Stored {
-        Stored::chunked(self.info())
+    fn disk_layout(&self) -> DiskLayout {
+        DiskLayout::chunked(self.info())
     }
 
     /// What a caller that fetches ahead should fetch before it calls `plan(region)`: the metadata that planning would
     /// have to read, such as a shard's index, and any [`ChunkFile`]s, whose byte ranges a plan cannot know.
-    // RENAME: extents_before_plan
-    fn indexes(&self, _region: &Region) -> Result<Vec<Extent>> {
+    fn extents_before_plan(&self, _region: &Region) -> Result<Vec<Extent>> {
         Ok(Vec::new())
     }
 

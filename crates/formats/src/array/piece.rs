@@ -15,17 +15,14 @@ pub struct Piece {
     pub region: Region,
     /// Where each element lies in the decoded bytes.
     pub layout: Layout,
-    // RENAME: source
-    pub content: Content,
+    pub source: PieceSource,
 }
 
 /// Where the bytes of a [`Piece`] come from. The reader fetches them, so that [`Array::decode`] only has to unpack.
 #[derive(Clone)]
-// RENAME: PieceSource
-pub enum Content {
+pub enum PieceSource {
     /// `decode` gets a range of a file. The number is for the array's own use: HDF5 keeps a chunk's filter mask there.
-    // RENAME: Range
-    Stored(Extent, u32),
+    Range(Extent, u32),
     /// `decode` gets a whole file. If there is no such file, the piece is the fill value.
     File(ChunkFile),
     /// `decode` gets parts of another array, end to end. So an image gets its encoded bytes, wherever those lie.
@@ -35,30 +32,29 @@ pub enum Content {
     /// As `Copied`, but the part is read only if `cache` lacks it when its turn comes, and is then put there.
     Cached { read: Arc<InnerRead>, cache: Arc<dyn RegionCache> },
     /// `decode` gets no bytes, because the array has the elements in memory or makes them itself.
-    // RENAME: Computed
-    Held,
+    Computed,
 }
 
 impl Piece {
     /// A piece whose decoded elements fill `region` in row-major order.
-    pub fn row_major(region: Region, source: Content) -> Self {
-        Self { layout: Layout::row_major(&region.shape_usize()), region, content: source }
+    pub fn row_major(region: Region, source: PieceSource) -> Self {
+        Self { layout: Layout::row_major(&region.shape_usize()), region, source }
     }
 
     /// The piece's bytes, if they are one range of a file.
     pub fn extent(&self) -> Option<&Extent> {
-        match &self.content {
-            Content::Stored(extent, _) => Some(extent),
+        match &self.source {
+            PieceSource::Range(extent, _) => Some(extent),
             _ => None,
         }
     }
 
     /// The reads of other arrays that the piece is made from.
     pub(crate) fn inner_reads(&self) -> &[InnerRead] {
-        match &self.content {
-            Content::Derived(reads) => reads,
-            Content::Copied(read) | Content::Cached { read, .. } => std::slice::from_ref(read),
-            Content::Stored(..) | Content::File(_) | Content::Held => &[],
+        match &self.source {
+            PieceSource::Derived(reads) => reads,
+            PieceSource::Copied(read) | PieceSource::Cached { read, .. } => std::slice::from_ref(read),
+            PieceSource::Range(..) | PieceSource::File(_) | PieceSource::Computed => &[],
         }
     }
 

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::sync::{Arc, Mutex};
 
-use super::{Array, ArrayInfo, Content, InMemory, InnerRead, Piece, RegionCache, Stored, box_size_bytes};
+use super::{Array, ArrayInfo, DiskLayout, InMemory, InnerRead, Piece, PieceSource, RegionCache, box_size_bytes};
 use crate::lock::lock;
 use crate::{Extent, Region, Result};
 
@@ -83,7 +83,7 @@ fn in_row(row: u64, region: &Region) -> Region {
 /// A piece that copies `region` from one row of `array`.
 fn copied_from_row(array: Arc<dyn Array>, row: u64, region: &Region) -> Result<Piece> {
     let read = InnerRead::plan(array, in_row(row, region))?;
-    Ok(Piece::row_major(region.clone(), Content::Copied(Arc::new(read))))
+    Ok(Piece::row_major(region.clone(), PieceSource::Copied(Arc::new(read))))
 }
 
 impl Row {
@@ -91,7 +91,7 @@ impl Row {
     fn piece_of_slab(&self, slab: Region) -> Result<Piece> {
         let rows_before = self.number - slab.start[0];
         let read = Arc::new(InnerRead::plan(self.rows.array.clone(), slab)?);
-        let source = Content::Cached { read, cache: self.rows.clone() };
+        let source = PieceSource::Cached { read, cache: self.rows.clone() };
         let mut piece = Piece::row_major(Region::whole(&self.info.shape), source);
         piece.layout.offset = (rows_before * piece.region.len()) as usize;
         Ok(piece)
@@ -103,16 +103,16 @@ impl Array for Row {
         &self.info
     }
 
-    fn stored(&self) -> Stored {
-        let whole = self.rows.array.stored();
-        Stored { grain: whole.grain[1..].into(), size_bytes: None, ..whole }
+    fn disk_layout(&self) -> DiskLayout {
+        let whole = self.rows.array.disk_layout();
+        DiskLayout { grain: whole.grain[1..].into(), size_bytes: None, ..whole }
     }
 
-    fn indexes(&self, region: &Region) -> Result<Vec<Extent>> {
+    fn extents_before_plan(&self, region: &Region) -> Result<Vec<Extent>> {
         match self.rows.cacheable_slab(self.number) {
-            None => self.rows.array.indexes(&in_row(self.number, region)),
+            None => self.rows.array.extents_before_plan(&in_row(self.number, region)),
             Some(slab) if self.rows.get(&slab).is_some() => Ok(Vec::new()),
-            Some(slab) => self.rows.array.indexes(&slab),
+            Some(slab) => self.rows.array.extents_before_plan(&slab),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Array, ArrayInfo, Piece, Stored};
+use super::{Array, ArrayInfo, DiskLayout, Piece};
 use crate::region::{inverse_order, permuted};
 use crate::{Extent, Region, Result};
 
@@ -38,13 +38,13 @@ impl Array for Transposed {
         &self.info
     }
 
-    fn stored(&self) -> Stored {
-        let inner = self.inner.stored();
-        Stored { grain: permuted(&inner.grain, &self.order), ..inner }
+    fn disk_layout(&self) -> DiskLayout {
+        let inner = self.inner.disk_layout();
+        DiskLayout { grain: permuted(&inner.grain, &self.order), ..inner }
     }
 
-    fn indexes(&self, region: &Region) -> Result<Vec<Extent>> {
-        self.inner.indexes(&region.permuted(&self.inverse))
+    fn extents_before_plan(&self, region: &Region) -> Result<Vec<Extent>> {
+        self.inner.extents_before_plan(&region.permuted(&self.inverse))
     }
 
     fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
@@ -60,7 +60,7 @@ impl Array for Transposed {
         let inner_piece = Piece {
             region: piece.region.permuted(&self.inverse),
             layout: piece.layout.permuted(&self.inverse),
-            content: piece.content.clone(),
+            source: piece.source.clone(),
         };
         self.inner.decode(&inner_piece, bytes)
     }

@@ -2,8 +2,8 @@
 //! images of a list.
 
 use super::node::GroupIdentity;
-use super::{Browser, FileTarget, Kind, Node, Target, images, is_folder_like};
-use crate::member::{Dataset, HOLDS_TEXT, MemberKind};
+use super::{Browser, FileTarget, Node, NodeKind, Target, images, is_folder_like};
+use crate::member::{ArraySummary, HOLDS_TEXT, MemberKind};
 use crate::names::member_path;
 use crate::{Container, Result, Source, natural_order, shape_text};
 
@@ -27,7 +27,7 @@ impl Browser {
             }
             Target::File(FileTarget { key, path, .. }) => self.group_children(&key, path.unwrap_or(""), &prefix)?,
         };
-        let is_folder = |node: &Node| node.kind == Kind::Folder;
+        let is_folder = |node: &Node| node.kind == NodeKind::Folder;
         nodes.sort_by(|a, b| is_folder(b).cmp(&is_folder(a)).then_with(|| natural_order(&a.name, &b.name)));
         Ok(nodes)
     }
@@ -39,8 +39,8 @@ impl Browser {
             return Ok(listing?.into_iter().map(|child| Node::of_child(prefix, child)).collect());
         };
         let key = format!("{folder}{marker}");
-        if self.container(&key)?.is_single() {
-            return Ok(vec![Node { name: "array".into(), ..Node::new(prefix, marker, Kind::Array) }]);
+        if self.container(&key)?.is_single_array() {
+            return Ok(vec![Node { name: "array".into(), ..Node::new(prefix, marker, NodeKind::Array) }]);
         }
         self.group_children(&key, "", &format!("{prefix}{marker}//"))
     }
@@ -49,7 +49,7 @@ impl Browser {
     fn image_children(&self, key: &str, path: &str, prefix: &str) -> Result<Vec<Node>> {
         let Some(list) = images::image_list(&*self.container(key)?, path) else { return Ok(Vec::new()) };
         let count = list.shape[0].min(MAX_LISTED_IMAGES);
-        Ok((0..count).map(|number| Node::new(prefix, number.to_string(), Kind::Array)).collect())
+        Ok((0..count).map(|number| Node::new(prefix, number.to_string(), NodeKind::Array)).collect())
     }
 
     fn group_children(&self, key: &str, group: &str, prefix: &str) -> Result<Vec<Node>> {
@@ -60,20 +60,20 @@ impl Browser {
             let mut node;
             match member.kind {
                 MemberKind::Group(number) => {
-                    node = Node::new(prefix, member.name, Kind::Group);
+                    node = Node::new(prefix, member.name, NodeKind::Group);
                     if container.file().has_linked_groups() {
                         node.linked_group = Some(GroupIdentity { file_key: key.to_owned(), number });
                     }
                 }
                 MemberKind::Dataset => {
-                    node = Node::new(prefix, member.name, Kind::Array);
+                    node = Node::new(prefix, member.name, NodeKind::Array);
                     if position < MAX_SUMMARISED
                         && let Ok(array) = container.describe(&path)
                     {
                         summarise(&mut node, &container, &path, &array);
                     }
                 }
-                MemberKind::Other => node = Node::new(prefix, member.name, Kind::Other),
+                MemberKind::Other => node = Node::new(prefix, member.name, NodeKind::Other),
             }
             nodes.push(node);
         }
@@ -82,24 +82,24 @@ impl Browser {
 }
 
 /// Fills in the summary and the rank of the node for the `array` at `path`, and notes if it is a list of images.
-fn summarise(node: &mut Node, container: &Container, path: &str, array: &Dataset) {
+fn summarise(node: &mut Node, container: &Container, path: &str, array: &ArraySummary) {
     if images::image_list(container, path).is_some() {
-        node.kind = Kind::Images;
+        node.kind = NodeKind::Images;
     }
     if let Some(encoding) = images::single_image_encoding(container, path, array) {
-        node.form = Some(format!("{} image", encoding.name()));
+        node.summary = Some(format!("{} image", encoding.name()));
         node.rank = Some(IMAGE_RANK);
         return;
     }
     let shape = shape_text(&array.shape);
     match &array.dtype {
         Ok(dtype) => {
-            node.form = Some(format!("{shape} {dtype}"));
+            node.summary = Some(format!("{shape} {dtype}"));
             node.rank = Some(array.shape.iter().filter(|&&len| len > 1).count());
         }
         Err(what) => {
             let type_name = if what == HOLDS_TEXT { HOLDS_TEXT } else { "" };
-            node.form = Some(format!("{shape} {type_name}"));
+            node.summary = Some(format!("{shape} {type_name}"));
             node.rank = Some(0);
         }
     }

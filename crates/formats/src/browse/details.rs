@@ -7,30 +7,28 @@ use serde_json::{Map, Value};
 use super::node::is_text_file;
 use super::{Browser, FileTarget, Target, images, is_folder_like};
 use crate::element_text::{MAX_TEXT_BYTES, bytes_as_text};
-use crate::member::{Dataset, HOLDS_NOTHING};
+use crate::member::{ArraySummary, HOLDS_NOTHING};
 use crate::names::file_name_of;
 use crate::source::is_zarr_marker;
 use crate::{
-    Array, Blob, Cells, Container, Encoding, Error, InMemory, Item, Numbers, Picture, PixelValues, Result, Source,
-    Strings,
+    Array, Blob, Container, Encoding, Error, InMemory, Item, NumericArray, Picture, PixelValues, Result, Source,
+    StringArray, TextCells,
 };
 
 /// All that can be shown of one node.
 pub struct Details {
     /// What the node is, such as `folder` or `HDF5 array`.
-    // RENAME: description
-    pub what: String,
+    pub description: String,
     pub size_bytes: Option<u64>,
     pub attributes: Map<String, Value>,
-    pub content: Result<Content>,
+    pub content: Result<NodeValue>,
     /// What is still known of an array whose content cannot be read.
-    // RENAME: unreadable_array
-    pub outline: Option<Dataset>,
+    pub unreadable_array: Option<ArraySummary>,
 }
 
 impl Details {
-    fn without_attributes(description: &str, size_bytes: Option<u64>, content: Result<Content>) -> Self {
-        Self { what: description.into(), size_bytes, attributes: Map::new(), content, outline: None }
+    fn without_attributes(description: &str, size_bytes: Option<u64>, content: Result<NodeValue>) -> Self {
+        Self { description: description.into(), size_bytes, attributes: Map::new(), content, unreadable_array: None }
     }
 
     /// The number that stands for no value, by the conventions of netCDF.
@@ -42,15 +40,14 @@ impl Details {
 }
 
 /// What a node holds.
-// RENAME: NodeContent
-pub enum Content {
+pub enum NodeValue {
     /// The node holds only other nodes.
     Nothing,
     Text(String),
-    Numbers(Numbers),
+    Numbers(NumericArray),
     /// An encoded image, as its pixels.
     Picture(Arc<Picture>),
-    Cells(Cells),
+    Cells(TextCells),
 }
 
 impl Browser {
@@ -65,7 +62,7 @@ impl Browser {
             return self.file_details(address, root, values);
         }
         if is_folder_like(address) {
-            let content = self.source.children(&folder).map(|_| Content::Nothing);
+            let content = self.source.children(&folder).map(|_| NodeValue::Nothing);
             return Ok(Details::without_attributes("folder", None, content));
         }
         self.archive_details(folder.trim_end_matches('/'))
@@ -73,8 +70,8 @@ impl Browser {
 
     fn archive_details(&self, key: &str) -> Result<Details> {
         let content = match self.source.damage(key) {
-            Some(damage) => Err(Error::Told(damage)),
-            None => Ok(Content::Nothing),
+            Some(damage) => Err(Error::Other(damage)),
+            None => Ok(NodeValue::Nothing),
         };
         Ok(Details::without_attributes("archive", self.source.open(key)?.size_bytes().ok(), content))
     }
@@ -93,7 +90,7 @@ impl Browser {
             Err(error) => return Ok(Details::without_attributes("file", size_bytes, Err(error))),
         };
         let path = target.path.unwrap_or("");
-        let is_group = !container.is_single() && (path.is_empty() || address.ends_with('/'));
+        let is_group = !container.is_single_array() && (path.is_empty() || address.ends_with('/'));
         let noun = if is_whole_file {
             "file"
         } else if is_group {
@@ -102,7 +99,7 @@ impl Browser {
             "array"
         };
         let content = if is_group {
-            Ok(Content::Nothing)
+            Ok(NodeValue::Nothing)
         } else if let Some(number) = target.image {
             image_of_list(&container, path, number, values)
         } else {
@@ -113,29 +110,29 @@ impl Browser {
             .unwrap_or_else(|error| Map::from_iter([("error".into(), error.to_string().into())]));
         let unreadable_array = if content.is_err() { container.describe(path).ok() } else { None };
         let description = format!("{} {noun}", container.format_name());
-        Ok(Details { what: description, size_bytes, attributes, content, outline: unreadable_array })
+        Ok(Details { description, size_bytes, attributes, content, unreadable_array })
     }
 }
 
 /// The start of a text file, with an ellipsis if there is more.
-fn read_text(blob: &dyn Blob) -> Result<Content> {
+fn read_text(blob: &dyn Blob) -> Result<NodeValue> {
     let size_bytes = blob.size_bytes()?;
     let mut bytes = vec![0; size_bytes.min(MAX_TEXT_BYTES as u64) as usize];
     blob.read_at(0, &mut bytes)?;
     let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
     let ellipsis = if size_bytes > bytes.len() as u64 { "…" } else { "" };
-    Ok(Content::Text(text.into_owned() + ellipsis))
+    Ok(NodeValue::Text(text.into_owned() + ellipsis))
 }
 
-fn picture_content(location: String, bytes: Arc<dyn Array>, values: PixelValues) -> Result<Content> {
-    let picture = Picture::open_new(location, bytes, values)?;
+fn picture_content(location: String, bytes: Arc<dyn Array>, values: PixelValues) -> Result<NodeValue> {
+    let picture = Picture::open(location, bytes, values)?;
     picture.check()?;
-    Ok(Content::Picture(Arc::new(picture)))
+    Ok(NodeValue::Picture(Arc::new(picture)))
 }
 
 /// One image of the list of encoded images at `path`.
-fn image_of_list(container: &Container, path: &str, number: u64, values: PixelValues) -> Result<Content> {
-    let location = container.place(path);
+fn image_of_list(container: &Container, path: &str, number: u64, values: PixelValues) -> Result<NodeValue> {
+    let location = container.display_path(path);
     match images::image_list(container, path) {
         Some(list) if number < list.shape[0] => {
             picture_content(format!("{location}[{number}]"), InMemory::of_bytes(&(list.get)(number)?), values)
@@ -144,14 +141,14 @@ fn image_of_list(container: &Container, path: &str, number: u64, values: PixelVa
     }
 }
 
-fn array_content(container: &Container, path: &str, values: PixelValues) -> Result<Content> {
-    let location = container.place(path);
+fn array_content(container: &Container, path: &str, values: PixelValues) -> Result<NodeValue> {
+    let location = container.display_path(path);
     match container.item(path)? {
         Item::Numbers(numbers) => {
             if container.file().is_encoded_image() || matches!(Encoding::of_array(&*numbers.array), Ok(Some(_))) {
                 return picture_content(location, numbers.array, values);
             }
-            Ok(Content::Numbers(numbers))
+            Ok(NodeValue::Numbers(numbers))
         }
         Item::Strings(strings) => {
             if strings.shape.is_empty() {
@@ -160,20 +157,20 @@ fn array_content(container: &Container, path: &str, values: PixelValues) -> Resu
                     return picture_content(location, InMemory::of_bytes(&bytes), values);
                 }
             }
-            Ok(Content::Cells(strings_as_cells(container, path, strings)))
+            Ok(NodeValue::Cells(strings_as_cells(container, path, strings)))
         }
-        Item::Other(what) if what == HOLDS_NOTHING => Ok(Content::Text(String::new())),
+        Item::Other(what) if what == HOLDS_NOTHING => Ok(NodeValue::Text(String::new())),
         Item::Other(what) => match container.file().text_cells(path) {
-            Some(cells) => Ok(Content::Cells(cells?)),
+            Some(cells) => Ok(NodeValue::Cells(cells?)),
             None => Err(Error::unsupported(location, format!("it holds {what}"))),
         },
     }
 }
 
 /// The `strings` that lie at `path`, as a table.
-fn strings_as_cells(container: &Container, path: &str, strings: Strings) -> Cells {
+fn strings_as_cells(container: &Container, path: &str, strings: StringArray) -> TextCells {
     let disk_layout = match container.file().text_cells(path) {
-        Some(Ok(cells)) => cells.stored,
+        Some(Ok(cells)) => cells.disk_layout,
         _ => None,
     };
     let shape = strings.shape.clone();
@@ -181,5 +178,5 @@ fn strings_as_cells(container: &Container, path: &str, strings: Strings) -> Cell
         let number = index.iter().zip(&strings.shape).fold(0, |number, (coordinate, len)| number * len + coordinate);
         Ok(bytes_as_text(&(strings.get)(number)?))
     };
-    Cells { shape, fields: Vec::new(), type_name: "text or bytes".into(), stored: disk_layout, get: Box::new(get) }
+    TextCells { shape, fields: Vec::new(), type_name: "text or bytes".into(), disk_layout, get: Box::new(get) }
 }

@@ -3,8 +3,8 @@
 
 use patchlens_compute::DType;
 
-use crate::member::Dataset;
-use crate::{Container, Encoding, Item, Numbers, Region, Rows, Strings, read_region};
+use crate::member::ArraySummary;
+use crate::{Container, Encoding, Item, NumericArray, Region, Rows, StringArray, read_region};
 
 /// Fewer bytes than this are not taken for an encoded image.
 const MIN_IMAGE_BYTES: u64 = 64;
@@ -13,7 +13,7 @@ const MIN_IMAGE_BYTES: u64 = 64;
 const MAX_ROW_BYTES: u64 = 256 << 20;
 
 /// The images of the array at `path`, if each index of its first axis is an encoded image. Only the first is checked.
-pub(super) fn image_list(container: &Container, path: &str) -> Option<Strings> {
+pub(super) fn image_list(container: &Container, path: &str) -> Option<StringArray> {
     let array = container.describe(path).ok()?;
     let could_be_images = match array.dtype {
         Ok(dtype) => dtype == DType::Uint8 && matches!(array.shape[..], [(1..), MIN_IMAGE_BYTES..=MAX_ROW_BYTES]),
@@ -32,17 +32,17 @@ pub(super) fn image_list(container: &Container, path: &str) -> Option<Strings> {
 }
 
 /// The rows of a matrix of bytes that has `shape`, if the first row starts as an image does.
-fn rows_as_images(matrix: Numbers, shape: &[u64]) -> Option<Strings> {
+fn rows_as_images(matrix: NumericArray, shape: &[u64]) -> Option<StringArray> {
     let rows = Rows::new(matrix.array);
     let start = read_region(&*rows.row(0), &Region::whole(&[Encoding::MAGIC_BYTES as u64])).ok()?;
     Encoding::of(start.bytes())?;
     let whole_row = Region::whole(&shape[1..]);
     let get = move |row| Ok(read_region(&*rows.row(row), &whole_row)?.bytes().to_vec());
-    Some(Strings { shape: shape[..1].into(), get: Box::new(get) })
+    Some(StringArray { shape: shape[..1].into(), get: Box::new(get) })
 }
 
 /// The encoding of the `array` at `path`, if all of it is one encoded image.
-pub(super) fn single_image_encoding(container: &Container, path: &str, array: &Dataset) -> Option<Encoding> {
+pub(super) fn single_image_encoding(container: &Container, path: &str, array: &ArraySummary) -> Option<Encoding> {
     if array.dtype != Ok(DType::Uint8) || !matches!(array.shape[..], [(MIN_IMAGE_BYTES..)]) {
         return None;
     }

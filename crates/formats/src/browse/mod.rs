@@ -13,8 +13,8 @@ mod search;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-pub use details::{Content, Details};
-pub use node::{Kind, Node};
+pub use details::{Details, NodeValue};
+pub use node::{Node, NodeKind};
 
 use crate::hdf5::Backend;
 use crate::source::{is_zarr_marker, zarr_marker_in};
@@ -59,8 +59,7 @@ impl Browser {
     }
 
     /// Whether a file of this name makes its folder a Zarr group or array.
-    // RENAME: is_zarr_marker
-    pub fn is_marker(name: &str) -> bool {
+    pub fn is_zarr_marker(name: &str) -> bool {
         is_zarr_marker(name)
     }
 
@@ -85,7 +84,7 @@ impl Browser {
         if let Some(damage) = self.source.damage(key)
             && self.source.children(&format!("{key}/")).is_ok_and(|children| children.is_empty())
         {
-            return Err(Error::Told(damage));
+            return Err(Error::Other(damage));
         }
         Ok(())
     }

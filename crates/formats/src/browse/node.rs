@@ -10,8 +10,7 @@ const TEXT_EXTENSIONS: [&str; 16] = [
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-// RENAME: NodeKind
-pub enum Kind {
+pub enum NodeKind {
     Folder,
     Archive,
     /// A file that may hold arrays.
@@ -31,10 +30,9 @@ pub enum Kind {
 pub struct Node {
     pub name: String,
     pub address: String,
-    pub kind: Kind,
+    pub kind: NodeKind,
     /// An array's shape and dtype as text, if they cost little to learn.
-    // RENAME: summary
-    pub form: Option<String>,
+    pub summary: Option<String>,
     pub size_bytes: Option<u64>,
     /// How many of an array's axes are longer than 1, if that is known.
     pub rank: Option<usize>,
@@ -52,28 +50,28 @@ pub(super) struct GroupIdentity {
 
 impl Node {
     /// The node called `name` in a parent whose children's addresses start with `prefix`.
-    pub(super) fn new(prefix: &str, name: String, kind: Kind) -> Self {
-        let end = if matches!(kind, Kind::Folder | Kind::Group) { "/" } else { "" };
+    pub(super) fn new(prefix: &str, name: String, kind: NodeKind) -> Self {
+        let end = if matches!(kind, NodeKind::Folder | NodeKind::Group) { "/" } else { "" };
         let address = format!("{prefix}{name}{end}");
-        Self { name, address, kind, form: None, size_bytes: None, rank: None, linked_group: None }
+        Self { name, address, kind, summary: None, size_bytes: None, rank: None, linked_group: None }
     }
 
     /// The node for a file or a folder, which is not opened.
     pub(super) fn of_child(prefix: &str, child: Child) -> Self {
-        let kind = if child.is_folder { Kind::Folder } else { kind_of_file(&child.name) };
+        let kind = if child.is_folder { NodeKind::Folder } else { kind_of_file(&child.name) };
         Self { size_bytes: child.size_bytes, ..Self::new(prefix, child.name, kind) }
     }
 }
 
-fn kind_of_file(name: &str) -> Kind {
+fn kind_of_file(name: &str) -> NodeKind {
     if Archives::is_archive(name) {
-        Kind::Archive
+        NodeKind::Archive
     } else if is_extension_of_single_array(&extension(name)) {
-        Kind::Array
+        NodeKind::Array
     } else if is_text_file(name) || unsupported::refusal(name).is_some() {
-        Kind::Other
+        NodeKind::Other
     } else {
-        Kind::File
+        NodeKind::File
     }
 }
 

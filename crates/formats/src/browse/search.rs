@@ -5,7 +5,7 @@ use std::collections::{HashSet, VecDeque};
 use std::ops::ControlFlow;
 
 use super::node::GroupIdentity;
-use super::{Browser, Kind, Node};
+use super::{Browser, Node, NodeKind};
 use crate::member::ROOT;
 
 /// Symbolic links can make a folder endless.
@@ -21,7 +21,7 @@ struct EnteredGroups(HashSet<GroupIdentity>);
 impl EnteredGroups {
     /// Notes that the search goes into `node`. Returns false if the node has no children, or was entered before.
     fn try_enter(&mut self, node: &Node) -> bool {
-        if matches!(node.kind, Kind::Array | Kind::Other) {
+        if matches!(node.kind, NodeKind::Array | NodeKind::Other) {
             return false;
         }
         match &node.linked_group {
@@ -47,7 +47,7 @@ impl Browser {
         while let Some(Waiting { address, depth }) = waiting.pop_front() {
             for node in self.children(&address).unwrap_or_default() {
                 visit(&node)?;
-                if node.kind == Kind::Images || depth >= MAX_DEPTH {
+                if node.kind == NodeKind::Images || depth >= MAX_DEPTH {
                     continue;
                 }
                 if entered.try_enter(&node) {
@@ -76,14 +76,14 @@ impl Browser {
                 }
             }
             // Of several with the highest rank, `max_by_key` takes the last. Reversing makes that the first listed.
-            let arrays = nodes.iter().rev().filter(|node| node.kind == Kind::Array);
+            let arrays = nodes.iter().rev().filter(|node| node.kind == NodeKind::Array);
             if let Some(array) = arrays.max_by_key(|array| rank_to_show(array)) {
                 if to_enter.is_empty() || rank_to_show(array) >= 2 {
                     return Some(array.address.clone());
                 }
                 fallback = Some(array.address.clone());
             } else if fallback.is_none() {
-                fallback = nodes.iter().find(|node| node.kind == Kind::Other).map(|node| node.address.clone());
+                fallback = nodes.iter().find(|node| node.kind == NodeKind::Other).map(|node| node.address.clone());
             }
             waiting.extend(to_enter.into_iter().rev());
         }

@@ -6,8 +6,8 @@ use serde_json::{Map, Value};
 
 use super::FileSet;
 use crate::hdf5::Backend;
-use crate::member::{Dataset, HOLDS_TEXT, Member};
-use crate::{Blob, Cells, Item, Leaf, Result, extension};
+use crate::member::{ArraySummary, HOLDS_TEXT, Member};
+use crate::{Blob, Item, Leaf, Result, TextCells, extension};
 
 /// One row of the table of formats: how a format is recognised, and how it is opened.
 pub(crate) struct Format {
@@ -84,14 +84,14 @@ pub(crate) trait ArrayFile {
     }
 
     /// The shape and dtype at `path`. A format overrides it if that costs less to learn than opening the array.
-    fn describe(&self, path: &str) -> Result<Dataset> {
+    fn describe(&self, path: &str) -> Result<ArraySummary> {
         Ok(match self.item(path)? {
             Item::Numbers(numbers) => {
                 let info = numbers.array.info();
-                Dataset { shape: info.shape.clone(), dtype: Ok(info.dtype) }
+                ArraySummary { shape: info.shape.clone(), dtype: Ok(info.dtype) }
             }
-            Item::Strings(strings) => Dataset { shape: strings.shape, dtype: Err(HOLDS_TEXT.into()) },
-            Item::Other(what) => Dataset { shape: Vec::new(), dtype: Err(what) },
+            Item::Strings(strings) => ArraySummary { shape: strings.shape, dtype: Err(HOLDS_TEXT.into()) },
+            Item::Other(what) => ArraySummary { shape: Vec::new(), dtype: Err(what) },
         })
     }
 
@@ -100,7 +100,7 @@ pub(crate) trait ArrayFile {
     }
 
     /// The elements at `path` as text, if the format can show elements of any type.
-    fn text_cells(&self, _path: &str) -> Option<Result<Cells>> {
+    fn text_cells(&self, _path: &str) -> Option<Result<TextCells>> {
         None
     }
 

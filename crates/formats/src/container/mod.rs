@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 pub(crate) use table::{extension_from_first_bytes, is_extension_of_single_array};
 
 use crate::hdf5::Backend;
-use crate::member::{Dataset, Member, MemberKind};
+use crate::member::{ArraySummary, Member};
 use crate::{Blob, Error, Item, Leaf, Result, names};
 
 /// An open file, or set of files, that holds arrays. Paths within it have no leading `/`.
@@ -50,25 +50,22 @@ impl Container {
     }
 
     /// Whether the file is one array, whose path is empty.
-    // RENAME: is_single_array
-    pub fn is_single(&self) -> bool {
+    pub fn is_single_array(&self) -> bool {
         self.file.is_single_array()
     }
 
     /// What messages call the array at `path`.
-    // RENAME: display_path
-    pub fn place(&self, path: &str) -> String {
+    pub fn display_path(&self, path: &str) -> String {
         names::display_path(self.first_file.name(), path)
     }
 
     /// Everything in the file that is not a group.
-    // RENAME: leaves
-    pub fn leaves_new(&self) -> Result<Vec<Leaf>> {
+    pub fn leaves(&self) -> Result<Vec<Leaf>> {
         self.file.leaves()
     }
 
     /// The shape and dtype at `path`, which may cost less to learn than opening the array.
-    pub fn describe(&self, path: &str) -> Result<Dataset> {
+    pub fn describe(&self, path: &str) -> Result<ArraySummary> {
         self.file.describe(path)
     }
 
@@ -88,7 +85,7 @@ impl Container {
 
     /// What lies directly in a group. A file that is one array has no members.
     pub(crate) fn members(&self, group: &str) -> Result<Vec<Member>> {
-        if self.is_single() { Ok(Vec::new()) } else { self.file.members(group) }
+        if self.is_single_array() { Ok(Vec::new()) } else { self.file.members(group) }
     }
 
     /// The format's own interface, for what only the browser of files asks.

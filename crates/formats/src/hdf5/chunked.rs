@@ -7,7 +7,7 @@ use super::chunks::Chunk;
 use super::{Chunks, Filter, filters};
 use crate::array::{MAX_CHUNK_BYTES, box_size_bytes};
 use crate::bytes::ByteOrder;
-use crate::{Array, ArrayInfo, Blob, Content, Error, Extent, Piece, Region, Result, Stored, shape_text};
+use crate::{Array, ArrayInfo, Blob, DiskLayout, Error, Extent, Piece, PieceSource, Region, Result, shape_text};
 
 pub(super) struct Chunked {
     /// What messages call the dataset.
@@ -55,11 +55,11 @@ impl Array for Chunked {
         &self.info
     }
 
-    fn stored(&self) -> Stored {
-        Stored {
+    fn disk_layout(&self) -> DiskLayout {
+        DiskLayout {
             filters: self.filters.iter().map(|filter| filter.name().into()).collect(),
             size_bytes: Some(self.chunks.list.iter().map(|chunk| chunk.size_bytes).sum()),
-            ..Stored::chunked(&self.info)
+            ..DiskLayout::chunked(&self.info)
         }
     }
 
@@ -69,13 +69,18 @@ impl Array for Chunked {
         region.cells(chunk_shape).for_each_index(|index| {
             let Some(chunk) = self.chunk_at(index) else { return };
             let extent = Extent { blob: self.blob.clone(), range: chunk.offset..chunk.offset + chunk.size_bytes };
-            pieces.push(Piece::row_major(Region::cell(index, chunk_shape), Content::Stored(extent, chunk.filter_mask)));
+            pieces.push(Piece::row_major(
+                Region::cell(index, chunk_shape),
+                PieceSource::Range(extent, chunk.filter_mask),
+            ));
         });
         Ok(pieces)
     }
 
     fn decode<'a>(&'a self, piece: &Piece, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>> {
-        let Content::Stored(_, filter_mask) = piece.content else { unreachable!("every chunk is a range of the file") };
+        let PieceSource::Range(_, filter_mask) = piece.source else {
+            unreachable!("every chunk is a range of the file")
+        };
         let element_bytes = self.info.dtype.size_bytes();
         let chunk_bytes = piece.region.len() as usize * element_bytes;
         let elements = filters::undo_all(&self.filters, filter_mask, bytes, chunk_bytes).map_err(|cause| {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::{Dataset, File, Member, reader};
+use super::{ArraySummary, File, Member, reader};
 use crate::container::{ArrayFile, Format, OpenRequest, Signature};
-use crate::{Blob, Cells, Item, Leaf, Result};
+use crate::{Blob, Item, Leaf, Result, TextCells};
 
 const MAGIC: &[u8] = b"\x89HDF";
 
@@ -50,14 +50,14 @@ impl ArrayFile for Hdf5File {
     }
 
     fn leaves(&self) -> Result<Vec<Leaf>> {
-        super::leaves_new(&*self.backend)
+        super::leaves(&*self.backend)
     }
 
     fn members(&self, group: &str) -> Result<Vec<Member>> {
         self.backend.members(group)
     }
 
-    fn describe(&self, path: &str) -> Result<Dataset> {
+    fn describe(&self, path: &str) -> Result<ArraySummary> {
         self.backend.dataset(path)
     }
 
@@ -65,7 +65,7 @@ impl ArrayFile for Hdf5File {
         self.backend.attributes(path)
     }
 
-    fn text_cells(&self, path: &str) -> Option<Result<Cells>> {
+    fn text_cells(&self, path: &str) -> Option<Result<TextCells>> {
         Some(reader::open_text_cells(self.blob.clone(), path))
     }
 

@@ -21,7 +21,7 @@ pub(crate) use format::FORMAT;
 use serde_json::{Map, Value};
 pub use storage::{IndirectRead, Storage};
 
-pub use crate::member::{Dataset, Member, MemberKind, ROOT};
+pub use crate::member::{ArraySummary, Member, MemberKind, ROOT};
 use crate::names::member_path;
 use crate::{Array, Blob, Leaf, Result};
 
@@ -38,7 +38,7 @@ pub trait File {
     fn attributes(&self, path: &str) -> Result<Map<String, Value>>;
 
     /// The shape and type of a dataset.
-    fn dataset(&self, path: &str) -> Result<Dataset>;
+    fn dataset(&self, path: &str) -> Result<ArraySummary>;
 
     /// Opens a dataset of numbers.
     fn array(&self, path: &str) -> Result<Arc<dyn Array>>;
@@ -49,15 +49,13 @@ pub trait File {
 pub const NOT_HDF5: &str = "this is not an HDF5 file, nor in another format that patchlens reads";
 
 /// What either back end says of a file that is shorter than its header claims.
-// RENAME: truncation_message
-pub fn truncation(size_bytes: u64, claimed_bytes: impl Display) -> String {
+pub fn truncation_message(size_bytes: u64, claimed_bytes: impl Display) -> String {
     format!("the file is truncated: it has {size_bytes} of its {claimed_bytes} bytes; copy it again")
 }
 
 /// Every dataset of a file, and whatever else is not a group, breadth first. A group with several names is entered
 /// once.
-// RENAME: leaves
-pub fn leaves_new(file: &dyn File) -> Result<Vec<Leaf>> {
+pub fn leaves(file: &dyn File) -> Result<Vec<Leaf>> {
     let mut leaves = Vec::new();
     let mut entered = HashSet::from([ROOT]);
     let mut groups = VecDeque::from([String::new()]);

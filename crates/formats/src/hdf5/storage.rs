@@ -7,7 +7,7 @@ use super::chunked::Chunked;
 use super::{Chunks, Filter};
 use crate::array::{Contiguous, MAX_ARRAY_BYTES};
 use crate::bytes::ByteOrder;
-use crate::{Array, ArrayInfo, Blob, Content, Error, Piece, Region, Result, Stored, shape_text};
+use crate::{Array, ArrayInfo, Blob, DiskLayout, Error, Piece, PieceSource, Region, Result, shape_text};
 
 /// How a dataset's values are stored. A `fill` is the little-endian bytes of one element, padded with zeros.
 pub enum Storage {
@@ -62,18 +62,18 @@ impl Array for Indirect {
         &self.info
     }
 
-    fn stored(&self) -> Stored {
+    fn disk_layout(&self) -> DiskLayout {
         let is_chunked = self.info.chunk_shape.iter().any(|&len| len > 1);
-        let layout = if is_chunked { Stored::chunked(&self.info) } else { Stored::contiguous(&self.info) };
+        let layout = if is_chunked { DiskLayout::chunked(&self.info) } else { DiskLayout::contiguous(&self.info) };
         let size_bytes = if self.read.is_some() { self.info.size_bytes() } else { 0 };
-        Stored { size_bytes: Some(size_bytes), ..layout }
+        DiskLayout { size_bytes: Some(size_bytes), ..layout }
     }
 
     fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
         if self.read.is_none() {
             return Ok(Vec::new());
         }
-        Ok(vec![Piece::row_major(region.clone(), Content::Held)])
+        Ok(vec![Piece::row_major(region.clone(), PieceSource::Computed)])
     }
 
     fn decode<'a>(&'a self, piece: &Piece, _: &'a [u8]) -> Result<Cow<'a, [u8]>> {

@@ -16,7 +16,7 @@ use crate::array::Contiguous;
 use crate::bytes::ByteOrder;
 use crate::container::{ArrayFile, FileStart, Format, OpenRequest, Signature};
 use crate::source::{Inflated, Stream, Wrapping};
-use crate::{Array, ArrayInfo, Blob, Error, Item, Numbers, Result, unsupported};
+use crate::{Array, ArrayInfo, Blob, Error, Item, NumericArray, Result, unsupported};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const EXTENSIONS: &[&str] = &["nii", "gz"];
@@ -54,7 +54,7 @@ impl ArrayFile for NiftiFile {
         let header = self.read_header()?;
         let array = Scaled::wrap(self.stored_voxels(&header)?, header.scl_slope.into(), header.scl_inter.into());
         let rank = array.info().shape.len();
-        Ok(Item::Numbers(Numbers {
+        Ok(Item::Numbers(NumericArray {
             array,
             axes: geometry::axes(rank).map(Into::into),
             spacing: Some((geometry::spacing(&header, rank), geometry::unit(&header).into())),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use patchlens_compute::{DType, Fresh, Tensor, convert};
 
-use crate::{Array, ArrayInfo, Content, Extent, InnerRead, Piece, Region, Result, Stored};
+use crate::{Array, ArrayInfo, DiskLayout, Extent, InnerRead, Piece, PieceSource, Region, Result};
 
 /// Voxels are converted in blocks of this many, which stay in the processor's cache.
 const BLOCK_LEN: usize = 8 << 10;
@@ -36,17 +36,17 @@ impl Array for Scaled {
         &self.info
     }
 
-    fn stored(&self) -> Stored {
-        Stored { filters: vec!["scaled".into()], ..self.voxels.stored() }
+    fn disk_layout(&self) -> DiskLayout {
+        DiskLayout { filters: vec!["scaled".into()], ..self.voxels.disk_layout() }
     }
 
-    fn indexes(&self, region: &Region) -> Result<Vec<Extent>> {
-        self.voxels.indexes(region)
+    fn extents_before_plan(&self, region: &Region) -> Result<Vec<Extent>> {
+        self.voxels.extents_before_plan(region)
     }
 
     fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
         let voxels = InnerRead::plan(self.voxels.clone(), region.clone())?;
-        Ok(vec![Piece::row_major(region.clone(), Content::Derived(Arc::new([voxels])))])
+        Ok(vec![Piece::row_major(region.clone(), PieceSource::Derived(Arc::new([voxels])))])
     }
 
     fn decode<'a>(&'a self, piece: &Piece, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>> {

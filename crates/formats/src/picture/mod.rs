@@ -27,13 +27,13 @@ use structure::{ImageStructure, PageShape};
 use crate::array::box_size_bytes;
 use crate::source::Stream;
 use crate::{
-    Array, ArrayInfo, Content, Error, Extent, InnerRead, Piece, Region, Result, Stored, extents_under, shape_text,
+    Array, ArrayInfo, DiskLayout, Error, Extent, InnerRead, Piece, PieceSource, Region, Result, extents_to_fetch,
+    shape_text,
 };
 
 /// What an image's header says. A store keeps this beside the encoded bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-// RENAME: ImageHeader
-pub struct Header {
+pub struct ImageHeader {
     pub encoding: Encoding,
     pub shape: Vec<u64>,
     pub dtype: DType,
@@ -46,7 +46,7 @@ pub struct Header {
 pub struct Picture {
     /// What messages call the image.
     location: String,
-    pub header: Header,
+    pub header: ImageHeader,
     /// The encoded image, as uint8 with one axis.
     pub bytes: Arc<dyn Array>,
     /// A letter for each axis, such as `yxc` or `zyx`.
@@ -60,8 +60,7 @@ pub struct Picture {
 impl Picture {
     /// Reads the header. Damage there is no error but an [`ImageHeader::problem`], so that the bytes can still be
     /// stored.
-    // RENAME: open
-    pub fn open_new(location: String, bytes: Arc<dyn Array>, values: PixelValues) -> Result<Self> {
+    pub fn open(location: String, bytes: Arc<dyn Array>, values: PixelValues) -> Result<Self> {
         let encoding = Encoding::of_array(&*bytes)?.unwrap_or(Encoding::Unknown);
         let mut problem = None;
         let structure = match read_structure(encoding, &*bytes, values) {
@@ -71,7 +70,7 @@ impl Picture {
                 ImageStructure::single_page(PageShape { rows: 0, columns: 0, channels: 1 }, DType::Uint8)
             }
         };
-        let header = Header { encoding, shape: structure.shape(), dtype: structure.dtype, problem };
+        let header = ImageHeader { encoding, shape: structure.shape(), dtype: structure.dtype, problem };
         let mut picture = Self::with_header(location, bytes, values, header);
         if !structure.stack.is_empty() {
             picture.axes = structure.axes();
@@ -82,7 +81,7 @@ impl Picture {
     }
 
     /// An image of one page whose header is already known, so that nothing is read.
-    pub fn with_header(location: String, bytes: Arc<dyn Array>, values: PixelValues, header: Header) -> Self {
+    pub fn with_header(location: String, bytes: Arc<dyn Array>, values: PixelValues, header: ImageHeader) -> Self {
         let info = ArrayInfo::single_chunk(header.shape.clone(), header.dtype);
         let axes = if info.shape.len() == 2 { "yx" } else { "yxc" }.into();
         Self { location, header, bytes, axes, values, later_page_offsets: Vec::new(), info }
@@ -97,7 +96,7 @@ impl Picture {
     }
 
     fn undecodable(&self, cause: &str) -> Error {
-        Error::Undecodable { place: self.location.clone(), cause: cause.to_owned() }
+        Error::Undecodable { location: self.location.clone(), cause: cause.to_owned() }
     }
 
     /// Turns a decoder's failure into an error that names this image.
@@ -163,21 +162,21 @@ impl Array for Picture {
         &self.info
     }
 
-    fn stored(&self) -> Stored {
-        Stored {
+    fn disk_layout(&self) -> DiskLayout {
+        DiskLayout {
             filters: vec![self.header.encoding.name().into()],
             size_bytes: Some(self.bytes.info().size_bytes()),
-            ..Stored::chunked(&self.info)
+            ..DiskLayout::chunked(&self.info)
         }
     }
 
-    fn indexes(&self, _: &Region) -> Result<Vec<Extent>> {
+    fn extents_before_plan(&self, _: &Region) -> Result<Vec<Extent>> {
         if self.header.encoding != Encoding::Tiff {
-            return self.bytes.indexes(&self.all_encoded_bytes());
+            return self.bytes.extents_before_plan(&self.all_encoded_bytes());
         }
         // Planning reads a TIFF file's directories, which may lie anywhere. A file of one page is wanted whole in any
         // case. For a stack, planning fetches the directories itself.
-        if self.is_stack() { Ok(Vec::new()) } else { extents_under(&*self.bytes, &self.all_encoded_bytes()) }
+        if self.is_stack() { Ok(Vec::new()) } else { extents_to_fetch(&*self.bytes, &self.all_encoded_bytes()) }
     }
 
     fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
@@ -191,7 +190,7 @@ impl Array for Picture {
         for range in self.encoded_ranges(&pages)? {
             reads.push(InnerRead::plan(self.bytes.clone(), Region::of_range(range))?);
         }
-        Ok(vec![Piece::row_major(pages, Content::Derived(reads.into()))])
+        Ok(vec![Piece::row_major(pages, PieceSource::Derived(reads.into()))])
     }
 
     fn decode<'a>(&'a self, piece: &Piece, encoded: &'a [u8]) -> Result<Cow<'a, [u8]>> {

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use patchlens_compute::{Fresh, Tensor};
 
-use super::{Read, Selection, output};
-use crate::{Array, ArrayInfo, Content, Extent, InMemory, InnerRead, Piece, RegionCache, Result};
+use super::{ArrayRead, Selection, output};
+use crate::{Array, ArrayInfo, Extent, InMemory, InnerRead, Piece, PieceSource, RegionCache, Result};
 
 /// Neighbouring pieces are read together up to this size, so that they are still in the L2 cache when they are used.
 const BATCH_BYTES: u64 = 256 << 10;
@@ -17,7 +17,7 @@ const BATCH_BYTES: u64 = 256 << 10;
 /// fastest from start to end.
 const SIDE_BY_SIDE_BYTES: u64 = 768 << 10;
 
-impl Read<'_> {
+impl ArrayRead<'_> {
     /// The pieces, in groups that lie end to end in one file. A piece that is no range of a file is a batch by itself.
     pub fn batches(&self) -> impl Iterator<Item = &[Piece]> {
         let mut rest = &self.pieces[..];
@@ -90,29 +90,29 @@ fn extent_of_batch(batch: &[Piece]) -> Option<Extent> {
 
 /// Fetches and decodes a single piece, and lends its elements to `visit`.
 fn with_elements(array: &dyn Array, piece: &Piece, visit: impl FnOnce(Cow<[u8]>)) -> Result<()> {
-    match &piece.content {
-        Content::Stored(extent, _) => visit(array.decode(piece, extent.read(&mut Vec::new())?)?),
-        Content::File(file) => match file.read()? {
+    match &piece.source {
+        PieceSource::Range(extent, _) => visit(array.decode(piece, extent.read(&mut Vec::new())?)?),
+        PieceSource::File(file) => match file.read()? {
             Some(bytes) => visit(array.decode(piece, &bytes)?),
             None => visit(fill_values(array.info(), piece.region.len() as usize).into()),
         },
-        Content::Derived(reads) => visit(array.decode(piece, &load_end_to_end(reads)?)?),
-        Content::Copied(read) => visit(load_tensor(read)?.bytes().into()),
-        Content::Cached { read, cache } => visit(load_through_cache(read, &**cache)?.bytes().into()),
-        Content::Held => visit(array.decode(piece, &[])?),
+        PieceSource::Derived(reads) => visit(array.decode(piece, &load_end_to_end(reads)?)?),
+        PieceSource::Copied(read) => visit(load_tensor(read)?.bytes().into()),
+        PieceSource::Cached { read, cache } => visit(load_through_cache(read, &**cache)?.bytes().into()),
+        PieceSource::Computed => visit(array.decode(piece, &[])?),
     }
     Ok(())
 }
 
 /// Whether [`load_piece_into`] may be used for `piece`.
 pub(super) fn can_load_in_place(piece: &Piece) -> bool {
-    matches!(piece.content, Content::Derived(_) | Content::Copied(_) | Content::Held)
+    matches!(piece.source, PieceSource::Derived(_) | PieceSource::Copied(_) | PieceSource::Computed)
 }
 
 /// Fetches a piece and decodes it straight into `out`, which has the piece's size and layout.
 pub(super) fn load_piece_into(array: &dyn Array, piece: &Piece, out: &mut [u8]) -> Result<()> {
-    match &piece.content {
-        Content::Copied(read) => load_into(read, out),
+    match &piece.source {
+        PieceSource::Copied(read) => load_into(read, out),
         _ => array.decode_into(piece, &load_end_to_end(piece.inner_reads())?, out),
     }
 }
@@ -130,7 +130,7 @@ fn fill_values(info: &ArrayInfo, len: usize) -> Vec<u8> {
 
 fn load_into(inner: &InnerRead, out: &mut [u8]) -> Result<()> {
     let selection = Selection::of(&inner.region);
-    let read = Read {
+    let read = ArrayRead {
         array: &*inner.array,
         selection: &selection,
         region: inner.region.clone(),

@@ -19,8 +19,7 @@ use crate::{Array, Extent, Piece, Region, Result};
 ///
 /// [`Self::load`] does everything on the calling thread. A caller with several threads does the same steps itself:
 /// [`Self::start_output`], then for each of [`Self::batches`] a [`Self::decode`] that calls [`Self::copy_to_output`].
-// RENAME: ArrayRead
-pub struct Read<'a> {
+pub struct ArrayRead<'a> {
     array: &'a dyn Array,
     selection: &'a Selection,
     /// The part of the selection that lies within the array.
@@ -32,14 +31,13 @@ pub struct Read<'a> {
 
 /// Reads a region that lies within `array`.
 pub fn read_region(array: &dyn Array, region: &Region) -> Result<Tensor> {
-    Read::plan(array, &Selection::of(region))?.load(&Fresh)
+    ArrayRead::plan(array, &Selection::of(region))?.load(&Fresh)
 }
 
 /// Everything that a read of `region` would fetch.
-// RENAME: extents_to_fetch
-pub fn extents_under(array: &dyn Array, region: &Region) -> Result<Vec<Extent>> {
+pub fn extents_to_fetch(array: &dyn Array, region: &Region) -> Result<Vec<Extent>> {
     let pieces = if region.is_empty() { Vec::new() } else { array.plan(region)? };
-    let mut extents = array.indexes(region)?;
+    let mut extents = array.extents_before_plan(region)?;
     extents.extend(extents_of(&pieces).into_iter().cloned());
     Ok(extents)
 }
@@ -52,7 +50,7 @@ fn extents_of(pieces: &[Piece]) -> Vec<&Extent> {
     extents
 }
 
-impl<'a> Read<'a> {
+impl<'a> ArrayRead<'a> {
     pub fn plan(array: &'a dyn Array, selection: &'a Selection) -> Result<Self> {
         let region = selection.region(&array.info().shape);
         let pieces = if region.is_empty() { Vec::new() } else { array.plan(&region)? };
@@ -65,8 +63,7 @@ impl<'a> Read<'a> {
     }
 
     /// Whether the result is known without reading to be all zeros, because nothing is stored there.
-    // RENAME: is_all_zeros
-    pub fn is_blank(&self) -> bool {
+    pub fn is_all_zeros(&self) -> bool {
         self.pieces.is_empty() && self.array.info().is_filled_with_zeros()
     }
 
@@ -85,14 +82,13 @@ impl<'a> Read<'a> {
         self.write_background(out);
         let mut scratch = Vec::new();
         for batch in self.batches() {
-            self.decode(batch, &mut scratch, |pieces, decoded| self.place(pieces, decoded, out))?;
+            self.decode(batch, &mut scratch, |pieces, decoded| self.copy_to_output(pieces, decoded, out))?;
         }
         Ok(())
     }
 
     /// The output before any piece is copied to it: its padding and fill value are written, and the rest is arbitrary.
-    // RENAME: start_output
-    pub fn start(&self, buffers: &dyn Buffers) -> Tensor {
+    pub fn start_output(&self, buffers: &dyn Buffers) -> Tensor {
         let mut out = self.unwritten_output(buffers);
         self.write_background(out.bytes_mut());
         out

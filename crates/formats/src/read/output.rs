@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use patchlens_compute::strided::{self, Layout};
 
-use super::{Fold, Read, Selection};
+use super::{ArrayRead, Fold, Selection};
 use crate::{Piece, Region};
 
 /// Where the part of `selection` that is within its array lies in the output. A folded axis has a stride of zero.
@@ -28,7 +28,7 @@ struct WantedPart<'a> {
     elements: &'a [u8],
 }
 
-impl Read<'_> {
+impl ArrayRead<'_> {
     /// Writes what no piece will write: zeros for the padding, and the fill value for chunks that are not stored.
     pub(super) fn write_background(&self, out: &mut [u8]) {
         let stored_len: u64 = self.pieces.iter().map(|piece| piece.region.intersection(&self.region).len()).sum();
@@ -75,8 +75,7 @@ impl Read<'_> {
     }
 
     /// Copies a group of pieces, as [`Self::decode`] gives it, to the output that [`Self::start_output`] made.
-    // RENAME: copy_to_output
-    pub fn place(&self, pieces: &[Piece], decoded: &[Cow<[u8]>], out: &mut [u8]) {
+    pub fn copy_to_output(&self, pieces: &[Piece], decoded: &[Cow<[u8]>], out: &mut [u8]) {
         let mut parts = pieces.iter().zip(decoded).map(|(piece, elements)| self.wanted_part(piece, elements));
         let Some(first) = parts.next() else { return };
         if pieces.len() > 1 {

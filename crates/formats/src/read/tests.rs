@@ -11,7 +11,7 @@ use tiff::encoder::{Compression, DeflateLevel, TiffEncoder, TiffKind};
 use super::*;
 use crate::array::Contiguous;
 use crate::bytes::ByteOrder;
-use crate::{ArrayInfo, Blob, Picture, PixelValues, Rows, Run, Transposed};
+use crate::{ArrayInfo, Blob, FlatSlice, Picture, PixelValues, Rows, Transposed};
 
 const PAGE_SIDE: u32 = 256;
 const PAGE_COUNT: u8 = 8;
@@ -45,7 +45,7 @@ impl WatchedFile {
     /// Reads `region`, and checks that loading it reads just the bytes that its plan named.
     fn read_as_planned(&self, array: &dyn Array, region: &Region) -> Vec<u8> {
         let selection = Selection::of(region);
-        let read = Read::plan(array, &selection).unwrap();
+        let read = ArrayRead::plan(array, &selection).unwrap();
         let planned: Vec<u64> = read.extents().flat_map(|extent| extent.range.clone()).collect();
         self.take_offsets_read();
         let values = read.load(&Fresh).unwrap();
@@ -83,7 +83,7 @@ fn write_pages<Kind: TiffKind>(mut encoder: TiffEncoder<Cursor<&mut Vec<u8>>, Ki
 }
 
 fn open_picture(bytes: Arc<dyn Array>) -> Picture {
-    Picture::open_new("picture".into(), bytes, PixelValues::Colours).unwrap()
+    Picture::open("picture".into(), bytes, PixelValues::Colours).unwrap()
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn a_tiff_stack_reads_only_the_pages_that_are_wanted() {
             let expected = [page_pixels(first_page), page_pixels(first_page + 1)].concat();
             assert!(file.read_as_planned(&stack, &pages) == expected);
 
-            let fetched_bytes: usize = extents_under(&stack, &pages).unwrap().iter().map(Extent::size_bytes).sum();
+            let fetched_bytes: usize = extents_to_fetch(&stack, &pages).unwrap().iter().map(Extent::size_bytes).sum();
             assert!(fetched_bytes < 3 * file.bytes.len() / usize::from(PAGE_COUNT), "{fetched_bytes} bytes");
         }
     }
@@ -118,7 +118,7 @@ fn an_image_within_a_flat_array_is_planned_as_its_own_bytes() {
     let image_bytes = bytes.len() as u64 - 100;
     let file = WatchedFile::new(bytes);
 
-    let picture = open_picture(Arc::new(Run::new(file.as_flat_array(), 100, &[image_bytes]).unwrap()));
+    let picture = open_picture(Arc::new(FlatSlice::new(file.as_flat_array(), 100, &[image_bytes]).unwrap()));
     assert!(file.read_as_planned(&picture, &Region::whole(&picture.info().shape)) == pixels);
     let corner = Region { start: vec![1, 2], shape: vec![1, 3] };
     assert_eq!(file.read_as_planned(&picture, &corner), pixels[PAGE_SIDE as usize + 2..][..3]);
@@ -130,14 +130,14 @@ fn rows_that_share_a_chunk_read_it_once_even_if_all_are_planned_first() {
     let rows = Rows::new(file.as_array(&[6, 2, 2], &[3, 2, 2]));
     let arrays = [rows.row(4), Transposed::wrap(rows.row(5), &[1, 0])];
     let selection = Selection::of(&Region::whole(&[2, 2]));
-    let reads = arrays.each_ref().map(|row| Read::plan(&**row, &selection).unwrap());
+    let reads = arrays.each_ref().map(|row| ArrayRead::plan(&**row, &selection).unwrap());
 
     assert_eq!(reads[0].load(&Fresh).unwrap().bytes(), [16, 17, 18, 19]);
     assert_eq!(reads[1].load(&Fresh).unwrap().bytes(), [20, 22, 21, 23]);
     assert_eq!(file.take_offsets_read(), Vec::from_iter(12..24));
 
     let column = Region { start: vec![0, 1], shape: vec![2, 1] };
-    assert!(extents_under(&*rows.row(3), &column).unwrap().is_empty());
+    assert!(extents_to_fetch(&*rows.row(3), &column).unwrap().is_empty());
     assert_eq!(file.read_as_planned(&*rows.row(3), &column), [13, 15]);
     assert_eq!(file.read_as_planned(&*rows.row(1), &column), [5, 7]);
 }

@@ -133,7 +133,7 @@ impl Blob for Slice {
         self.archive.read_at(self.offset + offset, buffer)
     }
 
-    fn within(&self) -> Option<(&Arc<dyn Blob>, u64)> {
+    fn enclosing_file(&self) -> Option<(&Arc<dyn Blob>, u64)> {
         Some((&self.archive, self.offset))
     }
 }

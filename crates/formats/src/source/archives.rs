@@ -54,8 +54,7 @@ impl Archives {
     }
 
     /// Lists the archive at `key`. From then on its members can be opened.
-    // RENAME: enter
-    pub fn enter_new(&self, key: &str) -> ArchiveListing {
+    pub fn enter(&self, key: &str) -> ArchiveListing {
         let index = self.index(key);
         let paths = walk(&|folder| Ok(index.children(folder))).unwrap_or_default();
         let prefix = format!("{key}/");
@@ -93,14 +92,14 @@ impl Archives {
 
     /// Takes the index from the source's cache if it is there, and otherwise offers the new one to that cache.
     fn make_tar_index(&self, key: &str) -> Result<ArchiveIndex> {
-        if let Some(json) = self.source.recall(key)
+        if let Some(json) = self.source.cached_tar_index(key)
             && let Some(index) = ArchiveIndex::from_tar_json(&json)
         {
             return Ok(index);
         }
         let index = ArchiveIndex::of_tar(&*self.open(key)?);
         if let Some(json) = index.to_tar_json() {
-            self.source.remember(key, &json);
+            self.source.cache_tar_index(key, &json);
         }
         Ok(index)
     }

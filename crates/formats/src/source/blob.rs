@@ -25,8 +25,7 @@ pub trait Blob: Any + Send + Sync {
     }
 
     /// Where the file is, if it is a whole file on this computer.
-    // RENAME: local_path
-    fn local(&self) -> Option<Local<'_>> {
+    fn local_path(&self) -> Option<LocalPath<'_>> {
         None
     }
 
@@ -37,8 +36,7 @@ pub trait Blob: Any + Send + Sync {
     }
 
     /// If the file is stored uncompressed within another, that other file and the offset at which this one starts.
-    // RENAME: enclosing_file
-    fn within(&self) -> Option<(&Arc<dyn Blob>, u64)> {
+    fn enclosing_file(&self) -> Option<(&Arc<dyn Blob>, u64)> {
         None
     }
 
@@ -49,8 +47,7 @@ pub trait Blob: Any + Send + Sync {
 }
 
 /// Where a file lies on this computer.
-// RENAME: LocalPath
-pub struct Local<'a> {
+pub struct LocalPath<'a> {
     pub path: &'a Path,
     /// The top of the file's source.
     pub folder: &'a Path,
@@ -80,7 +77,7 @@ impl Extent {
     /// The same bytes as a range of the outermost file that holds them, such as the archive around a member.
     #[must_use]
     pub fn outermost(&self) -> Self {
-        let Some((outer, offset)) = self.blob.within() else { return self.clone() };
+        let Some((outer, offset)) = self.blob.enclosing_file() else { return self.clone() };
         let end = self.range.end.min(self.blob.size_bytes().unwrap_or(0));
         let start = self.range.start.min(end);
         Self { blob: outer.clone(), range: offset + start..offset + end }.outermost()

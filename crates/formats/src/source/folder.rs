@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use super::listing::{LEADS_OUT, is_layout_file};
-use super::{Blob, Child, Local, Source, is_hidden};
+use super::{Blob, Child, LocalPath, Source, is_hidden};
 use crate::{Error, Result};
 
 /// A [`Source`] of local files.
@@ -149,8 +149,8 @@ impl Blob for LocalFile {
         })
     }
 
-    fn local(&self) -> Option<Local<'_>> {
-        Some(Local { path: &self.path, folder: &self.source_root })
+    fn local_path(&self) -> Option<LocalPath<'_>> {
+        Some(LocalPath { path: &self.path, folder: &self.source_root })
     }
 
     fn stamp(&self) -> Result<[u64; 2]> {

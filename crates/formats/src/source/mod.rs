@@ -20,16 +20,16 @@ use std::sync::Arc;
 
 pub(crate) use archive_index::ArchiveIndex;
 pub use archives::{ArchiveListing, Archives};
-pub use blob::{Blob, Extent, Local, ZarrRoot};
+pub use blob::{Blob, Extent, LocalPath, ZarrRoot};
 pub use folder::Folder;
 pub(crate) use inflated::{Inflated, Wrapping};
 pub use listing::{children_among, is_hidden};
 pub(crate) use listing::{is_zarr_marker, zarr_marker_in};
 pub use memory::Memory;
-pub use picked::Picked;
+pub use picked::PickedFiles;
 pub(crate) use stream::{Stream, position_after_seek};
-pub use subtree::Within;
-pub use web::{Listed, Web, escaped};
+pub use subtree::Subtree;
+pub use web::{ListingRow, Web, key_as_url_path};
 
 use crate::Result;
 
@@ -56,14 +56,12 @@ pub trait Source: Send + Sync {
     }
 
     /// The index of the tar file at `key`, if the source has cached one. Making it anew takes a read for each member.
-    // RENAME: cached_tar_index
-    fn recall(&self, _key: &str) -> Option<Vec<u8>> {
+    fn cached_tar_index(&self, _key: &str) -> Option<Vec<u8>> {
         None
     }
 
     /// Offers the index of the tar file at `key`, for a source that has somewhere to cache it.
-    // RENAME: cache_tar_index
-    fn remember(&self, _key: &str, _index: &[u8]) {}
+    fn cache_tar_index(&self, _key: &str, _index: &[u8]) {}
 }
 
 /// A file or a folder that lies directly in a folder of a source.

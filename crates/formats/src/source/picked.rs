@@ -14,21 +14,20 @@ use crate::{Error, Result, extension};
 ///
 /// A file is left out if no glob matches it, although one matches another file with the same extension. So picking some
 /// tar files hides the other tar files, but not the lists and tables beside them.
-// RENAME: PickedFiles
-pub struct Picked {
+pub struct PickedFiles {
     source: Arc<dyn Source>,
     keys: Vec<String>,
     left_out: HashSet<String>,
 }
 
-impl Picked {
+impl PickedFiles {
     /// A glob may match a whole key, or just a file's name. One that matches nothing is an error.
     pub fn new(source: Arc<dyn Source>, globs: &[String]) -> Result<Self> {
         let all_keys = source.keys()?;
         let mut picked = HashSet::new();
         for glob in globs {
             let matches = keys_matching(glob, &all_keys, &*source);
-            picked.extend(matches.map_err(|cause| Error::Told(Message::from(cause).about(glob)))?);
+            picked.extend(matches.map_err(|cause| Error::Other(Message::from(cause).about(glob)))?);
         }
         let picked_extensions: HashSet<String> = picked.iter().map(|key| extension(key)).collect();
         let mut keys = Vec::new();
@@ -60,7 +59,7 @@ fn keys_matching(glob: &str, keys: &[String], source: &dyn Source) -> Result<Vec
     Ok(matches)
 }
 
-impl Source for Picked {
+impl Source for PickedFiles {
     fn name(&self) -> String {
         self.source.name()
     }
@@ -83,11 +82,11 @@ impl Source for Picked {
         !self.left_out.is_empty()
     }
 
-    fn recall(&self, key: &str) -> Option<Vec<u8>> {
-        self.source.recall(key)
+    fn cached_tar_index(&self, key: &str) -> Option<Vec<u8>> {
+        self.source.cached_tar_index(key)
     }
 
-    fn remember(&self, key: &str, index: &[u8]) {
-        self.source.remember(key, index);
+    fn cache_tar_index(&self, key: &str, index: &[u8]) {
+        self.source.cache_tar_index(key, index);
     }
 }

@@ -7,8 +7,7 @@ use crate::Result;
 use crate::names::{file_name_of, folder_of};
 
 /// A part of a source, whose keys start from that part's folder.
-// RENAME: Subtree
-pub struct Within {
+pub struct Subtree {
     source: Arc<dyn Source>,
     /// The folder's key, which is empty or ends with `/`.
     folder: String,
@@ -16,14 +15,14 @@ pub struct Within {
     file: String,
 }
 
-impl Within {
+impl Subtree {
     /// The part of `source` at `key`. The key of a folder ends with `/`.
     pub fn new(source: Arc<dyn Source>, key: &str) -> Self {
         Self { source, folder: folder_of(key).into(), file: file_name_of(key).into() }
     }
 }
 
-impl Source for Within {
+impl Source for Subtree {
     fn name(&self) -> String {
         format!("{}/{}{}", self.source.name(), self.folder, self.file).trim_end_matches('/').into()
     }

@@ -18,8 +18,7 @@ use crate::{Error, Result, extension};
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// A key as the path of a URL.
-// RENAME: key_as_url_path
-pub fn escaped(key: &str) -> String {
+pub fn key_as_url_path(key: &str) -> String {
     let parts: Vec<String> = key.split('/').map(|part| utf8_percent_encode(part, ESCAPED).to_string()).collect();
     parts.join("/")
 }
@@ -49,8 +48,7 @@ struct SingleFile {
 
 /// A row of a folder's listing, as nginx gives it with `autoindex_format json`.
 #[derive(Serialize, Deserialize)]
-// RENAME: ListingRow
-pub struct Listed {
+pub struct ListingRow {
     name: String,
     /// `directory` or `file`.
     r#type: String,
@@ -58,14 +56,14 @@ pub struct Listed {
     size: Option<u64>,
 }
 
-impl From<Child> for Listed {
+impl From<Child> for ListingRow {
     fn from(child: Child) -> Self {
         let r#type = if child.is_folder { "directory" } else { "file" }.into();
         Self { name: child.name, r#type, size: child.size_bytes }
     }
 }
 
-impl Listed {
+impl ListingRow {
     fn into_child(self) -> Child {
         Child { is_folder: self.r#type == "directory", name: self.name, size_bytes: self.size }
     }
@@ -94,7 +92,7 @@ impl Web {
     }
 
     pub fn url(&self, key: &str) -> String {
-        format!("{}{}{}", self.folder_url, escaped(key), self.query)
+        format!("{}{}{}", self.folder_url, key_as_url_path(key), self.query)
     }
 
     fn blob_at(&self, key: &str) -> Arc<dyn Blob> {
@@ -165,8 +163,8 @@ impl Source for Web {
                          give the URL of a file, or of Zarr with consolidated metadata";
             return Err(Error::unsupported(listing.name(), cause));
         };
-        let mut children = match serde_json::from_slice::<Vec<Listed>>(&page) {
-            Ok(rows) => rows.into_iter().map(Listed::into_child).collect(),
+        let mut children = match serde_json::from_slice::<Vec<ListingRow>>(&page) {
+            Ok(rows) => rows.into_iter().map(ListingRow::into_child).collect(),
             Err(_) => children_linked_from(&String::from_utf8_lossy(&page)),
         };
         children.retain(|child| !is_hidden(&child.name) && child.name != ".." && !child.name.contains('/'));

@@ -57,14 +57,12 @@ impl Cell {
     }
 
     /// Whether the cell is one of the usual words for a missing number, such as `N/A`.
-    // RENAME: is_missing_value
-    pub fn is_gap(&self) -> bool {
+    pub fn is_missing_value(&self) -> bool {
         matches!(self, Self::Text(text) if MISSING_VALUE_WORDS.iter().any(|word| word.eq_ignore_ascii_case(text)))
     }
 
     /// The number that a text such as `1,5` is, if its comma is taken for a decimal mark.
-    // RENAME: as_decimal_comma_number
-    pub fn with_point(&self) -> Option<Self> {
+    pub fn as_decimal_comma_number(&self) -> Option<Self> {
         let Self::Text(text) = self else { return None };
         let (whole, fraction) = text.split_once(',')?;
         match Self::parse(&format!("{whole}.{fraction}")) {

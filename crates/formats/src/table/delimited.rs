@@ -148,7 +148,7 @@ fn is_well_quoted(row: &str, separator: u8) -> bool {
 /// A spreadsheet separates with semicolons because its decimal mark is a comma. Its point then groups thousands, so a
 /// number such as `1.250` in the same table is refused as ambiguous.
 fn convert_decimal_commas(rows: &mut [Row], columns: usize) -> Result<(), LineError> {
-    if !rows.iter().flat_map(|row| &row.cells).any(|cell| cell.with_point().is_some()) {
+    if !rows.iter().flat_map(|row| &row.cells).any(|cell| cell.as_decimal_comma_number().is_some()) {
         return Ok(());
     }
     for row in rows.iter() {
@@ -162,7 +162,7 @@ fn convert_decimal_commas(rows: &mut [Row], columns: usize) -> Result<(), LineEr
     }
     for column in 0..columns {
         let converted = |row: &Row| match &row.cells[column] {
-            cell @ Cell::Text(_) if !cell.is_gap() => cell.with_point(),
+            cell @ Cell::Text(_) if !cell.is_missing_value() => cell.as_decimal_comma_number(),
             other => Some(other.clone()),
         };
         let Some(cells) = rows.iter().map(converted).collect::<Option<Vec<Cell>>>() else { continue };

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Cell, Expected, LineError, Row, Table, parse_python_json};
+use super::{Cell, ExpectedTable, LineError, Row, Table, parse_python_json};
 
 /// A row has a cell for every column up to its own last one, so rows that each bring new names would take memory that
 /// grows with the square of their number.
@@ -25,7 +25,7 @@ pub(super) fn parse_lines(text: &str) -> Result<Table, LineError> {
 }
 
 /// Parses a JSON file that is a list of rows, or has one as its expected member. Null is a table with no rows.
-pub(super) fn parse_document(text: &str, expected: &Expected) -> Result<Table, LineError> {
+pub(super) fn parse_document(text: &str, expected: &ExpectedTable) -> Result<Table, LineError> {
     let mut root = parse_python_json(text, 1)?;
     let rows = match expected.member {
         Some(member) => {

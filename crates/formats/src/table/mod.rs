@@ -31,8 +31,7 @@ pub struct Row {
 }
 
 /// What a layout says of a table, which is needed to find its header and its rows.
-// RENAME: ExpectedTable
-pub struct Expected<'a> {
+pub struct ExpectedTable<'a> {
     /// Possible names for the column that says whose row it is. The header is the first row that has one of them.
     pub keys: &'a [String],
     /// In a JSON file, the member that holds the rows.
@@ -62,14 +61,14 @@ impl LineError {
 
 impl Table {
     /// Reads JSON Lines, JSON or CSV, according to the file's extension.
-    pub fn read(blob: &dyn Blob, expected: &Expected) -> Result<Self> {
+    pub fn read(blob: &dyn Blob, expected: &ExpectedTable) -> Result<Self> {
         if let Some(refusal) = unsupported::refusal(blob.name()) {
             return Err(refusal);
         }
-        Self::parse(&text(blob)?, &extension(blob.name()), expected).map_err(|error| error.in_file(blob.name()))
+        Self::parse(&read_text(blob)?, &extension(blob.name()), expected).map_err(|error| error.in_file(blob.name()))
     }
 
-    fn parse(text: &str, extension: &str, expected: &Expected) -> Result<Self, LineError> {
+    fn parse(text: &str, extension: &str, expected: &ExpectedTable) -> Result<Self, LineError> {
         let table = match extension {
             "jsonl" | "ndjson" => json::parse_lines(text)?,
             "json" => json::parse_document(text, expected)?,
@@ -86,9 +85,8 @@ impl Table {
     }
 
     /// The members of a file that is one JSON object, each by its name. It is `None` if the file is other JSON.
-    // RENAME: read_json_object
-    pub fn record(blob: &dyn Blob) -> Result<Option<Vec<(String, Cell)>>> {
-        json::parse_object(&text(blob)?).map_err(|error| error.in_file(blob.name()))
+    pub fn read_json_object(blob: &dyn Blob) -> Result<Option<Vec<(String, Cell)>>> {
+        json::parse_object(&read_text(blob)?).map_err(|error| error.in_file(blob.name()))
     }
 
     /// The number of the first of `names` that is a column. Letter case, spaces, hyphens and underscores do not count.
@@ -103,17 +101,15 @@ fn is_same_name(a: &str, b: &str) -> bool {
 }
 
 /// Reads all of a text file, as [`decode_text`] decodes it.
-// RENAME: read_text
-pub fn text(blob: &dyn Blob) -> Result<String> {
+pub fn read_text(blob: &dyn Blob) -> Result<String> {
     if blob.size_bytes()? > MAX_BYTES {
         return Err(Error::unsupported(blob.name(), format!("a table or a list may have {MAX_BYTES} bytes at most")));
     }
-    decode(blob.name(), &blob.read_all()?)
+    decode_text(blob.name(), &blob.read_all()?)
 }
 
 /// The text of the file called `name`, which is UTF-8 unless it starts with a byte order mark that says otherwise.
-// RENAME: decode_text
-pub fn decode(name: &str, bytes: &[u8]) -> Result<String> {
+pub fn decode_text(name: &str, bytes: &[u8]) -> Result<String> {
     let (text, _, has_errors) = encoding_rs::UTF_8.decode(bytes);
     if has_errors || text.contains('\0') {
         return Err(Error::damaged(name, "this is not UTF-8 text; save the file as UTF-8"));

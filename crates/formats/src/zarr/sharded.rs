@@ -10,7 +10,7 @@ use patchlens_hint::{Hint, Message};
 
 use super::open_shards::OpenShards;
 use super::{ArraySpec, Element, ShardIndex};
-use crate::{Array, ArrayInfo, Blob, Content, Error, Extent, Piece, Region, Result, Source};
+use crate::{Array, ArrayInfo, Blob, Error, Extent, Piece, PieceSource, Region, Result, Source};
 
 /// A shard this small is fetched whole with its index, which saves a round trip.
 const SMALL_SHARD_BYTES: u64 = 512 << 10;
@@ -70,7 +70,7 @@ impl ShardedArray {
         if shard_position.len() != self.spec.shard_shape.len() {
             return Err(Error::damaged(shard.blob.name(), "this is not the name of a shard"));
         }
-        let offset_of = |chunk: &Vec<u64>| shard.index.get(self.spec.place_in_shard(chunk)).map(|range| range.start);
+        let offset_of = |chunk: &Vec<u64>| shard.index.get(self.spec.number_in_shard(chunk)).map(|range| range.start);
         let all_chunks = Region::cell(&shard_position, &self.spec.shard_shape).cells(&self.spec.chunk_shape).indices();
         let mut stored_chunks: Vec<Vec<u64>> = all_chunks.filter(|chunk| offset_of(chunk).is_some()).collect();
         stored_chunks.sort_by_key(offset_of);
@@ -79,7 +79,7 @@ impl ShardedArray {
 
     /// Where a chunk of `shard` lies, if it is stored.
     fn chunk_extent(&self, shard: &Shard, chunk: &[u64]) -> Option<Extent> {
-        let range = shard.index.get(self.spec.place_in_shard(chunk))?;
+        let range = shard.index.get(self.spec.number_in_shard(chunk))?;
         Some(Extent { blob: shard.blob.clone(), range })
     }
 
@@ -87,7 +87,7 @@ impl ShardedArray {
     fn index_extent(&self, key: &str) -> Result<Option<Extent>> {
         let Some(&size_bytes) = self.manifest.get(key) else { return Ok(None) };
         let blob = match self.source.open(&format!("{}/{key}", self.path)) {
-            Err(Error::Missing { place: name }) => {
+            Err(Error::Missing { location: name }) => {
                 return Err(Error::damaged_with_hints(name, Message::from("the shard is missing; ").then(remedy())));
             }
             opened => opened?,
@@ -130,7 +130,7 @@ impl Array for ShardedArray {
         &self.info
     }
 
-    fn indexes(&self, region: &Region) -> Result<Vec<Extent>> {
+    fn extents_before_plan(&self, region: &Region) -> Result<Vec<Extent>> {
         let mut extents = Vec::new();
         for shard_position in region.cells(&self.spec.shard_shape).indices() {
             let key = ArraySpec::shard_key(&shard_position);
@@ -154,7 +154,7 @@ impl Array for ShardedArray {
             let first_of_shard = pieces.len();
             part.cells(chunk_shape).for_each_index(|chunk| {
                 if let Some(extent) = self.chunk_extent(&shard, chunk) {
-                    pieces.push(Piece::row_major(Region::cell(chunk, chunk_shape), Content::Stored(extent, 0)));
+                    pieces.push(Piece::row_major(Region::cell(chunk, chunk_shape), PieceSource::Range(extent, 0)));
                 }
             });
             // In the order of the file, neighbouring chunks can be read together.

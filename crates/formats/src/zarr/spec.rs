@@ -169,8 +169,7 @@ impl ArraySpec {
     }
 
     /// The number of a chunk's entry in its shard's index.
-    // RENAME: number_in_shard
-    pub fn place_in_shard(&self, chunk: &[u64]) -> usize {
+    pub fn number_in_shard(&self, chunk: &[u64]) -> usize {
         entry_number(chunk, self.shard_grid())
     }
 

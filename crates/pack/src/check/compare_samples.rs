@@ -67,7 +67,7 @@ pub(super) fn compare(
 fn open_source(store: &Store, source: &Arc<dyn Source>) -> Result<Files> {
     let record = &store.root().layout;
     let layout = Layout::parse(Document::new(&record.name, &record.toml)).map_err(patchlens_dataset::Error::from)?;
-    Ok(Files::open(source.clone(), LayoutChoice::Given(Box::new(layout)), libhdf5::open_plainly)?)
+    Ok(Files::open(source.clone(), LayoutChoice::Given(Box::new(layout)), libhdf5::open_with_libhdf5_decoding)?)
 }
 
 /// Which samples the store and the source have in common, and the ids of those that only one of them has.
@@ -144,7 +144,7 @@ fn sample_difference(
     progress: &dyn Progress,
 ) -> Result<Option<Message>> {
     let schema = files.schema();
-    let stored_entry = store.entry(stored_number)?.moved(store.schema(), schema);
+    let stored_entry = store.entry(stored_number)?.converted(store.schema(), schema);
     let source_entry = files.entry(source_number)?;
     let id = &stored_entry.id;
     for (name, (in_store, in_source)) in

@@ -25,12 +25,11 @@ use crate::tree::{self, TreeRoot};
 /// The source to compare a store with, or a part of that source, in the form that the store's kind needs.
 pub enum Against {
     Samples(Arc<dyn Source>),
-    Tree(tree::Source),
+    Tree(tree::TreeSource),
 }
 
 /// Reads every value of the samples with these numbers, on every core, and gives the profiles of each one's fields.
-// RENAME: health_scan
-pub fn scan(dataset: &dyn Dataset, samples: &[usize], progress: &dyn Progress) -> Result<Vec<Vec<Profile>>> {
+pub fn health_scan(dataset: &dyn Dataset, samples: &[usize], progress: &dyn Progress) -> Result<Vec<Vec<Profile>>> {
     progress.begin(Stage::Surveying, samples.len() as u64);
     let scan_sample = |&sample: &usize| {
         let profiles = Profile::scan(dataset, sample)?;
@@ -48,7 +47,7 @@ pub fn check(store: &Path, against: Option<&Against>, progress: &dyn Progress) -
     if Moves::are_pending(&staging_folder(store)) {
         return Err(DatasetError::Unfinished(store.display().to_string()).into());
     }
-    let Some(description) = patchlens_dataset::store::description(&*folder)? else {
+    let Some(description) = patchlens_dataset::store::read_description(&*folder)? else {
         let cause = Message::from("this is no store, as it has no zarr.json that patchlens wrote");
         return Err(Error::Conflict(cause.about(store.display())));
     };

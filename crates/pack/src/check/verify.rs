@@ -60,7 +60,7 @@ pub(super) fn verify_samples(opened: &Store, store: &Path, report: &mut Report, 
             }
         };
         let mut nodes = Vec::new();
-        for SegmentNode { path, metadata, shards: manifest } in segment.nodes_new() {
+        for SegmentNode { path, metadata, shards: manifest } in segment.nodes() {
             let path = format!("{}/{path}", segment.record().path);
             nodes.push(ExpectedNode { path, checksum: checksum(metadata.as_bytes()), manifest });
         }

@@ -21,13 +21,12 @@ pub fn open(blob: Arc<dyn Blob>) -> Result<Box<dyn File>> {
 }
 
 /// As [`open`], but libhdf5 finds and decodes the chunks itself. That is slower, and gives a check a second opinion.
-// RENAME: open_with_libhdf5_decoding
-pub fn open_plainly(blob: Arc<dyn Blob>) -> Result<Box<dyn File>> {
+pub fn open_with_libhdf5_decoding(blob: Arc<dyn Blob>) -> Result<Box<dyn File>> {
     open_with(blob, Decoder::Libhdf5)
 }
 
 fn open_with(blob: Arc<dyn Blob>, decoder: Decoder) -> Result<Box<dyn File>> {
-    let Some(local) = blob.local() else { return reader::open(blob) };
+    let Some(local) = blob.local_path() else { return reader::open(blob) };
     let root = Hdf5Folder::new(local.folder, FIELD_CACHE_BYTES).root(local.path);
     let root = root.map_err(|cause| Error::damaged(blob.name(), cause))?;
     Ok(Box::new(Libhdf5File { name: blob.name().into(), root, decoder }))
@@ -87,13 +86,13 @@ impl File for Libhdf5File {
         })
     }
 
-    fn dataset(&self, path: &str) -> Result<hdf5::Dataset> {
+    fn dataset(&self, path: &str) -> Result<hdf5::ArraySummary> {
         self.with_object(path, |object| {
             let Some(shape) = object.shape()? else {
-                return Ok(hdf5::Dataset { shape: Vec::new(), dtype: Err("nothing".into()) });
+                return Ok(hdf5::ArraySummary { shape: Vec::new(), dtype: Err("nothing".into()) });
             };
             let dtype = object.memory_type().and_then(|memory_type| Ok(memory_type.datatype.dtype()?));
-            Ok(hdf5::Dataset { shape, dtype })
+            Ok(hdf5::ArraySummary { shape, dtype })
         })
     }
 

@@ -13,7 +13,7 @@ use hdf5_metno_sys::h5f::{H5F_ACC_RDONLY, H5Fopen};
 use hdf5_metno_sys::h5o::{H5O_INFO_BASIC, H5O_info2_t, H5O_type_t, H5Oget_info_by_name3, H5Oopen};
 use hdf5_metno_sys::h5p::*;
 use lru::LruCache;
-use patchlens_formats::hdf5::truncation;
+use patchlens_formats::hdf5::truncation_message;
 
 use super::ffi::{Hdf5Result, Id, c_text, h5, h5_open};
 use super::filters;
@@ -198,7 +198,9 @@ fn open_file(path: &Path) -> Hdf5Result<Id> {
 fn explain_open_failure(message: String, path: &Path) -> String {
     let size_bytes = path.metadata().map_or(0, |metadata| metadata.len());
     match message.split_once("stored_eof = ") {
-        Some((_, rest)) => truncation(size_bytes, rest.chars().take_while(char::is_ascii_digit).collect::<String>()),
+        Some((_, rest)) => {
+            truncation_message(size_bytes, rest.chars().take_while(char::is_ascii_digit).collect::<String>())
+        }
         None if size_bytes == 0 => "the file is empty; copy it again".into(),
         None if message.contains("signature not found") => patchlens_formats::hdf5::NOT_HDF5.into(),
         None => message,

@@ -23,7 +23,7 @@ mod virtual_dataset;
 mod virtual_mapping;
 
 pub(crate) use array::Decoder;
-pub use backend::{open, open_plainly};
+pub use backend::{open, open_with_libhdf5_decoding};
 pub(crate) use dataset::Dataset;
 pub(crate) use datatype::{CompoundMember, Datatype};
 pub(crate) use ffi::Hdf5Result;

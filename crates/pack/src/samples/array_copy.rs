@@ -8,7 +8,7 @@ use patchlens_compute::Tensor;
 use patchlens_compute::strided::{self, Layout};
 use patchlens_dataset::statistics::Tally;
 use patchlens_formats::zarr::{ArraySpec, Codec, Element};
-use patchlens_formats::{Array, InMemory, Read, Region, Selection, Transposed};
+use patchlens_formats::{Array, ArrayRead, InMemory, Region, Selection, Transposed};
 use rayon::prelude::*;
 
 use super::segment_folder::SegmentFolder;
@@ -203,9 +203,9 @@ impl<'a> ArrayCopy<'a> {
     /// Reads a region of the source, and cuts it into chunks that are not yet compressed.
     fn read_block(&self, region: &Region) -> Result<Block> {
         let selection = Selection::of(region);
-        let read = Read::plan(self.source, &selection)?;
+        let read = ArrayRead::plan(self.source, &selection)?;
         // Where the source stores nothing there are no chunks, but the zeros still count among an image's values.
-        let needs_values = !read.is_blank() || matches!(self.measure, Measure::Values { .. });
+        let needs_values = !read.is_all_zeros() || matches!(self.measure, Measure::Values { .. });
         let block = if needs_values { self.cut_block(&load_in_parallel(&read)?, region) } else { Block::default() };
         self.progress.advance(region.len() * self.source.info().dtype.size_bytes() as u64);
         Ok(block)
@@ -256,7 +256,7 @@ impl<'a> ArrayCopy<'a> {
             }
             match self.measure {
                 Measure::Nothing => {}
-                Measure::Values { .. } => cut.tally.digest(&part.start, &bytes),
+                Measure::Values { .. } => cut.tally.add_to_digest(&part.start, &bytes),
                 Measure::Classes { one_hot_axis } => {
                     let channel = one_hot_axis.map(|axis| part.start[axis]);
                     cut.tally.merge(Tally::of_labels(dtype, &bytes, channel));

@@ -3,7 +3,7 @@
 //! A check uses this to prove a store, and a pack to tell whether a sample from other files is one that it has already.
 
 use patchlens_dataset::Field;
-use patchlens_formats::{Array, Read, Region, Selection, shape_text};
+use patchlens_formats::{Array, ArrayRead, Region, Selection, shape_text};
 use patchlens_hint::Message;
 
 use crate::error::{Error, Result};
@@ -69,8 +69,8 @@ impl ArrayPair<'_> {
     /// Compares one region. A difference is an [`Error::Conflict`], so that it stops the comparison of later regions.
     fn require_equal(&self, region: &Region, progress: &dyn Progress) -> Result<()> {
         let selection = Selection::of(region);
-        let stored = load_in_parallel(&Read::plan(self.stored, &selection)?)?;
-        let source = load_in_parallel(&Read::plan(self.source, &selection)?)?;
+        let stored = load_in_parallel(&ArrayRead::plan(self.stored, &selection)?)?;
+        let source = load_in_parallel(&ArrayRead::plan(self.source, &selection)?)?;
         progress.advance(stored.bytes().len() as u64);
         if stored.bytes() == source.bytes() {
             return Ok(());

@@ -6,7 +6,7 @@ use patchlens_formats::zarr::Codec;
 
 use super::context::PackContext;
 use super::flat::{self, FlatField};
-use super::plan::Plan;
+use super::plan::SamplesPlan;
 use super::planned_sample::{Origin, PlannedSample};
 use super::{arrays, levels};
 use crate::error::Result;
@@ -40,7 +40,7 @@ struct StoredSize {
     overhead_bytes: f64,
 }
 
-impl Plan<'_> {
+impl SamplesPlan<'_> {
     /// Says what [`Self::run`] would do, and writes nothing.
     pub fn estimate(&self) -> Result<Estimate> {
         let context = self.context(&());

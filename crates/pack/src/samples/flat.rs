@@ -78,7 +78,7 @@ impl FlatField {
             },
         };
         let mut tally = Tally::of_part(field, &vec![0; values.shape().len()], &values);
-        tally.digest(&[], values.bytes());
+        tally.add_to_digest(&[], values.bytes());
         let decoded = Field { levels: vec![Level::full(Arc::new(InMemory::from(values)))], ..field.clone() };
         let packed = PackedField::new(placement, &decoded, tally.finish(), stored.bytes().len() as u64)?;
         Ok(Self { stored, packed })

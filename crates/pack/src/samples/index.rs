@@ -97,7 +97,7 @@ fn write_classes(folder: &mut SegmentFolder, field: &str, rows: &[Statistics]) -
 /// Writes each sample's summary statistics, and the digest of its values.
 fn write_summaries(folder: &mut SegmentFolder, field: &str, rows: &[Statistics]) -> Result<()> {
     let summaries: Vec<f64> = rows.iter().flat_map(Statistics::summary).collect();
-    write_values(folder, &index::summary(field), &[rows.len(), Statistics::SUMMARY.len()], &summaries, None)?;
+    write_values(folder, &index::summary(field), &[rows.len(), Statistics::SUMMARY_COLUMNS.len()], &summaries, None)?;
     let digests: Vec<_> = rows.iter().map(|row| row.digest).collect();
     write_values(folder, &index::digest(field), &[rows.len()], &digests, None)
 }

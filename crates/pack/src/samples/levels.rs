@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use patchlens_compute::{DType, Fresh, Isa, Window, WindowOp, mode_pool, pool};
 use patchlens_dataset::{Geometry, Meaning, Role};
-use patchlens_formats::{Array, ArrayInfo, Content, Piece, Read, Region, Result, Selection};
+use patchlens_formats::{Array, ArrayInfo, ArrayRead, Piece, PieceSource, Region, Result, Selection};
 
 use crate::tiling;
 
@@ -83,16 +83,16 @@ impl Array for HalvedArray {
     fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
         let mut pieces = Vec::new();
         for part in region.split(&self.info.chunk_shape) {
-            if !Read::plan(&*self.finer, &self.finer_selection(&part))?.is_blank() {
+            if !ArrayRead::plan(&*self.finer, &self.finer_selection(&part))?.is_all_zeros() {
                 // `decode` reads the finer level itself, straight into a tensor, which saves a copy of every chunk.
-                pieces.push(Piece::row_major(part, Content::Held));
+                pieces.push(Piece::row_major(part, PieceSource::Computed));
             }
         }
         Ok(pieces)
     }
 
     fn decode<'a>(&'a self, piece: &Piece, _: &'a [u8]) -> Result<Cow<'a, [u8]>> {
-        let finer = Read::plan(&*self.finer, &self.finer_selection(&piece.region))?.load(&Fresh)?;
+        let finer = ArrayRead::plan(&*self.finer, &self.finer_selection(&piece.region))?.load(&Fresh)?;
         let pooled = if self.takes_mean && self.info.dtype != DType::Bool {
             let pairs = |(&len, &is_halved): (&usize, &bool)| is_halved.then(|| Window::regular_spans(len, 2, 2));
             let spans = finer.shape().iter().zip(&self.is_halved).map(pairs).collect();

@@ -107,7 +107,7 @@ impl Matcher<'_> {
                 matched.renamed.push(packed.id().into());
             } else {
                 matched.samples.push(PlannedSample::from_packed(packed, self.schema)?);
-                matched.counts.kept += 1;
+                matched.counts.retained += 1;
             }
         }
         if !matched.renamed.is_empty() {
@@ -122,7 +122,7 @@ impl Matcher<'_> {
         let versions = self.inventory.versions(&surveyed.id);
         let source = &surveyed.source;
         let mut planned = PlannedSample {
-            entry: self.files.entry(surveyed.number)?.moved(self.files.schema(), self.schema),
+            entry: self.files.entry(surveyed.number)?.converted(self.files.schema(), self.schema),
             source: source.clone(),
             size: surveyed.size,
             origin: Origin::Source(surveyed.number),
@@ -161,7 +161,7 @@ impl Matcher<'_> {
             let in_store = packed.field(name)?;
             let in_source = self.files.field(surveyed.number, name)?;
             if is_from_other_files && field_difference(in_store.as_ref(), in_source.as_deref(), &())?.is_some() {
-                let file = packed.source().place();
+                let file = packed.source().first_file_name();
                 let cause = format!("the store has another sample with the same id, from another file ({file}); ");
                 return Err(conflict_with_advice(&surveyed.id, &cause));
             }

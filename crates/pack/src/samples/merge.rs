@@ -9,7 +9,7 @@ use super::description::StoreDescription;
 use super::inventory::PackedInventory;
 use super::matching::MatchedSamples;
 use super::packed_segment::{PackedSample, segment_schemas};
-use super::plan::Plan;
+use super::plan::SamplesPlan;
 use super::planned_sample::PlannedSample;
 use super::schema;
 use crate::error::Result;
@@ -18,7 +18,7 @@ use crate::outcome::Counts;
 use crate::output::Output;
 use crate::parts;
 
-impl<'a> Plan<'a> {
+impl<'a> SamplesPlan<'a> {
     /// Plans to make the store from what the parts have packed, without the source.
     pub fn merging(output: &'a Output) -> Result<Self> {
         let inventory = PackedInventory::read(output)?;
@@ -31,7 +31,7 @@ impl<'a> Plan<'a> {
         let samples = samples.collect::<Result<Vec<_>>>()?;
 
         let unchanged = description.ids.iter().filter(|id| inventory.contains(id)).count() as u64;
-        let counts = Counts { unchanged, kept: samples.len() as u64 - unchanged, ..Counts::default() };
+        let counts = Counts { unchanged, retained: samples.len() as u64 - unchanged, ..Counts::default() };
         let matched = MatchedSamples { samples, counts, ..MatchedSamples::default() };
         Ok(Self::from_matched(output, None, inventory, description, matched))
     }

@@ -5,7 +5,7 @@
 //!
 //! 1. `survey` looks at each sample's metadata, and `inventory` finds the samples that are packed already.
 //! 2. `matching` decides which samples must be read, and `segmenting` which segment each goes into.
-//!    Together they make the [`Plan`].
+//!    Together they make the [`SamplesPlan`].
 //! 3. `run` writes the segments that are missing, each through `segment_writer`.
 //! 4. `publish` writes the store's root, and moves the segments into place.
 
@@ -40,6 +40,6 @@ mod survey;
 
 pub(crate) use difference::field_difference;
 pub(crate) use left_out::LeftOut;
-pub use plan::Plan;
+pub use plan::SamplesPlan;
 pub use survey::Survey;
 pub(crate) use survey::SurveyedSample;

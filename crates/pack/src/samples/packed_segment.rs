@@ -101,7 +101,7 @@ impl PackedSample {
 
     /// The sample's id and columns, with the columns arranged as in `schema`.
     pub(super) fn entry(&self, schema: &Schema) -> Entry {
-        self.segment.entries[self.row].moved(self.segment.schema(), schema)
+        self.segment.entries[self.row].converted(self.segment.schema(), schema)
     }
 
     pub(super) fn source(&self) -> &SampleSource {

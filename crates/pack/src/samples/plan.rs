@@ -26,8 +26,7 @@ use crate::provenance::base_name;
 const SAMPLE_OVERHEAD_BYTES: u64 = 64 << 10;
 
 /// What a pack of samples is to do. Making the plan writes nothing.
-// RENAME: SamplesPlan
-pub struct Plan<'a> {
+pub struct SamplesPlan<'a> {
     pub(super) output: &'a Output,
     /// The source. A merge has none.
     files: Option<&'a Files>,
@@ -40,7 +39,7 @@ pub struct Plan<'a> {
     run_notes: Vec<Message>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> SamplesPlan<'a> {
     /// Surveys the source's samples with these numbers, and finds those that are packed already.
     pub fn new(output: &'a Output, files: &'a Files, samples: &[usize], progress: &dyn Progress) -> Result<Self> {
         let options = &output.options;
@@ -51,7 +50,7 @@ impl<'a> Plan<'a> {
 
         let mut survey = Survey::new(files, &availability.present, progress)?;
         let has_nothing_to_store = survey.samples.is_empty() && inventory.published.is_empty();
-        if !survey.skipped().is_empty() && (!options.skips || has_nothing_to_store) {
+        if !survey.skipped().is_empty() && (!options.skips_unsupported || has_nothing_to_store) {
             return Err(Error::Unsupported(survey.left_out.skipped));
         }
         let memory_warning = options.memory_warning(&survey.largest_chunk)?;

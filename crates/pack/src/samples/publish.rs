@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 use patchlens_dataset::store::format::{FORMAT_VERSION, Provenance, Root, SegmentRecord};
-use patchlens_dataset::store::sealed;
+use patchlens_dataset::store::with_checksum;
 use patchlens_dataset::{abridged, natural_order};
 use patchlens_hint::Message;
 use serde_json::json;
 
 use super::left_out::LeftOut;
 use super::packed_segment::{PackedSample, PackedSegment};
-use super::plan::Plan;
+use super::plan::SamplesPlan;
 use crate::error::{Error, Result};
 use crate::metadata::{group_metadata, plain_group_metadata, write_metadata};
 use crate::moves::{Moves, OutputPath};
@@ -26,7 +26,7 @@ const MAX_NOTES: usize = 64;
 /// For the same reason, the root names only the first of the ids that are listed in two splits.
 const MAX_LISTED_TWICE: usize = 1000;
 
-impl Plan<'_> {
+impl SamplesPlan<'_> {
     /// Makes `segments` the contents of the store, and adds the store's size and the last notes to `outcome`.
     pub(super) fn publish(self, segments: &[Arc<PackedSegment>], outcome: &mut Outcome) -> Result<()> {
         let Self { output, description, inventory, counts, .. } = self;
@@ -51,7 +51,7 @@ impl Plan<'_> {
         };
         // What the earlier packs said is still true of the samples that this one was not given.
         if let Some(base) = base
-            && counts.kept > 0
+            && counts.retained > 0
         {
             inherit_provenance(&mut provenance, &base.provenance);
             left_out.inherit(LeftOut::of_store(&output.store)?);
@@ -70,7 +70,7 @@ impl Plan<'_> {
             interleaved: !samples.is_sorted_by(|a, b| natural_order(a.id(), b.id()).is_le()),
             left_out: write_left_out(output, &left_out)?,
         };
-        write_metadata(&output.new_folder(), &group_metadata(json!({"patchlens": sealed(&root)})))?;
+        write_metadata(&output.new_folder(), &group_metadata(json!({"patchlens": with_checksum(&root)})))?;
         write_metadata(&output.new_folder().join("segments"), &plain_group_metadata())?;
         if left_out.unused().next().is_some() {
             let list = output.options.output.join(LeftOut::PATH).join("zarr.json");

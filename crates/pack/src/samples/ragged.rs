@@ -4,7 +4,7 @@
 
 use indexmap::IndexMap;
 use patchlens_compute::{DType, Element};
-use patchlens_dataset::store::format::{Run, index};
+use patchlens_dataset::store::format::{RaggedRun, index};
 use patchlens_formats::zarr::Codec;
 
 use super::array_copy::write_values;
@@ -82,7 +82,7 @@ impl FlatLists {
         let list = self.by_path.entry(path.clone()).or_insert_with(new_list);
 
         let shape = stored.shape().iter().map(|&len| len as u64).collect();
-        packed.placement.run = Some(Run { start: list.element_count(), shape });
+        packed.placement.run = Some(RaggedRun { start: list.element_count(), shape });
         packed.placement.path = path;
         list.push(folder, stored.bytes())?;
         Ok(packed)

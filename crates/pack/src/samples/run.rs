@@ -10,7 +10,7 @@ use patchlens_dataset::Schema;
 
 use super::context::PackContext;
 use super::packed_segment::PackedSegment;
-use super::plan::Plan;
+use super::plan::SamplesPlan;
 use super::planned_sample::{PlannedSample, total_bytes};
 use super::segment_writer::write_segment;
 use crate::error::Result;
@@ -24,7 +24,7 @@ use crate::{disk, parts};
 /// A piece ends once its arrays have this size.
 const PIECE_BYTES: u64 = 16 << 20;
 
-impl Plan<'_> {
+impl SamplesPlan<'_> {
     /// Writes this pack's share of the segments, and then, unless this is a part, the store.
     pub fn run(mut self, progress: &dyn Progress) -> Result<Outcome> {
         let output = self.output;

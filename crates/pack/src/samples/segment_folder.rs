@@ -57,7 +57,7 @@ impl SegmentFolder {
 
     /// Takes over the group `from` of another segment as `to`, with hard links to its shards instead of copies.
     pub(super) fn link_group(&mut self, other: &PackedSegment, from: &str, to: &str) -> Result<()> {
-        for SegmentNode { path, metadata, shards: manifest } in other.reader.nodes_new() {
+        for SegmentNode { path, metadata, shards: manifest } in other.reader.nodes() {
             let Some(within) = path_within(path, from) else { continue };
             let new_path = format!("{to}{within}");
             self.add_node(&new_path, serde_json::from_str(metadata).expect("it was JSON when its segment was read"))?;

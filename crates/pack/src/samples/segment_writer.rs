@@ -55,7 +55,7 @@ pub(super) fn write_segment(context: &PackContext, folder: PathBuf, samples: &[P
                 }
                 pushed => pushed?,
             }
-            if !skipped.is_empty() && !context.options.skips {
+            if !skipped.is_empty() && !context.options.skips_unsupported {
                 return Err(Error::Unsupported(skipped));
             }
         }

@@ -67,7 +67,7 @@ impl Survey {
 pub(super) fn sample_loss(id: &str, error: &Error) -> Loss {
     let reason = match error {
         // The messages of these errors start with the id, which the loss has already.
-        Error::Dataset(DatasetError::Sample { cause, .. } | DatasetError::Lacking { cause, .. }) => cause.clone(),
+        Error::Dataset(DatasetError::Sample { cause, .. } | DatasetError::MissingFile { cause, .. }) => cause.clone(),
         other => other.message(),
     };
     Loss { path: id.into(), reason }
@@ -100,13 +100,13 @@ struct Overlay<'a> {
 impl<'a> Surveyor<'a> {
     fn new(files: &'a Files) -> Self {
         let left_out = LeftOut {
-            files: files.unused().into(),
-            skipped: files.damage().iter().map(|message| archive_loss(message)).collect(),
+            files: files.unused_files().into(),
+            skipped: files.archive_damage().iter().map(|message| archive_loss(message)).collect(),
             ..LeftOut::default()
         };
         let survey = Survey {
             schema: files.schema().clone(),
-            notes: files.notes_new(),
+            notes: files.notes(),
             left_out,
             samples: Vec::new(),
             largest_chunk: LargestChunk::default(),
@@ -184,7 +184,7 @@ impl<'a> Surveyor<'a> {
     /// Records the arrays and attributes in a sample's files that no field uses.
     fn record_unused_contents(&mut self, number: usize, id: &str, warnings: &mut Vec<String>) -> Result<()> {
         let unused = self.files.left_out(number)?;
-        warnings.extend(unused.remarks());
+        warnings.extend(unused.notes());
         let left_out = &mut self.survey.left_out;
         for path in unused.arrays {
             left_out.arrays.entry(path).or_default().push(id.into());

@@ -4,7 +4,7 @@
 
 use patchlens_compute::strided::is_zero;
 use patchlens_formats::zarr::ArraySpec;
-use patchlens_formats::{Array, Read, Region, Selection};
+use patchlens_formats::{Array, ArrayRead, Region, Selection};
 use rayon::prelude::*;
 
 use super::leaves::LeafContent;
@@ -107,7 +107,7 @@ impl DatasetReader<'_> {
         let read_chunk = |part: &Region| {
             let index = part.cells(&specs.chunk_shape).start;
             let mut bytes = vec![0; specs.arrays[0].chunk_bytes()];
-            Read::plan(array, &Selection::of(&Region::cell(&index, &specs.chunk_shape)))?.load_into(&mut bytes)?;
+            ArrayRead::plan(array, &Selection::of(&Region::cell(&index, &specs.chunk_shape)))?.load_into(&mut bytes)?;
             if is_zero(&bytes) { Ok(None) } else { prepare(Chunk { leaf: 0, index, bytes }).map(Some) }
         };
         let parts: Vec<Region> = region.split(&specs.chunk_shape).collect();

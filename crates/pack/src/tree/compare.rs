@@ -17,7 +17,7 @@ use super::hierarchy::Hierarchy;
 use super::nodes::{DatasetArrays, ObjectMetadata};
 use super::reader::DatasetReader;
 use super::record::{FileRecord, TreeRoot};
-use super::source::Source;
+use super::source::TreeSource;
 use super::specs::DatasetSpecs;
 use super::survey::FileSurvey;
 use crate::error::{Error, Result};
@@ -31,7 +31,7 @@ use crate::report::Report;
 
 impl TreeRoot {
     /// Whether the file that `store` has as `record` equals the source's file of the same name.
-    pub(super) fn mirrors_file(&self, store: &Path, source: &Source, record: &FileRecord) -> Result<bool> {
+    pub(super) fn mirrors_file(&self, store: &Path, source: &TreeSource, record: &FileRecord) -> Result<bool> {
         let hierarchy = source.hierarchy(&record.key, DEFAULT_WAVE_BYTES)?;
         let mut report = Report::default();
         on_threads(|| FileComparison::new(self, store, record, &hierarchy, &()).run(&mut report))?;
@@ -42,7 +42,7 @@ impl TreeRoot {
     pub(crate) fn compare(
         &self,
         store: &Path,
-        source: &Source,
+        source: &TreeSource,
         report: &mut Report,
         progress: &dyn Progress,
     ) -> Result<()> {
@@ -77,7 +77,7 @@ impl TreeRoot {
     }
 
     /// The store's record of one of the source's files. A single file matches whatever it is called by now.
-    fn record_for(&self, source: &Source, key: &str) -> Option<&FileRecord> {
+    fn record_for(&self, source: &TreeSource, key: &str) -> Option<&FileRecord> {
         if self.tree.is_single_file && source.is_single_file {
             return self.tree.files.first();
         }

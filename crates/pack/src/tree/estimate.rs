@@ -3,7 +3,7 @@
 use patchlens_formats::Region;
 use patchlens_formats::zarr::Codec;
 
-use super::plan::Plan;
+use super::plan::TreePlan;
 use super::reader::DatasetReader;
 use super::survey::FileSurvey;
 use crate::error::Result;
@@ -34,7 +34,7 @@ struct Candidate {
     object: usize,
 }
 
-impl Plan<'_> {
+impl TreePlan<'_> {
     /// Says what [`Self::run`] would do, and writes nothing.
     pub fn estimate(&self) -> Result<Estimate> {
         let files: Vec<&FileSurvey> =

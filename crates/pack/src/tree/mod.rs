@@ -25,8 +25,8 @@ mod survey;
 mod units;
 mod write;
 
-pub use plan::Plan;
+pub use plan::TreePlan;
 pub(crate) use record::TreeRoot;
-pub use source::{Source, is_hdf5};
-pub use summary::Summary;
+pub use source::{TreeSource, is_hdf5};
+pub use summary::TreeSummary;
 pub use survey::ArraySummary;

@@ -8,7 +8,7 @@ use patchlens_dataset::abridged;
 use patchlens_hint::{Hint, Message};
 
 use super::record::{FileRecord, TreeRoot};
-use super::source::Source;
+use super::source::TreeSource;
 use super::survey::FileSurvey;
 use crate::error::{Error, Result};
 use crate::loss::Loss;
@@ -22,10 +22,9 @@ use crate::{disk, parts};
 pub(super) const RECORD_EXTENSION: &str = "record";
 
 /// What the pack of a tree is to do. Making the plan writes nothing.
-// RENAME: TreePlan
-pub struct Plan<'a> {
+pub struct TreePlan<'a> {
     pub(super) output: &'a Output,
-    pub(super) source: &'a Source,
+    pub(super) source: &'a TreeSource,
     /// The root of the store that this pack adds to, if it adds to one.
     pub(super) base: Option<TreeRoot>,
     /// The newest packed version of each file, by its key.
@@ -43,9 +42,9 @@ pub(super) struct PackedFile {
     pub(super) is_published: bool,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> TreePlan<'a> {
     /// Surveys the source's files, and finds those that are packed already.
-    pub fn new(output: &'a Output, source: &'a Source, progress: &dyn Progress) -> Result<Self> {
+    pub fn new(output: &'a Output, source: &'a TreeSource, progress: &dyn Progress) -> Result<Self> {
         if output.options.share == Share::Merge {
             // The parts of a tree report only that they have finished.
             parts::read_reports::<()>(output)?;
@@ -67,7 +66,7 @@ impl<'a> Plan<'a> {
         if !changed.is_empty() {
             plan.notes.push(format!("{changed}, which has changed, was packed again").into());
         }
-        plan.counts.kept = plan.packed.len() as u64 - plan.counts.unchanged - plan.counts.changed;
+        plan.counts.retained = plan.packed.len() as u64 - plan.counts.unchanged - plan.counts.changed;
         plan.require_packable()?;
 
         let largest_chunk = plan.outdated.iter().map(|file| &file.largest_chunk).max_by_key(|chunk| chunk.size_bytes);
@@ -154,7 +153,7 @@ impl<'a> Plan<'a> {
         }
         let losses = self.surveyed_losses();
         let has_nothing_to_store = self.packed.is_empty() && self.outdated.iter().all(|file| !file.is_readable);
-        if !losses.is_empty() && (!self.output.options.skips || has_nothing_to_store) {
+        if !losses.is_empty() && (!self.output.options.skips_unsupported || has_nothing_to_store) {
             return Err(Error::Unsupported(losses));
         }
         Ok(())
@@ -182,7 +181,7 @@ impl<'a> Plan<'a> {
 }
 
 /// Reads the root of the tree that this pack adds to. It is an error if that tree cannot take the source's files.
-fn read_base(output: &Output, source: &Source) -> Result<Option<TreeRoot>> {
+fn read_base(output: &Output, source: &TreeSource) -> Result<Option<TreeRoot>> {
     let Some(description) = &output.base else { return Ok(None) };
     let Some(base) = TreeRoot::from_description(description, &output.options.output)? else { return Ok(None) };
     let is_other_kind = base.tree.is_single_file != source.is_single_file;
@@ -199,7 +198,7 @@ fn published_positions(base: Option<&TreeRoot>) -> HashMap<String, usize> {
 }
 
 /// The newest version of each file that is either in the store or whole among the finished work.
-fn packed_files(output: &Output, source: &Source, base: Option<&TreeRoot>) -> Result<IndexMap<String, PackedFile>> {
+fn packed_files(output: &Output, source: &TreeSource, base: Option<&TreeRoot>) -> Result<IndexMap<String, PackedFile>> {
     let mut packed = IndexMap::new();
     for record in base.iter().flat_map(|base| &base.tree.files) {
         packed.insert(record.key.clone(), PackedFile { record: record.clone(), is_published: true });

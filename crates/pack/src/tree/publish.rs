@@ -3,11 +3,11 @@
 use indexmap::IndexSet;
 use patchlens_dataset::abridged;
 use patchlens_dataset::store::format::{FORMAT_VERSION, Provenance};
-use patchlens_dataset::store::sealed;
+use patchlens_dataset::store::with_checksum;
 use patchlens_hint::Message;
 use serde_json::{Value, json};
 
-use super::plan::Plan;
+use super::plan::TreePlan;
 use super::record::{FileRecord, TreeRecord, TreeRoot, tree_layout};
 use crate::disk;
 use crate::error::Result;
@@ -17,7 +17,7 @@ use crate::names::{self, NOTES_ATTRIBUTE};
 use crate::outcome::Outcome;
 use crate::provenance::{GENERATOR, base_name};
 
-impl Plan<'_> {
+impl TreePlan<'_> {
     /// Makes the packed files the contents of the store, and puts the whole store's size, losses and notes in
     /// `outcome`.
     pub(super) fn publish(&self, outcome: &mut Outcome) -> Result<()> {
@@ -72,7 +72,7 @@ impl Plan<'_> {
         let metadata_file = format!("{}/zarr.json", file.stamp);
         let mut metadata: Value = disk::read_json(&output.done_folder().join(&metadata_file))?.unwrap_or_default();
         root.tree.root_notes = metadata["attributes"].get(NOTES_ATTRIBUTE).cloned();
-        metadata["attributes"][NOTES_ATTRIBUTE] = sealed(&root);
+        metadata["attributes"][NOTES_ATTRIBUTE] = with_checksum(&root);
         write_metadata(&output.new_folder(), &metadata)?;
         moves.push(OutputPath::in_new_folder("zarr.json"), OutputPath::in_done_folder(&metadata_file));
         output.replace_store(moves, OutputPath::in_done_folder(&file.stamp))
@@ -82,7 +82,7 @@ impl Plan<'_> {
     fn publish_folder(&self, root: &TreeRoot) -> Result<()> {
         let output = self.output;
         let is_new_store = self.base.is_none();
-        write_metadata(&output.new_folder(), &group_metadata(json!({NOTES_ATTRIBUTE: sealed(root)})))?;
+        write_metadata(&output.new_folder(), &group_metadata(json!({NOTES_ATTRIBUTE: with_checksum(root)})))?;
 
         let mut moves = Moves::default();
         let mut parent_groups = IndexSet::new();

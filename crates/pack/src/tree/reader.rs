@@ -5,7 +5,7 @@ use std::sync::Arc;
 use patchlens_compute::Tensor;
 use patchlens_compute::strided::{self, Layout};
 use patchlens_formats::zarr::{ArraySpec, Element};
-use patchlens_formats::{Array, Error as FormatError, Read, Region, Selection};
+use patchlens_formats::{Array, ArrayRead, Error as FormatError, Region, Selection};
 
 use super::hierarchy::Hierarchy;
 use super::leaves::{Leaf, LeafContent, Leaves};
@@ -98,7 +98,7 @@ impl<'a> DatasetReader<'a> {
     /// Reads a region, or gives `None` if its texts and lists take more than `limit_bytes`.
     pub(super) fn read_within(&self, region: &Region, limit_bytes: usize) -> Result<Option<Block>> {
         if let Some(array) = &self.numbers {
-            let numbers = load_in_parallel(&Read::plan(&**array, &Selection::of(region))?)?;
+            let numbers = load_in_parallel(&ArrayRead::plan(&**array, &Selection::of(region))?)?;
             return Ok(Some(Block { region: region.clone(), numbers: Some(numbers), values: Values::default() }));
         }
         let values = self.dataset.read_within(region, limit_bytes).map_err(|cause| self.unsupported(&cause))?;

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use patchlens_dataset::{abridged, natural_order};
 
 use super::journal::Journal;
-use super::plan::{PackedFile, Plan, RECORD_EXTENSION};
+use super::plan::{PackedFile, RECORD_EXTENSION, TreePlan};
 use super::record::{FileRecord, tree_layout};
 use super::survey::FileSurvey;
 use super::write::TreeWriter;
@@ -23,7 +23,7 @@ struct WrittenFiles {
     losses: Vec<Loss>,
 }
 
-impl Plan<'_> {
+impl TreePlan<'_> {
     /// Writes this pack's share of the files, and then, unless this is a part, the store.
     pub fn run(mut self, progress: &dyn Progress) -> Result<Outcome> {
         let output = self.output;
@@ -33,7 +33,7 @@ impl Plan<'_> {
         let total_cost = self.outdated.iter().map(|file| file.cost).fold(1, u64::saturating_add);
         let mut writer = TreeWriter { output, progress, journal, cost_so_far: 0, total_cost, read_bytes: 0 };
         let written = on_threads(|| self.write_files(&mut writer))?;
-        if !written.losses.is_empty() && !output.options.skips {
+        if !written.losses.is_empty() && !output.options.skips_unsupported {
             return Err(Error::Unsupported(written.losses));
         }
 
@@ -76,7 +76,7 @@ impl Plan<'_> {
             written.losses.extend(record.skipped.iter().cloned());
 
             // A file with losses that may not be skipped stays unfinished. The pack goes on, to list every loss.
-            let has_forbidden_losses = !record.skipped.is_empty() && !options.skips;
+            let has_forbidden_losses = !record.skipped.is_empty() && !options.skips_unsupported;
             if options.share.is_part() || has_forbidden_losses {
                 continue;
             }

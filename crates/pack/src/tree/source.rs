@@ -20,8 +20,7 @@ const USER_BLOCK_EXPONENTS: std::ops::Range<u32> = 9..48;
 const EXTENSIONS: [&str; 4] = ["h5", "hdf5", "he5", "hdf"];
 
 /// The source of a tree: one HDF5 file, or those of a folder. Each file goes by its *key*, its path within the folder.
-// RENAME: TreeSource
-pub struct Source {
+pub struct TreeSource {
     /// What messages and the store's provenance call the source.
     pub(super) name: String,
     folder: PathBuf,
@@ -48,7 +47,7 @@ pub fn is_hdf5(blob: &dyn Blob) -> bool {
     false
 }
 
-impl Source {
+impl TreeSource {
     /// Takes the file at `path`, or lists the folder there.
     pub fn open(path: &Path) -> Result<Self> {
         let folder = Folder::open(path)?;

@@ -7,7 +7,7 @@ use patchlens_formats::{Error as FormatError, Folder};
 use serde::Serialize;
 
 use super::record::TreeRoot;
-use super::source::Source;
+use super::source::TreeSource;
 use super::survey::{ArraySummary, FileSurvey};
 use crate::error::Result;
 use crate::loss::Loss;
@@ -16,8 +16,7 @@ use crate::{disk, names};
 
 /// What a tree holds, or would hold.
 #[derive(Default, Serialize)]
-// RENAME: TreeSummary
-pub struct Summary {
+pub struct TreeSummary {
     /// The number of HDF5 files.
     pub files: usize,
     pub arrays: Vec<ArraySummary>,
@@ -28,9 +27,9 @@ pub struct Summary {
     pub notes: Vec<String>,
 }
 
-impl Summary {
+impl TreeSummary {
     /// Surveys files that have not been packed.
-    pub fn of_source(source: &Source, progress: &dyn Progress) -> Self {
+    pub fn of_source(source: &TreeSource, progress: &dyn Progress) -> Self {
         progress.begin(Stage::Surveying, source.keys.len() as u64);
         let mut summary = Self { files: source.keys.len(), ..Self::default() };
         for key in &source.keys {
@@ -43,7 +42,9 @@ impl Summary {
 
     /// Reads the metadata of a store, or gives `None` unless `store` is one and is a tree.
     pub fn of_store(store: &Path) -> Result<Option<Self>> {
-        let Some(description) = patchlens_dataset::store::description(&Folder::open(store)?)? else { return Ok(None) };
+        let Some(description) = patchlens_dataset::store::read_description(&Folder::open(store)?)? else {
+            return Ok(None);
+        };
         let Some(TreeRoot { tree, provenance, .. }) = TreeRoot::from_description(&description, store)? else {
             return Ok(None);
         };

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::hierarchy::{Hierarchy, reason_for};
 use super::nodes::ObjectMetadata;
 use super::reader::DatasetReader;
-use super::source::Source;
+use super::source::TreeSource;
 use crate::libhdf5::Decoder;
 use crate::loss::Loss;
 use crate::names;
@@ -44,12 +44,12 @@ pub struct ArraySummary {
 
 impl FileSurvey {
     /// Surveys one file of a source.
-    pub(super) fn of(source: &Source, key: &str) -> Self {
+    pub(super) fn of(source: &TreeSource, key: &str) -> Self {
         Self::listing_arrays(source, key, &mut |_| {})
     }
 
     /// As [`Self::of`], and calls `on_array` with each array that the file would become.
-    pub(super) fn listing_arrays(source: &Source, key: &str, on_array: &mut dyn FnMut(ArraySummary)) -> Self {
+    pub(super) fn listing_arrays(source: &TreeSource, key: &str, on_array: &mut dyn FnMut(ArraySummary)) -> Self {
         let folder_hash = source.blob(key).map(|blob| patchlens_dataset::folder_hash(&*blob)).unwrap_or_default();
         let mut survey = Self { key: key.into(), folder_hash, ..Self::default() };
         // No values are read, so there is no need for a chunk cache.
@@ -99,7 +99,7 @@ impl FileSurvey {
     /// Sets `stamp` and `linked_files` from the files that have been opened.
     ///
     /// Stores keep the stamp, so what is hashed here must never change.
-    fn stamp_files(&mut self, source: &Source, hierarchy: &Hierarchy) {
+    fn stamp_files(&mut self, source: &TreeSource, hierarchy: &Hierarchy) {
         let mut hasher = Xxh3::new();
         for path in hierarchy.folder.used_files() {
             let used_key = path.to_string_lossy().into_owned();

@@ -21,8 +21,7 @@ pub struct Batch {
     pub texts: IndexMap<String, Vec<String>>,
     pub warnings: Vec<RowWarning>,
     /// For each padded tensor, the share of each row that is data and not padding.
-    // RENAME: data_shares
-    pub fills: IndexMap<String, Vec<f64>>,
+    pub data_shares: IndexMap<String, Vec<f64>>,
 }
 
 /// A warning about one example of a batch.
@@ -86,7 +85,7 @@ impl Batch {
                     .stack(arrays, buffers)
                     .map_err(|cause| Error::Collate(Message::from(format!("`{name}` ")).then(cause)))?;
                 let row_len = (padded.tensor.len() / data_lens.len()).max(1) as f64;
-                self.fills.insert(name.clone(), data_lens.iter().map(|&len| len as f64 / row_len).collect());
+                self.data_shares.insert(name.clone(), data_lens.iter().map(|&len| len as f64 / row_len).collect());
                 extra_tensor = padded.mask;
                 padded.tensor
             }

@@ -23,8 +23,7 @@ const MAX_DESCRIBED_LIMIT: f64 = 1e9;
 
 /// What a parameter accepts. A form chooses its widget by this.
 #[derive(Clone, Copy, Debug, PartialEq)]
-// RENAME: ParameterKind
-pub enum Kind {
+pub enum ParameterKind {
     /// The name of one field.
     Field,
     /// The names of one or more fields.
@@ -74,10 +73,9 @@ pub enum Kind {
     Mapping,
 }
 
-impl Kind {
+impl ParameterKind {
     /// Whether the value names one or more fields.
-    // RENAME: names_fields
-    pub fn is_fields(self) -> bool {
+    pub fn names_fields(self) -> bool {
         matches!(self, Self::Field | Self::Fields)
     }
 
@@ -193,31 +191,31 @@ mod tests {
     use super::*;
     use crate::Setting;
 
-    fn check(kind: Kind, text: &str) -> Option<String> {
+    fn check(kind: ParameterKind, text: &str) -> Option<String> {
         kind.check(&Setting::from_text("key", text).value).ok().map(|value| value.to_string())
     }
 
     #[test]
     fn a_value_may_be_typed_in_several_ways() {
         for text in ["[8, 4]", "8,4", "(8, 4)", "8x4", "8 4.0"] {
-            assert_eq!(check(Kind::Shape, text).as_deref(), Some("8, 4"), "{text}");
+            assert_eq!(check(ParameterKind::Shape, text).as_deref(), Some("8, 4"), "{text}");
         }
         for text in ["{ 255 = 0, 4 = 3 }", "[[4, 3], [255, 0]]", "255:0, 4=3"] {
-            assert_eq!(check(Kind::Mapping, text).as_deref(), Some("4=3, 255=0"), "{text}");
+            assert_eq!(check(ParameterKind::Mapping, text).as_deref(), Some("4=3, 255=0"), "{text}");
         }
-        assert_eq!(check(Kind::Axes, "YX").as_deref(), Some("y, x"));
-        assert_eq!(check(Kind::Choice(&["centre"]), "Center").as_deref(), Some("centre"));
+        assert_eq!(check(ParameterKind::Axes, "YX").as_deref(), Some("y, x"));
+        assert_eq!(check(ParameterKind::Choice(&["centre"]), "Center").as_deref(), Some("centre"));
     }
 
     #[test]
     fn a_wrong_count_order_or_range_is_refused() {
-        let range = Kind::Range { min: 0.0, max: 9.0 };
+        let range = ParameterKind::Range { min: 0.0, max: 9.0 };
         let cases = [
-            (Kind::Shape, "0"),
-            (Kind::Axis, "yx"),
-            (Kind::Axis, "[\"\"]"),
-            (Kind::Name, "ID"),
-            (Kind::Mapping, "4=3, 4=2"),
+            (ParameterKind::Shape, "0"),
+            (ParameterKind::Axis, "yx"),
+            (ParameterKind::Axis, "[\"\"]"),
+            (ParameterKind::Name, "ID"),
+            (ParameterKind::Mapping, "4=3, 4=2"),
             (range, "2, 1"),
             (range, "1, 2, 3"),
         ];

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 pub(crate) use argument::{Argument, Binding};
 pub(crate) use checked::CheckedValue;
-pub use kind::Kind;
+pub use kind::ParameterKind;
 pub(crate) use kind::{MAX_EXACT_ID, MAX_LEN};
 pub(crate) use macros::{choices, declare_step};
 pub use parameter::Parameter;

@@ -1,12 +1,12 @@
 //! The description of one parameter of a step, and the parameters that many steps share.
 
-use super::kind::Kind;
+use super::kind::ParameterKind;
 
 /// One key that a step accepts in a recipe.
 #[derive(Debug)]
 pub struct Parameter {
     pub name: &'static str,
-    pub kind: Kind,
+    pub kind: ParameterKind,
     /// What the parameter means, as Markdown.
     pub doc: &'static str,
     /// The value that it has if none is given, as TOML.
@@ -37,7 +37,7 @@ impl Parameter {
     }
 
     /// A parameter that a recipe must give.
-    pub(super) const fn required(name: &'static str, kind: Kind, doc: &'static str) -> Self {
+    pub(super) const fn required(name: &'static str, kind: ParameterKind, doc: &'static str) -> Self {
         Self { name, kind, doc, default: None, is_required: true, role: ParameterRole::Own, is_common: false }
     }
 }
@@ -47,19 +47,19 @@ pub(crate) const WHEN: Parameter = Parameter {
     default: Some("true"),
     is_required: false,
     role: ParameterRole::Switch,
-    ..Parameter::required("when", Kind::Bool, "Whether the step runs.")
+    ..Parameter::required("when", ParameterKind::Bool, "Whether the step runs.")
 };
 
 /// For a step that works on exactly one field.
 pub(crate) const FIELD: Parameter = Parameter {
     role: ParameterRole::WorksOn,
     is_common: true,
-    ..Parameter::required("field", Kind::Field, "The field to work on.")
+    ..Parameter::required("field", ParameterKind::Field, "The field to work on.")
 };
 
 /// For a step that works on a list of fields.
 pub(crate) const FIELDS: Parameter =
-    Parameter { name: "fields", kind: Kind::Fields, doc: "The fields to work on.", ..FIELD };
+    Parameter { name: "fields", kind: ParameterKind::Fields, doc: "The fields to work on.", ..FIELD };
 
 /// For a step that moves all spatial fields together, unless the recipe lists some.
 pub(crate) const SPATIAL_FIELDS: Parameter =
@@ -67,7 +67,7 @@ pub(crate) const SPATIAL_FIELDS: Parameter =
 
 /// For a step whose result always has a name of its own.
 pub(crate) const REQUIRED_INTO: Parameter =
-    Parameter { role: ParameterRole::Result, ..Parameter::required("into", Kind::Name, "The result's name.") };
+    Parameter { role: ParameterRole::Result, ..Parameter::required("into", ParameterKind::Name, "The result's name.") };
 
 /// For a step whose result replaces its field, unless the recipe gives another name.
 pub(crate) const INTO: Parameter = Parameter {

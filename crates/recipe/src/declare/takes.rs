@@ -1,13 +1,13 @@
 //! What a parameter can accept. In [`declare_step!`](super::declare_step), one of these follows the `=` of each field.
 //!
-//! Each function pairs a [`Kind`], which checks a recipe's value, with the Rust type in which the step receives it. A
+//! Each function pairs a [`ParameterKind`], which checks a recipe's value, with the Rust type in which the step receives it. A
 //! parameter is required, unless [`Takes::or`] or [`Takes::optional`] follows.
 
 use std::marker::PhantomData;
 
 use patchlens_compute::DType;
 
-use super::kind::{Kind, MAX_LEN};
+use super::kind::{MAX_LEN, ParameterKind};
 use super::parameter::{Parameter, REQUIRED_INTO};
 use super::types::{AxisName, Choice, IdChange, RandomRange, Statistic};
 
@@ -22,7 +22,7 @@ impl<T> Takes<T> {
         Self { unnamed, value_type: PhantomData }
     }
 
-    const fn kind(kind: Kind) -> Self {
+    const fn kind(kind: ParameterKind) -> Self {
         Self::new(Parameter::required("", kind, ""))
     }
 
@@ -50,58 +50,58 @@ impl<T> Takes<T> {
 
 /// `true` or `false`.
 pub(crate) const fn flag() -> Takes<bool> {
-    Takes::kind(Kind::Bool)
+    Takes::kind(ParameterKind::Bool)
 }
 
 /// One of the words of an enum that [`choices!`](super::choices) declares.
 pub(crate) const fn choice<T: Choice>() -> Takes<T> {
-    Takes::kind(Kind::Choice(T::WORDS))
+    Takes::kind(ParameterKind::Choice(T::WORDS))
 }
 
 /// One of the dtypes that have these names.
 pub(crate) const fn dtype(names: &'static [&'static str]) -> Takes<DType> {
-    Takes::kind(Kind::Choice(names))
+    Takes::kind(ParameterKind::Choice(names))
 }
 
 pub(crate) const fn integer(min: i64, max: i64) -> Takes<i64> {
-    Takes::kind(Kind::Integer { min, max })
+    Takes::kind(ParameterKind::Integer { min, max })
 }
 
 pub(crate) const fn integers(min: i64, max: i64) -> Takes<Vec<i64>> {
-    Takes::kind(Kind::Integers { min, max })
+    Takes::kind(ParameterKind::Integers { min, max })
 }
 
 /// A whole number that cannot be negative.
 pub(crate) const fn count(min: u32, max: u32) -> Takes<usize> {
-    Takes::kind(Kind::Integer { min: min as i64, max: max as i64 })
+    Takes::kind(ParameterKind::Integer { min: min as i64, max: max as i64 })
 }
 
 /// The length of one axis.
 pub(crate) const fn length() -> Takes<usize> {
-    Takes::kind(Kind::Integer { min: 1, max: MAX_LEN })
+    Takes::kind(ParameterKind::Integer { min: 1, max: MAX_LEN })
 }
 
 /// A length above zero for each spatial axis, or one for all.
 pub(crate) const fn shape() -> Takes<Vec<usize>> {
-    Takes::kind(Kind::Shape)
+    Takes::kind(ParameterKind::Shape)
 }
 
 /// A length that may be zero for each spatial axis, or one for all.
 pub(crate) const fn margins() -> Takes<Vec<usize>> {
-    Takes::kind(Kind::Integers { min: 0, max: MAX_LEN })
+    Takes::kind(ParameterKind::Integers { min: 0, max: MAX_LEN })
 }
 
 /// An index for each spatial axis, or one for all.
 pub(crate) const fn point() -> Takes<Vec<i64>> {
-    Takes::kind(Kind::Point)
+    Takes::kind(ParameterKind::Point)
 }
 
 pub(crate) const fn number(min: f64, max: f64) -> Takes<f64> {
-    Takes::kind(Kind::Number { min, max })
+    Takes::kind(ParameterKind::Number { min, max })
 }
 
 pub(crate) const fn numbers(min: f64, max: f64) -> Takes<Vec<f64>> {
-    Takes::kind(Kind::Numbers { min, max })
+    Takes::kind(ParameterKind::Numbers { min, max })
 }
 
 /// A number from 0 to 1.
@@ -117,30 +117,30 @@ pub(crate) const fn probability() -> Takes<f64> {
 
 /// A number, or two between which one is drawn.
 pub(crate) const fn random_range(min: f64, max: f64) -> Takes<RandomRange> {
-    Takes::kind(Kind::Range { min, max })
+    Takes::kind(ParameterKind::Range { min, max })
 }
 
 /// A number to put where there is no data. It may be NaN.
 pub(crate) const fn fill() -> Takes<f64> {
-    Takes::kind(Kind::Fill)
+    Takes::kind(ParameterKind::Fill)
 }
 
 pub(crate) const fn axis() -> Takes<AxisName> {
-    Takes::kind(Kind::Axis)
+    Takes::kind(ParameterKind::Axis)
 }
 
 pub(crate) const fn axes() -> Takes<Vec<AxisName>> {
-    Takes::kind(Kind::Axes)
+    Takes::kind(ParameterKind::Axes)
 }
 
 /// The name of a field that the step reads besides those that it works on.
 pub(crate) const fn field() -> Takes<String> {
-    Takes::kind(Kind::Field)
+    Takes::kind(ParameterKind::Field)
 }
 
 /// A name that the step gives to something, such as an extra output.
 pub(crate) const fn name() -> Takes<String> {
-    Takes::kind(Kind::Name)
+    Takes::kind(ParameterKind::Name)
 }
 
 /// The `into` of a step that stores its result itself, and so needs the name among its own arguments.
@@ -150,19 +150,19 @@ pub(crate) const fn result_name() -> Takes<String> {
 
 /// The name of one of the dataset's columns.
 pub(crate) const fn column() -> Takes<String> {
-    Takes::kind(Kind::Column)
+    Takes::kind(ParameterKind::Column)
 }
 
 pub(crate) const fn texts() -> Takes<Vec<String>> {
-    Takes::kind(Kind::Texts)
+    Takes::kind(ParameterKind::Texts)
 }
 
 /// A number, one for each channel, or the name of a `measure` step.
 pub(crate) const fn statistic() -> Takes<Statistic> {
-    Takes::kind(Kind::Statistic)
+    Takes::kind(ParameterKind::Statistic)
 }
 
 /// Label ids, each with the id that it becomes. They are sorted, and no id is changed twice.
 pub(crate) const fn id_changes() -> Takes<Vec<IdChange>> {
-    Takes::kind(Kind::Mapping)
+    Takes::kind(ParameterKind::Mapping)
 }

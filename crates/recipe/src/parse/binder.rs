@@ -9,7 +9,7 @@ use patchlens_dataset::document::{Document, Span, Table, canonical};
 use toml::Value;
 
 use super::params::{Params, Repeat, SourcedValue};
-use crate::declare::{Binding, Declaration, FIELD, FIELDS, Kind, Parameter};
+use crate::declare::{Binding, Declaration, FIELD, FIELDS, Parameter, ParameterKind};
 use crate::recipe::FieldAlias;
 use crate::{Error, Result, Setting, Step};
 
@@ -71,7 +71,7 @@ impl<'a> Binder<'a> {
         for template in root.list::<String>(key)? {
             let template = Value::from(template);
             names.extend(Repeat::each(|repeat| {
-                let name = self.params.substitute(&template, repeat).and_then(|name| Kind::Field.check(&name));
+                let name = self.params.substitute(&template, repeat).and_then(|name| ParameterKind::Field.check(&name));
                 Ok(name.map_err(|cause| root.error(key, cause))?.to_string())
             })?);
         }
@@ -95,7 +95,7 @@ impl<'a> Binder<'a> {
         for name in names {
             let key = format!("fields.{}", canonical(&name));
             if let Some(value) = self.use_override(&key) {
-                let field = Kind::Field.check(&value).map_err(|cause| Error::Setting { key, cause })?;
+                let field = ParameterKind::Field.check(&value).map_err(|cause| Error::Setting { key, cause })?;
                 aliases.insert(name, FieldAlias::Named(field.to_string()));
             }
         }
@@ -207,7 +207,7 @@ fn check_keys(table: &Table, declaration: &Declaration) -> Result<()> {
     let mut keys: Vec<&str> = declaration.all_parameters().map(|parameter| parameter.name).collect();
     keys.extend(declaration.all_parameters().filter_map(|parameter| other_spelling(parameter.name)));
     keys.push("op");
-    Ok(table.allow(&keys)?)
+    Ok(table.allow_only(&keys)?)
 }
 
 /// The key under which a step's table gives a parameter, if it does.

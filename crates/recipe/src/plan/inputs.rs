@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use patchlens_compute::{Buffers, Graph, Isa, Tensor, ValueId};
 use patchlens_dataset::Field;
-use patchlens_formats::{Read, Selection};
+use patchlens_formats::{ArrayRead, Selection};
 use patchlens_hint::Message;
 use web_time::Instant;
 
@@ -47,7 +47,7 @@ pub trait Reader {
     }
 
     fn read(&self, read: &FieldRead, buffers: &dyn Buffers) -> patchlens_formats::Result<Tensor> {
-        Read::plan(read.field.array(), &read.selection)?.load(buffers)
+        ArrayRead::plan(read.field.array(), &read.selection)?.load(buffers)
     }
 }
 

@@ -24,11 +24,9 @@ pub struct Plan {
     /// Where the last `tile` step cut.
     pub tiles: Vec<Tile>,
     /// For each step that ran, by its number, the shape and dtype of the first value that it left, as text.
-    // RENAME: step_results
-    pub results: IndexMap<usize, String>,
+    pub step_results: IndexMap<usize, String>,
     /// The means and standard deviations that steps measured, for the viewer to show.
-    // RENAME: measurements
-    pub measurements_new: Vec<Measurement>,
+    pub measurements: Vec<Measurement>,
     /// What looks wrong about the example, though it is what the recipe asks for.
     pub warnings: Vec<Message>,
     /// How many earlier attempts at this example were rejected as empty.
@@ -47,7 +45,7 @@ impl Plan {
     }
 
     pub(crate) fn output_nodes(&self) -> Vec<ValueId> {
-        self.outputs.iter().map(|output| output.value).collect()
+        self.outputs.iter().map(|output| output.node).collect()
     }
 }
 
@@ -55,8 +53,7 @@ impl Plan {
 pub struct Output {
     pub name: String,
     /// The node of the graph that computes it.
-    // RENAME: node
-    pub value: ValueId,
+    pub node: ValueId,
     pub shape: Vec<usize>,
     pub dtype: DType,
     pub role: Role,
@@ -69,7 +66,7 @@ impl Output {
     pub(super) fn new(name: String, node: ValueId, value: &Value, collation: Collation) -> Self {
         Self {
             name,
-            value: node,
+            node,
             shape: value.shape(),
             dtype: value.dtype(),
             role: value.meaning.role,
@@ -89,8 +86,7 @@ pub struct Patch {
     pub origin: Vec<i64>,
     pub shape: Vec<usize>,
     /// The shape of the volume that the patch was cut from.
-    // RENAME: volume_shape
-    pub within: Vec<usize>,
+    pub volume_shape: Vec<usize>,
 }
 
 impl Patch {

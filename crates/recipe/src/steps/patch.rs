@@ -93,7 +93,7 @@ impl Operation for SamplePatch {
             planner.redraw_if_empty = labels.map(|labels| labels.name);
         }
         let axes = volume.letters.iter().collect();
-        record_patch(planner, Patch { step: step.number, axes, origin, shape, within: volume.shape });
+        record_patch(planner, Patch { step: step.number, axes, origin, shape, volume_shape: volume.shape });
         Ok(())
     }
 
@@ -226,7 +226,7 @@ fn put_spatial_axes_in_order(value: &mut Value, shared: &SharedAxes) {
 fn record_patch(planner: &mut Planner, patch: Patch) {
     let rank = patch.origin.len();
     let relative_position = |axis: usize| {
-        let last_origin = patch.within[axis] as i64 - patch.shape[axis] as i64;
+        let last_origin = patch.volume_shape[axis] as i64 - patch.shape[axis] as i64;
         if last_origin > 0 { (2.0 * (patch.origin[axis] as f64 / last_origin as f64 - 0.5)) as f32 } else { 0.0 }
     };
     let position: Vec<f32> = (0..rank).map(relative_position).collect();

@@ -2,10 +2,10 @@
 
 use patchlens_compute::DType;
 use patchlens_display::likely_axes;
-use patchlens_formats::browse::{Content, Details};
-use patchlens_formats::{Array, ArrayInfo, Cells, Numbers, Region, Stored, read_region, shape_text};
+use patchlens_formats::browse::{Details, NodeValue};
+use patchlens_formats::{Array, ArrayInfo, DiskLayout, NumericArray, Region, TextCells, read_region, shape_text};
 use patchlens_protocol::request::DescribeNode;
-use patchlens_protocol::{ArrayForm, Fact, NodeContent, NodeDetails};
+use patchlens_protocol::{ArrayDescription, Fact, NodeContent, NodeDetails};
 use patchlens_view::size_text;
 use serde_json::Value;
 
@@ -37,17 +37,17 @@ fn attribute_text(value: &Value) -> String {
 }
 
 fn facts(node: &Details) -> Vec<Fact> {
-    let mut facts = vec![Fact::new("kind", &node.what)];
+    let mut facts = vec![Fact::new("kind", &node.description)];
     match &node.content {
-        Ok(Content::Numbers(numbers)) => {
+        Ok(NodeValue::Numbers(numbers)) => {
             add_array_facts(&mut facts, &*numbers.array);
             add_geometry_facts(&mut facts, numbers);
         }
-        Ok(Content::Picture(picture)) => add_array_facts(&mut facts, &**picture),
-        Ok(Content::Cells(cells)) => add_cells_facts(&mut facts, cells),
-        Ok(Content::Nothing | Content::Text(_)) | Err(_) => {}
+        Ok(NodeValue::Picture(picture)) => add_array_facts(&mut facts, &**picture),
+        Ok(NodeValue::Cells(cells)) => add_cells_facts(&mut facts, cells),
+        Ok(NodeValue::Nothing | NodeValue::Text(_)) | Err(_) => {}
     }
-    if let Some(outline) = &node.outline {
+    if let Some(outline) = &node.unreadable_array {
         let dtype = match &outline.dtype {
             Ok(dtype) => dtype.name(),
             Err(other_type) => other_type,
@@ -65,20 +65,20 @@ fn add_array_facts(facts: &mut Vec<Fact>, array: &dyn Array) {
     let info = array.info();
     facts.push(Fact::new("shape", shape_text(&info.shape)));
     facts.push(Fact::new("dtype", info.dtype.name()));
-    add_storage_facts(facts, &array.stored(), Some(info.size_bytes()));
+    add_storage_facts(facts, &array.disk_layout(), Some(info.size_bytes()));
 }
 
-fn add_cells_facts(facts: &mut Vec<Fact>, cells: &Cells) {
+fn add_cells_facts(facts: &mut Vec<Fact>, cells: &TextCells) {
     // The fields of a compound type are shown as one more axis, which is not part of the stored shape.
     let stored_rank = cells.shape.len() - usize::from(!cells.fields.is_empty());
     facts.push(Fact::new("shape", shape_text(&cells.shape[..stored_rank])));
     facts.push(Fact::new("dtype", &cells.type_name));
-    if let Some(stored) = &cells.stored {
+    if let Some(stored) = &cells.disk_layout {
         add_storage_facts(facts, stored, None);
     }
 }
 
-fn add_storage_facts(facts: &mut Vec<Fact>, stored: &Stored, decoded_bytes: Option<u64>) {
+fn add_storage_facts(facts: &mut Vec<Fact>, stored: &DiskLayout, decoded_bytes: Option<u64>) {
     facts.push(Fact::new("chunks", if stored.is_chunked { shape_text(&stored.grain) } else { "none".into() }));
     facts.push(Fact::new("filters", if stored.filters.is_empty() { "none".into() } else { stored.filters.join(", ") }));
     if let Some(size_bytes) = decoded_bytes {
@@ -89,7 +89,7 @@ fn add_storage_facts(facts: &mut Vec<Fact>, stored: &Stored, decoded_bytes: Opti
     }
 }
 
-fn add_geometry_facts(facts: &mut Vec<Fact>, numbers: &Numbers) {
+fn add_geometry_facts(facts: &mut Vec<Fact>, numbers: &NumericArray) {
     if let Some(axes) = &numbers.axes {
         facts.push(Fact::new("axes", axes));
     }
@@ -105,40 +105,40 @@ fn add_geometry_facts(facts: &mut Vec<Fact>, numbers: &Numbers) {
 fn content(node: &Details) -> Result<NodeContent> {
     let description = match &node.content {
         Err(error) => return Err(Failure(error.message())),
-        Ok(Content::Nothing) => return Ok(NodeContent::Nothing),
-        Ok(Content::Text(text)) => return Ok(NodeContent::Text(text.clone())),
-        Ok(Content::Cells(cells)) if cells.shape.is_empty() => return Ok(NodeContent::Text((cells.get)(&[])?)),
-        Ok(Content::Numbers(numbers)) if numbers.array.info().shape.is_empty() => {
+        Ok(NodeValue::Nothing) => return Ok(NodeContent::Nothing),
+        Ok(NodeValue::Text(text)) => return Ok(NodeContent::Text(text.clone())),
+        Ok(NodeValue::Cells(cells)) if cells.shape.is_empty() => return Ok(NodeContent::Text((cells.get)(&[])?)),
+        Ok(NodeValue::Numbers(numbers)) if numbers.array.info().shape.is_empty() => {
             let scalar = read_region(&*numbers.array, &Region::whole(&[]))?;
             return Ok(NodeContent::Text(scalar.format(0)));
         }
-        Ok(Content::Cells(cells)) => {
-            ArrayForm { shape: cells.shape.clone(), fields: cells.fields.clone(), ..ArrayForm::default() }
+        Ok(NodeValue::Cells(cells)) => {
+            ArrayDescription { shape: cells.shape.clone(), fields: cells.fields.clone(), ..ArrayDescription::default() }
         }
-        Ok(Content::Numbers(numbers)) => describe_numbers(numbers),
-        Ok(Content::Picture(picture)) => describe_picture(picture.info(), &picture.axes),
+        Ok(NodeValue::Numbers(numbers)) => describe_numbers(numbers),
+        Ok(NodeValue::Picture(picture)) => describe_picture(picture.info(), &picture.axes),
     };
     let is_empty = description.shape.contains(&0);
     Ok(if is_empty { NodeContent::Text(String::new()) } else { NodeContent::Array(description) })
 }
 
-fn describe_numbers(numbers: &Numbers) -> ArrayForm {
+fn describe_numbers(numbers: &NumericArray) -> ArrayDescription {
     let info = numbers.array.info();
     let axes = numbers.axes.clone().or_else(|| likely_axes(&info.shape)).unwrap_or_default();
     let len = |letter: char| axis_len(info, &axes, letter);
     let is_bytes = info.dtype == DType::Uint8;
     let has_colour_channels = len('c') == 3 || (len('c') == 4 && is_bytes);
     let is_colour = has_colour_channels && (len('z') == 1 || is_bytes) && len('x').min(len('y')) > MAX_TABLE_SIDE;
-    ArrayForm { shape: info.shape.clone(), axes, is_numbers: true, is_colour, ..ArrayForm::default() }
+    ArrayDescription { shape: info.shape.clone(), axes, is_numeric: true, is_colour, ..ArrayDescription::default() }
 }
 
-fn describe_picture(info: &ArrayInfo, axes: &str) -> ArrayForm {
+fn describe_picture(info: &ArrayInfo, axes: &str) -> ArrayDescription {
     let has_colour_channels = matches!(axis_len(info, axes, 'c'), 3 | 4);
     let is_colour = has_colour_channels && (axis_len(info, axes, 'z') == 1 || info.dtype == DType::Uint8);
-    ArrayForm {
+    ArrayDescription {
         shape: info.shape.clone(),
         axes: axes.into(),
-        is_numbers: true,
+        is_numeric: true,
         is_colour,
         is_picture: true,
         fields: Vec::new(),

@@ -45,19 +45,19 @@ fn is_match(name: &str, address: &str, words: &[String]) -> bool {
 
 fn node_for_page(node: &browse::Node) -> Node {
     let kind = match node.kind {
-        browse::Kind::Folder => NodeKind::Folder,
-        browse::Kind::Archive => NodeKind::Archive,
-        browse::Kind::File => NodeKind::File,
-        browse::Kind::Group => NodeKind::Group,
-        browse::Kind::Array => NodeKind::Array,
-        browse::Kind::Images => NodeKind::Images,
-        browse::Kind::Other => NodeKind::Other,
+        browse::NodeKind::Folder => NodeKind::Folder,
+        browse::NodeKind::Archive => NodeKind::Archive,
+        browse::NodeKind::File => NodeKind::File,
+        browse::NodeKind::Group => NodeKind::Group,
+        browse::NodeKind::Array => NodeKind::Array,
+        browse::NodeKind::Images => NodeKind::Images,
+        browse::NodeKind::Other => NodeKind::Other,
     };
     Node {
         name: node.name.clone(),
         address: node.address.clone(),
         kind,
-        summary: node.form.clone().or(node.size_bytes.map(size_text)).unwrap_or_default(),
+        summary: node.summary.clone().or(node.size_bytes.map(size_text)).unwrap_or_default(),
         may_be_labels: kind == NodeKind::Array && node.rank.is_none_or(|rank| rank >= 2),
     }
 }

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use patchlens_compute::Tensor;
-use patchlens_display::{ArrayRead, Extremes, envelope, select_window, with_chunk_cache};
+use patchlens_display::{Extremes, ReadRequest, envelope, select_window, with_chunk_cache};
 use patchlens_formats::ArrayInfo;
-use patchlens_formats::browse::Content;
+use patchlens_formats::browse::NodeValue;
 use patchlens_protocol::request::{ReadCells, ReadLine};
-use patchlens_protocol::{Cut, LinePoint};
+use patchlens_protocol::{ArraySlice, LinePoint};
 use patchlens_view::size_text;
 
 use super::shortened;
@@ -25,7 +25,7 @@ const MAX_LINE_POINTS: usize = 1500;
 pub(crate) async fn read_cells(source: &OpenSource, request: &ReadCells) -> Result<Vec<String>> {
     let ReadCells { slice, rows, columns } = request;
     let node = source.node(&slice.address, NodeUse::Image)?;
-    let Ok(Content::Cells(cells)) = &node.content else {
+    let Ok(NodeValue::Cells(cells)) = &node.content else {
         let values = read_window(source, slice, rows, columns).await?;
         return Ok((0..values.len()).map(|index| values.format(index)).collect());
     };
@@ -40,7 +40,7 @@ pub(crate) async fn read_cells(source: &OpenSource, request: &ReadCells) -> Resu
 }
 
 /// The index in the whole array of a table's cell.
-fn cell_index(slice: &Cut, row: u64, column: u64) -> Vec<u64> {
+fn cell_index(slice: &ArraySlice, row: u64, column: u64) -> Vec<u64> {
     let along = |(letter, &fixed): (char, &u64)| match letter {
         'y' => row,
         'x' => column,
@@ -56,10 +56,15 @@ pub(crate) async fn read_line(source: &OpenSource, request: &ReadLine) -> Result
 }
 
 /// Reads some rows and columns of an array of numbers, unless they are spread over too much of its file.
-async fn read_window(source: &OpenSource, slice: &Cut, rows: &Range<u64>, columns: &Range<u64>) -> Result<Tensor> {
+async fn read_window(
+    source: &OpenSource,
+    slice: &ArraySlice,
+    rows: &Range<u64>,
+    columns: &Range<u64>,
+) -> Result<Tensor> {
     let array = with_chunk_cache(source.numbers(&slice.address, NodeUse::Image)?.array);
     let selection = select_window(&slice.axes, &slice.index, rows, columns);
-    let stored = array.stored();
+    let stored = array.disk_layout();
     let grain_count = selection.region(&array.info().shape).cells(&stored.grain).len();
     let grain_bytes = ArrayInfo::unchunked(stored.grain.clone(), array.info().dtype).size_bytes();
     let size_bytes = grain_count.saturating_mul(grain_bytes);
@@ -70,5 +75,5 @@ async fn read_window(source: &OpenSource, slice: &Cut, rows: &Range<u64>, column
             size_text(size_bytes)
         )));
     }
-    Ok(read_one(&*source.fetcher, ArrayRead { array: &*array, selection, size_bytes }).await?)
+    Ok(read_one(&*source.fetcher, ReadRequest { array: &*array, selection, size_bytes }).await?)
 }

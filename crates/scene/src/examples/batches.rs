@@ -176,7 +176,7 @@ fn tensor_infos(batch: &Batch) -> Vec<TensorInfo> {
             std: statistics.std,
             non_finite: statistics.non_finite,
             values: values_text(tensor),
-            data_shares: batch.fills.get(name).cloned().unwrap_or_default(),
+            data_shares: batch.data_shares.get(name).cloned().unwrap_or_default(),
         });
     }
     infos

@@ -9,7 +9,7 @@ use std::hash::{BuildHasher, Hash};
 
 use patchlens_compute::{Buffers, Fresh, Tensor};
 use patchlens_dataset::Dataset;
-use patchlens_formats::{Extent, Read};
+use patchlens_formats::{ArrayRead, Extent};
 use patchlens_protocol::PatchJob;
 use patchlens_recipe::{Address, Error, Example, FieldRead, Purpose, Reader, Recipe};
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
@@ -138,15 +138,15 @@ impl Reader for FetchingReader<'_> {
         let mut indexes = Vec::new();
         for read in &uncached {
             let region = read.selection.region(&read.field.info().shape);
-            indexes.extend(read.field.array().indexes(&region).map_err(recipe_error)?);
+            indexes.extend(read.field.array().extents_before_plan(&region).map_err(recipe_error)?);
         }
         self.require(&mut indexes.iter())?;
 
         let mut plans = Vec::new();
         for read in &uncached {
-            plans.push(Read::plan(read.field.array(), &read.selection).map_err(recipe_error)?);
+            plans.push(ArrayRead::plan(read.field.array(), &read.selection).map_err(recipe_error)?);
         }
-        self.require(&mut plans.iter().flat_map(Read::extents))
+        self.require(&mut plans.iter().flat_map(ArrayRead::extents))
     }
 
     fn read(&self, read: &FieldRead, buffers: &dyn Buffers) -> patchlens_formats::Result<Tensor> {

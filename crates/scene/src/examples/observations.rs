@@ -2,7 +2,7 @@
 //! sample.
 
 use patchlens_dataset::Role;
-use patchlens_protocol::{ClippedShare, PatchJob, Seen, TileCounts};
+use patchlens_protocol::{ClippedShare, DrawSummary, PatchJob, TileCounts};
 use patchlens_recipe::Observation;
 
 use super::preview::patch_box;
@@ -25,7 +25,7 @@ pub(crate) async fn time_step(samples: &Samples, job: &PatchJob) -> Result<Strin
     })
 }
 
-pub(crate) async fn observe_draws(samples: &Samples, jobs: &[PatchJob]) -> Result<Vec<Seen>> {
+pub(crate) async fn observe_draws(samples: &Samples, jobs: &[PatchJob]) -> Result<Vec<DrawSummary>> {
     let class_names = match samples.first_field_name(Role::Labels) {
         Some(labels) => samples.dataset().schema().fields[labels].classes.as_slice(),
         None => &[],
@@ -38,14 +38,14 @@ pub(crate) async fn observe_draws(samples: &Samples, jobs: &[PatchJob]) -> Resul
     Ok(summaries)
 }
 
-fn draw_summary(observation: Observation, class_names: &[String]) -> Seen {
+fn draw_summary(observation: Observation, class_names: &[String]) -> DrawSummary {
     let tiles = &observation.tiles;
     let repeated_tiles = tiles.iter().filter(|tile| tile.is_repeat).count();
     let padded_tiles = tiles.iter().filter(|tile| tile.is_padded).count();
-    Seen {
+    DrawSummary {
         patch: observation.patch.as_ref().map(patch_box),
         classes: observation.classes.map(|ids| ids.into_iter().map(|id| class_name(id, class_names)).collect()),
-        is_empty: observation.is_empty,
+        has_empty_labels: observation.is_empty,
         clipped: observation
             .clipped_shares
             .iter()

@@ -106,7 +106,7 @@ fn patch_info(plan: &Plan, address: Address, picture: u64, fingerprint: u64) -> 
         example: address.example,
         caption: caption(plan, address, picture),
         outline: outline(plan),
-        measurements: plan.measurements_new.iter().map(measurement).collect(),
+        measurements: plan.measurements.iter().map(measurement).collect(),
         size: preview.map_or([0; 2], |preview| preview.size),
         aspect: preview.map_or(1.0, |preview| preview.aspect),
         is_colour: preview.is_some_and(|preview| preview.is_colour),
@@ -138,19 +138,23 @@ fn outline(plan: &Plan) -> Outline {
     Outline {
         patch: plan.patch.as_ref().map(patch_box),
         tiles: plan.tiles.iter().map(|tile| tile_bounds(tile.bounds)).collect(),
-        results: plan.results.iter().map(|(&step, summary)| StepResult { step, summary: summary.clone() }).collect(),
+        results: plan
+            .step_results
+            .iter()
+            .map(|(&step, summary)| StepResult { step, summary: summary.clone() })
+            .collect(),
         outputs: plan.outputs.iter().map(output_summary).collect(),
     }
 }
 
 /// A patch along x, y and z. Along an axis that it lacks, it is one voxel thick.
 pub(super) fn patch_box(patch: &Patch) -> PatchBox {
-    let mut patch_box = PatchBox { origin: [0; 3], shape: [1; 3], within: [1; 3] };
+    let mut patch_box = PatchBox { origin: [0; 3], shape: [1; 3], volume_shape: [1; 3] };
     for (axis, letter) in AXIS_LETTERS.into_iter().enumerate() {
         if let Some(patch_axis) = patch.axes.find(letter) {
             patch_box.origin[axis] = patch.origin[patch_axis];
             patch_box.shape[axis] = patch.shape[patch_axis] as u64;
-            patch_box.within[axis] = patch.within[patch_axis] as u64;
+            patch_box.volume_shape[axis] = patch.volume_shape[patch_axis] as u64;
         }
     }
     patch_box

@@ -68,7 +68,7 @@ impl<'a> ExampleTask<'a> {
         let dataset = self.samples.dataset();
         let sample = self.job.sample;
         let draw = || match self.job.inspected.map(inspection_point) {
-            Some(point) => self.recipe.inspect_new(dataset, sample, self.address, &self.reader, point, picture),
+            Some(point) => self.recipe.inspect(dataset, sample, self.address, &self.reader, point, picture),
             None => self.recipe.draw(dataset, sample, self.address, Purpose::Preview(picture), &self.reader, &Fresh),
         };
         self.reader.complete(draw).await

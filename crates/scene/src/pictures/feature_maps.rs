@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use patchlens_compute::{Tensor, ValueId};
 use patchlens_dataset::{Field, Role};
-use patchlens_display::{ArrayRead, BagFields, FeatureMap, PrincipalComponents, bags};
+use patchlens_display::{BagFields, FeatureMap, PrincipalComponents, ReadRequest, bags};
 use patchlens_formats::{Region, Selection};
 use patchlens_protocol::request::DrawFeatureMaps;
 use patchlens_protocol::{MapColouring, MapInfo, PatchJob};
@@ -128,9 +128,9 @@ async fn read_if_small(samples: &Samples, sample: usize, name: &str, max_bytes: 
     Ok(Some(read_one(&*samples.fetcher, whole(&field)).await?))
 }
 
-fn whole(field: &Field) -> ArrayRead<'_> {
+fn whole(field: &Field) -> ReadRequest<'_> {
     let info = field.info();
-    ArrayRead {
+    ReadRequest {
         array: field.array(),
         selection: Selection::of(&Region::whole(&info.shape)),
         size_bytes: info.size_bytes(),
@@ -147,7 +147,7 @@ async fn recipe_grids(samples: &Samples, job: &PatchJob) -> Result<Vec<NamedMap>
     let mut draw = task.draw_preview(0).await?;
     let mut outputs = std::mem::take(&mut draw.plan.outputs);
     outputs.retain(is_grid_of_features);
-    let wanted: Vec<ValueId> = outputs.iter().map(|output| output.value).collect();
+    let wanted: Vec<ValueId> = outputs.iter().map(|output| output.node).collect();
     let evaluated = task.evaluate(&mut draw, &wanted).await?;
 
     let mut grids = Vec::new();

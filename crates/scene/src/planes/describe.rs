@@ -80,14 +80,14 @@ impl Scene<'_> {
             name: layer.name.clone(),
             is_labels: layer.is_labels(),
             is_depth: field.meaning.role == Role::Depth,
-            is_other_side: self.layers.iter().any(|other| other.field.meaning.pair.as_ref() == Some(&layer.name)),
+            is_second_of_pair: self.layers.iter().any(|other| other.field.meaning.pair.as_ref() == Some(&layer.name)),
             dtype: field.info().dtype,
             channels: field.channels(),
             is_colour,
-            times: field.geometry.axis('t').map_or(1, |axis| field.info().shape[axis]),
+            time_points: field.geometry.axis('t').map_or(1, |axis| field.info().shape[axis]),
             size_bytes: field.info().size_bytes(),
-            slowness: self.speed_warning(layer),
-            sampled: if is_complete { None } else { Some(sampled_share(layer, voxels)) },
+            speed_warning: self.speed_warning(layer),
+            sampled_share: if is_complete { None } else { Some(sampled_share(layer, voxels)) },
             spacing: field.geometry.xyz(&field.geometry.scale(), 1.0),
             levels: layer.tilings.iter().map(level_info).collect(),
             histogram: Histogram { range: [statistics.min, statistics.max], counts: statistics.histogram },
@@ -131,7 +131,7 @@ fn level_info(tiling: &Tiling) -> LevelInfo {
         normal: tiling.normal,
         is_stored: tiling.is_stored(),
         brick_cost: ReadCost { reads: cost.reads, bytes: cost.size_bytes },
-        sharing: tiling.bricks_per_grain(),
+        bricks_per_read: tiling.bricks_per_grain(),
     }
 }
 

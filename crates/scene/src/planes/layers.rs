@@ -5,7 +5,7 @@ use std::rc::Rc;
 use patchlens_dataset::{Dataset, Role};
 use patchlens_display::{Layer, raw_field, stretch_over};
 use patchlens_formats::browse::Browser;
-use patchlens_protocol::{Cut, Subject};
+use patchlens_protocol::{ArraySlice, Subject};
 
 use crate::failure::Result;
 use crate::open_source::{NodeUse, OpenSource};
@@ -39,7 +39,7 @@ fn of_sample(dataset: &dyn Dataset, sample: usize, time: u64) -> Result<Vec<Laye
     Ok(layers)
 }
 
-fn of_arrays(source: &OpenSource, image: &Cut, labels: Option<&Cut>) -> Result<Vec<Layer>> {
+fn of_arrays(source: &OpenSource, image: &ArraySlice, labels: Option<&ArraySlice>) -> Result<Vec<Layer>> {
     let mut image_field = raw_field(&source.numbers(&image.address, NodeUse::Image)?, &image.axes, Role::Image);
     image_field.meaning.invalid = source.node(&image.address, NodeUse::Image)?.missing_value();
     let image_layer = Layer::new(array_name(&image.address), &image_field, &image.index);
@@ -54,5 +54,5 @@ fn of_arrays(source: &OpenSource, image: &Cut, labels: Option<&Cut>) -> Result<V
 
 /// The last part of an address that is not the name of a Zarr folder's metadata.
 fn array_name(address: &str) -> &str {
-    address.rsplit('/').find(|part| !Browser::is_marker(part)).unwrap_or("array")
+    address.rsplit('/').find(|part| !Browser::is_zarr_marker(part)).unwrap_or("array")
 }

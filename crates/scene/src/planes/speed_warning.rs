@@ -1,7 +1,7 @@
 //! Warns of a layer that is slow to browse in place, because of how its file stores it.
 
 use patchlens_display::Layer;
-use patchlens_formats::{Stored, shape_text};
+use patchlens_formats::{DiskLayout, shape_text};
 use patchlens_hint::{Hint, Message};
 use patchlens_view::camera::{AXIS_LETTERS, Plane};
 use patchlens_view::size_text;
@@ -25,7 +25,7 @@ struct SlowSlice {
 pub(super) fn speed_warning(layer: &Layer) -> Option<Message> {
     let planes = Plane::for_shape(layer.shape());
     let slowest = planes.into_iter().filter_map(|plane| slow_slice(layer, plane)).max()?;
-    let storage = storage_text(&layer.field.array().stored());
+    let storage = storage_text(&layer.field.array().disk_layout());
     let view = if layer.shape().contains(&1) {
         "the whole picture".into()
     } else {
@@ -54,6 +54,6 @@ fn slow_slice(layer: &Layer, plane: Plane) -> Option<SlowSlice> {
 }
 
 /// How an array lies in its file, to follow the words "It is stored".
-pub(crate) fn storage_text(stored: &Stored) -> String {
+pub(crate) fn storage_text(stored: &DiskLayout) -> String {
     if stored.is_chunked { format!("in chunks of {}", shape_text(&stored.grain)) } else { "in one run".into() }
 }

@@ -1,8 +1,8 @@
 //! Reads a scene's voxels: as bricks for the planes, as one small volume for the 3D view, or exactly at one point.
 
-use patchlens_display::{Shade, volume_texture};
+use patchlens_display::{DrawnChannels, volume_texture};
 use patchlens_protocol::request::{LoadBricks, LoadVolume, ProbeVoxel};
-use patchlens_protocol::{COLOUR, Fact, LoadedBricks, VolumeInfo};
+use patchlens_protocol::{COLOUR_CHANNEL, Fact, LoadedBricks, VolumeInfo};
 
 use super::layers::layers;
 use crate::array_reads::{read_all, read_brick, read_bricks};
@@ -16,7 +16,11 @@ pub(crate) async fn load_bricks(source: &OpenSource, request: &LoadBricks) -> Re
     let mut bricks = Vec::new();
     for key in &request.keys {
         let layer = &layers[key.layer];
-        let drawn = if key.channel == COLOUR { Shade::Colour(request.range) } else { Shade::Channel(key.channel) };
+        let drawn = if key.channel == COLOUR_CHANNEL {
+            DrawnChannels::Colour(request.range)
+        } else {
+            DrawnChannels::Channel(key.channel)
+        };
         bricks.push(layer.brick(layer.tilings[key.level], key.index, drawn));
     }
 

@@ -31,7 +31,7 @@ pub(crate) fn edit(samples: &Samples, request: &EditRecipe) -> Result<EditedReci
             None
         }
         Edit::Move { step, to } => {
-            editor.shift(step, to);
+            editor.move_step(step, to);
             Some(to)
         }
         Edit::Unset { step, ref argument } => {
@@ -52,7 +52,7 @@ fn field_for_new_step<'a>(
     after: Option<usize>,
 ) -> &'a str {
     if declaration.is_for_labels() {
-        let recipes_labels = recipe.and_then(|recipe| recipe.stand_in(Role::Labels));
+        let recipes_labels = recipe.and_then(|recipe| recipe.name_for_role(Role::Labels));
         if let Some(labels) = recipes_labels.or(samples.first_field_name(Role::Labels)) {
             return labels;
         }

@@ -1,7 +1,7 @@
 //! Describes a recipe as a form: a control for each argument of each step, and what is wrong with the recipe.
 
 use patchlens_protocol::{ControlForm, Mistake, RecipeChoice, RecipeForm, StepForm, Widget};
-use patchlens_recipe::{Control, Kind, Param, Recipe, Step};
+use patchlens_recipe::{Control, Param, ParameterKind, Recipe, Step};
 
 use super::choice::{document, mistake, typed_settings, with_settings_written};
 use crate::failure::Result;
@@ -50,7 +50,7 @@ fn step_forms(recipe: &Recipe) -> Vec<StepForm> {
 }
 
 fn step_form(step: &Step) -> StepForm {
-    let fields = step.controls().find(|control| control.parameter.kind.is_fields());
+    let fields = step.controls().find(|control| control.parameter.kind.names_fields());
     StepForm {
         number: step.number,
         op: step.declaration.op.into(),
@@ -65,13 +65,13 @@ fn step_form(step: &Step) -> StepForm {
 fn control_form(control: Control) -> ControlForm {
     let parameter = control.parameter;
     let widget = match parameter.kind {
-        Kind::Bool => Widget::Switch,
-        Kind::Choice(choices) => Widget::Choice(choices.iter().map(ToString::to_string).collect()),
-        Kind::Number { min, max } | Kind::Numbers { min, max } | Kind::Range { min, max } => {
-            Widget::Number { limits: [min, max], is_whole: false }
-        }
-        Kind::Integer { min, max } => Widget::Number { limits: [min as f64, max as f64], is_whole: true },
-        Kind::Shape => Widget::Number { limits: [1.0, f64::INFINITY], is_whole: true },
+        ParameterKind::Bool => Widget::Switch,
+        ParameterKind::Choice(choices) => Widget::Choice(choices.iter().map(ToString::to_string).collect()),
+        ParameterKind::Number { min, max }
+        | ParameterKind::Numbers { min, max }
+        | ParameterKind::Range { min, max } => Widget::Number { limits: [min, max], is_whole: false },
+        ParameterKind::Integer { min, max } => Widget::Number { limits: [min as f64, max as f64], is_whole: true },
+        ParameterKind::Shape => Widget::Number { limits: [1.0, f64::INFINITY], is_whole: true },
         _ => Widget::Text,
     };
     ControlForm {
@@ -79,7 +79,7 @@ fn control_form(control: Control) -> ControlForm {
         doc: parameter.doc.replace('`', ""),
         key: control.key,
         value: control.value,
-        is_always_shown: control.is_given && !parameter.kind.is_fields(),
+        is_always_shown: control.is_given && !parameter.kind.names_fields(),
         is_step_switch: parameter.is_step_switch(),
         widget,
     }

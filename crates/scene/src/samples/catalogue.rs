@@ -24,7 +24,7 @@ pub(crate) fn describe(samples: &Samples) -> Result<Catalogue> {
     Ok(Catalogue {
         session: samples.session.clone(),
         ids,
-        demo_condition: Demo::in_browser(&samples.session.name).map(Into::into),
+        demo_condition: Demo::browser_subset_condition(&samples.session.name).map(Into::into),
         example_filter: example_filter(dataset)?,
         notes: notes(samples),
         has_pictures: has_images(dataset) || !patchlens_display::bags(dataset.schema()).is_empty(),
@@ -48,8 +48,8 @@ fn example_filter(dataset: &dyn Dataset) -> Result<String> {
 /// What is damaged among the files, and what was assumed about them.
 fn notes(samples: &Samples) -> Vec<String> {
     let Opened::Files(files) = &samples.opened else { return Vec::new() };
-    let mut notes = files.damage().to_vec();
-    notes.extend(files.notes_new().iter().map(for_page));
+    let mut notes = files.archive_damage().to_vec();
+    notes.extend(files.notes().iter().map(for_page));
     notes
 }
 
@@ -59,7 +59,7 @@ fn has_images(dataset: &dyn Dataset) -> bool {
     let Some((name, _)) = dataset.schema().fields.iter().find(|(_, meaning)| meaning.role.is_spatial()) else {
         return false;
     };
-    dataset.sample_count() > 0 && !dataset.field(0, name).is_err_and(|error| error.is_misfit())
+    dataset.sample_count() > 0 && !dataset.field(0, name).is_err_and(|error| error.is_layout_mismatch())
 }
 
 fn op(declaration: &Declaration) -> Op {

@@ -57,7 +57,7 @@ pub(crate) fn assess(samples: &Samples, evidence: &HealthEvidence) -> Result<Hea
         scan_bytes: if is_packed { None } else { Some(estimate_scan_bytes(samples.dataset())) },
         findings: report.findings.iter().zip(report.keys()).map(|(found, key)| finding(found, &key)).collect(),
         balance: report.balance.iter().map(class_balance).collect(),
-        flagged: samples.table()?.mark(&report),
+        flagged: samples.table()?.set_findings(&report),
         json: serde_json::to_string_pretty(&report)?,
     })
 }
@@ -69,7 +69,7 @@ fn from_profiles(
     context: &health::Context,
     basis: &str,
 ) -> Result<Assessment> {
-    samples.table()?.measure(profiles);
+    samples.table()?.set_measures(profiles);
     let every_sample: Vec<usize> = (0..profiles.len()).collect();
     let report = Report::new(samples.dataset(), &every_sample, profiles, context)?;
     Ok(Assessment { report, basis: Some(basis.into()), is_saved: false })
@@ -85,7 +85,7 @@ fn decode_scans(parts: &[Vec<u8>]) -> Result<Vec<Vec<Profile>>> {
 }
 
 fn from_saved_report(name: &str, json: &[u8]) -> Result<Assessment> {
-    let text = patchlens_formats::table::decode(name, json)?;
+    let text = patchlens_formats::table::decode_text(name, json)?;
     let report = serde_json::from_str(&text)
         .map_err(|cause| Failure::new(format!("{name} is not what `patchlens check --json` writes: {cause}")))?;
     let basis = format!("From the saved report {name}, which knows nothing of changes since it was made.");
@@ -114,7 +114,7 @@ fn estimate_scan_bytes(dataset: &dyn Dataset) -> u64 {
 fn stored_bytes(field: &Field) -> u64 {
     match &field.picture {
         Some(picture) => picture.bytes.info().size_bytes(),
-        None => field.array().stored().size_bytes.unwrap_or(field.info().size_bytes()),
+        None => field.array().disk_layout().size_bytes.unwrap_or(field.info().size_bytes()),
     }
 }
 

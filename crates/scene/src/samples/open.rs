@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use patchlens_dataset::document::Document;
 use patchlens_dataset::store::Store;
-use patchlens_dataset::table::Table;
+use patchlens_dataset::table::SampleTable;
 use patchlens_dataset::{Dataset, Field, Layout, LayoutChoice, Role};
 use patchlens_engine::internal::{Hdf5Backend, Opened};
 use patchlens_formats::{Archives, Extent, Source};
@@ -31,7 +31,7 @@ pub(crate) struct Samples {
     pub(crate) fetcher: Rc<dyn Fetcher>,
     pub(crate) read_cache: ReadCache,
     /// The samples' columns, once something has needed them.
-    table: RefCell<Option<Table>>,
+    table: RefCell<Option<SampleTable>>,
 }
 
 /// A field, and the number of the sample that it belongs to.
@@ -46,7 +46,7 @@ impl Samples {
         match &opened {
             Opened::Store(store) => fetch_store_metadata(store, &source, &*fetcher).await?,
             Opened::Files(files) => {
-                if let Some(misfit) = files.misfit_new() {
+                if let Some(misfit) = files.layout_mismatch() {
                     return Err(Failure(misfit));
                 }
             }
@@ -90,11 +90,11 @@ impl Samples {
     }
 
     /// The table of the samples' columns, which is built on first use.
-    pub(crate) fn table(&self) -> Result<RefMut<'_, Table>> {
+    pub(crate) fn table(&self) -> Result<RefMut<'_, SampleTable>> {
         let mut slot = self.table.borrow_mut();
         let table = match slot.take() {
             Some(table) => table,
-            None => Table::new(self.dataset())?,
+            None => SampleTable::new(self.dataset())?,
         };
         Ok(RefMut::map(slot, |slot| slot.insert(table)))
     }

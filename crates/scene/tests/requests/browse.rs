@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use patchlens_formats::Memory;
 use patchlens_protocol::request::{DescribeNode, ListChildren, ReadCells, ReadLine, SearchNodes};
-use patchlens_protocol::{Cut, NodeContent, NodeKind};
+use patchlens_protocol::{ArraySlice, NodeContent, NodeKind};
 
 use crate::viewer::{Viewer, fixture, lines};
 
@@ -30,13 +30,13 @@ fn an_arrays_details_say_how_it_is_stored() {
     assert_eq!(lines(&details.facts)[1..5], ["shape: 6×12×14", "dtype: int16", "chunks: none", "filters: none"]);
     let Ok(NodeContent::Array(array)) = details.content else { panic!("{:?}", details.content) };
     assert_eq!(array.shape, [6, 12, 14]);
-    assert!(array.is_numbers && !array.is_colour);
+    assert!(array.is_numeric && !array.is_colour);
 }
 
 #[test]
 fn a_table_and_a_line_follow_the_chosen_axes() {
     let viewer = Viewer::of_files();
-    let slice = |axes: &str, z: u64| Cut { address: CT.into(), axes: axes.into(), index: vec![z, 0, 0] };
+    let slice = |axes: &str, z: u64| ArraySlice { address: CT.into(), axes: axes.into(), index: vec![z, 0, 0] };
     let cells = viewer.ask(ReadCells { slice: slice("-yx", 3), rows: 1..3, columns: 4..7 });
     assert_eq!(cells, ["-91", "945", "-424", "-153", "420", "-776"]);
     let transposed = viewer.ask(ReadCells { slice: slice("-xy", 3), rows: 4..7, columns: 1..3 });

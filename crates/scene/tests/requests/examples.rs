@@ -26,7 +26,7 @@ fn a_pinned_patch_is_cut_where_it_was_put_and_normalised() {
     let std = 594.738_568;
     for viewer in Viewer::of_files_and_store() {
         let preview = viewer.try_ask(pinned_patch()).unwrap();
-        let patch = PatchBox { origin: [3, 2, 1], shape: [8, 8, 4], within: [14, 12, 6] };
+        let patch = PatchBox { origin: [3, 2, 1], shape: [8, 8, 4], volume_shape: [14, 12, 6] };
         assert_eq!(preview.reply.info.outline.patch, Some(patch));
         assert_eq!(preview.reply.info.caption, "1,2,3");
         assert!(matches!(preview.reply.work, PatchWork::Done { .. }));

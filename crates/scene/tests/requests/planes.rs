@@ -13,7 +13,7 @@ fn a_scene_has_the_geometry_and_the_statistics_of_its_files() {
         assert_eq!(image.shape(), [14, 12, 6]);
         assert_eq!(image.spacing, [0.8, 0.8, 2.5]);
         assert_eq!(image.histogram.range, [-1000.0, 994.0]);
-        assert_eq!(image.sampled, None);
+        assert_eq!(image.sampled_share, None);
         assert!(mask.classes.contains(&Class { id: 1, name: "liver".into(), share: 316.0 / 1008.0 }));
         assert!(mask.classes.contains(&Class { id: 2, name: "spleen".into(), share: 348.0 / 1008.0 }));
         assert!(photo.is_colour);

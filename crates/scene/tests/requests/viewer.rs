@@ -10,7 +10,7 @@ use std::task::Poll;
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, poll_fn, ready};
 use patchlens_formats::{Blob, Child, Error, Extent, Folder, Result, Source};
-use patchlens_protocol::session::{Session, Toml};
+use patchlens_protocol::session::{Session, TomlFile};
 use patchlens_protocol::{Answer, Fact, PatchJob, RecipeChoice, Request, Subject};
 use patchlens_scene::transfer::CachedBytes;
 use patchlens_scene::{CacheLookup, Connection, Fetcher, Responder};
@@ -73,14 +73,14 @@ impl Viewer {
     fn of_version_1(folder: &str) -> Self {
         let text = std::fs::read_to_string(fixture("version-1/recipe.toml")).unwrap();
         let files = Folder::open(&fixture("version-1").join(folder)).unwrap();
-        Self::new(folder, Arc::new(files), Some(Toml { name: "recipe.toml".into(), text }))
+        Self::new(folder, Arc::new(files), Some(TomlFile { name: "recipe.toml".into(), text }))
     }
 
     pub fn of_fixture(name: &str) -> Self {
         Self::new(name, Arc::new(Folder::open(&fixture(name)).unwrap()), None)
     }
 
-    pub fn new(name: &str, files: Arc<dyn Source>, recipe: Option<Toml>) -> Self {
+    pub fn new(name: &str, files: Arc<dyn Source>, recipe: Option<TomlFile>) -> Self {
         let network = Arc::<Mutex<Network>>::default();
         let session = Session { name: name.into(), source: name.into(), recipe, ..Session::default() };
         let connection = Connection { session, source: Arc::new(RemoteFiles { files, network: network.clone() }) };

@@ -6,8 +6,8 @@ mod query;
 
 use patchlens_protocol::RecipeChoice;
 
+use crate::array_view::Mode;
 use crate::camera::Navigation;
-use crate::cut::Mode;
 use crate::runs::RunsView;
 
 /// How many patches the strip under the planes shows.
@@ -16,12 +16,10 @@ pub const STRIP_LEN: usize = 8;
 pub const MAX_BATCH_SIZE: usize = 1024;
 
 /// What a view's source starts with if it is the name of a demo.
-// RENAME: DEMO_PREFIX
-pub const DEMO: &str = "demo:";
+pub const DEMO_PREFIX: &str = "demo:";
 
 /// What a view's source starts with if it is the name of something that was dropped on the page.
-// RENAME: DROPPED_PREFIX
-pub const DROPPED: &str = "dropped:";
+pub const DROPPED_PREFIX: &str = "dropped:";
 
 /// The server's token is this many hexadecimal digits.
 const TOKEN_LEN: usize = 32;
@@ -90,8 +88,7 @@ pub struct View {
     /// A URL to open in place of the server's source, or the name of a demo or of something dropped.
     pub source: Option<String>,
     /// The key of the folder or file that the samples are in, such as a training set beside its runs.
-    // RENAME: samples_key
-    pub within: Option<String>,
+    pub samples_key: Option<String>,
     pub tier: Option<Tier>,
     pub tab: Option<Tab>,
     pub runs: RunsView,
@@ -112,8 +109,7 @@ pub struct View {
     /// The column that the samples are sorted by, after a `-` to sort backwards.
     pub sort: String,
     /// Whether the gallery shows what the recipe makes of each sample, instead of the sample itself.
-    // RENAME: shows_examples
-    pub after: bool,
+    pub shows_examples: bool,
 
     /// The id of the sample that is shown.
     pub sample: Option<String>,
@@ -131,22 +127,17 @@ pub struct View {
     /// An index into [`crate::colours::COLOUR_MAPS`].
     pub colour_map: Option<usize>,
     /// The opacity of the labels, in per cent. By default it follows how much of the image they cover.
-    // RENAME: label_opacity
-    pub fill: Option<u8>,
+    pub label_opacity: Option<u8>,
     /// Whether the labels are outlined.
     pub outline: bool,
     /// The ids of the classes that are not drawn.
-    // RENAME: hidden_classes
-    pub hidden: Vec<u32>,
+    pub hidden_classes: Vec<u32>,
     /// The number of the pane that is shown alone.
-    // RENAME: only_pane
-    pub only: Option<usize>,
+    pub only_pane: Option<usize>,
     /// The yaw and the pitch of the 3-D pane, in degrees.
-    // RENAME: orbit_degrees
-    pub turn: [f64; 2],
+    pub orbit_degrees: [f64; 2],
     /// Whether a feature map is coloured by each cell's similarity to the one at the cursor.
-    // RENAME: shows_similarity
-    pub similar: bool,
+    pub shows_similarity: bool,
     /// Otherwise, the channel that a feature map is coloured by. By default its principal components are used.
     pub feature: Option<usize>,
     /// Whether the planes show how often each voxel is sampled.
@@ -167,8 +158,7 @@ pub struct View {
     /// The patch that is selected in the strip.
     pub patch: usize,
     /// The origin that the user has dragged that patch to.
-    // RENAME: pinned_origin
-    pub pinned: Option<[i64; 3]>,
+    pub pinned_origin: Option<[i64; 3]>,
 }
 
 impl View {
@@ -177,12 +167,11 @@ impl View {
         self.navigation = None;
         self.window = None;
         self.channel = None;
-        self.only = None;
+        self.only_pane = None;
     }
 
     /// Whether going from this view to `other` is a step that the browser's Back button should undo.
-    // RENAME: needs_history_entry
-    pub fn is_elsewhere(&self, other: &Self) -> bool {
+    pub fn needs_history_entry(&self, other: &Self) -> bool {
         // In the gallery, another sample is only another selected card.
         let opens_another_sample = self.sample != other.sample && self.tab != Some(Tab::Gallery);
         opens_another_sample
@@ -208,7 +197,7 @@ impl View {
     /// Selects the next patch of the strip if `by` is 1, or the one before if it is -1, wrapping round at the ends.
     pub fn step_patch(&mut self, by: isize) {
         self.patch = (self.patch + STRIP_LEN).wrapping_add_signed(by) % STRIP_LEN;
-        self.pinned = None;
+        self.pinned_origin = None;
     }
 
     /// Changes a recipe's parameter.

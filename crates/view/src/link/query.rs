@@ -8,9 +8,9 @@ use std::str::FromStr;
 use patchlens_protocol::RecipeChoice;
 
 use super::{MAX_BATCH_SIZE, STRIP_LEN, Tab, Tier, View};
+use crate::array_view::Mode;
 use crate::camera::Navigation;
 use crate::colours::COLOUR_MAPS;
-use crate::cut::Mode;
 use crate::runs::RunsView;
 
 /// Servers refuse a longer query, and browsers a much longer fragment.
@@ -95,7 +95,7 @@ impl View {
         let query = Query::parse(text);
         Self {
             source: query.value("source"),
-            within: query.value("within"),
+            samples_key: query.value("within"),
             tier: Tier::ALL.into_iter().find(|tier| query.text("device") == Some(tier.link_name())),
             tab: Tab::ALL.into_iter().find(|tab| query.text("tab") == Some(tab.link_name())),
             runs: read_runs(&query),
@@ -106,7 +106,7 @@ impl View {
             overlay: query.value("overlay"),
             filter: query.value("filter").unwrap_or_default(),
             sort: query.value("sort").unwrap_or_default(),
-            after: query.flag("after"),
+            shows_examples: query.flag("after"),
             sample: query.value("sample"),
             image: query.value("image"),
             labels: query.value("labels"),
@@ -115,12 +115,12 @@ impl View {
             navigation: read_navigation(&query),
             window: query.finite_array("window").filter(|[low, high]| low < high),
             colour_map: COLOUR_MAPS.iter().position(|map| query.text("colours") == Some(map.name)),
-            fill: query.value("fill").map(|per_cent: u64| per_cent.min(100) as u8),
+            label_opacity: query.value("fill").map(|per_cent: u64| per_cent.min(100) as u8),
             outline: query.flag("outline"),
-            hidden: query.list("hide").unwrap_or_default(),
-            only: query.value("only"),
-            turn: query.finite_array("turn").unwrap_or(DEFAULT_ORBIT_DEGREES),
-            similar: query.flag("similar"),
+            hidden_classes: query.list("hide").unwrap_or_default(),
+            only_pane: query.value("only"),
+            orbit_degrees: query.finite_array("turn").unwrap_or(DEFAULT_ORBIT_DEGREES),
+            shows_similarity: query.flag("similar"),
             feature: query.value("feature"),
             coverage: query.flag("coverage"),
             recipe: read_recipe(&query),
@@ -133,7 +133,7 @@ impl View {
             shuffle: query.flag("shuffle"),
             patch: query.value::<u64>("patch").unwrap_or(0).min(STRIP_LEN as u64 - 1) as usize,
             // Reading 32 bits keeps later arithmetic on the origin from overflowing.
-            pinned: query.array("origin").map(|origin: [i32; 3]| origin.map(i64::from)),
+            pinned_origin: query.array("origin").map(|origin: [i32; 3]| origin.map(i64::from)),
         }
     }
 
@@ -171,7 +171,7 @@ impl View {
     fn full_query(&self) -> Query {
         let mut query = Query::default();
         query.add_optional("source", self.source.as_ref());
-        query.add_optional("within", self.within.as_ref());
+        query.add_optional("within", self.samples_key.as_ref());
         write_runs(&mut query, &self.runs);
         query.add_optional("device", self.tier.map(Tier::link_name));
         query.add("filter", &self.filter);
@@ -191,16 +191,16 @@ impl View {
         }
         query.add_optional("window", self.window.map(comma_separated));
         query.add_optional("colours", self.colour_map.map(|index| COLOUR_MAPS[index].name));
-        query.add_optional("fill", self.fill);
+        query.add_optional("fill", self.label_opacity);
         query.add_flag("outline", self.outline);
-        query.add("hide", comma_separated(&self.hidden));
-        query.add_optional("only", self.only);
-        query.add("turn", comma_separated(self.turn.map(f64::round)));
-        query.add_flag("similar", self.similar);
+        query.add("hide", comma_separated(&self.hidden_classes));
+        query.add_optional("only", self.only_pane);
+        query.add("turn", comma_separated(self.orbit_degrees.map(f64::round)));
+        query.add_flag("similar", self.shows_similarity);
         query.add_optional("feature", self.feature);
         query.add_flag("coverage", self.coverage);
         query.add("sort", &self.sort);
-        query.add_flag("after", self.after);
+        query.add_flag("after", self.shows_examples);
         query.add("batch", self.batch);
         query.add("size", self.batch_size);
         query.add_flag("shuffle", self.shuffle);
@@ -210,7 +210,7 @@ impl View {
         query.add("seed", self.seed);
         query.add("epoch", self.epoch);
         query.add("patch", self.patch);
-        query.add_optional("origin", self.pinned.map(comma_separated));
+        query.add_optional("origin", self.pinned_origin.map(comma_separated));
         query
     }
 }
@@ -245,12 +245,12 @@ fn read_runs(query: &Query) -> RunsView {
         chosen: query.text("runs").map(|list| list.split_terminator(FOLDER_TERMINATOR).map(folder_key).collect()),
         focus: query.value("run"),
         order: query.value("order").unwrap_or_default(),
-        figure: query.value("figure"),
+        metric: query.value("figure"),
         by_time: query.flag("hours"),
         is_log: if query.text("log").is_some() { Some(query.flag("log")) } else { None },
         kimg: query.value("kimg"),
-        span: query.array("cells"),
-        follow: query.array("follow"),
+        cells: query.array("cells"),
+        followed_cell: query.array("follow"),
     }
 }
 
@@ -261,12 +261,12 @@ fn write_runs(query: &mut Query, runs: &RunsView) {
     }
     query.add_optional("run", runs.focus.as_ref());
     query.add("order", &runs.order);
-    query.add_optional("figure", runs.figure.as_ref());
+    query.add_optional("figure", runs.metric.as_ref());
     query.add_flag("hours", runs.by_time);
     query.add_optional("log", runs.is_log.map(u8::from));
     query.add_optional("kimg", runs.kimg);
-    query.add_optional("cells", runs.span.map(comma_separated));
-    query.add_optional("follow", runs.follow.map(comma_separated));
+    query.add_optional("cells", runs.cells.map(comma_separated));
+    query.add_optional("follow", runs.followed_cell.map(comma_separated));
 }
 
 #[cfg(test)]
@@ -282,10 +282,10 @@ mod tests {
             window: Some([-1e-7, 0.013]),
             tab: Some(Tab::Files),
             file: Some("a b.h5//g/%2F".into()),
-            mode: Some(Mode::Map),
+            mode: Some(Mode::HeatMap),
             index: vec![3, 0, 0],
             colour_map: Some(2),
-            hidden: vec![2, 7],
+            hidden_classes: vec![2, 7],
             shuffle: true,
             runs: RunsView {
                 chosen: Some(vec![String::new(), "a,b/c/".into()]),
@@ -293,7 +293,7 @@ mod tests {
                 ..RunsView::default()
             },
             step: Some(2),
-            fill: Some(0),
+            label_opacity: Some(0),
             seed: u64::MAX,
             recipe: RecipeChoice {
                 name: Some("image-tiles".into()),
@@ -301,7 +301,7 @@ mod tests {
                 settings: vec![("shape".into(), "[8, 8, 8]".into()), ("5.max".into(), "inf".into())],
             },
             patch: 3,
-            pinned: Some([-1, 0, 7]),
+            pinned_origin: Some([-1, 0, 7]),
             ..View::default()
         };
         assert_eq!(View::from_query(&view.to_query()), view);

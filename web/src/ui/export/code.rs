@@ -3,9 +3,9 @@
 use leptos::prelude::*;
 use patchlens_protocol::Catalogue;
 use patchlens_protocol::session::Session;
-use patchlens_view::export::{IDS_FILE, RECIPE_FILE, Run};
+use patchlens_view::export::{BatchExport, IDS_FILE, RECIPE_FILE};
 use patchlens_view::filter;
-use patchlens_view::link::{DEMO, Tab, View};
+use patchlens_view::link::{DEMO_PREFIX, Tab, View};
 
 use crate::browser::save::download;
 use crate::state::App;
@@ -42,7 +42,7 @@ impl ExportedCode {
 
         let has_lost_its_file = recipe_file == RecipeFileState::ChangedElsewhere && choice.name.is_none();
         let needs_recipe_file = has_lost_its_file || choice.text != app.recipe.unedited(choice.name.clone()).text;
-        let run = Run {
+        let run = BatchExport {
             session: &session_for_commands(app, &catalogue),
             view: &view,
             recipe: if needs_recipe_file { RECIPE_FILE } else { &form.name },
@@ -60,7 +60,7 @@ impl ExportedCode {
 }
 
 fn is_demo(view: &View) -> bool {
-    view.source.as_ref().is_some_and(|source| source.starts_with(DEMO))
+    view.source.as_ref().is_some_and(|source| source.starts_with(DEMO_PREFIX))
 }
 
 /// The conditions that choose the listed samples.

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use leptos::ev::{MouseEvent, PointerEvent};
 use leptos::html::Div;
 use leptos::prelude::*;
-use patchlens_protocol::Cut;
+use patchlens_protocol::ArraySlice;
 use patchlens_protocol::request::{ReadCells, ReadLine};
+use patchlens_view::array_view::axis_len;
 use patchlens_view::brush::{PlotSpan, plot_selection};
-use patchlens_view::cut::axis_len;
 use patchlens_view::plot::Plot;
 
 use crate::browser::dom::share_across;
@@ -61,13 +61,13 @@ pub(super) fn LinePlot(app: App, array: ShownArray) -> impl IntoView {
     }
 }
 
-async fn read_plot(source: Source, slice: Cut, span: PlotSpan) -> Result<Arc<Plot>, String> {
+async fn read_plot(source: Source, slice: ArraySlice, span: PlotSpan) -> Result<Arc<Plot>, String> {
     let points = source.ask(Lane::FILES, ReadLine { slice, span: span.range() }).await?;
     Ok(Arc::new(Plot::new(span.range(), &points)))
 }
 
 /// An index and its exact value, or no text if that cannot be read.
-async fn read_value(source: Source, slice: Cut, index: u64) -> String {
+async fn read_value(source: Source, slice: ArraySlice, index: u64) -> String {
     match source.ask(Lane::FILES, ReadCells { slice, rows: 0..1, columns: index..index + 1 }).await {
         Ok(cells) => format!("[{index}] {}", cells.concat()),
         Err(_) => String::new(),

@@ -3,7 +3,7 @@
 
 use leptos::prelude::*;
 use patchlens_protocol::NodeContent;
-use patchlens_view::cut::Mode;
+use patchlens_view::array_view::Mode;
 
 use super::line::LinePlot;
 use super::table::Table;

@@ -9,9 +9,9 @@ use std::sync::Arc;
 use leptos::ev::WheelEvent;
 use leptos::html::Div;
 use leptos::prelude::*;
-use patchlens_protocol::Cut;
+use patchlens_protocol::ArraySlice;
 use patchlens_protocol::request::ReadCells;
-use patchlens_view::cut::axis_len;
+use patchlens_view::array_view::axis_len;
 use patchlens_view::table::{TableAxis, TablePage};
 
 use crate::browser::dom::track_size;
@@ -27,7 +27,7 @@ const COLUMN_AXIS: char = 'x';
 /// The cells to read.
 #[derive(Clone, PartialEq)]
 struct PageQuestion {
-    slice: Cut,
+    slice: ArraySlice,
     rows: Range<u64>,
     columns: Range<u64>,
 }
@@ -205,7 +205,7 @@ fn visible_cells(
     };
     let has_one_column = axis_len(&array.slice.axes, COLUMN_AXIS, &array.description.shape) == 1;
     view! {
-        <table class:single=has_one_column class:words=!array.description.is_numbers>
+        <table class:single=has_one_column class:words=!array.description.is_numeric>
             <thead>
                 <tr>
                     <th></th>

@@ -2,8 +2,8 @@
 //! and a slider for each of the other axes.
 
 use leptos::prelude::*;
-use patchlens_protocol::ArrayForm;
-use patchlens_view::cut::{FIXED, Mode, may_take, with_letter_moved};
+use patchlens_protocol::ArrayDescription;
+use patchlens_view::array_view::{FIXED, Mode, may_take, with_letter_moved};
 
 use super::address::display_path;
 use crate::state::App;
@@ -16,7 +16,7 @@ const SHOWN_LETTERS: [char; 4] = ['x', 'y', 'z', 'c'];
 /// changes that it makes.
 #[derive(Clone, PartialEq)]
 struct ArrayLayout {
-    description: ArrayForm,
+    description: ArrayDescription,
     mode: Mode,
     /// A letter for each of the array's axes.
     axes: String,

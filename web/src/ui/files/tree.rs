@@ -9,7 +9,7 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use patchlens_protocol::Node;
 use patchlens_protocol::request::{ListChildren, SearchNodes};
-use patchlens_view::tree::{Entry, Line, Tree};
+use patchlens_view::tree::{Entry, Tree, TreeRow};
 
 use super::tree_row::{ROW_PIXELS, RowStyle, tree_row};
 use crate::browser::dom::{scroll_to_row, scrolled_pixels};
@@ -52,7 +52,7 @@ impl Search {
     }
 
     /// The rows to show in place of the tree's, once a search has an answer.
-    fn rows(self) -> Option<Vec<Line>> {
+    fn rows(self) -> Option<Vec<TreeRow>> {
         let matches = self.latest.get()?.answer;
         if !self.is_active.get() {
             return None;
@@ -63,7 +63,7 @@ impl Search {
                 .collect(),
             Err(message) => vec![Entry::Failed(message)],
         };
-        Some(entries.into_iter().map(|entry| Line { depth: 0, entry }).collect())
+        Some(entries.into_iter().map(|entry| TreeRow { depth: 0, entry }).collect())
     }
 
     fn remark(self) -> Option<&'static str> {
@@ -89,7 +89,7 @@ impl Search {
 pub(crate) fn TreePanel(app: App) -> impl IntoView {
     let tree = RwSignal::new(Tree::default());
     let search = Search::new(app.source);
-    let rows = Memo::new(move |_| search.rows().unwrap_or_else(|| tree.read().lines()));
+    let rows = Memo::new(move |_| search.rows().unwrap_or_else(|| tree.read().rows()));
     keep_tree_loaded(app, tree, rows);
 
     let chosen_position = Memo::new(move |_| {
@@ -142,7 +142,7 @@ pub(crate) fn TreePanel(app: App) -> impl IntoView {
 }
 
 /// Unfolds the tree down to the chosen node, and asks for the children that its `rows` are waiting for.
-fn keep_tree_loaded(app: App, tree: RwSignal<Tree>, rows: Memo<Vec<Line>>) {
+fn keep_tree_loaded(app: App, tree: RwSignal<Tree>, rows: Memo<Vec<TreeRow>>) {
     let source = app.source;
     Effect::new(move || {
         if let Some(address) = app.files.address.get() {
@@ -153,12 +153,12 @@ fn keep_tree_loaded(app: App, tree: RwSignal<Tree>, rows: Memo<Vec<Line>>) {
     Effect::new(move || {
         for row in rows.read().iter() {
             let Entry::Loading(address) = &row.entry else { continue };
-            let is_new = tree.write_untracked().begin(address);
+            let is_new = tree.write_untracked().begin_listing(address);
             if is_new {
                 let address = address.clone();
                 spawn_local(async move {
                     let children = source.ask(Lane::FILES, ListChildren { address: address.clone() }).await;
-                    tree.try_update(|tree| tree.finish(address, children));
+                    tree.try_update(|tree| tree.finish_listing(address, children));
                 });
             }
         }
@@ -166,7 +166,7 @@ fn keep_tree_loaded(app: App, tree: RwSignal<Tree>, rows: Memo<Vec<Line>>) {
 }
 
 /// The up and down arrows choose the next node, and the left and right arrows fold and unfold the chosen one.
-fn on_key(app: App, tree: RwSignal<Tree>, rows: &[Line], chosen_position: Option<usize>, event: &KeyboardEvent) {
+fn on_key(app: App, tree: RwSignal<Tree>, rows: &[TreeRow], chosen_position: Option<usize>, event: &KeyboardEvent) {
     let choose = |node: Option<&Node>| {
         if let Some(node) = node {
             app.view.write().choose_file(node.address.clone());
@@ -175,11 +175,11 @@ fn on_key(app: App, tree: RwSignal<Tree>, rows: &[Line], chosen_position: Option
     let rows_above = &rows[..chosen_position.unwrap_or(0)];
     let rows_below = &rows[chosen_position.map_or(0, |position| position + 1)..];
     match event.key().as_str() {
-        "ArrowUp" => choose(rows_above.iter().rev().find_map(Line::node)),
-        "ArrowDown" => choose(rows_below.iter().find_map(Line::node)),
+        "ArrowUp" => choose(rows_above.iter().rev().find_map(TreeRow::node)),
+        "ArrowDown" => choose(rows_below.iter().find_map(TreeRow::node)),
         key @ ("ArrowLeft" | "ArrowRight") => {
             if let Some(address) = app.files.address.get_untracked() {
-                tree.write().fold(&address, key == "ArrowRight");
+                tree.write().set_unfolded(&address, key == "ArrowRight");
             }
         }
         _ => return,

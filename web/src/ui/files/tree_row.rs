@@ -3,7 +3,7 @@
 use leptos::ev::MouseEvent;
 use leptos::prelude::*;
 use patchlens_protocol::Node;
-use patchlens_view::tree::{Entry, Line, Tree};
+use patchlens_view::tree::{Entry, Tree, TreeRow};
 
 use super::address::display_path;
 use crate::state::App;
@@ -25,7 +25,7 @@ pub(super) enum RowStyle {
 }
 
 /// The row at `position`, counted from the top of the list.
-pub(super) fn tree_row(app: App, tree: RwSignal<Tree>, position: usize, row: Line, style: RowStyle) -> AnyView {
+pub(super) fn tree_row(app: App, tree: RwSignal<Tree>, position: usize, row: TreeRow, style: RowStyle) -> AnyView {
     let css =
         format!("top: {}px; padding-left: {}px", position * ROW_PIXELS, MARGIN_PIXELS + INDENT_PIXELS * row.depth);
     match row.entry {
@@ -78,12 +78,12 @@ impl NodeRow {
                 self.app.view.write().choose_file(address.clone());
             }
             if can_unfold {
-                self.tree.write().fold(&address, !(self.is_unfolded && was_chosen));
+                self.tree.write().set_unfolded(&address, !(self.is_unfolded && was_chosen));
             }
         };
         let on_arrow = move |event: MouseEvent| {
             event.stop_propagation();
-            self.tree.write().fold(&self.address.get_value(), !self.is_unfolded);
+            self.tree.write().set_unfolded(&self.address.get_value(), !self.is_unfolded);
         };
         let arrow = match style {
             RowStyle::InTree if can_unfold => Some(if self.is_unfolded { "▾" } else { "▸" }),

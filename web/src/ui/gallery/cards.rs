@@ -101,7 +101,7 @@ fn Card(app: App, sample: usize, id: String) -> impl IntoView {
     let thumbnail = ThumbnailState::default();
     let source_number = app.source.number.get_untracked();
     let key = Signal::derive(move || {
-        if app.view.read().after {
+        if app.view.read().shows_examples {
             app.recipe.first_job(sample).map(ThumbnailKey::Example)
         } else {
             Some(ThumbnailKey::Sample { source_number, sample })

@@ -29,7 +29,11 @@ pub(super) fn FilterPanel(app: App) -> impl IntoView {
     let copy_conditions =
         move || list.read().is_all_conditions.then(|| copy_button("link", "Copy as --where", conditions));
     let thumbnails_button = move |is_after: bool, label| {
-        choice_button(label, move || app.view.read().after == is_after, move || app.view.write().after = is_after)
+        choice_button(
+            label,
+            move || app.view.read().shows_examples == is_after,
+            move || app.view.write().shows_examples = is_after,
+        )
     };
     view! {
         <aside class="browse facets" aria-label="Filter">

@@ -23,7 +23,7 @@ pub(super) fn layer_name(app: App, scene: &Scene, layer: &LayerInfo) -> AnyView 
         app.view.update(|view| {
             if is_labels {
                 view.labels = name;
-                view.hidden = Vec::new();
+                view.hidden_classes = Vec::new();
             } else {
                 view.image = name;
                 view.window = None;
@@ -37,7 +37,7 @@ pub(super) fn layer_name(app: App, scene: &Scene, layer: &LayerInfo) -> AnyView 
 
 /// Says how much of a layer its statistics come from, if not from all of it.
 pub(super) fn estimate_note(layer: &LayerInfo) -> Option<impl IntoView + use<>> {
-    let share = layer.sampled?;
+    let share = layer.sampled_share?;
     let amount = if share < 0.001 {
         "under 0.1%".into()
     } else {

@@ -4,12 +4,12 @@
 use leptos::ev::{Event, PointerEvent};
 use leptos::prelude::*;
 use patchlens_compute::{DType, Histogram};
-use patchlens_protocol::{COLOUR, LayerInfo};
+use patchlens_protocol::{COLOUR_CHANNEL, LayerInfo};
 use patchlens_view::colours::COLOUR_MAPS;
 use patchlens_view::link::View;
 use patchlens_view::scene::Scene;
 use patchlens_view::short_number;
-use patchlens_view::window::Grip;
+use patchlens_view::window::WindowDrag;
 use web_sys::{Element, HtmlSelectElement};
 
 use super::common::{estimate_note, layer_name};
@@ -33,7 +33,7 @@ pub(super) fn image_section(app: App, scene: &Scene, layer: &LayerInfo) -> impl 
             {windowed_histogram(app, &layer.histogram, window)}
             {window_fields(app, window)}
             {channel_control(app, layer)}
-            {time_field(app, layer.times)}
+            {time_field(app, layer.time_points)}
             {estimate_note(layer)}
             {non_finite_warning(layer)}
             {precision_note(layer)}
@@ -57,10 +57,10 @@ fn windowed_histogram(app: App, histogram: &Histogram, window: Memo<[f64; 2]>) -
     let per_cent_across =
         move |value: f64| (100.0 * (value - least) / (greatest - least).max(f64::MIN_POSITIVE)).clamp(0.0, 100.0);
 
-    let drag = StoredValue::new(None::<Grip>);
+    let drag = StoredValue::new(None::<WindowDrag>);
     let on_press = move |event: PointerEvent| {
         capture_pointer(&event);
-        drag.set_value(Some(Grip::new(range, window.get_untracked(), share_across_histogram(&event))));
+        drag.set_value(Some(WindowDrag::new(range, window.get_untracked(), share_across_histogram(&event))));
     };
     let on_move = move |event: PointerEvent| {
         if let Some(drag) = drag.get_value() {
@@ -112,7 +112,7 @@ fn window_fields(app: App, window: Memo<[f64; 2]>) -> impl IntoView {
 /// The menu is hidden while the image is shown in its own colours.
 fn colour_map_menu(app: App) -> impl IntoView {
     let has_own_colours = move || match &*app.viewport.scene.read() {
-        Some(scene) => scene.image.is_some_and(|layer| scene.channel(&app.view.read(), layer) == COLOUR),
+        Some(scene) => scene.image.is_some_and(|layer| scene.channel(&app.view.read(), layer) == COLOUR_CHANNEL),
         None => false,
     };
     let on_change = move |event: Event| {
@@ -190,7 +190,7 @@ fn non_finite_warning(layer: &LayerInfo) -> Option<impl IntoView + use<>> {
     if layer.non_finite == 0 {
         return None;
     }
-    let count = if layer.sampled.is_some() { "Some".into() } else { layer.non_finite.to_string() };
+    let count = if layer.sampled_share.is_some() { "Some".into() } else { layer.non_finite.to_string() };
     let kinds = if layer.dtype == DType::Float64 { "NaN, infinite or beyond float32" } else { "NaN or infinite" };
     Some(view! { <p class="warning">{format!("▲ {count} {kinds}, in magenta")}</p> })
 }

@@ -23,7 +23,7 @@ pub(super) fn labels_section(app: App, scene: &Scene, layer: &LayerInfo) -> impl
 
     let has_other_shape = scene.overlay().is_none();
     let has_fractions = layer.dtype.is_float() && !scene.is_sample();
-    let no_classes = if layer.sampled.is_some() { "No label was seen." } else { "Nothing is labelled." };
+    let no_classes = if layer.sampled_share.is_some() { "No label was seen." } else { "Nothing is labelled." };
     let legend = layer.classes.iter().map(|class| legend_entry(app, layer, class));
     view! {
         <section class="labels">
@@ -38,7 +38,7 @@ pub(super) fn labels_section(app: App, scene: &Scene, layer: &LayerInfo) -> impl
                 max="100"
                 step="5"
                 prop:value=opacity
-                on:input=move |event| app.view.write().fill = event_target_value(&event).parse().ok()
+                on:input=move |event| app.view.write().label_opacity = event_target_value(&event).parse().ok()
             />
             {has_other_shape.then(|| view! { <p class="warning">{OTHER_SHAPE}</p> })}
             {has_fractions.then(|| view! { <p class="muted">{ROUNDED}</p> })}
@@ -54,18 +54,18 @@ fn legend_entry(app: App, layer: &LayerInfo, class: &Class) -> impl IntoView + u
     let id = class.id;
     let [red, green, blue, _] = label_colour(id);
     let share = match 100.0 * class.share {
-        0.0 if layer.sampled.is_some() => "not seen".into(),
+        0.0 if layer.sampled_share.is_some() => "not seen".into(),
         0.0 => "none".into(),
         ..0.01 => "<0.01%".into(),
         per_cent => format!("{per_cent:.2}%"),
     };
-    let is_shown = move || !app.view.read().hidden.contains(&id);
+    let is_shown = move || !app.view.read().hidden_classes.contains(&id);
     let toggle = move |_| {
         app.view.update(|view| {
-            if let Some(index) = view.hidden.iter().position(|&hidden| hidden == id) {
-                view.hidden.remove(index);
+            if let Some(index) = view.hidden_classes.iter().position(|&hidden| hidden == id) {
+                view.hidden_classes.remove(index);
             } else {
-                view.hidden.push(id);
+                view.hidden_classes.push(id);
             }
         });
     };

@@ -18,7 +18,7 @@ pub(super) fn Layers(app: App) -> impl IntoView {
         let scene = app.viewport.scene.get()?;
         let image = scene.image_layer();
         let labels = scene.label_layer();
-        let speed_warning = [image, labels].into_iter().find_map(|layer| layer?.slowness.as_ref());
+        let speed_warning = [image, labels].into_iter().find_map(|layer| layer?.speed_warning.as_ref());
         Some((
             image.map(|layer| image_section(app, &scene, layer)),
             labels.map(|layer| labels_section(app, &scene, layer)),

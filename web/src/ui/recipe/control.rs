@@ -54,7 +54,7 @@ impl Setting {
         self.view.update(|view| {
             view.set(&key, text);
             if self.resizes_patch {
-                view.pinned = None;
+                view.pinned_origin = None;
             }
         });
     }

@@ -5,8 +5,8 @@ use leptos::prelude::*;
 use patchlens_compute::Histogram;
 use patchlens_protocol::{OutputSummary, PatchBox, TileBounds};
 use patchlens_view::counted;
-use patchlens_view::insight::{Remark, remarks};
 use patchlens_view::link::Tab;
+use patchlens_view::remarks::{Remark, remarks};
 
 use crate::state::App;
 use crate::state::sampler::Sampler;
@@ -66,8 +66,8 @@ pub(super) fn ChosenSample(app: App, strip: Strip) -> impl IntoView {
 
 /// A patch's edges along x and y, as shares of what it was cut from.
 fn patch_as_tile(patch: PatchBox) -> TileBounds {
-    let start = |axis: usize| patch.origin[axis] as f64 / patch.within[axis] as f64;
-    let end = |axis: usize| (patch.origin[axis] as f64 + patch.shape[axis] as f64) / patch.within[axis] as f64;
+    let start = |axis: usize| patch.origin[axis] as f64 / patch.volume_shape[axis] as f64;
+    let end = |axis: usize| (patch.origin[axis] as f64 + patch.shape[axis] as f64) / patch.volume_shape[axis] as f64;
     TileBounds { left: start(0), top: start(1), right: end(0), bottom: end(1) }
 }
 
@@ -116,7 +116,7 @@ fn expected_classes(app: App, sampler: Sampler) -> Vec<String> {
     let labels = scene.as_ref().and_then(|scene| scene.label_layer());
     let Some(labels) = labels.filter(|labels| labels.classes.len() <= MAX_CLASSES) else { return Vec::new() };
     // A class that was not seen in this sample may be in another, or in a part of this one that was not read.
-    let may_have_unseen = sampler.uses_all_samples.get() || labels.sampled.is_some();
+    let may_have_unseen = sampler.uses_all_samples.get() || labels.sampled_share.is_some();
     let expected =
         labels.classes.iter().filter(|class| class.name != "background" && (class.share > 0.0 || may_have_unseen));
     expected.map(|class| class.name.clone()).collect()

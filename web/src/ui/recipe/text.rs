@@ -43,7 +43,7 @@ pub(super) fn TomlEditor(app: App, mistake: Memo<Option<Mistake>>) -> impl IntoV
         app.view.update(|view| {
             view.recipe.text = Some(text);
             view.recipe.settings = unwritten;
-            view.pinned = None;
+            view.pinned_origin = None;
         });
     };
     let wrong_line_mark = move || {

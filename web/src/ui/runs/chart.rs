@@ -85,7 +85,7 @@ async fn read_curves(source: Source, question: &CurvesQuestion) -> Vec<RunCurve>
 impl ChartState {
     fn new(store: RunsStore) -> Self {
         let source = store.app.source;
-        let figure = Memo::new(move |_| store.view.read().figure.clone().unwrap_or(FID.into()));
+        let figure = Memo::new(move |_| store.view.read().metric.clone().unwrap_or(FID.into()));
         let attempt = Memo::new(move |_| {
             let chosen_run = |index| ChosenRun { index, folder: store.run(index).folder };
             let runs = store.chosen.get().into_iter().map(chosen_run).collect();
@@ -145,7 +145,7 @@ impl ChartState {
     /// What the chart leaves out, and the notes that came with its curves.
     fn remarks(self) -> String {
         let curves = self.curves.get();
-        let name_of = |curve: &RunCurve| self.store.run(curve.run).nr;
+        let name_of = |curve: &RunCurve| self.store.run(curve.run).short_name;
         let mut remarks = Vec::new();
 
         let lacking: Vec<String> = curves.iter().filter(|run| run.curve.points.is_empty()).map(name_of).collect();
@@ -212,7 +212,7 @@ fn figure_menu(ChartState { store, figure, curves, .. }: ChartState) -> impl Int
     };
     let on_change = move |event| {
         let name = event_target_value(&event);
-        store.update_view(|view| view.figure = if name == FID { None } else { Some(name) });
+        store.update_view(|view| view.metric = if name == FID { None } else { Some(name) });
     };
     view! {
         <select class="field" aria-label="Figure to draw" on:change=on_change>
@@ -281,7 +281,7 @@ fn readout(state: ChartState, share: f64) -> impl IntoView {
         view! {
             <li>
                 <span class="swatch" style:background=store.colour(run)></span>
-                {format!("{} at {} {unit}: ", store.run(run).nr, short_number(x))}
+                {format!("{} at {} {unit}: ", store.run(run).short_name, short_number(x))}
                 <b>{short_number(mean)} {spread}</b>
             </li>
         }

@@ -19,7 +19,7 @@ pub(super) fn training_set(store: RunsStore) -> impl IntoView {
         move || Some(store.focused_run()?.folder),
         async move |folder| source.ask(Lane::FILES, FindTrainingSet { folder }).await.unwrap_or(TrainingSet::Unknown),
     );
-    let title = move || Some(format!("Training set of {}", store.focused_run()?.nr));
+    let title = move || Some(format!("Training set of {}", store.focused_run()?.short_name));
     let contents = move || {
         Some(match training_set.get()? {
             TrainingSet::InSource { key } => gallery_link(app, key).into_any(),
@@ -44,7 +44,7 @@ fn gallery_link(app: App, key: String) -> impl IntoView {
                 source: view.source.take(),
                 tier: view.tier,
                 runs: view.runs.clone(),
-                within: Some(key.clone()),
+                samples_key: Some(key.clone()),
                 tab: Some(Tab::Gallery),
                 ..View::default()
             };
@@ -96,7 +96,7 @@ fn option_value(store: RunsStore, index: usize, run: &RunInfo, value: Option<Str
     view! {
         <dd>
             {store.swatch(index)}
-            <span class="muted">{run.nr.clone()}</span>
+            <span class="muted">{run.short_name.clone()}</span>
             <span>{value.unwrap_or("not set".into())}</span>
         </dd>
     }

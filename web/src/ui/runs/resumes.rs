@@ -36,8 +36,8 @@ pub(super) fn resume_tree(store: RunsStore) -> impl IntoView {
 /// One run, which is `depth` resumes from the first of its line. This reads signals.
 fn resume_row(store: RunsStore, index: usize, depth: usize) -> impl IntoView {
     let RunInfo { name, parent, .. } = store.run(index);
-    let origin =
-        parent.map(|parent| format!("from {} at {} kimg", store.run(parent.run).nr, count_text(parent.iteration)));
+    let origin = parent
+        .map(|parent| format!("from {} at {} kimg", store.run(parent.run).short_name, count_text(parent.iteration)));
     let toggle = move |_| store.update_view(|view| view.toggle(&store.runs.read_untracked(), index));
     view! {
         <li style:padding-left=format!("{}px", INDENT_PIXELS * depth.min(MAX_DEPTH))>
@@ -61,7 +61,7 @@ pub(super) fn notes(store: RunsStore, search_notes: Signal<Vec<String>>) -> impl
         let mut notes = Vec::new();
         for (index, run) in store.runs.get().iter().enumerate() {
             if store.chosen.read().contains(&index) || store.focus.get() == Some(index) {
-                notes.extend(run.notes.iter().map(|note| format!("{}: {note}", run.nr)));
+                notes.extend(run.notes.iter().map(|note| format!("{}: {note}", run.short_name)));
             }
         }
         notes.extend(search_notes.get());

@@ -57,7 +57,7 @@ impl Snapshots {
             (0..frames.len()).min_by_key(|&index| frames[index].kimg.abs_diff(kimg))
         });
         let frame = Memo::new(move |_| frames.read().get(position.get()?).cloned());
-        let block = Memo::new(move |_| store.view.read().span.map(CellBlock::from_span).unwrap_or_default());
+        let block = Memo::new(move |_| store.view.read().cells.map(CellBlock::from_span).unwrap_or_default());
         let fakes = ThumbnailState::default();
         let grid_size = Memo::new(move |last: Option<&Option<[u64; 2]>>| {
             let size = fakes.result().and_then(|image| parse_grid_size(&image.ok()?.caption));
@@ -81,7 +81,7 @@ impl Snapshots {
 
     fn title(self) -> Option<String> {
         let Frame { run, iteration, kimg, snapshot, .. } = self.frame.get()?;
-        let mut title = format!("{}_{iteration:06} · {} kimg", self.store.run(run).nr, count_text(kimg));
+        let mut title = format!("{}_{iteration:06} · {} kimg", self.store.run(run).short_name, count_text(kimg));
         if let Some(fid) = snapshot.and_then(|snapshot| snapshot.fid) {
             title += &format!(" · FID {}", short_number(fid));
         }
@@ -96,7 +96,7 @@ impl Snapshots {
         let [x, y] = client_pixel(event);
         let shares = [(x - picture.left) / picture.width, (y - picture.top) / picture.height];
         let cell = self.block.get_untracked().cell_at(shares, grid_size);
-        self.store.update_view(|view| view.follow = Some(cell));
+        self.store.update_view(|view| view.followed_cell = Some(cell));
     }
 }
 
@@ -169,7 +169,8 @@ fn pickle_path(frame: Memo<Option<Frame>>) -> impl IntoView {
     move || {
         let snapshot = frame.get()?.snapshot?;
         let path = snapshot.pkl_path;
-        let missing_note = (!snapshot.is_kept).then(|| view! { <span class="muted">"The file is not here."</span> });
+        let missing_note =
+            (!snapshot.file_exists).then(|| view! { <span class="muted">"The file is not here."</span> });
         Some(view! {
             <span class="figure clipped" id="pkl-path" title=path.clone()>{path.clone()}</span>
             {copy_button("link", "Copy", move || path.clone())}
@@ -182,7 +183,7 @@ fn block_field(Snapshots { store, block, .. }: Snapshots, field: BlockField, lab
     let set = move |value: u64| {
         let mut block = block.get_untracked();
         block.set(field, value);
-        store.update_view(|view| view.span = Some(block.to_span()));
+        store.update_view(|view| view.cells = Some(block.to_span()));
     };
     view! { <label>{label} {number_field(label, move || block.get().get(field).to_string(), set)}</label> }
 }
@@ -190,7 +191,7 @@ fn block_field(Snapshots { store, block, .. }: Snapshots, field: BlockField, lab
 /// One cell of the fakes at evenly spaced frames. A click on one shows that frame.
 fn followed_cell(snapshots: Snapshots) -> impl IntoView {
     let store = snapshots.store;
-    let cell = Memo::new(move |_| store.view.read().follow.unwrap_or(snapshots.block.get().first));
+    let cell = Memo::new(move |_| store.view.read().followed_cell.unwrap_or(snapshots.block.get().first));
     let title = move || {
         let [column, row] = cell.get();
         format!("Column {column}, row {row}, by kimg")

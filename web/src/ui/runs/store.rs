@@ -29,7 +29,7 @@ pub(super) struct RunsStore {
 impl RunsStore {
     pub(super) fn new(app: App, runs: Memo<Arc<[RunInfo]>>) -> Self {
         let view = Memo::new(move |_| app.view.read().runs.clone());
-        let chosen = Memo::new(move |_| view.read().numbers(&runs.read()));
+        let chosen = Memo::new(move |_| view.read().chosen_runs(&runs.read()));
         let focus = Memo::new(move |_| view.read().focused(&runs.read()));
         Self { app, runs, view, chosen, focus }
     }

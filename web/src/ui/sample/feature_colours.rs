@@ -20,7 +20,7 @@ enum ColourBy {
 
 impl ColourBy {
     fn of(view: &View) -> Self {
-        if view.similar {
+        if view.shows_similarity {
             Self::Similarity
         } else if view.feature.is_some() {
             Self::Channel
@@ -30,7 +30,7 @@ impl ColourBy {
     }
 
     fn apply(self, view: &mut View) {
-        view.similar = self == Self::Similarity;
+        view.shows_similarity = self == Self::Similarity;
         view.feature = if self == Self::Channel { Some(0) } else { None };
     }
 }

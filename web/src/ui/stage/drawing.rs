@@ -4,7 +4,7 @@
 use std::rc::Rc;
 
 use leptos::prelude::*;
-use patchlens_gpu::{Layer, Look, Panel, Picture, Texels};
+use patchlens_gpu::{GpuPicture, Layer, Panel, Texels, VolumeView};
 use patchlens_view::camera::Camera;
 use patchlens_view::link::{STRIP_LEN, View};
 use patchlens_view::scene::{MAX_SLICE_PANES, Scene, SlicePane};
@@ -79,7 +79,7 @@ impl Frame {
             return;
         }
         let style = self.style(screen.pixel_ratio([width, height]));
-        screen.set_colours(self.app.viewport.colour_map(), &self.app.view.read().hidden);
+        screen.set_colours(self.app.viewport.colour_map(), &self.app.view.read().hidden_classes);
 
         let textures = planes.textures(&screen.gpu, &slices);
         let mut panels = self.slice_panels(&panes, &textures, &style);
@@ -186,10 +186,10 @@ impl Frame {
     }
 
     /// The square picture for a 3-D pane with these `bounds`, once the volume has loaded.
-    fn render_volume(&self, screen: &Screen, bounds: Bounds, style: &PanelStyle) -> Option<Rc<Picture>> {
+    fn render_volume(&self, screen: &Screen, bounds: Bounds, style: &PanelStyle) -> Option<Rc<GpuPicture>> {
         let voxels = self.volume.voxels.get()?.ok()??;
         let [left, _, right, _] = fit_within(bounds, 1.0);
-        let look = Look {
+        let look = VolumeView {
             directions: self.volume.orbit()?.directions(),
             window: self.volume.window(),
             label_opacity: style.label_opacity,
@@ -235,7 +235,7 @@ impl PanelStyle {
         }
     }
 
-    fn volume_panel<'a>(&self, bounds: Bounds, picture: Option<&'a Picture>) -> Panel<'a> {
+    fn volume_panel<'a>(&self, bounds: Bounds, picture: Option<&'a GpuPicture>) -> Panel<'a> {
         Panel {
             clip: self.in_canvas_pixels(bounds),
             image: picture.map(|picture| Layer { picture, bounds: self.in_canvas_pixels(fit_within(bounds, 1.0)) }),

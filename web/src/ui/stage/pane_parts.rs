@@ -12,10 +12,10 @@ use crate::ui::widgets::rich_text;
 
 /// The button that gives the pane with this `number` the whole stage, and takes it back.
 pub(super) fn alone_button(app: App, number: usize) -> impl IntoView {
-    let is_alone = move || app.view.read().only == Some(number);
+    let is_alone = move || app.view.read().only_pane == Some(number);
     let toggle = move |_| {
         let lone_pane = if is_alone() { None } else { Some(number) };
-        app.view.write().only = lone_pane;
+        app.view.write().only_pane = lone_pane;
     };
     view! {
         <button

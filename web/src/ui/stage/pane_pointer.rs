@@ -72,7 +72,7 @@ impl PanePointer {
             return self.is_over_patch.set(self.patch_under(&camera, pixel).is_some());
         };
         match press.move_to(pixel) {
-            Some(Drag::MovePatch { origin }) => self.view.write().pinned = Some(origin),
+            Some(Drag::MovePatch { origin }) => self.view.write().pinned_origin = Some(origin),
             Some(Drag::Pan { centre }) => self.viewport.navigate(|navigation| navigation.centre = centre),
             None => {}
         }

@@ -83,7 +83,7 @@ fn select_cell(app: App, strip: Strip, cell: usize) {
     let patch = patch.map(|patch| patch.scaled(app.viewport.shape()));
     app.view.update(|view| {
         view.patch = cell;
-        view.pinned = None;
+        view.pinned_origin = None;
     });
     if let Some(patch) = patch {
         let middle = |axis: usize| (patch.origin[axis] + (patch.shape[axis] as i64 - 1) / 2).max(0) as u64;
@@ -95,9 +95,9 @@ fn select_cell(app: App, strip: Strip, cell: usize) {
 fn failure_notice(app: App, strip: Strip, selected: Memo<usize>) -> impl IntoView {
     let failure = Memo::new(move |_| strip.finished(selected.get())?.outcome.err());
     let unpin_button = move || {
-        app.view.read().pinned?;
+        app.view.read().pinned_origin?;
         Some(view! {
-            <button class="button" on:click=move |_| app.view.write().pinned = None>"Put the patch back"</button>
+            <button class="button" on:click=move |_| app.view.write().pinned_origin = None>"Put the patch back"</button>
         })
     };
     move || {

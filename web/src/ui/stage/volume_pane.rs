@@ -18,7 +18,8 @@ const TOO_COSTLY: &str = "It would read too much of this file. A store has a sma
 #[component]
 pub(super) fn VolumePane(app: App, strip: Strip, status: DrawStatus, volume: Volume, number: usize) -> impl IntoView {
     let App { view, viewport, .. } = app;
-    let rotate = move |rotation: Rotation| view.update(|view| view.turn = rotation.applied_to(view.turn));
+    let rotate =
+        move |rotation: Rotation| view.update(|view| view.orbit_degrees = rotation.applied_to(view.orbit_degrees));
     // Where the pointer was last seen, during a drag.
     let drag_pixel = StoredValue::new(None::<[f64; 2]>);
     let on_press = move |event: PointerEvent| {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use indicatif::DecimalBytes;
 use patchlens_dataset::store;
 use patchlens_engine::internal::{Hdf5Tree, Location, Packable};
-use patchlens_pack::tree::Summary;
+use patchlens_pack::tree::TreeSummary;
 
 use super::source::SourceArguments;
 use crate::progress::StageBars;
@@ -50,19 +50,19 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
     Ok(tree::describe(&location, &summary, format)?)
 }
 
-fn summarise_packed_tree(location: &Location) -> Result<Summary> {
+fn summarise_packed_tree(location: &Location) -> Result<TreeSummary> {
     if location.is_remote {
         return tree::list_arrays(location);
     }
-    Ok(Summary::of_store(&location.path)?.unwrap_or_default())
+    Ok(TreeSummary::of_store(&location.path)?.unwrap_or_default())
 }
 
-fn summarise_hdf5_files(location: &Location) -> Result<Summary> {
+fn summarise_hdf5_files(location: &Location) -> Result<TreeSummary> {
     if location.is_remote {
         return tree::list_arrays(location);
     }
     let bars = StageBars::default();
-    Ok(Summary::of_source(&Hdf5Tree::open(location, &bars)?.source, &bars))
+    Ok(TreeSummary::of_source(&Hdf5Tree::open(location, &bars)?.source, &bars))
 }
 
 /// The `kind` in the JSON. Only a store has a stored size.

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Result, bail};
 use indicatif::DecimalBytes;
-use patchlens_dataset::{Description, FieldDescription, Files, Form, abridged};
+use patchlens_dataset::{ArrayVariant, Description, FieldDescription, Files, abridged};
 use patchlens_engine::internal::{Opened, Selection};
 use patchlens_formats::shape_text;
 use patchlens_pack::samples::Survey;
@@ -47,7 +47,7 @@ pub(super) fn describe(opened: &Opened, selection: &Selection, format: Format) -
 
 /// Looks at files as `pack` would, and fails on the first thing that `pack` would refuse.
 fn survey(files: &Files, samples: &[usize]) -> Result<Provenance> {
-    if let Some(damage) = files.damage().first() {
+    if let Some(damage) = files.archive_damage().first() {
         bail!("{damage}");
     }
     files.require_files(samples, |_| true)?;
@@ -98,11 +98,11 @@ fn print_text(opened: &Opened, description: &Description, provenance: &Provenanc
 
 fn print_field(name: &str, field: &FieldDescription, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "field {name}: {}", field.meaning.role.name())?;
-    for form in field.forms.iter().take(MAX_SHOWN_FORMS) {
+    for form in field.variants.iter().take(MAX_SHOWN_FORMS) {
         writeln!(out, "  {}, in {}", form_text(form), counted(form.samples, "sample"))?;
     }
-    if field.forms.len() > MAX_SHOWN_FORMS {
-        writeln!(out, "  and {} other shapes or spacings", field.forms.len() - MAX_SHOWN_FORMS)?;
+    if field.variants.len() > MAX_SHOWN_FORMS {
+        writeln!(out, "  and {} other shapes or spacings", field.variants.len() - MAX_SHOWN_FORMS)?;
     }
     if let Some(invalid) = field.meaning.invalid {
         writeln!(out, "  invalid: {invalid}")?;
@@ -114,7 +114,7 @@ fn print_field(name: &str, field: &FieldDescription, out: &mut impl Write) -> io
 }
 
 /// Such as `float32 384×384×160 (xyz), spacing 0.4×0.4×0.7 mm`.
-fn form_text(form: &Form) -> String {
+fn form_text(form: &ArrayVariant) -> String {
     let geometry = &form.geometry;
     let mut text = format!("{} {} ({})", form.dtype, shape_text(&form.shape), geometry.axes);
     if let Some(spacing) = &geometry.spacing {

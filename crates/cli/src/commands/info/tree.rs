@@ -5,9 +5,9 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 use patchlens_engine::internal::Location;
-use patchlens_formats::browse::{Browser, Content, Kind};
+use patchlens_formats::browse::{Browser, NodeKind, NodeValue};
 use patchlens_formats::{Archives, PixelValues, shape_text};
-use patchlens_pack::tree::{ArraySummary, Summary};
+use patchlens_pack::tree::{ArraySummary, TreeSummary};
 
 use super::{Format, source_kind, stored_size_text};
 use crate::report::{self, counted};
@@ -17,13 +17,13 @@ const MAX_SHOWN_ARRAYS: usize = 100;
 
 /// Finds the arrays as the viewer's file browser does. This is for what libhdf5 cannot look at: other tools' Zarr, and
 /// remote files.
-pub(super) fn list_arrays(location: &Location) -> Result<Summary> {
+pub(super) fn list_arrays(location: &Location) -> Result<TreeSummary> {
     let browser = Browser::new(Archives::new(location.source.clone()), patchlens_formats::hdf5::reader::open);
-    let mut summary = Summary { files: location.source.keys()?.len(), ..Summary::default() };
+    let mut summary = TreeSummary { files: location.source.keys()?.len(), ..TreeSummary::default() };
     // The addresses within a single file start with that file's name, which is no part of an array's path.
     let skipped_parts = usize::from(location.is_file());
     let _ = browser.walk("", |node| {
-        if !matches!(node.kind, Kind::Array | Kind::Images) {
+        if !matches!(node.kind, NodeKind::Array | NodeKind::Images) {
             return ControlFlow::Continue(());
         }
         match browser.details(&node.address, PixelValues::Colours).and_then(|details| details.content) {
@@ -42,28 +42,28 @@ pub(super) fn list_arrays(location: &Location) -> Result<Summary> {
 /// A browser's address as a plain path: without the `//` that enters a file, or the names of Zarr's metadata files.
 fn array_path(address: &str, skipped_parts: usize) -> String {
     let address = address.replace("//", "/");
-    let parts = address.split('/').filter(|part| !Browser::is_marker(part)).skip(skipped_parts);
+    let parts = address.split('/').filter(|part| !Browser::is_zarr_marker(part)).skip(skipped_parts);
     Vec::from_iter(parts).join("/")
 }
 
-fn summarise_array(path: String, content: Content) -> Option<ArraySummary> {
+fn summarise_array(path: String, content: NodeValue) -> Option<ArraySummary> {
     let summary = |dtype, shape| Some(ArraySummary { path, dtype, shape: Some(shape) });
     match content {
-        Content::Numbers(numbers) => summary(numbers.array.info().dtype.name(), numbers.array.info().shape.clone()),
-        Content::Picture(picture) => summary(picture.header.dtype.name(), picture.header.shape.clone()),
-        Content::Cells(cells) => summary("text or records", cells.shape),
+        NodeValue::Numbers(numbers) => summary(numbers.array.info().dtype.name(), numbers.array.info().shape.clone()),
+        NodeValue::Picture(picture) => summary(picture.header.dtype.name(), picture.header.shape.clone()),
+        NodeValue::Cells(cells) => summary("text or records", cells.shape),
         _ => None,
     }
 }
 
-pub(super) fn describe(location: &Location, summary: &Summary, format: Format) -> io::Result<()> {
+pub(super) fn describe(location: &Location, summary: &TreeSummary, format: Format) -> io::Result<()> {
     match format {
         Format::Json => print_json(location, summary),
         Format::Text => print_text(location, summary),
     }
 }
 
-fn print_json(location: &Location, summary: &Summary) -> io::Result<()> {
+fn print_json(location: &Location, summary: &TreeSummary) -> io::Result<()> {
     let mut json = serde_json::json!(summary);
     json["source"] = location.path.display().to_string().into();
     json["layout"] = "tree".into();
@@ -71,7 +71,7 @@ fn print_json(location: &Location, summary: &Summary) -> io::Result<()> {
     writeln!(io::stdout().lock(), "{json:#}")
 }
 
-fn print_text(location: &Location, summary: &Summary) -> io::Result<()> {
+fn print_text(location: &Location, summary: &TreeSummary) -> io::Result<()> {
     let mut out = io::stdout().lock();
     let arrays = counted(summary.arrays.len() as u64, "array");
     let files = counted(summary.files as u64, "file");

@@ -92,9 +92,9 @@ impl Arguments {
             codec: self.codec,
             existing,
             share,
-            skips: self.skip_unsupported,
+            skips_unsupported: self.skip_unsupported,
             memory_bytes: self.memory,
-            is_dry: self.dry_run,
+            is_dry_run: self.dry_run,
         }
     }
 

@@ -106,7 +106,7 @@ fn store_contents(counts: Counts, unit: PackUnit) -> String {
         (counts.changed, "changed"),
         (counts.relabelled, "with new cells"),
         (counts.unchanged, "packed before"),
-        (counts.kept, "kept as before"),
+        (counts.retained, "kept as before"),
     ];
     let mut parts = Vec::new();
     for (count, label) in labelled_counts {

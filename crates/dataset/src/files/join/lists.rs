@@ -52,7 +52,7 @@ pub(super) fn join(
         // What `train.txt` lists may be within `train/`.
         let first_value = cells.first().map_or("", |cell| &cell.value);
         let own_folder = format!("{}{first_value}/", file.folder());
-        let text = table::text(&*source.open(&file.key)?)?;
+        let text = table::read_text(&*source.open(&file.key)?)?;
         let matches = lookup.match_list(&[&own_folder, file.folder(), ""], &text, |_, _| true);
         for sample in matches.samples {
             let first = *first_cells[sample].get_or_insert(cells);

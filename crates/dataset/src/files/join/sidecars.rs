@@ -30,9 +30,9 @@ pub(super) fn join(list: &mut SampleList, layout: &Layout, source: &dyn Source) 
 fn read_sidecar(source: &dyn Source, key: &str, column_name: &str) -> patchlens_formats::Result<Vec<(String, Cell)>> {
     let blob = source.open(key)?;
     if extension(key) == "json"
-        && let Some(members) = Table::record(&*blob)?
+        && let Some(members) = Table::read_json_object(&*blob)?
     {
         return Ok(members);
     }
-    Ok(vec![(column_name.to_owned(), Cell::parse(&table::text(&*blob)?))])
+    Ok(vec![(column_name.to_owned(), Cell::parse(&table::read_text(&*blob)?))])
 }

@@ -61,11 +61,11 @@ pub struct Packer {
 impl Packer {
     /// Claims the output, or refuses if what is there does not go with the options.
     pub fn new(source: SourceRequest, options: Options) -> Result<Self> {
-        let is_dry_run = options.is_dry;
+        let is_dry_run = options.is_dry_run;
         let is_merge = options.share == Share::Merge;
         // The query of a URL may be a signature, which must not be recorded in the store.
         let recorded_source: PathBuf = match as_url(&source.location) {
-            Some(url) => patchlens_remote::shown(url).into(),
+            Some(url) => patchlens_remote::redacted_url(url).into(),
             None => source.location.clone(),
         };
         let output = Output::open(&recorded_source, options)?;
@@ -81,7 +81,7 @@ impl Packer {
         let earlier_layout = self.output.earlier_layout();
         // Parts that hold samples are merged without their source. Those of a tree are not.
         if self.is_merge && earlier_layout.as_ref().is_some_and(|layout| layout.name != TREE) {
-            let outcome = samples::Plan::merging(&self.output)?.run(observer)?;
+            let outcome = samples::SamplesPlan::merging(&self.output)?.run(observer)?;
             return Ok(PackReport { unit: PackUnit::Sample, result: PackResult::Packed(outcome) });
         }
 
@@ -100,7 +100,7 @@ impl Packer {
 
     fn pack_samples(&self, files: &Files, observer: &impl PackObserver) -> Result<PackReport> {
         let selected = observing(observer, |notes| self.source.selection.apply(files, notes))?;
-        let plan = samples::Plan::new(&self.output, files, &selected, observer)?;
+        let plan = samples::SamplesPlan::new(&self.output, files, &selected, observer)?;
         let result = if self.is_dry_run {
             PackResult::Estimated(plan.estimate()?)
         } else {
@@ -112,7 +112,7 @@ impl Packer {
     fn pack_tree(&self, location: &Location, observer: &impl PackObserver) -> Result<PackReport> {
         self.source.selection.refuse_for_tree()?;
         let files = Hdf5Tree::open(location, observer)?;
-        let plan = tree::Plan::new(&self.output, &files.source, observer)?;
+        let plan = tree::TreePlan::new(&self.output, &files.source, observer)?;
         let result = if self.is_dry_run {
             PackResult::Estimated(plan.estimate()?)
         } else {

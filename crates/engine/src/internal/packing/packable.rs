@@ -69,7 +69,7 @@ fn for_existing_store(location: &Location, request: &SourceRequest, earlier: &La
         None => has_own_layout(location),
     };
     match opened {
-        Ok(Opened::Files(files)) if files.layout().document.means(&earlier.toml) => Ok(Opened::Files(files)),
+        Ok(Opened::Files(files)) if files.layout().document.is_equivalent_to(&earlier.toml) => Ok(Opened::Files(files)),
         Ok(Opened::Files(_)) if is_chosen => Err(another_layout(earlier)),
         opened if is_chosen => opened,
         _ => {
@@ -87,8 +87,8 @@ fn open_as_requested(location: &Location, request: &SourceRequest) -> Result<Ope
 fn misfit_of(opened: &Result<Opened>) -> Option<Message> {
     match opened {
         Ok(Opened::Store(_)) => None,
-        Ok(Opened::Files(files)) => files.misfit_new(),
-        Err(error) if error.dataset_error().is_some_and(DatasetError::is_misfit) => Some(error.message()),
+        Ok(Opened::Files(files)) => files.layout_mismatch(),
+        Err(error) if error.dataset_error().is_some_and(DatasetError::is_layout_mismatch) => Some(error.message()),
         Err(_) => None,
     }
 }

@@ -17,7 +17,7 @@ const DOWNLOAD_STEP_BYTES: u64 = 16 << 20;
 
 /// The HDF5 files of a location, on a disk.
 pub struct Hdf5Tree {
-    pub source: tree::Source,
+    pub source: tree::TreeSource,
     /// The folder that holds the files if they were downloaded. Dropping it deletes them.
     pub downloads: Option<TempDir>,
 }
@@ -26,7 +26,7 @@ impl Hdf5Tree {
     pub fn open(location: &Location, observer: &impl PackObserver) -> Result<Self> {
         let keys = location.source.keys()?;
         if !location.is_remote {
-            let source = tree::Source::open(&location.path)?.narrowed(location.source.name(), &keys);
+            let source = tree::TreeSource::open(&location.path)?.narrowed(location.source.name(), &keys);
             return Ok(Self { source, downloads: None });
         }
 
@@ -41,7 +41,7 @@ impl Hdf5Tree {
         let folder = temporary_folder()?;
         download_all(location, &hdf5_keys, folder.path(), observer)?;
         let top = if location.is_file() { folder.path().join(first_key) } else { folder.path().to_owned() };
-        let source = tree::Source::open(&top)?.narrowed(location.source.name(), &hdf5_keys);
+        let source = tree::TreeSource::open(&top)?.narrowed(location.source.name(), &hdf5_keys);
         Ok(Self { source, downloads: Some(folder) })
     }
 }

@@ -13,7 +13,7 @@ use super::formatting::ElementFormatter;
 use super::heap::HeapCache;
 use super::locate;
 use crate::lock::lock;
-use crate::{Array, Blob, Cells, Region, Result, Stored, Strings, read_region};
+use crate::{Array, Blob, DiskLayout, Region, Result, StringArray, TextCells, read_region};
 
 /// Neighbouring elements are read together, up to this size or one chunk.
 const BLOCK_BYTES: u64 = 64 << 10;
@@ -141,7 +141,7 @@ fn string_storage(datatype: &Datatype) -> Option<StringStorage> {
 }
 
 /// Opens the dataset at `path`, if it holds text, opaque data or lists of bytes.
-pub(in crate::hdf5) fn open_strings(blob: Arc<dyn Blob>, path: &str) -> Result<Option<Strings>> {
+pub(in crate::hdf5) fn open_strings(blob: Arc<dyn Blob>, path: &str) -> Result<Option<StringArray>> {
     let file = ReaderFile::open(blob)?;
     let dataset = file.name_errors(path, || file.library.dataset(path))?;
     let Some(storage) = string_storage(dataset.dtype()) else { return Ok(None) };
@@ -154,11 +154,11 @@ pub(in crate::hdf5) fn open_strings(blob: Arc<dyn Blob>, path: &str) -> Result<O
             StringStorage::InHeap => elements.follow_reference(&element),
         }
     };
-    Ok(Some(Strings { shape, get: Box::new(get) }))
+    Ok(Some(StringArray { shape, get: Box::new(get) }))
 }
 
 /// Opens the dataset at `path` as a table of texts, whatever its type. The fields of records make one more axis.
-pub(in crate::hdf5) fn open_text_cells(blob: Arc<dyn Blob>, path: &str) -> Result<Cells> {
+pub(in crate::hdf5) fn open_text_cells(blob: Arc<dyn Blob>, path: &str) -> Result<TextCells> {
     let elements = RawElements::open(ReaderFile::open(blob)?, path)?;
     let fields: Vec<String> = match &elements.datatype {
         Datatype::Compound { fields, .. } => fields.iter().map(|field| field.name.clone()).collect(),
@@ -168,9 +168,9 @@ pub(in crate::hdf5) fn open_text_cells(blob: Arc<dyn Blob>, path: &str) -> Resul
     if !fields.is_empty() {
         shape.push(fields.len() as u64);
     }
-    let layout_of_bytes = elements.bytes.stored();
-    let disk_layout = Stored { grain: layout_of_bytes.grain[..elements.rank()].into(), ..layout_of_bytes };
+    let layout_of_bytes = elements.bytes.disk_layout();
+    let disk_layout = DiskLayout { grain: layout_of_bytes.grain[..elements.rank()].into(), ..layout_of_bytes };
     let type_name = type_name(&elements.datatype);
     let get = move |index: &[u64]| elements.text_at(index);
-    Ok(Cells { shape, fields, type_name, stored: Some(disk_layout), get: Box::new(get) })
+    Ok(TextCells { shape, fields, type_name, disk_layout: Some(disk_layout), get: Box::new(get) })
 }

@@ -6,7 +6,7 @@ use hdf5_reader::error::{Error as LibraryError, Result as LibraryResult};
 use hdf5_reader::{BlockCacheStorage, Hdf5File, OpenOptions, RangeRequestStorage};
 use patchlens_hint::{Hint, Message};
 
-use crate::hdf5::{NOT_HDF5, truncation};
+use crate::hdf5::{NOT_HDF5, truncation_message};
 use crate::{Blob, Error, Result};
 
 /// Metadata is many small reads, most of them close together, so it is read through a cache of blocks.
@@ -36,7 +36,7 @@ impl ReaderFile {
         };
         let claimed_bytes = library.superblock().eof_address;
         if claimed_bytes > size_bytes {
-            return Err(Error::damaged(blob.name(), truncation(size_bytes, claimed_bytes)));
+            return Err(Error::damaged(blob.name(), truncation_message(size_bytes, claimed_bytes)));
         }
         Ok(Self { blob, library })
     }
@@ -85,7 +85,7 @@ fn suggesting_pack(problem: String) -> Message {
 fn server_failure(error: &LibraryError) -> Option<Error> {
     let LibraryError::Io(io_error) = error else { return None };
     match io_error.get_ref()?.downcast_ref()? {
-        Error::Unreachable { place: name, cause } => Some(Error::unreachable(name, cause)),
+        Error::Unreachable { location: name, cause } => Some(Error::unreachable(name, cause)),
         _ => None,
     }
 }

@@ -22,7 +22,7 @@ use hdf5_reader::messages::link::LinkTarget;
 use links::Link;
 use serde_json::{Map, Value};
 
-use super::{Dataset, File, Member, MemberKind, ROOT};
+use super::{ArraySummary, File, Member, MemberKind, ROOT};
 use crate::member::HOLDS_NOTHING;
 use crate::{Array, Blob, Result};
 
@@ -58,7 +58,7 @@ impl File for ReaderFile {
             .collect())
     }
 
-    fn dataset(&self, path: &str) -> Result<Dataset> {
+    fn dataset(&self, path: &str) -> Result<ArraySummary> {
         self.name_errors(path, || {
             let dataset = self.library.dataset(path).map_err(|cause| self.why_no_dataset(path).unwrap_or(cause))?;
             let header = self.library.get_or_parse_header(dataset.address())?;
@@ -67,7 +67,7 @@ impl File for ReaderFile {
             } else {
                 datatype::number_type(dataset.dtype()).map(|number| number.dtype)
             };
-            Ok(Dataset { shape: dataset.shape().to_vec(), dtype: dtype.map_err(str::to_owned) })
+            Ok(ArraySummary { shape: dataset.shape().to_vec(), dtype: dtype.map_err(str::to_owned) })
         })
     }
 

@@ -14,7 +14,8 @@ use crate::region::inverse_order;
 use crate::zarr::open_shards::OpenShards;
 use crate::zarr::shard_index::{ENTRY_BYTES, IndexEntry, POINTS_OUTSIDE, entry_number};
 use crate::{
-    Array, ArrayInfo, Blob, ChunkFile, Content, Error, Extent, Piece, Region, Result, Source, Stored, shape_text,
+    Array, ArrayInfo, Blob, ChunkFile, DiskLayout, Error, Extent, Piece, PieceSource, Region, Result, Source,
+    shape_text,
 };
 
 pub(super) struct ZarrArray {
@@ -123,15 +124,15 @@ impl Array for ZarrArray {
         &self.info
     }
 
-    fn stored(&self) -> Stored {
+    fn disk_layout(&self) -> DiskLayout {
         let mut filters = self.metadata.pipeline.names.clone();
         if self.metadata.sharding.is_some() {
             filters.push(format!("shards of {}", shape_text(&self.metadata.file_shape)));
         }
-        Stored { filters, ..Stored::chunked(&self.info) }
+        DiskLayout { filters, ..DiskLayout::chunked(&self.info) }
     }
 
-    fn indexes(&self, region: &Region) -> Result<Vec<Extent>> {
+    fn extents_before_plan(&self, region: &Region) -> Result<Vec<Extent>> {
         let mut extents = Vec::new();
         for position in region.cells(&self.metadata.file_shape).indices() {
             let extent = match &self.metadata.sharding {
@@ -149,16 +150,16 @@ impl Array for ZarrArray {
     fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
         let Metadata { file_shape, chunk_shape, sharding, .. } = &self.metadata;
         let layout = self.chunk_layout();
-        let piece_for = |chunk: &[u64], source: Content| Piece {
+        let piece_for = |chunk: &[u64], source: PieceSource| Piece {
             region: Region::cell(chunk, chunk_shape),
             layout: layout.clone(),
-            content: source,
+            source,
         };
         let mut pieces = Vec::new();
         let Some(sharding) = sharding else {
             region.cells(chunk_shape).for_each_index(|chunk| {
                 let file = ChunkFile { source: self.source.clone(), key: self.file_key(chunk) };
-                pieces.push(piece_for(chunk, Content::File(file)));
+                pieces.push(piece_for(chunk, PieceSource::File(file)));
             });
             return Ok(pieces);
         };
@@ -168,7 +169,7 @@ impl Array for ZarrArray {
                 let entry = shard.entries[entry_number(chunk, self.metadata.chunks_per_file())];
                 if !is_absent(entry) {
                     let extent = Extent { blob: shard.blob.clone(), range: entry.range() };
-                    pieces.push(piece_for(chunk, Content::Stored(extent, 0)));
+                    pieces.push(piece_for(chunk, PieceSource::Range(extent, 0)));
                 }
             });
         }

@@ -19,9 +19,9 @@ use ome::Multiscale;
 use serde_json::{Map, Value};
 
 use crate::container::{ArrayFile, Format, OpenRequest, Signature};
-use crate::member::{Dataset, HOLDS_TEXT, Member, MemberKind};
+use crate::member::{ArraySummary, HOLDS_TEXT, Member, MemberKind};
 use crate::names::member_path;
-use crate::{Array, Error, Item, Leaf, Numbers, Result};
+use crate::{Array, Error, Item, Leaf, NumericArray, Result};
 
 /// Symbolic links can make a hierarchy endless.
 const MAX_DEPTH: usize = 32;
@@ -92,13 +92,13 @@ impl ArrayFile for ZarrFile {
         self.hierarchy.members(group)
     }
 
-    fn describe(&self, path: &str) -> Result<Dataset> {
+    fn describe(&self, path: &str) -> Result<ArraySummary> {
         let metadata = self.metadata(path)?;
         let dtype = match metadata.element {
             Element::Number(dtype) => Ok(dtype),
             _ => Err(HOLDS_TEXT.into()),
         };
-        Ok(Dataset { shape: metadata.shape, dtype })
+        Ok(ArraySummary { shape: metadata.shape, dtype })
     }
 
     fn attributes(&self, path: &str) -> Result<Map<String, Value>> {
@@ -129,13 +129,13 @@ impl ZarrFile {
         let array =
             ZarrArray::new(self.hierarchy.display_path(path), source, self.hierarchy.folder_key(path), metadata)?;
         if holds_numbers {
-            return Ok(Item::Numbers(Numbers::plain(Arc::new(array))));
+            return Ok(Item::Numbers(NumericArray::without_geometry(Arc::new(array))));
         }
         Ok(Item::Strings(texts::into_strings(array)))
     }
 
     /// If the array at `path` is a level of an OME image, gives it that image's axes, spacing and coarser levels.
-    fn add_ome_geometry(&self, path: &str, numbers: &mut Numbers) -> Result<()> {
+    fn add_ome_geometry(&self, path: &str, numbers: &mut NumericArray) -> Result<()> {
         if path.is_empty() {
             return Ok(());
         }

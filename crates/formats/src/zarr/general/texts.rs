@@ -7,7 +7,7 @@ use super::array::ZarrArray;
 use super::element::{Element, LENGTH_BYTES};
 use crate::bytes::utf8_from_utf32;
 use crate::lock::lock;
-use crate::{Array, Content, Error, Piece, Region, Result, Strings};
+use crate::{Array, Error, Piece, PieceSource, Region, Result, StringArray};
 
 /// A decoded chunk.
 struct TextChunk {
@@ -27,7 +27,7 @@ impl TextChunk {
 }
 
 /// Gives access to the elements of an array of texts or bytes. Where no chunk was written, they are the fill value.
-pub(super) fn into_strings(array: ZarrArray) -> Strings {
+pub(super) fn into_strings(array: ZarrArray) -> StringArray {
     let shape = array.info().shape.clone();
     let last_chunk: Mutex<Option<TextChunk>> = Mutex::default();
     let get = move |number: u64| {
@@ -41,15 +41,15 @@ pub(super) fn into_strings(array: ZarrArray) -> Strings {
             None => array.metadata.fill.as_str().unwrap_or("").into(),
         })
     };
-    Strings { shape, get: Box::new(get) }
+    StringArray { shape, get: Box::new(get) }
 }
 
 /// Reads the chunk that holds `element`, if it was written.
 fn read_chunk(array: &ZarrArray, element: &Region) -> Result<Option<TextChunk>> {
     let Some(piece) = array.plan(element)?.pop() else { return Ok(None) };
-    let encoded = match &piece.content {
-        Content::Stored(extent, _) => Some(extent.read(&mut Vec::new())?.to_vec()),
-        Content::File(file) => file.read()?,
+    let encoded = match &piece.source {
+        PieceSource::Range(extent, _) => Some(extent.read(&mut Vec::new())?.to_vec()),
+        PieceSource::File(file) => file.read()?,
         _ => None,
     };
     let Some(encoded) = encoded else { return Ok(None) };

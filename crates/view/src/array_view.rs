@@ -3,7 +3,7 @@
 //! A slice gives each axis of the array a letter. `x`, `y` and `z` are shown, `c` holds the colours, and every other axis
 //! is [`FIXED`] at one index.
 
-use patchlens_protocol::{ArrayForm, Cut};
+use patchlens_protocol::{ArrayDescription, ArraySlice};
 
 /// The letter of an axis that is not shown, and has a slider instead.
 pub const FIXED: char = '-';
@@ -16,21 +16,20 @@ const MAX_RECORD_LEN: u64 = 8;
 pub enum Mode {
     Line,
     Table,
-    // RENAME: HeatMap
-    Map,
+    HeatMap,
     Colour,
     Volume,
 }
 
 impl Mode {
     /// The modes in the order of their buttons.
-    pub const ALL: [Self; 5] = [Self::Table, Self::Line, Self::Map, Self::Colour, Self::Volume];
+    pub const ALL: [Self; 5] = [Self::Table, Self::Line, Self::HeatMap, Self::Colour, Self::Volume];
 
     pub fn link_name(self) -> &'static str {
         match self {
             Self::Table => "table",
             Self::Line => "line",
-            Self::Map => "map",
+            Self::HeatMap => "map",
             Self::Colour => "rgb",
             Self::Volume => "volume",
         }
@@ -40,7 +39,7 @@ impl Mode {
         match self {
             Self::Table => "Table",
             Self::Line => "Line",
-            Self::Map => "Heat map",
+            Self::HeatMap => "Heat map",
             Self::Colour => "RGB",
             Self::Volume => "Volume",
         }
@@ -51,7 +50,7 @@ impl Mode {
         match self {
             Self::Line => "x",
             Self::Table if rank == 1 => "y",
-            Self::Table | Self::Map => "xy",
+            Self::Table | Self::HeatMap => "xy",
             Self::Colour => "cxy",
             Self::Volume => "xyz",
         }
@@ -62,18 +61,18 @@ impl Mode {
     }
 
     /// Whether the array can be shown in this mode. Anything can be a table.
-    pub fn fits(self, array: &ArrayForm) -> bool {
+    pub fn fits(self, array: &ArrayDescription) -> bool {
         let rank = array.shape.len();
         match self {
             Self::Table => true,
             Self::Colour if !array.shape.iter().any(|&len| may_take('c', len)) => false,
-            _ => array.is_numbers && self.letters(rank).len() <= rank,
+            _ => array.is_numeric && self.letters(rank).len() <= rank,
         }
     }
 
     /// The mode that an array opens in.
-    pub fn best(array: &ArrayForm) -> Self {
-        if !array.is_numbers {
+    pub fn best(array: &ArrayDescription) -> Self {
+        if !array.is_numeric {
             return Self::Table;
         }
         if array.is_colour && Self::Colour.fits(array) {
@@ -86,7 +85,7 @@ impl Mode {
             [_] => Self::Line,
             [rows, columns] if rows.min(columns) <= MAX_RECORD_LEN && !array.is_picture => Self::Table,
             _ if "xyz".chars().all(is_long) => Self::Volume,
-            _ => Self::Map,
+            _ => Self::HeatMap,
         }
     }
 }
@@ -100,11 +99,11 @@ pub fn may_take(letter: char, len: u64) -> bool {
 /// to likely ones where they do not fit the array.
 pub fn choose_slice(
     address: &str,
-    array: &ArrayForm,
+    array: &ArrayDescription,
     mode: Mode,
     chosen_axes: Option<&str>,
     chosen_index: &[u64],
-) -> Cut {
+) -> ArraySlice {
     let axes = match chosen_axes {
         Some(axes) if axes_fit(axes, &array.shape, mode) => axes.to_owned(),
         _ => likely_axes(array, mode),
@@ -116,7 +115,7 @@ pub fn choose_slice(
         None => 0,
     };
     let index = axes.chars().enumerate().map(|(axis, letter)| if letter == FIXED { fixed_index(axis) } else { 0 });
-    Cut { address: address.into(), index: index.collect(), axes }
+    ArraySlice { address: address.into(), index: index.collect(), axes }
 }
 
 /// The letters of `axes` after `letter` has moved to `axis`, changing places with the letter that was there.
@@ -142,7 +141,7 @@ fn axes_fit(axes: &str, shape: &[u64], mode: Mode) -> bool {
 }
 
 /// Gives each of the mode's letters to the axis that the array states for it, or else to its last long axis that is free.
-fn likely_axes(array: &ArrayForm, mode: Mode) -> String {
+fn likely_axes(array: &ArrayDescription, mode: Mode) -> String {
     let shape = &array.shape;
     let mut axes = vec![FIXED; shape.len()];
     for letter in mode.letters(shape.len()).chars() {
@@ -151,7 +150,7 @@ fn likely_axes(array: &ArrayForm, mode: Mode) -> String {
         let last_free = free.last().copied();
         let chosen = match mode {
             Mode::Line => free.iter().copied().max_by_key(|&axis| shape[axis]),
-            Mode::Table if shape.len() == 2 || !array.is_numbers => last_free,
+            Mode::Table if shape.len() == 2 || !array.is_numeric => last_free,
             _ => {
                 let stated = array.axes.find(letter).filter(|axis| shape[*axis] > 1 && free.contains(axis));
                 let last_long = free.iter().copied().rfind(|&axis| shape[axis] > 1);
@@ -169,9 +168,15 @@ fn likely_axes(array: &ArrayForm, mode: Mode) -> String {
 pub(crate) mod tests {
     use super::*;
 
-    pub(crate) fn form(shape: &[u64], axes: &str) -> ArrayForm {
+    pub(crate) fn form(shape: &[u64], axes: &str) -> ArrayDescription {
         let is_colour = axes.find('c').is_some_and(|axis| shape[axis] == 3);
-        ArrayForm { shape: shape.into(), axes: axes.into(), is_numbers: true, is_colour, ..ArrayForm::default() }
+        ArrayDescription {
+            shape: shape.into(),
+            axes: axes.into(),
+            is_numeric: true,
+            is_colour,
+            ..ArrayDescription::default()
+        }
     }
 
     #[test]
@@ -180,10 +185,10 @@ pub(crate) mod tests {
             (&[900][..], "", Mode::Line, "x"),
             (&[1, 900, 1], "yxc", Mode::Line, "-x-"),
             (&[900, 2], "yx", Mode::Table, "yx"),
-            (&[90, 70], "yx", Mode::Map, "yx"),
+            (&[90, 70], "yx", Mode::HeatMap, "yx"),
             (&[50, 90, 70, 3], "zyxc", Mode::Colour, "-yxc"),
             (&[50, 90, 70], "xyz", Mode::Volume, "xyz"),
-            (&[1, 2, 1, 90, 70], "tczyx", Mode::Map, "---yx"),
+            (&[1, 2, 1, 90, 70], "tczyx", Mode::HeatMap, "---yx"),
         ] {
             let form = form(shape, stated);
             assert_eq!((Mode::best(&form), &*choose_slice("", &form, mode, Some("xxé"), &[]).axes), (mode, axes));

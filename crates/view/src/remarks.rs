@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use patchlens_protocol::Seen;
+use patchlens_protocol::DrawSummary;
 
 use crate::text::per_cent;
 
@@ -33,17 +33,17 @@ impl Remark {
 }
 
 /// All that there is to say about `draws`. `classes` are the names of those that could have been drawn.
-pub fn remarks(draws: &[Seen], classes: &[String]) -> Vec<Remark> {
+pub fn remarks(draws: &[DrawSummary], classes: &[String]) -> Vec<Remark> {
     [label_remarks(draws, classes), clipping_remarks(draws), tile_remarks(draws)].concat()
 }
 
-fn label_remarks(draws: &[Seen], classes: &[String]) -> Vec<Remark> {
+fn label_remarks(draws: &[DrawSummary], classes: &[String]) -> Vec<Remark> {
     let classes_of_draws = Vec::from_iter(draws.iter().filter_map(|draw| draw.classes.as_ref()));
     if classes_of_draws.is_empty() {
         return Vec::new();
     }
     let labelled_count = classes_of_draws.len() as f64;
-    let empty_count = draws.iter().filter(|draw| draw.is_empty).count();
+    let empty_count = draws.iter().filter(|draw| draw.has_empty_labels).count();
     let mut remarks = vec![Remark::measure("Empty patches", empty_count as f64 / labelled_count)];
 
     // With so few draws, even one patch is not a rare share of them, so no class can be judged.
@@ -69,7 +69,7 @@ fn label_remarks(draws: &[Seen], classes: &[String]) -> Vec<Remark> {
 }
 
 /// For each step that clips, the mean share of the values that it changes.
-fn clipping_remarks(draws: &[Seen]) -> Vec<Remark> {
+fn clipping_remarks(draws: &[DrawSummary]) -> Vec<Remark> {
     let mut share_by_step = BTreeMap::<usize, f64>::new();
     for draw in draws {
         for clipped in &draw.clipped {
@@ -80,7 +80,7 @@ fn clipping_remarks(draws: &[Seen]) -> Vec<Remark> {
     share_by_step.into_iter().map(remark).collect()
 }
 
-fn tile_remarks(draws: &[Seen]) -> Vec<Remark> {
+fn tile_remarks(draws: &[DrawSummary]) -> Vec<Remark> {
     let total: usize = draws.iter().map(|draw| draw.tiles.total).sum();
     if total == 0 {
         return Vec::new();
@@ -95,11 +95,11 @@ fn tile_remarks(draws: &[Seen]) -> Vec<Remark> {
 
 #[test]
 fn draws_are_counted() {
-    let draw = |number: usize| Seen {
+    let draw = |number: usize| DrawSummary {
         classes: Some(vec!["a".into()]),
-        is_empty: number.is_multiple_of(2),
+        has_empty_labels: number.is_multiple_of(2),
         clipped: vec![patchlens_protocol::ClippedShare { step: 3, share: 0.02 }],
-        ..Seen::default()
+        ..DrawSummary::default()
     };
     let draws = Vec::from_iter((0..20).map(draw));
     let remarks = remarks(&draws, &["a".into(), "b".into()]);
