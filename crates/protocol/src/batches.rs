@@ -38,7 +38,7 @@ pub struct BatchInfo {
     pub rows: Vec<BatchRow>,
     pub tensors: Vec<TensorInfo>,
     pub texts: Vec<TextOutput>,
-    /// What is suspect about its examples, each after the id of its sample.
+    /// Warnings about the batch's examples, each prefixed with the id of its sample.
     pub warnings: Vec<String>,
     /// How long its examples took, with any fetching.
     pub milliseconds: f64,
@@ -74,6 +74,6 @@ pub struct TensorInfo {
     pub non_finite: u64,
     /// All of its values, if they are few.
     pub values: Option<String>,
-    /// If it is padded, the share of each row that is data.
+    /// The fraction of each row that is data and not padding. It is empty if the tensor is not padded.
     pub data_shares: Vec<f64>,
 }

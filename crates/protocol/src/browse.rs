@@ -8,7 +8,7 @@ use crate::Fact;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Node {
     pub name: String,
-    /// The node's path in the source, in which `//` enters a file or an archive.
+    /// The node's path in the source, in which `//` separates a file or an archive from a path inside it.
     pub address: String,
     pub kind: NodeKind,
     /// An array's shape and dtype, or a file's size.
@@ -66,7 +66,8 @@ pub enum NodeContent {
 pub struct ArrayDescription {
     /// No length is zero.
     pub shape: Vec<u64>,
-    /// The letters of the axes that the array states or likely has, or none.
+    /// A letter for each axis, from the array's metadata or else guessed from its shape. It is empty if neither is
+    /// possible.
     pub axes: String,
     pub is_numeric: bool,
     pub is_colour: bool,

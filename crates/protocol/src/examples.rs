@@ -1,4 +1,5 @@
-//! Single examples that a recipe makes: which one is wanted, its preview, and what drawing it shows.
+//! Single examples that a recipe makes: which one is wanted, its preview, and a summary of the random choices (the
+//! *draw*) that made it.
 
 use patchlens_compute::{DType, Graph, Moments, Slot, ValueId};
 use serde::{Deserialize, Serialize};
@@ -29,7 +30,7 @@ pub struct InspectedStep {
     pub side: StepSide,
 }
 
-/// Whether to show what a step takes, or what it leaves.
+/// Whether to show a step's input or its output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum StepSide {
     Before,
@@ -48,7 +49,7 @@ pub struct Outline {
 /// An example's outline, or why the recipe does not fit the sample.
 pub type OutlineResult = Result<Outline, Mistake>;
 
-/// The edges of a tile, as shares of what was tiled.
+/// The edges of a tile, as fractions of the tiled image's width and height.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TileBounds {
     pub left: f64,
@@ -57,7 +58,7 @@ pub struct TileBounds {
     pub bottom: f64,
 }
 
-/// What a step left.
+/// A summary of a step's output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepResult {
     pub step: usize,
@@ -121,7 +122,8 @@ pub struct PatchInfo {
     pub overlay_is_binary: bool,
 }
 
-/// The slots of the graph in which a step measured a mean and a std.
+/// Where to find the mean and the standard deviation that a step measured. A slot is an index into the statistics that
+/// evaluating the graph produces.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepMeasurement {
     pub step: usize,
@@ -168,7 +170,7 @@ pub struct DrawSummary {
     pub tiles: TileCounts,
 }
 
-/// The share of the values that one clipping step changed.
+/// The fraction of the values that one clipping step changed.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ClippedShare {
     /// The step's number in the recipe.

@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-/// What health is judged from.
+/// The data that a health report is built from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum HealthEvidence {
     /// A store's statistics, or a report that lies in the source.
     #[default]
     InSource,
-    /// The buffers that [`crate::request::ScanSamples`] gave for every sample, in order.
+    /// The buffers that [`crate::request::ScanSamples`] returned for every sample, in order.
     Scanned(Vec<Vec<u8>>),
     /// A report that `check --json` wrote.
     SavedReport { name: String, json: String },
@@ -22,7 +22,7 @@ pub struct Health {
     /// If the findings come from a saved report, the number of samples in that.
     pub samples_in_report: Option<usize>,
     pub notes: Vec<String>,
-    /// About how much a scan would read, unless a store makes one needless.
+    /// About how many bytes a scan would read. It is `None` for a store, which needs no scan.
     pub scan_bytes: Option<u64>,
     pub findings: Vec<Finding>,
     pub balance: Vec<ClassBalance>,

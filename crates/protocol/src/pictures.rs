@@ -19,11 +19,12 @@ pub enum MapColouring {
     Components,
     /// One channel goes through the colour map.
     Channel(usize),
-    /// Each cell shows its similarity to the cell at this point, which is given in shares of the grid.
+    /// Each cell shows its similarity to the cell at this point, which is given as fractions of the grid's width and
+    /// height.
     Similarity([f64; 2]),
 }
 
-/// A grid of features, or a bag of them.
+/// Describes a feature map: a grid of feature vectors, or a bag, which is a list of vectors with coordinates.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MapInfo {
     pub name: String,

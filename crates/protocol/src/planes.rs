@@ -1,4 +1,5 @@
-//! What the planes show: a scene, its layers, their levels of resolution, and the bricks that a level is read in.
+//! What the slice panes ("the planes") show. A *scene* has *layers*, which are images and label maps. A layer has
+//! *levels* of resolution, and a level is read in boxes of voxels called *bricks*.
 
 use patchlens_compute::{DType, Histogram};
 use serde::{Deserialize, Serialize};
@@ -19,7 +20,7 @@ pub enum Subject {
 pub struct SceneInfo {
     pub subject: Subject,
     pub layers: Vec<LayerInfo>,
-    /// Whether a recipe may read so much that the page should wait to be asked before it runs one.
+    /// Whether a recipe may read so much that the page should not run it until the user asks.
     pub is_costly: bool,
 }
 
@@ -29,7 +30,7 @@ pub struct LayerInfo {
     pub name: String,
     pub is_labels: bool,
     pub is_depth: bool,
-    /// Whether the layer is the second of a stereo pair, which the labels do not fit.
+    /// Whether the layer is the second of a stereo pair, which the labels are not aligned with.
     pub is_second_of_pair: bool,
     pub dtype: DType,
     pub channels: u64,
@@ -39,7 +40,7 @@ pub struct LayerInfo {
     pub size_bytes: u64,
     /// Why the layer is slow to browse, and what would make it quick.
     pub speed_warning: Option<String>,
-    /// The share of the voxels that the statistics below were taken from, if not all.
+    /// The fraction of the voxels that the statistics below were taken from, or `None` if they cover every voxel.
     pub sampled_share: Option<f64>,
     pub spacing: [f64; 3],
     /// Full resolution comes first.
@@ -62,12 +63,13 @@ impl LayerInfo {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LevelInfo {
     pub shape: [u64; 3],
-    /// How many voxels of full resolution one of this level's spans, along each axis.
+    /// The downsampling factor relative to full resolution, along each axis.
     pub factors: [f64; 3],
     pub brick_shape: [u64; 3],
     /// The only axis that the level may be sliced along, if its bricks are flat.
     pub normal: Option<usize>,
-    /// Whether the level costs less than a finer one, which it does not if it only skips that one's voxels.
+    /// Whether the level is stored in its own right, and so is cheaper to read than a finer one. It is false for a
+    /// level that only subsamples a finer level as it is read.
     pub is_stored: bool,
     /// What it takes to read one brick.
     pub brick_cost: ReadCost,
@@ -104,11 +106,11 @@ pub struct Class {
     /// The id as a brick has it.
     pub id: u32,
     pub name: String,
-    /// The class's share of all voxels.
+    /// The fraction of the voxels that have this class.
     pub share: f64,
 }
 
-/// The channel number that stands for red, green and blue together.
+/// The channel number that means red, green and blue together.
 pub const COLOUR_CHANNEL: u64 = u64::MAX;
 
 /// Names a brick: a box of one channel, held as x × y × z of float32, or of uint32 for labels and colours.
@@ -122,7 +124,7 @@ pub struct BrickKey {
     pub index: [u64; 3],
 }
 
-/// How the bricks of one request fared.
+/// The outcome of each brick of one request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LoadedBricks {
     /// An entry for each brick, which is the message for the user if it could not be read.

@@ -10,7 +10,7 @@ pub type Settings = Vec<(String, String)>;
 pub struct RecipeChoice {
     /// A built-in recipe, in place of the one that the source starts with.
     pub name: Option<String>,
-    /// What the recipe has been rewritten as.
+    /// The edited text, which replaces the starting text.
     pub text: Option<String>,
     pub settings: Settings,
 }
@@ -22,7 +22,7 @@ pub struct RecipeForm {
     pub name: String,
     /// The recipe's text, with the settings written into it.
     pub text: String,
-    /// The settings that have no place in the text.
+    /// The settings that could not be written into the text.
     pub unwritten: Settings,
     /// There are no steps if the text itself is wrong.
     pub steps: Vec<StepForm>,
@@ -88,7 +88,7 @@ pub struct Op {
     pub is_rule: bool,
 }
 
-/// A change to a recipe's text. Steps go by their numbers.
+/// A change to a recipe's text. Steps are identified by their numbers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Edit {
     /// Adds the step at index `op` of [`crate::Catalogue::ops`].

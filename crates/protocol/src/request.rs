@@ -69,7 +69,7 @@ pub struct LoadBricks {
     pub subject: Subject,
     /// The keys differ only in their index.
     pub keys: Vec<BrickKey>,
-    /// The values that become no colour and full colour, in bricks of colours.
+    /// For colour bricks, the values that map to zero and to full intensity.
     pub range: [f64; 2],
 }
 
@@ -80,7 +80,7 @@ pub struct LoadVolume {
     pub image_layer: Option<usize>,
     pub labels_layer: Option<usize>,
     pub channel: u64,
-    /// The image is given as shares of this range.
+    /// The image's values are normalised to this range.
     pub range: [f64; 2],
 }
 
@@ -116,7 +116,7 @@ pub struct DrawFeatureMaps {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ListRuns;
 
-/// Asks how one figure changed during a training run.
+/// Asks how one metric or statistic changed during a training run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReadCurve {
     /// The run's [`crate::RunInfo::folder`].
@@ -156,7 +156,7 @@ pub struct DescribeNode {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FindFirstArray;
 
-/// Finds the nodes whose address has every word of `text`, and whose name has one.
+/// Finds the nodes whose address has every word of `text`, and whose own name has at least one of the words.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SearchNodes {
     pub text: String,
@@ -231,7 +231,7 @@ pub struct ExportExample {
     pub job: PatchJob,
 }
 
-/// Makes a batch. Laid end to end, the reply's buffers are the file that `packaging` asks for.
+/// Makes a batch. Concatenated, the reply's buffers are the file that `packaging` asks for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MakeBatch {
     pub job: BatchJob,

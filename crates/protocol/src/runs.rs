@@ -1,4 +1,7 @@
-//! The Runs tab: StyleGAN training runs, their snapshots, curves and grids of samples.
+//! The Runs tab: StyleGAN training runs, their snapshots, curves and grids of generated images.
+//!
+//! Training is measured in kimg, thousands of real images shown. An *iteration* is the kimg counted from the start of
+//! one run, and a *key* is a path within the source.
 
 use std::collections::BTreeMap;
 
@@ -69,7 +72,8 @@ pub struct Curve {
     pub notes: Vec<String>,
 }
 
-/// One point of a curve. The images and the hours count those of the run's ancestors. What is not known is NaN.
+/// One point of a curve. `kimg` and `hours` are cumulative: they include the training of the run's ancestors. What is
+/// not known is NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CurvePoint {
     pub kimg: f64,

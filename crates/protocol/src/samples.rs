@@ -12,7 +12,7 @@ pub struct Catalogue {
     pub ids: Vec<String>,
     /// If this is a demo: the condition that chooses its samples from those that `patchlens demo` makes.
     pub demo_condition: Option<String>,
-    /// A filter that this dataset would take.
+    /// An example of a valid filter for this dataset, to show as a placeholder.
     pub example_filter: String,
     /// Whether the samples have something to draw.
     pub has_pictures: bool,
@@ -33,11 +33,12 @@ pub struct SampleList {
     pub facets: Vec<Facet>,
     /// The columns that the samples can be sorted by.
     pub columns: Vec<String>,
-    /// Whether `--where` would take each word of the filter.
+    /// Whether every word of the filter is a condition that `--where` accepts, and none is search text.
     pub is_all_conditions: bool,
 }
 
-/// How one column's values are spread over the samples that the other columns' conditions keep.
+/// The distribution of one column's values. It counts the samples that pass the filter's conditions on the other
+/// columns.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Facet {
     pub column: String,

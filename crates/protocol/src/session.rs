@@ -18,15 +18,15 @@ pub struct Session {
     pub layout: Option<TomlFile>,
     /// The recipe that was given. Without one, the layout's is used, or else `volume-patches` fitted to the data.
     pub recipe: Option<TomlFile>,
-    /// Whether the recipe is a file. `api/recipe` gives its text, and a `PUT` of that text and a new one, as JSON,
-    /// replaces it.
+    /// Whether the recipe is a file that the page can save to. A `GET` of `api/recipe` returns its text. A `PUT` of a
+    /// JSON array of the old text and the new text replaces it.
     pub can_save: bool,
     /// The globs of `--files`.
     pub files: Vec<String>,
     /// Whether some of the dataset's files were left out on purpose.
     pub is_partial: bool,
-    /// Whether `data/KEY?ranges=0-8,90-99` is quick. That gives the ranges' bytes one after another, and each range
-    /// stops before its end.
+    /// Whether `data/KEY?ranges=0-8,90-99` is quick. It returns the ranges' bytes concatenated. The end of each range
+    /// is exclusive.
     pub joins_ranges: bool,
 }
 

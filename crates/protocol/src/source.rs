@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Origin {
     Nothing,
-    /// The URL of what may be the `api/` of `patchlens view`.
+    /// The URL at which `patchlens view` would serve its `api/`. The page may turn out to be on a static host that has
+    /// none.
     Server(String),
     /// A file or a store on any web server.
     Url(String),

@@ -15,7 +15,7 @@ pub enum ToWorker {
     /// The first message that a worker gets.
     Open {
         origin: Origin,
-        /// The key of the folder or file that the samples are in, unless that is all of the source.
+        /// The path of the folder or file that the samples are in. `None` means the whole source.
         samples_key: Option<String>,
     },
     /// What another worker fetched as it opened the dataset, so that this one need not fetch it again.

@@ -1,5 +1,6 @@
-//! Reads arrays and bricks in waves. All the reads of a wave are planned, their bytes are fetched side by side, and
-//! then they are decoded. So fetching is quick, and the memory that it takes is bounded.
+//! Reads arrays, and bricks (the boxes of voxels that the viewer loads), in waves. A wave is a group of reads that are
+//! planned together, fetched concurrently, and then decoded. Concurrency makes fetching quick, and the limit on a
+//! wave's size bounds the memory that it takes.
 
 use patchlens_compute::{Fresh, Tensor};
 use patchlens_display::{Brick, ReadRequest};
@@ -11,8 +12,8 @@ use crate::fetcher::{Fetcher, fetch};
 const MAX_WAVE_BYTES: u64 = 24 << 20;
 const MAX_WAVE_READS: usize = 2048;
 
-/// Does `reads`, and gives `receive` each one's number and its values, or why it could not be decoded. An error in
-/// planning or fetching ends them all.
+/// Performs `reads` in order. Calls `receive` with each read's index, and its values or its decoding error. An error in
+/// planning or fetching is returned instead, and abandons the remaining reads.
 pub(crate) async fn read_each(
     fetcher: &dyn Fetcher,
     reads: &[ReadRequest<'_>],
@@ -73,7 +74,7 @@ struct ReadOwner {
     part: usize,
 }
 
-/// Reads every part of each brick. A brick with a part that cannot be decoded becomes the first such error.
+/// Reads every part of each brick. If a part cannot be decoded, its brick's entry is the first such error.
 pub(crate) async fn read_bricks<'a>(fetcher: &dyn Fetcher, bricks: Vec<Brick<'a>>) -> Result<Vec<Result<Brick<'a>>>> {
     let mut reads = Vec::new();
     let mut owners = Vec::new();

@@ -15,7 +15,7 @@ impl Failure {
     }
 }
 
-/// Converts each of some error types, by a method that gives its message or its text.
+/// Implements `From` for each listed error type. `$method` is the method that returns the error's message or text.
 macro_rules! failure_from {
     ($method:ident: $($error:ty),*) => {$(
         impl From<$error> for Failure {

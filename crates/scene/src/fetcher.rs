@@ -1,21 +1,21 @@
 //! The seam between this crate and whatever fetches bytes.
 //!
-//! Decoders read synchronously, and a browser fetches asynchronously. So each read is planned first, its extents are
-//! brought into a cache by a [`Fetcher`], and only then is it decoded.
+//! Decoders read synchronously, and a browser fetches asynchronously. So each read is planned first, its extents (byte
+//! ranges of files) are brought into a cache by a [`Fetcher`], and only then is it decoded.
 
 use futures::future::LocalBoxFuture;
 use patchlens_formats::{Extent, Result};
 
 use crate::transfer::CachedBytes;
 
-/// Brings bytes to where the source's blobs can read them without waiting.
+/// Fetches bytes into a cache, from which the source's files can then be read without waiting.
 pub trait Fetcher {
     /// Looks `extents` up in the cache. An extent that cannot be fetched ahead, such as one within a compressed file,
     /// is neither pinned nor missing.
     fn look_up(&self, extents: &mut dyn Iterator<Item = &Extent>) -> CacheLookup;
 
-    /// Brings the extents that a lookup found missing into the cache, and pins them. A file that is not there is no
-    /// error here, as its reader will report it.
+    /// Brings the extents that a lookup found missing into the cache, and pins them. A file that does not exist is not
+    /// an error here, as its reader will report it.
     fn fetch_missing(&self, missing: Vec<Extent>) -> LocalBoxFuture<'_, Result<Vec<CachedBytes>>>;
 
     /// Lets other work run, such as a message that cancels this request.
@@ -28,12 +28,12 @@ pub trait Fetcher {
 /// Which of some extents are cached.
 #[derive(Default)]
 pub struct CacheLookup {
-    /// The bytes that are cached. They stay so for as long as these are kept.
+    /// The bytes that are cached. Holding these handles pins the bytes, which prevents their eviction.
     pub pinned: Vec<CachedBytes>,
     pub missing: Vec<Extent>,
 }
 
-/// Makes sure that `extents` are cached, which they stay for as long as the result is kept.
+/// Makes sure that `extents` are cached. They cannot be evicted until the result is dropped.
 pub(crate) async fn fetch<'a>(
     fetcher: &dyn Fetcher,
     extents: impl IntoIterator<Item = &'a Extent>,

@@ -20,13 +20,13 @@ use crate::fetcher::Fetcher;
 use crate::runs::TrainingRuns;
 use crate::samples::Samples;
 
-/// How many scenes stay open, and how many nodes.
+/// The capacity of the cache of scenes, and also of the cache of nodes.
 const MAX_CACHED: NonZeroUsize = NonZeroUsize::new(8).expect("it is not zero");
 
 /// Something that is opened when it is first awaited, and only once.
 pub(crate) type Lazy<T> = Shared<LocalBoxFuture<'static, Result<T>>>;
 
-/// A source that has been reached, and the options that came with it.
+/// A source that has been connected to, and the options that came with it.
 pub struct Connection {
     pub session: Session,
     pub source: Arc<dyn Source>,
@@ -54,14 +54,14 @@ pub(crate) struct OpenSource {
     /// The layers of the scenes that were last shown.
     pub(crate) scenes: RefCell<LruCache<Subject, Rc<[Layer]>>>,
     files: Arc<dyn Source>,
-    /// Finding the samples may take long, and the Files tab needs none.
+    /// This is lazy because finding the samples may be slow, and the Files tab does not need them.
     samples: Lazy<Rc<Samples>>,
     runs: Lazy<Rc<TrainingRuns>>,
     nodes: RefCell<LruCache<NodeKey, Rc<Details>>>,
 }
 
 impl OpenSource {
-    /// `samples_key` names the folder or file that the samples are in, unless that is all of the source.
+    /// `samples_key` names the folder or file that the samples are in. `None` means the whole source.
     pub(crate) fn new(connection: Connection, samples_key: Option<&str>, fetcher: Rc<dyn Fetcher>) -> Self {
         let Connection { session, source: files } = connection;
         let archives = Archives::new(files.clone());

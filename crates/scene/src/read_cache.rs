@@ -9,7 +9,7 @@ use patchlens_formats::Result;
 
 const BUDGET_BYTES: usize = 96 << 20;
 
-/// Arrays by a hash of the read that gave them.
+/// Decoded arrays, keyed by a hash of the read that produced them.
 pub(crate) struct ReadCache(RefCell<LruCache<u64, Tensor>>);
 
 impl Default for ReadCache {
@@ -23,7 +23,7 @@ impl ReadCache {
         self.0.borrow().contains(&key)
     }
 
-    /// A copy of the array with this key, which `read` gives if it is not cached.
+    /// A copy of the array with this key, calling `read` and caching its result on a miss.
     pub(crate) fn get_or_read(&self, key: u64, read: impl FnOnce() -> Result<Tensor>) -> Result<Tensor> {
         let mut tensors = self.0.borrow_mut();
         let tensor = tensors.try_get_or_insert(key, read)?.clone();

@@ -21,15 +21,15 @@ use crate::{browse, demos, planes, recipes, runs};
 /// Answers requests about one source. Its clones share all that has been opened and cached.
 #[derive(Clone)]
 pub struct Responder {
-    /// This gives `None` if there is nothing to open.
+    /// This resolves to `None` if there is nothing to open.
     source: Lazy<Option<Rc<OpenSource>>>,
     example_index: Rc<ExampleIndexCache>,
     feature_maps: Rc<FeatureMapCache>,
 }
 
 impl Responder {
-    /// `connecting` is not polled until a request needs the source, and gives `None` if there is nothing to open.
-    /// `samples_key` names the folder or file that the samples are in, unless that is all of the source.
+    /// `connecting` is not polled until a request needs the source, and resolves to `None` if there is nothing to open.
+    /// `samples_key` names the folder or file that the samples are in. `None` means the whole source.
     pub fn new(
         connecting: LocalBoxFuture<'static, patchlens_formats::Result<Option<Connection>>>,
         samples_key: Option<String>,

@@ -43,7 +43,7 @@ impl<Reply> WithBuffers<Reply> {
 }
 
 impl Response {
-    /// The response that has only a reply. The request is there to make sure that the reply is of its type.
+    /// The response that has only a reply. The request is passed only so that the compiler checks the reply's type.
     pub(crate) fn new<R: Request>(_request: &R, reply: R::Reply) -> Self {
         Self { answer: encode(&Ok(reply)), buffers: Vec::new() }
     }

@@ -1,4 +1,4 @@
-//! Answers the Runs tab: the list of training runs, each run's curves, and cells of its grids of samples.
+//! Answers the Runs tab: the list of training runs, each run's curves, and cells of its grids of generated images.
 
 use std::cell::RefCell;
 use std::num::NonZeroUsize;
@@ -19,7 +19,8 @@ use crate::failure::{Failure, Result};
 use crate::fetcher::{Fetcher, fetch};
 use crate::response::WithBuffers;
 
-/// What nearly every run's folder has, and is fetched for all runs at once. The empty name is the folder's listing.
+/// The files that nearly every run's folder has. They are prefetched for all runs at once. The empty name is the
+/// folder's listing.
 const FETCHED_AHEAD: [&str; 3] = ["", "training_options.json", "metric-fid50k_full.jsonl"];
 
 /// The most pixels along a side of a crop of a grid.
@@ -36,7 +37,7 @@ pub(crate) struct TrainingRuns {
     /// What a command would call the source.
     source_path: String,
     runs: Runs,
-    /// The statistics that were last read, by their runs' folders.
+    /// The most recently read statistics, keyed by the run's folder.
     statistics: RefCell<LruCache<String, Rc<Statistics>>>,
 }
 
@@ -91,8 +92,8 @@ impl TrainingRuns {
         }
     }
 
-    /// The curve of a metric or a statistic. A run's statistics are large, so they are read only for a name that is no
-    /// metric's.
+    /// The curve of a metric or a statistic. A run's statistics are large, so they are read only if no metric has the
+    /// requested name.
     pub(crate) fn curve(&self, request: &ReadCurve) -> Result<Curve> {
         let run = self.run(&request.folder)?;
         let name = request.name.as_str();

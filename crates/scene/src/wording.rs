@@ -1,5 +1,5 @@
-//! Words a message's hints for someone who is using the page: as the page's own control where it has one, and otherwise
-//! as the command line has them. Advice to pack becomes a whole command that can be pasted.
+//! Phrases the hints in an error message for someone who is using the page. A hint names the page's own control if
+//! there is one, and otherwise the command-line flag. Advice to pack becomes a complete command that can be pasted.
 
 use patchlens_formats::browse::Browser;
 use patchlens_hint::{Hint, Message};
@@ -39,7 +39,7 @@ fn hint_for_page(hint: &Hint) -> String {
     }
 }
 
-/// The command that packs `target`, to stand in a sentence where a noun would.
+/// The command that packs `target`, phrased so that it fits into a sentence as a noun.
 fn pack_command(session: &Session, target: PackTarget) -> String {
     let file = match target {
         PackTarget::WholeSource => None,
@@ -67,7 +67,7 @@ fn pack_command(session: &Session, target: PackTarget) -> String {
 /// The address of the file or the Zarr folder that a node lies in, or `None` if that is the whole source.
 fn containing_file(address: &str) -> Option<&str> {
     let mut file = address.rsplit_once("//").map_or(address, |(file, _inside)| file);
-    // A Zarr folder goes by the address of its metadata.
+    // A Zarr folder is addressed by its metadata file, so drop that file's name.
     if let Some((folder, name)) = file.rsplit_once('/')
         && Browser::is_zarr_marker(name)
     {

@@ -1,7 +1,7 @@
 //! Choosing how the Files tab shows an array: as a table, a line or a picture, and along which of its axes.
 //!
-//! A slice gives each axis of the array a letter. `x`, `y` and `z` are shown, `c` holds the colours, and every other axis
-//! is [`FIXED`] at one index.
+//! A slice gives each axis of the array a letter. `x`, `y` and `z` are shown, `c` holds the colours, and every other
+//! axis is [`FIXED`] at one index.
 
 use patchlens_protocol::{ArrayDescription, ArraySlice};
 
@@ -45,7 +45,7 @@ impl Mode {
         }
     }
 
-    /// The letters that this mode gives to the axes of an array of `rank`, in the order in which they get to choose.
+    /// The letters that this mode gives to the axes of an array of `rank`, in the order in which they are assigned.
     pub fn letters(self, rank: usize) -> &'static str {
         match self {
             Self::Line => "x",
@@ -95,8 +95,8 @@ pub fn may_take(letter: char, len: u64) -> bool {
     letter != 'c' || (3..=4).contains(&len)
 }
 
-/// The slice that shows the array at `address` in `mode`. `chosen_axes` and `chosen_index` are the user's, and give way
-/// to likely ones where they do not fit the array.
+/// The slice that shows the array at `address` in `mode`. `chosen_axes` and `chosen_index` are the user's choices.
+/// Where they do not fit the array, defaults replace them.
 pub fn choose_slice(
     address: &str,
     array: &ArrayDescription,
@@ -140,7 +140,8 @@ fn axes_fit(axes: &str, shape: &[u64], mode: Mode) -> bool {
     axes.len() == shape.len() && shown.len() == letters.len() && letters.chars().all(is_given)
 }
 
-/// Gives each of the mode's letters to the axis that the array states for it, or else to its last long axis that is free.
+/// Assigns each of the mode's letters to an axis. Prefers the axis that the array's metadata gives that letter, and
+/// then the last unassigned axis that is longer than 1. A line takes the longest axis.
 fn likely_axes(array: &ArrayDescription, mode: Mode) -> String {
     let shape = &array.shape;
     let mut axes = vec![FIXED; shape.len()];

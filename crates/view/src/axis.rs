@@ -19,9 +19,9 @@ pub(crate) struct AxisRange {
 }
 
 impl AxisRange {
-    /// The range around `values`, with a `margin` at each end that is a share of their spread. It is never empty.
+    /// The range around `values`, with a `margin` at each end that is a fraction of their spread. It is never empty.
     pub(crate) fn around(values: impl Iterator<Item = f64>, margin: f64) -> Self {
-        // Of NaN and a number, `min` and `max` give the number.
+        // `min` and `max` ignore NaN, so the result is NaN only if there are no numbers.
         let [low, high] = values.fold([f64::NAN; 2], |[low, high], value| [low.min(value), high.max(value)]);
         if low < high {
             // Scaling before subtracting keeps the largest floats from overflowing.

@@ -1,7 +1,7 @@
 //! The page's cache of bricks, the boxes of voxels that the planes are drawn from.
 //!
-//! A brick is first wanted, then loading, and then ready or failed. This is the only place that tracks those states, and
-//! it keeps the ready bricks within a budget of memory.
+//! A brick is first wanted, then loading, and then ready or failed. This is the only place that tracks those states,
+//! and it keeps the ready bricks within a budget of memory.
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,7 +14,8 @@ const MAX_BATCH_BRICKS: u64 = 16;
 /// A batch ends early once it reads this much, so that a slow picture appears piece by piece.
 const MAX_BATCH_BYTES: u64 = 16 << 20;
 
-/// What even a brick of zeros is counted as, so that the budget bounds their number too.
+/// The bytes charged to every brick on top of its values. A brick of zeros stores no values, so without this the budget
+/// would not limit their number.
 const OVERHEAD_BYTES: usize = 128;
 
 /// The state of every brick that the page has asked for or wants.

@@ -1,5 +1,5 @@
 //! Choosing a range by dragging across a chart: a filter's bounds on a column's histogram, or the part of a line plot
-//! to zoom in on. Positions are shares of the chart's width, from 0 at its left edge to 1 at its right.
+//! to zoom in on. Positions are fractions of the chart's width, from 0 at its left edge to 1 at its right.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use std::ops::Range;
 const MIN_HISTOGRAM_DRAG: f64 = 0.02;
 
 /// A drag that ends outside this part of a histogram sets no bound on that side, so that rounding cuts nothing off.
-const BOUNDED_SHARES: Range<f64> = 0.01..0.99;
+const BOUNDED_POSITIONS: Range<f64> = 0.01..0.99;
 
 /// A drag across a line plot must be longer than this to zoom.
 const MIN_PLOT_DRAG: f64 = 0.005;
@@ -16,7 +16,7 @@ const MIN_PLOT_DRAG: f64 = 0.005;
 const MAX_PLOT_LEN: u64 = 1 << 22;
 
 /// The least and the greatest value that a drag chooses on a histogram of the values from `low` to `high`. They are
-/// text for a filter, with about three digits of the histogram's width.
+/// text for a filter, with enough decimals to resolve a hundredth of `high - low`. `None` means no bound on that side.
 pub fn histogram_bounds([low, high]: [f64; 2], from: f64, to: f64) -> [Option<String>; 2] {
     if (from - to).abs() < MIN_HISTOGRAM_DRAG {
         return [None, None];
@@ -24,7 +24,7 @@ pub fn histogram_bounds([low, high]: [f64; 2], from: f64, to: f64) -> [Option<St
     let decimals = (2.0 - (high - low).log10().floor()).max(0.0) as usize;
     let bound = |share: f64| {
         let value = low + share * (high - low);
-        if BOUNDED_SHARES.contains(&share) { Some(format!("{value:.decimals$}")) } else { None }
+        if BOUNDED_POSITIONS.contains(&share) { Some(format!("{value:.decimals$}")) } else { None }
     };
     [bound(from.min(to)), bound(from.max(to))]
 }
@@ -46,7 +46,7 @@ pub struct PlotSpan {
 }
 
 impl PlotSpan {
-    /// As much as can be shown from the start of an array.
+    /// As much as can be shown from the start of an array. `array_len` must be at least 1.
     pub fn new(array_len: u64) -> Self {
         Self { start: 0, end: array_len.min(MAX_PLOT_LEN), array_len }
     }
@@ -55,7 +55,7 @@ impl PlotSpan {
         self.start..self.end
     }
 
-    /// The index that is drawn at `share` of the width.
+    /// The index that is drawn at the fraction `share` of the plot's width.
     pub fn index_at(self, share: f64) -> u64 {
         let len = self.end - self.start;
         self.start + ((share * len as f64) as u64).min(len - 1)

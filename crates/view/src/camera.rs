@@ -1,12 +1,12 @@
 //! The cameras of the three planes: which part of a volume each pane shows, and how its pixels map to voxels.
 //!
-//! A *point* is a position in the volume, in which voxel `n` spans the coordinates from `n` to `n + 1`. An *axis* is the
-//! volume's x, y or z, and a *side* is 0 for a pane's width or 1 for its height.
+//! A *point* is a position in the volume, in which voxel `n` spans the coordinates from `n` to `n + 1`. An *axis* is
+//! the volume's x, y or z, and a *side* is 0 for a pane's width or 1 for its height.
 
 const MIN_ZOOM: f64 = 0.25;
 const MAX_ZOOM: f64 = 4096.0;
 
-/// The share of a pane that the volume fills at a zoom of 1.
+/// The fraction of a pane that the volume fills at a zoom of 1.
 const FITTED_SHARE: f64 = 0.94;
 
 pub const AXIS_LETTERS: [char; 3] = ['x', 'y', 'z'];
@@ -16,12 +16,13 @@ pub const AXIS_LETTERS: [char; 3] = ['x', 'y', 'z'];
 pub struct Plane {
     /// The axis that the slices are stacked along.
     pub normal: usize,
-    /// The axes that run to the right and down.
+    /// The two axes that lie in the plane: first the one that runs to the right, then the one that runs down.
     pub across: [usize; 2],
 }
 
 impl Plane {
-    /// The three planes in the order of their panes. Neighbours share an axis in the same direction.
+    /// The three planes in the order of their panes, as right and down: x-y, x-z and z-y. The x-z pane has the same
+    /// horizontal axis as the x-y pane, and the z-y pane has the same vertical axis.
     pub const ALL: [Self; 3] =
         [Self { normal: 2, across: [0, 1] }, Self { normal: 1, across: [0, 2] }, Self { normal: 0, across: [2, 1] }];
 
@@ -139,7 +140,8 @@ impl Camera {
         voxels
     }
 
-    /// Where a box is after a drag. It stays within the volume, or around it if it is the larger.
+    /// The new origin of the box at `origin` with `shape`, after a drag of `pixels`. The box stays inside the volume.
+    /// Along an axis where the box is larger than the volume, it keeps covering the volume instead.
     pub fn dragged_origin(&self, origin: [i64; 3], shape: [u64; 3], pixels: [f64; 2]) -> [i64; 3] {
         let voxels = self.voxels_from_drag(pixels);
         [0, 1, 2].map(|axis| {

@@ -11,7 +11,7 @@ const MAX_LINEAR_RATIO: f64 = 300.0;
 /// A curve of more points than this has no dots, except on points that stand alone.
 const MAX_DOTS: usize = 100;
 
-/// The room beside the curves, and above and below them, as shares of their spread.
+/// The room beside the curves, and above and below them, as fractions of their spread.
 const X_MARGIN: f64 = 0.01;
 const Y_MARGIN: f64 = 0.04;
 
@@ -40,12 +40,13 @@ pub struct Line {
     pub curve: String,
     pub dots: String,
     pub band: String,
-    /// Each point, after its share of the chart's width.
+    /// Pairs of a horizontal position, as a fraction of the chart's width, and the point that is drawn there.
     points: Vec<(f64, ChartPoint)>,
 }
 
 impl Line {
-    /// The point nearest to a `share` of the chart's width, unless the curve ends more than `reach` away from there.
+    /// The point nearest to the horizontal position `share`, or `None` if that is more than `reach` beyond the curve's
+    /// ends. Both are fractions of the chart's width.
     pub fn near(&self, share: f64, reach: f64) -> Option<ChartPoint> {
         let (first_share, _) = self.points.first()?;
         let (last_share, _) = self.points.last()?;
@@ -116,6 +117,7 @@ impl Axes {
     /// The SVG coordinates of a value. One that is off the scale is drawn at its edge.
     fn coordinates(&self, x: f64, value: f64) -> String {
         let share = self.y_range.share(self.scaled(value));
+        // Unlike `clamp`, this also maps NaN, the logarithm of a negative value, to 0.
         let share = if share > 0.0 { share.min(1.0) } else { 0.0 };
         format!("{:.5} {:.5}", self.x_range.share(x), 1.0 - share)
     }
@@ -153,7 +155,8 @@ impl Axes {
     }
 }
 
-/// Round values for a log scale: powers of ten if it spans many, 1, 2 and 5 times each if few, and even steps within one.
+/// Tick values for a log scale. A range of many decades gets powers of ten, and a range of a few gets 1, 2 and 5 times
+/// each power. Less than one decade gets evenly spaced values.
 fn log_tick_values(logarithms: AxisRange) -> Vec<f64> {
     let AxisRange { low, high } = logarithms;
     let decades = high - low;

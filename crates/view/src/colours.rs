@@ -32,7 +32,7 @@ const FIRST_LABEL_COLOURS: [[u8; 3]; 7] =
 /// Labels have this many colours, and higher ids use them again.
 const LABEL_COLOUR_COUNT: u32 = 255;
 
-/// The golden angle as a share of a circle. Steps of this size round the hues keep neighbouring ids far apart.
+/// The golden angle as a fraction of a circle. Steps of this size round the hues keep neighbouring ids far apart.
 const GOLDEN_ANGLE: f64 = 0.381_966;
 
 /// The colour of a mask that no longer tells classes apart. It is also the colour of the patch's box.
@@ -57,8 +57,8 @@ pub fn label_colour(id: u32) -> Rgba {
     }
 }
 
-/// The table that labels are drawn with: the colours of ids 1 to 255, and last that of a binary mask. The colours of the
-/// `hidden` ids are transparent.
+/// The table that labels are drawn with: the colours of ids 1 to 255, and last that of a binary mask. The colours of
+/// the `hidden` ids are transparent.
 pub fn label_colours(hidden: &[u32]) -> [Rgba; 256] {
     let mut colours = [BINARY_LABEL; 256];
     for id in 1..=LABEL_COLOUR_COUNT {

@@ -11,7 +11,7 @@ const MAX_SIDE: u64 = 256;
 #[derive(Debug, PartialEq)]
 pub struct Coverage {
     pub columns: usize,
-    /// Row by row, the share of the draws whose patch covers each cell.
+    /// Row by row, the fraction of the draws whose patch covers each cell.
     pub shares: Vec<f32>,
 }
 

@@ -9,7 +9,7 @@ use crate::{python_literal, shell};
 /// The name under which the page saves an edited recipe, and by which an exported command then reads it.
 pub const RECIPE_FILE: &str = "recipe.toml";
 
-/// The same for a list of the chosen samples' ids.
+/// Likewise, the name of the file with the list of the chosen samples' ids.
 pub const IDS_FILE: &str = "ids.txt";
 
 /// Everything that decides which batches the page shows.

@@ -1,4 +1,5 @@
-//! Reading and editing the text of the filter box, so that a click on a facet adds or removes one of its words.
+//! Reading and editing the text of the filter box, so that a click on a facet (a column's list of values, or its
+//! histogram) adds or removes one of its words.
 //!
 //! A word is either text to search for, or a condition on a column, such as `split=train,val` or `age>=40`.
 
@@ -21,7 +22,7 @@ pub fn words(filter: &str) -> Vec<String> {
 
 /// Splits at spaces, as a shell does if the filter uses quotes. An apostrophe is a quote only when one follows `=`.
 fn tokens(filter: &str) -> Vec<String> {
-    // To a shell, a word that starts with `#` is a comment, so such words get this letter in front for a moment.
+    // To a shell, a word that starts with `#` is a comment, so such words are temporarily prefixed with this character.
     const COMMENT_GUARD: char = '\u{1}';
     let uses_quotes = filter.contains('"') || filter.contains("='");
     if uses_quotes
@@ -50,8 +51,8 @@ fn operand<'a>(word: &'a str, column: &str, sign: char) -> Option<&'a str> {
     word.strip_prefix(column)?.strip_prefix(sign)
 }
 
-/// The values that the filter asks for in `column`. A list such as `Paris, TX` may also be one value that has commas, so
-/// it is given both in parts and whole.
+/// The values that the filter asks for in `column`. A list such as `Paris, TX` may also be one value that has commas,
+/// so the result has both its parts and the unsplit text.
 pub fn values(filter: &str, column: &str) -> Vec<String> {
     let mut values = Vec::new();
     for word in words(filter) {

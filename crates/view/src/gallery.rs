@@ -5,16 +5,16 @@ use std::ops::Range;
 /// A card is at least this wide, with its gap.
 const MIN_CARD_PIXELS: f64 = 140.0;
 
-/// A card's picture is square, and its caption makes the card so much taller.
+/// A card's picture is square, and its caption adds this much to the card's height.
 const CAPTION_PIXELS: usize = 20;
 
 /// Browsers lay out nothing taller, so a longer gallery has smaller cards.
 const MAX_HEIGHT_PIXELS: f64 = 16e6;
 
-/// The most that a small card's height, with its caption, is taken to be of its width.
+/// An upper estimate of a small card's height, with its caption, divided by its width.
 const MAX_CARD_ASPECT: f64 = 1.5;
 
-/// Of a longer id that is a path, a card shows only the last part.
+/// If an id is longer than this and is a path, its card shows only the last component.
 const MAX_WHOLE_ID_BYTES: usize = 12;
 
 /// Rows of equal cards. A card's position counts along the rows.
@@ -29,6 +29,8 @@ impl CardGrid {
     pub fn new(width: f64, count: usize) -> Self {
         let width = width.max(MIN_CARD_PIXELS);
         let columns_that_fit = (width / MIN_CARD_PIXELS).floor();
+        // The gallery is `count / columns` rows of `aspect * width / columns` pixels. Solve for `columns` at the
+        // greatest height.
         let fewest_columns = (MAX_CARD_ASPECT * count as f64 * width / MAX_HEIGHT_PIXELS).sqrt().ceil();
         let columns = columns_that_fit.max(fewest_columns);
         Self { columns: columns as usize, row_pixels: (width / columns) as usize + CAPTION_PIXELS }

@@ -1,10 +1,11 @@
-//! The camera of the 3-D pane, which turns around the volume. Its rays are parallel, and it pans and zooms with the planes.
+//! The camera of the 3-D pane, which turns around the volume. Its rays are parallel, and it pans and zooms with the
+//! planes.
 
 use std::array::from_fn;
 
 use crate::camera::Navigation;
 
-/// The share of the volume's diagonal that the picture spans at a zoom of 1.
+/// The fraction of the volume's diagonal that the picture spans at a zoom of 1.
 const FITTED_SHARE: f64 = 0.85;
 
 /// A view of a volume from some direction.
@@ -43,8 +44,8 @@ impl Orbit {
         FITTED_SHARE * self.diagonal() / self.navigation.zoom
     }
 
-    /// The camera as the volume's shader takes it, in shares of the volume's sides. The three rows start with the vectors
-    /// across the picture, down it and along a ray. The last column is the point at the picture's middle.
+    /// The camera as the volume's shader takes it, in fractions of the volume's sides. The three rows start with the
+    /// vectors across the picture, down it and along a ray. The last column is the point at the picture's middle.
     pub fn directions(&self) -> [[f32; 4]; 3] {
         let row = |direction: [f64; 3], length: f64, centre_axis: usize| {
             let [x, y, z] = from_fn(|axis| direction[axis] * length / (self.shape[axis] * self.spacing[axis]));

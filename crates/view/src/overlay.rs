@@ -4,7 +4,7 @@ use patchlens_protocol::{ArrayDescription, ArraySlice};
 
 use crate::array_view::{FIXED, Mode, choose_slice};
 
-/// Matching axes is a search that backtracks. These bound it: the most axes that labels may have, and the most ways to
+/// Limits on the backtracking search that matches axes: the most axes that labels may have, and the most candidates to
 /// try for each axis.
 const MAX_RANK: usize = 12;
 const MAX_CANDIDATES: usize = 3;
@@ -30,14 +30,15 @@ struct ImageAxis {
 struct AxisMatch {
     letter: char,
     index: u64,
-    /// How many of the image's remaining axes the match uses up, with those that it passes over.
+    /// How many of the image's remaining axes the match uses up, including those that it skips.
     used_axes: usize,
 }
 
 impl Overlay {
     /// Lays the `labels` at `address` over a slice of an image. It is `None` if they cannot be shown as a picture.
     ///
-    /// Axes are matched in order, by their lengths. A long axis that is left over has a channel for each class.
+    /// Axes are matched in order, by their lengths. An unmatched axis of the labels that is longer than 1 is taken to
+    /// hold one channel for each class.
     pub fn new(image: &ArraySlice, image_shape: &[u64], address: &str, labels: &ArrayDescription) -> Option<Self> {
         let letters_and_lens = image.axes.chars().zip(image_shape).zip(&image.index);
         let image_axes =
@@ -67,7 +68,7 @@ fn is_spatial(letter: char) -> bool {
     "xyz".contains(letter)
 }
 
-/// Appends a match for each of `label_lens`, and returns whether every spatial axis of the image has found its like.
+/// Appends a match for each of `label_lens`, and returns whether every spatial axis of the image was matched.
 fn match_axes(image_axes: &[ImageAxis], label_lens: &[u64], matches: &mut Vec<AxisMatch>) -> bool {
     let Some((&len, later_lens)) = label_lens.split_first() else {
         return !image_axes.iter().any(|axis| is_spatial(axis.letter));

@@ -26,12 +26,13 @@ impl Pixels {
 #[derive(Clone, PartialEq)]
 pub struct HeatMap {
     pub pixels: Pixels,
-    /// The share of the draws that cover the brightest cell.
+    /// The fraction of the draws that cover the brightest cell.
     pub peak: f32,
 }
 
 impl HeatMap {
-    /// `shares` has, row by row, the share of the draws that cover each cell. A cell that none covers is clear.
+    /// `shares` has, row by row, the fraction of the draws that cover each cell. A cell that no draw covers is
+    /// transparent.
     pub fn new(width: usize, shares: &[f32]) -> Self {
         let colours = colour_map(HEAT_COLOUR_MAP);
         let peak = shares.iter().copied().fold(0.0, f32::max);

@@ -7,7 +7,7 @@ use patchlens_protocol::LinePoint;
 use crate::axis::{AxisRange, TICK_COUNT, Tick};
 use crate::text::short_number;
 
-/// The room above and below the values, as a share of their spread.
+/// The room above and below the values, as a fraction of their spread.
 const MARGIN: f64 = 0.04;
 
 /// A float has no more significant digits than this.
@@ -26,7 +26,8 @@ pub struct Plot {
 }
 
 impl Plot {
-    /// Each of the `points` sums up an equal part of the indices in `span`, and is drawn from its least to its greatest value.
+    /// Each of the `points` summarises an equal part of the indices in `span`, and is drawn from its least to its
+    /// greatest value.
     pub fn new(span: Range<u64>, points: &[LinePoint]) -> Self {
         let y_range = AxisRange::around(points.iter().flat_map(|point| [point.min, point.max]), MARGIN);
         let mut curve = String::new();

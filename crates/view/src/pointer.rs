@@ -5,7 +5,7 @@ use patchlens_protocol::PatchBox;
 
 use crate::camera::Camera;
 
-/// A press that moves less than this is a click.
+/// A press that moves fewer pixels than this is a click.
 const CLICK_PIXELS: f64 = 3.0;
 
 /// A mouse wheel's notch is at least this far, and is one slice. A touchpad's small moves add up to it.

@@ -22,8 +22,8 @@ pub(crate) fn boolean(value: bool) -> &'static str {
     if value { "True" } else { "False" }
 }
 
-/// The value of a recipe's setting. Booleans, plain numbers and lists of those numbers become Python's own. Anything else
-/// stays a string, which the package parses just as the command line does.
+/// The value of a recipe's setting. Booleans, plain numbers and lists of those numbers become Python literals of those
+/// types. Anything else stays a string, which the package parses just as the command line does.
 pub(crate) fn setting(text: &str) -> String {
     if let Ok(value) = text.parse() {
         return boolean(value).into();

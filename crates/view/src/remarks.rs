@@ -1,4 +1,5 @@
-//! The sampler's remarks on many draws of a recipe: empty patches, classes that are missed, and values that are clipped.
+//! Summarises many random draws of a recipe, for the page's sampler panel. It reports empty patches, classes that are
+//! missed, and values that are clipped.
 
 use std::collections::BTreeMap;
 
@@ -6,10 +7,10 @@ use patchlens_protocol::DrawSummary;
 
 use crate::text::per_cent;
 
-/// A class is rarely sampled if it is in less than this share of the patches.
+/// A class is rarely sampled if it is in less than this fraction of the patches.
 const RARE_SHARE: f64 = 0.05;
 
-/// More than this share of empty patches, clipped values, or repeated or padded tiles, is worth a warning.
+/// More than this fraction of empty patches, clipped values, or repeated or padded tiles, is worth a warning.
 const NOTABLE_SHARE: f64 = 0.05;
 
 /// One line of the sampler's report.
@@ -26,7 +27,7 @@ impl Remark {
         Self { text, figure: per_cent(share), is_warning: true }
     }
 
-    /// A remark that is a warning only if its share is notable.
+    /// A remark that is a warning only if `share` exceeds [`NOTABLE_SHARE`].
     fn measure(text: impl Into<String>, share: f64) -> Self {
         Self { text: text.into(), figure: per_cent(share), is_warning: share > NOTABLE_SHARE }
     }
@@ -46,7 +47,7 @@ fn label_remarks(draws: &[DrawSummary], classes: &[String]) -> Vec<Remark> {
     let empty_count = draws.iter().filter(|draw| draw.has_empty_labels).count();
     let mut remarks = vec![Remark::measure("Empty patches", empty_count as f64 / labelled_count)];
 
-    // With so few draws, even one patch is not a rare share of them, so no class can be judged.
+    // With so few draws, even a single patch is more than `RARE_SHARE` of them, so no class can be called rare.
     if RARE_SHARE * labelled_count < 1.0 {
         return remarks;
     }
@@ -68,7 +69,7 @@ fn label_remarks(draws: &[DrawSummary], classes: &[String]) -> Vec<Remark> {
     remarks
 }
 
-/// For each step that clips, the mean share of the values that it changes.
+/// For each step that clips, the mean fraction of the values that it changes.
 fn clipping_remarks(draws: &[DrawSummary]) -> Vec<Remark> {
     let mut share_by_step = BTreeMap::<usize, f64>::new();
     for draw in draws {

@@ -1,4 +1,5 @@
-//! What the Runs tab makes of a list of StyleGAN runs: their table, their family tree, their timelines and their differences.
+//! What the Runs tab makes of a list of StyleGAN runs: their table, their family tree, their timelines and their
+//! differences.
 //!
 //! A run is known here by its index in the list. Training is measured in kimg, thousands of real images shown.
 
@@ -12,20 +13,23 @@ use crate::text::{count_text, duration_text, short_number};
 /// With no more runs than this, all are chosen at first.
 const FEW_RUNS: usize = 7;
 
-/// The titles of the table's columns.
+/// The titles of the table's columns. "size" is the images' resolution, and "own time" is the run's training time
+/// without that of the runs that it resumed from.
 pub const COLUMNS: [&str; 8] = ["run", "dataset", "size", "gamma", "kimg", "own time", "last FID", "best FID"];
 
 /// What the table shows for a value that is not known.
 const UNKNOWN: &str = "–";
 
-/// The Runs tab's part of a link. It names runs by their folders, so that it still holds when more are added.
+/// The user's choices in the Runs tab, which are saved in the page's URL. Runs are named by their folders and not by
+/// index, so that a link still works after more runs are added.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunsView {
-    /// The runs in the chart. By default they are all of a few runs, or else the best run and its ancestors.
+    /// The runs in the chart. The default is every run if there are at most `FEW_RUNS`, and otherwise the best run and
+    /// its ancestors.
     pub chosen: Option<Vec<String>>,
     /// The run whose snapshots are shown. By default it is the best one.
     pub focus: Option<String>,
-    /// The one of [`COLUMNS`] that the table is sorted by, after a `-` to sort backwards.
+    /// The one of [`COLUMNS`] that the table is sorted by, prefixed with `-` for descending order.
     pub order: String,
     /// The metric or statistic that the chart shows in place of FID.
     pub metric: Option<String>,
@@ -44,11 +48,12 @@ pub struct RunsView {
 /// A run's snapshot with the lowest FID.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct BestSnapshot {
+    /// The kimg at the snapshot, counted from the start of its own run.
     pub iteration: u64,
     pub fid: f64,
 }
 
-/// The best of a run's snapshots. A negative FID comes only of numerical failure, so it never wins.
+/// The best of a run's snapshots. A negative FID can only come from numerical failure, so it never wins.
 pub fn best_snapshot(run: &RunInfo) -> Option<BestSnapshot> {
     let candidates = run.snapshots.iter().filter_map(|snapshot| match snapshot.fid {
         Some(fid) if fid >= 0.0 => Some(BestSnapshot { iteration: snapshot.iteration, fid }),
@@ -133,7 +138,8 @@ pub fn tree(runs: &[RunInfo]) -> Vec<LineageRow> {
     rows
 }
 
-/// A run and then its ancestors, each with the last of its iterations that leads to that run.
+/// Yields `run` itself, then its parent, and so on. Each item's `iteration` is where its child resumed from it, so any
+/// later snapshots are not part of this history. `run` has no such cut-off, and gets `u64::MAX`.
 fn ancestry(runs: &[RunInfo], run: usize) -> impl Iterator<Item = RunParent> {
     std::iter::successors(Some(RunParent { run, iteration: u64::MAX }), |descendant| runs[descendant.run].parent)
 }
@@ -142,11 +148,11 @@ fn ancestry(runs: &[RunInfo], run: usize) -> impl Iterator<Item = RunParent> {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Frame {
     pub run: usize,
-    /// The kimg within that run.
+    /// The kimg counted from the start of that run alone.
     pub iteration: u64,
-    /// The kimg with those of the run's ancestors.
+    /// The cumulative kimg, which includes the training of the run's ancestors.
     pub kimg: u64,
-    /// The key of the grid of samples.
+    /// The path within the source of the grid of generated images, if one was saved.
     pub grid: Option<String>,
     pub snapshot: Option<SnapshotInfo>,
 }
@@ -160,10 +166,12 @@ impl Frame {
     }
 }
 
-/// The timeline that leads to the end of a run, in order. Where a run resumes, its own first frame stands for its parent's
-/// snapshot, unless only the parent has a grid there.
+/// The timeline that leads to the end of a run, in order. A resumed run's first frame has the same cumulative kimg as
+/// the parent's snapshot that it resumed from. The resumed run's frame is kept, unless it has no grid and the parent's
+/// frame has one.
 pub fn frames(runs: &[RunInfo], run: usize) -> Vec<Frame> {
     let mut frames_by_kimg = BTreeMap::<u64, Frame>::new();
+    // Descendants come first, so a frame that is already in the map is from a later run.
     for ancestor in ancestry(runs, run) {
         let RunInfo { fakes, snapshots, .. } = &runs[ancestor.run];
         let iterations = fakes.keys().copied().chain(snapshots.iter().map(|snapshot| snapshot.iteration));

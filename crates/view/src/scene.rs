@@ -18,11 +18,11 @@ pub const MAX_SLICE_PANES: usize = 4;
 /// The labels' opacity in per cent, until the user sets it.
 const DEFAULT_OPACITY: u8 = 60;
 
-/// Labels that cover more than this share of the image start fainter, so that the image shows through.
+/// Labels that cover more than this fraction of the image start fainter, so that the image shows through.
 const DENSE_SHARE: f64 = 0.5;
 const DENSE_OPACITY: u8 = 25;
 
-/// A subject's layers, with the image and the labels that are chosen among them.
+/// The layers of a sample or an array, with the image and the labels that are chosen among them.
 #[derive(Clone, PartialEq)]
 pub struct Scene {
     pub info: Arc<SceneInfo>,
@@ -58,12 +58,12 @@ pub fn widened([low, high]: [f64; 2]) -> [f64; 2] {
     }
 }
 
-/// The values that stand for none and for all of a colour's red, green or blue.
+/// The values that map to zero and to full intensity in a colour image's red, green and blue channels.
 pub fn colour_range(layer: &LayerInfo) -> [f64; 2] {
     if layer.dtype == DType::Uint8 { [0.0, 255.0] } else { widened(layer.histogram.range) }
 }
 
-/// The index of the layer that has `name` among those that `is_candidate` takes, or else of the first of them.
+/// The index of the candidate layer called `name`. Falls back to the first candidate layer.
 fn choose_layer(layers: &[LayerInfo], name: Option<&str>, is_candidate: fn(&LayerInfo) -> bool) -> Option<usize> {
     let named = layers.iter().position(|layer| is_candidate(layer) && Some(layer.name.as_str()) == name);
     named.or_else(|| layers.iter().position(is_candidate))
@@ -81,7 +81,8 @@ impl Scene {
         let labels = choose_layer(&info.layers, view.labels.as_deref(), |layer| layer.is_labels);
         let grid = &info.layers[image.or(labels)?];
 
-        // A brick of colours holds shares of its layer's range, so another range means other bricks.
+        // A brick of colours holds values normalised to its layer's range, so bricks cannot be reused if the range
+        // changes.
         let colour_layers = info.layers.iter().filter(|layer| layer.is_colour);
         let ranges: Vec<[u64; 2]> = colour_layers.map(|layer| colour_range(layer).map(f64::to_bits)).collect();
         let id = BuildHasherDefault::<DefaultHasher>::new().hash_one((source_number, &info.subject, ranges));
@@ -115,7 +116,8 @@ impl Scene {
         planes.into_iter().map(|plane| SlicePane { plane, image: self.image, has_labels: true }).collect()
     }
 
-    /// The flat images that have the shape of the `chosen` one. If they are too many, the group that it is in.
+    /// A pane for each 2-D image that has the shape of the `chosen` one. The images are split into groups of
+    /// [`MAX_SLICE_PANES`], and only the group with the chosen image is shown.
     fn side_by_side(&self, plane: Plane, chosen: usize) -> Vec<SlicePane> {
         let layers = &self.info.layers;
         let images: Vec<usize> = (0..layers.len())
@@ -130,15 +132,15 @@ impl Scene {
         group.iter().map(pane).collect()
     }
 
-    /// Whether the colour map applies to something, and only to depth images.
+    /// Whether at least one image on show uses the colour map, and all that do are depth images.
     pub fn maps_only_depth(&self, view: &View) -> bool {
         let images = self.slice_panes().into_iter().filter_map(|pane| pane.image);
         let mapped: Vec<usize> = images.filter(|&layer| self.channel(view, layer) != COLOUR_CHANNEL).collect();
         !mapped.is_empty() && mapped.iter().all(|&layer| self.info.layers[layer].is_depth)
     }
 
-    /// The layer whose window and channel `layer` shares: the chosen image if they are alike, or else the first that
-    /// is.
+    /// The layer from which `layer` takes its window and channel. That is the chosen image if the two are alike, and
+    /// otherwise the first layer that is like `layer`, which may be `layer` itself.
     fn leader(&self, layer: usize) -> usize {
         let layers = &self.info.layers;
         let mut candidates = self.image.into_iter().chain(0..layer);
@@ -173,7 +175,7 @@ impl Scene {
         }
     }
 
-    /// The window in the units of the layer's bricks, which hold colours as shares of [`colour_range`].
+    /// The window in the units of the layer's bricks, which hold colours as fractions of [`colour_range`].
     pub fn brick_window(&self, view: &View, layer: usize) -> [f64; 2] {
         let window = self.window(view, layer);
         if self.channel(view, layer) != COLOUR_CHANNEL {

@@ -34,9 +34,9 @@ pub enum Shortcut {
     GoToTab(Tab),
     /// Closes the recipe's chosen step.
     CloseStep,
-    /// Moves so far through the listed samples.
+    /// Moves by this many samples in the list.
     StepSample(isize),
-    /// Moves so far along the strip of patches.
+    /// Moves by this many patches along the strip.
     StepPatch(isize),
     /// Draws the patches again, with the next seed.
     Redraw,

@@ -1,7 +1,9 @@
-//! The visible part of one layer in one plane: which bricks it needs, and the texture that is made from those that are here.
+//! The visible part of one layer in one plane: which bricks it needs, and the texture that is made from the bricks that
+//! have loaded.
 //!
-//! A layer has *levels* of resolution, and each level is read in boxes of voxels called *bricks*. A slice is drawn from the
-//! finest level that gives about one value, or *texel*, for each pixel. Coarser levels fill in until its bricks arrive.
+//! A layer has *levels* of resolution, and each level is read in boxes of voxels called *bricks*. A slice is drawn from
+//! the finest level that gives about one value, or *texel*, for each pixel. Coarser levels fill in until its bricks
+//! arrive.
 
 use std::ops::Range;
 
@@ -10,13 +12,15 @@ use patchlens_protocol::{BrickBounds, BrickKey, COLOUR_CHANNEL, LayerInfo, Level
 use crate::bricks::BrickCache;
 use crate::camera::{Camera, Plane};
 
-/// An image's texel that has not been loaded. It is a NaN that the shader knows; the data's own are given other bits.
+/// Marks an image's texel that has not been loaded. It is a NaN bit pattern that the shader recognises. If the data has
+/// this same pattern, it is replaced by the standard NaN.
 const NOT_LOADED: u32 = u32::MAX;
 
 /// However small its pane, a slice may have this many texels, which keeps usual scans at full resolution.
 const MIN_TEXEL_BUDGET: f64 = 512.0 * 512.0;
 
-/// No slice has more texels than this. It bounds memory, as every texel brings a brick's depth of others with it.
+/// No slice has more texels than this. It bounds memory, as loading a texel also loads the voxels in front of it and
+/// behind it in its brick.
 const MAX_TEXEL_BUDGET: f64 = 1024.0 * 1024.0;
 
 /// The longest side of a texture that WebGL2 is sure to have.
@@ -28,7 +32,7 @@ const PREFETCH_SLICES: u64 = 6;
 /// Bricks that would cost more than this are not fetched ahead.
 const MAX_PREFETCH_COST: ReadCost = ReadCost { reads: 512, bytes: 64 << 20 };
 
-/// A slice that reads more bytes than this is always costly.
+/// A slice that reads more bytes than this is always costly, which means that the user is asked before it is loaded.
 const HUGE_BYTES: u64 = 1 << 30;
 
 /// A slice that reads more bytes than this is costly if that is over a third of its array, or takes [`MANY_READS`].
@@ -45,7 +49,8 @@ pub struct Slice {
     index: u64,
     /// The visible voxels of the slice's own level, across the pane and down it.
     spans: [Range<u64>; 2],
-    /// The slice's own level, and then the coarser ones that can be sliced in its plane.
+    /// The level that the finished picture is drawn from, called the slice's *own* level, and then the coarser ones
+    /// that can be sliced in its plane.
     levels: Vec<Level>,
     is_reduced: bool,
     is_labels: bool,
@@ -188,8 +193,8 @@ impl Slice {
         [self.bricks_at(level, self.index.saturating_sub(steps)), self.bricks_at(level, self.index + steps)].concat()
     }
 
-    /// The voxel of `level` that lies at the middle of a `position` along `axis`. Within the plane, a position counts the
-    /// voxels of the slice's own level. Along the normal, it counts those of full resolution.
+    /// The voxel of `level` that lies at the middle of a `position` along `axis`. Within the plane, a position counts
+    /// the voxels of the slice's own level. Along the normal, it counts those of full resolution.
     fn voxel_at(&self, level: &Level, axis: usize, position: u64) -> u64 {
         let position_factor = if axis == self.plane.normal { 1.0 } else { self.own_level().info.factors[axis] };
         let at_full_resolution = (position as f64 + 0.5) * position_factor;
@@ -209,7 +214,8 @@ impl Slice {
         })
     }
 
-    /// The keys of those bricks, in the order that they are stored, so that neighbours in the list can share a request.
+    /// The keys of the bricks of `level` that show the slice at `index`, in the order that they are stored, so that
+    /// neighbours in the list can share a request.
     fn bricks_at(&self, level: &Level, index: u64) -> Vec<BrickKey> {
         let [xs, ys, zs] = self.brick_ranges(level, index);
         let mut keys = Vec::new();
@@ -221,11 +227,12 @@ impl Slice {
         keys
     }
 
-    /// The texture as far as `bricks` allow. It starts from the finest level that is whole, and paints finer bricks over that.
+    /// Builds the texture from the bricks that have loaded. It starts from the finest level that is fully loaded, and
+    /// paints any finer bricks over that.
     pub fn texels(&self, bricks: &BrickCache) -> Texels {
-        let is_whole = |level: &Level| self.bricks_at(level, self.index).iter().all(|key| bricks.get(key).is_some());
-        let finest_whole = self.levels.iter().position(is_whole);
-        let useful_levels = &self.levels[..=finest_whole.unwrap_or(self.levels.len() - 1)];
+        let is_loaded = |level: &Level| self.bricks_at(level, self.index).iter().all(|key| bricks.get(key).is_some());
+        let finest_loaded = self.levels.iter().position(is_loaded);
+        let useful_levels = &self.levels[..=finest_loaded.unwrap_or(self.levels.len() - 1)];
         let background = if self.is_labels { 0 } else { NOT_LOADED };
         let mut values = vec![background; self.size().iter().product()];
         for level in useful_levels.iter().rev() {
@@ -235,7 +242,7 @@ impl Slice {
                 }
             }
         }
-        Texels { values, is_complete: finest_whole == Some(0) }
+        Texels { values, is_complete: finest_loaded == Some(0) }
     }
 
     /// Copies the part of a brick that lies in the slice. An empty `brick` is all zeros.

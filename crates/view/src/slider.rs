@@ -14,8 +14,9 @@ pub struct SliderRange {
     pub step: f64,
 }
 
-/// The slider for a number that has these limits and, as text, this `value`. Between wide limits it reaches to twice the
-/// value. There is no slider if the text is not one finite number.
+/// The slider for a number with these limits, whose current `value` is given as text. `is_whole` means that it is an
+/// integer. If the limits are far apart, the slider ends at twice the current value instead. There is no slider if the
+/// text is not one finite number.
 pub fn range([lower_limit, upper_limit]: [f64; 2], is_whole: bool, value: &str) -> Option<SliderRange> {
     let value = value.trim().parse::<f64>().ok().filter(|value| value.is_finite())?;
     let mut min = lower_limit;
@@ -34,7 +35,7 @@ pub fn range([lower_limit, upper_limit]: [f64; 2], is_whole: bool, value: &str) 
     if min < max { Some(SliderRange { min, max, step }) } else { None }
 }
 
-/// The result goes through text, because `powf` may give 0.00009999… for 10⁻⁴.
+/// Rounds down to a power of ten. The result is parsed from text, because `powf` may give 0.00009999… for 10⁻⁴.
 fn power_of_ten_below(value: f64) -> Option<f64> {
     format!("1e{}", value.log10().floor()).parse().ok()
 }

@@ -1,10 +1,10 @@
 //! Choosing cells of the grids of generated images that a StyleGAN run saves with its snapshots, for the Runs tab.
 //! Pairs are a column and then a row.
 
-/// The furthest column or row, and the most of either, that the user may ask for.
+/// The furthest column or row, and the most columns or rows, that the user may ask for.
 const MAX_CELLS: u64 = 1 << 16;
 
-/// A click on a picture's far edge still counts for its last cell.
+/// Positions are clamped to this fraction, so that a click on a picture's far edge selects its last cell.
 const MAX_SHARE: f64 = 0.999;
 
 /// The block of a grid's cells that is shown.
@@ -65,7 +65,7 @@ impl CellBlock {
         }
     }
 
-    /// The cell under a point of the block's picture, given as shares of the picture's width and height. The picture
+    /// The cell under a point of the block's picture, given as fractions of the picture's width and height. The picture
     /// has only the part of the block that lies within a grid of `grid_size` cells.
     pub fn cell_at(self, shares: [f64; 2], grid_size: [u64; 2]) -> [u64; 2] {
         [0, 1].map(|axis| {

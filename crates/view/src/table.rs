@@ -67,7 +67,7 @@ impl TableAxis {
         visible.start / self.page_len * self.page_len..self.len.min(visible.end.next_multiple_of(self.page_len))
     }
 
-    /// The position of the scroll bar that stands for `first`, in pixels.
+    /// The position of the scroll bar at which `first` is the first cell in view, in pixels.
     pub fn scroll_of(self, first: u64) -> f64 {
         (first as f64 / self.max_first().max(1) as f64 * self.travel_pixels()).round()
     }

@@ -32,7 +32,7 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{ending}", count_text(count))
 }
 
-/// A duration in its two largest units, such as `3h 05m`. Days are used from two of them.
+/// A duration in its two largest units, such as `3h 05m`. Days are used from 48 hours on.
 pub fn duration_text(seconds: f64) -> String {
     let minutes = (seconds / 60.0).round() as u64;
     let hours = minutes / 60;
@@ -43,7 +43,7 @@ pub fn duration_text(seconds: f64) -> String {
     }
 }
 
-/// A share from 0 to 1 as a percentage. A small one, or one just short of all, gets a decimal.
+/// A fraction from 0 to 1 as a percentage. Below 10%, and between 99% and 100%, it has one decimal.
 pub fn per_cent(share: f64) -> String {
     match 100.0 * share {
         0.0 => "0%".into(),

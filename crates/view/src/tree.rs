@@ -1,6 +1,7 @@
 //! The tree of folders, files and groups in the Files tab: what has been listed, and what is unfolded.
 //!
-//! A node is known by its address, such as `scans/a.h5//group/image`, in which `//` enters a file. The root's is empty.
+//! A node is known by its address, such as `scans/a.h5//group/image`, in which `//` separates a file from a path inside
+//! it. The root's address is empty.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -72,8 +73,8 @@ impl Tree {
         }
     }
 
-    /// Marks the children of `address` as loading. Returns whether the caller should ask for them, which it should not
-    /// if that has been done before.
+    /// Marks the children of `address` as loading. Returns true if the caller should request them, and false if they
+    /// have been requested before.
     pub fn begin_listing(&mut self, address: &str) -> bool {
         let is_new = !self.listings.contains_key(address);
         if is_new {
@@ -107,7 +108,8 @@ impl Tree {
     /// Unfolds everything that `address` lies within.
     pub fn reveal(&mut self, address: &str) {
         for (slash, _) in address.trim_end_matches('/').match_indices('/') {
-            // A folder's or a group's address ends with the slash, and a file's just before it.
+            // A folder's or a group's address ends with the slash, and a file's address ends just before it. Unfold
+            // both, as either may be the ancestor.
             self.unfolded.insert(address[..slash].into());
             self.unfolded.insert(address[..=slash].into());
         }

@@ -26,7 +26,7 @@ impl<T: Clone + PartialEq> Undo<T> {
     }
 
     /// Makes `state` the present one, and drops what could be redone. `control` names what the user changed; a change
-    /// without one is always a step of its own.
+    /// without a control is always a step of its own.
     pub fn record(&mut self, state: T, control: Option<String>, now_milliseconds: f64) {
         if state == self.states[self.present] {
             return;

@@ -1,8 +1,8 @@
 //! Dragging on a histogram to change the display window, the range of values that runs from black to white.
 //!
-//! Positions are shares of the histogram's width, from 0 at its left to 1 at its right.
+//! Positions are fractions of the histogram's width, from 0 at its left to 1 at its right.
 
-/// A press this near to an edge of the window takes that edge.
+/// A press this near to an edge of the window grabs that edge.
 const EDGE_REACH: f64 = 0.06;
 
 /// The window is never made narrower than this.

@@ -1,5 +1,5 @@
 //! One file on a server or on the user's disk, as decoders read it. Reads come from the worker's byte cache. Planned
-//! ranges have been fetched into it beforehand, and any other is fetched here while the worker blocks.
+//! ranges have been fetched into it beforehand, and any other range is fetched here while the worker blocks.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -40,7 +40,7 @@ fn partial(range: &Range<u64>) -> Option<&Range<u64>> {
 }
 
 impl BrowserBlob {
-    /// Fetches a range into the cache. Gives `None` if the file is missing.
+    /// Fetches a range into the cache. Returns `None` if the file is missing.
     pub(crate) async fn fetch(&self, range: &Range<u64>) -> Result<Option<CachedBytes>> {
         let fetched = if self.transport == Transport::Dropped {
             dropped::read(&self.url, range).await
@@ -123,7 +123,8 @@ impl BrowserBlob {
         Ok(cached_size)
     }
 
-    /// The spans that cover as much of `range` as the file has. They are fetched if they are not cached.
+    /// The spans that cover as much of `range` as the file has. A span is a cached range of bytes. Any that are not
+    /// cached are fetched, blocking the worker.
     fn spans(&self, range: &Range<u64>) -> Result<Vec<CachedSpan>> {
         let find = || CACHE.with_borrow_mut(|cache| cache.find(&self.url, range));
         let spans = match find() {

@@ -1,4 +1,5 @@
-//! The files that the user has dropped on the page, and reading ranges of them from disk. They go by their keys.
+//! The files that the user has dropped on the page, and reading ranges of them from disk. A file is identified by its
+//! key, which is its path within the drop.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -44,7 +45,7 @@ pub(crate) fn read_blocking(key: &str, range: &Range<u64>) -> Result<Fetched, Fe
     Ok(Fetched::Bytes { offset: range.start, bytes: Uint8Array::new(&buffer).to_vec(), file_size: size_bytes(key) })
 }
 
-/// Reads several ranges at the price of one. Their bytes come one after another.
+/// Reads several ranges with a single read, and returns their bytes concatenated.
 pub(crate) async fn read_joined(key: &str, ranges: &[Range<u64>]) -> Result<Vec<u8>, FetchError> {
     let slices = ranges.iter().map(|range| slice(key, range)).collect::<Result<Array, _>>()?;
     read_blob(&Blob::new_with_blob_sequence(&slices).map_err(unreadable)?).await

@@ -1,4 +1,4 @@
-//! Fetches the ranges of planned reads side by side into the byte cache, and passes that cache between workers.
+//! Fetches the ranges of planned reads concurrently into the byte cache, and passes that cache between workers.
 
 use std::any::Any;
 use std::collections::HashMap;
@@ -28,7 +28,8 @@ struct ExportedCache {
     has_ranges: Option<bool>,
 }
 
-/// The file that an extent is of, unless that is something else, such as the contents of a compressed file.
+/// The file that an extent (a byte range) belongs to. Returns `None` for any other kind of blob, such as the contents
+/// of a compressed file.
 fn browser_blob(extent: &Extent) -> Option<&BrowserBlob> {
     (&*extent.blob as &dyn Any).downcast_ref()
 }
@@ -64,7 +65,7 @@ impl Fetcher for BrowserFetcher {
     }
 }
 
-/// Adds what another worker's [`Fetcher::export_cache`] gave.
+/// Merges in the result of another worker's [`Fetcher::export_cache`].
 pub(crate) fn import_cache(exported: &[u8]) {
     let ExportedCache { bytes, tar_indexes, has_ranges } = postcard::from_bytes(exported).expect("a worker wrote it");
     CACHE.with_borrow_mut(|cache| cache.import(bytes));

@@ -17,8 +17,8 @@ use web_sys::{
 
 use crate::scope::{scope, sleep};
 
-/// A blocking request cannot be stopped once it turns out to bring a whole large file, so one that might has this
-/// limit.
+/// The timeout for a blocking request to a server that may ignore ranges. Such a server would send all of a large file,
+/// and a blocking request cannot be aborted.
 const RISKY_TIMEOUT_MILLISECONDS: u32 = 5000;
 const NO_TIMEOUT: u32 = 0;
 
@@ -57,7 +57,7 @@ async fn get_once(url: &str, range: Option<&Range<u64>>) -> Result<Fetched, Fetc
     SERVER.with_borrow_mut(|server| server.interpret(&head, range, body))
 }
 
-/// A browser hides why a fetch failed. If a fetch that asks for no permission works, permission is what was lacking.
+/// A browser hides why a fetch failed. If the same URL works in `no-cors` mode, the cause was CORS.
 async fn is_blocked_by_cors(url: &str) -> bool {
     let is_other_origin = !url.starts_with(&format!("{}/", scope().origin()));
     is_other_origin && has_ranges().is_none() && start_fetch(url, None, RequestMode::NoCors).await.is_ok()
@@ -114,7 +114,8 @@ pub(crate) fn get_blocking(url: &str, range: Option<&Range<u64>>) -> Result<Fetc
     })
 }
 
-/// Asks for a file's size, for a server that hides `Content-Range` from other sites. A missing file has none.
+/// Asks for a file's size, for a server that hides `Content-Range` from other sites. Returns `None` if the file is
+/// missing.
 pub(crate) fn size_blocking(url: &str) -> Result<Option<u64>, FetchError> {
     retry_blocking(|| {
         let response = send_blocking("HEAD", url, None, NO_TIMEOUT).map_err(no_response)?;
@@ -132,7 +133,7 @@ fn retry_blocking<T>(attempt: impl Fn() -> Result<T, FetchError>) -> Result<T, F
     }
 }
 
-/// Waits busily. A worker cannot sleep without shared memory, which a static site does not get.
+/// Busy-waits. A worker cannot sleep without shared memory, which a static site does not get.
 fn spin(milliseconds: i32) {
     let end = Date::now() + f64::from(milliseconds);
     while Date::now() < end {}

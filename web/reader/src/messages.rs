@@ -34,7 +34,7 @@ thread_local! {
 pub fn listen() -> Result<(), JsValue> {
     std::panic::set_hook(Box::new(|panic| {
         console_error_panic_hook::hook(panic);
-        // A plain string tells the page that this worker is beyond use.
+        // A plain string tells the page that this worker has crashed.
         scope().post_message(&panic.to_string().into()).ok();
     }));
     let on_message = Closure::<dyn Fn(MessageEvent)>::new(receive);

@@ -20,7 +20,7 @@ thread_local! {
     pub(crate) static TAR_INDEXES: RefCell<HashMap<String, Vec<u8>>> = RefCell::default();
 }
 
-/// Reaches an origin's files. Gives `None` if there is nothing to open.
+/// Connects to an origin's files. Returns `None` if there is nothing to open.
 pub(crate) async fn connect(origin: Origin) -> Result<Option<Connection>> {
     let source = match origin {
         Origin::Nothing => None,
@@ -39,7 +39,8 @@ fn open_dropped(name: String, is_file: bool) -> BrowserSource {
 async fn open_url(url: &str) -> Result<BrowserSource> {
     SERVER.with_borrow_mut(|server| server.is_signed = url.contains('?'));
     let web = Web::new(url, Arc::new(|url| Arc::new(blob_at(url))));
-    // The first request is awaited, because such a request can tell what a server lacks, and can be stopped.
+    // Make the first request with `fetch`. Unlike a blocking request, it can diagnose a lack of CORS or of byte ranges,
+    // and can be aborted.
     if web.is_file() {
         let first_bytes = blob_at(url.into()).fetch(&(0..MIN_READ_AHEAD_BYTES)).await?;
         if first_bytes.is_none() {
@@ -57,7 +58,7 @@ async fn open_url(url: &str) -> Result<BrowserSource> {
     Ok(BrowserSource { session, files: Box::new(web), api_url: None })
 }
 
-/// Gives `None` if `api_url` turns out not to be that of `patchlens view`.
+/// Returns `None` if `api_url` turns out not to be that of `patchlens view`.
 async fn open_server(api_url: String) -> Result<Option<BrowserSource>> {
     // Some static hosts answer every unknown path with the page itself, and some refuse it.
     let json = blob_at(format!("{api_url}session.json")).fetch(&WHOLE_FILE).await?.unwrap_or_default();
@@ -115,7 +116,8 @@ impl Source for DroppedFiles {
     }
 }
 
-/// Files under the session's name, with the shortcuts that `patchlens view` offers and a memory for tar indexes.
+/// Wraps another source. It adds the session's name, a cache of tar indexes, and the ready-made listing and tar indexes
+/// that `patchlens view` serves.
 struct BrowserSource {
     session: Session,
     files: Box<dyn Source>,

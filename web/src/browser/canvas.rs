@@ -16,7 +16,7 @@ pub(crate) fn context_2d(canvas: &HtmlCanvasElement) -> Result<CanvasRenderingCo
     Ok(canvas.get_context("2d")?.ok_or(JsValue::NULL)?.unchecked_into())
 }
 
-/// Gives the canvas the size of `pixels` and fills it with them. A picture without pixels leaves the canvas empty.
+/// Resizes the canvas to the size of `pixels` and fills it with them. A picture without pixels leaves the canvas empty.
 pub(crate) fn paint(canvas: &HtmlCanvasElement, pixels: &Pixels) -> Result<(), JsValue> {
     canvas.set_width(pixels.width as u32);
     canvas.set_height(pixels.height().ok_or(JsValue::NULL)? as u32);

@@ -42,7 +42,7 @@ pub(crate) fn focus(element: &Element) {
     }
 }
 
-/// Gives an element the keyboard, unless another has it.
+/// Focuses an element, unless another element already has the focus.
 pub(crate) fn focus_if_free(element: &Element) {
     if document().active_element() == document().body().map(Into::into) {
         focus(element);
@@ -65,7 +65,7 @@ pub(crate) fn share_across(element: &Element, event: &MouseEvent) -> f64 {
     (f64::from(event.client_x()) - bounds.left()) / bounds.width()
 }
 
-/// Puts text on the clipboard, and says whether it did. A page that comes over plain http from another host has no
+/// Puts text on the clipboard, and returns whether it did. A page that comes over plain http from another host has no
 /// clipboard, so there the text is shown for the user to copy.
 pub(crate) fn copy_to_clipboard(text: &str) -> bool {
     let has_clipboard = window().is_secure_context();

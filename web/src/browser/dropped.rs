@@ -7,7 +7,7 @@ use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{DataTransfer, File, FileList, FileSystemDirectoryEntry, FileSystemEntry, FileSystemFileEntry};
 
-/// How many files and folders of a drop are opened side by side.
+/// How many files and folders of a drop are opened concurrently.
 const ENTRIES_AT_ONCE: usize = 256;
 
 /// Files on the user's computer that make up one source.
@@ -31,8 +31,8 @@ enum Opened {
 }
 
 impl Dropped {
-    /// A single folder becomes the source itself, and several things become its contents. Without files there is no
-    /// source.
+    /// If all the files are in one folder, that folder is the source. Otherwise the source holds the dropped items
+    /// directly. Returns `None` if there are no files.
     fn new(mut files: Vec<DroppedFile>) -> Option<Self> {
         let top = files.first()?.key.split_inclusive('/').next()?.to_owned();
         let is_one_folder = top.ends_with('/') && files.iter().all(|file| file.key.starts_with(&top));
@@ -53,8 +53,8 @@ impl Dropped {
         Self::new(files.map(|file| DroppedFile { key: picked_key(&file), file }).collect())
     }
 
-    /// The files of a `drop` event, with all that its folders hold. This is no `async fn`, because the entries are gone
-    /// once the event ends and must be taken before then.
+    /// The files of a `drop` event, with all that its folders hold. This is not an `async fn`, because the entries must
+    /// be taken from `transfer` before the event handler returns.
     pub(crate) fn from_drop(transfer: &DataTransfer) -> impl Future<Output = Result<Self, String>> + use<> {
         let items = transfer.items();
         let loose_files = transfer.files().and_then(|list| Self::from_picker(&list));
@@ -106,7 +106,7 @@ async fn open(entry: FileSystemEntry) -> Result<Opened, String> {
 async fn list_folder(folder: &FileSystemDirectoryEntry) -> Result<Vec<FileSystemEntry>, JsValue> {
     let reader = folder.create_reader();
     let mut children = Vec::new();
-    // A reader gives a hundred entries at a time, and then none.
+    // Each call returns up to a hundred entries, and an empty list at the end.
     loop {
         let page =
             await_callback(|done, fail| drop(reader.read_entries_with_callback_and_callback(done, fail))).await?;

@@ -17,7 +17,7 @@ pub(crate) const MAX_BUFFERED_BYTES: u64 = 2_000_000_000;
 /// The method of `window` that asks the user where to save a file. Not every browser has it.
 const SAVE_PICKER: &str = "showSaveFilePicker";
 
-/// How long the browser has to start a download before its bytes are let go.
+/// How long the browser has to start a download before its URL is revoked, which frees its bytes.
 const DOWNLOAD_URL_LIFETIME: Duration = Duration::from_secs(60);
 
 fn error_message(error: JsValue) -> String {
@@ -60,7 +60,7 @@ pub(crate) fn can_stream() -> bool {
 }
 
 /// A large file that is being saved. It goes straight to disk where the browser allows that, and is otherwise buffered
-/// and downloaded at the end. Dropping the writer before it is finished leaves nothing of what was written.
+/// and downloaded at the end. Dropping the writer before it is finished discards what was written.
 pub(crate) struct FileWriter {
     name: String,
     /// The `FileSystemWritableFileStream`, if the file goes straight to disk.

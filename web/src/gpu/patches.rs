@@ -1,5 +1,6 @@
-//! Making the pictures of one example for the strip. A worker plans the example and reads its inputs. With WebGPU the
-//! page then runs the recipe's graph, so the pictures never leave the GPU. Otherwise the worker computes them.
+//! Making the pictures of one example for the strip, the row of previews under the panes. A worker plans the example
+//! and reads its inputs. With WebGPU the page then runs the recipe's graph, so the pictures never leave the GPU.
+//! Otherwise the worker computes them.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -15,7 +16,7 @@ use patchlens_protocol::{GraphInput, PatchInfo, PatchJob, PatchPreview, PatchWor
 use super::screen::Screen;
 use crate::workers::{Lane, WithBuffers, Workers, buffer_values};
 
-/// The most that the inputs which stay on the GPU may take.
+/// The memory budget for the inputs that are cached on the GPU.
 const INPUT_BUDGET_BYTES: usize = 384 << 20;
 
 const HISTOGRAM_BINS: usize = 64;
@@ -49,7 +50,7 @@ pub(crate) struct PatchResults {
 /// Makes previews. It keeps their inputs on the GPU, so that editing a parameter only reruns the shaders.
 pub(crate) struct Previewer {
     workers: Rc<Workers>,
-    /// By [`GraphInput::key`].
+    /// The cached inputs, keyed by [`GraphInput::key`].
     inputs: RefCell<LruCache<u64, GpuTensor>>,
 }
 
@@ -68,14 +69,16 @@ impl Previewer {
         self.inputs.borrow_mut().clear();
     }
 
-    /// Makes the preview of a job. Results that are `known`, by their fingerprints, are not made again.
+    /// Makes the preview of a job. `known` has the results that the page already holds, keyed by fingerprint, and those
+    /// are reused.
     pub(crate) async fn preview(
         &self,
         screen: &Screen,
         job: PatchJob,
         known: HashMap<u64, Rc<PatchResults>>,
     ) -> Result<Preview, String> {
-        // The worker sends nothing that it is told the page has, so all of that is held until the reply has been used.
+        // The worker omits any input that the page says it has. Hold on to those inputs here, so that they cannot be
+        // freed while the reply is awaited.
         let uploaded: HashMap<u64, GpuTensor> =
             self.inputs.borrow().iter().map(|(key, input)| (*key, input.clone())).collect();
         let lane = Lane::Fixed(job.draw_number as usize);
@@ -104,7 +107,8 @@ impl Previewer {
         Ok(Preview { info: Rc::new(info), results })
     }
 
-    /// A graph's inputs on the GPU. Each is among the `uploaded`, or else is the next of the reply's `buffers`.
+    /// A graph's inputs on the GPU. An input that is not already in `uploaded` is uploaded from the next of the reply's
+    /// `buffers`.
     fn gather_inputs(
         &self,
         evaluator: &Evaluator,
@@ -165,7 +169,7 @@ impl PatchResults {
         }
     }
 
-    /// Runs a graph on the GPU. Only the figures that are shown beside the pictures are read back.
+    /// Runs a graph on the GPU. Only the statistics that are shown beside the pictures are read back.
     async fn compute(
         gpu: &Gpu,
         evaluator: &Evaluator,

@@ -23,20 +23,21 @@ use crate::workers::{Lane, WithBuffers, Workers, buffer_values};
 
 const RAM_BUDGET_BYTES: usize = 512 << 20;
 
-/// While one batch of bricks is being decoded, a worker's next is on its way.
+/// Two batches, so that a worker can fetch one batch of bricks while it decodes the other.
 const BATCHES_PER_WORKER: usize = 2;
 
 /// How long the picture of a slice that is still loading may be out of date.
 const PARTIAL_DELAY: Duration = Duration::from_millis(400);
 
-/// How far a slice has loaded. The variants are ordered from best to worst, so a pane's is the greatest of its slices'.
+/// How far a slice has loaded. The variants are ordered from best to worst, so a pane's progress is the maximum over
+/// its slices.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Progress {
     Complete {
         /// Whether the picture has fewer texels than the slice has voxels.
         is_reduced: bool,
     },
-    /// The rest would read so much that it waits for the user to ask for it.
+    /// The missing bricks would read so many bytes that they are not loaded until the user asks.
     Offered {
         size_bytes: u64,
     },
@@ -68,7 +69,7 @@ struct BrickBatch {
 pub(crate) struct Planes {
     workers: Rc<Workers>,
     bricks: RefCell<BrickCache>,
-    /// The batches under way, each by its first brick.
+    /// The batches in flight, keyed by their first brick.
     batches: RefCell<HashMap<BrickKey, BrickBatch>>,
     textures: RefCell<Vec<Rc<SliceTexture>>>,
     /// The scene that the wanted bricks belong to.
@@ -77,7 +78,7 @@ pub(crate) struct Planes {
     permitted: RefCell<HashSet<BrickKey>>,
     /// Fires when bricks have arrived, and a new frame should be drawn.
     pub(crate) arrived: Trigger,
-    /// Runs while `arrived` is being held back.
+    /// The timer of a delayed `arrived`, while one is pending.
     timer: Cell<Option<TimeoutHandle>>,
 }
 
@@ -123,7 +124,7 @@ impl Planes {
         self.is_cached(key) || self.permitted.borrow().contains(key)
     }
 
-    /// The bytes that the rest of a slice would read, if they are so many that the user must ask for them.
+    /// The bytes that the rest of a slice would read, if that is so costly that the user must confirm it.
     fn offered_bytes(&self, slice: &Slice) -> Option<u64> {
         let missing = slice.bricks().iter().filter(|key| !self.is_cached_or_permitted(key)).count();
         slice.costly_bytes(missing)
@@ -194,7 +195,7 @@ impl Planes {
         self.announce(first_key);
     }
 
-    /// Fires `arrived` for a new brick. Drawing competes with loading, so that waits a little unless the brick
+    /// Fires `arrived` for a new brick. Drawing competes with loading, so the trigger is delayed unless the brick
     /// completes the coarse or the full picture.
     fn announce(self: &Rc<Self>, key: BrickKey) {
         if self.completes(key, Slice::coarse_bricks) || self.completes(key, Slice::bricks) {
@@ -213,7 +214,7 @@ impl Planes {
         }
     }
 
-    /// Whether `key` is among the bricks that `bricks_of` gives for the slices on show, and all of those are cached.
+    /// Whether `key` is among the bricks that `bricks_of` returns for the slices on show, and all of those are cached.
     fn completes(&self, key: BrickKey, bricks_of: fn(&Slice) -> Vec<BrickKey>) -> bool {
         let keys: Vec<BrickKey> = self.textures.borrow().iter().flat_map(|texture| bricks_of(&texture.slice)).collect();
         keys.contains(&key) && keys.iter().all(|key| self.is_cached(key))
@@ -260,8 +261,8 @@ impl Planes {
     }
 }
 
-/// Any worker may read a layer's bricks, unless the layer is one large chunk, such as a JPEG image. One worker alone
-/// decodes that.
+/// Any worker may read a layer's bricks, unless the layer is one large chunk, such as a JPEG image. Such a layer always
+/// goes to the same worker, so that it is decoded only once.
 fn lane_for_layer(scene: &SceneInfo, layer: usize) -> Lane {
     let level = &scene.layers[layer].levels[0];
     let is_one_chunk = (0..3).all(|axis| level.bricks_per_read[axis] * level.brick_shape[axis] >= level.shape[axis]);

@@ -1,5 +1,5 @@
-//! The stage's canvas and the GPU device that draws on it. There are two tiers: WebGPU, which also computes recipes,
-//! and WebGL2, which only draws.
+//! The canvas under the panes, and the GPU device that draws on it. There are two tiers: WebGPU, which also computes
+//! recipes, and WebGL2, which only draws.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -156,7 +156,7 @@ impl Screen {
         {
             return rendered.picture.clone();
         }
-        // The old picture's memory is given back before the new one is made.
+        // The old picture's memory is freed before the new one is made.
         painter.rendered_volume = None;
 
         let uploaded = painter.uploaded_volume.get_or_insert_with(|| UploadedVolume {

@@ -21,7 +21,7 @@ pub(crate) struct Attempt<Q> {
     pub(crate) retries: u32,
 }
 
-/// An answer with its question, for those who must know whether it is out of date.
+/// An answer with its question, so that a caller can tell whether the answer is out of date.
 #[derive(Clone)]
 pub(crate) struct Answered<Q, A> {
     pub(crate) question: Q,
@@ -30,8 +30,9 @@ pub(crate) struct Answered<Q, A> {
 
 /// The latest answer that `ask` has given to `question`, which is reactive and is `None` while there is nothing to ask.
 ///
-/// One question is asked at a time, and those that came and went meanwhile are skipped. An answer stays until the next
-/// arrives, so that nothing flickers, unless `source_number` moves on to another source.
+/// One question is asked at a time, and if the question changes several times meanwhile, only its latest value is
+/// asked. An answer stays until the next arrives, so that nothing flickers, unless `source_number` moves on to another
+/// source.
 pub(super) fn latest_answer<Q, A>(
     source_number: RwSignal<u32>,
     question: impl Fn() -> Option<Q> + Send + Sync + 'static,
@@ -49,7 +50,8 @@ where
             return;
         }
         is_asking.set_value(true);
-        // The task may outlive the component that made these signals, which is why it only tries to use them.
+        // The task may outlive the component that made these signals, so it uses the `try_` accessors, which do not
+        // panic on a disposed signal.
         spawn_local(async move {
             let mut last_asked = None;
             while let Some(latest) = question.try_get_untracked().flatten() {

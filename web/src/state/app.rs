@@ -74,7 +74,7 @@ impl App {
         }
         self.view.update(|view| {
             view.tab = Some(tab);
-            // The Files tab shows another picture than the sample, for which the same settings make no sense.
+            // The Files tab shows a different picture, so the position, window and channel do not carry over.
             if tab == Tab::Files || before == Some(Tab::Files) {
                 view.reset_picture();
             }
@@ -94,7 +94,8 @@ impl App {
         });
     }
 
-    /// Chooses the sample that is `by` further on in the filtered list, or the first if the chosen one is not listed.
+    /// Chooses the sample that is `by` places further on in the filtered list, or the first if the chosen one is not
+    /// listed.
     pub(crate) fn step_sample(self, by: isize) {
         let Some(list) = untrack(|| self.samples.loaded_list()) else { return };
         let chosen = self.samples.chosen.get_untracked();
@@ -107,7 +108,7 @@ impl App {
         }
     }
 
-    /// Changes the filter. The batches are then others, so the Batch tab goes back to the first.
+    /// Changes the filter. That changes every batch, so the Batch tab goes back to the first batch.
     pub(crate) fn set_filter(self, filter: String) {
         self.view.update(|view| {
             view.filter = filter;

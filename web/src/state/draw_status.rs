@@ -1,4 +1,4 @@
-//! The store through which the code that draws the stage's canvas and the rest of the page talk to each other.
+//! The store that links the code that draws the panes' canvas to the rest of the page, in both directions.
 
 use leptos::prelude::*;
 use patchlens_view::scene::MAX_SLICE_PANES;
@@ -19,15 +19,15 @@ pub(crate) struct DrawStatus {
     pub(crate) progress: [RwSignal<Progress>; MAX_SLICE_PANES],
     /// Whether no pane on show is loading.
     pub(crate) is_done: Memo<bool>,
-    /// Whether the panes have been done at some time since the source was opened. Until then they have the workers to
-    /// themselves.
+    /// Whether the panes have been done at some time since the source was opened. Until then, background work such as
+    /// thumbnails waits, so that the panes have the workers to themselves.
     pub(crate) has_first_picture: Memo<bool>,
 
     /// For the next frame: the pane whose costly slice the user has just asked for.
     pub(crate) permitted_pane: RwSignal<Option<usize>>,
     /// For the next frame: the name of a PNG file to save it as.
     pub(crate) snapshot_name: RwSignal<Option<String>>,
-    /// Asks for a frame, because a box that is drawn in has moved or the theme has changed.
+    /// Asks for a frame, because a pane or a preview cell has moved or the theme has changed.
     pub(crate) layout_changed: Trigger,
 }
 

@@ -18,7 +18,7 @@ use crate::workers::Lane;
 pub(crate) struct Explorer {
     /// The address of the chosen node, or else of the one to show first.
     pub(crate) address: Memo<Option<String>>,
-    /// The chosen node, or the one before it while it is being opened.
+    /// The chosen node. While that is being opened, this is still the previously chosen node.
     pub(crate) node: Signal<Option<OpenedNode>>,
     /// `None` unless that node is an array.
     pub(crate) array: Memo<Option<ShownArray>>,
@@ -49,7 +49,7 @@ struct NodeQuestion {
 }
 
 impl OpenedNode {
-    /// The array that the node is, or why it is none.
+    /// The node's array description, or an error message if the node is not an array.
     fn array(&self) -> Result<&ArrayDescription, String> {
         match self.details.as_ref()?.content.as_ref()? {
             NodeContent::Array(description) => Ok(description),
@@ -59,7 +59,8 @@ impl OpenedNode {
 }
 
 impl ShownArray {
-    /// Shows a node as the view asks, as far as that suits it. Returns `None` if the node is no array.
+    /// Applies the view's mode and axes to a node, with defaults for any that do not fit. Returns `None` if the node is
+    /// not an array.
     fn new(node: &OpenedNode, view: &View) -> Option<Self> {
         let description = node.array().ok()?.clone();
         let mode = view.mode.filter(|mode| mode.fits(&description)).unwrap_or_else(|| Mode::best(&description));
@@ -97,7 +98,8 @@ impl Explorer {
             if Some(&node.address) == address.read().as_ref() {
                 ShownArray::new(&node, &view)
             } else {
-                // While another node is being opened the last stays as it was, though the view is reset for the next.
+                // While another node is being opened, keep showing the previous array unchanged. The view has already
+                // been reset for the new node, so it must not be applied to the old one.
                 last.cloned().flatten()
             }
         });

@@ -1,5 +1,6 @@
-//! The store of the chosen sample's feature maps. A grid or a bag of feature vectors is no image, so a worker paints it
-//! as one, and the Sample tab shows that in a pane of its own.
+//! The store of the chosen sample's feature maps. A grid of feature vectors, or a bag (a list of vectors with
+//! coordinates), is not an image. A worker paints it as one, and the Sample tab shows that picture in a pane of its
+//! own.
 
 use std::sync::Arc;
 
@@ -26,7 +27,7 @@ pub(crate) struct FeatureMap {
 /// The chosen sample's maps. There are none outside the Sample tab.
 #[derive(Clone, Copy)]
 pub(crate) struct FeatureMaps {
-    /// The maps that were painted last, which may be those of the sample before.
+    /// The maps that were painted last, which may be those of the previous sample.
     pub(crate) latest: Memo<Loaded<Arc<[FeatureMap]>>>,
     /// Whether newer maps are on their way.
     pub(crate) is_stale: Memo<bool>,
@@ -48,7 +49,7 @@ impl FeatureMaps {
                 && app.samples.loaded_catalogue().is_some_and(|catalogue| catalogue.has_maps)
         });
         let attempt = Memo::new(move |_| {
-            // The maps wait for the strip, so a costly sample is not read before the user asks.
+            // The maps wait until the strip of examples has a job, so a costly sample is not read before the user asks.
             let sample = strip.job(0)?.sample;
             if !is_wanted.get() {
                 return None;
@@ -72,7 +73,7 @@ impl FeatureMaps {
         Self { latest, is_stale }
     }
 
-    /// The maps to show, of which there are none while the first are loading or after a failure.
+    /// The maps to show. The list is empty until the first maps have loaded, and after a failure.
     pub(crate) fn list(self) -> Arc<[FeatureMap]> {
         self.latest.get().and_then(Result::ok).unwrap_or_default()
     }

@@ -15,7 +15,7 @@ use super::answers::{Loaded, OfSource};
 use super::source::Source;
 use crate::workers::Lane;
 
-/// A worker scans about so many bytes before it answers, and at most so many samples.
+/// A scan is split into parts, one for each request. These are a part's target size and its greatest number of samples.
 const PART_BYTES: u64 = 8 << 20;
 const MAX_PART_SAMPLES: u64 = 256;
 

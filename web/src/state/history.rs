@@ -12,7 +12,8 @@ use super::app::App;
 /// How long the URL waits after a change, because browsers refuse to change it many times a second.
 const URL_DELAY: Duration = Duration::from_millis(200);
 
-/// The state of the history entries that the page writes. An entry for a link that the user typed has none.
+/// The `history.state` that marks the entries that the page writes. An entry for a link that the user typed has no
+/// state.
 const WRITTEN_BY_PAGE: JsValue = JsValue::TRUE;
 
 pub(super) fn view_in_url() -> View {
@@ -22,7 +23,8 @@ pub(super) fn view_in_url() -> View {
 }
 
 impl App {
-    /// Brings the URL up to date with the view. Only a move to another place adds an entry to the browser's history.
+    /// Brings the URL up to date with the view. Only navigation, such as to another tab or sample, adds an entry to the
+    /// browser's history.
     pub(crate) fn write_url(self) {
         let view = self.view.read_untracked();
         let Ok(history) = window().history() else { return };
@@ -59,7 +61,7 @@ impl App {
         let is_same_source = linked.source == present.source;
         let is_same_recipe =
             is_same_source && linked.samples_key == present.samples_key && linked.recipe.name == present.recipe.name;
-        // Going back to another place must not take back edits to the recipe, which have an undo of their own.
+        // The Back button must not revert edits to the recipe, which have an undo of their own.
         if is_same_recipe && event.state().is_truthy() {
             linked.recipe = present.recipe;
             linked.step = present.step;

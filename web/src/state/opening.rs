@@ -30,7 +30,7 @@ fn file_in_memory(key: String, bytes: Uint8Array) -> Option<DroppedFile> {
 }
 
 impl App {
-    /// Opens a source that the user has chosen: a URL, or a demo's name after [`DEMO_PREFIX`].
+    /// Opens a source that the user has chosen: a URL, or a demo's name prefixed with [`DEMO_PREFIX`].
     pub(crate) fn open(self, source: String) {
         // A server that was started again has a new token in its URL, and this view moves over to it.
         if let Some(server) = server_of(&source)

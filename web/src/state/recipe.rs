@@ -62,7 +62,8 @@ impl RecipeEditor {
         if self.choice.read().as_ref() == Some(&question) { Some(answer) } else { None }
     }
 
-    /// A built-in recipe with no changes, or without a `name` the source's own recipe as it was last saved.
+    /// The built-in recipe called `name`, with no changes. If `name` is `None`, it is the source's own recipe as it was
+    /// last saved.
     pub(crate) fn unedited(self, name: Option<String>) -> RecipeChoice {
         let saved_text = self.saved_text.get();
         let text = if name.is_none() { saved_text } else { None };
@@ -99,7 +100,8 @@ impl RecipeEditor {
         let Some(choice) = self.choice.get_untracked() else { return };
         spawn_local(async move {
             let answer = self.source.ask(Lane::SAMPLES, EditRecipe { recipe: choice.clone(), edit }).await;
-            // An error needs no message, because a text that cannot be edited has its mistake on show already.
+            // An error needs no message, because editing fails on a text with a mistake, and the panel already shows
+            // that mistake.
             if let Ok(edited) = answer
                 && self.choice.get_untracked() == Some(choice)
             {
@@ -124,7 +126,7 @@ fn form_of_error(message: String) -> RecipeForm {
     RecipeForm { mistake: Some(Mistake { message, line: None, step: None }), ..RecipeForm::default() }
 }
 
-/// The user's recipe, with the settings that a worker suggests for the data in front of the user's own.
+/// The user's recipe, plus the settings that a worker suggests for this data. The user's own settings take precedence.
 fn fit_to_data(source: Source, users_choice: Memo<RecipeChoice>, is_wanted: Memo<bool>) -> Memo<Option<RecipeChoice>> {
     let suggestion = source.answer_to(
         move || if is_wanted.get() { Some(users_choice.read().name.clone()) } else { None },
@@ -167,12 +169,13 @@ fn record_history(
     history
 }
 
-/// What a change was made to. Quick changes to one subject, such as a slider's or typing, are undone together.
+/// Identifies the control that a change was made with. Quick changes with one control, such as a slider or the text
+/// area, are undone together.
 fn subject_of_change(before: &RecipeChoice, after: &RecipeChoice, view: &View) -> Option<String> {
     if before.text == after.text {
         after.settings.last().map(|(key, _)| key.clone())
     } else if view.as_text {
-        // The empty key, which no setting has, stands for typing in the text.
+        // The empty key, which no setting has, means typing in the text area.
         Some(String::new())
     } else {
         None

@@ -1,5 +1,5 @@
-//! The store of the sampler, which has a worker draw many examples in the background. What they have in common shows
-//! what the recipe tends to take: empty patches, classes that it misses, and the coverage of the image.
+//! The store of the sampler, which has a worker draw many random examples in the background. Their statistics show how
+//! the recipe tends to sample: empty patches, classes that it misses, and the coverage of the image.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -24,14 +24,15 @@ struct Budget {
     milliseconds: f64,
 }
 
-/// For the round that starts by itself, and for each press of "Draw more".
+/// The budgets of the automatic first round, and of each press of "Draw more".
 const FIRST_BUDGET: Budget = Budget { draws: 200, milliseconds: 2000.0 };
 const FURTHER_BUDGET: Budget = Budget { draws: 2000, milliseconds: 15_000.0 };
 
-/// Each request is sized to take about this long, so that it holds up no other.
+/// Each request is sized to take about this long, so that it does not delay the worker's other requests.
 const REQUEST_MILLISECONDS: f64 = 60.0;
 
-/// A prime. Its multiples visit every sample of a list, each far from the one before.
+/// A large prime. Stepping through a list by this stride, modulo its length, visits every sample once in a scattered
+/// order.
 const STRIDE: u64 = 2_654_435_761;
 
 /// The examples that the sampler draws from.
@@ -70,7 +71,8 @@ pub(crate) struct Sampler {
     pub(crate) failure: RwSignal<Option<String>>,
     /// Stops the round that is under way.
     round: RwSignal<Option<AbortHandle>>,
-    /// Whether patches are drawn from every listed sample, not only the chosen one. Other examples always are.
+    /// Whether patches are drawn from every listed sample, not only the chosen one. A recipe that cuts no patch always
+    /// uses every listed sample.
     pub(crate) uses_all_samples: RwSignal<bool>,
     /// Whether the recipe cuts a patch.
     pub(crate) has_patch: Memo<bool>,
@@ -108,7 +110,7 @@ impl Sampler {
         sampler
     }
 
-    /// Throws the draws away whenever the population changes, and runs a first round as soon as that `may_start`.
+    /// Throws the draws away whenever the population changes, and runs a first round as soon as `may_start` is true.
     fn start_for_each_population(self, may_start: Memo<bool>) {
         Effect::new(move |last: Option<AutoStart>| {
             let population = self.population.get();

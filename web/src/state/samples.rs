@@ -1,5 +1,5 @@
-//! The store of the dataset's samples: all of them, those that pass the filter, and the chosen one. A sample goes by
-//! its index in the catalogue.
+//! The store of the dataset's samples: all of them, those that pass the filter, and the chosen one. A sample is
+//! identified by its index in the catalogue.
 
 use std::sync::Arc;
 
@@ -28,7 +28,7 @@ pub(crate) struct Samples {
 struct ListQuestion {
     filter: String,
     sort: String,
-    /// The worker adds the health's measures and findings to its lists, so new health means a new list.
+    /// The worker adds the health report's measures and findings to its lists, so a new report needs a new list.
     health: Option<Arc<Health>>,
 }
 
@@ -50,7 +50,8 @@ pub(super) fn load_catalogue(source: Source) -> Signal<Loaded<Arc<Catalogue>>> {
     catalogue
 }
 
-/// Whether the filter or the order may name a finding, or a measure such as `image.width`. Those come with the health.
+/// Whether the filter or the order may name a finding, or a measure such as `image.width`. Those columns exist only
+/// once the health report has been made.
 pub(super) fn list_needs_health(view: &View) -> bool {
     [&view.filter, &view.sort].iter().any(|text| text.contains('.') || text.contains("health="))
 }

@@ -32,7 +32,7 @@ impl StartScreen {
 #[derive(Clone, Copy)]
 pub(crate) struct Source {
     workers: StoredValue<Rc<Workers>, LocalStorage>,
-    /// Counts the sources that have been opened. Whatever was found out under another number is out of date.
+    /// Counts the sources that have been opened. Any result that was obtained under an earlier number is out of date.
     pub(crate) number: RwSignal<u32>,
     /// Counts the presses of "Try again". Whatever may fail depends on this, and so runs again.
     pub(crate) retries: RwSignal<u32>,
@@ -99,7 +99,7 @@ impl Source {
         self.answer_to(attempt, async move |attempt: Attempt<Q>| ask(attempt.question).await)
     }
 
-    /// Joins a question with the count of retries, which this tracks.
+    /// Pairs a question with the count of retries. Reading the count subscribes the caller to "Try again".
     pub(crate) fn attempt<Q>(self, question: Q) -> Attempt<Q> {
         Attempt { question, retries: self.retries.get() }
     }

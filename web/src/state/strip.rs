@@ -19,7 +19,7 @@ use crate::workers::Lane;
 /// How many previews are made at once. Each may take hundreds of megabytes.
 const MAX_CONCURRENT: usize = 2;
 
-/// The cells after the examples', which show what the chosen step takes and what it leaves.
+/// The cells after the examples', which show the chosen step's input and its output.
 pub(crate) const BEFORE_STEP_CELL: usize = STRIP_LEN;
 pub(crate) const AFTER_STEP_CELL: usize = STRIP_LEN + 1;
 pub(crate) const CELL_COUNT: usize = STRIP_LEN + 2;
@@ -29,11 +29,11 @@ pub(crate) const CELL_COUNT: usize = STRIP_LEN + 2;
 pub(crate) struct FinishedJob {
     pub(crate) job: PatchJob,
     pub(crate) outcome: Result<Preview, String>,
-    /// The count of retries when the job began. A failed job is done again once that has moved on.
+    /// The count of retries when the job began. A failed job runs again once the count has increased.
     retries: u32,
 }
 
-/// The strip's jobs and previews. A cell goes by its index.
+/// The strip's jobs and previews. A cell is identified by its index.
 #[derive(Clone, Copy)]
 pub(crate) struct Strip {
     app: App,
@@ -41,8 +41,8 @@ pub(crate) struct Strip {
     jobs: Memo<Vec<PatchJob>>,
     /// What was last made for each cell, which may be out of date.
     cells: [RwSignal<Option<FinishedJob>, LocalStorage>; CELL_COUNT],
-    /// The chosen sample's first example, planned but not made. It tells whether the recipe fits the sample where no
-    /// preview does.
+    /// The chosen sample's first example, planned but not computed. It tells whether the recipe fits the sample when
+    /// there is no preview to tell that.
     pub(crate) planned: Memo<Option<OutlineResult>>,
     /// The number of the source whose costly samples the user has asked to see examples of.
     permitted_source: RwSignal<Option<u32>>,
@@ -67,7 +67,7 @@ fn cell_jobs(first: &PatchJob, view: &View) -> Vec<PatchJob> {
     jobs
 }
 
-/// Has a worker plan the chosen sample's first example, for as long as that `is_needed`.
+/// Has a worker plan the chosen sample's first example, while `is_needed` is true.
 fn plan_example(app: App, is_needed: Memo<bool>) -> Memo<Option<OutlineResult>> {
     let question = move || {
         let sample = app.samples.chosen.get()?;
@@ -196,7 +196,7 @@ impl Strip {
         let jobs = self.jobs.get();
         let selected = self.app.view.read_untracked().patch;
         let mut stale: Vec<usize> = (0..jobs.len()).filter(|&cell| !self.is_current(cell)).collect();
-        // The selected cell comes first, then the inspector's, and then the others.
+        // The selected cell comes first, then the inspector's, and then the others: `false` sorts first.
         stale.sort_by_key(|&cell| (cell != selected, cell < STRIP_LEN));
         for cell in stale {
             let must_wait = self.busy_cells.with_value(|busy| busy.len() >= MAX_CONCURRENT || busy.contains(&cell));

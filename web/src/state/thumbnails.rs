@@ -58,8 +58,8 @@ impl Thumbnails {
         self.cache.write_value().get(key).cloned()
     }
 
-    /// Has the worker of that `lane` paint a thumbnail. Returns `None` if, once that worker is free, it is no longer
-    /// wanted.
+    /// Has the worker of that `lane` paint a thumbnail. Returns `None` if the thumbnail is no longer wanted by the time
+    /// that the worker is free.
     pub(crate) async fn load(
         self,
         key: ThumbnailKey,

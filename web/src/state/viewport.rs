@@ -15,7 +15,7 @@ use super::answers::{Answered, Loaded, OfSource};
 use super::source::Source;
 use crate::workers::Lane;
 
-/// What the panes lie over when there is no image, as for a bag of features.
+/// The shape that the panes assume when there is no image, as for a bag of features.
 const SHAPE_WITHOUT_IMAGE: [u64; 3] = [1000, 1000, 1];
 
 /// The subject of the panes, its layers, and where the pointer is among them.
@@ -24,7 +24,7 @@ pub(crate) struct Viewport {
     view: RwSignal<View>,
     /// The sample or the array that the panes are to show.
     pub(crate) subject: Memo<Option<Subject>>,
-    /// The subject's layers. While they load, those of the last sample or the last array stand in for them.
+    /// The subject's layers. While they load, the previous sample's or array's layers are still shown.
     pub(crate) info: Memo<Loaded<Arc<SceneInfo>>>,
     /// The layers that are shown.
     pub(crate) scene: Memo<Option<Scene>>,
@@ -33,7 +33,8 @@ pub(crate) struct Viewport {
     pub(crate) active_pane: RwSignal<usize>,
 }
 
-/// Where the pointer is in a pane. This is no voxel, because the voxel under a still pointer changes with the view.
+/// Where the pointer is in a pane. It is stored as a pixel and not a voxel, because the voxel under a still pointer
+/// changes with the view.
 #[derive(Clone, Copy)]
 pub(crate) struct Hover {
     pub(crate) plane: Plane,
@@ -108,7 +109,7 @@ fn describe(view: RwSignal<View>, source: Source, subject: Memo<Option<Subject>>
     );
     Memo::new(move |_| {
         let Answered { question: kind, answer } = latest.get()?;
-        // A sample's layers never stand in for an array's, nor the other way round.
+        // While loading, never show a previous sample's layers for an array, or the other way round.
         if subject.read().as_ref().map(discriminant) == Some(kind) { Some(answer) } else { None }
     })
 }

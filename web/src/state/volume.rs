@@ -83,7 +83,7 @@ impl Volume {
         Some(Orbit::new(self.view.read().orbit_degrees, self.viewport.navigation(), scene.shape, scene.spacing))
     }
 
-    /// The intensity window, in shares of the range that the copy's bytes span.
+    /// The intensity window, in fractions of the range that the copy's bytes span.
     pub(crate) fn window(self) -> [f32; 2] {
         let Some(window) = self.viewport.image_window() else { return [0.0, 1.0] };
         let [low, high] = self.range.get();
@@ -91,8 +91,8 @@ impl Volume {
     }
 }
 
-/// The values that a byte for each voxel should span: the image's first window, and half as much again on each side as
-/// far as the image has such values.
+/// The range of values that the copy's 8-bit voxels cover. It is the image's default window, widened by half its width
+/// on each side, and clamped to the image's minimum and maximum.
 fn value_range(scene: &Scene) -> Option<[f64; 2]> {
     let image = scene.image_layer()?;
     let [low, high] = image.window;

@@ -19,7 +19,7 @@ use crate::browser::save::download;
 use crate::state::App;
 use crate::state::health_scan::{HealthScan, ScanProgress};
 
-/// Of a field with more classes than this, only the commonest and the rarest are listed.
+/// If a field has more classes than this, only the commonest and the rarest are listed.
 const MAX_CLASSES: usize = 24;
 
 #[component]

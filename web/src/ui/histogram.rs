@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use patchlens_compute::Histogram;
 use patchlens_view::short_number;
 
-/// A bin that has anything in it is at least this high, of 100, so that it can be seen.
+/// A bin that has anything in it is at least this percentage of the full height, so that it can be seen.
 const MIN_BAR_HEIGHT: f64 = 2.0;
 
 /// A bar for each count. Heights follow the square root of the counts, because a scan is mostly background, which would

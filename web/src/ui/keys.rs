@@ -16,14 +16,14 @@ use crate::state::recipe::HistoryStep;
 /// The elements that have an undo of their own.
 const TEXT_FIELDS: &str = "textarea, input.field";
 
-/// The elements in which plain keys are no shortcuts.
+/// The elements that take typed keys themselves, so that single-key shortcuts do not apply in them.
 const KEY_TAKERS: &str = "input:not([type=checkbox]), select, textarea";
 
 /// The handler of key presses, and what it remembers between them.
 #[derive(Clone, Copy)]
 struct Keyboard {
     app: App,
-    /// The labels' opacity before they were hidden, to show them again with.
+    /// The labels' opacity before they were hidden, which is restored when they are shown again.
     opacity_before_hiding: StoredValue<Option<u8>>,
 }
 

@@ -1,4 +1,5 @@
-//! The whole page: the header, the tab on show with the stage and the side panels that it has, and the status bar.
+//! The whole page: the header, the tab on show with the stage (the panes in the middle) and the side panels that it
+//! has, and the status bar.
 
 use leptos::prelude::*;
 use patchlens_view::link::Tab;
@@ -48,7 +49,7 @@ pub(crate) fn Page() -> impl IntoView {
         TabContent::OfSamples(content) => Some(content(stores, catalogue()?)),
         TabContent::OfSource(content) => Some(content(stores)),
     };
-    // While a tab waits for the samples, the stage says so in its place.
+    // While a tab waits for the samples, the stage is shown instead, with a notice of that.
     let has_stage = Signal::derive(move || {
         app.tab.read().is_some() && ready_tab.get().is_none_or(|ready| layout_of(ready.tab).has_stage)
     });

@@ -54,7 +54,7 @@ pub(super) fn Thumbnail(
         result.set(cached.map(Ok));
         if !is_cached && let Some(wanted) = wanted {
             spawn_local(async move {
-                // The key is gone if this component has been removed meanwhile.
+                // The `key` signal has been disposed if this component has been removed meanwhile.
                 let is_wanted = || key.try_get_untracked().flatten().as_ref() == Some(&wanted);
                 let loaded = app.thumbnails.load(wanted.clone(), lane, is_wanted).await;
                 if is_wanted() {

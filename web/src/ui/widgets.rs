@@ -39,7 +39,7 @@ pub(super) fn ready_state(is_ready: bool) -> &'static str {
     if is_ready { "ready" } else { "loading" }
 }
 
-/// A share of 1 as a CSS percentage.
+/// A fraction from 0 to 1 as a CSS percentage.
 pub(super) fn css_percentage(share: f64) -> String {
     format!("{}%", 100.0 * share)
 }
@@ -93,7 +93,7 @@ pub(super) fn Notes(notes: Vec<String>) -> impl IntoView {
     })
 }
 
-/// A number that the user may type over. Text that is no number gives way to the value again.
+/// A number that the user may type over. If the text does not parse, the field reverts to the current value.
 pub(super) fn number_field<T: FromStr>(
     label: &'static str,
     text: impl Fn() -> String + Send + Sync + 'static,

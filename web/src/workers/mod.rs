@@ -22,9 +22,10 @@ const NO_REQUEST: u32 = 0;
 /// Which worker is asked.
 #[derive(Clone, Copy)]
 pub(crate) enum Lane {
-    /// The one with the least to do.
+    /// The worker with the fewest pending requests.
     Idlest,
-    /// Always the same one for this number, so that it finds what it has cached. Numbers wrap round the pool.
+    /// The worker with this index, modulo the pool's size. Related requests use one index, so that they share that
+    /// worker's cache.
     Fixed(usize),
 }
 
@@ -59,7 +60,7 @@ pub(crate) struct SourceToOpen {
     pub(crate) origin: Origin,
     /// The `File` objects of a dropped origin.
     pub(crate) files: Array,
-    /// The key of the folder or file that the samples are in, unless that is all of the source.
+    /// The path of the folder or file that the samples are in. `None` means the whole source.
     pub(crate) samples_key: Option<String>,
 }
 
@@ -71,7 +72,8 @@ pub(crate) struct Workers {
     setup_messages: RefCell<Vec<Array>>,
     source: RefCell<Option<SourceToOpen>>,
     next_id: Cell<u32>,
-    /// Held by a request that is tried again after a crash, so that a guilty request takes no other down with it.
+    /// Held by a request while it is retried after a worker's crash. Retries thus run one at a time, so that the
+    /// request that caused the crash does not make the other retries fail too.
     retry_lock: Mutex<()>,
 }
 
@@ -89,7 +91,7 @@ impl Workers {
         }
     }
 
-    /// Opens the same source again if its samples are to be looked for under another key, and says whether it did.
+    /// Opens the same source again if its samples are to be looked for under another key, and returns whether it did.
     pub(crate) fn move_to_samples(&self, samples_key: Option<String>) -> bool {
         let source = self.source.borrow().clone();
         match source {

@@ -17,7 +17,7 @@ use super::module::compiled_module;
 const SCRIPT_URL: &str = "worker.js";
 
 pub(super) struct Worker {
-    /// `None` if the browser would not make one.
+    /// `None` if the browser refused to create the worker.
     handle: Option<web_sys::Worker>,
     state: RefCell<WorkerState>,
     /// Where to send the reply to each request that is under way, by the request's id.

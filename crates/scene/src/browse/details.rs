@@ -145,7 +145,7 @@ fn describe_picture(info: &ArrayInfo, axes: &str) -> ArrayDescription {
     }
 }
 
-/// The length of the axis that has `letter`, or 1 if there is none.
+/// The length of the axis that has `letter`, or 1 if no axis has that letter.
 fn axis_len(info: &ArrayInfo, axes: &str, letter: char) -> u64 {
     axes.find(letter).map_or(1, |axis| info.shape[axis])
 }

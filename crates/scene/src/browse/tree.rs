@@ -34,8 +34,8 @@ pub(crate) fn search(source: &OpenSource, text: &str) -> SearchResults {
     SearchResults { nodes, is_complete: walk.is_continue() }
 }
 
-/// Whether a node's address has every word, and its own name has one. Without the second condition, everything inside
-/// a matching folder would be found too.
+/// Whether a node's address contains every search word, and at least one word matches the node's own name. Without the
+/// second condition, everything inside a matching folder would be found too.
 fn is_match(name: &str, address: &str, words: &[String]) -> bool {
     let name = name.to_lowercase();
     let path = address.replace("//", "/").to_lowercase();

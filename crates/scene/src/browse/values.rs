@@ -16,7 +16,7 @@ use crate::failure::{Failure, Result};
 use crate::open_source::{NodeUse, OpenSource};
 use crate::planes::storage_text;
 
-/// The most that a page of a table, or a line, may decode.
+/// The most bytes that a page of a table, or a line, may decode.
 const MAX_READ_BYTES: u64 = 512 << 20;
 
 /// A line has at most this many points.
@@ -29,7 +29,7 @@ pub(crate) async fn read_cells(source: &OpenSource, request: &ReadCells) -> Resu
         let values = read_window(source, slice, rows, columns).await?;
         return Ok((0..values.len()).map(|index| values.format(index)).collect());
     };
-    // Strings, compounds and the like are no array of numbers, and are read one cell at a time.
+    // Strings, compounds and the like are not numeric arrays, and are read one cell at a time.
     let mut texts = Vec::new();
     for row in rows.clone() {
         for column in columns.clone() {
@@ -55,7 +55,7 @@ pub(crate) async fn read_line(source: &OpenSource, request: &ReadLine) -> Result
     Ok(envelope(&values, MAX_LINE_POINTS).into_iter().map(point).collect())
 }
 
-/// Reads some rows and columns of an array of numbers, unless they are spread over too much of its file.
+/// Reads some rows and columns of an array of numbers, or fails if that would decode too much of its file.
 async fn read_window(
     source: &OpenSource,
     slice: &ArraySlice,
@@ -65,6 +65,7 @@ async fn read_window(
     let array = with_chunk_cache(source.numbers(&slice.address, NodeUse::Image)?.array);
     let selection = select_window(&slice.axes, &slice.index, rows, columns);
     let stored = array.disk_layout();
+    // A grain is the smallest box of the array that is worth a read of its own, such as a chunk.
     let grain_count = selection.region(&array.info().shape).cells(&stored.grain).len();
     let grain_bytes = ArrayInfo::unchunked(stored.grain.clone(), array.info().dtype).size_bytes();
     let size_bytes = grain_count.saturating_mul(grain_bytes);

@@ -24,13 +24,14 @@ use crate::samples::Samples;
 use crate::samples::listing::MAX_SHOWN_VALUES;
 use crate::wording::for_page;
 
-/// A batch is in memory three times over on its way out, and a worker has 4 GB at most.
+/// Up to three copies of a batch are in memory while it is sent to the page, and a worker has 4 GB at most.
 const MAX_BATCH_BYTES: usize = 768 << 20;
 
 /// Each member of a tar file is padded to a multiple of this.
 const TAR_BLOCK_BYTES: usize = 512;
 
-/// Keeps the last batch's index of examples. Where a recipe cuts a grid, making one takes a look at every sample.
+/// Caches the last batch's index of examples. If a recipe cuts a grid of patches, building the index has to open every
+/// sample.
 #[derive(Default)]
 pub(crate) struct ExampleIndexCache(RefCell<Option<CachedIndex>>);
 
@@ -143,7 +144,7 @@ fn collate_and_package(uncollated: Uncollated, packaging: BatchPackaging) -> Res
     Ok(WithBuffers { reply: info, buffers })
 }
 
-/// Takes the batch, so that its memory is free again before the file is copied out of the worker.
+/// Consumes the batch, so that its memory is free again before the file is copied out of the worker.
 fn into_npz(batch: Batch) -> Result<Vec<u8>> {
     Ok(batch.write_npz(Cursor::new(Vec::new()))?.into_inner())
 }
@@ -182,7 +183,8 @@ fn tensor_infos(batch: &Batch) -> Vec<TensorInfo> {
     infos
 }
 
-/// The values of a short list, or of a small table of integers such as tokens with a line for each row.
+/// The values as text, if the tensor is a short list or a small table of integers, such as tokens. A table gets one
+/// line for each row.
 fn values_text(tensor: &Tensor) -> Option<String> {
     if tensor.len() > MAX_SHOWN_VALUES {
         return None;

@@ -1,8 +1,8 @@
 //! Lets a recipe, which reads synchronously, run on bytes that have to be awaited.
 //!
-//! When the planner is about to read bytes that are not cached, the reader notes them and stops it with
-//! [`Error::Pending`]. They are then fetched, and the same call is made again. Planning is cheap, and nothing else is
-//! repeated.
+//! When the planner is about to read bytes that are not cached, the reader records their ranges and stops the planner
+//! with [`Error::Pending`]. The bytes are then fetched, and the same call is made again. Planning is cheap, and nothing
+//! else is repeated.
 
 use std::cell::RefCell;
 use std::hash::{BuildHasher, Hash};
@@ -20,12 +20,12 @@ use crate::read_cache::ReadCache;
 use crate::samples::Samples;
 use crate::transfer::CachedBytes;
 
-/// A hash that every worker agrees on.
+/// A hash that is the same in every worker.
 pub(super) fn fingerprint(value: impl Hash) -> u64 {
     Xxh3DefaultBuilder.hash_one(value)
 }
 
-/// Tells a sample from every other that the page has shown.
+/// Identifies a sample across all the sources that the page has opened.
 #[derive(Clone, Copy, Hash)]
 struct SampleKey {
     source_number: u32,
@@ -38,7 +38,7 @@ pub(super) struct FetchingReader<'a> {
     read_cache: &'a ReadCache,
     /// The sample that the reads are cached under, or `None` if they are not cached.
     cached_as: Option<SampleKey>,
-    /// What the last attempt stopped for.
+    /// The byte ranges that the last attempt needed and did not find in the cache.
     missing: RefCell<Vec<Extent>>,
     /// The bytes that any attempt has needed, which stay in the byte cache for as long as this reader lives.
     pinned: RefCell<Vec<CachedBytes>>,
@@ -85,13 +85,14 @@ impl<'a> FetchingReader<'a> {
     pub(super) async fn complete<T>(&self, attempt: impl FnMut() -> patchlens_recipe::Result<T>) -> Result<T> {
         match self.retry_while_pending(attempt).await? {
             Ok(value) => Ok(value),
-            // The page shows the step, so the place in the recipe's file would only be noise.
+            // The page shows the step, so the error's location in the recipe's file would only be noise.
             Err(Error::Document(mistake) | Error::Misfit { mistake, .. }) => Err(Failure(mistake.message)),
             Err(other) => Err(other.into()),
         }
     }
 
-    /// As [`Self::complete`], but keeps the recipe's own error, which is the inner one, apart from that of a fetch.
+    /// As [`Self::complete`], but returns two nested results. The outer error is from fetching, and the inner error is
+    /// from the recipe.
     pub(super) async fn retry_while_pending<T>(
         &self,
         mut attempt: impl FnMut() -> patchlens_recipe::Result<T>,
@@ -107,7 +108,7 @@ impl<'a> FetchingReader<'a> {
     async fn fetch_missing(&self) -> Result<()> {
         let missing = self.missing.take();
         let fetched = fetch(self.fetcher, &missing).await?;
-        // Bytes that a fetch did not bring would otherwise be asked for without end.
+        // Bytes that are still missing after a fetch would be requested again forever, so report them as an error.
         if let Some(extent) = self.fetcher.look_up(&mut missing.iter()).missing.first() {
             return Err(patchlens_formats::Error::truncated(extent.blob.name(), extent.range.end).into());
         }
@@ -115,7 +116,8 @@ impl<'a> FetchingReader<'a> {
         Ok(())
     }
 
-    /// Pins those of `extents` that are cached, and stops the attempt if any is not.
+    /// Pins those of `extents` that are cached, and records the rest as missing. Returns [`Error::Pending`] if any is
+    /// missing.
     fn require(&self, extents: &mut dyn Iterator<Item = &Extent>) -> patchlens_recipe::Result<()> {
         let CacheLookup { pinned, missing } = self.fetcher.look_up(extents);
         let is_ready = missing.is_empty();
@@ -134,7 +136,7 @@ impl Reader for FetchingReader<'_> {
         let uncached: Vec<&FieldRead> =
             reads.iter().copied().filter(|read| !self.read_cache.contains(self.key(read))).collect();
 
-        // Where an array's chunks lie is known only once its indexes have come.
+        // The byte ranges of an array's chunks are known only once its chunk indexes have been fetched.
         let mut indexes = Vec::new();
         for read in &uncached {
             let region = read.selection.region(&read.field.info().shape);
@@ -150,7 +152,7 @@ impl Reader for FetchingReader<'_> {
     }
 
     fn read(&self, read: &FieldRead, buffers: &dyn Buffers) -> patchlens_formats::Result<Tensor> {
-        // The unit type is the plain reader, which expects every byte to be at hand.
+        // `()` implements `Reader` by decoding directly, which requires all the bytes to be available already.
         let decode = || Reader::read(&(), read, buffers);
         if self.cached_as.is_some() { self.read_cache.get_or_read(self.key(read), decode) } else { decode() }
     }

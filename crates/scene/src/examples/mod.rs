@@ -1,4 +1,5 @@
-//! Runs the page's recipe on the CPU: for the preview of one example, for figures about many draws, and for batches.
+//! Runs the page's recipe on the CPU: for the preview of one example, for statistics over many random draws, and for
+//! batches.
 
 pub(crate) mod batches;
 mod fetching_reader;

@@ -1,5 +1,5 @@
-//! Figures about a recipe's draws that are not pictures: how long a step takes, and what each draw takes from its
-//! sample.
+//! Measurements of a recipe's draws: how long a step takes, and which patch, classes and tiles each draw takes from its
+//! sample. A draw is one run of the recipe on a sample, with its own random choices.
 
 use patchlens_dataset::Role;
 use patchlens_protocol::{ClippedShare, DrawSummary, PatchJob, TileCounts};
@@ -55,7 +55,7 @@ fn draw_summary(observation: Observation, class_names: &[String]) -> DrawSummary
     }
 }
 
-/// The name of a class, or its id if it has none. The names start with that of id 1.
+/// The name of a class, or its id if it has none. `names[0]` is the name of id 1.
 fn class_name(id: i64, names: &[String]) -> String {
     let index = usize::try_from(id.wrapping_sub(1)).ok();
     index.and_then(|index| names.get(index)).cloned().unwrap_or_else(|| id.to_string())

@@ -1,5 +1,5 @@
 //! The preview of one example, for the strip under the planes. The worker plans and reads it. A page with WebGPU then
-//! computes the pictures itself, and for any other page the worker does.
+//! computes the pictures itself, and for a page without WebGPU the worker computes them.
 
 use patchlens_compute::{Fresh, ValueId};
 use patchlens_formats::shape_text;
@@ -20,7 +20,8 @@ use crate::samples::Samples;
 
 /// Plans the first example of the job's sample, and computes nothing.
 pub(crate) async fn outline_example(samples: &Samples, job: &PatchJob) -> Result<OutlineResult> {
-    // With the settings written in, a mistake has a line of the text that the page shows.
+    // The page shows the recipe with its settings written into the text. Parsing that same text makes a mistake's line
+    // number match.
     let recipe = recipes::parse(samples, &recipes::with_settings_written(samples, &job.recipe)?)?;
     let reader = FetchingReader::cached(samples, job);
     let address = Address { seed: job.seed, epoch: job.epoch, example: 0 };
@@ -66,7 +67,7 @@ fn preview_values(plan: &Plan) -> Vec<ValueId> {
     values
 }
 
-/// An entry for each of the plan's inputs, which describes the input if `wanted` depends on it.
+/// One entry for each of the plan's inputs. An entry is `None` unless a value in `wanted` depends on that input.
 fn graph_inputs(task: &ExampleTask, plan: &Plan, wanted: &[ValueId]) -> Vec<Option<GraphInput>> {
     let mut inputs = vec![None; plan.inputs.len()];
     for number in plan.graph.inputs_used(wanted) {
@@ -147,7 +148,7 @@ fn outline(plan: &Plan) -> Outline {
     }
 }
 
-/// A patch along x, y and z. Along an axis that it lacks, it is one voxel thick.
+/// Reorders a patch's axes to x, y, z. The box is one voxel thick along any axis that the patch lacks.
 pub(super) fn patch_box(patch: &Patch) -> PatchBox {
     let mut patch_box = PatchBox { origin: [0; 3], shape: [1; 3], volume_shape: [1; 3] };
     for (axis, letter) in AXIS_LETTERS.into_iter().enumerate() {

@@ -1,5 +1,6 @@
-//! Prepares one [`PatchJob`] to be drawn: it parses the recipe, finds which example is meant, and moves the patch to
-//! where the user has pinned it. Previews, thumbnails and exports all start from here.
+//! Prepares one [`PatchJob`], the page's request for one example of one sample. It parses the recipe, finds which
+//! example is meant, and moves the patch to where the user has pinned it. Previews, thumbnails and exports all start
+//! from here.
 
 use std::borrow::Cow;
 
@@ -21,7 +22,7 @@ pub(crate) enum ReadCaching {
     Discard,
 }
 
-/// One example of one sample, ready to be drawn.
+/// One example of one sample, ready for the recipe to make its random choices (to *draw* it).
 pub(crate) struct ExampleTask<'a> {
     samples: &'a Samples,
     job: &'a PatchJob,
@@ -30,7 +31,7 @@ pub(crate) struct ExampleTask<'a> {
     reader: FetchingReader<'a>,
 }
 
-/// What evaluating part of a draw's graph gave.
+/// The results of evaluating part of a draw's graph.
 pub(crate) struct Evaluated {
     pub(crate) values: Vec<Tensor>,
     pub(super) slots: Vec<Moments>,
@@ -47,6 +48,7 @@ impl<'a> ExampleTask<'a> {
             ReadCaching::Discard => FetchingReader::uncached(samples),
         };
         let examples_per_epoch = reader.complete(|| recipe.examples_of(dataset, job.sample, &reader)).await?;
+        // Draws count through the sample's examples in one epoch, and then carry on into the next epoch.
         let address = Address {
             seed: job.seed,
             epoch: job.epoch.wrapping_add(job.draw_number / examples_per_epoch),
@@ -89,7 +91,8 @@ impl<'a> ExampleTask<'a> {
         self.reader.key(read)
     }
 
-    /// An entry for each input of the draw's graph, which has the input's values if its number is among `needed`.
+    /// Reads the inputs of the draw's graph whose indices are in `needed`. The result has one entry for each input of
+    /// the graph.
     pub(super) async fn read_inputs(&self, draw: &mut Draw, needed: &[usize]) -> Result<Vec<Option<Tensor>>> {
         self.reader.complete(|| draw.take_inputs(needed, &self.reader, &Fresh)).await
     }
@@ -109,7 +112,7 @@ pub(super) fn milliseconds_since(started: Instant) -> f64 {
     1e3 * started.elapsed().as_secs_f64()
 }
 
-/// An origin that is given as x, y, z, as the value of a setting along the patch's own axes.
+/// Formats an x, y, z origin as the value of a setting, in the order of the patch's own axes.
 fn origin_text(patch: &Patch, origin: [i64; 3]) -> String {
     let axes = patch.axes.chars().filter_map(|letter| "xyz".find(letter));
     let coordinates: Vec<String> = axes.map(|axis| origin[axis].to_string()).collect();

@@ -1,4 +1,7 @@
-//! Finds and paints a sample's maps of features: its bags and the grids that its recipe makes, or else its matrices.
+//! Finds and paints a sample's feature maps, which are pictures with a vector of features at each point.
+//!
+//! The maps come from the sample's bags (lists of feature vectors with their coordinates), and from the grids of
+//! features that the recipe outputs. If there are neither, the sample's small matrices are painted instead.
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
@@ -19,13 +22,13 @@ use crate::failure::Result;
 use crate::response::{Buffer, WithBuffers};
 use crate::samples::Samples;
 
-/// A bag with larger features is drawn by its coordinates alone, and one with larger coordinates is not drawn.
+/// If a bag's features exceed this size, only its coordinates are drawn. If its coordinates do, it is not drawn.
 const MAX_BAG_BYTES: u64 = 256 << 20;
 
 /// A larger matrix is left to the Files tab.
 const MAX_MATRIX_BYTES: u64 = 1 << 20;
 
-/// Keeps the maps of the last job, as a click on one changes only its colours.
+/// Caches the maps of the last job, as a click on a map changes only its colours.
 #[derive(Default)]
 pub(crate) struct FeatureMapCache(RefCell<Option<MapsOfJob>>);
 
@@ -34,7 +37,7 @@ struct MapsOfJob {
     maps: Rc<[NamedMap]>,
 }
 
-/// A map, and the components that give its colours.
+/// A map, and the principal components that give its colours.
 struct NamedMap {
     name: String,
     map: FeatureMap,
@@ -162,7 +165,8 @@ async fn recipe_grids(samples: &Samples, job: &PatchJob) -> Result<Vec<NamedMap>
 
     let mut maps: Vec<NamedMap> = Vec::new();
     for (name, map) in grids {
-        // Grids take the colours of the finest where they can, so that they can be compared.
+        // A grid with the same vector length as the finest grid reuses its principal components, so that their colours
+        // can be compared.
         let components = match maps.first() {
             Some(finest) if finest.map.vector_len() == map.vector_len() => finest.components.clone(),
             _ => map.principal_components(),

@@ -15,7 +15,8 @@ use crate::failure::Result;
 use crate::response::WithBuffers;
 use crate::samples::Samples;
 
-/// A bag with larger features than this is drawn by its coordinates alone.
+/// A bag is a list of feature vectors with their coordinates. If its features exceed this size, only the coordinates
+/// are drawn.
 const MAX_FEATURE_BYTES: u64 = 4 << 20;
 
 fn reply(caption: String, picture: Option<RgbaPicture>) -> WithBuffers<ThumbnailInfo> {
@@ -25,7 +26,8 @@ fn reply(caption: String, picture: Option<RgbaPicture>) -> WithBuffers<Thumbnail
     }
 }
 
-/// A sample's labels over its image, or else its first bag, or else only the shape of its first field.
+/// Draws a sample's labels over its image. A sample with neither gets a picture of its first bag. Failing that, the
+/// reply is only a caption with the shape of the first field.
 pub(crate) async fn of_sample(samples: &Samples, sample: usize) -> Result<WithBuffers<ThumbnailInfo>> {
     if let Some(thumbnail) = of_spatial_fields(samples, sample).await? {
         return Ok(thumbnail);
@@ -45,7 +47,7 @@ pub(crate) async fn of_sample(samples: &Samples, sample: usize) -> Result<WithBu
     Ok(reply(String::new(), None))
 }
 
-/// A field as a layer, with the thumbnail that its store has of it.
+/// A field as a layer, with its stored thumbnail.
 struct ThumbnailSource {
     layer: Layer,
     /// This is `None` if the sample is not packed, and empty if the store has no thumbnail of the field.
@@ -53,7 +55,7 @@ struct ThumbnailSource {
 }
 
 impl ThumbnailSource {
-    /// Gives `None` if there is no `name`, or the sample lacks that field.
+    /// Returns `None` if `name` is `None`, or the sample lacks that field.
     fn open(samples: &Samples, sample: usize, name: Option<&str>) -> Result<Option<Self>> {
         let Some(name) = name else { return Ok(None) };
         let Some(field) = samples.dataset().field(sample, name)? else { return Ok(None) };
@@ -72,7 +74,8 @@ impl ThumbnailSource {
         MiddleSlice { volume_shape: self.layer.shape(), normal }
     }
 
-    /// The stored thumbnail, or else one that is read now. There is none if the field is on another grid than `slice`.
+    /// The stored thumbnail, or else one that is read now. Returns `None` if the field's shape differs from that of
+    /// `slice`, or if reading a slice would cost too much.
     async fn thumbnail(&self, samples: &Samples, slice: MiddleSlice) -> Result<Option<Thumbnail>> {
         if self.layer.shape() != slice.volume_shape {
             return Ok(None);
@@ -94,7 +97,7 @@ struct MiddleSlice {
     normal: Option<usize>,
 }
 
-/// Gives `None` if the sample has no image, depth or labels.
+/// Returns `None` if the sample has no image, depth or labels.
 async fn of_spatial_fields(samples: &Samples, sample: usize) -> Result<Option<WithBuffers<ThumbnailInfo>>> {
     let image_name = samples.first_field_name(Role::Image).or(samples.first_field_name(Role::Depth));
     let labels_name = samples.first_field_name(Role::Labels);
@@ -132,7 +135,8 @@ pub(crate) async fn of_example(samples: &Samples, job: &PatchJob) -> Result<With
     Ok(reply(caption, Thumbnail::compose(image, labels, colour)))
 }
 
-/// The largest image, or else the largest output of any role. Of equals it is the first.
+/// The largest image, or else the largest output of any role. The first wins a tie, which is why the search runs in
+/// reverse.
 fn main_output(outputs: &[Output]) -> Option<&Output> {
     outputs.iter().rev().max_by_key(|output| (output.role == Role::Image, output.shape.iter().product::<usize>()))
 }

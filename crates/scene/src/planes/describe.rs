@@ -1,4 +1,5 @@
-//! Describes a scene to the page: for each layer its levels, its statistics, its legend and any warning.
+//! Describes a scene, which is the images and label maps (*layers*) of one sample or array. For each layer, the page
+//! gets its resolution levels, its statistics, its legend and any warning.
 
 use std::cmp::Reverse;
 
@@ -17,13 +18,13 @@ use crate::failure::Result;
 use crate::open_source::OpenSource;
 use crate::wording::{PackTarget, with_pack_command};
 
-/// The legend names this many classes. Where there are more, it has the largest.
+/// The most classes in a legend. If there are more, it lists those with the most voxels.
 const MAX_CLASSES: usize = 500;
 
 /// Estimated statistics cover this many of an image's channels.
 const MAX_SAMPLED_CHANNELS: u64 = 8;
 
-/// A recipe waits to be asked if a layer that is read in place is larger than this.
+/// If a layer that is read in place is larger than this, the page does not run the recipe until the user asks.
 const COSTLY_BYTES: u64 = 512 << 20;
 
 /// Where a scene's layers come from.
@@ -63,7 +64,7 @@ pub(crate) async fn describe_scene(source: &OpenSource, request: &DescribeScene)
     Ok(SceneInfo { subject: request.subject.clone(), layers: described, is_costly })
 }
 
-/// What describing one layer must know of the rest.
+/// The context needed to describe one layer.
 struct Scene<'a> {
     layers: &'a [Layer],
     source: SceneSource<'a>,
@@ -115,7 +116,7 @@ impl Scene<'_> {
     }
 }
 
-/// The share of a layer that was measured. For an image, `measured` counts each channel of a voxel.
+/// The fraction of a layer that was measured. For an image, `measured` counts each channel of a voxel.
 fn sampled_share(layer: &Layer, measured: u64) -> f64 {
     let values_per_voxel = if layer.is_labels() { 1 } else { layer.field.channels().min(MAX_SAMPLED_CHANNELS) };
     let total = layer.shape().iter().product::<u64>() * values_per_voxel;

@@ -10,8 +10,8 @@ use patchlens_protocol::{ArraySlice, Subject};
 use crate::failure::Result;
 use crate::open_source::{NodeUse, OpenSource};
 
-/// A subject's layers, in the order by which requests number them. If one cannot be opened they all fail, so that the
-/// user is told which.
+/// A subject's layers, in the order by which requests number them. A subject is a sample, or an array of the Files tab.
+/// If any layer cannot be opened the call fails, so that the user sees that layer's error.
 pub(super) async fn layers(source: &OpenSource, subject: &Subject) -> Result<Rc<[Layer]>> {
     if let Some(layers) = source.scenes.borrow_mut().get(subject) {
         return Ok(layers.clone());

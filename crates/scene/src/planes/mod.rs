@@ -1,4 +1,7 @@
-//! Answers the planes and the 3D view: which layers a scene has, their bricks, and the exact values at a voxel.
+//! Handles the requests of the slice panes and the 3D view. They ask which images and label maps (*layers*) there are
+//! to show, for boxes of their voxels (*bricks*), and for the exact values at one voxel.
+//!
+//! The Files tab also uses [`storage_text`], the speed warning's description of how an array is stored.
 
 mod describe;
 mod layers;

@@ -6,7 +6,8 @@ use patchlens_hint::{Hint, Message};
 use patchlens_view::camera::{AXIS_LETTERS, Plane};
 use patchlens_view::size_text;
 
-/// Browsing is slow if a slice reads more than this many bytes, and also more than this many times what it shows.
+/// Browsing is slow if a slice reads more than `SLOW_BYTES`, and also more than `SLOW_RATIO` times the bytes that it
+/// shows.
 const SLOW_BYTES: u64 = 48 << 20;
 const SLOW_RATIO: u64 = 16;
 
@@ -14,7 +15,7 @@ const SLOW_RATIO: u64 = 16;
 const MAX_SHOWN_SIDE: u64 = 2048;
 const TEXEL_BYTES: u64 = 4;
 
-/// A slice that reads too much. The fields are in the order by which the worst is chosen.
+/// A slice that reads too much. The derived ordering compares `read_bytes` first, so the maximum is the slowest slice.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct SlowSlice {
     read_bytes: u64,
@@ -35,7 +36,8 @@ pub(super) fn speed_warning(layer: &Layer) -> Option<Message> {
     Some(Message::from(format!("It is stored {storage}, so {view} reads {size}. A store is quick: ")).hint(Hint::Pack))
 }
 
-/// What one slice of a plane reads, if that is too much. It is of the coarsest level, which is what a first look needs.
+/// The cost of one slice of a plane, or `None` if it is acceptable. The cost is that of the coarsest stored level,
+/// which is all that the first picture needs.
 fn slow_slice(layer: &Layer, plane: Plane) -> Option<SlowSlice> {
     let mut stored = layer.tilings.iter().filter(|tiling| tiling.is_stored());
     let tiling = stored.rfind(|tiling| tiling.normal.is_none_or(|normal| normal == plane.normal))?;
@@ -53,7 +55,7 @@ fn slow_slice(layer: &Layer, plane: Plane) -> Option<SlowSlice> {
     Some(SlowSlice { read_bytes: read_bytes.min(layer.field.info().size_bytes()), normal: plane.normal })
 }
 
-/// How an array lies in its file, to follow the words "It is stored".
+/// Describes an array's storage layout, to follow the words "It is stored".
 pub(crate) fn storage_text(stored: &DiskLayout) -> String {
     if stored.is_chunked { format!("in chunks of {}", shape_text(&stored.grain)) } else { "in one run".into() }
 }

@@ -26,7 +26,8 @@ pub(crate) struct LayerStatistics {
     pub(crate) is_complete: bool,
 }
 
-/// The statistics that `packed` has for a layer, or else an estimate that takes in the voxels around `near`.
+/// A layer's stored statistics, if `packed` is given. Otherwise they are estimated from a part of the layer that
+/// includes the voxels around `near`.
 pub(crate) async fn layer_statistics(
     fetcher: &dyn Fetcher,
     layer: &Layer,
@@ -34,7 +35,8 @@ pub(crate) async fn layer_statistics(
     near: Option<[u64; 3]>,
 ) -> Result<LayerStatistics> {
     let field = &layer.field;
-    // Labels whose channels are parts of ids are drawn as several layers, which the store has no statistics of.
+    // `meaning.packed` is unrelated to stores: it marks labels whose channels are parts of ids. Those are drawn as
+    // several layers, for which the store has no statistics.
     if let Some(PackedSample { store, sample }) = packed
         && !field.meaning.packed
     {
@@ -56,7 +58,7 @@ pub(crate) async fn layer_statistics(
 }
 
 /// As [`layer_statistics`], but without the sky of a depth map. Renderers give the sky one huge depth, which would
-/// leave the display window with nothing else.
+/// stretch the display window until all other depths looked alike.
 pub(super) async fn statistics_without_sky(
     fetcher: &dyn Fetcher,
     layer: &Layer,

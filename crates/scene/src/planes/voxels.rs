@@ -1,4 +1,5 @@
-//! Reads a scene's voxels: as bricks for the planes, as one small volume for the 3D view, or exactly at one point.
+//! Reads a scene's voxels: as bricks (boxes of voxels) for the slice panes, as one small volume for the 3D view, or
+//! exactly at one point.
 
 use patchlens_display::{DrawnChannels, volume_texture};
 use patchlens_protocol::request::{LoadBricks, LoadVolume, ProbeVoxel};
@@ -53,8 +54,8 @@ pub(crate) async fn load_volume(source: &OpenSource, request: &LoadVolume) -> Re
     Ok(WithBuffers::one(Some(VolumeInfo { shape }), texture))
 }
 
-/// The value of each layer that reaches the voxel. It comes from full resolution in the stored dtype, whatever level is
-/// being drawn.
+/// The value of each layer that contains the voxel. It comes from full resolution in the stored dtype, whatever level
+/// is being drawn.
 pub(crate) async fn probe_voxel(source: &OpenSource, request: &ProbeVoxel) -> Result<Vec<Fact>> {
     let layers = layers(source, &request.subject).await?;
     let mut probed_layers = Vec::new();

@@ -61,7 +61,8 @@ pub(super) fn typed_settings(settings: &Settings) -> Vec<Setting> {
     settings.iter().map(|(key, value)| Setting::from_text(key, value)).collect()
 }
 
-/// The same recipe, with its settings written into its text. Only those that have no place there remain settings.
+/// The same recipe, with its settings written into its text. A setting that cannot be written into the text stays in
+/// the list of settings.
 pub(crate) fn with_settings_written(samples: &Samples, choice: &RecipeChoice) -> Result<RecipeChoice> {
     let document = document(samples, choice)?;
     let mut text = document.text.to_string();
@@ -81,7 +82,7 @@ pub(crate) fn with_settings_written(samples: &Samples, choice: &RecipeChoice) ->
     Ok(RecipeChoice { name: choice.name.clone(), text: Some(text), settings: unwritten })
 }
 
-/// A recipe's error as the page shows it: at a line and a step, if it has a place in the text.
+/// A recipe's error as the page shows it: with a line and a step, if the error has a location in the text.
 pub(crate) fn mistake(error: &Error) -> Mistake {
     match error {
         Error::Document(diagnostic) | Error::Misfit { mistake: diagnostic, .. } => Mistake {

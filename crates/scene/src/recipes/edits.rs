@@ -10,7 +10,7 @@ use super::choice::{document, parse, with_settings_written};
 use crate::failure::Result;
 use crate::samples::Samples;
 
-/// What a new step names if the dataset has no field, or no column.
+/// The names that a new step refers to if the dataset has no fields, or no columns.
 const PLACEHOLDER_FIELD: &str = "image";
 const PLACEHOLDER_COLUMN: &str = "label";
 
@@ -43,8 +43,9 @@ pub(crate) fn edit(samples: &Samples, request: &EditRecipe) -> Result<EditedReci
     Ok(EditedRecipe { recipe, step: step_to_show })
 }
 
-/// The field that a new step most likely is for: the labels if it only works on those, or else the field of the step
-/// that it follows. `recipe` is `None` if the text has a mistake.
+/// Guesses which field a new step should work on. A step that only works on labels gets the labels. Any other gets the
+/// field of the step that it follows, or failing that the dataset's first field. `recipe` is `None` if the text has a
+/// mistake.
 fn field_for_new_step<'a>(
     samples: &'a Samples,
     recipe: Option<&'a Recipe>,

@@ -14,7 +14,8 @@ pub(crate) fn form(samples: &Samples, choice: &RecipeChoice) -> Result<RecipeFor
     let mut form = RecipeForm { name: start.name.to_string(), ..RecipeForm::default() };
 
     if let Err(error) = &parsed {
-        // The message is about what the user did, but its line must be one of the text that the page shows.
+        // Keep the message, which describes what the user did. Take the line from the text that the page shows, which
+        // has the settings written in.
         let own = mistake(error);
         let parsed_as_shown = Recipe::parse(&document(samples, &written)?, &typed_settings(&written.settings));
         form.mistake = Some(match parsed_as_shown {
@@ -22,7 +23,7 @@ pub(crate) fn form(samples: &Samples, choice: &RecipeChoice) -> Result<RecipeFor
             Ok(_) => own,
         });
     }
-    // A wrong setting is mended in the form that the recipe has without any settings.
+    // If the settings do not parse, build the form without them, so that the user still has controls to fix them with.
     if let Ok(recipe) = parsed.or_else(|_| Recipe::parse(&start, &[])) {
         form.steps = step_forms(&recipe);
         form.params = forms_of_other_params(&recipe, &form.steps);
@@ -37,7 +38,7 @@ pub(crate) fn form(samples: &Samples, choice: &RecipeChoice) -> Result<RecipeFor
     Ok(form)
 }
 
-/// The number of the step that has the control whose key `message` starts with.
+/// Finds the step that an error is about, by matching the start of `message` against the keys of the steps' controls.
 fn step_named_by(message: &str, steps: &[StepForm]) -> Option<usize> {
     let is_named = |control: &ControlForm| message.starts_with(&format!("{}: ", control.key));
     steps.iter().find(|step| step.controls.iter().any(is_named)).map(|step| step.number)

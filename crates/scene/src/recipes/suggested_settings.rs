@@ -1,5 +1,5 @@
-//! Suggests settings for a built-in recipe. Its defaults suit one dataset, and with these it shows something useful for
-//! the first sample of any other.
+//! Suggests settings for a built-in recipe. A recipe's defaults suit one particular dataset. The suggested settings
+//! make it show something useful for the first sample of any other dataset.
 
 use std::ops::RangeInclusive;
 
@@ -43,7 +43,8 @@ pub(crate) async fn suggest_settings(samples: &Samples, recipe_name: Option<Stri
     Ok(settings)
 }
 
-/// Where several fields could be the recipe's `image` or its `mask`, and none has that name, chooses the first.
+/// Picks a field for the recipe's `image` and for its `mask` where the choice is ambiguous. If several fields have the
+/// right role and none has the expected name, the first is used.
 fn field_settings(samples: &Samples, choice: &RecipeChoice) -> Settings {
     let mut settings = Settings::new();
     for (name_in_recipe, role) in [("image", Role::Image), ("mask", Role::Labels)] {
@@ -70,7 +71,7 @@ fn add_photo_settings(settings: &mut Settings, recipe: &Recipe, image: &Field) {
     }
 }
 
-/// Makes the patch fit and move about, and turns the clip off unless it trims just the brightest values.
+/// Makes the patch fit the volume, at a random position. Turns clipping off, unless it trims just the brightest values.
 fn add_volume_settings(settings: &mut Settings, recipe: &Recipe, image: &Field, statistics: &Statistics) {
     let patch_side = |&len: &u64| (len / 2).clamp(*PATCH_SIDES.start(), *PATCH_SIDES.end()).min(len).to_string();
     let sides: Vec<String> = image.spatial_shape().iter().map(patch_side).collect();

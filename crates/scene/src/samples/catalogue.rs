@@ -12,7 +12,7 @@ use super::open::Samples;
 use crate::failure::Result;
 use crate::wording::for_page;
 
-/// The lengths in bytes of a cell that makes a good example of a filter.
+/// A column's value is used in the example filter only if its length in bytes is in this range.
 const EXAMPLE_CELL_LENS: Range<usize> = 1..12;
 
 pub(crate) fn describe(samples: &Samples) -> Result<Catalogue> {
@@ -34,7 +34,7 @@ pub(crate) fn describe(samples: &Samples) -> Result<Catalogue> {
     })
 }
 
-/// A filter to show as a placeholder: a condition that the first sample meets, if it has a short cell.
+/// A filter to show as a placeholder: a condition that the first sample meets, if one of its column values is short.
 fn example_filter(dataset: &dyn Dataset) -> Result<String> {
     let cells = if dataset.sample_count() == 0 { Vec::new() } else { dataset.entry(0)?.columns };
     for (column, cell) in dataset.schema().columns.iter().zip(cells) {
@@ -53,8 +53,8 @@ fn notes(samples: &Samples) -> Vec<String> {
     notes
 }
 
-/// Whether the samples have a spatial field. One that is only damaged counts, so that the planes can say so, and one
-/// that is not what the layout expects does not.
+/// Whether the samples have a spatial field. A damaged field counts, so that the slice panes can report the damage. A
+/// field that does not match the dataset's layout does not count.
 fn has_images(dataset: &dyn Dataset) -> bool {
     let Some((name, _)) = dataset.schema().fields.iter().find(|(_, meaning)| meaning.role.is_spatial()) else {
         return false;

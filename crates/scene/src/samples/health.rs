@@ -1,5 +1,7 @@
-//! Answers the Health tab. The findings come from a store's statistics, from a saved report, or from a scan that the
-//! page has shared out among the workers.
+//! Handles the Health tab's requests. The findings come from a store's statistics, from a saved report, or from a scan.
+//!
+//! For a scan, the browser page splits the samples into ranges, and has its web workers [`scan`] them. It then passes
+//! all their results to one worker to [`assess`].
 
 use std::ops::Range;
 
@@ -19,24 +21,26 @@ const REPORT_FILE: &str = "health.json";
 const SHOWN_IDS: usize = 8;
 
 /// The size of a scan is estimated from this many samples.
-const WEIGHED_SAMPLES: usize = 12;
+const SAMPLES_FOR_SIZE_ESTIMATE: usize = 12;
 
 /// A report, and where it came from.
 #[derive(Default)]
 struct Assessment {
     report: Report,
-    /// A sentence on the report's source for the user. There is none if nothing is known.
+    /// A sentence on the report's source for the user. It is `None` if there are no results to report yet.
     basis: Option<String>,
     is_saved: bool,
 }
 
-/// Reads every value of some samples, and encodes their profiles for [`HealthEvidence::Scanned`].
+/// Reads every value of some samples, and encodes their profiles (a summary of each field) for
+/// [`HealthEvidence::Scanned`].
 pub(crate) fn scan(samples: &Samples, range: Range<usize>) -> Result<Vec<u8>> {
     let profiles = range.map(|sample| Profile::scan(samples.dataset(), sample)).collect::<Result<Vec<_>, _>>()?;
     Ok(postcard::to_allocvec(&profiles)?)
 }
 
-/// Judges the dataset, and adds the outcome to its table of columns so that samples can be filtered by it.
+/// Builds the dataset's health report. As a side effect, it writes the findings into the cached table of samples, so
+/// that the user can filter by them.
 pub(crate) fn assess(samples: &Samples, evidence: &HealthEvidence) -> Result<Health> {
     let Assessment { report, basis, is_saved } = match (evidence, &samples.opened) {
         (HealthEvidence::SavedReport { name, json }, _) => from_saved_report(name, json.as_bytes())?,
@@ -49,6 +53,7 @@ pub(crate) fn assess(samples: &Samples, evidence: &HealthEvidence) -> Result<Hea
         }
         (HealthEvidence::InSource, Opened::Files(_)) => from_report_in_source(samples).unwrap_or_default(),
     };
+    // A store already has statistics of every value, so it is never offered a scan.
     let is_packed = samples.store().is_some();
     Ok(Health {
         basis,
@@ -62,7 +67,8 @@ pub(crate) fn assess(samples: &Samples, evidence: &HealthEvidence) -> Result<Hea
     })
 }
 
-/// Judges every sample by the profiles of its fields.
+/// Builds a report from the profiles of every sample's fields. Also writes their measures into the cached table of
+/// samples.
 fn from_profiles(
     samples: &Samples,
     profiles: &[Vec<Profile>],
@@ -75,7 +81,7 @@ fn from_profiles(
     Ok(Assessment { report, basis: Some(basis.into()), is_saved: false })
 }
 
-/// Joins what several calls of [`scan`] gave.
+/// Concatenates the results of several calls of [`scan`]. The parts must be in the order of their samples.
 fn decode_scans(parts: &[Vec<u8>]) -> Result<Vec<Vec<Profile>>> {
     let mut profiles = Vec::new();
     for part in parts {
@@ -92,25 +98,26 @@ fn from_saved_report(name: &str, json: &[u8]) -> Result<Assessment> {
     Ok(Assessment { report, basis: Some(basis), is_saved: true })
 }
 
-/// The report that lies in the source, if there is one and it can be read.
+/// The saved report at the top of the source. The user did not ask for this file, so one that is unreadable or
+/// malformed is treated as absent.
 fn from_report_in_source(samples: &Samples) -> Option<Assessment> {
     let json = samples.source.open(REPORT_FILE).ok()?.read_all().ok()?;
     from_saved_report(REPORT_FILE, &json).ok()
 }
 
-/// About how many bytes a scan would read, going by a few samples that are spread through the dataset.
+/// About how many bytes a scan would read, extrapolated from a few samples that are spread through the dataset.
 fn estimate_scan_bytes(dataset: &dyn Dataset) -> u64 {
     let sample_bytes = |sample: usize| {
         let fields = dataset.schema().fields.keys().filter_map(|name| dataset.field(sample, name).ok().flatten());
         fields.map(|field| stored_bytes(&field) as f64).sum::<f64>()
     };
     let count = dataset.sample_count();
-    let step = count.div_ceil(WEIGHED_SAMPLES).max(1);
+    let step = count.div_ceil(SAMPLES_FOR_SIZE_ESTIMATE).max(1);
     let sizes: Vec<f64> = (0..count).step_by(step).map(sample_bytes).collect();
     (sizes.iter().sum::<f64>() * count as f64 / sizes.len() as f64) as u64
 }
 
-/// How much of its file a field takes, or else its decoded size.
+/// A field's size on disk, or its decoded size if that is not known.
 fn stored_bytes(field: &Field) -> u64 {
     match &field.picture {
         Some(picture) => picture.bytes.info().size_bytes(),

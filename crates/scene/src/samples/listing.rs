@@ -35,7 +35,7 @@ fn facet(column: CountedColumn) -> Facet {
     Facet { column: column.name, counts }
 }
 
-/// A sample's cells that are not empty, and then its arrays that are not spatial.
+/// A sample's non-empty column values, and then its arrays that are not spatial.
 pub(crate) fn facts(samples: &Samples, sample: usize) -> Result<Vec<Fact>> {
     let dataset = samples.dataset();
     let mut facts = Vec::new();

@@ -16,7 +16,8 @@ use crate::failure::{Failure, Result};
 use crate::fetcher::{Fetcher, fetch};
 use crate::read_cache::ReadCache;
 
-/// How many of a store's segments are fetched before anything is shown. Others are fetched as they are needed.
+/// How many of a store's segments (folders of samples) are fetched before anything is shown. Others are fetched as they
+/// are needed.
 const SEGMENTS_AHEAD: usize = 128;
 
 /// How many samples are tried in the search for a field that opens.
@@ -77,7 +78,7 @@ impl Samples {
         self.field_names(role).next()
     }
 
-    /// The field called `name` of the first sample in which it opens, among the first few.
+    /// Tries the field called `name` in the first few samples, and returns the first one that opens.
     pub(crate) fn first_readable(&self, name: &str) -> Option<FieldOfSample> {
         for sample in 0..self.dataset().sample_count().min(TRIED_SAMPLES) {
             if let Ok(Some(field)) = self.dataset().field(sample, name)
@@ -106,7 +107,7 @@ fn layout_choice(session: &Session) -> patchlens_engine::Result<LayoutChoice> {
     Ok(LayoutChoice::Given(layout.into()))
 }
 
-/// Fetches the first segments' metadata and indexes side by side, as listing the samples would read them one by one.
+/// Fetches the first segments' metadata and indexes concurrently, as listing the samples would read them one by one.
 async fn fetch_store_metadata(store: &Store, source: &Archives, fetcher: &dyn Fetcher) -> Result<()> {
     let mut segments = Vec::new();
     for key in store.segment_keys().take(SEGMENTS_AHEAD) {

@@ -1,4 +1,5 @@
-//! The bytes that a worker has fetched, and what it has learnt of each file, within a budget. Files go by their URLs.
+//! The bytes that a worker has fetched, and what it has learnt of each file, within a budget. Files are identified by
+//! their URLs. A *span* is a contiguous range of a file's bytes.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -11,10 +12,11 @@ use super::requests::read_ahead;
 
 const BUDGET_BYTES: usize = 96 << 20;
 
-/// How many old spans an insertion looks at to get within the budget. A few keep up, even when many are pinned.
+/// How many old spans an insertion looks at to get within the budget. A small number is enough to keep up with
+/// insertions, even when many spans are pinned.
 const EVICTION_TRIES: usize = 64;
 
-/// A snapshot has only spans of up to the first size, and is no larger than the second.
+/// The largest span that a snapshot includes, and the limit on the total size of its spans.
 const MAX_SNAPSHOT_SPAN_BYTES: usize = 2 << 20;
 const MAX_SNAPSHOT_BYTES: usize = 8 << 20;
 
@@ -27,7 +29,7 @@ pub struct CachedSpan {
     pub bytes: CachedBytes,
 }
 
-/// Spans of files, of which the least recently used go first.
+/// Spans of files, of which the least recently used are evicted first.
 pub struct ByteCache {
     files: HashMap<Rc<str>, FileState>,
     spans: LruCache<SpanKey, CachedBytes>,
@@ -45,9 +47,9 @@ struct SpanKey {
 struct FileState {
     size_bytes: Option<u64>,
     is_missing: bool,
-    /// What was fetched for the last read that had not been planned.
+    /// The range that was fetched for the last unplanned read.
     last_read_ahead: Range<u64>,
-    /// Where each cached span ends, by its start.
+    /// The end offset of each cached span, keyed by its start offset.
     span_ends: BTreeMap<u64, u64>,
     /// The length of the longest span so far, which bounds the search for one that covers an offset.
     longest_span: u64,
@@ -104,7 +106,8 @@ impl ByteCache {
         self.file_mut(url).is_missing = true;
     }
 
-    /// The range to fetch for a read that was not planned. It is wider, as such a read is seldom the last.
+    /// The range to fetch for a read that was not planned. It is wider than `wanted`, as more reads usually follow
+    /// nearby. The range is remembered, to detect sequential reading.
     pub fn read_ahead(&mut self, url: &str, wanted: &Range<u64>) -> Range<u64> {
         read_ahead(&mut self.file_mut(url).last_read_ahead, wanted)
     }
@@ -146,7 +149,8 @@ impl ByteCache {
         }
     }
 
-    /// The spans that cover as much of `range` as the file has, in order, or `None` if some of that is not cached.
+    /// The spans that cover `range`, in order, or `None` if part of it is not cached. The range is first clipped to the
+    /// file's size, and a file that is known to be missing needs no spans.
     pub fn find(&mut self, url: &str, range: &Range<u64>) -> Option<Vec<CachedSpan>> {
         let (url, file) = self.files.get_key_value(url)?;
         let mut spans = Vec::new();
@@ -182,7 +186,7 @@ impl ByteCache {
         snapshot
     }
 
-    /// Adds what another cache had.
+    /// Merges in a snapshot of another worker's cache.
     pub fn import(&mut self, snapshot: CacheSnapshot) {
         for record in snapshot.files {
             let file = self.file_mut(&record.url);
@@ -195,8 +199,8 @@ impl ByteCache {
     }
 }
 
-/// Fills `buffer` with a file's bytes from `offset` on, out of the spans that [`ByteCache::find`] gave for that range.
-/// Returns whether they reached the end of the buffer, which they do not if the file is too short.
+/// Fills `buffer` with a file's bytes from `offset` on, out of the spans that [`ByteCache::find`] returned for that
+/// range. Returns false if the file is too short to fill the buffer.
 #[must_use]
 pub fn copy_spans(spans: &[CachedSpan], offset: u64, buffer: &mut [u8]) -> bool {
     let wanted_end = offset.saturating_add(buffer.len() as u64);

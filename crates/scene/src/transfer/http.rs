@@ -1,12 +1,12 @@
-//! What a web server's response to a request for a file, or for a range of it, means: bytes, a missing file, or a
-//! message for the user.
+//! Interprets a web server's response to a request for a file, or for a range of it. The outcome is bytes, a missing
+//! file, or an error message for the user.
 
 use std::ops::Range;
 
-/// How long to wait before each try after the first.
+/// How long to wait before each retry.
 pub const RETRY_WAITS_MILLISECONDS: [i32; 3] = [200, 600, 1500];
 
-/// A server without ranges sends the whole file, which will do up to this size.
+/// A server without ranges sends the whole file, which is accepted up to this size.
 const MAX_WHOLE_BYTES: u64 = 64 << 20;
 
 const OK: u16 = 200;
@@ -25,7 +25,7 @@ const FIRST_SERVER_ERROR: u16 = 500;
 const AFTER_RESTART: &str =
     "if it was started again, paste its new URL under Open…, which keeps this view and its recipe";
 
-/// What a request brought.
+/// The outcome of a request that did not fail.
 #[derive(Debug, PartialEq)]
 pub enum Fetched {
     Bytes {
@@ -70,7 +70,7 @@ impl FetchError {
     }
 }
 
-/// The value of the `Range` header that asks for `range`.
+/// The value of the `Range` header that asks for `range`, which must not be empty.
 pub fn range_header(range: &Range<u64>) -> String {
     format!("bytes={}-{}", range.start, range.end - 1)
 }
@@ -84,7 +84,7 @@ pub struct ResponseHead {
 }
 
 impl ResponseHead {
-    /// `header` gives a header's value by its name in lower case.
+    /// `header` looks up a header's value by its lower-case name.
     pub fn new(status: u16, header: impl Fn(&str) -> Option<String>) -> Self {
         let file_size = header("content-range").and_then(|text| text.rsplit_once('/')?.1.parse().ok());
         let content_length = header("content-length").and_then(|len| len.parse().ok());
@@ -145,7 +145,7 @@ impl ServerTraits {
             (FORBIDDEN, _) if self.is_patchlens => {
                 Err(FetchError::permanent(format!("the server refused; {AFTER_RESTART}")))
             }
-            // Object stores that cannot be listed refuse what they do not have.
+            // An object store that forbids listing answers 403, not 404, for a file that does not exist.
             (FORBIDDEN, None) if !self.is_signed => Ok(Fetched::Missing),
             (status @ (UNAUTHORISED | FORBIDDEN), _) => Err(FetchError::permanent(format!(
                 "the server refused with status {status}; the file is private, or is not there"

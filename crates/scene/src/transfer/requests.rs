@@ -1,12 +1,13 @@
 //! Decides which requests to make for the byte ranges that readers want: few enough to be quick, and small enough to
-//! run side by side.
+//! run concurrently.
 
 use std::ops::Range;
 
 /// Ranges this near to each other are fetched as one.
 const MAX_GAP_BYTES: u64 = 32 << 10;
 
-/// Ranges are merged or joined only up to this size, so that requests still run side by side.
+/// The size limit for merging nearby ranges into one, and for joining separate ranges in one request. It keeps requests
+/// small enough to run concurrently.
 const MAX_REQUEST_BYTES: u64 = 4 << 20;
 
 /// The most ranges in one request, for a file that takes several at once.
@@ -18,12 +19,12 @@ pub const MIN_READ_AHEAD_BYTES: u64 = 32 << 10;
 /// The fetch for such a read starts at a multiple of this.
 const READ_AHEAD_ALIGNMENT: u64 = 4096;
 
-/// The range that stands for all of a file, whatever its size.
+/// A sentinel range that means the entire file, whatever its size.
 pub const WHOLE_FILE: Range<u64> = 0..u64::MAX;
 
 /// A file that is fetched by ranges.
 pub trait RangedFile {
-    /// What tells this file from the others.
+    /// The file's unique identifier.
     fn url(&self) -> &str;
 
     /// Whether one request can bring several ranges, as with a dropped file or `patchlens view`.
@@ -90,7 +91,7 @@ fn can_absorb(range: &Range<u64>, next: &Range<u64>) -> bool {
     is_covered || (is_near && stays_small)
 }
 
-/// The range to fetch for a read that was not planned, which then becomes `last`. While a file is read from start to
+/// The range to fetch for a read that was not planned. It is also stored in `last`. While a file is read from start to
 /// end, each fetch is twice as long as the last.
 pub(super) fn read_ahead(last: &mut Range<u64>, wanted: &Range<u64>) -> Range<u64> {
     if *wanted == WHOLE_FILE {

@@ -87,7 +87,8 @@ impl Tab {
 pub struct View {
     /// A URL to open in place of the server's source, or the name of a demo or of something dropped.
     pub source: Option<String>,
-    /// The key of the folder or file that the samples are in, such as a training set beside its runs.
+    /// The path within the source of the folder or file that the samples are in, such as a training set beside its
+    /// runs.
     pub samples_key: Option<String>,
     pub tier: Option<Tier>,
     pub tab: Option<Tab>,
@@ -106,7 +107,7 @@ pub struct View {
 
     /// The text of the box that filters the samples.
     pub filter: String,
-    /// The column that the samples are sorted by, after a `-` to sort backwards.
+    /// The column that the samples are sorted by, prefixed with `-` for descending order.
     pub sort: String,
     /// Whether the gallery shows what the recipe makes of each sample, instead of the sample itself.
     pub shows_examples: bool,
@@ -138,7 +139,8 @@ pub struct View {
     pub orbit_degrees: [f64; 2],
     /// Whether a feature map is coloured by each cell's similarity to the one at the cursor.
     pub shows_similarity: bool,
-    /// Otherwise, the channel that a feature map is coloured by. By default its principal components are used.
+    /// When similarity is not shown, the channel that a feature map is coloured by. By default its principal components
+    /// are used.
     pub feature: Option<usize>,
     /// Whether the planes show how often each voxel is sampled.
     pub coverage: bool,
@@ -207,7 +209,7 @@ impl View {
     }
 }
 
-/// If `url` is one that the `view` command printed, the start of it up to the end of its token.
+/// The prefix of `url` up to the end of its access token, or `None` if it is not a URL that `patchlens view` prints.
 pub fn server_of(url: &str) -> Option<&str> {
     let base = url.split(['?', '#']).next()?.trim_end_matches('/');
     let (_host, path) = base.strip_prefix("http://")?.split_once('/')?;

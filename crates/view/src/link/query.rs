@@ -1,7 +1,7 @@
 //! Writing a [`View`] as the query of a URL, and reading it back. Users keep their links, so no key here may change.
 //!
 //! A recipe's text goes in the fragment, which may be long and is never sent to a server. The rest goes in the query.
-//! Whatever is malformed in a link is passed over.
+//! Whatever is malformed in a link is ignored.
 
 use std::str::FromStr;
 
@@ -20,10 +20,10 @@ const MAX_FRAGMENT_BYTES: usize = 500_000;
 const DEFAULT_BATCH_SIZE: usize = 4;
 const DEFAULT_ORBIT_DEGREES: [f64; 2] = [-30.0, 20.0];
 
-/// A recipe's setting has this before its own key.
+/// The prefix of the query keys that hold a recipe's settings.
 const SETTING_PREFIX: &str = "set.";
 
-/// This follows each folder in a list of runs. No folder's key holds it, though one may hold a comma.
+/// This follows each folder in a list of runs. A folder's path may contain a comma, but never this.
 const FOLDER_TERMINATOR: &str = "//";
 
 /// The keys and values of a query, in order.
@@ -167,7 +167,7 @@ impl View {
         }
     }
 
-    /// Every choice but the recipe's settings and text, defaults too.
+    /// Every choice, including those at their defaults, except the recipe's settings and text.
     fn full_query(&self) -> Query {
         let mut query = Query::default();
         query.add_optional("source", self.source.as_ref());

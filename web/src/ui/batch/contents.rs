@@ -10,7 +10,7 @@ use crate::state::thumbnails::ThumbnailKey;
 use crate::ui::thumbnail::{Thumbnail, ThumbnailState};
 use crate::ui::widgets::{css_percentage, loading_state, rich_text};
 
-/// Of a larger batch, only so many rows are shown.
+/// The most rows of a batch that are shown.
 const MAX_ROWS: usize = 64;
 const MAX_WARNINGS: usize = 8;
 
@@ -103,7 +103,7 @@ fn example_card(app: App, catalogue: &Catalogue, job: &BatchJob, index: usize, r
     }
 }
 
-/// The share of a padded tensor that is no data.
+/// The fraction of a tensor that is padding.
 fn padding_share(tensor: &TensorInfo) -> f64 {
     1.0 - tensor.data_shares.iter().sum::<f64>() / tensor.data_shares.len().max(1) as f64
 }

@@ -10,7 +10,7 @@ use patchlens_view::link::{DEMO_PREFIX, Tab, View};
 use crate::browser::save::download;
 use crate::state::App;
 
-/// Where a command puts the demos, which in the page are only in memory.
+/// The folder that an exported command generates the demos in. In the page they exist only in memory.
 const DEMO_FOLDER: &str = "demos";
 
 /// Two ways to make the view's batches outside the browser.

@@ -25,7 +25,8 @@ const TAR_END_BYTES: u32 = 2 * 512;
 
 pub(super) fn data_section(app: App, strip: Strip, task: ExportTask) -> impl IntoView {
     let source = app.source;
-    // This is the strip's selected example, or in a tab without the strip the chosen sample's first.
+    // Export the example that is selected in the strip of previews. A tab without the strip exports the chosen sample's
+    // first example.
     let example_job =
         move || strip.job(app.view.read().patch).or_else(|| app.recipe.first_job(app.samples.chosen.get()?));
     let on_example = move |_| {

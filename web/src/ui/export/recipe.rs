@@ -16,7 +16,7 @@ use crate::ui::widgets::copy_button;
 
 const FILE_CHANGED: &str = "▲ The file has changed since this page read it. Reload to use it.";
 
-/// The state behind the sections. It outlives them, for they exist only while the menu is open.
+/// The state behind the sections. It outlives the sections, which exist only while the menu is open.
 #[derive(Clone, Copy)]
 pub(super) struct RecipeExport {
     app: App,

@@ -8,10 +8,10 @@ use patchlens_view::count_text;
 use crate::state::source::Source;
 use crate::ui::widgets::error_alert;
 
-/// The sentence that an export ends with, on success or on failure. It is empty if there is nothing to say.
+/// The message that is shown when an export ends, on success or on failure. It is empty if there is nothing to say.
 pub(super) type ExportOutcome = Result<String, String>;
 
-/// How many batches have been written, of how many. Both are zero until the first has been.
+/// How many batches have been written, of how many. Both are zero until the first batch has been written.
 #[derive(Clone, Copy, Default)]
 struct BatchProgress {
     done: u64,

@@ -1,6 +1,8 @@
-//! How the Files tab writes a node's address for people to read.
+//! How the Files tab displays a node's address, which is its path within the source. In an address, `//` separates a
+//! file from a path inside that file.
 
-/// The parts of an address that only say how its file is entered. An empty part comes from the `//` that enters one.
+/// The path components that are left out for display. Splitting at `//` produces the empty one, and the others are the
+/// metadata files by which a Zarr folder is addressed.
 const HIDDEN_PARTS: [&str; 4] = ["", "zarr.json", ".zgroup", ".zarray"];
 
 /// An address as a plain path: `scan.h5//images/raw` becomes `scan.h5/images/raw`.

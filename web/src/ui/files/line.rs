@@ -26,7 +26,7 @@ struct LineState {
     array_len: u64,
     span: RwSignal<PlotSpan>,
     plot: Signal<Loaded<Arc<Plot>>>,
-    /// How far across the plot the pointer is, as a share of its width.
+    /// How far across the plot the pointer is, as a fraction of its width.
     pointer: RwSignal<Option<f64>>,
     /// The index and the exact value that were last under the pointer.
     pointed_value: Signal<Option<String>>,

@@ -10,7 +10,8 @@ use super::table::Table;
 use crate::state::App;
 use crate::ui::widgets::{Failure, Notice, Waiting};
 
-/// What a table or a plot is made for. It outlives a move along a fixed axis, and keeps its scroll position or zoom.
+/// A table or a plot is rebuilt only when this key changes. The key omits the indices of the fixed axes, so that
+/// changing one keeps the scroll position or the zoom.
 #[derive(Clone, PartialEq)]
 struct ArrayViewKey {
     mode: Mode,
@@ -34,7 +35,7 @@ pub(crate) fn NodeView(app: App) -> impl IntoView {
     }
 }
 
-/// A node that is no array. This reads signals.
+/// The view of a node that is not an array. This reads signals.
 fn other_node(app: App) -> AnyView {
     let Some(node) = app.files.node.get() else { return view! { <Waiting text="Opening…" /> }.into_any() };
     match node.details.as_ref().and_then(|details| details.content.as_ref()) {

@@ -1,4 +1,4 @@
-//! An array's exact values as a table, in the Files tab. Only the cells in view are read, and have elements.
+//! An array's exact values as a table, in the Files tab. Only the cells in view are read, and have DOM elements.
 //!
 //! The table itself stays put. An empty element around it gives the scroll bars their length, and their positions
 //! choose which cells the table has.
@@ -60,7 +60,8 @@ impl AxisScroll {
         format!("calc(100% + {}px)", self.axis.get().travel_pixels())
     }
 
-    /// Puts a cell first, or as near to that as it can be, and returns where the scroll bar should then be.
+    /// Scrolls so that `cell` is the first in view, or as near as the end of the table allows, and returns where the
+    /// scroll bar should then be.
     fn go_to(self, cell: u64) -> f64 {
         let axis = self.axis.get_untracked();
         let first = cell.min(axis.max_first());

@@ -12,8 +12,8 @@ use crate::ui::widgets::number_field;
 /// The letters that a shown axis may have, in the order of their menus.
 const SHOWN_LETTERS: [char; 4] = ['x', 'y', 'z', 'c'];
 
-/// What the toolbar's controls are made from. It leaves out the slice's indices, because a slider must outlive the
-/// changes that it makes.
+/// What the toolbar's controls are made from. It leaves out the slice's indices, so that dragging a slider does not
+/// rebuild that slider.
 #[derive(Clone, PartialEq)]
 struct ArrayLayout {
     description: ArrayDescription,

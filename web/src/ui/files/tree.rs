@@ -1,5 +1,5 @@
 //! The left-hand panel of the Files tab: the source's tree, or the results of a search of it. A folder is listed when
-//! it is first unfolded, and only the rows near the scroll position have elements.
+//! it is first unfolded, and only the rows near the scroll position have DOM elements.
 
 use std::sync::Arc;
 

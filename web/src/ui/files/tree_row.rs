@@ -1,4 +1,4 @@
-//! One row of the Files tab's tree: a node, or a stand-in for children that are loading or could not be listed.
+//! One row of the Files tab's tree: a node, or a placeholder for children that are loading or could not be listed.
 
 use leptos::ev::MouseEvent;
 use leptos::prelude::*;
@@ -54,7 +54,7 @@ pub(super) fn tree_row(app: App, tree: RwSignal<Tree>, position: usize, row: Tre
 struct NodeRow {
     app: App,
     tree: RwSignal<Tree>,
-    /// Rows are replaced as the list scrolls, so a closure that runs late may find this gone.
+    /// Rows are replaced as the list scrolls, so a closure that runs late may find this disposed.
     address: StoredValue<String>,
     is_unfolded: bool,
 }

@@ -1,4 +1,4 @@
-//! The gallery's grid, with a card for each sample that passes the filter. Only the cards in view have elements.
+//! The gallery's grid, with a card for each sample that passes the filter. Only the cards in view have DOM elements.
 
 use std::sync::Arc;
 

@@ -24,7 +24,8 @@ const VALUE_PIXELS: usize = 24;
 const LOW: usize = 0;
 const HIGH: usize = 1;
 
-/// What identifies a facet's component. Its counts change in place, so that a drag or a scroll position survives them.
+/// What identifies a facet's component. The counts are not part of the key, so that a drag or a scroll position
+/// survives when they change.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct FacetKey {
     column: String,

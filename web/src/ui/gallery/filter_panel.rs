@@ -1,5 +1,6 @@
-//! The panel beside the gallery: the filter's box, the order, the health's findings, and a facet for each column.
-//! Findings and facets work by editing the filter's text, which is all that the view keeps of them.
+//! The panel beside the gallery: the filter's box, the sort order, the health report's findings, and a facet (a list of
+//! values or a histogram) for each column. Findings and facets work by editing the filter's text, which is all that the
+//! view keeps of them.
 
 use std::sync::Arc;
 
@@ -14,12 +15,12 @@ use crate::state::App;
 use crate::ui::export::save_listed_ids;
 use crate::ui::widgets::{choice_button, copy_button, filter_box, rich_text};
 
-/// In the view's order, this before a column's name sorts backwards.
+/// The prefix of a column's name that selects descending order.
 const DESCENDING: char = '-';
 
 #[component]
 pub(super) fn FilterPanel(app: App) -> impl IntoView {
-    // The last good list stays, and so do its facets, while a word that is being typed makes no sense yet.
+    // While a half-typed filter is invalid, keep the last valid list and its facets.
     let list = Memo::new(move |last: Option<&Arc<SampleList>>| {
         app.samples.loaded_list().or(last.cloned()).unwrap_or_default()
     });
@@ -59,7 +60,7 @@ pub(super) fn FilterPanel(app: App) -> impl IntoView {
     }
 }
 
-/// The menu of columns to sort by, in which the empty name stands for the id, and a button that reverses the order.
+/// The menu of columns to sort by, in which the empty name means the id, and a button that reverses the order.
 fn sort_control(app: App, list: Memo<Arc<SampleList>>) -> impl IntoView {
     let order = Memo::new(move |_| app.view.read().sort.clone());
     let columns = Memo::new(move |_| list.read().columns.clone());

@@ -18,10 +18,10 @@ use crate::state::App;
 use crate::ui::histogram::Bars;
 use crate::ui::widgets::number_field;
 
-/// A bar of the histogram stands for so many of the layer's bins.
+/// Each bar that is drawn sums this many bins of the layer's histogram.
 const BINS_PER_BAR: usize = 2;
 
-/// 64-bit values that span less than this share of their size may differ by less than float32 can show.
+/// 64-bit values that span less than this fraction of their magnitude may differ by less than float32 can show.
 const FLOAT32_SAFE_SHARE: f64 = 1e-4;
 
 pub(super) fn image_section(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
@@ -148,7 +148,7 @@ fn colour_channel_menu(app: App, channels: u64) -> impl IntoView {
         Some(channel) => (channel.min(channels - 1) + 1) as u32,
         None => 0,
     };
-    // "RGB" is no number, so it chooses no channel.
+    // "RGB" does not parse as a number, which sets the channel to `None`.
     let on_change = move |event| app.view.write().channel = event_target_value(&event).parse().ok();
     view! {
         <label class="control">

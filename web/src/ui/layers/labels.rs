@@ -49,7 +49,7 @@ pub(super) fn labels_section(app: App, scene: &Scene, layer: &LayerInfo) -> impl
     }
 }
 
-/// A class's colour, name and share of the voxels. A click hides or shows the class.
+/// A class's colour, name and percentage of the voxels. A click hides or shows the class.
 fn legend_entry(app: App, layer: &LayerInfo, class: &Class) -> impl IntoView + use<> {
     let id = class.id;
     let [red, green, blue, _] = label_colour(id);

@@ -79,7 +79,7 @@ pub(super) fn controls(
     view! { <For each=move || forms.get() key=identity children=child /> }
 }
 
-/// The control for `form`, whose value follows that of its namesake among `forms`.
+/// The control for `form`, whose value follows the entry of the same name in `forms`.
 fn control(app: App, forms: Memo<Vec<ControlForm>>, form: ControlForm, label: String) -> impl IntoView {
     let name = form.name.clone();
     let value = Memo::new(move |_| match forms.read().iter().find(|other| other.name == name) {

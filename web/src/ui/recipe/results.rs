@@ -16,7 +16,8 @@ use crate::ui::histogram::LabelledHistogram;
 use crate::ui::thumbnail::{Thumbnail, ThumbnailState};
 use crate::ui::widgets::{choice_button, rich_text};
 
-/// Labels with more ids than this are instances, each of which is rare, and get no remarks.
+/// Labels with more ids than this are taken to mark instances. Every instance is rare, so they get no warnings about
+/// rare classes.
 const MAX_CLASSES: usize = 40;
 
 /// No more tiles than this are drawn.
@@ -64,7 +65,7 @@ pub(super) fn ChosenSample(app: App, strip: Strip) -> impl IntoView {
     }
 }
 
-/// A patch's edges along x and y, as shares of what it was cut from.
+/// A patch's edges along x and y, as fractions of the volume that it was cut from.
 fn patch_as_tile(patch: PatchBox) -> TileBounds {
     let start = |axis: usize| patch.origin[axis] as f64 / patch.volume_shape[axis] as f64;
     let end = |axis: usize| (patch.origin[axis] as f64 + patch.shape[axis] as f64) / patch.volume_shape[axis] as f64;

@@ -105,7 +105,8 @@ fn header(app: App, strip: Strip, step: Memo<StepForm>, is_chosen: Memo<bool>) -
     }
 }
 
-/// The mean and the std that a step measured in the selected example, as far as it did.
+/// The mean and the std that a step measured in the selected example. Either is left out if the step did not measure
+/// it.
 fn measured_statistics(strip: Strip, step: usize) -> Option<String> {
     let preview = strip.selected_preview()?;
     let measurement = preview.info.measurements.iter().find(|measurement| measurement.step == step)?;
@@ -120,7 +121,7 @@ fn measured_statistics(strip: Strip, step: usize) -> Option<String> {
     if figures.is_empty() { None } else { Some(figures.join(" · ")) }
 }
 
-/// The shape and the dtype that a step left.
+/// The shape and the dtype of a step's result.
 fn result_shape(strip: Strip, step: usize) -> Option<String> {
     Some(strip.outline()?.results.into_iter().find(|result| result.step == step)?.summary)
 }
@@ -136,7 +137,7 @@ fn edit_links(
     };
     let remove = move |_| {
         recipe.edit(Edit::Remove { step });
-        // This link is about to go, so the keyboard moves to a button that stays.
+        // This link is about to disappear, so move the focus to a button that remains.
         if let Some(button) = document().get_element_by_id("add-step") {
             focus(&button);
         }

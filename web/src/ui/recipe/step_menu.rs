@@ -9,8 +9,8 @@ use patchlens_protocol::{Catalogue, Edit, Op};
 
 use crate::state::App;
 
-/// The indices of the ops that match a search. Names that start with it come first, then names that contain it, and
-/// then descriptions that do.
+/// The indices of the ops that match a search. Ops whose name starts with the search text come first, then those whose
+/// name contains it, and then those that match only in their description.
 fn matching_ops(ops: &[Op], search: &str) -> Vec<usize> {
     let search = search.trim().to_lowercase();
     let is_match = |op: &Op| op.name.contains(&search) || op.doc.to_lowercase().contains(&search);

@@ -26,7 +26,7 @@ pub(super) fn Steps(
     });
     let parameters = Memo::new(move |_| form.read().params.clone());
 
-    // A card lasts while its number has the same op, and follows the changes to that step.
+    // A card is reused while the step with its number has the same op, and follows the changes to that step.
     let identity = |step: &StepForm| (step.number, step.op.clone());
     let card = move |first: StepForm| {
         let step = Memo::new(move |_| {

@@ -30,7 +30,7 @@ pub(super) fn TomlEditor(app: App, mistake: Memo<Option<Mistake>>) -> impl IntoV
         let Some(area) = area.get() else { return };
         let Some(form) = app.recipe.current_form() else { return };
         size.set(TextSize::of(&form.text));
-        // What was typed comes back as it is, and setting it again would move the caret.
+        // The worker echoes typed text unchanged, and setting the same text again would move the caret.
         if area.value() != form.text {
             area.set_value(&form.text);
         }

@@ -1,5 +1,5 @@
-//! The Runs tab's chart of one figure, such as FID or a loss, with a curve for each chosen run against kimg or hours. A
-//! click on a curve shows the snapshot there.
+//! The Runs tab's chart of one *figure*, which is a metric or a statistic such as FID or a loss, with a curve for each
+//! chosen run against kimg (thousands of images trained on) or hours. A click on a curve shows the snapshot there.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ use crate::state::source::Source;
 use crate::ui::widgets::{choice_button, css_percentage, loading_state};
 use crate::workers::Lane;
 
-/// A curve has a value under the pointer up to this share of the width past its ends.
+/// The pointer still reads a curve's value this far past the curve's ends, as a fraction of the chart's width.
 const REACH: f64 = 0.02;
 
 /// The most runs whose values are listed beside the pointer.
@@ -118,7 +118,7 @@ impl ChartState {
         Self { store, figure, is_by_hours, curves, is_stale, chart }
     }
 
-    /// What each curve has at a share of the chart's width.
+    /// Each curve's nearest point to `share`, a fraction of the chart's width.
     fn readings_at(self, share: f64) -> Vec<Reading> {
         let mut readings = Vec::new();
         for (line, curve) in self.chart.read().lines.iter().zip(self.curves.get().iter()) {
@@ -129,8 +129,9 @@ impl ChartState {
         readings
     }
 
-    /// Shows the snapshot at a share of the chart's width: that of the run in focus if its curve is there, and
-    /// otherwise that of the last run whose curve is. Snapshots go by kimg, so a chart by hours has none to show.
+    /// Shows the snapshot at `share`, a fraction of the chart's width. Prefers the run in focus, if its curve reaches
+    /// there, and otherwise takes the last run whose curve does. Snapshots are identified by kimg, so this does nothing
+    /// in a chart by hours.
     fn show_snapshot_at(self, share: f64) {
         if self.is_by_hours.get() {
             return;
@@ -193,7 +194,7 @@ pub(super) fn chart_section(store: RunsStore) -> impl IntoView {
 /// The menu of FID and the other figures that can be drawn.
 fn figure_menu(ChartState { store, figure, curves, .. }: ChartState) -> impl IntoView {
     let source = store.app.source;
-    // The names of the statistics come from one run, so that the others' are read only when they are drawn.
+    // The names of the statistics come from one run, so that other runs' statistics are read only when they are drawn.
     let names_in_focus = source.retried_answer_to(
         move || Some(store.focused_run()?.folder),
         async move |folder| read_curve(source, folder, String::new()).await.names,
@@ -272,7 +273,7 @@ fn curves_and_axes(state: ChartState) -> impl IntoView {
     }
 }
 
-/// A rule at a share of the chart's width, and each curve's value there. This reads signals.
+/// A vertical line at `share`, a fraction of the chart's width, and each curve's value there. This reads signals.
 fn readout(state: ChartState, share: f64) -> impl IntoView {
     let store = state.store;
     let unit = if state.is_by_hours.get() { "h" } else { "kimg" };

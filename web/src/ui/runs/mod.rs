@@ -1,5 +1,6 @@
-//! The Runs tab, for a source that holds StyleGAN training runs. The tree of resumes on the left chooses the runs to
-//! compare. The middle has a table of all runs, a chart of the chosen ones, and the snapshots of the one in focus.
+//! The Runs tab, for a source that holds StyleGAN training runs. The tree on the left shows which run resumed from
+//! which, and chooses the runs to compare. The middle has a table of all runs, a chart of the chosen ones, and the
+//! snapshots of the one in focus.
 
 mod chart;
 mod options;
@@ -26,7 +27,7 @@ struct FoundRuns {
     notes: Vec<String>,
 }
 
-/// Which of its forms the tab has. A refresh that leaves this as it is keeps the tab's components.
+/// The state of the list of runs. A refresh that does not change this state keeps the tab's components.
 #[derive(Clone, PartialEq)]
 enum Listing {
     Loading,

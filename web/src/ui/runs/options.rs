@@ -35,7 +35,8 @@ pub(super) fn training_set(store: RunsStore) -> impl IntoView {
     }
 }
 
-/// Opens the samples at `key` of this source in a fresh view, which keeps only what the Runs tab has chosen.
+/// Opens the samples at the path `key` within this source in a fresh view, which keeps only what the Runs tab has
+/// chosen.
 fn gallery_link(app: App, key: String) -> impl IntoView {
     let label = format!("Open {} in the gallery", key.trim_end_matches('/'));
     let open = move |_| {

@@ -1,5 +1,5 @@
-//! The left-hand panel of the Runs tab: each training run under the one that it resumed from, with a box that puts it
-//! in the chart, and then notes on the runs.
+//! The left-hand panel of the Runs tab: each training run under the one that it resumed from, with a checkbox that puts
+//! it in the chart, and then notes on the runs.
 
 use leptos::prelude::*;
 use patchlens_protocol::RunInfo;
@@ -7,7 +7,7 @@ use patchlens_view::{count_text, runs};
 
 use super::store::RunsStore;
 
-/// How far each resume is indented. A longer chain of them than `MAX_DEPTH` is indented no further.
+/// How far a run is indented under its parent. Indentation stops growing after `MAX_DEPTH` levels.
 const INDENT_PIXELS: usize = 12;
 const MAX_DEPTH: usize = 6;
 
@@ -33,7 +33,7 @@ pub(super) fn resume_tree(store: RunsStore) -> impl IntoView {
     }
 }
 
-/// One run, which is `depth` resumes from the first of its line. This reads signals.
+/// The row of a run that has `depth` ancestors. This reads signals.
 fn resume_row(store: RunsStore, index: usize, depth: usize) -> impl IntoView {
     let RunInfo { name, parent, .. } = store.run(index);
     let origin = parent

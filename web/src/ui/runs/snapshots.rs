@@ -23,7 +23,8 @@ use crate::ui::widgets::{copy_button, loading_state, number_field, rich_text};
 /// A cell is followed through at most this many grids, because each has to be decoded.
 const MAX_FOLLOWED: usize = 10;
 
-/// The pictures are spread over the workers. Those of the followed cell have a lane each, from the last of these on.
+/// A lane chooses the worker that paints a picture. The pictures of the followed cell each get their own lane, counting
+/// up from `FIRST_FOLLOWED_LANE`.
 const FAKES_LANE: usize = 0;
 const REALS_LANE: usize = 1;
 const FIRST_FOLLOWED_LANE: usize = 2;
@@ -39,7 +40,7 @@ struct Snapshots {
     frame: Memo<Option<Frame>>,
     block: Memo<CellBlock>,
     fakes: ThumbnailState,
-    /// The columns and rows of the grid of fakes. The last grid's stay while the next is decoded.
+    /// The columns and rows of the grid of fakes. The previous grid's size is kept while the next grid is decoded.
     grid_size: Memo<Option<[u64; 2]>>,
 }
 

@@ -1,5 +1,5 @@
-//! The state that the sections of the Runs tab share. It lasts while the tab is on show. A run goes by its index in the
-//! list of runs.
+//! The state that the sections of the Runs tab share. It lasts while the tab is on show. A run is identified by its
+//! index in the list of runs.
 
 use std::sync::Arc;
 
@@ -10,7 +10,8 @@ use patchlens_view::runs::RunsView;
 
 use crate::state::App;
 
-/// The label ids whose colours the first few chosen runs get, in order. Later runs go on through the ids after these.
+/// Runs borrow the colours of label ids. The first few chosen runs use these ids in order, and later runs use 8, 9 and
+/// so on.
 const FIRST_COLOUR_IDS: [u32; 7] = [2, 1, 3, 5, 6, 7, 4];
 
 /// The runs, and which of them the user is looking at.

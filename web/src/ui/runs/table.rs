@@ -13,7 +13,8 @@ enum SortDirection {
 }
 
 impl SortDirection {
-    /// How `order`, which is a column's name after a `-` if it runs backwards, sorts `column`.
+    /// The direction in which `order` sorts `column`, or `None` if it sorts by another column. `order` is a column's
+    /// name, prefixed with `-` for descending order.
     fn of(column: &str, order: &str) -> Option<Self> {
         if order == column {
             Some(Self::Ascending)

@@ -1,4 +1,4 @@
-//! The chosen sample's values that are no pictures: its columns, its texts and its tokens.
+//! The chosen sample's values that are not pictures: its columns, its texts and its tokens.
 
 use leptos::prelude::*;
 use patchlens_protocol::Fact;

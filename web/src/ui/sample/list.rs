@@ -1,4 +1,4 @@
-//! The Sample tab's list of the samples that pass the filter. Only the rows near the scroll position have elements.
+//! The Sample tab's list of the samples that pass the filter. Only the rows near the scroll position have DOM elements.
 
 use std::sync::Arc;
 

@@ -24,7 +24,7 @@ use crate::state::volume::Volume;
 const DARK_BACKGROUND: [u8; 3] = [0x16, 0x1b, 0x22];
 const LIGHT_BACKGROUND: [u8; 3] = [0xff; 3];
 
-/// The page gives up after so many lost devices. After half as many, WebGL2 takes the place of WebGPU.
+/// The page gives up after losing this many GPU devices. After half as many, it falls back from WebGPU to WebGL2.
 const MAX_LOSSES: u32 = 8;
 
 /// The canvas's device, and the stores that are drawn with it.

@@ -25,7 +25,7 @@ const OUTLINE_PIXELS: f64 = 1.5;
 /// The opacity of the labels in the strip when there is no scene to give one.
 const DEFAULT_LABEL_OPACITY: f32 = 0.6;
 
-/// The window of a picture whose values are shares already.
+/// The window of a picture whose values already run from 0 to 1.
 const UNIT_WINDOW: [f32; 2] = [0.0, 1.0];
 
 /// The left, top, right and bottom of a box, in CSS pixels from the canvas's corner.
@@ -165,7 +165,8 @@ impl Frame {
         PanelStyle { pixel_ratio, label_opacity, outline }
     }
 
-    /// A panel for each pane, whose progress this also reports. `textures` has one for each of the panes' slices.
+    /// Makes a panel for each pane, and also updates the pane's progress signal. `textures` has a texture for each of
+    /// the panes' slices, in order.
     fn slice_panels<'a>(
         &self,
         panes: &[VisiblePane],
@@ -200,7 +201,7 @@ impl Frame {
 }
 
 impl VisiblePane {
-    /// The image's slice and then the labels', as far as the pane has them.
+    /// The image's slice and then the labels' slice, skipping either if the pane lacks it.
     fn slices(&self) -> impl Iterator<Item = &Slice> {
         self.image.iter().chain(&self.labels)
     }
@@ -278,7 +279,8 @@ fn fit_within([left, top, right, bottom]: Bounds, aspect: f64) -> Bounds {
     [left + margin_x, top + margin_y, right - margin_x, bottom - margin_y]
 }
 
-/// Most frames report what the last one did, which should wake nothing.
+/// Sets a signal only if its value differs. Most frames report the same as the last one, which should not rerun any
+/// effects.
 fn set_if_changed<T: PartialEq + Send + Sync + 'static>(signal: RwSignal<T>, value: T) {
     if *signal.read_untracked() != value {
         signal.set(value);

@@ -1,5 +1,5 @@
-//! The inspector, between the panes and the strip: what the recipe's chosen step takes from the selected example, what
-//! it leaves, and how long it takes.
+//! The inspector, between the panes and the strip: the input and the output of the recipe's chosen step for the
+//! selected example, and how long the step takes.
 
 use leptos::prelude::*;
 use patchlens_protocol::request::TimeStep;

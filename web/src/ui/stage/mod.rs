@@ -2,7 +2,7 @@
 //! examples.
 //!
 //! One canvas lies under all of it, because a WebGL2 device can have only one. The panes and the strip's cells are
-//! see-through boxes over that canvas, and each frame draws wherever the browser has laid them out.
+//! transparent boxes over that canvas, and each frame draws wherever the browser has laid them out.
 
 mod canvas;
 mod drawing;

@@ -23,7 +23,7 @@ use crate::state::feature_maps::FeatureMap;
 use crate::state::viewport::Viewport;
 use crate::state::{App, Stores};
 
-/// What a flat pane is of.
+/// What a flat (2-D) pane shows.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum PaneContent {
     Slice(SlicePane),
@@ -182,7 +182,7 @@ fn overlay_canvas(pane: PaneState) -> impl IntoView {
     view! { <canvas node_ref=canvas hidden=move || pixels.read().is_none() style=position></canvas> }
 }
 
-/// The key to the colours of a heat map, or of a depth image.
+/// The legend for the colours of a heat map, or of a depth image.
 fn colour_bar(app: App, pane: PaneState) -> impl IntoView {
     let bar = |[low, high]: [String; 2], colour_map: usize| {
         view! {

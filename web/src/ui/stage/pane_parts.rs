@@ -10,7 +10,7 @@ use crate::state::draw_status::DrawStatus;
 use crate::state::source::Source;
 use crate::ui::widgets::rich_text;
 
-/// The button that gives the pane with this `number` the whole stage, and takes it back.
+/// The button that toggles whether the pane with this `number` is shown alone.
 pub(super) fn alone_button(app: App, number: usize) -> impl IntoView {
     let is_alone = move || app.view.read().only_pane == Some(number);
     let toggle = move |_| {
