@@ -13,13 +13,14 @@ use crate::tensor::{Buffers, Tensor};
 /// Given the inverse of a list of destinations, a take also does the work of a scatter, and in a fixed order.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Take {
-    /// The shape as which the input is read.
+    /// The shape that the flat input is treated as having.
     pub input_shape: Vec<usize>,
     /// The axis along which to pick.
     pub axis: usize,
     /// The input index of each output index. An index past the end of the axis gives `fill`.
     pub indices: Vec<u32>,
-    /// The little-endian bytes of an element, padded with zeros, as [`crate::element_bytes`] gives them.
+    /// The value for an index that is out of range. It is the little-endian bytes of an element, padded with zeros, as
+    /// [`crate::element_bytes`] returns them.
     pub fill: [u8; 8],
 }
 

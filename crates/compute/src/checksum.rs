@@ -10,13 +10,13 @@ const WORD_BYTES: usize = 16;
 /// The length of what is left after folding, which is also the farthest that a word is carried forward.
 const FOLDED_BYTES: usize = 209 * WORD_BYTES;
 
-/// How far forward a cleared word is carried, five times over. In words, these are 209 less each lower exponent of the
-/// polynomial that [`fold_crc32c`] gives.
+/// The five distances at which a cleared word is added to later words. Counted in words, they are 209 minus each lower
+/// exponent of the polynomial that is described at [`fold_crc32c`].
 const CARRY_DISTANCES: [usize; 5] =
     [65 * WORD_BYTES, 155 * WORD_BYTES, 170 * WORD_BYTES, 195 * WORD_BYTES, FOLDED_BYTES];
 
-/// The bytes that are worked on together. No carry is shorter, so they do not depend on each other and can be
-/// vectorised.
+/// The bytes that are worked on together. No carry distance is shorter than a block, so a block's bytes do not depend
+/// on each other and can be vectorised.
 const BLOCK_BYTES: usize = 64 * WORD_BYTES;
 
 /// Room for the bytes that may still be carried forward, and for some blocks more so that they are seldom moved.

@@ -9,7 +9,7 @@ use crate::tensor::{Buffers, Fresh, Tensor};
 use crate::with_element;
 
 /// Converts `input` to `dtype` as NumPy's `astype` does, except that an integer dtype saturates where NumPy wraps, and
-/// takes NaN as 0.
+/// turns NaN into 0.
 pub fn convert(input: &Tensor, dtype: DType, buffers: &dyn Buffers) -> Tensor {
     let mut out = Tensor::scratch(dtype, input.shape(), buffers);
     match (input.dtype(), dtype) {
@@ -37,8 +37,9 @@ pub fn as_stored(value: f64, dtype: DType) -> f64 {
     with_element!(dtype, T => Convert::to_real(T::from_real(value)))
 }
 
-/// Converts float32 to an unsigned integer of at most `max`, which is the usual way back from arithmetic. The result is
-/// that of `as`, but this form vectorises and `as` does not. `from_low_bits` cuts a `u32` down to the integer's size.
+/// Converts float32 to an unsigned integer of at most `max`, which is the commonest conversion after arithmetic. The
+/// result is that of `as`, but this form vectorises and `as` does not. `from_low_bits` cuts a `u32` down to the
+/// integer's size.
 fn truncate_floats<T>(values: &[f32], out: &mut [T], max: f32, from_low_bits: impl Fn(u32) -> T) {
     // From 2^23 on, floats are one apart. Adding this rounds a value, and leaves the integer in the sum's low bits.
     const ROUNDER: f32 = (1 << 23) as f32;
@@ -48,12 +49,13 @@ fn truncate_floats<T>(values: &[f32], out: &mut [T], max: f32, from_low_bits: im
         let x = if x < max { x } else { max };
         let rounded = x + ROUNDER;
         let was_rounded_up = rounded - ROUNDER > x;
+        // Subtracting one from a value that was rounded up turns rounding into truncation.
         *out = from_low_bits(rounded.to_bits() - u32::from(was_rounded_up));
     }
 }
 
-/// Converts a tile at a time, first to a wide type and then from it. That needs code for each dtype, but not for each
-/// pair of them.
+/// Converts a tile (a short run of elements) at a time, first to `i128` or `f64` and then to the output's dtype. That
+/// needs code for each dtype, but not for each pair of them.
 fn convert_any(input: &Tensor, out: &mut Tensor) {
     let dtype = out.dtype();
     let mut integers = [0; TILE];

@@ -1,5 +1,5 @@
 //! The types that an array's elements can have. [`DType`] names one at run time, and [`Element`] is the Rust type
-//! behind it. The macros here are the one place that goes from the first to the second, so that kernels can be generic.
+//! behind it. The macros here are the one place that maps a `DType` to its Rust type, so that kernels can be generic.
 
 use core::fmt;
 
@@ -136,7 +136,7 @@ impl fmt::Display for DType {
     }
 }
 
-/// A Rust type that a [`DType`] stands for.
+/// The Rust type of the elements of some [`DType`].
 pub trait Element: bytemuck::Pod + PartialEq + fmt::Display + Send + Sync {
     /// The dtype of an array of this type. That of `u8` is uint8, though bools are held as `u8` too.
     const DTYPE: DType;
@@ -144,7 +144,7 @@ pub trait Element: bytemuck::Pod + PartialEq + fmt::Display + Send + Sync {
     /// The nearest float32.
     fn to_f32(self) -> f32;
 
-    /// The value as a label id. A fraction rounds away from zero, so that it is not taken for background, and a
+    /// The value as a label id. A fraction rounds away from zero, so that it does not become background (id 0), and a
     /// `u64` keeps its bits.
     fn to_id(self) -> i64;
 

@@ -4,10 +4,12 @@
 use alloc::vec::Vec;
 use core::f64::consts::PI;
 
-/// A weight of [`crate::WindowOp::BlendBytes`] has this many bits after the point, so float32 holds it exactly.
+/// A weight of [`crate::WindowOp::BlendBytes`] is a fixed-point number with this many fractional bits, so float32 holds
+/// it exactly.
 pub const WEIGHT_BITS: u32 = 22;
 
-/// How far short of the end of the axis an output's centre is held, so that it always lies on an input.
+/// An output's centre is clamped to this far before the end of the axis, so that it always lies within an input
+/// element.
 const END_MARGIN: f64 = 1e-6;
 
 /// The curve by which an input's weight falls with its distance from an output.
@@ -56,10 +58,11 @@ impl Filter {
         }
     }
 
-    /// The taps of output `index`, for an input axis of length `len`. The weights add up to 1, unless they cancel.
+    /// The taps of output `index`, for an input axis of length `len`. The weights add up to 1, unless their sum was
+    /// zero.
     ///
-    /// An output is `scale` inputs wide, and both axes start at the same edge. With `antialias`, the filter widens as
-    /// the axis shrinks.
+    /// An output is `scale` inputs wide, and both axes start at the same edge. With `antialias`, the filter is
+    /// stretched by `scale` when downsampling.
     pub fn taps(self, len: usize, scale: f64, index: usize, antialias: bool) -> Taps {
         let stretch = if antialias { scale.max(1.0) } else { 1.0 };
         let centre = ((index as f64 + 0.5) * scale).min(len as f64 - END_MARGIN);

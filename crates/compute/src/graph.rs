@@ -1,5 +1,8 @@
 //! Kernels joined into a graph, and the graph's evaluation on the CPU. A recipe's planner emits a [`Graph`], and either
-//! [`Graph::evaluate`] or its twin on the GPU runs the nodes that the wanted values depend on.
+//! [`Graph::evaluate`] or its counterpart on the GPU runs the nodes that the wanted values depend on.
+//!
+//! A node's result is an array, called its *value*. A reduction instead writes its statistics to numbered *slots*, from
+//! which later element-wise ops read them.
 
 use alloc::borrow::Cow;
 use alloc::vec;
@@ -19,7 +22,7 @@ use crate::simd::Isa;
 use crate::tensor::{Buffers, Tensor, recycle_if_owned};
 use crate::window::{Window, window};
 
-/// The index of a node in its graph, which stands for that node's result.
+/// The index of a node in its graph, which also identifies that node's result.
 pub type ValueId = usize;
 
 /// An operation on one array.
@@ -235,7 +238,7 @@ impl LiveValues<'_> {
         self.values[id].as_deref().expect("a node follows its input")
     }
 
-    /// Counts a use of a value, and lends the value to that user. The last user takes it over instead.
+    /// Counts a use of a value, and lends the value to that user. The last user gets ownership instead.
     fn claim(&mut self, id: ValueId) -> Cow<'_, Tensor> {
         self.uses_left[id] -= 1;
         if self.uses_left[id] > 0 {
@@ -244,7 +247,7 @@ impl LiveValues<'_> {
         self.values[id].take().expect("a node follows its input")
     }
 
-    /// Counts a use of a value that is over. After the last use, the value's memory is recycled.
+    /// Records that one user has finished with a value. After the last use, the value's memory is recycled.
     fn release(&mut self, id: ValueId, buffers: &dyn Buffers) {
         recycle_if_owned(self.claim(id), buffers);
     }

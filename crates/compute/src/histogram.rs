@@ -23,7 +23,7 @@ impl Histogram {
         for &value in values {
             let value = f64::from(value);
             if (low..=high).contains(&value) {
-                // In a range of no width this product is NaN, which casts to the first bin.
+                // If `low` equals `high`, this product is NaN, which casts to the first bin.
                 let bin = ((value - low) * bins_per_unit) as usize;
                 counts[bin.min(bins - 1)] += 1;
             }

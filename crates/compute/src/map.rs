@@ -1,7 +1,8 @@
 //! The element-wise kernel, which runs a short program of [`Op`]s on each value of an array and gives float32.
 //!
-//! This module feeds the array to `program` a tile at a time. For a large array of bytes it runs the program only on
-//! the 256 possible values, and looks the elements up in the resulting table.
+//! This module feeds the array to `program` a tile at a time: a run of elements that is short enough to stay in the L1
+//! cache. For a large array of bytes it runs the program only on the 256 possible values, and looks the elements up in
+//! the resulting table.
 
 use alloc::borrow::Cow;
 use alloc::vec::Vec;
@@ -64,7 +65,7 @@ fn map_by_tile(isa: Isa, source: Option<&Tensor>, program: &[PreparedOp], values
 }
 
 /// How many consecutive elements can share one table, because `program` treats them alike. The answer is `None` unless
-/// the input is bytes and tables would pay.
+/// the input is bytes and a table would be faster.
 fn elements_per_table(input: &Tensor, program: &[Op]) -> Option<usize> {
     if input.dtype() != DType::Uint8 || program.is_empty() {
         return None;

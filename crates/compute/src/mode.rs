@@ -10,7 +10,7 @@ use crate::tensor::Tensor;
 /// Halves the axes that are marked in `halve`, giving each output the commonest value among its inputs.
 ///
 /// A tie goes to a label rather than to background, which keeps thin structures visible. The last output of an axis of
-/// odd length has inputs only one element thick.
+/// odd length is made from one input along that axis instead of two.
 pub fn mode_pool(input: &Tensor, halve: &[bool]) -> Tensor {
     let cell_shape: Vec<usize> = halve.iter().map(|&is_halved| if is_halved { 2 } else { 1 }).collect();
     let output_shape: Vec<usize> =
@@ -93,7 +93,7 @@ fn pool_cells<const N: usize>(input: &[[u8; N]], grid: &CellGrid, out: &mut [[u8
     });
 }
 
-/// The commonest value of `cell`. Among equally common values, it is the first that is not zero.
+/// The commonest value of `cell`. A tie goes to the first of the tied values that is not zero.
 #[inline(always)]
 fn commonest<const N: usize>(cell: &[[u8; N]]) -> Option<[u8; N]> {
     let rank = |value: &[u8; N]| {
@@ -101,6 +101,6 @@ fn commonest<const N: usize>(cell: &[[u8; N]]) -> Option<[u8; N]> {
         let is_label = *value != [0; N];
         (votes, is_label)
     };
-    // `max_by_key` gives the last of equals, so the cell is walked backwards.
+    // `max_by_key` breaks ties in favour of the last item, so the cell is walked backwards.
     cell.iter().rev().copied().max_by_key(rank)
 }

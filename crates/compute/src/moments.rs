@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// The count, mean, spread and range of some values.
 ///
-/// A NaN among the values makes the mean and the spread NaN, and stays out of the range.
+/// A NaN among the values makes the mean and the spread NaN, and is ignored for the minimum and maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Moments {
     /// The number of values.
@@ -40,11 +40,11 @@ impl Moments {
         }
         let count = self.count + other.count;
         let gap = other.mean - self.mean;
-        let share_of_other = other.count as f64 / count as f64;
+        let fraction_in_other = other.count as f64 / count as f64;
         Self {
             count,
-            mean: self.mean + gap * share_of_other,
-            squares: self.squares + other.squares + gap * gap * share_of_other * self.count as f64,
+            mean: self.mean + gap * fraction_in_other,
+            squares: self.squares + other.squares + gap * gap * fraction_in_other * self.count as f64,
             min: self.min.min(other.min),
             max: self.max.max(other.max),
         }

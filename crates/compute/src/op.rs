@@ -27,7 +27,7 @@ impl Groups {
     pub fn along(shape: &[usize], axis: usize) -> Self {
         let count = shape[axis];
         let stride: usize = shape[axis + 1..].iter().product();
-        // Both are divided by, so they must not be zero even for an empty array.
+        // Both numbers are used as divisors, so they must not be zero even for an empty array.
         Self { count: count.max(1), stride: stride.max(1) }
     }
 }
@@ -66,7 +66,7 @@ pub enum Op {
     /// and standard deviation.
     Standardise { mean: Scalar, std: Scalar, epsilon: f32, groups: Groups },
     /// Gives (x − min) / (max − min), and 0 where those are equal. Each group's min and max are read from its slot, and
-    /// the slots start with the one given.
+    /// the groups' slots are consecutive from the given one.
     Rescale(Slot, Groups),
     /// Gives 1 where x is `first` plus its own index along a last axis of length `channels`, and 0 elsewhere. This is a
     /// one-hot encoding of label ids that have been repeated along that axis.
@@ -75,8 +75,8 @@ pub enum Op {
     Linear { factor: f32, offset: f32 },
     /// Rescales x to between 0 and 1 by the min and max in slot `range`, raises it to `exponent`, and scales it back.
     Gamma { range: Slot, exponent: f32 },
-    /// Replaces x by looking it up. The first value of each of `pairs` becomes its second, and the pairs must be sorted
-    /// by their first value. NaN becomes `nan`. Any other value becomes `other`, or stays if that is `None`.
+    /// Replaces x by looking it up. Each of `pairs` is `[from, to]`, and they must be sorted by `from`. NaN becomes
+    /// `nan`. Any other value becomes `other`, or is unchanged if that is `None`.
     Remap { pairs: Vec<[f32; 2]>, nan: f32, other: Option<f32> },
     /// Rounds x to the nearest whole number, and half to even.
     Round,

@@ -31,7 +31,8 @@ impl Position {
         let patch = patch as i64;
         let centred_origin = (volume - 1) / 2 - (patch - 1) / 2;
         let last_origin = volume - patch;
-        // The number is drawn even if the patch does not fit, so that one axis never shifts the draws of the next.
+        // The number is drawn even if the patch does not fit, so that later axes get the same random numbers either
+        // way.
         let drawn = match self {
             Self::Centre => return centred_origin,
             Self::Uniform => unit_uniform(rng) * last_origin as f64,

@@ -1,5 +1,6 @@
-//! Running a program of element-wise ops on a tile of float32 values, with vector instructions. The map kernel and the
-//! reduction both do so, in two steps: [`prepare`] once, and then [`run_program`] on each tile.
+//! Running a program of element-wise ops on a tile of float32 values (a short run of an array's elements), with vector
+//! instructions. The map kernel and the reduction both do so, in two steps: [`prepare`] once, and then [`run_program`]
+//! on each tile.
 //!
 //! Everything that `run_program` calls is `#[inline(always)]`, closures included, for the reason that `simd` gives.
 
@@ -12,7 +13,7 @@ use crate::moments::Moments;
 use crate::op::{Groups, Op, Scalar, Slot};
 use crate::simd::{LANES, greater, lanewise, lesser, map_in_place};
 
-/// A remap of up to this many pairs compares each value with every pair, and a longer one searches.
+/// A remap of up to this many pairs compares each value with every pair, and a longer one uses binary search.
 const MAX_COMPARED_PAIRS: usize = 8;
 
 /// An op, with the measurements that it needs looked up.
@@ -22,7 +23,7 @@ pub(crate) struct PreparedOp<'a> {
     normalisations: Vec<Normalisation>,
 }
 
-/// The function (x − shift) / divisor, to which standardising and rescaling both come down.
+/// The function (x − shift) / divisor, which implements both standardising and rescaling.
 #[derive(Clone, Copy)]
 struct Normalisation {
     shift: f32,
@@ -201,7 +202,7 @@ fn remap_by_comparing<S: Simd>(simd: S, pairs: &[[f32; 2]], nan: f32, other: Opt
     );
 }
 
-/// Remaps one value at a time by binary search. Labels come in runs, so the latest answer is remembered.
+/// Remaps one value at a time by binary search. Neighbouring labels are usually equal, so the latest result is cached.
 #[inline(always)]
 fn remap_by_searching(pairs: &[[f32; 2]], nan: f32, other: Option<f32>, tile: &mut [f32]) {
     let mut latest_input = f32::NAN;

@@ -1,5 +1,7 @@
 //! The reduction kernel, which measures the mean, spread and range of an array or of each group of its elements. Sums
 //! are made in float64 and in a fixed order, so every processor gives the same bits.
+//!
+//! Results are written to *slots*, the numbered entries of a list from which a graph's later ops read them.
 
 use alloc::vec::Vec;
 
@@ -14,7 +16,7 @@ use crate::program::{prepare, run_program};
 use crate::simd::{Isa, LANES, TILE, greater, lanewise, lesser, prefetch_after};
 use crate::tensor::Tensor;
 
-/// The lanes of a float64 vector. Two such vectors stand for one of float32.
+/// The lanes of a float64 vector. It takes two such vectors to hold the values of one float32 vector.
 const HALF_LANES: usize = LANES / 2;
 
 /// One measurement of a reduction: the [`Moments`] that its input has after `program`, to be written to `slot`.
@@ -77,7 +79,8 @@ pub fn moments(isa: Isa, input: &Tensor, programs: &[&[Op]], slots: &[Moments]) 
 fn moments_by_group(isa: Isa, input: &Tensor, probe: &Probe, slots: &[Moments]) -> Vec<Moments> {
     let program = prepare(&probe.program, slots);
     let Groups { count, stride } = probe.groups;
-    // A group is either one run of evenly spaced elements, or many evenly spaced runs of consecutive elements.
+    // If the group axis is the innermost, or there is only one group, a group is one run of evenly spaced elements.
+    // Otherwise it is many evenly spaced runs of consecutive elements.
     let is_one_run = count == 1 || stride == 1;
     let run_len = if is_one_run { input.len() / count } else { stride };
     let element_step = if is_one_run { count } else { 1 };
@@ -190,7 +193,7 @@ impl LaneSums {
         self.max = max.to_array();
     }
 
-    /// Combines the lanes, and moves the sums from the pivot to the mean.
+    /// Combines the lanes, and converts the sums about the pivot to the mean and the squared distances from it.
     fn finish(&self) -> Moments {
         let total_distance: f64 = self.distances.iter().sum();
         let mean_distance = total_distance / self.count as f64;

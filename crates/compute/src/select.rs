@@ -44,7 +44,8 @@ pub fn find_set(input: &Tensor, shape: &[usize], pick: impl FnOnce(usize) -> usi
     Some(unravel(flat_index, shape))
 }
 
-/// The index of the non-zero value that `pick` chooses. Counting by blocks means that only one is searched afterwards.
+/// The index of the non-zero value that `pick` chooses. Counting by blocks means that only one block is searched
+/// afterwards.
 fn pick_non_zero<T: Element>(values: &[T], pick: impl FnOnce(usize) -> usize) -> Option<usize> {
     let zero = T::from_f32(0.0);
     let count_in = |block: &[T]| usize::from(block.iter().map(|value| u16::from(*value != zero)).sum::<u16>());

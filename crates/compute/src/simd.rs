@@ -1,6 +1,6 @@
 //! Choosing vector instructions, and the small vector helpers that the kernels share.
 //!
-//! Kernels are written once over eight lanes with `fearless_simd`, so the choice never changes a result. Its
+//! Kernels are written once over eight lanes with `fearless_simd`, so the choice never changes a result. That crate's
 //! `dispatch!` compiles a block of code once for each instruction set. Only what is inlined into that block is compiled
 //! with those instructions, which is why the functions and closures that it calls are `#[inline(always)]`.
 
@@ -28,7 +28,7 @@ pub struct Isa(pub(crate) Level);
 
 impl Isa {
     /// The fastest choice: AVX2 or better where the processor has it, NEON, or wasm simd128. Without this crate's `std`
-    /// feature the processor is not asked, and the choice is the target's baseline.
+    /// feature the processor's features are not detected, and the choice is the target's baseline.
     pub fn best() -> Self {
         Self(Level::try_detect().unwrap_or(Level::baseline()))
     }
@@ -77,8 +77,8 @@ pub(crate) fn zip_in_place<S: Simd>(
     }
 }
 
-/// Asks the processor to start loading the memory one page after `value`. Its own prefetching stops at the end of each
-/// page, and while a kernel computes. This does nothing except on x86-64.
+/// Asks the processor to start loading the memory one page after `value`. The processor's own prefetching stops at the
+/// end of each page, and while a kernel computes. This does nothing except on x86-64.
 #[inline(always)]
 pub(crate) fn prefetch_after<T>(value: &T) {
     #[cfg(target_arch = "x86_64")]
@@ -112,7 +112,8 @@ pub(crate) fn lesser(current: f32, x: f32) -> f32 {
     if x < current { x } else { current }
 }
 
-/// The greater of two values, and `current` if either is NaN. `f32::max` has the same fault as `f32::min`.
+/// The greater of two values, and `current` if either is NaN. `f32::max` would also leave the sign of a zero to the
+/// processor.
 #[inline(always)]
 pub(crate) fn greater(current: f32, x: f32) -> f32 {
     if x > current { x } else { current }

@@ -1,5 +1,5 @@
-//! Copying and inspecting boxes of elements within buffers of bytes. This is the crop under every read and write, such
-//! as from a decoded chunk into the array that was asked for.
+//! Copying and inspecting boxes of elements within buffers of bytes. Every read and write crops with these functions,
+//! such as from a decoded chunk into the array that was asked for.
 //!
 //! A buffer comes with a [`Layout`] that says where the box lies in it, and elements are 1, 2, 4 or 8 bytes. Each
 //! function walks the box in *runs*: lines of elements along the axis that is innermost in the target.
@@ -11,7 +11,7 @@ use crate::dtype::with_size;
 use crate::simd::{CACHE_LINE_BYTES, prefetch_after};
 use crate::transpose::{extract_channel_of_three, interleave_three};
 
-/// The fewest pixels in a run for which the vector code for three channels pays.
+/// The vector code for three channels is faster only for runs of at least this many pixels.
 const MIN_VECTORISED_PIXELS: usize = 32;
 
 /// Where a box's elements lie in a buffer. Distances are counted in elements, not in bytes.
@@ -49,7 +49,7 @@ impl Layout {
 
 /// Copies a box of `shape` from `source`, where it has the layout `from`, to `target`, where it has the layout `to`.
 ///
-/// A source stride of zero repeats an element, and one that has wrapped below zero runs backwards.
+/// A source stride of zero repeats an element, and a negative stride, cast to `usize`, runs backwards.
 pub fn copy(
     element_bytes: usize,
     shape: &[usize],
@@ -78,8 +78,8 @@ pub fn copy(
 fn stride_of_planes_to_interleave(axes: &[Axis]) -> Option<usize> {
     let [.., pixels, channels] = axes else { return None };
     let has_three_interleaved_channels = channels.len == 3 && channels.target_stride == 1 && pixels.target_stride == 3;
-    let has_long_plain_rows = pixels.source_stride == 1 && pixels.len >= MIN_VECTORISED_PIXELS;
-    if has_three_interleaved_channels && has_long_plain_rows { Some(channels.source_stride) } else { None }
+    let has_long_contiguous_rows = pixels.source_stride == 1 && pixels.len >= MIN_VECTORISED_PIXELS;
+    if has_three_interleaved_channels && has_long_contiguous_rows { Some(channels.source_stride) } else { None }
 }
 
 /// Copies one run of elements of `N` bytes, in the fastest way that its strides allow.
@@ -134,7 +134,7 @@ pub fn copy_abreast(
     });
 }
 
-/// The offset that lies `steps` strides after `offset`. A stride that has wrapped below zero moves backwards.
+/// The offset that lies `steps` strides after `offset`. A negative stride, cast to `usize`, moves backwards.
 #[inline(always)]
 fn stepped(offset: usize, steps: usize, stride: usize) -> usize {
     offset.wrapping_add(steps.wrapping_mul(stride))
@@ -168,8 +168,8 @@ fn copy_both_ends<const LEN: usize>(source: &[u8], target: &mut [u8]) {
 /// Writes `id` to the bytes of `target` wherever the integers of `source` are not zero, unless a lower id is there
 /// already. The box has `shape`, and the layouts `from` and `to`. `id` must not be 0, which means "no id".
 ///
-/// This folds the channels of a mask, by calls in any order. One id for all channels gives `any`, and an id for each
-/// gives the first channel that is set.
+/// Calling this once for each channel of a mask, in any order, merges the channels into one. With the same id for all
+/// channels, the result says whether any is set. With ascending ids, it says which is the first that is set.
 pub fn mark(
     element_bytes: usize,
     shape: &[usize],
@@ -270,7 +270,7 @@ struct Axis {
 }
 
 impl Axis {
-    /// An axis that changes nothing, to stand in where a box has too few.
+    /// A placeholder axis of length one, for a box with fewer than two axes.
     const SINGLE: Self = Self { len: 1, source_stride: 0, target_stride: 0 };
 
     /// Whether a step along this axis leads to where `inner` would go next, in both the source and the target. The two

@@ -19,7 +19,7 @@ compile_error!("tensors hold little-endian bytes and lend them as native values"
 /// [`Tensor::any`] searches this many elements at a time without a branch, so that the search vectorises.
 const SEARCH_BLOCK_LEN: usize = 4096;
 
-/// The longest text that [`Tensor::format`] gives without an exponent.
+/// The longest text that [`Tensor::format`] returns without an exponent.
 const MAX_PLAIN_TEXT_LEN: usize = 24;
 
 /// An owned array in row-major order, which means that its last axis varies fastest.
@@ -148,7 +148,7 @@ impl Tensor {
         ArrayViewD::from_shape(self.shape.as_slice(), self.values()).expect("a tensor's values fill its shape")
     }
 
-    /// Whether any element differs from zero, as `numpy.any` has it.
+    /// Whether any element differs from zero, as in `numpy.any`.
     pub fn any(&self) -> bool {
         with_element!(self.dtype, T => {
             let zero = <T as Element>::from_f32(0.0);
@@ -160,7 +160,8 @@ impl Tensor {
     /// The element at a flat `index` as decimal text, with just enough digits to identify it.
     pub fn format(&self, index: usize) -> String {
         let text = with_element!(self.dtype, T => self.values::<T>()[index].to_string());
-        // Only a very large or very small float has so many digits. Nearly all are zeros, so it gets an exponent.
+        // Only a very large or very small float has so many digits. Nearly all of them are zeros, so scientific
+        // notation is used instead.
         match text.parse::<f64>() {
             Ok(value) if text.len() > MAX_PLAIN_TEXT_LEN => alloc::format!("{value:e}"),
             _ => text,
@@ -187,8 +188,8 @@ impl Tensor {
         });
     }
 
-    /// Gives each element the nearest value of another dtype, by way of float32. Unlike [`crate::convert()`], this
-    /// rounds a fraction to the nearest integer, and loses whatever float32 cannot hold.
+    /// Converts each element to the nearest value of another dtype, by way of float32. Unlike [`crate::convert()`],
+    /// this rounds a fraction to the nearest integer, and loses whatever float32 cannot hold.
     #[must_use]
     pub fn cast(self, dtype: DType) -> Self {
         if self.dtype == dtype {

@@ -4,12 +4,13 @@
 #[cfg(not(target_arch = "wasm32"))]
 pub(crate) use library::compress;
 
-/// The size of what a frame holds, unless its header is damaged.
+/// The decompressed size of a frame, unless its header is damaged.
 pub(crate) fn size_bytes(frame: &[u8]) -> Option<usize> {
     library::size_bytes(frame)
 }
 
-/// What a frame holds, or `None` if that is not `size_bytes` long. Take that size from [`size_bytes`].
+/// Decompresses a frame. Returns `None` if that fails or the result is not `size_bytes` long. Take that size from
+/// [`size_bytes`].
 pub(crate) fn decompress(frame: &[u8], size_bytes: usize) -> Option<Vec<u8>> {
     let mut out = vec![0; size_bytes];
     let written_bytes = usize::try_from(library::decompress(frame, &mut out)).ok()?;
@@ -43,7 +44,8 @@ mod library {
         unsafe { blosc_decompress_ctx(frame.as_ptr().cast(), out.as_mut_ptr().cast(), out.len(), THREADS) }
     }
 
-    /// Makes a frame, with the bytes of elements wider than one shuffled. Panics if `bytes` is past 2 GiB.
+    /// Compresses `bytes` into a frame. Elements wider than one byte are byte-shuffled first. Panics if `bytes` is past
+    /// 2 GiB.
     pub(crate) fn compress(bytes: &[u8], element_bytes: usize, compressor: &CStr, level: u8) -> Vec<u8> {
         let mut frame = vec![0u8; bytes.len() + BLOSC_MAX_OVERHEAD as usize];
         let shuffle = c_int::from(element_bytes > 1);

@@ -29,7 +29,7 @@ impl ByteOrder {
     }
 }
 
-/// The unsigned number that up to eight little-endian bytes stand for.
+/// Reads up to eight little-endian bytes as an unsigned number.
 pub(crate) fn little_endian_number(bytes: &[u8]) -> u64 {
     bytes.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte))
 }
@@ -44,8 +44,8 @@ pub(crate) fn utf8_from_utf32(bytes: &[u8]) -> Vec<u8> {
     text.into_bytes()
 }
 
-/// The most that any stage of decoding a chunk of `size_bytes` may give. It is more than the chunk's size, because an
-/// earlier stage of the encoding may have added a checksum or failed to shrink the chunk.
+/// The limit on the output of each stage of decoding a chunk of `size_bytes`. The limit is more than the chunk's size,
+/// because an earlier stage of the encoding may have added a checksum or failed to shrink the chunk.
 pub(crate) fn max_intermediate_bytes(size_bytes: usize) -> usize {
     size_bytes + size_bytes / 8 + 1024
 }

@@ -22,7 +22,7 @@ pub(crate) fn bytes_as_text(bytes: &[u8]) -> String {
     }
 }
 
-/// Shows the first of some bytes in hexadecimal, with their count if there are more.
+/// Shows bytes in hexadecimal. A long sequence is cut short, and followed by its full length.
 pub(crate) fn hexadecimal(bytes: &[u8]) -> String {
     let digits: String = bytes.iter().take(MAX_HEXADECIMAL_BYTES).map(|byte| format!("{byte:02x}")).collect();
     if bytes.len() > MAX_HEXADECIMAL_BYTES {

@@ -18,16 +18,16 @@ pub enum Error {
     Damaged { location: String, cause: Message },
     /// The bytes of an encoded image do not give pixels.
     Undecodable { location: String, cause: String },
-    /// The bytes may be sound, but patchlens cannot read them.
+    /// The bytes may be valid, but patchlens cannot read them.
     Unsupported { location: String, cause: Message },
     /// An error of which only the message is known, such as one that was stored to be reported later.
     Other(Message),
-    /// The bytes are on a server, which did not give them.
+    /// The bytes are on a server, and fetching them failed.
     Unreachable { location: String, cause: String },
 }
 
 impl Error {
-    /// What happened and what to do about it, with the hints still typed.
+    /// What happened and what to do about it, with the hints not yet rendered as text.
     pub fn message(&self) -> Message {
         match self {
             Self::Missing { location: name } => Message::from("no such file").about(name),

@@ -1,4 +1,4 @@
-//! What opening one path of a file can give: numbers, strings, or elements that can only be shown as text.
+//! The result of opening one path within a file: numbers, strings, or elements that can only be shown as text.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ pub enum Item {
     /// An array of numbers. An image file is the array of its encoded bytes, just as an image within HDF5 is.
     Numbers(NumericArray),
     Strings(StringArray),
-    /// Something else, with words for what it holds.
+    /// Something else, with a short description of what it holds.
     Other(String),
 }
 
@@ -29,7 +29,7 @@ pub struct NumericArray {
     pub spacing: Option<(Vec<f64>, String)>,
     /// The matrix from an index along x, y and z to a position in the world.
     pub affine: Option<[[f64; 4]; 3]>,
-    /// Coarser copies of the array, each with the number of voxels that one of its own spans along each axis.
+    /// Lower-resolution copies of the array, each with its downsampling factor along each axis.
     pub levels: Vec<(Arc<dyn Array>, Vec<f64>)>,
 }
 
@@ -57,5 +57,5 @@ pub struct TextCells {
     pub get: ReadCell,
 }
 
-/// Gives the text of the element at an index.
+/// Reads the text of the element at an index.
 type ReadCell = Box<dyn Fn(&[u64]) -> Result<String> + Send + Sync>;

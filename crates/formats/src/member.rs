@@ -10,7 +10,7 @@ pub struct Member {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MemberKind {
-    /// A group, with a number that is the same under each of the group's names. The root's number is [`ROOT`].
+    /// A group, with a number that identifies it even if links give it several names. The root's number is [`ROOT`].
     Group(u64),
     /// An array of any type.
     Dataset,
@@ -39,7 +39,7 @@ impl Leaf {
 /// What is known of an array without opening it.
 pub struct ArraySummary {
     pub shape: Vec<u64>,
-    /// The number type, or words for what the elements are instead.
+    /// The number type, or a short description of elements that are not numbers.
     pub dtype: Result<DType, String>,
 }
 

@@ -120,7 +120,7 @@ fn parse_header(stream: Stream) -> io::Result<ParsedHeader> {
     stream.rewind()?;
     stream.read_exact(&mut bytes)?;
 
-    // The parser would hang or overflow on these.
+    // The parser would hang or overflow on the headers that are refused here.
     let text = String::from_utf8_lossy(&bytes[text_offset..]);
     if is_nested_too_deeply(&text) {
         return Err(io::Error::other("its header is nested too deeply"));

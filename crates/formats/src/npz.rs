@@ -17,7 +17,7 @@ pub(crate) const FORMAT: Format = Format {
     signature: Signature::FirstBytes(|start| start.bytes.starts_with(b"PK")),
     extensions: &["npz"],
     refused_extensions: &[],
-    // First bytes cannot tell npz from any other zip file, and as an archive either can be entered.
+    // First bytes cannot tell npz from any other zip file, and either kind can be browsed as an archive.
     extension_from_first_bytes: |bytes| if bytes.starts_with(b"PK\x03\x04") { Some("zip") } else { None },
     is_always_single_array: false,
     joins_series: false,
@@ -78,7 +78,7 @@ impl<W: Write + Seek> NpzWriter<W> {
         npy::write_bytes(self.start_member(name, bytes.len())?, &format!("<U{width}"), &[texts.len()], &bytes)
     }
 
-    /// Writes the archive's directory, and gives the writer back.
+    /// Writes the archive's directory, and returns the writer.
     pub fn finish(self) -> io::Result<W> {
         Ok(self.zip.finish()?)
     }

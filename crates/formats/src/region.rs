@@ -56,7 +56,7 @@ impl Region {
         Self { start, shape }
     }
 
-    /// Where this region starts within `outer`, along each axis.
+    /// Where this region starts within `outer`, along each axis. It must not start before `outer`.
     pub fn offset_in<'a>(&'a self, outer: &'a Self) -> impl Iterator<Item = usize> + 'a {
         self.start.iter().zip(&outer.start).map(|(inner, outer)| (inner - outer) as usize)
     }
@@ -67,7 +67,7 @@ impl Region {
         Self { start: permuted(&self.start, order), shape: permuted(&self.shape, order) }
     }
 
-    /// The indices of the cells that this region touches, in a grid of boxes of `cell_shape`.
+    /// The cells that this region touches in a grid of boxes of `cell_shape`, as a region whose indices count cells.
     #[must_use]
     pub fn cells(&self, cell_shape: &[u64]) -> Self {
         let start: Vec<u64> = self.start.iter().zip(cell_shape).map(|(start, len)| start / len).collect();

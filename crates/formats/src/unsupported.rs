@@ -1,4 +1,4 @@
-//! Files that patchlens never reads. Each is refused with the line of Python that converts it to a format that it does.
+//! Files that patchlens never reads. Each is refused with the line of Python that converts it to a supported format.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use crate::{Error, extension};
 struct Conversion {
     reason: &'static str,
     new_extension: &'static str,
-    /// A line of Python, in which `IN` and `OUT` stand for the paths of the old and the new file.
+    /// A line of Python, in which `IN` and `OUT` are placeholders for the paths of the old and the new file.
     python: &'static str,
 }
 

@@ -22,7 +22,8 @@ pub struct Gpu {
     pub adapter: wgpu::Adapter,
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
-    /// wgpu reports errors apart from the calls that cause them. Only the first is stored, as the rest follow from it.
+    /// wgpu reports errors through a callback, not from the calls that cause them. Only the first error is stored, as
+    /// the rest follow from it.
     first_failure: Arc<OnceLock<String>>,
 }
 
@@ -119,7 +120,8 @@ impl Gpu {
         outcome.map_err(|cause| self.root_cause(&cause))
     }
 
-    /// The error to report for `symptom`. If the device had already failed, that failure says more.
+    /// The error to report for `symptom`. If the device had already failed, that earlier failure is the likely cause,
+    /// and is reported instead.
     fn root_cause(&self, symptom: &dyn Display) -> Error {
         match self.check() {
             Err(earlier) => earlier,
@@ -145,6 +147,7 @@ fn required_limits(adapter: &wgpu::Adapter) -> wgpu::Limits {
 /// Returns a cell that receives the message of the device's first error, or of its loss.
 fn watch_for_failure(device: &wgpu::Device) -> Arc<OnceLock<String>> {
     let first_failure = Arc::new(OnceLock::new());
+    // `set` fails if a failure is already stored, which is ignored because only the first is wanted.
     let on_error = first_failure.clone();
     device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| drop(on_error.set(error.to_string()))));
     let on_loss = first_failure.clone();

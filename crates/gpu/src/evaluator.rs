@@ -10,7 +10,7 @@ use crate::tensor::GpuTensor;
 /// The size of an element of the widest dtypes, such as float64.
 const MAX_ELEMENT_BYTES: u64 = 8;
 
-/// The most that one dispatch of a shader may take. Larger work is split.
+/// The size limits of one dispatch of a shader. Larger work is split.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     /// The size of the largest buffer that may be bound.
@@ -43,7 +43,8 @@ impl Evaluator {
 
     /// Makes an evaluator with the given limits. Tests use tiny ones, so that small arrays are split too.
     pub fn with_limits(gpu: &Gpu, limits: Limits) -> Self {
-        // A page of any dtype must fit a binding, and even a page of single bytes must be whole words.
+        // Arrays are split into pages of `page_len` elements. A page of the widest dtype must fit one binding, and even
+        // a page of single bytes must be a whole number of 32-bit words.
         let most_elements = limits.binding_bytes / MAX_ELEMENT_BYTES;
         let page_len = most_elements - most_elements % WORD_BYTES as u64;
         let context = KernelContext {
@@ -142,7 +143,8 @@ impl Evaluator {
 }
 
 impl GpuEvaluation {
-    /// Downloads the results of the graph's reductions. A slot that nothing needed has a count of zero.
+    /// Downloads the results of the graph's reductions. There is one entry, or slot, for each measurement. A slot that
+    /// nothing needed has a count of zero.
     pub async fn slots(&self, gpu: &Gpu) -> Result<Vec<Moments>, Error> {
         let mut bytes = vec![0; self.slot_count * MOMENTS_BYTES];
         gpu.read_back(&self.slots, &mut bytes).await?;
@@ -157,7 +159,7 @@ struct LiveValues {
 }
 
 impl LiveValues {
-    /// Gives a value to one of its users. The last user takes it over, and frees its memory by dropping it.
+    /// Gives a value to one of its users. The last user gets ownership, and frees its memory by dropping it.
     fn claim(&mut self, id: ValueId) -> GpuTensor {
         self.uses_left[id] -= 1;
         let value = if self.uses_left[id] == 0 { self.values[id].take() } else { self.values[id].clone() };

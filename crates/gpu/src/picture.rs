@@ -52,7 +52,8 @@ impl GpuPicture {
         picture
     }
 
-    /// Makes a picture of a kernel's result, which never leaves the GPU. The result must fit one page.
+    /// Makes a picture of a kernel's result, which never leaves the GPU. The result must have 32-bit elements and fit
+    /// one page (a single GPU buffer).
     pub fn of_result(evaluator: &Evaluator, size: [usize; 2], result: &GpuTensor) -> Self {
         let gpu = &evaluator.context.gpu;
         let [width, height] = size;

@@ -8,7 +8,8 @@ use crate::context::Gpu;
 /// The vertices to draw, for the triangle that covers the target.
 pub(crate) const TRIANGLE_VERTICES: Range<u32> = 0..3;
 
-/// A texture whose memory is freed as soon as it is dropped. A browser would wait until it collects garbage.
+/// A texture whose memory is freed as soon as it is dropped. Otherwise a browser would keep the memory until it
+/// collects garbage.
 pub(crate) struct Texture(pub(crate) wgpu::Texture);
 
 impl Texture {

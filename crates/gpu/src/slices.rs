@@ -50,15 +50,15 @@ pub struct Panel<'a> {
     pub labels: Option<Layer<'a>>,
     /// Whether the label ids are float32 rather than uint32.
     pub labels_are_floats: bool,
-    /// Whether the labels only say "something is here", and get the last label colour.
+    /// Whether the labels are a binary mask rather than ids. A mask gets the last label colour.
     pub labels_are_binary: bool,
     /// How much a filled label hides of the image, from 0 to 1.
     pub label_opacity: f32,
-    /// If this is above zero, labels are not filled: only so many pixels at the edge of each are drawn.
+    /// If this is above zero, labels are not filled: only an outline of this many pixels is drawn at the edge of each.
     pub outline: f32,
 }
 
-/// What the shader is told of a panel, laid out as `Panel` in `slices.wgsl`.
+/// A panel's parameters for the shader, laid out as `Panel` in `slices.wgsl`.
 #[repr(C)]
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 struct PanelUniforms {
@@ -184,7 +184,7 @@ impl SliceRenderer {
             pass.set_scissor_rect(scissor.left, scissor.top, scissor.width, scissor.height);
             pass.draw(TRIANGLE_VERTICES, 0..1);
         }
-        // On WebGL2 the last scissor outlives the pass, and would also cut the copy to the screen.
+        // On WebGL2 the last scissor outlives the pass, and would also clip the copy to the screen.
         pass.set_scissor_rect(0, 0, target.width(), target.height());
         drop(pass);
         self.gpu.queue.submit([encoder.finish()]);

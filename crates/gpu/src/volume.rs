@@ -17,10 +17,11 @@ pub struct VolumeTexture {
 #[repr(C)]
 #[derive(Clone, Copy, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
 pub struct VolumeView {
-    /// The picture's rightward and downward directions, and the direction of the rays. Each is x, y and z in shares of
-    /// the volume's sides, and spans the whole picture. Their fourth numbers together are the point in its middle.
+    /// The picture's rightward and downward directions, and the direction of the rays. The first three numbers of each
+    /// are x, y and z as fractions of the volume's sides, scaled to span the whole picture. The three fourth numbers
+    /// together are the x, y and z of the point at the picture's centre.
     pub directions: [[f32; 4]; 3],
-    /// The ends of the intensity window, as shares of the range of a voxel's byte.
+    /// The ends of the intensity window, as fractions of the range of a voxel's byte.
     pub window: [f32; 2],
     /// How strongly labels show, from 0 to 1.
     pub label_opacity: f32,

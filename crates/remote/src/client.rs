@@ -19,15 +19,15 @@ const FIRST_WAIT: Duration = Duration::from_millis(250);
 /// A request fails at once if the server asks for a longer wait than this.
 const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
 
-/// The listener hears of waits that are at least this long.
+/// The listener is told of waits that are at least this long.
 const NOTICEABLE_WAIT: Duration = Duration::from_secs(1);
 
-/// The most that is read of a file that is asked for whole. Such a file is metadata, an image or a chunk.
+/// The size limit for a request without a byte range. Such a file is metadata, an image or a chunk.
 const MAX_WHOLE_BYTES: u64 = 1 << 32;
 
 const TOO_MANY_REQUESTS: u16 = 429;
 
-/// The statuses of timeouts and server faults, which may have passed by the next try.
+/// The statuses of timeouts and server faults, which may not recur on the next try.
 const TRANSIENT_STATUSES: [u16; 5] = [408, 500, 502, 503, 504];
 
 /// A function that is given a sentence for the user whenever a request has to wait long for a retry.
@@ -44,7 +44,8 @@ pub(crate) struct Client {
     agent: ureq::Agent,
     credential: Option<Credential>,
     listener: Listener,
-    /// Whether the last request failed every try. The next then gets only one, so that a dead server is soon reported.
+    /// Whether the last request failed every try. If so, the next request gets only one try, so that a dead server is
+    /// soon reported.
     is_down: AtomicBool,
 }
 
@@ -93,7 +94,8 @@ impl Response {
     }
 }
 
-/// A URL as messages and records give it: without its query, which may be a signature, and without a user or password.
+/// A URL as it is shown in messages and saved in records: without its query, which may be a signature, and without a
+/// user or password.
 pub fn redacted_url(url: &str) -> String {
     match Url::parse(url) {
         Ok(parsed) if parsed.origin().is_tuple() => {
@@ -103,7 +105,7 @@ pub fn redacted_url(url: &str) -> String {
     }
 }
 
-/// A failure that another try may mend.
+/// A failure that is worth a retry.
 struct TransientFailure {
     cause: String,
     requested_wait: Option<Duration>,
@@ -147,8 +149,8 @@ impl Client {
         Self { agent: settings.build().into(), credential, listener, is_down: AtomicBool::new(false) }
     }
 
-    /// Gets `url`, or a range of its bytes, and tries again after failures that may pass. Any other response is
-    /// returned, whatever its status. `name` is what messages call the file.
+    /// Gets `url`, or a range of its bytes, and retries after transient failures. Any other response is returned,
+    /// whatever its status. `name` is what messages call the file.
     pub(crate) fn get(&self, name: &str, url: &str, range: Option<&Range<u64>>) -> Result<Response> {
         let url = Url::parse(url).map_err(|cause| Error::unsupported(name, format!("this is no URL: {cause}")))?;
         let mut tries = 0;
@@ -217,7 +219,7 @@ impl Client {
 fn useful_body_bytes(status: u16, range: Option<&Range<u64>>, content_length: Option<u64>) -> u64 {
     match (status, range) {
         (206, Some(range)) => range.end - range.start,
-        // A server without ranges sends the whole file, which will do if that is no more than was asked for.
+        // A server without ranges sends the whole file, which is acceptable if the requested range covers all of it.
         (200, Some(range)) if range.start == 0 && content_length.is_some_and(|length| length <= range.end) => range.end,
         (200, None) => MAX_WHOLE_BYTES,
         _ => 0,

@@ -29,7 +29,8 @@ const RANGE_NOT_SATISFIABLE: u16 = 416;
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Version {
     pub(crate) size_bytes: u64,
-    /// A hash of the ETag, the modification time or the hub's content hash. It is zero if the server gives none.
+    /// A hash of the ETag, the modification time or the hub's content hash. It is zero if the server sends none of
+    /// them.
     pub(crate) hash: u64,
 }
 
@@ -51,7 +52,7 @@ struct BlockKey {
 #[derive(Default)]
 struct FileState {
     version: Option<Version>,
-    /// Where the file's URL last led. A signed URL expires, so this may stop working.
+    /// The URL that the file's own URL last redirected to. A signed URL expires, so this may stop working.
     redirect_target: Option<String>,
     /// The numbers of the blocks that the last request fetched.
     last_blocks: Range<u64>,
@@ -73,7 +74,7 @@ impl RemoteFiles {
         Arc::new(RemoteFile { files: self.clone(), name: redacted_url(&url), url: url.into(), listed_version: None })
     }
 
-    /// Opens a file whose name and version a listing gave.
+    /// Opens a file whose name and version are known from a listing.
     pub(crate) fn open_listed(self: &Arc<Self>, url: String, name: String, version: Version) -> Arc<dyn Blob> {
         Arc::new(RemoteFile { files: self.clone(), name, url: url.into(), listed_version: Some(version) })
     }
@@ -102,7 +103,8 @@ impl RemoteFile {
         self.listed_version.or(seen)
     }
 
-    /// Asks the last redirect's target first, which saves a request, and the file's own URL if that is refused.
+    /// Requests the file. Tries the target of the last redirect first, which saves a round trip, and falls back to the
+    /// file's own URL if the target answers with an error status.
     fn get(&self, range: Option<&Range<u64>>) -> Result<Response> {
         let client = &self.files.client;
         let from_target = match self.with_state(|state| state.redirect_target.clone()) {
@@ -126,6 +128,7 @@ impl RemoteFile {
         let tag = response.header("etag").or(response.header("last-modified"));
         let version = Version { size_bytes, hash: tag.map_or(0, |tag| xxh3_64(tag.as_bytes())) };
         let is_past_the_end = response.status == RANGE_NOT_SATISFIABLE && range.start > 0;
+        // Without a listed version, the first response's version is stored, and later responses must match it.
         let is_unchanged = match self.listed_version {
             Some(listed) => listed.size_bytes == size_bytes,
             None if is_past_the_end => true,
@@ -137,7 +140,8 @@ impl RemoteFile {
         Ok(response.body)
     }
 
-    /// The first of the `wanted` blocks. If it is not cached, one request fetches and caches them all.
+    /// The first of the `wanted` blocks. If it is not cached, one request fetches and caches them all, and reads ahead
+    /// if the file is being read sequentially.
     fn first_block(&self, wanted: Range<u64>) -> Result<Arc<[u8]>> {
         if let Some(block) = locked(&self.files.blocks).get(&self.block_key(wanted.start)) {
             return Ok(block.clone());
@@ -188,7 +192,7 @@ impl Blob for RemoteFile {
 
     fn stamp(&self) -> Result<[u64; 2]> {
         if self.known_version().is_none() {
-            // Only a request shows the version, so a cached first block will not do.
+            // Only a request shows the version, so the first block is evicted from the cache to force one.
             locked(&self.files.blocks).pop(&self.block_key(0));
             self.first_block(0..1)?;
         }

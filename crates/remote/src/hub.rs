@@ -17,13 +17,14 @@ use crate::hub_path::HubPath;
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 
-/// The most pages of a listing to ask for. A page lists a thousand files, and a repository holds a hundred thousand or so.
+/// The limit on the number of pages of a listing. A page lists a thousand files, and a repository holds a hundred
+/// thousand or so.
 const MAX_PAGES: usize = 10_000;
 
 /// The files at one path of a dataset's repository.
 pub(crate) struct Repository {
     name: String,
-    /// What messages call the folder that keys start at. It ends with `/`.
+    /// The name, for messages, of the folder that keys are relative to. It ends with `/`.
     folder_name: String,
     /// The URL of that folder, which also ends with `/`.
     folder_url: String,
@@ -54,7 +55,7 @@ impl Repository {
         let endpoint = endpoint.trim_end_matches('/');
         let revision = as_one_url_segment(&revision);
 
-        // The path may be a file's, so it is the folder above that is listed.
+        // The path may be a file's, so its parent folder is listed instead.
         let (parent, last_name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
         let mut tree_url = format!("{endpoint}/api/datasets/{repository}/tree/{revision}");
         if !parent.is_empty() {
@@ -125,8 +126,8 @@ fn next_page_link(header: &str) -> Option<&str> {
     links.find(|(_, relation)| relation.contains("\"next\"")).map(|(url, _)| url)
 }
 
-/// Whether `key` belongs to a source that is named by one file. As on a disk, the file comes with the folder's layout,
-/// and with the files beside it that differ only in their extension.
+/// Whether `key` belongs to a source that was opened as the single file `file_name`. As on a disk, the file comes with
+/// the folder's `dataset.toml`, and with the files beside it that differ only in their extension.
 fn comes_with_file(key: &str, file_name: &str) -> bool {
     stem(key) == stem(file_name) || key == "dataset.toml"
 }

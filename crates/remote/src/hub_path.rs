@@ -8,7 +8,7 @@ pub(crate) struct HubPath {
     /// `OWNER/NAME`.
     pub(crate) repository: String,
     pub(crate) revision: String,
-    /// A file or a folder in the repository. It is empty for the whole of it.
+    /// A file or a folder in the repository. It is empty for the whole repository.
     pub(crate) path: String,
 }
 
@@ -34,7 +34,7 @@ impl HubPath {
     }
 }
 
-/// Whether `text` can stand in a URL as an owner's or a repository's name, without changing what the URL means.
+/// Whether `text` can be used in a URL as an owner's or a repository's name, without changing what the URL means.
 fn is_name(text: &str) -> bool {
     let is_only_dots = text.bytes().all(|byte| byte == b'.');
     !is_only_dots && key_as_url_path(text) == text

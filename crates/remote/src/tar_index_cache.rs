@@ -1,7 +1,7 @@
 //! A cache on disk for the indexes of remote tar files.
 //!
-//! A tar file has no table of contents, so listing a remote one takes a request for each member. The index that comes
-//! of that is saved in the user's cache folder, and used again for as long as the server's file is unchanged.
+//! A tar file has no table of contents, so listing a remote one takes a request for each member. The resulting index is
+//! saved in the user's cache folder, and used again for as long as the server's file is unchanged.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::environment::cache_home;
 
-/// A source that reads just as the one inside it does, and also saves and loads the indexes of its tar files.
+/// Wraps a source, and saves and loads the indexes of its tar files.
 pub(crate) struct WithTarIndexCache {
     source: Box<dyn Source>,
 }
@@ -58,7 +58,7 @@ impl Source for WithTarIndexCache {
 
     fn cache_tar_index(&self, key: &str, index: &[u8]) {
         if let Some(path) = self.index_path(key) {
-            // An index that cannot be saved is only made again next time, so that is no error.
+            // An index that cannot be saved is simply rebuilt next time, so the error is ignored.
             let _ = write_atomically(&path, index);
         }
     }

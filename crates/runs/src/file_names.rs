@@ -1,4 +1,5 @@
-//! What the files and folders of a StyleGAN run are called, and what their names say.
+//! What the files and folders of a StyleGAN run are called, and what their names say. The number in a file's name is
+//! its *iteration*: the thousands of real images (kimg) that the run had trained on.
 
 use patchlens_formats::extension;
 
@@ -19,7 +20,7 @@ pub(crate) fn last_part(path: &str) -> Option<&str> {
     path_parts(path).pop()
 }
 
-/// Whether a folder's name starts as a run's does, with its number and a hyphen.
+/// Whether a folder's name starts with a run's number and a hyphen.
 pub(crate) fn is_numbered_folder(name: &str) -> bool {
     let has_hyphen = name.as_bytes().get(RUN_NUMBER_DIGITS) == Some(&b'-');
     has_hyphen && name.bytes().take(RUN_NUMBER_DIGITS).all(|byte| byte.is_ascii_digit())

@@ -1,4 +1,5 @@
-//! Cutting cells out of the grids of sample images that a run saves, such as `fakes000200.png`.
+//! Cutting cells out of the grids of sample images that a run saves, such as `fakes000200.png`. A cell is one sample
+//! image of the grid.
 
 use patchlens_compute::{DType, Tensor};
 use patchlens_formats::{
@@ -29,7 +30,8 @@ pub struct Crop {
 }
 
 impl Crop {
-    /// Cuts cells, at full size, from a run's generated images at `iteration`, or without that from its real ones.
+    /// Cuts cells, at full size, from a run's generated images at `iteration`, or from its real images if `iteration`
+    /// is `None`.
     pub fn of_run(source: &dyn Source, run: &Run, iteration: Option<u64>, cells: CellRange) -> Result<Self> {
         // If the run has no such grid, opening its usual name gives the right error.
         let file_name = match iteration {
@@ -51,9 +53,9 @@ impl Crop {
         Ok(crop)
     }
 
-    /// Cuts `cells` from the picture that messages call `name`. A range that reaches outside the grid is moved or cut to
-    /// fit. Cells are squares of `cell_side` pixels; without that, the whole picture is one cell. A crop that would be
-    /// wider or higher than `max_side` is averaged down.
+    /// Cuts `cells` from `picture`, which `name` identifies in errors. A range that reaches outside the grid is clamped
+    /// to it. Cells are squares of `cell_side` pixels; if that is `None`, the whole picture is one cell. A crop that
+    /// would be wider or higher than `max_side` is downsampled by averaging.
     pub fn new(
         name: &str,
         picture: &dyn Array,

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 const MAX_BYTES: u64 = 512 << 20;
 
-/// The text of the file `name` in a run's `folder`. `size_bytes` is its size, if the listing gave that.
+/// The text of the file `name` in a run's `folder`. `size_bytes` is its size, if the folder's listing stated it.
 pub(crate) fn read_text(
     source: &dyn Source,
     folder: &str,
@@ -25,7 +25,8 @@ pub(crate) fn read_text(
     Ok(text)
 }
 
-/// A machine that goes down leaves zeros in place of what it had not flushed, so those are dropped.
+/// Reads a text file. A machine that crashes can leave zero bytes in place of what it had not flushed, so if there are
+/// four in a row, all zero bytes are dropped.
 fn read_without_padding(source: &dyn Source, folder: &str, name: &str) -> patchlens_formats::Result<String> {
     let mut bytes = source.open(&format!("{folder}{name}"))?.read_all()?;
     if bytes.windows(4).any(|window| window == [0; 4]) {
@@ -34,7 +35,8 @@ fn read_without_padding(source: &dyn Source, folder: &str, name: &str) -> patchl
     decode_text(name, &bytes)
 }
 
-/// Gives `visit` each line of the file `name` that is a JSON object, and returns a note if any other line is not blank.
+/// Calls `visit` with each line of the file `name` that is a JSON object, and returns a note if any other line is not
+/// blank.
 pub(crate) fn for_each_object(name: &str, text: &str, mut visit: impl FnMut(Map<String, Value>)) -> Option<String> {
     let mut bad_lines = Vec::new();
     let mut last_line = 0;
@@ -59,7 +61,7 @@ pub(crate) fn for_each_object(name: &str, text: &str, mut visit: impl FnMut(Map<
     }
 }
 
-/// A JSON number, or a string that holds one. The parser gives a bare NaN or infinity as a string, and some forks of
+/// A JSON number, or a string that holds one. The parser returns a bare NaN or infinity as a string, and some forks of
 /// StyleGAN quote every number.
 pub(crate) fn number(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| value.as_str()?.parse().ok())

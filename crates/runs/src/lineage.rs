@@ -1,4 +1,6 @@
-//! All the runs of a source together: which resumed from which, and what that adds to their kimg and their time.
+//! All the runs of a source together: which resumed from which, and how much training each inherited from its
+//! ancestors. Training is measured in seconds and in kimg, thousands of real images shown. A pickle is the file of one
+//! saved snapshot.
 
 use std::ops::ControlFlow;
 
@@ -21,9 +23,9 @@ pub struct Runs {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Likelihood {
     is_another_run: bool,
-    /// How many parts at the end of its path are those of the pickle's folder.
+    /// How many trailing components the candidate's path has in common with the pickle's folder.
     matching_last_parts: usize,
-    /// How many parts at the start of its path it shares with the run that resumed.
+    /// How many leading components the candidate's path has in common with that of the run that resumed.
     shared_first_parts: usize,
 }
 
@@ -31,7 +33,8 @@ impl Runs {
     /// Finds and reads the runs in `source`.
     ///
     /// A parent may lie outside the source. So `read_outside` is given the folder that a run says it resumed from, and
-    /// the likeliest run of that name that is already known. It may return a likelier one.
+    /// the likeliest run of that name that is already known. It may return a better match that it has read from outside
+    /// the source.
     pub fn open(source: &dyn Source, read_outside: impl Fn(&str, Option<&Run>) -> Option<Run>) -> Result<Self> {
         let mut all = Vec::new();
         let notes = search::for_each_run(source, Effort::Thorough, |folder, children| {
@@ -62,7 +65,8 @@ impl Runs {
         Some(self.all[parent.run].snapshot_id(parent.iteration))
     }
 
-    /// Sets the parent of the run at `index` if it resumed from one, with a note if that is absent or doubtful.
+    /// Sets the parent of the run at `index` if it resumed from another run. Adds a note to the run if its parent is
+    /// missing or uncertain.
     fn link_to_parent(&mut self, index: usize, read_outside: impl Fn(&str, Option<&Run>) -> Option<Run>) {
         let Some(pickle) = self.all[index].resumed_pickle().map(str::to_owned) else { return };
         let Some(parent) = self.find_parent(index, &pickle, read_outside) else {
@@ -79,7 +83,8 @@ impl Runs {
         self.all[index].parent = Some(parent);
     }
 
-    /// The snapshot that `pickle` names. Runs get moved, so the parent is recognised by its folder's name alone.
+    /// The snapshot that `pickle` names. Runs get moved, so the parent is recognised by its folder's name alone. A
+    /// parent that `read_outside` returns is appended to `all`.
     fn find_parent(
         &mut self,
         index: usize,
@@ -103,7 +108,8 @@ impl Runs {
         Some(Parent { run, iteration })
     }
 
-    /// Of the known runs that are named as `folder_parts` ends, the one whose path ends most alike, and then the nearest.
+    /// Picks the parent of the run at `index`, among the known runs whose name is the last of `folder_parts`. Prefers
+    /// the run whose path shares the longest suffix with `folder_parts`, and then the one nearest to the resuming run.
     fn likeliest_parent(&self, index: usize, folder_parts: &[&str]) -> Option<usize> {
         let own_parts = path_parts(&self.all[index].path);
         let mut candidates = Vec::new();
@@ -117,7 +123,7 @@ impl Runs {
                 matching_last_parts: common_length(parts.iter().rev(), folder_parts.iter().rev()),
                 shared_first_parts: common_length(parts.iter(), own_parts.iter()),
             };
-            // A run is taken for its own parent only if the folder above it matches too.
+            // A run counts as its own parent only if the name of the folder above it matches too.
             if likelihood.is_another_run || likelihood.matching_last_parts >= folder_parts.len().min(2) {
                 candidates.push((likelihood, candidate));
             }
@@ -125,7 +131,7 @@ impl Runs {
         candidates.into_iter().max().map(|(_, candidate)| candidate)
     }
 
-    /// Gives each run the kimg and the seconds of its ancestors, which therefore get theirs first.
+    /// Sets each run's `kimg_offset` and `seconds_offset`. They build on the parent's, so ancestors are handled first.
     fn add_offsets(&mut self) {
         let mut is_visited = vec![false; self.all.len()];
         for start in 0..self.all.len() {
@@ -136,7 +142,8 @@ impl Runs {
         }
     }
 
-    /// The run at `start`, its parent and so on, up to the first that has been visited. A circle of resumes is cut.
+    /// The run at `start`, its parent and so on, stopping before the first run that has been visited. Marks them as
+    /// visited. A cycle of resumes is broken by removing one run's parent.
     fn unvisited_ancestry(&mut self, start: usize, is_visited: &mut [bool]) -> Vec<usize> {
         let mut chain = Vec::new();
         let mut next = Some(start);
@@ -147,12 +154,12 @@ impl Runs {
             chain.push(index);
             next = self.all[index].parent.map(|parent| parent.run);
         }
-        if let Some(circle_start) = chain.iter().position(|&index| Some(index) == next) {
-            let run = &mut self.all[chain[circle_start]];
+        if let Some(cycle_start) = chain.iter().position(|&index| Some(index) == next) {
+            let run = &mut self.all[chain[cycle_start]];
             run.parent = None;
             run.notes.push("its resumes lead back to itself, so its kimg count from its own start".into());
-            // The rest of the circle now descends from that run, and gets its turn later.
-            for index in chain.drain(circle_start + 1..) {
+            // The other runs of the cycle now descend from that run, so they are visited later.
+            for index in chain.drain(cycle_start + 1..) {
                 is_visited[index] = false;
             }
         }

@@ -47,12 +47,14 @@ impl Run {
         self.options["resume_pkl"].as_str().filter(|path| !path.is_empty())
     }
 
-    /// The kimg at which the run's own count starts. It is zero, except in the forks that go on counting after a resume.
+    /// The kimg (thousands of real images shown) at which the run's own count starts. It is zero, except in the forks
+    /// of StyleGAN that continue the count after a resume.
     pub(crate) fn starting_kimg(&self) -> u64 {
         self.options["resume_kimg"].as_u64().unwrap_or(0)
     }
 
-    /// The name and the text of every option, in the file's order. One in a group is named like `loss_kwargs.r1_gamma`.
+    /// The name and the text of every option, in the file's order. A nested option has a dotted name, such as
+    /// `loss_kwargs.r1_gamma`.
     pub fn flat_options(&self) -> Vec<(String, String)> {
         let Value::Object(top_level) = &self.options else { return Vec::new() };
         let mut flat = Vec::new();

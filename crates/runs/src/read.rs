@@ -10,7 +10,7 @@ use crate::file_names::{self, OPTIONS_FILE, STATISTICS_FILE, last_part, snapshot
 use crate::json_lines;
 use crate::run::{Run, Snapshot, StatisticsFile, USUAL_FID};
 
-/// The first second of the year 10000, which a date cannot be written for.
+/// The first second of the year 10000, which RFC 3339 cannot express.
 const MAX_TIMESTAMP: f64 = 253_402_300_800.0;
 
 /// The snapshots that have been found so far, by their iteration.
@@ -23,7 +23,7 @@ impl Run {
         let name = folder_name(&path, folder);
         let mut run = Self { folder: folder.into(), path, name, ..Self::default() };
 
-        // The file of the usual FID is read first, so that it leads each snapshot's metrics.
+        // The file of the usual FID is read first, so that this metric is listed first for each snapshot.
         let mut files = Vec::from_iter(children.iter().filter(|child| !child.is_folder));
         files.sort_by_key(|file| (!file.name.contains(USUAL_FID), &file.name));
         if !files.iter().any(|file| file_names::is_options(&file.name)) {
@@ -40,7 +40,8 @@ impl Run {
         run
     }
 
-    /// Takes in what one file of the folder says. The error is a note on a file that cannot be read at all.
+    /// Records one file of the folder in the run or in `snapshots`, according to the file's name. The error is a note
+    /// on a file that cannot be read at all.
     fn add_file(&mut self, source: &dyn Source, file: &Child, snapshots: &mut Snapshots) -> Result<(), String> {
         let name = &file.name;
         if file_names::is_options(name) {
@@ -89,7 +90,8 @@ impl Run {
     }
 }
 
-/// The name of the run's folder. A source that was given as `.` or `..` is looked up on the disk.
+/// The name of the run's folder. If the source was given as `.` or `..`, its path is resolved on the disk to find the
+/// name.
 fn folder_name(path: &str, folder: &str) -> String {
     if folder.is_empty()
         && path.ends_with('.')
@@ -100,6 +102,7 @@ fn folder_name(path: &str, folder: &str) -> String {
     last_part(path).unwrap_or_default().to_owned()
 }
 
+/// The snapshot at `iteration`, which is added if it is not there yet.
 fn snapshot_at(snapshots: &mut Snapshots, iteration: u64) -> &mut Snapshot {
     snapshots.entry(iteration).or_insert_with(|| Snapshot { iteration, ..Snapshot::default() })
 }

@@ -1,4 +1,6 @@
-//! One training run: its snapshots, their metrics, and which of them is the best.
+//! One training run: its snapshots, their metrics, and which of them is the best. Training is measured in kimg,
+//! thousands of real images shown, and a snapshot's *iteration* is its kimg. The best snapshot has the lowest FID
+//! (Fréchet inception distance).
 
 use std::collections::BTreeMap;
 
@@ -15,7 +17,7 @@ pub(crate) const USUAL_FID: &str = "fid50k_full";
 pub struct Run {
     /// The folder's key in the source. It is empty, or ends with `/`.
     pub folder: String,
-    /// The folder as a command would name it.
+    /// The folder's path or URL, including the source's own.
     pub path: String,
     /// The last part of that path.
     pub name: String,
@@ -66,7 +68,7 @@ pub struct Snapshot {
     pub is_kept: bool,
 }
 
-/// One value of a metric or a statistic. What the run's files do not say is NaN.
+/// One value of a metric or a statistic. A number that the run's files do not state is NaN.
 #[derive(Clone, Copy, Debug)]
 pub struct CurvePoint {
     /// The run's own kimg, without those of the runs that it resumed from.
@@ -99,7 +101,8 @@ impl Run {
         names.map(String::as_str).filter(|name| name.starts_with("fid"))
     }
 
-    /// The one metric that stands for this run's FID. Different kinds of FID do not compare, so no other is used.
+    /// The name of the metric that is used as this run's FID: `fid50k_full` if it has that, and otherwise the first FID
+    /// in alphabetical order. Different kinds of FID are not comparable, so only one is used.
     pub fn fid_name(&self) -> Option<&str> {
         self.fid_names().min_by_key(|&name| (name != USUAL_FID, name))
     }
@@ -113,12 +116,13 @@ impl Run {
         })
     }
 
-    /// The snapshot with the lowest FID, with that FID. A negative one comes only of numerical failure, and never wins.
+    /// The snapshot with the lowest FID, with that FID. A negative FID can only be a numerical failure, and is ignored.
     pub fn best(&self) -> Option<(&Snapshot, f64)> {
         self.fids().filter(|(_, fid)| *fid >= 0.0).min_by(|(_, a), (_, b)| a.total_cmp(b))
     }
 
-    /// The whole seconds from the first snapshot that has a time to the last one up to `iteration`.
+    /// The time between the first and the last timestamp among the snapshots up to `iteration`, in whole seconds. It is
+    /// `None` if none of those snapshots has a timestamp.
     pub fn seconds_until(&self, iteration: u64) -> Option<f64> {
         let snapshots = self.snapshots.iter().take_while(|snapshot| snapshot.iteration <= iteration);
         let mut times = snapshots.filter_map(|snapshot| snapshot.timestamp);

@@ -33,7 +33,8 @@ impl Effort {
     }
 }
 
-/// Gives `visit` the key and the listing of each run's folder. Returns a note for each folder that cannot be listed.
+/// Calls `visit` with the key and the listing of each run's folder. Returns a note for each folder that cannot be
+/// listed.
 pub(crate) fn for_each_run(
     source: &dyn Source,
     effort: Effort,
@@ -69,7 +70,8 @@ fn is_run_folder(path: &str, children: &[Child]) -> bool {
     if is_numbered && has_log {
         return true;
     }
-    // A pickle that was copied out may lie in the folder above the runs, so a pickle alone does not always make a run.
+    // People copy snapshots into the folder above their runs. So a snapshot's pickle does not mark a run if the folder
+    // is unnumbered and has subfolders.
     let may_hold_runs = !is_numbered && children.iter().any(|child| child.is_folder);
     let mut files = children.iter().filter(|child| !child.is_folder);
     files.any(|Child { name, .. }| {
@@ -101,7 +103,8 @@ fn is_data_folder(name: &str) -> bool {
     DATA_FOLDERS.contains(&name.to_lowercase().as_str())
 }
 
-/// Whether a quick search finds a run. It is quick so that a source of another kind is not held up as it opens.
+/// Whether a quick search finds a run. The search is kept short, so that it does not delay opening a source that has no
+/// runs.
 pub fn holds_runs(source: &dyn Source) -> bool {
     let mut has_found = false;
     let searched = for_each_run(source, Effort::Quick, |_, _| {
@@ -113,7 +116,7 @@ pub fn holds_runs(source: &dyn Source) -> bool {
 
 /// The key of a run's training set, if that is in the source. The key of a folder ends with `/`.
 ///
-/// The run's options hold a path on the machine that trained it. So this tries ever shorter endings of that path, from
+/// The run's options hold a path on the machine that trained it. So this tries ever shorter suffixes of that path, from
 /// the top of the source and from each folder on the way down to the run.
 pub fn training_set(source: &dyn Source, run: &Run) -> Option<String> {
     let path = path_parts(run.dataset_path()?);

@@ -34,7 +34,8 @@ impl Statistics {
         statistics
     }
 
-    /// Adds every line that can be read. The error is a note on the file, or on its other lines.
+    /// Adds every line that can be read. The error is a note for the user, about an unreadable file or about the lines
+    /// that were skipped.
     fn add_file(&mut self, source: &dyn Source, run: &Run) -> Result<(), String> {
         let file = run.statistics_file.ok_or_else(|| format!("there is no {STATISTICS_FILE}"))?;
         let text = json_lines::read_text(source, &run.folder, STATISTICS_FILE, file.size_bytes)?;

@@ -1,5 +1,5 @@
 //! The fast way to run a gather. Crops, pads, flips, transpositions and broadcasts move in whole steps along the axes,
-//! so they come down to one strided copy of a box, with the fill value around it.
+//! so they reduce to one strided copy of a box, with the fill value around it.
 
 use alloc::vec;
 use alloc::vec::Vec;
@@ -9,7 +9,7 @@ use super::kernel::{Gather, Sampling};
 use crate::strided::{self, Layout};
 use crate::tensor::Tensor;
 
-/// The box of a gather's output that lies within the input, and where its elements are in both.
+/// The box of a gather's output that lies within the input, and where its elements are in the input and in the output.
 pub(super) struct BoxCopy {
     shape: Vec<usize>,
     in_input: Layout,
@@ -17,10 +17,11 @@ pub(super) struct BoxCopy {
 }
 
 impl BoxCopy {
-    /// The copy that does the work of `kernel`. There is one if each input axis is walked in whole steps by one output
-    /// axis at most, and if some of the output lies within the input.
+    /// The strided copy that is equivalent to `kernel`, if there is one. Each input coordinate must be an integer that
+    /// depends on at most one output axis, and some of the output must lie within the input.
     pub(super) fn of(kernel: &Gather) -> Option<Self> {
-        // For each output axis: the indices that lie within the input, and how far a step along it moves there.
+        // For each output axis: the indices that lie within the input, and the input stride of one step along that
+        // axis.
         let mut inside: Vec<Range<i64>> = kernel.output_shape.iter().map(|&len| 0..len as i64).collect();
         let mut strides = vec![0; inside.len()];
         // This starts as the input offset of the output's first element, which may lie outside the input.

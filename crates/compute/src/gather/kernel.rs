@@ -26,7 +26,7 @@ pub enum Sampling {
 pub struct Coordinate {
     /// The input's length along this axis.
     pub len: usize,
-    /// Whether `origin` and `steps` are fixed-point, with [`FRACTION_BITS`] bits after the point, rather than whole.
+    /// Whether `origin` and `steps` are fixed-point, with [`FRACTION_BITS`] bits after the point, rather than integers.
     pub fractional: bool,
     /// The coordinate of the first output element.
     pub origin: i32,
@@ -45,7 +45,7 @@ pub struct Gather {
     /// How the input is read between its elements.
     pub sampling: Sampling,
     /// The value of everything outside the input. It is the little-endian bytes of an element of the output, padded
-    /// with zeros, as [`crate::element_bytes`] gives them.
+    /// with zeros, as [`crate::element_bytes`] returns them.
     pub fill: [u8; 8],
 }
 

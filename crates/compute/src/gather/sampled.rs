@@ -29,7 +29,8 @@ struct AxisWalk {
     stride: usize,
 }
 
-/// One of the two input indices around a fractional coordinate, as its offset in the input and its share of the blend.
+/// One of the two input indices around a fractional coordinate, as its offset in the input and its interpolation
+/// weight.
 #[derive(Clone, Copy)]
 struct Neighbour {
     offset: usize,
@@ -37,7 +38,7 @@ struct Neighbour {
 }
 
 impl AxisWalk {
-    /// An axis that changes nothing, to stand in where fewer than three are blended.
+    /// A placeholder axis that has no effect, for when fewer than three axes are interpolated.
     const STILL: Self = Self { start: 0, step: 0, len: 1, stride: 0 };
 
     /// The fixed-point coordinate of the row's element `n`.
@@ -46,13 +47,13 @@ impl AxisWalk {
         self.start + self.step * n as i64
     }
 
-    /// Whether every element of the row has a whole coordinate, so that nothing is blended along this axis.
+    /// Whether every element of the row has an integer coordinate, so that nothing is blended along this axis.
     #[inline(always)]
-    fn is_whole(&self) -> bool {
+    fn is_integral(&self) -> bool {
         (self.start | self.step) & FRACTION_MASK == 0
     }
 
-    /// The offset of a whole index along the axis, unless it is outside the input.
+    /// The offset of an integer index along the axis, unless it is outside the input.
     #[inline(always)]
     fn offset_of(&self, index: i64) -> Option<usize> {
         // A negative index becomes a huge one, so one comparison tests both ends.
@@ -100,8 +101,8 @@ pub(super) fn linear(input: &Tensor, kernel: &Gather, out: &mut [u8]) {
 }
 
 /// Calls `fill_row(base, walks, row)` for each row of the output. `walks` are the input axes that move or are blended
-/// along the row, and `base` is the input offset that the other axes add up to. If one of those others is outside the
-/// input, the row is set to `fill` instead.
+/// along the row, and `base` is the input offset that the other axes add up to. If the coordinate along one of those
+/// other axes is outside the input, the row is set to `fill` instead.
 fn fill_rows<T: Copy>(kernel: &Gather, out: &mut [T], fill: T, mut fill_row: impl FnMut(usize, &[AxisWalk], &mut [T])) {
     // Trailing axes of length one are left out, because they would make every row a single element.
     let row_axis = kernel.output_shape.iter().rposition(|&len| len != 1);
@@ -118,8 +119,9 @@ fn fill_rows<T: Copy>(kernel: &Gather, out: &mut [T], fill: T, mut fill_row: imp
             let from_origin: i64 = index.iter().zip(&axis.steps).map(|(&i, &step)| i as i64 * i64::from(step)).sum();
             let start = i64::from(axis.origin) + from_origin;
             let step = row_axis.map_or(0, |row_axis| i64::from(axis.steps[row_axis]));
-            let to_fixed_point = if axis.fractional { 0 } else { FRACTION_BITS };
-            let walk = AxisWalk { start: start << to_fixed_point, step: step << to_fixed_point, len: axis.len, stride };
+            let fixed_point_shift = if axis.fractional { 0 } else { FRACTION_BITS };
+            let walk =
+                AxisWalk { start: start << fixed_point_shift, step: step << fixed_point_shift, len: axis.len, stride };
             if axis.fractional || step != 0 {
                 walks.push(walk);
             } else if let Some(offset) = walk.nearest(0) {
@@ -160,12 +162,12 @@ fn nearest_row<const N: usize>(input: &[[u8; N]], fill: [u8; N], base: usize, wa
 }
 
 fn linear_row<T: Element>(input: &[T], fill: f32, base: usize, walks: &[AxisWalk], row: &mut [f32]) {
-    let mut fractional_walks = walks.iter().filter(|walk| !walk.is_whole()).copied();
+    let mut fractional_walks = walks.iter().filter(|walk| !walk.is_integral()).copied();
     let blended: [AxisWalk; 3] = core::array::from_fn(|_| fractional_walks.next().unwrap_or(AxisWalk::STILL));
     for (n, out) in row.iter_mut().enumerate() {
-        // A whole coordinate needs no blending. At most one such axis moves along a row: the channels.
-        let whole_walks = walks.iter().filter(|walk| walk.is_whole());
-        let value = match nearest_offset(base, whole_walks, n) {
+        // An integer coordinate needs no blending. At most one such axis moves along a row: the channels.
+        let integral_walks = walks.iter().filter(|walk| walk.is_integral());
+        let value = match nearest_offset(base, integral_walks, n) {
             Some(offset) => blend(input, fill, offset, blended.map(|walk| walk.neighbours(n))),
             None => fill,
         };
@@ -173,8 +175,8 @@ fn linear_row<T: Element>(input: &[T], fill: f32, base: usize, walks: &[AxisWalk
     }
 }
 
-/// Blends the eight corners that two neighbours along each of three axes make. Their offsets count from `base`, and
-/// `fill` has the weight of those that are outside the input.
+/// Blends the eight corners that two neighbours along each of three axes make. Their offsets count from `base`, and a
+/// corner outside the input has the value `fill`.
 #[inline(always)]
 fn blend<T: Element>(input: &[T], fill: f32, base: usize, neighbours: [[Neighbour; 2]; 3]) -> f32 {
     let weight_inside: f32 = neighbours.iter().map(|[lower, upper]| lower.weight + upper.weight).product();
@@ -197,7 +199,7 @@ fn blend<T: Element>(input: &[T], fill: f32, base: usize, neighbours: [[Neighbou
             }
         }
     }
-    // Equal corners give that very value, so that rounding does not make noise of a constant.
+    // If all corners are equal, return their value exactly, so that rounding adds no noise to a constant region.
     match common_value {
         Some(common) if !common.is_nan() => common,
         _ => sum,

@@ -1,5 +1,5 @@
 //! Running a window kernel that blends bytes to bytes, which is how an 8-bit image is resized. The sums are Pillow's
-//! fixed-point ones. Because they are of integers, every instruction set gives the same bytes.
+//! fixed-point ones. Because they use integers, every instruction set gives the same bytes.
 
 use alloc::vec;
 use alloc::vec::Vec;
@@ -13,7 +13,8 @@ use crate::simd::Isa;
 use crate::tensor::{Buffers, Tensor};
 use crate::transpose::{Rows, transpose_bytes};
 
-/// The number of sums that are made side by side, which the compiler turns into vector instructions.
+/// The width of a strip: the number of sums that are made side by side, which the compiler turns into vector
+/// instructions.
 const STRIP: usize = 32;
 
 /// A half in fixed point. A sum starts from this, so that dropping its fraction rounds it.
@@ -37,8 +38,8 @@ pub(super) fn blend(isa: Isa, input: &Tensor, kernel: &Window, buffers: &dyn Buf
         return out;
     }
 
-    // The axis is nearly the innermost, so a block is too narrow to fill a strip. A strip of blocks is transposed,
-    // which puts them side by side. They are blended together, and transposed back.
+    // The axis is nearly the innermost, so a block is too narrow to fill a strip. `STRIP` blocks at a time are
+    // transposed, which puts them side by side. They are blended together, and transposed back.
     let mut transposed = vec![0; STRIP * input_block_len];
     let mut blended = vec![0; STRIP * output_block_len];
     let sources = input.bytes().chunks(STRIP * input_block_len);

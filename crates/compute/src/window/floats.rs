@@ -2,7 +2,7 @@
 //!
 //! The array is seen as three axes: the *outer* one is all the axes before the window's, and the *inner* one is all
 //! those after it. Vector lanes never run along the window's own axis. Each lane works on a different output and reads
-//! its taps in order, so the rounding does not depend on the processor.
+//! its taps (the inputs of that output) in order, so the rounding does not depend on the processor.
 
 use alloc::vec;
 use core::slice;
@@ -161,7 +161,8 @@ impl Accumulator<'_> {
         weights: &mut slice::Iter<f32>,
     ) {
         let [first, end] = span;
-        // In these ops equal values give that very value, so that rounding does not make noise of a constant.
+        // In these ops, a span of equal values must return that value exactly, so that rounding adds no noise to a
+        // constant region.
         let keeps_constants = matches!(self.op, WindowOp::Mean | WindowOp::Blend);
         self.totals.fill(if self.op == WindowOp::Max { f32::NEG_INFINITY } else { 0.0 });
         let mut taps_read = 0;
@@ -207,7 +208,7 @@ impl Accumulator<'_> {
                 WindowOp::Any | WindowOp::FirstSet => (total.simd_eq(0.0) & !x.simd_eq(0.0)).select(weight, total),
                 WindowOp::Mean => total + x,
                 WindowOp::Weighted | WindowOp::Blend | WindowOp::BlendBytes => total + x * weight,
-                // Only NaN is unequal to itself, and it wins.
+                // Only NaN is unequal to itself, and a NaN input makes the maximum NaN.
                 WindowOp::Max => (x.simd_gt(total) | !x.simd_eq(x)).select(x, total),
             },
         );

@@ -17,17 +17,17 @@ pub enum WindowOp {
     Any,
     /// Gives the position in the span, counted from 1, of the first value that is not zero, and 0 if there is none.
     FirstSet,
-    /// Gives the arithmetic mean. Equal values give that very value, as in `Blend`.
+    /// Gives the arithmetic mean. A span of equal values gives exactly that value, as in `Blend`.
     Mean,
-    /// Gives the greatest value. NaN wins, as in NumPy and PyTorch.
+    /// Gives the greatest value. Any NaN makes the result NaN, as in NumPy and PyTorch.
     Max,
-    /// Gives the sum of each value times its weight. A value without weight is not read, so it may be NaN.
+    /// Gives the sum of each value times its weight. A value with a weight of zero is not read, so it may be NaN.
     Weighted,
-    /// Is `Blend` from uint8 to uint8, as Pillow computes it. The weights are whole numbers, which stand for
-    /// fixed-point ones with [`WEIGHT_BITS`] bits after the point.
+    /// Like `Blend`, but from uint8 to uint8, as Pillow computes it. The weights are fixed-point numbers with
+    /// [`WEIGHT_BITS`] fractional bits, stored as integers.
     BlendBytes,
-    /// Is `Weighted` with weights that add up to 1. Equal values give that very value, so that rounding does not make
-    /// noise of a constant.
+    /// Like `Weighted`, with weights that add up to 1. A span of equal values gives exactly that value, so that
+    /// rounding adds no noise to a constant region.
     Blend,
 }
 
@@ -36,7 +36,7 @@ pub enum WindowOp {
 pub struct Window {
     /// How the values in a span are combined.
     pub op: WindowOp,
-    /// The shape as which the input is read.
+    /// The shape that the flat input is treated as having.
     pub input_shape: Vec<usize>,
     /// The axis along which the spans lie.
     pub axis: usize,

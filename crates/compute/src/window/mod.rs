@@ -1,8 +1,8 @@
 //! The window kernel, in which each output combines a span of inputs along one axis. The inputs of an output are called
 //! its *taps*.
 //!
-//! This is `any`, every pooling, and every resize that blends. Work on several axes is one kernel after another. A
-//! blend of bytes is run in fixed point by `bytes`, and everything else in float32 by `floats`.
+//! It implements `any`, all pooling, and every resize that interpolates. Several axes take one kernel each. A blend of
+//! bytes is run in fixed point by `bytes`, and everything else in float32 by `floats`.
 
 mod bytes;
 mod floats;

@@ -74,8 +74,9 @@ impl Array for Contiguous {
         DiskLayout::contiguous(&self.info)
     }
 
-    /// A piece is a range of one axis, with all of every axis inside that one. Working outwards, an axis is taken whole
-    /// as long as that reads few unwanted bytes and the piece stays small.
+    /// Each piece is one contiguous read: a range along one axis, with the full length of every later axis. Starting
+    /// from the last axis, the region is widened to an axis's full length as long as that reads few unwanted bytes and
+    /// the piece stays small.
     fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
         let shape = &self.info.shape;
         let mut widened = region.clone();

@@ -1,5 +1,5 @@
-//! A slice of an array with one axis, seen as an array of its own shape. A store keeps small fields and encoded images
-//! end to end in such a flat array.
+//! A slice of a flat (one-dimensional) array, reshaped into an array of its own. A store keeps small fields and encoded
+//! images end to end in such a flat array.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ pub struct FlatSlice {
 }
 
 impl FlatSlice {
-    /// Returns `None` unless `flat` has one axis, which holds all of `shape` from `start` on.
+    /// Returns `None` unless `flat` is one-dimensional, and long enough to hold an array of `shape` from `start` on.
     pub fn new(flat: Arc<dyn Array>, start: u64, shape: &[u64]) -> Option<Self> {
         let len = shape.iter().try_fold(1u64, |len, &side| len.checked_mul(side))?;
         let end = len.checked_add(start)?;
@@ -27,7 +27,7 @@ impl FlatSlice {
         Some(Self { flat, start, info })
     }
 
-    /// Widens `region` to whole rows of the first axis, because those follow one another in the flat array.
+    /// Widens `region` to whole rows of the first axis, because whole rows are contiguous in the flat array.
     fn whole_rows(&self, region: &Region) -> Region {
         let mut rows = Region::whole(&self.info.shape);
         if !rows.shape.is_empty() {

@@ -1,4 +1,4 @@
-//! A tensor in the guise of a lazy array, so that values in memory can be read like those of a file.
+//! A tensor wrapped as a lazy array, so that values in memory can be read like those of a file.
 
 use std::borrow::Cow;
 use std::sync::Arc;

@@ -2,7 +2,7 @@
 
 use patchlens_compute::DType;
 
-/// An array of this size or more is taken for damaged metadata. Below it, offsets cannot overflow.
+/// An array of this size or more is assumed to have damaged metadata. Below this size, offsets cannot overflow.
 pub(crate) const MAX_ARRAY_BYTES: u64 = 1 << 62;
 
 /// A chunk is decoded whole, so its size has a limit: HDF5's own, or what a browser can spare.
@@ -15,9 +15,9 @@ const SMALLEST_READ_BYTES: u64 = 8 << 10;
 pub struct ArrayInfo {
     pub shape: Vec<u64>,
     pub dtype: DType,
-    /// The box that must be decoded whole to get any part of it. No length is zero.
+    /// The shape of a chunk, which must be decoded in full to read any of its elements. No length is zero.
     pub chunk_shape: Vec<u64>,
-    /// The little-endian bytes of the value wherever no piece is stored.
+    /// The little-endian bytes of the fill value, padded with zeros. Elements that are not stored have this value.
     pub fill: [u8; 8],
 }
 
@@ -51,7 +51,7 @@ pub(crate) fn box_size_bytes(shape: &[u64], dtype: DType) -> u64 {
 /// How an array lies in its file, which decides what a read costs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DiskLayout {
-    /// The shape of the least box that is worth a read: a chunk, or a short stretch of a plain file.
+    /// The shape of the smallest box that is worth a read: a chunk, or a few kilobytes of a contiguous array.
     pub grain: Vec<u64>,
     pub is_chunked: bool,
     /// The names of the filters and codecs that the values pass through.

@@ -1,5 +1,5 @@
-//! Lazy arrays. An [`Array`] is read in two halves: `plan` names the bytes that hold a region, and `decode` checks and
-//! unpacks them. Whoever stands between the two does the I/O, which lets a browser await it.
+//! Lazy arrays. An [`Array`] is read in two steps: `plan` lists the byte ranges that hold a region, and `decode`
+//! verifies and unpacks those bytes. The caller does the I/O between the two steps, which lets a browser await it.
 //!
 //! The submodules hold the arrays that belong to no one format.
 
@@ -38,14 +38,15 @@ pub trait Array: Send + Sync {
         Ok(Vec::new())
     }
 
-    /// The stored pieces that `region` touches. They do not overlap, and what they leave out is the fill value.
+    /// The stored pieces that `region` touches. They do not overlap, and any element outside them has the fill value.
     /// Planning may read metadata, but no values.
     fn plan(&self, region: &Region) -> Result<Vec<Piece>>;
 
-    /// The little-endian elements of `piece`, from the `bytes` that its [`PieceSource`] names. It reads no file.
+    /// Decodes `piece` to little-endian elements. `bytes` are what the caller fetched for the piece's [`PieceSource`].
+    /// It reads no file.
     fn decode<'a>(&'a self, piece: &Piece, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>>;
 
-    /// Does what [`Self::decode`] does, into a buffer of the piece's size. An array may override it to spare a copy.
+    /// Does what [`Self::decode`] does, into a buffer of the piece's size. An array may override it to avoid a copy.
     fn decode_into(&self, piece: &Piece, bytes: &[u8], out: &mut [u8]) -> Result<()> {
         out.copy_from_slice(&self.decode(piece, bytes)?);
         Ok(())

@@ -1,4 +1,4 @@
-//! What a plan is made of: the pieces of an array that a read needs, each with the source of its bytes.
+//! The pieces that [`Array::plan`] returns: the parts of an array that a read needs, each with the source of its bytes.
 
 use std::sync::Arc;
 
@@ -25,11 +25,13 @@ pub enum PieceSource {
     Range(Extent, u32),
     /// `decode` gets a whole file. If there is no such file, the piece is the fill value.
     File(ChunkFile),
-    /// `decode` gets parts of another array, end to end. So an image gets its encoded bytes, wherever those lie.
+    /// `decode` gets parts of another array, end to end. This is how an image gets its encoded bytes, wherever they are
+    /// stored.
     Derived(Arc<[InnerRead]>),
     /// The piece's elements are a part of another array, unchanged, and `decode` is not called.
     Copied(Arc<InnerRead>),
-    /// As `Copied`, but the part is read only if `cache` lacks it when its turn comes, and is then put there.
+    /// As `Copied`, but `cache` is checked when the piece is loaded. On a miss, the part is read and added to the
+    /// cache.
     Cached { read: Arc<InnerRead>, cache: Arc<dyn RegionCache> },
     /// `decode` gets no bytes, because the array has the elements in memory or makes them itself.
     Computed,
@@ -58,7 +60,7 @@ impl Piece {
         }
     }
 
-    /// Appends every byte range that the piece needs, through any number of inner reads.
+    /// Appends every byte range that the piece needs, including those of its inner reads, recursively.
     pub(crate) fn collect_extents<'a>(&'a self, extents: &mut Vec<&'a Extent>) {
         if let Some(extent) = self.extent() {
             extents.push(extent);

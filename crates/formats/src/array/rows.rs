@@ -75,7 +75,7 @@ struct Row {
     info: ArrayInfo,
 }
 
-/// Gives a region of one row the first axis back, with `row` as its index there.
+/// Converts a region within row number `row` to a region of the whole array, by adding the first axis.
 fn in_row(row: u64, region: &Region) -> Region {
     Region { start: [&[row], &region.start[..]].concat(), shape: [&[1], &region.shape[..]].concat() }
 }

@@ -17,7 +17,7 @@ const MAX_LISTED_IMAGES: u64 = 100_000;
 const IMAGE_RANK: usize = 3;
 
 impl Browser {
-    /// The nodes directly under `address`. Folders come first, and otherwise the order is natural.
+    /// The nodes directly under `address`. Folders come first, and then names are in natural order (`a2` before `a10`).
     pub fn children(&self, address: &str) -> Result<Vec<Node>> {
         let prefix = if is_folder_like(address) { address.to_owned() } else { format!("{address}//") };
         let mut nodes = match self.resolve(address)? {
@@ -45,7 +45,7 @@ impl Browser {
         self.group_children(&key, "", &format!("{prefix}{marker}//"))
     }
 
-    /// A node for each image of the array at `path`. There are none unless it is a list of encoded images.
+    /// A node for each image of the array at `path`. Returns no nodes unless the array is a list of encoded images.
     fn image_children(&self, key: &str, path: &str, prefix: &str) -> Result<Vec<Node>> {
         let Some(list) = images::image_list(&*self.container(key)?, path) else { return Ok(Vec::new()) };
         let count = list.shape[0].min(MAX_LISTED_IMAGES);
@@ -81,7 +81,8 @@ impl Browser {
     }
 }
 
-/// Fills in the summary and the rank of the node for the `array` at `path`, and notes if it is a list of images.
+/// Fills in the summary and the rank of the node for the `array` at `path`, and changes the node's kind if the array is
+/// a list of images.
 fn summarise(node: &mut Node, container: &Container, path: &str, array: &ArraySummary) {
     if images::image_list(container, path).is_some() {
         node.kind = NodeKind::Images;

@@ -31,7 +31,7 @@ impl Details {
         Self { description: description.into(), size_bytes, attributes: Map::new(), content, unreadable_array: None }
     }
 
-    /// The number that stands for no value, by the conventions of netCDF.
+    /// The number that marks a missing value, by the conventions of netCDF.
     pub fn missing_value(&self) -> Option<f64> {
         let stated = ["_FillValue", "missing_value"].iter().find_map(|name| self.attributes.get(*name))?;
         // It may be written as a list of one.
@@ -51,7 +51,7 @@ pub enum NodeValue {
 }
 
 impl Browser {
-    /// Opens the node at `address`. `values` says what to give for an image that has a palette.
+    /// Opens the node at `address`. `values` chooses between colours and indices for an image that has a palette.
     pub fn details(&self, address: &str, values: PixelValues) -> Result<Details> {
         let folder = match self.resolve(address)? {
             Target::File(target) => return self.file_details(address, target, values),
@@ -175,6 +175,7 @@ fn strings_as_cells(container: &Container, path: &str, strings: StringArray) -> 
     };
     let shape = strings.shape.clone();
     let get = move |index: &[u64]| {
+        // The element's number in row-major order.
         let number = index.iter().zip(&strings.shape).fold(0, |number, (coordinate, len)| number * len + coordinate);
         Ok(bytes_as_text(&(strings.get)(number)?))
     };

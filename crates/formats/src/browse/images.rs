@@ -6,13 +6,14 @@ use patchlens_compute::DType;
 use crate::member::ArraySummary;
 use crate::{Container, Encoding, Item, NumericArray, Region, Rows, StringArray, read_region};
 
-/// Fewer bytes than this are not taken for an encoded image.
+/// Fewer bytes than this are never treated as an encoded image.
 const MIN_IMAGE_BYTES: u64 = 64;
 
-/// A longer row of an array is not taken for an encoded image.
+/// A longer row of an array is never treated as an encoded image.
 const MAX_ROW_BYTES: u64 = 256 << 20;
 
-/// The images of the array at `path`, if each index of its first axis is an encoded image. Only the first is checked.
+/// The images of the array at `path`, if each index of its first axis is an encoded image. Only the first image is
+/// checked, and an array that cannot be read counts as no list.
 pub(super) fn image_list(container: &Container, path: &str) -> Option<StringArray> {
     let array = container.describe(path).ok()?;
     let could_be_images = match array.dtype {
@@ -31,7 +32,7 @@ pub(super) fn image_list(container: &Container, path: &str) -> Option<StringArra
     if Encoding::of(&first_image).is_some() { Some(list) } else { None }
 }
 
-/// The rows of a matrix of bytes that has `shape`, if the first row starts as an image does.
+/// Treats each row of a byte matrix of `shape` as an encoded image, if the first row starts with an image's signature.
 fn rows_as_images(matrix: NumericArray, shape: &[u64]) -> Option<StringArray> {
     let rows = Rows::new(matrix.array);
     let start = read_region(&*rows.row(0), &Region::whole(&[Encoding::MAGIC_BYTES as u64])).ok()?;

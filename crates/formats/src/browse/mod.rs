@@ -1,8 +1,8 @@
 //! A source as one tree of folders, archives, groups and arrays, for looking at files whatever their layout.
 //!
 //! A node's address is its path, with `//` wherever that goes into a file: `data/000.tar//scene.h5//rgb_left`. The
-//! address of a folder or a group ends with `/`, and that of the top is empty. Zarr's nodes count as lying within its
-//! metadata file: `a.zarr/zarr.json//0`.
+//! address of a folder or a group ends with `/`, and the root's address is empty. Zarr's nodes count as lying within
+//! its metadata file: `a.zarr/zarr.json//0`.
 
 mod children;
 mod details;
@@ -34,7 +34,8 @@ struct OpenedFile {
 
 /// What an address leads to.
 enum Target<'a> {
-    /// A folder, which may be within an archive or the top of one. Its key ends with `/` unless it is empty.
+    /// A folder, which may be a folder within an archive, or an archive's root. Its key ends with `/` unless it is
+    /// empty.
     Folder(String),
     File(FileTarget<'a>),
 }
@@ -48,7 +49,7 @@ struct FileTarget<'a> {
     image: Option<u64>,
 }
 
-/// Whether an address is that of a folder or a group, as against a file, an archive or an array.
+/// Whether an address is that of a folder or a group, rather than a file, an archive or an array.
 fn is_folder_like(address: &str) -> bool {
     address.is_empty() || address.ends_with('/')
 }
@@ -63,7 +64,7 @@ impl Browser {
         is_zarr_marker(name)
     }
 
-    /// Takes an address apart, and enters each archive on its way.
+    /// Parses an address. Each archive along the way is indexed, so that its members can be opened afterwards.
     fn resolve<'a>(&self, address: &'a str) -> Result<Target<'a>> {
         let mut parts = address.split("//");
         let mut key = parts.next().unwrap_or("").to_owned();
@@ -79,7 +80,7 @@ impl Browser {
         Ok(Target::File(FileTarget { key, path, image }))
     }
 
-    /// Fails only if the archive is so damaged that nothing in it can be listed.
+    /// Indexes the archive at `key`. Fails only if the archive is so damaged that nothing in it can be listed.
     fn enter_archive(&self, key: &str) -> Result<()> {
         if let Some(damage) = self.source.damage(key)
             && self.source.children(&format!("{key}/")).is_ok_and(|children| children.is_empty())
@@ -101,14 +102,15 @@ impl Browser {
         Ok(container)
     }
 
-    /// The name of the metadata file that makes `folder` Zarr, if it is. `listing` is what listing the folder gave.
+    /// The name of the metadata file that marks `folder` as Zarr, if it has one. `listing` is the result of listing the
+    /// folder.
     fn zarr_marker(&self, folder: &str, listing: &Result<Vec<Child>>) -> Result<Option<String>> {
         if let Ok(children) = listing {
             if let Some(marker) = children.iter().find(|child| is_zarr_marker(&child.name)) {
                 return Ok(Some(marker.name.clone()));
             }
-            // An index page, which gives no sizes, may leave out hidden files. Zarr then looks like a folder of
-            // folders.
+            // A web server's index page has no sizes, and may omit hidden files such as `.zgroup`. A Zarr group then
+            // looks like a folder of folders, so in that case the metadata files are requested by name.
             let could_be_of_zarr =
                 |child: &Child| child.size_bytes.is_none() && (child.is_folder || folder.ends_with(".zarr/"));
             if !children.iter().all(could_be_of_zarr) {

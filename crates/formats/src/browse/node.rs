@@ -36,11 +36,11 @@ pub struct Node {
     pub size_bytes: Option<u64>,
     /// How many of an array's axes are longer than 1, if that is known.
     pub rank: Option<usize>,
-    /// Set for a group to which links may give several addresses.
+    /// Set for a group that may be reachable at several addresses through links, as in HDF5.
     pub(super) linked_group: Option<GroupIdentity>,
 }
 
-/// What is the same for a group under each of its addresses.
+/// Identifies a group, whichever of its addresses it was reached by.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct GroupIdentity {
     pub(super) file_key: String,

@@ -1,5 +1,5 @@
-//! Searching the browser's tree: visiting every node, the nearest first, and choosing the array to show when a source
-//! is opened.
+//! Searching the browser's tree: visiting every node breadth first, and choosing the array to show when a source is
+//! opened.
 
 use std::collections::{HashSet, VecDeque};
 use std::ops::ControlFlow;
@@ -14,12 +14,12 @@ const MAX_DEPTH: usize = 32;
 /// The search for the first array gives up after listing this many nodes' children.
 const MAX_LISTINGS: usize = 64;
 
-/// The linked groups that a search has been in, so that it enters none of them again by another name.
+/// The groups that a search has visited, so that a link does not lead it into the same group twice.
 #[derive(Default)]
 struct EnteredGroups(HashSet<GroupIdentity>);
 
 impl EnteredGroups {
-    /// Notes that the search goes into `node`. Returns false if the node has no children, or was entered before.
+    /// Records that the search descends into `node`. Returns false if the node has no children, or was entered before.
     fn try_enter(&mut self, node: &Node) -> bool {
         if matches!(node.kind, NodeKind::Array | NodeKind::Other) {
             return false;
@@ -33,25 +33,25 @@ impl EnteredGroups {
 }
 
 /// A node whose children have yet to be visited.
-struct Waiting {
+struct QueuedNode {
     address: String,
     depth: usize,
 }
 
 impl Browser {
-    /// Visits the nodes under `top`, breadth first, until `visit` breaks. What cannot be listed is passed over, and so
-    /// are the single images of a list.
+    /// Visits the nodes under `top`, breadth first, until `visit` breaks. The children of a node that cannot be listed
+    /// are skipped, and so are the individual images of a list.
     pub fn walk(&self, top: &str, mut visit: impl FnMut(&Node) -> ControlFlow<()>) -> ControlFlow<()> {
-        let mut waiting = VecDeque::from([Waiting { address: top.to_owned(), depth: 0 }]);
+        let mut waiting = VecDeque::from([QueuedNode { address: top.to_owned(), depth: 0 }]);
         let mut entered = EnteredGroups::default();
-        while let Some(Waiting { address, depth }) = waiting.pop_front() {
+        while let Some(QueuedNode { address, depth }) = waiting.pop_front() {
             for node in self.children(&address).unwrap_or_default() {
                 visit(&node)?;
                 if node.kind == NodeKind::Images || depth >= MAX_DEPTH {
                     continue;
                 }
                 if entered.try_enter(&node) {
-                    waiting.push_back(Waiting { address: node.address, depth: depth + 1 });
+                    waiting.push_back(QueuedNode { address: node.address, depth: depth + 1 });
                 }
             }
         }
@@ -60,8 +60,9 @@ impl Browser {
 
     /// The address of what to show first.
     ///
-    /// The search goes depth first until it finds an array that makes a picture, or a listing with arrays and nothing
-    /// to enter. Empty groups are passed over. A node that cannot be listed is returned, so that its fault shows.
+    /// The search goes depth first until it finds an array of rank 2 or more, or a node that has arrays and no children
+    /// to descend into. Empty groups are skipped. A node that cannot be listed is returned, so that the user sees its
+    /// error.
     pub fn first_array(&self) -> Option<String> {
         let mut waiting = vec![String::new()];
         let mut entered = EnteredGroups::default();
@@ -75,7 +76,7 @@ impl Browser {
                     to_enter.push(node.address.clone());
                 }
             }
-            // Of several with the highest rank, `max_by_key` takes the last. Reversing makes that the first listed.
+            // `max_by_key` breaks ties in favour of the last item, so reversing makes the first listed array win.
             let arrays = nodes.iter().rev().filter(|node| node.kind == NodeKind::Array);
             if let Some(array) = arrays.max_by_key(|array| rank_to_show(array)) {
                 if to_enter.is_empty() || rank_to_show(array) >= 2 {
@@ -91,8 +92,7 @@ impl Browser {
     }
 }
 
-/// How much there is to see in an array. An unknown rank counts as an image's, and none counts for more than a
-/// volume's.
+/// An array's priority for being shown first: its rank, capped at 3 (a volume). An unknown rank counts as 2 (an image).
 fn rank_to_show(array: &Node) -> usize {
     array.rank.unwrap_or(2).min(3)
 }

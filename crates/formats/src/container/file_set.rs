@@ -42,7 +42,7 @@ impl FileSet {
         &self.first
     }
 
-    /// The number of files that were named, which is at least one.
+    /// The number of files in the set, not counting companions, which is at least one.
     pub fn count(&self) -> usize {
         self.origin.as_ref().map_or(1, |origin| origin.keys.len())
     }
@@ -53,9 +53,9 @@ impl FileSet {
         std::iter::once(Ok(self.first.clone())).chain(others)
     }
 
-    /// Opens a file by its path from the first file's folder, as a detached header names its data.
+    /// Opens a file by its path from the first file's folder, such as the data file that a detached header refers to.
     ///
-    /// The path comes from a file that nobody has vouched for, so one that leads out of the source is refused.
+    /// The path comes from an untrusted file, so a path that leads out of the source is refused.
     pub fn companion(&self, relative_path: &str) -> Result<Arc<dyn Blob>> {
         let Some(origin) = &self.origin else {
             let cause = format!("it needs {relative_path}, and was opened without the files beside it");

@@ -1,6 +1,7 @@
 //! What a file format has to provide.
 //!
-//! To add a format, write a module that implements [`ArrayFile`] and declares a [`Format`], and list that in the table.
+//! To add a format, write a module that implements [`ArrayFile`] and declares a [`Format`], and add that to `FORMATS`
+//! in `table.rs`.
 
 use serde_json::{Map, Value};
 
@@ -16,7 +17,8 @@ pub(crate) struct Format {
     pub(crate) signature: Signature,
     /// The extensions of the files that it reads, in lower case.
     pub(crate) extensions: &'static [&'static str],
-    /// The extensions of related files that it cannot read. They are sent to it all the same, as it can best say why.
+    /// The extensions of related files that it cannot read. The format still gets such files, as it can best explain
+    /// the refusal.
     pub(crate) refused_extensions: &'static [&'static str],
     /// The extension that a file with these first bytes should have, for a URL that gives none.
     pub(crate) extension_from_first_bytes: fn(&[u8]) -> Option<&'static str>,
@@ -28,11 +30,11 @@ pub(crate) struct Format {
     pub(crate) open: fn(OpenRequest) -> Result<Box<dyn ArrayFile>>,
 }
 
-/// The sure sign of a format, which counts for more than a file's extension.
+/// How a format is recognised. A signature takes precedence over a file's extension.
 pub(crate) enum Signature {
-    /// The format is a folder, and this tells whether a blob stands for one. Nothing is read.
+    /// The format is a folder, and the function tells whether a blob represents such a folder. Nothing is read.
     Folder(fn(&dyn Blob) -> bool),
-    /// This tells whether a file starts as the format's files do.
+    /// The function tells whether a file starts with the format's magic bytes.
     FirstBytes(fn(&FileStart) -> bool),
 }
 
@@ -83,7 +85,7 @@ pub(crate) trait ArrayFile {
         Ok(self.leaves()?.into_iter().map(|leaf| Member { name: leaf.path, kind: leaf.kind }).collect())
     }
 
-    /// The shape and dtype at `path`. A format overrides it if that costs less to learn than opening the array.
+    /// The shape and dtype at `path`. A format overrides it if they are cheaper to find than by opening the array.
     fn describe(&self, path: &str) -> Result<ArraySummary> {
         Ok(match self.item(path)? {
             Item::Numbers(numbers) => {

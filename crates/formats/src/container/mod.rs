@@ -64,7 +64,7 @@ impl Container {
         self.file.leaves()
     }
 
-    /// The shape and dtype at `path`, which may cost less to learn than opening the array.
+    /// The shape and dtype at `path`, which may be cheaper to find than by opening the array.
     pub fn describe(&self, path: &str) -> Result<ArraySummary> {
         self.file.describe(path)
     }
@@ -88,7 +88,7 @@ impl Container {
         if self.is_single_array() { Ok(Vec::new()) } else { self.file.members(group) }
     }
 
-    /// The format's own interface, for what only the browser of files asks.
+    /// The format's own interface, for the methods that only the module `browse` needs.
     pub(crate) fn file(&self) -> &dyn ArrayFile {
         &*self.file
     }

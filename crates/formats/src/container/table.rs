@@ -1,4 +1,4 @@
-//! The table of the formats that hold arrays, and how a file finds its row.
+//! The table of the formats that hold arrays, and how a file's format is recognised.
 
 use super::{FileStart, Format, Signature};
 use crate::{Blob, Result, hdf5, nifti, npy, npz, picture, unsupported, zarr};
@@ -18,7 +18,7 @@ pub(super) struct Recognised {
 
 /// Finds the format of a file among `formats`.
 ///
-/// Signatures come first. The extension decides only for a file whose first bytes are no format's, so that the error
+/// Signatures come first. The extension decides only for a file whose first bytes match no signature, so that the error
 /// for a damaged file comes from the format that it was meant to be.
 pub(super) fn recognise(formats: &[&'static Format], blob: &dyn Blob) -> Result<Recognised> {
     for &format in formats {
@@ -54,7 +54,7 @@ pub(crate) fn is_extension_of_single_array(extension: &str) -> bool {
     FORMATS.iter().any(|format| format.is_always_single_array && format.extensions.contains(&extension))
 }
 
-/// The extension that a file should have, if it starts as one that holds arrays.
+/// The extension that suits a file that starts with `bytes`, if any format recognises them.
 pub(crate) fn extension_from_first_bytes(bytes: &[u8]) -> Option<&'static str> {
     FORMATS.iter().find_map(|format| (format.extension_from_first_bytes)(bytes))
 }

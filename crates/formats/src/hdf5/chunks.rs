@@ -1,4 +1,5 @@
-//! The list of where an HDF5 dataset's chunks lie in their file. A back end fills it in, a chunk at a time.
+//! The list of where an HDF5 dataset's chunks lie in their file. A back end (libhdf5 or the pure Rust reader) fills in
+//! the list, a chunk at a time.
 
 use crate::Region;
 
@@ -30,7 +31,7 @@ pub(super) struct Chunk {
     pub(super) number: u64,
     pub(super) offset: u64,
     pub(super) size_bytes: u64,
-    /// Each bit that is set stands for a filter that was skipped for this chunk.
+    /// Bit `n` is set if filter `n` was skipped for this chunk.
     pub(super) filter_mask: u32,
 }
 
@@ -50,7 +51,7 @@ impl Chunks {
     }
 
     /// Lists the chunk whose first element has the index `start`. `offset` is from the very start of the file, so it
-    /// includes any user block. Each set bit of `filter_mask` stands for a filter that was skipped.
+    /// includes any user block. Bit `n` of `filter_mask` is set if filter `n` was skipped.
     pub fn add(&mut self, start: &[u64], offset: u64, size_bytes: u64, mut filter_mask: u32) {
         // A dataset that was shrunk may keep chunks beyond its edge.
         if start.len() != self.rank() || start.iter().zip(&self.shape).any(|(start, len)| start >= len) {

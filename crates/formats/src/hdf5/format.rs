@@ -1,5 +1,5 @@
-//! HDF5 as a row of the table of formats. Numbers are opened by the back end that the caller chose, and every other
-//! type of element by the pure Rust one.
+//! HDF5 as a row of the table of formats. Numeric datasets are opened by the back end that the caller chose (libhdf5 or
+//! the pure Rust reader), and all other datasets by the pure Rust reader.
 
 use std::sync::Arc;
 

@@ -1,8 +1,7 @@
-//! HDF5: one interface to a file's tree, its attributes and where its chunks lie, and one way to decode those.
+//! HDF5: one interface to a file's tree, its attributes and where its chunks lie, and one way to decode the chunks.
 //!
-//! There are two back ends behind [`File`]: the pure Rust one in [`reader`], and libhdf5 in the crate that packs. A
-//! back end only answers questions about metadata. The values are read and decoded here, outside any lock of the back
-//! end's.
+//! There are two back ends behind [`File`]: the pure Rust one in [`reader`], and libhdf5 in `patchlens-pack`. A back
+//! end only answers questions about metadata. The values are read and decoded here, outside any lock of the back end's.
 
 mod chunked;
 mod chunks;
@@ -28,13 +27,13 @@ use crate::{Array, Blob, Leaf, Result};
 /// Opens a file with one of the back ends.
 pub type Backend = fn(Arc<dyn Blob>) -> Result<Box<dyn File>>;
 
-/// An HDF5 file that a back end has opened. Paths start at the root, without a leading `/`, and the root's own is
+/// An HDF5 file that a back end has opened. Paths start at the root, without a leading `/`, and the root's path is
 /// empty.
 pub trait File {
     /// What lies directly in a group.
     fn members(&self, group: &str) -> Result<Vec<Member>>;
 
-    /// The attributes of a group or a dataset. One whose value the back end cannot read is null.
+    /// The attributes of a group or a dataset. An attribute whose value the back end cannot read is null.
     fn attributes(&self, path: &str) -> Result<Map<String, Value>>;
 
     /// The shape and type of a dataset.
@@ -44,8 +43,8 @@ pub trait File {
     fn array(&self, path: &str) -> Result<Arc<dyn Array>>;
 }
 
-/// What either back end says of a file without HDF5's signature. HDF5 is the format that is tried last, so the file is
-/// in no other either.
+/// What either back end says of a file without HDF5's signature. HDF5 is the format that is tried last, so no other
+/// format has recognised the file either.
 pub const NOT_HDF5: &str = "this is not an HDF5 file, nor in another format that patchlens reads";
 
 /// What either back end says of a file that is shorter than its header claims.
@@ -53,7 +52,7 @@ pub fn truncation_message(size_bytes: u64, claimed_bytes: impl Display) -> Strin
     format!("the file is truncated: it has {size_bytes} of its {claimed_bytes} bytes; copy it again")
 }
 
-/// Every dataset of a file, and whatever else is not a group, breadth first. A group with several names is entered
+/// Every dataset of a file, and whatever else is not a group, breadth first. A group with several names is visited
 /// once.
 pub fn leaves(file: &dyn File) -> Result<Vec<Leaf>> {
     let mut leaves = Vec::new();

@@ -17,15 +17,16 @@ pub enum Storage {
     Chunked { chunks: Chunks, filters: Vec<Filter>, big_endian: bool, fill: [u8; 8] },
     /// Nothing was ever written, so every element is the fill value.
     Unwritten { fill: [u8; 8] },
-    /// Only the back end can give the values, as for a virtual dataset or one that is kept within its own header.
+    /// Only the back end can read the values, as for a virtual dataset or one that is kept within its own header.
     Indirect { chunk_shape: Option<Vec<u64>>, read: IndirectRead },
 }
 
-/// Gives the little-endian elements of a region, in row-major order.
+/// Reads the little-endian elements of a region, in row-major order.
 pub type IndirectRead = Box<dyn Fn(&Region) -> Result<Vec<u8>> + Send + Sync>;
 
 impl Storage {
-    /// The array with the shape and dtype of `info` that is stored thus in `blob`. `location` is what messages call it.
+    /// Makes the lazy array that reads this storage from `blob`, with the shape and dtype of `info`. `location` names
+    /// the array in messages.
     pub fn into_array(self, location: String, blob: Arc<dyn Blob>, info: ArrayInfo) -> Result<Arc<dyn Array>> {
         if info.size_bytes() >= MAX_ARRAY_BYTES {
             return Err(Error::damaged(location, format!("its shape {} is impossibly large", shape_text(&info.shape))));
@@ -50,7 +51,7 @@ impl Storage {
 /// An array that has no byte ranges to plan.
 ///
 /// This is the one array whose `decode` may read a file: libhdf5 does not tell where it finds such values. The pure
-/// Rust back end, which is the one in a browser, uses it only for values that are already in memory.
+/// Rust back end, which is the one in a browser, uses this type only for values that are already in memory.
 struct Indirect {
     info: ArrayInfo,
     /// `None` if nothing was ever written.

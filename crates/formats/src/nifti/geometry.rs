@@ -21,7 +21,7 @@ pub(super) fn spacing(header: &NiftiHeader, rank: usize) -> Vec<f64> {
     header.pixdim[1..=rank.min(3)].iter().map(|step| shortest_decimal(step.abs())).collect()
 }
 
-/// The unit of the spacing as OME-Zarr spells it, or nothing if the header names none.
+/// The unit of the spacing as OME-Zarr spells it, or an empty string if the header names none.
 pub(super) fn unit(header: &NiftiHeader) -> &'static str {
     match header.xyzt_units & SPACE_UNIT_BITS {
         1 => "meter",
@@ -31,7 +31,7 @@ pub(super) fn unit(header: &NiftiHeader) -> &'static str {
     }
 }
 
-/// Widens a number by way of its decimal digits. That gives 0.7, where plain widening would give 0.699999988.
+/// Converts to `f64` by way of the shortest decimal form. That gives 0.7, where a cast would give 0.699999988.
 fn shortest_decimal(value: f32) -> f64 {
     value.to_string().parse().unwrap_or(value.into())
 }

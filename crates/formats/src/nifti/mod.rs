@@ -1,4 +1,4 @@
-//! NIfTI-1 volumes, plain or gzipped, with the values and the order of axes that nibabel gives.
+//! NIfTI-1 volumes, uncompressed or gzipped, with the values and the order of axes that nibabel gives.
 
 mod geometry;
 mod scaled;

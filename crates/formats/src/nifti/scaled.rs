@@ -1,4 +1,4 @@
-//! The voxels of a NIfTI file whose header gives a slope and an intercept, as the float64 values that they stand for.
+//! The voxels of a NIfTI file whose header gives a slope and an intercept, scaled to float64 values.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ pub(super) struct Scaled {
 }
 
 impl Scaled {
-    /// Gives `voxels` back as they are if the scaling changes nothing, or is not set (a slope of zero or NaN).
+    /// Returns `voxels` unchanged if the scaling changes nothing, or is not set (a slope of zero or NaN).
     pub(super) fn wrap(voxels: Arc<dyn Array>, slope: f64, intercept: f64) -> Arc<dyn Array> {
         let is_set = slope.is_normal() && intercept.is_finite();
         let is_identity = slope == 1.0 && intercept == 0.0;

@@ -1,4 +1,5 @@
-//! What the modules for each image encoding share: the decoders of the `image` crate, and unpacking narrow samples.
+//! What the modules for each image encoding share: the decoders of the `image` crate, and unpacking samples of fewer
+//! than 8 bits. A sample here is one channel's value in one pixel.
 
 use std::io::{BufRead, Seek};
 
@@ -14,7 +15,8 @@ pub(super) const HEADERS_DISAGREE: &str = "its headers disagree on its size";
 /// The outcome of decoding. The error may come from any of the decoders, and does not name the image.
 pub(super) type DecodeResult<T> = Result<T, Box<dyn std::error::Error>>;
 
-/// A stream of encoded bytes. The decoders are compiled anew for each type of reader, so they get only this one, boxed.
+/// A stream of encoded bytes. The decoders are compiled anew for each type of reader, so they are always given a boxed
+/// reader, to keep the binary small.
 pub(super) trait EncodedReader: BufRead + Seek {}
 
 impl<T: BufRead + Seek> EncodedReader for T {}
@@ -48,7 +50,7 @@ pub(super) fn read_into(decoder: impl ImageDecoder, pixels: &mut [u8]) -> Decode
     Ok(decoder.read_image(pixels)?)
 }
 
-/// Gives each sample of 1, 2 or 4 `bits` a byte of its own. The rows are packed from the high bit, and each ends on a
+/// Unpacks samples of 1, 2 or 4 `bits` to one byte each. The rows are packed from the high bit, and each ends on a
 /// whole byte.
 pub(super) fn unpack_samples(rows: &[u8], width: usize, bits: usize) -> Vec<u8> {
     let row_bytes = (width * bits).div_ceil(8).max(1);

@@ -13,7 +13,7 @@ pub enum Encoding {
     Png,
     Webp,
     Tiff,
-    /// Bytes that should have been an image.
+    /// Bytes that were expected to be an image, but start with no known signature.
     Unknown,
 }
 
@@ -43,7 +43,7 @@ impl Encoding {
         }
     }
 
-    /// The encoding of an array, if it is bytes along one axis that begin as an image does.
+    /// The encoding of an array, if it is one-dimensional uint8 and starts with an image's signature.
     pub fn of_array(array: &dyn Array) -> Result<Option<Self>> {
         let info = array.info();
         if info.shape.len() != 1 || info.dtype != DType::Uint8 {

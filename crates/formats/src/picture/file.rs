@@ -1,7 +1,7 @@
 //! Image files as a row of the table of formats.
 //!
 //! The array of an image file is its encoded bytes, just as for an image that is stored within HDF5. The caller makes a
-//! [`crate::Picture`] of those, since only the caller knows whether it wants colours or the ids of labels.
+//! [`crate::Picture`] of those bytes, since only the caller knows whether it wants colours or the ids of labels.
 
 use std::sync::Arc;
 

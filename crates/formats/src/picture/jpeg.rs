@@ -1,4 +1,4 @@
-//! Walking the markers of a JPEG file, for two things that the decoder does badly. It reads a whole file just to give
+//! Walking the markers of a JPEG file, for two things that the decoder does badly. It reads a whole file just to find
 //! the image's size, and it fills a truncated image with grey instead of failing.
 
 use std::io::{BufRead, Cursor, Seek};
@@ -49,7 +49,7 @@ pub(super) fn read_shape(mut bytes: impl BufRead + Seek) -> DecodeResult<PageSha
     Ok(shape)
 }
 
-/// Reads on to the next marker, and gives its code. The prefix may be repeated as padding.
+/// Skips to the next marker, and returns its code. The prefix may be repeated as padding.
 fn next_marker(bytes: &mut impl BufRead) -> DecodeResult<u8> {
     bytes.skip_until(MARKER_PREFIX)?;
     let mut code = [MARKER_PREFIX];
@@ -59,7 +59,8 @@ fn next_marker(bytes: &mut impl BufRead) -> DecodeResult<u8> {
     Ok(code[0])
 }
 
-/// Whether a length and a body follow the marker. None follows a stuffed zero, a restart, or the image's start or end.
+/// Whether a length and a body follow the marker. They do not follow a stuffed zero, a restart, or the image's start or
+/// end.
 fn starts_segment(marker: u8) -> bool {
     !matches!(marker, 0 | 1 | 0xd0..=END_OF_IMAGE)
 }
@@ -69,8 +70,8 @@ fn starts_frame_header(marker: u8) -> bool {
     matches!(marker, 0xc0..=0xcf) && !matches!(marker, 0xc4 | 0xc8 | 0xcc)
 }
 
-/// Opens the decoder for a whole file. It fails, as Pillow does, if the scans have no end.
-pub(super) fn open_whole(bytes: &[u8]) -> DecodeResult<impl ImageDecoder> {
+/// Opens the decoder for a whole file. It fails, as Pillow does, if no end-of-image marker follows the scans.
+pub(super) fn open_if_complete(bytes: &[u8]) -> DecodeResult<impl ImageDecoder> {
     let mut cursor = Cursor::new(bytes);
     read_shape(&mut cursor)?;
     let scans = &bytes[cursor.position() as usize..];

@@ -1,5 +1,6 @@
 //! An encoded image (JPEG, PNG, WebP or TIFF) as a lazy array of pixels: rows, columns, and channels unless it is grey.
-//! The pages of a TIFF stack add axes in front of those.
+//! A TIFF stack (a file with several pages) has further axes in front, such as `z`. "Image" here means the encoded
+//! file, and [`Picture`] is the array that decodes it.
 //!
 //! Pixels are as they are stored. EXIF orientation and colour profiles are not applied, as in `PIL.Image.open`.
 
@@ -58,8 +59,8 @@ pub struct Picture {
 }
 
 impl Picture {
-    /// Reads the header. Damage there is no error but an [`ImageHeader::problem`], so that the bytes can still be
-    /// stored.
+    /// Reads the header. A damaged header is not an error. It is recorded in [`ImageHeader::problem`], so that the
+    /// bytes can still be stored.
     pub fn open(location: String, bytes: Arc<dyn Array>, values: PixelValues) -> Result<Self> {
         let encoding = Encoding::of_array(&*bytes)?.unwrap_or(Encoding::Unknown);
         let mut problem = None;
@@ -112,7 +113,8 @@ impl Picture {
         Region::whole(&self.bytes.info().shape)
     }
 
-    /// Widens `region` to what must be decoded for it: the whole image, or whole indices of a stack's first axis.
+    /// Widens `region` to what must be decoded for it: the whole image, or for a stack, every page in the region's
+    /// range along the first axis.
     fn whole_pages(&self, region: &Region) -> Region {
         let mut pages = Region::whole(&self.info.shape);
         if self.is_stack() {
@@ -151,7 +153,7 @@ impl Picture {
                 tiff::pixels(&file, &self.tiff_pages(&piece.region))
             }
             Encoding::Png => png::pixels(encoded, self.values, size_bytes),
-            Encoding::Jpeg => decoder::read_all(jpeg::open_whole(encoded)?, size_bytes),
+            Encoding::Jpeg => decoder::read_all(jpeg::open_if_complete(encoded)?, size_bytes),
             other => decoder::read_all(decoder::open(other, Cursor::new(encoded))?, size_bytes),
         }
     }
@@ -174,8 +176,8 @@ impl Array for Picture {
         if self.header.encoding != Encoding::Tiff {
             return self.bytes.extents_before_plan(&self.all_encoded_bytes());
         }
-        // Planning reads a TIFF file's directories, which may lie anywhere. A file of one page is wanted whole in any
-        // case. For a stack, planning fetches the directories itself.
+        // Planning reads a TIFF file's directories, which may lie anywhere. A file of one page is needed in full
+        // anyway. For a stack, planning fetches the directories itself.
         if self.is_stack() { Ok(Vec::new()) } else { extents_to_fetch(&*self.bytes, &self.all_encoded_bytes()) }
     }
 
@@ -209,7 +211,7 @@ impl Array for Picture {
         }
         // The decoder leaves some rows of a damaged image unwritten.
         out.fill(0);
-        let jpeg = self.name_failure(jpeg::open_whole(encoded))?;
+        let jpeg = self.name_failure(jpeg::open_if_complete(encoded))?;
         self.name_failure(decoder::read_into(jpeg, out))
     }
 }

@@ -1,7 +1,7 @@
 //! Decoding PNG to the channels that the file stores.
 //!
-//! The `image` crate does most of it. But that gives only a palette's colours, never its indices, and it adds an alpha
-//! channel to a file that merely names a transparent colour. This module mends both, with the `png` crate.
+//! The `image` crate does most of it. But that crate returns only a palette's colours, never its indices, and it adds
+//! an alpha channel to a file that merely names a transparent colour. This module corrects both, with the `png` crate.
 
 use std::io::{BufRead, Cursor, Seek};
 
@@ -14,10 +14,10 @@ use super::structure::{ImageStructure, PixelValues};
 use crate::Array;
 use crate::source::Stream;
 
-/// The channels that decoding is to give.
+/// The channels of the decoded image.
 struct Channels {
     count: usize,
-    /// Whether they are the stored numbers of a palette, or of grey with fewer than 8 bits.
+    /// Whether the pixels keep their stored values: indices into a palette, or unscaled grey of fewer than 8 bits.
     are_ids: bool,
 }
 

@@ -1,9 +1,12 @@
-//! The shape and type of an image's pixels, in the terms that every encoding's header is turned into.
+//! The shape and dtype of an encoded image's pixels. The headers of JPEG, PNG, WebP and TIFF are all parsed into an
+//! [`ImageStructure`], from which a [`crate::Picture`] (the image as a lazy array) takes its shape.
+//!
+//! A stack is a TIFF file that holds several 2D images, called pages.
 
 use image::ImageDecoder;
 use patchlens_compute::DType;
 
-/// What to give for an image with a palette, or with fewer than 8 bits of grey.
+/// How to decode the pixels of an image with a palette, or with fewer than 8 bits of grey.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PixelValues {
     /// What the image looks like: the palette's colours, or grey stretched to 8 bits.
@@ -20,7 +23,8 @@ pub(super) struct PageShape {
     pub(super) channels: u64,
 }
 
-/// One axis that the pages of a stack stand for.
+/// One axis along which the pages of a stack are arranged. For example, 120 pages may be 3 time points of 40 slices
+/// each, which makes an axis `t` of length 3 and an axis `z` of length 40.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct StackAxis {
     /// `t`, `z` or `c`.
@@ -32,7 +36,7 @@ pub(super) struct StackAxis {
 pub(super) struct ImageStructure {
     pub(super) page: PageShape,
     pub(super) dtype: DType,
-    /// The axes that the pages stand for, the outermost first. An image of one page has none.
+    /// The axes along which the pages are arranged, the outermost first. An image of one page has none.
     pub(super) stack: Vec<StackAxis>,
     /// Where the directory of each page of a TIFF file starts, from the second page on.
     pub(super) later_page_offsets: Vec<u64>,
@@ -43,7 +47,7 @@ impl ImageStructure {
         Self { page, dtype, stack: Vec::new(), later_page_offsets: Vec::new() }
     }
 
-    /// The structure of what a decoder of the `image` crate will give.
+    /// The structure of the pixels that a decoder of the `image` crate will return.
     pub(super) fn of_decoder(decoder: &impl ImageDecoder) -> Self {
         let (width, height) = decoder.dimensions();
         let colour = decoder.color_type();

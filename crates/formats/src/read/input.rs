@@ -1,5 +1,6 @@
-//! The input side of a read: fetching the bytes that each piece names, and handing them to the array to decode.
-//! Pieces that lie end to end in a file are fetched together, as one batch.
+//! The input side of a read: fetching the bytes of each piece (a part of an array that is decoded by itself, such as a
+//! chunk), and handing them to the array to decode. Pieces that lie end to end in a file are fetched together, as one
+//! batch.
 
 use std::borrow::Cow;
 use std::slice;
@@ -18,7 +19,8 @@ const BATCH_BYTES: u64 = 256 << 10;
 const SIDE_BY_SIDE_BYTES: u64 = 768 << 10;
 
 impl ArrayRead<'_> {
-    /// The pieces, in groups that lie end to end in one file. A piece that is no range of a file is a batch by itself.
+    /// The pieces, in groups that lie end to end in one file. A piece that is not a byte range of a file is a batch by
+    /// itself.
     pub fn batches(&self) -> impl Iterator<Item = &[Piece]> {
         let mut rest = &self.pieces[..];
         std::iter::from_fn(move || {
@@ -29,7 +31,7 @@ impl ArrayRead<'_> {
         })
     }
 
-    /// The number of `pieces` that make their first batch.
+    /// How many of the leading `pieces` belong in one batch.
     fn first_batch_len(&self, pieces: &[Piece]) -> usize {
         let mut batch_bytes = 0;
         for len in 1..pieces.len() {
@@ -88,7 +90,7 @@ fn extent_of_batch(batch: &[Piece]) -> Option<Extent> {
     Some(Extent { blob: first.blob.clone(), range: first.range.start..last.range.end })
 }
 
-/// Fetches and decodes a single piece, and lends its elements to `visit`.
+/// Fetches and decodes a single piece, and passes its elements to `visit`.
 fn with_elements(array: &dyn Array, piece: &Piece, visit: impl FnOnce(Cow<[u8]>)) -> Result<()> {
     match &piece.source {
         PieceSource::Range(extent, _) => visit(array.decode(piece, extent.read(&mut Vec::new())?)?),
@@ -121,7 +123,7 @@ pub(super) fn load_piece_into(array: &dyn Array, piece: &Piece, out: &mut [u8]) 
 fn fill_values(info: &ArrayInfo, len: usize) -> Vec<u8> {
     let element_bytes = info.dtype.size_bytes();
     if info.is_filled_with_zeros() {
-        // Zeros take no memory until they are read.
+        // A zeroed allocation is cheaper, because the system maps its pages lazily.
         vec![0; len * element_bytes]
     } else {
         info.fill[..element_bytes].repeat(len)

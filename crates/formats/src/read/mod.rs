@@ -1,5 +1,6 @@
-//! Reading a lazy array: plan its pieces, fetch and decode them, and assemble one tensor. Cropping, padding,
-//! transposing and folding channels are done on the way, as each piece is copied to the output.
+//! Reading a lazy array: plan its pieces (the parts, such as chunks, that are decoded separately), fetch and decode
+//! them, and assemble one tensor. Cropping, padding, transposing and folding channels (merging a mask's channels into
+//! one) are done on the way, as each piece is copied to the output.
 
 mod input;
 mod output;
@@ -15,7 +16,7 @@ pub use selection::{Fold, Selection};
 
 use crate::{Array, Extent, Piece, Region, Result};
 
-/// A planned read. Between `plan` and `load`, a caller may fetch its extents in any way that it likes.
+/// A planned read. Between `plan` and `load`, a caller may prefetch its extents (byte ranges) in any way that it likes.
 ///
 /// [`Self::load`] does everything on the calling thread. A caller with several threads does the same steps itself:
 /// [`Self::start_output`], then for each of [`Self::batches`] a [`Self::decode`] that calls [`Self::copy_to_output`].

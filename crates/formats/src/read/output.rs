@@ -1,5 +1,5 @@
 //! The output side of a read: copying decoded pieces to their positions in the result, and writing the padding and the
-//! fill value wherever no piece lies.
+//! fill value wherever no piece lies. A piece is a part of an array that is decoded by itself, such as a chunk.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -47,7 +47,7 @@ impl ArrayRead<'_> {
         let chunk_shape = if stored.is_empty() { &info.shape } else { &info.chunk_shape };
         for region in self.region.split(chunk_shape) {
             if !stored.contains(&region) {
-                // With strides of zero, the one value stands for every element.
+                // With strides of zero, the single fill value is broadcast to every element.
                 let layout = Layout { offset: 0, strides: vec![0; info.shape.len()] };
                 self.copy_part(WantedPart { region, layout, elements: &info.fill }, out);
             }
@@ -74,7 +74,8 @@ impl ArrayRead<'_> {
             && left.region.shape[..last] == right.region.shape[..last]
     }
 
-    /// Copies a group of pieces, as [`Self::decode`] gives it, to the output that [`Self::start_output`] made.
+    /// Copies a group of pieces, as [`Self::decode`] passes it to its callback, to the output that
+    /// [`Self::start_output`] made.
     pub fn copy_to_output(&self, pieces: &[Piece], decoded: &[Cow<[u8]>], out: &mut [u8]) {
         let mut parts = pieces.iter().zip(decoded).map(|(piece, elements)| self.wanted_part(piece, elements));
         let Some(first) = parts.next() else { return };

@@ -1,10 +1,11 @@
-//! What a read is to give: a box of an array, its axes in some order, and perhaps its channels folded into one.
+//! What to read: a box of an array, its axes in some order, and perhaps its channels folded into one.
 
 use patchlens_compute::DType;
 
 use crate::Region;
 
-/// How the channels of a mask become one uint8. It is done chunk by chunk, so they are never in memory together.
+/// How the channels of a mask become one uint8. It is done chunk by chunk, so the full array of channels is never in
+/// memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fold {
     /// 1 where any channel is set.
@@ -14,7 +15,8 @@ pub enum Fold {
 }
 
 impl Fold {
-    /// Whether a read can do this fold. If not, it takes a kernel.
+    /// Whether this fold can be done while reading. If not, the caller must read the channels and fold them with a
+    /// compute kernel.
     pub fn suits(self, dtype: DType, channels: usize) -> bool {
         let ids_fit = self == Self::Any || channels <= usize::from(u8::MAX);
         !dtype.is_float() && ids_fit

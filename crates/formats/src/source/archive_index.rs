@@ -44,7 +44,7 @@ pub(super) enum MemberStorage {
         crc32: u32,
         inflated: SharedStream,
     },
-    /// The member cannot be read. The words finish the sentence "the member is …".
+    /// The member cannot be read. The text finishes the sentence "the member is …".
     Unreadable(&'static str),
 }
 
@@ -82,7 +82,7 @@ impl ArchiveIndex {
     }
 }
 
-/// Where the data of a zip file's member starts, which only the header before it tells.
+/// Where the data of a zip file's member starts. Finding that takes a read of the member's local header.
 fn zip_data_offset(archive: &dyn Blob, header_offset: u64) -> Result<u64> {
     let mut header = [0; ZIP_HEADER_BYTES];
     archive.read_at(header_offset, &mut header)?;

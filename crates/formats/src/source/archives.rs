@@ -1,5 +1,7 @@
-//! A view of a source in which tar and zip files can be entered like folders, and Zarr folders are opened like files.
-//! With it, a layout's patterns need not care how samples are bundled.
+//! A view of a source in which tar and zip files can be browsed like folders, and Zarr folders are opened like files.
+//! The file patterns of a dataset's layout then work however the samples are bundled.
+//!
+//! To enter an archive is to index its members. They can be listed and opened only after that.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -14,19 +16,19 @@ use crate::{Result, extension};
 
 /// A source whose archives can be entered. A member then has a key such as `data/000.tar/scene.h5`.
 ///
-/// Clones share what they have found.
+/// Clones share the indexes of the archives that have been entered.
 #[derive(Clone)]
 pub struct Archives {
     source: Arc<dyn Source>,
-    found: Arc<Mutex<Found>>,
+    discovered: Arc<Mutex<Discovered>>,
 }
 
 /// The archives that have been entered, and the Zarr folders that have been listed.
 #[derive(Default)]
-struct Found {
+struct Discovered {
     /// By the archive's key.
     indexes: HashMap<String, Arc<ArchiveIndex>>,
-    /// The key of each Zarr folder's metadata, by the key that stands for the folder.
+    /// The key of each Zarr folder's metadata, by the `NAME.zarr` key under which the folder is listed.
     zarr_markers: HashMap<String, String>,
 }
 
@@ -38,7 +40,7 @@ pub struct ArchiveListing {
     pub damage: Option<Message>,
 }
 
-/// A key that leads into an archive, taken apart.
+/// The key of an archive's member, split into the archive's key and the path within it.
 struct MemberKey<'a> {
     archive_key: &'a str,
     index: Arc<ArchiveIndex>,
@@ -50,7 +52,7 @@ impl Archives {
     pub const EXTENSIONS: [&str; 2] = ["tar", "zip"];
 
     pub fn new(source: Arc<dyn Source>) -> Self {
-        Self { source, found: Arc::default() }
+        Self { source, discovered: Arc::default() }
     }
 
     /// Lists the archive at `key`. From then on its members can be opened.
@@ -62,7 +64,7 @@ impl Archives {
         ArchiveListing { keys, damage: index.damage.clone() }
     }
 
-    /// The index of the tar file at `key`, in the form that [`Source::cached_tar_index`] gives.
+    /// The index of the tar file at `key`, in the form that [`Source::cached_tar_index`] returns.
     pub fn tar_index(&self, key: &str) -> Option<Vec<u8>> {
         if extension(key) == "tar" { self.index(key).to_tar_json() } else { None }
     }
@@ -71,19 +73,20 @@ impl Archives {
         Self::EXTENSIONS.contains(&extension(key).as_str())
     }
 
-    /// Enters the archive at `key`, and says only what is wrong with it.
+    /// Enters the archive at `key`, and returns what is wrong with it, if anything.
     pub(crate) fn damage(&self, key: &str) -> Option<Message> {
         self.index(key).damage.clone()
     }
 
-    /// The index of the archive at `key`, which is made only once.
+    /// The index of the archive at `key`, which is made only once. An archive that cannot be read gets an empty index
+    /// that records the error.
     fn index(&self, key: &str) -> Arc<ArchiveIndex> {
-        if let Some(index) = lock(&self.found).indexes.get(key) {
+        if let Some(index) = lock(&self.discovered).indexes.get(key) {
             return index.clone();
         }
         let made = if extension(key) == "zip" { self.make_zip_index(key) } else { self.make_tar_index(key) };
         let index = made.unwrap_or_else(|error| ArchiveIndex { damage: Some(error.message()), ..Default::default() });
-        lock(&self.found).indexes.entry(key.into()).or_insert(Arc::new(index)).clone()
+        lock(&self.discovered).indexes.entry(key.into()).or_insert(Arc::new(index)).clone()
     }
 
     fn make_zip_index(&self, key: &str) -> Result<ArchiveIndex> {
@@ -104,20 +107,21 @@ impl Archives {
         Ok(index)
     }
 
-    /// Takes `key` apart at the innermost archive that it leads into, among those that have been entered.
+    /// Splits `key` at the innermost archive that it leads into, among those that have been entered.
     fn member_key<'a>(&self, key: &'a str) -> Option<MemberKey<'a>> {
-        let found = lock(&self.found);
+        let discovered = lock(&self.discovered);
         for (slash, _) in key.rmatch_indices('/') {
             let archive_key = &key[..slash];
-            if let Some(index) = found.indexes.get(archive_key) {
+            if let Some(index) = discovered.indexes.get(archive_key) {
                 return Some(MemberKey { archive_key, index: index.clone(), path: &key[slash + 1..] });
             }
         }
         None
     }
 
-    /// Turns the path of a Zarr folder's metadata into `NAME.zarr`, so that patterns know the folder by its extension.
-    /// Any other path is unchanged. `prefix` is the key of the enclosing archive with a `/`, or is empty.
+    /// Turns the path of a Zarr folder's metadata into `NAME.zarr`, so that patterns can match the folder by its
+    /// extension, and records that name for `open`. Any other path is unchanged. `prefix` is the key of the enclosing
+    /// archive with a `/`, or is empty.
     fn zarr_folder_as_file(&self, prefix: &str, path: String) -> String {
         if !is_zarr_marker(file_name_of(&path)) {
             return path;
@@ -127,7 +131,7 @@ impl Archives {
             folder => folder.to_owned(),
         };
         let file = if extension(&folder) == "zarr" { folder } else { format!("{folder}.zarr") };
-        lock(&self.found).zarr_markers.insert(format!("{prefix}{file}"), format!("{prefix}{path}"));
+        lock(&self.discovered).zarr_markers.insert(format!("{prefix}{file}"), format!("{prefix}{path}"));
         file
     }
 
@@ -152,7 +156,8 @@ impl Archives {
         Ok(Arc::new(ZarrFolder { name, metadata, root }))
     }
 
-    /// Opens the files of the array or the tree of arrays at `key`. The key of Zarr's metadata stands for its folder.
+    /// Opens the files of the array or the tree of arrays at `key`. The key of a Zarr metadata file opens that file's
+    /// whole folder.
     pub(crate) fn open_file_set(&self, key: &str) -> Result<crate::FileSet> {
         if is_zarr_marker(file_name_of(key)) {
             return Ok(self.open_zarr_folder(key)?.into());
@@ -182,7 +187,7 @@ impl Source for Archives {
     }
 
     fn open(&self, key: &str) -> Result<Arc<dyn Blob>> {
-        let marker_key = lock(&self.found).zarr_markers.get(key).cloned();
+        let marker_key = lock(&self.discovered).zarr_markers.get(key).cloned();
         if let Some(marker_key) = marker_key {
             return self.open_zarr_folder(&marker_key);
         }
@@ -193,7 +198,7 @@ impl Source for Archives {
     }
 }
 
-/// A Zarr folder in the guise of a file. Its bytes are those of the folder's metadata.
+/// A Zarr folder presented as a file. Its bytes are those of the folder's metadata.
 struct ZarrFolder {
     name: String,
     metadata: Arc<dyn Blob>,

@@ -40,7 +40,7 @@ pub trait Blob: Any + Send + Sync {
         None
     }
 
-    /// If the blob stands for a Zarr folder, where that folder is.
+    /// If the blob represents a Zarr folder, where that folder is.
     fn zarr_root(&self) -> Option<&ZarrRoot> {
         None
     }

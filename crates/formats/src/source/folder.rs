@@ -18,8 +18,8 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// Opens a folder or a file. A file stands for itself and its companions, which are the files beside it that differ
-    /// only in their extension, and the folder's own description, `dataset.toml`.
+    /// Opens a folder or a file. For a file, the source also includes its companions: the files beside it that differ
+    /// only in their extension, and `dataset.toml`.
     pub fn open(path: &Path) -> Result<Self> {
         let metadata = path.metadata().map_err(|cause| Error::io(path.display(), cause))?;
         if !metadata.is_dir()
@@ -50,11 +50,11 @@ impl Folder {
         }
     }
 
-    /// Describes an entry, unless it is a link to a folder above it, which holds nothing new.
+    /// Describes an entry, unless it is a symbolic link to one of its own ancestors, which would make a cycle.
     fn child(&self, entry: &DirEntry) -> Option<Child> {
         let path = entry.path();
         let name = entry.file_name().to_string_lossy().into_owned();
-        // A dangling link is listed, so that it is named when something needs it.
+        // A dangling link is listed, so that reading it fails with an error that names it.
         let Ok(metadata) = fs::metadata(&path) else { return Some(Child::file_of_unknown_size(&name)) };
         if !metadata.is_dir() {
             return Some(Child { name, is_folder: false, size_bytes: Some(metadata.len()) });
@@ -65,7 +65,7 @@ impl Folder {
         Some(Child { name, is_folder: true, size_bytes: None })
     }
 
-    /// Whether any of the source's folders on the way to `link` is `target`, or lies within it.
+    /// Whether any ancestor of `link` within the source resolves to `target`, or to a folder inside `target`.
     fn lies_under(&self, link: &Path, target: &Path) -> bool {
         link.ancestors()
             .skip(1)
@@ -74,7 +74,7 @@ impl Folder {
     }
 }
 
-/// Whether the file at `key` goes with the single file `file_name`. A file counts as its own companion.
+/// Whether the file at `key` is a companion of the single file `file_name`. A file counts as its own companion.
 fn is_companion(key: &str, file_name: &str) -> bool {
     let has_same_stem = !key.contains('/') && Path::new(key).file_stem() == Path::new(file_name).file_stem();
     has_same_stem || is_layout_file(key)

@@ -14,7 +14,7 @@ use super::{Blob, Stream};
 use crate::bytes::MAX_DEFLATE_RATIO;
 use crate::{Error, Result};
 
-/// A header lies within this much of the start, and reading it does not inflate the rest.
+/// A read within this many bytes of the start, such as that of a header, does not inflate the rest of the stream.
 const HEADER_BYTES: u64 = 8 << 10;
 
 /// The limit on a stream's inflated size. A browser has no temporary file to put a large one in.
@@ -101,7 +101,8 @@ impl Inflated {
         Ok(InflatedBytes::InMemory(self.inflate_start(self.size_bytes)?))
     }
 
-    /// Words a failure to inflate. An error straight from the operating system can come only from the temporary file.
+    /// Turns a failure to inflate into an error for the user. An error straight from the operating system can come only
+    /// from the temporary file.
     fn explain(&self, cause: &io::Error) -> Error {
         let cause = if cause.raw_os_error().is_some() {
             format!("it cannot be inflated into a temporary file ({cause}); set TMPDIR to somewhere with room")

@@ -1,7 +1,7 @@
 //! Deciding how long the inflated copy of a compressed file stays in memory.
 //!
-//! Each thread keeps alive the streams that it read last, and an open file holds only a weak reference to its own. So
-//! memory grows with the number of threads, and not with the number of open files.
+//! Each thread keeps alive the streams that it read last, and an open file holds only a weak reference to its stream.
+//! So memory grows with the number of threads, and not with the number of open files.
 
 use std::cell::RefCell;
 use std::io;
@@ -59,7 +59,7 @@ pub(super) fn get_or_inflate(
     let bytes = match state.bytes.upgrade() {
         Some(bytes) => bytes,
         None => {
-            // The old streams go first, so that they and the new one are not in memory together.
+            // Evict old streams before inflating the new one, to keep peak memory low.
             RECENT_STREAMS.with_borrow_mut(drop_streams_over_budget);
             let bytes = Arc::new(inflate()?);
             state.bytes = Arc::downgrade(&bytes);

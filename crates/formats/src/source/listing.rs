@@ -12,7 +12,7 @@ use crate::{Error, Result, natural_order};
 /// The names of the metadata files that mark a folder as a Zarr group or array. The first is that of version 3.
 const ZARR_MARKERS: [&str; 3] = ["zarr.json", ".zgroup", ".zarray"];
 
-/// The files of version 2 of Zarr, which count although their names start with a dot.
+/// The files of version 2 of Zarr, which are listed although their names start with a dot.
 const ZARR_DOT_FILES: [&str; 4] = [".zarray", ".zattrs", ".zgroup", ".zmetadata"];
 
 /// What operating systems and file servers leave among people's files.
@@ -36,7 +36,7 @@ pub(crate) fn is_zarr_marker(name: &str) -> bool {
     ZARR_MARKERS.contains(&name)
 }
 
-/// Whether a file of this name is a folder's own description of its samples.
+/// Whether this is the name of the layout file, which says how a folder's files make up samples.
 pub(super) fn is_layout_file(name: &str) -> bool {
     name.eq_ignore_ascii_case("dataset.toml")
 }
@@ -63,8 +63,8 @@ fn is_store_root(metadata: &Value) -> bool {
     metadata["attributes"]["patchlens"].get("format_version").is_some() || metadata["node_type"] == "unfinished"
 }
 
-/// Every key, in natural order, from a function that lists one folder. A Zarr folder gives only the key of its
-/// metadata.
+/// Every key, in natural order, from a function that lists one folder. For a Zarr folder, only the key of its metadata
+/// file is listed.
 pub(super) fn walk(children_of: &dyn Fn(&str) -> Result<Vec<Child>>) -> Result<Vec<String>> {
     let mut keys = Vec::new();
     let mut folders = vec![String::new()];
@@ -72,7 +72,7 @@ pub(super) fn walk(children_of: &dyn Fn(&str) -> Result<Vec<Child>>) -> Result<V
         let children = children_of(&folder)?;
         let marker = ZARR_MARKERS.into_iter().find(|marker| children.iter().any(|child| child.name == *marker));
         if let Some(marker) = marker {
-            // A source that is itself Zarr may still describe its samples.
+            // A source that is itself Zarr may still have a layout file.
             if folder.is_empty() {
                 keys.extend(children.into_iter().map(|child| child.name).filter(|name| is_layout_file(name)));
             }
@@ -112,11 +112,12 @@ pub fn children_among<T>(files: &BTreeMap<String, T>, folder: &str, size_bytes: 
     {
         let child = match rest.split_once('/') {
             Some((name, _)) => {
-                // `0` is the character after `/`, so this passes over all that the subfolder holds.
+                // `0` is the character after `/`, so this skips everything that the subfolder holds.
                 search_from = format!("{folder}{name}0");
                 Child { name: name.into(), is_folder: true, size_bytes: None }
             }
             None => {
+                // This is the smallest string that sorts after `key`.
                 search_from = format!("{key}\0");
                 Child { name: rest.into(), is_folder: false, size_bytes: Some(size_bytes(file)) }
             }

@@ -55,7 +55,8 @@ pub trait Source: Send + Sync {
         false
     }
 
-    /// The index of the tar file at `key`, if the source has cached one. Making it anew takes a read for each member.
+    /// The index of the tar file at `key`, if the source has cached one. Building an index takes a read for each
+    /// member.
     fn cached_tar_index(&self, _key: &str) -> Option<Vec<u8>> {
         None
     }

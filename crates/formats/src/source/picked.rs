@@ -1,4 +1,4 @@
-//! A view of a source with only the shards that a user has picked by globs.
+//! A view of a source with only the files, usually tar shards, that a user has picked by globs.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ pub struct PickedFiles {
 }
 
 impl PickedFiles {
-    /// A glob may match a whole key, or just a file's name. One that matches nothing is an error.
+    /// A glob may match a whole key, or just a file's name. A glob that matches nothing is an error.
     pub fn new(source: Arc<dyn Source>, globs: &[String]) -> Result<Self> {
         let all_keys = source.keys()?;
         let mut picked = HashSet::new();

@@ -1,5 +1,5 @@
-//! Listing the members of a tar file. A tar file has no directory, so that takes a read for each member, and the index
-//! can be saved as JSON for a source to cache.
+//! Listing the members of a tar file. A tar file has no directory, so listing it takes one read for each member. The
+//! resulting index can be saved as JSON for a source to cache.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -12,11 +12,14 @@ use crate::{Error, Result};
 
 const BLOCK_BYTES: u64 = 512;
 
-/// A tar file is padded to whole records, which even for tapes are shorter than this.
+/// A tar file is padded with zeros to a multiple of its record size, which is usually 10 KiB. Even the large records
+/// that are written for tape drives are shorter than this.
 const MAX_PADDING_BYTES: u64 = 4 << 20;
 
 /// Only this much of the padding is read, to check that it is zeros.
 const CHECKED_PADDING_BYTES: u64 = 16 << 10;
+
+const LINK_OR_SPARSE_FILE: MemberStorage = MemberStorage::Unreadable("a link or a sparse file");
 
 impl ArchiveIndex {
     /// Lists a tar file. If it is damaged, the index has the members before the damage, and says what is wrong.
@@ -28,8 +31,8 @@ impl ArchiveIndex {
         index
     }
 
-    /// The index as a JSON object of `"path": [offset, size]`. There is none unless the archive is a whole tar file of
-    /// plain members.
+    /// The index as a JSON object of `"path": [offset, size]`. Returns `None` unless the archive is an intact tar file
+    /// whose members are all readable.
     pub(super) fn to_tar_json(&self) -> Option<Vec<u8>> {
         if self.damage.is_some() {
             return None;
@@ -57,8 +60,9 @@ impl ArchiveIndex {
     }
 
     fn add_tar_members(&mut self, blob: &dyn Blob) -> Result<()> {
-        // An error of the blob's own is passed on. Any other comes from the parser.
-        let damaged = |cause: io::Error| {
+        // `Stream` wraps a failed read of the blob in an `io::Error`, and `downcast` recovers that original error. Any
+        // other error comes from the tar parser, and means that the file is damaged.
+        let explain = |cause: io::Error| {
             cause.downcast().unwrap_or_else(|_| {
                 Error::damaged(blob.name(), "this is no whole, uncompressed tar file; gunzip it or copy it again")
             })
@@ -66,8 +70,8 @@ impl ArchiveIndex {
         let mut tar = tar::Archive::new(Stream::of_blob(blob)?);
         let file_bytes = blob.size_bytes()?;
         let mut end = 0;
-        for entry in tar.entries_with_seek().map_err(damaged)? {
-            let entry = entry.map_err(damaged)?;
+        for entry in tar.entries_with_seek().map_err(explain)? {
+            let entry = entry.map_err(explain)?;
             let mut member = ArchiveMember {
                 offset: entry.raw_file_position(),
                 size_bytes: entry.size(),
@@ -78,18 +82,23 @@ impl ArchiveIndex {
                 EntryType::Directory | EntryType::XGlobalHeader => continue,
                 EntryType::Regular if end > file_bytes => return Err(Error::truncated(blob.name(), end)),
                 EntryType::Regular => {}
-                other => match entry.link_name_bytes().and_then(|target| self.members.get(&path_from(&target))) {
-                    Some(target) if other.is_hard_link() => member = target.clone(),
-                    _ => member.storage = MemberStorage::Unreadable("a link or a sparse file"),
-                },
+                // A hard link shares the bytes of the earlier member that it names.
+                EntryType::Link => {
+                    let target = entry.link_name_bytes().and_then(|path| self.members.get(&path_from(&path)));
+                    match target {
+                        Some(target) => member = target.clone(),
+                        None => member.storage = LINK_OR_SPARSE_FILE,
+                    }
+                }
+                _ => member.storage = LINK_OR_SPARSE_FILE,
             }
             self.add_tar_member(path_from(&entry.path_bytes()), member);
         }
         check_end(blob, end)
     }
 
-    /// Of several members with one path, extracting leaves the last. An earlier one is listed under the name that a
-    /// backup would have, so that it is noticed.
+    /// If several members have the same path, the last one gets that path, as when the archive is extracted. Each
+    /// earlier one is renamed to `PATH.~OFFSET~`, in the style of GNU's numbered backups, so that the user notices it.
     fn add_tar_member(&mut self, path: String, member: ArchiveMember) {
         if let Some(earlier) = self.members.remove(&path) {
             self.members.insert(format!("{path}.~{}~", earlier.offset), earlier);
@@ -111,6 +120,7 @@ fn check_end(tar: &dyn Blob, members_end: u64) -> Result<()> {
     let mut padding = vec![0; padding_bytes.min(CHECKED_PADDING_BYTES) as usize];
     tar.read_at(needed_bytes, &mut padding)?;
     if padding_bytes > MAX_PADDING_BYTES || padding.iter().any(|&byte| byte != 0) {
+        // `-i` makes `tar` read past the end marker, as is needed for several archives joined end to end.
         let cause =
             "more follows its last member; it is an unfinished download, or several joined, which `tar -ix` extracts";
         return Err(Error::damaged(tar.name(), cause));

@@ -34,7 +34,7 @@ pub type OpenUrl = Arc<dyn Fn(String) -> Arc<dyn Blob> + Send + Sync>;
 pub struct Web {
     /// The URL of the top folder, with a `/` at its end and no query.
     folder_url: String,
-    /// The query with its `?`, or nothing. It may be a signature, which every file then needs.
+    /// The query with its `?`, or nothing. It may hold a signature, so it is added to every file's URL.
     query: String,
     /// The file that was given instead of a folder, if one was.
     single_file: Option<SingleFile>,
@@ -70,8 +70,8 @@ impl ListingRow {
 }
 
 impl Web {
-    /// A URL is a folder's if it ends with `/` or with Zarr's extension. If it has no extension, its first bytes
-    /// decide.
+    /// A URL is a folder's if it ends with `/` or with Zarr's extension. For a URL without an extension, the first
+    /// bytes are fetched, and it is a file's if they match a known format.
     pub fn new(url: &str, open_url: OpenUrl) -> Self {
         let url = url.split('#').next().unwrap_or(url);
         let (path, query) = url.split_at(url.find('?').unwrap_or(url.len()));
@@ -99,8 +99,8 @@ impl Web {
         (self.open_url)(self.url(key))
     }
 
-    /// Lists `folder` as [`Source::children`] does, except that a Zarr folder gives only its metadata. Index pages
-    /// leave out the hidden files that mark version 2 of Zarr, so the server is asked for those by name.
+    /// Lists `folder` as [`Source::children`] does, except that only the metadata file of a Zarr folder is listed.
+    /// Index pages leave out the hidden files that mark version 2 of Zarr, so the server is asked for those by name.
     fn children_or_zarr_marker(&self, folder: &str) -> Result<Vec<Child>> {
         let may_be_zarr = folder.is_empty() || extension(folder.trim_end_matches('/')) == "zarr";
         if may_be_zarr
@@ -125,6 +125,7 @@ fn file_key(url: &str, last_part: &str, open_url: &OpenUrl) -> Option<String> {
         return Some(name);
     }
     let mut start = [0; FileStart::MAX_BYTES];
+    // If the read fails, or matches no format, the URL is treated as a folder's.
     open_url(url.into()).read_at(0, &mut start).ok()?;
     Some(format!("{name}.{}", extension_from_first_bytes(&start)?))
 }

@@ -24,7 +24,7 @@ pub enum Cell {
 
 impl Cell {
     /// Reads a cell of a CSV file. Only a number in its usual spelling counts as one. So `007` and `+4` stay text, and
-    /// ids survive.
+    /// ids keep their exact spelling.
     pub fn parse(text: &str) -> Self {
         let text = text.trim();
         if text.is_empty() {
@@ -61,7 +61,7 @@ impl Cell {
         matches!(self, Self::Text(text) if MISSING_VALUE_WORDS.iter().any(|word| word.eq_ignore_ascii_case(text)))
     }
 
-    /// The number that a text such as `1,5` is, if its comma is taken for a decimal mark.
+    /// Reads a text such as `1,5` as a number with a decimal comma.
     pub fn as_decimal_comma_number(&self) -> Option<Self> {
         let Self::Text(text) = self else { return None };
         let (whole, fraction) = text.split_once(',')?;
@@ -90,7 +90,8 @@ fn is_number(text: &str) -> bool {
     NON_FINITE_SPELLINGS.contains(&text) || is_json_number(text)
 }
 
-/// The tensor that a JSON list makes, if it holds only numbers, or only lists of one shape that do.
+/// Converts a JSON list to a tensor. Returns `None` unless it is a list of numbers, or a rectangular nested list of
+/// them.
 fn tensor_from_lists(value: &Value) -> Option<Tensor> {
     let mut shape = Vec::new();
     let mut items = vec![value];

@@ -1,12 +1,13 @@
 //! CSV as spreadsheets and people write it: with any of four separators, with notes above the header, and with decimal
-//! commas. The header is the first row that names one of the key columns that the layout expects.
+//! commas. The header is the first row that names a key column: the column, such as `id`, that says which sample a row
+//! belongs to.
 
 use csv::{Reader, ReaderBuilder, StringRecord, Trim};
 use indexmap::IndexSet;
 
 use super::{Cell, LineError, Row, Table, is_same_name};
 
-/// The separator that gives the widest header is taken. Of several that give the same width, the last is.
+/// The separator that gives the widest header is taken. A tie goes to the separator that comes later in this list.
 const SEPARATORS: [u8; 4] = *b"|\t;,";
 
 /// A title and notes may take this many rows above the header.
@@ -31,7 +32,8 @@ impl HeaderRow {
         None
     }
 
-    /// The name of each column. A column with no name is called after its number. The error says what is wrong.
+    /// The name of each column. A column with no name is called `column_N`, counting from 1. The error says what is
+    /// wrong.
     fn column_names(&self) -> Result<IndexSet<String>, String> {
         let mut names = IndexSet::new();
         for (number, name) in (1..).zip(&self.record) {
@@ -113,8 +115,8 @@ fn csv_reader(text: &str, separator: u8) -> Reader<&[u8]> {
         .from_reader(text.as_bytes())
 }
 
-/// The line of `text` that a record starts on. The reader's own position is before any line ends that precede the
-/// record.
+/// The line of `text` that a record starts on. The position that the CSV reader reports lies before any line ends that
+/// precede the record, so those are added.
 fn line_of(text: &str, record: &StringRecord) -> usize {
     let Some(position) = record.position() else { return 1 };
     let rest = &text.as_bytes()[position.byte() as usize..];
@@ -122,7 +124,7 @@ fn line_of(text: &str, record: &StringRecord) -> usize {
     position.line() as usize + line_ends.filter(|&&byte| byte == b'\n').count()
 }
 
-/// Turns `a, "b"` into `a,"b"`, since the reader heeds a quote only at the very start of a cell.
+/// Turns `a, "b"` into `a,"b"`, since the reader recognises a quote only at the very start of a cell.
 fn without_spaces_before_quotes(text: &str, separator: u8) -> String {
     let mut parts = Vec::new();
     for (number, part) in text.split('"').enumerate() {
@@ -143,10 +145,11 @@ fn is_well_quoted(row: &str, separator: u8) -> bool {
     row.matches('"').count().is_multiple_of(2) && after_closing_quotes.all(ends_cell)
 }
 
-/// Reads `1,5` as a number, in each of the first `columns` columns that then holds no other text.
+/// Reads `1,5` as a number, in the first `columns` columns. A column is converted only if all its texts are such
+/// numbers or mark missing values.
 ///
-/// A spreadsheet separates with semicolons because its decimal mark is a comma. Its point then groups thousands, so a
-/// number such as `1.250` in the same table is refused as ambiguous.
+/// A spreadsheet separates with semicolons because its decimal mark is a comma. A point may then be a thousands
+/// separator, so a number such as `1.250` in the same table is refused as ambiguous.
 fn convert_decimal_commas(rows: &mut [Row], columns: usize) -> Result<(), LineError> {
     if !rows.iter().flat_map(|row| &row.cells).any(|cell| cell.as_decimal_comma_number().is_some()) {
         return Ok(());

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::{Cell, ExpectedTable, LineError, Row, Table, parse_python_json};
 
-/// A row has a cell for every column up to its own last one, so rows that each bring new names would take memory that
-/// grows with the square of their number.
+/// A row stores a cell for every column up to the last that it uses. Without a limit, rows that each add a new column
+/// would take quadratic memory.
 const MAX_COLUMNS: usize = 4096;
 
 /// Parses JSON Lines, in which each line is an object and makes a row.
@@ -24,7 +24,8 @@ pub(super) fn parse_lines(text: &str) -> Result<Table, LineError> {
     Ok(table)
 }
 
-/// Parses a JSON file that is a list of rows, or has one as its expected member. Null is a table with no rows.
+/// Parses a JSON file that is a list of rows, or an object with such a list under the name `expected.member`. Null is a
+/// table with no rows.
 pub(super) fn parse_document(text: &str, expected: &ExpectedTable) -> Result<Table, LineError> {
     let mut root = parse_python_json(text, 1)?;
     let rows = match expected.member {
@@ -53,7 +54,8 @@ pub(super) fn parse_document(text: &str, expected: &ExpectedTable) -> Result<Tab
     Ok(table)
 }
 
-/// The members of a text that is one JSON object, each by its name. It is `None` if the text is other JSON.
+/// The members of a text that is one JSON object, each by its name. It is `None` if the text is valid JSON but not an
+/// object.
 pub(super) fn parse_object(text: &str) -> Result<Option<Vec<(String, Cell)>>, LineError> {
     let Value::Object(members) = parse_python_json(text, 1)? else { return Ok(None) };
     Ok(Some(members.into_iter().map(|(name, value)| (name, Cell::from_json(value))).collect()))

@@ -30,9 +30,10 @@ pub struct Row {
     pub cells: Vec<Cell>,
 }
 
-/// What a layout says of a table, which is needed to find its header and its rows.
+/// What a dataset's layout file says of a table, which is needed to find its header and its rows.
 pub struct ExpectedTable<'a> {
-    /// Possible names for the column that says whose row it is. The header is the first row that has one of them.
+    /// Possible names for the column that says which sample a row belongs to. The header is the first row that has one
+    /// of them.
     pub keys: &'a [String],
     /// In a JSON file, the member that holds the rows.
     pub member: Option<&'a str>,
@@ -40,7 +41,7 @@ pub struct ExpectedTable<'a> {
     pub header: &'a [String],
 }
 
-/// A mistake in a text file, before the file's name is put to it.
+/// A mistake in a text file, without the file's name, which [`Self::in_file`] adds.
 #[derive(Debug, PartialEq, Eq)]
 pub struct LineError {
     /// From 1.
@@ -84,12 +85,14 @@ impl Table {
         Ok(table)
     }
 
-    /// The members of a file that is one JSON object, each by its name. It is `None` if the file is other JSON.
+    /// The members of a file that is one JSON object, each by its name. It is `None` if the file is valid JSON but not
+    /// an object.
     pub fn read_json_object(blob: &dyn Blob) -> Result<Option<Vec<(String, Cell)>>> {
         json::parse_object(&read_text(blob)?).map_err(|error| error.in_file(blob.name()))
     }
 
-    /// The number of the first of `names` that is a column. Letter case, spaces, hyphens and underscores do not count.
+    /// Tries each of `names` in turn, and returns the index of the first matching column. Letter case, spaces, hyphens
+    /// and underscores are ignored.
     pub fn column(&self, names: &[String]) -> Option<usize> {
         names.iter().find_map(|name| self.names.iter().position(|column| is_same_name(column, name)))
     }

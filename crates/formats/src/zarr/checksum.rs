@@ -24,7 +24,7 @@ pub(super) fn with_checksum(mut bytes: Vec<u8>) -> Vec<u8> {
     bytes
 }
 
-/// Verifies the checksum that `bytes` end with, and gives what comes before it.
+/// Verifies the checksum that `bytes` end with, and returns what comes before it.
 pub(super) fn strip_checksum(bytes: &[u8]) -> Result<&[u8], &'static str> {
     match bytes.split_last_chunk::<CHECKSUM_BYTES>() {
         Some((body, stated)) if checksum(body) == u32::from_le_bytes(*stated) => Ok(body),

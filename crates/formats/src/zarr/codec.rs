@@ -10,7 +10,8 @@ use crate::blosc;
 
 const BLOSC_LEVEL: u8 = 5;
 
-/// How a chunk is compressed. Both compressors sit within Blosc, the only codec in which Neuroglancer unshuffles.
+/// How a chunk is compressed. Both compressors are used through Blosc, because that is the only codec whose byte
+/// shuffling Neuroglancer can undo.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Codec {
     None,
@@ -29,7 +30,7 @@ impl Codec {
         }
     }
 
-    /// The list of Zarr codecs that says the same, for chunks of `element`.
+    /// The equivalent list of Zarr codecs, for chunks of `element`.
     pub(super) fn metadata(self, element: Element) -> Value {
         let to_bytes = match element {
             Element::Text => json!({"name": "vlen-utf8", "configuration": {}}),

@@ -1,5 +1,5 @@
 //! Reading one array of a patchlens store. Chunks are always read whole, so that every byte that is used has passed its
-//! checksum.
+//! checksum. A shard is a file of many chunks, with an index at its end.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -36,8 +36,8 @@ struct Shard {
 }
 
 impl ShardedArray {
-    /// Reads nothing yet. Use it as an [`Array`] only if it holds numbers, and those are zero wherever no chunk is
-    /// stored. Read any other with [`Self::chunk`].
+    /// Reads nothing yet. Use it as an [`Array`] only if it holds numbers and its fill value is zero. Read any other
+    /// array with [`Self::chunk`].
     pub fn new(source: Arc<dyn Source>, path: String, spec: ArraySpec, manifest: Manifest) -> Self {
         let dtype = if let Element::Number(dtype) = spec.element { dtype } else { DType::Uint8 };
         let info = ArrayInfo { shape: spec.shape.clone(), dtype, chunk_shape: spec.chunk_shape.clone(), fill: [0; 8] };
@@ -52,7 +52,7 @@ impl ShardedArray {
         &self.manifest
     }
 
-    /// The chunk at `index` of the grid of chunks, as [`ArraySpec::decode`] gives it, if it is stored.
+    /// The chunk at `index` of the grid of chunks, decoded by [`ArraySpec::decode`], if it is stored.
     pub fn chunk(&self, index: &[u64]) -> Result<Option<Vec<u8>>> {
         let Some(shard) = self.shard(ArraySpec::shard_key(&self.spec.shard_of(index)))? else { return Ok(None) };
         let Some(extent) = self.chunk_extent(&shard, index) else { return Ok(None) };
@@ -63,7 +63,7 @@ impl ShardedArray {
         }
     }
 
-    /// The index of each chunk in the shard whose file is called `key`, in the order that the chunks lie there.
+    /// The grid position of each stored chunk in the shard whose file is called `key`, in the order of the file.
     pub fn chunks_in(&self, key: &str) -> Result<Vec<Vec<u64>>> {
         let Some(shard) = self.shard(key.into())? else { return Ok(Vec::new()) };
         let shard_position: Vec<u64> = key.split('.').filter_map(|number| number.parse().ok()).collect();

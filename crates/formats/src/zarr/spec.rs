@@ -15,7 +15,7 @@ const MAX_CHUNK_BYTES: u64 = 1 << 28;
 /// An axis must be shorter than this, so that sums of indices cannot overflow.
 const MAX_AXIS_LEN: u64 = 1 << 62;
 
-/// What an array holds. Only a mirrored HDF5 tree has anything but numbers.
+/// What an array holds. Complex numbers and text occur only in a mirror, which is a Zarr copy of a whole HDF5 tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Element {
     Number(DType),
@@ -131,7 +131,8 @@ impl ArraySpec {
             && self.shard_shape.iter().zip(&self.chunk_shape).all(is_multiple)
     }
 
-    /// Whether no size overflows or is absurd. No length of a chunk may be zero when this is called.
+    /// Whether no size overflows or is absurd. Call it only after [`Self::shards_hold_whole_chunks`], as it divides by
+    /// the chunk's lengths.
     fn is_within_limits(&self) -> bool {
         let size_bytes =
             |shape: &[u64]| shape.iter().try_fold(self.element.size_bytes() as u64, |size, &len| size.checked_mul(len));
@@ -156,8 +157,8 @@ impl ArraySpec {
         self.chunk_shape.iter().product::<u64>() as usize * self.element.size_bytes()
     }
 
-    /// The elements of an encoded chunk. For text, that is their count and then each after its length. The error
-    /// finishes the sentence "the chunk …".
+    /// The elements of an encoded chunk. For text, that is the number of texts, and then each text prefixed with its
+    /// length. The error finishes the sentence "the chunk …".
     pub fn decode<'a>(&self, encoded: &'a [u8]) -> Result<Cow<'a, [u8]>, &'static str> {
         let expected_bytes = if self.element == Element::Text { None } else { Some(self.chunk_bytes()) };
         self.codec.decode(encoded, expected_bytes)

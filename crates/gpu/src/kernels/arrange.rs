@@ -1,5 +1,5 @@
 //! Dispatching the kernels that rearrange elements along one axis: `take` picks them by a list, and `join` concatenates
-//! arrays. Their shaders are in `arrange.wgsl`.
+//! arrays. Their shaders are in `arrange.wgsl`. A page is one of the buffers that a [`GpuTensor`] is split into.
 
 use patchlens_compute::Take;
 
@@ -26,7 +26,7 @@ impl PartLayout {
 }
 
 impl Recorder<'_> {
-    /// Records the twin of [`patchlens_compute::take`].
+    /// Records the GPU version of [`patchlens_compute::take`].
     pub(crate) fn take(&mut self, input: &GpuTensor, take: &Take) -> GpuTensor {
         let output = self.new_output(input.dtype, take.output_shape().iter().product());
         let mut parameters = fill_words(take.fill);
@@ -36,7 +36,7 @@ impl Recorder<'_> {
         output
     }
 
-    /// Records the twin of [`patchlens_compute::join`].
+    /// Records the GPU version of [`patchlens_compute::join`].
     pub(crate) fn join(&mut self, parts: &[GpuTensor], outer: usize) -> GpuTensor {
         let output = self.new_output(parts[0].dtype, parts.iter().map(|part| part.len).sum());
         let row_len = output.len / outer.max(1);
@@ -49,7 +49,8 @@ impl Recorder<'_> {
         output
     }
 
-    /// Copies one part of a join into `output`. Each of its pages is dispatched only over the words that it can reach.
+    /// Copies one part of a join into `output`. Each of its pages is dispatched only over the output words that the
+    /// page can write to.
     fn record_part(&mut self, part: &GpuTensor, layout: &PartLayout, output: &GpuTensor) {
         let dtype = output.dtype;
         for input_page in part.pages.iter() {

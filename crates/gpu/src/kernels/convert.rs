@@ -7,7 +7,7 @@ use super::recorder::{Binding, Dispatch, Recorder, to_words, word_count};
 use crate::tensor::GpuTensor;
 
 impl Recorder<'_> {
-    /// Records the twin of [`patchlens_compute::convert`].
+    /// Records the GPU version of [`patchlens_compute::convert`].
     pub(crate) fn convert(&mut self, input: &GpuTensor, dtype: DType) -> GpuTensor {
         let output = self.new_output(dtype, input.len);
         let parameters = to_words(&[dtype.kind() as usize, dtype.size_bytes()]);

@@ -8,7 +8,7 @@ use super::recorder::{Recorder, to_words};
 use crate::tensor::GpuTensor;
 
 impl Recorder<'_> {
-    /// Records the twin of [`patchlens_compute::gather`].
+    /// Records the GPU version of [`patchlens_compute::gather`].
     pub(crate) fn gather(&mut self, input: &GpuTensor, gather: &Gather) -> GpuTensor {
         let output = self.new_output(gather.output_dtype(input.dtype), gather.output_shape.iter().product());
         let shader = match gather.sampling {

@@ -14,7 +14,7 @@ const OP_HEADER_WORDS: usize = 2;
 const STANDARDISE_FIXED_OPERANDS: usize = 9;
 
 impl Recorder<'_> {
-    /// Records the twin of [`patchlens_compute::map`].
+    /// Records the GPU version of [`patchlens_compute::map`].
     pub(crate) fn map(&mut self, input: &GpuTensor, program: &[Op]) -> GpuTensor {
         let output = self.new_output(DType::Float32, input.len);
         let mut parameters = Vec::new();
@@ -88,8 +88,9 @@ fn operands(op: &Op, start: usize) -> Vec<u32> {
     }
 }
 
-/// The three words that tell the shader where to find a scalar: whether it is measured, whether each group has its
-/// own, and its first slot. A scalar that is not measured has `first_constant`, a word's index, instead of a slot.
+/// The three words that tell the shader where to find a scalar: whether it is measured, whether each group has its own,
+/// and its first slot. For a scalar that is not measured, the third word is `first_constant` instead: the index of its
+/// first value among the parameters.
 fn scalar_words(scalar: &Scalar, first_constant: usize) -> Vec<u32> {
     let is_measured = scalar.slot().is_some();
     let is_per_group = matches!(scalar, Scalar::Constants(_) | Scalar::MeasuredEach(_));

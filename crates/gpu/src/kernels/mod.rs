@@ -1,5 +1,6 @@
-//! The GPU twins of the kernels in `patchlens-compute`. Each kernel is a method of [`Recorder`] in `name.rs`, which
-//! records its dispatches page by page, and `name.wgsl` holds its shaders.
+//! The GPU versions of the kernels in `patchlens-compute`. Each kernel is a method of [`Recorder`] in `name.rs`, which
+//! records its dispatches page by page, and `name.wgsl` holds its shaders. A page is one of the buffers that an array
+//! is split into, so that each fits one binding.
 //!
 //! A dispatch binds one page of input, one page of output, and a *job*: a small buffer of 32-bit words that holds the
 //! dispatch's parameters. A kernel whose output page may depend on any input page is dispatched once for each pair of

@@ -1,5 +1,8 @@
 //! Recording dispatches of compute shaders, and submitting them together. Each kernel's module adds a method to
 //! [`Recorder`] that describes its work as [`Dispatch`]es.
+//!
+//! A dispatch's *job* is the small buffer that holds its parameters. A *page* is one of the buffers that an array is
+//! split into.
 
 use std::ops::Range;
 
@@ -59,7 +62,7 @@ impl Dispatch<'_> {
             self.output.elements.len(),
         ]);
         job.extend_from_slice(self.parameters);
-        // A spare word keeps the shader's array from being empty.
+        // WGSL does not allow an empty array in a binding, so a spare word follows the parameters.
         job.push(0);
         job
     }
@@ -71,7 +74,7 @@ pub(crate) struct Recorder<'a> {
     /// The results of the graph's reductions, which a reduction writes and an element-wise program reads.
     pub(super) slots: &'a wgpu::Buffer,
     encoder: wgpu::CommandEncoder,
-    /// Every output so far. A tensor is destroyed when it is dropped, which must not be before its work is submitted.
+    /// Keeps every output alive until the work is submitted, because dropping a tensor destroys its buffers.
     outputs: Vec<GpuTensor>,
 }
 
@@ -112,7 +115,8 @@ impl<'a> Recorder<'a> {
         let job_buffer = gpu.storage_buffer(WORD_BYTES * job.len());
         gpu.queue.write_buffer(&job_buffer, 0, bytemuck::cast_slice(&job));
 
-        // A buffer that is written cannot also be bound for reading, so the input stands in when slots are the output.
+        // A buffer that is written cannot also be bound for reading, so when the slots are the output, the input is
+        // bound in their place.
         let input = dispatch.input.buffer;
         let output = dispatch.output.buffer;
         let slots = if output == self.slots { input } else { self.slots };

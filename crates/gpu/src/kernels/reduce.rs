@@ -2,7 +2,8 @@
 //! Its shaders are in `reduce.wgsl`.
 //!
 //! One shader summarises a few elements in each invocation. Another then merges those summaries as a tree, until each
-//! group has one, which goes to the group's slot.
+//! group has one, which goes to the group's slot: its entry in the buffer of results. A group is the elements that
+//! share an index along one axis, such as a channel, and those elements are its members.
 
 use patchlens_compute::{DType, Groups, Moments, Probe};
 
@@ -25,7 +26,7 @@ struct Summaries {
 }
 
 impl Recorder<'_> {
-    /// Records the twin of [`patchlens_compute::reduce`], for one probe.
+    /// Records the GPU version of [`patchlens_compute::reduce`], for one probe.
     pub(crate) fn reduce(&mut self, input: &GpuTensor, probe: &Probe) {
         for page in input.pages.iter() {
             let summaries = self.measure_page(page, input.dtype, probe);
@@ -35,8 +36,8 @@ impl Recorder<'_> {
 
     fn measure_page(&mut self, page: &Page, dtype: DType, probe: &Probe) -> Summaries {
         let groups = probe.groups;
-        // These bounds cover the page for every group: the last has the fewest members before any element, and the
-        // first has the most.
+        // This range of member numbers covers the page for every group. Before any given element, the last group has
+        // the fewest members and the first group has the most.
         let first_member = members_before(page.elements.start, groups.count - 1, groups);
         let end_member = members_before(page.elements.end, 0, groups);
         let mut parameters = to_words(&[groups.count, groups.stride, probe.skips_nan.into(), first_member, end_member]);

@@ -13,7 +13,8 @@ use crate::tensor::{GpuTensor, Page};
 /// Some drivers silently cut a long loop short, so a window's taps are taken this many at a time.
 const TAPS_PER_PASS: usize = 4096;
 
-/// The parameters before the table of spans, and those of each span in it. `window.wgsl` has the same constants.
+/// The number of words before the table of spans, and the number for each span in that table. `window.wgsl` has the
+/// same constants.
 const HEADER_WORDS: usize = 8;
 const SPAN_WORDS: usize = 3;
 
@@ -24,9 +25,9 @@ struct Pass<'a> {
 }
 
 impl Recorder<'_> {
-    /// Records the twin of [`patchlens_compute::window`].
+    /// Records the GPU version of [`patchlens_compute::window`].
     pub(crate) fn window(&mut self, input: &GpuTensor, window: &Window) -> GpuTensor {
-        // A sum of bytes needs a whole word until its last pass.
+        // A blend of bytes accumulates its sums in uint32, and is converted to uint8 after the last pass.
         let blends_bytes = window.op == WindowOp::BlendBytes;
         let sum_dtype = if blends_bytes { DType::Uint32 } else { DType::Float32 };
         let output = self.new_output(sum_dtype, window.output_shape().iter().product());

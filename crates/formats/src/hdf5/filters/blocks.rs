@@ -1,9 +1,9 @@
 //! Undoing HDF5's lz4 and bitshuffle filters, which share a framing.
 //!
-//! A compressed chunk starts with its decoded size and the decoded size of a block. Then come the blocks, each after
-//! its own compressed size. All these numbers are big-endian.
+//! A compressed chunk starts with its decoded size and the decoded size of a block. Then come the blocks, each prefixed
+//! with its compressed size. All these numbers are big-endian.
 
-/// Bitshuffle's block has about this size, and at least this many elements, unless the file gives another.
+/// Bitshuffle's block has about this size, and at least this many elements, unless the file states a block size.
 const DEFAULT_BLOCK_BYTES: usize = 8192;
 const MIN_BLOCK_LEN: usize = 128;
 
@@ -55,7 +55,8 @@ pub(super) fn undo_lz4(mut bytes: &[u8], max_bytes: usize) -> Option<Vec<u8>> {
 #[derive(Clone, Debug)]
 pub(super) struct Bitshuffle {
     element_bytes: usize,
-    /// The number of elements in a block, or zero for the default. A compressed chunk states its own instead.
+    /// The number of elements in a block, or zero for the default. A compressed chunk has its block size in its header
+    /// instead.
     block_len: usize,
     compressor: Option<Compressor>,
 }
@@ -68,7 +69,8 @@ enum Compressor {
 }
 
 impl Bitshuffle {
-    /// Reads the filter's parameters, of which the first two are its version. It is `None` if they make no sense.
+    /// Reads the filter's parameters, of which the first two are its version. Returns `None` if the parameters are
+    /// invalid.
     pub(super) fn from_parameters(parameters: &[u32]) -> Option<Self> {
         let parameter = |position: usize| parameters.get(position).map_or(0, |&value| value as usize);
         let element_bytes = parameter(2);
@@ -95,7 +97,8 @@ impl Bitshuffle {
             _ => return None,
         };
         let mut out = vec![0; header.size_bytes];
-        // The elements that are left over after the last whole group follow the blocks as they are.
+        // The elements that are left over after the last whole group follow the blocks, neither shuffled nor
+        // compressed.
         let shuffled_bytes = whole_groups(out.len() / element_bytes) * element_bytes;
         let (shuffled, left_over) = out.split_at_mut(shuffled_bytes);
         let mut bit_rows = Vec::new();

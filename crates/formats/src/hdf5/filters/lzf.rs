@@ -3,7 +3,7 @@
 //! The data is a list of instructions. Each starts with a control byte of three high bits and five low ones. If the
 //! high bits are zero, literal bytes follow. Otherwise they give the length of some earlier output to repeat.
 
-/// A length with this value in the control byte goes on in the next byte.
+/// If the control byte's length has this value, the next byte is added to the length.
 const LONG_LENGTH: usize = 7;
 
 /// A repeat is this much longer than its stated length, as a shorter one would not be worth its instruction.

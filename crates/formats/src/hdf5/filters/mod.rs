@@ -54,7 +54,7 @@ impl Filter {
     pub const ZSTD: u32 = 32015;
 
     /// The filter with a registered `id` and the `parameters` that a file gives it, for a dataset whose elements have
-    /// `element_bytes`. It is `None` if patchlens cannot undo that.
+    /// `element_bytes`. Returns `None` if patchlens cannot undo that filter.
     pub fn new(id: u32, parameters: &[u32], element_bytes: usize) -> Option<Self> {
         let method = match id {
             Self::DEFLATE => Method::Deflate,
@@ -122,8 +122,8 @@ impl Filter {
     }
 }
 
-/// Undoes a dataset's `filters` on a chunk that must come to `size_bytes`. Each set bit of `skipped_mask` stands for a
-/// filter that this chunk did not pass through. The error finishes the sentence "the chunk …".
+/// Undoes a dataset's `filters` on a chunk that must decode to `size_bytes`. Bit `n` of `skipped_mask` is set if this
+/// chunk skipped filter `n`. The error finishes the sentence "the chunk …".
 pub(super) fn undo_all<'a>(
     filters: &[Filter],
     skipped_mask: u32,

@@ -1,8 +1,8 @@
 //! Undoing the shuffle filter, which stores the first byte of every element, then every second byte, and so on. Each
 //! such sequence is called a plane here.
 
-/// Puts the bytes of each element together again. Any past the last whole element were never shuffled, and stay as they
-/// are.
+/// Puts the bytes of each element together again. Any bytes past the last complete element were never shuffled, and
+/// stay as they are.
 pub(super) fn undo(bytes: &[u8], element_bytes: usize) -> Vec<u8> {
     let mut out = bytes.to_vec();
     match element_bytes {

@@ -8,8 +8,8 @@ use super::datatype::{NumberType, number_type};
 use super::formatting::ElementFormatter;
 use super::heap::HeapCache;
 
-/// Numbers and texts become JSON's own, in a flat list unless the attribute is a scalar. Any other type becomes one
-/// text that shows it, and a value that cannot be read at all becomes null.
+/// Numbers and texts become JSON numbers and strings, in a flat list unless the attribute is a scalar. A value of any
+/// other type is formatted as a single string, and a value that cannot be read at all becomes null.
 pub(super) fn to_json(file: &Hdf5File, attribute: &Attribute) -> Value {
     as_numbers_or_texts(attribute).or_else(|| as_one_text(file, attribute)).unwrap_or_default()
 }
@@ -33,7 +33,7 @@ fn numbers(attribute: &Attribute, number_type: NumberType) -> Option<Vec<Value>>
     if number_type.dtype == DType::Bool {
         return Some(tensor.bytes().iter().map(|&byte| Value::Bool(byte != 0)).collect());
     }
-    // Going through its digits keeps an integer of any width and sign exact.
+    // Formatting an integer and parsing it as JSON keeps it exact, whatever its width and sign.
     (0..len).map(|index| tensor.format(index).parse().ok()).collect()
 }
 

@@ -38,7 +38,7 @@ impl NumberType {
     }
 }
 
-/// The type of number that `datatype` is. The error has words for what it is instead.
+/// The numeric type that `datatype` describes. For any other type, the error is a short description, such as "text".
 pub(super) fn number_type(datatype: &Datatype) -> Result<NumberType, &'static str> {
     let number = |kind: char, size: usize, order: &hdf5_reader::ByteOrder| {
         let dtype = DType::from_kind(kind, size).ok_or(UNUSUAL)?;
@@ -65,7 +65,7 @@ pub(super) fn number_type(datatype: &Datatype) -> Result<NumberType, &'static st
 }
 
 /// Whether a raw datatype `message` describes two's complement or IEEE numbers of `dtype`, with no padding bits. The
-/// library's parsed form does not tell.
+/// parsed `Datatype` omits these details.
 pub(super) fn has_standard_bits(message: &[u8], dtype: DType) -> bool {
     let Some(properties) = message.get(PROPERTIES_OFFSET..) else { return true };
     let bits = 8 * dtype.size_bytes() as u8;

@@ -15,7 +15,7 @@ use super::locate;
 use crate::lock::lock;
 use crate::{Array, Blob, DiskLayout, Region, Result, StringArray, TextCells, read_region};
 
-/// Neighbouring elements are read together, up to this size or one chunk.
+/// Neighbouring elements are read together as a block of up to this size, or of one chunk if that is larger.
 const BLOCK_BYTES: u64 = 64 << 10;
 
 /// A dataset whose elements are read as the bytes that are stored for them.
@@ -37,8 +37,8 @@ struct Block {
 
 impl RawElements {
     fn open(file: ReaderFile, path: &str) -> Result<Self> {
-        let dataset = file.name_errors(path, || file.library.dataset(path))?;
-        let located = file.name_errors(path, || locate::raw_bytes(&file.library, &dataset))?;
+        let dataset = file.with_error_context(path, || file.library.dataset(path))?;
+        let located = file.with_error_context(path, || locate::raw_bytes(&file.library, &dataset))?;
         let bytes = located.storage.into_array(file.display_path(path), file.blob.clone(), located.info)?;
         let datatype = dataset.dtype().clone();
         Ok(Self {
@@ -76,6 +76,7 @@ impl RawElements {
             None => self.read_block_around(&element)?,
         };
         let coordinates = element.offset_in(&block.region).zip(block.region.shape_usize());
+        // The element's row-major offset within the block.
         let start = coordinates.fold(0, |start, (coordinate, len)| start * len + coordinate);
         let bytes = block.bytes.bytes()[start..][..self.element_bytes() as usize].to_vec();
         *last_block = Some(block);
@@ -95,13 +96,13 @@ impl RawElements {
         Ok(Block { bytes: read_region(&*self.bytes, &region)?, region })
     }
 
-    /// The list of bytes in a heap that a stored element refers to.
+    /// Reads a variable-length element from the file's global heap. `reference` is what the dataset stores for it.
     fn follow_reference(&self, reference: &[u8]) -> Result<Vec<u8>> {
-        self.file.name_errors(&self.path, || self.heaps.read_list(&self.file.library, reference, 1))
+        self.file.with_error_context(&self.path, || self.heaps.read_list(&self.file.library, reference, 1))
     }
 
-    /// The text of the element at `index`. If the index has one more axis than the dataset, that picks a record's
-    /// field.
+    /// The text of the element at `index`. If the index has one more axis than the dataset, its last coordinate picks a
+    /// field of the record.
     fn text_at(&self, index: &[u64]) -> Result<String> {
         let (element_index, field_index) = index.split_at(self.rank());
         let element = self.read(element_index)?;
@@ -115,7 +116,7 @@ impl RawElements {
             bytes = element.get(field.byte_offset as usize..).unwrap_or(&[]);
         }
         let formatter = ElementFormatter::new(&self.file.library, &self.heaps);
-        self.file.name_errors(&self.path, || formatter.format(datatype, bytes))
+        self.file.with_error_context(&self.path, || formatter.format(datatype, bytes))
     }
 }
 
@@ -143,7 +144,7 @@ fn string_storage(datatype: &Datatype) -> Option<StringStorage> {
 /// Opens the dataset at `path`, if it holds text, opaque data or lists of bytes.
 pub(in crate::hdf5) fn open_strings(blob: Arc<dyn Blob>, path: &str) -> Result<Option<StringArray>> {
     let file = ReaderFile::open(blob)?;
-    let dataset = file.name_errors(path, || file.library.dataset(path))?;
+    let dataset = file.with_error_context(path, || file.library.dataset(path))?;
     let Some(storage) = string_storage(dataset.dtype()) else { return Ok(None) };
     let elements = RawElements::open(file, path)?;
     let shape = elements.shape().to_vec();

@@ -47,7 +47,7 @@ impl ReaderFile {
     }
 
     /// Runs some `calls` to the library, and turns their error into one about the group or dataset at `path`.
-    pub(super) fn name_errors<T>(&self, path: &str, calls: impl FnOnce() -> LibraryResult<T>) -> Result<T> {
+    pub(super) fn with_error_context<T>(&self, path: &str, calls: impl FnOnce() -> LibraryResult<T>) -> Result<T> {
         calls().map_err(|cause| {
             if let Some(error) = server_failure(&cause) {
                 return error;
@@ -76,12 +76,13 @@ fn open_library(blob: Arc<dyn Blob>, size_bytes: u64) -> LibraryResult<Hdf5File>
     Hdf5File::from_storage_with_options(blocks, options)
 }
 
-/// Adds to `problem` that packing may help, because that uses libhdf5, which reads more than this back end does.
+/// Appends to `problem` a hint to pack the file. Packing uses libhdf5, which supports more than this back end does.
 fn suggesting_pack(problem: String) -> Message {
     Message::from(problem).then("; if the file is sound, ").hint(Hint::Pack).then(" may read it")
 }
 
-/// The failure of a server that lies behind an error of the library's, if one does. That is no fault of the file's.
+/// If a library error was caused by a failed request to a server, returns that failure, so that the file is not
+/// reported as damaged.
 fn server_failure(error: &LibraryError) -> Option<Error> {
     let LibraryError::Io(io_error) = error else { return None };
     match io_error.get_ref()?.downcast_ref()? {

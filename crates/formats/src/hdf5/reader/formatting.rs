@@ -86,7 +86,7 @@ impl<'a> ElementFormatter<'a> {
     }
 }
 
-/// As many of the first `bytes` as one element of `datatype` takes.
+/// The prefix of `bytes` that holds one element of `datatype`.
 fn first_element<'a>(datatype: &Datatype, bytes: &'a [u8]) -> LibraryResult<&'a [u8]> {
     bytes
         .get(..dtype_element_size(datatype)?)

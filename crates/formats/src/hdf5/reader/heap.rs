@@ -1,4 +1,5 @@
-//! Reading elements of varying length. HDF5 keeps each in a global heap, and the dataset holds only a reference to it.
+//! Reading elements of varying length. HDF5 keeps each such element in a global heap, and the dataset holds only a
+//! reference to it.
 
 use std::sync::{Arc, Mutex};
 
@@ -21,11 +22,13 @@ struct CachedHeap {
 }
 
 impl HeapCache {
-    /// The bytes of the list that `reference` leads to, whose items have `item_bytes` each.
+    /// Reads the variable-length list that `reference` points to, whose items have `item_bytes` each. A reference is
+    /// the number of items, the heap's address, and the index of an object in that heap.
     pub(super) fn read_list(&self, file: &Hdf5File, reference: &[u8], item_bytes: usize) -> LibraryResult<Vec<u8>> {
         let mut cursor = Cursor::new(reference);
         let len = cursor.read_u32_le()? as usize;
         let heap_address = cursor.read_offset(file.superblock().offset_size)?;
+        // A reference stores the index in 32 bits, but a heap numbers its objects with only 16.
         let object_index = cursor.read_u32_le()? as u16;
         if len == 0 {
             return Ok(Vec::new());
@@ -43,9 +46,13 @@ impl HeapCache {
         {
             return Ok(last.heap.clone());
         }
-        let sizes = file.superblock();
-        let heap =
-            GlobalHeapCollection::parse_at_storage(file.storage(), address, sizes.offset_size, sizes.length_size)?;
+        let superblock = file.superblock();
+        let heap = GlobalHeapCollection::parse_at_storage(
+            file.storage(),
+            address,
+            superblock.offset_size,
+            superblock.length_size,
+        )?;
         let heap = Arc::new(heap);
         *lock(&self.last) = Some(CachedHeap { address, heap: heap.clone() });
         Ok(heap)

@@ -1,7 +1,7 @@
 //! Listing the links of an HDF5 group from the structures that hold them.
 //!
-//! The library's own listing will not do. It drops the links that it cannot follow, and it fails altogether if a single
-//! member is of a kind that it cannot parse.
+//! The `hdf5-reader` library's own listing is not used. It drops the links that it cannot follow, and it fails
+//! altogether if a single member is of a kind that it cannot parse.
 
 use hdf5_reader::Hdf5File;
 use hdf5_reader::btree_v1::collect_btree_v1_leaves_storage;
@@ -19,8 +19,8 @@ use crate::member::MemberKind;
 /// The cache type with which an entry of a symbol table says that it is a soft link.
 const SOFT_LINK: u32 = 2;
 
-/// A node of a symbol table has a header that ends with the 16-bit count of its entries. Each entry is two offsets and
-/// some bytes more.
+/// A node of a symbol table has a header that ends with the 16-bit count of its entries. Each entry is two offsets
+/// followed by `ENTRY_EXTRA_BYTES`.
 const NODE_HEADER_BYTES: usize = 8;
 const NODE_COUNT_OFFSET: u64 = 6;
 const ENTRY_EXTRA_BYTES: usize = 24;
@@ -109,9 +109,9 @@ fn text_at(heap: &[u8], offset: u64) -> Result<String> {
     Ok(String::from_utf8_lossy(text).into_owned())
 }
 
-/// What the object whose header is at `address` is. A group's number is its address.
+/// The kind of the object whose header is at `address`. A group's number is its address.
 pub(super) fn kind_at(file: &Hdf5File, address: u64) -> MemberKind {
-    // An object whose header cannot be parsed is most likely a dataset, and says what is wrong when it is opened.
+    // An object whose header cannot be parsed is most likely a dataset, and opening it will report the error.
     let Ok(header) = file.get_or_parse_header(address) else { return MemberKind::Dataset };
     for message in &header.messages {
         match message {

@@ -55,7 +55,8 @@ struct Locator<'a> {
     dataset: &'a Dataset,
     /// The type of the array's elements.
     number_type: NumberType,
-    /// The axes that the array has after the dataset's own, which lie within one element of the dataset.
+    /// The array's extra trailing axes, which index within one element of the dataset. There are none for numbers, and
+    /// one for raw bytes.
     element_shape: &'a [u64],
 }
 
@@ -89,20 +90,21 @@ impl Locator<'_> {
         box_size_bytes(self.element_shape, self.number_type.dtype) as usize
     }
 
-    /// The offset in the file of one of HDF5's addresses, which do not count a user block before the superblock.
+    /// Converts an HDF5 address to an offset in the file. Addresses do not count a user block before the superblock.
     fn offset_of(&self, address: u64) -> u64 {
         self.file.superblock().base_address.saturating_add(address)
     }
 
     fn filter(&self, description: &FilterDescription) -> Result<Filter> {
         Filter::new(description.id.into(), &description.client_data, self.element_bytes()).ok_or_else(|| {
-            // A filter's name often goes on with a web address after a semicolon.
+            // A filter's name is often followed by a semicolon and a URL.
             let name = description.name.as_deref().unwrap_or("").split(';').next().unwrap_or("");
             Error::UnsupportedFilter(format!("{} ({name})", description.id))
         })
     }
 
-    /// The fill value in little-endian, or zero if the dataset has none that is one element of the array.
+    /// The fill value in little-endian, or zero if the dataset has none, or if its size differs from that of the
+    /// array's elements.
     fn fill(&self) -> [u8; 8] {
         let mut fill = [0; 8];
         if let Some(value) = self.dataset.fill_value().and_then(|fill| fill.value.as_deref())
@@ -142,7 +144,8 @@ impl Locator<'_> {
         Ok(Storage::Indirect { chunk_shape: None, read: Box::new(read) })
     }
 
-    /// Lists the chunks from the index at `index_address`. `indexing` is `None` for the original kind of index.
+    /// Lists the chunks from the index at `index_address`. `indexing` is `None` for the original kind of index, a
+    /// version 1 B-tree.
     fn chunks(&self, index_address: u64, indexing: Option<&ChunkIndexing>, filters: &[Filter]) -> Result<Chunks> {
         let own_chunk_shape = match self.dataset.chunks() {
             Some(shape) if shape.len() == self.dataset.ndim() && !shape.contains(&0) => shape,
@@ -241,13 +244,13 @@ impl Locator<'_> {
     }
 
     fn btree_v1_entries(&self, address: u64, chunk_shape: &[u32]) -> Result<Vec<ChunkEntry>> {
-        let sizes = self.file.superblock();
+        let superblock = self.file.superblock();
         let rank = self.dataset.ndim();
         let leaves = collect_btree_v1_leaves_storage(
             self.file.storage(),
             address,
-            sizes.offset_size,
-            sizes.length_size,
+            superblock.offset_size,
+            superblock.length_size,
             Some(rank as u32),
             chunk_shape,
             None,

@@ -33,7 +33,7 @@ pub fn open(blob: Arc<dyn Blob>) -> Result<Box<dyn File>> {
 
 impl File for ReaderFile {
     fn members(&self, path: &str) -> Result<Vec<Member>> {
-        self.name_errors(path, || {
+        self.with_error_context(path, || {
             let group = self.group(path)?;
             let root = MemberKind::Group(self.group("")?.address());
             let mut members = Vec::new();
@@ -48,7 +48,7 @@ impl File for ReaderFile {
     }
 
     fn attributes(&self, path: &str) -> Result<Map<String, Value>> {
-        let list = self.name_errors(path, || match self.library.dataset(path) {
+        let list = self.with_error_context(path, || match self.library.dataset(path) {
             Ok(dataset) => Ok(dataset.attributes()),
             Err(_) => self.group(path)?.attributes(),
         })?;
@@ -59,7 +59,7 @@ impl File for ReaderFile {
     }
 
     fn dataset(&self, path: &str) -> Result<ArraySummary> {
-        self.name_errors(path, || {
+        self.with_error_context(path, || {
             let dataset = self.library.dataset(path).map_err(|cause| self.why_no_dataset(path).unwrap_or(cause))?;
             let header = self.library.get_or_parse_header(dataset.address())?;
             let dtype = if header.messages.iter().any(is_null_dataspace) {
@@ -72,7 +72,7 @@ impl File for ReaderFile {
     }
 
     fn array(&self, path: &str) -> Result<Arc<dyn Array>> {
-        let located = self.name_errors(path, || locate::numbers(&self.library, &self.library.dataset(path)?))?;
+        let located = self.with_error_context(path, || locate::numbers(&self.library, &self.library.dataset(path)?))?;
         located.storage.into_array(self.display_path(path), self.blob.clone(), located.info)
     }
 }
@@ -94,7 +94,7 @@ impl ReaderFile {
         }
     }
 
-    /// Why there is no dataset at `path`, for the cases in which the library's own words would not help.
+    /// Why there is no dataset at `path`, for the cases in which the library's own error message would not help.
     fn why_no_dataset(&self, path: &str) -> Option<LibraryError> {
         let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
         let siblings = links::of_group(&self.library, self.group(parent).ok()?.address()).ok()?;

@@ -1,5 +1,5 @@
-//! The streams that a TIFF decoder is given: the file itself, the file with a record of what was read, some parts of
-//! the file in memory, and any of those with a few bytes changed.
+//! The streams that a TIFF decoder reads from. [`RecordingFile`] records which byte ranges are read, [`Excerpts`]
+//! serves fetched ranges from memory, and [`AlteredReader`] overrides a few bytes of another stream.
 
 use std::cell::RefCell;
 use std::io::{self, BufRead, Read, Seek, SeekFrom};
@@ -21,7 +21,7 @@ impl TiffFile for &dyn Array {
     }
 }
 
-/// A file that notes which of its bytes are read.
+/// A file that records which of its bytes are read.
 pub(super) struct RecordingFile<'a> {
     bytes: &'a dyn Array,
     ranges_read: RefCell<Vec<Range<u64>>>,
@@ -32,6 +32,7 @@ impl<'a> RecordingFile<'a> {
         Self { bytes, ranges_read: RefCell::default() }
     }
 
+    /// Returns the ranges that have been read so far, and clears the record.
     pub(super) fn ranges_read(&self) -> Vec<Range<u64>> {
         self.ranges_read.take()
     }

@@ -1,4 +1,5 @@
-//! TIFF files, with one page or a stack of them.
+//! TIFF files, with one page (a 2D image) or a stack of them. Each page has a directory (an IFD), which lists its tags
+//! and says where its pixels are.
 //!
 //! The `tiff` crate decodes signed and float samples, any number of bands, palettes and stacks. A file in any other
 //! colour model, such as CMYK, goes through the `image` crate, which converts it.
@@ -38,7 +39,8 @@ pub(super) struct PageRange<'a> {
 }
 
 impl PageRange<'_> {
-    /// Calls `visit` for each page of the range, with `pages` moved to that page. It must start at the file's first.
+    /// Calls `visit` for each page of the range, with `pages` moved to that page. On entry, `pages` must be at the
+    /// file's first page.
     fn for_each(&self, pages: &mut Pages, mut visit: impl FnMut(&mut Pages) -> DecodeResult<()>) -> DecodeResult<()> {
         for number in self.numbers.clone() {
             if number > 0 {
@@ -51,8 +53,8 @@ impl PageRange<'_> {
     }
 }
 
-/// Reads every page's directory. Pages like the first make a stack. A narrower page starts a pyramid or is a thumbnail,
-/// and ends the stack.
+/// Reads every page's directory. Pages with the same shape and type as the first make a stack. A narrower page starts a
+/// pyramid or is a thumbnail, and ends the stack.
 pub(super) fn read_structure(bytes: &dyn Array, values: PixelValues) -> DecodeResult<ImageStructure> {
     let mut pages = Pages::open(&bytes, values)?;
     let Some(first) = pages.format()? else {
@@ -86,7 +88,7 @@ pub(super) fn read_structure(bytes: &dyn Array, values: PixelValues) -> DecodeRe
 
 /// The parts of a file that [`pixels`] needs for some pages, in order: their directories, and their strips or tiles.
 pub(super) fn byte_ranges(bytes: &dyn Array, wanted: &PageRange) -> DecodeResult<Vec<Range<u64>>> {
-    // Opening the pages just as `pixels` will shows which metadata that reads.
+    // Open the pages exactly as `pixels` will, to record which metadata it is going to read.
     let file = RecordingFile::new(bytes);
     let mut ranges = Vec::new();
     let mut pages = Pages::open(&file, wanted.values)?;

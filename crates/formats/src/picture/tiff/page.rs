@@ -16,7 +16,8 @@ const PALETTE: u16 = 3;
 /// The tag with which a page says that it is a volume.
 const IMAGE_DEPTH: Tag = Tag::Unknown(32997);
 
-/// A tile's side may be this, or twice the page's. The decoder may set aside a whole tile, however small the page is.
+/// A tile's side is limited to the larger of this and twice the page's side, because the decoder may allocate a whole
+/// tile, however small the page is.
 const MAX_TILE_SIDE: u64 = 8192;
 
 /// A file starts with two bytes for its byte order, and then its version.
@@ -25,7 +26,7 @@ const BIG_TIFF_VERSION: u16 = 43;
 
 /// The sizes that differ between classic TIFF and BigTIFF.
 struct Variant {
-    /// The size of an offset. The header holds the first directory's offset at this same distance from its start.
+    /// The size of an offset. It is also the position, in the file's header, of the first directory's offset.
     offset_bytes: usize,
     /// The size of the count of entries, with which a directory starts.
     count_bytes: u64,
@@ -53,8 +54,8 @@ pub(super) struct Pages<'a> {
     pub(super) decoder: PageDecoder<'a>,
     /// The palette's reds, then its greens, then its blues, if the file has a palette and its colours are wanted.
     pub(super) palette: Option<Vec<u16>>,
-    /// Whether grey of fewer than 8 bits gives its stored numbers, because those are a palette's indices or labels'
-    /// ids.
+    /// Whether grey of fewer than 8 bits keeps its stored values instead of being scaled, because they are a palette's
+    /// indices or labels' ids.
     keeps_narrow_samples: bool,
 }
 
@@ -67,8 +68,8 @@ impl<'a> Pages<'a> {
         if has_palette && values == PixelValues::Colours {
             palette = Some(decoder.get_tag_u16_vec(Tag::ColorMap)?);
         }
-        // The decoder refuses a palette, and drops any bands that follow red, green and blue. So such a file is shown
-        // to it as grey, whose samples it gives as they are.
+        // The decoder refuses a palette, and drops any bands that follow red, green and blue. So the file's tag is
+        // overridden to say grey, for which the decoder returns the samples unchanged.
         if has_palette || has_bands_beyond_rgb(&mut decoder)? {
             let as_grey = Replacement { offset: photometric_byte_offset(&mut decoder)?, bytes: vec![BLACK_IS_ZERO] };
             decoder = open_decoder(file, as_grey)?;
@@ -79,7 +80,7 @@ impl<'a> Pages<'a> {
         Ok(Self { file, decoder, palette, keeps_narrow_samples: has_palette || values == PixelValues::Ids })
     }
 
-    /// Lifts the decoder's limits on memory, so that it can give a large page. Do so only once the directory has been
+    /// Lifts the decoder's limits on memory, so that it can decode a large page. Do so only once the directory has been
     /// read, because the limits also keep a damaged tag from asking for all the memory.
     pub(super) fn without_limits(self) -> Self {
         Self { decoder: self.decoder.with_limits(Limits::unlimited()), ..self }
@@ -87,8 +88,8 @@ impl<'a> Pages<'a> {
 
     /// Moves to the page whose directory starts at `offset`, and leaves the decoder without limits.
     ///
-    /// The decoder can reach a page only through the directories of all the pages before it. So it is shown a header
-    /// that names this page as the first.
+    /// The decoder can reach a page only through the directories of all the pages before it. To skip them, the file's
+    /// header is overridden to point at this page as the first.
     pub(super) fn go_to(&mut self, offset: u64) -> DecodeResult<()> {
         let offset_bytes = read_variant(&mut self.decoder)?.offset_bytes;
         let mut bytes = offset.to_le_bytes()[..offset_bytes].to_vec();
@@ -100,7 +101,7 @@ impl<'a> Pages<'a> {
         Ok(())
     }
 
-    /// The format of the current page, or `None` if it takes the `image` crate to convert its colours.
+    /// The format of the current page, or `None` if the `image` crate is needed to convert its colours.
     pub(super) fn format(&mut self) -> DecodeResult<Option<PageFormat>> {
         let (width, height) = self.decoder.dimensions()?;
         self.check_tile_side(Tag::TileWidth, width)?;
@@ -140,7 +141,8 @@ fn open_decoder(file: &dyn TiffFile, replacement: Replacement) -> DecodeResult<P
     Ok(Decoder::new(AlteredReader { reader: file.reader(), replacement })?)
 }
 
-/// The type that holds a sample. One of fewer than 8 bits takes a byte, and a wider one must be whole bytes.
+/// The type that holds a sample. A sample of fewer than 8 bits takes a byte, and a wider sample must be a multiple of 8
+/// bits.
 fn sample_dtype(format: SampleFormat, bits: u8) -> Option<DType> {
     if bits > 8 && !bits.is_multiple_of(8) {
         return None;
@@ -176,7 +178,8 @@ pub(super) fn directory_offset(decoder: &mut PageDecoder) -> DecodeResult<u64> {
 fn photometric_byte_offset(decoder: &mut PageDecoder) -> DecodeResult<u64> {
     let variant = read_variant(decoder)?;
     let first_entry = directory_offset(decoder)? + variant.count_bytes;
-    let low_byte = u64::from(decoder.byte_order() == ByteOrder::BigEndian);
+    // The value has 16 bits, so its low byte comes second in a big-endian file.
+    let low_byte = if decoder.byte_order() == ByteOrder::BigEndian { 1 } else { 0 };
     for number in 0..u64::from(u16::MAX) {
         let entry = first_entry + number * variant.entry_bytes;
         decoder.goto_offset_u64(entry)?;

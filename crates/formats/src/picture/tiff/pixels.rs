@@ -34,8 +34,8 @@ fn read_samples(decoder: &mut PageDecoder, format: &PageFormat) -> DecodeResult<
     Ok(samples)
 }
 
-/// Reads a page whose bands are stored apart, a strip or a tile at a time. Asked for the whole page at once, the
-/// decoder overruns the last tiles of a band.
+/// Reads a page whose channels are stored as separate planes, a strip or a tile at a time. If it is asked for the whole
+/// page at once, the decoder overruns the last tiles of a plane.
 fn interleave_planes(decoder: &mut PageDecoder, format: &PageFormat) -> DecodeResult<Vec<u8>> {
     let rows = format.shape.rows as usize;
     let columns = format.shape.columns as usize;

@@ -1,4 +1,5 @@
-//! Where the strips or tiles of a TIFF page lie in their file, so that a read can fetch those and no other page's.
+//! Where the strips or tiles of a TIFF page lie in their file, so that a read can fetch that page alone. "Chunk" here
+//! means a strip or a tile.
 
 use std::ops::Range;
 
@@ -8,7 +9,7 @@ use tiff::tags::Tag;
 use super::page::PageDecoder;
 use crate::picture::decoder::DecodeResult;
 
-/// The value of the tag `Compression` for plain samples.
+/// The value of the tag `Compression` for uncompressed samples.
 const UNCOMPRESSED: u16 = 1;
 
 /// Ranges this near to each other are read as one. Writers leave such gaps to align what follows.
@@ -20,8 +21,8 @@ pub(super) fn of_chunks(decoder: &mut PageDecoder) -> DecodeResult<Vec<Range<u64
     let offsets = decoder.get_tag_u64_vec(if is_tiled { Tag::TileOffsets } else { Tag::StripOffsets })?;
     let stated_sizes = decoder.get_tag_u64_vec(if is_tiled { Tag::TileByteCounts } else { Tag::StripByteCounts })?;
 
-    // Some writers state a size of zero, or too small a size for plain samples. The decoder reads on past such a size,
-    // so it must be given all that the chunk could take.
+    // Some writers state a size of zero, or too small a size for uncompressed samples. The decoder reads on past such a
+    // size, so the range is extended to the largest size that the chunk could have.
     let page_bytes = decoder.image_buffer_layout().map_or(0, |layout| layout.complete_len as u64);
     let is_uncompressed = decoder.find_tag_unsigned(Tag::Compression)?.unwrap_or(UNCOMPRESSED) == UNCOMPRESSED;
     let stated_total = stated_sizes.iter().fold(0u64, |total, &size| total.saturating_add(size));
@@ -44,9 +45,9 @@ fn largest_chunk_bytes(decoder: &mut PageDecoder, page_bytes: u64) -> DecodeResu
         chunk_height = chunk_height.min(height);
     }
     let pixel_bytes = page_bytes.div_ceil((u64::from(width) * u64::from(height)).max(1));
-    let plain_bytes = (u64::from(chunk_width) * u64::from(chunk_height)).saturating_mul(pixel_bytes);
-    // Compression that fails adds a little.
-    Ok(plain_bytes.saturating_add(plain_bytes / 8 + 1024))
+    let uncompressed_bytes = (u64::from(chunk_width) * u64::from(chunk_height)).saturating_mul(pixel_bytes);
+    // Compression can make incompressible data slightly larger.
+    Ok(uncompressed_bytes.saturating_add(uncompressed_bytes / 8 + 1024))
 }
 
 /// Sorts ranges, cuts them off at the end of their file, and joins those that overlap or nearly touch.

@@ -1,11 +1,13 @@
-//! The axes that the pages of a TIFF file stand for, from what ImageJ, OME or tifffile put in the file's description.
+//! How the pages of a TIFF file are arranged along time, depth and channel axes. For example, 120 pages may be 3 time
+//! points of 40 slices. ImageJ, OME and tifffile each record this in the file's `ImageDescription` tag.
 
 use serde_json::Value;
 
 use crate::picture::decoder::DecodeResult;
 use crate::picture::structure::StackAxis;
 
-/// Each axis of the stack that is longer than 1, the outermost first. Fails unless they account for every page.
+/// Each axis of the stack that is longer than 1, the outermost first. Fails unless the product of their lengths is
+/// `page_count`.
 pub(super) fn axes(description: &str, page_count: u64, samples_per_pixel: u64) -> DecodeResult<Vec<StackAxis>> {
     let mut axes = if description.starts_with("ImageJ=") {
         imagej_axes(description)
@@ -26,7 +28,7 @@ pub(super) fn axes(description: &str, page_count: u64, samples_per_pixel: u64) -
     Ok(axes)
 }
 
-/// ImageJ writes lines such as `slices=40`. For a plain stack it may give only the number of images.
+/// ImageJ writes lines such as `slices=40`. For a stack with one axis it may give only the number of images.
 fn imagej_axes(description: &str) -> Vec<StackAxis> {
     let axis = |letter: char, key: &str| StackAxis { letter, len: number_after(description, key).unwrap_or(1) };
     let named = vec![axis('t', "\nframes="), axis('z', "\nslices="), axis('c', "\nchannels=")];
@@ -48,7 +50,7 @@ fn ome_axes(description: &str, samples_per_pixel: u64) -> Option<Vec<StackAxis>>
     Some(axes)
 }
 
-/// Takes the pages for slices, unless tifffile's JSON gives a shape with more axes than that explains.
+/// Treats the pages as slices along `z`. Fails if tifffile's JSON states a shape with more axes than such a stack has.
 fn unnamed_axes(description: &str, page_count: u64, samples_per_pixel: u64) -> DecodeResult<Vec<StackAxis>> {
     let json: Value = serde_json::from_str(description).unwrap_or_default();
     let lengths = json["shape"].as_array().into_iter().flatten();

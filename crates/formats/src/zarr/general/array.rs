@@ -1,5 +1,5 @@
-//! One array of another tool's Zarr, as a lazy array. Its chunks are either a file each, or gathered into shards.
-//! A chunk or a shard that has no file is the fill value, as Zarr has it.
+//! One array of another tool's Zarr, as a lazy array. Its chunks are either a file each, or gathered into shards. A
+//! chunk or a shard that has no file reads as the fill value, as Zarr specifies.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -42,7 +42,7 @@ fn is_absent(entry: IndexEntry) -> bool {
 }
 
 impl ZarrArray {
-    /// Reads nothing yet. An array of texts can be planned, but only the module `texts` can make sense of its chunks.
+    /// Reads nothing yet. An array of texts can be planned, but only the module `texts` can parse its decoded chunks.
     pub(super) fn new(
         location: String,
         source: Arc<dyn Source>,

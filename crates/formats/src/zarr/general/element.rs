@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::bytes::CODE_POINT_BYTES;
 
-/// Texts of varying length are stored as their count and then each after its length. Each of those numbers has this
-/// size.
+/// A chunk of variable-length texts holds the number of texts, and then each text prefixed with its length. The count
+/// and each length take this many bytes.
 pub(super) const LENGTH_BYTES: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,7 +50,7 @@ impl Element {
         }
     }
 
-    /// The size of one element. For text of varying length, it is the least that one can take.
+    /// The size of one element. For text of varying length, it is the size of an empty text.
     pub(super) fn size_bytes(self) -> usize {
         match self {
             Self::Number(dtype) => dtype.size_bytes(),

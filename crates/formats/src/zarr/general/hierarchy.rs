@@ -128,8 +128,8 @@ impl Hierarchy {
         Ok(Some(json))
     }
 
-    /// The groups and arrays directly in `group`. Where folders cannot be listed, they are those that some metadata
-    /// names.
+    /// The groups and arrays directly in `group`. If the source cannot list folders, only the members that are named in
+    /// consolidated or OME metadata are found.
     pub(super) fn members(&self, group: &str) -> Result<Vec<Member>> {
         let mut names = self.member_names_in_metadata(group)?;
         match self.source.children(&self.folder_key(group)) {
@@ -146,7 +146,7 @@ impl Hierarchy {
                 Ok(None) => continue,
                 // Zarr has no links, so its groups need no numbers to tell them apart.
                 Ok(Some(node)) if node.array_metadata.is_none() => MemberKind::Group(0),
-                // A node with damaged metadata is listed as an array, and says what is wrong when it is opened.
+                // A node with damaged metadata is listed as an array, and opening it will report the error.
                 Ok(Some(_)) | Err(_) => MemberKind::Dataset,
             };
             members.push(Member { name, kind });
@@ -155,8 +155,8 @@ impl Hierarchy {
         Ok(members)
     }
 
-    /// The names that may be members of `group`, according to its OME attributes and to the consolidated metadata of it
-    /// and of the groups above it.
+    /// The names that may be members of `group`, according to its OME attributes and to the consolidated metadata of
+    /// the group and its ancestors.
     fn member_names_in_metadata(&self, group: &str) -> Result<BTreeSet<String>> {
         let node = self.node(group)?;
         let mut names = BTreeSet::from_iter(ome::label_names(&node.attributes));

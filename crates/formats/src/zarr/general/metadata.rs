@@ -11,7 +11,7 @@ use crate::bytes::little_endian_number;
 use crate::shape_text;
 use crate::zarr::shard_index::MAX_CHUNKS_PER_SHARD;
 
-/// A decoded text is taken to need this much memory, even if it is empty.
+/// A decoded text is assumed to need this much memory, even if it is empty.
 const MIN_TEXT_BYTES: usize = 128;
 
 /// All that is needed to find and decode an array's chunks.
@@ -142,7 +142,7 @@ impl Metadata {
         let bits = match &self.fill {
             Value::Null => Some(0),
             Value::Bool(value) => Some(bits_of_float(f64::from(*value))),
-            // A large integer would not survive being a float.
+            // An integer is not converted through `f64`, which would round a large one.
             Value::Number(number) if !dtype.is_float() && !number.is_f64() => {
                 let mask = u64::MAX >> (64 - 8 * dtype.size_bytes());
                 number.as_i128().map(|value| value as u64 & mask)
@@ -159,7 +159,7 @@ impl Metadata {
     }
 }
 
-/// Version 2's order, byte order, filters and compressor, as the list of codecs with which version 3 says the same.
+/// Version 2's order, byte order, filters and compressor, as the equivalent list of version 3 codecs.
 fn version_2_codecs(json: &Value, rank: usize) -> Vec<Value> {
     let mut codecs = Vec::new();
     if json["order"] == "F" {

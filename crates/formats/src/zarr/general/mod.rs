@@ -1,4 +1,4 @@
-//! The Zarr that other tools write, as a format of source: versions 2 and 3, and OME-Zarr.
+//! The Zarr that other tools write, as a row of the table of formats: versions 2 and 3, and OME-Zarr.
 
 mod array;
 mod element;
@@ -26,8 +26,8 @@ use crate::{Array, Error, Item, Leaf, NumericArray, Result};
 /// Symbolic links can make a hierarchy endless.
 const MAX_DEPTH: usize = 32;
 
-/// The group that describes an OME image is at most this many levels above each of the image's arrays.
-const MAX_LEVELS_ABOVE: usize = 2;
+/// The group that describes an OME image is at most this many folders above each of the image's arrays.
+const MAX_GROUPS_ABOVE: usize = 2;
 
 pub(crate) const FORMAT: Format = Format {
     name: "Zarr",
@@ -62,7 +62,7 @@ impl ArrayFile for ZarrFile {
         self.hierarchy.node("").is_ok_and(|root| root.array_metadata.is_some())
     }
 
-    /// The finest level of an OME image stands for all its levels.
+    /// Of an OME image's resolution levels, only the finest is listed.
     fn leaves(&self) -> Result<Vec<Leaf>> {
         if self.is_single_array() {
             return Ok(vec![Leaf::whole_file()]);
@@ -140,7 +140,7 @@ impl ZarrFile {
             return Ok(());
         }
         let groups_above = path.rmatch_indices('/').map(|(slash, _)| &path[..slash]).chain([""]);
-        for group in groups_above.take(MAX_LEVELS_ABOVE) {
+        for group in groups_above.take(MAX_GROUPS_ABOVE) {
             let Some(node) = self.hierarchy.find(group)? else { continue };
             let Some(image) = Multiscale::of(&node.attributes) else { continue };
             let level_paths: Vec<String> = image.level_paths().into_iter().map(|own| member_path(group, own)).collect();

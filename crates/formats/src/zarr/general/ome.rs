@@ -37,7 +37,7 @@ impl<'a> Multiscale<'a> {
     }
 
     /// The size of a level's voxels along each of its `rank` axes, if that is stated. It is the level's own scale,
-    /// times any that applies to the whole image.
+    /// times any scale that applies to the whole image.
     pub(super) fn scale(&self, level: usize, rank: usize) -> Option<Vec<f64>> {
         let of_level = stated_scale(self.levels().nth(level)?, rank)?;
         let of_image = stated_scale(self.json, rank).unwrap_or(vec![1.0; rank]);
@@ -51,7 +51,7 @@ impl<'a> Multiscale<'a> {
         axis_letters(names).or_else(|| axis_letters(names_from_types(axes).into_iter()))
     }
 
-    /// The unit of the first spatial axis that has one, or nothing.
+    /// The unit of the first spatial axis that has one, or an empty string.
     pub(super) fn unit(&self) -> &'a str {
         let axes = self.json["axes"].as_array().into_iter().flatten();
         axes.filter(|axis| axis["type"] == "space").find_map(|axis| axis["unit"].as_str()).unwrap_or("")
@@ -81,8 +81,8 @@ fn names_from_types(axes: &[Value]) -> Vec<&'static str> {
     names
 }
 
-/// The axes' names as one string, such as `czyx`, if each is a different one of [`AXIS_LETTERS`] and there are an x and
-/// a y among them.
+/// The axes' names as one string, such as `czyx`, if the names are distinct letters of [`AXIS_LETTERS`] and include
+/// both x and y.
 pub(super) fn axis_letters<'a>(names: impl Iterator<Item = &'a str>) -> Option<String> {
     let mut letters = String::new();
     for name in names {
@@ -95,7 +95,8 @@ pub(super) fn axis_letters<'a>(names: impl Iterator<Item = &'a str>) -> Option<S
     if letters.contains('x') && letters.contains('y') { Some(letters) } else { None }
 }
 
-/// Of a `scale` that has a step for each of `axes`, the steps along x, y and z, in the order of the axes.
+/// Keeps the entries of `scale` that belong to the spatial axes, in their original order. `scale` has one entry for
+/// each letter of `axes`.
 pub(super) fn spatial_steps(scale: &[f64], axes: &str) -> Vec<f64> {
     axes.chars().zip(scale).filter(|(letter, _)| "xyz".contains(*letter)).map(|(_, step)| *step).collect()
 }

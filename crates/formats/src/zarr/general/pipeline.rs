@@ -1,4 +1,4 @@
-//! Decoding a chunk of another tool's Zarr, by undoing its codecs. Most of those of Zarr and of numcodecs are HDF5's
+//! Decoding a chunk of another tool's Zarr, by undoing its codecs. Most codecs of Zarr and of numcodecs are HDF5's
 //! filters under other names, and share their decoders.
 
 use std::borrow::Cow;
@@ -20,7 +20,8 @@ const MAX_TEXT_BYTES: usize = 1 << 30;
 /// The size of an element that numcodecs' shuffle assumes if it is given none.
 const DEFAULT_SHUFFLE_BYTES: u64 = 4;
 
-/// The name of a codec, a data type or the like. That may be only a string, or an object with a `name` or an `id`.
+/// The name of a codec, a data type or the like. Metadata writes it as either a string, or an object with a `name` or
+/// an `id`.
 pub(super) fn name_of(named: &Value) -> &str {
     named.as_str().or(named["name"].as_str()).or(named["id"].as_str()).unwrap_or("")
 }
@@ -74,7 +75,7 @@ impl Pipeline {
         let acts_on_elements = self.byte_codecs.is_empty() && !self.is_delta_coded;
         match name {
             "bytes" | "endian" => self.byte_order = ByteOrder::big_if(settings["endian"] == "big"),
-            // Texts are taken apart by whoever reads them, and rounding leaves nothing to undo.
+            // Texts are parsed later, by the module `texts`, and rounding leaves nothing to undo.
             "vlen-utf8" | "bitround" => {}
             "delta" if acts_on_elements && can_undo_delta(self.element, settings) => self.is_delta_coded = true,
             "transpose" if acts_on_elements => self.transpose(&settings["order"])?,
@@ -97,8 +98,9 @@ impl Pipeline {
         (CHECKSUM_BYTES * self.byte_codecs.len()) as u64
     }
 
-    /// Decodes a chunk of `len` elements to little-endian, with its axes left in their stored order. Texts of varying
-    /// length come as their count, and then each after its length. The error finishes the sentence "the chunk …".
+    /// Decodes a chunk of `len` elements to little-endian, with its axes left in their stored order. Variable-length
+    /// texts come as their count, and then each text prefixed with its length. The error finishes the sentence "the
+    /// chunk …".
     pub(super) fn decode<'a>(&self, encoded: &'a [u8], len: usize) -> Result<Cow<'a, [u8]>, &'static str> {
         let expected_bytes = match self.element {
             Element::VariableText => None,
@@ -179,7 +181,7 @@ fn undo_lz4(bytes: &[u8], max_bytes: usize) -> Option<Vec<u8>> {
     lz4_flex::block::decompress(block, size_bytes).ok()
 }
 
-/// Whether the differences were taken and stored in the array's own type, and that is one that [`undo_delta`] can add.
+/// Whether the differences were taken and stored in the array's own type, and [`undo_delta`] supports that type.
 fn can_undo_delta(element: Element, settings: &Value) -> bool {
     let Element::Number(dtype) = element else { return false };
     let kind_and_size = format!("{}{}", dtype.kind(), dtype.size_bytes());

@@ -60,8 +60,7 @@ fn read_chunk(array: &ZarrArray, element: &Region) -> Result<Option<TextChunk>> 
     }
 }
 
-/// Takes a decoded chunk apart into `count` texts, with UTF-32 turned into UTF-8. It is `None` if the chunk is too
-/// short.
+/// Splits a decoded chunk into `count` texts, with UTF-32 turned into UTF-8. It is `None` if the chunk is too short.
 fn split_texts(mut rest: &[u8], element: Element, count: u64) -> Option<Vec<Vec<u8>>> {
     if element == Element::VariableText {
         // The chunk starts with its own count, which is not needed.
