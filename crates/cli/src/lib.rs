@@ -77,7 +77,7 @@ enum Command {
 pub struct Exit {
     /// 0 for success, 1 for bad data, or 2 for bad usage.
     pub status: u8,
-    /// The error, with its hints still typed, if the flags were sound and the command then failed.
+    /// The error, if the flags parsed and the command then failed. Its hints stay as values, for the caller to word.
     pub error: Option<Message>,
 }
 
@@ -89,7 +89,7 @@ impl Exit {
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> Exit {
     let command = match Arguments::try_parse_from(arguments) {
         Ok(arguments) => arguments.command,
-        // `--help` and `--version` come this way too, with a status of 0.
+        // clap also reports `--help` and `--version` as errors, with a status of 0.
         Err(error) => {
             error.print().ok();
             return Exit { status: error.exit_code() as u8, error: None };

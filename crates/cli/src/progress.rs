@@ -9,13 +9,15 @@ use patchlens_pack::{Progress, Stage};
 
 use crate::report;
 
-/// A log gets a stage's first line after this long. The time between its lines then doubles.
-const FIRST_SILENCE: Duration = Duration::from_secs(5);
-const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+/// If the output is a log rather than a terminal, a stage's first line is printed after this long. Each later line
+/// waits as long as the stage has run so far, so the intervals double, up to `MAX_LOG_INTERVAL`.
+const FIRST_LOG_DELAY: Duration = Duration::from_secs(5);
+const MAX_LOG_INTERVAL: Duration = Duration::from_secs(60);
 
-/// A bar that is drawn only on a terminal, and goes when it is dropped. `figures` is an indicatif template.
-pub(crate) fn bar(activity: &'static str, total: u64, figures: &str) -> ProgressBar {
-    let template = format!("{{msg}} {{wide_bar}} {figures}, {{eta}} left");
+/// A bar that is drawn only on a terminal, and disappears when it is dropped. `counts_template` is an indicatif
+/// template for the numbers to the right of the bar, such as `{pos}/{len}`.
+pub(crate) fn bar(activity: &'static str, total: u64, counts_template: &str) -> ProgressBar {
+    let template = format!("{{msg}} {{wide_bar}} {counts_template}, {{eta}} left");
     let style = ProgressStyle::with_template(&template).expect("a valid template");
     ProgressBar::new(total).with_style(style).with_message(activity).with_finish(ProgressFinish::AndClear)
 }
@@ -29,12 +31,13 @@ pub(crate) struct StageBars {
 struct StageBar {
     stage: Stage,
     bar: ProgressBar,
-    /// When a log is due its next line.
-    next_line: Instant,
+    /// When the next line is to be printed, if the output is a log.
+    next_line_at: Instant,
 }
 
 impl Progress for StageBars {
     fn begin(&self, stage: Stage, total: u64) {
+        // Surveying counts samples or files. The other stages count bytes.
         let bytes = "{decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}";
         let bar = match stage {
             Stage::Surveying => bar("surveying", total, "{human_pos}/{human_len}"),
@@ -42,8 +45,8 @@ impl Progress for StageBars {
             Stage::Verifying => bar("verifying", total, bytes),
             Stage::Comparing => bar("comparing", total, bytes),
         };
-        let next_line = Instant::now() + FIRST_SILENCE;
-        *self.current.lock().unwrap_or_else(PoisonError::into_inner) = Some(StageBar { stage, bar, next_line });
+        let next_line_at = Instant::now() + FIRST_LOG_DELAY;
+        *self.current.lock().unwrap_or_else(PoisonError::into_inner) = Some(StageBar { stage, bar, next_line_at });
     }
 
     fn advance(&self, amount: u64) {
@@ -67,8 +70,8 @@ impl PackObserver for StageBars {
 impl StageBar {
     fn advance(&mut self, amount: u64) {
         self.bar.inc(amount);
-        if self.bar.is_hidden() && Instant::now() >= self.next_line {
-            self.next_line = Instant::now() + self.bar.elapsed().min(LONGEST_SILENCE);
+        if self.bar.is_hidden() && Instant::now() >= self.next_line_at {
+            self.next_line_at = Instant::now() + self.bar.elapsed().min(MAX_LOG_INTERVAL);
             report::say(self.log_line());
         }
     }

@@ -1,4 +1,5 @@
-//! Prints errors and notes, which go to stderr so that stdout has only results, and words the pieces of a sentence.
+//! Prints errors and notes, which go to stderr so that stdout has only results. It also formats counts, paths and
+//! untrusted text for messages.
 
 use std::fmt::Display;
 use std::io::{ErrorKind, IsTerminal, Write};
@@ -17,9 +18,9 @@ use crate::Exit;
 const STATUS_BAD_DATA: u8 = 1;
 const STATUS_BAD_USAGE: u8 = 2;
 
-/// Prints the error that ended a command, with flags for its hints.
+/// Prints the error that ended a command, with its hints worded as flags, and chooses the exit status.
 pub(crate) fn failure(error: anyhow::Error) -> Exit {
-    // A closed pipe means that whatever reads the results, such as `head`, has had enough.
+    // A closed pipe means that the reader of the results, such as `head`, has stopped early. That is not a failure.
     if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
         return Exit::SUCCESS;
     }
@@ -33,7 +34,8 @@ pub(crate) fn failure(error: anyhow::Error) -> Exit {
     Exit { status, error: Some(message) }
 }
 
-/// Commands also call the libraries below the engine, whose errors the engine knows how to judge.
+/// Converts any error to the engine's, which knows whether the request or the data is at fault. This is needed because
+/// commands also call the libraries below the engine directly.
 fn into_engine_error(error: anyhow::Error) -> Error {
     error
         .downcast::<Error>()
@@ -61,7 +63,8 @@ fn show_excerpt(mistake: &Diagnostic) {
 
 /// Prints a line on stderr. If stderr is closed, the command goes on without it.
 pub(crate) fn say(line: impl Display) {
-    // Stderr has no buffer, so the line is put together first, and then parts of a pack do not mix their words.
+    // Stderr is unbuffered, so the line is written in one call. Lines from parallel `pack --part` processes then do not
+    // interleave.
     let line = format!("{line}\n");
     std::io::stderr().write_all(line.as_bytes()).ok();
 }
@@ -104,7 +107,7 @@ pub(crate) fn quoted(path: &Path) -> String {
     shell::line(&[shell::operand(&path.to_string_lossy())])
 }
 
-/// Text from a dataset with `?` for each control character, which could otherwise steer the terminal.
+/// Replaces each control character with `?`, so that text from a dataset cannot send escape sequences to the terminal.
 pub(crate) fn printable(text: impl Display) -> String {
     text.to_string().replace(char::is_control, "?")
 }

@@ -1,4 +1,4 @@
-//! A small cache that threads share. Datasets keep the fields and segments that they opened last in it.
+//! A small cache that threads share. Datasets use it for their most recently opened fields and store segments.
 
 use std::hash::Hash;
 use std::num::NonZeroUsize;

@@ -23,7 +23,7 @@ impl CategoryCache {
     }
 }
 
-/// The values other than the empty one: by size in a column of numbers, and otherwise by code point.
+/// The column's distinct non-empty values, sorted numerically in a column of numbers, and otherwise by code point.
 fn distinct_values(dataset: &dyn Dataset, column: usize) -> Result<Arc<[String]>> {
     let mut distinct = BTreeSet::new();
     for sample in 0..dataset.sample_count() {

@@ -35,7 +35,8 @@ pub struct FieldDescription {
 pub struct ArrayVariant {
     pub dtype: DType,
     pub shape: Vec<u64>,
-    /// The geometry of the first such sample. The others have its axes and spacing.
+    /// The geometry of the first sample with this variant. The others have the same axes and spacing, but their unit
+    /// and affine may differ.
     #[serde(flatten)]
     pub geometry: Geometry,
     /// How many samples have this variant.

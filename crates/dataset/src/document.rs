@@ -1,4 +1,5 @@
-//! Reading the TOML files that users write, which are layouts and recipes.
+//! Reading the TOML files that users write: layouts, which say how a source's files become samples, and recipes, which
+//! say how samples become training examples.
 //!
 //! Every value keeps its position in the text, so that a mistake is reported with a file, a line and a suggestion.
 
@@ -12,6 +13,7 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+// `canonical` normalises a keyword's spelling, and `unknown` builds the message about an unrecognised name.
 pub use crate::spelling::{canonical, unknown};
 
 /// The one version of layouts and recipes so far.
@@ -83,7 +85,8 @@ impl Document {
         Err(Self::new(name, readable).error(end..end, "this is not UTF-8 text; save the file as UTF-8"))
     }
 
-    /// Whether another text has the same keys and values, whatever its comments and spacing.
+    /// Whether another text has the same keys and values, whatever its comments and spacing. Two texts that both fail
+    /// to parse also count as equivalent.
     pub fn is_equivalent_to(&self, text: &str) -> bool {
         self.text.parse::<toml::Table>().ok() == text.parse().ok()
     }
@@ -93,7 +96,8 @@ impl Document {
         Box::new(Diagnostic { document: self.clone(), span, message: message.into() })
     }
 
-    /// Parses the text, and checks its `version` and that its other keys are among `keys`.
+    /// Parses the text and returns its top-level table. It fails if `version` is not supported, or if the table has a
+    /// key other than `version` and `keys`.
     pub fn root(&self, keys: &[&str]) -> Parsed<Table<'_>> {
         let syntax_error = |error: toml::de::Error| self.error(error.span().unwrap_or(0..0), error.message());
         let parsed = DeTable::parse(&self.text).map_err(syntax_error)?;
@@ -198,7 +202,8 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// The one of `choices` whose name is the value of `key`.
+    /// Looks the value of `key` up among the names of `choices`. It is `None` if the key is left out, and an error if
+    /// the value is no choice's name.
     pub fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Parsed<Option<T>> {
         let Some(given) = self.get::<String>(key)? else { return Ok(None) };
         let wanted = canonical(&given);
@@ -225,7 +230,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Takes `value` as a table, or fails with `message` if it is none.
+    /// Converts `value` to a table, or fails with `message` if it has another type.
     fn subtable(&self, value: &Spanned<DeValue<'a>>, message: impl Fn() -> String) -> Parsed<Self> {
         match value.get_ref() {
             DeValue::Table(table) => Self::new(self.document, value.span(), table.clone()),

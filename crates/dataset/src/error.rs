@@ -21,7 +21,7 @@ pub enum Error {
     NoLayout { location: String, contents: String },
     /// A file holds no array for a field, or several.
     NoArray { location: String, cause: String },
-    /// The store with this name is still being packed, or its pack was interrupted.
+    /// The store with this name is still being packed, or its packing was interrupted.
     Unfinished(String),
     /// Only a part of an archive can be listed, as the text explains.
     DamagedArchive(String),
@@ -29,14 +29,15 @@ pub enum Error {
     Sample { id: String, cause: Message },
     /// A sample's file is not there.
     MissingFile { id: String, cause: Message },
-    /// A store is damaged, or is not one that has samples which this version can read.
+    /// A store is damaged, has a newer format version, or holds no samples.
     Store { location: String, cause: String },
     /// A condition or a list of ids cannot be applied, or leaves no sample.
     Filter { condition: String, cause: String },
 }
 
 impl Error {
-    /// What happened and what to do about it, with the hints still typed.
+    /// What happened and what to do about it. Hints stay as values, so that each front end can word them in its own
+    /// way.
     pub fn message(&self) -> Message {
         match self {
             Self::Format(error) => error.message(),
@@ -57,7 +58,7 @@ impl Error {
         }
     }
 
-    /// Whether the files are sound, and only not what the layout expects.
+    /// Whether the error means that the files do not match the layout, rather than that they are damaged.
     pub fn is_layout_mismatch(&self) -> bool {
         matches!(
             self,

@@ -7,7 +7,7 @@ use patchlens_formats::{Array, ArrayInfo, Fold, NumericArray, Picture, Region, S
 
 use crate::{Geometry, Meaning, Role};
 
-/// The order of the axes that [`Field::select_xyz`] gives. Any other axis comes after these.
+/// The order of the axes that [`Field::select_xyz`] selects. Any other axis comes after these.
 const SELECTED_AXES: &str = "xyzc";
 
 /// A field at one resolution.
@@ -59,7 +59,8 @@ impl Field {
         }
     }
 
-    /// The value that stands for no measurement, as the field's dtype holds it. `None` if an integer dtype cannot.
+    /// The value that marks a missing measurement, converted to the field's dtype. `None` if the field has no such
+    /// value, or if its integer dtype cannot represent it.
     pub fn invalid(&self) -> Option<f64> {
         let invalid = self.meaning.invalid?;
         let dtype = self.info().dtype;
@@ -91,7 +92,8 @@ impl Field {
         self.geometry.axis(letter).map(|axis| self.info().shape[axis])
     }
 
-    /// The name of an id, or of channel `id - 1` of one-hot labels. An id without a name gives its number.
+    /// The name of the class `id`, or of channel `id - 1` of one-hot labels. An id without a name is written as its
+    /// number.
     pub fn class_name(&self, id: i64) -> String {
         let has_background_channel = self.meaning.background && self.is_one_hot();
         if has_background_channel && id == 1 {
@@ -120,7 +122,8 @@ impl Field {
         if self.is_one_hot() { self.geometry.axis('c') } else { None }
     }
 
-    /// Selects a box that is given along x, y and z, with `channels`, at the start of any other axis.
+    /// Selects the box `xyz`, whose axes are x, y and z, and the range `channels`. Any other axis, such as time, is
+    /// held at index 0.
     ///
     /// The axes of the result are x, y, z and then the channels, whatever their order in the source.
     pub fn select_xyz(&self, xyz: &Region, channels: Range<u64>) -> Selection {
@@ -145,7 +148,8 @@ impl Field {
 
     /// As [`Self::select_xyz`], with one value for each voxel: an image's `channel`, or the id of the labels.
     ///
-    /// If a read cannot fold the channels of one-hot labels into ids, they are left as the last axis.
+    /// One-hot channels are reduced to ids during the read if their dtype and number allow it. Otherwise the channels
+    /// remain as the last axis.
     pub fn select_for_display(&self, xyz: &Region, channel: u64) -> Selection {
         let Some(class_axis) = self.one_hot_axis() else {
             let channel = channel.min(self.channels().saturating_sub(1));

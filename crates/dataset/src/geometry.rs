@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The letters of the alphabet that mean neither space, channels nor time.
-const PLAIN_LETTERS: &str = "abdefghijklmnopqrsuvw";
+/// Letters for axes that have no special meaning: the alphabet without x, y, z, c (channels) and t (time).
+const GENERIC_AXIS_LETTERS: &str = "abdefghijklmnopqrsuvw";
 
 /// How one sample's field lies in space.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,9 +22,10 @@ pub struct Geometry {
 }
 
 impl Geometry {
-    /// Letters for an array whose `rank` axes are neither space, channels nor time. `None` if there are too many.
+    /// Arbitrary letters (`a`, `b`, `d` and so on) for an array whose `rank` axes are neither space, channels nor time.
+    /// `None` if there are more axes than such letters.
     pub fn plain_axes(rank: usize) -> Option<String> {
-        PLAIN_LETTERS.get(..rank).map(str::to_owned)
+        GENERIC_AXIS_LETTERS.get(..rank).map(str::to_owned)
     }
 
     /// Whether `letter` names a spatial axis.
@@ -42,7 +43,8 @@ impl Geometry {
         self.axes.match_indices(Self::is_space).map(|(axis, _)| axis).collect()
     }
 
-    /// The distance between neighbours along each axis: 1 where it is unknown or the axis is not space.
+    /// The spacing, extended to one value for every axis. It is 1 for an axis that is not spatial, and for all axes if
+    /// the spacing is unknown.
     pub fn scale(&self) -> Vec<f64> {
         let mut scale = vec![1.0; self.axes.chars().count()];
         let spatial = scale.iter_mut().zip(self.axes.chars()).filter(|(_, letter)| Self::is_space(*letter));
@@ -52,7 +54,8 @@ impl Geometry {
         scale
     }
 
-    /// This geometry with the voxel size of `other`, which has the same spatial axes in any order.
+    /// This geometry with the spacing and unit of `other`, whose spatial axes may be in another order. If `other` has
+    /// no spacing, or lacks one of this geometry's spatial axes, the result has no spacing at all.
     pub fn with_spacing_of(&self, other: &Self) -> Self {
         let mut spacing = None;
         if other.spacing.is_some() {
@@ -63,7 +66,8 @@ impl Geometry {
         Self { spacing, unit: other.unit.clone(), ..self.clone() }
     }
 
-    /// Picks those for x, y and z from `values`, which has one for each axis. A missing axis gives `absent`.
+    /// Picks the items for the axes x, y and z from `values`, which has one item for each axis. An axis that the
+    /// geometry lacks gets `absent`.
     pub fn xyz<T: Copy>(&self, values: &[T], absent: T) -> [T; 3] {
         ['x', 'y', 'z'].map(|letter| self.axis(letter).map_or(absent, |axis| values[axis]))
     }

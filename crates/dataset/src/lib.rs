@@ -1,8 +1,11 @@
 //! Samples: how a source's files become them, and how a store gives them back.
 //!
-//! A [`Dataset`] is a list of samples, each with an id, text columns and lazy [`Field`]s. [`Files`] makes one
-//! from a source and a [`Layout`], and [`store::Store`] from what `pack` wrote. This crate knows nothing of
-//! recipes, nor of any particular dataset: the built-in layouts are TOML files.
+//! A [`Dataset`] is a list of samples, each with an id, text columns and lazy [`Field`]s. [`Files`] makes one from a
+//! source and a [`Layout`], and [`store::Store`] from what `pack` wrote. This crate knows nothing of recipes, nor of
+//! any particular dataset: the built-in layouts are TOML files.
+//!
+//! A *field* is one of a sample's named arrays. A *source* is a folder, an archive or a file, and a *layout* says how
+//! its files become samples. A *store* is the Zarr folder that `pack` writes.
 
 mod abridge;
 mod cache;

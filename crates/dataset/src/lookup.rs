@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use unicode_normalization::UnicodeNormalization;
 
-/// The mark before the number that tells apart the rows of a table that name one file, as in `slide#0`.
+/// If several rows of a table name one file, their ids end in this mark and a number, as in `slide#0`.
 pub(crate) const REPEAT_MARK: char = '#';
 
 const MAX_EXTENSION_LEN: usize = 7;
@@ -37,7 +37,7 @@ fn suffixes(path: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(path), |rest| Some(rest.split_once('/')?.1))
 }
 
-/// A name in lower case, with its accents apart from their letters, as macOS has them in file names.
+/// A name in lower case and in Unicode's decomposed form (NFD), in which macOS may store file names.
 fn case_folded(name: &str) -> String {
     if name.is_ascii() { name.to_ascii_lowercase() } else { name.to_lowercase().nfd().collect() }
 }
@@ -54,7 +54,8 @@ pub(crate) struct Lookup {
     by_exact_name: HashMap<String, Vec<usize>>,
     /// The samples of each path, case-folded and without its extension.
     by_stem: HashMap<String, Vec<usize>>,
-    /// For each suffix of a key of `by_stem`, the one key that has it, or `None` if those of different samples do.
+    /// For each path suffix, such as `b/c` of `a/b/c`, the key of `by_stem` that ends with it. It is `None` if the
+    /// suffix is ambiguous, because paths of different samples end with it.
     stem_by_suffix: HashMap<String, Option<String>>,
 }
 
@@ -75,7 +76,7 @@ fn add_name(samples_by_name: &mut HashMap<String, Vec<usize>>, name: &str, sampl
 }
 
 impl Lookup {
-    /// Adds a sample with the paths of its files. If there are no paths, its id stands for one.
+    /// Adds a sample with the paths of its files. If there are no paths, its id is indexed as if it were a path.
     pub(crate) fn add<'a>(&mut self, sample: usize, id: &'a str, paths: impl Iterator<Item = &'a str>) {
         add_name(&mut self.by_exact_name, id, sample);
         add_name(&mut self.by_exact_name, shared_id(id), sample);
@@ -103,9 +104,10 @@ impl Lookup {
         }
     }
 
-    /// The samples that `name` means, taken as a path within the first of `folders` where it means any.
+    /// The samples that `name` refers to. It is tried as a path within each of `folders` in turn, until one matches.
     ///
-    /// A folder ends with `/`. The empty folder allows a sample anywhere, and a path that is longer than the sample's.
+    /// Each folder must end with `/`, or be empty. With the empty folder, the sample may be anywhere, and `name` may
+    /// have more leading folders than the sample's path has.
     pub(crate) fn find(&self, folders: &[&str], name: &str) -> &[usize] {
         let name = name.trim().replace('\\', "/");
         let name = name.trim_start_matches("./");
@@ -145,7 +147,7 @@ impl Lookup {
 
     /// Finds the sample of each line of `text`, as [`Self::find`] does. A line may be quoted, or have more cells.
     ///
-    /// `may_mean` is asked whether a line may mean the sample that was found for it.
+    /// `may_mean` is called with a line and the sample that was found for it, and returns false to reject the match.
     pub(crate) fn match_list(
         &self,
         folders: &[&str],

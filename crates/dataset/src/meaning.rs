@@ -1,4 +1,4 @@
-//! What a field's numbers stand for: intensities, labels with their classes, depths, or anything else.
+//! What a field's numbers represent: intensities, labels with their classes, depths, or anything else.
 //!
 //! A layout states this once for all samples, and a store keeps it in its schema.
 
@@ -45,7 +45,7 @@ impl Role {
     }
 }
 
-/// What a field stands for, in every sample.
+/// What a field's values represent. It is the same in every sample.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Meaning {
     pub role: Role,
@@ -58,10 +58,10 @@ pub struct Meaning {
     /// The ids of left and right classes, which a mirror image swaps.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub class_pairs: Vec<[i64; 2]>,
-    /// Whether the channels of labels are parts of ids, rather than one for each class.
+    /// Whether the channels of labels are the bytes of ids, rather than one channel for each class.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub packed: bool,
-    /// The value that stands for no measurement.
+    /// The value that marks a missing measurement.
     #[serde(default, skip_serializing_if = "Option::is_none", with = "any_float")]
     pub invalid: Option<f64>,
     /// The field that shows the same scene from the other side, as in a stereo pair.

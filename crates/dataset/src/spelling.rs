@@ -7,7 +7,7 @@ const AMERICAN_TO_BRITISH: [(&str, &str); 4] =
 /// A longer name gets no suggestion, as comparing long texts is slow.
 const MAX_CORRECTED_LEN: usize = 64;
 
-/// A suggestion may differ by one edit, and by one more for every so many letters.
+/// A suggestion may differ from the name by one edit, plus one edit for every this many letters of the name.
 const LETTERS_PER_EDIT: usize = 4;
 
 /// A keyword in the one spelling that the code uses: lower case, with underscores, and British.
@@ -19,7 +19,8 @@ pub fn canonical(word: &str) -> String {
     word
 }
 
-/// A sentence that says that `name` is no known `kind` of thing, and what was probably meant.
+/// Builds the error message for an unrecognised `name`, such as a misspelt key. It suggests the most similar of
+/// `known`, or else lists them all.
 pub fn unknown(kind: &str, name: &str, known: &[impl AsRef<str>]) -> String {
     let known: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
     match nearest(name, &known) {

@@ -15,16 +15,17 @@ pub const HISTOGRAM_BINS: usize = 128;
 /// The histogram and the window come from about this many evenly spaced values.
 const SUBSAMPLE_LEN: u64 = 1 << 18;
 
-/// The share of the values that lie below each end of the window.
+/// The quantiles at which the display window starts and ends.
 const WINDOW_QUANTILES: [f64; 2] = [0.005, 0.995];
 
-/// Label ids past this many, in a map of instances, are stored but not counted.
+/// At most this many distinct label ids are counted. An instance segmentation may have more, and the highest ids are
+/// then left out of the counts.
 const MAX_CLASSES: usize = 1 << 16;
 
 /// What is known about the values of a field.
 ///
-/// Labels have only `classes` and `digest`, and other fields have everything but `classes`. Values that are not finite
-/// are only counted, and the field's invalid value is passed over.
+/// Labels have only `classes` and `digest`, and other fields have everything but `classes`. NaN and infinity count only
+/// towards `non_finite`, and the field's invalid value is ignored.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Statistics {
     pub min: f64,
@@ -39,7 +40,9 @@ pub struct Statistics {
     pub histogram: Vec<u64>,
     /// Each id other than 0, with its number of voxels. Channel `c` of one-hot labels is id `c + 1`.
     pub classes: Vec<(i64, u64)>,
-    /// A hash that is equal for fields with the same shape, dtype and values, if they were hashed in the same parts.
+    /// A hash that is equal for fields with the same shape, dtype and values, provided that they were split into the
+    /// same parts for hashing. `pack` and the health scan split fields differently, so their digests are not
+    /// comparable.
     pub digest: u64,
 }
 
@@ -67,7 +70,8 @@ impl Statistics {
         }
     }
 
-    /// Whether the window reaches a greatest value that is over ten times as far from the least as any other.
+    /// Whether the maximum is an isolated spike that stretches the display window: the window ends at the maximum, and
+    /// the histogram is empty between its lowest tenth and its last bin.
     pub fn has_lone_maximum(&self) -> bool {
         let [_, window_high] = self.window;
         let Some(middle_bins) = self.histogram.get(HISTOGRAM_BINS / 10..HISTOGRAM_BINS - 1) else { return false };
@@ -75,7 +79,7 @@ impl Statistics {
     }
 }
 
-/// Statistics in the making. The parts of a field are tallied apart and then merged.
+/// An accumulator for [`Statistics`]. The parts of a field are tallied separately, and then merged.
 pub struct Tally {
     moments: Moments,
     non_finite: u64,
@@ -129,7 +133,8 @@ impl Tally {
         Self { moments, non_finite: non_finite as u64, subsample, ..Self::default() }
     }
 
-    /// Tallies a part of some labels. The bytes are ids, or else they all lie in `channel` of one-hot labels.
+    /// Tallies a part of some labels. Without a `channel`, the bytes are ids. With one, they are all from that channel
+    /// of one-hot labels.
     pub fn of_labels(dtype: DType, bytes: &[u8], channel: Option<u64>) -> Self {
         let mut tally = Self::default();
         with_element!(dtype, T => {
@@ -214,7 +219,7 @@ impl Tally {
         }
         let min = f64::from(self.moments.min);
         let max = f64::from(self.moments.max);
-        let [low, high] = WINDOW_QUANTILES.map(|share| quantile(&mut self.subsample, share));
+        let [low, high] = WINDOW_QUANTILES.map(|fraction| quantile(&mut self.subsample, fraction));
         Statistics {
             min,
             max,
@@ -232,9 +237,9 @@ fn moments_of(tensor: &Tensor) -> Moments {
     moments(Isa::best(), tensor, &[&[]], &[])[0]
 }
 
-/// The value that `share` of `values` lie below. There must be some values, and they are reordered.
-fn quantile(values: &mut [f32], share: f64) -> f64 {
-    let rank = ((values.len() - 1) as f64 * share).round() as usize;
+/// The value that this `fraction` of `values` lie below. `values` must not be empty, and is reordered.
+fn quantile(values: &mut [f32], fraction: f64) -> f64 {
+    let rank = ((values.len() - 1) as f64 * fraction).round() as usize;
     let (_, value, _) = values.select_nth_unstable_by(rank, f32::total_cmp);
     f64::from(*value)
 }

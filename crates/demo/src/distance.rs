@@ -11,7 +11,7 @@ const MIN_LENGTH: f32 = 1e-3;
 
 /// An ellipsoid about the origin. Near the surface this is close to the true distance.
 pub(crate) fn ellipsoid(point: Vec3, radii: Vec3) -> f32 {
-    // This is 1 on the surface. Its excess over 1 is divided by how fast it grows, which gives a distance.
+    // `scaled_radius` is 1 on the surface. Its excess over 1, divided by its gradient, approximates the distance.
     let scaled_radius = (point / radii).length().max(MIN_LENGTH);
     let slope = (point / (radii * radii)).length().max(MIN_LENGTH / radii.max_element());
     (scaled_radius - 1.0) * scaled_radius / slope
@@ -25,8 +25,8 @@ pub(crate) fn ellipse(a: f32, b: f32, radius_a: f32, radius_b: f32) -> f32 {
 /// A rod with round ends: all that is within `radius` of the line from `from` to `to`.
 pub(crate) fn capsule(point: Vec3, from: Vec3, to: Vec3, radius: f32) -> f32 {
     let axis = to - from;
-    let share_along = ((point - from).dot(axis) / axis.length_squared()).clamp(0.0, 1.0);
-    let nearest_on_axis = from.lerp(to, share_along);
+    let fraction_along = ((point - from).dot(axis) / axis.length_squared()).clamp(0.0, 1.0);
+    let nearest_on_axis = from.lerp(to, fraction_along);
     (point - nearest_on_axis).length() - radius
 }
 

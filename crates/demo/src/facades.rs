@@ -13,7 +13,7 @@ use crate::{FileSink, Result};
 /// The side of a picture, in pixels.
 pub(crate) const SIDE: u32 = 128;
 
-/// The numbers in a latent, as in StyleGAN. Only the first few affect the picture.
+/// The length of a latent vector, as in StyleGAN. Only its first few numbers affect the picture.
 const LATENT_LEN: usize = 512;
 
 // Where in the latent each trait of a house is.
@@ -26,7 +26,7 @@ const WINDOW_HEIGHT: usize = 6;
 
 const MIN_FLOORS: u32 = 3;
 
-/// The share of the picture's height that the roof takes.
+/// The fraction of the picture's height that the roof takes.
 const ROOF_HEIGHT: f32 = 0.12;
 
 /// The front of one house.
@@ -86,7 +86,8 @@ impl Facade {
         if is_ledge { stone * 0.75 } else { stone }
     }
 
-    /// What projecting this house into a generator's latent space might find: a latent that is a quarter `error`'s.
+    /// Imitates an imperfect projection of this house into a generator's latent space, by mixing three parts of its
+    /// latent with one part of `error`'s.
     fn projected(&self, error: &Self) -> Self {
         let latent = self.latent.iter().zip(&error.latent).map(|(exact, error)| 0.75 * exact + 0.25 * error).collect();
         Self { latent }

@@ -20,7 +20,7 @@ const GROUND_Y: f32 = 45.0;
 const WALL_Z: f32 = 320.0;
 const TOWARDS_LIGHT: Vec3 = vec3(-0.4, -0.7, -0.6);
 
-/// Instance ids are this far apart, so that they need their second byte.
+/// Instance ids are this far apart, so that some exceed 255 and exercise the second byte of the segmentation.
 const INSTANCE_ID_STEP: u16 = 7;
 
 /// The last scene of each shard is for validation, and the others are for training.

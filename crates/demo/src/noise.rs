@@ -3,8 +3,8 @@
 
 use glam::{Vec3, vec3};
 
-/// This is added to every coordinate to make it positive. Truncating it is then a floor, without a call to the C
-/// library.
+/// This is added to every coordinate to make it positive. A cast to an integer then rounds down, which avoids calling
+/// the C library's `floor`.
 const POSITIVE_OFFSET: f32 = 4096.0;
 
 /// A pseudo-random number from −1 to 1 that is fixed by its arguments.
@@ -40,6 +40,6 @@ pub(crate) fn smooth_noise(point: Vec3, seed: u32) -> f32 {
     mix(face(0), face(1), blend.z)
 }
 
-fn mix(from: f32, to: f32, share: f32) -> f32 {
-    from + (to - from) * share
+fn mix(from: f32, to: f32, fraction: f32) -> f32 {
+    from + (to - from) * fraction
 }

@@ -1,8 +1,8 @@
 //! The `gan` demo: the folders that a few StyleGAN training runs on pictures of house fronts might have left, some of
 //! them resumed from another's snapshot.
 //!
-//! Nothing is trained. A formula gives each run's *distortion* as it goes on, from 1 for nothing but blots down towards
-//! 0 for perfect houses, and its pictures, losses and metrics all follow from that. As in StyleGAN, progress is counted
+//! Nothing is trained. A formula gives each run's *distortion* over time, from 1 for nothing but blots down towards 0
+//! for perfect houses. The run's pictures, losses and metrics all follow from that. As in StyleGAN, progress is counted
 //! in *kimg*: thousands of images seen.
 
 use glam::{Vec3, vec3};
@@ -156,7 +156,8 @@ fn pickle_name(kimg: u32) -> String {
     format!("network-snapshot-{kimg:06}.pkl")
 }
 
-/// A picture of the first of `houses` in a grid, warped and covered with blots of colour as much as `distortion` says.
+/// A picture of as many of `houses` as fill the grid. The higher `distortion` is, the more they are warped and covered
+/// with blots of colour.
 fn sample_grid(houses: &[RgbImage], distortion: f32) -> RgbImage {
     files::paint_image([GRID_COLUMNS * SIDE, GRID_ROWS * SIDE], |x, y| {
         let noise = |seed: u32, size: f32| smooth_noise(vec3(x, y, 0.0) / size, seed);

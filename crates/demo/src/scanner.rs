@@ -13,10 +13,10 @@ const SHAPE: [usize; 3] = [256, 256, 96];
 /// The size of a voxel at full resolution, which `knee.toml` also states.
 const SPACING_MM: Vec3 = vec3(0.5, 0.5, 1.2);
 
-/// The value of a signal of 1. Joint fluid, the brightest tissue, is then a little over the 0.01 at which the recipe
-/// `volume-patches` clips.
+/// The voxel value for a tissue whose signal is 1. Joint fluid, the brightest tissue, is then a little over the 0.01 at
+/// which the recipe `volume-patches` clips.
 const FULL_SIGNAL: f32 = 0.0125;
-/// The standard deviation of the noise, as a share of the full signal.
+/// The standard deviation of the noise, as a fraction of the full signal.
 const NOISE_LEVEL: f32 = 0.022;
 
 /// A scan of one knee, with its labels.
@@ -52,8 +52,8 @@ impl Pose {
 
     /// The point of the knee that lies at `position`, which is in millimetres from the centre of the scan.
     fn point_in_knee(&self, position: Vec3) -> Vec3 {
-        // The sideways shift is whole in the middle slice and fades to nothing at the outer ones, so that the whole
-        // knee stays in view.
+        // The sideways shift applies in full to the middle slice and fades to zero at the outer ones, so that the
+        // entire knee stays in view.
         let fade = (1.0 - (position.z / 58.0).powi(2)).max(0.0);
         self.knee_from_scanner * position + self.centre * vec3(1.0, 1.0, fade)
     }

@@ -1,7 +1,7 @@
 //! A model of a stained section of tissue on a microscope slide, from which `slides` cuts the pathology demos.
 //!
 //! The section is endless. It has pink connective tissue (stroma), glands with a pale hollow (the lumen), and purple
-//! nuclei. Patches where nuclei are crowded stand for tumour. Lengths are pixels at the highest magnification.
+//! nuclei. Regions with crowded nuclei represent tumour. Lengths are pixels at the highest magnification.
 
 use glam::{Vec2, Vec3, vec2, vec3};
 
@@ -81,8 +81,8 @@ impl Section {
         stroma.lerp(LUMEN_COLOUR, (12.0 * self.lumen(point)).clamp(0.0, 1.0))
     }
 
-    /// What a neural encoder might say of the square patch of `side` at `corner`: `count` features, each of which is a
-    /// fixed random mix of the patch's colours and its crowding.
+    /// Imitates a neural encoder's output for the square patch of `side` at `corner`: `count` features, each of which
+    /// is a fixed random mix of the patch's colours and its crowding.
     pub(crate) fn features(&self, corner: Vec2, side: f32, count: usize) -> impl Iterator<Item = f32> + use<> {
         let colours: [Vec3; FEATURE_GRID_POINTS] = std::array::from_fn(|n| {
             let in_grid = vec2((n % FEATURE_GRID_SIDE) as f32, (n / FEATURE_GRID_SIDE) as f32) + 0.5;

@@ -14,7 +14,7 @@ use crate::{FileSink, Result};
 
 const QUESTION: &str = "Is there tumour in this section?";
 
-// A text's tokens are its bytes, moved up to make room for the special ids below them.
+// A text's tokens are its bytes plus `FIRST_BYTE_TOKEN`, which leaves the lowest ids free for the special tokens.
 const START_TOKEN: u32 = 1;
 const END_TOKEN: u32 = 2;
 const FIRST_BYTE_TOKEN: u32 = 3;

@@ -1,5 +1,5 @@
-//! Finds the fields of a dataset that make a *bag*: vectors of features, each with the coordinates of the tile of a
-//! slide that it describes. They are known by their names.
+//! Finds the fields of a dataset that make a *bag*: a feature vector for each tile of a microscope slide, and the
+//! tiles' coordinates. The fields are recognised by their names, such as `features` and `coords`.
 
 use patchlens_dataset::{Role, Schema};
 

@@ -1,4 +1,7 @@
 //! Assembles a brick, which is a box of a layer with one 32-bit value for each voxel, from one or more reads.
+//!
+//! A *layer* is a field as it is drawn, and a *tiling* divides one of its resolutions into bricks. A *part* is the
+//! piece of a brick that one read supplies.
 
 use patchlens_compute::strided::{self, Layout};
 use patchlens_compute::{DType, Tensor};
@@ -11,7 +14,7 @@ use crate::voxel_values::{display_values, packed_colours};
 #[derive(Clone, Copy)]
 pub enum DrawnChannels {
     Channel(u64),
-    /// The first three channels as red, green and blue, each as a share of this range.
+    /// The first three channels as red, green and blue. This range of values is mapped to zero to full brightness.
     Colour([f64; 2]),
 }
 
@@ -47,7 +50,7 @@ impl<'a> Brick<'a> {
         self.parts.iter().map(read).collect()
     }
 
-    /// Takes the values that the read of part `number` gave.
+    /// Inserts the values that were read for item `number` of [`Self::reads`].
     pub fn insert_part(&mut self, number: usize, values: Tensor) {
         let part = &self.parts[number];
         if self.parts.len() == 1 && self.tiling.is_stored() {

@@ -1,5 +1,5 @@
-//! Keeps decoded chunks in memory where each is needed for many pictures, as a JPEG image or a large compressed box is.
-//! All arrays share one cache and one budget.
+//! Caches decoded chunks that many bricks or slices need, such as a JPEG image or a large compressed chunk. All arrays
+//! share one cache and one budget.
 
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
@@ -10,7 +10,8 @@ use patchlens_formats::{
     Array, ArrayInfo, DiskLayout, Extent, InMemory, InnerRead, Piece, PieceSource, Region, RegionCache, Result,
 };
 
-/// A smaller chunk is decoded again whenever it is needed, and a larger one is not worth the memory.
+/// The sizes of the chunks that are cached. Smaller ones are decoded again whenever they are needed, and larger ones
+/// would take too much memory.
 const CACHED_CHUNK_BYTES: RangeInclusive<u64> = 64 << 10..=512 << 20;
 
 /// The cache stays within this size, except that it keeps the newest chunk however large that is.
@@ -84,7 +85,8 @@ impl CachedArray {
         ChunkKey { array_address: Arc::as_ptr(&self.inner).addr(), chunk: chunk.clone() }
     }
 
-    /// The piece that gives `part`, which lies within one chunk.
+    /// The step of a read's plan that supplies `part`, which must lie within one chunk. It copies from the cache, or
+    /// else reads the entire chunk and caches it.
     fn piece(&self, part: Region) -> Result<Piece> {
         let chunk = self.chunk_of(&part);
         let Some(values) = self.get(&chunk) else {

@@ -1,4 +1,6 @@
-//! Paints vectors of features that lie on a grid: a network's feature map, a bag with its coordinates, or a matrix.
+//! Paints vectors of features that lie on a grid: a network's feature map, a bag with its coordinates, or a matrix. A
+//! *bag* is a list of vectors, each with the coordinates of the tile that it describes. A *cell* is one pixel of the
+//! painted picture.
 
 use std::slice::ChunksExact;
 
@@ -13,7 +15,7 @@ const MAX_BAG_SIDE: f64 = 1024.0;
 /// Principal components are fitted to at most this many vectors.
 const FITTED_VECTORS: usize = 1024;
 
-/// The grey of a cell that a bag has coordinates for, but no features.
+/// The grey level of a cell in a bag that has coordinates but no features.
 const NO_FEATURES_GREY: u8 = 170;
 
 /// The RGBA colour of each of 256 equal steps from the least value to the greatest.
@@ -96,20 +98,23 @@ impl FeatureMap {
 
     /// RGBA pixels in which the three components are red, green and blue.
     pub fn paint_components(&self, components: &PrincipalComponents) -> Vec<u8> {
-        let shares_along =
+        let fractions_along =
             |direction: &Vec<f32>| normalised(self.vectors().map(|vector| dot(vector, direction)).collect());
-        let shares = components.directions.each_ref().map(shares_along);
+        let fractions = components.directions.each_ref().map(fractions_along);
         self.paint(|number| {
-            shares.each_ref().map(|shares| shares.get(number).map_or(NO_FEATURES_GREY, |share| (255.0 * share) as u8))
+            fractions
+                .each_ref()
+                .map(|fractions| fractions.get(number).map_or(NO_FEATURES_GREY, |fraction| (255.0 * fraction) as u8))
         })
     }
 
-    /// RGBA pixels of one channel, or of the last if there are not so many.
+    /// RGBA pixels of one channel. A `channel` that is out of range means the last one.
     pub fn paint_channel(&self, channel: usize, colours: &ColourMap) -> Vec<u8> {
         self.paint_values(self.vectors().map(|vector| vector[channel.min(vector.len() - 1)]).collect(), colours)
     }
 
-    /// RGBA pixels of each vector's cosine with the vector nearest to `point`, which is in shares of the grid.
+    /// RGBA pixels of each vector's cosine similarity to the vector nearest to `point`, whose x and y run from 0 to 1
+    /// across the grid.
     pub fn paint_similarity(&self, point: [f64; 2], colours: &ColourMap) -> Vec<u8> {
         let chosen = self.vector_nearest_to(point);
         let cosine = |vector: &[f32]| {
@@ -131,10 +136,10 @@ impl FeatureMap {
 
     /// Paints a value for each vector through a colour map that spans them all.
     fn paint_values(&self, values: Vec<f32>, colours: &ColourMap) -> Vec<u8> {
-        let shares = normalised(values);
+        let fractions = normalised(values);
         self.paint(|number| {
-            let Some(share) = shares.get(number) else { return [NO_FEATURES_GREY; 3] };
-            let [red, green, blue, _] = colours[(255.0 * share).round() as usize];
+            let Some(fraction) = fractions.get(number) else { return [NO_FEATURES_GREY; 3] };
+            let [red, green, blue, _] = colours[(255.0 * fraction).round() as usize];
             [red, green, blue]
         })
     }

@@ -1,5 +1,9 @@
-//! A field as it is drawn: along x, y and z, with one value for each voxel, however it is stored. A layer says what
-//! must be read for a box of it. Other modules build bricks, statistics and thumbnails on that.
+//! A *layer* is a field as it is drawn: along x, y and z, with one value for each voxel, however it is stored. It says
+//! what must be read for any box of the field. Other modules use that to build statistics, thumbnails and *bricks*,
+//! which are the boxes that the viewer loads.
+//!
+//! *Packed* labels have the bytes of an id in their channels. A *grain* is the smallest box worth reading, such as a
+//! chunk.
 
 use std::array::from_fn;
 use std::ops::Range;
@@ -22,13 +26,15 @@ const MAX_COLOUR_CHANNELS: u64 = 4;
 pub struct Layer {
     pub name: String,
     pub field: Field,
-    /// An index for each of the field's axes, or none to stay at their starts.
+    /// An index for each of the field's axes, of which only those of fixed axes such as time are used. If it is empty,
+    /// those axes stay at 0.
     fixed_index: Vec<u64>,
     /// For packed labels, the channels that make the id, with the lowest byte first.
     pub(crate) id_channels: Option<Range<u64>>,
     /// The ways in which the layer can be read as bricks, from fine to coarse.
     pub tilings: Vec<Tiling>,
-    /// Whether labels that are fractions, such as probabilities, are rounded. To a recipe, any fraction is a label.
+    /// Whether labels that are floats, such as probabilities, are rounded to integers. Otherwise any value but zero is
+    /// a label, as it is in a recipe.
     pub rounds_labels: bool,
 }
 
@@ -61,7 +67,7 @@ impl Layer {
         layer
     }
 
-    /// A layer that is read only once.
+    /// A layer without a chunk cache, for reading only once.
     pub(crate) fn uncached(name: &str, field: &Field, fixed_index: &[u64]) -> Self {
         let mut tilings = Vec::new();
         for (number, level) in field.levels.iter().enumerate() {
@@ -112,7 +118,8 @@ impl Layer {
             && (self.shape()[2] == 1 || self.field.info().dtype == DType::Uint8)
     }
 
-    /// The read for the stored values at a voxel of the grid that the layer is drawn on, if the layer reaches there.
+    /// The read for the stored values under `voxel`, which is on the grid that the layer is drawn on. `None` if the
+    /// voxel is outside the layer.
     pub fn probe(&self, voxel: [u64; 3]) -> Option<ReadRequest<'_>> {
         let tiling = &self.tilings[0];
         let start: [u64; 3] = from_fn(|axis| ((voxel[axis] as f64 + 0.5) / tiling.factors[axis]) as u64);
@@ -124,7 +131,7 @@ impl Layer {
         Some(self.read(tiling, &region, self.field.select_xyz(&region, channels)))
     }
 
-    /// The values that a [`Self::probe`] gave, as text.
+    /// Formats the values that were read for a [`Self::probe`].
     pub fn probe_text(&self, values: Tensor) -> String {
         if self.id_channels.is_some() {
             display_values(&self.field, values, [1; 3]).format(0)
@@ -167,7 +174,7 @@ impl Layer {
     }
 }
 
-/// The least box of a level that is worth a read.
+/// The smallest box of a level that is worth reading, with the size that it decodes to.
 fn grain(field: &Field, level: &Level) -> Grain {
     let info = level.array.info();
     let stored = level.array.disk_layout();

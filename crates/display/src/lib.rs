@@ -1,4 +1,4 @@
-//! A field as pictures: bricks for the viewer's planes, small volumes, thumbnails and maps of features.
+//! A field as pictures: bricks (boxes of voxels) for the viewer's slices, small volumes, thumbnails and feature maps.
 //!
 //! Nothing here fetches. A [`Layer`] says what must be read as [`ReadRequest`]s, and the caller brings the values back.
 //! `pack` uses this crate for a store's thumbnails, so it must not know recipes. Triples are x, y, z.

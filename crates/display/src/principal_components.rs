@@ -3,7 +3,7 @@
 /// The rounds of power iteration for each direction.
 const ROUNDS: usize = 16;
 
-/// Three unit vectors, the most telling first.
+/// Three unit vectors, in order of decreasing variance.
 #[derive(Clone)]
 pub struct PrincipalComponents {
     pub(crate) directions: [Vec<f32>; 3],

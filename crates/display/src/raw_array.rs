@@ -20,7 +20,8 @@ pub fn raw_field(numbers: &NumericArray, axes: &str, role: Role) -> Field {
     }
 }
 
-/// The size of a voxel along each spatial axis: what the file states, or else what keeps a thin array visible.
+/// The size of a voxel along each spatial axis, as the file states it. If the file names no axes, the short side of a
+/// very thin 2-D array is stretched to half its long side, so that it stays visible.
 fn spacing(numbers: &NumericArray, axes: &str) -> Vec<f64> {
     let shape = &numbers.array.info().shape;
     let stated_geometry = Geometry {
@@ -75,7 +76,7 @@ pub fn select_window(axes: &str, index: &[u64], rows: &Range<u64>, columns: &Ran
     selection
 }
 
-/// The least and the greatest finite value of a run of values, which are NaN if it has none.
+/// The least and greatest finite values among some consecutive values. Both are NaN if none is finite.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Extremes {
     pub min: f64,
@@ -98,7 +99,8 @@ impl Extremes {
     }
 }
 
-/// The extremes of each of up to `max_runs` equal runs of `values`, so that a line through them hides no spike.
+/// Splits `values` into up to `max_runs` runs of nearly equal length, and returns the extremes of each. A line plot of
+/// these shows every spike.
 pub fn envelope(values: &Tensor, max_runs: usize) -> Vec<Extremes> {
     let wide = convert(values, DType::Float64, &Fresh);
     let values = wide.values::<f64>();

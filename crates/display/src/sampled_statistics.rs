@@ -1,4 +1,6 @@
 //! Estimates the statistics of a field that has not been packed, from boxes that are spread evenly through it.
+//!
+//! Each box is a whole number of *grains*. A grain is the smallest box worth reading, such as a chunk.
 
 use std::array::from_fn;
 use std::cmp::Reverse;
@@ -21,7 +23,8 @@ const BOX_BYTES: u64 = 128 << 10;
 /// Past this size, even one chunk is too much to read for an estimate.
 const MAX_CHUNK_BYTES: u64 = 512 << 20;
 
-/// Multiples of these steps fall evenly within a cube. They are the inverse powers of the root of x⁴ = x + 1.
+/// The steps of a low-discrepancy sequence: the fractional parts of their multiples spread evenly through the unit
+/// cube. They are the inverse powers of the positive root of x⁴ = x + 1.
 const EVEN_STEPS: [f64; 3] = [0.819_172_513, 0.671_043_607, 0.549_700_478];
 
 /// What to read for [`Layer::statistics`].
@@ -64,8 +67,8 @@ impl Layer {
         self.read(tiling, region, selection)
     }
 
-    /// The shape of a box, in whole grains. It grows first along the axes that the grain already spans, innermost
-    /// first, which for a plain file keeps the box one run of bytes.
+    /// The shape of a box, in voxels, as a whole number of grains. It grows first along the axes that the grain already
+    /// spans, innermost first, so that in an unchunked file the box stays contiguous.
     fn box_shape(&self, tiling: &Tiling) -> [u64; 3] {
         let grain = tiling.grain;
         let grain_counts = Region::whole(&tiling.shape).cells(&grain.shape).shape;
@@ -89,7 +92,7 @@ impl Layer {
     fn spread_boxes(&self, tiling: &Tiling, near: Option<[u64; 3]>) -> Vec<Region> {
         let whole = Region::whole(&tiling.shape);
         let box_shape = self.box_shape(tiling);
-        let first_share: [f64; 3] = match near {
+        let first_fraction: [f64; 3] = match near {
             Some(near) => from_fn(|axis| (near[axis] as f64 + 0.5) / self.shape()[axis] as f64),
             None => [0.5; 3],
         };
@@ -97,8 +100,8 @@ impl Layer {
         let mut boxes = Vec::new();
         for number in 0..count {
             let box_index: [u64; 3] = from_fn(|axis| {
-                let share = (first_share[axis] + number as f64 * EVEN_STEPS[axis]).fract();
-                (share * tiling.shape[axis] as f64) as u64 / box_shape[axis]
+                let fraction = (first_fraction[axis] + number as f64 * EVEN_STEPS[axis]).fract();
+                (fraction * tiling.shape[axis] as f64) as u64 / box_shape[axis]
             });
             let region = Region::cell(&box_index, &box_shape).intersection(&whole);
             if !boxes.contains(&region) {
@@ -108,7 +111,7 @@ impl Layer {
         boxes
     }
 
-    /// The statistics of `parts`, which are what [`Self::sampling_reads`] gave.
+    /// The statistics of `parts`, which are the values that were read for [`Self::sampling_reads`].
     pub fn statistics(&self, parts: Vec<Tensor>) -> SampledStatistics {
         let total_values = parts.iter().map(|part| part.len() as u64).sum();
         let mut tally = Tally::default();

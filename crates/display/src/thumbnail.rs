@@ -1,5 +1,7 @@
 //! A small picture of a field's middle slice, with its true proportions. `pack` keeps one in the store for each large
 //! field, and the viewer makes the others itself.
+//!
+//! A slice's *normal* is the axis that is perpendicular to it: 0, 1 or 2 for x, y or z.
 
 use std::array::from_fn;
 use std::io::Cursor;
@@ -23,7 +25,8 @@ const MAX_SIDE: u64 = 160;
 /// What a thumbnail of a field that is not packed may cost.
 const MAX_COST: BrickCost = BrickCost { reads: 400, size_bytes: 32 << 20 };
 
-/// The slice is along z if that takes no more reads than this, and otherwise along the axis that takes fewest.
+/// All slices that take at most this many reads count as equally cheap, so the order of `NORMALS` decides among them.
+/// If none is that cheap, the slice with the fewest reads is used.
 const FEW_READS: u64 = 64;
 
 /// The axes to slice along, in order of preference.
@@ -39,7 +42,7 @@ pub struct RgbaPicture {
     pub pixels: Vec<u8>,
 }
 
-/// What a thumbnail's bytes stand for. Ids must not be averaged when it is resized.
+/// What a thumbnail's bytes represent. Ids must not be averaged when it is resized.
 #[derive(Clone, Copy, PartialEq)]
 enum PixelMeaning {
     Intensity,
@@ -47,7 +50,8 @@ enum PixelMeaning {
 }
 
 impl Layer {
-    /// The axis whose middle slice a thumbnail shows, unless every one costs too much.
+    /// The normal of the slice that a thumbnail shows. `None` if the layer is empty, or every slice costs too much to
+    /// read.
     pub fn thumbnail_normal(&self) -> Option<usize> {
         let shape = self.shape();
         if shape.contains(&0) {
@@ -151,8 +155,8 @@ impl Thumbnail {
         Ok(bytes.into_inner())
     }
 
-    /// Reads what [`Self::encoded`] made. It goes through `formats`, as a worker would otherwise have the decoders
-    /// twice.
+    /// Decodes what [`Self::encoded`] made. It uses the decoders of `formats` rather than calling `image` directly, so
+    /// that the browser's worker does not contain them twice.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let bytes = Arc::new(InMemory::from(Tensor::from_values(&[bytes.len()], bytes)));
         let picture = Picture::open(String::new(), bytes, PixelValues::Colours).ok()?;
@@ -177,7 +181,8 @@ impl Thumbnail {
     }
 }
 
-/// An image's values as bytes. Colours of uint8 stay as they are, and others go through their own display window.
+/// An image's values as bytes. Colours of uint8 are unchanged. Other values are scaled so that their display window, a
+/// range between two percentiles, becomes 0 to 255.
 fn windowed_bytes(layer: &Layer, values: &Tensor) -> Vec<u8> {
     let [low, high] = if layer.field.info().dtype == DType::Uint8 && layer.is_colour() {
         [0.0, 255.0]
@@ -212,6 +217,7 @@ fn image_of_rows(size: [usize; 2], bytes: Vec<u8>) -> Option<DynamicImage> {
 /// Blends each id's colour into its RGBA pixel. Labels that cover most pixels are fainter, so that the image shows.
 fn blend_labels(pixels: &mut [u8], ids: &[u8], colour: impl Fn(u32) -> [u8; 4]) {
     let labelled = ids.iter().filter(|&&id| id != 0).count();
+    // The labels' opacity, in fifths.
     let label_fifths = if 2 * labelled > ids.len() { 1 } else { 3 };
     for (pixel, &id) in pixels.as_chunks_mut::<4>().0.iter_mut().zip(ids) {
         if id == 0 {

@@ -1,14 +1,17 @@
-//! How a level of a field is divided into bricks, and what reading one costs. This is arithmetic on shapes alone.
+//! How a level (one resolution of a field) is divided into *bricks*, the boxes of voxels that the viewer loads, and
+//! what reading one costs. This is arithmetic on shapes alone.
 //!
-//! Bricks follow the level's *grain*, which is the least box worth reading: a chunk, or a short run of a plain file.
-//! A cube-like chunk is a brick for all three planes. Otherwise each plane has flat bricks of its own.
+//! Bricks follow the level's *grain*, which is the smallest box worth reading: a chunk, or a short contiguous range of
+//! an unchunked file. The viewer shows three *planes*, each a slice perpendicular to one axis, its *normal*. A
+//! cube-like chunk is a brick for all three planes. Otherwise each plane has flat bricks of its own.
 
 use std::array::from_fn;
 use std::ops::RangeInclusive;
 
 use patchlens_formats::Region;
 
-/// A chunk of so many voxels makes a good brick for all three planes, unless it is thinner than `MIN_CHUNK_SIDE`.
+/// A chunk whose number of voxels is in this range makes a good brick for all three planes, unless it is thinner than
+/// `MIN_CHUNK_SIDE`.
 const GOOD_CHUNK_VOXELS: RangeInclusive<u64> = 1 << 12..=1 << 18;
 const MIN_CHUNK_SIDE: u64 = 8;
 
@@ -16,24 +19,24 @@ const MIN_CHUNK_SIDE: u64 = 8;
 const MIN_FLAT_SIDE: u64 = 256;
 const MAX_FLAT_SIDE: u64 = 2048;
 
-/// Voxels are skipped along an axis until it is no longer than this.
+/// Subsampled tilings are added until no side of a plane is longer than this.
 const COARSEST_SIDE: u64 = 512;
 
 /// A plane shows up to this many texels.
 const PLANE_TEXELS: u64 = 1 << 20;
 
-/// With the slices that come along, a plane's bricks hold up to this many voxels.
+/// A plane's bricks hold up to this many voxels in all, including the neighbouring slices within their thickness.
 const PLANE_VOXELS: u64 = 12 << 20;
 
 /// One read takes about this much at most, however large the box that a brick is picked from.
 const MAX_PART_BYTES: u64 = 8 << 20;
 
-/// The least box of a level that is worth a read.
+/// The smallest box of a level that is worth reading.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Grain {
     pub(crate) level_shape: [u64; 3],
     pub(crate) shape: [u64; 3],
-    /// What the box decodes to, with all that comes along on other axes.
+    /// The size of the box once it is decoded, including the channels and other axes that are decoded with it.
     pub(crate) size_bytes: u64,
     pub(crate) is_chunk: bool,
 }
@@ -48,13 +51,13 @@ impl Grain {
     }
 }
 
-/// A level, or every so many of its voxels, divided into bricks.
+/// A level, or a subsample of its voxels, divided into bricks.
 #[derive(Clone, Copy, Debug)]
 pub struct Tiling {
     /// The index of the field's level that is read.
     pub(crate) level: usize,
     pub(crate) grain: Grain,
-    /// The tiling takes one in so many of the level's voxels along each axis.
+    /// The step between the level's voxels that the tiling takes, along each axis. It is 1 to take them all.
     pub(crate) stride: [u64; 3],
     pub shape: [u64; 3],
     /// How many voxels of full resolution one of the tiling's own spans.
@@ -100,7 +103,8 @@ impl Tiling {
         }
     }
 
-    /// For each plane, tilings that skip more and more voxels. They go on where a field's stored levels end.
+    /// For each plane, tilings with strides of 2, 4, 8 and so on. They continue the pyramid past the coarsest stored
+    /// level.
     pub(crate) fn subsampled(level: usize, factors: [f64; 3], grain: Grain) -> Vec<Self> {
         let mut tilings = Vec::new();
         for normal in 0..3 {
@@ -119,6 +123,7 @@ impl Tiling {
     fn flat(level: usize, level_factors: [f64; 3], grain: Grain, normal: usize, stride: [u64; 3]) -> Self {
         let shape: [u64; 3] = from_fn(|axis| grain.level_shape[axis].div_ceil(stride[axis]));
         let area = (0..3).filter(|&axis| axis != normal).fold(1u64, |area, axis| area.saturating_mul(shape[axis]));
+        // The number of slices that the budget of voxels allows, rounded down to a power of two.
         let max_thickness = 1 << (PLANE_VOXELS / area.clamp(1, PLANE_TEXELS)).ilog2();
         let side = |axis: usize| {
             let grain_len = grain.shape[axis].div_ceil(stride[axis]);
@@ -142,8 +147,8 @@ impl Tiling {
         }
     }
 
-    /// The same level with at most `max_side` voxels each way. A brick is a whole slice along `normal`, or else all of
-    /// it.
+    /// The same level, subsampled to at most `max_side` voxels along each axis but `normal`. With a `normal`, each
+    /// brick is one entire slice. Without one, a single brick covers the volume.
     pub(crate) fn overview(&self, normal: Option<usize>, max_side: u64) -> Self {
         let mut stride = self.grain.level_shape.map(|len| len.div_ceil(max_side).max(1));
         if let Some(normal) = normal {
@@ -162,7 +167,7 @@ impl Tiling {
         }
     }
 
-    /// Whether the tiling is a level that the field stores, which costs less to read than a finer one.
+    /// Whether the tiling is a stored level rather than a subsample of one.
     pub fn is_stored(&self) -> bool {
         self.stride == [1; 3]
     }

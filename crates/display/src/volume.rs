@@ -10,10 +10,10 @@ use crate::voxel_values::id_as_byte;
 /// The most voxels along a side of the result.
 const MAX_SIDE: u64 = 128;
 
-/// The size of one channel of the largest level that the voxels are taken from.
+/// The size limit, for each channel, of the level that the voxels are taken from.
 const MAX_LEVEL_BYTES: u64 = 512 << 20;
 
-/// Up to this many channels each add to the size that a level may have.
+/// The limit on a level's size grows with its number of channels, up to this many.
 const MAX_COUNTED_CHANNELS: u64 = 8;
 
 /// The most that the reads may decode to.
@@ -36,8 +36,9 @@ impl Layer {
     }
 }
 
-/// Two bytes for each of x × y × z voxels: the image as a share of `range`, and the label's id wrapped into 1 to 255.
-/// `image` and `labels` are finished bricks of any shape, or `None` if they are all zeros.
+/// Two bytes for each of x × y × z voxels: the image's value with `range` mapped to 0 to 255, and the label's id
+/// wrapped into 1 to 255. `image` and `labels` are results of [`Brick::finish`] of any shape, or `None` if they are all
+/// zeros.
 pub fn volume_texture(shape: [usize; 3], image: Option<&Tensor>, range: [f64; 2], labels: Option<&Tensor>) -> Vec<u8> {
     let [low, high] = range;
     let mut texture = Vec::with_capacity(2 * shape.iter().product::<usize>());

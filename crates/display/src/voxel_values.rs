@@ -1,9 +1,11 @@
 //! Turns the values that a field stores into the one value for each voxel that is drawn, or into text.
+//!
+//! The channels of *packed labels* are the bytes of an id. A *packed colour* is red, green and blue in one uint32.
 
 use patchlens_compute::{DType, Element, Fresh, Isa, Tensor, Window, WindowOp, convert, window, with_element};
 use patchlens_dataset::{Field, Role};
 
-/// The steps of each component of a colour. It is a multiple of 255, so that uint8 stays exact.
+/// The value of a colour's component at full brightness. It is a multiple of 255, so that uint8 stays exact.
 const COLOUR_STEPS: f32 = 1020.0;
 
 /// A packed colour has ten bits each of red, green and blue, from the lowest. The next bit marks NaN or infinity.
@@ -11,7 +13,8 @@ const COMPONENT_BITS: u32 = 10;
 const COMPONENT_MASK: u32 = (1 << COMPONENT_BITS) - 1;
 const NON_FINITE_BIT: u32 = 3 * COMPONENT_BITS;
 
-/// What a read of `Field::select_for_display` gave, as x × y × z of float32 for an image or of uint32 for labels.
+/// Converts the values that were read for `Field::select_for_display` to x × y × z: float32 for an image, and uint32
+/// for labels.
 pub(crate) fn display_values(field: &Field, values: Tensor, shape: [usize; 3]) -> Tensor {
     if field.meaning.role != Role::Labels {
         return values.cast(DType::Float32).reshaped(&shape);
@@ -46,7 +49,7 @@ fn ids_from_bytes(values: &Tensor, channels: usize, shape: [usize; 3]) -> Tensor
     Tensor::from_values(&shape, &ids)
 }
 
-/// Packs each voxel's three channels into one uint32, as shares of `range`.
+/// Packs each voxel's three channels into one uint32, with `range` mapped to 0 to `COLOUR_STEPS`.
 pub(crate) fn packed_colours(values: Tensor, range: [f64; 2], shape: [usize; 3]) -> Tensor {
     let [low, high] = range;
     let scale = COLOUR_STEPS / (high - low) as f32;
@@ -60,7 +63,7 @@ pub(crate) fn packed_colours(values: Tensor, range: [f64; 2], shape: [usize; 3])
     let mut colours = Tensor::zeros(DType::Uint32, &shape);
     for (colour, channels) in colours.values_mut::<u32>().iter_mut().zip(values.values::<f32>().as_chunks::<3>().0) {
         let [red, green, blue] = channels.map(component);
-        // Red is not shifted, so it brings its own mark along.
+        // Red is not masked or shifted, so its non-finite bit is already in place.
         let non_finite = (green | blue) & 1 << NON_FINITE_BIT;
         let green = (green & COMPONENT_MASK) << COMPONENT_BITS;
         let blue = (blue & COMPONENT_MASK) << (2 * COMPONENT_BITS);
@@ -69,7 +72,8 @@ pub(crate) fn packed_colours(values: Tensor, range: [f64; 2], shape: [usize; 3])
     colours
 }
 
-/// The number by which a brick knows a label id: its low 32 bits, or 1 if those are all zero and the id is not.
+/// A label id as a brick stores it: its low 32 bits. If those are all zero and the id is not, it becomes 1, so that it
+/// is not taken for the background.
 pub fn display_id(id: i64) -> u32 {
     (id as u32).max(u32::from(id != 0))
 }

@@ -22,7 +22,8 @@ pub struct Error(pub(crate) Box<Cause>);
 pub enum Fault {
     /// An argument is wrong, such as a parameter that the recipe does not have.
     Request,
-    /// One sample cannot be read or does not fit the recipe. The others may still do, so only this can be skipped.
+    /// One sample cannot be read or does not fit the recipe. Other samples may still work, so this is the only kind of
+    /// error that can be skipped.
     Sample,
     /// Anything else, such as a missing folder, a damaged store or a mistake in a recipe's text.
     Other,
@@ -60,7 +61,7 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {}
 
-/// A message with each of its hints as a call of this crate's API.
+/// The text of a message, with its hints worded as calls of this crate's API rather than as the command's flags.
 pub(crate) fn worded_for_rust(message: &Message) -> String {
     message.worded(hint_in_rust)
 }
@@ -86,7 +87,7 @@ fn hint_in_rust(hint: &Hint) -> String {
         Hint::Files => "`Source::files`".into(),
         Hint::Layout => "`Source::layout`".into(),
         Hint::Ids => "`Source::ids`".into(),
-        // Only the command can do what is left.
+        // The remaining hints have no equivalent in this API, so they keep the command's wording.
         other => other.command_line(),
     }
 }

@@ -1,6 +1,7 @@
-//! `patchlens check`, which verifies a store's bytes and judges the health of a dataset's samples.
+//! `patchlens check`, which verifies a store's checksums and runs the health checks on a dataset's samples.
 //!
-//! Files have no checksums, so they are only judged. A store is judged once its bytes have proved sound.
+//! Unpacked files have no checksums, so they get only the health checks. A store gets those only if its bytes are
+//! intact.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -57,12 +58,12 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
         let verification =
             if is_tree { compare_tree(&location.path, original)? } else { compare_samples(&location.path, original)? };
         findings.verification = Some(verification);
-    } else if has_lost_its_root(&location)? || (is_store && !location.is_remote) {
+    } else if lacks_root_metadata(&location)? || (is_store && !location.is_remote) {
         findings.verification = Some(check::check(&location.path, None, &StageBars::default())?);
     }
     let problem_count = findings.verification.as_ref().map_or(0, |verification| verification.problems.len());
     if problem_count == 0 && !is_tree && original.is_none() {
-        findings.health = Some(judge_health(&request)?);
+        findings.health = Some(check_health(&request)?);
     }
 
     if arguments.json {
@@ -77,7 +78,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
 }
 
 /// Whether a folder looks like a store without its root metadata, which must not pass as a folder of arrays.
-fn has_lost_its_root(location: &Location) -> Result<bool> {
+fn lacks_root_metadata(location: &Location) -> Result<bool> {
     let path = &location.path;
     let looks_like_store =
         path.extension().is_some_and(|extension| extension == "zarr") || path.join("segments/zarr.json").exists();
@@ -96,12 +97,14 @@ fn compare_tree(store: &Path, original: &Location) -> Result<check::Report> {
     let bars = StageBars::default();
     let Hdf5Tree { source, downloads } = Hdf5Tree::open(original, &bars)?;
     let verification = check::check(store, Some(&Against::Tree(source)), &bars)?;
+    // Dropping this deletes any downloaded files, so it must outlive the comparison.
     drop(downloads);
     Ok(verification)
 }
 
-/// Judges the samples by their statistics. A store has those already, and files are read whole for them.
-fn judge_health(request: &SourceRequest) -> Result<health::Report> {
+/// Runs the health checks on the samples' statistics. A store has those in its index, but unpacked files must be read
+/// in full to compute them.
+fn check_health(request: &SourceRequest) -> Result<health::Report> {
     let SelectedSamples { opened, samples } =
         report::printing_notes(|notes| request.open(Hdf5Backend::Library, printing_waits(), notes))?;
     let profiles = match &opened {
@@ -121,7 +124,7 @@ fn judge_health(request: &SourceRequest) -> Result<health::Report> {
     Ok(health::Report::new(opened.dataset(), &samples, &profiles, &context)?)
 }
 
-/// Prints one object, with the keys of both checks.
+/// Prints one JSON object, into which the members of the verification and of the health report are merged.
 fn print_json(findings: &Findings) -> io::Result<()> {
     let mut object = serde_json::Map::new();
     for part in [serde_json::json!(findings.verification), serde_json::json!(findings.health)] {

@@ -61,7 +61,7 @@ fn generate(folder: &Path, demos: &[Demo]) -> Result<()> {
     }
     drop(bar);
 
-    // The store may have been there already, and may be damaged or something else.
+    // Open the store only to validate it. It may have existed before, and be damaged or not a store at all.
     open(&store_path(folder, &demos[0]), Hdf5Backend::InPlace)?;
     print_commands(folder, demos);
     Ok(())

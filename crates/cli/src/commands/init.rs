@@ -46,15 +46,15 @@ axes = "zyx"
 pub(crate) fn run(arguments: Arguments) -> Result<()> {
     let output = arguments.output.as_deref();
     if let Some(name) = &arguments.recipe {
-        return deliver(&recipe_text(name)?, output, Path::new("recipe.toml"));
+        return write_or_print(&recipe_text(name)?, output, Path::new("recipe.toml"));
     }
     let source = arguments.source.as_deref().expect("clap requires a source unless there is a recipe");
     let folder = if source.is_dir() { source } else { source.parent().unwrap_or(source) };
-    deliver(&layout_text(source, arguments.layout.as_deref())?, output, &folder.join(LAYOUT_FILE))
+    write_or_print(&layout_text(source, arguments.layout.as_deref())?, output, &folder.join(LAYOUT_FILE))
 }
 
 /// Writes `text` to a new file at `output`, or else prints it and suggests saving it at `usual_path`.
-fn deliver(text: &str, output: Option<&Path>, usual_path: &Path) -> Result<()> {
+fn write_or_print(text: &str, output: Option<&Path>, usual_path: &Path) -> Result<()> {
     let Some(path) = output else {
         std::io::stdout().write_all(text.as_bytes())?;
         report::say(format_args!("To save this, add -o {}", quoted(usual_path)));
@@ -69,7 +69,7 @@ fn deliver(text: &str, output: Option<&Path>, usual_path: &Path) -> Result<()> {
     Ok(writeln!(std::io::stdout(), "Wrote {}.", path.display())?)
 }
 
-/// One line of TOML comment. A line break in a name from the data must not end the comment that it stands in.
+/// One line of TOML comment. Control characters become spaces, so that a line break in a name cannot end the comment.
 fn comment(line: &str) -> String {
     format!("# {}\n", line.replace(char::is_control, " "))
 }
@@ -94,7 +94,8 @@ fn recipe_text(name: &str) -> Result<String> {
     Ok(text)
 }
 
-/// The layout of this name, or else the built-in that fits the source. For a store, it is the one it was packed with.
+/// The text of the built-in layout `name`, or else of the one that fits the source. For a store, it is the layout that
+/// the store was packed with. If no layout fits, it is a template to fill in.
 fn layout_text(source: &Path, name: Option<&str>) -> Result<String> {
     let choice = match name {
         Some(name) => LayoutChoice::Given(Box::new(layout_named(name)?)),
@@ -115,7 +116,7 @@ fn layout_text(source: &Path, name: Option<&str>) -> Result<String> {
     }
 }
 
-/// A comment on what a layout finds in the files: how many samples, and what the first has.
+/// A TOML comment on what the layout finds in the files: the number of samples, and the first one's fields and columns.
 fn findings_comment(files: &Files) -> String {
     let mut text = comment(&format!(
         "The built-in layout {}, which finds {} here; docs/layouts.md lists every key.",
@@ -125,9 +126,9 @@ fn findings_comment(files: &Files) -> String {
     let Ok(first) = Description::of(files, &[0]) else { return text };
     text += &comment(&format!("The first is {}, with:", first.ids[0]));
     for (name, field) in &first.fields {
-        let form = &field.variants[0];
-        let shape = shape_text(&form.shape);
-        text += &comment(&format!("  {name}: {} {shape}, axes = \"{}\"", form.dtype, form.geometry.axes));
+        let variant = &field.variants[0];
+        let shape = shape_text(&variant.shape);
+        text += &comment(&format!("  {name}: {} {shape}, axes = \"{}\"", variant.dtype, variant.geometry.axes));
     }
     if !first.columns.is_empty() {
         text += &comment(&format!("  the columns {}", abridged(first.columns.keys())));

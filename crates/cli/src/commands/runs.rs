@@ -45,7 +45,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
     Ok(print_table(&runs, &shown)?)
 }
 
-/// A run's folder within the one that is listed, or its name if it is that folder itself.
+/// A run's path relative to the listed folder, or its name if the listed folder is the run itself.
 fn label(run: &Run) -> String {
     let folder = run.folder.trim_end_matches('/');
     printable(if folder.is_empty() { &run.name } else { folder })

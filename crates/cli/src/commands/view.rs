@@ -98,7 +98,7 @@ impl ViewerArguments {
     }
 }
 
-/// The last part of a path. One such as `.` has none, and is resolved first.
+/// The last component of a path. A path such as `.` has no name of its own, so it is resolved first.
 fn short_name(path: &Path) -> String {
     let resolved = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let name = path.file_name().or(resolved.file_name()).unwrap_or(resolved.as_os_str());

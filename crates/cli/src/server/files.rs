@@ -61,8 +61,8 @@ pub(super) async fn data(
 
 /// Runs `job` on a thread that may block, and turns its result into a response.
 ///
-/// A failure gets a status for which the page shows its text and does not try again. A remote read
-/// has been tried again already.
+/// A failure gets status 424, for which the page shows the error's text and does not retry. A remote read has already
+/// been retried by then.
 async fn answer_blocking<T: IntoResponse + Send + 'static>(
     job: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Response {
@@ -74,8 +74,8 @@ async fn answer_blocking<T: IntoResponse + Send + 'static>(
     }
 }
 
-/// Treats a key as missing if it could leave the source, or names something hidden. A hidden file is no part of a
-/// source, and may hold a password.
+/// Treats a key as missing if it could escape the source's folder, or names something hidden. A hidden file is not part
+/// of a source, and may hold a password.
 fn require_servable(key: &str) -> Result<()> {
     let is_forbidden = |part: &str| part.is_empty() || part == ".." || is_hidden(part) || part.contains(['\\', '\0']);
     if key.split_terminator('/').any(is_forbidden) {

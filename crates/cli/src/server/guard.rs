@@ -1,7 +1,7 @@
 //! Decides which requests the viewer's server answers.
 //!
-//! Training servers are shared, so listening only on loopback keeps nobody out. A request must also have a secret token
-//! in its path, and a `Host` header that names this server.
+//! Other users of a shared machine can connect to loopback too, so listening only there is not enough. A request must
+//! also have a secret token in its path, and a `Host` header that names this server.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -40,7 +40,8 @@ impl Guard {
         name.parse().is_ok_and(|address: IpAddr| address.is_loopback() || listens_everywhere)
     }
 
-    /// The comparison takes the same time however much of the token is right.
+    /// Whether `text` is the token. The comparison takes constant time, so that timing does not reveal a correct
+    /// prefix.
     fn is_token(&self, text: &str) -> bool {
         text.as_bytes().ct_eq(self.token.as_bytes()).into()
     }

@@ -1,6 +1,7 @@
 //! The server of `patchlens view`. It serves the page and the bytes of one source, and knows nothing of what they mean.
 //!
-//! This module starts and stops it. `routes` lists what it answers, and `guard` decides whom.
+//! This module starts and stops it. `routes` lists the paths that it serves, and `guard` decides which requests to
+//! admit.
 
 mod files;
 mod guard;
@@ -97,7 +98,8 @@ fn announce(address: SocketAddr, token: &str, query: &str, arguments: &Arguments
     Ok(())
 }
 
-/// Catches Ctrl-C and termination. The command then returns, and does not die, so a temporary store is removed.
+/// A future that completes on Ctrl-C or SIGTERM. The command then returns normally, so that a temporary store is
+/// removed.
 #[cfg(unix)]
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};

@@ -16,7 +16,7 @@ use patchlens_engine::internal::read_document;
 use patchlens_protocol::session::Session;
 use patchlens_recipe::Recipe;
 
-/// An answer that says no, with a reason for the page to show.
+/// An error response, with a reason for the page to show.
 pub(super) struct Refusal {
     status: StatusCode,
     reason: String,
@@ -28,7 +28,8 @@ impl IntoResponse for Refusal {
     }
 }
 
-/// Answers with the session, whose recipe has the text that its file has by now, if that can be read.
+/// Answers with the session, which tells the page what to open. The recipe's text is read again from its file if
+/// possible, and is otherwise the text from when the server started.
 pub(super) async fn current_session(State(at_start): State<Arc<Session>>) -> Json<Session> {
     let mut session = Session::clone(&at_start);
     if let Some(recipe) = &mut session.recipe
@@ -39,7 +40,7 @@ pub(super) async fn current_session(State(at_start): State<Arc<Session>>) -> Jso
     Json(session)
 }
 
-/// Answers with the text that the recipe's file has by now.
+/// Answers with the current text of the recipe's file.
 pub(super) async fn current_text(State(session): State<Arc<Session>>) -> Result<String, Refusal> {
     read_text(&session)
 }
@@ -75,7 +76,8 @@ fn check_and_replace(path: &str, old_text: &str, new_text: &str) -> anyhow::Resu
     replace(path, old_text, new_text).with_context(|| format!("{path} was not saved"))
 }
 
-/// Replaces the file in one rename, and only if it still has `old_text`. A link to the file stays a link.
+/// Replaces the file atomically, and only if it still has `old_text`. If `path` is a symbolic link, its target is
+/// replaced.
 fn replace(path: &str, old_text: &str, new_text: &str) -> anyhow::Result<()> {
     let target = Path::new(path).canonicalize()?;
     ensure!(

@@ -14,7 +14,7 @@ use super::guard::{self, Guard};
 use super::viewer::{self, GzipCache};
 use super::{files, recipe};
 
-/// Without a `gzip_cache`, the viewer's files are sent as they are.
+/// Builds the router. Without a `gzip_cache`, the viewer's files are sent uncompressed.
 pub(super) fn router(session: Session, source: Arc<dyn Source>, guard: Guard, gzip_cache: Option<GzipCache>) -> Router {
     let api = Router::new()
         .route("/session.json", get(recipe::current_session))

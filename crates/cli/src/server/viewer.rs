@@ -42,7 +42,7 @@ fn gzip(bytes: &[u8]) -> Bytes {
     compressed.into()
 }
 
-/// Answers with one of the viewer's files, or without a name, with the page.
+/// Answers with the viewer's file called `name`, or with `index.html` if there is no name.
 pub(super) async fn file(
     State(gzip_cache): State<Option<GzipCache>>,
     name: Option<Path<String>>,

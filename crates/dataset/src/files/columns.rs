@@ -1,4 +1,7 @@
-//! The last step in opening files: deciding whether each column of cells is text, numbers or a field of lists.
+//! The last step in opening files: deciding whether each column holds text, numbers, or lists of numbers.
+//!
+//! A *cell* is one sample's value in one column. A column of lists becomes a field, so the schema's columns are
+//! numbered differently from a sample's cells.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -12,16 +15,16 @@ use crate::layout::as_name;
 use crate::schema::SPLIT_COLUMN;
 use crate::{Layout, Meaning, Result, Role, Schema, abridged, natural_order};
 
-/// A whole number that is written with more characters than this may change as a float64.
+/// An integer that is written with more characters than this may lose precision as a float64.
 const MAX_EXACT_INTEGER_LEN: usize = 15;
 
-/// A dataset's schema, and where among a sample's cells its parts are.
+/// A dataset's schema, and which of a sample's cells holds each of its columns and list fields.
 #[derive(Default)]
 pub(super) struct SchemaCells {
     pub(super) schema: Schema,
-    /// The number of the cell of each of the schema's columns.
+    /// For each of the schema's columns, its index in [`Sample::cells`].
     pub(super) columns: Vec<usize>,
-    /// The number of the cell of each field that is a list of numbers in a table, by the field's name.
+    /// For each field that is a list of numbers in a table, its index in [`Sample::cells`], by the field's name.
     pub(super) list_fields: IndexMap<String, usize>,
 }
 
@@ -146,7 +149,8 @@ fn make_lists_uniform(samples: &mut [Sample], column: usize) {
 
 /// The dtype in a batch of a column with these filled cells, or `None` if the column is text.
 ///
-/// Whole numbers with gaps are floats, so that a gap can be NaN. Those that a float would change are text.
+/// A column of integers with empty cells becomes float64, so that an empty cell can be NaN. If that could lose digits,
+/// the column stays text.
 fn number_dtype(cells: &[&Cell], sample_count: usize) -> Option<DType> {
     let mut numbers = Vec::new();
     for cell in cells {
@@ -163,7 +167,8 @@ fn is_long_integer(text: &str) -> bool {
     text.len() > MAX_EXACT_INTEGER_LEN && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_digit())
 }
 
-/// If at least half of the filled cells look like numbers, the text of a cell that keeps the column from being numbers.
+/// If at least half of the filled cells look like numbers, the text of a cell that prevents the column from being
+/// numeric.
 fn word_among_numbers(cells: &[&Cell]) -> Option<String> {
     let has_decimal_comma = |cell: &Cell| cell.as_decimal_comma_number().is_some();
     let number_count = cells.iter().filter(|cell| is_number(cell) || has_decimal_comma(cell)).count();
@@ -172,7 +177,7 @@ fn word_among_numbers(cells: &[&Cell]) -> Option<String> {
     }
     // Digits with leading zeros are ids, which are meant as text and need no note.
     let is_word = |cell: &Cell| matches!(cell, Cell::Text(text) if !text.bytes().all(|byte| byte.is_ascii_digit()));
-    // The most telling word is the first that is nothing like a number.
+    // Prefer the first word that is neither a marker of a missing value nor a number with a decimal comma.
     let is_like_number = |cell: &Cell| cell.is_missing_value() || has_decimal_comma(cell);
     let word = cells.iter().filter(|cell| is_word(cell)).min_by_key(|cell| is_like_number(cell))?;
     Some(word.text())

@@ -1,4 +1,7 @@
-//! The [`Files`] type, and what it tells of an open source: its samples, and what was assumed in finding them.
+//! The [`Files`] type and its accessors: the samples of an open source, and what was assumed in finding them.
+//!
+//! A *group* is the files that belong together, such as an image and its mask. It usually holds one sample, but in a
+//! layout with rows it holds one for each index along the arrays' first axis.
 
 use std::sync::Arc;
 
@@ -17,7 +20,7 @@ use crate::{Dataset, Entry, Field, LAYOUT_FILE, Layout, Result, Schema};
 /// How many fields stay open. Each holds a file handle.
 const CACHED_FIELDS: usize = 64;
 
-/// A layout is taken not to fit a source if it fits none of this many samples.
+/// How many samples [`Files::layout_mismatch`] tries before it concludes that the layout does not fit.
 const SAMPLES_TRIED: usize = 3;
 
 /// A dataset that is read in place, from a source's own files. [`Files::open`] makes one.
@@ -85,7 +88,8 @@ impl Files {
         notes
     }
 
-    /// Words such as `image 20×30×40 as zyx`, if neither the layout nor the first sample's file gives a field's axes.
+    /// Describes a field's guessed axes, as in `image 20×30×40 as zyx`. `None` if the layout or the first sample's file
+    /// states the axes, so that nothing was guessed.
     fn guessed_axes(&self, field: usize) -> Option<String> {
         let rule = &self.layout.fields[field];
         if !rule.axes.is_empty() || !rule.meaning.role.is_spatial() {
@@ -118,7 +122,7 @@ impl Files {
         &self.unused_files
     }
 
-    /// Why the layout fits none of the first few samples, if that is so and their files are sound.
+    /// If each of the first few samples has intact files that do not match the layout, the reason for the first sample.
     pub fn layout_mismatch(&self) -> Option<Message> {
         let first_field = self.schema().fields.keys().next()?;
         let mut first_mismatch = None;

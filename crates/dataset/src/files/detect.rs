@@ -1,6 +1,9 @@
 //! Choosing the built-in layout that fits a source which has no layout of its own.
 //!
 //! Each layout is tried on the names of the files. A few files are opened only where a layout asks what they hold.
+//!
+//! A *loose* file is one that is not inside an archive. A *group* is the files of one sample, or of many if they have a
+//! row for each.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -18,10 +21,11 @@ use super::open_file::{OpenFile, Opener};
 use crate::layout::{Pattern, TableRule};
 use crate::{Error, Layout, Result};
 
-/// With this many loose files in use for each archive, the archives are taken to be unrelated and are not looked into.
+/// Archives are not searched if a layout uses at least this many loose files for each archive. They are then assumed to
+/// be unrelated to the dataset.
 const FILES_PER_IGNORED_ARCHIVE: usize = 20;
 
-/// One file may be damaged, so this many are asked what they hold.
+/// How many files are opened to see what they hold. One would not do, as it may be damaged.
 const FILES_OPENED: usize = 3;
 
 /// A list that is no longer than this may have a value for each channel of one image, rather than for each sample.
@@ -33,20 +37,21 @@ static BUILT_IN_LAYOUTS: LazyLock<Vec<Layout>> =
 /// A layout that finds samples in the source.
 struct Candidate {
     layout: &'static Layout,
-    /// How many files belong to samples that lack none.
+    /// How many files belong to samples that have all their required files.
     files_used: usize,
-    /// Whether some sample has several of the required files, such as an image and a mask. That is no accident.
+    /// Whether some sample has several of the required files, such as an image and a mask. Such a match is unlikely to
+    /// be a coincidence.
     finds_pairs: bool,
 }
 
 impl Candidate {
-    /// Whether this layout is to be taken over any later one, if none uses more than `most_files`.
+    /// Whether this layout wins over all later ones, given that no layout uses more than `most_files` files.
     fn is_good_enough(&self, most_files: usize) -> bool {
         self.finds_pairs || 2 * self.files_used >= most_files
     }
 }
 
-/// The first layout that finds files in pairs, or that makes use of at least half as many as the best does.
+/// The first built-in layout that finds files in pairs, or that uses at least half as many files as any other does.
 pub(super) fn detect(listing: &Listing, opener: &Opener) -> Result<Layout> {
     let mut candidates = candidates_in_loose_files(listing, opener);
     let archive_count = listing.archives().count();
@@ -83,7 +88,7 @@ fn add_candidates_in_archives(candidates: &mut Vec<Candidate>, listing: &Listing
     if in_archives.is_empty()
         && let Some(damage) = list.damage.first()
     {
-        // A zip file is often a download that was left there, but a tar file that gives nothing is a lost shard.
+        // A zip file is often a leftover download, but a tar file that yields no samples is probably a damaged shard.
         let has_tar = listing.archives().any(|file| extension(&file.key) == "tar");
         if candidates.is_empty() || has_tar {
             return Err(Error::DamagedArchive(damage.clone()));
@@ -103,7 +108,7 @@ fn try_layout(layout: &'static Layout, files: &[ListedFile], opener: &Opener) ->
     if !has_marker_file(layout, files, &unused) {
         return None;
     }
-    // Many unrelated files have the name that a JSON table goes by, so such a table must also be readable.
+    // The name of a JSON table is one that unrelated files often have too, so the table must also parse.
     if let Some(table) = &layout.table
         && table.member.is_some()
         && !can_read_table(table, files, opener)
@@ -125,7 +130,7 @@ fn try_layout(layout: &'static Layout, files: &[ListedFile], opener: &Opener) ->
     Some(Candidate { layout, files_used: used.len(), finds_pairs })
 }
 
-/// The quick test, of whether there are any files for the layout's table, its marker files and its first field.
+/// A cheap first test: whether any files match the layout's table, its `[detect]` patterns and its first field.
 fn has_required_files(layout: &Layout, files: &[ListedFile]) -> bool {
     if let Some(table) = &layout.table
         && !table.optional
@@ -139,7 +144,7 @@ fn has_required_files(layout: &Layout, files: &[ListedFile]) -> bool {
     any_fits(files, &layout.first_field().files)
 }
 
-/// Whether one of the files that mark this layout is there, if it has such files.
+/// Whether some file matches the layout's `[detect]` patterns. It is true if the layout has no such patterns.
 fn has_marker_file(layout: &Layout, files: &[ListedFile], unused: &[&ListedFile]) -> bool {
     if layout.detect.files.is_empty() {
         return true;
@@ -166,7 +171,7 @@ fn contents_fit(layout: &Layout, groups: &[FileGroup], opener: &Opener) -> bool 
     let first_files = groups.iter().filter_map(FileGroup::first_field).take(FILES_OPENED);
     let mut opened = first_files.filter_map(|files| opener.open(files, layout).ok());
     if layout.has_rows {
-        // Several files of rows are only believed if each is named after a split.
+        // Several files count as files of rows only if each is named after a split.
         let are_splits = groups.len() == 1 || groups.iter().all(|group| layout.takes_columns_from(&group.id));
         are_splits && opened.any(|file| looks_like_rows(layout, &file))
     } else {
@@ -185,7 +190,7 @@ struct ArrayShape {
     shape: Vec<u64>,
 }
 
-/// Whether the arrays that share the first axis look like a list of samples, and not like the parts of one.
+/// Whether the file's arrays look like many samples, one in each row, rather than like the parts of one sample.
 fn looks_like_rows(layout: &Layout, file: &OpenFile) -> bool {
     if file.container.is_single_array() {
         return false;
@@ -204,7 +209,7 @@ fn looks_like_rows(layout: &Layout, file: &OpenFile) -> bool {
 
     let Some(largest) = arrays.iter().max_by_key(|array| (array.shape.len(), array.shape[0])) else { return false };
     let row_count = largest.shape[0];
-    // A list of another length, such as the classes' names, may stand beside the rows.
+    // Ignore one-dimensional arrays of another length, such as a list of the classes' names.
     arrays.retain(|array| array.shape.len() > 1 || array.shape[0] == row_count);
     if arrays.iter().any(|array| array.shape[0] != row_count) {
         return false;
@@ -213,7 +218,8 @@ fn looks_like_rows(layout: &Layout, file: &OpenFile) -> bool {
     let any_is_named = |patterns: &[Pattern]| arrays.iter().any(|array| Pattern::any_matches(patterns, &array.path));
     let has_column = arrays.iter().any(|array| array.shape[1..].iter().all(|&len| len == 1));
     if any_is_named(&layout.detect.unless) {
-        // The names are those of one sample's parts. A few values beside one image are those of its channels.
+        // An array is named like a part of a single sample. A column then indicates rows only if it is too long to have
+        // one value for each channel of an image.
         has_column && row_count > MAX_CHANNELS
     } else {
         has_column || arrays.len() > 1 || any_is_named(&layout.detect.holds)

@@ -1,7 +1,8 @@
 //! Grouping a source's files into samples by their names alone.
 //!
 //! A layout has a *slot* for each field and each sidecar. Every file is matched against every slot's patterns, and the
-//! files that give the same id fill the slots of one [`FileGroup`].
+//! files that give the same id fill the slots of one [`FileGroup`]. A *sidecar* is a small file with a sample's value
+//! for a column, and a *capture* is the text that a pattern's `{name}` matched.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,14 +12,15 @@ use crate::layout::{Captures, PATH_CAPTURE, Pattern};
 use crate::lookup::stem;
 use crate::{Error, Layout, natural_order};
 
-/// The capture for a file's [`ListedFile::distinguishing_prefix`]. No pattern can have a name with a space in it.
+/// The name of the capture that holds a file's [`ListedFile::distinguishing_prefix`]. The space prevents a clash with
+/// the names in a pattern.
 const PREFIX_CAPTURE: &str = " place";
 
 /// What a layout makes of a list of files.
 pub(super) struct Discovery<'a> {
     /// The groups, in the natural order of their ids.
     pub(super) groups: Vec<FileGroup>,
-    /// The files that fit no slot, or that lost theirs to a better match.
+    /// The files that fit no slot, or whose slot went to a file that matched an earlier pattern.
     pub(super) unused: Vec<&'a ListedFile>,
     /// What to tell the user, if ids had to be lengthened to make them unique.
     pub(super) note: Option<String>,
@@ -26,7 +28,8 @@ pub(super) struct Discovery<'a> {
     pub(super) conflict: Option<Error>,
 }
 
-/// Groups `files`. If two would fill the same slot, the archives or folders that they lie in tell their samples apart.
+/// Groups `files`. If two files would fill the same slot, it starts again and also separates files by the archive or
+/// folder that they lie in.
 pub(super) fn discover<'a>(layout: &Layout, files: &'a [ListedFile]) -> Discovery<'a> {
     let discovery = Grouper::new(layout, Grouping::ByCaptures).group(files);
     if discovery.conflict.is_none() {
@@ -77,7 +80,7 @@ struct PartialGroup<'a> {
 struct Grouper<'layout, 'files> {
     layout: &'layout Layout,
     grouping: Grouping,
-    /// The fields, and then the sidecars.
+    /// A slot for each field, and then one for each sidecar.
     slots: Vec<Slot<'layout>>,
     /// The captures on which the files of a group agree, besides their id.
     shared_captures: Vec<String>,
@@ -144,8 +147,8 @@ impl<'layout, 'files> Grouper<'layout, 'files> {
 
     /// The slots that a file belongs to.
     ///
-    /// `a_seg.h5` fits both `{id}.h5` and `{id}_seg.h5`, and belongs to the pattern that gives the shorter id. Of two
-    /// that give ids of one length, a template's gives way.
+    /// `a_seg.h5` fits both `{id}.h5` and `{id}_seg.h5`, and belongs to the pattern that captures the shorter id. If
+    /// the ids are equally long, a field that the layout names wins over one that a template made.
     fn best_matches(&self, file: &ListedFile) -> Vec<SlotMatch> {
         let mut matches: Vec<SlotMatch> =
             (0..self.slots.len()).filter_map(|slot| self.match_slot(file, slot)).collect();
@@ -203,7 +206,7 @@ impl PartialGroup<'_> {
             captures: self.captures,
             fields: fields.iter().map(|slot| file_of(slot).map(FieldFiles::single)).collect(),
             sidecars: sidecars.iter().map(file_of).collect(),
-            named_by_table: None,
+            missing_file_error_prefix: None,
             sidecar_error: None,
         }
     }
@@ -217,9 +220,10 @@ fn conflict(id: &str, field: &str, first: &ListedFile, second: &ListedFile) -> E
     Error::Sample { id: id.to_owned(), cause: cause.into() }
 }
 
-/// If two groups have one id, puts the values of `shared_captures` before every id, and gives a note that says so.
+/// If two groups have the same id, prefixes every id with the values of `shared_captures`, and returns a note that says
+/// so.
 ///
-/// Random draws are addressed by id, so `train/1.h5` and `val/1.h5` must not both be `1`.
+/// Random draws are seeded by the id, so `train/1.h5` and `val/1.h5` must not both be `1`.
 fn make_ids_unique(groups: &mut [FileGroup], shared_captures: &[String]) -> Option<String> {
     let repeated = first_repeated_id(groups)?.to_owned();
     for group in groups.iter_mut() {

@@ -1,4 +1,4 @@
-//! Completing a layout from its source: a field for each value of a template, and the roles that it leaves out.
+//! Completing a layout from its source: making a field for each value of a template, and guessing omitted roles.
 //!
 //! A template is a field with a capture in its name, such as `mask_{organ}`. Its values come either from the names of
 //! files or from the paths within a file.
@@ -32,19 +32,19 @@ impl<'a> ExpandedFields<'a> {
         Self { original, fields: IndexMap::new() }
     }
 
-    /// Takes over a field of the original layout as it is.
+    /// Copies a field of the original layout unchanged.
     fn keep(&mut self, name: &str, rule: &FieldRule) {
         self.fields.insert(name.to_owned(), rule.clone());
     }
 
-    /// Adds a field that a template has made, under the nearest name that is allowed and free.
+    /// Adds a field that a template has made. Its name is sanitised, and gets a number if it is already in use.
     fn add(&mut self, wanted_name: &str, rule: FieldRule) -> Result<()> {
-        let plain_name = as_name(wanted_name);
-        let mut name = plain_name.clone();
+        let base_name = as_name(wanted_name);
+        let mut name = base_name.clone();
         let mut number = 1;
         while self.is_taken(&name) {
             number += 1;
-            name = format!("{plain_name}_{number}");
+            name = format!("{base_name}_{number}");
         }
         let span = rule.files_span.clone();
         self.fields.insert(name, rule);
@@ -65,8 +65,8 @@ impl<'a> ExpandedFields<'a> {
     }
 }
 
-/// Expands the templates whose values are in the names of files. What a named field or an earlier template takes is
-/// passed over.
+/// Expands the templates whose values are in the names of files. It skips files that a named field matches, and field
+/// names that an earlier template has made.
 pub(super) fn expand_file_templates(layout: &Layout, files: &[ListedFile]) -> Result<Layout> {
     let mut expanded = ExpandedFields::new(layout);
     let mut names_made = HashSet::new();
@@ -119,7 +119,8 @@ struct TakenArray<'a> {
 
 /// Expands the remaining templates, by the paths within the first file that each fits. No array goes to two fields.
 pub(super) fn expand_path_templates(layout: &Layout, files: &[ListedFile], opener: &Opener) -> Result<Layout> {
-    // A field that was made from the names of files has a `template` still, but no braces in its name.
+    // A field that `expand_file_templates` made keeps its `template`, so only braces in the name show that a field is
+    // still unexpanded.
     let is_unexpanded = |name: &str| name.contains('{');
     let mut expanded = ExpandedFields::new(layout);
     let mut taken = HashSet::new();
@@ -161,7 +162,7 @@ pub(super) fn expand_path_templates(layout: &Layout, files: &[ListedFile], opene
 
 /// Gives the role `array` to each field whose role was left out and whose first sample does not look like an image.
 ///
-/// A field that cannot be opened stays an image, and fails when it is wanted.
+/// A field that cannot be opened keeps the role `image`. The error is reported later, when the field is used.
 pub(super) fn guess_roles(layout: &mut Layout, files: &[ListedFile], opener: &Opener) {
     for field in 0..layout.fields.len() {
         if layout.fields[field].guesses_role && looks_like_image(layout, field, files, opener) == Some(false) {
@@ -170,7 +171,7 @@ pub(super) fn guess_roles(layout: &mut Layout, files: &[ListedFile], opener: &Op
     }
 }
 
-/// `None` if the field's first array cannot be opened.
+/// Whether the field's array in the first sample looks like an image. `None` if that array cannot be opened.
 fn looks_like_image(layout: &Layout, field: usize, files: &[ListedFile], opener: &Opener) -> Option<bool> {
     let rule = &layout.fields[field];
     let open_file = opener.open_alone(first_fitting(files, &rule.files)?, layout).ok()?;

@@ -10,11 +10,11 @@ use crate::layout::StatedSpacing;
 
 /// What a file holds for a field.
 pub(super) enum FieldArray {
-    /// Numbers that are all one sample's.
+    /// A numeric array that belongs entirely to one sample.
     Whole(NumericArray),
     /// Numbers with a sample at each index along the first axis.
     Rows(Arc<Rows>),
-    /// A run of bytes, such as an encoded image, for one sample or for each row.
+    /// Byte strings, such as encoded images: one for the only sample, or one for each row.
     Strings(StringArray),
 }
 
@@ -40,7 +40,7 @@ impl FieldArray {
         })
     }
 
-    /// The array with the axes, affine and levels that its file gives. Those only apply if it is all one sample's.
+    /// The array with its file's axes, affine and levels. `None` unless the entire array is one sample's numbers.
     pub(super) fn whole(&self) -> Option<&NumericArray> {
         match self {
             Self::Whole(numbers) => Some(numbers),
@@ -54,7 +54,7 @@ pub(super) struct LocatedArray {
     pub(super) array: FieldArray,
     /// What messages call the array, with the full path of its file.
     pub(super) location: String,
-    /// The same with the file's path from the top of the source.
+    /// As `location`, but with the file's path relative to the source.
     pub(super) relative_location: String,
     /// The voxel size from the attributes that the layout names, or else from the file's own header.
     pub(super) spacing: Option<StatedSpacing>,

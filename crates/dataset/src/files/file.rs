@@ -12,7 +12,7 @@ pub(super) struct ListedFile {
     pub(super) key: String,
     /// Where the file would be if its archive were extracted in place, such as `data/a/b.h5`. Patterns match this.
     pub(super) path: String,
-    /// How many bytes of `key` are the key of the file's archive, or 0 if it is in none.
+    /// The length of the prefix of `key` that is the archive's own key, or 0 if the file is in no archive.
     archive_key_len: usize,
 }
 
@@ -50,8 +50,8 @@ impl ListedFile {
         self.first_match(patterns).is_some()
     }
 
-    /// What tells this file from another for which `pattern` captures the same: the name of its archive, or else the
-    /// folders that the pattern's `**/` passed over.
+    /// The text that distinguishes this file from others with the same captures: its archive's name, or else the
+    /// folders that the leading `**/` of `pattern` matched.
     pub(super) fn distinguishing_prefix(&self, pattern: &Pattern) -> &str {
         match self.archive_key() {
             Some(archive) => stem(archive),
@@ -99,7 +99,7 @@ pub(super) fn any_fits(files: &[ListedFile], patterns: &[Pattern]) -> bool {
 ///
 /// Most fields are in one file. A format may also spread a field over several, such as a header and its data, or a
 /// series of slices. All of them are handed to the format, and all count when a pack asks whether a sample has changed.
-/// A file that a format finds for itself, as a companion of the main one, counts only if it is also listed here.
+/// A companion file that a format opens by itself is covered by that check only if it is also listed here.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct FieldFiles {
     /// The file that the layout's pattern found. It decides the format, and messages name it.

@@ -1,7 +1,7 @@
 //! A group of files that belong together, such as an image, its mask and its caption.
 //!
-//! Usually a group is one sample. Several samples share a group if its files hold many, or if several rows of a table
-//! name it.
+//! Usually a group is one sample. Several samples share a group if its files hold many samples (in rows, or under
+//! nested paths), or if several rows of a table name its files.
 
 use patchlens_hint::Message;
 
@@ -13,12 +13,14 @@ pub(super) struct FileGroup {
     pub(super) id: String,
     /// What the patterns captured from the files' names, without empty values.
     pub(super) captures: Captures,
-    /// The files of each of the layout's fields, if they are there.
+    /// For each of the layout's fields, in order, its files if they exist.
     pub(super) fields: Vec<Option<FieldFiles>>,
-    /// The file of each of the layout's sidecars, if it is there.
+    /// For each of the layout's sidecars, in order, its file if it exists. A sidecar is a small file with the value of
+    /// a column, such as a caption.
     pub(super) sidecars: Vec<Option<ListedFile>>,
-    /// If the group has no files and only a table names it, the words with which the error about that starts.
-    pub(super) named_by_table: Option<String>,
+    /// Set if a table names the group but the source has no files for it. It is the start of the error message, such as
+    /// `labels.csv:7 names a.png, which`.
+    pub(super) missing_file_error_prefix: Option<String>,
     /// Why one of the sidecars cannot be read. Opening any field of the group then fails with this.
     pub(super) sidecar_error: Option<Message>,
 }
@@ -31,7 +33,7 @@ impl FileGroup {
             captures: Captures::new(),
             fields: vec![None; layout.fields.len()],
             sidecars: vec![None; layout.sidecars.len()],
-            named_by_table: None,
+            missing_file_error_prefix: None,
             sidecar_error: None,
         }
     }
@@ -42,7 +44,8 @@ impl FileGroup {
         of_fields.chain(self.sidecars.iter().flatten())
     }
 
-    /// The files of the layout's first field.
+    /// The files of the layout's first field. That field represents the group when a layout is detected, and in
+    /// messages.
     pub(super) fn first_field(&self) -> Option<&FieldFiles> {
         self.fields.first()?.as_ref()
     }

@@ -10,7 +10,7 @@ use super::open_file::OpenFile;
 use crate::layout::Pattern;
 use crate::{Dataset, Result, abridged};
 
-/// The parts of one sample's files that its fields do not have.
+/// The parts of one sample's files that none of its fields uses.
 #[derive(Default)]
 pub struct LeftOut {
     /// The paths of the arrays that no field uses.
@@ -22,7 +22,8 @@ pub struct LeftOut {
 }
 
 impl LeftOut {
-    /// Sentences on what the user may have meant to use, which is the spacings and the arrays.
+    /// Notes on the ignored spacings and the unused arrays, which the user may have meant to use. Attributes are
+    /// omitted.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = self.spacings.clone();
         if !self.arrays.is_empty() {
@@ -49,7 +50,7 @@ impl Files {
             let unused_paths = leaf_paths.iter().filter(|path| !used_paths.contains(*path));
             left_out.arrays.extend(unused_paths.map(|path| format!("/{path}")));
 
-            // An array that is left out is named as a whole, so its attributes are not.
+            // An unused array is reported as a whole, so its attributes are not listed separately.
             let mut owners = group_paths(&leaf_paths);
             owners.extend(used_paths.iter().map(String::as_str));
             for owner in owners {
@@ -65,7 +66,8 @@ impl Files {
 
     /// The arrays that count as used in a file which holds many samples.
     fn paths_used_by_any_sample(&self, leaves: &[Leaf]) -> IndexSet<String> {
-        // With rows, every array counts: one that is neither a field nor a column was noted when the file was split.
+        // With rows, every array counts as used. Any that is neither a field nor a column was already reported when the
+        // file was split into samples.
         let is_field = |path: &str| self.layout.fields.values().any(|rule| Pattern::any_matches(&rule.path, path));
         let array_paths = leaves.iter().filter(|leaf| leaf.kind == MemberKind::Dataset).map(|leaf| &leaf.path);
         array_paths.filter(|path| self.layout.has_rows || is_field(path)).cloned().collect()
@@ -73,7 +75,7 @@ impl Files {
 
     /// The arrays of `file`, which was opened from `files`, that are fields of `sample`.
     ///
-    /// A spacing of theirs that had to be ignored is added to `left_out`.
+    /// If such an array has a spacing attribute that had to be ignored, a sentence about it is added to `left_out`.
     fn paths_used_by(
         &self,
         sample: usize,

@@ -13,7 +13,7 @@ use crate::{LAYOUT_FILE, Layout};
 
 pub(super) struct Listing<'a> {
     pub(super) source: &'a Archives,
-    /// The source's own files, among which its archives are files like any other.
+    /// The files that are not inside any archive. The archives themselves are among them.
     loose: FileList,
     /// The files with each archive replaced by its members, once that has been asked for.
     with_members: OnceCell<FileList>,
@@ -45,10 +45,10 @@ impl<'a> Listing<'a> {
     /// Every file, with the members of each archive in its place. A member that has been extracted beside its archive
     /// is listed only as the extracted file.
     pub(super) fn with_members(&self) -> &FileList {
-        self.with_members.get_or_init(|| self.enter_archives())
+        self.with_members.get_or_init(|| self.list_with_members())
     }
 
-    fn enter_archives(&self) -> FileList {
+    fn list_with_members(&self) -> FileList {
         let loose_paths: HashSet<&str> = self.loose_files().iter().map(|file| file.path.as_str()).collect();
         let mut list = FileList::default();
         for file in self.loose_files() {
@@ -71,7 +71,8 @@ impl<'a> Listing<'a> {
         if self.needs_archives(layout) { self.with_members() } else { &self.loose }
     }
 
-    /// Archives are left shut if loose files give every field, so that a download beside its contents costs nothing.
+    /// Whether `layout` needs the members of archives. It does not if loose files match every required field, so an
+    /// archive that lies beside its extracted contents is never opened.
     pub(super) fn needs_archives(&self, layout: &Layout) -> bool {
         if self.archives().next().is_none() {
             return false;
@@ -88,9 +89,10 @@ impl<'a> Listing<'a> {
         required.any(|rule| !has_loose_files(&rule.files))
     }
 
-    /// Takes the source's own layout out of the list, and gives its key.
+    /// Removes the source's `dataset.toml` from the listing, and returns its key.
     ///
-    /// The layout may lie in a folder or a lone archive that holds everything else too. Paths then start there.
+    /// It may lie in a subfolder, or in the source's only archive, as long as all other files do too. Every path is
+    /// then made relative to its folder.
     pub(super) fn take_layout_file(&mut self) -> Option<String> {
         let files = match self.loose_files() {
             [only] if only.is_archive() => &self.with_members().files,
@@ -106,7 +108,7 @@ impl<'a> Listing<'a> {
         Some(topmost.key)
     }
 
-    /// If `layout` finds none of its files, passes over the folders that hold everything until it does.
+    /// If `layout` matches no file, strips from the paths as few of their common leading folders as make it match.
     pub(super) fn descend_for(&mut self, layout: &Layout) {
         let files = &self.for_layout(layout).files;
         if layout.fields.values().any(|rule| any_fits(files, &rule.files)) {
@@ -117,7 +119,7 @@ impl<'a> Listing<'a> {
         }
     }
 
-    /// Takes `folder` from the start of every path that has it.
+    /// Strips the prefix `folder` from every path that has it.
     fn start_paths_at(&mut self, folder: &str) {
         self.change_lists(|files| {
             for file in files {
@@ -128,7 +130,7 @@ impl<'a> Listing<'a> {
         });
     }
 
-    /// Changes the loose files, and those with members if they have been listed.
+    /// Applies `change` to the list of loose files, and to the list with archives' members if that has been made.
     fn change_lists(&mut self, change: impl Fn(&mut Vec<ListedFile>)) {
         change(&mut self.loose.files);
         if let Some(list) = self.with_members.get_mut() {

@@ -7,7 +7,8 @@ use super::group::FileGroup;
 use crate::{Dataset, Error, Result, abridged};
 
 impl Files {
-    /// Fails, naming them, if any of `samples` lacks the file of a wanted field that is not optional. It opens nothing.
+    /// Fails if any of `samples` lacks the file of a required field for which `is_wanted` holds. The error names those
+    /// samples. No file is opened.
     pub fn require_files(&self, samples: &[usize], is_wanted: impl Fn(&str) -> bool) -> Result<()> {
         for (field, (name, rule)) in self.layout.fields.iter().enumerate() {
             if rule.optional || !is_wanted(name) {
@@ -26,7 +27,7 @@ impl Files {
     pub(super) fn missing_file_error(&self, sample: usize, field: usize, other_samples: &[usize]) -> Error {
         let id = self.list.samples[sample].id.clone();
         let group = self.list.group_of(sample);
-        let subject = match &group.named_by_table {
+        let subject = match &group.missing_file_error_prefix {
             Some(subject) => subject.clone(),
             None => format!("the `{}` file {}", self.layout.field_name(field), self.expected_path(group, field)),
         };
@@ -41,7 +42,7 @@ impl Files {
         Error::MissingFile { id, cause }
     }
 
-    /// What the missing file of a group would be called, as nearly as that can be told.
+    /// A best guess at the path of the file that `group` lacks for `field`.
     fn expected_path(&self, group: &FileGroup, field: usize) -> String {
         // A group that differs only in its id shows best what the file would be called.
         if let Some(path) = self.list.groups.iter().find_map(|other| path_like_that_of(other, group, field)) {
@@ -53,7 +54,8 @@ impl Files {
     }
 }
 
-/// The path that `model` has for `field`, with the id of `group` in it. `None` if they differ in more than their ids.
+/// The path of `model`'s file for `field`, with its id replaced by `group`'s. `None` if `model` lacks that file too, or
+/// if the two groups differ in a capture other than the id.
 fn path_like_that_of(model: &FileGroup, group: &FileGroup, field: usize) -> Option<String> {
     let is_alike = model.captures.iter().all(|(name, value)| name == "id" || group.captures.get(name) == Some(value));
     if !is_alike {

@@ -1,4 +1,6 @@
 //! Nested layouts, in which a file holds many samples, each under a path of its own such as `/{id}/image`.
+//!
+//! A *group* is the files that belong together. Before this step, each group counts as a single sample.
 
 use std::collections::BTreeMap;
 

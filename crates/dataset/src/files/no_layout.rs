@@ -8,7 +8,8 @@ use crate::{Error, abridged};
 
 const COMPRESSED_TAR_ENDINGS: [&str; 5] = [".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".tar.zst"];
 
-/// The most helpful error: about a file that patchlens is known not to read, or else about what the source holds.
+/// The error for a source that no layout fits. It names a file in a format that is known to be unsupported if there is
+/// one, and otherwise lists what the source holds.
 pub(super) fn no_layout_error(listing: &Listing) -> Error {
     let source = listing.source;
     let files = &listing.with_members().files;
@@ -39,7 +40,7 @@ fn is_compressed_tar(file: &ListedFile) -> bool {
     COMPRESSED_TAR_ENDINGS.iter().any(|ending| key.ends_with(ending))
 }
 
-/// Stores are not listed as files, so a folder that has no files may still hold some of those.
+/// Describes a source that lists no files. Stores are not listed as files, so it may be a folder of stores.
 fn describe_without_files(source: &dyn Source) -> String {
     let children = source.children("").unwrap_or_default();
     let is_store = |name: &&String| source.open(&format!("{name}/zarr.json")).is_ok();

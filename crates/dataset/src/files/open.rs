@@ -1,4 +1,4 @@
-//! [`Files::open`], which leads from a source to its samples. The parent module lists the steps.
+//! [`Files::open`], which finds the samples of a source. The parent module lists the steps.
 
 use std::sync::Arc;
 
@@ -73,7 +73,7 @@ impl Files {
         if !unused_files.is_empty() {
             list.note(format!("no field uses {}", abridged(&unused_files)));
         }
-        // The table has its own note on these.
+        // These files are added after the note, because joining the table has already reported them.
         unused_files.extend(std::mem::take(&mut list.files_without_row));
         let cells = list.finish(&layout)?;
         let archive_damage = file_list.damage.clone();
@@ -88,7 +88,7 @@ struct ChosenLayout {
 }
 
 fn choose_layout(choice: LayoutChoice, listing: &mut Listing, opener: &Opener) -> Result<ChosenLayout> {
-    // The source's own layout is no sample's file, so it leaves the listing whether it is used or not.
+    // `dataset.toml` belongs to no sample, so it is removed from the listing whether it is used or not.
     let own_key = listing.take_layout_file();
     Ok(match (choice, own_key) {
         (LayoutChoice::Given(layout), _) => ChosenLayout { layout: *layout, is_detected: false },
@@ -108,7 +108,7 @@ fn read_layout(source: &dyn Source, key: &str) -> Result<Layout> {
     Ok(Layout::parse(Document::from_bytes(blob.name(), &bytes)?)?)
 }
 
-/// `layout` with its templates expanded, and with the roles that it leaves out.
+/// `layout` with its templates expanded, and its omitted roles guessed.
 fn complete_layout(layout: &Layout, files: &[ListedFile], opener: &Opener) -> Result<Layout> {
     let layout = expand_file_templates(layout, files)?;
     let mut layout = expand_path_templates(&layout, files, opener)?;

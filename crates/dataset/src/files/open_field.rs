@@ -1,4 +1,4 @@
-//! Opening one field of one sample that is read in place: finding its array, and giving that its geometry.
+//! Opening one field of a sample from the source's own files: finding its array, and working out its geometry.
 
 use std::sync::Arc;
 
@@ -102,8 +102,8 @@ impl Files {
         Ok(Field { meaning: rule.meaning.clone(), geometry, levels, picture })
     }
 
-    /// Gives labels or depths the voxel size of the sample's first image on the same grid, so that levels, rotations
-    /// and other viewers keep the two together.
+    /// Copies the voxel size to a field of labels or depths from the sample's first image on the same grid. The two
+    /// then stay aligned when they are downsampled, rotated, or shown in another viewer.
     fn adopt_spacing_of_image(&self, sample: usize, field: &mut Field) -> Result<()> {
         for (name, meaning) in &self.schema().fields {
             if meaning.role == Role::Image
@@ -139,8 +139,8 @@ impl Files {
 
 /// Whether `array` is to be decoded as an image file.
 ///
-/// A row of bytes cannot be a spatial field in any other way. In other fields, it is an image only if it is a whole
-/// file that starts like one.
+/// Only a one-dimensional array of uint8 can be. In a spatial field it always is, as it has too few axes to be anything
+/// else. In other fields it must also be an entire file, and start with an image format's signature.
 fn is_picture(array: &dyn Array, located: &LocatedArray, role: Role) -> Result<bool> {
     let is_row_of_bytes = array.info().dtype == DType::Uint8 && array.info().shape.len() == 1;
     if !is_row_of_bytes {

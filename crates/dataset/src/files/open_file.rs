@@ -1,4 +1,6 @@
-//! Opening a sample's file, and finding which of the arrays within it is which of the layout's fields.
+//! Opening a sample's file, and matching the arrays within it to the layout's fields.
+//!
+//! A *catch-all* is a pattern that ends in `*`, and so matches arrays whatever they are called.
 
 use std::sync::Arc;
 
@@ -63,7 +65,8 @@ impl OpenFile<'_> {
     pub(super) fn find_field(&self, field: usize) -> Result<Option<String>> {
         let rule = &self.layout.fields[field];
         if self.container.is_single_array() {
-            // A file that is one array has no names, so an optional field that asks for a name does not get it.
+            // A file that is a single array has no paths to match. A required field takes the array anyway, but an
+            // optional field that asks for a particular path does not.
             let takes_any = rule.path.is_empty() || rule.path.iter().any(Pattern::is_catch_all) || !rule.optional;
             return Ok(if takes_any { Some(String::new()) } else { None });
         }
@@ -118,8 +121,9 @@ impl OpenFile<'_> {
 
     /// Whether the field of `rule` takes the array at `path`, which its `pattern` matches.
     ///
-    /// A catch-all passes over what another field claims, and over arrays that could not be this field. Any other
-    /// wildcard passes over the latter only for an optional field, so that a required one fails with the reason.
+    /// A catch-all skips arrays that another field's pattern claims, and arrays whose type or rank is wrong for this
+    /// field. Other wildcards skip a wrong type or rank only if the field is optional, so that a required field fails
+    /// later with the real reason.
     fn accepts(&self, rule: &FieldRule, pattern: &Pattern, claims: &[&Pattern], path: &str) -> bool {
         if pattern.is_catch_all() {
             return !claims.iter().any(|claim| claim.matches(path)) && self.could_be_field(rule, path);
@@ -164,7 +168,7 @@ impl OpenFile<'_> {
     /// Whether the first sample's part of the array at `path` is an encoded image.
     pub(super) fn holds_pictures(&self, path: &str) -> bool {
         let Ok(description) = self.container.describe(path) else { return false };
-        // What has no dtype may be strings, which are bytes too.
+        // An array without a numeric dtype may hold byte strings.
         let may_be_bytes = matches!(description.dtype, Ok(DType::Uint8) | Err(_));
         if !may_be_bytes || description.shape.len() > 2 {
             return false;
@@ -199,7 +203,8 @@ impl OpenFile<'_> {
         }
     }
 
-    /// The voxel size in the first of the rule's `spacing_attributes` that the array at `path`, or else the file, has.
+    /// The voxel size from the first of the rule's `spacing_attributes` that exists. The attributes of the array at
+    /// `path` are searched first, and then those of the file's root.
     pub(super) fn spacing_attribute(&self, path: &str, rule: &FieldRule) -> Result<Option<StatedSpacing>> {
         if rule.spacing_attributes.is_empty() {
             return Ok(None);

@@ -12,10 +12,10 @@ use super::sample_list::Sample;
 use crate::Result;
 use crate::store::format::SampleSource;
 
-/// Twelve hexadecimal digits that stand for the folder of a file.
+/// A hash of the path of the folder that holds `file`, as twelve hexadecimal digits.
 ///
-/// They tell apart files of one name without telling where someone keeps them, and are the same whichever folder above
-/// the file is taken as the source.
+/// It distinguishes files with the same name without revealing their path. It does not depend on which parent folder
+/// was opened as the source.
 pub fn folder_hash(file: &dyn Blob) -> String {
     let folder = file.name().rsplit_once(['/', '\\']).map_or(".", |(folder, _)| folder);
     let real_path = match std::fs::canonicalize(folder) {
@@ -28,7 +28,7 @@ pub fn folder_hash(file: &dyn Blob) -> String {
 
 impl Files {
     /// Names and fingerprints every file of a sample, reading no values. A member of an archive changes when the
-    /// archive does.
+    /// archive does. The fingerprint covers each file's name, its size and, where that is known, its modification time.
     pub fn source_of(&self, sample: usize) -> Result<SampleSource> {
         let mut names = Vec::new();
         let mut stamp = Xxh3::new();

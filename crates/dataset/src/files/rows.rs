@@ -1,4 +1,6 @@
 //! Layouts with `rows = true`, in which each array of a file has a row for each sample, as MNIST's have.
+//!
+//! A *group* is the files that belong together. Before this step, each group counts as a single sample.
 
 use patchlens_compute::Tensor;
 use patchlens_formats::table::Cell;
@@ -41,8 +43,8 @@ struct RowCount<'a> {
 impl SampleList {
     /// Replaces each group's sample with one for each of its rows. Arrays with one value in a row become columns.
     pub(super) fn split_rows(&mut self, layout: &Layout, opener: &Opener) -> Result<()> {
-        // The rows of a lone file are named by their numbers alone. A split's file keeps its name in their ids, as the
-        // files of the other splits may be added later.
+        // The rows of a source's only file get their numbers as ids. If the file is named after a split, the ids also
+        // include that name, because the other splits' files may be added later.
         let is_lone_file = matches!(&self.samples[..], [only] if !layout.takes_columns_from(&only.id));
         for whole in std::mem::take(&mut self.samples) {
             let field_files = self.groups[whole.group].fields.clone();
@@ -106,7 +108,8 @@ impl SampleList {
         Ok(())
     }
 
-    /// Makes a column of each array of `file` that is no field, or notes that it cannot be one.
+    /// Makes a column of each array of `file` that is not a field. An array that cannot be a column is reported in a
+    /// note.
     fn add_columns_of(&mut self, file: &RowFile, rows: &mut [Sample]) -> Result<()> {
         for path in file.opened.array_paths()? {
             if file.field_paths.contains(&path) {
@@ -144,14 +147,14 @@ fn read_column(file: &OpenFile, path: &str, row_count: u64) -> Result<Option<Vec
 
 fn number_cell(values: &Tensor, row: usize) -> Cell {
     let mut text = values.format(row);
-    // A whole float keeps its point, so that the column is floats whatever its values are.
+    // Write 3.0 rather than 3, so that a column of floats is not later taken for integers.
     if values.dtype().is_float() && text.parse::<i128>().is_ok() {
         text += ".0";
     }
     Cell::Number(text)
 }
 
-/// `None` if a string is not UTF-8, as an encoded image is not.
+/// A text cell for each row. `None` if any string is not UTF-8, such as an encoded image.
 fn text_cells(strings: &StringArray, row_count: u64) -> Result<Option<Vec<Cell>>> {
     let mut cells = Vec::new();
     for row in 0..row_count {

@@ -1,4 +1,5 @@
-//! The samples of a source that is read in place: the id of each, its group of files, and its cells.
+//! The samples of a source that is read in place. Each has an id, a *group* (the files that hold it), and *cells* (its
+//! value in each column).
 //!
 //! The list starts with a sample for each group. The modules `rows`, `nested`, `join` and `columns` each add a method
 //! to [`SampleList`] that develops it further.
@@ -63,7 +64,8 @@ pub(super) struct ColumnNames {
 }
 
 impl ColumnNames {
-    /// The number of a column, which is added if it is new. `id` is taken, so a column of that name is `source_id`.
+    /// Returns the number of the column `name`, and first adds it if it is new. The name `id` is reserved for the
+    /// sample's id, so such a column is renamed to `source_id`.
     pub(super) fn add(&mut self, name: &str) -> usize {
         let name = if name.eq_ignore_ascii_case("id") { "source_id" } else { name };
         let entry = self.names.entry(name.to_lowercase());
@@ -122,7 +124,7 @@ impl SampleList {
         list
     }
 
-    /// Sets the cells that the first of `patterns` which matches the sample's id captures.
+    /// Finds the first of `patterns` that matches the sample's id, and sets a cell for each of its captures.
     fn set_cells_from_id(&mut self, sample: &mut Sample, patterns: &[Pattern]) {
         for pattern in patterns {
             if let Some(captures) = pattern.captures(&sample.id) {

@@ -1,4 +1,6 @@
 //! A test of one column of a sample, such as `split=train` or `age>=40`.
+//!
+//! A *cell* is one sample's value in one column.
 
 use std::cmp::Ordering;
 use std::str::FromStr;
@@ -15,12 +17,13 @@ const MAX_EXACT_NUMBER_LEN: usize = 15;
 
 /// What a [`Condition`] asks of a sample's cell.
 ///
-/// Equality is of text, so `007` is not `7`, except in a column of numbers. Order is numeric where both sides are
-/// numbers, and natural otherwise. An empty cell fails every test of order.
+/// Cells are compared for equality as text, so `007` is not `7`, except in a column of numbers. They are ordered
+/// numerically if both sides are numbers, and otherwise naturally, with `a9` before `a10`. An empty cell fails every
+/// test of order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Comparison {
-    /// The cell is one of these values. As in a condition's text, a value with commas matches both the cell that is
-    /// the whole value and a cell that is one of its parts.
+    /// The cell equals one of these values. As in a condition's text, the value `a,b` matches the cells `a`, `b` and
+    /// `a,b`.
     OneOf(Vec<String>),
     /// The opposite of [`Self::OneOf`].
     NoneOf(Vec<String>),
@@ -150,7 +153,8 @@ impl Condition {
         self.operand.split(',').map(str::trim)
     }
 
-    /// Those of [`Self::values`] that match `cell`. A cell that has commas itself matches several values in a row.
+    /// The items of [`Self::values`] that match `cell`. A cell that contains commas matches consecutive values that
+    /// spell it out, so `Smith, John` matches `name=Smith, John`.
     pub(super) fn values_matching<'a>(&'a self, schema: &Schema, cell: &'a str) -> impl Iterator<Item = &'a str> {
         let is_numeric = schema.column(&self.column).is_some_and(|column| schema.is_numeric(column));
         let spans_values = cell.contains(',') && format!(",{},", self.operand).contains(&format!(",{cell},"));
@@ -178,7 +182,7 @@ fn is_same_number(a: &str, b: &str) -> bool {
     a.parse::<f64>().is_ok_and(|a| b.parse() == Ok(a))
 }
 
-/// How a cell compares with a bound. An empty cell, a NaN, and a word that is held against a number have no order.
+/// How a cell compares with a bound. `None` for an empty cell, for NaN, and for a word that is compared with a number.
 fn order_of(cell: &str, bound: &str) -> Option<Ordering> {
     if cell.is_empty() {
         return None;
@@ -197,7 +201,7 @@ mod tests {
 
     use super::*;
 
-    /// Those of `cells` that pass, if they are in the column of numbers `age` and in the column of text `name`.
+    /// The `cells` that pass `condition`. Each is used as a sample's id, its numeric `age` and its text `name`.
     fn passing<'a>(condition: &Condition, cells: &[&'a str]) -> Vec<&'a str> {
         let schema = Schema {
             columns: vec!["age".into(), "name".into()],

@@ -36,7 +36,7 @@ impl IdList {
 
     /// Narrows `samples` by the list. It is an error if that leaves none.
     ///
-    /// If some lines name no sample of the dataset, the result is a note that says which.
+    /// If some lines name no sample of the dataset, it returns a note that lists them.
     pub fn apply(
         &self,
         dataset: &dyn Dataset,
@@ -77,7 +77,8 @@ impl IdList {
     }
 }
 
-/// Whether a line may mean a sample of `split`. The line `val/1.h5` is not the sample `1` of another split.
+/// Whether a line of a list may refer to a sample of `split`. For example, `val/1.h5` must not match the sample `1` of
+/// the split `train`.
 fn suits_split(line: &str, split: &str) -> bool {
     let is_split_name = |folder: &&str| SPLIT_NAMES.iter().any(|name| name.eq_ignore_ascii_case(folder));
     let mut folders = line.rsplit('/').skip(1);

@@ -30,7 +30,8 @@ impl Selected {
     fn narrow(&mut self, dataset: &dyn Dataset, condition: &Condition) -> Result<()> {
         let schema = dataset.schema();
         let mut passed = Vec::new();
-        // The cells that failed are only wanted for the error, so they are collected until a sample passes.
+        // The failing values are only needed for the error that no sample matches, so collecting them stops once a
+        // sample passes.
         let mut failed_cells = BTreeSet::new();
         let mut unmatched_values = BTreeSet::new();
         if condition.has_values() {

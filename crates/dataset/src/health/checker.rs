@@ -32,7 +32,8 @@ pub(super) struct MeasuredArray<'a> {
 /// A sample that has a problem.
 pub(super) struct Flagged {
     sample: usize,
-    /// What could serve as the finding's example, or nothing.
+    /// A detail, such as the sample's shape, or an empty string. The first non-empty detail becomes the finding's
+    /// example.
     detail: String,
 }
 
@@ -62,7 +63,7 @@ impl<'a> MeasuredField<'a> {
         fields
     }
 
-    /// This field in one sample.
+    /// The measurements of this field in `sample`. `None` if the sample lacks the field, or it could not be read.
     pub(super) fn of_sample(&self, sample: usize) -> Option<&'a Measurements> {
         let index = self.arrays.binary_search_by_key(&sample, |array| array.sample).ok()?;
         Some(self.arrays[index].measurements)
@@ -82,12 +83,12 @@ impl Checker<'_> {
         }
     }
 
-    /// Reports an error of this `kind`, if any sample is flagged. `problem` follows the number of samples.
+    /// Reports an error of this `kind`, if any sample is flagged. Its message has the form `3 samples: {problem}`.
     pub(super) fn error(&mut self, kind: &str, problem: &str, flagged: impl IntoIterator<Item = Flagged>) {
         self.add_finding(Severity::Error, kind, problem, flagged);
     }
 
-    /// As [`Self::error`], for what may be harmless.
+    /// As [`Self::error`], but reports a warning, for a problem that may be harmless.
     pub(super) fn warning(&mut self, kind: &str, problem: &str, flagged: impl IntoIterator<Item = Flagged>) {
         self.add_finding(Severity::Warning, kind, problem, flagged);
     }

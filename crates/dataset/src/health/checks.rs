@@ -21,7 +21,7 @@ impl Report {
             presence::check(&mut checker, field.name, profiles.iter().map(|row| &row[number]));
             shapes::check(&mut checker, field, first_image);
             match field.meaning.role {
-                // Packed labels have neither counts of classes nor intensities.
+                // Packed labels, whose channels are the bytes of an id, have no statistics to check.
                 Role::Labels if field.meaning.packed => {}
                 Role::Labels => labels::check_field(&mut checker, field),
                 Role::Image | Role::Depth | Role::Array => values::check(&mut checker, field),

@@ -1,6 +1,7 @@
 //! The health checks for labels: empty masks, ids that nobody declared, and how often each class occurs.
 //!
-//! A class is an id in a field of labels, or a value in a column that is called something like `label`.
+//! A class is an id in a field of labels, or a value in a column that is called something like `label`. The *balance*
+//! of a field or column is how often each of its classes occurs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,16 +9,16 @@ use super::checker::{Checker, Flagged, MeasuredField};
 use super::report::{Balance, Class, Finding, Severity};
 use crate::{Meaning, abridged};
 
-/// Labels with no names and more ids than this are instances, and not classes.
+/// Labels without class names that have more distinct ids than this are taken for instance ids, and have no balance.
 const MAX_CLASSES: usize = 64;
 
 /// A column with more values than this holds no classes.
 const MAX_COLUMN_CLASSES: usize = 2000;
 
-/// A class of labels is rare if the commonest has this many times its voxels.
+/// A class of labels is rare if the commonest class has over this many times as many voxels.
 const RARE_VOXELS_RATIO: f64 = 1000.0;
 
-/// A class of a column is rare if the commonest has this many times its samples.
+/// A class of a column is rare if the commonest class has over this many times as many samples.
 const RARE_SAMPLES_RATIO: f64 = 20.0;
 
 /// An id without a name is only suspect if at most one sample in this many has it.
@@ -101,7 +102,7 @@ fn is_unknown(id: i64, by_id: &BTreeMap<i64, Occurrences>, field: &MeasuredField
     if declared_count > 0 {
         return !(1..=declared_count).contains(&id);
     }
-    // Without names, an id is suspect if few samples have it and it does not follow another.
+    // Without class names, an id is suspect if few samples have it and the id just below it is unused.
     let follows_another = id == 1 || by_id.contains_key(&id.wrapping_sub(1));
     let is_in_few_samples = SAMPLES_PER_STRAY_ID * by_id[&id].samples.len() <= field.arrays.len();
     !follows_another && is_in_few_samples
@@ -156,7 +157,8 @@ fn warn_of_rare_classes(checker: &mut Checker, name: &str, classes: &[NamedClass
     if rare.is_empty() {
         return;
     }
-    // A class that never occurs has no samples, so this finding does not depend on there being any.
+    // The finding is made directly, because `Checker::warning` drops one without samples, and a class that never occurs
+    // has none.
     let samples: BTreeSet<usize> = rare.iter().flat_map(|class| &class.occurrences.samples).copied().collect();
     let rare_names = abridged(rare.iter().map(|class| &class.name));
     let finding = Finding {

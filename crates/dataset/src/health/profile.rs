@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::statistics::Statistics;
 
-/// Whether a sample has a field, and what that is like. The texts are the messages of errors.
+/// Whether a sample has a field and, if it can be read, its measurements. Each string is an error's message.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Profile {
     /// The field is optional, and the sample does not have it.

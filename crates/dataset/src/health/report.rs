@@ -52,23 +52,24 @@ pub struct Class {
     pub name: String,
     /// How many samples have the class.
     pub samples: u64,
-    /// The class's share of all the labelled voxels or, in a column, of all the samples that have a value.
+    /// The class's fraction of all the labelled voxels or, in a column, of all the samples that have a value.
     pub share: f64,
 }
 
 /// What a dataset's layout and its listing of files tell the checks, besides the samples themselves.
 #[derive(Default)]
 pub struct Context {
-    /// The column, such as the patient, whose values must not span splits.
+    /// The column, such as the patient, in which no value may occur in more than one split.
     pub group: Option<String>,
     /// What is wrong with each archive that could be listed only in part.
     pub damage: Vec<String>,
-    /// The ids that the lists of more than one split have.
+    /// The ids that are on the id lists of more than one split, such as both `train.txt` and `val.txt`.
     pub listed_twice: Vec<String>,
 }
 
 impl Report {
-    /// A unique word for each finding: its kind, with a number from the second of that kind on, as in `leak-2`.
+    /// A unique key for each finding, in order. The first finding of a kind gets the kind itself, such as `leak`, and
+    /// later ones get `leak-2`, `leak-3` and so on.
     pub fn keys(&self) -> Vec<String> {
         let mut counts = HashMap::<&str, usize>::new();
         let mut keys = Vec::new();

@@ -15,15 +15,17 @@ use crate::{Dataset, Error, Field, Result};
 /// A block has about this size, unless the chunks are larger.
 const BLOCK_BYTES: u64 = 16 << 20;
 
-/// A block is kept below this size, or below that of two chunks.
+/// A block is thinned, where possible, to this size or to the size of two chunks, whichever is larger.
 const MAX_BLOCK_BYTES: u64 = 256 << 20;
 
-/// A run takes in further axes while it is smaller than this.
+/// A run is extended over one more axis, starting from the last, until it has at least this many bytes.
 const MIN_RUN_BYTES: u64 = 256;
+/// A run covers only part of an axis if all of the axis would make it larger than this.
 const MAX_RUN_BYTES: u64 = 4 << 20;
 
 impl Profile {
-    /// Reads every value of every field of a sample. It fails only if the source cannot be reached.
+    /// Reads every value of every field of a sample. It fails only if the source cannot be reached. Any other error
+    /// becomes the profile of the field that had it.
     pub fn scan(dataset: &dyn Dataset, sample: usize) -> Result<Vec<Self>> {
         let mut profiles = Vec::new();
         for name in dataset.schema().fields.keys() {
@@ -36,11 +38,13 @@ impl Profile {
 fn scan_field(dataset: &dyn Dataset, sample: usize, name: &str) -> Result<Profile> {
     Ok(match dataset.field(sample, name)? {
         Some(field) => Profile::Found(Box::new(measure(&field)?)),
+        // Only an optional field is `None`. A required one that is not there is an error, which becomes `Missing`.
         None => Profile::Absent,
     })
 }
 
-/// An error as a fact about the sample. One that is the server's fault stays an error.
+/// Turns an error into a profile: `Missing` if a required file or array is not there, and otherwise `Broken`. An
+/// unreachable server says nothing about the sample, so that error is passed on.
 fn profile_of_error(error: Error) -> Result<Profile> {
     match error {
         Error::Format(FormatError::Unreachable { .. }) => Err(error),
@@ -58,6 +62,7 @@ fn measure(field: &Field) -> Result<Measurements> {
     let block_shape = block_shape(info, &field.array().disk_layout().grain, &run_shape);
     let mut tally = Tally::default();
     for block in Region::whole(&info.shape).split(&block_shape) {
+        // `Fresh` allocates a new buffer for each block, instead of taking one from a pool.
         let values = ArrayRead::plan(field.array(), &Selection::of(&block))?.load(&Fresh)?;
         tally.merge(Tally::of_part(field, &block.start, &values));
         let layout = Layout::row_major(values.shape());
@@ -67,6 +72,7 @@ fn measure(field: &Field) -> Result<Measurements> {
             tally.add_to_digest(&run.start, &values.bytes()[start..][..len]);
         }
     }
+    // No check uses the histogram, and every sample's profile stays in memory, so the histogram is dropped.
     let statistics = Statistics { histogram: Vec::new(), ..tally.finish() };
     Ok(Measurements { shape: info.shape.clone(), axes: field.geometry.axes.clone(), dtype: info.dtype, statistics })
 }
@@ -87,7 +93,7 @@ fn run_shape(info: &ArrayInfo) -> Vec<u64> {
     run
 }
 
-/// The shape of a block, which is a whole number of runs. `grain` is the least box worth reading, such as a chunk.
+/// The shape of a block, which holds whole runs only. `grain` is the smallest box worth reading, such as a chunk.
 fn block_shape(info: &ArrayInfo, grain: &[u64], run: &[u64]) -> Vec<u64> {
     let bytes_of = |shape: &[u64]| size_bytes(shape, info.dtype);
     let mut block: Vec<u64> = grain.iter().zip(run).map(|(&grain, &run)| grain.max(1).next_multiple_of(run)).collect();
@@ -96,12 +102,13 @@ fn block_shape(info: &ArrayInfo, grain: &[u64], run: &[u64]) -> Vec<u64> {
     // of decoding each chunk several times.
     let max_bytes = MAX_BLOCK_BYTES.max(bytes_of(grain).saturating_mul(2));
     for axis in 0..block.len() {
+        // Only an axis along which a run is one element long may be halved, so that no run is split.
         while run[axis] == 1 && block[axis] > 1 && bytes_of(&block) > max_bytes {
             block[axis] = block[axis].div_ceil(2);
         }
     }
 
-    // A small block is repeated, along the last axes first, until it is worth a read.
+    // A small block is enlarged by whole multiples, along the last axes first, towards `BLOCK_BYTES`.
     for axis in (0..block.len()).rev() {
         let repeats_in_field = info.shape[axis].div_ceil(block[axis]).max(1);
         block[axis] *= (BLOCK_BYTES / bytes_of(&block)).clamp(1, repeats_in_field);

@@ -10,8 +10,9 @@ use super::profile::Measurements;
 use crate::schema::SPLIT_COLUMN;
 use crate::{Geometry, Role};
 
-/// If no dtype or shape has this share of the samples, they are taken to be meant to differ.
-const USUAL_SHARE: f64 = 0.75;
+/// A dtype or shape is the usual one if at least this fraction of the samples has it. If none is, the samples are
+/// assumed to differ on purpose.
+const USUAL_FRACTION: f64 = 0.75;
 
 /// What most samples have, such as one shape, and the samples that have something else.
 struct Exceptions {
@@ -68,7 +69,7 @@ fn find_exceptions(
     let mut groups = Vec::from_iter(groups);
     groups.sort_by_key(|(_, samples)| Reverse(samples.len()));
     let ((usual, usual_samples), others) = groups.split_first()?;
-    if (usual_samples.len() as f64) < USUAL_SHARE * field.arrays.len() as f64 {
+    if (usual_samples.len() as f64) < USUAL_FRACTION * field.arrays.len() as f64 {
         return None;
     }
     let mut exceptions = Exceptions { usual: usual.clone(), samples: Vec::new() };
@@ -80,8 +81,8 @@ fn find_exceptions(
     Some(exceptions)
 }
 
-/// Whether several samples, and no others, have one value in some column, such as a magnification. They are then
-/// meant to differ. The split is no such reason.
+/// Whether some column, such as a magnification, has a value that all of `samples` share and no other sample has. Their
+/// difference is then assumed to be intended. A single sample does not count, and nor does the split column.
 fn is_explained_by_column(checker: &Checker, samples: &[usize]) -> bool {
     let &[first, _, ..] = samples else { return false };
     let entries = &checker.entries;

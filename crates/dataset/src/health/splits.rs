@@ -10,10 +10,11 @@ use super::report::Context;
 use crate::lookup::shared_id;
 use crate::{Role, Schema, abridged};
 
-/// The likely names of the column whose values must not span splits, if the layout names none. `id` may follow.
+/// Likely names for the column in which no value may occur in two splits, in case the layout names no `group`. A name
+/// also matches with the suffix `id`, as in `patient_id`.
 const GROUP_COLUMNS: [&str; 4] = ["patient", "subject", "participant", "case"];
 
-/// Duplicates are looked for in one field: the first that has the first of these roles that any has.
+/// Only one field is searched for duplicates: the first image, or else the first depth map, or else the first array.
 const COMPARED_ROLES: [Role; 3] = [Role::Image, Role::Depth, Role::Array];
 
 /// Arrays with fewer elements than this, such as lists of tokens, may be equal by chance.
@@ -44,6 +45,8 @@ pub(super) fn check(checker: &mut Checker, fields: &[MeasuredField], context: &C
     check_lists(checker, context);
 }
 
+/// Finds samples whose `field` is identical in shape, dtype and values. That is an error if they are in different
+/// splits, and otherwise a warning.
 fn check_duplicates(checker: &mut Checker, field: &MeasuredField) {
     let mut samples_by_fingerprint = IndexMap::<Fingerprint, Vec<usize>>::new();
     for array in &field.arrays {
@@ -59,7 +62,8 @@ fn check_duplicates(checker: &mut Checker, field: &MeasuredField) {
     let mut leaks = Vec::new();
     let mut duplicates = Vec::new();
     for samples in samples_by_fingerprint.values().filter(|samples| samples.len() > 1) {
-        // The rows of a table that name one file are meant to share it.
+        // Several rows of a table may name the same file on purpose. Their ids are then `slide#0`, `slide#1` and so on,
+        // and `shared_id` strips the number.
         let first_id = shared_id(checker.id(samples[0]));
         let are_rows_of_one_file = samples.iter().all(|&sample| shared_id(checker.id(sample)) == first_id);
         if spans_splits(checker, samples) {
@@ -73,7 +77,7 @@ fn check_duplicates(checker: &mut Checker, field: &MeasuredField) {
     checker.warning("duplicate", &format!("`{name}` is exactly that of another sample"), duplicates);
 }
 
-/// The column that the layout names as its `group`, or else one that is called like `Patient ID`.
+/// The column that the layout names as its `group`, or else one with a name such as `Patient ID`.
 fn group_column(schema: &Schema, context: &Context) -> Option<usize> {
     if let Some(column) = context.group.as_deref().and_then(|name| schema.column(name)) {
         return Some(column);
@@ -105,7 +109,8 @@ fn check_groups(checker: &mut Checker, column: usize) {
     checker.error("leak", &problem, leaks);
 }
 
-/// Finds the samples that the lists of several splits had. Each was given only the first of those splits.
+/// Reports the samples that are on the id lists of several splits, such as both `train.txt` and `val.txt`. Each was
+/// assigned only to the first of those splits, so its columns do not show the leak.
 fn check_lists(checker: &mut Checker, context: &Context) {
     let listed_twice: HashSet<&str> = context.listed_twice.iter().map(String::as_str).collect();
     let samples = (0..checker.entries.len()).filter(|&sample| listed_twice.contains(checker.id(sample)));
@@ -119,7 +124,7 @@ fn spans_splits(checker: &Checker, samples: &[usize]) -> bool {
     splits.any(|split| split != first)
 }
 
-/// Flags samples that share something. The detail of the first has the ids of them all.
+/// Flags a set of samples that share an array or a patient. The first sample's detail lists the set's ids, abridged.
 fn flag_together(checker: &Checker, samples: &[usize], flagged: &mut Vec<Flagged>) {
     let Some((&first, others)) = samples.split_first() else { return };
     flagged.push(Flagged::with_detail(first, abridged(samples.iter().map(|&sample| checker.id(sample)))));

@@ -9,11 +9,11 @@ const OUTLIER_DEVIATIONS: f64 = 8.0;
 /// With fewer samples than this, none is called an outlier.
 const MIN_SAMPLES: usize = 5;
 
-/// The standard deviation of a normal distribution, over its median absolute deviation.
+/// The standard deviation of a normal distribution, divided by its median absolute deviation.
 const STD_FROM_MAD: f64 = 1.4826;
 
-/// Where samples are nearly alike, a small difference is many deviations and still no matter. So an outlier's mean or
-/// std must also be off by these multiples of the usual std within a sample.
+/// If the samples are nearly alike, even a harmless difference is many deviations. So an outlier's mean or std must
+/// also differ from the median by these multiples of the samples' median std.
 const MIN_MEAN_DIFFERENCE: f64 = 2.0;
 const MIN_STD_DIFFERENCE: f64 = 0.9;
 
@@ -75,14 +75,14 @@ fn outliers(arrays: &[MeasuredArray]) -> Vec<Flagged> {
     flagged
 }
 
-/// How one figure varies across the samples, measured so that a few outliers do not change it.
+/// The centre and spread of one statistic across the samples, measured so that a few outliers do not change them.
 struct Spread {
     median: f64,
     robust_std: f64,
 }
 
 impl Spread {
-    /// There must be some figures.
+    /// `figures` must not be empty.
     fn of(mut figures: Vec<f64>) -> Self {
         let median = median_of(&mut figures);
         let mut deviations: Vec<f64> = figures.iter().map(|figure| (figure - median).abs()).collect();

@@ -25,7 +25,8 @@ pub(super) fn check_axes(axes: &str, role: Role) -> Result<(), String> {
     }
 }
 
-/// The likeliest letters for the axes of an array of this shape. `None` if no field of this role has so many or so few.
+/// The likeliest letters for the axes of an array of this shape. `None` if a field of this role cannot have that number
+/// of axes.
 pub fn guess_axes(shape: &[u64], role: Role) -> Option<String> {
     if !role.is_spatial() {
         return Geometry::plain_axes(shape.len());

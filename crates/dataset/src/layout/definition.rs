@@ -1,4 +1,6 @@
 //! What a parsed layout holds: a rule for each field, and the patterns that give samples their ids and columns.
+//!
+//! A pattern is a path such as `{split}/{id}.h5`. The text that a `{name}` matches is called a *capture*.
 
 use indexmap::{IndexMap, IndexSet};
 use patchlens_formats::table::ExpectedTable;
@@ -9,7 +11,7 @@ use crate::document::{Document, Span};
 /// The name of the layout that a source carries with it.
 pub const LAYOUT_FILE: &str = "dataset.toml";
 
-/// In a layout's `id`, this capture stands for a file's path without its extension.
+/// In a layout's `id`, `{path}` is replaced by a file's path without its extension.
 pub(crate) const PATH_CAPTURE: &str = "path";
 
 /// The rules by which a source's files become samples.
@@ -42,7 +44,7 @@ pub struct Layout {
     pub(crate) detect: DetectionRule,
 }
 
-/// The column, such as the patient, whose values must not span splits.
+/// The column, such as the patient, in which no value may occur in more than one split.
 #[derive(Clone, Debug)]
 pub(crate) struct GroupColumn {
     pub(crate) name: String,
@@ -55,7 +57,7 @@ pub(crate) struct GroupColumn {
 pub(crate) struct TableRule {
     pub(crate) files: Vec<Pattern>,
     pub(crate) files_span: Span,
-    /// The names that the column which names a row's sample may have.
+    /// Alternative names for the key column, which says which sample a row describes.
     pub(crate) keys: Vec<String>,
     /// Whether the source may lack the table.
     pub(crate) optional: bool,
@@ -70,11 +72,14 @@ pub(crate) struct TableRule {
 pub(crate) struct DetectionRule {
     /// Some file must fit one of these.
     pub(crate) files: Vec<Pattern>,
-    /// The first sample's file must have an array for each of these. With `rows`, only a lone array must fit one.
+    /// Each of these must match an array in one of the first few files. With `rows`, they matter only for a file that
+    /// has a single array and no column, and that array must match one of them.
     pub(crate) holds: Vec<Pattern>,
-    /// Files that fit these were probably not meant as samples, so the user is told if the first field takes them.
+    /// Patterns for files that were probably not meant as samples, such as masks. The user gets a note if the first
+    /// field takes any.
     pub(crate) doubt: Vec<Pattern>,
-    /// With `rows`, an array that fits these marks its file as one sample, unless the file also has a column.
+    /// With `rows`, a file with an array that matches one of these is taken for a single sample, unless it also has a
+    /// column, which is an array with one value in each row.
     pub(crate) unless: Vec<Pattern>,
 }
 
@@ -92,12 +97,12 @@ impl Layout {
         name
     }
 
-    /// The rule of the first field, whose files stand for the samples in detection and in messages.
+    /// The rule of the first field, whose files represent the samples in detection and in messages.
     pub(crate) fn first_field(&self) -> &FieldRule {
         &self.fields[0]
     }
 
-    /// Whether `from_id` makes any columns from this id, as it does a split from the file `train.h5`.
+    /// Whether a pattern of `from_id` matches this id. For example, one may capture a split from the id of `train.h5`.
     pub(crate) fn takes_columns_from(&self, id: &str) -> bool {
         Pattern::any_matches(&self.from_id, id)
     }

@@ -46,7 +46,7 @@ pub(crate) struct FieldRule {
     pub(crate) files_span: Span,
     /// Alternative patterns for the array's path within the file.
     pub(crate) path: Vec<Pattern>,
-    /// Alternative letters for the axes, of which the one with a letter for each of the array's axes is used.
+    /// Alternative strings of axis letters, such as `yx` and `zyx`. The first whose length is the array's rank is used.
     pub(crate) axes: Vec<String>,
     axes_span: Span,
     spacing: Option<Vec<f64>>,
@@ -65,7 +65,7 @@ pub(crate) struct ArrayMetadata<'a> {
     pub(crate) spacing: Option<&'a StatedSpacing>,
 }
 
-/// The size of a voxel as a file states it, which may make no sense.
+/// The size of a voxel as a file states it. It has not been validated.
 pub(crate) struct StatedSpacing {
     pub(crate) sizes: Vec<f64>,
     /// The unit in any spelling, or empty if the file gives none.
@@ -135,7 +135,7 @@ impl FieldRule {
         self.files_capture(name) || self.path_captures(name)
     }
 
-    /// The name of the field that this rule, which is called `name`, makes for one `value` of its template.
+    /// The name of the field that this template makes for `value`. `name` is the template's own, such as `mask_{part}`.
     pub(crate) fn expanded_name(&self, name: &str, value: &str) -> String {
         match &self.template {
             Some(capture) => name.replacen(&format!("{{{capture}}}"), value, 1),
@@ -180,7 +180,7 @@ impl FieldRule {
         Ok(geometry)
     }
 
-    /// The letters that the layout gives, or else those that the file gives, or else a guess.
+    /// The array's axis letters: from the layout, or else from the file, or else guessed from the shape.
     fn axes_of(&self, array: &ArrayMetadata) -> Option<String> {
         if let Some(given) = self.axes.iter().find(|axes| axes.len() == array.shape.len()) {
             return Some(given.clone());
@@ -193,7 +193,7 @@ impl FieldRule {
         if self.axes.is_empty() { guess_axes(array.shape, self.meaning.role) } else { None }
     }
 
-    /// The end of the message about an array for which there are no letters.
+    /// The end of the error message for an array whose axis letters could not be determined.
     fn advice_on_axes(&self) -> String {
         if self.axes.is_empty() {
             format!(

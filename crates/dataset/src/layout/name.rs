@@ -1,4 +1,5 @@
-//! The names that fields, columns and captures may have. They are kept plain because they become a store's folders.
+//! The names that fields, columns and patterns' captures may have. They are restricted because a store uses them as the
+//! names of folders.
 
 const MAX_NAME_LEN: usize = 64;
 
@@ -12,7 +13,7 @@ pub(crate) fn is_name(name: &str) -> bool {
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
 }
 
-/// The nearest text for which [`is_name`] holds.
+/// Sanitises `text` so that [`is_name`] holds for it.
 pub(crate) fn as_name(text: &str) -> String {
     let plain = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '_' };
     let name: String = text.chars().map(plain).take(MAX_DERIVED_LEN).collect();

@@ -67,7 +67,8 @@ impl SampleNaming {
         Ok(Self { id, has_rows: root.get("rows")?.unwrap_or(false) })
     }
 
-    /// Fails unless each of `patterns`, which are the value of `key` in `table`, captures all that the id is made of.
+    /// Fails unless each of `patterns` captures every name that the id is built from. The error points at `key` in
+    /// `table`.
     fn require_id_in(&self, patterns: &[Pattern], table: &Table, key: &str) -> Parsed<()> {
         if self.has_rows {
             return Ok(());
@@ -104,7 +105,8 @@ fn parse_fields(root: &Table, naming: &SampleNaming) -> Parsed<Fields> {
     for name in fields_table.keys() {
         let table = fields_table.table(name)?.expect("the key was just listed");
         let rule = FieldRule::parse(name, &table)?;
-        // The first field decides whether the layout is nested, and the others must follow it.
+        // In a nested layout, a file holds many samples under different paths. The first field decides whether the
+        // layout is nested, and the others must agree.
         if rules.is_empty() {
             is_nested = naming.is_nested_in(&rule);
         }
@@ -122,7 +124,7 @@ fn parse_fields(root: &Table, naming: &SampleNaming) -> Parsed<Fields> {
     Ok(Fields { rules, is_nested })
 }
 
-/// If the field `name` is paired with another, pairs that one with it too, so that a layout need say it only once.
+/// If the field `name` has a `pair`, sets that partner's `pair` to `name`, so that a layout need state it only once.
 fn complete_pair(rules: &mut IndexMap<String, FieldRule>, name: &str) -> Result<(), String> {
     let Some(partner) = rules[name].meaning.pair.clone() else { return Ok(()) };
     if partner == name || !rules.contains_key(&partner) {

@@ -25,18 +25,18 @@ pub(crate) type Captures = BTreeMap<String, String>;
 pub(crate) struct Pattern {
     text: String,
     regex: Regex,
-    /// The name of each of the regex's groups, which is empty for `{a|b}`. A name may stand twice, and must then match
-    /// the same text.
+    /// The name of each of the regex's groups, which is empty for `{a|b}`. A name may occur twice, and both groups must
+    /// then match the same text.
     group_names: Vec<String>,
     binding: Option<Binding>,
-    /// For each part of the pattern, texts in lower case of which a matching path must contain one. Most paths fail
+    /// A prefilter, in lower case: a matching path contains at least one text from each inner list. Most paths fail
     /// this test, which is much cheaper than the regex.
     required_texts: Vec<Vec<String>>,
-    /// Whether the text is a path as it stands, whatever braces or stars it has.
+    /// Whether `text` is compared with paths literally, even if it contains braces or stars.
     is_exact: bool,
 }
 
-/// A name of a pattern that must match one given value, and is then no capture.
+/// A `{name}` that must match one fixed value. It then no longer counts as a capture.
 #[derive(Clone, Debug)]
 struct Binding {
     name: String,
@@ -198,7 +198,7 @@ impl Pattern {
         &self.text
     }
 
-    /// Whether the pattern is a plain path, with no braces or stars that mean anything.
+    /// Whether the pattern is a literal path, without captures or wildcards.
     pub(crate) fn is_literal(&self) -> bool {
         self.is_exact || !self.text.contains(['{', '*'])
     }
@@ -226,7 +226,7 @@ impl Pattern {
         patterns.iter().any(|pattern| pattern.matches(path))
     }
 
-    /// What each name stands for in `path`, or `None` if the pattern does not match all of it.
+    /// The text that each name matches in `path`, or `None` if the pattern does not match the entire path.
     pub(crate) fn captures(&self, path: &str) -> Option<Captures> {
         if self.is_exact {
             return if path == self.text { Some(Captures::new()) } else { None };
@@ -263,7 +263,7 @@ impl Pattern {
         requirements.all(|texts| texts.iter().any(|text| !text.is_ascii() || path.contains(text)))
     }
 
-    /// The folders at the start of `path` that a leading `**/` stands for.
+    /// The folders at the start of `path` that a leading `**/` matches.
     pub(crate) fn skipped_folders<'a>(&self, path: &'a str) -> &'a str {
         if self.text.starts_with("**/") {
             for (slash, _) in path.rmatch_indices('/') {
@@ -275,7 +275,7 @@ impl Pattern {
         ""
     }
 
-    /// The path that the pattern stands for with these captures, or `None` if it has a name that they lack.
+    /// Builds a path by substituting `captures` into the pattern. `None` if one of its names has no capture.
     pub(crate) fn fill(&self, captures: &Captures) -> Option<String> {
         let mut path = String::new();
         for part in split_into_parts(&self.text).ok()? {

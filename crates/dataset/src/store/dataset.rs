@@ -1,4 +1,6 @@
 //! A store as a [`Dataset`]: finding the segment that holds a sample, and keeping recently used ones open.
+//!
+//! A *segment* is a folder of the store that holds some of its samples, with an index of their ids and statistics.
 
 use std::sync::{Arc, OnceLock};
 
@@ -22,8 +24,8 @@ const CACHED_FIELDS: usize = 32;
 
 /// A dataset that `pack` wrote. Opening it reads only the root, and a segment is read when a sample of it is wanted.
 ///
-/// A sample's *position* counts through the segments in their stored order. It is the same as the sample's number,
-/// unless the store is interleaved.
+/// A sample's *position* is its index when the segments are laid end to end. Its *number* is its index in the order of
+/// ids. The two are equal unless the store is [interleaved](Root::interleaved).
 pub struct Store {
     source: Arc<dyn Source>,
     root: Root,
@@ -50,7 +52,7 @@ struct SampleLocation {
 }
 
 impl Store {
-    /// Opens a store of samples. `None` if the source is no store at all, as other tools' Zarr is not.
+    /// Opens a store of samples. `None` if the source is not a patchlens store, which includes Zarr from other tools.
     pub fn open(source: Arc<dyn Source>) -> Result<Option<Self>> {
         let Some(description) = read_description(&*source)? else { return Ok(None) };
         let error = |cause: String| Error::Store { location: source.name(), cause };
@@ -103,7 +105,8 @@ impl Store {
         segment.statistics(row, field)
     }
 
-    /// The bytes of an image file that shows a field. They are empty if the field is small enough to be its own.
+    /// A field's thumbnail, as the bytes of an image file. They are empty if the field is so small that none was
+    /// stored.
     pub fn thumbnail(&self, sample: usize, field: &str) -> Result<Vec<u8>> {
         let SampleLocation { segment, row } = self.locate(sample)?;
         segment.thumbnail(row, field)

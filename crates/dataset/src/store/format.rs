@@ -1,5 +1,8 @@
 //! What a store says about itself, in the `patchlens` attribute of its root and of each segment.
 //!
+//! A *segment* is a folder that holds some of the samples. A *ragged list* holds rows of different lengths as two
+//! arrays: the rows end to end, and their offsets. A *run* is the part of such a list that holds one small field.
+//!
 //! `docs/format.md` specifies this JSON. Users' stores hold it, so no key may be renamed, reordered or removed.
 
 use std::collections::BTreeMap;
@@ -26,7 +29,8 @@ pub struct Root {
     pub layout: LayoutRecord,
     pub provenance: Provenance,
     pub segments: Vec<SegmentRecord>,
-    /// Whether the segments' ids are out of order from one to the next, as they may be after samples were added.
+    /// Whether reading the segments one after another gives ids that are not sorted, as it may after samples were
+    /// added.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub interleaved: bool,
     /// The checksum of `left_out/zarr.json`, if the source had more than the store does.
@@ -57,7 +61,7 @@ pub struct Provenance {
     pub codec: Option<String>,
     /// What was assumed or left out.
     pub notes: Vec<String>,
-    /// The ids that the lists of more than one split had.
+    /// The ids that were on the id lists of more than one split.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub listed_twice: Vec<String>,
 }
@@ -83,7 +87,7 @@ pub struct Segment<P = Option<Placement>> {
     pub samples: usize,
     /// The store's schema when the segment was written. Fields and columns may have been added since.
     pub schema: Schema,
-    /// For each field, where each sample has it.
+    /// For each field, its placement in each of the segment's samples.
     pub fields: IndexMap<String, Vec<P>>,
     /// For the path of each array, the shards that were written.
     pub shards: BTreeMap<String, Manifest>,
@@ -108,7 +112,7 @@ impl SampleSource {
         self.files.iter().any(|file| other.files.contains(file))
     }
 
-    /// Whether this is what remains of `whole` after some or all of its files were deleted.
+    /// Whether this source has only a strict subset of the files of `whole`, as it does after files were deleted.
     pub fn is_remnant_of(&self, whole: &Self) -> bool {
         self.files.len() < whole.files.len() && self.files.iter().all(|file| whole.files.contains(file))
     }
@@ -122,8 +126,8 @@ impl SampleSource {
 /// Where one sample's field is stored within its segment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Placement {
-    /// The path from the segment. It names a ragged list if there is a `run`, an OME-Zarr group with the arrays `0`,
-    /// `1` and so on if there are `levels`, and otherwise an array.
+    /// The path relative to the segment. If `run` is set, it names a ragged list. If there are `levels`, it names an
+    /// OME-Zarr group with the arrays `0`, `1` and so on. Otherwise it names an array.
     pub path: String,
     #[serde(flatten)]
     pub geometry: Geometry,
@@ -173,7 +177,7 @@ pub mod index {
         format!("{list}/offsets")
     }
 
-    /// The ragged list of a column's cells. A column whose name cannot be a folder's goes by its number.
+    /// The ragged list of a column's values. If the column's name is not a valid folder name, its number is used.
     pub fn column(number: usize, name: &str) -> String {
         if is_name(name) { format!("index/columns/{name}") } else { format!("index/columns/{number}") }
     }

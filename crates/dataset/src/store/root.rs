@@ -1,4 +1,4 @@
-//! The `zarr.json` at the root of a store, which says whether the store is whole and what version it has.
+//! The `zarr.json` at the root of a store, which says whether the store is finished and what version it has.
 //!
 //! Its `patchlens` attribute is the store's *description*. That is a [`Root`](super::format::Root) in a store of
 //! samples, and has another shape in a store that mirrors HDF5 files, so this module leaves it as JSON.
@@ -43,6 +43,7 @@ pub fn read_description(source: &dyn Source) -> Result<Option<Value>> {
         return Err(Error::Store { location: source.name(), cause });
     }
     let is_group = metadata["zarr_format"] == 3 && metadata["node_type"] == "group";
+    // A null checksum is accepted, so that a user can edit the description by hand.
     let passes_checksum = stated_checksum.is_some_and(|stated| stated.is_null() || stated == checksum_of(&description));
     if !is_group || !passes_checksum {
         let cause = "its zarr.json fails its checksum; restore it, or set `checksum` to null if you edited it".into();
@@ -67,7 +68,8 @@ fn read_root_metadata(source: &dyn Source) -> Result<Option<Value>> {
     }
 }
 
-/// Other tools write NaN without quotes, which is no JSON. Their file is whole, though, and has no attribute of ours.
+/// Whether text that is invalid JSON looks like another tool's Zarr metadata, which may have an unquoted NaN. Such a
+/// file is not truncated, and has no `patchlens` attribute.
 fn is_from_another_tool(bytes: &[u8]) -> bool {
     !String::from_utf8_lossy(bytes).contains("patchlens\":") && bytes.trim_ascii_end().ends_with(b"}")
 }

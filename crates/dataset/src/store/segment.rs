@@ -22,8 +22,8 @@ type JsonRange = Range<usize>;
 
 /// A segment whose metadata has been read. A *row* is the number of a sample within it.
 ///
-/// A segment may have thousands of arrays of which few are wanted, so each placement and each array's metadata is left
-/// as text until then.
+/// A segment may have thousands of arrays, of which few are used. So each array's metadata, and each [`Placement`] that
+/// says where a sample's field is stored, stays unparsed until it is needed.
 pub struct OpenSegment {
     source: Arc<dyn Source>,
     record: SegmentRecord,
@@ -32,7 +32,7 @@ pub struct OpenSegment {
     description: Segment<JsonRange>,
     /// The metadata of every group and array, by its path from the segment.
     nodes: HashMap<String, JsonRange>,
-    /// The ids and the columns, once any has been wanted.
+    /// The ids and the columns of all rows, which are read on first use.
     pub(super) entries: OnceLock<EntryTexts>,
 }
 
@@ -99,7 +99,7 @@ impl OpenSegment {
         Ok(Self { source, record, json, description, nodes, entries: OnceLock::new() })
     }
 
-    /// What the root of a store that has this segment must say of it.
+    /// The entry that the store's root must have for this segment: its path, sample count and checksum.
     pub fn record(&self) -> &SegmentRecord {
         &self.record
     }

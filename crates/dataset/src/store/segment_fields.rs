@@ -1,7 +1,8 @@
 //! Opening a sample's field from the segment of a store that holds it.
 //!
-//! A large field has arrays of its own, one for each level. A small or encoded field is a run within a ragged list that
-//! the segment's samples share. The metadata may be damaged, so every shape is checked against the field's axes.
+//! A large field has arrays of its own, one for each level of resolution. Small fields and encoded images lie end to
+//! end in a *ragged list* that the segment's samples share, and a *run* is one field's part of that list. The metadata
+//! may be damaged, so every shape is checked against the field's axes.
 
 use std::sync::Arc;
 

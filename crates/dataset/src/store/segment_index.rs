@@ -1,6 +1,7 @@
 //! Reading the index of a store's segment: its samples' ids, columns, sources, statistics and thumbnails.
 //!
-//! Each of these is an array or a ragged list with a row for each sample. [`index`] has their paths.
+//! A segment is a folder with some of the store's samples. Each item of its index has a row for each sample, and is an
+//! array or a *ragged list*: rows of different lengths end to end, with their offsets. [`index`] has their paths.
 
 use std::ops::Range;
 
@@ -16,7 +17,8 @@ use crate::health::{Measurements, Profile};
 use crate::statistics::Statistics;
 use crate::{Entry, Meaning, Result, Schema};
 
-/// This is far above any real index, and low enough that damaged metadata cannot ask for all the memory.
+/// The size limit for one array of the index. It is far above any real one, and low enough that damaged metadata cannot
+/// exhaust the memory.
 const MAX_INDEX_BYTES: u64 = 1 << 30;
 
 /// Some consecutive rows of a ragged list.
@@ -33,7 +35,7 @@ struct ArrayType {
     dtype: DType,
 }
 
-fn only(row: usize) -> Range<u64> {
+fn single_row(row: usize) -> Range<u64> {
     row as u64..row as u64 + 1
 }
 
@@ -61,10 +63,10 @@ impl OpenSegment {
 
     /// The statistics that were gathered when a field was packed.
     pub fn statistics(&self, row: usize, field: &str) -> Result<Statistics> {
-        let mut statistics = self.statistics_without_histograms(only(row), field)?.remove(0);
+        let mut statistics = self.statistics_without_histograms(single_row(row), field)?.remove(0);
         let path = index::histogram(field);
         if self.has_node(&path) {
-            statistics.histogram = self.read_rows(&path, DType::Uint64, only(row))?.values().to_vec();
+            statistics.histogram = self.read_rows(&path, DType::Uint64, single_row(row))?.values().to_vec();
         }
         Ok(statistics)
     }
@@ -75,7 +77,7 @@ impl OpenSegment {
         if !self.has_node(&path) {
             return Ok(Vec::new());
         }
-        Ok(self.read_ragged_rows(&path, DType::Uint8, only(row))?.data.bytes().into())
+        Ok(self.read_ragged_rows(&path, DType::Uint8, single_row(row))?.data.bytes().into())
     }
 
     /// The byte ranges to fetch first for entries and statistics. Thumbnails and sources are large, and are left out.
@@ -119,7 +121,7 @@ impl OpenSegment {
         Ok(Profile::Found(Box::new(Measurements { shape, axes, dtype, statistics })))
     }
 
-    /// The statistics of a field in each of `rows`. What the index lacks, as it does the mean of labels, is zero.
+    /// The statistics of a field in each of `rows`. A figure that the index lacks, such as the mean of labels, is zero.
     fn statistics_without_histograms(&self, rows: Range<u64>, field: &str) -> Result<Vec<Statistics>> {
         let mut all = vec![Statistics::default(); rows.clone().count()];
 
@@ -145,7 +147,8 @@ impl OpenSegment {
             let RaggedRows { data, starts } = self.read_ragged_rows(&classes_path, DType::Int64, rows)?;
             let (classes, _) = data.values::<i64>().as_chunks();
             for (statistics, bounds) in all.iter_mut().zip(starts.windows(2)) {
-                // A damaged list may be shorter than its offsets say, so it is not sliced.
+                // A damaged list may be shorter than its offsets say. Slicing would then panic, whereas `take` and
+                // `skip` do not.
                 let own_classes = classes.iter().take(bounds[1]).skip(bounds[0]);
                 statistics.classes = own_classes.map(|&[id, voxels]| (id, voxels as u64)).collect();
             }
@@ -207,7 +210,7 @@ impl OpenSegment {
     }
 }
 
-/// A ragged list of fields is named after their dtype.
+/// The dtype of a ragged list of fields, which is the last component of its path.
 fn dtype_of_ragged_list(path: &str) -> Option<DType> {
     let name = path.rsplit('/').next()?;
     DType::deserialize(serde_json::Value::from(name)).ok()

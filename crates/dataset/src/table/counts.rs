@@ -13,7 +13,7 @@ const MAX_NUMBER_VALUES: usize = 12;
 /// A column with a longer value, such as a caption, is not counted.
 const MAX_VALUE_LEN: usize = 60;
 
-/// A column in which every sample has a value of its own is not counted, unless it has fewer values than this.
+/// A column whose values are all distinct is not counted, unless it has fewer values than this.
 const FEW_VALUES: usize = 4;
 
 const BINS: usize = 40;
@@ -37,15 +37,15 @@ pub struct ValueCount {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum ColumnKind {
     Text,
-    /// Numbers that the dataset has, which may be those of classes.
+    /// Numbers from the dataset itself, which may be class ids.
     Numbers,
-    /// Numbers that were measured, which never stand for classes.
+    /// Numbers computed from a field, such as its width, which are never class ids.
     Measure,
 }
 
 /// Counts the samples for which `is_counted` holds. `None` if the column is not worth showing.
 ///
-/// Which values or bins there are depends on all the samples, so that they stay put when the filter changes.
+/// The values or bins come from all the samples, counted or not, so that they do not move when the filter changes.
 pub(super) fn count_column(
     entries: &[Entry],
     column: usize,
@@ -63,6 +63,7 @@ pub(super) fn count_column(
         if cell.is_empty() {
             continue;
         }
+        // A sample that is not counted adds 0, so that its value is still listed.
         *values.entry(cell).or_default() += u64::from(is_counted(sample));
         if values.len() > max_values {
             return match kind {

@@ -1,4 +1,5 @@
-//! The columns that the list of samples gains from their profiles, such as `image.width` and `mask.labelled`.
+//! The *measures*: columns such as `image.width` and `mask.labelled` that the viewer adds to its list of samples. They
+//! are computed from profiles, which hold the shape and statistics of each field of each sample.
 
 use indexmap::IndexMap;
 

@@ -1,4 +1,7 @@
 //! Filtering and sorting the list of samples by what a user types into the viewer's search box.
+//!
+//! A *measure* is a column that is computed from a field, such as `image.width`. A *finding* is a problem that the
+//! health check reported, with the samples that have it.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -36,7 +39,8 @@ pub struct SearchResult {
 /// One column's part of a [`SearchResult`].
 pub struct CountedColumn {
     pub name: String,
-    /// These ignore the conditions on the column itself, so that they show what choosing another value would give.
+    /// The counts ignore the conditions on the column itself, so that they show what choosing another value would
+    /// select.
     pub counts: ColumnCounts,
 }
 
@@ -50,7 +54,7 @@ enum SearchTerm<'a> {
     Text(String),
 }
 
-/// How a sample has fared with the terms of a filter.
+/// Whether a sample passes the terms of the filter that have been applied so far.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Verdict {
     Passes,
@@ -97,7 +101,8 @@ impl SampleTable {
         }
     }
 
-    /// Lets filters name the findings of `report`, and returns the samples that have any finding.
+    /// Replaces the findings that filters can name with those of `report`, and returns the samples that have any
+    /// finding.
     pub fn set_findings(&mut self, report: &Report) -> Vec<usize> {
         self.findings.clear();
         for (key, finding) in report.keys().into_iter().zip(&report.findings) {

@@ -79,7 +79,8 @@ macro_rules! elements {
 
 elements!(u8, u16, u32, u64, i8, i16, i32, i64, f16, f32, f64);
 
-/// [`Tensor::view`] accepts any type of the right size, which would give wrong values without a word.
+/// Views a tensor as `T` after checking its dtype. [`Tensor::view`] accepts any type of the right size, and would
+/// silently reinterpret the bytes.
 fn checked_view<T: patchlens_compute::Element>(tensor: &Tensor) -> Result<ArrayViewD<'_, T>> {
     let dtype = tensor.dtype();
     let stored_as = if dtype == DType::Bool { DType::Uint8 } else { dtype };
@@ -109,7 +110,8 @@ impl NamedArrays {
     }
 }
 
-/// The output of this name, or an error that lists the names which there are. `noun` is what the error calls it.
+/// Looks up the output `name`, or fails with an error that suggests the available names. `noun` is what the error calls
+/// an output.
 pub(super) fn find<'a, T>(noun: &str, name: &str, outputs: &'a IndexMap<String, T>) -> Result<&'a T> {
     outputs.get(name).ok_or_else(|| Error::request(unknown(noun, name, &Vec::from_iter(outputs.keys()))))
 }

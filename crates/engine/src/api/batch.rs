@@ -1,4 +1,4 @@
-//! What a dataset and a loader give: named arrays and texts, with the ids of the samples that they come from.
+//! Examples and batches: named arrays and texts, with the ids of the samples that they come from.
 
 use std::sync::Arc;
 
@@ -48,7 +48,8 @@ impl Example {
         find("text", name, &self.texts).map(String::as_str)
     }
 
-    /// What looks wrong with the example although the recipe asks for it, and which sample it stands in for, if any.
+    /// Warnings about results that the recipe asks for but that look wrong. If the example replaces one that was
+    /// skipped, a warning names the skipped sample.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }

@@ -1,4 +1,4 @@
-//! A recipe's examples, by number.
+//! [`Dataset`] and its builder: random access to the examples that a recipe makes of a source.
 
 use std::fmt;
 use std::sync::Arc;
@@ -136,7 +136,7 @@ impl DatasetBuilder {
         self
     }
 
-    /// Says what a faulty sample does. The default is [`OnError::Stop`].
+    /// Sets what happens if a sample cannot be read or does not fit the recipe. The default is [`OnError::Stop`].
     pub fn on_error(mut self, on_error: OnError) -> Self {
         self.on_error = on_error;
         self

@@ -27,7 +27,7 @@ use crate::{Error, Result};
 #[derive(Clone, Debug)]
 pub struct Loader {
     dataset: Dataset,
-    /// The pass that every epoch takes, but for its number, its start and its limit.
+    /// The settings that all epochs share. `resume` fills in `epoch`, `start` and `limit`.
     pass: Pass,
     drop_last: bool,
     prefetch: NonZeroUsize,
@@ -84,7 +84,8 @@ impl Loader {
         let start = batches_done.saturating_mul(self.pass.batch_size.get()).min(end);
         let pass = Pass { epoch, start: start as u64, limit: Some((end - start) as u64), ..self.pass };
         let batches_left = self.len().saturating_sub(batches_done);
-        // Room for `prefetch` batches is allocated at once, so it is no more than can be used.
+        // The channel allocates room for `prefetch` batches up front, so a huge value is capped near the number of
+        // batches left.
         let prefetch = self.prefetch.min(NonZeroUsize::MIN.saturating_add(batches_left));
         let stream = self
             .dataset
@@ -99,6 +100,7 @@ impl Loader {
         let world_size = self.pass.world_size.get() as usize;
         let batch_size = self.pass.batch_size.get();
         if self.drop_last {
+            // The integer divisions round down, to a whole number of batches on every rank.
             self.dataset.len() / world_size / batch_size * batch_size
         } else {
             self.dataset.len().div_ceil(world_size)
@@ -151,9 +153,11 @@ impl LoaderBuilder {
         self
     }
 
-    /// Takes only one of `world_size` shares of each epoch, counted from 0.
+    /// For distributed training: splits each epoch among `world_size` processes, and takes the part of `rank`, which is
+    /// counted from 0.
     ///
-    /// Ranks have batches of equal number and size, so without `drop_last` the first examples fill up the last round.
+    /// All ranks get the same number and sizes of batches. Without `drop_last`, the epoch's first examples are repeated
+    /// as needed to make that so.
     pub fn rank(mut self, rank: usize, world_size: usize) -> Self {
         self.rank = rank;
         self.world_size = world_size;
@@ -198,7 +202,7 @@ impl Iterator for Batches {
         if self.batches_left == 0 {
             return None;
         }
-        // A channel that closes early must not pass for the end of the epoch.
+        // If the channel closes early, a thread has crashed. That must not look like the end of the epoch.
         let received = self.stream.batches.recv().unwrap_or_else(|_| Err(Error::other("a thread has crashed")));
         self.batches_left = if received.is_ok() { self.batches_left - 1 } else { 0 };
         Some(received.map(|batch| Batch::new(batch, &self.dataset.driver)))

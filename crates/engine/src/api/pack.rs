@@ -60,7 +60,7 @@ pub enum Codec {
 }
 
 impl Pack {
-    /// Compresses every array this way. By default each array gets what a trial finds best.
+    /// Compresses every array this way. By default, each array's codec is chosen by a trial compression.
     pub fn codec(mut self, codec: Codec) -> Self {
         self.options.codec = Some(match codec {
             Codec::None => zarr::Codec::None,
@@ -70,14 +70,14 @@ impl Pack {
         self
     }
 
-    /// Goes on with a pack that stopped, or adds what is new or changed to a store. Nothing is dropped from the store.
-    /// Of this and [`Self::overwrite`], the later call counts.
+    /// Continues an interrupted pack, or adds new and changed samples to a store. Nothing is dropped from the store. If
+    /// [`Self::overwrite`] is called too, the later call wins.
     pub fn resume(mut self) -> Self {
         self.options.existing = Existing::Resume;
         self
     }
 
-    /// Replaces a store that is at the output, once the new one is whole.
+    /// Replaces a store that is at the output, once the new one is complete.
     pub fn overwrite(mut self) -> Self {
         self.options.existing = Existing::Overwrite;
         self
@@ -96,8 +96,8 @@ impl Pack {
         self
     }
 
-    /// Packs on every core, and returns when the store is whole. After an error or a crash, the work that was finished
-    /// lies beside the output, for [`Self::resume`].
+    /// Packs on every core, and returns when the store is complete. After an error or a crash, the finished work
+    /// remains beside the output, for [`Self::resume`].
     ///
     /// This uses libhdf5, whose global lock does not survive a fork. With glibc, it also tells the process's allocator
     /// to keep freed blocks of up to 16 MiB.

@@ -22,7 +22,8 @@ convert_directly!(bool, i32, u32, i64, f64, &str, String);
 
 impl From<usize> for ParamValue {
     fn from(value: usize) -> Self {
-        // A number past TOML's range is passed as its digits, which the recipe then refuses by name.
+        // A number that is too large for TOML's integers is passed as text, so that the recipe's error names the
+        // parameter.
         match i64::try_from(value) {
             Ok(number) => number.into(),
             Err(_) => value.to_string().into(),

@@ -36,8 +36,8 @@ impl Source {
         self
     }
 
-    /// Of the files with its extension, uses only those that a glob such as `data/00?.tar` matches. Each call adds the
-    /// matches of another glob.
+    /// Uses only the files that a glob such as `data/00?.tar` matches. Files with other extensions are not affected.
+    /// Each call adds the matches of another glob.
     pub fn files(mut self, glob: impl Into<String>) -> Self {
         self.0.files.push(glob.into());
         self
@@ -70,13 +70,14 @@ impl<P: AsRef<Path>> From<P> for Source {
 
 /// A test of one column of a sample, for [`Source::filter`]. The `id` is a column too.
 ///
-/// Equality is of text, so `007` is not `7`, except in a column of numbers. Order is numeric where both sides are
-/// numbers, and otherwise natural, with `scan_9` before `scan_10`. An empty cell fails every test of order.
+/// Values are compared for equality as text, so `007` is not `7`, except in a column of numbers. They are ordered
+/// numerically if both sides are numbers, and otherwise naturally, with `scan_9` before `scan_10`. An empty value fails
+/// every test of order.
 #[derive(Clone, Debug)]
 pub struct Condition(patchlens_dataset::Condition);
 
 impl Condition {
-    /// The column has one of these values. A value with commas in it also stands for each of its parts.
+    /// The column has one of these values. A value with commas, such as `a,b`, also matches `a` and `b`.
     pub fn one_of(column: &str, values: impl IntoIterator<Item = impl ToString>) -> Self {
         Self::new(column, Comparison::OneOf(texts(values)))
     }

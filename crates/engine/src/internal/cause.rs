@@ -65,7 +65,8 @@ impl Error {
         Self(Box::new(Cause::Other(message.into())))
     }
 
-    /// What happened and what to do about it, with the hints still typed, for a front end to word.
+    /// What happened and what to do about it. Hints stay as values, so that each front end can word them in its own
+    /// way.
     pub fn message(&self) -> Message {
         match &*self.0 {
             Cause::Request(message) | Cause::Other(message) => message.clone(),
@@ -87,7 +88,7 @@ impl Error {
         }
     }
 
-    /// The dataset's own error, if that is what this is, for a caller that has another way to go on.
+    /// The underlying error of the dataset crate, if there is one, for a caller that can recover from particular cases.
     pub fn dataset_error(&self) -> Option<&DatasetError> {
         self.0.dataset_error()
     }

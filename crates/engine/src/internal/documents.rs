@@ -32,7 +32,8 @@ pub fn recipe_named(name: &str) -> Result<Document> {
     }
 }
 
-/// Reads a file, unless its name is a bare word that no file has, which was more likely meant for a built-in's.
+/// Reads the file `name`. If there is none, and the name has no dot or slash, it is reported as a misspelt built-in
+/// name instead.
 fn read_unless_misspelt(noun: &str, name: &str, built_in_names: &[&str]) -> Result<Document> {
     if !Path::new(name).exists() && !name.contains(['.', '/', '\\']) {
         return Err(Error::request(unknown(noun, name, built_in_names)));

@@ -10,13 +10,13 @@ use patchlens_hint::{Hint, Message};
 use super::{Hdf5Backend, Opened, layout_for_a_store};
 use crate::{Error, Result};
 
-/// Is told, with the reason, whenever a server makes a read wait. That may be on any thread, and for as long as the
-/// source is in use.
+/// A callback that is called with the reason whenever a server makes a read wait. It may be called on any thread, for
+/// as long as the source is in use.
 pub type WaitListener = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// An open path or URL.
 pub struct Location {
-    /// What messages call the location. A URL is without its query, which may be a signature.
+    /// What messages call the location. A URL's query is removed, because it may hold a secret signature.
     pub path: PathBuf,
     pub source: Arc<dyn Source>,
     pub is_remote: bool,
@@ -40,7 +40,7 @@ impl Location {
         let path = if is_remote { source.name().into() } else { path_or_url.to_owned() };
         let location = Self { path, source, is_remote };
 
-        // Finding a layout passes over files that cannot be read, which would hide what is wrong with the server.
+        // Probe a remote file now. Detecting a layout skips unreadable files, and so would hide the server's error.
         if is_remote && let Some(file) = location.only_file() {
             file.size_bytes()?;
         }
@@ -56,7 +56,7 @@ impl Location {
         }
     }
 
-    /// Whether the location is one file, which its companions may lie beside, and not a folder.
+    /// Whether the location names a file rather than a folder. Its source may still list that file's companions.
     pub fn is_file(&self) -> bool {
         if self.is_remote { self.only_file().is_some() } else { !self.path.is_dir() }
     }
@@ -77,7 +77,7 @@ pub(super) fn as_url(path_or_url: &Path) -> Option<&str> {
     path_or_url.to_str().filter(|text| patchlens_remote::is_remote(text))
 }
 
-/// Refuses a store whose first pack has not finished. A store that is being added to stays whole, and passes.
+/// Refuses a store whose first pack has not finished. A store that is being added to remains valid, and is accepted.
 fn require_finished(path: &Path) -> Result<()> {
     // This drops a trailing slash, after which an extension can be added.
     let path: PathBuf = path.components().collect();

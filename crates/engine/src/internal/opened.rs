@@ -31,14 +31,14 @@ pub enum Hdf5Backend {
 impl Opened {
     /// Opens a store, or else files by the layout that is chosen.
     ///
-    /// A store has a layout of its own and ignores the choice. A caller that should refuse one has
+    /// A store has its own layout, so `layout` is then ignored. To refuse that case instead, use
     /// [`layout_for_a_store`].
     pub fn open(source: Arc<dyn Source>, layout: LayoutChoice, backend: Hdf5Backend) -> Result<Self> {
         Self::store_or_files(source.clone(), Archives::new(source), || Ok(layout), backend)
     }
 
-    /// As [`Self::open`], but shares what is found in archives with the clones of `source`, and calls `layout` only if
-    /// the source is no store.
+    /// As [`Self::open`], but shares the indexes of archives with the clones of `source`, and calls `layout` only if
+    /// the source is not a store.
     pub fn open_within(
         source: Archives,
         layout: impl FnOnce() -> Result<LayoutChoice>,

@@ -54,7 +54,8 @@ fn reads_field(inputs: &[Input], field: &str) -> bool {
     inputs.iter().any(|input| matches!(input, Input::Read(read) if read.name == field))
 }
 
-/// Notes what the files of one sample hold that no field uses.
+/// Adds notes on the arrays and spacings in one sample's files that no field uses. This is only advice, so a failure to
+/// inspect the files is ignored.
 fn note_what_is_left_out(files: &Files, sample: usize, notes: &mut Notes) -> Result<()> {
     let id = files.entry(sample)?.id;
     for remark in files.left_out(sample).unwrap_or_default().notes() {

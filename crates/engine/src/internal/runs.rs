@@ -27,9 +27,11 @@ pub fn open_runs(location: &Location, notes: &mut Notes) -> Result<Runs> {
 
 /// Reads the run that another was resumed from, if it lies outside the folder `top` that is being listed.
 ///
-/// `recorded_path` is where the resumed run says that its parent is, and `known` is the run within `top` that looks
-/// like that parent, if one does. A parent that is still at its recorded path is read from there, unless that is the
-/// known run. Otherwise, if no run is known, a folder of the same name beside `top` is taken.
+/// `recorded_path` is the parent's path according to the resumed run. `known` is the run within `top` that looks like
+/// that parent, if there is one.
+///
+/// If `recorded_path` still exists, the parent is read from there, unless that is `known` itself. If it does not exist
+/// and nothing is `known`, a sibling of `top` with the same folder name is read instead.
 fn read_outside_parent(recorded_path: &str, known: Option<&Run>, top: &Path) -> Option<Run> {
     let folder_name = recorded_path.rsplit(['/', '\\']).next()?;
     let beside_top = top.canonicalize().ok()?.with_file_name(folder_name);

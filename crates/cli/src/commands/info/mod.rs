@@ -22,7 +22,7 @@ pub(crate) struct Arguments {
     json: bool,
 }
 
-/// Whom the description is printed for.
+/// How the description is printed.
 #[derive(Clone, Copy)]
 enum Format {
     Text,

@@ -14,16 +14,16 @@ use crate::progress::StageBars;
 use crate::report::{self, counted};
 
 /// The most combinations of shape and spacing that are listed for a field.
-const MAX_SHOWN_FORMS: usize = 5;
+const MAX_SHOWN_VARIANTS: usize = 5;
 
 /// A column's value is cut short after this many characters.
 const MAX_SHOWN_CHARACTERS: usize = 40;
 
-/// The facts that a store has recorded, and that files must be surveyed for.
+/// How the samples were found. A store has recorded this, and unpacked files are surveyed to work it out.
 struct Provenance {
     layout_name: String,
     notes: Vec<String>,
-    /// Files have no stored size.
+    /// The store's size on disk. `None` for unpacked files.
     stored_bytes: Option<u64>,
 }
 
@@ -98,11 +98,11 @@ fn print_text(opened: &Opened, description: &Description, provenance: &Provenanc
 
 fn print_field(name: &str, field: &FieldDescription, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "field {name}: {}", field.meaning.role.name())?;
-    for form in field.variants.iter().take(MAX_SHOWN_FORMS) {
-        writeln!(out, "  {}, in {}", form_text(form), counted(form.samples, "sample"))?;
+    for variant in field.variants.iter().take(MAX_SHOWN_VARIANTS) {
+        writeln!(out, "  {}, in {}", variant_text(variant), counted(variant.samples, "sample"))?;
     }
-    if field.variants.len() > MAX_SHOWN_FORMS {
-        writeln!(out, "  and {} other shapes or spacings", field.variants.len() - MAX_SHOWN_FORMS)?;
+    if field.variants.len() > MAX_SHOWN_VARIANTS {
+        writeln!(out, "  and {} other shapes or spacings", field.variants.len() - MAX_SHOWN_VARIANTS)?;
     }
     if let Some(invalid) = field.meaning.invalid {
         writeln!(out, "  invalid: {invalid}")?;
@@ -114,9 +114,9 @@ fn print_field(name: &str, field: &FieldDescription, out: &mut impl Write) -> io
 }
 
 /// Such as `float32 384×384×160 (xyz), spacing 0.4×0.4×0.7 mm`.
-fn form_text(form: &ArrayVariant) -> String {
-    let geometry = &form.geometry;
-    let mut text = format!("{} {} ({})", form.dtype, shape_text(&form.shape), geometry.axes);
+fn variant_text(variant: &ArrayVariant) -> String {
+    let geometry = &variant.geometry;
+    let mut text = format!("{} {} ({})", variant.dtype, shape_text(&variant.shape), geometry.axes);
     if let Some(spacing) = &geometry.spacing {
         text += &format!(", spacing {}", shape_text(spacing));
         if let Some(unit) = &geometry.unit {
@@ -126,7 +126,7 @@ fn form_text(form: &ArrayVariant) -> String {
     text
 }
 
-/// A column's value, made fit to be a part of one line.
+/// A column's value, truncated and without control characters, so that it fits within a line.
 fn shortened(value: &str) -> String {
     if value.is_empty() {
         return "none".into();

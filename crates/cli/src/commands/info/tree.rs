@@ -15,13 +15,14 @@ use crate::report::{self, counted};
 /// The text lists no more arrays than this. The JSON has them all.
 const MAX_SHOWN_ARRAYS: usize = 100;
 
-/// Finds the arrays as the viewer's file browser does. This is for what libhdf5 cannot look at: other tools' Zarr, and
-/// remote files.
+/// Finds the arrays as the viewer's file browser does. This is for sources that libhdf5 cannot open: other tools' Zarr,
+/// and remote files.
 pub(super) fn list_arrays(location: &Location) -> Result<TreeSummary> {
     let browser = Browser::new(Archives::new(location.source.clone()), patchlens_formats::hdf5::reader::open);
     let mut summary = TreeSummary { files: location.source.keys()?.len(), ..TreeSummary::default() };
     // The addresses within a single file start with that file's name, which is no part of an array's path.
     let skipped_parts = usize::from(location.is_file());
+    // The callback never breaks, so the walk's result says nothing.
     let _ = browser.walk("", |node| {
         if !matches!(node.kind, NodeKind::Array | NodeKind::Images) {
             return ControlFlow::Continue(());
@@ -39,7 +40,8 @@ pub(super) fn list_arrays(location: &Location) -> Result<TreeSummary> {
     Ok(summary)
 }
 
-/// A browser's address as a plain path: without the `//` that enters a file, or the names of Zarr's metadata files.
+/// Turns a node's address, such as `a.h5//group/image`, into an ordinary path. It drops the names of Zarr's metadata
+/// files, and then the first `skipped_parts` components.
 fn array_path(address: &str, skipped_parts: usize) -> String {
     let address = address.replace("//", "/");
     let parts = address.split('/').filter(|part| !Browser::is_zarr_marker(part)).skip(skipped_parts);

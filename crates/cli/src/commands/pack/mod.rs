@@ -1,4 +1,4 @@
-//! `patchlens pack`, which converts a source to a store. This module has its flags, and `summary` its closing words.
+//! `patchlens pack`, which converts a source to a store. This module has its flags, and `summary` prints the result.
 
 mod summary;
 
@@ -117,7 +117,7 @@ fn pack_and_summarise(packer: &Packer, arguments: &Arguments) -> Result<()> {
     let started = Instant::now();
     let bars = StageBars::default();
     let packed = packer.run(printing_waits(), &bars)?;
-    // The last bar goes before anything else is printed.
+    // Clear the last progress bar before anything else is printed.
     drop(bars);
     match &packed.result {
         PackResult::Estimated(estimate) => summary::print_estimate(estimate, packed.unit, &arguments.output),

@@ -39,7 +39,7 @@ pub(super) fn print_outcome(outcome: &Outcome, unit: PackUnit, arguments: &Argum
     let seconds = time.as_secs_f64();
     let source_words = source_words(&arguments.source.request());
     let store_word = quoted(&arguments.output);
-    // A part leaves no store, and so has no stored size.
+    // `--part` writes only a piece for a later `--merge`, so there is no store yet, and no stored size.
     if let Some(Share::Part { number, count }) = arguments.part
         && outcome.stored_bytes.is_none()
     {

@@ -24,12 +24,14 @@ impl BatchFolder {
         Ok(Self(path.to_owned()))
     }
 
-    /// Writes a batch under another name and then renames it, so that a file with a batch's name is always whole.
+    /// Writes a batch under a temporary name and then renames it, so that a file with a batch's name is always
+    /// complete.
     pub(super) fn write(&self, number: u64, batch: &Batch) -> Result<()> {
         let path = self.0.join(format!("batch-{number:06}.npz"));
         let unfinished = path.with_added_extension("unfinished");
         let written = write_npz(batch, &unfinished).and_then(|()| fs::rename(&unfinished, &path));
         if written.is_err() {
+            // Cleaning up is best effort. The write's error is the one to report.
             fs::remove_file(&unfinished).ok();
         }
         written.with_context(|| format!("{}: cannot write", path.display()))

@@ -7,7 +7,7 @@ use patchlens_compute::{Graph, Tensor, ValueId};
 use patchlens_gpu::{Evaluator, Gpu};
 use patchlens_recipe::Device;
 
-/// A GPU on which threads take turns, which bounds its memory. They still read their samples side by side.
+/// A GPU that threads use one at a time, which bounds its memory use. They still read their samples in parallel.
 pub(super) struct SharedGpu {
     evaluator: Mutex<Evaluator>,
     gpu: Gpu,

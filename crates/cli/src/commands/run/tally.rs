@@ -19,7 +19,7 @@ pub(super) struct Tally {
 pub(super) struct BatchCounts {
     pub(super) batch_count: u64,
     example_count: u64,
-    /// By the warning's text.
+    /// The occurrences of each warning, by its text.
     warnings: BTreeMap<String, Occurrences>,
 }
 

@@ -11,7 +11,7 @@ use crate::files::sample_list::SampleList;
 use crate::layout::Captures;
 use crate::{Layout, Result, abridged};
 
-/// A value that a list's name gives to the samples on it.
+/// A column's value that is captured from a list's file name, and is set on every sample of the list.
 #[derive(PartialEq)]
 struct ListCell {
     column: usize,
@@ -24,9 +24,9 @@ struct ListFile<'a> {
     cells: Vec<ListCell>,
 }
 
-/// Takes the lists out of `unused`, and gives the samples on each what its name captures.
+/// Removes the list files from `unused`, and sets columns of the listed samples from the captures in each file's name.
 ///
-/// A sample that is on lists with different values keeps those of the first.
+/// If a sample is on several lists with different values, the first list wins.
 pub(super) fn join(
     list: &mut SampleList,
     layout: &Layout,
@@ -49,7 +49,7 @@ pub(super) fn join(
     let mut first_cells: Vec<Option<&[ListCell]>> = vec![None; list.samples.len()];
     let mut listed_twice = BTreeSet::new();
     for ListFile { file, cells } in &list_files {
-        // What `train.txt` lists may be within `train/`.
+        // The paths in `train.txt` may be relative to `train/`.
         let first_value = cells.first().map_or("", |cell| &cell.value);
         let own_folder = format!("{}{first_value}/", file.folder());
         let text = table::read_text(&*source.open(&file.key)?)?;
@@ -81,7 +81,7 @@ pub(super) fn join(
     Ok(())
 }
 
-/// Adds a column for each of a list's captures.
+/// The cells for a list's captures. Columns that `list` does not have yet are added to it.
 fn cells_of(captures: Captures, list: &mut SampleList) -> Vec<ListCell> {
     captures.into_iter().map(|(name, value)| ListCell { column: list.columns.add(&name), value }).collect()
 }

@@ -12,7 +12,7 @@ use super::sample_list::SampleList;
 use crate::{Layout, Result};
 
 impl SampleList {
-    /// Joins the sidecars, then the lists and then the tables, so that a later one overrides an earlier one's cells.
+    /// Joins the sidecars, then the lists and then the tables. Where two set the same column, the later value wins.
     ///
     /// The lists and the tables are looked for among the `unused` files, and are taken out of them.
     pub(super) fn join_columns(

@@ -1,4 +1,4 @@
-//! The names by which lists and tables refer to samples: looking them up, and reporting those that are no sample's.
+//! Looking up the names by which lists and tables refer to samples, and reporting names that match no sample.
 
 use patchlens_formats::Source;
 
@@ -16,9 +16,10 @@ pub(super) fn lookup_of(list: &SampleList) -> Lookup {
     lookup
 }
 
-/// The names in lists and tables that are no sample of the source.
+/// The names in lists and tables that match no sample of the source.
 ///
-/// They make a single note, because a source of a few shards lacks most of the samples that each list has.
+/// They are reported in a single note, because a source that has only a few of a dataset's shards lacks most of the
+/// samples on every list.
 #[derive(Default)]
 pub(super) struct UnknownNames {
     /// The keys of the lists and tables that have such names.

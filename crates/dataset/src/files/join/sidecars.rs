@@ -6,15 +6,20 @@ use patchlens_formats::{Source, extension};
 use crate::Layout;
 use crate::files::sample_list::SampleList;
 
-/// Reads every sample's sidecars into its cells. A sidecar that cannot be read spoils its own sample, and no other.
+/// Reads each sample's sidecars, and stores their values as its cells, one for each column.
+///
+/// Sidecars belong to a group of files, which is usually one sample. If one cannot be read, the error is recorded in
+/// the group, and only that group's samples fail when they are opened.
 pub(super) fn join(list: &mut SampleList, layout: &Layout, source: &dyn Source) {
     for sample in &mut list.samples {
         let group = &mut list.groups[sample.group];
+        // `group.sidecars` is in the same order as `layout.sidecars`.
         for (column_name, file) in layout.sidecars.keys().zip(&group.sidecars) {
             let Some(file) = file else { continue };
             match read_sidecar(source, &file.key, column_name) {
                 Ok(cells) => {
                     for (name, cell) in cells {
+                        // `add` returns the number of an existing column, and only creates one that is new.
                         sample.set(list.columns.add(&name), cell);
                     }
                 }

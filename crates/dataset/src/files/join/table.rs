@@ -1,7 +1,7 @@
 //! Samples from a layout's `[table]`, such as `labels.csv`.
 //!
 //! The table decides what the samples are. Each row makes a sample of the files that it names, and files that no row
-//! names are left out.
+//! names are left out. A table's *key* is the column that names each row's sample, and a *cell* is one value of a row.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -55,20 +55,20 @@ fn take_table_files<'a>(rule: &TableRule, unused: &mut Vec<&'a ListedFile>) -> V
 
 /// The state of a join, across all the files that the layout's table is spread over.
 struct TableJoin<'a> {
-    /// The samples as the files gave them. They stay as they are until the join is finished.
+    /// The samples that were found from the files alone. They are replaced only when the join finishes.
     list: &'a mut SampleList,
     layout: &'a Layout,
     source: &'a dyn Source,
     lookup: Lookup,
     /// The paths of all the samples' files.
     sample_paths: BTreeSet<String>,
-    /// The column of splits, if folders or lists have given one.
+    /// The number of the `split` column, if folder names or lists of ids have already created it.
     split_column: Option<usize>,
     /// Whether a row has named each sample of `list`.
     is_named: Vec<bool>,
     /// The samples that the rows have made.
     row_samples: Vec<Sample>,
-    /// The ids of the samples to which a row gives another split than they had.
+    /// The ids of the samples whose split a row has changed.
     ids_with_changed_split: Vec<String>,
 }
 
@@ -78,9 +78,10 @@ struct TableMapping<'a> {
     folder: &'a str,
     /// Whether any sample lies in that folder. The table then names only such samples.
     is_among_samples: bool,
-    /// If the table's key is a column that the samples have already, the samples with each of its values.
+    /// The numbers of the samples, by their value in the key column. It is empty unless the samples already have a
+    /// column with the key's name.
     samples_by_key: HashMap<String, Vec<usize>>,
-    /// For each of the table's columns other than the key, the number of the samples' column.
+    /// For each of the table's columns, the number of the matching column of the samples. It is `None` for the key.
     columns: Vec<Option<usize>>,
 }
 
@@ -141,7 +142,7 @@ impl<'a> TableJoin<'a> {
         Ok(skipped_names)
     }
 
-    /// Adds the table's columns to those of the samples. `key` is the number of the one that names a row's sample.
+    /// Adds the table's columns to the samples' columns. `key` is the index of the table's key column.
     fn map_table<'f>(&mut self, file: &'f ListedFile, table: &Table, key: usize) -> TableMapping<'f> {
         let mut samples_by_key: HashMap<String, Vec<usize>> = HashMap::new();
         if let Some(column) = self.list.columns.find(&table.names[key]) {
@@ -154,6 +155,7 @@ impl<'a> TableJoin<'a> {
             columns.push(if number == key { None } else { Some(self.list.columns.add(name)) });
         }
         let folder = file.folder();
+        // The paths are sorted, so if any is within the folder, the first path from the folder's name onwards is.
         let next_path = self.sample_paths.range(folder.to_owned()..).next();
         let is_among_samples = next_path.is_some_and(|path| path.starts_with(folder));
         TableMapping { folder, is_among_samples, samples_by_key, columns }
@@ -175,7 +177,7 @@ impl<'a> TableJoin<'a> {
     fn sample_without_files(&mut self, table: &ListedFile, line: usize, name: &str) -> Sample {
         let id = stem(&format!("{}{name}", table.folder())).to_owned();
         let mut group = FileGroup::empty(id.clone(), self.layout);
-        group.named_by_table = Some(format!("{}:{line} names {name}, which", table.key));
+        group.missing_file_error_prefix = Some(format!("{}:{line} names {name}, which", table.key));
         self.list.groups.push(group);
         Sample::new(id, self.list.groups.len() - 1)
     }
@@ -228,7 +230,7 @@ impl<'a> TableJoin<'a> {
     }
 }
 
-/// Whether a sample had a value, and a row has another.
+/// Whether the sample already had a value, and the row's value differs from it in more than letter case.
 fn contradicts(old: &Cell, new: &Cell) -> bool {
     *old != Cell::Empty && !old.text().eq_ignore_ascii_case(&new.text())
 }

@@ -1,4 +1,6 @@
 //! Gathers the examples of a pass into groups of the batch size, as they arrive from the threads.
+//!
+//! A *pass* is one process's traversal of an epoch. Each *step* of it tries to make one example.
 
 use patchlens_recipe::Example;
 

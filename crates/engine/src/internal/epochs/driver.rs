@@ -1,4 +1,5 @@
-//! The driver, which makes a recipe's examples for every front end: any one by its index, or a pass as batches.
+//! The driver, which makes a recipe's examples for every front end: singly by index, or as the batches of a [`Pass`],
+//! which is one process's traversal of an epoch.
 
 use std::collections::HashSet;
 use std::ops::Deref;
@@ -26,7 +27,7 @@ pub struct Driver<'a> {
     skip_policy: SkipPolicy,
     examples: ExampleIndex,
     pool: BufferPool,
-    /// Only a driver that collates examples from outside has this. See [`Self::with_collator`].
+    /// This is set only if the driver collates examples that the caller passes in. See [`Self::with_collator`].
     collator: Option<Collator>,
     /// How many threads are at work in the driver. See [`Self::is_in_use`].
     users: Arc<AtomicUsize>,
@@ -98,8 +99,8 @@ impl<'a> Driver<'a> {
         self.make_or_replace(epoch, index, None)
     }
 
-    /// Collates examples that have been through a user's transform. Tokens that were added there are treated as the
-    /// recipe's own would be, and any other new array is stacked.
+    /// Collates examples that have been through a user's transform. Token arrays that the transform added are collated
+    /// like the recipe's own, and any other new array is stacked.
     ///
     /// # Panics
     ///
@@ -150,8 +151,8 @@ impl<'a> Driver<'a> {
         Ok(timings.time("collate", || Batch::collate(examples, &self.pool))?)
     }
 
-    /// Makes the examples of a pass on its threads, and lends `consume` what happens, in order. The events end early
-    /// once `is_wanted` is false.
+    /// Makes the examples of a pass on its threads, and calls `consume` with an iterator over the resulting batches and
+    /// errors, in order. The iterator ends early once `is_wanted` returns false.
     pub(super) fn drive<R>(
         &self,
         pass: &Pass,
@@ -182,10 +183,11 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// The example that stands in for the one at `index`, which failed with `error` and is named in a warning.
+    /// Makes a substitute for the example at `index`, which failed with `error`. The substitute gets a warning that
+    /// quotes the error.
     ///
-    /// The others are tried in an order that depends on the seed, the epoch and `index` alone, so that every worker and
-    /// every rank picks the same. Each sample is tried only once.
+    /// Candidates are tried in an order that depends on the seed, the epoch and `index` alone, so that every worker and
+    /// every rank picks the same substitute. Each sample is tried only once.
     fn replacement(&self, epoch: u64, index: u64, device: Option<&dyn Device>, error: &Error) -> Result<Example> {
         let sample_of = |index: u64| self.examples.at(self.seed, epoch, index).sample;
         let candidates = Shuffle::of_replacements(self.seed, epoch, index, self.example_count());
@@ -218,7 +220,7 @@ impl<'a> Driver<'a> {
     }
 }
 
-/// Counts as a user of a driver for as long as it lives.
+/// A guard that keeps [`Driver::is_in_use`] true until it is dropped.
 pub(super) struct InUse(Arc<AtomicUsize>);
 
 impl Drop for InUse {

@@ -1,7 +1,7 @@
 //! Numbers the examples that a recipe makes of some samples, and puts them in the order of an epoch.
 //!
-//! An example's *index* counts through the samples in their order, and through each sample's examples. Its *position*
-//! is where one epoch has it, which differs from its index if the epoch is shuffled.
+//! An example's *index* is its number when all the first sample's examples come first, then the second's, and so on.
+//! Its *position* is its place in one epoch, which differs from its index if the epoch is shuffled.
 
 use patchlens_dataset::Dataset;
 use patchlens_recipe::{Address, Recipe, Shuffle};

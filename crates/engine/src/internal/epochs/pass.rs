@@ -1,4 +1,7 @@
 //! The choices that describe one pass through an epoch, and what becomes of a faulty sample on the way.
+//!
+//! A *rank* is one of the `world_size` processes of distributed training. Each *step* of a pass tries to make one
+//! example.
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::ops::Range;
@@ -24,10 +27,10 @@ impl SkipPolicy {
     }
 }
 
-/// One rank's way through an epoch.
+/// One rank's traversal of an epoch.
 ///
-/// The rank takes every `world_size`th example of the epoch's order. Where other ranks have one example more, it wraps
-/// round to the start.
+/// The rank takes every `world_size`th example of the epoch's order, starting at position `rank`. If that leaves it one
+/// example short of other ranks, it wraps round to the start of the epoch.
 #[derive(Clone, Copy, Debug)]
 pub struct Pass {
     pub epoch: u64,
@@ -35,12 +38,12 @@ pub struct Pass {
     /// Counted from 0.
     pub rank: u64,
     pub world_size: NonZeroU64,
-    /// How many of this rank's examples to pass over, in order to resume.
+    /// How many of this rank's examples to skip, in order to resume.
     pub start: u64,
-    /// The most examples to give. Those that are left out do not count.
+    /// The most examples to produce. Those that are left out do not count.
     pub limit: Option<u64>,
     pub batch_size: NonZeroUsize,
-    /// With one thread, the caller's does everything. The number never changes a result.
+    /// With 1, no thread is started and the caller's thread does the work. The number never changes a result.
     pub threads: NonZeroUsize,
 }
 

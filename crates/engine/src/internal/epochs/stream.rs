@@ -16,19 +16,20 @@ pub struct Stream<T> {
     /// The batches in order. An error is the last item, unless it is that of an example which was left out. If a thread
     /// panics, the channel closes early.
     pub batches: Receiver<Result<T>>,
-    /// The threads hold a weak reference to this, and stop when it has gone.
+    /// The background thread holds a weak reference to this, and stops once it has been dropped.
     _is_wanted: Arc<()>,
 }
 
 impl Driver<'static> {
-    /// Starts threads that give `finish` the examples of each batch, and keep up to `prefetch` of its results ready.
+    /// Starts the pass in the background. `finish` turns each batch's examples into a result, and up to `prefetch`
+    /// results are kept ready.
     pub fn stream<T: Send + 'static>(
         self: Arc<Self>,
         pass: Pass,
         prefetch: NonZeroUsize,
         finish: impl Fn(Vec<Example>, &dyn Buffers) -> Result<T> + Send + 'static,
     ) -> Stream<T> {
-        // One more batch is ready in the thread that waits to send it.
+        // The thread holds one more batch while it waits to send, so the channel needs one slot fewer than `prefetch`.
         let (sender, batches) = sync_channel(prefetch.get() - 1);
         let stream = Stream { batches, _is_wanted: Arc::new(()) };
         let weak_stream = Arc::downgrade(&stream._is_wanted);

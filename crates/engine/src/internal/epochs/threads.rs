@@ -15,7 +15,7 @@ const MAX_DEFAULT_THREADS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 /// No more threads than this are started, however many are asked for.
 const MAX_THREADS: u64 = 1024;
 
-/// How many jobs for each thread are queued, running or finished before their results are asked for.
+/// How many jobs for each thread may be queued, running or finished ahead of the consumer.
 const JOBS_AHEAD_PER_THREAD: usize = 2;
 
 /// One thread for each core, up to 16.
@@ -81,7 +81,8 @@ impl<T> JobQueue<T> {
     }
 }
 
-/// Waits for each result in turn, and queues another job for each that it gives. Dropping it stops the threads.
+/// An iterator that waits for each result in turn, and queues one more job whenever it yields one. Dropping it stops
+/// the threads.
 struct OrderedResults<'a, T> {
     unqueued: Range<u64>,
     job_sender: Sender<Job<T>>,

@@ -1,4 +1,4 @@
-//! Packs a location into a store, as samples or as a tree of arrays, whichever it is taken for.
+//! Packs a location into a store: as samples, or as a *tree* that mirrors the groups and arrays of HDF5 files.
 //!
 //! `patchlens-pack` does the writing. This module opens the source for it and picks the plan.
 
@@ -20,11 +20,12 @@ use crate::{Error, Result};
 /// The least memory that a pack may be limited to. The program and its buffers take about this much whatever it packs.
 pub const MIN_MEMORY_BYTES: u64 = 100_000_000;
 
-/// Follows a pack, which may take hours, and so cannot keep its notes until the end.
+/// Receives a pack's progress and notes as they arise. A pack may take hours, so its notes cannot wait until the end.
 pub trait PackObserver: Progress {
     fn note(&self, note: Note);
 
-    /// Starts to follow a download. The function is told of the size of each piece, and is dropped at the end.
+    /// Called when a download starts. The returned function is called with the size in bytes of each piece that
+    /// arrives, and is dropped when the download ends.
     fn begin_download(&self, _total_bytes: u64) -> Box<dyn Fn(u64)> {
         Box::new(drop)
     }
@@ -36,7 +37,7 @@ pub struct PackReport {
     pub result: PackResult,
 }
 
-/// What the counts of a pack are counts of.
+/// The unit in which a pack's outcome is counted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PackUnit {
     Sample,
@@ -79,7 +80,7 @@ impl Packer {
 
     pub fn run(&self, on_wait: WaitListener, observer: &impl PackObserver) -> Result<PackReport> {
         let earlier_layout = self.output.earlier_layout();
-        // Parts that hold samples are merged without their source. Those of a tree are not.
+        // Merging the parts of a pack of samples does not need the source. Merging those of a tree does.
         if self.is_merge && earlier_layout.as_ref().is_some_and(|layout| layout.name != TREE) {
             let outcome = samples::SamplesPlan::merging(&self.output)?.run(observer)?;
             return Ok(PackReport { unit: PackUnit::Sample, result: PackResult::Packed(outcome) });

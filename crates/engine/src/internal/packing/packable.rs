@@ -10,12 +10,12 @@ use super::tree_source::has_hdf5;
 use crate::internal::{Hdf5Backend, Location, Notes, Opened, SourceRequest};
 use crate::{Error, Result};
 
-/// What a source is taken for.
+/// How a source is interpreted.
 pub enum Packable {
     Samples(Opened),
     /// HDF5 files, whose groups, datasets and attributes are mirrored as they are.
     Tree,
-    /// Another tool's Zarr that no layout of samples fits, for this reason. Its arrays can only be listed.
+    /// Another tool's Zarr that no layout of samples fits. The error says why. Its arrays can only be listed.
     Neither(Error),
 }
 
@@ -31,6 +31,7 @@ impl Packable {
         let Some(earlier) = earlier else {
             return if asks_for_tree { Ok(Self::Tree) } else { for_new_store(location, request, notes) };
         };
+        // A tree has no layout, so its record has no TOML text.
         let was_tree = earlier.toml.is_empty();
         if request.layout.is_some() && asks_for_tree != was_tree {
             return Err(another_layout(earlier));
@@ -63,7 +64,8 @@ fn for_new_store(location: &Location, request: &SourceRequest, notes: &mut Notes
 /// Opens the source with the layout that the store was packed with, and refuses if the user has chosen another.
 fn for_existing_store(location: &Location, request: &SourceRequest, earlier: &LayoutRecord) -> Result<Opened> {
     let opened = open_as_requested(location, request);
-    // Naming the store's built-in layout again chooses nothing new, even if that built-in has changed since.
+    // Naming the store's own built-in layout does not count as choosing another, even if that built-in's text has
+    // changed since the store was packed.
     let is_chosen = match &request.layout {
         Some(name) => earlier.name != *name || Layout::built_in(name).is_none(),
         None => has_own_layout(location),
@@ -83,7 +85,7 @@ fn open_as_requested(location: &Location, request: &SourceRequest) -> Result<Ope
     location.open_dataset(request.layout_choice()?, Hdf5Backend::Library)
 }
 
-/// Why no layout fits the source, if its files are sound and that is all that is wrong.
+/// Why no layout fits the source. `None` if one fits, or if the failure has another cause, such as a damaged file.
 fn misfit_of(opened: &Result<Opened>) -> Option<Message> {
     match opened {
         Ok(Opened::Store(_)) => None,

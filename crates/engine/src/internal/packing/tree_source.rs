@@ -1,4 +1,5 @@
-//! Gives libhdf5 the HDF5 files of a location. It reads only from a disk, so remote files are downloaded first.
+//! Makes a location's HDF5 files available to libhdf5. That reads only local files, so remote ones are downloaded
+//! first.
 
 use std::fs::File;
 use std::io::Write;
@@ -82,7 +83,7 @@ fn download(remote: &dyn Blob, path: &Path, advance: &dyn Fn(u64)) -> Result<()>
     Ok(())
 }
 
-/// Makes a folder that only this user can enter, and that is deleted when it is dropped.
+/// Makes a folder that only this user can access, and that is deleted when it is dropped.
 pub fn temporary_folder() -> Result<TempDir> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
