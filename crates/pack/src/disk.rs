@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 /// Files are flushed from many threads, as requests that wait together share one write of the file system's journal.
 const FLUSHING_THREADS: usize = 16;
 
-/// So few files are not worth starting threads for.
+/// Up to this many files are flushed on the calling thread.
 const MAX_FLUSHED_IN_SEQUENCE: usize = 2;
 
 /// Makes a folder, and any of its parents that are missing.
@@ -23,7 +23,7 @@ pub(crate) fn create_folder(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder).map_err(Error::writing(folder))
 }
 
-/// Those entries of a folder that can be read. A folder that is missing has none.
+/// The entries of a folder, ignoring any that cannot be read. A folder that is missing has none.
 pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten()
 }
@@ -37,7 +37,8 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
     }
 }
 
-/// Gives a second name to a file that never changes. On a file system without hard links, the file is copied.
+/// Hard-links `to` to the file `from`, which must never change afterwards. On a file system without hard links, the
+/// file is copied.
 pub(crate) fn link(from: &Path, to: &Path) -> Result<()> {
     remove(to)?;
     if fs::hard_link(from, to).is_ok() {
@@ -93,7 +94,7 @@ pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
     }
 }
 
-/// Writes a JSON file atomically: after a crash, the file is either whole or as it was before.
+/// Writes a JSON file atomically: after a crash, the file is either complete or as it was before.
 pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     let draft = path.with_added_extension(unique_name());
     let bytes = serde_json::to_vec(value).expect("every key is text");
@@ -102,7 +103,7 @@ pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     rename(&draft, path)
 }
 
-/// Reads a JSON file, or gives `None` if there is no such file.
+/// Reads a JSON file, or returns `None` if there is no such file.
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let bytes = match fs::read(path).map_err(|cause| FormatError::io(path.display(), cause)) {
         Err(FormatError::Missing { .. }) => return Ok(None),

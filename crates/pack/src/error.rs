@@ -25,7 +25,7 @@ pub enum Error {
     },
     /// What the user asks for cannot be done with this source and output.
     Refused(Message),
-    /// The work of this pack and that of another do not go together.
+    /// This pack conflicts with another pack, or with what an earlier one wrote.
     Conflict(Message),
     Threads(#[from] rayon::ThreadPoolBuildError),
 }
@@ -43,7 +43,7 @@ impl Error {
         }
     }
 
-    /// Gives a function for `map_err` that blames an I/O error on writing to `path`.
+    /// Returns a function for `map_err` that blames an I/O error on writing to `path`.
     pub(crate) fn writing(path: &Path) -> impl FnOnce(std::io::Error) -> Self + '_ {
         move |cause| Self::Write { path: path.to_owned(), cause }
     }

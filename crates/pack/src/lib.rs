@@ -1,7 +1,7 @@
 //! Writes a store, in bounded memory and on every core, and checks it afterwards.
 //!
 //! A pack takes an [`Output`], plans what is left to do, and runs that plan. Finished work is kept beside the output,
-//! so that a pack that stopped can go on and several packs can share the work.
+//! so that a pack that stopped can be resumed and several packs can share the work.
 //!
 //! The modules form layers, and each uses only those below it:
 //!

@@ -1,7 +1,7 @@
 //! The renames that turn finished work into a store, which happen either all or not at all.
 //!
-//! They are written down in the staging folder before the first is made. If a pack is killed among them, the next pack
-//! makes those that are left.
+//! They are recorded in the staging folder, which holds a pack's unfinished work, before the first is made. If a pack
+//! is killed part-way through them, the next pack makes the remaining ones.
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 /// The file in the staging folder that lists the moves.
 const MOVES_FILE: &str = "commit.json";
 
-/// A path relative to the store or to its staging folder. It stays true if the user moves the two together.
+/// A path relative to the store or to its staging folder. It stays valid if the user moves the two together.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum OutputPath {
     Store(String),
@@ -87,7 +87,8 @@ impl Moves {
         for Move { from, to } in moves {
             let from = from.resolve(store, staging);
             let to = to.resolve(store, staging);
-            // A folder that was discarded may have a successor under its name by now, which must stay.
+            // Skip the moves that have been made. A discarded folder's path may hold its replacement by now, which must
+            // stay, so an existing destination folder also means that the move is done.
             if from.exists() && !to.is_dir() {
                 let parent = to.parent().unwrap_or(&to);
                 disk::create_folder(parent)?;
@@ -96,7 +97,7 @@ impl Moves {
             }
         }
         disk::flush(&Vec::from_iter(changed_folders))?;
-        // Without its description, what remains in the staging folder is not taken for work to resume.
+        // Without its `zarr.json`, what remains in the staging folder is not taken for work to resume.
         disk::remove(&staging.join("zarr.json"))?;
         disk::remove(&staging.join(MOVES_FILE))
     }

@@ -1,13 +1,14 @@
 //! Turns HDF5's names, which may be any bytes, into names that Zarr, JSON and file systems allow.
 //!
-//! A name is changed only if it must be. It then starts with an escaped byte such as `%2F`, by which a reader can tell.
+//! A name is changed only if it must be. It then starts with an escaped byte such as `%2F`, so that a reader can tell
+//! that it is escaped.
 
 use std::fmt::Write;
 
 /// File systems take names of up to this many bytes.
 const MAX_NAME_BYTES: usize = 255;
 
-/// A name that is too long keeps this much of its start, which a hash follows.
+/// A name that is too long is cut to this many bytes, and a hash is appended.
 const SHORTENED_NAME_BYTES: usize = 100;
 
 /// The names of the metadata files of Zarr's versions, which no group or array may have.
@@ -59,7 +60,7 @@ fn is_allowed_for_node(name: &str) -> bool {
     !is_forbidden
 }
 
-/// Gives the name unchanged if it is UTF-8, is allowed, and cannot be mistaken for an escaped one.
+/// Percent-escapes a name, unless it is UTF-8, is allowed, and cannot be mistaken for an escaped name.
 fn escape_unless(bytes: &[u8], is_allowed: impl Fn(&str) -> bool) -> String {
     let looks_escaped = matches!(bytes, [b'%', high, low, ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit());
     if let Ok(name) = str::from_utf8(bytes)

@@ -11,8 +11,8 @@ use crate::error::{Error, Result};
 
 const DEFAULT_MEMORY_BYTES: u64 = 512_000_000;
 
-/// A block is in memory several times over while it is decoded, cut and encoded, so a wave gets a fraction of the
-/// limit.
+/// A pack reads arrays in blocks, and a *wave* is the set of blocks that are processed together. A block is in memory
+/// several times over while it is decoded, cut and encoded, so a wave's size is the memory limit divided by this.
 const MEMORY_PER_WAVE_BYTE: u64 = 8;
 
 /// Decoding a chunk may take this many times its decoded size.
@@ -30,7 +30,7 @@ pub struct Options {
     pub codec: Option<Codec>,
     pub existing: Existing,
     pub share: Share,
-    /// Whether what cannot be kept is recorded and passed over. Otherwise it is an error.
+    /// Whether what cannot be kept is recorded and skipped. Otherwise it is an error.
     pub skips_unsupported: bool,
     /// The limit on memory. Without one there is a default, which a source's large chunks may exceed.
     pub memory_bytes: Option<u64>,
@@ -46,7 +46,7 @@ pub enum Existing {
     Refuse,
     /// The pack continues the unfinished store, or adds to the finished one.
     Resume,
-    /// The store is replaced once the new one is whole.
+    /// The store is replaced once the new one is complete.
     Overwrite,
 }
 
@@ -55,7 +55,7 @@ pub enum Existing {
 pub enum Share {
     #[default]
     Whole,
-    /// One of `count` parts that run side by side. `number` counts from 1.
+    /// One of `count` parts that run as separate processes. `number` counts from 1.
     Part { number: u64, count: u64 },
     /// Putting the finished parts together.
     Merge,
@@ -66,7 +66,8 @@ impl Share {
         matches!(self, Self::Part { .. })
     }
 
-    /// Whether this pack does the work at `position`, when all the work is laid out on a line of length `total`.
+    /// Whether this pack does the work at `position`. All the work is numbered `0..total`, and each part takes an
+    /// equal, contiguous range.
     pub(crate) fn includes(self, position: u64, total: u64) -> bool {
         self.includes_any(position..=position, total)
     }
@@ -79,7 +80,7 @@ impl Share {
     }
 }
 
-/// The largest piece of a source that has to be decoded whole, which decides how much memory a pack needs.
+/// The largest piece of a source that has to be decoded at once, which decides how much memory a pack needs.
 #[derive(Default)]
 pub(crate) struct LargestChunk {
     /// What a message calls the chunk.
@@ -88,12 +89,13 @@ pub(crate) struct LargestChunk {
 }
 
 impl Options {
-    /// The size of a wave, which is the blocks that are worked on at one time.
+    /// The total size of the blocks that may be processed at one time.
     pub(crate) fn wave_bytes(&self) -> u64 {
         self.memory_bytes.unwrap_or(DEFAULT_MEMORY_BYTES) / MEMORY_PER_WAVE_BYTE
     }
 
-    /// Gives a warning if decoding `chunk` may exceed the default limit, and an error if it may exceed the user's own.
+    /// Returns a warning if decoding `chunk` may exceed the default limit, and an error if it may exceed the user's
+    /// own.
     pub(crate) fn memory_warning(&self, chunk: &LargestChunk) -> Result<Option<Message>> {
         let needed_bytes = chunk.size_bytes.saturating_mul(MEMORY_PER_DECODED_BYTE);
         if needed_bytes <= self.memory_bytes.unwrap_or(DEFAULT_MEMORY_BYTES) {

@@ -1,6 +1,9 @@
 //! Where a pack writes: the store, and the staging folder `STORE.unfinished` beside it.
 //!
 //! The staging folder holds the lock and the work so far. The store itself changes only in a pack's last step.
+//!
+//! A pack may be split into *parts*, which are separate processes that share the staging folder. A *merge* then puts
+//! their work together.
 
 use std::fs::{self, DirEntry, File};
 use std::path::{Path, PathBuf};
@@ -82,7 +85,8 @@ fn is_store(folder: &Path) -> bool {
 }
 
 impl Output {
-    /// Takes the output for this pack alone, or for the parts of one pack, and finds the work that is already there.
+    /// Locks the output, either exclusively or shared among the parts of one pack, and finds the work that is already
+    /// there. A dry run takes no lock.
     pub fn open(source: &Path, options: Options) -> Result<Self> {
         // Resolving gives `.` and a symbolic link the name of the real folder.
         let named = &options.output;
@@ -236,7 +240,7 @@ impl Output {
         Err(self.refusal(cause))
     }
 
-    /// The codec that the unfinished pack was asked for, or else the one that the store was.
+    /// The codec that was requested for the unfinished pack, or else for the existing store.
     fn earlier_codec(&self) -> Option<Codec> {
         let of_job = self.earlier_job.as_ref().and_then(|job| job.codec.as_deref());
         let of_store = self.base.as_ref().and_then(|base| base["provenance"]["codec"].as_str());
@@ -244,7 +248,8 @@ impl Output {
         Codec::ALL.into_iter().find(|codec| codec.name() == name)
     }
 
-    /// The layout of the unfinished pack that this one continues, or else that of the store that it adds to.
+    /// The layout (the rules that map files to samples) of the unfinished pack that this one continues, or else that of
+    /// the store that it adds to.
     pub fn earlier_layout(&self) -> Option<LayoutRecord> {
         match &self.earlier_job {
             Some(job) => Some(job.layout.clone()),
@@ -385,6 +390,7 @@ impl Drop for Output {
             return;
         }
         disk::remove(&self.scratch_folder()).ok();
+        // A part can upgrade its shared lock to an exclusive one only if no other part is running.
         let is_alone = !is_part || output_lock.try_lock().is_ok();
         if is_alone && !self.has_work() && !self.parts_folder().exists() && self.clear_staging().is_ok() {
             disk::remove(&self.staging).ok();

@@ -41,7 +41,8 @@ pub(crate) fn in_waves<I: Send + Sync, T: Send>(
         let wave: Vec<I> = items.by_ref().take(wave_len).collect();
         let consume_previous = || prepared.into_iter().try_for_each(&mut consume);
         let prepare_next = || {
-            // Gathering every result first makes the error that of the earliest item, whichever thread ends first.
+            // Collecting every result first means that the earliest item's error is reported, whichever thread finishes
+            // first.
             let results: Vec<Result<T>> = wave.par_iter().map(&prepare).collect();
             results.into_iter().collect::<Result<Vec<T>>>()
         };

@@ -1,5 +1,5 @@
-//! The reports that the parts of a pack leave in the staging folder, from which the merge learns that all have
-//! finished.
+//! A pack may be split into *parts*, which run as separate processes. Each part leaves a report in the staging folder,
+//! from which the merge learns that all of them have finished.
 
 use std::fs::DirEntry;
 use std::path::PathBuf;

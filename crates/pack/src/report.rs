@@ -20,11 +20,11 @@ pub struct Report {
     /// How many samples, or files of a tree, were compared with the source.
     pub compared: u64,
     pub compared_bytes: u64,
-    /// Damage, and differences from the source. The store is sound if there are none.
+    /// Damage, and differences from the source. The store is intact if there are none.
     #[serde(with = "message_text::list")]
     pub problems: Vec<Message>,
     /// What the pack could not keep.
     pub skipped: Vec<Loss>,
-    /// What only the store or only the source has, where that is no fault.
+    /// What only the store or only the source has, where that is not a problem.
     pub notes: Vec<String>,
 }

@@ -25,7 +25,7 @@ const CANDIDATES: [Candidate; 2] =
 /// A trial compresses at most this many chunks.
 const TRIAL_CHUNKS: usize = 8;
 
-/// Appending less than this is not worth starting a write to the disk for.
+/// After appending at least this much, start flushing the file in the background.
 const EARLY_FLUSH_BYTES: usize = 1 << 20;
 
 const WRITE_BUFFER_BYTES: usize = 64 << 10;
@@ -40,11 +40,11 @@ pub(crate) fn evenly_spaced<T>(items: &[T], max_count: usize) -> impl Iterator<I
 /// An empty list of chunks suggests a sparse array, and gets the fastest codec.
 pub(crate) fn choose_codec(chunks: &[&[u8]], element_bytes: usize) -> Codec {
     let chunks: Vec<_> = evenly_spaced(chunks, TRIAL_CHUNKS).collect();
-    let plain_bytes: usize = chunks.iter().map(|bytes| bytes.len()).sum();
+    let uncompressed_bytes: usize = chunks.iter().map(|bytes| bytes.len()).sum();
     for Candidate { codec, min_ratio } in CANDIDATES {
         let encoded_bytes: usize =
             chunks.par_iter().map(|bytes| codec.encode(bytes.to_vec(), element_bytes).len()).sum();
-        if plain_bytes as f64 >= min_ratio * encoded_bytes as f64 {
+        if uncompressed_bytes as f64 >= min_ratio * encoded_bytes as f64 {
             return codec;
         }
     }
@@ -99,7 +99,7 @@ impl ShardWriter {
         Ok(())
     }
 
-    /// Ends each shard with its index, and gives the names and sizes of the files.
+    /// Ends each shard with its index, and returns the names and sizes of the files.
     pub(crate) fn finish(self) -> Result<Manifest> {
         let mut manifest = Manifest::new();
         for (key, shard) in self.shards {

@@ -1,6 +1,7 @@
 //! Chooses the shapes of an array's chunks and shards in the store, and of the blocks in which it is copied there.
 //!
-//! A chunk is what is compressed as one, a shard is a file of chunks, and a block is what a pack reads at one time.
+//! A chunk is what is compressed as one, a shard is a file of chunks, and a block is what a pack reads at one time. A
+//! *cell* is one box of any regular grid, such as a chunk or a block. A *tree* is a store that mirrors HDF5 files.
 
 use patchlens_dataset::{Geometry, Role};
 use patchlens_formats::{ArrayInfo, Region};
@@ -8,7 +9,7 @@ use patchlens_formats::{ArrayInfo, Region};
 /// A cube of this side is small enough that a slice or a 64³ patch reads little that it does not need.
 const CHUNK_SIDE: u64 = 32;
 
-/// The chunks of a flat image have their side doubled up to this many times, to hold about as much as the cube.
+/// The chunks of a 2D image have their side doubled up to this many times, to hold about as much as the cube.
 const MAX_SIDE_DOUBLINGS: u32 = 3;
 
 /// The size of a chunk of an array that is neither an image nor labels.
@@ -30,7 +31,7 @@ const MIN_JOINED_CHUNKS: u64 = 4;
 const TARGET_BLOCK_BYTES: u64 = 4 << 20;
 const MAX_SOURCE_CHUNKS_PER_BLOCK: u64 = 8192;
 
-/// The chunk shape of an image or of labels: a cube, or in a flat image a square of about as many elements.
+/// The chunk shape of an image or of labels: a cube, or in a 2D image a square of about as many elements.
 ///
 /// Each class of one-hot labels has its own chunks, because most are then empty and cost nothing.
 pub(crate) fn spatial_chunk_shape(info: &ArrayInfo, geometry: &Geometry, role: Role) -> Vec<u64> {
@@ -55,13 +56,14 @@ pub(crate) fn spatial_chunk_shape(info: &ArrayInfo, geometry: &Geometry, role: R
 
 /// The shortest chunk length that covers an axis in as few chunks as `max_chunk_len` does.
 ///
-/// An edge chunk is stored whole, so an axis is shared evenly: 70 is cut as 3 × 24, not as 3 × 32.
+/// An edge chunk is padded to full size, so an axis is divided evenly: 70 is cut as 3 × 24, not as 3 × 32.
 pub(crate) fn even_chunk_len(axis_len: u64, max_chunk_len: u64) -> u64 {
     let count = axis_len.div_ceil(max_chunk_len).max(1);
     axis_len.div_ceil(count).max(1)
 }
 
-/// The shape of a box of at most `max_cells` whole cells, as long as it can be along the inner axes of `array_shape`.
+/// The shape of a box of at most `max_cells` whole cells. It grows along the innermost axis first, until it covers
+/// `array_shape` there, and then along the next.
 pub(crate) fn join_cells(cell_shape: &[u64], array_shape: &[u64], mut max_cells: u64) -> Vec<u64> {
     let mut joined = cell_shape.to_vec();
     for (len, array_len) in joined.iter_mut().zip(array_shape).rev() {
@@ -72,7 +74,7 @@ pub(crate) fn join_cells(cell_shape: &[u64], array_shape: &[u64], mut max_cells:
     joined
 }
 
-/// Picks up to `max_count` cells from all over a region, and gives the part of the region that lies in each.
+/// Picks up to `max_count` cells from all over a region, and returns the part of the region that lies in each.
 pub(crate) fn sample_cells(region: &Region, cell_shape: &[u64], max_count: u64) -> impl Iterator<Item = Region> {
     let cells = region.cells(cell_shape);
     let total = cells.len();
@@ -199,7 +201,7 @@ impl SourceGrid<'_> {
     }
 }
 
-/// The shortest length that is a whole number of both chunk lengths. If that overflows, it may be `stored_len`.
+/// The shortest length that is a whole number of both chunk lengths. If that overflows, the result is only a fallback.
 fn least_common_multiple(stored_len: u64, source_len: u64) -> u64 {
     let mut multiples = (1..=stored_len).map(|times| times.saturating_mul(source_len));
     multiples.find(|len| len % stored_len == 0).unwrap_or(stored_len)

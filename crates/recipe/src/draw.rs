@@ -19,7 +19,8 @@ pub struct Draw {
 }
 
 impl Draw {
-    /// Reads the inputs whose numbers are `wanted`, and hands over all that have been read.
+    /// Reads the inputs at the indices `wanted`, and moves every loaded input out of the plan. The result is indexed
+    /// like [`Plan::inputs`].
     pub fn take_inputs(
         &mut self,
         wanted: &[usize],
@@ -56,8 +57,8 @@ impl Recipe {
         })
     }
 
-    /// Plans one example. If a step rejects empty labels, this reads just enough to judge each attempt, until one
-    /// stands.
+    /// Plans one example. If a step rejects empty labels, this reads just enough of each attempt to check its labels,
+    /// and draws again until an attempt is accepted.
     pub fn draw(
         &self,
         dataset: &dyn Dataset,
@@ -72,7 +73,7 @@ impl Recipe {
         let entry = dataset.entry(sample)?;
         let sample = Sample { dataset, number: sample, entry: &entry };
         let context = ReadContext { sample_id: &entry.id, reader, buffers };
-        // This ends, because a step does not ask for its last try to be judged.
+        // The loop terminates, because a step always accepts its last allowed attempt.
         let mut attempt = 0;
         loop {
             let mut planner = Planner::new(self, sample, address, attempt, context);
@@ -96,7 +97,7 @@ impl Recipe {
         }
     }
 
-    /// Plans a preview of one tile of what a step takes or leaves, in the example at `address`.
+    /// Plans a preview of one tile of a step's input or result, in the example at `address`.
     pub fn inspect(
         &self,
         dataset: &dyn Dataset,
@@ -124,8 +125,8 @@ impl Recipe {
         self.with_planner(dataset, sample, address, attempt, reader, |planner| planner.observe())
     }
 
-    /// The number of the attempt that stands for an example. If a step fails it is 0, so that the steps before that one
-    /// can still be looked into.
+    /// The number of the attempt that [`Self::draw`] accepts for an example. If a step fails, this returns 0 and not
+    /// the error, so that the earlier steps can still be inspected.
     fn final_attempt(
         &self,
         dataset: &dyn Dataset,
@@ -159,7 +160,7 @@ impl Recipe {
 /// Whether a step wants the example drawn again because its labels are empty. What this reads stays in the plan.
 fn must_redraw(plan: &mut Plan, context: ReadContext) -> Result<bool> {
     let Some(node) = plan.redraw_if_empty else { return Ok(false) };
-    // If the labels are just a read, they are looked at where they are, without a copy.
+    // If the labels come straight from a read, they are checked in place, without a copy.
     if let Node::Input(input) = plan.graph.nodes[node] {
         plan.loaded.load(&plan.inputs, &[input], context)?;
         return Ok(!plan.loaded.get(&plan.inputs, input).is_some_and(Tensor::any));

@@ -15,7 +15,7 @@ const STARTING_LENGTH: i64 = 16;
 /// The number that a new step starts with where it needs a count.
 const STARTING_COUNT: i64 = 2;
 
-/// A whole number that may be this large is taken to be a length, and not a count.
+/// An integer parameter whose maximum is at least this is treated as a length, and any other as a count.
 const LEAST_LENGTH_LIMIT: i64 = 1 << 20;
 
 /// A recipe's text while it is being changed. The text must be TOML, but need not be a valid recipe.
@@ -42,8 +42,8 @@ impl Editor {
         Document::new(&self.name, &self.toml.to_string())
     }
 
-    /// Writes a setting into the text, and returns whether it could. It cannot for a step or a parameter that the text
-    /// does not have, nor for a setting of `fields.NAME`.
+    /// Writes a setting into the text, and returns whether it could. It fails if the text lacks the step or the
+    /// parameter, and for any setting of `fields.NAME`.
     pub fn set(&mut self, setting: &Setting) -> bool {
         let value = as_written(&setting.value);
         if let Some((number, name)) = setting.key.split_once('.') {
@@ -146,10 +146,10 @@ impl Editor {
     }
 }
 
-/// The key of a table that stands for `name`, however it is spelt, or else `name` itself.
+/// The table's own spelling of the key `name`, or `name` itself if the table lacks that key.
 fn key_as_written(table: &dyn TableLike, name: &str) -> String {
-    let stands_for_name = |key: &&str| canonical(key) == canonical(name) || other_spelling(name) == Some(key);
-    table.iter().map(|(key, _)| key).find(stands_for_name).unwrap_or(name).to_owned()
+    let matches_name = |key: &&str| canonical(key) == canonical(name) || other_spelling(name) == Some(key);
+    table.iter().map(|(key, _)| key).find(matches_name).unwrap_or(name).to_owned()
 }
 
 /// Sets a key of a table, keeping the comment after its old value. For a parameter with choices, it sets the default.
@@ -169,7 +169,7 @@ fn set_value(table: &mut dyn TableLike, name: &str, mut value: Value) {
     }
 }
 
-/// A setting's value as it should stand in a recipe. Numbers that were typed as `1,2` become a list.
+/// A setting's value as it should be written in a recipe. Numbers that were typed as `1,2` become a list.
 fn as_written(value: &SettingValue) -> Value {
     let list = value.as_str().and_then(list_of_numbers);
     let mut written = list.unwrap_or_else(|| value.to_string().parse().expect("TOML reads what it wrote"));

@@ -6,7 +6,7 @@ use patchlens_hint::{Hint, Message};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// An error of this crate. Only one that is a single sample's fault can be skipped; see [`Error::sample`].
+/// An error of this crate. Only one that is a single sample's fault can be skipped; see [`Error::sample_at_fault`].
 #[derive(Debug, thiserror::Error)]
 #[error("{}", self.message())]
 pub enum Error {
@@ -17,7 +17,7 @@ pub enum Error {
     Misfit { id: String, mistake: Box<Diagnostic> },
     /// A setting has a key that the recipe does not know, or a value that does not suit.
     Setting { key: String, cause: String },
-    /// An error of the dataset that is not put down to one sample.
+    /// An error of the dataset that is not attributed to one sample.
     #[error(transparent)]
     Dataset(#[from] DatasetError),
     /// The data of the sample `id` cannot be read or used.
@@ -52,7 +52,7 @@ impl Error {
         }
     }
 
-    /// Puts an error that the dataset gave while opening a field down to the sample `id`.
+    /// Attributes an error from opening one of the dataset's fields to the sample `id`.
     pub(crate) fn of_sample(id: &str, error: DatasetError) -> Self {
         match error {
             DatasetError::Sample { id, cause } | DatasetError::MissingFile { id, cause } => Self::Sample { id, cause },

@@ -3,7 +3,8 @@
 //! A recipe goes through four stages:
 //!
 //! 1. [`Recipe::parse`] checks a TOML text and some [`Setting`]s against the [`Declaration`]s of its steps.
-//! 2. [`Recipe::draw`] plans one example. Crops go down into the reads, and the other steps become a few fused kernels.
+//! 2. [`Recipe::draw`] plans one example. Crops are pushed down into the reads, and the other steps become a few fused
+//!    kernels.
 //! 3. [`Recipe::compute`] evaluates that [`Plan`] to give an [`Example`]. [`Recipe::example`] does stages 2 and 3.
 //! 4. [`Batch::collate`] puts several examples together.
 //!

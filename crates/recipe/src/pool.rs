@@ -14,8 +14,8 @@ const MAX_BUFFERS: usize = 256;
 /// The most words in all of the pool's buffers together, unless it has only one.
 const MAX_TOTAL_WORDS: usize = 1 << 28;
 
-/// Free buffers that threads share. Of each size, within a factor of two, the pool has no more buffers than were once
-/// in use together.
+/// Free buffers that threads share. For each size, within a factor of two, the pool never holds more buffers than were
+/// in use at the same time.
 #[derive(Default)]
 pub struct BufferPool {
     /// The oldest buffer comes first.
@@ -29,7 +29,7 @@ impl BufferPool {
         if let Some(index) = free.iter().rposition(|buffer| (words..2 * words).contains(&buffer.len())) {
             return Some(free.remove(index));
         }
-        // A buffer that is slightly too small shows that the sizes are changing, so it makes way for the new one.
+        // A buffer that is slightly too small shows that the sizes are changing, so it is freed.
         if let Some(index) = free.iter().position(|buffer| (words / 2..words).contains(&buffer.len())) {
             free.remove(index);
         }
@@ -54,7 +54,8 @@ impl Buffers for BufferPool {
         if buffer.len() < MIN_WORDS {
             return;
         }
-        // The arrays of a forked child still come back here, and there the lock may be held for ever.
+        // A forked child also returns its arrays here, and may have inherited the lock in a held state. So if the lock
+        // is taken, the buffer is simply freed.
         let Ok(mut free) = self.free.try_lock() else { return };
         free.push(buffer);
         while is_over_limit(&free) {

@@ -44,7 +44,7 @@ pub struct Recipe {
     pub(crate) outputs_span: Span,
     /// Whether a batch also holds every column of the dataset.
     pub(crate) outputs_columns: bool,
-    /// The fields that a sample may lack, and the names that steps introduce. Steps pass over those that are absent.
+    /// The fields that a sample may lack, and the names that steps introduce. Steps skip those that are absent.
     pub(crate) optional: IndexSet<String>,
     /// The recipe's names for fields that a dataset may call something else.
     pub(crate) aliases: IndexMap<String, FieldAlias>,
@@ -104,8 +104,8 @@ impl Recipe {
         Some(name)
     }
 
-    /// A field for a new step after step `number` to work on: the result of the nearest step before it that names a
-    /// field, or else the first field that the recipe names.
+    /// Suggests a field for a new step that is inserted after step `number`. It is the result of the nearest earlier
+    /// step that names a field, or else the recipe's first alias or output.
     pub fn field_after(&self, number: usize) -> Option<&str> {
         for step in self.running_steps().rev().filter(|step| step.number <= number) {
             let Some(first_field) = step.fields().and_then(<[String]>::first) else { continue };
@@ -128,8 +128,8 @@ impl Recipe {
         self.steps.iter().filter(|step| step.runs())
     }
 
-    /// The product of the steps' counts of draws. A grid of patches multiplies it by a number that depends on the
-    /// sample.
+    /// How many examples the steps draw from each sample: the product of their counts. A grid of patches multiplies
+    /// this further, by a number that depends on the sample.
     pub(crate) fn draws_per_sample(&self) -> u64 {
         self.running_steps().map(|step| step.operation.draw_count()).fold(1, u64::saturating_mul)
     }

@@ -29,13 +29,13 @@ pub(crate) trait Operation: Debug + Send + Sync {
         None
     }
 
-    /// Whether the step looks at labels, which must then be cut and moved with the other fields even if they are no
+    /// Whether the step looks at labels, which must then be cut and moved with the other fields even if they are not an
     /// output.
     fn needs_labels(&self) -> bool {
         false
     }
 
-    /// Whether the step clips values, so that the viewer should report the share that it changes.
+    /// Whether the step clips values, so that the viewer should report the fraction that it changes.
     fn clips_values(&self) -> bool {
         false
     }
@@ -74,7 +74,7 @@ pub struct Control {
 }
 
 impl Step {
-    /// The first step of its op in a recipe. For a later one, set `occurrence`.
+    /// Makes a step whose `occurrence` is 0. The caller must set that if an earlier step has the same op.
     pub(crate) fn new(declaration: &'static Declaration, number: usize, span: Span, bindings: Vec<Binding>) -> Self {
         Self { declaration, number, occurrence: 0, span, operation: (declaration.build)(&bindings), bindings }
     }

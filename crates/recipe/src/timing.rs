@@ -13,7 +13,7 @@ use web_time::Instant;
 #[derive(Clone, Debug, Default)]
 pub struct Timings(IndexMap<String, Duration>);
 
-/// The time of the kernels in which one step has a part.
+/// The total time of the kernels that do some of one step's work.
 #[derive(Clone, Debug, PartialEq)]
 pub struct StepTime {
     pub duration: Duration,
@@ -27,7 +27,8 @@ impl Timings {
         self.0.iter().map(|(stage, time)| (stage.as_str(), *time))
     }
 
-    /// The time of step `number`. It is `None` if the step has no kernel, being part of a read or changing nothing.
+    /// The time of step `number`. It is `None` if the step has no kernel, because it is part of a read or changes
+    /// nothing.
     pub fn time_of_step(&self, number: usize) -> Option<StepTime> {
         let prefix = format!("{number} ");
         let mut duration = None;

@@ -54,6 +54,7 @@ pub(super) fn compare(
         difference.unwrap_or_else(|error| Some(error.message()))
     };
     let is_small = |sample: &SurveyedSample| sample.size.total_bytes <= SMALL_SAMPLE_BYTES;
+    // A batch is either a run of small samples or a single large one.
     for batch in survey.samples.chunk_by(|a, b| is_small(a) && is_small(b)) {
         let problems: Vec<Message> = batch.par_iter().filter_map(find_problem).collect();
         report.problems.extend(problems);
@@ -63,7 +64,8 @@ pub(super) fn compare(
     Ok(())
 }
 
-/// Opens the source with the store's own layout. libhdf5 decodes its HDF5 files, as a second opinion on the pack.
+/// Opens the source with the store's own layout. libhdf5 decodes its HDF5 files, so that the values are read by other
+/// code than the pack used.
 fn open_source(store: &Store, source: &Arc<dyn Source>) -> Result<Files> {
     let record = &store.root().layout;
     let layout = Layout::parse(Document::new(&record.name, &record.toml)).map_err(patchlens_dataset::Error::from)?;
@@ -73,7 +75,7 @@ fn open_source(store: &Store, source: &Arc<dyn Source>) -> Result<Files> {
 /// Which samples the store and the source have in common, and the ids of those that only one of them has.
 #[derive(Default)]
 struct Pairing {
-    /// For each sample that both have, its number in the store, by its number in the source.
+    /// Maps a sample's number in the source to its number in the store, for each sample that both have.
     stored_numbers: BTreeMap<usize, usize>,
     /// The samples that the pack was not asked for, or that it skipped and that still cannot be read.
     rightly_left_out: Vec<String>,
@@ -108,7 +110,8 @@ impl Pairing {
     }
 }
 
-/// Reads every value of a sample, only to see whether that fails. Comparing each field with itself does that.
+/// Reads every value of a sample, only to see whether that fails. Comparing each field with itself is a convenient way
+/// to read it all.
 fn read_whole_sample(files: &Files, number: usize) -> Result<()> {
     for name in files.schema().fields.keys() {
         let field = files.field(number, name)?;
@@ -117,7 +120,7 @@ fn read_whole_sample(files: &Files, number: usize) -> Result<()> {
     Ok(())
 }
 
-/// Notes on what only the store or only the source has, where that is no fault.
+/// Notes on what only the store or only the source has, where that is not a problem.
 fn notes_on_uncompared(pairing: &Pairing, survey: &Survey) -> Vec<String> {
     let mut notes = Vec::new();
     let missing_from_source = abridged(&pairing.missing_from_source);
@@ -150,7 +153,8 @@ fn sample_difference(
     for (name, (in_store, in_source)) in
         schema.columns.iter().zip(stored_entry.columns.iter().zip(&source_entry.columns))
     {
-        // An empty cell in the source is no difference, as the table that gave it may have been deleted since.
+        // An empty cell in the source does not count as a difference, as the table that supplied the value may have
+        // been deleted since.
         if in_store != in_source && !in_source.is_empty() {
             return Ok(Some(format!("{id}: its `{name}` is {in_source:?}, but {in_store:?} in the store").into()));
         }

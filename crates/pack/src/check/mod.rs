@@ -1,4 +1,5 @@
-//! Proves a store: that every byte is as it was written and, given its source, that its values are the source's.
+//! Checks a store: that every byte is as it was written and, if the source is given, that the values equal the
+//! source's.
 
 mod compare_samples;
 mod verify;
@@ -28,7 +29,8 @@ pub enum Against {
     Tree(tree::TreeSource),
 }
 
-/// Reads every value of the samples with these numbers, on every core, and gives the profiles of each one's fields.
+/// Reads every value of the samples with these numbers, on every core, and returns a profile for each field of each
+/// sample.
 pub fn health_scan(dataset: &dyn Dataset, samples: &[usize], progress: &dyn Progress) -> Result<Vec<Vec<Profile>>> {
     progress.begin(Stage::Surveying, samples.len() as u64);
     let scan_sample = |&sample: &usize| {
@@ -39,7 +41,7 @@ pub fn health_scan(dataset: &dyn Dataset, samples: &[usize], progress: &dyn Prog
     on_threads(|| samples.par_iter().map(scan_sample).collect())
 }
 
-/// Verifies every file of a store against its checksums. If they are sound, it then compares the store with `against`.
+/// Verifies every file of a store against its checksums. If they are intact, it then compares the store with `against`.
 ///
 /// Damage and differences are in the report. An error means that the check could not be made.
 pub fn check(store: &Path, against: Option<&Against>, progress: &dyn Progress) -> Result<Report> {
@@ -76,7 +78,7 @@ fn check_tree(root: &TreeRoot, store: &Path, against: Option<&Against>, progress
 fn check_samples(opened: &Store, store: &Path, against: Option<&Against>, progress: &dyn Progress) -> Result<Report> {
     let mut report = Report::default();
     verify::verify_samples(opened, store, &mut report, progress)?;
-    // If this record is damaged, the verification has said so.
+    // An error is ignored here, because the verification has already reported a damaged record.
     let left_out = LeftOut::of_store(store).unwrap_or_default();
     if report.problems.is_empty()
         && let Some(Against::Samples(source)) = against

@@ -40,6 +40,7 @@ impl ExpectedNode<'_> {
 /// Verifies the store of samples at `store`, which is open as `opened`.
 pub(super) fn verify_samples(opened: &Store, store: &Path, report: &mut Report, progress: &dyn Progress) -> Result<()> {
     let segments = || (0..opened.root().segments.len()).map(|number| opened.segment(number));
+    // `flatten` leaves out the segments that do not open. The loop below reports them.
     progress.begin(Stage::Verifying, segments().flatten().map(|segment| segment.stored_bytes()).sum());
     let verifier = Verifier::new(store, None, progress)?;
 
@@ -98,7 +99,7 @@ struct Verifier<'a> {
 }
 
 /// A shard whose chunks all passed their checksums and decoded.
-struct SoundShard {
+struct IntactShard {
     chunks: u64,
     size_bytes: u64,
 }
@@ -108,9 +109,10 @@ impl<'a> Verifier<'a> {
         Ok(Self { store, files: Arc::new(Folder::open(store)?), tree_root, progress })
     }
 
-    /// Verifies nodes on every core. Each sound shard is counted in `report`, and each damaged file is a problem there.
+    /// Verifies nodes on every core. Each intact shard is counted in `report`, and each damaged file is a problem
+    /// there.
     fn verify_nodes(&self, nodes: &[ExpectedNode], report: &mut Report) {
-        let results: Vec<Result<SoundShard>> = nodes.par_iter().flat_map_iter(|node| self.verify_node(node)).collect();
+        let results: Vec<Result<IntactShard>> = nodes.par_iter().flat_map_iter(|node| self.verify_node(node)).collect();
         for result in results {
             match result {
                 Ok(shard) => {
@@ -123,8 +125,8 @@ impl<'a> Verifier<'a> {
         }
     }
 
-    /// Gives a result for each of a node's shards, or one error if the node itself is damaged.
-    fn verify_node(&self, node: &ExpectedNode) -> Vec<Result<SoundShard>> {
+    /// Returns a result for each of a node's shards, or one error if the node itself is damaged.
+    fn verify_node(&self, node: &ExpectedNode) -> Vec<Result<IntactShard>> {
         match self.verify_metadata(node) {
             Err(error) => vec![Err(error)],
             Ok(None) => Vec::new(),
@@ -139,7 +141,8 @@ impl<'a> Verifier<'a> {
     fn verify_metadata(&self, node: &ExpectedNode) -> Result<Option<ShardedArray>> {
         let blob = self.files.open(&names::join(&node.path, "zarr.json"))?;
         let text = match self.tree_root {
-            // The checksum of a single file's root group is of its metadata without the store's own record.
+            // The checksum of a single file's root group covers its metadata as it was before the store's own record
+            // was added.
             Some(root) if node.path.is_empty() => root.node_metadata(self.store, "")?.to_string().into_bytes(),
             _ => blob.read_all()?,
         };
@@ -160,7 +163,7 @@ impl<'a> Verifier<'a> {
         array: &ShardedArray,
         key: &str,
         size_bytes: u64,
-    ) -> Result<SoundShard> {
+    ) -> Result<IntactShard> {
         let path = self.store.join(&node.path).join(key);
         if let Ok(file) = path.metadata()
             && file.len() != size_bytes
@@ -175,12 +178,12 @@ impl<'a> Verifier<'a> {
             return Err(error.into());
         }
         self.progress.advance(size_bytes);
-        Ok(SoundShard { chunks: chunks.len() as u64, size_bytes })
+        Ok(IntactShard { chunks: chunks.len() as u64, size_bytes })
     }
 }
 
-/// Fails if an array's folder has a shard that its manifest does not list, which any other reader would take for
-/// values.
+/// Fails if an array's folder has a shard that its manifest does not list, since any other Zarr reader would read that
+/// shard as data.
 fn require_no_stray_shard(folder: &Path, manifest: &Manifest) -> Result<()> {
     for name in disk::entries(folder).filter_map(|entry| entry.file_name().into_string().ok()) {
         if is_shard_name(&name) && !manifest.contains_key(&name) {

@@ -9,12 +9,12 @@ use super::dataset::Dataset;
 use super::ffi::Hdf5Result;
 use super::folder::Object;
 
-/// Whose code decodes a dataset of numbers.
+/// Which implementation decodes a dataset of numbers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Decoder {
     /// Our own code wherever it can, as it runs on every core.
     Fastest,
-    /// libhdf5 wherever it can, which gives a second opinion on what was packed.
+    /// libhdf5 wherever it can, so that a check is independent of the decoder that packed the data.
     Libhdf5,
 }
 

@@ -9,7 +9,7 @@ use super::ffi::{Hdf5Result, c_text, extent, h5, h5_open};
 use super::folder::Object;
 use super::values::Values;
 
-/// An attribute is read whole, and lands in JSON that every reader of its node parses.
+/// An attribute is read in one piece, and ends up in JSON that every reader of its node parses.
 const MAX_ATTRIBUTE_BYTES: u64 = 64 << 20;
 
 /// An attribute with all its values.

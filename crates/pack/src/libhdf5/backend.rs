@@ -1,4 +1,4 @@
-//! libhdf5 as a back end for `patchlens_formats::hdf5`, through which a layout finds a sample's fields in a file.
+//! libhdf5 as a back end for `patchlens_formats::hdf5`, through which a dataset finds a sample's fields in a file.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
@@ -20,7 +20,8 @@ pub fn open(blob: Arc<dyn Blob>) -> Result<Box<dyn File>> {
     open_with(blob, Decoder::Fastest)
 }
 
-/// As [`open`], but libhdf5 finds and decodes the chunks itself. That is slower, and gives a check a second opinion.
+/// As [`open`], but libhdf5 finds and decodes the chunks itself. That is slower, but makes a check independent of our
+/// own decoder.
 pub fn open_with_libhdf5_decoding(blob: Arc<dyn Blob>) -> Result<Box<dyn File>> {
     open_with(blob, Decoder::Libhdf5)
 }
@@ -51,7 +52,8 @@ impl Libhdf5File {
     }
 }
 
-/// What the member `name` of a group is. A group comes with a number that is the same under each of its names.
+/// The kind of a group's member `name`. A member that is itself a group gets an id, which is the same for every link to
+/// it.
 fn member_kind(group: &Object, name: &[u8], root: &ObjectIdentity) -> MemberKind {
     let Ok(member) = group.at(name) else { return MemberKind::Other };
     match member.class {

@@ -47,8 +47,8 @@ impl Object {
 }
 
 impl Dataset {
-    /// Reads a dataset's own metadata, without opening its sources. `depth` counts the virtual datasets that lead to
-    /// it.
+    /// Reads a dataset's own metadata, without opening the sources of a virtual dataset. `depth` counts the virtual
+    /// datasets that lead to it.
     pub(super) fn from_object(object: Object, depth: usize) -> Hdf5Result<Self> {
         let shape = object.shape()?;
         let is_null = shape.is_none();
@@ -90,7 +90,8 @@ impl Dataset {
         }
     }
 
-    /// The bytes of an element that was never written, or `None` if the file has chosen a text or a list for that.
+    /// The fill value, which is what an unwritten element reads as. It is `None` if the file sets a fill value for a
+    /// type that is not stored inline, such as text of varying length.
     pub(crate) fn fill_value(&self) -> Hdf5Result<Option<Vec<u8>>> {
         let mut fill_state = H5D_FILL_VALUE_DEFAULT;
         h5!(H5Pfill_value_defined(self.properties.0, &mut fill_state))?;

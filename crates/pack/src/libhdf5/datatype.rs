@@ -82,8 +82,7 @@ impl Datatype {
         }
     }
 
-    /// Whether some of an element's bytes only point to its value, which is text of varying length, a list or an
-    /// object.
+    /// Whether an element holds a pointer or a reference, as for text of varying length, a list or another object.
     pub(crate) fn is_indirect(&self) -> bool {
         match self {
             Self::Text | Self::Reference | Self::List(_) => true,
@@ -124,7 +123,7 @@ pub(super) fn signed_integer(bytes: &[u8]) -> i128 {
     bytes.iter().rev().fold(sign_extension, |value, &byte| value << 8 | i128::from(byte))
 }
 
-/// The memory type for a stored type that lies within `depth` others.
+/// The memory type for a stored type that is nested `depth` levels deep.
 fn describe(stored: &Id, depth: usize) -> Hdf5Result<MemoryType> {
     if depth > MAX_NESTING {
         return Err(format!("a type that is nested past the limit of {MAX_NESTING}"));
@@ -256,7 +255,8 @@ fn member_names(stored: &Id) -> Hdf5Result<Vec<Vec<u8>>> {
     Ok((0..h5!(H5Tget_nmembers(stored.0))?).map(name).collect())
 }
 
-/// An enum is read as its integers, because libhdf5 would replace a value without a name if it were read as an enum.
+/// An enum is read as its underlying integers. If it were read as an enum, libhdf5 would replace any value that has no
+/// name.
 fn enumeration(stored: &Id) -> Hdf5Result<MemoryType> {
     let base = h5_open!(H5Tget_super(stored.0))?;
     let dtype = integer_dtype(&base)?;

@@ -1,6 +1,6 @@
 //! Checks the raw files of a dataset that uses HDF5's external storage, which keeps its values outside the HDF5 file.
 //!
-//! libhdf5 gives zeros, and says nothing, where such a file is short. So the files are measured before they are read.
+//! libhdf5 silently returns zeros where such a file is too short. So the files' sizes are checked before they are read.
 
 use hdf5_metno_sys::h5d::H5Dget_type;
 use hdf5_metno_sys::h5p::{H5Pget_external, H5Pget_external_count};

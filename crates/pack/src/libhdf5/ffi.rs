@@ -31,7 +31,7 @@ macro_rules! h5 {
     };
 }
 
-/// As [`h5`], for a call that opens something. It gives an [`Id`].
+/// As [`h5`], for a call that opens something. It returns an [`Id`].
 macro_rules! h5_open {
     ($call:expr) => {
         $crate::libhdf5::ffi::h5!($call).map($crate::libhdf5::ffi::Id)
@@ -40,14 +40,15 @@ macro_rules! h5_open {
 
 pub(super) use {h5, h5_open};
 
-/// Why the last call failed. Of the messages on libhdf5's error stack, the innermost says the most.
+/// Why the last call failed. Of the messages on libhdf5's error stack, the innermost is the most specific.
 pub(super) fn last_error() -> String {
     let stack = hdf5_metno::Error::query().ok().and_then(|error| error.stack());
     let frame = stack.as_ref().and_then(|stack| stack.last());
     format!("libhdf5 cannot read it: {}", frame.map_or("it gives no reason", |frame| frame.desc()))
 }
 
-/// libhdf5's identifier of an open file, object, dataspace, datatype or property list. Dropping it closes that.
+/// libhdf5's identifier of an open file, object, dataspace, datatype or property list. Dropping the identifier closes
+/// it.
 pub(super) struct Id(pub(super) hid_t);
 
 impl Drop for Id {
@@ -56,12 +57,13 @@ impl Drop for Id {
     }
 }
 
-/// A name as C takes it.
+/// A name as a NUL-terminated C string.
 pub(super) fn c_text(bytes: &[u8]) -> Hdf5Result<CString> {
     CString::new(bytes).map_err(|_| "a name has a zero byte in it".into())
 }
 
-/// Gets text from a call that fills a buffer of a given size, and returns the length of the whole text.
+/// Gets text from a call that takes a buffer and its size, and returns the text's full length. The call is made twice,
+/// first with a null buffer to learn the length.
 pub(super) fn text_from_buffer(call: impl Fn(*mut c_char, usize) -> Hdf5Result<isize>) -> Hdf5Result<Vec<u8>> {
     let len = call(null_mut(), 0)? as usize;
     let mut bytes = vec![0u8; len + 1];

@@ -43,11 +43,11 @@ fn register_decoder<const ID: u32>() {
         set_local: None,
         filter: Some(decode::<ID>),
     };
-    // libhdf5 copies the class. If it turns a filter down, the error comes when a dataset needs that filter.
+    // libhdf5 copies the class. A failure is ignored here, and reported when a dataset needs that filter.
     h5!(H5Zregister((&raw const class).cast())).ok();
 }
 
-/// The callback for the filter `ID`. It replaces the buffer with what that decodes to, and returns the new size, or 0
+/// The callback for the filter `ID`. It replaces the buffer with its decoded contents, and returns the new size, or 0
 /// if it cannot.
 unsafe extern "C" fn decode<const ID: u32>(
     flags: u32,
@@ -113,7 +113,7 @@ fn pipeline_filter(properties: &Id, index: u32) -> Hdf5Result<PipelineFilter> {
     ))?;
     Ok(PipelineFilter {
         id: id as u32,
-        // Some names go on, after a semicolon, with where to read about the filter.
+        // Some names have a semicolon and then a reference to the filter's documentation, which is dropped.
         name: name.iter().take_while(|byte| !b"\0;".contains(byte)).map(|&byte| char::from(byte)).collect(),
         parameters: parameters[..parameter_count.min(MAX_PARAMETERS)].to_vec(),
         is_available: h5!(H5Zfilter_avail(id)).is_ok_and(|answer| answer > 0),

@@ -135,9 +135,10 @@ impl Hdf5Folder {
         open_files.try_get_or_insert(path.to_owned(), || open_file(path).map(Arc::new)).cloned()
     }
 
-    /// Finds the file that the file `from` calls `name`. An error is that name, and why the file cannot be used.
+    /// Finds the file that the file `from` calls `name`. An error holds that name, and why the file cannot be used.
     ///
-    /// Files that were moved together are found side by side, as libhdf5 finds them.
+    /// If `name` is an absolute path that no longer exists, the file is looked for beside `from`, as libhdf5 does. That
+    /// finds files that were moved together.
     pub(super) fn find_linked_file(&self, from: &Path, name: &[u8]) -> Hdf5Result<PathBuf> {
         let name = String::from_utf8_lossy(name);
         let parent = from.parent().unwrap_or(from);
@@ -169,7 +170,8 @@ struct OpenedId {
     has_external_storage: bool,
 }
 
-/// Makes a path absolute, with no `.` or `..`. Symbolic links stay in it, because a source's own are followed.
+/// Makes a path absolute, with no `.` or `..`. Symbolic links stay in it, because links within a source may point
+/// outside its folder.
 fn normalise(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for part in std::path::absolute(Path::new(".").join(path)).unwrap_or_default().components() {

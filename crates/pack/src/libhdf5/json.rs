@@ -9,7 +9,7 @@ use super::ffi::Hdf5Result;
 use super::values::Values;
 use crate::names::json_key;
 
-/// Gives the path that an object reference stands for.
+/// Resolves an object reference to a path.
 pub(crate) type ReferenceResolver<'a> = &'a (dyn Fn(u64) -> Hdf5Result<String> + Sync);
 
 impl Attribute {

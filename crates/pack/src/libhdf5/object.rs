@@ -41,7 +41,7 @@ impl Object {
 
     pub(crate) fn attribute_names(&self) -> Hdf5Result<Vec<Vec<u8>>> {
         if self.has_external_storage {
-            // To iterate, libhdf5 opens the dataset again with other settings, which fails for this kind.
+            // To iterate, libhdf5 opens the dataset again with other settings, which fails if it has external storage.
             let count = object_info(&self.id, c".", H5O_INFO_NUM_ATTRS)?.num_attrs;
             return (0..count).map(|index| self.attribute_name(index)).collect();
         }
@@ -95,7 +95,7 @@ impl Object {
         }
     }
 
-    /// Opens what one of this group's links leads to, or gives `None` if it has no link of that name.
+    /// Opens what one of this group's links leads to, or returns `None` if it has no link of that name.
     fn member(&self, name: &[u8], links_followed: &mut usize) -> Hdf5Result<Option<Self>> {
         let c_name = c_text(name)?;
         if self.class != ObjectClass::Group || h5!(H5Lexists(self.id.0, c_name.as_ptr(), H5P_DEFAULT))? == 0 {
@@ -124,6 +124,7 @@ impl Object {
 
         // A soft link's value is a path. An external link's is a byte of flags, a file's name and a path.
         let is_external = link_type != H5L_type_t::H5L_TYPE_SOFT;
+        // The slice skips an external link's byte of flags.
         let mut texts = value[usize::from(is_external)..].split(|&byte| byte == 0);
         let target = texts.next().unwrap_or_default();
         let found = if is_external {

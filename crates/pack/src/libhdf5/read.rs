@@ -11,7 +11,7 @@ use super::values::{Arena, Values};
 use super::virtual_mapping::selection_bounds;
 use crate::tiling;
 
-/// libhdf5 takes several kilobytes for each chunk that one call touches, so a large box is read in several calls.
+/// libhdf5 allocates several kilobytes for each chunk that one call touches, so a large box is read in several calls.
 const CHUNKS_PER_CALL: u64 = 1024;
 
 /// The buffer that a read fills, and how libhdf5 is to fill it.
@@ -23,7 +23,7 @@ struct ReadTarget<'a> {
 }
 
 impl Dataset {
-    /// Reads a region, or gives `None` if its texts and lists take more than `limit_bytes`.
+    /// Reads a region, or returns `None` if its variable-length texts and lists take more than `limit_bytes`.
     pub(crate) fn read_within(&self, region: &Region, limit_bytes: usize) -> Hdf5Result<Option<Values>> {
         let mut bytes = vec![0u8; region.len() as usize * self.datatype.size_bytes()];
         let mut arena = Arena::new(limit_bytes);

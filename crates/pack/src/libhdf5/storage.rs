@@ -95,11 +95,12 @@ impl Dataset {
 /// Our own decoder for a filter, if we have one and should use it.
 fn own_decoder(filter: &PipelineFilter, element_bytes: usize) -> Option<Filter> {
     let decoder = Filter::new(filter.id, &filter.parameters, element_bytes)?;
-    // libhdf5's own code is what defines the scale-offset and n-bit filters, so those are left to it.
+    // The scale-offset and n-bit filters are defined only by libhdf5's implementation, so libhdf5 decodes them.
     if decoder.is_packing() && filter.is_available { None } else { Some(decoder) }
 }
 
-/// The callback with which libhdf5 adds a chunk to the [`Chunks`] at `chunks`. It returns 1 to stop at too many.
+/// The callback with which libhdf5 adds a chunk to the [`Chunks`] at `chunks`. It returns 1, which stops the iteration,
+/// once there are more than [`MAX_CHUNKS`].
 extern "C" fn add_chunk(start: *const u64, filter_mask: u32, offset: u64, size_bytes: u64, chunks: *mut c_void) -> i32 {
     // SAFETY: libhdf5 passes the pointer that it was given.
     let chunks = unsafe { &mut *chunks.cast::<Chunks>() };

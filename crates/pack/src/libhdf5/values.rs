@@ -1,7 +1,7 @@
 //! Elements as libhdf5 reads them, made safe to keep.
 //!
-//! For text and lists of varying length, libhdf5 puts a pointer into the element. Here each pointer is replaced by the
-//! number of a copy of what it points to.
+//! For text and lists of varying length, libhdf5 puts a pointer into the element. Here the data behind each pointer is
+//! copied to a list of *payloads*, and the pointer is replaced by the copy's number in that list.
 
 use std::ffi::{CStr, c_char, c_void};
 
@@ -16,7 +16,7 @@ use super::ffi::{Hdf5Result, Id, h5, h5_open};
 pub(crate) struct Values {
     /// The elements in row-major order.
     pub(crate) bytes: Vec<u8>,
-    /// The texts and lists. An element holds the number of its own, counted from 1, or 0 if its own is empty.
+    /// The texts and lists. An element holds the number of its payload, counted from 1, or 0 if the payload is empty.
     payloads: Vec<Vec<u8>>,
 }
 
@@ -34,7 +34,7 @@ impl Values {
         Self { bytes, payloads }
     }
 
-    /// The bytes of the text or the list that an element of varying length stands for.
+    /// The bytes of the text or the list that an element of varying length refers to.
     pub(crate) fn payload(&self, element: &[u8]) -> &[u8] {
         let number = element.first_chunk().map_or(0, |number| usize::from_ne_bytes(*number));
         if number == 0 { &[] } else { &self.payloads[number - 1] }

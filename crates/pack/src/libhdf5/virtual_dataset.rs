@@ -1,7 +1,7 @@
 //! Opens and verifies the sources of an HDF5 virtual dataset, whose values lie in other datasets.
 //!
-//! libhdf5 gives zeros, and says nothing, for a source that is missing, short, or one more than it can hold open.
-//! So the sources are opened here, one at a time, and libhdf5 never reads a virtual dataset itself.
+//! libhdf5 silently returns zeros for a source that is missing, too short, or beyond its limit of open files. So the
+//! sources are opened here, one at a time, and libhdf5 never reads a virtual dataset itself.
 
 use std::path::Path;
 
@@ -70,7 +70,8 @@ impl Dataset {
 }
 
 impl VirtualMapping {
-    /// Names this mapping's source in front of an error of that source. In a chain, only the outermost source is named.
+    /// Prefixes an error from this mapping's source with the source's name. In a chain of virtual datasets, only the
+    /// outermost source is named.
     pub(super) fn explain(&self, cause: String, depth: usize) -> String {
         if depth > 0 {
             return cause;

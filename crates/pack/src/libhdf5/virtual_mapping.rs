@@ -1,4 +1,5 @@
-//! The mappings of an HDF5 virtual dataset, each of which says that a part of it is a part of some other dataset.
+//! The mappings of an HDF5 virtual dataset. Each mapping fills a part of the virtual dataset from a part of some other
+//! dataset, its source.
 
 use hdf5_metno_sys::h5d::H5Dget_space;
 use hdf5_metno_sys::h5p::*;

@@ -1,6 +1,11 @@
 //! Copies one array into a segment, and tallies its statistics on the way.
 //!
-//! Blocks of the source are decoded, cut into chunks and compressed on every core, and appended to the shards in order.
+//! A *segment* is a folder of the store that holds some samples. Each array in it is divided into *chunks*, which are
+//! compressed separately and collected in files called *shards*.
+//!
+//! The source is read in *blocks*, which are boxes of many chunks, and a *wave* is the set of blocks that are processed
+//! together. The blocks of a wave are decoded, cut into chunks and compressed on every core, and then appended to the
+//! shards in order.
 
 use std::sync::Arc;
 
@@ -19,10 +24,10 @@ use crate::progress::Progress;
 use crate::shards::{EncodedChunk, ShardWriter, choose_codec};
 use crate::tiling::{self, SourceGrid};
 
-/// An estimate compresses this many blocks.
-const ESTIMATED_BLOCKS: u64 = 6;
+/// How many blocks are sampled and compressed to estimate an array's stored size.
+const SAMPLED_BLOCKS: u64 = 6;
 
-/// What a chunk takes in its shard's index.
+/// The size of a chunk's entry in its shard's index.
 const INDEX_ENTRY_BYTES: usize = 16;
 
 /// The size of the checksum that every codec appends to a chunk.
@@ -32,7 +37,8 @@ const CHECKSUM_BYTES: usize = 4;
 #[derive(Clone, Copy)]
 pub(super) enum Measure {
     Nothing,
-    /// The distribution of the values, except for any that equal `invalid`, and their digest.
+    /// The distribution and the digest of the values. `invalid` is the field's marker for "no data", and elements that
+    /// equal it are left out of the distribution.
     Values {
         invalid: Option<f64>,
     },
@@ -54,7 +60,7 @@ pub(super) struct ArrayCopy<'a> {
     /// Without a codec, a trial picks one.
     pub(super) codec: Option<Codec>,
     pub(super) measure: Measure,
-    /// The size of the blocks that may be worked on at one time.
+    /// The total size of the blocks in one wave.
     pub(super) wave_bytes: u64,
     pub(super) progress: &'a dyn Progress,
 }
@@ -128,6 +134,7 @@ impl<'a> ArrayCopy<'a> {
         // The middle block goes first, so that it need not be read again or held until its turn.
         append(self.encode(middle_block, codec))?;
         let other_regions = self.whole_region().split(&block_shape).filter(|region| *region != middle);
+        // This is how many blocks fit in a wave.
         let wave_len = self.wave_bytes / self.source_grid().size_bytes(&block_shape);
         in_waves(other_regions, wave_len, |region| Ok(self.encode(self.read_block(region)?, codec)), append)?;
 
@@ -144,7 +151,7 @@ impl<'a> ArrayCopy<'a> {
         let codec = self.codec_for(&self.read_block(&self.middle_region(&block_shape))?);
         let mut tried_elements = 0;
         let mut stored_bytes = 0;
-        for region in tiling::sample_cells(&whole, &block_shape, ESTIMATED_BLOCKS) {
+        for region in tiling::sample_cells(&whole, &block_shape, SAMPLED_BLOCKS) {
             tried_elements += region.len();
             for chunk in self.encode(self.read_block(&region)?, codec).chunks {
                 stored_bytes += chunk.bytes.len() + INDEX_ENTRY_BYTES;
@@ -165,7 +172,8 @@ impl<'a> ArrayCopy<'a> {
         self.source_grid().block_shape(&self.chunk_shape, self.wave_bytes)
     }
 
-    /// The region of the middle block, which is the most typical and so decides the codec.
+    /// The region of the block at the array's centre. It decides the codec, because the edges of an image are often
+    /// empty and would compress unusually well.
     fn middle_region(&self, block_shape: &[u64]) -> Region {
         let whole = self.whole_region();
         let index: Vec<u64> = whole.cells(block_shape).shape.iter().map(|count| count / 2).collect();
@@ -217,52 +225,57 @@ impl<'a> ArrayCopy<'a> {
         if let Measure::Values { invalid } = self.measure {
             block.tally = Tally::of_image(values, array_shape.iter().product(), invalid);
         }
-        // A cell is one chunk or, in one-hot labels, the chunks of every class at one position. Those are tested for
-        // zeros together, and stored next to each other.
-        let mut cell_shape = self.chunk_shape.clone();
+        // A stack is one chunk or, in one-hot labels, the chunks of every class at one position. A stack's chunks are
+        // tested for zeros together, and stored next to each other.
+        let mut stack_shape = self.chunk_shape.clone();
         if let Measure::Classes { one_hot_axis: Some(axis) } = self.measure {
-            cell_shape[axis] = array_shape[axis];
+            stack_shape[axis] = array_shape[axis];
         }
-        let cells: Vec<Region> = region.split(&cell_shape).collect();
-        let cut_cells: Vec<Block> = cells.par_iter().map(|cell| self.cut_cell(values, region, cell)).collect();
-        for cell in cut_cells {
-            block.chunks.extend(cell.chunks);
-            block.tally.merge(cell.tally);
+        let stacks: Vec<Region> = region.split(&stack_shape).collect();
+        let cut_stacks: Vec<Block> = stacks.par_iter().map(|stack| self.cut_stack(values, region, stack)).collect();
+        for stack in cut_stacks {
+            block.chunks.extend(stack.chunks);
+            block.tally.merge(stack.tally);
         }
         block
     }
 
-    /// Copies the chunks of one `cell` out of `values`, which are those of `region`, into the stored axis order.
-    fn cut_cell(&self, values: &Tensor, region: &Region, cell: &Region) -> Block {
+    /// Copies the chunks of one `stack` out of `values`, transposing them into the stored axis order. `values` holds
+    /// the elements of `region`, which contains the stack.
+    fn cut_stack(&self, values: &Tensor, region: &Region, stack: &Region) -> Block {
         let dtype = values.dtype();
         let element_bytes = dtype.size_bytes();
         let layout = Layout::row_major(values.shape());
         let mut cut = Block::default();
-        if strided::is_zero_box(element_bytes, &cell.shape_usize(), values.bytes(), &layout.at(cell.offset_in(region)))
-        {
+        let stack_layout = layout.at(stack.offset_in(region));
+        if strided::is_zero_box(element_bytes, &stack.shape_usize(), values.bytes(), &stack_layout) {
             return cut;
         }
-        let stored_shape = Region::whole(&self.in_stored_order(&self.chunk_shape)).shape_usize();
+        let stored_shape: Vec<usize> =
+            self.in_stored_order(&self.chunk_shape).iter().map(|&len| len as usize).collect();
         let chunk_bytes = stored_shape.iter().product::<usize>() * element_bytes;
-        for part in cell.split(&self.chunk_shape) {
+        for chunk_region in stack.split(&self.chunk_shape) {
             // Spare capacity for the checksum saves moving the chunk to append it.
             let mut bytes = vec![0; chunk_bytes + CHECKSUM_BYTES];
             bytes.truncate(chunk_bytes);
-            let from = (values.bytes(), &layout.at(part.offset_in(region)).permuted(&self.axis_order));
+            let from = (values.bytes(), &layout.at(chunk_region.offset_in(region)).permuted(&self.axis_order));
             let to = (bytes.as_mut_slice(), &Layout::row_major(&stored_shape));
-            strided::copy(element_bytes, &self.in_stored_order(&part.shape_usize()), from, to);
+            strided::copy(element_bytes, &self.in_stored_order(&chunk_region.shape_usize()), from, to);
             if strided::is_zero(&bytes) {
                 continue;
             }
             match self.measure {
                 Measure::Nothing => {}
-                Measure::Values { .. } => cut.tally.add_to_digest(&part.start, &bytes),
+                // The digest depends on the chunks and the axis order, so it is not comparable with a health scan's.
+                Measure::Values { .. } => cut.tally.add_to_digest(&chunk_region.start, &bytes),
                 Measure::Classes { one_hot_axis } => {
-                    let channel = one_hot_axis.map(|axis| part.start[axis]);
+                    let channel = one_hot_axis.map(|axis| chunk_region.start[axis]);
                     cut.tally.merge(Tally::of_labels(dtype, &bytes, channel));
                 }
             }
-            cut.chunks.push(Chunk { index: part.cells(&self.chunk_shape).start, bytes });
+            // `cells` divides by the chunk shape, which turns the region's start into the chunk's index.
+            let index = chunk_region.cells(&self.chunk_shape).start;
+            cut.chunks.push(Chunk { index, bytes });
         }
         cut
     }

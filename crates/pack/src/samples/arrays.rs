@@ -1,4 +1,5 @@
-//! Writes those of a sample's fields that get Zarr arrays of their own. Images and labels become OME-Zarr pyramids.
+//! Writes the fields (a sample's named arrays) that are large enough to get Zarr arrays of their own. Images and labels
+//! become OME-Zarr pyramids, with an array for each level of resolution.
 
 use std::sync::Arc;
 
@@ -23,7 +24,7 @@ pub(super) struct NamedField<'a> {
     pub(super) field: Arc<Field>,
 }
 
-/// Writes a sample's `fields` under its `group`. Labels go under the image that they belong to, as OME-Zarr has them.
+/// Writes a sample's `fields` under its `group`. Labels go under the image that they belong to, as OME-Zarr requires.
 pub(super) fn write_fields(
     context: &PackContext,
     folder: &mut SegmentFolder,
@@ -142,7 +143,8 @@ fn write_coarser_level(
     let is_halved = finer.factors.iter().zip(factors).map(|(&finer, &coarser)| finer != coarser as f64).collect();
     let halved = HalvedArray::new(finer.array.clone(), is_halved, &field.geometry, &field.meaning);
     let mut copy = plan_copy(context, field, &halved);
-    // Progress and statistics are those of the full level. Labels stay measured, as that keeps their classes together.
+    // Progress and statistics are those of the full level. Labels keep their `measure`, because that also makes the
+    // copy store the chunks of all classes at one position together.
     copy.progress = &();
     if field.meaning.role != Role::Labels {
         copy.measure = Measure::Nothing;

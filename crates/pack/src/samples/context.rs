@@ -1,4 +1,4 @@
-//! What the code that writes a segment needs to know about the pack that it is a part of.
+//! The settings that are needed to write a segment, which is a folder of the store that holds some samples.
 
 use patchlens_dataset::{Files, Schema};
 

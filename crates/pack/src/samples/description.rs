@@ -1,4 +1,4 @@
-//! What a pack of samples has decided to say about its store, before the store's root is written.
+//! The metadata of a store of samples as a pack has planned it, before the store's root is written.
 
 use patchlens_dataset::Schema;
 use patchlens_dataset::store::format::LayoutRecord;
@@ -9,7 +9,7 @@ use super::left_out::LeftOut;
 use crate::message_text;
 use crate::options::Existing;
 
-/// What a store will say of itself. A part writes this as its report, so that the merge needs no source.
+/// The future store's metadata. One part of a split pack writes this as its report, so that the merge needs no source.
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoreDescription {
     pub(super) schema: Schema,
@@ -19,7 +19,7 @@ pub(super) struct StoreDescription {
     /// What was assumed or left out, for whoever reads the store.
     #[serde(with = "message_text::list")]
     pub(super) notes: Vec<Message>,
-    /// The ids that the lists of more than one split have.
+    /// The ids that are listed in more than one split.
     #[serde(default)]
     pub(super) listed_twice: Vec<String>,
     pub(super) left_out: LeftOut,
@@ -27,6 +27,7 @@ pub(super) struct StoreDescription {
     pub(super) ids: Vec<String>,
     /// The former ids of packed samples that the source now calls something else.
     pub(super) renamed: Vec<String>,
-    /// What the pack was told to do with earlier work, which a merge follows unless it is told otherwise.
+    /// What the user asked the pack to do with earlier work. A merge does the same, unless it is given its own
+    /// instruction.
     pub(super) existing: Existing,
 }

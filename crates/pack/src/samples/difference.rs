@@ -1,6 +1,6 @@
 //! Compares one field of a packed sample with the same field in the source, element by element.
 //!
-//! A check uses this to prove a store, and a pack to tell whether a sample from other files is one that it has already.
+//! A check uses this to verify a store. A pack uses it to tell whether a sample from different files is already packed.
 
 use patchlens_dataset::Field;
 use patchlens_formats::{Array, ArrayRead, Region, Selection, shape_text};
@@ -75,6 +75,7 @@ impl ArrayPair<'_> {
         if stored.bytes() == source.bytes() {
             return Ok(());
         }
+        // Locate the first differing element, for the message.
         let equal_bytes = stored.bytes().iter().zip(source.bytes()).take_while(|(a, b)| a == b).count();
         let element = equal_bytes / self.source.info().dtype.size_bytes();
         let index = region.clone().indices().nth(element).unwrap_or_default();

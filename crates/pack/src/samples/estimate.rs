@@ -1,4 +1,4 @@
-//! Estimates how large a store of samples will be, by compressing parts of a few samples. It serves a dry run.
+//! Estimates how large a store of samples will be, by compressing parts of a few samples. A dry run reports this.
 
 use patchlens_compute::Tensor;
 use patchlens_dataset::{Dataset, Field};
@@ -17,7 +17,7 @@ use crate::shards::{choose_codec, evenly_spaced};
 /// At most this many samples are tried.
 const TRIED_SAMPLES: usize = 12;
 
-/// A sample's row of the index and its placements, without its thumbnails.
+/// The size of a sample's row in the index and of the records of where its fields lie, without its thumbnails.
 const ROW_BYTES: f64 = 400.0;
 
 /// The metadata of an array and its group, which is stored twice.
@@ -85,7 +85,7 @@ fn estimate_sample(context: &PackContext, sample: &PlannedSample) -> Result<Stor
         total.value_bytes += size.value_bytes;
         total.overhead_bytes += size.overhead_bytes;
     }
-    // The size of a sample does not count the arrays that it shares with the sample before it.
+    // Scale down to `total_bytes`, which leaves out the arrays that the sample shares with the one before it.
     total.value_bytes = total.value_bytes * sample.size.total_bytes as f64 / source_bytes.max(1.0);
     Ok(total)
 }

@@ -1,7 +1,7 @@
 //! Decides which fields are *flat*, and reads them.
 //!
-//! A flat field is a small array or an image file. A segment stores those of all its samples end to end in one ragged
-//! list, so that they cost no files or metadata of their own.
+//! A flat field is a small array or an image file. A segment (a folder of the store) concatenates the flat fields of
+//! all its samples in ragged lists, so that they need no files or metadata of their own.
 
 use std::sync::Arc;
 
@@ -14,13 +14,13 @@ use patchlens_formats::{Array, Encoding, Error as FormatError, InMemory, Picture
 use super::packed_field::PackedField;
 use crate::error::Result;
 
-/// A 2D image above this size is worth its coarser levels.
+/// A 2D image above this size gets its own arrays, with coarser levels.
 const MAX_IMAGE_BYTES: u64 = 64 << 10;
 
-/// Any other array above this size is worth its own chunks.
+/// Any other array above this size gets its own Zarr array.
 const MAX_ARRAY_BYTES: u64 = 1 << 20;
 
-/// Among this many samples, an image or a volume is no more worth its own files than any other array.
+/// In a dataset of at least this many samples, images and volumes also stay flat up to [`MAX_ARRAY_BYTES`].
 const MANY_SAMPLES: usize = 1000;
 
 /// The field's image file, if the store keeps that file as it is.
@@ -57,7 +57,7 @@ pub(super) fn stored_array(field: &Field) -> &dyn Array {
 pub(super) struct FlatField {
     /// The contents of [`stored_array`].
     pub(super) stored: Tensor,
-    /// The placement in this does not yet say where in the new segment the field lies.
+    /// The field's record. Its position in the new segment is filled in when the field is appended.
     pub(super) packed: PackedField,
 }
 

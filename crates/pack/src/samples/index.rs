@@ -1,5 +1,5 @@
 //! Writes a segment's index, which has a row for each sample: its id, source and columns, and each field's statistics
-//! and thumbnail.
+//! and thumbnail. A segment is a folder of the store that holds some samples.
 
 use indexmap::IndexMap;
 use patchlens_compute::DType;
@@ -88,7 +88,7 @@ impl<'a> IndexWriter<'a> {
     }
 }
 
-/// Writes, for each sample, a pair of an id and a count of voxels for each class that its labels have.
+/// Writes each sample's classes, as pairs of a class id and its number of voxels.
 fn write_classes(folder: &mut SegmentFolder, field: &str, rows: &[Statistics]) -> Result<()> {
     let pairs = |row: &Statistics| row.classes.iter().flat_map(|&(id, voxels)| [id, voxels as i64]).collect();
     write_ragged(folder, &index::classes(field), &[2], rows.iter().map(pairs))

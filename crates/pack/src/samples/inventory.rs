@@ -58,7 +58,8 @@ impl PackedInventory {
 
     /// The newest version of each sample whose id is not among `ids`, in the order of their ids.
     ///
-    /// A part gets only published samples, because staged ones are other parts' work and not its to keep.
+    /// A part of a split pack gets only the samples that are in the store. Those in unfinished work belong to other
+    /// parts.
     pub(super) fn all_except(&self, ids: &HashSet<&str>, share: Share) -> Vec<PackedSample> {
         let mut samples = Vec::new();
         for (id, versions) in &self.versions {

@@ -31,7 +31,8 @@ impl LeftOut {
     /// The group of the store whose attributes hold the record.
     pub(crate) const PATH: &str = "left_out";
 
-    /// Reads a store's record, which is empty if the store has none or one of another form.
+    /// Reads a store's record, which is empty if the store has no record or it does not have the expected keys and
+    /// types.
     pub(crate) fn of_store(store: &Path) -> Result<Self> {
         let Some(metadata) = disk::read_json::<Value>(&store.join(Self::PATH).join("zarr.json"))? else {
             return Ok(Self::default());

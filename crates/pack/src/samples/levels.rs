@@ -12,10 +12,10 @@ use crate::tiling;
 /// Levels end when no side is longer than this. A side of half this length or less is not halved again.
 const COARSEST_SIDE: u64 = 64;
 
-/// An axis whose voxels are already this many times as long as the finest axis's waits for the others to catch up.
+/// An axis is not halved while its voxels are at least this many times as long as those of the finest axis.
 const MAX_ANISOTROPY: f64 = 3.0;
 
-/// For each level, by how much it reduces each axis. The first level is the full array, whose factors are ones.
+/// For each level, the downsampling factor of each axis. The first level is the full array, whose factors are ones.
 pub(super) fn factors(shape: &[u64], geometry: &Geometry) -> Vec<Vec<u64>> {
     let spatial_axes = geometry.spatial_axes();
     let scale = geometry.scale();
@@ -42,7 +42,7 @@ fn next_factors(finer: &[u64], shape: &[u64], spatial_axes: &[usize], scale: &[f
     if coarser == finer { None } else { Some(coarser) }
 }
 
-/// Whether a field's coarser levels take the mean. The others take the mode, which is always one of the values.
+/// Whether a field's coarser levels take the mean. The others take the mode, so that no new value is invented.
 pub(super) fn takes_mean(meaning: &Meaning) -> bool {
     meaning.role == Role::Image && meaning.invalid.is_none()
 }

@@ -1,7 +1,9 @@
 //! Matches a source's samples with those that are packed already, to find which are new, changed or renamed.
 //!
-//! Nothing that is packed is given up unless the user asks for that. Where a match would lose something, it is an
-//! error.
+//! Nothing that is packed is discarded unless the user asks for that. A match that would lose data is an error.
+//!
+//! A sample's *stamp* is a hash of its files' names, sizes and times. Its *cells* are its values in the dataset's
+//! columns.
 
 use std::collections::HashMap;
 
@@ -66,8 +68,8 @@ impl Matcher<'_> {
                 }
                 matched.samples.push(planned);
             }
-            // The rows that name one file get their ids by their order, so another table's rows would take their
-            // places.
+            // Table rows that name the same file are given ids by their order. If all of them differ from the packed
+            // rows, they probably come from another table, and would overwrite those rows.
             if overwritten_rows > 1 && overwritten_rows == same_files.len() {
                 let ids = abridged(same_files.iter().map(|surveyed| &surveyed.id));
                 let cause = "the store has other rows with these ids; put those first in the table, or ";
@@ -87,8 +89,7 @@ impl Matcher<'_> {
         Ok(matched)
     }
 
-    /// Finds those of `others` that are one of the source's samples under an earlier id, and keeps the rest as they
-    /// are.
+    /// Finds which of `others` are samples of the source under a former id. The rest stay in the store unchanged.
     ///
     /// An id changes when a table gains a row for its file, or when another sample comes to have the same one.
     fn rename_or_retain(&self, others: &[PackedSample], matched: &mut MatchedSamples) -> Result<()> {
@@ -117,7 +118,7 @@ impl Matcher<'_> {
         Ok(())
     }
 
-    /// Plans one sample of the source, which is to be read only if it is not packed as it is now.
+    /// Plans one sample of the source, which is read only if no up-to-date version is packed.
     fn plan_sample(&self, surveyed: &SurveyedSample) -> Result<PlannedSample> {
         let versions = self.inventory.versions(&surveyed.id);
         let source = &surveyed.source;
@@ -174,7 +175,7 @@ impl Matcher<'_> {
     }
 }
 
-/// Whether `new` has every cell that is filled in in `old`, with the same value.
+/// Whether every non-empty cell of `old` has the same value in `new`.
 fn keeps_cells(old: &Entry, new: &Entry) -> bool {
     old.columns.iter().zip(&new.columns).all(|(old, new)| old.is_empty() || old == new)
 }

@@ -1,4 +1,5 @@
-//! Plans the merge of a pack of samples that was done in parts. The parts' segments and reports are all that it needs.
+//! Plans the merge of a pack of samples that was split into parts, which ran as separate processes. The merge needs
+//! only the segments (folders of samples) and the reports that the parts wrote.
 
 use std::collections::HashSet;
 

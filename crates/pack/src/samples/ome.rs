@@ -31,7 +31,8 @@ pub(super) fn image_attributes(
     json!({"ome": {"version": VERSION, "multiscales": [multiscale]}})
 }
 
-/// Adds to the result of [`image_attributes`] that the group lies under an image's `labels`, and labels that image.
+/// Marks attributes from [`image_attributes`] as those of a label image, whose group lies in its image's `labels`
+/// group.
 pub(super) fn mark_as_label_image(attributes: &mut Value) {
     attributes["ome"]["image-label"] = json!({"source": {"image": "../../"}});
 }
@@ -57,7 +58,7 @@ fn level_metadata(number: usize, factors: &[u64], geometry: &Geometry, order: &[
     for &axis in order {
         let factor = factors[axis] as f64;
         scale.push(voxel_size[axis] * factor);
-        // A coarse voxel's centre is the centre of the fine voxels that it stands for.
+        // A coarse voxel's centre is the centre of the fine voxels that it covers.
         translation.push(voxel_size[axis] * ((factor - 1.0) / 2.0));
     }
     json!({"path": number.to_string(), "coordinateTransformations": [

@@ -1,4 +1,4 @@
-//! What a segment records about one field of one sample, besides its values.
+//! What a segment (a folder of the store) records about one field of one sample, besides its values.
 
 use patchlens_dataset::Field;
 use patchlens_dataset::statistics::Statistics;
@@ -7,7 +7,7 @@ use patchlens_display::Thumbnail;
 
 use crate::error::Result;
 
-/// A field that is stored in no more than this serves as its own thumbnail.
+/// A field whose stored size is at most this gets no thumbnail, as it is cheap to read in full.
 const MAX_OWN_THUMBNAIL_BYTES: u64 = 16 << 10;
 
 /// Where a field's values are in a segment, and what the segment's index says of them.
@@ -20,7 +20,8 @@ pub(super) struct PackedField {
 }
 
 impl PackedField {
-    /// Makes a thumbnail of `field` if it is an image, or like one, and takes too many `stored_bytes` to be its own.
+    /// Makes the record. It has a thumbnail if `field` is spatial and `stored_bytes` exceeds
+    /// [`MAX_OWN_THUMBNAIL_BYTES`].
     pub(super) fn new(placement: Placement, field: &Field, statistics: Statistics, stored_bytes: u64) -> Result<Self> {
         let needs_thumbnail = field.meaning.role.is_spatial() && stored_bytes > MAX_OWN_THUMBNAIL_BYTES;
         let thumbnail = if needs_thumbnail { Thumbnail::encoded(field)? } else { Vec::new() };

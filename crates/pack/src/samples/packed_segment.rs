@@ -1,7 +1,7 @@
 //! Reads the segments that are packed already, and the samples in them.
 //!
-//! A segment is *published* if it is in the store that this pack adds to, and *staged* if it is among the finished work
-//! of a pack that has not ended.
+//! A segment is a folder that holds some samples and their index. It is *published* if it is in the store that this
+//! pack adds to, and *staged* if it is among the finished work of a pack that has not ended.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use super::size::SampleSize;
 use crate::error::Result;
 use crate::output::Output;
 
-/// A whole segment on the disk, with its index in memory.
+/// A complete segment on the disk, with its index in memory.
 pub(super) struct PackedSegment {
     pub(super) reader: OpenSegment,
     pub(super) folder: PathBuf,
@@ -55,7 +55,8 @@ impl PackedSegment {
 
     /// Opens the staged segments, the newest first.
     ///
-    /// One that does not open is left out, and so is packed again. Another part may just have deleted it.
+    /// One that does not open is left out, and so is packed again. That is not an error, because another part of the
+    /// pack may just have deleted it.
     pub(super) fn all_staged(output: &Output) -> Vec<Arc<Self>> {
         let mut names: Vec<String> =
             output.earlier_work().iter().filter_map(|entry| entry.file_name().into_string().ok()).collect();
@@ -117,7 +118,7 @@ impl PackedSample {
         Ok(self.segment.reader.placement(self.row, name)?)
     }
 
-    /// Opens the field called `name`, or gives `None` if the sample lacks it.
+    /// Opens the field called `name`, or returns `None` if the sample lacks it.
     pub(super) fn field(&self, name: &str) -> Result<Option<Field>> {
         let Some(meaning) = self.segment.schema().fields.get(name) else { return Ok(None) };
         Ok(self.segment.reader.field(self.row, name, meaning)?)
@@ -131,7 +132,7 @@ impl PackedSample {
         Ok(Some(PackedField { placement, statistics, thumbnail }))
     }
 
-    /// Whether two samples have one array for a field, as the rows of a table that name one file do.
+    /// Whether two samples share the same stored array for a field, as the rows of a table that name one file do.
     pub(super) fn shares_field(&self, other: &Self, name: &str) -> Result<bool> {
         Ok(self.is_in_same_segment(other) && self.placement(name)? == other.placement(name)?)
     }
@@ -150,6 +151,7 @@ impl PackedSample {
             if is_shared {
                 continue;
             }
+            // Only a flat field has a run, which is its position in a ragged list.
             if placement.run.is_some() {
                 size.add_flat(&field);
             } else {

@@ -1,4 +1,7 @@
 //! Plans a pack of samples: what the store will hold, in which segments, and which of that work is this pack's.
+//!
+//! A segment is a folder of the store that holds some samples. A pack may be split into *parts*, which are separate
+//! processes that each write a range of the samples.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -109,8 +112,8 @@ impl<'a> SamplesPlan<'a> {
 
     /// For each segment, the range of its samples that this pack has to write.
     ///
-    /// All the work is laid out on a line by its cost, which the parts divide evenly. Samples that share their files go
-    /// together, to the part in which their middle falls.
+    /// The samples to write are taken in order, and their total cost is divided evenly among the parts. A run of
+    /// samples that share their files is never split, and goes to the part in which its midpoint falls.
     pub(super) fn own_ranges(&self) -> Vec<Range<usize>> {
         let to_write: Vec<&[PlannedSample]> = (0..self.segments.len())
             .map(|number| if self.is_published_as_planned(number) { &[] } else { &self.segments[number][..] })
@@ -212,7 +215,7 @@ fn unselected_ids(all_ids: &[String], selected: &[usize]) -> Vec<String> {
     (0..all_ids.len()).filter(|number| !selected.contains(number)).map(|number| all_ids[number].clone()).collect()
 }
 
-/// The schema that covers the store that is added to, the `others` that stay packed, and the surveyed samples.
+/// The union of the schemas of the existing store, of the `others` that stay packed, and of the surveyed samples.
 fn store_schema(
     output: &Output,
     inventory: &PackedInventory,

@@ -18,7 +18,8 @@ pub(super) struct PlannedSample {
     pub(super) source: SampleSource,
     pub(super) size: SampleSize,
     pub(super) origin: Origin,
-    /// Whether the sample may be left out if it cannot be read. It may not if that would drop what was packed before.
+    /// Whether the sample may be left out if it cannot be read. This is false if an earlier version is packed, which
+    /// skipping would lose.
     pub(super) may_be_skipped: bool,
 }
 
@@ -74,7 +75,7 @@ impl PlannedSample {
         *packed.source() == self.source && packed.entry(schema) == self.entry
     }
 
-    /// The packed sample that this one's values come from, if nothing about that needs to change.
+    /// The packed sample that this one's values come from, if its id, columns and source are still as planned.
     pub(super) fn up_to_date_version(&self, schema: &Schema) -> Option<&PackedSample> {
         match &self.origin {
             Origin::Packed(packed) if self.is_recorded_as(packed, schema) => Some(packed),

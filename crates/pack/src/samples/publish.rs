@@ -1,4 +1,5 @@
-//! The last step of a pack of samples: writing the store's root, and moving the finished segments into the store.
+//! The last step of a pack of samples: writing the store's root, and moving the finished segments (folders of samples)
+//! into the store.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -49,7 +50,7 @@ impl SamplesPlan<'_> {
             notes: without_repeats(description.notes.iter().chain(&undecodable).map(Message::to_string)),
             listed_twice: without_repeats(description.listed_twice),
         };
-        // What the earlier packs said is still true of the samples that this one was not given.
+        // The earlier packs' notes and omissions still apply to the samples that are retained from them.
         if let Some(base) = base
             && counts.retained > 0
         {
@@ -98,7 +99,7 @@ fn inherit_provenance(provenance: &mut Provenance, earlier: &Provenance) {
     provenance.listed_twice = without_repeats(earlier.listed_twice.iter().chain(&provenance.listed_twice).cloned());
 }
 
-/// Takes the samples that the store does hold off the lists of those that it lacks, and sorts the skipped ones.
+/// Removes the store's samples from the lists of unselected and skipped samples, and sorts the skipped list.
 fn remove_packed_samples(left_out: &mut LeftOut, samples: &[PackedSample]) {
     let ids: HashSet<&str> = samples.iter().map(PackedSample::id).collect();
     left_out.unselected.retain(|id| !ids.contains(id.as_str()));
@@ -106,7 +107,7 @@ fn remove_packed_samples(left_out: &mut LeftOut, samples: &[PackedSample]) {
     left_out.skipped.sort_by(|a, b| natural_order(&a.path, &b.path));
 }
 
-/// Writes the record of what is left out, and gives its checksum. A store that lacks nothing has no such record.
+/// Writes the record of what is left out, and returns its checksum. A store that lacks nothing has no such record.
 fn write_left_out(output: &Output, left_out: &LeftOut) -> Result<Option<u32>> {
     if *left_out == LeftOut::default() {
         return Ok(None);
@@ -115,7 +116,8 @@ fn write_left_out(output: &Output, left_out: &LeftOut) -> Result<Option<u32>> {
     write_metadata(&output.new_folder().join(LeftOut::PATH), &metadata).map(Some)
 }
 
-/// Gives the root's record of each segment. A staged segment gets a new number, and a move to its path in the store.
+/// Returns the root's record of each segment. A segment that is not in the store yet gets a new number, and the move to
+/// its path in the store is added to `moves`.
 fn number_segments(
     output: &Output,
     base: Option<&Root>,

@@ -1,4 +1,5 @@
-//! Writes a segment's ragged lists, in which rows of different lengths lie end to end.
+//! Writes the ragged lists of a segment, which is a folder of the store that holds some samples. A ragged list stores
+//! rows of different lengths end to end.
 //!
 //! A ragged list is a group of two arrays: row `n` is `data[offsets[n]:offsets[n + 1]]`.
 
@@ -14,7 +15,8 @@ use super::segment_folder::SegmentFolder;
 use super::stream::ArrayStream;
 use crate::error::Result;
 
-/// Writes a ragged list that is small enough to gather in memory. Each row holds any number of items of `item_shape`.
+/// Writes a ragged list that is small enough to gather in memory. Each row holds any number of items, and an item is an
+/// array of `item_shape`, or a single element if that is empty. The offsets count items.
 pub(super) fn write_ragged<T: Element>(
     folder: &mut SegmentFolder,
     path: &str,
@@ -33,7 +35,8 @@ pub(super) fn write_ragged<T: Element>(
     write_values(folder, &index::ragged_offsets(path), &[offsets.len()], &offsets, None)
 }
 
-/// A ragged list that is written as its rows come, because it may be too large for memory.
+/// A ragged list that is written as its rows come, because it may be too large for memory. Its data is one-dimensional,
+/// so the offsets count elements.
 pub(super) struct RaggedStream {
     path: String,
     data: ArrayStream,
@@ -62,7 +65,8 @@ impl RaggedStream {
     }
 }
 
-/// The ragged lists of a segment's flat fields. A field has one list for each dtype, and one for image files.
+/// The ragged lists of a segment's flat fields, which are the small arrays and the image files that get no Zarr arrays
+/// of their own. Each field name has one list for each dtype, and one for image files.
 pub(super) struct FlatLists {
     by_path: IndexMap<String, RaggedStream>,
     codec: Option<Codec>,
@@ -73,19 +77,21 @@ impl FlatLists {
         Self { by_path: IndexMap::new(), codec }
     }
 
-    /// Appends one sample's field called `name` to its list, and gives the record of where it now lies.
+    /// Appends one sample's field called `name` to its list. Returns the field's record, whose placement now holds the
+    /// list's path and the field's position in the list.
     pub(super) fn append(&mut self, folder: &SegmentFolder, name: &str, field: FlatField) -> Result<PackedField> {
-        let FlatField { stored, mut packed } = field;
-        let contents = if packed.placement.encoded.is_some() { "encoded" } else { stored.dtype().name() };
-        let path = format!("flat/{name}/{contents}");
-        let new_list = || RaggedStream::new(path.clone(), stored.dtype(), self.codec);
+        let FlatField { stored: values, packed: mut record } = field;
+        let list_name = if record.placement.encoded.is_some() { "encoded" } else { values.dtype().name() };
+        let path = format!("flat/{name}/{list_name}");
+        let new_list = || RaggedStream::new(path.clone(), values.dtype(), self.codec);
         let list = self.by_path.entry(path.clone()).or_insert_with(new_list);
 
-        let shape = stored.shape().iter().map(|&len| len as u64).collect();
-        packed.placement.run = Some(RaggedRun { start: list.element_count(), shape });
-        packed.placement.path = path;
-        list.push(folder, stored.bytes())?;
-        Ok(packed)
+        let shape = values.shape().iter().map(|&len| len as u64).collect();
+        // The run is the stretch of the list's data that holds this field.
+        record.placement.run = Some(RaggedRun { start: list.element_count(), shape });
+        record.placement.path = path;
+        list.push(folder, values.bytes())?;
+        Ok(record)
     }
 
     pub(super) fn finish(self, folder: &mut SegmentFolder) -> Result<()> {

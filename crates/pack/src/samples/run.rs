@@ -1,7 +1,8 @@
 //! Runs the plan of a pack of samples, writing its segments in such a way that a pack that stops loses little.
 //!
-//! A segment of large samples is first written as several small segments, called *pieces*, each of which is kept as
-//! soon as it is whole. Putting the pieces together then links their shards, and copies only their flat fields.
+//! A segment is a folder that holds some samples. A segment of large samples is first written as several small
+//! segments, called *pieces*, each of which is kept as soon as it is complete. Joining the pieces then hard-links their
+//! shards, and copies only their small (flat) fields.
 
 use std::sync::Arc;
 use std::thread::ScopedJoinHandle;
@@ -79,7 +80,7 @@ struct SegmentStager<'a> {
 }
 
 impl SegmentStager<'_> {
-    /// Gives a segment of exactly these samples, writing it if need be. It is `None` if every sample was skipped.
+    /// Returns a segment of exactly these samples, writing it if need be. It is `None` if every sample was skipped.
     fn stage_segment(&mut self, mut samples: Vec<PlannedSample>) -> Result<Option<Arc<PackedSegment>>> {
         let unread_with_arrays = samples.iter().filter(|sample| sample.is_unread() && sample.size.has_arrays);
         if total_bytes(unread_with_arrays) > PIECE_BYTES {
@@ -110,9 +111,10 @@ impl SegmentStager<'_> {
         Ok(())
     }
 
-    /// Writes the samples that are not packed as they are planned, in pieces.
+    /// Writes, in pieces, the samples that have no up-to-date packed version.
     ///
-    /// It gives the samples back, all with their values in some segment, and without those that had to be skipped.
+    /// Returns the samples, each of which now refers to the segment that holds its values. Skipped samples are left
+    /// out.
     fn stage_pieces(&mut self, samples: Vec<PlannedSample>) -> Result<Vec<PlannedSample>> {
         let schema = self.context.schema;
         let to_write: Vec<PlannedSample> =
@@ -154,7 +156,7 @@ impl SegmentStager<'_> {
         })
     }
 
-    /// Writes a segment into the scratch folder, and gives its name unless every sample was skipped.
+    /// Writes a segment into the scratch folder, and returns its name unless every sample was skipped.
     fn write_to_scratch(&mut self, samples: &[PlannedSample]) -> Result<Option<String>> {
         let name = disk::unique_name();
         let skipped = write_segment(&self.context, self.output.scratch_folder().join(&name), samples)?;
@@ -170,7 +172,7 @@ fn join<T>(thread: ScopedJoinHandle<T>) -> T {
 }
 
 /// Cuts samples into runs whose arrays reach [`PIECE_BYTES`]. A sample of that size starts a piece of its own, but
-/// samples that share their files are never parted.
+/// samples that share their files are never separated.
 fn split_into_pieces(samples: &[PlannedSample]) -> Vec<&[PlannedSample]> {
     let mut pieces = Vec::new();
     let mut start = 0;

@@ -52,7 +52,8 @@ fn add_column(schema: &mut Schema, name: &str, dtype: Option<DType>) {
     }
 }
 
-/// Changes each column of whole numbers that has other cells to floats, or to text if floats would round its numbers.
+/// Changes an integer column to float64 if any of its cells is not an integer, or to text if float64 would round its
+/// numbers.
 ///
 /// Samples that were packed at different times may leave gaps in such a column.
 pub(super) fn widen_integer_columns(schema: &mut Schema, samples: &[PlannedSample]) {

@@ -1,4 +1,5 @@
-//! The Zarr groups and arrays of a segment that is being written.
+//! The Zarr groups and arrays of a segment that is being written. A segment is a folder of the store that holds some
+//! samples.
 //!
 //! Their metadata is remembered, and ends up consolidated in the segment's own `zarr.json`, so that a reader opens a
 //! segment with one read.
@@ -37,7 +38,7 @@ impl SegmentFolder {
         Self { root, nodes: BTreeMap::new(), manifests: BTreeMap::new() }
     }
 
-    /// Makes the folder of a node, so that shards can be written into it, and gives its full path.
+    /// Makes the folder of a node, so that shards can be written into it, and returns its full path.
     pub(super) fn create_node_folder(&self, path: &str) -> Result<PathBuf> {
         let folder = self.root.join(path);
         disk::create_folder(&folder)?;
@@ -55,7 +56,7 @@ impl SegmentFolder {
         Ok(Arc::new(ShardedArray::new(Arc::new(Folder::open(&self.root)?), path.to_owned(), spec, manifest)))
     }
 
-    /// Takes over the group `from` of another segment as `to`, with hard links to its shards instead of copies.
+    /// Copies the group `from` of another segment as `to`, with hard links to its shards instead of copies.
     pub(super) fn link_group(&mut self, other: &PackedSegment, from: &str, to: &str) -> Result<()> {
         for SegmentNode { path, metadata, shards: manifest } in other.reader.nodes() {
             let Some(within) = path_within(path, from) else { continue };

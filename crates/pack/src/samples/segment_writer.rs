@@ -1,4 +1,7 @@
 //! Writes one segment: the fields of some samples, their index, and one file that describes them all.
+//!
+//! A segment is a folder of the store. A small field is *flat*, and is appended to a list that all the samples share. A
+//! large field gets Zarr arrays of its own.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -26,7 +29,7 @@ const MAX_GROUP_NAME_LEN: usize = 80;
 /// Samples are opened in parallel, in waves of at most this many. That reads and decodes their flat fields.
 const MAX_WAVE_SAMPLES: usize = 256;
 
-/// A sample with arrays holds their files open until it is written, so a wave has fewer of those.
+/// A sample with arrays holds their files open until it is written, so a wave has at most this many such samples.
 const MAX_WAVE_SAMPLES_WITH_ARRAYS: u64 = 16;
 
 /// Writes `samples` as a segment in `folder`, and returns those that had to be skipped.
@@ -65,7 +68,7 @@ pub(super) fn write_segment(context: &PackContext, folder: PathBuf, samples: &[P
     Ok(skipped)
 }
 
-/// How many of the first of `samples` may be opened together. It is at least one.
+/// How many samples from the start of `samples` may be opened together. It is at least one.
 fn wave_len(samples: &[PlannedSample], max_bytes: u64) -> usize {
     let mut len = 0;
     let mut samples_with_arrays = 0;
@@ -81,7 +84,7 @@ fn wave_len(samples: &[PlannedSample], max_bytes: u64) -> usize {
     len.max(1)
 }
 
-/// A sample's fields by their names, sorted by how each gets into the segment.
+/// A sample's fields by their names, grouped by how each gets into the segment.
 #[derive(Default)]
 struct OpenedSample<'a> {
     /// The fields that the sample before this one has too, and that are stored only once.
@@ -206,7 +209,7 @@ impl<'a> SegmentWriter<'a> {
         self.index.push(&self.folder, sample, &self.last_fields)
     }
 
-    /// Gives the files of a sample's arrays in the segment `other` a second name, under `group` in this segment.
+    /// Hard-links a sample's arrays from the segment `other` into `group` in this segment.
     fn link_arrays(
         &mut self,
         other: &PackedSegment,
@@ -236,8 +239,8 @@ impl<'a> SegmentWriter<'a> {
     }
 }
 
-/// A name like `id` that Zarr, a URL and any file system all allow, and that is not `taken`. The index has the id
-/// itself.
+/// A name like `id` that Zarr, a URL and any file system all allow, and whose lower-case form is not in `taken`. The
+/// index has the id itself.
 fn group_name(id: &str, taken: &HashSet<String>) -> String {
     let safe_letter = |letter: char| if letter.is_ascii_alphanumeric() || letter == '-' { letter } else { '_' };
     let safe_id: String = id.chars().map(safe_letter).take(MAX_GROUP_NAME_LEN).collect();

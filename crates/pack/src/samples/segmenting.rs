@@ -1,7 +1,8 @@
-//! Decides which segment of the store each sample goes into.
+//! Decides which segment of the store each sample goes into. A segment is a folder of samples that is written as a
+//! unit.
 //!
 //! The segments depend on the source and on the store that is added to, and not on what earlier runs finished. So a
-//! pack that was stopped, or done in parts, ends with the same bytes as one that ran through.
+//! pack that was stopped, or done in parts, ends with the same bytes as an uninterrupted one.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -20,7 +21,8 @@ struct SegmentCapacity {
     flat_bytes: u64,
 }
 
-/// A segment's metadata is read whole, so it must stay small, and its flat data is done again if a pack is stopped.
+/// The limits keep a segment's metadata small, since readers load all of it. They also bound the data of small (flat)
+/// fields that must be packed again if a pack is stopped.
 const SEGMENT_LIMITS: SegmentCapacity =
     SegmentCapacity { samples: 8192, samples_with_arrays: 32, total_bytes: 8 << 30, flat_bytes: 1 << 30 };
 
@@ -37,7 +39,7 @@ impl SegmentCapacity {
     }
 }
 
-/// Groups the samples into segments, each in the order of its ids.
+/// Groups the samples into segments, and sorts each segment by id.
 ///
 /// A sample that the store has stays in its segment, so the result starts with a list, perhaps empty, for each of the
 /// `published` segments. The other samples fill new segments after those.

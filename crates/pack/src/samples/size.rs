@@ -9,7 +9,7 @@ use super::flat;
 pub(crate) struct SampleSize {
     /// The size of every array once it is decoded, and of every image file that is stored as it is.
     pub(crate) total_bytes: u64,
-    /// The part of `total_bytes` that is in flat fields.
+    /// The part of `total_bytes` that is in flat fields, which are small enough to be stored in shared ragged lists.
     pub(super) flat_bytes: u64,
     /// The size of the flat fields once their image files are decoded too.
     pub(super) decoded_flat_bytes: u64,

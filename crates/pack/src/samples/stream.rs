@@ -80,7 +80,7 @@ impl ArrayStream {
         Ok(())
     }
 
-    /// The array's metadata, except for its shape. Its first chunks decide the codec, unless the user has.
+    /// The array's metadata, except for its shape. Its first chunks decide the codec, unless the user chose one.
     fn spec(&self, first_chunks: &[&[u8]]) -> ArraySpec {
         let element = Element::Number(self.dtype);
         ArraySpec {
@@ -97,7 +97,7 @@ impl ArrayStream {
     /// Writes what is still buffered, and the array's metadata.
     pub(super) fn finish(mut self, folder: &mut SegmentFolder) -> Result<()> {
         if self.shards.is_some() {
-            // An edge chunk is stored whole, padded with zeros.
+            // An edge chunk is stored at full size, padded with zeros.
             self.buffer.resize(self.buffer.len().next_multiple_of(CHUNK_BYTES), 0);
             self.write_whole_chunks(folder)?;
         }

@@ -39,14 +39,15 @@ pub(crate) struct SurveyedSample {
 }
 
 impl Survey {
-    /// Surveys the samples with these numbers. One that cannot be read is listed as skipped, and is no error.
+    /// Surveys the samples with these numbers. One that cannot be read is listed as skipped, and does not fail the
+    /// survey.
     pub fn new(files: &Files, samples: &[usize], progress: &dyn Progress) -> Result<Self> {
         progress.begin(Stage::Surveying, samples.len() as u64);
         let mut surveyor = Surveyor::new(files);
         for &number in samples {
             let id = files.entry(number)?.id;
             if let Err(error) = surveyor.add_sample(number, &id) {
-                // A mistake in the layout is the same for every sample.
+                // A mistake in the layout would fail every sample, so it ends the survey if none has succeeded yet.
                 if matches!(error, Error::Dataset(DatasetError::Document(_))) && surveyor.survey.samples.is_empty() {
                     return Err(error);
                 }
@@ -83,7 +84,7 @@ fn archive_loss(message: &str) -> Loss {
 struct Surveyor<'a> {
     files: &'a Files,
     survey: Survey,
-    /// For each warning, the ids of the samples that it is true of.
+    /// For each warning, the ids of the samples that it applies to.
     warnings: IndexMap<String, Vec<String>>,
     /// For each field, the axes that it has in the first sample that has it.
     first_axes: IndexMap<String, String>,
@@ -151,7 +152,7 @@ impl<'a> Surveyor<'a> {
         for overlay in overlays {
             overlay.warn_of_mismatches(&images, &mut warnings);
         }
-        // A file that holds many samples is looked into once.
+        // A file that holds many samples is inspected only once.
         let is_new_file = self.inspected_files.insert(source.files.first().cloned().unwrap_or_default());
         if is_new_file {
             self.record_unused_contents(number, id, &mut warnings)?;
@@ -218,7 +219,8 @@ impl<'a> Surveyor<'a> {
 }
 
 impl Overlay<'_> {
-    /// Warns if the field lies on none of the images' grids, or has other channels than the layout has classes.
+    /// Warns if the field lies on none of the images' grids, or if its number of channels does not match the declared
+    /// classes.
     fn warn_of_mismatches(&self, images: &[Arc<Field>], warnings: &mut Vec<String>) {
         let Self { name, field } = self;
         if let Some(first_image) = images.first()

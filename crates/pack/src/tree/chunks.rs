@@ -1,6 +1,9 @@
 //! Streams the chunks of all the arrays that an HDF5 dataset becomes, on every core and in bounded memory.
 //!
 //! A pack compresses and stores the chunks, and a check compares them with those that are stored.
+//!
+//! Each of those arrays is a *leaf* of the dataset's type, such as one member of a compound. The dataset is read in
+//! *blocks*, which are boxes of one or more chunks.
 
 use patchlens_compute::strided::is_zero;
 use patchlens_formats::zarr::ArraySpec;
@@ -23,7 +26,7 @@ pub(super) struct Chunk {
     pub(super) bytes: Vec<u8>,
 }
 
-/// What one block of a dataset gives.
+/// The results from one block of a dataset.
 struct CutBlock<T> {
     /// What `prepare` made of each chunk of the leaves of numbers and text.
     prepared: Vec<T>,
@@ -160,7 +163,7 @@ struct ListBuffer<'a> {
     leaf: usize,
     content: &'a LeafContent,
     chunk_bytes: usize,
-    /// The start of the next chunk.
+    /// The bytes of the next chunk so far.
     bytes: Vec<u8>,
     next_chunk: u64,
     /// The number of items in all the lists so far, which is the next offset.
@@ -176,7 +179,7 @@ impl<'a> ListBuffer<'a> {
         Self { leaf, content, chunk_bytes: spec.chunk_bytes(), bytes, next_chunk: 0, item_count: 0 }
     }
 
-    /// Adds the next lists, and gives the chunks that they complete, except those that are all zeros.
+    /// Adds the next lists, and returns the chunks that they complete, except those that are all zeros.
     fn append(&mut self, lists: &[Vec<u8>]) -> Vec<Chunk> {
         for list in lists {
             if let LeafContent::ListOffsets(item) = self.content {

@@ -1,4 +1,5 @@
-//! Compares a tree with the HDF5 files that it was made from: every name, attribute and value.
+//! Compares a tree (a store that mirrors HDF5 files) with the HDF5 files that it was made from: every name, attribute
+//! and value.
 //!
 //! Within this module, a difference travels as an [`Error::Conflict`] until it is added to the report.
 
@@ -38,7 +39,7 @@ impl TreeRoot {
         Ok(report.problems.is_empty())
     }
 
-    /// Compares each file of `source` with what `store`, whose root this is, has of it.
+    /// Compares each file of `source` with its mirror in `store`. `self` must be that store's root.
     pub(crate) fn compare(
         &self,
         store: &Path,
@@ -76,7 +77,7 @@ impl TreeRoot {
         Ok(())
     }
 
-    /// The store's record of one of the source's files. A single file matches whatever it is called by now.
+    /// The store's record of one of the source's files. A single file matches even if it has been renamed.
     fn record_for(&self, source: &TreeSource, key: &str) -> Option<&FileRecord> {
         if self.tree.is_single_file && source.is_single_file {
             return self.tree.files.first();
@@ -150,7 +151,7 @@ impl<'a> FileComparison<'a> {
                 report.problems.push(loss.message().then("; it is not in the store"));
             }
         }
-        // A node that differs is unmatched too, so the rest are mentioned only if nothing else is wrong.
+        // A node that differs is unmatched too, so unmatched nodes are reported only if nothing else is wrong.
         let unmatched = self.record.nodes.keys().filter(|path| !self.matched_nodes.contains(*path));
         let unmatched = abridged(unmatched.map(|path| format!("/{path}")));
         if !unmatched.is_empty() && report.problems.is_empty() {
@@ -204,10 +205,10 @@ impl<'a> FileComparison<'a> {
         reader.for_each_chunk(&specs, &reader.whole_unit(), DEFAULT_WAVE_BYTES, |_| Ok(()), |_, _| Ok(()))
     }
 
-    /// Compares an object with what the store has under one of its names, and gives the size of the compared values.
+    /// Compares an object with what the store has under one of its names, and returns the size of the compared values.
     fn compare_name(&mut self, object: usize, name: usize, metadata: &ObjectMetadata) -> Result<u64> {
         let path = &self.hierarchy.names[name].path;
-        // A name that the store lacks is reported as that, before the source is read.
+        // This only checks that the store has the name, so that a missing one is reported before the source is read.
         self.stored_metadata(path)?;
         let dataset = if self.hierarchy.is_dataset(object) { Some(self.open_dataset(object, path)?) } else { None };
 
@@ -225,7 +226,8 @@ impl<'a> FileComparison<'a> {
         Ok(dataset.reader.whole_unit().size_bytes)
     }
 
-    /// Opens a dataset and the store's arrays at `path`. They differ unless their types, shapes and fill values agree.
+    /// Opens a dataset and the store's arrays at `path`. Returns a difference unless their types, shapes and fill
+    /// values agree.
     fn open_dataset(&self, object: usize, path: &str) -> Result<DatasetPair<'a>> {
         let reader = DatasetReader::open(self.hierarchy, object, Decoder::Libhdf5)?;
         let mut specs = reader.choose_specs(Some(Codec::None))?;
@@ -266,7 +268,8 @@ fn describe(spec: &ArraySpec) -> String {
 }
 
 impl DatasetPair<'_> {
-    /// Compares each chunk of the source that is not all fill with the store's, and makes sure that it has no others.
+    /// Compares each chunk of the source that is not all fill value with the store's, and checks that the store has no
+    /// other chunks.
     fn compare_values(&self, progress: &dyn Progress) -> Result<()> {
         let Self { reader, specs, stored } = self;
         let require_equal = |Chunk { leaf, index, bytes }| {

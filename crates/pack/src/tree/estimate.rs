@@ -1,4 +1,5 @@
-//! Estimates how large a tree will be, by compressing a few chunks of its largest datasets. It serves a dry run.
+//! Estimates how large a tree (a store that mirrors HDF5 files) will be, by compressing a few chunks of its largest
+//! datasets. A dry run reports this.
 
 use patchlens_formats::Region;
 use patchlens_formats::zarr::Codec;
@@ -54,7 +55,7 @@ impl TreePlan<'_> {
         Ok(Estimate { outcome, free_bytes: self.output.free_bytes()? })
     }
 
-    /// Adds a file and its largest datasets to the trial. A dataset that cannot be read is passed over.
+    /// Adds a file and its largest datasets to the trial. A dataset that cannot be read is skipped.
     fn try_file(&self, file: &FileSurvey, trial: &mut Trial) -> Result<()> {
         let options = &self.output.options;
         let hierarchy = self.source.hierarchy(&file.key, options.wave_bytes())?;

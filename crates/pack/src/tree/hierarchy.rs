@@ -1,6 +1,6 @@
 //! Lists every object of an HDF5 file, and every name by which links reach it.
 //!
-//! Zarr has no links, so an object appears whole in the store under each of its names. The exception is a group that
+//! Zarr has no links, so an object appears in full in the store under each of its names. The exception is a group that
 //! would contain itself, or that is repeated too often: such a name only records where the group's members are.
 
 use std::collections::HashMap;
@@ -65,7 +65,7 @@ pub(super) struct ObjectName {
     object: usize,
     /// The number of the name of the group that this one is in.
     parent: Option<usize>,
-    /// The number of the name that has this group's members, if they are not repeated under this one.
+    /// If the group's members are not repeated under this name, the number of the name under which they are stored.
     pub(super) members_at: Option<usize>,
 }
 
@@ -87,18 +87,18 @@ impl Hierarchy {
         let object = hierarchy.register_object(root);
         hierarchy.add_name(ObjectName { object, ..ObjectName::default() });
 
-        // The list of names is also the queue of the groups that are still to be entered.
+        // The list of names is also the queue of the groups that are still to be visited.
         let mut repeated_names = 0;
         let mut name = 0;
         while name < hierarchy.names.len() {
-            hierarchy.enter_if_group(name, &mut repeated_names);
+            hierarchy.visit_if_group(name, &mut repeated_names);
             name += 1;
         }
         Ok(hierarchy)
     }
 
     /// Adds the names of a group's members under `name`, or else records which other name has them.
-    fn enter_if_group(&mut self, name: usize, repeated_names: &mut usize) {
+    fn visit_if_group(&mut self, name: usize, repeated_names: &mut usize) {
         let ObjectName { object, parent, .. } = self.names[name];
         if self.objects[object].class != ObjectClass::Group {
             return;
@@ -211,7 +211,7 @@ impl Hierarchy {
         self.objects[object].names.iter().map(|&name| self.loss(name, "", reason_for(error))).collect()
     }
 
-    /// The path in the store that a reference within `owner` stands for. That of a null reference is empty.
+    /// The path in the store that a reference within `owner` points to. A null reference gives an empty path.
     pub(super) fn reference_path(&self, owner: &Object, reference: u64) -> Hdf5Result<String> {
         if reference == 0 {
             return Ok(String::new());

@@ -1,4 +1,5 @@
-//! Records which units of a tree are on the disk, so that a resumed pack, or the merge, need not write them again.
+//! Records which units of work are on the disk, so that a resumed pack, or the merge of its parts, need not write them
+//! again. A unit is one shard's worth of an HDF5 dataset, or all of it; see `units`.
 //!
 //! Each run appends to a journal file of its own among the finished work, with one line of JSON for each unit.
 
@@ -16,7 +17,7 @@ use crate::output::Output;
 
 const EXTENSION: &str = "journal";
 
-/// Units are flushed to the disk and recorded in batches, each time that they have cost this much.
+/// Units are flushed to the disk and recorded in batches, whenever their total cost, in bytes, reaches this.
 const BATCH_COST: u64 = 32 << 20;
 
 /// The record of one unit that has been written.
@@ -26,7 +27,7 @@ pub(super) struct JournalEntry {
     pub(super) dataset: String,
     /// Where the unit starts in the dataset.
     pub(super) start: Vec<u64>,
-    /// What was written for each leaf.
+    /// What was written for each of the arrays that the dataset becomes.
     pub(super) arrays: Vec<WrittenShards>,
 }
 
@@ -60,9 +61,9 @@ impl JournalEntry {
     /// Whether each array's folder, in `folders`, still has the unit's shards at their full sizes.
     pub(super) fn is_on_disk(&self, folders: &[PathBuf]) -> bool {
         folders.iter().zip(&self.arrays).all(|(folder, array)| {
-            let is_whole =
+            let is_complete =
                 |key: &str, size_bytes| folder.join(key).metadata().is_ok_and(|file| file.len() == size_bytes);
-            array.manifest.iter().all(|(key, &size_bytes)| is_whole(key, size_bytes))
+            array.manifest.iter().all(|(key, &size_bytes)| is_complete(key, size_bytes))
         })
     }
 }
@@ -86,7 +87,7 @@ struct PendingBatch {
 }
 
 impl Journal {
-    /// Reads the journals of earlier runs. A line that does not parse, as a last one that was cut short, is ignored.
+    /// Reads the journals of earlier runs. A line that does not parse, such as a truncated last line, is ignored.
     pub(super) fn open(output: &Output) -> Self {
         let mut paths: Vec<PathBuf> = output.earlier_work().iter().map(|entry| entry.path()).collect();
         paths.retain(|path| path.extension() == Some(EXTENSION.as_ref()));
@@ -130,7 +131,7 @@ impl Journal {
         Ok(())
     }
 
-    /// Drops the units that have not been recorded, for when the record of their whole file stands for them.
+    /// Drops the units that have not been recorded, for when their whole file has been recorded as finished.
     pub(super) fn discard_pending(&mut self) {
         self.pending = PendingBatch::default();
     }

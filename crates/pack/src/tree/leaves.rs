@@ -40,7 +40,7 @@ pub(super) enum LeafContent {
     Text(Datatype),
     /// The numbers of all the lists, end to end.
     ListData(Element),
-    /// Where each of the lists of these numbers ends in the data, after a first 0.
+    /// A 0, and then the offset in the data at which each list ends. The element type is that of the data.
     ListOffsets(Element),
 }
 
@@ -220,7 +220,7 @@ fn list_element(item: &Datatype) -> Hdf5Result<Element> {
     }
 }
 
-/// The note that keeps the names of an enum's values. There is none for other types.
+/// The note that records the names of an enum's values. There is none for other types.
 fn enum_notes(datatype: &Datatype) -> Notes {
     let mut notes = Notes::new();
     if let Some(names) = json::enum_names(datatype) {

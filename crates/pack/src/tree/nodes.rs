@@ -1,4 +1,7 @@
 //! Makes the Zarr metadata of the groups and arrays that an HDF5 object becomes, including its attributes.
+//!
+//! An object has a *name* for each path of links that reaches it. Its *notes* record what Zarr's own metadata cannot,
+//! and a *leaf* is one of the arrays that a dataset becomes.
 
 use std::io::Read;
 
@@ -156,7 +159,7 @@ impl<'a> ObjectMetadata<'a> {
         nodes
     }
 
-    /// The object's notes, with those that are true only of one of its names.
+    /// The object's notes, plus those that apply only to this name.
     fn notes_under(&self, name: usize, dataset: Option<DatasetArrays>) -> Notes {
         let name = &self.hierarchy.names[name];
         let mut notes = self.notes.clone();

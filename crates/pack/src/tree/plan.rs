@@ -1,4 +1,7 @@
 //! Plans the pack of a tree: which of the source's HDF5 files are new or have changed, and so must be mirrored.
+//!
+//! A file's *key* is its path within the source, and its *stamp* is a hash that changes when the file does. "Finished
+//! work" is what a pack has written to its staging folder and not yet moved into the store.
 
 use std::collections::HashMap;
 use std::fs::DirEntry;
@@ -18,7 +21,7 @@ use crate::output::Output;
 use crate::progress::{Progress, Stage};
 use crate::{disk, parts};
 
-/// Among the finished work, a whole file's [`FileRecord`] lies beside its folder, with this extension.
+/// Among the finished work, a completed file's [`FileRecord`] lies beside its folder, with this extension.
 pub(super) const RECORD_EXTENSION: &str = "record";
 
 /// What the pack of a tree is to do. Making the plan writes nothing.
@@ -29,7 +32,7 @@ pub struct TreePlan<'a> {
     pub(super) base: Option<TreeRoot>,
     /// The newest packed version of each file, by its key.
     pub(super) packed: IndexMap<String, PackedFile>,
-    /// The files that the store does not have as they are now. Some may be whole among the finished work already.
+    /// The files that are missing from the store or have changed. Some may be complete among the finished work already.
     pub(super) outdated: Vec<FileSurvey>,
     pub(super) counts: Counts,
     pub(super) notes: Vec<Message>,
@@ -83,7 +86,7 @@ impl<'a> TreePlan<'a> {
     /// `published_position` is the file's position among those of the store, if the store has any version of it.
     fn add_file(&mut self, key: &str, published_position: Option<usize>) -> Result<()> {
         let earlier = self.packed.get(key);
-        // A file that this one leads into was deleted once it had been packed, so the packed version must stay.
+        // A file that this one links to was deleted once it had been packed, so the packed version must stay.
         if earlier.is_some_and(|file| !file.record.linked_files.iter().all(|linked| self.source.has_file(linked))) {
             return Ok(());
         }
@@ -113,7 +116,7 @@ impl<'a> TreePlan<'a> {
         Ok(())
     }
 
-    /// Fails unless a file that has the name of a packed one, and lies in another folder, is that file and was moved.
+    /// For a file that has the key of a packed one but lies in another folder, fails unless it is the same file, moved.
     fn require_same_file(&self, earlier: &PackedFile, survey: &FileSurvey) -> Result<()> {
         let is_same = match &self.base {
             Some(base) if earlier.is_published => {
@@ -169,7 +172,7 @@ impl<'a> TreePlan<'a> {
         self.packed.get(&file.key).is_some_and(|packed| packed.record.stamp == file.stamp)
     }
 
-    /// The size of the values that are still to be read. That of a part is only known roughly.
+    /// The size of the values that are still to be read. For one part of a split pack, this is an estimate.
     pub(super) fn unread_bytes(&self) -> u64 {
         let unread = self.outdated.iter().filter(|file| !self.is_packed(file));
         let size_bytes = unread.map(|file| file.size_bytes).fold(0, u64::saturating_add);
@@ -197,7 +200,7 @@ fn published_positions(base: Option<&TreeRoot>) -> HashMap<String, usize> {
     files.enumerate().map(|(position, file)| (file.key.clone(), position)).collect()
 }
 
-/// The newest version of each file that is either in the store or whole among the finished work.
+/// The newest version of each file that is either in the store or complete among the finished work.
 fn packed_files(output: &Output, source: &TreeSource, base: Option<&TreeRoot>) -> Result<IndexMap<String, PackedFile>> {
     let mut packed = IndexMap::new();
     for record in base.iter().flat_map(|base| &base.tree.files) {

@@ -46,7 +46,7 @@ impl TreePlan<'_> {
         TreeRoot { format_version: FORMAT_VERSION, layout: tree_layout(), provenance, tree }
     }
 
-    /// The files of this source and of earlier ones that are not HDF5, and do not hold the values of any that is.
+    /// The non-HDF5 files of this source and of earlier ones, except those that an HDF5 file uses as external storage.
     fn left_out_files(&self, files: &[FileRecord]) -> Vec<String> {
         let linked: IndexSet<&String> = files.iter().flat_map(|file| &file.linked_files).collect();
         let earlier = self.base.iter().flat_map(|base| &base.tree.left_out);

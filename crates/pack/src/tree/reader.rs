@@ -1,4 +1,7 @@
 //! Reads boxes of an HDF5 dataset, and takes the bytes of each leaf's chunks out of them.
+//!
+//! A *leaf* is one of the Zarr arrays that the dataset becomes, such as one member of a compound. Its *items* are the
+//! values that it takes from each of the dataset's elements.
 
 use std::sync::Arc;
 
@@ -30,7 +33,7 @@ pub(super) struct DatasetReader<'a> {
     pub(super) fill: Vec<u8>,
     /// Boxes outside which every element is `fill`, or `None` if all of the dataset must be read.
     pub(super) written_regions: Option<Vec<Region>>,
-    /// The source's chunk shape, as far as the store's should follow it.
+    /// The chunk shape from which the store's is derived: the source's, or all ones if that is to be ignored.
     guiding_chunk_shape: Vec<u64>,
 }
 
@@ -95,7 +98,7 @@ impl<'a> DatasetReader<'a> {
         FormatError::unsupported(&self.display_path, cause).into()
     }
 
-    /// Reads a region, or gives `None` if its texts and lists take more than `limit_bytes`.
+    /// Reads a region, or returns `None` if its texts and lists take more than `limit_bytes`.
     pub(super) fn read_within(&self, region: &Region, limit_bytes: usize) -> Result<Option<Block>> {
         if let Some(array) = &self.numbers {
             let numbers = load_in_parallel(&ArrayRead::plan(&**array, &Selection::of(region))?)?;
@@ -135,7 +138,7 @@ impl<'a> DatasetReader<'a> {
         items
     }
 
-    /// For a leaf of text, references or lists, the bytes that each of its [items](Self::items) stands for.
+    /// For a leaf of text, references or lists, the bytes that each of its [items](Self::items) refers to.
     pub(super) fn payloads(
         &self,
         leaf: &Leaf,
@@ -200,7 +203,8 @@ fn storable_fill(source_fill: &[u8], leaves: &Leaves) -> Vec<u8> {
     fill
 }
 
-/// Whether `bytes` is `element` over and over, which it is if it starts so and is the same one element further on.
+/// Whether `bytes` consists of repeats of `element`. That holds if it starts with `element` and equals itself shifted
+/// by one element.
 fn is_repetition_of(bytes: &[u8], element: &[u8]) -> bool {
     bytes.starts_with(element) && bytes[element.len()..] == bytes[..bytes.len() - element.len()]
 }

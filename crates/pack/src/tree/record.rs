@@ -1,4 +1,5 @@
-//! What a tree says about itself in the `patchlens` attribute of its root. `docs/format.md` specifies it.
+//! The metadata that a tree (a store that mirrors HDF5 files) keeps in the `patchlens` attribute of its root.
+//! `docs/format.md` specifies it.
 
 use std::path::Path;
 
@@ -46,7 +47,7 @@ pub(crate) struct FileRecord {
     pub(super) folder_hash: String,
     /// A hash of the names, sizes and times of the file and its linked files, which changes when any of them does.
     pub(super) stamp: String,
-    /// The other files that its links and values lead into.
+    /// The other files that it links to or that hold its values.
     #[serde(rename = "uses")]
     pub(super) linked_files: Vec<String>,
     pub(crate) skipped: Vec<Loss>,
@@ -75,7 +76,7 @@ pub(super) fn group_of_file_in_folder(key: &str) -> String {
 }
 
 impl TreeRoot {
-    /// Parses the description of the store at `store`, or gives `None` if that is not a tree's.
+    /// Parses the description of the store at `store`, or returns `None` if that is not a tree's.
     pub(crate) fn from_description(description: &Value, store: &Path) -> Result<Option<Self>> {
         if description.get(TREE).is_none() {
             return Ok(None);
@@ -83,7 +84,8 @@ impl TreeRoot {
         Self::deserialize(description).map(Some).map_err(|cause| Error::damaged_root(store, &cause))
     }
 
-    /// Reads the metadata of the node at `path`. That of the root comes as it was before this record was put into it.
+    /// Reads the metadata of the node at `path`. For the root, this record is removed and the group's own notes are
+    /// restored.
     pub(crate) fn node_metadata(&self, store: &Path, path: &str) -> Result<Value> {
         let blob = Folder::open(store)?.open(&names::join(path, "zarr.json"))?;
         let mut metadata: Value =

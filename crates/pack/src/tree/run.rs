@@ -1,4 +1,5 @@
-//! Runs the plan of a tree: mirrors each outdated file into the finished work, and then publishes the store.
+//! Runs the plan of a tree, which is a store that mirrors HDF5 files. Each new or changed file is written to the
+//! staging folder, and then the store is published.
 
 use indexmap::IndexMap;
 use patchlens_dataset::{abridged, natural_order};
@@ -18,7 +19,7 @@ use crate::{disk, parts};
 /// What one run has written.
 #[derive(Default)]
 struct WrittenFiles {
-    /// The files that are whole and go into the store. A part finishes none.
+    /// The completed files, which go into the store. One part of a split pack completes none.
     records: Vec<FileRecord>,
     losses: Vec<Loss>,
 }
@@ -30,6 +31,7 @@ impl TreePlan<'_> {
         let journal = Journal::open(output);
         output.begin(&tree_layout(), &self.source.keys)?;
         progress.begin(Stage::Packing, self.unread_bytes());
+        // The sum starts at 1, so that it is never zero.
         let total_cost = self.outdated.iter().map(|file| file.cost).fold(1, u64::saturating_add);
         let mut writer = TreeWriter { output, progress, journal, cost_so_far: 0, total_cost, read_bytes: 0 };
         let written = on_threads(|| self.write_files(&mut writer))?;

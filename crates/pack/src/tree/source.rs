@@ -19,7 +19,8 @@ const USER_BLOCK_EXPONENTS: std::ops::Range<u32> = 9..48;
 /// A file that has one of these extensions and is not HDF5 is taken to be damaged, rather than something else.
 const EXTENSIONS: [&str; 4] = ["h5", "hdf5", "he5", "hdf"];
 
-/// The source of a tree: one HDF5 file, or those of a folder. Each file goes by its *key*, its path within the folder.
+/// The source of a tree: one HDF5 file, or those of a folder. Each file is identified by its *key*, its path within the
+/// folder.
 pub struct TreeSource {
     /// What messages and the store's provenance call the source.
     pub(super) name: String,
@@ -95,7 +96,8 @@ impl TreeSource {
 
     /// Opens an HDF5 file and lists its objects. Each dataset that is then read gets a cache of `chunk_cache_bytes`.
     pub(super) fn hierarchy(&self, key: &str, chunk_cache_bytes: u64) -> Result<Hierarchy> {
-        // A file that is missing or unreadable gets a plainer error from this than from libhdf5.
+        // A file that is missing or unreadable gets a clearer error from this than from libhdf5, so the blob is opened
+        // only as a check.
         self.blob(key)?;
         let folder = Hdf5Folder::new(&self.folder, chunk_cache_bytes as usize);
         Ok(Hierarchy::read(folder, &self.folder.join(key), key).map_err(|cause| FormatError::damaged(key, cause))?)

@@ -1,6 +1,7 @@
 //! Decides how an HDF5 dataset is stored: the shape, chunks, element type, fill value and codec of each of its arrays.
 //!
-//! For text and lists that means reading the whole dataset once beforehand, to see how long they are.
+//! Each array is a *leaf* of the dataset's type, and a *payload* is the bytes of one text or list. For text and lists,
+//! deciding means reading the whole dataset once beforehand, to see how long they are.
 
 use patchlens_compute::DType;
 use patchlens_formats::Region;
@@ -48,7 +49,7 @@ impl DatasetSpecs {
     }
 }
 
-/// What the texts or lists of one leaf were found to be.
+/// The measured sizes of one leaf's texts or lists.
 #[derive(Clone, Copy, Default)]
 struct PayloadSizes {
     /// Whether any text is not UTF-8.
@@ -87,7 +88,7 @@ impl DatasetReader<'_> {
         Ok(specs)
     }
 
-    /// Reads all the texts and lists, and gives their sizes for each leaf, or `None` if a chunk would hold too much.
+    /// Reads all the texts and lists, and returns their sizes for each leaf, or `None` if a chunk would hold too much.
     fn measure_payloads(&self, chunk_shape: &[u64]) -> Result<Option<Vec<PayloadSizes>>> {
         let mut all_sizes = vec![PayloadSizes::default(); self.leaves.arrays.len()];
         if self.leaves.are_all_numbers() {

@@ -1,4 +1,5 @@
-//! Lists the arrays of a tree, or those that HDF5 files would become, for a user who asks what is in them.
+//! Lists the arrays of a tree (a store that mirrors HDF5 files), or those that HDF5 files would become, for a user who
+//! asks what is in them.
 
 use std::path::Path;
 
@@ -40,7 +41,7 @@ impl TreeSummary {
         summary
     }
 
-    /// Reads the metadata of a store, or gives `None` unless `store` is one and is a tree.
+    /// Reads the metadata of a store, or returns `None` if `store` is not a tree.
     pub fn of_store(store: &Path) -> Result<Option<Self>> {
         let Some(description) = patchlens_dataset::store::read_description(&Folder::open(store)?)? else {
             return Ok(None);

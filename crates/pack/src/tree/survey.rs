@@ -1,4 +1,5 @@
-//! Looks at an HDF5 file's metadata before anything is written, to find its size and what of it cannot be kept.
+//! Looks at an HDF5 file's metadata before anything is written, to find its size and which of its contents cannot be
+//! kept.
 
 use serde::Serialize;
 use xxhash_rust::xxh3::Xxh3;
@@ -21,9 +22,9 @@ pub(super) struct FileSurvey {
     pub(super) folder_hash: String,
     /// A hash of the names, sizes and times of the file and its linked files, which changes when any of them does.
     pub(super) stamp: String,
-    /// The other files that its links and values lead into.
+    /// The other files that it links to or that hold its values.
     pub(super) linked_files: Vec<String>,
-    /// What writing all its units costs, for dividing the work among parts.
+    /// The cost in bytes of writing the file, for dividing the work among parts.
     pub(super) cost: u64,
     /// The size of the values that must be read.
     pub(super) size_bytes: u64,

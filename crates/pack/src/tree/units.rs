@@ -1,4 +1,4 @@
-//! Divides an HDF5 dataset into the units of work in which a tree is written.
+//! Divides an HDF5 dataset into the units of work in which it is written to a store.
 //!
 //! A unit is written as a whole by one part of a pack, and is done again as a whole if the pack stops within it.
 
@@ -11,7 +11,8 @@ use super::reader::DatasetReader;
 /// The size that the chunks of each of a dataset's arrays should have.
 pub(super) const TARGET_CHUNK_BYTES: u64 = 256 << 10;
 
-/// A compound's members share a chunk shape, which is made larger for each member up to this many.
+/// A compound's members share a chunk shape, so its target size is multiplied by the number of members, up to this
+/// many.
 const MAX_COUNTED_LEAVES: usize = 16;
 
 /// When the work is divided among parts, a unit costs as much as this many bytes besides its values.
@@ -22,7 +23,7 @@ pub(super) struct WorkUnit {
     pub(super) region: Region,
     /// Boxes outside which the region has only the fill value, or `None` if all of it must be read.
     written_regions: Option<Vec<Region>>,
-    /// The size of the elements to read, without any texts and lists that they stand for.
+    /// The size of the elements to read, without any texts and lists that they point to.
     pub(super) size_bytes: u64,
 }
 

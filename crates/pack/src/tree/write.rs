@@ -1,7 +1,8 @@
 //! Writes the groups and arrays of one HDF5 file into a folder among a pack's finished work.
 //!
-//! A part of a pack writes only the shards of its own units. The merge then finds those in the journals, and writes the
-//! metadata.
+//! A pack may be split into *parts*, which are separate processes. A part writes only the shards of its own *units*
+//! (pieces of datasets), and lists them in a journal. The merge then reads the journals, and writes the metadata. A
+//! *leaf* is one of the Zarr arrays that a dataset becomes.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -31,7 +32,7 @@ pub(super) struct TreeWriter<'a> {
     pub(super) output: &'a Output,
     pub(super) progress: &'a dyn Progress,
     pub(super) journal: Journal,
-    /// The cost of all the units before the next one, which decides whose work that one is.
+    /// The total cost of the units so far. It decides which part the next unit belongs to.
     pub(super) cost_so_far: u64,
     /// The cost of all the units of all the files. It is at least 1.
     pub(super) total_cost: u64,
@@ -107,7 +108,8 @@ impl TreeWriter<'_> {
         Ok(())
     }
 
-    /// Writes those of this pack's units of a dataset that no earlier run has, at `path` within the finished work.
+    /// Writes a dataset at `path` within the finished work. Only the units that belong to this pack, and that no
+    /// earlier run finished, are written.
     fn write_dataset<'h>(
         &mut self,
         hierarchy: &'h Hierarchy,
@@ -134,7 +136,8 @@ impl TreeWriter<'_> {
             } else {
                 let specs = match (dataset_specs.take(), array_specs) {
                     (Some(specs), _) => specs,
-                    // Only a dataset of numbers has several units, and its arrays' specs say all there is to say.
+                    // Only a dataset of numbers has several units, and its specs can be restored from those of its
+                    // arrays.
                     (None, Some(arrays)) => DatasetSpecs::from_arrays(arrays, reader.dataset.shape.len()),
                     (None, None) => reader.choose_specs(self.output.options.codec)?,
                 };
@@ -150,7 +153,8 @@ impl TreeWriter<'_> {
         Ok(WrittenDataset { reader, specs: array_specs.unwrap_or_default(), manifests })
     }
 
-    /// Counts the cost of the next units, and gives those that are this pack's: the ones whose middle is in its share.
+    /// Adds the units' cost to `cost_so_far`, and returns the units that belong to this pack. A unit belongs to the
+    /// part in whose range its midpoint falls.
     fn claim_own_units<'u>(&mut self, units: &'u [WorkUnit]) -> Vec<&'u WorkUnit> {
         let mut own = Vec::new();
         for unit in units {
@@ -183,7 +187,7 @@ impl TreeWriter<'_> {
         let progress = self.progress;
         let mut unreported_bytes = unit.size_bytes;
         reader.for_each_chunk(specs, unit, self.output.options.wave_bytes(), encode, |chunks, block_bytes| {
-            // The blocks of a sparse dataset may cover more than was written, which is all that the total counts.
+            // The progress total counts only the written regions of a sparse dataset, and its blocks may cover more.
             progress.advance(block_bytes.min(unreported_bytes));
             unreported_bytes = unreported_bytes.saturating_sub(block_bytes);
             append_chunks(&mut writers, chunks)

@@ -20,7 +20,7 @@ pub struct Batch {
     /// For each column of text, its value in each row.
     pub texts: IndexMap<String, Vec<String>>,
     pub warnings: Vec<RowWarning>,
-    /// For each padded tensor, the share of each row that is data and not padding.
+    /// For each padded tensor, the fraction of each row that is data and not padding.
     pub data_shares: IndexMap<String, Vec<f64>>,
 }
 
@@ -38,7 +38,8 @@ struct OutputRows<T> {
 }
 
 impl Batch {
-    /// Collates examples into tensors that are taken from `buffers`, to which the examples' own memory goes back.
+    /// Collates examples into tensors that are allocated from `buffers`. The examples' own memory is returned to
+    /// `buffers`.
     pub fn collate<T: ExampleArray>(examples: Vec<Example<T>>, buffers: &dyn Buffers) -> Result<Self> {
         if let Some((first, rest)) = examples.split_first() {
             for other in rest {
@@ -113,7 +114,7 @@ impl Batch {
     }
 }
 
-/// The elements of the arrays, one array after another. The caller gives the result its shape.
+/// Concatenates the elements of one or more arrays of the same dtype. The caller gives the result its shape.
 fn end_to_end(mut arrays: Vec<impl ExampleArray>, buffers: &dyn Buffers) -> Tensor {
     if arrays.len() == 1 {
         return arrays.remove(0).into_tensor(buffers);
@@ -144,7 +145,7 @@ fn check_compatible<T: ExampleArray>(first: &Example<T>, other: &Example<T>) -> 
     Ok(())
 }
 
-/// What a user can do if the output `name` of two examples cannot be collated. It is `None` if it can be.
+/// What a user can do if the output `name` of two examples cannot be collated. Returns `None` if nothing is wrong.
 fn advice_on_mismatch<T: ExampleArray>(name: &str, first: &Example<T>, other: &Example<T>) -> Option<Message> {
     let (Some(index), Some(other_array)) = (first.tensors.get_index_of(name), other.tensors.get(name)) else {
         let advice = Message::from("choose samples that all have it with ").hint(Hint::Where);

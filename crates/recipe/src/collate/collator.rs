@@ -29,8 +29,8 @@ pub struct Collator {
 }
 
 impl Collator {
-    /// Starts with the rules for the first of `samples` that the recipe fits, because examples may be collated by a
-    /// process that has made none.
+    /// Starts with the rules from a plan of the first of `samples` that the recipe fits. They are needed up front,
+    /// because the process that collates may never have made an example itself.
     pub fn new(recipe: &Recipe, dataset: &dyn Dataset, samples: &[usize]) -> Self {
         let mut rules = IndexMap::new();
         if let Some(plan) = samples.iter().find_map(|&sample| recipe.check(dataset, sample, &()).ok()) {
@@ -49,8 +49,8 @@ impl Collator {
         }
     }
 
-    /// Collates examples by the remembered rules. Tokens that a user's code added are treated as the recipe's own would
-    /// be, and any other new array is stacked.
+    /// Collates examples by the remembered rules. Token lists that a user's code added are completed and padded like
+    /// the recipe's own. Any other new array is stacked.
     pub fn collate(&self, examples: Vec<BorrowedExample>, buffers: &dyn Buffers) -> Result<Batch> {
         let rules = self.lock_rules().clone();
         let examples = examples.into_iter().map(|example| self.attach_rules(example, rules.clone()));

@@ -116,7 +116,7 @@ impl Padding {
         }
     }
 
-    /// Of numbers for all axes, those for the padded ones.
+    /// Takes a number for every axis, and keeps the numbers of the padded axes.
     fn along_padded_axes(&self, numbers: &[usize]) -> Vec<usize> {
         self.axes.iter().map(|&axis| numbers[axis]).collect()
     }
@@ -140,6 +140,7 @@ fn layout_in_row(row_shape: &[usize], row: usize, start: &[usize]) -> Layout {
 
 /// Sets every element in a box of a tensor to the bytes of `element`.
 fn fill_box(tensor: &mut Tensor, shape: &[usize], target: &Layout, element: &[u8; 8]) {
+    // Strides of zero read the same element for every index.
     let repeated = Layout { offset: 0, strides: vec![0; shape.len()] };
     strided::copy(tensor.dtype().size_bytes(), shape, (element, &repeated), (tensor.bytes_mut(), target));
 }

@@ -18,7 +18,7 @@ pub(crate) enum Collation {
 }
 
 impl Collation {
-    /// Whether an array of `rank` axes has those that the rule works on.
+    /// Whether an array of `rank` axes has the axes that the rule joins or pads.
     pub(super) fn fits_rank(&self, rank: usize) -> bool {
         match self {
             Self::Stack => true,
@@ -27,7 +27,7 @@ impl Collation {
         }
     }
 
-    /// The name of the output, of counts or a mask, that the rule adds to the batch.
+    /// The name of the extra output, either counts or a mask, that the rule adds to the batch.
     pub(crate) fn extra_output(&self) -> Option<&String> {
         match self {
             Self::Stack => None,

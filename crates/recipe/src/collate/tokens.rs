@@ -30,7 +30,7 @@ pub(crate) struct TokenRule {
     pub(crate) pad_id_setting: Option<String>,
 }
 
-/// The rule for tokens that were added to the examples of a recipe that has none.
+/// The rule for tokens that a user's code added, if the recipe has no `tokens` rule.
 static DEFAULT_RULE: TokenRule = TokenRule { pad_id: 0, side: Side::Right, multiple: 1, pad_id_setting: None };
 
 /// The lists that an example starts with.
@@ -74,7 +74,8 @@ impl TokenRule {
         if id == self.pad_id { IGNORED_LABEL } else { id }
     }
 
-    /// Labels that also ignore what the mask leaves out, as a tokenizer may have padded the ids with an id of its own.
+    /// Makes labels that also ignore every token whose mask is 0, since a tokenizer may have padded with an id other
+    /// than `pad_id`.
     fn masked_labels(&self, ids: &[i64], mask: &[i64]) -> Vec<i64> {
         let label = |(&id, &is_real): (&i64, &i64)| if is_real == 0 { IGNORED_LABEL } else { self.label_of(id) };
         ids.iter().zip(mask).map(label).collect()
@@ -105,20 +106,20 @@ impl TokenRule {
     }
 }
 
-/// Completes the lists of an example whose `input_ids` a user's code may have added, and adds their `rules`. Returns
-/// the warning about them, if there is one.
+/// If an example has `input_ids`, adds the missing token lists to `arrays` and their padding rules to `rules`. Returns
+/// a warning if a real token has the padding id.
 ///
 /// An array called `labels` that is not about tokens, such as a class or a segmentation mask, is left alone.
 pub(super) fn complete_added_tokens(
-    recipes_rule: Option<&TokenRule>,
+    rule_of_recipe: Option<&TokenRule>,
     arrays: &mut IndexMap<String, BorrowedArray>,
     rules: &mut IndexMap<String, Collation>,
 ) -> Result<Option<Message>, String> {
     let recipe_makes_ids = rules.contains_key(INPUT_IDS);
-    if recipe_makes_ids && recipes_rule.is_none() {
+    if recipe_makes_ids && rule_of_recipe.is_none() {
         return Ok(None);
     }
-    let rule = recipes_rule.unwrap_or(&DEFAULT_RULE);
+    let rule = rule_of_recipe.unwrap_or(&DEFAULT_RULE);
     let Some(ids) = token_list(arrays, INPUT_IDS)? else { return Ok(None) };
     let mask = token_list(arrays, ATTENTION_MASK)?;
 

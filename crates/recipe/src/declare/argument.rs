@@ -17,7 +17,7 @@ pub(crate) struct Binding {
     pub(crate) setting_key: String,
     /// Whether the recipe or a setting gave the value, rather than the parameter's default.
     pub(crate) is_given: bool,
-    /// Where the step's text has the value, or else where it has the step's `op`.
+    /// The value's position in the recipe's text, or that of the step's `op` if the value is not written there.
     pub(crate) span: Span,
 }
 
@@ -27,7 +27,7 @@ pub(crate) struct Argument<T> {
     value: T,
     /// The parameter's key in a recipe.
     pub(crate) name: &'static str,
-    /// Where the step's text has the value, or else where it has the step's `op`.
+    /// The value's position in the recipe's text, or that of the step's `op` if the value is not written there.
     pub(crate) span: Span,
 }
 

@@ -6,7 +6,7 @@ use patchlens_compute::DType;
 
 use super::types::{AxisName, Choice, IdChange, RandomRange, Statistic};
 
-/// A value in one plain form, however it was written. A single number or word is a list of one.
+/// A value in one canonical form, however it was written. A single number or word is a list of one.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum CheckedValue {
     Bool(bool),
@@ -101,7 +101,7 @@ impl FromChecked for Vec<IdChange> {
     }
 }
 
-/// The item of a list that has exactly one.
+/// The only item of a list. Returns `None` if the list has any other length.
 fn single<T>(value: &CheckedValue) -> Option<T>
 where
     Vec<T>: FromChecked,

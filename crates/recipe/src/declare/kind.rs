@@ -9,10 +9,10 @@ use super::checked::CheckedValue;
 use super::lenient;
 use super::types::AxisName;
 
-/// The greatest length or index that fits a kernel's coordinates.
+/// The greatest length or index that fits in a kernel's coordinates.
 pub(crate) const MAX_LEN: i64 = 1 << 30;
 
-/// Every integer up to this one is exactly a float32.
+/// Every integer up to this one can be represented exactly as a float32.
 pub(crate) const MAX_EXACT_ID: i64 = 1 << 24;
 
 /// The most axes that one argument may name, and the greatest number by which it may name one.
@@ -52,7 +52,7 @@ pub enum ParameterKind {
         min: f64,
         max: f64,
     },
-    /// A number, or two between which one is drawn.
+    /// A fixed number, or a range `[low, high]` from which a number is drawn at random.
     Range {
         min: f64,
         max: f64,
@@ -90,7 +90,7 @@ impl ParameterKind {
         }
     }
 
-    /// The value in its plain form, if it has the right type, count and range.
+    /// The value in its canonical form, if it has the right type, count and range.
     fn read(self, value: &Value) -> Option<CheckedValue> {
         use CheckedValue::{Axes, Bool, Integers, Numbers, Words};
         let one_word = || Some(Words(vec![lenient::text(value)?.to_owned()]));
@@ -161,7 +161,8 @@ fn numbers_in(value: &Value, range: RangeInclusive<f64>) -> Option<Vec<f64>> {
     lenient::numbers(value).filter(|numbers| numbers.iter().all(|number| range.contains(number)))
 }
 
-/// Axes by their numbers or else by their letters, if `count` allows that many.
+/// Reads a list of axes, written all as numbers or all as letters. Returns `None` unless the list's length is in
+/// `count`.
 fn axes(value: &Value, count: RangeInclusive<usize>) -> Option<Vec<AxisName>> {
     let limit = MAX_AXES as i64;
     if let Some(numbers) = integers_in(value, -limit..=limit)

@@ -1,15 +1,15 @@
 //! Reading numbers, words and lists from TOML values, in any of the ways that people type them.
 //!
-//! A value may come from a command line or a form's text box, so `128,128,64` and `128x128x64` are as good as
-//! `[128, 128, 64]`, and one item is as good as a list of one. Each function returns `None` if the value is no such
-//! thing.
+//! A value may come from a command line or a form's text box, so `128,128,64` and `128x128x64` are as good as `[128,
+//! 128, 64]`, and one item is as good as a list of one. Each function returns `None` if the value cannot be read as its
+//! type.
 
 use toml::Value;
 
 use super::types::IdChange;
 
-/// The items of a TOML list, of a text such as `1,2` or `(1, 2)`, or else the value as the only item. There is at least
-/// one.
+/// The items of a TOML list, or of a text such as `1,2` or `(1, 2)`. Any other value counts as a list of one item.
+/// Returns `None` for an empty list.
 fn items(value: &Value, separators: &[char]) -> Option<Vec<Value>> {
     let items: Vec<Value> = match value {
         Value::Array(items) => items.clone(),

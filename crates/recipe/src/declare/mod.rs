@@ -25,7 +25,8 @@ pub(crate) use types::{AxisName, Choice, IdChange, RandomRange, Statistic};
 
 use crate::step::Operation;
 
-/// What there is to know about one op, such as `crop`, before any recipe uses it. Collation rules have these too.
+/// The name, documentation and parameters of one kind of step, such as `crop`. Collation rules are declared in the same
+/// way.
 #[derive(Debug)]
 pub struct Declaration {
     /// The name that a recipe gives as `op`.

@@ -65,7 +65,7 @@ pub(crate) const FIELDS: Parameter =
 pub(crate) const SPATIAL_FIELDS: Parameter =
     Parameter { doc: "If absent, every spatial field.", is_required: false, ..FIELDS };
 
-/// For a step whose result always has a name of its own.
+/// For a step whose result must be given a name.
 pub(crate) const REQUIRED_INTO: Parameter =
     Parameter { role: ParameterRole::Result, ..Parameter::required("into", ParameterKind::Name, "The result's name.") };
 

@@ -1,7 +1,7 @@
 //! What a parameter can accept. In [`declare_step!`](super::declare_step), one of these follows the `=` of each field.
 //!
-//! Each function pairs a [`ParameterKind`], which checks a recipe's value, with the Rust type in which the step receives it. A
-//! parameter is required, unless [`Takes::or`] or [`Takes::optional`] follows.
+//! Each function pairs a [`ParameterKind`], which checks a recipe's value, with the Rust type in which the step
+//! receives it. A parameter is required, unless [`Takes::or`] or [`Takes::optional`] follows.
 
 use std::marker::PhantomData;
 
@@ -36,12 +36,12 @@ impl<T> Takes<T> {
         Takes::new(Parameter { is_required: false, ..self.unnamed })
     }
 
-    /// Gives the parameter its doc, for one that several steps share.
+    /// Sets the documentation of a parameter that several steps share, so that they need not repeat it.
     pub(crate) const fn described(self, doc: &'static str) -> Self {
         Self::new(Parameter { doc, ..self.unnamed })
     }
 
-    /// The finished parameter. If `doc` is empty, it keeps the doc that it has.
+    /// The finished parameter. If `doc` is empty, the text from [`Self::described`] is kept.
     pub(crate) const fn parameter(self, name: &'static str, doc: &'static str) -> Parameter {
         let doc = if doc.is_empty() { self.unnamed.doc } else { doc };
         Parameter { name, doc, ..self.unnamed }
@@ -115,7 +115,7 @@ pub(crate) const fn probability() -> Takes<f64> {
     Takes::new(Parameter { is_common: true, ..usual.unnamed })
 }
 
-/// A number, or two between which one is drawn.
+/// A fixed number, or a range `[low, high]` from which a number is drawn at random.
 pub(crate) const fn random_range(min: f64, max: f64) -> Takes<RandomRange> {
     Takes::kind(ParameterKind::Range { min, max })
 }

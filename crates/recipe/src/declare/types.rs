@@ -45,7 +45,7 @@ impl fmt::Display for AxisName {
     }
 }
 
-/// The range from which a number is drawn. A recipe that gives one number has both ends there.
+/// The range from which a number is drawn. If a recipe gives a single number, both ends are that number.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct RandomRange {
     pub(super) low: f64,
@@ -53,7 +53,8 @@ pub(crate) struct RandomRange {
 }
 
 impl RandomRange {
-    /// Draws uniformly. It uses the generator even if the ends are equal, so that later draws do not depend on them.
+    /// Draws uniformly. It uses the generator even if the ends are equal, so that later draws do not depend on the
+    /// range.
     pub(crate) fn draw(self, generator: &mut ChaCha8Rng) -> f64 {
         self.low + unit_uniform(generator) * (self.high - self.low)
     }

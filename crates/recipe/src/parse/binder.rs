@@ -1,7 +1,7 @@
 //! Giving each parameter of each step its value.
 //!
-//! A value comes from the first of these that has one: a setting such as `3.shape`, the step's own table, which may
-//! refer to `[params]`, and the parameter's default.
+//! A setting such as `3.shape` takes precedence. Next comes the step's own table, which may refer to `[params]`, and
+//! last the parameter's default.
 
 use indexmap::{IndexMap, IndexSet};
 use patchlens_dataset::Role;
@@ -13,8 +13,8 @@ use crate::declare::{Binding, Declaration, FIELD, FIELDS, Parameter, ParameterKi
 use crate::recipe::FieldAlias;
 use crate::{Error, Result, Setting, Step};
 
-/// The other key under which a step's table may give the parameter `name`. `field` and `fields` are one slip of the
-/// finger apart, and mean the same for a single name.
+/// The other key under which a step's table may give the parameter `name`. `field` and `fields` are easily confused,
+/// and mean the same for a single name.
 pub(crate) fn other_spelling(name: &str) -> Option<&'static str> {
     if name == FIELD.name {
         Some(FIELDS.name)
@@ -78,7 +78,7 @@ impl<'a> Binder<'a> {
         Ok(names)
     }
 
-    /// The aliases of the `[roles]` table, and over them those of settings of the form `fields.NAME`.
+    /// The aliases from the `[roles]` table and from settings of the form `fields.NAME`. A setting takes precedence.
     pub(super) fn field_aliases(
         &mut self,
         roles: Option<Table>,
@@ -102,7 +102,8 @@ impl<'a> Binder<'a> {
         Ok(aliases)
     }
 
-    /// One repeat of the step in `table`, whose op must be among `declarations`.
+    /// Parses the step in `table`, whose op must be among `declarations`. If the table has a range such as
+    /// `{1..levels}`, `repeat` says which number of the range to fill in.
     pub(super) fn step(
         &mut self,
         table: &Table,
@@ -187,6 +188,7 @@ impl<'a> Binder<'a> {
         }
     }
 
+    /// The value of the setting with this canonical key, if there is one. Marks the setting as used.
     fn use_override(&mut self, key: &str) -> Option<Value> {
         let setting = self.overrides.get_mut(key)?;
         setting.is_used = true;

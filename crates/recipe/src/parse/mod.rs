@@ -23,7 +23,7 @@ pub(crate) const STEPS_KEY: &str = "step";
 pub(crate) const RULES_KEY: &str = "collate";
 
 impl Recipe {
-    /// Parses a recipe, with `settings` over the values in its text.
+    /// Parses a recipe, with `settings` overriding the values in its text.
     pub fn parse(document: &Document, settings: &[Setting]) -> Result<Self> {
         let root = document.root(&["params", STEPS_KEY, RULES_KEY, "outputs", "columns", "optional", "roles"])?;
         let params = Params::parse(root.table("params")?)?;
@@ -53,7 +53,8 @@ impl Recipe {
     }
 }
 
-/// The steps and then the collation rules, with one for each repeat of a table that has a range.
+/// Parses the steps and then the collation rules. A table with a range such as `{1..levels}` yields one step for each
+/// number of the range.
 fn parse_steps(root: &Table, binder: &mut Binder) -> Result<Vec<Step>> {
     let mut steps: Vec<Step> = Vec::new();
     let mut number = 0;

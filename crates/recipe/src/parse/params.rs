@@ -42,14 +42,15 @@ pub(super) struct Resolved {
 /// Which repeat is being made of a step or a name that has a range, such as `{1..levels}`.
 #[derive(Default)]
 pub(super) struct Repeat {
-    /// The range, from when it is first met.
+    /// The range. It is `None` until a placeholder with a range has been found.
     range: Option<RangeInclusive<i64>>,
     /// How many repeats have been made before this one.
     index: i64,
 }
 
 impl Repeat {
-    /// Calls `make` once, and if it meets a range, again for each further number. An empty range gives no result.
+    /// Calls `make` once. If that call finds a range, calls `make` again for each further number of the range. For an
+    /// empty range the first result is discarded, so the list is empty.
     pub(super) fn each<T>(mut make: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut repeat = Self::default();
         let mut results = vec![make(&mut repeat)?];
@@ -177,7 +178,7 @@ impl Params {
         Ok(filled + rest)
     }
 
-    /// What a placeholder, given without its braces, stands for in this repeat.
+    /// The text that replaces a placeholder in this repeat. `placeholder` has no braces.
     fn placeholder_text(&self, placeholder: &str, repeat: &mut Repeat) -> Result<String, String> {
         let Some((first, last)) = placeholder.split_once("..") else {
             return Ok(as_text(&self.get(placeholder)?.value));

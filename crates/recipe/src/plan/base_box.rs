@@ -1,4 +1,5 @@
-//! The box of its base that a value looks at. Only that box has to be read or resampled.
+//! The bounding box of the elements that a value uses from its base, which is the array underneath it. Only that box
+//! has to be read or resampled.
 
 use patchlens_compute::FRACTION_BITS;
 
@@ -18,7 +19,7 @@ pub(super) enum Overhang {
 }
 
 impl ValueGeometry {
-    /// The smallest box that holds every element of the base that the value shows or blends.
+    /// The smallest box that holds every element of the base that the value copies or interpolates.
     pub(super) fn base_box(&self, overhang: Overhang) -> BaseBox {
         let base_rank = self.origin.len();
         let mut base_box = BaseBox { origin: Vec::with_capacity(base_rank), shape: Vec::with_capacity(base_rank) };
@@ -30,6 +31,7 @@ impl ValueGeometry {
                 lowest += reach.min(0);
                 highest += reach.max(0);
             }
+            // From fixed point to indices: `lowest` rounds down, `highest` rounds up, and `end` is exclusive.
             let mut start = lowest >> FRACTION_BITS;
             let mut end = ((highest + ONE - 1) >> FRACTION_BITS) + 1;
             let base_len = self.base_shape[base_axis] as i64;
@@ -43,7 +45,7 @@ impl ValueGeometry {
         base_box
     }
 
-    /// Rewrites the map for a new base, which is a box of the old one with its axes in `order`.
+    /// Rewrites the index map for a new base, which is a box of the old one with its axes in `order`.
     pub(super) fn move_into_box(&mut self, origin: &[i64], shape: &[usize], order: &[usize]) {
         self.base_shape = order.iter().map(|&old_axis| shape[old_axis] as u64).collect();
         self.origin = order.iter().map(|&old_axis| self.origin[old_axis] - origin[old_axis] * ONE).collect();

@@ -18,7 +18,7 @@ pub enum Purpose {
     /// The same example, with pictures of it in [`Plan::preview`].
     ///
     /// The number chooses the tile to show. For a recipe that has neither tiles nor random draws it chooses the output.
-    /// If every draw is alike, a number past the last tile or output gives no pictures.
+    /// If the recipe draws nothing at random, a number past the last tile or output gives no pictures.
     Preview(u64),
 }
 
@@ -48,13 +48,15 @@ impl Planner<'_> {
         Ok(Plan { texts: outputs.texts, preview, redraw_if_empty, ..self.into_plan(outputs.arrays) })
     }
 
-    /// The names of the outputs in their order: the recipe's own, those that have a collation rule, and the columns.
+    /// The names of the outputs in their order: the recipe's `outputs`, the values that have a collation rule, and the
+    /// columns.
     fn output_names(&mut self) -> Result<IndexSet<String>> {
         let recipe = self.recipe;
         let schema = self.sample.dataset.schema();
         let mut names: IndexSet<String> = recipe.outputs.iter().cloned().collect();
         if names.is_empty() {
-            // The outputs are then what the steps touched or made, or every field if that is nothing.
+            // Without `outputs`, everything that the steps touched or made is output. If they touched nothing, every
+            // field is.
             if self.values.is_empty() {
                 for field in schema.fields.keys() {
                     self.find(field, &recipe.outputs_span)?;
@@ -64,7 +66,7 @@ impl Planner<'_> {
         }
         names.extend(self.collations.keys().cloned());
         if recipe.outputs_columns {
-            // A column gives way to counts or a mask of the same name.
+            // A column is left out if a collation rule adds counts or a mask of the same name.
             let is_free = |column: &&String| self.collations.values().all(|rule| rule.extra_output() != Some(column));
             names.extend(schema.columns.iter().filter(is_free).cloned());
         }
@@ -141,7 +143,8 @@ impl Planner<'_> {
     }
 }
 
-/// Warns of labels or depth that have been cut, flipped or turned in a way that no image has.
+/// Warns if labels or depth have been cut, flipped or rotated by different steps than every image, and so line up with
+/// none.
 fn misalignment_warning(outputs: &EmittedOutputs) -> Option<String> {
     let role = |output: usize| outputs.values[output].meaning.role;
     let moves = |output: usize| &outputs.values[output].geometry.moved_by;

@@ -1,7 +1,8 @@
 //! The geometry of a value: its axes, and an affine map from their indices to the indices of its base.
 //!
-//! Cropping, flipping, transposing, slicing and rotating only change this map. The emitter later turns it into the
-//! smallest read and at most one gather. Positions in the base are in fixed point, so that every device rounds alike.
+//! The base is the array underneath the value, such as a stored field or a kernel's result. Cropping, flipping,
+//! transposing, slicing and rotating only change this map. The emitter later turns it into the smallest read and at
+//! most one gather. Positions in the base are in fixed point, so that every device rounds alike.
 
 use patchlens_compute::FRACTION_BITS;
 use patchlens_dataset::Geometry;
@@ -21,14 +22,15 @@ pub(crate) struct Axis {
     /// Such as `x`, `y` or `z` for space, `c` for channels and `n` for tiles.
     pub(crate) letter: char,
     pub(crate) len: usize,
-    /// The distance between neighbouring voxels, in the layout's unit.
+    /// The distance between neighbouring voxels, in the dataset's unit of length.
     pub(crate) spacing: f64,
     /// How far one step along this axis moves along each axis of the base, in fixed point.
     pub(super) direction: Vec<i64>,
 }
 
 impl Axis {
-    /// The base axis along which this axis takes single forward steps, if it does nothing else.
+    /// The base axis that this axis follows one to one. It is `None` if the axis is flipped, strided, rotated or
+    /// broadcast.
     pub(super) fn base_axis(&self) -> Option<usize> {
         let base_axis = self.direction.iter().position(|&step| step == ONE)?;
         let moving_axes = self.direction.iter().filter(|&&step| step != 0).count();
@@ -43,14 +45,16 @@ pub(crate) struct ValueGeometry {
     pub(crate) axes: Vec<Axis>,
     /// Whether the axes' spacings are known, and not just 1.
     pub(crate) has_spacing: bool,
-    /// The numbers of the steps that have cut, flipped or turned the value. Values line up if these are the same.
+    /// The numbers of the steps that have cut, flipped or turned the value. Values line up if these are the same. A
+    /// random step is listed even if this draw moved nothing, so that the warning about misaligned outputs does not
+    /// depend on the draw.
     pub(crate) moved_by: Vec<usize>,
     pub(super) base_shape: Vec<u64>,
     /// Where index zero lies in the base, in fixed point.
     pub(super) origin: Vec<i64>,
-    /// Whether the map shows all of the base, so that whatever lies outside the axes is the fill.
+    /// Whether nothing has been cropped from the base, so that whatever lies outside the axes is the fill.
     pub(super) shows_whole_base: bool,
-    /// What lies outside the base, if the map reaches there.
+    /// The number for positions outside the base, if the map reaches there.
     pub(super) fill: Option<f64>,
 }
 

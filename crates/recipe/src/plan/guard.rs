@@ -8,7 +8,7 @@ use patchlens_compute::{DType, Element, Tensor, with_element};
 
 use crate::declare::MAX_EXACT_ID;
 
-/// Every integer up to this one is exactly a float16.
+/// Every integer up to this one can be represented exactly as a float16.
 const MAX_EXACT_FLOAT16: i64 = 2048;
 
 /// The label ids that a step can keep.
@@ -39,7 +39,7 @@ impl IdGuard {
         Self { allowed: -MAX_EXACT_ID..=MAX_EXACT_ID, also_allowed: None, consequence }
     }
 
-    /// An error is the rest of a sentence that starts with the labels' name.
+    /// Checks that every id is allowed. An error is the rest of a sentence that starts with the labels' name.
     pub(super) fn check(&self, ids: &Tensor) -> Result<(), String> {
         if self.allows_all_of(ids.dtype()) {
             return Ok(());

@@ -40,7 +40,7 @@ pub struct FieldRead {
 
 /// Does a plan's reads. `()` is the reader that simply reads on the calling thread.
 pub trait Reader {
-    /// Announces reads that are all about to happen, so that their bytes can be fetched side by side. A reader that
+    /// Announces reads that are all about to happen, so that their bytes can be fetched concurrently. A reader that
     /// must await the bytes returns [`Error::Pending`].
     fn prepare(&self, _reads: &[&FieldRead]) -> Result<()> {
         Ok(())
@@ -53,7 +53,7 @@ pub trait Reader {
 
 impl Reader for () {}
 
-/// What loading an input takes, besides the input itself.
+/// What is needed to load an input, besides the input itself.
 #[derive(Clone, Copy)]
 pub(crate) struct ReadContext<'a> {
     /// The id of the sample, for errors.
@@ -95,7 +95,7 @@ impl ReadState {
 }
 
 impl LoadedInputs {
-    /// Loads those of `inputs` whose numbers are `wanted`.
+    /// Loads the inputs at the indices `wanted`.
     pub(crate) fn load(&mut self, inputs: &[Input], wanted: &[usize], context: ReadContext) -> Result<()> {
         self.states.resize_with(inputs.len(), ReadState::default);
         let missing = wanted.iter().filter(|&&input| self.states[input].tensor.is_none());
@@ -119,7 +119,8 @@ impl LoadedInputs {
         }
     }
 
-    /// Hands over every read that has been loaded, and copies of the given inputs whose numbers are `wanted`.
+    /// Moves out every loaded read, and copies the [`Input::Given`] tensors at the indices `wanted`. The result is
+    /// indexed like `inputs`.
     pub(crate) fn take(&mut self, inputs: &[Input], wanted: &[usize]) -> Vec<Option<Tensor>> {
         let mut tensors = Vec::with_capacity(inputs.len());
         for (number, (input, state)) in inputs.iter().zip(&mut self.states).enumerate() {

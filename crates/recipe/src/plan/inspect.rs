@@ -1,4 +1,4 @@
-//! Planning a picture of what one step takes or leaves, so that the viewer can show that step's work.
+//! Planning a picture of one step's input or result, so that the viewer can show that step's work.
 
 use super::planned::{Output, Plan};
 use super::planner::Planner;
@@ -7,7 +7,7 @@ use super::value::{NamedValue, Value};
 use crate::collate::Collation;
 use crate::{Result, Step};
 
-/// Where to look into a recipe: just before or just after the step of some number.
+/// Where to inspect a recipe: just before or just after the step with this number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InspectionPoint {
     Before(usize),
@@ -17,8 +17,8 @@ pub enum InspectionPoint {
 impl Planner<'_> {
     /// Lowers the steps up to `point`, and plans a preview of one tile of the step's first value there.
     ///
-    /// The plan's only output describes that value, and its node means nothing. If the step has no such value, the plan
-    /// has neither an output nor a preview.
+    /// The plan's only output describes that value, and its `node` is a placeholder. If the step has no such value, the
+    /// plan has neither an output nor a preview.
     pub(crate) fn inspect(mut self, point: InspectionPoint, tile: u64) -> Result<Plan> {
         let (InspectionPoint::Before(number) | InspectionPoint::After(number)) = point;
         let steps = &self.recipe.steps;
@@ -48,7 +48,8 @@ impl Planner<'_> {
         Ok(self.values_of(step)?.into_iter().next())
     }
 
-    /// What a step that has just been lowered left: its `into`, or else the new value of its first `input`.
+    /// The result of a step that has just been lowered: the value that its `into` names, or else the new value of
+    /// `input`.
     pub(super) fn result_of(&self, step: &Step, input: Option<&NamedValue>) -> Option<NamedValue> {
         let name = step.result_name().or(input.map(|input| input.name.as_str()))?;
         Some(NamedValue { name: name.to_owned(), value: self.values.get(name)?.clone() })

@@ -1,7 +1,8 @@
 //! The planner, which lowers the steps of one example to reads and a graph of kernels.
 //!
-//! Steps only describe. Each field is a [`Value`] that gathers pending geometry and arithmetic, and nothing is emitted
-//! until something needs the numbers. That is how crops reach the reads, and how steps come to share kernels.
+//! Steps compute nothing themselves. To lower a step is to record its effect on the planner's values. Each field is a
+//! [`Value`] that gathers pending geometry and arithmetic, and nothing is emitted until something needs the numbers.
+//! That is how crops reach the reads, and how steps come to share kernels.
 //!
 //! A [`Planner`] holds the values and runs each step's `lower` on them. Its [`Emitter`](emit::Emitter) builds the
 //! graph. [`Planner::finish`] emits the outputs and gives a [`Plan`], which any device can evaluate.

@@ -1,5 +1,5 @@
-//! How steps get and store values by name. A name in a recipe stands for a value that an earlier step left, or else for
-//! one of the dataset's fields, or else for a column of numbers.
+//! How steps get and store values by name. A name in a recipe refers to an earlier step's result, or else to one of the
+//! dataset's fields, or else to a column of numbers.
 
 use indexmap::IndexSet;
 use patchlens_compute::{DType, Tensor};
@@ -34,8 +34,8 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// Copies of the values that a step works on, less any optional ones that are absent. If the step names none, they
-    /// are all the spatial values that the recipe has a use for.
+    /// Copies of the values that a step works on, without any optional ones that are absent. A step that lists no
+    /// fields works on every spatial value that the recipe uses.
     pub(crate) fn values_of(&mut self, step: &Step) -> Result<Vec<NamedValue>> {
         let Some(names) = step.fields() else { return self.spatial_values(step) };
         let mut values = Vec::new();
@@ -98,7 +98,8 @@ impl Planner<'_> {
         self.mistake(span, unknown("field", name, &Vec::from_iter(known)))
     }
 
-    /// The dataset's name for the field that the recipe calls `name`. If it has no such field, the name is unchanged.
+    /// The dataset's name for the field that the recipe calls `name`. If the dataset has no such field, the name is
+    /// unchanged.
     fn field_name(&self, name: &str) -> Result<String, Message> {
         let fields = &self.sample.dataset.schema().fields;
         let exact = fields.keys().find(|field| *field == name);
@@ -111,7 +112,8 @@ impl Planner<'_> {
         }
     }
 
-    /// The name of the dataset's only field with this role, or `name` if it has none.
+    /// The name of the dataset's only field with this role, or `name` if no field has the role. Several such fields are
+    /// an error.
     fn field_with_role(&self, name: &str, role: Role) -> Result<String, Message> {
         let fields = self.sample.dataset.schema().fields.iter();
         let candidates: Vec<&str> =
@@ -129,7 +131,7 @@ impl Planner<'_> {
     /// The values of a step that leaves out `fields`. The dataset's fields come first, in its order.
     fn spatial_values(&mut self, step: &Step) -> Result<Vec<NamedValue>> {
         let fields = &self.sample.dataset.schema().fields;
-        let mut values_by_rank = Vec::new();
+        let mut indexed_values = Vec::new();
         for name in self.names_in_use() {
             let field_index = self.field_name(&name).ok().and_then(|field| fields.get_index_of(&field));
             let is_spatial_field = field_index.is_some_and(|index| fields[index].role.is_spatial());
@@ -138,18 +140,18 @@ impl Planner<'_> {
                 && !value.geometry.spatial_axes().is_empty()
             {
                 let value = value.clone();
-                values_by_rank.push((field_index.unwrap_or(usize::MAX), NamedValue { name, value }));
+                indexed_values.push((field_index.unwrap_or(usize::MAX), NamedValue { name, value }));
             }
         }
-        if values_by_rank.is_empty() {
+        if indexed_values.is_empty() {
             return Err(self.misfit(&step.span, "the sample has no field with spatial axes"));
         }
-        values_by_rank.sort_by_key(|(rank, _)| *rank);
-        Ok(values_by_rank.into_iter().map(|(_, value)| value).collect())
+        indexed_values.sort_by_key(|(field_index, _)| *field_index);
+        Ok(indexed_values.into_iter().map(|(_, value)| value).collect())
     }
 
-    /// The names that the recipe has a use for. They are those that it mentions, and every other field too if it lists
-    /// no outputs or mentions no spatial field. All labels are among them if a step needs labels.
+    /// The names that the recipe uses. These are the names that it mentions, plus every other field if it lists no
+    /// outputs or mentions no spatial field. If a step needs labels, every field of labels is included.
     fn names_in_use(&self) -> IndexSet<String> {
         let recipe = self.recipe;
         let fields = &self.sample.dataset.schema().fields;

@@ -28,7 +28,7 @@ pub struct Observation {
     pub tiles: Vec<Tile>,
 }
 
-/// The share of a field's values that one clipping step changed.
+/// The fraction of a field's values that one clipping step changed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ClippedShare {
     /// The number of the step.
@@ -46,7 +46,7 @@ impl Planner<'_> {
             if let Some(before) = unclipped
                 && let Some(after) = self.result_of(step, Some(&before))
             {
-                let share = changed_share(&mut self.emitter, before.value, after.value)
+                let share = changed_fraction(&mut self.emitter, before.value, after.value)
                     .map_err(|error| self.blame(&step.span, &before.name, error))?;
                 observation.clipped_shares.push(ClippedShare { step: step.number, share });
             }
@@ -66,8 +66,9 @@ impl Planner<'_> {
     }
 }
 
-/// The share of elements that differ between two values of one shape, judged by evenly spaced ones. NaN never differs.
-fn changed_share(emitter: &mut Emitter, before: Value, after: Value) -> ValueResult<f64> {
+/// The fraction of elements that differ between two values of one shape, estimated from evenly spaced elements. A pair
+/// with a NaN counts as unchanged.
+fn changed_fraction(emitter: &mut Emitter, before: Value, after: Value) -> ValueResult<f64> {
     let before = evaluate_evenly_spaced(emitter, before)?;
     let after = evaluate_evenly_spaced(emitter, after)?;
     let pairs = before.values::<f32>().iter().zip(after.values::<f32>());

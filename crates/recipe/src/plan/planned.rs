@@ -1,4 +1,4 @@
-//! The result of planning one example: a graph with its inputs and outputs, and what the steps had to say about it.
+//! The result of planning one example: a graph with its inputs and outputs, and what the steps recorded for the user.
 
 use indexmap::IndexMap;
 use patchlens_compute::{DType, Graph, Slot, ValueId};
@@ -23,11 +23,11 @@ pub struct Plan {
     pub patch: Option<Patch>,
     /// Where the last `tile` step cut.
     pub tiles: Vec<Tile>,
-    /// For each step that ran, by its number, the shape and dtype of the first value that it left, as text.
+    /// For each step that ran, by its number, the shape and dtype of its first result, as text.
     pub step_results: IndexMap<usize, String>,
     /// The means and standard deviations that steps measured, for the viewer to show.
     pub measurements: Vec<Measurement>,
-    /// What looks wrong about the example, though it is what the recipe asks for.
+    /// What looks wrong about the example, even though it is what the recipe asks for.
     pub warnings: Vec<Message>,
     /// How many earlier attempts at this example were rejected as empty.
     pub(crate) attempt: u32,
@@ -99,7 +99,7 @@ impl Patch {
 /// One of the tiles that a `tile` step cut.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tile {
-    /// The left, top, right and bottom edges, as shares of the width and height of what was tiled.
+    /// The left, top, right and bottom edges, as fractions of the width and height of what was tiled.
     pub bounds: [f64; 4],
     /// Whether an earlier tile has the same bounds.
     pub is_repeat: bool,

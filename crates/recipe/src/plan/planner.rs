@@ -1,5 +1,5 @@
-//! The state of planning one example, which each step's `lower` changes, with the random draws and the errors that
-//! steps make through it.
+//! The state of planning one example. Each step's `lower` method records the step's effect here, and gets its random
+//! generator and its error messages from here.
 
 use indexmap::IndexMap;
 use patchlens_compute::Slot;
@@ -45,14 +45,14 @@ pub(crate) struct Planner<'a> {
     pub(crate) attempt: u32,
     /// Whether any step has asked for a random generator.
     pub(super) has_drawn: bool,
-    /// The product of the numbers of positions along every axis of a grid of patches so far.
+    /// How many patch positions the grid has so far: the product of the counts passed to [`Self::next_grid_position`].
     pub(crate) grid_positions: u64,
     /// The fields that steps have opened and the results that they have named, by the recipe's names.
     pub(super) values: IndexMap<String, Value>,
     pub(crate) emitter: Emitter<'a>,
     /// The slots of the measurements that `measure` steps have named.
     pub(crate) named_measurements: IndexMap<String, Slot>,
-    /// The name of labels that call for another attempt if they are empty after the last step.
+    /// The name of a value of labels. If they are empty after the last step, the example is drawn again.
     pub(crate) redraw_if_empty: Option<String>,
     /// The rules of the values that are not simply stacked. Each of these is an output, even if `outputs` omits it.
     pub(crate) collations: IndexMap<String, Collation>,
@@ -106,8 +106,8 @@ impl<'a> Planner<'a> {
         address.generator(&self.sample.entry.id, step.declaration.op, step.occurrence, self.attempt)
     }
 
-    /// Which of the `count` positions along one axis of a grid this example has. As the example's number rises, the
-    /// result of each call changes more slowly than that of the call before it.
+    /// Which of the `count` positions along one axis of a grid this example has. The example's number is decoded like a
+    /// mixed-radix number, one digit for each call, so the axis of the first call varies fastest.
     pub(crate) fn next_grid_position(&mut self, count: u64) -> u64 {
         let position = self.address.example / self.recipe.draws_per_sample() / self.grid_positions % count;
         self.grid_positions = self.grid_positions.saturating_mul(count);
@@ -125,7 +125,7 @@ impl<'a> Planner<'a> {
         self.recipe.document.error(span.clone(), cause).into()
     }
 
-    /// Completes an error about the value called `name`.
+    /// Turns a [`ValueError`] into an error that names the sample and the value `name`, and points at `span`.
     pub(crate) fn blame(&self, span: &Span, name: &str, error: ValueError) -> Error {
         match error {
             ValueError::Misfit(cause) => self.misfit(span, format!("`{name}` {cause}")),

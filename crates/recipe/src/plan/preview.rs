@@ -20,7 +20,7 @@ const MAX_HISTOGRAM_VALUES: usize = 1 << 16;
 /// If a field that has not been read has more elements than this, only the picture's slice is read for its histogram.
 const MAX_ELEMENTS_TO_READ: usize = 1 << 25;
 
-/// The roles of the outputs that best stand for an example, from the best.
+/// The roles of the outputs that best represent an example, in order of preference.
 const PREFERRED_ROLES: [Role; 3] = [Role::Image, Role::Depth, Role::Labels];
 
 /// The planes in which a volume may be shown, from the most preferred.
@@ -46,7 +46,7 @@ pub struct Preview {
     pub size: [usize; 2],
     /// The true width over the true height, which allows for the voxel spacing.
     pub aspect: f64,
-    /// The index of the output that is shown, if every draw is alike.
+    /// The index of the output that is shown, if the recipe neither draws at random nor cuts a patch.
     pub output: Option<usize>,
 }
 
@@ -80,12 +80,12 @@ pub(super) struct ChosenOutput<'a> {
     pub(super) labels: Option<&'a Value>,
 }
 
-/// The output that best stands for an example if `rank` is 0, the next best if it is 1, and so on. After the best, only
-/// outputs with two axes or more are shown, and only with their own labels.
+/// The output that best represents an example if `rank` is 0, the next best if it is 1, and so on. For a `rank` above
+/// 0, the output must have at least two axes, and has an overlay only if it is itself labels.
 pub(super) fn choose_output(outputs: &[Value], rank: u64) -> Option<ChosenOutput<'_>> {
     let has_plane = |value: &Value| value.geometry.spatial_axes().len() >= 2;
     let mut ranking: Vec<usize> = (0..outputs.len()).collect();
-    // Outputs that lie in space are ranked by their role. The others follow, from the largest.
+    // Images, depth and labels with a spatial plane are ranked by their role. The others follow, from the largest.
     ranking.sort_by_key(|&output| {
         let value = &outputs[output];
         match PREFERRED_ROLES.iter().position(|role| *role == value.meaning.role) {
@@ -111,7 +111,7 @@ pub(super) fn choose_output(outputs: &[Value], rank: u64) -> Option<ChosenOutput
 /// Plans the pictures of one tile of `image`. There are none if it has no elements.
 ///
 /// If the values' geometry has been emitted, the slices are cut from the very arrays that the outputs are made from. A
-/// value that does not lie in space is shown as a heat map of its last two axes.
+/// value without two spatial axes is shown as a heat map of its last two axes.
 pub(super) fn plan(
     emitter: &mut Emitter,
     image: &Value,
@@ -186,7 +186,7 @@ fn spatial_plane(image: &Value, labels: Option<&Value>) -> Option<Plane> {
     shared.or_else(|| planes.next())
 }
 
-/// The plane of a value that does not lie in space. The value must have two axes or more.
+/// The plane in which to show a value that lacks two spatial axes. The value must have two axes or more.
 fn last_two_axes(value: &Value) -> Plane {
     let axes = &value.geometry.axes;
     Plane { columns: axes[axes.len() - 1].letter, rows: axes[axes.len() - 2].letter }
@@ -206,6 +206,7 @@ fn middle_slice(value: &Value, plane: Plane, channels: Channels, tile: u64) -> V
             _ => geometry.select(axis, 0),
         }
     }
+    // `false` sorts first, so the order is rows, columns, and then any channels.
     geometry.axes.sort_by_key(|axis| (!plane.has_axis(axis.letter), axis.letter == plane.columns));
     slice
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use patchlens_compute::Taps;
 
-/// Among the indices of a [`Resampler::Pick`], this one stands for the fill.
+/// Among the indices of a [`Resampler::Pick`], this one selects the fill.
 pub(crate) const FILL_INDEX: u32 = u32::MAX;
 
 /// The resampling of one axis of a value.
@@ -28,7 +28,7 @@ impl AxisPass {
 pub(crate) enum Resampler {
     /// Each is a copy of the old element at its index, or is `fill`.
     Pick { indices: Vec<u32>, fill: f64 },
-    /// Each is a weighted sum of old elements. The result is uint8 if it `keeps_bytes`, and otherwise float32.
+    /// Each is a weighted sum of old elements. The result is uint8 if `keeps_bytes` is set, and otherwise float32.
     Blend { taps: Vec<Taps>, keeps_bytes: bool },
 }
 

@@ -10,8 +10,8 @@ use patchlens_formats::Fold;
 use super::geometry::{Axis, ValueGeometry};
 use super::resampling::AxisPass;
 
-/// What the planner holds for each name in a recipe. Its elements are those of its base, seen through its geometry, and
-/// then put through its pending work. Cloning one copies no elements.
+/// What the planner holds for each name in a recipe: a lazy array. To get its elements, take the source array (`base`),
+/// rearrange it by `geometry`, and then apply the `pending` work. Cloning a value copies no elements.
 #[derive(Clone)]
 pub(crate) struct Value {
     pub(super) base: Base,
@@ -20,7 +20,7 @@ pub(crate) struct Value {
     pub(crate) pending: PendingWork,
     pub(crate) labels: LabelState,
     pub(crate) invalid: InvalidElements,
-    /// The role and the classes that the layout gave the field, as steps have changed them.
+    /// The role and the classes that the dataset declares for the field, as steps have changed them.
     pub(crate) meaning: Meaning,
     /// The dataset's name for the field that the value came from.
     pub(crate) source_field: String,
@@ -54,8 +54,8 @@ pub(super) struct UnreadField {
     pub(super) fold: Option<(usize, Fold)>,
 }
 
-/// Another value after some resampling passes. The passes wait, so that a later crop spares them work and narrows the
-/// read.
+/// Another value after some resampling passes. The passes are emitted lazily, so that a later crop reduces both their
+/// work and the read.
 pub(super) struct Resampling {
     pub(super) source: Value,
     pub(super) passes: Vec<AxisPass>,
@@ -94,10 +94,10 @@ pub(crate) struct LabelState {
     pub(crate) has_lost_pairs: bool,
 }
 
-/// How a value marks elements that are no measurement, such as the holes in a depth map.
+/// How a value marks elements that hold no data, such as the holes in a depth map.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct InvalidElements {
-    /// The number that stands for them, if the field has one.
+    /// The number that marks them, if the field has one.
     pub(crate) marker: Option<f64>,
     /// Whether they have been made NaN for the sake of arithmetic. They get their marker back before they are output.
     pub(crate) are_nan: bool,
@@ -171,7 +171,7 @@ impl Value {
         }
     }
 
-    /// Whether the geometry samples the base by blending neighbours. That is never so for labels or depth.
+    /// Whether the geometry samples the base by interpolating between neighbours. That is never so for labels or depth.
     pub(crate) fn blends(&self) -> bool {
         let base_rank = self.geometry.origin.len();
         self.meaning.role.is_interpolated() && (0..base_rank).any(|axis| self.geometry.is_fractional(axis))

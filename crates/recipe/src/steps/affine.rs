@@ -1,4 +1,7 @@
 //! Steps that rotate: `quarter_turns`, which only rearranges elements, and `affine`, which resamples.
+//!
+//! Each step's `lower` computes nothing, but records the rotation in the geometry of the planner's values. A "shared
+//! axis" is an index into [`SharedAxes`], the spatial axes that the step's fields have in common.
 
 use rand_chacha::ChaCha8Rng;
 
@@ -23,24 +26,28 @@ declare_step! {
 
 impl Operation for QuarterTurns {
     fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        // `None` means that all of the step's fields are optional and absent, so there is nothing to do.
         let Some(shared) = SharedAxes::of(planner, step, Lengths::MayDiffer)? else { return Ok(()) };
         let plane = plane_axes(planner, &shared, &self.plane)?;
         let mut generator = planner.generator(step);
         let is_applied = happens(*self.probability, &mut generator);
+        // This is drawn even if it goes unused. See `draws` for why the order of draws is fixed.
         let random_turns = index_below(4, &mut generator) as i64;
         let turns = if is_applied { self.turns.unwrap_or(random_turns).rem_euclid(4) } else { 0 };
 
         planner.change(step, |_, value| {
+            // A quarter turn is a flip of one axis followed by a transposition.
             let positions = shared.positions_in(value);
             let [first, second] = plane.map(|axis| positions[axis]);
             let geometry = &mut value.geometry;
             for _ in 0..turns {
                 geometry.reverse(second);
                 geometry.axes.swap(first, second);
-                // The content turns, while the letters stay where they were.
+                // The swap moved the axes' letters too. Put them back, so that only the content has turned.
                 geometry.axes[first].letter = shared.letters[plane[0]];
                 geometry.axes[second].letter = shared.letters[plane[1]];
             }
+            // Recorded even for zero turns, so that the check for misaligned outputs does not depend on the draw.
             geometry.moved_by.push(step.number);
             Ok(())
         })
@@ -82,16 +89,18 @@ impl Operation for Affine {
 }
 
 impl Affine {
-    /// The two shared axes that alone are changed. It is `None` if all three axes of a volume are.
+    /// The two shared axes to which the transform is confined. It is `None` if it applies to all three axes of a
+    /// volume.
     fn changed_plane(&self, planner: &Planner, shared: &SharedAxes) -> Result<Option<[usize; 2]>> {
         if self.plane.is_some() || shared.rank() < 3 {
             return plane_axes(planner, shared, &self.plane).map(Some);
         }
-        // A volume of one slice is a plane.
+        // A volume with exactly two axes longer than 1 is a single slice, and is treated as that plane.
         let long_axes: Vec<usize> = (0..shared.rank()).filter(|&axis| shared.shape[axis] > 1).collect();
-        Ok(long_axes.try_into().ok())
+        Ok(if let [first, second] = long_axes[..] { Some([first, second]) } else { None })
     }
 
+    /// Draws the rotation, the scale and the shift. It makes the same draws whatever `plane` is.
     fn draw_warp(&self, shared: &SharedAxes, plane: Option<[usize; 2]>, generator: &mut ChaCha8Rng) -> Warp {
         let degrees = self.rotate.draw(generator);
         let scale = self.scale.draw(generator);
@@ -99,7 +108,8 @@ impl Affine {
         let random_axis = shared.draw_rotation_axis(generator);
         let rotation_axis = plane.map_or(random_axis, normal_of);
 
-        // The matrix leads from the result back to the field, so it undoes the rotation and the scale.
+        // The matrix maps indices of the result to indices of the source, so it is the inverse of the rotation and the
+        // scale.
         let mut matrix = shared.rotation(-degrees, rotation_axis);
         for (axis, row) in matrix.iter_mut().enumerate() {
             if plane.is_some_and(|plane| !plane.contains(&axis)) {
@@ -115,14 +125,18 @@ impl Affine {
     }
 }
 
-/// The unit vector about which a rotation takes the first axis of a plane towards its second.
+/// The unit vector about which a rotation takes the first axis of a plane towards its second. It is ±1 along the third
+/// axis, by the right-hand rule, and 0 along the plane's axes.
 fn normal_of(plane: [usize; 2]) -> [f64; 3] {
     let [first, second] = plane;
     let sign = if second == (first + 1) % 3 { 1.0 } else { -1.0 };
-    std::array::from_fn(|axis| f64::from(!plane.contains(&axis)) * sign)
+    std::array::from_fn(|axis| {
+        let is_normal_axis = !plane.contains(&axis);
+        f64::from(is_normal_axis) * sign
+    })
 }
 
-/// The two shared axes that `plane` names. If it is absent, they are the only two that there are, or else x and y.
+/// The two shared axes that `plane` names. If it is absent, they are both axes of a 2D field, or x and y of a volume.
 fn plane_axes(planner: &Planner, shared: &SharedAxes, plane: &Argument<Option<Vec<AxisName>>>) -> Result<[usize; 2]> {
     let axes = match plane.given() {
         Some(names) => shared.named(planner, &names)?,

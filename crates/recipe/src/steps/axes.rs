@@ -157,8 +157,8 @@ impl Reshape {
     }
 }
 
-/// The shape that `wanted` stands for, where 0 is the old length of that axis and each −1 is an equal share of what is
-/// left. It is `None` if no such shape has as many elements as the old one.
+/// Resolves the placeholders in `wanted`. A 0 keeps the old length of that axis. Every −1 gets the same length, such
+/// that the element count is unchanged. Returns `None` if there is no such shape.
 fn resolve_shape(wanted: &[i64], old_shape: &[usize]) -> Option<Vec<usize>> {
     let product = |shape: &[usize]| shape.iter().try_fold(1usize, |product, &len| product.checked_mul(len));
     let mut shape = Vec::with_capacity(wanted.len());
@@ -172,6 +172,7 @@ fn resolve_shape(wanted: &[i64], old_shape: &[usize]) -> Option<Vec<usize>> {
     let element_count = product(old_shape)?;
     let left_over = element_count.checked_div(product(&shape)?).unwrap_or(0);
     let free_axes = (0..wanted.len()).filter(|&axis| wanted[axis] == -1);
+    // With n free axes, each gets the nth root of the remaining element count.
     let root = 1.0 / free_axes.clone().count().max(1) as f64;
     for axis in free_axes {
         shape[axis] = libm::rint(libm::pow(left_over as f64, root)) as usize;

@@ -14,7 +14,7 @@ fn channel_axis(value: &Value) -> ValueResult<usize> {
     value.geometry.axis('c').ok_or_else(|| format!("has no channels: it is {}", value.describe()).into())
 }
 
-/// Notes that a value's channels are no longer the classes that the layout names.
+/// Records that a value's channels no longer correspond to the classes that the dataset declares.
 fn forget_classes(value: &mut Value) {
     if !value.meaning.class_pairs.is_empty() {
         value.meaning.class_pairs.clear();
@@ -113,7 +113,7 @@ impl Operation for CombineChannels {
             planner.emitter.invalid_to_nan(value)?;
             let id_bounds = bounds_of_sum(value.dtype(), weights);
 
-            // The channels go first, because a store has them so and the sum is then the fastest.
+            // The channels go first, because that is how a packed store lays them out, and it makes the sum fastest.
             value.geometry.axes[..=axis].rotate_right(1);
             let weights = weights.iter().map(|&weight| weight as f32).collect();
             planner.emitter.window(value, |shape| Window::sum(shape, 0, weights))?;
@@ -156,8 +156,8 @@ impl Operation for JoinChannels {
         check_same_invalid_marker(planner, step, &first, &fields)?;
 
         let values = || fields.iter().map(|field| &field.value);
-        let share_dtype = values().all(|value| value.dtype() == first.value.dtype() && !value.invalid.are_nan);
-        let share_range = values().all(|value| value.range_dtype == first.value.range_dtype);
+        let have_same_dtype = values().all(|value| value.dtype() == first.value.dtype() && !value.invalid.are_nan);
+        let have_same_range = values().all(|value| value.range_dtype == first.value.range_dtype);
         let had_pairs = values().any(|value| value.labels.has_lost_pairs || !value.meaning.class_pairs.is_empty());
         // If one of the channels must not be interpolated, none is.
         let uninterpolated_role = values().map(|value| value.meaning.role).find(|role| !role.is_interpolated());
@@ -179,7 +179,7 @@ impl Operation for JoinChannels {
                 );
                 return Err(planner.misfit(step.fields_span(), cause));
             }
-            if !share_dtype {
+            if !have_same_dtype {
                 to_common_dtype(planner, &mut value)
                     .map_err(|error| planner.blame(step.fields_span(), &name, error))?;
             }
@@ -190,7 +190,7 @@ impl Operation for JoinChannels {
         let mut joined = joined.map_err(|error| planner.blame(&self.into.span, &self.into, error))?;
         joined.meaning.role = uninterpolated_role.unwrap_or(first.value.meaning.role);
         joined.meaning.pair = None;
-        joined.range_dtype = if share_range { first.value.range_dtype } else { None };
+        joined.range_dtype = if have_same_range { first.value.range_dtype } else { None };
         joined.labels.has_lost_pairs = had_pairs;
         forget_classes(&mut joined);
         planner.store(step, &self.into, joined);

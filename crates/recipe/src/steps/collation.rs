@@ -27,7 +27,7 @@ struct FieldCollation {
 
 /// Gives each of a rule's fields the collation that `collation_of` makes for it.
 ///
-/// If the recipe names an `extra_output` of counts or a mask, only the first field is given that name. The output then
+/// If the recipe names an `extra_output` of counts or a mask, only the first field's rule produces it. That one output
 /// describes all the fields, so they must have the same lengths.
 fn set_collations(
     planner: &mut Planner,

@@ -32,8 +32,8 @@ impl Operation for Cast {
             if *self.round && value.dtype().is_float() {
                 planner.emitter.apply_to_all(value, Op::Round)?;
             }
-            // The ids of a field that is still unread are checked when it is read, so that a later crop can narrow
-            // that.
+            // The ids of a field that is still unread are checked when it is read, so that a later crop can reduce what
+            // is checked.
             let must_check_ids = value.is_labels() && !value.is_unread() && value.dtype() != dtype;
             if must_check_ids && let Some(guard) = IdGuard::for_cast(dtype) {
                 planner.emitter.restore_invalid(value)?;
@@ -86,7 +86,8 @@ impl Operation for IsValid {
     fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
         planner.change(step, |planner, value| {
             planner.emitter.replace_invalid(value, 0.0, Some(1.0))?;
-            // The mask must tell of the blended values. It is about to become labels, which are never blended.
+            // The mask must be computed from the interpolated values. Interpolate now, because the value is about to
+            // become labels, which are never interpolated.
             if value.blends() {
                 planner.emitter.emit_geometry(value)?;
             }

@@ -1,7 +1,7 @@
 //! Random draws that several steps make.
 //!
-//! A step's draws all come from one generator, so their order is part of its results. A step makes a draw even where it
-//! goes unused, if skipping it would shift the later ones.
+//! A step's draws all come from one generator, so changing their order changes its results. A step makes a draw even
+//! where it goes unused, if skipping it would shift the later ones.
 
 use patchlens_compute::unit_uniform;
 use rand_chacha::ChaCha8Rng;

@@ -1,5 +1,5 @@
 //! The step `flip`. A mirror image turns left into right, so a flip along x also swaps paired fields, such as the two
-//! views of a stereo camera, and paired classes, such as the two kidneys.
+//! views of a stereo camera, and paired classes, such as the two kidneys. The other field of a pair is called its twin.
 
 use patchlens_hint::{Hint, Message};
 
@@ -30,7 +30,7 @@ impl Operation for Flip {
         let Some(shared) = SharedAxes::of(planner, step, Lengths::MayDiffer)? else { return Ok(()) };
         let swaps_pairs = |axes: &[usize]| *self.swap && axes.iter().any(|&axis| shared.letters[axis] == 'x');
 
-        // Whatever would stop a swap is an error for every draw, and not only for those that flip.
+        // Anything that would prevent a swap is reported for every draw, and not only for the draws that flip.
         let candidates = shared.named(planner, &self.axes)?;
         let may_swap = swaps_pairs(&candidates);
         let twins = if may_swap { self.twins(planner, step)? } else { Vec::new() };
@@ -95,7 +95,7 @@ fn twin_of(values: &[NamedValue], index: usize) -> Option<usize> {
 fn swap_fields(planner: &mut Planner, step: &Step, twins: &[usize]) -> Result<()> {
     let values = planner.values_of(step)?;
     for (NamedValue { name, value: old }, &twin) in values.iter().zip(twins) {
-        // A name keeps its side, so that a second flip swaps back.
+        // The name stays the left or the right one, so that a second flip swaps back.
         let mut swapped = values[twin].value.clone();
         swapped.source_field = old.source_field.clone();
         swapped.meaning.pair = old.meaning.pair.clone();

@@ -110,8 +110,8 @@ impl Operation for Any {
     }
 }
 
-/// Brings labels into one of two forms: ids without a channel axis, for which it returns `None`, or a channel for each
-/// class but the background, for which it returns their axis. A single channel is taken to hold ids.
+/// Brings labels into one of two forms. For ids without a channel axis, it returns `None`. For one channel per class,
+/// without the background, it returns the channel axis. A single channel is taken to hold ids.
 fn prepare_classes(planner: &mut Planner, value: &mut Value) -> ValueResult<Option<usize>> {
     planner.emitter.restore_invalid(value)?;
     match value.geometry.axis('c') {
@@ -130,8 +130,8 @@ fn make_zero_or_one(planner: &mut Planner, value: &mut Value) -> ValueResult<()>
     planner.emitter.apply_to_all(value, Op::NonZero)
 }
 
-/// Makes one-hot labels from labels that have a channel for each class along `axis`. They do not go by way of ids, as
-/// their classes may overlap.
+/// Makes one-hot labels from labels that have a channel for each class along `axis`. They are not converted to ids
+/// first, as their classes may overlap.
 fn one_hot_from_channels(
     planner: &mut Planner,
     value: &mut Value,
@@ -155,7 +155,8 @@ fn one_hot_from_channels(
     Ok(())
 }
 
-/// Makes one-hot labels from ids, with channels up to `highest_id`, or else up to the last class that the layout names.
+/// Makes one-hot labels from ids, with channels up to `highest_id`, or else up to the last class that the dataset
+/// declares.
 fn one_hot_from_ids(
     planner: &mut Planner,
     value: &mut Value,

@@ -67,7 +67,8 @@ declare_step! {
 
 impl Operation for Normalise {
     fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
-        // If the fields are absent, so may be the measurements that the arguments name.
+        // If all the fields are absent, the measurements that the arguments name may be absent too, so do not look them
+        // up.
         if planner.values_of(step)?.is_empty() {
             return Ok(());
         }
@@ -75,7 +76,8 @@ impl Operation for Normalise {
         let given_std = given_scalar(planner, &self.std)?;
         planner.change(step, |planner, value| {
             let groups = self.groups(value)?;
-            // One measurement gives both statistics. Those that a `measure` step gives are reported by that step.
+            // One measurement gives both statistics. Only what is measured here is reported, since a `measure` step
+            // reports its own.
             let mut report = Measurement { step: step.number, mean: None, std: None };
             let [mean, std] = if let (Some(mean), Some(std)) = (&given_mean, &given_std) {
                 [mean.clone(), std.clone()]

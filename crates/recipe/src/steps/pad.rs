@@ -105,7 +105,7 @@ fn reflected_index(index: i64, len: usize) -> usize {
     (last - (index.rem_euclid(period) - last).abs()) as usize
 }
 
-/// The `value` of a step or a collation rule that pads. It is meant for labels only if all of the fields are labels.
+/// The `value` of a step or a collation rule that pads. It applies to labels only if all of the fields are labels.
 pub(super) struct PadConstant {
     given: Option<f64>,
     applies_to_labels: bool,
@@ -117,7 +117,8 @@ impl PadConstant {
         Ok(Self { given, applies_to_labels })
     }
 
-    /// What one of the fields is padded with. Without a constant for it, that is its invalid marker or else zero.
+    /// What one of the fields is padded with. If no constant applies to the field, that is its invalid marker or else
+    /// zero.
     pub(super) fn for_value(&self, value: &Value) -> ValueResult<f64> {
         if let Some(fill) = self.given
             && (self.applies_to_labels || !value.is_labels())

@@ -197,7 +197,7 @@ impl SamplePatch {
     }
 }
 
-/// Draws one of the voxels that have a label, each as likely as the others. This reads all of the labels.
+/// Draws one of the voxels that have a label, all equally likely. This reads all of the labels.
 fn draw_labelled_voxel(
     planner: &mut Planner,
     mut labels: Value,
@@ -225,6 +225,7 @@ fn put_spatial_axes_in_order(value: &mut Value, shared: &SharedAxes) {
 /// Adds the outputs `origin` and `position`, and notes the patch for the viewer if it is the recipe's first.
 fn record_patch(planner: &mut Planner, patch: Patch) {
     let rank = patch.origin.len();
+    // This runs from −1 at the first possible origin to 1 at the last.
     let relative_position = |axis: usize| {
         let last_origin = patch.volume_shape[axis] as i64 - patch.shape[axis] as i64;
         if last_origin > 0 { (2.0 * (patch.origin[axis] as f64 / last_origin as f64 - 0.5)) as f32 } else { 0.0 }

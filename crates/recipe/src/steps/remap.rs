@@ -1,4 +1,5 @@
-//! The step `remap`, which renumbers label ids, and keeps what is known about their classes true.
+//! The step `remap`, which renumbers label ids, and updates the class names, the left-right pairs and the invalid
+//! marker to match.
 
 use std::collections::BTreeMap;
 
@@ -46,7 +47,8 @@ impl Remap {
         }
     }
 
-    /// What marks invalid elements after the remap. Nothing does if they have joined the background or another class.
+    /// The marker of invalid elements after the remap. It is `None` if they have been merged into the background or
+    /// another class.
     fn new_invalid_marker(&self, marker: f64) -> Option<f64> {
         let listed = self.map.iter().find(|change| change.from as f64 == marker).map(|change| change.to);
         let Some(new_id) = listed.or(*self.others) else { return Some(marker) };
@@ -64,7 +66,8 @@ impl Remap {
         value.labels.is_binary = false;
     }
 
-    /// Pairs up the new ids. The pairs are lost if two ids become one while their mirror images do not.
+    /// Works out the left-right pairs among the new ids. Sets `has_lost_pairs` if two ids are merged while their
+    /// partners are not.
     fn update_class_pairs(&self, value: &mut Value, old_highest: i64) {
         let old_pairs = std::mem::take(&mut value.meaning.class_pairs);
         let old_mirror = |id: i64| match old_pairs.iter().find(|pair| pair.contains(&id)) {

@@ -25,7 +25,7 @@ choices! {
 }
 
 impl FilterName {
-    /// The filter that weights the neighbours, unless only the nearest is taken.
+    /// The interpolation filter, or `None` for nearest-neighbour sampling.
     fn weighting(self) -> Option<Filter> {
         match self {
             Self::Nearest => None,
@@ -100,7 +100,7 @@ impl Operation for BoundSize {
 
 /// The shape that `bound_size` gives.
 fn bounded(shape: &[usize], min: usize, max: usize) -> Vec<usize> {
-    // Of equal sides, both of these are the first.
+    // Ties go to the first axis in both cases. `max_by_key` returns the last maximum, hence the `rev`.
     let shortest = (0..shape.len()).min_by_key(|&axis| shape[axis]);
     let longest = (0..shape.len()).rev().max_by_key(|&axis| shape[axis]);
     match (shortest, longest) {

@@ -28,7 +28,8 @@ pub(super) enum Lengths {
 }
 
 impl SharedAxes {
-    /// Checks that the step's fields have the same spatial axes. The result is `None` if all of them are absent.
+    /// Checks that the step's fields have the same spatial axes. Returns `None` if every field is optional and absent,
+    /// which leaves the step nothing to do.
     pub(super) fn of(planner: &mut Planner, step: &Step, lengths: Lengths) -> Result<Option<Self>> {
         let values = planner.values_of(step)?;
         let Some(NamedValue { name, value: first }) = values.first() else { return Ok(None) };
@@ -83,7 +84,7 @@ impl SharedAxes {
         self.positions_in(value).iter().map(|&axis| value.geometry.len_of(axis)).collect()
     }
 
-    /// A number for each shared axis, from an argument that has that many or has one for all.
+    /// A number for each shared axis, from an argument that has either one number per axis or a single number for all.
     pub(super) fn per_axis<T: Copy>(&self, planner: &Planner, argument: &Argument<impl AsRef<[T]>>) -> Result<Vec<T>> {
         let rank = self.rank();
         match argument.as_ref() {
@@ -156,7 +157,7 @@ impl SharedAxes {
     }
 
     /// A rotation by `degrees` about the unit vector `axis`, as a matrix on voxel indices that allows for the spacing.
-    /// For a plane, the vector's third part is the one that points out of it.
+    /// For a plane, the vector's third component is the plane's normal.
     pub(super) fn rotation(&self, degrees: f64, axis: [f64; 3]) -> Vec<Vec<f64>> {
         let sin = libm::sin(degrees.to_radians());
         let cos = libm::cos(degrees.to_radians());
@@ -169,7 +170,7 @@ impl SharedAxes {
         (0..self.rank()).map(|i| (0..self.rank()).map(|j| in_voxels(i, j)).collect()).collect()
     }
 
-    /// A unit vector to rotate about. For a volume it is drawn, and otherwise it is the one that turns the plane.
+    /// A unit vector to rotate about. For a volume it is random. For a plane it is the normal, and nothing is drawn.
     pub(super) fn draw_rotation_axis(&self, generator: &mut ChaCha8Rng) -> [f64; 3] {
         if self.rank() != 3 {
             return [0.0, 0.0, 1.0];
@@ -194,7 +195,7 @@ pub(super) fn make_float_if_interpolated(planner: &mut Planner, value: &mut Valu
     Ok(())
 }
 
-/// The distance between tiles or patches of length `len`, each of which shares `overlap` of itself with the next.
+/// The distance between the starts of tiles or patches of length `len` that overlap by the fraction `overlap`.
 pub(super) fn stride(len: usize, overlap: f64) -> usize {
     ((len as f64 * (1.0 - overlap)) as usize).max(1)
 }

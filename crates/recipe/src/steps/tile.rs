@@ -79,6 +79,7 @@ fn tile_origins(field_shape: &[usize], tile_shape: &[usize], overlap: f64) -> Op
         let is_at_end = |axis: usize| (group >> (rank - 1 - axis)) & 1 == 1;
         let count_along = |axis: usize| {
             if is_at_end(axis) {
+                // One tile lies against the end if the tile's length does not divide the axis, and otherwise none.
                 return u64::from(!field_shape[axis].is_multiple_of(tile_shape[axis]));
             }
             match field_shape[axis].checked_sub(tile_shape[axis]) {

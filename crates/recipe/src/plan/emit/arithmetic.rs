@@ -1,7 +1,8 @@
 //! Adding element-wise ops and casts to a value's pending work.
 //!
-//! Arithmetic must leave invalid elements alone. So they are first turned into NaN, which every op keeps and
-//! measurements leave out, and they get their marker back before the value becomes integers or an output.
+//! Invalid elements are those that hold a field's marker for "no data", such as the holes in a depth map. Arithmetic
+//! must leave them alone, so they are first turned into NaN, which every op preserves and measurements skip. The marker
+//! is restored before the value is cast to integers or output.
 
 use patchlens_compute::{DType, Op, as_stored};
 
@@ -25,7 +26,7 @@ impl Emitter<'_> {
         if self.step != NO_STEP {
             value.pending.steps.push(self.step);
         }
-        // Such an op cannot wait, as a later step may move the elements.
+        // An op that depends on an element's position cannot stay pending, as a later step may move the elements.
         if depends_on_position {
             self.emit(value)?;
         }
@@ -107,7 +108,7 @@ impl Emitter<'_> {
         self.apply_to_all(value, Op::Remap { pairs, nan: replacement, other: for_valid })
     }
 
-    /// Makes invalid elements zero, for a step that asks which elements are set.
+    /// Makes invalid elements zero, for a step that asks which elements are non-zero.
     pub(crate) fn invalid_to_zero(&mut self, value: &mut Value) -> ValueResult<()> {
         if value.invalid.marker.is_some() {
             self.replace_invalid(value, 0.0, None)?;

@@ -1,4 +1,7 @@
 //! Emitting work on labels: finding their foreground, folding their channels, and making sure that no id is lost.
+//!
+//! To fold an axis of channels is to reduce it to one number for each voxel. A guard ([`IdGuard`]) is a check that all
+//! ids lie in a range.
 
 use patchlens_compute::{DType, Gather, Kernel, Node, Op, Take, ValueId, Window, WindowOp};
 use patchlens_formats::Fold;
@@ -11,8 +14,8 @@ use crate::plan::value::{Base, Value};
 use crate::plan::value_error::ValueResult;
 
 impl Emitter<'_> {
-    /// A node that is zero exactly where labels have no class. It has their axes, less any background channel, and is
-    /// often the read itself.
+    /// A node that is zero exactly where labels have no class. The node has the labels' axes, without any background
+    /// channel. It is often the read itself.
     pub(crate) fn foreground(&mut self, labels: &mut Value) -> ValueResult<ValueId> {
         if labels.invalid.marker.is_some() || labels.labels.first_class == 0 {
             self.emit(labels)?;
@@ -26,7 +29,8 @@ impl Emitter<'_> {
         if keeps_zeros { self.emit_geometry(labels) } else { self.emit(labels) }
     }
 
-    /// Drops an axis, leaving in float32 whether any of its indices is set, or which is the first that is.
+    /// Reduces an axis to one float32. Depending on `fold`, that is whether any element along the axis is non-zero, or
+    /// the position from 1 of the first non-zero element.
     pub(crate) fn fold(&mut self, value: &mut Value, axis: usize, fold: Fold) -> ValueResult<()> {
         self.invalid_to_zero(value)?;
         let len = value.geometry.len_of(axis);
@@ -39,8 +43,8 @@ impl Emitter<'_> {
         self.make_float(value)
     }
 
-    /// Makes sure that labels pass a guard: by what is known of their ids, or else as they are read, or else by
-    /// computing them at once.
+    /// Makes sure that labels pass a guard, in the cheapest way. Known bounds on the ids may prove it. Otherwise the
+    /// guard is attached to the read, and as a last resort the labels are computed now.
     pub(crate) fn check_ids(&mut self, value: &mut Value, guard: IdGuard) -> ValueResult<()> {
         let bounds = if value.labels.is_binary { Some(0..=1) } else { value.labels.id_bounds.clone() };
         if bounds.is_some_and(|bounds| guard.allowed.contains(bounds.start()) && guard.allowed.contains(bounds.end())) {
@@ -60,8 +64,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// Attaches a guard to the read whose elements `node` holds unchanged. If that does not cover all of the node's
-    /// elements, the guard is returned.
+    /// Attaches a guard to the read whose elements `node` holds unchanged. Returns the guard if the node has elements
+    /// that do not come straight from a read, and so remain unchecked.
     pub(super) fn guard_read(&mut self, node: ValueId, guard: IdGuard) -> Option<IdGuard> {
         match self.graph.nodes[node] {
             Node::Apply(Kernel::Gather(Gather { fill, .. }) | Kernel::Take(Take { fill, .. }), input) => {
@@ -78,8 +82,8 @@ impl Emitter<'_> {
     }
 }
 
-/// Has the read of a value fold the axis chunk by chunk, if it can, and returns whether it will. The channels are then
-/// never in memory together.
+/// Tries to make a value's read fold the axis chunk by chunk, so that the channels are never all in memory. Returns
+/// whether it succeeded.
 fn fold_during_read(value: &mut Value, axis: usize, fold: Fold) -> bool {
     let Some(base_axis) = whole_base_axis(&value.geometry, axis) else { return false };
     if !value.is_unread() || value.blends() || !fold.suits(value.base_dtype, value.geometry.len_of(axis)) {

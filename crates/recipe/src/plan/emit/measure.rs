@@ -7,7 +7,8 @@ use super::Emitter;
 use crate::plan::value::Value;
 use crate::plan::value_error::ValueResult;
 
-/// The most groups that one measurement may have, since each takes a slot.
+/// The most groups in one measurement. A group is a set of elements with its own statistics, such as a channel, and
+/// takes one slot.
 const MAX_GROUPS: usize = 1 << 20;
 
 impl Emitter<'_> {
@@ -45,8 +46,8 @@ impl Emitter<'_> {
         Ok(first_slot)
     }
 
-    /// The reduction over `input` that is to run `probe`. The latest one serves if it comes after every measurement
-    /// that the probe's ops read, and otherwise an empty one is added.
+    /// The reduction over `input` that is to run `probe`. The latest such reduction is reused if it comes after every
+    /// measurement that the probe's ops read. Otherwise an empty reduction is added.
     fn reduction_for(&mut self, input: ValueId, probe: &Probe) -> ValueId {
         let last_needed = probe.program.iter().flat_map(Op::slots).map(|slot| self.slot_nodes[slot]).max();
         let reduces_input = |node: &Node| matches!(node, Node::Apply(Kernel::Reduce(_), source) if *source == input);

@@ -54,7 +54,7 @@ impl<'a> Emitter<'a> {
         self.graph.nodes.len() - 1
     }
 
-    /// Adds an input, and returns the node that stands for it without adding that to the graph.
+    /// Adds an input, and returns a node that refers to it. The caller adds that node to the graph.
     fn add_input(&mut self, input: Input) -> Node {
         self.inputs.push(input);
         Node::Input(self.inputs.len() - 1)
@@ -115,7 +115,8 @@ impl<'a> Emitter<'a> {
         Ok(self.loaded.get(&self.inputs, input).expect("the input has just been loaded"))
     }
 
-    /// Replaces the elements along one axis with the results of a window, which `make` gives for the value's shape.
+    /// Replaces the elements along one axis with the results of a window kernel, such as pooling. `make` builds the
+    /// kernel from the value's shape.
     pub(crate) fn window(&mut self, value: &mut Value, make: impl FnOnce(&[usize]) -> Window) -> ValueResult<()> {
         let input = self.emit(value)?;
         let window = make(&value.shape());
@@ -133,7 +134,8 @@ impl<'a> Emitter<'a> {
         Ok(())
     }
 
-    /// Joins values that differ only in their length along `axis`. In all else the result is like the first.
+    /// Concatenates one or more values that differ only in their length along `axis`. The result takes its other
+    /// properties from the first value.
     pub(crate) fn join(&mut self, mut values: Vec<Value>, axis: usize) -> ValueResult<Value> {
         let mut joined = values[0].clone();
         joined.geometry.axes[axis].len = values.iter().map(|value| value.geometry.len_of(axis)).sum();

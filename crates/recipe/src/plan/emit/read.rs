@@ -11,8 +11,8 @@ use crate::plan::value::UnreadField;
 use crate::plan::value_error::ValueResult;
 
 impl Emitter<'_> {
-    /// Adds a read of the smallest box of a field that `geometry` looks at, and makes the geometry look at that read.
-    /// If an earlier read contains the box, it serves instead.
+    /// Adds a read of the smallest box of a field that `geometry` needs, and rewrites `geometry` to index into that
+    /// read. An earlier read that contains the box is reused.
     pub(super) fn emit_read(&mut self, geometry: &mut ValueGeometry, unread: UnreadField) -> ValueResult<ValueId> {
         let selection = smallest_selection(geometry, &unread);
         check_size(&selection.output_shape())?;
@@ -32,7 +32,7 @@ impl Emitter<'_> {
         Ok(self.add_node(input, Vec::new()))
     }
 
-    /// Each read so far, after its node.
+    /// The node and the read of each read that has been emitted so far.
     fn reads(&self) -> impl Iterator<Item = (ValueId, &FieldRead)> {
         self.graph.nodes.iter().enumerate().filter_map(|(id, node)| {
             let Node::Input(input) = node else { return None };
@@ -41,7 +41,7 @@ impl Emitter<'_> {
     }
 }
 
-/// The box of a field that `geometry` looks at, with its axes in the value's order as far as they can be.
+/// The box of a field that `geometry` needs, with its axes in the value's order as far as they can be.
 fn smallest_selection(geometry: &ValueGeometry, unread: &UnreadField) -> Selection {
     // A read pads with zeros. Any other fill is left to the gather that follows it.
     let overhang = if geometry.has_zero_fill() { Overhang::Included } else { Overhang::Excluded };

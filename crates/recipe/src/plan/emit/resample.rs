@@ -1,5 +1,5 @@
-//! Resampling a value lazily. The passes become the value's base, and only the part that it shows in the end is
-//! emitted.
+//! Resampling a value lazily. Each pass resamples one axis. The passes are recorded as the value's base, and only the
+//! part that survives later crops is emitted.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -30,7 +30,7 @@ impl Emitter<'_> {
         value.rebase_with_work_done(Base::Resampled(Arc::new(Resampling { source, passes, step: self.step })), dtype);
     }
 
-    /// Emits the passes for just the box that `geometry` looks at, and makes the geometry look at their result.
+    /// Emits the passes for just the box that `geometry` needs, and rewrites `geometry` to index into their result.
     pub(super) fn emit_resampling(
         &mut self,
         geometry: &mut ValueGeometry,
@@ -38,7 +38,7 @@ impl Emitter<'_> {
     ) -> ValueResult<ValueId> {
         let BaseBox { origin, shape } = geometry.base_box(Overhang::Excluded);
 
-        // Work back from that box to the part of each pass, and then of the source, that it needs.
+        // Work backwards from that box, to find which part of each pass and then of the source is needed.
         let mut needed: Vec<Range<usize>> =
             origin.iter().zip(&shape).map(|(&start, len)| start as usize..start as usize + len).collect();
         let mut passes = Vec::new();

@@ -1,4 +1,5 @@
-//! Emitting a value's geometry: fetching the box of its base that it looks at, and arranging that with one gather.
+//! Emitting a value's geometry, which is the map from its indices to those of the array underneath it, its base. The
+//! needed box of the base is fetched, and one gather kernel rearranges it.
 
 use patchlens_compute::{Coordinate, DType, FRACTION_BITS, Gather, Kernel, Node, Sampling, ValueId, element_bytes};
 
@@ -32,7 +33,7 @@ impl Emitter<'_> {
         Ok(node)
     }
 
-    /// Prepares a value for a crop or a warp that reaches outside it, where there must be `fill`.
+    /// Prepares a value for a crop or a warp that reaches outside it, so that the elements outside will be `fill`.
     pub(crate) fn surround(&mut self, value: &mut Value, fill: f64) -> ValueResult<()> {
         // What an earlier crop cut off must not come back, and pending work must not change the fill.
         let has_other_fill = value.geometry.fill.is_some_and(|old| old.to_bits() != fill.to_bits());
@@ -78,6 +79,7 @@ fn gather_for(value: &Value) -> Result<Gather, String> {
 /// How a gather finds its position along one axis of the base. It is `None` if that could overflow a GPU's 32 bits.
 fn coordinate_along(geometry: &ValueGeometry, base_axis: usize) -> Option<Coordinate> {
     let fractional = geometry.is_fractional(base_axis);
+    // The geometry is in fixed point. A coordinate that never falls between elements is turned into plain integers.
     let shift = if fractional { 0 } else { FRACTION_BITS };
     let origin = geometry.origin[base_axis] >> shift;
     let mut steps = Vec::with_capacity(geometry.rank());
@@ -87,6 +89,7 @@ fn coordinate_along(geometry: &ValueGeometry, base_axis: usize) -> Option<Coordi
         furthest += step.abs() * axis.len as i64;
         steps.push(step as i32);
     }
+    // This bounds every position, so the casts to `i32` lose nothing if it fits.
     i32::try_from(furthest).ok()?;
     Some(Coordinate { len: geometry.base_shape[base_axis] as usize, fractional, origin: origin as i32, steps })
 }
