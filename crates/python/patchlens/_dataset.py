@@ -22,6 +22,26 @@ class _ProcessDriver(NamedTuple):
     driver: _native.Driver
 
 
+class Request:
+    """A dataset's arguments as the first release pickled them. Those pickles look for the class in this module."""
+
+    def upgraded(self) -> _request.Request:
+        old = vars(self)
+        ids_by_whether_excluded = {excludes: ids for ids, excludes in old["lists"]}
+        return _request.Request(
+            source=old["source"],
+            files=old["files"],
+            layout=old["layout"],
+            conditions=old["conditions"],
+            ids=ids_by_whether_excluded.get(False),
+            exclude=ids_by_whether_excluded.get(True),
+            recipe=_request.RecipeText(*old["recipe"]),
+            settings=[_request.TextSetting(*setting.split("=", 1)) for setting in old["settings"]],
+            seed=old["seed"],
+            skips_faulty_samples=old["skips"],
+        )
+
+
 class Dataset:
     """The examples that `patchlens run` makes, each a dict of NumPy arrays, with its `id` and texts as strings.
 
@@ -120,6 +140,12 @@ class Dataset:
         if self._digest is None:
             self._digest = self._driver().digest()
         return self.__dict__ | {"_opened": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if isinstance(state["_request"], Request):
+            state["_request"] = state["_request"].upgraded()
+            state["_warned_of"] = state.pop("_told")
+        self.__dict__.update(state)
 
     def _driver(self) -> _native.Driver:
         """The native driver for this process. An unpickled copy opens its own, and a forked child may have to."""

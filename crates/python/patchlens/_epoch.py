@@ -28,3 +28,7 @@ class SharedEpoch:
         if multiprocessing.context.get_spawning_popen() is None:
             return SharedEpoch, (self.get(),)
         return SharedEpoch, (), self.__dict__
+
+
+# Pickles of the first release name the class so.
+Epoch = SharedEpoch

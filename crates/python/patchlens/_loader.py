@@ -102,6 +102,13 @@ class Loader:
         self._progress = _Progress(self.dataset.epoch, whole_number("batches", state["batches"]))
         self._resumes = True
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The first release pickled the progress as a plain pair, under another name.
+        if "_place" in state:
+            pair = state.pop("_place")
+            state["_progress"] = None if pair is None else _Progress(*pair)
+        self.__dict__.update(state)
+
     def _example_count(self) -> int:
         """The number of examples that one rank takes in an epoch."""
         if self._drop_last:

@@ -24,6 +24,13 @@ class _RunAddress(NamedTuple):
     folder: str
 
 
+class _Addressed:
+    """A run or a snapshot, which has its run's address. The first release pickled that as a plain pair."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _run=_RunAddress(*state["_run"]))
+
+
 def _grid_cells(
     run: _RunAddress, iteration: int | None, columns: int, rows: int, first: tuple[int, int]
 ) -> NDArray[np.uint8]:
@@ -36,7 +43,7 @@ def _grid_cells(
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class Snapshot(_Addressed):
     """A network that a run has saved. Its attributes are the keys of a snapshot in `patchlens runs --json`."""
 
     id: str
@@ -55,7 +62,7 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(_Addressed):
     """A training run. Its attributes are the keys of `patchlens runs --json`."""
 
     nr: str
