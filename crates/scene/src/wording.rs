@@ -28,7 +28,8 @@ pub(crate) fn with_pack_command(message: &Message, session: &Session, target: Pa
 
 fn hint_for_page(hint: &Hint) -> String {
     match hint {
-        Hint::Set { key, value } => format!("`{key}` set to {value}"),
+        // The form has a control for each parameter of a step, but none for a choice among fields.
+        Hint::Set { key, value } if !key.starts_with("fields.") => format!("`{key}` set to {value}"),
         Hint::Setting { key } => key.clone(),
         Hint::Where => "the filter".into(),
         Hint::Condition { text } => format!("the filter {text}"),

@@ -13,10 +13,10 @@ use crate::step::Operation;
 use crate::{Result, Step};
 
 declare_step! {
-    /// Turns by a multiple of 90°, as `numpy.rot90` does: anticlockwise for rows and columns.
+    /// Turns by a multiple of 90°, as `numpy.rot90` does. An image of rows and columns turns anticlockwise.
     #[step(op = "quarter_turns", works_on = SPATIAL_FIELDS)]
     struct QuarterTurns {
-        /// If absent, 0 to 3 are as likely.
+        /// If absent, 0, 1, 2 and 3 are equally likely.
         turns: Option<i64> = takes::integer(-3, 3).optional(),
         /// Two spatial axes. If absent, x and y in the field's order.
         plane: Option<Vec<AxisName>> = takes::axes().optional(),
@@ -59,7 +59,7 @@ declare_step! {
     /// interpolated linearly and become float32.
     #[step(op = "affine", works_on = SPATIAL_FIELDS)]
     struct Affine {
-        /// Degrees, anticlockwise for rows and columns.
+        /// Degrees. An image of rows and columns turns anticlockwise.
         rotate: RandomRange = takes::random_range(-360.0, 360.0).or("0"),
         /// Above 1 enlarges.
         scale: RandomRange = takes::random_range(0.01, 100.0).or("1"),

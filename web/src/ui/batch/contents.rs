@@ -37,7 +37,7 @@ pub(super) fn batch_contents(
 
 fn tensors_section(info: &BatchInfo) -> impl IntoView + use<> {
     let total_bytes = info.tensors.iter().map(|tensor| tensor.size_bytes).sum();
-    let summary = format!("{}, made in {} ms", size_text(total_bytes), info.milliseconds);
+    let summary = format!("{}, made in {:.0} ms", size_text(total_bytes), info.milliseconds);
 
     let mut warnings = info.warnings.clone();
     for tensor in info.tensors.iter().filter(|tensor| tensor.non_finite > 0) {

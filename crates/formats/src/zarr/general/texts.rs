@@ -48,7 +48,11 @@ pub(super) fn into_strings(array: ZarrArray) -> StringArray {
 fn read_chunk(array: &ZarrArray, element: &Region) -> Result<Option<TextChunk>> {
     let Some(piece) = array.plan(element)?.pop() else { return Ok(None) };
     let encoded = match &piece.source {
-        PieceSource::Range(extent, _) => Some(extent.read(&mut Vec::new())?.to_vec()),
+        PieceSource::Range(extent, _) => {
+            let mut bytes = Vec::new();
+            extent.read(&mut bytes)?;
+            Some(bytes)
+        }
         PieceSource::File(file) => file.read()?,
         _ => None,
     };
