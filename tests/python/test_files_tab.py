@@ -189,6 +189,8 @@ def test_what_cannot_be_opened_is_named_with_its_cure(page, url, tmp_path):
         assert_flat(page, grey(IDS[1], 0, 6))
     page.goto(url + "&file=all.h5//lossy")
     expect(page.locator(".panes [role=alert]")).to_contain_text("lab/all.h5: /lossy: it needs filter 32013")
+    # Rows move down while the tree unfolds to the chosen node, so a click before that may land on another.
+    expect(node(page, "lossy")).to_have_attribute("aria-selected", "true")
     node(page, "broken.h5").click()
     expect(page.locator(".panes [role=alert]")).to_contain_text("lab/broken.h5: ")
     node(page, "notes.txt").click()
