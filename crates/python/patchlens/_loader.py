@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from patchlens._arguments import whole_number
 from patchlens._dataset import Dataset
 from patchlens._errors import UsageError, warn
+from patchlens._fingerprints import differences, fingerprints
 
 
 @dataclass(frozen=True)
@@ -91,13 +92,21 @@ class Loader:
 
     def state_dict(self) -> dict[str, int]:
         """The `epoch`, how many `batches` of it have been given, and what they depend on. Any rank's serves all."""
-        return {"epoch": self.dataset.epoch, "batches": self._batches_given(), **self._order_settings()}
+        progress = {"epoch": self.dataset.epoch, "batches": self._batches_given()}
+        return progress | self._order_settings() | fingerprints(self.dataset)
 
     def load_state_dict(self, state: Mapping[str, int]) -> None:
-        """Sets the dataset's epoch. The next pass, if it is of that epoch, starts with the batch that was next."""
+        """Sets the dataset's epoch. The next pass, if it is of that epoch, starts with the batch that was next.
+
+        A state is refused if it was saved with other batches: of another recipe, parameters, seed, ids or order.
+        """
+        found = differences(state, self.dataset)
         for name, own in self._order_settings().items():
             if state.get(name) != own:
-                raise UsageError(f"the state was saved with {name}={state.get(name)}, but here it is {own}")
+                found.append(f"{name}={state.get(name)}, but here it is {own}")
+        if found:
+            advice = "to start its epoch afresh instead, call the dataset's set_epoch"
+            raise UsageError(f"the state was saved with {'; and with '.join(found)}; {advice}")
         self.dataset.set_epoch(state["epoch"])
         self._progress = _Progress(self.dataset.epoch, whole_number("batches", state["batches"]))
         self._resumes = True

@@ -8,6 +8,7 @@ mod arrays;
 mod driver;
 mod errors;
 mod outputs;
+mod recipe_summary;
 mod request;
 mod runs;
 mod stream;
@@ -36,8 +37,8 @@ fn main(py: Python, arguments: Vec<OsString>) -> Exit {
 mod _native {
     #[pymodule_export]
     use super::{
-        driver::Driver, driver::open, main, request::read_recipe, runs::crop, runs::list_runs, runs::statistics,
-        runs::training_set,
+        driver::Driver, driver::open, main, recipe_summary::summarise_recipe, request::read_recipe, runs::crop,
+        runs::list_runs, runs::statistics, runs::training_set,
     };
 
     #[pymodule_export]

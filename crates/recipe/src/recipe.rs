@@ -5,6 +5,7 @@ use patchlens_dataset::Role;
 use patchlens_dataset::document::{Document, Span, canonical};
 
 use crate::collate::tokens::TokenRule;
+use crate::declare::Parameter;
 use crate::step::Step;
 
 /// The most examples that one sample may give in an epoch.
@@ -98,6 +99,33 @@ impl Recipe {
         &self.steps
     }
 
+    /// What the recipe does, as a text that does not depend on how it was written: on comments, spelling, the names of
+    /// parameters, or whether a default is stated.
+    ///
+    /// Checkpoints hold a hash of it, so its form must not change. Defaults are left out, so that a step may gain more.
+    pub fn canonical_text(&self) -> String {
+        let mut lines = Vec::new();
+        for step in self.running_steps() {
+            lines.push(format!("step {} {}", step.declaration.op, step.occurrence));
+            let stated = step.controls().filter(|control| control.value != default_text(control.parameter));
+            let mut arguments = Vec::from_iter(stated.map(|own| format!("{} = {}", own.parameter.name, own.value)));
+            arguments.sort();
+            lines.extend(arguments);
+        }
+        let mut aliases = Vec::new();
+        for (name, alias) in &self.aliases {
+            aliases.push(match alias {
+                FieldAlias::Role(role) => format!("role {name} = {}", role.name()),
+                FieldAlias::Named(field) => format!("field {name} = {field}"),
+            });
+        }
+        aliases.sort();
+        lines.extend(aliases);
+        lines.push(format!("outputs = {}", self.outputs.join(", ")));
+        lines.push(format!("columns = {}", self.outputs_columns));
+        lines.join("\n")
+    }
+
     /// The name that the recipe's `[roles]` gives to the field of this role, if it gives one.
     pub fn name_for_role(&self, role: Role) -> Option<&str> {
         let (name, _) = self.aliases.iter().find(|(_, alias)| **alias == FieldAlias::Role(role))?;
@@ -150,6 +178,13 @@ impl Recipe {
     pub(crate) fn token_rule(&self) -> Option<TokenRule> {
         self.running_steps().rev().find_map(|step| step.operation.token_rule(step))
     }
+}
+
+/// A parameter's default as a form shows it, which is empty if it has none.
+fn default_text(parameter: &Parameter) -> String {
+    let Some(default) = parameter.default else { return String::new() };
+    let value = parameter.kind.check(&default.parse().expect("defaults are TOML"));
+    value.expect("a default suits its parameter").to_string()
 }
 
 /// The message for a recipe that would give more than [`MAX_EXAMPLES_PER_SAMPLE`].
