@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirEntry, File};
 use std::hash::{BuildHasher, RandomState};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use patchlens_formats::Error as FormatError;
@@ -71,11 +71,29 @@ pub(crate) fn flush(paths: &[PathBuf]) -> Result<()> {
 }
 
 fn flush_one(path: &Path) -> Result<()> {
-    match File::open(path).and_then(|file| file.sync_all()) {
-        // Not every file system can flush a folder, and a file that has since been deleted does not matter.
-        Err(cause) if path.is_file() => Err(Error::writing(path)(cause)),
+    if path.is_dir() {
+        return flush_folder_entries(path);
+    }
+    // Windows and SMB flush a file only through a handle that may write to it.
+    let flushed = match File::options().write(true).open(path) {
+        // A shard that is linked from a write-protected store cannot be opened so, and was flushed when it was written.
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => Ok(()),
+        opened => opened.and_then(|file| file.sync_all()),
+    };
+    flushed.map_err(Error::writing(path))
+}
+
+/// Waits until the names in a folder are on the disk. Not every system can do that, so only a full disk is an error.
+fn flush_folder_entries(folder: &Path) -> Result<()> {
+    match File::open(folder).and_then(|folder| folder.sync_all()) {
+        Err(cause) if is_lack_of_room(&cause) => Err(Error::writing(folder)(cause)),
         _ => Ok(()),
     }
+}
+
+/// Whether a write failed because the disk is full, or the user's share of it is.
+fn is_lack_of_room(cause: &std::io::Error) -> bool {
+    matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
 }
 
 /// Waits until a folder and everything in it is on the disk.
@@ -98,8 +116,16 @@ pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
 pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     let draft = path.with_added_extension(unique_name());
     let bytes = serde_json::to_vec(value).expect("every key is text");
-    fs::write(&draft, bytes).map_err(Error::writing(path))?;
-    flush_one(&draft)?;
+    let write = || {
+        let mut file = File::create(&draft)?;
+        file.write_all(&bytes)?;
+        file.sync_all()
+    };
+    if let Err(cause) = write() {
+        // The write's error is the one to report.
+        fs::remove_file(&draft).ok();
+        return Err(Error::writing(path)(cause));
+    }
     rename(&draft, path)
 }
 

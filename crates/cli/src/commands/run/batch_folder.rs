@@ -1,7 +1,7 @@
 //! The folder into which `patchlens run --output` writes its batches, one numbered `.npz` file for each.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -39,5 +39,47 @@ impl BatchFolder {
 }
 
 fn write_npz(batch: &Batch, path: &Path) -> io::Result<()> {
-    batch.write_npz(BufWriter::new(File::create(path)?))?.flush()
+    let file = BufWriter::new(File::create(path)?);
+    let written = batch.write_npz(DeferringWriter { file, outcome: Ok(()), position: 0, size_bytes: 0 })?;
+    let DeferringWriter { mut file, outcome, .. } = written;
+    outcome.and_then(|()| file.flush())
+}
+
+/// A file that keeps its first error for later, and from then on only pretends to be written. The zip library would
+/// otherwise try once more to finish the file, and print that failure itself.
+struct DeferringWriter {
+    file: BufWriter<File>,
+    outcome: io::Result<()>,
+    position: u64,
+    size_bytes: u64,
+}
+
+impl Write for DeferringWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.outcome.is_ok() {
+            self.outcome = self.file.write_all(bytes);
+        }
+        self.position += bytes.len() as u64;
+        self.size_bytes = self.size_bytes.max(self.position);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Seek for DeferringWriter {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(offset) => offset,
+            SeekFrom::End(offset) => self.size_bytes.saturating_add_signed(offset),
+            SeekFrom::Current(offset) => self.position.saturating_add_signed(offset),
+        };
+        if self.outcome.is_ok() && position != self.position {
+            self.outcome = self.file.seek(SeekFrom::Start(position)).map(drop);
+        }
+        self.position = position;
+        Ok(position)
+    }
 }
