@@ -12,6 +12,7 @@ use std::ffi::OsString;
 use std::io::Write;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use patchlens_engine::internal::within_memory;
 use patchlens_hint::Message;
 
 /// See exactly what your model will see, then get the same bytes in training.
@@ -95,7 +96,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> Exit {
             return Exit { status: error.exit_code() as u8, error: None };
         }
     };
-    match run(command) {
+    match within_memory(|| run(command)) {
         Ok(()) => Exit::SUCCESS,
         Err(error) => report::failure(error),
     }

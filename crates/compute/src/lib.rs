@@ -21,6 +21,7 @@ mod gather;
 mod graph;
 mod histogram;
 mod map;
+mod memory;
 mod mode;
 mod moments;
 mod op;
@@ -52,6 +53,13 @@ pub use select::{find_set, percentiles};
 pub use simd::Isa;
 pub use tensor::{Buffers, Fresh, Tensor};
 pub use window::{Window, WindowOp, pool, window};
+
+// These are for patchlens's other crates, and may change.
+#[cfg(feature = "std")]
+#[doc(hidden)]
+pub use memory::catch_out_of_memory;
+#[doc(hidden)]
+pub use memory::{OutOfMemory, reserved, zeroed};
 
 // `with_element!` names this type in its callers' crates.
 #[doc(hidden)]

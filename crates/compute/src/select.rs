@@ -5,6 +5,7 @@ use alloc::vec;
 use alloc::vec::Vec;
 
 use crate::dtype::Element;
+use crate::memory::zeroed;
 use crate::tensor::Tensor;
 use crate::with_element;
 
@@ -14,7 +15,7 @@ const BLOCK_LEN: usize = 4096;
 /// The percentiles of `input` as `numpy.nanpercentile` gives them, for `percents` from 0 to 100. NaN is left out, and
 /// the result is `None` if no other value is left.
 pub fn percentiles<const N: usize>(input: &Tensor, percents: [f64; N]) -> Option<[f32; N]> {
-    let mut values = vec![0.0; input.len()];
+    let mut values = zeroed(input.len());
     input.load_f32(0, 1, &mut values);
     values.retain(|value| !value.is_nan());
     if values.is_empty() {

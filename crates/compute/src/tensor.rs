@@ -3,7 +3,6 @@
 
 use alloc::borrow::Cow;
 use alloc::string::{String, ToString};
-use alloc::vec;
 use alloc::vec::Vec;
 
 use half::f16;
@@ -11,6 +10,7 @@ use half::slice::HalfFloatSliceExt;
 use ndarray::ArrayViewD;
 
 use crate::dtype::{DType, Element};
+use crate::memory::{reserved, zeroed};
 use crate::with_element;
 
 #[cfg(target_endian = "big")]
@@ -23,7 +23,7 @@ const SEARCH_BLOCK_LEN: usize = 4096;
 const MAX_PLAIN_TEXT_LEN: usize = 24;
 
 /// An owned array in row-major order, which means that its last axis varies fastest.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Tensor {
     dtype: DType,
     shape: Vec<usize>,
@@ -48,7 +48,7 @@ pub struct Fresh;
 
 impl Buffers for Fresh {
     fn take(&self, words: usize) -> Vec<u64> {
-        vec![0; words]
+        zeroed(words)
     }
 
     fn give(&self, _: Vec<u64>) {}
@@ -57,8 +57,8 @@ impl Buffers for Fresh {
 impl Tensor {
     /// Makes a tensor with unspecified values, for a caller that overwrites them all.
     pub fn scratch(dtype: DType, shape: &[usize], buffers: &dyn Buffers) -> Self {
-        let len: usize = shape.iter().product();
-        let word_count = (len * dtype.size_bytes()).div_ceil(size_of::<u64>());
+        let len = shape.iter().copied().fold(1, usize::saturating_mul);
+        let word_count = len.saturating_mul(dtype.size_bytes()).div_ceil(size_of::<u64>());
         Self { dtype, shape: shape.to_vec(), len, words: buffers.take(word_count) }
     }
 
@@ -214,6 +214,14 @@ impl Tensor {
 pub(crate) fn recycle_if_owned(tensor: Cow<'_, Tensor>, buffers: &dyn Buffers) {
     if let Cow::Owned(tensor) = tensor {
         tensor.recycle(buffers);
+    }
+}
+
+impl Clone for Tensor {
+    fn clone(&self) -> Self {
+        let mut words = reserved(self.words.len());
+        words.extend_from_slice(&self.words);
+        Self { dtype: self.dtype, shape: self.shape.clone(), len: self.len, words }
     }
 }
 

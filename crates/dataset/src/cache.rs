@@ -5,6 +5,9 @@ use std::num::NonZeroUsize;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use lru::LruCache;
+use patchlens_formats::watching_for_outages;
+
+use crate::Result;
 
 /// A map with a fixed number of entries, which drops the least recently used.
 pub(crate) struct Cache<K, V> {
@@ -17,14 +20,15 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
         Self { entries: Mutex::new(LruCache::new(capacity)) }
     }
 
-    /// The value of `key`, which `open` makes if it is not in the cache. An error is not cached.
+    /// The value of `key`, which `open` makes if it is not in the cache. An error is not cached, and neither is a
+    /// value that was made during an outage.
     ///
     /// No lock is held while `open` runs, so two threads may both open the same value.
-    pub(crate) fn get_or_open<E>(&self, key: K, open: impl FnOnce() -> Result<V, E>) -> Result<V, E> {
+    pub(crate) fn get_or_open(&self, key: K, open: impl FnOnce() -> Result<V>) -> Result<V> {
         if let Some(value) = self.lock().get(&key) {
             return Ok(value.clone());
         }
-        let value = open()?;
+        let value = watching_for_outages(open)?;
         self.lock().put(key, value.clone());
         Ok(value)
     }

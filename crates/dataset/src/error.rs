@@ -58,6 +58,11 @@ impl Error {
         }
     }
 
+    /// Whether the error says nothing about the data, so that no sample may be blamed or skipped for it.
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::Format(error) if error.is_outage())
+    }
+
     /// Whether the error means that the files do not match the layout, rather than that they are damaged.
     pub fn is_layout_mismatch(&self) -> bool {
         matches!(

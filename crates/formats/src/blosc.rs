@@ -12,7 +12,7 @@ pub(crate) fn size_bytes(frame: &[u8]) -> Option<usize> {
 /// Decompresses a frame. Returns `None` if that fails or the result is not `size_bytes` long. Take that size from
 /// [`size_bytes`].
 pub(crate) fn decompress(frame: &[u8], size_bytes: usize) -> Option<Vec<u8>> {
-    let mut out = vec![0; size_bytes];
+    let mut out = patchlens_compute::zeroed(size_bytes);
     let written_bytes = usize::try_from(library::decompress(frame, &mut out)).ok()?;
     if written_bytes == size_bytes { Some(out) } else { None }
 }

@@ -1,6 +1,9 @@
 //! Byte-level conversions and limits that several formats share.
 
 use std::borrow::Cow;
+use std::io::{ErrorKind, Read};
+
+use crate::Error;
 
 /// Deflate cannot shrink anything by more than this factor.
 pub(crate) const MAX_DEFLATE_RATIO: u64 = 1032;
@@ -48,6 +51,17 @@ pub(crate) fn utf8_from_utf32(bytes: &[u8]) -> Vec<u8> {
 /// because an earlier stage of the encoding may have added a checksum or failed to shrink the chunk.
 pub(crate) fn max_intermediate_bytes(size_bytes: usize) -> usize {
     size_bytes + size_bytes / 8 + 1024
+}
+
+/// Up to `max_bytes` of what a decompressor gives, or `None` if it fails. A lack of memory is recorded as an outage, so
+/// that the chunk is not taken for a damaged one.
+pub(crate) fn decompress_at_most(decompressor: impl Read, max_bytes: usize) -> Option<Vec<u8>> {
+    let mut out = Vec::new();
+    let read = decompressor.take(max_bytes as u64).read_to_end(&mut out);
+    if read.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::OutOfMemory) {
+        Error::outage("out of memory", format!("a chunk of over {} MB cannot be decompressed", out.len() / 1_000_000));
+    }
+    read.ok().map(|_| out)
 }
 
 #[cfg(test)]

@@ -21,6 +21,7 @@ mod names;
 mod nifti;
 pub mod npy;
 pub mod npz;
+mod outage;
 mod picture;
 mod read;
 mod region;
@@ -38,9 +39,11 @@ pub use error::{Error, Result};
 pub use item::{Item, NumericArray, StringArray, TextCells};
 pub use member::Leaf;
 pub use names::{extension, natural_order, shape_text};
+pub use outage::watching_for_outages;
 pub use picture::{Encoding, ImageHeader, Picture, PixelValues};
 pub use read::{ArrayRead, Fold, Selection, extents_to_fetch, read_region};
 pub use region::Region;
+pub use source::web;
 pub use source::{
     ArchiveListing, Archives, Blob, Child, Extent, Folder, ListingRow, LocalPath, Memory, PickedFiles, Source, Subtree,
     Web, ZarrRoot, children_among, is_hidden, key_as_url_path,

@@ -53,9 +53,22 @@ impl Error {
         patchlens_formats::Error::damaged(store.display(), format!("its zarr.json is damaged: {cause}")).into()
     }
 
-    /// Whether the fault lies with the data that was being read, and not with the output or the request.
+    /// Whether the fault lies with the data that was being read, and not with the output, the request or an outage.
     pub(crate) fn is_read_error(&self) -> bool {
-        matches!(self, Self::Dataset(_) | Self::Format(_))
+        match self {
+            Self::Dataset(error) => !error.is_outage(),
+            Self::Format(error) => !error.is_outage(),
+            _ => false,
+        }
+    }
+
+    /// The error as a problem for a check to report. An outage says nothing about the data, and ends the check instead.
+    pub(crate) fn into_problem(self) -> Result<Message> {
+        if self.is_outage() { Err(self) } else { Ok(self.message()) }
+    }
+
+    pub(crate) fn is_outage(&self) -> bool {
+        matches!(self, Self::Dataset(_) | Self::Format(_)) && !self.is_read_error()
     }
 }
 

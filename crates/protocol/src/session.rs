@@ -2,6 +2,9 @@
 //!
 //! Beside that file are `data/`, which has the source's files and lists its folders, `keys.json`, and under `tar/` the
 //! index of each tar file. The names of the fields here are the JSON's keys.
+//!
+//! All of this is also under `api/loads/ID/`, for an id that the page makes up. There a local file that has changed since
+//! that id first saw it is refused.
 
 use serde::{Deserialize, Serialize};
 

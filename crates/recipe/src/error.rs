@@ -52,9 +52,11 @@ impl Error {
         }
     }
 
-    /// Attributes an error from opening one of the dataset's fields to the sample `id`.
+    /// Attributes an error from opening or reading one of the dataset's fields to the sample `id`, unless it is an
+    /// outage.
     pub(crate) fn of_sample(id: &str, error: DatasetError) -> Self {
         match error {
+            outage if outage.is_outage() => Self::Dataset(outage),
             DatasetError::Sample { id, cause } | DatasetError::MissingFile { id, cause } => Self::Sample { id, cause },
             DatasetError::Document(mut mistake) => {
                 mistake.message = mistake.message.about(id);

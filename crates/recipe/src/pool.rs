@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use patchlens_compute::Buffers;
+use patchlens_compute::{Buffers, zeroed};
 
 /// Buffers of fewer 64-bit words than this are not pooled, as the allocator reuses them well by itself.
 const MIN_WORDS: usize = 8 << 10;
@@ -23,10 +23,15 @@ pub struct BufferPool {
 }
 
 impl BufferPool {
+    /// Frees every buffer, for when memory has run out.
+    pub fn clear(&self) {
+        self.free.lock().unwrap_or_else(PoisonError::into_inner).clear();
+    }
+
     /// Takes the newest free buffer that has at least `words` words, and fewer than twice as many.
     fn reuse(&self, words: usize) -> Option<Vec<u64>> {
         let mut free = self.free.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(index) = free.iter().rposition(|buffer| (words..2 * words).contains(&buffer.len())) {
+        if let Some(index) = free.iter().rposition(|buffer| (words..words.saturating_mul(2)).contains(&buffer.len())) {
             return Some(free.remove(index));
         }
         // A buffer that is slightly too small shows that the sizes are changing, so it is freed.
@@ -44,7 +49,7 @@ impl Buffers for BufferPool {
         {
             return buffer;
         }
-        let buffer = vec![0; words];
+        let buffer = zeroed(words);
         #[cfg(target_os = "linux")]
         ask_for_huge_pages(&buffer);
         buffer

@@ -15,6 +15,12 @@ use super::source::StartScreen;
 use crate::browser::dropped::{Dropped, DroppedFile};
 use crate::workers::{Lane, SourceToOpen, WithBuffers};
 
+/// The URL of the server's requests, under an id of this opening's own. The server then refuses any file that changes
+/// while the workers remember something of it.
+fn new_api_url() -> String {
+    absolute_url(&format!("api/loads/{:x}/", js_sys::Math::random().to_bits()))
+}
+
 /// Resolves a URL against the page's own.
 fn absolute_url(url: &str) -> String {
     let base = document().base_uri().ok().flatten().unwrap_or_default();
@@ -51,7 +57,7 @@ impl App {
     /// Opens the source that the view names, or the server's if it names none.
     pub(super) fn open_linked_source(self) {
         let Some(source) = self.view.read_untracked().source.clone() else {
-            return self.start_workers(Origin::Server(absolute_url("api/")), Array::new(), StartScreen::Closed);
+            return self.start_workers(Origin::Server(new_api_url()), Array::new(), StartScreen::Closed);
         };
         if let Some(name) = source.strip_prefix(DEMO_PREFIX) {
             self.open_demo(name.into());

@@ -39,7 +39,7 @@ pub(super) fn generate_and_view(folder: Option<&Path>, demos: &[Demo], viewer: &
     let temporary = temporary_folder()?;
     let folder = folder.unwrap_or(temporary.path());
     generate(folder, demos)?;
-    let location = Location::open(&store_path(folder, &demos[0]), &[], printing_waits())?;
+    let location = Location::open_live(&store_path(folder, &demos[0]), &[], printing_waits())?;
     viewer.serve(InitialView { location, globs: Vec::new(), layout: None, recipe, query: String::new() })
 }
 

@@ -11,7 +11,7 @@ use patchlens_recipe::Recipe;
 use patchlens_view::link::View;
 
 use crate::report::printing_waits;
-use crate::server;
+use crate::server::{self, ServedSource};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -56,7 +56,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
         return super::demo::generate_and_view(None, &patchlens_demo::DEMOS[..1], &arguments.viewer);
     };
     let recipe = arguments.viewer.read_recipe()?;
-    let location = Location::open(source, &arguments.files, printing_waits())?;
+    let location = Location::open_live(source, &arguments.files, printing_waits())?;
     let is_store = store::read_description(&*location.source)?.is_some();
     let layout = match &arguments.layout {
         Some(name) => Some(layout_named(name)?.document),
@@ -87,14 +87,14 @@ impl ViewerArguments {
             name: short_name(&location.path),
             source: location.path.to_string_lossy().into(),
             is_file: location.is_file(),
-            files: view.globs,
+            files: view.globs.clone(),
             can_save: is_recipe_a_file,
             layout: view.layout.map(as_toml),
             recipe: view.recipe.map(as_toml),
             is_partial: location.source.is_partial(),
             joins_ranges: !location.is_remote,
         };
-        server::serve(session, location.source, &view.query, &self.server)
+        server::serve(session, ServedSource::new(location, view.globs), &view.query, &self.server)
     }
 }
 

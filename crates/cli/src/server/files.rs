@@ -2,6 +2,7 @@
 //!
 //! A *key* is the path of a file within the source.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -13,38 +14,47 @@ use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, stream};
 use patchlens_formats::{Archives, Blob, Error, ListingRow, Result, Source, is_hidden};
 
+use super::ServedSource;
+
 /// A long range is read and sent in steps of this size.
 const STEP_BYTES: u64 = 4 << 20;
 
 /// The most bytes that the ranges of one `?ranges=` request may have together.
 const MAX_JOINED_BYTES: u64 = 8 << 20;
 
-type ServedSource = State<Arc<dyn Source>>;
+/// The parts of a request's path: the `load` of the page that it comes from and the `key` of a file, if it has them.
+type PathParts = Path<HashMap<String, String>>;
+
+fn source_for(served: &ServedSource, parts: &PathParts) -> Result<Arc<dyn Source>> {
+    served.for_load(parts.get("load").map(String::as_str))
+}
 
 /// Answers with the key of every file.
-pub(super) async fn keys(State(source): ServedSource) -> Response {
-    answer_blocking(move || source.keys().map(Json)).await
+pub(super) async fn keys(State(served): State<Arc<ServedSource>>, parts: PathParts) -> Response {
+    answer_blocking(move || source_for(&served, &parts)?.keys().map(Json)).await
 }
 
 /// Answers with where the members of a tar file lie.
-pub(super) async fn tar_index(State(source): ServedSource, Path(key): Path<String>) -> Response {
+pub(super) async fn tar_index(State(served): State<Arc<ServedSource>>, parts: PathParts) -> Response {
+    let key = parts.get("key").cloned().unwrap_or_default();
     answer_blocking(move || {
         require_servable(&key)?;
-        Archives::new(source).tar_index(&key).ok_or(Error::Missing { location: key })
+        Archives::new(source_for(&served, &parts)?).tar_index(&key).ok_or(Error::Missing { location: key })
     })
     .await
 }
 
 /// Answers with a folder's listing if the key is empty or ends in a slash, and otherwise with bytes of a file.
 pub(super) async fn data(
-    State(source): ServedSource,
-    key: Option<Path<String>>,
+    State(served): State<Arc<ServedSource>>,
+    parts: PathParts,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Response {
-    let key = key.map(|Path(key)| key).unwrap_or_default();
+    let key = parts.get("key").cloned().unwrap_or_default();
     answer_blocking(move || {
         require_servable(&key)?;
+        let source = source_for(&served, &parts)?;
         if key.is_empty() || key.ends_with('/') {
             let listing = Vec::from_iter(source.children(&key)?.into_iter().map(ListingRow::from));
             return Ok(Json(listing).into_response());

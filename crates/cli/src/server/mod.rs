@@ -5,18 +5,18 @@
 
 mod files;
 mod guard;
+mod page_loads;
 mod recipe;
 mod routes;
 mod viewer;
 
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
 use guard::Guard;
-use patchlens_formats::Source;
+pub(crate) use page_loads::ServedSource;
 use patchlens_protocol::session::Session;
 use tokio::net::TcpListener;
 use viewer::GzipCache;
@@ -41,7 +41,7 @@ pub(crate) struct Arguments {
 }
 
 /// Serves until the process is interrupted or terminated. `query` is added to the URL that is printed and opened.
-pub(crate) fn serve(session: Session, source: Arc<dyn Source>, query: &str, arguments: &Arguments) -> Result<()> {
+pub(crate) fn serve(session: Session, source: ServedSource, query: &str, arguments: &Arguments) -> Result<()> {
     viewer::require_built()?;
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(WORKER_THREADS).enable_all().build()?;
     let result = runtime.block_on(listen(session, source, query, arguments));
@@ -50,7 +50,7 @@ pub(crate) fn serve(session: Session, source: Arc<dyn Source>, query: &str, argu
     result
 }
 
-async fn listen(session: Session, source: Arc<dyn Source>, query: &str, arguments: &Arguments) -> Result<()> {
+async fn listen(session: Session, source: ServedSource, query: &str, arguments: &Arguments) -> Result<()> {
     let Arguments { host, port, .. } = arguments;
     let listener = TcpListener::bind((host.as_str(), *port))
         .await

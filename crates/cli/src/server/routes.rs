@@ -7,15 +7,15 @@ use axum::http::{HeaderValue, header};
 use axum::response::Response;
 use axum::routing::get;
 use axum::{Router, middleware};
-use patchlens_formats::Source;
 use patchlens_protocol::session::Session;
 
 use super::guard::{self, Guard};
+use super::page_loads::ServedSource;
 use super::viewer::{self, GzipCache};
 use super::{files, recipe};
 
 /// Builds the router. Without a `gzip_cache`, the viewer's files are sent uncompressed.
-pub(super) fn router(session: Session, source: Arc<dyn Source>, guard: Guard, gzip_cache: Option<GzipCache>) -> Router {
+pub(super) fn router(session: Session, source: ServedSource, guard: Guard, gzip_cache: Option<GzipCache>) -> Router {
     let api = Router::new()
         .route("/session.json", get(recipe::current_session))
         .route("/recipe", get(recipe::current_text).put(recipe::save))
@@ -25,12 +25,13 @@ pub(super) fn router(session: Session, source: Arc<dyn Source>, guard: Guard, gz
         .route("/data/", get(files::data))
         .route("/data/{*key}", get(files::data))
         .layer(middleware::map_response(sandbox_and_forbid_caching))
-        .with_state(source);
+        .with_state(Arc::new(source));
     let under_token = |path: &str| format!("/{}/{path}", guard.token);
     Router::new()
         .route(&under_token(""), get(viewer::file))
         .route(&under_token("{file}"), get(viewer::file))
         .with_state(gzip_cache)
+        .nest(&under_token("api/loads/{load}"), api.clone())
         .nest(&under_token("api"), api)
         .layer(middleware::from_fn_with_state(Arc::new(guard), guard::admit))
 }

@@ -24,7 +24,7 @@ const MIN_RUN_BYTES: u64 = 256;
 const MAX_RUN_BYTES: u64 = 4 << 20;
 
 impl Profile {
-    /// Reads every value of every field of a sample. It fails only if the source cannot be reached. Any other error
+    /// Reads every value of every field of a sample. It fails only in an outage of the source. Any other error
     /// becomes the profile of the field that had it.
     pub fn scan(dataset: &dyn Dataset, sample: usize) -> Result<Vec<Self>> {
         let mut profiles = Vec::new();
@@ -44,10 +44,10 @@ fn scan_field(dataset: &dyn Dataset, sample: usize, name: &str) -> Result<Profil
 }
 
 /// Turns an error into a profile: `Missing` if a required file or array is not there, and otherwise `Broken`. An
-/// unreachable server says nothing about the sample, so that error is passed on.
+/// outage says nothing about the sample, so that error is passed on.
 fn profile_of_error(error: Error) -> Result<Profile> {
     match error {
-        Error::Format(FormatError::Unreachable { .. }) => Err(error),
+        _ if error.is_outage() => Err(error),
         Error::MissingFile { .. } | Error::NoArray { .. } | Error::Format(FormatError::Missing { .. }) => {
             Ok(Profile::Missing(error.to_string()))
         }

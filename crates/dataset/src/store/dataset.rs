@@ -19,7 +19,7 @@ use crate::{Dataset, Entry, Error, Field, Layout, Result, Schema, natural_order}
 
 const CACHED_SEGMENTS: usize = 256;
 
-/// How many fields stay open. Each holds file handles.
+/// How many fields stay open, each with the indexes of its shards.
 const CACHED_FIELDS: usize = 32;
 
 /// A dataset that `pack` wrote. Opening it reads only the root, and a segment is read when a sample of it is wanted.
@@ -68,7 +68,7 @@ impl Store {
             end = end.saturating_add(segment.samples);
             segment_ends.push(end);
         }
-        Ok(Some(Self {
+        let store = Self {
             source,
             root,
             segment_ends,
@@ -76,7 +76,10 @@ impl Store {
             segments: Cache::new(CACHED_SEGMENTS),
             fields: Cache::new(CACHED_FIELDS),
             categories: CategoryCache::default(),
-        }))
+        };
+        // A segment of another pack of similar samples may well have the same metadata, and so pass its checksum.
+        store.source.pin(&Vec::from_iter(store.segment_keys()))?;
+        Ok(Some(store))
     }
 
     /// What the store says about itself.

@@ -1,6 +1,7 @@
 //! What an [`Error`] holds, and how the errors of the libraries below become one.
 //!
-//! This is the only place that decides whose fault a library's error is.
+//! This is the only place that decides whose fault a library's error is. An outage is never a sample's: the libraries
+//! pass it on as it is, without an id.
 
 use patchlens_dataset::Error as DatasetError;
 use patchlens_dataset::document::Diagnostic;

@@ -24,13 +24,30 @@ pub struct Location {
 
 impl Location {
     /// Opens a folder, a file or a URL. If there are `globs`, they pick some of its files.
+    ///
+    /// The source keeps to the version of each local file that it first sees, and refuses any other.
     pub fn open(path_or_url: &Path, globs: &[String], on_wait: WaitListener) -> Result<Self> {
+        Self::open_with(path_or_url, globs, on_wait, Folder::with_snapshot)
+    }
+
+    /// As [`Self::open`], but each local file is read as it is at that moment. This is for a caller that remembers
+    /// nothing from one read to the next.
+    pub fn open_live(path_or_url: &Path, globs: &[String], on_wait: WaitListener) -> Result<Self> {
+        Self::open_with(path_or_url, globs, on_wait, std::convert::identity)
+    }
+
+    fn open_with(
+        path_or_url: &Path,
+        globs: &[String],
+        on_wait: WaitListener,
+        prepare: fn(Folder) -> Folder,
+    ) -> Result<Self> {
         let url = as_url(path_or_url);
         let mut source: Arc<dyn Source> = match url {
             Some(url) => patchlens_remote::open(url, move |reason| on_wait(reason))?,
             None => {
                 require_finished(path_or_url)?;
-                Arc::new(Folder::open(path_or_url)?)
+                Arc::new(prepare(Folder::open(path_or_url)?))
             }
         };
         if !globs.is_empty() {

@@ -16,6 +16,7 @@ mod documents;
 mod epochs;
 #[cfg(feature = "remote")]
 mod location;
+mod memory;
 mod notes;
 mod opened;
 #[cfg(feature = "pack")]
@@ -35,6 +36,7 @@ pub use epochs::{
 };
 #[cfg(feature = "remote")]
 pub use location::{Location, WaitListener};
+pub use memory::within_memory;
 pub use notes::{Note, Notes};
 pub use opened::{Hdf5Backend, Opened, layout_for_a_store};
 #[cfg(feature = "pack")]

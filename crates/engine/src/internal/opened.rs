@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use patchlens_dataset::store::Store;
 use patchlens_dataset::{Dataset, Files, LayoutChoice};
-use patchlens_formats::{Archives, Source};
+use patchlens_formats::{Archives, Source, watching_for_outages};
 use patchlens_hint::{Hint, Message};
 
 use crate::{Error, Result};
@@ -62,7 +62,9 @@ impl Opened {
             #[cfg(feature = "pack")]
             Hdf5Backend::Library => patchlens_pack::libhdf5::open,
         };
-        let files = Files::open_with_archives(as_files, layout()?, open_hdf5)?;
+        let layout = layout()?;
+        // Finding the samples passes over files that it cannot read, and in an outage would find the wrong ones.
+        let files = watching_for_outages(|| Files::open_with_archives(as_files, layout, open_hdf5))?;
         Ok(Self::Files(Box::new(files)))
     }
 

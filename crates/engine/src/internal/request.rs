@@ -8,7 +8,7 @@ use patchlens_recipe::{Recipe, Setting};
 
 use super::{
     Driver, Hdf5Backend, Location, Notes, Opened, Selection, Shuffling, SkipPolicy, WaitListener, check_before_running,
-    layout_named,
+    layout_named, within_memory,
 };
 use crate::Result;
 
@@ -79,7 +79,9 @@ impl Request {
     pub fn check(&self, shuffling: Shuffling, on_wait: WaitListener, notes: &mut Notes) -> Result<CheckedRequest> {
         let recipe = Recipe::parse(&self.recipe, &self.settings)?;
         let selected = self.source.open(Hdf5Backend::InPlace, on_wait, notes)?;
-        check_before_running(&selected.opened, &selected.samples, &recipe, self.skip_policy, shuffling, notes)?;
+        within_memory(|| {
+            check_before_running(&selected.opened, &selected.samples, &recipe, self.skip_policy, shuffling, notes)
+        })?;
         Ok(CheckedRequest { selected, recipe, seed: self.seed, skip_policy: self.skip_policy })
     }
 

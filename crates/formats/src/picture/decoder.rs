@@ -37,7 +37,7 @@ pub(super) fn open<'a>(encoding: Encoding, bytes: impl BufRead + Seek + 'a) -> D
 
 /// Decodes an image whose pixels are expected to take `size_bytes`.
 pub(super) fn read_all(decoder: impl ImageDecoder, size_bytes: u64) -> DecodeResult<Vec<u8>> {
-    let mut pixels = vec![0; size_bytes as usize];
+    let mut pixels = patchlens_compute::zeroed(size_bytes as usize);
     read_into(decoder, &mut pixels)?;
     Ok(pixels)
 }

@@ -63,7 +63,7 @@ pub(super) fn pixels(bytes: &[u8], values: PixelValues, size_bytes: u64) -> Deco
 /// The number that is stored for each pixel, as one byte.
 fn stored_ids(bytes: &[u8]) -> DecodeResult<Vec<u8>> {
     let mut reader = png::Decoder::new(Cursor::new(bytes)).read_info()?;
-    let mut rows = vec![0; reader.output_buffer_size().ok_or("it is too large")?];
+    let mut rows = patchlens_compute::zeroed(reader.output_buffer_size().ok_or("it is too large")?);
     let frame = reader.next_frame(&mut rows)?;
     if frame.bit_depth == BitDepth::Eight {
         return Ok(rows);

@@ -6,10 +6,12 @@ use std::borrow::Cow;
 use std::slice;
 use std::sync::Arc;
 
-use patchlens_compute::{Fresh, Tensor};
+use patchlens_compute::{Fresh, Tensor, zeroed};
 
 use super::{ArrayRead, Selection, output};
-use crate::{Array, ArrayInfo, Extent, InMemory, InnerRead, Piece, PieceSource, RegionCache, Result};
+use crate::{
+    Array, ArrayInfo, Extent, InMemory, InnerRead, Piece, PieceSource, RegionCache, Result, watching_for_outages,
+};
 
 /// Neighbouring pieces are read together up to this size, so that they are still in the L2 cache when they are used.
 const BATCH_BYTES: u64 = 256 << 10;
@@ -53,6 +55,15 @@ impl ArrayRead<'_> {
     /// Reads one of [`Self::batches`] into `scratch` and decodes it. `on_decoded` gets each group of pieces that is to
     /// be copied to the output together, with their elements.
     pub fn decode(
+        &self,
+        batch: &[Piece],
+        scratch: &mut Vec<u8>,
+        on_decoded: impl FnMut(&[Piece], &[Cow<[u8]>]),
+    ) -> Result<()> {
+        watching_for_outages(|| self.read_and_decode(batch, scratch, on_decoded))
+    }
+
+    fn read_and_decode(
         &self,
         batch: &[Piece],
         scratch: &mut Vec<u8>,
@@ -122,12 +133,13 @@ pub(super) fn load_piece_into(array: &dyn Array, piece: &Piece, out: &mut [u8]) 
 /// `len` elements that all have the array's fill value.
 fn fill_values(info: &ArrayInfo, len: usize) -> Vec<u8> {
     let element_bytes = info.dtype.size_bytes();
-    if info.is_filled_with_zeros() {
-        // A zeroed allocation is cheaper, because the system maps its pages lazily.
-        vec![0; len * element_bytes]
-    } else {
-        info.fill[..element_bytes].repeat(len)
+    let mut bytes = zeroed(len * element_bytes);
+    if !info.is_filled_with_zeros() {
+        for element in bytes.chunks_exact_mut(element_bytes) {
+            element.copy_from_slice(&info.fill[..element_bytes]);
+        }
     }
+    bytes
 }
 
 fn load_into(inner: &InnerRead, out: &mut [u8]) -> Result<()> {
@@ -149,7 +161,7 @@ fn load_tensor(inner: &InnerRead) -> Result<Tensor> {
 }
 
 fn load_end_to_end(reads: &[InnerRead]) -> Result<Vec<u8>> {
-    let mut bytes = vec![0; reads.iter().map(InnerRead::size_bytes).sum()];
+    let mut bytes = zeroed(reads.iter().map(InnerRead::size_bytes).sum());
     let mut start = 0;
     for read in reads {
         let end = start + read.size_bytes();

@@ -14,7 +14,7 @@ use patchlens_compute::strided::Layout;
 use patchlens_compute::{Buffers, Fresh, Tensor};
 pub use selection::{Fold, Selection};
 
-use crate::{Array, Extent, Piece, Region, Result};
+use crate::{Array, Extent, Piece, Region, Result, watching_for_outages};
 
 /// A planned read. Between `plan` and `load`, a caller may prefetch its extents (byte ranges) in any way that it likes.
 ///
@@ -54,7 +54,7 @@ fn extents_of(pieces: &[Piece]) -> Vec<&Extent> {
 impl<'a> ArrayRead<'a> {
     pub fn plan(array: &'a dyn Array, selection: &'a Selection) -> Result<Self> {
         let region = selection.region(&array.info().shape);
-        let pieces = if region.is_empty() { Vec::new() } else { array.plan(&region)? };
+        let pieces = if region.is_empty() { Vec::new() } else { watching_for_outages(|| array.plan(&region))? };
         Ok(Self { array, selection, region, output_layout: output::layout_of(selection), pieces: pieces.into() })
     }
 
@@ -78,7 +78,7 @@ impl<'a> ArrayRead<'a> {
     /// Reads and decodes every piece into `out`, which has the size of the result.
     pub fn load_into(&self, out: &mut [u8]) -> Result<()> {
         if let Some(piece) = self.piece_that_is_the_output() {
-            return input::load_piece_into(self.array, piece, out);
+            return watching_for_outages(|| input::load_piece_into(self.array, piece, out));
         }
         self.write_background(out);
         let mut scratch = Vec::new();

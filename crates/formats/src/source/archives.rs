@@ -12,7 +12,7 @@ use super::listing::walk;
 use super::{ArchiveIndex, Blob, Child, Source, ZarrRoot, is_zarr_marker};
 use crate::lock::lock;
 use crate::names::{file_name_of, folder_of};
-use crate::{Result, extension};
+use crate::{Error, Result, extension, watching_for_outages};
 
 /// A source whose archives can be entered. A member then has a key such as `data/000.tar/scene.h5`.
 ///
@@ -79,13 +79,17 @@ impl Archives {
     }
 
     /// The index of the archive at `key`, which is made only once. An archive that cannot be read gets an empty index
-    /// that records the error.
+    /// that records the error, and after an outage that is not kept.
     fn index(&self, key: &str) -> Arc<ArchiveIndex> {
         if let Some(index) = lock(&self.discovered).indexes.get(key) {
             return index.clone();
         }
-        let made = if extension(key) == "zip" { self.make_zip_index(key) } else { self.make_tar_index(key) };
-        let index = made.unwrap_or_else(|error| ArchiveIndex { damage: Some(error.message()), ..Default::default() });
+        let make = || if extension(key) == "zip" { self.make_zip_index(key) } else { self.make_tar_index(key) };
+        let unreadable = |error: Error| ArchiveIndex { damage: Some(error.message()), ..Default::default() };
+        let index = match watching_for_outages(make) {
+            Err(error) if error.is_outage() => return Arc::new(unreadable(error)),
+            made => made.unwrap_or_else(unreadable),
+        };
         lock(&self.discovered).indexes.entry(key.into()).or_insert(Arc::new(index)).clone()
     }
 
@@ -180,6 +184,10 @@ impl Source for Archives {
 
     fn keys(&self) -> Result<Vec<String>> {
         Ok(self.source.keys()?.into_iter().map(|key| self.zarr_folder_as_file("", key)).collect())
+    }
+
+    fn pin(&self, keys: &[String]) -> Result<()> {
+        self.source.pin(keys)
     }
 
     fn is_partial(&self) -> bool {

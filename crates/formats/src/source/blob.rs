@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use patchlens_compute::zeroed;
+
 use super::Source;
 use crate::Result;
 
@@ -19,7 +21,7 @@ pub trait Blob: Any + Send + Sync {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()>;
 
     fn read_all(&self) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; self.size_bytes()? as usize];
+        let mut bytes = zeroed(self.size_bytes()? as usize);
         self.read_at(0, &mut bytes)?;
         Ok(bytes)
     }
@@ -90,7 +92,7 @@ impl Extent {
     /// Reads the range into the start of `buffer`, which grows if it must, and returns that part of the buffer.
     pub fn read<'a>(&self, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
         if buffer.len() < self.size_bytes() {
-            *buffer = vec![0; self.size_bytes()];
+            *buffer = zeroed(self.size_bytes());
         }
         let bytes = &mut buffer[..self.size_bytes()];
         self.blob.read_at(self.range.start, bytes)?;

@@ -1,13 +1,16 @@
 //! A folder on this computer as a source, or a single file with its companions.
 
-use std::fs::{self, DirEntry, File};
+use std::fs::{self, DirEntry, Metadata};
 use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
-use std::time::UNIX_EPOCH;
 
+use super::descriptor::making_room;
 use super::listing::{LEADS_OUT, is_layout_file};
-use super::{Blob, Child, LocalPath, Source, is_hidden};
+use super::local_file::{FileLocation, LocalFile};
+use super::snapshot::Snapshot;
+use super::version::Version;
+use super::{Blob, Child, Source, is_hidden};
 use crate::{Error, Result};
 
 /// A [`Source`] of local files.
@@ -15,6 +18,7 @@ pub struct Folder {
     root: PathBuf,
     /// The name of the file that was given instead of a folder, if one was.
     single_file: Option<String>,
+    snapshot: Option<Arc<Snapshot>>,
 }
 
 impl Folder {
@@ -26,9 +30,19 @@ impl Folder {
             && let Some(parent) = path.parent()
             && let Some(name) = path.file_name()
         {
-            return Ok(Self { root: parent.to_owned(), single_file: Some(name.to_string_lossy().into_owned()) });
+            let single_file = Some(name.to_string_lossy().into_owned());
+            return Ok(Self { root: parent.to_owned(), single_file, snapshot: None });
         }
-        Ok(Self { root: path.to_owned(), single_file: None })
+        Ok(Self { root: path.to_owned(), single_file: None, snapshot: None })
+    }
+
+    /// Makes the source keep to the versions of its files that it first sees. A file that has been written or replaced
+    /// since is then an error, and is never read together with what was read before.
+    ///
+    /// Without this, each opening of a file gives the version of that moment.
+    #[must_use]
+    pub fn with_snapshot(self) -> Self {
+        Self { snapshot: Some(Arc::new(Snapshot::new(self.root.clone()))), ..self }
     }
 
     /// The path of `key`, which must stay within the source.
@@ -50,19 +64,9 @@ impl Folder {
         }
     }
 
-    /// Describes an entry, unless it is a symbolic link to one of its own ancestors, which would make a cycle.
-    fn child(&self, entry: &DirEntry) -> Option<Child> {
-        let path = entry.path();
-        let name = entry.file_name().to_string_lossy().into_owned();
-        // A dangling link is listed, so that reading it fails with an error that names it.
-        let Ok(metadata) = fs::metadata(&path) else { return Some(Child::file_of_unknown_size(&name)) };
-        if !metadata.is_dir() {
-            return Some(Child { name, is_folder: false, size_bytes: Some(metadata.len()) });
-        }
-        if path.is_symlink() && self.lies_under(&path, &path.canonicalize().ok()?) {
-            return None;
-        }
-        Some(Child { name, is_folder: true, size_bytes: None })
+    /// Whether a folder is a symbolic link to one of its own ancestors, which would make a cycle.
+    fn is_cycle(&self, folder: &Path) -> bool {
+        folder.is_symlink() && folder.canonicalize().ok().is_none_or(|target| self.lies_under(folder, &target))
     }
 
     /// Whether any ancestor of `link` within the source resolves to `target`, or to a folder inside `target`.
@@ -91,10 +95,32 @@ impl Source for Folder {
     fn children(&self, folder: &str) -> Result<Vec<Child>> {
         let path = self.path_of(folder)?;
         let path = if path.as_os_str().is_empty() { Path::new(".") } else { &path };
-        let entries: io::Result<Vec<DirEntry>> = fs::read_dir(path).and_then(Iterator::collect);
-        let entries = entries.map_err(|cause| Error::io(path.display(), cause))?;
-        let included = entries.iter().filter(|entry| self.includes(folder, entry));
-        Ok(included.filter_map(|entry| self.child(entry)).collect())
+        let list = || fs::read_dir(path)?.collect::<io::Result<Vec<DirEntry>>>();
+        let entries = making_room(list).map_err(|cause| Error::io(path.display(), cause));
+        if let Some(snapshot) = &self.snapshot
+            && entries.is_err()
+        {
+            snapshot.check_anchor(folder)?;
+        }
+        let mut children = Vec::new();
+        let mut versions = Vec::new();
+        for entry in entries?.iter().filter(|entry| self.includes(folder, entry)) {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            match metadata_if_any(&entry.path())? {
+                // A dangling link is listed, so that reading it fails with an error that names it.
+                None => children.push(Child::file_of_unknown_size(&name)),
+                Some(metadata) if !metadata.is_dir() => {
+                    versions.push((format!("{folder}{name}"), Version::of(&metadata)));
+                    children.push(Child { name, is_folder: false, size_bytes: Some(metadata.len()) });
+                }
+                Some(_) if self.is_cycle(&entry.path()) => {}
+                Some(_) => children.push(Child { name, is_folder: true, size_bytes: None }),
+            }
+        }
+        if let Some(snapshot) = &self.snapshot {
+            snapshot.pin_listing(folder, &versions)?;
+        }
+        Ok(children)
     }
 
     fn open(&self, key: &str) -> Result<Arc<dyn Blob>> {
@@ -107,72 +133,32 @@ impl Source for Folder {
         if path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir()) {
             return Err(Error::unsupported(name, "this is a pipe or a device; save what it gives as a file"));
         }
-        let file = File::open(&path).map_err(|cause| Error::io(&name, cause))?;
-        Ok(Arc::new(LocalFile { name, path, source_root: self.root.clone(), file }))
+        let snapshot = self.snapshot.clone();
+        Ok(Arc::new(LocalFile::open(FileLocation { path, key: key.into(), source_root: self.root.clone(), snapshot })?))
+    }
+
+    fn pin(&self, keys: &[String]) -> Result<()> {
+        let Some(snapshot) = &self.snapshot else { return Ok(()) };
+        let mut files = Vec::new();
+        for key in keys {
+            // A key that leads nowhere is reported when it is opened.
+            if let Ok(path) = self.path_of(key)
+                && let Some(metadata) = metadata_if_any(&path)?
+            {
+                files.push((key.clone(), Version::of(&metadata)));
+            }
+        }
+        // The versions belong with what was read before only if the folder has not been replaced meanwhile.
+        snapshot.check_anchor("")?;
+        snapshot.pin_all(&files);
+        Ok(())
     }
 }
 
-/// Makes a file that has no path and is deleted when it is dropped. `name` is what messages call it.
-#[cfg(not(target_arch = "wasm32"))]
-pub(super) fn temporary_file(name: &str, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<Arc<dyn Blob>> {
-    let mut file = tempfile::tempfile()?;
-    write(&mut file)?;
-    Ok(Arc::new(LocalFile { name: name.into(), path: PathBuf::new(), source_root: PathBuf::new(), file }))
-}
-
-struct LocalFile {
-    name: String,
-    path: PathBuf,
-    source_root: PathBuf,
-    file: File,
-}
-
-impl LocalFile {
-    fn metadata(&self) -> Result<fs::Metadata> {
-        self.file.metadata().map_err(|cause| Error::io(&self.name, cause))
+/// The metadata of whatever `path` leads to. It is `None` for a dangling link, and an error only in an outage.
+fn metadata_if_any(path: &Path) -> Result<Option<Metadata>> {
+    match fs::metadata(path).map_err(|cause| Error::io(path.display(), cause)) {
+        Err(error) if error.is_outage() => Err(error),
+        found => Ok(found.ok()),
     }
-}
-
-impl Blob for LocalFile {
-    fn name(&self) -> &str {
-        &self.name
-    }
-
-    fn size_bytes(&self) -> Result<u64> {
-        Ok(self.metadata()?.len())
-    }
-
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        read_exact_at(&self.file, offset, buffer).map_err(|cause| match cause.kind() {
-            io::ErrorKind::UnexpectedEof => Error::truncated(&self.name, offset + buffer.len() as u64),
-            _ => Error::io(&self.name, cause),
-        })
-    }
-
-    fn local_path(&self) -> Option<LocalPath<'_>> {
-        Some(LocalPath { path: &self.path, folder: &self.source_root })
-    }
-
-    fn stamp(&self) -> Result<[u64; 2]> {
-        let metadata = self.metadata()?;
-        let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        Ok([metadata.len(), modified.unwrap_or_default().as_nanos() as u64])
-    }
-}
-
-/// A positioned read shares no cursor, so threads and forked processes may all use one handle.
-#[cfg(unix)]
-fn read_exact_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-    std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset)
-}
-
-/// Without positioned reads, threads take turns to move a file's cursor.
-#[cfg(not(unix))]
-fn read_exact_at(mut file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-    use std::io::{Read, Seek};
-
-    static CURSOR: std::sync::Mutex<()> = std::sync::Mutex::new(());
-    let _cursor = crate::lock::lock(&CURSOR);
-    file.seek(io::SeekFrom::Start(offset))?;
-    file.read_exact(buffer)
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use flate2::CrcReader;
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder};
+use patchlens_compute::reserved;
 
 use super::inflated_cache::{InflatedBytes, MAX_IN_MEMORY_BYTES, SharedStream, get_or_inflate};
 use super::{Blob, Stream};
@@ -87,7 +88,7 @@ impl Inflated {
     }
 
     fn inflate_start(&self, len: u64) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::with_capacity(len as usize);
+        let mut bytes = reserved(len as usize);
         self.inflate_to(len, &mut bytes)?;
         Ok(bytes)
     }
@@ -95,7 +96,8 @@ impl Inflated {
     fn inflate_all(&self) -> io::Result<InflatedBytes> {
         #[cfg(not(target_arch = "wasm32"))]
         if self.size_bytes > MAX_IN_MEMORY_BYTES {
-            let file = super::folder::temporary_file(self.name(), |file| self.inflate_to(self.size_bytes, file))?;
+            let mut file = super::descriptor::making_room(tempfile::tempfile)?;
+            self.inflate_to(self.size_bytes, &mut file)?;
             return Ok(InflatedBytes::InFile(file));
         }
         Ok(InflatedBytes::InMemory(self.inflate_start(self.size_bytes)?))
@@ -103,13 +105,16 @@ impl Inflated {
 
     /// Turns a failure to inflate into an error for the user. An error straight from the operating system can come only
     /// from the temporary file.
-    fn explain(&self, cause: &io::Error) -> Error {
-        let cause = if cause.raw_os_error().is_some() {
-            format!("it cannot be inflated into a temporary file ({cause}); set TMPDIR to somewhere with room")
-        } else {
-            format!("it does not decompress ({cause}); copy it again")
-        };
-        Error::damaged(self.name(), cause)
+    fn explain(&self, cause: io::Error) -> Error {
+        if cause.raw_os_error().is_some() {
+            let advice = "set TMPDIR to somewhere with room";
+            return Error::outage(
+                self.name(),
+                format!("it cannot be inflated into a temporary file ({cause}); {advice}"),
+            );
+        }
+        let damaged = Error::damaged(self.name(), format!("it does not decompress ({cause}); copy it again"));
+        cause.downcast().ok().filter(Error::is_outage).unwrap_or(damaged)
     }
 }
 
@@ -128,15 +133,15 @@ impl Blob for Inflated {
             return Err(Error::truncated(self.name(), end));
         }
         if end <= HEADER_BYTES {
-            let start = self.inflate_start(end).map_err(|cause| self.explain(&cause))?;
+            let start = self.inflate_start(end).map_err(|cause| self.explain(cause))?;
             buffer.copy_from_slice(&start[offset as usize..]);
             return Ok(());
         }
         let inflated = get_or_inflate(&self.shared, self.size_bytes, || self.inflate_all());
-        match &*inflated.map_err(|cause| self.explain(&cause))? {
+        match &*inflated.map_err(|cause| self.explain(cause))? {
             InflatedBytes::InMemory(bytes) => buffer.copy_from_slice(&bytes[offset as usize..end as usize]),
             #[cfg(not(target_arch = "wasm32"))]
-            InflatedBytes::InFile(file) => file.read_at(offset, buffer)?,
+            InflatedBytes::InFile(file) => super::local_file::read_exact_at(file, self.name(), offset, buffer)?,
         }
         Ok(())
     }

@@ -30,7 +30,8 @@ thread_local! {
 pub(super) enum InflatedBytes {
     InMemory(Vec<u8>),
     #[cfg(not(target_arch = "wasm32"))]
-    InFile(Arc<dyn super::Blob>),
+    /// The file has no path, and is deleted when it is dropped.
+    InFile(std::fs::File),
 }
 
 /// What all the open handles of one compressed stream share, so that only one of them has to inflate it.

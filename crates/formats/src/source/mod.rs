@@ -4,16 +4,20 @@
 mod archive_index;
 mod archives;
 mod blob;
+mod descriptor;
 mod folder;
 mod inflated;
 mod inflated_cache;
 mod listing;
+mod local_file;
 mod memory;
 mod picked;
+mod snapshot;
 mod stream;
 mod subtree;
 mod tar_index;
-mod web;
+mod version;
+pub mod web;
 mod zip_index;
 
 use std::sync::Arc;
@@ -21,6 +25,7 @@ use std::sync::Arc;
 pub(crate) use archive_index::ArchiveIndex;
 pub use archives::{ArchiveListing, Archives};
 pub use blob::{Blob, Extent, LocalPath, ZarrRoot};
+pub(crate) use descriptor::is_lack_of_descriptors;
 pub use folder::Folder;
 pub(crate) use inflated::{Inflated, Wrapping};
 pub use listing::{children_among, is_hidden};
@@ -49,6 +54,12 @@ pub trait Source: Send + Sync {
 
     /// Opens a file. One that is absent gives [`crate::Error::Missing`], either here or when it is first read.
     fn open(&self, key: &str) -> Result<Arc<dyn Blob>>;
+
+    /// Says that these files belong with those that have been read so far, although they may be opened much later. A
+    /// source that can tell cheaply then refuses any other version of them.
+    fn pin(&self, _keys: &[String]) -> Result<()> {
+        Ok(())
+    }
 
     /// Whether some of the source's files were left out on purpose.
     fn is_partial(&self) -> bool {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use patchlens_dataset::health::Profile;
 use patchlens_dataset::store::Store;
 use patchlens_dataset::{Dataset, Error as DatasetError};
-use patchlens_formats::{Folder, Source};
+use patchlens_formats::{Folder, Source, watching_for_outages};
 use patchlens_hint::Message;
 use rayon::prelude::*;
 
@@ -45,7 +45,7 @@ pub fn health_scan(dataset: &dyn Dataset, samples: &[usize], progress: &dyn Prog
 ///
 /// Damage and differences are in the report. An error means that the check could not be made.
 pub fn check(store: &Path, against: Option<&Against>, progress: &dyn Progress) -> Result<Report> {
-    let folder = Arc::new(Folder::open(store)?);
+    let folder = Arc::new(Folder::open(store)?.with_snapshot());
     if Moves::are_pending(&staging_folder(store)) {
         return Err(DatasetError::Unfinished(store.display().to_string()).into());
     }
@@ -53,15 +53,19 @@ pub fn check(store: &Path, against: Option<&Against>, progress: &dyn Progress) -
         let cause = Message::from("this is no store, as it has no zarr.json that patchlens wrote");
         return Err(Error::Conflict(cause.about(store.display())));
     };
-    on_threads(|| {
+    let check_store = || {
         if let Some(root) = TreeRoot::from_description(&description, store)? {
             return check_tree(&root, store, against, progress);
         }
-        match Store::open(folder)? {
+        match Store::open(folder.clone())? {
             Some(opened) => check_samples(&opened, store, against, progress),
             None => Ok(Report::default()),
         }
-    })
+    };
+    let report = on_threads(|| watching_for_outages(check_store))?;
+    // If a pack has changed the store meanwhile, this fails, for what looked like damage may be none.
+    folder.open("zarr.json")?;
+    Ok(report)
 }
 
 fn check_tree(root: &TreeRoot, store: &Path, against: Option<&Against>, progress: &dyn Progress) -> Result<Report> {

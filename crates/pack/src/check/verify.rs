@@ -49,14 +49,14 @@ pub(super) fn verify_samples(opened: &Store, store: &Path, report: &mut Report, 
         top_nodes.push(ExpectedNode { path: LeftOut::PATH.into(), checksum, manifest: None });
     }
     top_nodes.push(ExpectedNode::plain_group("segments"));
-    verifier.verify_nodes(&top_nodes, report);
+    verifier.verify_nodes(&top_nodes, report)?;
 
     for segment in segments() {
         // Opening a segment verifies its own `zarr.json`, which has a copy of the metadata of every node within it.
         let segment = match segment {
             Ok(segment) => segment,
             Err(error) => {
-                report.problems.push(error.message());
+                report.problems.push(Error::from(error).into_problem()?);
                 continue;
             }
         };
@@ -66,7 +66,7 @@ pub(super) fn verify_samples(opened: &Store, store: &Path, report: &mut Report, 
             nodes.push(ExpectedNode { path, checksum: checksum(metadata.as_bytes()), manifest });
         }
         nodes.sort_by(|a, b| a.path.cmp(&b.path));
-        verifier.verify_nodes(&nodes, report);
+        verifier.verify_nodes(&nodes, report)?;
     }
     Ok(())
 }
@@ -85,8 +85,7 @@ pub(super) fn verify_tree(root: &TreeRoot, store: &Path, report: &mut Report, pr
     }
     nodes.extend(parent_groups.iter().map(|group| ExpectedNode::plain_group(group)));
     progress.begin(Stage::Verifying, nodes.iter().flat_map(|node| node.manifest).flat_map(Manifest::values).sum());
-    Verifier::new(store, Some(root), progress)?.verify_nodes(&nodes, report);
-    Ok(())
+    Verifier::new(store, Some(root), progress)?.verify_nodes(&nodes, report)
 }
 
 /// Verifies the nodes of one store.
@@ -111,7 +110,7 @@ impl<'a> Verifier<'a> {
 
     /// Verifies nodes on every core. Each intact shard is counted in `report`, and each damaged file is a problem
     /// there.
-    fn verify_nodes(&self, nodes: &[ExpectedNode], report: &mut Report) {
+    fn verify_nodes(&self, nodes: &[ExpectedNode], report: &mut Report) -> Result<()> {
         let results: Vec<Result<IntactShard>> = nodes.par_iter().flat_map_iter(|node| self.verify_node(node)).collect();
         for result in results {
             match result {
@@ -120,9 +119,10 @@ impl<'a> Verifier<'a> {
                     report.chunks += shard.chunks;
                     report.stored_bytes += shard.size_bytes;
                 }
-                Err(error) => report.problems.push(error.message()),
+                Err(error) => report.problems.push(error.into_problem()?),
             }
         }
+        Ok(())
     }
 
     /// Returns a result for each of a node's shards, or one error if the node itself is damaged.

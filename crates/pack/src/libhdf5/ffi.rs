@@ -11,7 +11,7 @@ use hdf5_metno_sys::h5s::{
     H5S_class_t, H5S_seloper_t, H5Screate_simple, H5Sget_simple_extent_dims, H5Sget_simple_extent_type,
     H5Sselect_hyperslab,
 };
-use patchlens_formats::Region;
+use patchlens_formats::{Error, Region};
 
 /// The most axes that HDF5 allows.
 pub(super) const MAX_RANK: usize = 32;
@@ -44,7 +44,21 @@ pub(super) use {h5, h5_open};
 pub(super) fn last_error() -> String {
     let stack = hdf5_metno::Error::query().ok().and_then(|error| error.stack());
     let frame = stack.as_ref().and_then(|stack| stack.last());
-    format!("libhdf5 cannot read it: {}", frame.map_or("it gives no reason", |frame| frame.desc()))
+    let reason = frame.map_or("it gives no reason", |frame| frame.desc());
+    record_if_outage(reason);
+    format!("libhdf5 cannot read it: {reason}")
+}
+
+/// libhdf5 tells of a failed system call or allocation only in its message. Making our own error of that records an
+/// outage for this thread, so that the file is not taken for a damaged one.
+fn record_if_outage(reason: &str) {
+    let between = |before: &str, after: char| Some(reason.split_once(before)?.1.split_once(after)?.0);
+    let file = between("name = '", '\'').unwrap_or("libhdf5");
+    if let Some(Ok(number @ 1..)) = between("errno = ", ',').map(str::parse) {
+        Error::io(file, std::io::Error::from_raw_os_error(number));
+    } else if reason.starts_with("memory allocation failed for raw data chunk") {
+        Error::outage(file, reason);
+    }
 }
 
 /// libhdf5's identifier of an open file, object, dataspace, datatype or property list. Dropping the identifier closes

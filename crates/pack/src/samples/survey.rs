@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use patchlens_dataset::store::format::SampleSource;
 use patchlens_dataset::{Dataset, Error as DatasetError, Field, Files, Role, Schema, abridged};
-use patchlens_formats::{ArrayInfo, shape_text};
+use patchlens_formats::{ArrayInfo, shape_text, watching_for_outages};
 use patchlens_hint::{Hint, Message};
 
 use super::flat;
@@ -40,13 +40,16 @@ pub(crate) struct SurveyedSample {
 
 impl Survey {
     /// Surveys the samples with these numbers. One that cannot be read is listed as skipped, and does not fail the
-    /// survey.
+    /// survey as an outage does.
     pub fn new(files: &Files, samples: &[usize], progress: &dyn Progress) -> Result<Self> {
         progress.begin(Stage::Surveying, samples.len() as u64);
         let mut surveyor = Surveyor::new(files);
         for &number in samples {
             let id = files.entry(number)?.id;
-            if let Err(error) = surveyor.add_sample(number, &id) {
+            if let Err(error) = watching_for_outages(|| surveyor.add_sample(number, &id)) {
+                if error.is_outage() {
+                    return Err(error);
+                }
                 // A mistake in the layout would fail every sample, so it ends the survey if none has succeeded yet.
                 if matches!(error, Error::Dataset(DatasetError::Document(_))) && surveyor.survey.samples.is_empty() {
                     return Err(error);

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use patchlens_dataset::abridged;
 use patchlens_formats::zarr::{ArraySpec, Codec, ShardedArray};
-use patchlens_formats::{Folder, Region, shape_text};
+use patchlens_formats::{Folder, Region, shape_text, watching_for_outages};
 use patchlens_hint::{Hint, Message};
 use serde_json::Value;
 
@@ -35,7 +35,8 @@ impl TreeRoot {
     pub(super) fn mirrors_file(&self, store: &Path, source: &TreeSource, record: &FileRecord) -> Result<bool> {
         let hierarchy = source.hierarchy(&record.key, DEFAULT_WAVE_BYTES)?;
         let mut report = Report::default();
-        on_threads(|| FileComparison::new(self, store, record, &hierarchy, &()).run(&mut report))?;
+        let compare = || FileComparison::new(self, store, record, &hierarchy, &()).run(&mut report);
+        on_threads(|| watching_for_outages(compare))?;
         Ok(report.problems.is_empty())
     }
 

@@ -8,6 +8,7 @@ use std::fs::DirEntry;
 
 use indexmap::IndexMap;
 use patchlens_dataset::abridged;
+use patchlens_formats::watching_for_outages;
 use patchlens_hint::{Hint, Message};
 
 use super::record::{FileRecord, TreeRoot};
@@ -90,7 +91,7 @@ impl<'a> TreePlan<'a> {
         if earlier.is_some_and(|file| !file.record.linked_files.iter().all(|linked| self.source.has_file(linked))) {
             return Ok(());
         }
-        let survey = FileSurvey::of(self.source, key);
+        let survey = watching_for_outages(|| Ok::<_, Error>(FileSurvey::of(self.source, key)))?;
         if let Some(earlier) = earlier
             && earlier.record.folder_hash != survey.folder_hash
             && !earlier.record.nodes.is_empty()

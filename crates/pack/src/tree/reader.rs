@@ -8,7 +8,7 @@ use std::sync::Arc;
 use patchlens_compute::Tensor;
 use patchlens_compute::strided::{self, Layout};
 use patchlens_formats::zarr::{ArraySpec, Element};
-use patchlens_formats::{Array, ArrayRead, Error as FormatError, Region, Selection};
+use patchlens_formats::{Array, ArrayRead, Error as FormatError, Region, Selection, watching_for_outages};
 
 use super::hierarchy::Hierarchy;
 use super::leaves::{Leaf, LeafContent, Leaves};
@@ -104,7 +104,8 @@ impl<'a> DatasetReader<'a> {
             let numbers = load_in_parallel(&ArrayRead::plan(&**array, &Selection::of(region))?)?;
             return Ok(Some(Block { region: region.clone(), numbers: Some(numbers), values: Values::default() }));
         }
-        let values = self.dataset.read_within(region, limit_bytes).map_err(|cause| self.unsupported(&cause))?;
+        let read = || self.dataset.read_within(region, limit_bytes).map_err(|cause| self.unsupported(&cause));
+        let values = watching_for_outages(read)?;
         Ok(values.map(|values| Block { region: region.clone(), numbers: None, values }))
     }
 

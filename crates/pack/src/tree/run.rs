@@ -3,6 +3,7 @@
 
 use indexmap::IndexMap;
 use patchlens_dataset::{abridged, natural_order};
+use patchlens_formats::watching_for_outages;
 
 use super::journal::Journal;
 use super::plan::{PackedFile, RECORD_EXTENSION, TreePlan};
@@ -71,7 +72,9 @@ impl TreePlan<'_> {
             }
             writer.cost_so_far = cost_before;
             let record = if file.is_readable {
-                writer.write_file(&self.source.hierarchy(&file.key, options.wave_bytes())?, file)?
+                watching_for_outages(|| {
+                    writer.write_file(&self.source.hierarchy(&file.key, options.wave_bytes())?, file)
+                })?
             } else {
                 unreadable_file_record(file)
             };

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use patchlens_formats::{Blob, Error as FormatError, Folder, Source as _, extension};
+use patchlens_formats::{Blob, Error as FormatError, Folder, Source as _, extension, watching_for_outages};
 
 use super::hierarchy::Hierarchy;
 use super::record::group_of_file_in_folder;
@@ -64,7 +64,8 @@ impl TreeSource {
         let counts_as_hdf5 = |key: &String| {
             EXTENSIONS.contains(&&*extension(key)) || folder.open(key).map_or(true, |blob| is_hdf5(&*blob))
         };
-        let (keys, other_keys) = folder.keys()?.into_iter().partition(counts_as_hdf5);
+        let sort_keys = || folder.keys().map(|keys| keys.into_iter().partition(counts_as_hdf5));
+        let (keys, other_keys) = watching_for_outages(sort_keys)?;
         Ok(Self { name, folder: path.into(), is_single_file: false, keys, other_keys })
     }
 

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use patchlens_compute::{Buffers, Graph, Isa, Tensor, ValueId};
 use patchlens_dataset::Field;
 use patchlens_formats::{ArrayRead, Selection};
-use patchlens_hint::Message;
 use web_time::Instant;
 
 use super::guard::IdGuard;
@@ -79,16 +78,22 @@ struct ReadState {
 }
 
 impl ReadState {
-    /// Does the read unless it has been done, and checks the guards that are new. An error is about the sample.
-    fn load(&mut self, read: &FieldRead, context: ReadContext) -> Result<(), Message> {
+    /// Does the read unless it has been done, and checks the guards that are new.
+    fn load(&mut self, read: &FieldRead, context: ReadContext) -> Result<()> {
         let tensor = match &mut self.tensor {
             Some(tensor) => tensor,
-            unread => unread.insert(context.reader.read(read, context.buffers).map_err(|error| error.message())?),
+            unread => {
+                let values = context.reader.read(read, context.buffers);
+                unread.insert(values.map_err(|error| Error::of_sample(context.sample_id, error.into()))?)
+            }
         };
         let new_guards = &read.guards[self.checked_guards..];
         self.checked_guards = read.guards.len();
         for guard in new_guards {
-            guard.check(tensor).map_err(|cause| format!("`{}` {cause}", read.name))?;
+            guard.check(tensor).map_err(|cause| Error::Sample {
+                id: context.sample_id.to_owned(),
+                cause: format!("`{}` {cause}", read.name).into(),
+            })?;
         }
         Ok(())
     }
@@ -104,8 +109,7 @@ impl LoadedInputs {
         for &input in wanted {
             let Some(read) = inputs[input].as_read() else { continue };
             let mut clock = Instant::now();
-            let loaded = self.states[input].load(read, context);
-            loaded.map_err(|cause| Error::Sample { id: context.sample_id.to_owned(), cause })?;
+            self.states[input].load(read, context)?;
             self.timings.lap(format!("read {}", read.name), &mut clock);
         }
         Ok(())

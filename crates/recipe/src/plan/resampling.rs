@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use patchlens_compute::Taps;
+use patchlens_compute::{Taps, reserved};
 
 /// Among the indices of a [`Resampler::Pick`], this one selects the fill.
 pub(crate) const FILL_INDEX: u32 = u32::MAX;
@@ -18,8 +18,10 @@ pub(crate) struct AxisPass {
 impl AxisPass {
     /// A pass whose elements are those at `indices` along `axis`.
     pub(crate) fn pick(axis: usize, indices: impl IntoIterator<Item = usize>) -> Self {
-        let indices = indices.into_iter().map(|index| index as u32).collect();
-        Self { axis, resampler: Resampler::Pick { indices, fill: 0.0 } }
+        let indices = indices.into_iter();
+        let mut narrowed = reserved(indices.size_hint().0);
+        narrowed.extend(indices.map(|index| index as u32));
+        Self { axis, resampler: Resampler::Pick { indices: narrowed, fill: 0.0 } }
     }
 }
 
@@ -57,7 +59,9 @@ impl Resampler {
                 let picked = indices.iter().filter(|&&index| index != FILL_INDEX).map(|&index| index as usize);
                 let inputs = hull(picked.map(|index| index..index + 1));
                 let shift = |&index: &u32| if index == FILL_INDEX { index } else { index - inputs.start as u32 };
-                let resampler = Self::Pick { indices: indices.iter().map(shift).collect(), fill: *fill };
+                let mut shifted = reserved(indices.len());
+                shifted.extend(indices.iter().map(shift));
+                let resampler = Self::Pick { indices: shifted, fill: *fill };
                 PartialResampler { resampler, inputs }
             }
             Self::Blend { taps, keeps_bytes } => {

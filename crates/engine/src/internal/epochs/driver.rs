@@ -15,6 +15,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::batching::{Batching, PassEvent};
 use super::threads::map_in_order;
 use super::{ExampleIndex, Pass, SkipPolicy};
+use crate::internal::within_memory;
 use crate::{Error, Result};
 
 /// Makes the examples of any epoch from some samples of a dataset.
@@ -43,7 +44,7 @@ impl<'a> Driver<'a> {
         skip_policy: SkipPolicy,
     ) -> Result<Self> {
         let dataset = dataset.into();
-        let examples = ExampleIndex::new(&*dataset, &recipe, samples, skip_policy)?;
+        let examples = within_memory(|| ExampleIndex::new(&*dataset, &recipe, samples, skip_policy))?;
         let pool = BufferPool::default();
         Ok(Self { dataset, recipe, seed, skip_policy, examples, pool, collator: None, users: Arc::default() })
     }
@@ -108,7 +109,7 @@ impl<'a> Driver<'a> {
     pub fn collate(&self, examples: Vec<BorrowedExample<'_>>) -> Result<Batch> {
         let _in_use = self.mark_in_use();
         let collator = self.collator.as_ref().expect("the driver was made with a collator");
-        Ok(collator.collate(examples, &self.pool)?)
+        self.using_pool(|| Ok(collator.collate(examples, &self.pool)?))
     }
 
     /// Makes the batches of a pass and lends each to `consume`, in order and on the calling thread.
@@ -148,7 +149,13 @@ impl<'a> Driver<'a> {
         for example in &mut examples {
             timings.merge(std::mem::take(&mut example.timings));
         }
-        Ok(timings.time("collate", || Batch::collate(examples, &self.pool))?)
+        self.using_pool(|| Ok(timings.time("collate", || Batch::collate(examples, &self.pool))?))
+    }
+
+    /// Does work that takes its arrays from the pool. If memory runs out, that is an error, and the pool is emptied so
+    /// that the caller can go on with something smaller.
+    pub(super) fn using_pool<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        within_memory(|| Ok(work())).inspect_err(|_: &Error| self.pool.clear())?
     }
 
     /// Makes the examples of a pass on its threads, and calls `consume` with an iterator over the resulting batches and
@@ -212,7 +219,9 @@ impl<'a> Driver<'a> {
 
     fn make(&self, epoch: u64, index: u64, device: Option<&dyn Device>) -> Result<Example> {
         let scheduled = self.examples.at(self.seed, epoch, index);
-        let example = self.recipe.example(&*self.dataset, scheduled.sample, scheduled.address, device, &self.pool)?;
+        let example = self.using_pool(|| {
+            Ok(self.recipe.example(&*self.dataset, scheduled.sample, scheduled.address, device, &self.pool)?)
+        })?;
         if let Some(collator) = &self.collator {
             collator.remember_rules(&example);
         }

@@ -9,7 +9,7 @@ use patchlens_recipe::Example;
 
 use super::batching::PassEvent;
 use super::{Driver, Pass};
-use crate::Result;
+use crate::{Error, Result};
 
 /// Batches that are being made ahead. Dropping this stops the threads, without waiting for them.
 pub struct Stream<T> {
@@ -36,14 +36,14 @@ impl Driver<'static> {
         // This is marked before the thread starts, since the caller may fork at once.
         let in_use = self.mark_in_use();
 
-        std::thread::spawn(move || {
+        let started = std::thread::Builder::new().spawn(move || {
             let _in_use = in_use;
             let is_wanted = || weak_stream.strong_count() > 0;
             self.drive(&pass, None, is_wanted, |events| {
                 for event in events {
                     let may_go_on_after_error = matches!(event, PassEvent::LeftOut(_));
                     let item = match event {
-                        PassEvent::Group(examples) => finish(examples, self.buffers()),
+                        PassEvent::Group(examples) => self.using_pool(|| finish(examples, self.buffers())),
                         PassEvent::LeftOut(error) | PassEvent::Failed(error) => Err(error),
                     };
                     let is_last = item.is_err() && !may_go_on_after_error;
@@ -53,6 +53,11 @@ impl Driver<'static> {
                 }
             });
         });
+        if let Err(cause) = started {
+            let (sender, batches) = sync_channel(1);
+            sender.send(Err(Error::other(format!("cannot start a thread: {cause}")))).ok();
+            return Stream { batches, ..stream };
+        }
         stream
     }
 }

@@ -42,11 +42,16 @@ pub(super) fn map_in_order<T: Send, R>(
     let (job_sender, job_receiver) = channel();
     let queue = JobQueue { jobs: Mutex::new(job_receiver), is_closed: AtomicBool::new(false) };
     std::thread::scope(|scope| {
-        let mut results = OrderedResults { unqueued: numbers, job_sender, pending: VecDeque::new(), queue: &queue };
-        for _ in 0..threads {
-            scope.spawn(|| queue.work(&make));
+        // The system may refuse some of the threads, and fewer give the same results.
+        let mut started = 0;
+        while started < threads && std::thread::Builder::new().spawn_scoped(scope, || queue.work(&make)).is_ok() {
+            started += 1;
         }
-        for _ in 0..JOBS_AHEAD_PER_THREAD * threads {
+        if started == 0 {
+            return consume(&mut numbers.map(&make));
+        }
+        let mut results = OrderedResults { unqueued: numbers, job_sender, pending: VecDeque::new(), queue: &queue };
+        for _ in 0..JOBS_AHEAD_PER_THREAD * started {
             results.queue_next_job();
         }
         consume(&mut results.fuse())

@@ -10,11 +10,12 @@ use std::path::PathBuf;
 pub use packable::Packable;
 use patchlens_dataset::Files;
 use patchlens_dataset::store::format::TREE;
+use patchlens_formats::watching_for_outages;
 use patchlens_pack::{Estimate, Options, Outcome, Output, Progress, Share, samples, tree};
 pub use tree_source::{Hdf5Tree, temporary_folder};
 
 use super::location::as_url;
-use super::{Location, Note, Notes, Opened, SourceRequest, WaitListener};
+use super::{Location, Note, Notes, Opened, SourceRequest, WaitListener, within_memory};
 use crate::{Error, Result};
 
 /// The least memory that a pack may be limited to. The program and its buffers take about this much whatever it packs.
@@ -79,6 +80,10 @@ impl Packer {
     }
 
     pub fn run(&self, on_wait: WaitListener, observer: &impl PackObserver) -> Result<PackReport> {
+        within_memory(|| self.open_and_pack(on_wait, observer))
+    }
+
+    fn open_and_pack(&self, on_wait: WaitListener, observer: &impl PackObserver) -> Result<PackReport> {
         let earlier_layout = self.output.earlier_layout();
         // Merging the parts of a pack of samples does not need the source. Merging those of a tree does.
         if self.is_merge && earlier_layout.as_ref().is_some_and(|layout| layout.name != TREE) {
@@ -87,8 +92,10 @@ impl Packer {
         }
 
         let location = self.source.open_location(on_wait)?;
-        let packable =
-            observing(observer, |notes| Packable::open(&location, &self.source, earlier_layout.as_ref(), notes))?;
+        // The choice between samples and a tree must not depend on which files could be read at this moment.
+        let packable = watching_for_outages(|| {
+            observing(observer, |notes| Packable::open(&location, &self.source, earlier_layout.as_ref(), notes))
+        })?;
         match packable {
             Packable::Samples(Opened::Store(_)) => {
                 Err(Error::request(format!("{} is a store already", self.source.location.display())))
@@ -112,7 +119,7 @@ impl Packer {
 
     fn pack_tree(&self, location: &Location, observer: &impl PackObserver) -> Result<PackReport> {
         self.source.selection.refuse_for_tree()?;
-        let files = Hdf5Tree::open(location, observer)?;
+        let files = watching_for_outages(|| Hdf5Tree::open(location, observer))?;
         let plan = tree::TreePlan::new(&self.output, &files.source, observer)?;
         let result = if self.is_dry_run {
             PackResult::Estimated(plan.estimate()?)

@@ -37,7 +37,7 @@ fn take_block<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
 /// Undoes the lz4 filter. It is `None` if the chunk is damaged, or larger than `max_bytes`.
 pub(super) fn undo_lz4(mut bytes: &[u8], max_bytes: usize) -> Option<Vec<u8>> {
     let header = take_header(&mut bytes, max_bytes)?;
-    let mut out = vec![0; header.size_bytes];
+    let mut out = patchlens_compute::zeroed(header.size_bytes);
     for block in out.chunks_mut(header.block_bytes.max(1)) {
         let stored = take_block(&mut bytes)?;
         if stored.len() == block.len() {
@@ -96,7 +96,7 @@ impl Bitshuffle {
             len if len.is_multiple_of(GROUP_LEN) => len,
             _ => return None,
         };
-        let mut out = vec![0; header.size_bytes];
+        let mut out = patchlens_compute::zeroed(header.size_bytes);
         // The elements that are left over after the last whole group follow the blocks, neither shuffled nor
         // compressed.
         let shuffled_bytes = whole_groups(out.len() / element_bytes) * element_bytes;

@@ -2,15 +2,14 @@
 //! filters under other names, and share their decoders.
 
 use std::borrow::Cow;
-use std::io::Read;
 
 use flate2::bufread::MultiGzDecoder;
-use patchlens_compute::DType;
+use patchlens_compute::{DType, zeroed};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::element::Element;
-use crate::bytes::{ByteOrder, CODE_POINT_BYTES, little_endian_number, max_intermediate_bytes};
+use crate::bytes::{ByteOrder, CODE_POINT_BYTES, decompress_at_most, little_endian_number, max_intermediate_bytes};
 use crate::hdf5::Filter;
 use crate::zarr::checksum::{CHECKSUM_BYTES, strip_checksum};
 
@@ -166,9 +165,7 @@ impl ByteCodec {
 }
 
 fn undo_gzip(bytes: &[u8], max_bytes: usize) -> Option<Vec<u8>> {
-    let mut out = Vec::new();
-    MultiGzDecoder::new(bytes).take(max_bytes as u64).read_to_end(&mut out).ok()?;
-    Some(out)
+    decompress_at_most(MultiGzDecoder::new(bytes), max_bytes)
 }
 
 /// Numcodecs writes the decoded size and then one block, which is not how HDF5's lz4 filter does it.
@@ -178,7 +175,10 @@ fn undo_lz4(bytes: &[u8], max_bytes: usize) -> Option<Vec<u8>> {
     if size_bytes > max_bytes {
         return None;
     }
-    lz4_flex::block::decompress(block, size_bytes).ok()
+    let mut out = zeroed(size_bytes);
+    let len = lz4_flex::block::decompress_into(block, &mut out).ok()?;
+    out.truncate(len);
+    Some(out)
 }
 
 /// Whether the differences were taken and stored in the array's own type, and [`undo_delta`] supports that type.
