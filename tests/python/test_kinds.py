@@ -217,15 +217,15 @@ def test_rows_that_name_one_file_share_its_arrays(tmp_path):
 
 
 def test_masks_that_were_taken_for_samples_are_noted(tmp_path):
-    for name in ("train/0.png", "train_masks/0.png"):
+    for name in ("cells/0.png", "cell_masks/0.png"):
         write(tmp_path / name, PNG)
-    assert any("train_masks/0.png" in note for note in info(tmp_path)["notes"])
+    assert any("may be masks as images: cell_masks/0.png" in note for note in info(tmp_path)["notes"])
 
 
 def test_a_missing_partner_is_named_as_its_neighbours_are(tmp_path):
-    for name in ("JPEGImages/0.jpg", "JPEGImages/1.jpg", "SegmentationClass/0.png"):
+    for name in ("imgs/0.jpg", "imgs/1.jpg", "annotations/0.png"):
         write(tmp_path / name, PNG)
-    assert "SegmentationClass/1.png is missing" in refusal("info", tmp_path)
+    assert "annotations/1.png is missing" in refusal("info", tmp_path)
 
 
 def test_samples_that_are_groups_of_one_file(tmp_path):

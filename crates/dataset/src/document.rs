@@ -85,10 +85,10 @@ impl Document {
         Err(Self::new(name, readable).error(end..end, "this is not UTF-8 text; save the file as UTF-8"))
     }
 
-    /// Whether another text has the same keys and values, whatever its comments and spacing. Two texts that both fail
-    /// to parse also count as equivalent.
+    /// Whether another text has the same keys and values, whatever its comments and spacing. A text that fails to parse
+    /// is equivalent to none.
     pub fn is_equivalent_to(&self, text: &str) -> bool {
-        self.text.parse::<toml::Table>().ok() == text.parse().ok()
+        self.text.parse::<toml::Table>().is_ok_and(|own| text.parse::<toml::Table>().is_ok_and(|other| own == other))
     }
 
     /// A mistake at `span` of this document.
@@ -236,5 +236,17 @@ impl<'a> Table<'a> {
             DeValue::Table(table) => Self::new(self.document, value.span(), table.clone()),
             _ => Err(self.document.error(value.span(), message())),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_texts_that_parse_are_equivalent() {
+        assert!(Document::new("a", "x = 1  # one").is_equivalent_to("x=1"));
+        assert!(!Document::new("a", "x = 1").is_equivalent_to("x = 2"));
+        assert!(!Document::new("a", "x = ").is_equivalent_to("[y"));
     }
 }

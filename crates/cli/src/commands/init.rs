@@ -43,6 +43,13 @@ axes = "zyx"
 # role = "labels"
 "#;
 
+/// The field to start from where files look like masks, and their images are not known.
+const MASK_FIELD_TO_EDIT: &str = r#"# To pair them, remove any `id` line above, and let both fields' `files` capture the same {id}.
+# [fields.mask]
+# files = "**/{id}_mask.png"
+# role = "labels"
+"#;
+
 pub(crate) fn run(arguments: Arguments) -> Result<()> {
     let output = arguments.output.as_deref();
     if let Some(name) = &arguments.recipe {
@@ -102,7 +109,8 @@ fn layout_text(source: &Path, name: Option<&str>) -> Result<String> {
         None => LayoutChoice::Detected,
     };
     match Location::open(source, &[], printing_waits())?.open_dataset(choice, Hdf5Backend::InPlace) {
-        Ok(Opened::Files(files)) => Ok(findings_comment(&files) + "\n" + &files.layout().document.text),
+        Ok(Opened::Files(files)) if name.is_none() => Ok(detected_layout_text(&files)),
+        Ok(Opened::Files(files)) => Ok(built_in_text(&files)),
         Ok(Opened::Store(store)) => Ok(store.root().layout.toml.clone()),
         Err(error) => {
             let Some(DatasetError::NoLayout { contents, .. }) = error.dataset_error() else {
@@ -114,6 +122,32 @@ fn layout_text(source: &Path, name: Option<&str>) -> Result<String> {
             Ok(comment(&heading) + BLANK_LAYOUT)
         }
     }
+}
+
+/// The layout that was detected, with a field for the files that it took as images and that may be masks.
+fn detected_layout_text(files: &Files) -> String {
+    let Some(suspected) = files.suspected_masks() else { return built_in_text(files) };
+    let example = suspected.example;
+    match suspected.layout {
+        Some(toml) => {
+            let name = &files.layout().document.name;
+            comment(&format!("This takes {example} and its like as masks, which is a guess from their names."))
+                + &comment(&format!("If they are images, start from `patchlens init SOURCE --layout {name}` instead."))
+                + &comment("docs/layouts.md lists every key.")
+                + "\n"
+                + &toml
+        }
+        None => {
+            built_in_text(files)
+                + "\n"
+                + &comment(&format!("{example} may be a mask, but no rule was found that leads to its image."))
+                + MASK_FIELD_TO_EDIT
+        }
+    }
+}
+
+fn built_in_text(files: &Files) -> String {
+    findings_comment(files) + "\n" + &files.layout().document.text
 }
 
 /// A TOML comment on what the layout finds in the files: the number of samples, and the first one's fields and columns.

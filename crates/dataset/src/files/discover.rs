@@ -49,7 +49,7 @@ enum Grouping {
 struct Slot<'a> {
     name: &'a str,
     patterns: &'a [Pattern],
-    /// Whether this is a field that a template made from the names of files.
+    /// Whether this is a slot that a template made from the names of files.
     is_from_template: bool,
 }
 
@@ -97,7 +97,7 @@ impl<'layout, 'files> Grouper<'layout, 'files> {
             slots.push(Slot { name, patterns: &rule.files, is_from_template: rule.files[0].is_bound() });
         }
         for (name, patterns) in &layout.sidecars {
-            slots.push(Slot { name, patterns, is_from_template: false });
+            slots.push(Slot { name, patterns, is_from_template: patterns.iter().any(Pattern::is_bound) });
         }
 
         // Files can only be asked to agree on a name that every slot captures.
@@ -140,6 +140,12 @@ impl<'layout, 'files> Grouper<'layout, 'files> {
             }
         }
         let note = make_ids_unique(&mut groups, &self.shared_captures);
+        if self.layout.is_nested {
+            // A nested sample gets a column for each of its group's captures.
+            for group in &mut groups {
+                group.captures.remove(PREFIX_CAPTURE);
+            }
+        }
         groups.sort_by(|a, b| natural_order(&a.id, &b.id));
         let unused = files.iter().filter(|file| self.unused_keys.contains(file.key.as_str())).collect();
         Discovery { groups, unused, note, conflict: self.conflict }

@@ -8,6 +8,8 @@ use patchlens_hint::{Hint, Message};
 
 use super::dataset::{Caches, Files};
 use super::detect::detect;
+use super::detect::paired::{LabelledImage, labelled_images};
+use super::detect::suspects::Suspects;
 use super::discover::{Discovery, discover};
 use super::expand::{expand_file_templates, expand_path_templates, guess_roles};
 use super::file::{ListedFile, any_fits};
@@ -43,7 +45,7 @@ impl Files {
         let ChosenLayout { layout: chosen, is_detected } = choose_layout(choice, &mut listing, &opener)?;
         listing.descend_for(&chosen);
         let file_list = listing.for_layout(&chosen);
-        let layout = complete_layout(&chosen, &file_list.files, &opener)?;
+        let mut layout = complete_layout(&chosen, &file_list.files, &opener)?;
 
         let Discovery { groups, mut unused, note, conflict } = discover(&layout, &file_list.files);
         if let Some(conflict) = conflict {
@@ -67,8 +69,12 @@ impl Files {
         if is_detected && let Some(note) = note_on_likely_masks(&layout, &list.groups) {
             list.note(note);
         }
+        if is_detected && let Some(note) = note_on_pairing(&layout, &list.groups) {
+            list.note(note);
+        }
 
         list.join_columns(&layout, &*source, &mut unused)?;
+        list.admit_unlabelled(&mut layout);
         let mut unused_files: Vec<String> = unused.iter().map(|file| file.key.clone()).collect();
         if !unused_files.is_empty() {
             list.note(format!("no field uses {}", abridged(&unused_files)));
@@ -122,12 +128,18 @@ fn with_advice_to_edit(start: String) -> Message {
 }
 
 fn note_on_likely_masks(layout: &Layout, groups: &[FileGroup]) -> Option<Message> {
-    let images = groups.iter().filter_map(FileGroup::first_field).map(|files| &files.main);
-    let likely_masks = abridged(images.filter(|file| file.fits(&layout.detect.doubt)).map(|file| &file.key));
+    let likely_masks = abridged(Suspects::among(layout, groups).masks.iter().map(|file| &file.key));
     if likely_masks.is_empty() {
         return None;
     }
     Some(with_advice_to_edit(format!("took what may be masks as images: {likely_masks}; to pair them")))
+}
+
+fn note_on_pairing(layout: &Layout, groups: &[FileGroup]) -> Option<Message> {
+    layout.detect.paired?;
+    let LabelledImage { image, labels } = labelled_images(layout, groups).next()?;
+    let assumption = format!("took {} as labels of {}, and likewise any others", labels.main.key, image.main.key);
+    Some(with_advice_to_edit(format!("{assumption}; to change that")))
 }
 
 /// Blames a damaged archive if there is one, and otherwise the pattern of the layout's first field.

@@ -41,7 +41,21 @@ pub struct Layout {
     pub(crate) table: Option<TableRule>,
     /// For each column that has sidecars, their patterns. A sidecar is a small file with one sample's value.
     pub(crate) sidecars: IndexMap<String, Vec<Pattern>>,
+    /// Patterns for a word that names a split, which is looked for in the names of folders and files.
+    pub(crate) split_words: Vec<Pattern>,
+    pub(crate) unlabelled: Option<UnlabelledRule>,
     pub(crate) detect: DetectionRule,
+}
+
+/// A layout's `[unlabelled]`: which samples may be without their labels on purpose, as a whole split always may.
+#[derive(Clone, Debug)]
+pub(crate) struct UnlabelledRule {
+    /// The field that such samples lack.
+    pub(crate) field: String,
+    /// Patterns for the splits in which any sample may lack the field.
+    pub(crate) splits: Vec<Pattern>,
+    /// Patterns for the first file of a sample that may lack the field.
+    pub(crate) files: Vec<Pattern>,
 }
 
 /// The column, such as the patient, in which no value may occur in more than one split.
@@ -72,12 +86,23 @@ pub(crate) struct TableRule {
 pub(crate) struct DetectionRule {
     /// Some file must fit one of these.
     pub(crate) files: Vec<Pattern>,
+    /// No file may fit one of these.
+    pub(crate) without: Vec<Pattern>,
+    /// More than half of the first field's files must fit one of these.
+    pub(crate) most: Vec<Pattern>,
+    /// For a layout whose labels are optional, the least share of the samples that must have some. Splits without any
+    /// labels do not count.
+    pub(crate) paired: Option<f64>,
+    /// At most this many files may fit the fields.
+    pub(crate) max_files: Option<usize>,
     /// Each of these must match an array in one of the first few files. With `rows`, they matter only for a file that
     /// has a single array and no column, and that array must match one of them.
     pub(crate) holds: Vec<Pattern>,
     /// Patterns for files that were probably not meant as samples, such as masks. The user gets a note if the first
     /// field takes any.
     pub(crate) doubt: Vec<Pattern>,
+    /// Patterns for files that lay the doubt to rest, as a class `without_mask` does for a class `with_mask`.
+    pub(crate) doubt_unless: Vec<Pattern>,
     /// With `rows`, a file with an array that matches one of these is taken for a single sample, unless it also has a
     /// column, which is an array with one value in each row.
     pub(crate) unless: Vec<Pattern>,

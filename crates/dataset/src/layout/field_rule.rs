@@ -8,11 +8,13 @@ use patchlens_formats::shape_text;
 use super::axes::{check_axes, guess_axes, is_valid_spacing, spatial_rank, unit_name};
 use super::name::is_name;
 use super::pattern::Pattern;
+use super::words::Words;
 use crate::document::{Document, Parsed, Span, Table, unknown};
 use crate::{Geometry, Meaning, Role};
 
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
     "files",
+    "except",
     "path",
     "role",
     "axes",
@@ -73,7 +75,7 @@ pub(crate) struct StatedSpacing {
 }
 
 impl FieldRule {
-    pub(super) fn parse(name: &str, table: &Table) -> Parsed<Self> {
+    pub(super) fn parse(name: &str, table: &Table, words: &Words) -> Parsed<Self> {
         table.allow_only(&KEYS)?;
         let axes: Vec<String> = table.list::<String>("axes")?.iter().map(|axes| axes.trim().to_lowercase()).collect();
         let given_role = table.choice("role", &Role::ALL)?;
@@ -83,9 +85,9 @@ impl FieldRule {
             guesses_role: given_role.is_none() && axes.is_empty(),
             optional: table.get("optional")?.unwrap_or(false),
             template: template_capture(name).map(str::to_owned),
-            files: Pattern::parse_list(table, "files")?,
+            files: parse_files(table, words)?,
             files_span: table.span_of("files"),
-            path: Pattern::parse_list(table, "path")?,
+            path: Pattern::parse_list(table, "path", words)?,
             axes,
             axes_span: table.span_of("axes"),
             spacing: table.get("spacing")?,
@@ -205,6 +207,13 @@ impl FieldRule {
             format!("which does not fit axes = \"{}\"; give one letter for each axis", self.axes.join("\" or \""))
         }
     }
+}
+
+/// The patterns of `files`, which pass over what those of `except` match.
+fn parse_files(table: &Table, words: &Words) -> Parsed<Vec<Pattern>> {
+    let exceptions = Pattern::parse_list(table, "except", words)?;
+    let patterns = Pattern::parse_list(table, "files", words)?;
+    Ok(patterns.into_iter().map(|pattern| pattern.except(&exceptions)).collect())
 }
 
 /// The text between the first braces of a field's name.

@@ -6,13 +6,15 @@ mod axes;
 mod built_in;
 mod definition;
 mod field_rule;
+mod matcher;
 mod name;
 mod parse;
 mod pattern;
+mod words;
 
 pub use axes::guess_axes;
 pub use definition::{LAYOUT_FILE, Layout};
-pub(crate) use definition::{PATH_CAPTURE, TableRule};
+pub(crate) use definition::{PATH_CAPTURE, TableRule, UnlabelledRule};
 pub(crate) use field_rule::{ArrayMetadata, FieldRule, StatedSpacing};
 pub(crate) use name::{as_name, is_name};
 pub(crate) use pattern::{Captures, Pattern};

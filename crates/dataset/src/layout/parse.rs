@@ -2,18 +2,21 @@
 
 use indexmap::IndexMap;
 
-use super::definition::{DetectionRule, GroupColumn};
+use super::definition::{DetectionRule, GroupColumn, UnlabelledRule};
+use super::words::Words;
 use super::{FieldRule, Layout, PATH_CAPTURE, Pattern, TableRule};
 use crate::document::{Document, Parsed, Table, unknown};
 
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 15] = [
     "note",
     "recipe",
     "id",
     "from_id",
     "from_path",
     "group",
-    "ome-zarr",
+    "split_words",
+    "unlabelled",
+    "words",
     "rows",
     "lists",
     "table",
@@ -28,10 +31,11 @@ const DEFAULT_TABLE_KEYS: [&str; 2] = ["id", "file_name"];
 impl Layout {
     pub fn parse(document: Document) -> Parsed<Self> {
         let root = document.root(&KEYS)?;
+        let words = Words::parse(&root)?;
         let naming = SampleNaming::parse(&root)?;
-        let Fields { rules, is_nested } = parse_fields(&root, &naming)?;
-        let sidecars = parse_sidecars(&root, &naming)?;
-        let lists = Pattern::parse_list(&root, "lists")?;
+        let Fields { rules, is_nested } = parse_fields(&root, &naming, &words)?;
+        let sidecars = parse_sidecars(&root, &naming, &words)?;
+        let lists = Pattern::parse_list(&root, "lists", &words)?;
         if lists.iter().any(|list| list.names().next().is_none()) {
             return Err(root.error("lists", "`lists` must capture a column, as \"{split}.txt\" does"));
         }
@@ -39,10 +43,12 @@ impl Layout {
             note: root.get("note")?,
             recipe: root.get("recipe")?,
             group: root.get("group")?.map(|name| GroupColumn { name, span: root.span_of("group") }),
-            from_id: Pattern::parse_list(&root, "from_id")?,
-            from_path: Pattern::parse_list(&root, "from_path")?,
-            table: parse_table_rule(&root)?,
-            detect: parse_detection_rule(&root)?,
+            from_id: Pattern::parse_list(&root, "from_id", &words)?,
+            from_path: Pattern::parse_list(&root, "from_path", &words)?,
+            table: parse_table_rule(&root, &words)?,
+            detect: parse_detection_rule(&root, &words)?,
+            split_words: Pattern::parse_list(&root, "split_words", &words)?,
+            unlabelled: parse_unlabelled_rule(&root, &rules, &words)?,
             document: document.clone(),
             id: naming.id,
             has_rows: naming.has_rows,
@@ -94,7 +100,7 @@ struct Fields {
     is_nested: bool,
 }
 
-fn parse_fields(root: &Table, naming: &SampleNaming) -> Parsed<Fields> {
+fn parse_fields(root: &Table, naming: &SampleNaming, words: &Words) -> Parsed<Fields> {
     let fields_table = match root.table("fields")? {
         Some(table) if table.keys().next().is_some() => table,
         _ => return Err(root.error("fields", "a layout needs a field, such as [fields.image]")),
@@ -104,7 +110,7 @@ fn parse_fields(root: &Table, naming: &SampleNaming) -> Parsed<Fields> {
     let mut is_nested = false;
     for name in fields_table.keys() {
         let table = fields_table.table(name)?.expect("the key was just listed");
-        let rule = FieldRule::parse(name, &table)?;
+        let rule = FieldRule::parse(name, &table, words)?;
         // In a nested layout, a file holds many samples under different paths. The first field decides whether the
         // layout is nested, and the others must agree.
         if rules.is_empty() {
@@ -138,11 +144,11 @@ fn complete_pair(rules: &mut IndexMap<String, FieldRule>, name: &str) -> Result<
     Ok(())
 }
 
-fn parse_sidecars(root: &Table, naming: &SampleNaming) -> Parsed<IndexMap<String, Vec<Pattern>>> {
+fn parse_sidecars(root: &Table, naming: &SampleNaming, words: &Words) -> Parsed<IndexMap<String, Vec<Pattern>>> {
     let mut sidecars = IndexMap::new();
     if let Some(columns) = root.table("columns")? {
         for name in columns.keys() {
-            let files = Pattern::parse_list(&columns, name)?;
+            let files = Pattern::parse_list(&columns, name, words)?;
             naming.require_id_in(&files, &columns, name)?;
             sidecars.insert(name.to_owned(), files);
         }
@@ -150,10 +156,10 @@ fn parse_sidecars(root: &Table, naming: &SampleNaming) -> Parsed<IndexMap<String
     Ok(sidecars)
 }
 
-fn parse_table_rule(root: &Table) -> Parsed<Option<TableRule>> {
+fn parse_table_rule(root: &Table, words: &Words) -> Parsed<Option<TableRule>> {
     let Some(table) = root.table("table")? else { return Ok(None) };
     table.allow_only(&["files", "key", "optional", "member", "header"])?;
-    let files = Pattern::parse_list(&table, "files")?;
+    let files = Pattern::parse_list(&table, "files", words)?;
     let mut keys = table.list("key")?;
     if files.is_empty() {
         return Err(table.error("files", "`files` is missing; give the table's name, such as \"labels.csv\""));
@@ -171,13 +177,47 @@ fn parse_table_rule(root: &Table) -> Parsed<Option<TableRule>> {
     }))
 }
 
-fn parse_detection_rule(root: &Table) -> Parsed<DetectionRule> {
+fn parse_unlabelled_rule(
+    root: &Table,
+    fields: &IndexMap<String, FieldRule>,
+    words: &Words,
+) -> Parsed<Option<UnlabelledRule>> {
+    let Some(table) = root.table("unlabelled")? else { return Ok(None) };
+    table.allow_only(&["field", "splits", "files"])?;
+    let field: String = table.require("field")?;
+    let named_fields: Vec<&String> = fields.keys().filter(|name| fields[*name].template.is_none()).collect();
+    if !named_fields.contains(&&field) {
+        return Err(table.error("field", unknown("field", &field, &named_fields)));
+    }
+    Ok(Some(UnlabelledRule {
+        field,
+        splits: Pattern::parse_list(&table, "splits", words)?,
+        files: Pattern::parse_list(&table, "files", words)?,
+    }))
+}
+
+fn parse_detection_rule(root: &Table, words: &Words) -> Parsed<DetectionRule> {
     let Some(table) = root.table("detect")? else { return Ok(DetectionRule::default()) };
-    table.allow_only(&["files", "holds", "doubt", "unless"])?;
+    table.allow_only(&[
+        "files",
+        "without",
+        "most",
+        "paired",
+        "max_files",
+        "holds",
+        "doubt",
+        "doubt_unless",
+        "unless",
+    ])?;
     Ok(DetectionRule {
-        files: Pattern::parse_list(&table, "files")?,
-        holds: Pattern::parse_list(&table, "holds")?,
-        doubt: Pattern::parse_list(&table, "doubt")?,
-        unless: Pattern::parse_list(&table, "unless")?,
+        files: Pattern::parse_list(&table, "files", words)?,
+        without: Pattern::parse_list(&table, "without", words)?,
+        most: Pattern::parse_list(&table, "most", words)?,
+        paired: table.get("paired")?,
+        max_files: table.get("max_files")?,
+        doubt_unless: Pattern::parse_list(&table, "doubt_unless", words)?,
+        holds: Pattern::parse_list(&table, "holds", words)?,
+        doubt: Pattern::parse_list(&table, "doubt", words)?,
+        unless: Pattern::parse_list(&table, "unless", words)?,
     })
 }

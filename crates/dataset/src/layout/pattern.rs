@@ -5,35 +5,56 @@
 //! | `*` | Any text without a `/` |
 //! | `**/` | Any folders, or none |
 //! | `{name}` | Some text without a `/`, which is captured as `name` |
+//! | `{name:?}` | The same, but as little as possible |
 //! | `{name:**}` | Some text that may have folders. Before a `/`, it may be absent. |
+//! | `{name:!.}` | Any folders, and then some text without a dot |
 //! | `{name:#}` | Digits |
 //! | `{name:a\|b}`, `{a\|b}` | One of the choices |
+//! | `.../` | At the start: the folders that only enclose the dataset |
 //!
 //! Letter case is ignored.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use regex_lite::{Regex, RegexBuilder, escape};
-
+use super::matcher::{Characters, Matcher, Piece, Wildcard};
 use super::name::is_name;
+use super::words::Words;
 use crate::document::{Parsed, Table};
 
 /// The text that each `{name}` matched.
 pub(crate) type Captures = BTreeMap<String, String>;
 
+/// The start of a pattern that passes over the folders which only enclose the dataset.
+const ENCLOSING_FOLDERS: &str = ".../";
+
+/// Matching takes memory in proportion to the pattern's length times the path's.
+const MAX_BYTES: usize = 1 << 20;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
     text: String,
-    regex: Regex,
-    /// The name of each of the regex's groups, which is empty for `{a|b}`. A name may occur twice, and both groups must
-    /// then match the same text.
-    group_names: Vec<String>,
+    compiled: Arc<Compiled>,
+    names_archive: bool,
     binding: Option<Binding>,
-    /// A prefilter, in lower case: a matching path contains at least one text from each inner list. Most paths fail
-    /// this test, which is much cheaper than the regex.
-    required_texts: Vec<Vec<String>>,
+    /// What a leading `.../` stands for, or `None` if the pattern starts otherwise.
+    enclosing_folder: Option<String>,
+    /// A path that one of these matches does not match this pattern.
+    exceptions: Vec<Pattern>,
     /// Whether `text` is compared with paths literally, even if it contains braces or stars.
     is_exact: bool,
+}
+
+/// What the copies of a pattern share.
+#[derive(Debug)]
+struct Compiled {
+    matcher: Matcher,
+    /// The name of each of the matcher's groups, which is empty for `{a|b}`. A name may occur twice, and both groups
+    /// must then match the same text.
+    group_names: Vec<String>,
+    /// A prefilter, in lower case: a matching path contains at least one text from each inner list. Most paths fail
+    /// this test, which is much cheaper than the matcher.
+    required_texts: Vec<Vec<String>>,
 }
 
 /// A `{name}` that must match one fixed value. It then no longer counts as a capture.
@@ -82,10 +103,10 @@ fn parse_braces(inside: &str) -> Result<Part<'_>, String> {
     }
 }
 
-/// A pattern's parts, translated into the text of a regex and the fields of [`Pattern`] that go with it.
+/// A pattern's parts, translated into the pieces of a [`Matcher`] and the facts that go with it.
 #[derive(Default)]
 struct Translation {
-    regex: String,
+    pieces: Vec<Piece>,
     group_names: Vec<String>,
     required_texts: Vec<Vec<String>>,
 }
@@ -98,17 +119,16 @@ impl Translation {
             match part {
                 Part::Literal(literal) => translation.add_literal(literal),
                 Part::Braces { name, choices } => {
-                    translation.group_names.push(name.to_owned());
                     if choices == Some("**")
                         && let Some(Part::Literal(next)) = parts.peek_mut()
                         && let Some(after_slash) = next.strip_prefix('/')
                     {
-                        // The folders may be absent, and the slash after them is then absent too.
-                        translation.regex += "(?:(.+)/)?";
+                        translation.add_folders_group();
                         *next = after_slash;
                     } else {
                         translation.add_group(choices);
                     }
+                    translation.group_names.push(name.to_owned());
                 }
             }
         }
@@ -116,51 +136,122 @@ impl Translation {
     }
 
     fn add_literal(&mut self, literal: &str) {
-        for text in literal.replace("**/", "*").split('*') {
-            self.required_texts.push(vec![text.to_lowercase()]);
+        for text in texts_between_stars(literal).filter(|text| !text.is_empty()) {
+            self.required_texts.push(vec![text.to_ascii_lowercase()]);
         }
-        self.regex += &literal_regex(literal);
+        self.pieces.extend(literal_pieces(literal));
+    }
+
+    /// Adds `{name:**}/`. The folders may be absent, and the slash after them is then absent too.
+    fn add_folders_group(&mut self) {
+        let group = self.group_names.len();
+        let folders = Piece::Wildcard(Characters::Any.some());
+        let present = vec![Piece::GroupStart(group), folders, Piece::GroupEnd(group), Piece::Text("/".into())];
+        let absent = vec![Piece::GroupStart(group), Piece::GroupEnd(group)];
+        self.pieces.push(Piece::OneOf(vec![present, absent]));
     }
 
     fn add_group(&mut self, choices: Option<&str>) {
-        match choices {
-            None => self.regex += "([^/]+)",
-            Some("**") => self.regex += "(.+)",
-            Some("#") => self.regex += "([0-9]+)",
+        let group = self.group_names.len();
+        let contents = match choices {
+            None => vec![Piece::Wildcard(Characters::NoSlash.some())],
+            Some("?") => vec![Piece::Wildcard(Wildcard { is_lazy: true, ..Characters::NoSlash.some() })],
+            Some("**") => vec![Piece::Wildcard(Characters::Any.some())],
+            Some("!.") => vec![any_folders(), Piece::Wildcard(Characters::NoSlashOrDot.some())],
+            Some("#") => vec![Piece::Wildcard(Characters::Digits.some())],
             Some(choices) => {
-                if !choices.contains('*') {
-                    self.required_texts.push(choices.split('|').map(str::to_lowercase).collect());
-                }
-                let alternatives: Vec<String> = choices.split('|').map(literal_regex).collect();
-                self.regex += &format!("({})", alternatives.join("|"));
+                let longest_text = |choice| texts_between_stars(choice).max_by_key(|text| text.len()).unwrap_or("");
+                self.required_texts.push(choices.split('|').map(longest_text).map(str::to_ascii_lowercase).collect());
+                vec![Piece::OneOf(choices.split('|').map(literal_pieces).collect())]
             }
-        }
+        };
+        self.pieces.push(Piece::GroupStart(group));
+        self.pieces.extend(contents);
+        self.pieces.push(Piece::GroupEnd(group));
     }
 }
 
-/// The regex for text in which only `*` and `**/` are special.
-fn literal_regex(literal: &str) -> String {
-    escape(literal).replace(r"\*\*/", "(?:.+/)?").replace(r"\*", "[^/]*")
+fn texts_between_stars(literal: &str) -> impl Iterator<Item = &str> {
+    literal.split("**/").flat_map(|part| part.split('*'))
+}
+
+/// The pieces of text in which only `*` and `**/` are special.
+fn literal_pieces(literal: &str) -> Vec<Piece> {
+    let mut pieces = Vec::new();
+    for (part_number, part) in literal.split("**/").enumerate() {
+        if part_number > 0 {
+            pieces.push(any_folders());
+        }
+        for (text_number, text) in part.split('*').enumerate() {
+            if text_number > 0 {
+                pieces.push(Piece::Wildcard(Wildcard { may_be_empty: true, ..Characters::NoSlash.some() }));
+            }
+            if !text.is_empty() {
+                pieces.push(Piece::Text(text.to_owned()));
+            }
+        }
+    }
+    pieces
+}
+
+/// The piece for `**/`.
+fn any_folders() -> Piece {
+    let folders = vec![Piece::Wildcard(Characters::Any.some()), Piece::Text("/".into())];
+    Piece::OneOf(vec![folders, Vec::new()])
 }
 
 impl Pattern {
     /// Parses a pattern, which may have backslashes and may start with `./` or `/`.
     pub(crate) fn new(text: &str) -> Result<Self, String> {
+        if text.len() > MAX_BYTES {
+            return Err(format!("this is past the limit of {MAX_BYTES} bytes for a pattern"));
+        }
         let text = text.trim().replace('\\', "/");
         let text = text.trim_start_matches("./").trim_start_matches('/');
-        let Translation { regex, group_names, required_texts } = Translation::of(split_into_parts(text)?);
-        let regex = RegexBuilder::new(&format!("^{regex}$"))
-            .case_insensitive(true)
-            .dot_matches_new_line(true)
-            .build()
-            .map_err(|error| error.to_string())?;
-        Ok(Self { text: text.to_owned(), regex, group_names, binding: None, required_texts, is_exact: false })
+        let below_enclosing = text.strip_prefix(ENCLOSING_FOLDERS);
+        let translation = Translation::of(split_into_parts(below_enclosing.unwrap_or(text))?);
+        let Translation { pieces, group_names, required_texts } = translation;
+        let is_archive = |text: &String| text.contains(".tar/") || text.contains(".zip/");
+        Ok(Self {
+            text: text.to_owned(),
+            names_archive: required_texts.iter().flatten().any(is_archive),
+            compiled: Arc::new(Compiled { matcher: Matcher::new(pieces), group_names, required_texts }),
+            binding: None,
+            enclosing_folder: below_enclosing.map(|_| String::new()),
+            exceptions: Vec::new(),
+            is_exact: false,
+        })
     }
 
     /// The patterns that a layout gives as the value of `key`.
-    pub(super) fn parse_list(table: &Table, key: &str) -> Parsed<Vec<Self>> {
+    pub(super) fn parse_list(table: &Table, key: &str, words: &Words) -> Parsed<Vec<Self>> {
         let texts: Vec<String> = table.list(key)?;
-        texts.iter().map(|text| Self::new(text).map_err(|cause| table.error(key, cause))).collect()
+        let parse = |text: &String| Self::new(&words.expand(text)?);
+        texts.iter().map(|text| parse(text).map_err(|cause| table.error(key, cause))).collect()
+    }
+
+    /// This pattern, but not matching a path that one of `exceptions` matches.
+    pub(super) fn except(self, exceptions: &[Self]) -> Self {
+        Self { exceptions: exceptions.to_vec(), ..self }
+    }
+
+    pub(crate) fn exceptions(&self) -> &[Self] {
+        &self.exceptions
+    }
+
+    /// Whether the pattern starts with `.../`.
+    pub(crate) fn starts_below_enclosing_folder(&self) -> bool {
+        self.enclosing_folder.is_some()
+    }
+
+    /// Says what a leading `.../` stands for. `folder` must end with a slash, or be empty.
+    pub(crate) fn set_enclosing_folder(&mut self, folder: &str) {
+        if let Some(enclosing) = &mut self.enclosing_folder {
+            folder.clone_into(enclosing);
+        }
+        for exception in &mut self.exceptions {
+            exception.set_enclosing_folder(folder);
+        }
     }
 
     /// The pattern that matches only `path`, in its own letter case.
@@ -191,7 +282,7 @@ impl Pattern {
 
     /// Whether the pattern spells out an archive on the way to a file, as `*.tar/{id}.jpg` does.
     pub(crate) fn names_archive(&self) -> bool {
-        self.required_texts.iter().flatten().any(|text| text.contains(".tar/") || text.contains(".zip/"))
+        self.names_archive
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -211,7 +302,7 @@ impl Pattern {
     /// The names that the pattern captures, from left to right.
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         let is_capture = |name: &&str| !name.is_empty() && self.bound_value(name).is_none();
-        self.group_names.iter().map(String::as_str).filter(is_capture)
+        self.compiled.group_names.iter().map(String::as_str).filter(is_capture)
     }
 
     pub(crate) fn has_name(&self, name: &str) -> bool {
@@ -231,16 +322,20 @@ impl Pattern {
         if self.is_exact {
             return if path == self.text { Some(Captures::new()) } else { None };
         }
-        if !self.may_match(path) {
+        let below_enclosing = path.strip_prefix(self.enclosing_folder.as_deref().unwrap_or(""))?;
+        if !self.may_match(below_enclosing) {
             return None;
         }
-        let groups = self.regex.captures(path)?;
+        let groups = self.compiled.matcher.groups(below_enclosing)?;
+        if Self::any_matches(&self.exceptions, path) {
+            return None;
+        }
         let mut captures = Captures::new();
-        for (name, group) in self.group_names.iter().zip(groups.iter().skip(1)) {
+        for (name, group) in self.compiled.group_names.iter().zip(groups) {
             if name.is_empty() {
                 continue;
             }
-            let text = group.map_or("", |group| group.as_str());
+            let text = &below_enclosing[group];
             let earlier = captures.insert(name.clone(), text.to_owned());
             if earlier.is_some_and(|earlier| earlier != text) {
                 return None;
@@ -255,12 +350,15 @@ impl Pattern {
         Some(captures)
     }
 
-    /// The cheap test of `required_texts`. Texts that are not ASCII are left to the regex.
+    /// The cheap test of `required_texts`, and of a bound name's value.
     fn may_match(&self, path: &str) -> bool {
-        let path = path.to_lowercase();
+        if self.binding.as_ref().is_some_and(|binding| !path.contains(&binding.value)) {
+            return false;
+        }
+        let path = path.to_ascii_lowercase();
         // The end of a pattern, with the extension, is the likeliest part to fail.
-        let mut requirements = self.required_texts.iter().rev();
-        requirements.all(|texts| texts.iter().any(|text| !text.is_ascii() || path.contains(text)))
+        let mut requirements = self.compiled.required_texts.iter().rev();
+        requirements.all(|texts| texts.iter().any(|text| path.contains(text)))
     }
 
     /// The folders at the start of `path` that a leading `**/` matches.
@@ -277,8 +375,8 @@ impl Pattern {
 
     /// Builds a path by substituting `captures` into the pattern. `None` if one of its names has no capture.
     pub(crate) fn fill(&self, captures: &Captures) -> Option<String> {
-        let mut path = String::new();
-        for part in split_into_parts(&self.text).ok()? {
+        let mut path = self.enclosing_folder.clone().unwrap_or_default();
+        for part in split_into_parts(self.text.trim_start_matches(ENCLOSING_FOLDERS)).ok()? {
             path += match part {
                 Part::Literal(literal) => literal,
                 Part::Braces { name: "", choices } => choices?.split('|').next()?,
@@ -317,6 +415,20 @@ mod tests {
         check("{id}.h5", "axh5", None);
         check("**/*.tar/{id:**}.cls", "data/0.TAR/a/b.cls", Some("id=a/b"));
         check("{number:#}-{name}", "8-Saint-Denis", Some("name=Saint-Denis number=8"));
+    }
+
+    #[test]
+    fn a_capture_may_be_short_or_end_at_the_first_dot() {
+        check("{id:?}{_seg|_seg_mask|}.png", "a_seg_mask.png", Some("id=a"));
+        check("{id:?}{_seg|}.png", "é_b.png", Some("id=é_b"));
+        check("{id:!.}.{name}.png", "v1.2/k.cam.left.png", Some("id=v1.2/k name=cam.left"));
+        check("{id:!.}.png", "k.left.png", None);
+        check("{a}{b}", "éé", Some("a=é b=é"));
+    }
+
+    #[test]
+    fn many_stars_do_not_take_exponential_time() {
+        check(&format!("{}b", "*a".repeat(40)), &format!("b{}", "a".repeat(200)), None);
     }
 
     #[test]

@@ -3,10 +3,13 @@
 //! A template is a field with a capture in its name, such as `mask_{organ}`. Its values come either from the names of
 //! files or from the paths within a file.
 
+mod enclosing;
+
 use std::collections::{BTreeSet, HashSet};
 
 use indexmap::IndexMap;
 
+pub(super) use self::enclosing::with_enclosing_folder;
 use super::file::{ListedFile, first_fitting};
 use super::open_file::Opener;
 use crate::layout::{FieldRule, Pattern, as_name};
@@ -39,13 +42,7 @@ impl<'a> ExpandedFields<'a> {
 
     /// Adds a field that a template has made. Its name is sanitised, and gets a number if it is already in use.
     fn add(&mut self, wanted_name: &str, rule: FieldRule) -> Result<()> {
-        let base_name = as_name(wanted_name);
-        let mut name = base_name.clone();
-        let mut number = 1;
-        while self.is_taken(&name) {
-            number += 1;
-            name = format!("{base_name}_{number}");
-        }
+        let name = free_name(&as_name(wanted_name), |name| self.is_taken(name));
         let span = rule.files_span.clone();
         self.fields.insert(name, rule);
         if self.fields.len() > MAX_FIELDS {
@@ -66,8 +63,9 @@ impl<'a> ExpandedFields<'a> {
 }
 
 /// Expands the templates whose values are in the names of files. It skips files that a named field matches, and field
-/// names that an earlier template has made.
+/// names that an earlier template has made. It also settles what a leading `.../` stands for.
 pub(super) fn expand_file_templates(layout: &Layout, files: &[ListedFile]) -> Result<Layout> {
+    let layout = &with_enclosing_folder(layout, files);
     let mut expanded = ExpandedFields::new(layout);
     let mut names_made = HashSet::new();
     for (name, rule) in &layout.fields {
@@ -78,7 +76,7 @@ pub(super) fn expand_file_templates(layout: &Layout, files: &[ListedFile]) -> Re
                 continue;
             }
         };
-        for value in values_in_file_names(layout, rule, capture, files) {
+        for value in values_in_file_names(layout, &rule.files, capture, files) {
             let field_name = rule.expanded_name(name, &value);
             let is_new = names_made.insert(field_name.clone());
             if is_new {
@@ -86,14 +84,52 @@ pub(super) fn expand_file_templates(layout: &Layout, files: &[ListedFile]) -> Re
             }
         }
     }
-    Ok(expanded.into_layout())
+    Ok(Layout { sidecars: expand_sidecar_templates(layout, files)?, ..expanded.into_layout() })
 }
 
-/// The values that `capture` of the rule `template` has in the files that no named field takes, in natural order.
-fn values_in_file_names(layout: &Layout, template: &FieldRule, capture: &str, files: &[ListedFile]) -> Vec<String> {
+/// The layout's sidecars, with one for each value of a capture in a column's name.
+fn expand_sidecar_templates(layout: &Layout, files: &[ListedFile]) -> Result<IndexMap<String, Vec<Pattern>>> {
+    let mut sidecars = IndexMap::new();
+    for (name, patterns) in &layout.sidecars {
+        let placeholder = |capture: &str| format!("{{{capture}}}");
+        let mut captures = patterns.iter().flat_map(Pattern::names);
+        let Some(capture) = captures.find(|capture| name.contains(&placeholder(capture))) else {
+            sidecars.insert(name.clone(), patterns.clone());
+            continue;
+        };
+        for value in values_in_file_names(layout, patterns, capture, files) {
+            let column = as_name(&name.replacen(&placeholder(capture), &value, 1));
+            let is_taken = |column: &str| {
+                let mut names = layout.sidecars.keys().chain(sidecars.keys());
+                names.any(|other| other.eq_ignore_ascii_case(column))
+            };
+            let column = free_name(&column, is_taken);
+            sidecars.insert(column, patterns.iter().map(|pattern| pattern.bound(capture, &value)).collect());
+            if sidecars.len() > MAX_FIELDS {
+                let cause = format!("`{name}` makes more than the limit of {MAX_FIELDS} columns");
+                return Err(layout.document.error(0..0, cause).into());
+            }
+        }
+    }
+    Ok(sidecars)
+}
+
+/// `wanted`, or else that name with the first number that makes it free.
+fn free_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let mut name = wanted.to_owned();
+    let mut number = 1;
+    while is_taken(&name) {
+        number += 1;
+        name = format!("{wanted}_{number}");
+    }
+    name
+}
+
+/// The values that `capture` of a template's `patterns` has in the files that no named field takes, in natural order.
+fn values_in_file_names(layout: &Layout, patterns: &[Pattern], capture: &str, files: &[ListedFile]) -> Vec<String> {
     let mut values = BTreeSet::new();
     for file in files {
-        let Some(mut template_match) = file.first_match(&template.files) else { continue };
+        let Some(mut template_match) = file.first_match(patterns) else { continue };
         // A file belongs to the field that gives it the shortest id, and in a tie to a named field.
         let id_len = |captures: &_| layout.id.fill(captures).map_or(0, |id| id.len());
         let own_id_len = id_len(&template_match.captures);

@@ -5,14 +5,18 @@
 //! A *loose* file is one that is not inside an archive. A *group* is the files of one sample, or of many if they have a
 //! row for each.
 
+pub(super) mod paired;
+pub(super) mod suspects;
+
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use patchlens_formats::table::Table;
 use patchlens_formats::{Source, extension};
 
+use self::paired::{has_enough_pairs, has_label_file};
 use super::discover::{Discovery, discover};
-use super::expand::expand_file_templates;
+use super::expand::{expand_file_templates, with_enclosing_folder};
 use super::file::{FieldFiles, ListedFile, any_fits, first_fitting};
 use super::group::FileGroup;
 use super::listing::Listing;
@@ -100,12 +104,21 @@ fn add_candidates_in_archives(candidates: &mut Vec<Candidate>, listing: &Listing
 
 /// How well `layout` fits `files`, or `None` if it does not.
 fn try_layout(layout: &'static Layout, files: &[ListedFile], opener: &Opener) -> Option<Candidate> {
-    if !has_required_files(layout, files) {
+    if has_too_many_files(layout, files) {
+        return None;
+    }
+    if layout.detect.paired.is_some() && !has_label_file(layout, files) {
+        return None;
+    }
+    if !has_required_files(&with_enclosing_folder(layout, files), files) {
         return None;
     }
     let expanded = expand_file_templates(layout, files).ok()?;
     let Discovery { groups, unused, .. } = discover(&expanded, files);
-    if !has_marker_file(layout, files, &unused) {
+    if !has_marker_file(&expanded, files, &unused) || !most_fit(&expanded.detect.most, &groups) {
+        return None;
+    }
+    if layout.detect.paired.is_some_and(|share| !has_enough_pairs(&expanded, &groups, share, opener)) {
         return None;
     }
     // The name of a JSON table is one that unrelated files often have too, so the table must also parse.
@@ -127,6 +140,9 @@ fn try_layout(layout: &'static Layout, files: &[ListedFile], opener: &Opener) ->
             finds_pairs |= required.len() > 1;
         }
     }
+    // A file that the layout knows of and passes over speaks for it as much as one that it uses.
+    let exceptions = || layout.fields.values().map(|rule| rule.files[0].exceptions());
+    used.extend(unused.iter().copied().filter(|file| exceptions().any(|patterns| file.fits(patterns))));
     Some(Candidate { layout, files_used: used.len(), finds_pairs })
 }
 
@@ -141,7 +157,20 @@ fn has_required_files(layout: &Layout, files: &[ListedFile]) -> bool {
     if !layout.detect.files.is_empty() && !any_fits(files, &layout.detect.files) {
         return false;
     }
-    any_fits(files, &layout.first_field().files)
+    any_fits(files, &layout.first_field().files) && !any_fits(files, &layout.detect.without)
+}
+
+/// Whether more files fit the layout's fields than its `[detect]` allows.
+fn has_too_many_files(layout: &Layout, files: &[ListedFile]) -> bool {
+    let Some(max_files) = layout.detect.max_files else { return false };
+    let fits_a_field = |file: &&ListedFile| layout.fields.values().any(|rule| file.fits(&rule.files));
+    files.iter().filter(fits_a_field).nth(max_files).is_some()
+}
+
+/// Whether the first files of more than half of the groups fit `patterns`. It is true if there are no patterns.
+fn most_fit(patterns: &[Pattern], groups: &[FileGroup]) -> bool {
+    let first_files = groups.iter().filter_map(FileGroup::first_field);
+    patterns.is_empty() || 2 * first_files.filter(|files| files.main.fits(patterns)).count() > groups.len()
 }
 
 /// Whether some file matches the layout's `[detect]` patterns. It is true if the layout has no such patterns.

@@ -1,0 +1,66 @@
+//! Deciding whether a layout whose labels are optional fits a source. Such a layout finds samples in any folder of
+//! images, so it is the pairs of an image and its labels that must speak for it.
+
+use std::collections::HashSet;
+
+use super::{FILES_OPENED, required_files};
+use crate::files::file::{FieldFiles, ListedFile, any_fits};
+use crate::files::group::FileGroup;
+use crate::files::open_file::{OpenFile, Opener};
+use crate::schema::SPLIT_COLUMN;
+use crate::{Error, Layout, Result, Role};
+
+/// The files of a sample's first field, and of its first field of labels.
+pub(in crate::files) struct LabelledImage<'a> {
+    pub(in crate::files) image: &'a FieldFiles,
+    pub(in crate::files) labels: &'a FieldFiles,
+}
+
+/// A cheap first test: whether any file fits a field of labels.
+pub(super) fn has_label_file(layout: &Layout, files: &[ListedFile]) -> bool {
+    layout.fields.values().any(|rule| rule.meaning.role == Role::Labels && any_fits(files, &rule.files))
+}
+
+/// Whether at least half of the labels have their images, and at least `least_share` of the samples have labels, in the
+/// splits that have any.
+pub(super) fn has_enough_pairs(layout: &Layout, groups: &[FileGroup], least_share: f64, opener: &Opener) -> bool {
+    let labelled: Vec<&FileGroup> = groups.iter().filter(|group| labels_of(layout, group).is_some()).collect();
+    let labelled_splits: HashSet<_> = labelled.iter().map(|group| group.captures.get(SPLIT_COLUMN)).collect();
+    let is_in_labelled_split = |group: &&FileGroup| labelled_splits.contains(&group.captures.get(SPLIT_COLUMN));
+    let sample_count = groups.iter().filter(is_in_labelled_split).count();
+    let pair_count = labelled_images(layout, groups).count();
+    if 2 * pair_count < labelled.len() || (pair_count as f64) < least_share * sample_count as f64 {
+        return false;
+    }
+    // Files that are never read, such as the pickles in Cellpose's `_seg.npy`, must not make the images unusable.
+    let is_unsupported = |labels| {
+        let opened = opener.open(labels, layout).and_then(|file| open_only_array(&file));
+        opened.as_ref().is_err_and(Error::is_layout_mismatch)
+    };
+    labelled_images(layout, groups).take(FILES_OPENED).any(|pair| !is_unsupported(pair.labels))
+}
+
+/// Opens the array of a file that is a single one, to see whether that fails.
+fn open_only_array(file: &OpenFile) -> Result<()> {
+    if file.container.is_single_array() {
+        file.field_array("")?;
+    }
+    Ok(())
+}
+
+/// The groups that have labels and all their required files.
+pub(in crate::files) fn labelled_images<'a>(
+    layout: &'a Layout,
+    groups: &'a [FileGroup],
+) -> impl Iterator<Item = LabelledImage<'a>> {
+    groups.iter().filter_map(|group| {
+        let pair = LabelledImage { image: group.first_field()?, labels: labels_of(layout, group)? };
+        required_files(layout, group)?;
+        if pair.image == pair.labels { None } else { Some(pair) }
+    })
+}
+
+fn labels_of<'a>(layout: &Layout, group: &'a FileGroup) -> Option<&'a FieldFiles> {
+    let fields = layout.fields.values().zip(&group.fields);
+    fields.filter(|(rule, _)| rule.meaning.role == Role::Labels).find_map(|(_, files)| files.as_ref())
+}

@@ -1,0 +1,212 @@
+//! Matches a path against the pieces of a [`Pattern`](super::Pattern), and says where each group lies.
+//!
+//! Detection tries dozens of patterns on every file of a source, and a regex engine that is small enough for the
+//! browser is too slow for that. This is a backtracking search that visits each instruction at most once for each
+//! position in the path, so no pattern makes it take exponential time. The case of ASCII letters is ignored.
+
+use std::ops::Range;
+
+/// A run of characters that a wildcard stands for.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Wildcard {
+    pub(super) characters: Characters,
+    pub(super) may_be_empty: bool,
+    /// Whether the shortest run that leads to a match is taken, rather than the longest.
+    pub(super) is_lazy: bool,
+}
+
+/// What a [`Wildcard`] may consist of.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Characters {
+    Any,
+    NoSlash,
+    NoSlashOrDot,
+    Digits,
+}
+
+impl Characters {
+    /// The wildcard for one or more of these characters, which takes as many as it can.
+    pub(super) fn some(self) -> Wildcard {
+        Wildcard { characters: self, may_be_empty: false, is_lazy: false }
+    }
+
+    fn include(self, byte: u8) -> bool {
+        match self {
+            Self::Any => true,
+            Self::NoSlash => byte != b'/',
+            Self::NoSlashOrDot => byte != b'/' && byte != b'.',
+            Self::Digits => byte.is_ascii_digit(),
+        }
+    }
+}
+
+/// A part of a pattern.
+pub(super) enum Piece {
+    Text(String),
+    Wildcard(Wildcard),
+    /// Alternative sequences of pieces, in order of preference.
+    OneOf(Vec<Vec<Piece>>),
+    /// Where the group with this number starts.
+    GroupStart(usize),
+    GroupEnd(usize),
+}
+
+#[derive(Debug)]
+enum Instruction {
+    Text(String),
+    Wildcard(Wildcard),
+    /// Goes on at each of these instructions in turn.
+    Branch(Vec<usize>),
+    Jump(usize),
+    GroupStart(usize),
+    GroupEnd(usize),
+}
+
+/// A way of going on that has not been tried yet.
+#[derive(Clone, Copy)]
+struct State {
+    instruction: usize,
+    position: usize,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Matcher {
+    instructions: Vec<Instruction>,
+    group_count: usize,
+}
+
+impl Matcher {
+    pub(super) fn new(pieces: Vec<Piece>) -> Self {
+        let mut matcher = Self::default();
+        matcher.add(pieces);
+        matcher
+    }
+
+    fn add(&mut self, pieces: Vec<Piece>) {
+        for piece in pieces {
+            match piece {
+                Piece::Text(text) => self.instructions.push(Instruction::Text(text)),
+                Piece::Wildcard(wildcard) => self.instructions.push(Instruction::Wildcard(wildcard)),
+                Piece::OneOf(alternatives) => self.add_alternatives(alternatives),
+                Piece::GroupStart(group) => self.instructions.push(Instruction::GroupStart(group)),
+                Piece::GroupEnd(group) => {
+                    self.group_count = self.group_count.max(group + 1);
+                    self.instructions.push(Instruction::GroupEnd(group));
+                }
+            }
+        }
+    }
+
+    fn add_alternatives(&mut self, alternatives: Vec<Vec<Piece>>) {
+        let branch = self.add_placeholder();
+        let mut starts = Vec::new();
+        let mut exits = Vec::new();
+        for alternative in alternatives {
+            starts.push(self.instructions.len());
+            self.add(alternative);
+            exits.push(self.add_placeholder());
+        }
+        self.instructions[branch] = Instruction::Branch(starts);
+        for exit in exits {
+            self.instructions[exit] = Instruction::Jump(self.instructions.len());
+        }
+    }
+
+    /// Makes room for an instruction whose target is not known yet, and returns its number.
+    fn add_placeholder(&mut self) -> usize {
+        self.instructions.push(Instruction::Jump(0));
+        self.instructions.len() - 1
+    }
+
+    /// The bytes of `path` that each group covers, if the whole path matches.
+    pub(super) fn groups(&self, path: &str) -> Option<Vec<Range<usize>>> {
+        // Every way through the instructions passes every group, so what a failed attempt leaves here is overwritten.
+        let mut groups = vec![0..0; self.group_count];
+        let mut visited = Visited::new(self.instructions.len(), path.len());
+        let mut untried = Vec::with_capacity(path.len());
+        untried.push(State { instruction: 0, position: 0 });
+        while let Some(state) = untried.pop() {
+            let Some(instruction) = self.instructions.get(state.instruction) else {
+                if state.position == path.len() {
+                    return Some(groups);
+                }
+                continue;
+            };
+            if !visited.insert(state) {
+                continue;
+            }
+            let next = State { instruction: state.instruction + 1, ..state };
+            match instruction {
+                Instruction::Text(text) => {
+                    if has_text_at(path, state.position, text) {
+                        untried.push(State { position: state.position + text.len(), ..next });
+                    }
+                }
+                Instruction::Wildcard(wildcard) => self.add_ends_of_run(*wildcard, path, next, &mut untried),
+                Instruction::Branch(starts) => {
+                    let states = starts.iter().rev().map(|&instruction| State { instruction, ..state });
+                    untried.extend(states.filter(|&state| self.may_go_on(state, path)));
+                }
+                Instruction::Jump(target) => untried.push(State { instruction: *target, ..state }),
+                Instruction::GroupStart(group) => {
+                    groups[*group].start = state.position;
+                    untried.push(next);
+                }
+                Instruction::GroupEnd(group) => {
+                    groups[*group].end = state.position;
+                    untried.push(next);
+                }
+            }
+        }
+        None
+    }
+
+    /// Adds a state for each place at which a run that starts at `next.position` may end, with the preferred one last.
+    fn add_ends_of_run(&self, wildcard: Wildcard, path: &str, next: State, untried: &mut Vec<State>) {
+        let rest = &path.as_bytes()[next.position..];
+        let longest = rest.iter().take_while(|&&byte| wildcard.characters.include(byte)).count();
+        let shortest = usize::from(!wildcard.may_be_empty);
+        let states = (shortest..=longest).map(|len| State { position: next.position + len, ..next });
+        let states = states.filter(|&state| path.is_char_boundary(state.position) && self.may_go_on(state, path));
+        if wildcard.is_lazy { untried.extend(states.rev()) } else { untried.extend(states) }
+    }
+
+    /// Whether the path has the text that comes next, if text does. Most states fail this, and need not be kept.
+    fn may_go_on(&self, state: State, path: &str) -> bool {
+        for instruction in &self.instructions[state.instruction..] {
+            match instruction {
+                Instruction::GroupStart(_) | Instruction::GroupEnd(_) => {}
+                Instruction::Text(text) => return has_text_at(path, state.position, text),
+                Instruction::Wildcard(_) | Instruction::Branch(_) | Instruction::Jump(_) => break,
+            }
+        }
+        true
+    }
+}
+
+fn has_text_at(path: &str, position: usize, text: &str) -> bool {
+    let found = path.as_bytes().get(position..position + text.len());
+    found.is_some_and(|found| found.eq_ignore_ascii_case(text.as_bytes()))
+}
+
+/// The states that have been tried, as a bit for each.
+struct Visited {
+    bits: Vec<u8>,
+    position_count: usize,
+}
+
+impl Visited {
+    fn new(instruction_count: usize, path_len: usize) -> Self {
+        let position_count = path_len + 1;
+        Self { bits: vec![0; (instruction_count * position_count).div_ceil(8)], position_count }
+    }
+
+    /// Marks `state`, and returns whether it is new.
+    fn insert(&mut self, state: State) -> bool {
+        let number = state.instruction * self.position_count + state.position;
+        let bit = 1 << (number % 8);
+        let is_new = self.bits[number / 8] & bit == 0;
+        self.bits[number / 8] |= bit;
+        is_new
+    }
+}
