@@ -189,7 +189,7 @@ fn read_base(output: &Output, source: &TreeSource) -> Result<Option<TreeRoot>> {
     let Some(description) = &output.base else { return Ok(None) };
     let Some(base) = TreeRoot::from_description(description, &output.options.output)? else { return Ok(None) };
     let is_other_kind = base.tree.is_single_file != source.is_single_file;
-    if is_other_kind || source.is_single_file && base.tree.files[0].key != source.keys[0] {
+    if is_other_kind || source.is_single_file && base.tree.files.iter().any(|file| file.key != source.keys[0]) {
         return Err(output.refusal("it mirrors another source; to have several files in one store, pack their folder"));
     }
     Ok(Some(base))

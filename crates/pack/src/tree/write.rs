@@ -85,9 +85,10 @@ impl TreeWriter<'_> {
                         disk::remove(&folder.join(first_path))?;
                     }
                 }
+                Err(error) => return Err(error),
                 // The merge writes the metadata, and any unit that a part did not record.
-                _ if is_part => {}
-                dataset => write_nodes(&folder, hierarchy, object, dataset?.as_ref(), &mut record.nodes)?,
+                Ok(_) if is_part => {}
+                Ok(dataset) => write_nodes(&folder, hierarchy, object, dataset.as_ref(), &mut record.nodes)?,
             }
         }
         self.require_distinct_paths(&folder, &record)?;
