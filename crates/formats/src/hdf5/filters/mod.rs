@@ -2,15 +2,18 @@
 //! does the reader of other tools' Zarr.
 
 mod blocks;
+mod fletcher32;
 mod lzf;
+mod scaled_floats;
 mod shuffle;
 
 use std::borrow::Cow;
 use std::io::Read;
 
 use blocks::Bitshuffle;
-use hdf5_reader::filters::{apply_pipeline_with_limit, fletcher32};
+use hdf5_reader::filters::apply_pipeline_with_limit;
 use hdf5_reader::messages::filter_pipeline::FilterDescription;
+use scaled_floats::ScaledFloats;
 
 use crate::blosc;
 use crate::bytes::{MAX_DEFLATE_RATIO, max_intermediate_bytes};
@@ -29,10 +32,11 @@ enum Method {
     Lz4,
     Zstd,
     Bitshuffle(Bitshuffle),
+    ScaledFloats(ScaledFloats),
     Packing(Packing),
 }
 
-/// Szip, n-bit or scale-offset. These pack numbers into fewer bits, and the `hdf5-reader` crate decodes them.
+/// Szip, n-bit, or scale-offset on integers. These pack numbers into fewer bits, and the `hdf5-reader` crate decodes them.
 #[derive(Clone, Debug)]
 struct Packing {
     description: FilterDescription,
@@ -56,6 +60,10 @@ impl Filter {
     /// The filter with a registered `id` and the `parameters` that a file gives it, for a dataset whose elements have
     /// `element_bytes`. Returns `None` if patchlens cannot undo that filter.
     pub fn new(id: u32, parameters: &[u32], element_bytes: usize) -> Option<Self> {
+        let packing = || {
+            let description = FilterDescription { id: id as u16, name: None, client_data: parameters.into() };
+            Method::Packing(Packing { description, element_bytes })
+        };
         let method = match id {
             Self::DEFLATE => Method::Deflate,
             Self::SHUFFLE => match parameters {
@@ -63,10 +71,8 @@ impl Filter {
                 _ => return None,
             },
             Self::FLETCHER32 => Method::Fletcher32,
-            Self::SZIP | Self::N_BIT | Self::SCALE_OFFSET => {
-                let description = FilterDescription { id: id as u16, name: None, client_data: parameters.into() };
-                Method::Packing(Packing { description, element_bytes })
-            }
+            Self::SZIP | Self::N_BIT => packing(),
+            Self::SCALE_OFFSET => ScaledFloats::from_parameters(parameters).map_or_else(packing, Method::ScaledFloats),
             Self::LZF => Method::Lzf,
             Self::BLOSC => Method::Blosc,
             Self::LZ4 => Method::Lz4,
@@ -88,6 +94,7 @@ impl Filter {
             Method::Lz4 => "lz4",
             Method::Zstd => "zstd",
             Method::Bitshuffle(_) => "bitshuffle",
+            Method::ScaledFloats(_) => "scale-offset",
             Method::Packing(packing) => match packing.description.id.into() {
                 Self::SZIP => "szip",
                 Self::N_BIT => "n-bit",
@@ -98,14 +105,14 @@ impl Filter {
 
     /// Whether it is szip, n-bit or scale-offset.
     pub fn is_packing(&self) -> bool {
-        matches!(self.0, Method::Packing(_))
+        matches!(self.0, Method::ScaledFloats(_) | Method::Packing(_))
     }
 
     /// Undoes the filter on a chunk that should not grow past `max_bytes`. The error finishes the sentence "the chunk
     /// …".
     pub fn undo(&self, bytes: &[u8], max_bytes: usize) -> Result<Vec<u8>, &'static str> {
         let decoded = match &self.0 {
-            Method::Fletcher32 => return fletcher32::verify_and_strip(bytes).map_err(|_| "fails its checksum"),
+            Method::Fletcher32 => return fletcher32::undo(bytes).ok_or("fails its checksum"),
             Method::Deflate => undo_deflate(bytes, max_bytes),
             Method::Shuffle { element_bytes } => Some(shuffle::undo(bytes, *element_bytes)),
             Method::Lzf => lzf::undo(bytes, max_bytes),
@@ -113,6 +120,7 @@ impl Filter {
             Method::Lz4 => blocks::undo_lz4(bytes, max_bytes),
             Method::Zstd => undo_zstd(bytes, max_bytes),
             Method::Bitshuffle(bitshuffle) => bitshuffle.undo(bytes, max_bytes),
+            Method::ScaledFloats(floats) => floats.undo(bytes, max_bytes),
             Method::Packing(Packing { description, element_bytes }) => {
                 let pipeline = std::slice::from_ref(description);
                 apply_pipeline_with_limit(bytes, pipeline, 0, *element_bytes, None, Some(max_bytes)).ok()

@@ -2,21 +2,85 @@
 
 use std::borrow::Cow;
 
-use hdf5_reader::Datatype;
-use hdf5_reader::messages::datatype::VarLenKind;
 use patchlens_compute::{DType, Tensor};
 
+use super::address_space::until_zero;
+use super::fault::Fault;
 use crate::bytes::ByteOrder;
 use crate::member::HOLDS_TEXT;
-use crate::shape_text;
+use crate::{Encoding, shape_text};
 
-const UNUSUAL: &str = "an unusual type";
+#[derive(Clone)]
+pub(super) struct Datatype {
+    /// The size of an element as the file stores it, which is never zero.
+    pub(super) size_bytes: usize,
+    pub(super) class: Class,
+}
 
-/// The low four bits of a datatype message's first byte are its class. Its properties start after eight bytes.
-const CLASS_BITS: u8 = 0xf;
-const FIXED_POINT_CLASS: u8 = 0;
-const FLOATING_POINT_CLASS: u8 = 1;
-const PROPERTIES_OFFSET: usize = 8;
+#[derive(Clone)]
+pub(super) enum Class {
+    /// A two's complement or IEEE number that uses all its bits.
+    Number(NumberType),
+    /// Any other number, with the dtype of its kind and size if there is one.
+    UnusualNumber(Option<DType>),
+    /// An integer, some of whose values have names.
+    Enum {
+        base: Box<Datatype>,
+        members: Vec<EnumMember>,
+    },
+    /// A real part and then an imaginary part of the given type.
+    Complex(Box<Datatype>),
+    FixedText(Padding),
+    /// Text of varying length, which is kept in a global heap.
+    Text,
+    /// Any number of items, which are kept in a global heap.
+    List(Box<Datatype>),
+    Array {
+        shape: Vec<u64>,
+        item: Box<Datatype>,
+    },
+    Compound(Vec<Field>),
+    /// Bytes that HDF5 gives no meaning, or a time of the type that it never finished.
+    Opaque,
+    Reference,
+}
+
+#[derive(Clone)]
+pub(super) struct EnumMember {
+    pub(super) name: String,
+    /// The value as it is stored.
+    pub(super) value: Vec<u8>,
+}
+
+#[derive(Clone)]
+pub(super) struct Field {
+    pub(super) name: String,
+    pub(super) offset: usize,
+    pub(super) datatype: Datatype,
+}
+
+/// What follows a text that is shorter than its element.
+#[derive(Clone, Copy)]
+pub(super) enum Padding {
+    /// One zero and then anything, as C leaves a buffer.
+    Terminator,
+    Zeros,
+    /// Spaces, as Fortran writes.
+    Spaces,
+}
+
+impl Padding {
+    /// The text of an element, which may still end with zeros. An encoded image is left whole, because PyTables says
+    /// of all its strings that a zero ends them.
+    pub(super) fn strip(self, element: &[u8]) -> &[u8] {
+        match self {
+            Self::Zeros => element,
+            _ if Encoding::of(element).is_some() => element,
+            Self::Terminator => until_zero(element),
+            Self::Spaces => &element[..element.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)],
+        }
+    }
+}
 
 /// A type of plain numbers, as a file stores them.
 #[derive(Clone, Copy)]
@@ -38,69 +102,60 @@ impl NumberType {
     }
 }
 
-/// The numeric type that `datatype` describes. For any other type, the error is a short description, such as "text".
-pub(super) fn number_type(datatype: &Datatype) -> Result<NumberType, &'static str> {
-    let number = |kind: char, size: usize, order: &hdf5_reader::ByteOrder| {
-        let dtype = DType::from_kind(kind, size).ok_or(UNUSUAL)?;
-        Ok(NumberType { dtype, byte_order: ByteOrder::big_if(*order == hdf5_reader::ByteOrder::BigEndian) })
-    };
-    match datatype {
-        Datatype::FixedPoint { size, signed: true, byte_order } => number('i', (*size).into(), byte_order),
-        Datatype::FixedPoint { size, signed: false, byte_order } => number('u', (*size).into(), byte_order),
-        Datatype::Bitfield { size, byte_order } => number('u', (*size).into(), byte_order),
-        Datatype::FloatingPoint { size, byte_order } => number('f', (*size).into(), byte_order),
-        Datatype::Enum { base, members } => {
-            // This is how h5py stores NumPy's bool.
-            let names_and_values = members.iter().map(|member| (&*member.name, &*member.value));
-            if names_and_values.eq([("FALSE", &[0][..]), ("TRUE", &[1])]) {
-                return Ok(NumberType { dtype: DType::Bool, byte_order: ByteOrder::Little });
+/// Why the values of a [`Class::UnusualNumber`] are not read.
+pub(super) fn unusual_numbers() -> Fault {
+    Fault::refused("its numbers have padding bits or an unusual format")
+}
+
+impl Datatype {
+    /// `None` unless an element is one plain number.
+    pub(super) fn number_type(&self) -> Option<NumberType> {
+        match &self.class {
+            Class::Number(number_type) => Some(*number_type),
+            Class::Enum { members, .. } if are_booleans(members) => {
+                Some(NumberType { dtype: DType::Bool, byte_order: ByteOrder::Little })
             }
-            number_type(base)
+            Class::Enum { base, .. } => base.number_type(),
+            _ => None,
         }
-        Datatype::String { .. } | Datatype::VarLen { kind: VarLenKind::String, .. } => Err(HOLDS_TEXT),
-        Datatype::VarLen { .. } => Err("lists of varying length"),
-        Datatype::Compound { .. } => Err("a compound type"),
-        _ => Err(UNUSUAL),
+    }
+
+    /// The dtype, if an element is one number. Otherwise the error is a short description, such as "text".
+    pub(super) fn dtype(&self) -> Result<DType, &'static str> {
+        if let Some(number_type) = self.number_type() {
+            return Ok(number_type.dtype);
+        }
+        match &self.class {
+            Class::UnusualNumber(Some(dtype)) => Ok(*dtype),
+            Class::Enum { base, .. } => base.dtype(),
+            Class::Complex(_) => Err("complex values"),
+            Class::FixedText(_) | Class::Text => Err(HOLDS_TEXT),
+            Class::List(_) => Err("lists of varying length"),
+            Class::Compound(_) => Err("a compound type"),
+            _ => Err("an unusual type"),
+        }
+    }
+
+    /// A name to show, such as `{id: int32, position: 3 float64}`.
+    pub(super) fn name(&self) -> String {
+        match &self.class {
+            Class::Compound(fields) => {
+                let fields: Vec<String> =
+                    fields.iter().map(|field| format!("{}: {}", field.name, field.datatype.name())).collect();
+                format!("{{{}}}", fields.join(", "))
+            }
+            Class::Array { shape, item } => format!("{} {}", shape_text(shape), item.name()),
+            Class::List(item) => format!("list of {}", item.name()),
+            Class::Complex(part) => format!("complex {}", part.name()),
+            Class::Opaque => "bytes".into(),
+            Class::Reference => "reference".into(),
+            _ => self.dtype().map_or_else(String::from, |dtype| dtype.name().into()),
+        }
     }
 }
 
-/// Whether a raw datatype `message` describes two's complement or IEEE numbers of `dtype`, with no padding bits. The
-/// parsed `Datatype` omits these details.
-pub(super) fn has_standard_bits(message: &[u8], dtype: DType) -> bool {
-    let Some(properties) = message.get(PROPERTIES_OFFSET..) else { return true };
-    let bits = 8 * dtype.size_bytes() as u8;
-    // The properties start with the offset and the count of the bits that are used, as 16-bit numbers. For a float, the
-    // position and the size of the exponent follow.
-    match message[0] & CLASS_BITS {
-        FIXED_POINT_CLASS => properties.starts_with(&[0, 0, bits, 0]),
-        FLOATING_POINT_CLASS => {
-            let exponent_bits = match dtype {
-                DType::Float16 => 5,
-                DType::Float32 => 8,
-                _ => 11,
-            };
-            properties.starts_with(&[0, 0, bits, 0, bits - 1 - exponent_bits, exponent_bits])
-        }
-        _ => true,
-    }
-}
-
-/// A name to show for any datatype, such as `{id: int32, position: 3 float64}`.
-pub(super) fn type_name(datatype: &Datatype) -> String {
-    let general_name = match number_type(datatype) {
-        Ok(number) => return number.dtype.name().into(),
-        Err(what) => what,
-    };
-    match datatype {
-        Datatype::Compound { fields, .. } => {
-            let fields: Vec<String> =
-                fields.iter().map(|field| format!("{}: {}", field.name, type_name(&field.datatype))).collect();
-            format!("{{{}}}", fields.join(", "))
-        }
-        Datatype::Array { base, dims } => format!("{} {}", shape_text(dims), type_name(base)),
-        Datatype::VarLen { base, kind, .. } if *kind != VarLenKind::String => format!("list of {}", type_name(base)),
-        Datatype::Opaque { .. } => "bytes".into(),
-        Datatype::Reference { .. } => "reference".into(),
-        _ => general_name.into(),
-    }
+/// Whether an enum is how h5py stores NumPy's bool. The members may be in either order.
+fn are_booleans(members: &[EnumMember]) -> bool {
+    let has = |name: &str, value: u8| members.iter().any(|member| member.name == name && member.value == [value]);
+    members.len() == 2 && has("FALSE", 0) && has("TRUE", 1)
 }

@@ -3,11 +3,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use hdf5_reader::Datatype;
-use hdf5_reader::messages::datatype::{StringSize, VarLenKind};
 use patchlens_compute::Tensor;
 
-use super::datatype::type_name;
+use super::dataset::Dataset;
+use super::datatype::{Class, Datatype, Padding};
 use super::file::ReaderFile;
 use super::formatting::ElementFormatter;
 use super::heap::HeapCache;
@@ -23,6 +22,8 @@ struct RawElements {
     file: ReaderFile,
     path: String,
     datatype: Datatype,
+    /// The bytes of an element that was never written, unless they are all zero.
+    fill: Option<Vec<u8>>,
     /// The dataset as uint8, with one more axis for the bytes of each element.
     bytes: Arc<dyn Array>,
     last_block: Mutex<Option<Block>>,
@@ -36,15 +37,15 @@ struct Block {
 }
 
 impl RawElements {
-    fn open(file: ReaderFile, path: &str) -> Result<Self> {
-        let dataset = file.with_error_context(path, || file.library.dataset(path))?;
-        let located = file.with_error_context(path, || locate::raw_bytes(&file.library, &dataset))?;
+    fn open(file: ReaderFile, path: &str, dataset: Dataset) -> Result<Self> {
+        let located = file.with_error_context(path, || locate::raw_bytes(&file, &dataset))?;
         let bytes = located.storage.into_array(file.display_path(path), file.blob.clone(), located.info)?;
-        let datatype = dataset.dtype().clone();
+        let fill = file.with_error_context(path, || dataset.fill_value(&file))?;
         Ok(Self {
             file,
             path: path.to_owned(),
-            datatype,
+            datatype: dataset.datatype,
+            fill,
             bytes,
             last_block: Mutex::default(),
             heaps: HeapCache::default(),
@@ -69,6 +70,11 @@ impl RawElements {
         let mut element = Region::element(index.to_vec());
         element.start.push(0);
         element.shape.push(self.element_bytes());
+        if let Some(fill) = &self.fill
+            && self.bytes.plan(&element)?.is_empty()
+        {
+            return Ok(fill.clone());
+        }
 
         let mut last_block = lock(&self.last_block);
         let block = match last_block.take().filter(|block| !block.region.intersection(&element).is_empty()) {
@@ -98,7 +104,7 @@ impl RawElements {
 
     /// Reads a variable-length element from the file's global heap. `reference` is what the dataset stores for it.
     fn follow_reference(&self, reference: &[u8]) -> Result<Vec<u8>> {
-        self.file.with_error_context(&self.path, || self.heaps.read_list(&self.file.library, reference, 1))
+        self.file.with_error_context(&self.path, || self.heaps.read_list(&self.file.space, reference, 1))
     }
 
     /// The text of the element at `index`. If the index has one more axis than the dataset, its last coordinate picks a
@@ -106,37 +112,32 @@ impl RawElements {
     fn text_at(&self, index: &[u64]) -> Result<String> {
         let (element_index, field_index) = index.split_at(self.rank());
         let element = self.read(element_index)?;
-        let mut datatype = &self.datatype;
-        let mut bytes = &element[..];
-        if let Some(&field_number) = field_index.first()
-            && let Datatype::Compound { fields, .. } = datatype
-        {
-            let field = &fields[field_number as usize];
-            datatype = &field.datatype;
-            bytes = element.get(field.byte_offset as usize..).unwrap_or(&[]);
-        }
-        let formatter = ElementFormatter::new(&self.file.library, &self.heaps);
-        self.file.with_error_context(&self.path, || formatter.format(datatype, bytes))
+        let formatter = ElementFormatter::new(&self.file.space, &self.heaps);
+        self.file.with_error_context(&self.path, || match (field_index, &self.datatype.class) {
+            (&[field_number], Class::Compound(fields)) => {
+                formatter.format_field(&fields[field_number as usize], &element)
+            }
+            _ => formatter.format(&self.datatype, &element),
+        })
     }
 }
 
 /// Where a dataset of byte strings keeps each string.
 #[derive(Clone, Copy)]
 enum StringStorage {
-    InElement,
+    InElement(Padding),
     InHeap,
 }
 
 /// `None` unless `datatype` is text, opaque data or lists of bytes.
 fn string_storage(datatype: &Datatype) -> Option<StringStorage> {
-    match datatype {
-        Datatype::String { size: StringSize::Variable, .. } | Datatype::VarLen { kind: VarLenKind::String, .. } => {
+    match &datatype.class {
+        Class::Text => Some(StringStorage::InHeap),
+        Class::List(item) if item.size_bytes == 1 && matches!(item.class, Class::Number(_)) => {
             Some(StringStorage::InHeap)
         }
-        Datatype::VarLen { base, .. } if matches!(**base, Datatype::FixedPoint { size: 1, .. }) => {
-            Some(StringStorage::InHeap)
-        }
-        Datatype::String { .. } | Datatype::Opaque { .. } => Some(StringStorage::InElement),
+        Class::FixedText(padding) => Some(StringStorage::InElement(*padding)),
+        Class::Opaque => Some(StringStorage::InElement(Padding::Zeros)),
         _ => None,
     }
 }
@@ -144,14 +145,14 @@ fn string_storage(datatype: &Datatype) -> Option<StringStorage> {
 /// Opens the dataset at `path`, if it holds text, opaque data or lists of bytes.
 pub(in crate::hdf5) fn open_strings(blob: Arc<dyn Blob>, path: &str) -> Result<Option<StringArray>> {
     let file = ReaderFile::open(blob)?;
-    let dataset = file.with_error_context(path, || file.library.dataset(path))?;
-    let Some(storage) = string_storage(dataset.dtype()) else { return Ok(None) };
-    let elements = RawElements::open(file, path)?;
+    let dataset = file.with_error_context(path, || Dataset::open(&file, path))?;
+    let Some(storage) = string_storage(&dataset.datatype) else { return Ok(None) };
+    let elements = RawElements::open(file, path, dataset)?;
     let shape = elements.shape().to_vec();
     let get = move |number: u64| {
         let element = elements.read(&Region::whole(elements.shape()).nth_index(number))?;
         match storage {
-            StringStorage::InElement => Ok(element),
+            StringStorage::InElement(padding) => Ok(padding.strip(&element).to_vec()),
             StringStorage::InHeap => elements.follow_reference(&element),
         }
     };
@@ -160,9 +161,11 @@ pub(in crate::hdf5) fn open_strings(blob: Arc<dyn Blob>, path: &str) -> Result<O
 
 /// Opens the dataset at `path` as a table of texts, whatever its type. The fields of records make one more axis.
 pub(in crate::hdf5) fn open_text_cells(blob: Arc<dyn Blob>, path: &str) -> Result<TextCells> {
-    let elements = RawElements::open(ReaderFile::open(blob)?, path)?;
-    let fields: Vec<String> = match &elements.datatype {
-        Datatype::Compound { fields, .. } => fields.iter().map(|field| field.name.clone()).collect(),
+    let file = ReaderFile::open(blob)?;
+    let dataset = file.with_error_context(path, || Dataset::open(&file, path))?;
+    let elements = RawElements::open(file, path, dataset)?;
+    let fields: Vec<String> = match &elements.datatype.class {
+        Class::Compound(fields) => fields.iter().map(|field| field.name.clone()).collect(),
         _ => Vec::new(),
     };
     let mut shape = elements.shape().to_vec();
@@ -171,7 +174,7 @@ pub(in crate::hdf5) fn open_text_cells(blob: Arc<dyn Blob>, path: &str) -> Resul
     }
     let layout_of_bytes = elements.bytes.disk_layout();
     let disk_layout = DiskLayout { grain: layout_of_bytes.grain[..elements.rank()].into(), ..layout_of_bytes };
-    let type_name = type_name(&elements.datatype);
+    let type_name = elements.datatype.name();
     let get = move |index: &[u64]| elements.text_at(index);
     Ok(TextCells { shape, fields, type_name, disk_layout: Some(disk_layout), get: Box::new(get) })
 }

@@ -1,44 +1,84 @@
-//! Opening a blob with the `hdf5-reader` library, and turning that library's errors into ones that say what to do.
+//! An HDF5 file that is open in place, and the turning of its faults into errors that say what to do.
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
-use hdf5_reader::error::{Error as LibraryError, Result as LibraryResult};
-use hdf5_reader::{BlockCacheStorage, Hdf5File, OpenOptions, RangeRequestStorage};
 use patchlens_hint::{Hint, Message};
 
+use super::address_space::AddressSpace;
+use super::fault::{Fault, Parsed, none_if_faulty};
+use super::header::{Header, HeaderMessage, MessageType};
+use super::links::{self, Links};
+use super::shared::SharedHeaps;
+use super::superblock::{Driver, Superblock};
 use crate::hdf5::{NOT_HDF5, truncation_message};
+use crate::lock::lock;
 use crate::{Blob, Error, Result};
 
-/// Metadata is many small reads, most of them close together, so it is read through a cache of blocks.
-const BLOCK_BYTES: usize = 4 << 10;
-const CACHED_BLOCKS: usize = 64;
-
-/// The most that the library may read at once, which is one attribute or one heap.
-const MAX_READ_BYTES: usize = 1 << 30;
-
-/// A blob, and the library's view of it as HDF5.
 pub(super) struct ReaderFile {
     pub(super) blob: Arc<dyn Blob>,
-    pub(super) library: Hdf5File,
+    pub(super) space: AddressSpace,
+    pub(super) root_address: u64,
+    pub(super) shared_heaps: SharedHeaps,
+    /// The groups that have been listed, by their addresses.
+    groups: Mutex<HashMap<u64, Arc<Links>>>,
 }
 
 impl ReaderFile {
     pub(super) fn open(blob: Arc<dyn Blob>) -> Result<Self> {
+        let name = blob.name();
         let size_bytes = blob.size_bytes()?;
-        let library = match open_library(blob.clone(), size_bytes) {
-            Ok(library) => library,
-            Err(_) if size_bytes == 0 => return Err(Error::damaged(blob.name(), "the file is empty; copy it again")),
-            Err(LibraryError::InvalidMagic) => return Err(Error::damaged(blob.name(), NOT_HDF5)),
-            Err(cause) => {
-                let message = suggesting_pack(format!("it cannot be opened as HDF5: {cause}"));
-                return Err(server_failure(&cause).unwrap_or_else(|| Error::damaged_with_hints(blob.name(), message)));
-            }
-        };
-        let claimed_bytes = library.superblock().eof_address;
-        if claimed_bytes > size_bytes {
-            return Err(Error::damaged(blob.name(), truncation_message(size_bytes, claimed_bytes)));
+        if size_bytes == 0 {
+            return Err(Error::damaged(name, "the file is empty; copy it again"));
         }
-        Ok(Self { blob, library })
+        let to_error = |fault| match fault {
+            Fault::Malformed(cause) => {
+                Error::damaged_with_hints(name, suggesting_pack(format!("it cannot be opened as HDF5: {cause}")))
+            }
+            other => error_about(name, other),
+        };
+        let mut space = AddressSpace::of_blob(blob.clone(), size_bytes);
+        let Some(superblock) = Superblock::find(&mut space).map_err(to_error)? else {
+            return Err(Error::damaged(name, NOT_HDF5));
+        };
+
+        let is_short = superblock.claimed_bytes > size_bytes;
+        match none_if_faulty(superblock.driver(&space)).map_err(to_error)?.flatten() {
+            Some(driver) if is_short || driver == Driver::Multi => {
+                return Err(Error::unsupported(name, driver.refusal()));
+            }
+            _ if is_short => {
+                return Err(Error::damaged(name, truncation_message(size_bytes, superblock.claimed_bytes)));
+            }
+            _ => {}
+        }
+        superblock.require_no_cache_image(&space).map_err(to_error)?;
+        let shared_heaps = superblock.shared_heaps(&space).map_err(to_error)?;
+        Ok(Self { blob, space, root_address: superblock.root_address, shared_heaps, groups: Mutex::default() })
+    }
+
+    /// The links of the group whose header is at `address`.
+    pub(super) fn links(&self, address: u64) -> Parsed<Arc<Links>> {
+        if let Some(links) = lock(&self.groups).get(&address) {
+            return Ok(links.clone());
+        }
+        let links = Arc::new(links::of_group(&self.space, &Header::read(&self.space, address)?)?);
+        lock(&self.groups).insert(address, links.clone());
+        Ok(links)
+    }
+
+    /// The body of a message, from wherever it is stored.
+    pub(super) fn body<'a>(&self, message: &'a HeaderMessage) -> Parsed<Cow<'a, [u8]>> {
+        if !message.is_shared {
+            return Ok(Cow::Borrowed(&message.body));
+        }
+        Ok(self.shared_heaps.follow(&self.space, message.message_type, &message.body)?.into())
+    }
+
+    /// The body of the first message of `header` that has a type, if there is one.
+    pub(super) fn message<'a>(&self, header: &'a Header, message_type: MessageType) -> Parsed<Option<Cow<'a, [u8]>>> {
+        header.first(message_type).map(|message| self.body(message)).transpose()
     }
 
     /// What messages call the group or dataset at `path`.
@@ -46,47 +86,27 @@ impl ReaderFile {
         format!("{}: /{path}", self.blob.name())
     }
 
-    /// Runs some `calls` to the library, and turns their error into one about the group or dataset at `path`.
-    pub(super) fn with_error_context<T>(&self, path: &str, calls: impl FnOnce() -> LibraryResult<T>) -> Result<T> {
-        calls().map_err(|cause| {
-            if let Some(error) = server_failure(&cause) {
-                return error;
-            }
-            let message = match cause {
-                LibraryError::UnsupportedFilter(filter) => {
-                    format!("it needs filter {filter}, which patchlens lacks; rewrite it with gzip").into()
-                }
-                other => suggesting_pack(format!("it cannot be read in place ({other})")),
-            };
-            Error::unsupported_with_hints(self.display_path(path), message)
-        })
+    /// Runs `job`, and turns its fault into an error about the group or dataset at `path`.
+    pub(super) fn with_error_context<T>(&self, path: &str, job: impl FnOnce() -> Parsed<T>) -> Result<T> {
+        job().map_err(|fault| error_about(&self.display_path(path), fault))
     }
 }
 
-fn open_library(blob: Arc<dyn Blob>, size_bytes: u64) -> LibraryResult<Hdf5File> {
-    let read_range = move |offset, len| {
-        let mut bytes = vec![0; len];
-        blob.read_at(offset, &mut bytes).map_err(std::io::Error::other)?;
-        Ok(bytes)
-    };
-    let ranges = Arc::new(RangeRequestStorage::new(size_bytes, read_range));
-    let blocks = Arc::new(BlockCacheStorage::new(ranges, BLOCK_BYTES, CACHED_BLOCKS));
-    // The library reads only metadata, so it needs no cache of chunks.
-    let options = OpenOptions::default().with_chunk_cache_bytes(0).with_max_read_bytes(MAX_READ_BYTES);
-    Hdf5File::from_storage_with_options(blocks, options)
+fn error_about(location: &str, fault: Fault) -> Error {
+    let not_in_place = |cause: String| suggesting_pack(format!("it cannot be read in place ({cause})"));
+    match fault {
+        Fault::Unread(error) => error,
+        Fault::Malformed(cause) => Error::damaged_with_hints(location, not_in_place(cause)),
+        Fault::Refused(cause) => Error::unsupported_with_hints(location, not_in_place(cause)),
+        Fault::UnknownFilter(filter) => {
+            let cause = format!("it needs filter {filter}, which patchlens lacks; rewrite it with gzip");
+            Error::unsupported(location, cause)
+        }
+        Fault::Absent(cause) => Error::unsupported(location, cause),
+    }
 }
 
 /// Appends to `problem` a hint to pack the file. Packing uses libhdf5, which supports more than this back end does.
 fn suggesting_pack(problem: String) -> Message {
     Message::from(problem).then("; if the file is sound, ").hint(Hint::Pack).then(" may read it")
-}
-
-/// If a library error was caused by a failed request to a server, returns that failure, so that the file is not
-/// reported as damaged.
-fn server_failure(error: &LibraryError) -> Option<Error> {
-    let LibraryError::Io(io_error) = error else { return None };
-    match io_error.get_ref()?.downcast_ref()? {
-        Error::Unreachable { location: name, cause } => Some(Error::unreachable(name, cause)),
-        _ => None,
-    }
 }

@@ -1,10 +1,8 @@
 //! Showing one element of any HDF5 datatype as text, for the cells of a table and for attributes that JSON cannot hold.
 
-use hdf5_reader::error::{Error as LibraryError, Result as LibraryResult};
-use hdf5_reader::messages::datatype::{StringSize, VarLenKind};
-use hdf5_reader::{Datatype, Hdf5File, dtype_element_size};
-
-use super::datatype::number_type;
+use super::address_space::AddressSpace;
+use super::datatype::{Class, Datatype, Field, unusual_numbers};
+use super::fault::{Fault, Parsed};
 use super::heap::HeapCache;
 use crate::element_text::{bytes_as_text, hexadecimal};
 
@@ -17,15 +15,15 @@ const MAX_DEPTH: usize = 8;
 /// Formats the elements of one file.
 #[derive(Clone, Copy)]
 pub(super) struct ElementFormatter<'a> {
-    file: &'a Hdf5File,
+    space: &'a AddressSpace,
     heaps: &'a HeapCache,
     /// The number of lists, records and enums that enclose the element.
     depth: usize,
 }
 
 impl<'a> ElementFormatter<'a> {
-    pub(super) fn new(file: &'a Hdf5File, heaps: &'a HeapCache) -> Self {
-        Self { file, heaps, depth: 0 }
+    pub(super) fn new(space: &'a AddressSpace, heaps: &'a HeapCache) -> Self {
+        Self { space, heaps, depth: 0 }
     }
 
     /// The formatter for the parts of an element.
@@ -34,46 +32,41 @@ impl<'a> ElementFormatter<'a> {
     }
 
     /// The text of the element of `datatype` that `bytes` start with.
-    pub(super) fn format(self, datatype: &Datatype, bytes: &[u8]) -> LibraryResult<String> {
+    pub(super) fn format(self, datatype: &Datatype, bytes: &[u8]) -> Parsed<String> {
         if self.depth > MAX_DEPTH {
             return Ok("…".into());
         }
-        if let Datatype::Enum { base, members } = datatype {
-            return match members.iter().find(|member| bytes.starts_with(&member.value)) {
+        let element = bytes.get(..datatype.size_bytes).ok_or_else(|| Fault::malformed("an element is too short"))?;
+        match &datatype.class {
+            Class::Number(number_type) => Ok(number_type.tensor(&[1], element).format(0)),
+            Class::UnusualNumber(_) => Err(unusual_numbers()),
+            Class::Enum { base, members } => match members.iter().find(|member| member.value == element) {
                 Some(member) => Ok(member.name.clone()),
-                None => self.nested().format(base, bytes),
-            };
-        }
-        if let Ok(number_type) = number_type(datatype) {
-            return Ok(number_type.tensor(&[1], first_element(datatype, bytes)?).format(0));
-        }
-        match datatype {
-            Datatype::String { size: StringSize::Variable, .. } | Datatype::VarLen { kind: VarLenKind::String, .. } => {
-                Ok(bytes_as_text(&self.heaps.read_list(self.file, bytes, 1)?))
-            }
-            Datatype::String { .. } => Ok(bytes_as_text(first_element(datatype, bytes)?)),
-            Datatype::VarLen { base, .. } => {
-                self.format_list(base, &self.heaps.read_list(self.file, bytes, dtype_element_size(base)?)?)
-            }
-            Datatype::Array { base, .. } => self.format_list(base, first_element(datatype, bytes)?),
-            Datatype::Compound { fields, .. } => {
+                None => self.nested().format(base, element),
+            },
+            Class::FixedText(padding) => Ok(bytes_as_text(padding.strip(element))),
+            Class::Text => Ok(bytes_as_text(&self.heaps.read_list(self.space, element, 1)?)),
+            Class::List(item) => self.format_list(item, &self.heaps.read_list(self.space, element, item.size_bytes)?),
+            Class::Array { item, .. } | Class::Complex(item) => self.format_list(item, element),
+            Class::Compound(fields) => {
                 let mut texts = Vec::new();
                 for field in fields {
-                    let field_bytes = bytes.get(field.byte_offset as usize..).unwrap_or(&[]);
-                    texts.push(format!("{}: {}", field.name, self.nested().format(&field.datatype, field_bytes)?));
+                    texts.push(format!("{}: {}", field.name, self.nested().format_field(field, element)?));
                 }
                 Ok(format!("{{{}}}", texts.join(", ")))
             }
-            Datatype::FixedPoint { .. } | Datatype::FloatingPoint { .. } => {
-                Err(LibraryError::InvalidData("its numbers have an unusual size".into()))
-            }
-            _ => Ok(hexadecimal(first_element(datatype, bytes)?)),
+            Class::Opaque | Class::Reference => Ok(hexadecimal(element)),
         }
     }
 
+    /// The text of one field of a `record`.
+    pub(super) fn format_field(self, field: &Field, record: &[u8]) -> Parsed<String> {
+        self.format(&field.datatype, record.get(field.offset..).unwrap_or_default())
+    }
+
     /// The text of the items of `item_type` that fill `bytes`.
-    fn format_list(self, item_type: &Datatype, bytes: &[u8]) -> LibraryResult<String> {
-        let items = bytes.chunks_exact(dtype_element_size(item_type)?.max(1));
+    pub(super) fn format_list(self, item_type: &Datatype, bytes: &[u8]) -> Parsed<String> {
+        let items = bytes.chunks_exact(item_type.size_bytes);
         let item_count = items.len();
         let mut texts = Vec::new();
         for item in items.take(MAX_ITEMS) {
@@ -84,11 +77,4 @@ impl<'a> ElementFormatter<'a> {
         }
         Ok(format!("[{}]", texts.join(", ")))
     }
-}
-
-/// The prefix of `bytes` that holds one element of `datatype`.
-fn first_element<'a>(datatype: &Datatype, bytes: &'a [u8]) -> LibraryResult<&'a [u8]> {
-    bytes
-        .get(..dtype_element_size(datatype)?)
-        .ok_or_else(|| LibraryError::InvalidData("an element is too short".into()))
 }

@@ -1,25 +1,38 @@
-//! The HDF5 back end in pure Rust, over the `hdf5-reader` crate, which is called "the library" here. Unlike libhdf5, it
-//! reads any blob, takes no global lock, and runs in a browser.
+//! The HDF5 back end in pure Rust. Unlike libhdf5, it reads any blob, takes no global lock, and runs in a browser.
+//!
+//! The superblock, object headers and their messages are parsed here. The `hdf5-reader` crate, which is called "the
+//! library", walks the B-trees and fractal heaps that they point to. Its own parsers of messages are not used
+//! where they misread old versions, or drop details that change the values.
 
+mod address_space;
 mod attributes;
+mod chunk_array;
+mod chunk_index;
+mod dataset;
+mod dataspace;
 mod datatype;
+mod datatype_message;
+mod dense;
 mod elements;
+mod fault;
 mod file;
 mod formatting;
+mod header;
 mod heap;
+mod layout;
 mod links;
 mod locate;
+mod paths;
+mod shared;
+mod superblock;
 
 use std::sync::Arc;
 
+use dataset::Dataset;
 pub(super) use elements::{open_strings, open_text_cells};
+use fault::{Parsed, none_if_faulty};
 use file::ReaderFile;
-use hdf5_reader::error::{Error as LibraryError, Result as LibraryResult};
-use hdf5_reader::group::Group;
-use hdf5_reader::messages::HdfMessage;
-use hdf5_reader::messages::dataspace::DataspaceType;
-use hdf5_reader::messages::link::LinkTarget;
-use links::Link;
+use header::Header;
 use serde_json::{Map, Value};
 
 use super::{ArraySummary, File, Member, MemberKind, ROOT};
@@ -34,85 +47,53 @@ pub fn open(blob: Arc<dyn Blob>) -> Result<Box<dyn File>> {
 impl File for ReaderFile {
     fn members(&self, path: &str) -> Result<Vec<Member>> {
         self.with_error_context(path, || {
-            let group = self.group(path)?;
-            let root = MemberKind::Group(self.group("")?.address());
+            let group = paths::address_at(self, path)?;
             let mut members = Vec::new();
-            for link in links::of_group(&self.library, group.address())? {
-                let kind = self.kind_of(&link, &group);
-                members
-                    .push(Member { name: link.name, kind: if kind == root { MemberKind::Group(ROOT) } else { kind } });
+            for name in self.links(group)?.keys() {
+                let kind = match none_if_faulty(paths::follow(self, group, name))? {
+                    Some(address) => self.kind_at(address)?,
+                    None => MemberKind::Other,
+                };
+                members.push(Member { name: String::from_utf8_lossy(name).into(), kind });
             }
-            members.sort_by(|a, b| a.name.cmp(&b.name));
             Ok(members)
         })
     }
 
     fn attributes(&self, path: &str) -> Result<Map<String, Value>> {
-        let list = self.with_error_context(path, || match self.library.dataset(path) {
-            Ok(dataset) => Ok(dataset.attributes()),
-            Err(_) => self.group(path)?.attributes(),
-        })?;
-        Ok(list
-            .iter()
-            .map(|attribute| (attribute.name.clone(), attributes::to_json(&self.library, attribute)))
-            .collect())
-    }
-
-    fn dataset(&self, path: &str) -> Result<ArraySummary> {
         self.with_error_context(path, || {
-            let dataset = self.library.dataset(path).map_err(|cause| self.why_no_dataset(path).unwrap_or(cause))?;
-            let header = self.library.get_or_parse_header(dataset.address())?;
-            let dtype = if header.messages.iter().any(is_null_dataspace) {
-                Err(HOLDS_NOTHING)
-            } else {
-                datatype::number_type(dataset.dtype()).map(|number| number.dtype)
-            };
-            Ok(ArraySummary { shape: dataset.shape().to_vec(), dtype: dtype.map_err(str::to_owned) })
+            attributes::of_object(self, &Header::read(&self.space, paths::address_at(self, path)?)?)
         })
     }
 
+    fn dataset(&self, path: &str) -> Result<ArraySummary> {
+        let Dataset { dataspace, datatype, .. } = self.with_error_context(path, || {
+            let dataset = Dataset::open(self, path)?;
+            // This refuses a virtual dataset, whose stated shape is out of date once its sources have grown.
+            dataset.layout(self)?;
+            Ok(dataset)
+        })?;
+        let dtype = if dataspace.is_null { Err(HOLDS_NOTHING) } else { datatype.dtype() };
+        Ok(ArraySummary { shape: dataspace.shape, dtype: dtype.map_err(str::to_owned) })
+    }
+
     fn array(&self, path: &str) -> Result<Arc<dyn Array>> {
-        let located = self.with_error_context(path, || locate::numbers(&self.library, &self.library.dataset(path)?))?;
+        let located = self.with_error_context(path, || locate::numbers(self, &Dataset::open(self, path)?))?;
         located.storage.into_array(self.display_path(path), self.blob.clone(), located.info)
     }
 }
 
 impl ReaderFile {
-    fn group(&self, path: &str) -> LibraryResult<Group> {
-        if path.is_empty() { self.library.root_group() } else { self.library.group(path) }
-    }
-
-    /// What a link of `group` leads to. A group's number is its address.
-    fn kind_of(&self, link: &Link, group: &Group) -> MemberKind {
-        match link.target {
-            LinkTarget::Hard { address } => links::kind_at(&self.library, address),
-            LinkTarget::Soft { .. } if group.dataset(&link.name).is_ok() => MemberKind::Dataset,
-            _ => match group.group(&link.name) {
-                Ok(target) => MemberKind::Group(target.address()),
-                Err(_) => MemberKind::Other,
-            },
+    /// The kind of the object whose header is at `address`. A group's number is its address, unless it is the root.
+    fn kind_at(&self, address: u64) -> Parsed<MemberKind> {
+        if address == self.root_address {
+            return Ok(MemberKind::Group(ROOT));
         }
+        Ok(match none_if_faulty(Header::read(&self.space, address))? {
+            Some(header) if header.is_group() => MemberKind::Group(address),
+            Some(header) if !header.is_dataset() => MemberKind::Other,
+            // An object whose header cannot be parsed is most likely a dataset, and opening it will report the error.
+            _ => MemberKind::Dataset,
+        })
     }
-
-    /// Why there is no dataset at `path`, for the cases in which the library's own error message would not help.
-    fn why_no_dataset(&self, path: &str) -> Option<LibraryError> {
-        let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
-        let siblings = links::of_group(&self.library, self.group(parent).ok()?.address()).ok()?;
-        let link = siblings.into_iter().find(|link| link.name == name)?;
-        let reason = match link.target {
-            LinkTarget::External { filename, path } => format!("it is a link to {path} in {filename}"),
-            LinkTarget::Soft { path } => format!("it is a link to {path}"),
-            LinkTarget::Hard { address } => match self.library.get_or_parse_header(address) {
-                Ok(_) if links::kind_at(&self.library, address) == MemberKind::Other => "it is a named type".into(),
-                Err(cause) if cause.to_string().ends_with("layout class 3") => "it is a virtual dataset".into(),
-                _ => return None,
-            },
-        };
-        Some(LibraryError::Other(reason))
-    }
-}
-
-/// Whether a header message says that its dataset has no elements, and not even a shape.
-fn is_null_dataspace(message: &HdfMessage) -> bool {
-    matches!(message, HdfMessage::Dataspace(space) if space.dataspace_type == DataspaceType::Null)
 }

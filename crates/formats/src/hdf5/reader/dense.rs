@@ -1,0 +1,35 @@
+//! Dense storage, where the links or the attributes of an object go when they are too many for its header. It is a
+//! fractal heap of messages, and a B-tree that indexes them by name.
+
+use hdf5_reader::btree_v2::{BTreeV2Header, BTreeV2Record, collect_btree_v2_records_storage};
+use hdf5_reader::fractal_heap::{FractalHeap, FractalHeapDirectBlockCache};
+
+use super::address_space::AddressSpace;
+use super::fault::Parsed;
+
+pub(super) struct DenseStorage<'a> {
+    space: &'a AddressSpace,
+    heap: FractalHeap,
+    index: BTreeV2Header,
+    cached_blocks: FractalHeapDirectBlockCache,
+}
+
+impl<'a> DenseStorage<'a> {
+    pub(super) fn open(space: &'a AddressSpace, heap_address: u64, index_address: u64) -> Parsed<Self> {
+        let heap = FractalHeap::parse_at_storage(space, heap_address, space.offset_size, space.length_size)?;
+        let index = BTreeV2Header::parse_at_storage(space, index_address, space.offset_size, space.length_size)?;
+        Ok(Self { space, heap, index, cached_blocks: FractalHeapDirectBlockCache::default() })
+    }
+
+    /// The index's record of each message.
+    pub(super) fn records(&self) -> Parsed<Vec<BTreeV2Record>> {
+        let space = self.space;
+        Ok(collect_btree_v2_records_storage(space, &self.index, space.offset_size, space.length_size, None, &[], None)?)
+    }
+
+    pub(super) fn message(&mut self, heap_id: &[u8]) -> Parsed<Vec<u8>> {
+        let space = self.space;
+        let cache = &mut self.cached_blocks;
+        Ok(self.heap.get_object_storage_cached(heap_id, space, space.offset_size, space.length_size, cache)?)
+    }
+}
