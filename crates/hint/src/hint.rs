@@ -54,11 +54,11 @@ impl Hint {
     /// text, which must be the same whichever front end wrote them.
     pub fn command_line(&self) -> String {
         match self {
-            Self::Set { key, value } => format!("--set {key}={value}"),
+            Self::Set { key, value } => format!("--set {}", shell_word(&format!("{key}={value}"))),
             Self::Setting { key } => format!("--set {key}"),
             Self::Where => "--where".into(),
             Self::Condition { text } => format!("--where {text}"),
-            Self::WithoutSample { id } => format!("--where 'id!={}'", id.replace('\'', r"'\''")),
+            Self::WithoutSample { id } => format!("--where {}", shell_word(&format!("id!={id}"))),
             Self::Ids => "--ids".into(),
             Self::Files => "--files".into(),
             Self::Layout => "--layout".into(),
@@ -75,5 +75,14 @@ impl Hint {
             Self::Memory => "--memory".into(),
             Self::TreeLayout => "--layout tree".into(),
         }
+    }
+}
+
+/// `text` as one word of a shell's command line, in quotes if it needs them.
+fn shell_word(text: &str) -> String {
+    if text.chars().all(|letter| letter.is_alphanumeric() || "=._-".contains(letter)) {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
     }
 }

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from patchlens import _arguments, _native, _request
 from patchlens._epoch import SharedEpoch
 from patchlens._errors import Error, UsageError, warn
+from patchlens._warned import SharedWarnings
 
 Example = dict[str, Any]
 
@@ -98,6 +99,7 @@ class Dataset:
         self._digest: int | None = None
         self._epoch = SharedEpoch()
         self._warned_of = set(opened["notes"])
+        self._shared_warnings = SharedWarnings()
 
     def __len__(self) -> int:
         return self._len
@@ -145,6 +147,8 @@ class Dataset:
         if isinstance(state["_request"], Request):
             state["_request"] = state["_request"].upgraded()
             state["_warned_of"] = state.pop("_told")
+        if "_shared_warnings" not in state:
+            state["_shared_warnings"] = SharedWarnings()
         self.__dict__.update(state)
 
     def _driver(self) -> _native.Driver:
@@ -172,8 +176,11 @@ class Dataset:
             text = warning["text"]
             if text not in self._warned_of:
                 self._warned_of.add(text)
-                # The warning of a replaced example names the sample that was skipped, which is not this one.
-                warn([text if text.startswith("skipped: ") else f"{warning['sample_id']}: {text}"])
+                if text.startswith("skipped: "):
+                    # The warning of a replaced example names the sample that was skipped, which is not this one.
+                    warn([text])
+                elif self._shared_warnings.claim(text):
+                    warn([f"{warning['sample_id']}: {text}"])
         return outputs["values"]
 
     def _transformed(self, example: Example) -> Example:

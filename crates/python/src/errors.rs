@@ -37,6 +37,15 @@ pub(crate) fn hints_in_python(message: &Message) -> Vec<String> {
     sentences
 }
 
+/// A warning as the command prints it, and then how to make in Python any setting that it advises.
+pub(crate) fn warning_text(message: &Message) -> String {
+    let mut text = message.to_string();
+    for hint in message.hints().filter(|hint| matches!(hint, Hint::Set { .. })) {
+        text.extend(in_python(hint).map(|python| format!(" (in Python, {python})")));
+    }
+    text
+}
+
 /// The argument or the call that does what a hint says, unless only the command can.
 fn in_python(hint: &Hint) -> Option<String> {
     Some(match hint {

@@ -10,6 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::to_numpy;
+use crate::errors::warning_text;
 
 /// Streams and NumPy arrays share a driver with its Python object, and may outlive that.
 pub(crate) type SharedDriver = Arc<Driver<'static>>;
@@ -32,7 +33,7 @@ impl<'py> Outputs<'py> {
     pub(crate) fn of_example(py: Python<'py>, example: Example, driver: &SharedDriver) -> PyResult<Self> {
         let mut warnings = Vec::new();
         for warning in &example.warnings {
-            warnings.push(SampleWarning { sample_id: example.id.clone(), text: warning.to_string() });
+            warnings.push(SampleWarning { sample_id: example.id.clone(), text: warning_text(warning) });
         }
         Ok(Self { values: to_dict(py, example.id, example.tensors, example.texts, driver)?, warnings })
     }
@@ -40,8 +41,10 @@ impl<'py> Outputs<'py> {
     pub(crate) fn of_batch(py: Python<'py>, batch: Batch, driver: &SharedDriver) -> PyResult<Self> {
         let mut warnings = Vec::new();
         for warning in &batch.warnings {
-            warnings
-                .push(SampleWarning { sample_id: batch.ids[warning.row].clone(), text: warning.message.to_string() });
+            warnings.push(SampleWarning {
+                sample_id: batch.ids[warning.row].clone(),
+                text: warning_text(&warning.message),
+            });
         }
         Ok(Self { values: to_dict(py, batch.ids, batch.tensors, batch.texts, driver)?, warnings })
     }

@@ -77,6 +77,7 @@ impl Recipe {
         let mut attempt = 0;
         loop {
             let mut planner = Planner::new(self, sample, address, attempt, context);
+            planner.emitter.checks_clips = purpose == Purpose::Training;
             planner.lower(&self.steps)?;
             let mut plan = planner.finish(purpose)?;
             // Whatever was read or evaluated during planning has been timed as its own stage.

@@ -51,19 +51,29 @@ impl Recipe {
         buffers: &dyn Buffers,
     ) -> Result<Example> {
         let Draw { id, mut plan } = draw;
-        let wanted = plan.output_nodes();
+        let mut wanted = plan.output_nodes();
+        wanted.extend(plan.clip_checks.iter().map(|check| check.picked));
         let mut timings = std::mem::take(&mut plan.loaded.timings);
-        let values = if let Some(device) = device {
+        let mut values = if let Some(device) = device {
             let evaluate = || device.evaluate(&plan.graph, inputs, &wanted);
             timings.time("every step, on the GPU", evaluate).map_err(Error::Device)?
         } else {
             let mut clock = Instant::now();
             let inputs = inputs.into_iter().map(|input| input.map(Cow::Owned)).collect();
-            let time_node = |node| timings.lap(self.stage_name(&plan, node), &mut clock);
+            let time_node = |node: ValueId| {
+                // The few microseconds of a clip's check count towards the next stage.
+                if !plan.clip_checks.iter().any(|check| check.has_node(node)) {
+                    timings.lap(self.stage_name(&plan, node), &mut clock);
+                }
+            };
             plan.graph.evaluate(Isa::best(), inputs, &wanted, buffers, time_node).values
         };
 
-        let Plan { outputs, texts, mut warnings, .. } = plan;
+        let Plan { outputs, texts, mut warnings, clip_checks, .. } = plan;
+        for (check, picked) in clip_checks.iter().zip(values.split_off(outputs.len())) {
+            warnings.extend(check.clip.warning(picked.values()));
+            picked.recycle(buffers);
+        }
         let mut tensors = IndexMap::with_capacity(outputs.len());
         let mut collations = Vec::with_capacity(outputs.len());
         for (output, value) in outputs.into_iter().zip(values) {

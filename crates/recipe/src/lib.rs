@@ -17,6 +17,7 @@ mod draw;
 pub mod edit;
 mod error;
 mod example;
+mod notes;
 mod parse;
 mod plan;
 mod pool;

@@ -3,7 +3,9 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
+use patchlens_dataset::Dataset;
 use patchlens_dataset::document::Span;
+use patchlens_hint::Message;
 
 use crate::Result;
 use crate::collate::tokens::TokenRule;
@@ -38,6 +40,11 @@ pub(crate) trait Operation: Debug + Send + Sync {
     /// Whether the step clips values, so that the viewer should report the fraction that it changes.
     fn clips_values(&self) -> bool {
         false
+    }
+
+    /// What the step has chosen for the whole of a dataset, if the user should know that.
+    fn note(&self, _dataset: &dyn Dataset, _step: &Step) -> Result<Option<Message>> {
+        Ok(None)
     }
 
     /// How the step collates tokens, if it is a rule for them.

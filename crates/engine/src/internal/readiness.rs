@@ -2,13 +2,13 @@
 
 use patchlens_dataset::{Dataset, Files};
 use patchlens_hint::{Hint, Message};
-use patchlens_recipe::{Input, Recipe};
+use patchlens_recipe::{Input, Plan, Recipe};
 
 use super::{Note, Notes, Opened, Shuffling, SkipPolicy};
 use crate::{Error, Result};
 
-/// Checks that the recipe fits the first sample, and that no sample lacks a file which the recipe reads. What was
-/// assumed in reading the files goes into `notes`.
+/// Checks that the recipe fits the first sample, and that no sample lacks a file which the recipe reads. What the
+/// recipe leaves out or chooses, and what was assumed in reading the files, goes into `notes`.
 pub fn check_before_running(
     opened: &Opened,
     samples: &[usize],
@@ -18,11 +18,11 @@ pub fn check_before_running(
     notes: &mut Notes,
 ) -> Result<()> {
     let Some(&first_sample) = samples.first() else { return Ok(()) };
-    let inputs = match recipe.check(opened.dataset(), first_sample, &()).map_err(Error::from) {
-        Ok(plan) => plan.inputs,
-        Err(error) if skip_policy.skips(&error) => Vec::new(),
-        Err(error) => return Err(error),
-    };
+    let mut inputs = Vec::new();
+    if let Some(plan) = first_plan(opened.dataset(), samples, recipe, skip_policy)? {
+        notes.remark_each(recipe.notes(opened.dataset(), samples, &plan)?);
+        inputs = plan.inputs;
+    }
     let Opened::Files(files) = opened else { return Ok(()) };
 
     check_archives(files, skip_policy, notes)?;
@@ -35,6 +35,24 @@ pub fn check_before_running(
     }
     notes.remark_each(files.notes());
     note_what_is_left_out(files, first_sample, notes)
+}
+
+/// The plan of the first sample, or of one of the next few if faulty samples are skipped.
+fn first_plan(
+    dataset: &dyn Dataset,
+    samples: &[usize],
+    recipe: &Recipe,
+    skip_policy: SkipPolicy,
+) -> Result<Option<Plan>> {
+    const MAX_TRIED_SAMPLES: usize = 16;
+    for &sample in samples.iter().take(MAX_TRIED_SAMPLES) {
+        match recipe.check(dataset, sample, &()).map_err(Error::from) {
+            Ok(plan) => return Ok(Some(plan)),
+            Err(error) if skip_policy.skips(&error) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(None)
 }
 
 /// An archive of which only a part can be listed has lost samples. That is an error, unless samples may be skipped.

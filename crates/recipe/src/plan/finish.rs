@@ -38,6 +38,7 @@ impl Planner<'_> {
         let redraw_if_empty = self.emit_redraw_mask()?;
         let outputs = self.emit_outputs(names)?;
         self.check_extra_output_names(&outputs)?;
+        self.emitter.drop_costly_clip_checks(&Vec::from_iter(outputs.arrays.iter().map(|output| output.node)));
         if let Some(warning) = misalignment_warning(&outputs) {
             self.records.warnings.push(warning.into());
         }

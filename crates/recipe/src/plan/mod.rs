@@ -10,6 +10,7 @@
 mod base_box;
 mod emit;
 mod finish;
+mod flattening;
 mod geometry;
 mod guard;
 mod inputs;
@@ -24,6 +25,7 @@ mod value;
 mod value_error;
 
 pub use finish::Purpose;
+pub(crate) use flattening::{Bound, ImageClip};
 pub(crate) use geometry::{Warp, check_size};
 pub(crate) use guard::IdGuard;
 pub(crate) use inputs::ReadContext;

@@ -3,8 +3,8 @@
 
 use indexmap::IndexSet;
 use patchlens_compute::{DType, Tensor};
-use patchlens_dataset::Role;
 use patchlens_dataset::document::{Span, unknown};
+use patchlens_dataset::{Role, Schema};
 use patchlens_formats::shape_text;
 use patchlens_hint::{Hint, Message};
 
@@ -12,7 +12,7 @@ use super::planner::{Planner, Sample};
 use super::value::{NamedValue, Value};
 use super::value_error::ValueResult;
 use crate::recipe::FieldAlias;
-use crate::{Error, Result, Step};
+use crate::{Error, Recipe, Result, Step};
 
 impl Planner<'_> {
     /// Calls `change` on each value that the step works on. The result replaces the value, or is stored under the
@@ -98,34 +98,8 @@ impl Planner<'_> {
         self.mistake(span, unknown("field", name, &Vec::from_iter(known)))
     }
 
-    /// The dataset's name for the field that the recipe calls `name`. If the dataset has no such field, the name is
-    /// unchanged.
     fn field_name(&self, name: &str) -> Result<String, Message> {
-        let fields = &self.sample.dataset.schema().fields;
-        let exact = fields.keys().find(|field| *field == name);
-        let same_name = exact.or_else(|| fields.keys().find(|field| field.eq_ignore_ascii_case(name)));
-        match self.recipe.aliases.get(name) {
-            Some(FieldAlias::Named(field)) if fields.contains_key(field) => Ok(field.clone()),
-            Some(FieldAlias::Named(field)) => Err(unknown("field", field, &Vec::from_iter(fields.keys())).into()),
-            Some(FieldAlias::Role(role)) if same_name.is_none() => self.field_with_role(name, *role),
-            _ => Ok(same_name.map_or(name, String::as_str).to_owned()),
-        }
-    }
-
-    /// The name of the dataset's only field with this role, or `name` if no field has the role. Several such fields are
-    /// an error.
-    fn field_with_role(&self, name: &str, role: Role) -> Result<String, Message> {
-        let fields = self.sample.dataset.schema().fields.iter();
-        let candidates: Vec<&str> =
-            fields.filter(|(_, meaning)| meaning.role == role).map(|(field, _)| field.as_str()).collect();
-        match candidates[..] {
-            [] => Ok(name.to_owned()),
-            [only] => Ok(only.to_owned()),
-            [first, ..] => {
-                let cause = format!("`{name}` could be {}; choose with ", candidates.join(" or "));
-                Err(Message::from(cause).hint(Hint::Set { key: format!("fields.{name}"), value: first.to_owned() }))
-            }
-        }
+        self.recipe.field_name(self.sample.dataset.schema(), name)
     }
 
     /// The values of a step that leaves out `fields`. The dataset's fields come first, in its order.
@@ -170,6 +144,38 @@ impl Planner<'_> {
             }
         }
         names
+    }
+}
+
+impl Recipe {
+    /// The dataset's name for the field that the recipe calls `name`. If the dataset has no such field, the name is
+    /// unchanged.
+    pub(crate) fn field_name(&self, schema: &Schema, name: &str) -> Result<String, Message> {
+        let fields = &schema.fields;
+        let exact = fields.keys().find(|field| *field == name);
+        let same_name = exact.or_else(|| fields.keys().find(|field| field.eq_ignore_ascii_case(name)));
+        match self.aliases.get(name) {
+            Some(FieldAlias::Named(field)) if fields.contains_key(field) => Ok(field.clone()),
+            Some(FieldAlias::Named(field)) => Err(unknown("field", field, &Vec::from_iter(fields.keys())).into()),
+            Some(FieldAlias::Role(role)) if same_name.is_none() => field_with_role(schema, name, *role),
+            _ => Ok(same_name.map_or(name, String::as_str).to_owned()),
+        }
+    }
+}
+
+/// The name of the dataset's only field with this role, or `name` if no field has the role. Several such fields are an
+/// error.
+fn field_with_role(schema: &Schema, name: &str, role: Role) -> Result<String, Message> {
+    let fields = schema.fields.iter();
+    let candidates: Vec<&str> =
+        fields.filter(|(_, meaning)| meaning.role == role).map(|(field, _)| field.as_str()).collect();
+    match candidates[..] {
+        [] => Ok(name.to_owned()),
+        [only] => Ok(only.to_owned()),
+        [first, ..] => {
+            let cause = format!("`{name}` could be {}; choose with ", candidates.join(" or "));
+            Err(Message::from(cause).hint(Hint::Set { key: format!("fields.{name}"), value: first.to_owned() }))
+        }
     }
 }
 

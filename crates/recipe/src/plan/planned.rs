@@ -5,6 +5,7 @@ use patchlens_compute::{DType, Graph, Slot, ValueId};
 use patchlens_dataset::Role;
 use patchlens_hint::Message;
 
+use super::flattening::ClipCheck;
 use super::inputs::{Input, LoadedInputs};
 use super::preview::Preview;
 use super::value::Value;
@@ -35,6 +36,7 @@ pub struct Plan {
     pub(crate) node_steps: Vec<Vec<usize>>,
     /// The example is drawn again if this node is all zeros.
     pub(crate) redraw_if_empty: Option<ValueId>,
+    pub(crate) clip_checks: Vec<ClipCheck>,
     pub(crate) loaded: LoadedInputs,
 }
 

@@ -150,6 +150,7 @@ impl<'a> Planner<'a> {
             attempt,
             node_steps: emitter.node_steps,
             redraw_if_empty: None,
+            clip_checks: emitter.clip_checks,
             loaded: emitter.loaded,
         }
     }

@@ -7,6 +7,7 @@ use patchlens_compute::{DType, Op, ValueId};
 use patchlens_dataset::{Field, Geometry, Meaning, Role};
 use patchlens_formats::Fold;
 
+use super::flattening::PendingClip;
 use super::geometry::{Axis, ValueGeometry};
 use super::resampling::AxisPass;
 
@@ -68,6 +69,8 @@ pub(super) struct Resampling {
 pub(crate) struct PendingWork {
     /// A program of float32 ops. `None` keeps the dtype, while any program, even an empty one, gives float32.
     pub(super) ops: Option<Vec<Op>>,
+    /// The clips among the ops that are to be checked for flattening an image.
+    pub(super) clips: Vec<PendingClip>,
     /// The dtype to convert to after the ops.
     pub(super) cast: Option<DType>,
     /// The numbers of the steps whose work is pending, here or in the geometry. They name the kernels in timings.

@@ -1,9 +1,10 @@
 //! Steps that bound values, by fixed numbers or by the field's own percentiles.
 
 use patchlens_compute::{Op, percentiles};
+use patchlens_dataset::Role;
 
 use crate::declare::{Argument, FIELDS, INTO, declare_step, takes};
-use crate::plan::Planner;
+use crate::plan::{Bound, ImageClip, Planner};
 use crate::step::Operation;
 use crate::{Result, Step};
 
@@ -21,8 +22,16 @@ declare_step! {
 impl Operation for Clip {
     fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
         check_order(planner, &self.min, &self.max)?;
+        let bound =
+            |argument: &Argument<f64>| Bound { value: **argument as f32, setting_key: step.setting_key(argument) };
         planner.change(step, |planner, value| {
-            planner.emitter.apply(value, Op::Clip { min: *self.min as f32, max: *self.max as f32 })
+            planner.emitter.apply(value, Op::Clip { min: *self.min as f32, max: *self.max as f32 })?;
+            if value.meaning.role == Role::Image && (self.min.is_finite() || self.max.is_finite()) {
+                let field = value.source_field.clone();
+                let clip = ImageClip { step: step.number, field, min: bound(&self.min), max: bound(&self.max) };
+                planner.emitter.check_clip(value, clip);
+            }
+            Ok(())
         })
     }
 

@@ -1,13 +1,18 @@
 //! The step `encode_column`, which turns a column of text, such as a class's name, into a number.
 
 use patchlens_compute::{DType, Fresh, Tensor, convert};
-use patchlens_dataset::abridged;
 use patchlens_dataset::document::unknown;
+use patchlens_dataset::{Dataset, abridged};
+use patchlens_hint::{Hint, Message};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::declare::{declare_step, takes};
 use crate::plan::{Planner, Sample};
 use crate::step::Operation;
-use crate::{Result, Step};
+use crate::{Result, SettingValue, Step};
+
+/// A note spells out a numbering of up to this many values.
+const MAX_LISTED_VALUES: usize = 100;
 
 declare_step! {
     /// Turns a column's text into its place in a list, counted from 0.
@@ -42,5 +47,29 @@ impl Operation for EncodeColumn {
         };
         planner.store_constant(&self.into, convert(&Tensor::from_values(&[], &[index as i64]), *self.dtype, &Fresh));
         Ok(())
+    }
+
+    fn note(&self, dataset: &dyn Dataset, step: &Step) -> Result<Option<Message>> {
+        let name = self.column.as_str();
+        let Some(column) = dataset.schema().column(name).filter(|_| self.values.is_none()) else { return Ok(None) };
+        let values = dataset.categories(column)?;
+        let numbered = values.iter().enumerate().map(|(number, value)| format!("{number} = `{value}`"));
+        let key = step.setting_key(&self.values);
+
+        let (numbering, advice) = if values.len() <= MAX_LISTED_VALUES {
+            let value = SettingValue::from(values.to_vec()).to_string();
+            (Vec::from_iter(numbered).join(", "), Message::from(Hint::Set { key, value }))
+        } else {
+            // The checksum lets a user compare two numberings that are too long to print.
+            let checksum = values.iter().fold(0, |hash, value| xxh3_64_with_seed(value.as_bytes(), hash));
+            let advice = Message::from("the list of all the values in sorted order, as ").hint(Hint::Setting { key });
+            (format!("{}, with the checksum {:08x}", abridged(numbered), checksum as u32), advice)
+        };
+        let note = format!(
+            "step {} numbers the values of `{name}` as {numbering}; a dataset with other values gets other numbers, \
+             so pin these with ",
+            step.number
+        );
+        Ok(Some(Message::from(note).then(advice)))
     }
 }

@@ -4,6 +4,7 @@
 //! numbers, or when new work cannot be combined with what is pending. The methods are in a file for each kind of work.
 
 mod arithmetic;
+mod clip_checks;
 mod labels;
 mod measure;
 mod read;
@@ -13,6 +14,7 @@ mod spatial;
 use patchlens_compute::{DType, Graph, Kernel, Node, Tensor, ValueId, Window, WindowOp};
 use patchlens_dataset::{Geometry, Meaning, Role};
 
+use super::flattening::ClipCheck;
 use super::guard::IdGuard;
 use super::inputs::{Input, LoadedInputs, ReadContext};
 use super::value::{Base, Value};
@@ -32,6 +34,9 @@ pub(crate) struct Emitter<'a> {
     slot_nodes: Vec<ValueId>,
     /// The number of the step that is being lowered.
     pub(super) step: usize,
+    /// Whether to check for clips that flatten an image. Only an example that is to be computed has a use for that.
+    pub(crate) checks_clips: bool,
+    pub(super) clip_checks: Vec<ClipCheck>,
     context: ReadContext<'a>,
 }
 
@@ -44,6 +49,8 @@ impl<'a> Emitter<'a> {
             node_steps: Vec::new(),
             slot_nodes: Vec::new(),
             step: NO_STEP,
+            checks_clips: false,
+            clip_checks: Vec::new(),
             context,
         }
     }
@@ -80,6 +87,7 @@ impl<'a> Emitter<'a> {
             if !value.labels.is_binary {
                 self.guard_ids_in_float32(value, node);
             }
+            self.emit_clip_checks(pending.clips, &ops, node, value.geometry.element_count());
             node = self.add_node(Node::Apply(Kernel::Map(ops), node), pending.steps.clone());
             value.rebase(Base::Node(node), DType::Float32);
         }
