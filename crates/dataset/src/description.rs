@@ -1,12 +1,13 @@
 //! A summary of a dataset from its metadata alone: the ids, how often each value of a column occurs, and the shapes.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use patchlens_compute::DType;
 use serde::Serialize;
 
-use crate::{Dataset, Field, Geometry, Meaning, Result};
+use crate::{Dataset, Error, Field, Geometry, Meaning, Result};
 
 /// What some samples of a dataset hold.
 #[derive(Default)]
@@ -18,6 +19,16 @@ pub struct Description {
     pub columns: IndexMap<String, IndexMap<String, u64>>,
     /// The fields that at least one sample has.
     pub fields: IndexMap<String, FieldDescription>,
+    /// The samples with a field that cannot be opened. Such a field counts towards no variant.
+    pub unreadable: Vec<UnreadableSample>,
+}
+
+/// A sample of which some file cannot be read.
+#[derive(Serialize)]
+pub struct UnreadableSample {
+    pub id: String,
+    /// The error of the first such file, which names it.
+    pub reason: String,
 }
 
 /// What one field looks like across the samples.
@@ -81,6 +92,26 @@ impl VariantCounts {
     }
 }
 
+impl UnreadableSample {
+    fn new(id: &str, error: Error) -> Self {
+        let reason = match error {
+            // The messages of these errors would start with the id again.
+            Error::Sample { cause, .. } | Error::MissingFile { cause, .. } => cause,
+            other => other.message(),
+        };
+        Self { id: id.to_owned(), reason: reason.to_string() }
+    }
+}
+
+/// Opens a field, and fails for an image whose header does not decode, as that has no shape.
+fn readable_field(dataset: &dyn Dataset, sample: usize, name: &str) -> Result<Option<Arc<Field>>> {
+    let field = dataset.field(sample, name)?;
+    if let Some(field) = &field {
+        field.check()?;
+    }
+    Ok(field)
+}
+
 impl Description {
     /// Opens every field of each of `samples`, and reads none of their values.
     pub fn of(dataset: &dyn Dataset, samples: &[usize]) -> Result<Self> {
@@ -89,16 +120,26 @@ impl Description {
         let mut counts_by_field: Vec<VariantCounts> = schema.fields.keys().map(|_| VariantCounts::default()).collect();
         for &sample in samples {
             let entry = dataset.entry(sample)?;
-            description.ids.push(entry.id);
+            let mut first_error = None;
             for (column, value) in schema.columns.iter().zip(entry.columns) {
                 let value_counts = description.columns.entry(column.clone()).or_default();
                 *value_counts.entry(value).or_default() += 1;
             }
             for (name, counts) in schema.fields.keys().zip(&mut counts_by_field) {
-                let Some(field) = dataset.field(sample, name)? else { continue };
-                description.size_bytes = description.size_bytes.saturating_add(field.info().size_bytes());
-                counts.add(&field);
+                match readable_field(dataset, sample, name) {
+                    Ok(Some(field)) => {
+                        description.size_bytes = description.size_bytes.saturating_add(field.info().size_bytes());
+                        counts.add(&field);
+                    }
+                    Ok(None) => {}
+                    Err(error) if error.is_outage() => return Err(error),
+                    Err(error) => first_error = first_error.or(Some(error)),
+                }
             }
+            if let Some(error) = first_error {
+                description.unreadable.push(UnreadableSample::new(&entry.id, error));
+            }
+            description.ids.push(entry.id);
         }
 
         for ((name, meaning), counts) in schema.fields.iter().zip(counts_by_field) {

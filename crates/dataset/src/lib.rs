@@ -30,7 +30,7 @@ pub mod table;
 
 pub use abridge::abridged;
 pub use dataset::Dataset;
-pub use description::{ArrayVariant, Description, FieldDescription};
+pub use description::{ArrayVariant, Description, FieldDescription, UnreadableSample};
 pub use error::{Error, Result};
 pub use field::{Field, Level};
 pub use files::{ArrayOrigin, Files, LayoutChoice, LeftOut, folder_hash};

@@ -12,6 +12,7 @@ use super::columns::SchemaCells;
 use super::field_array::LocatedArray;
 use super::open_file::Opener;
 use super::sample_list::SampleList;
+use super::unread::notes_on_unread_formats;
 use crate::cache::Cache;
 use crate::categories::CategoryCache;
 use crate::health::Context;
@@ -80,6 +81,7 @@ impl Files {
     /// What was assumed and what was left out. Any axes that it names are those guessed for the first sample.
     pub fn notes(&self) -> Vec<Message> {
         let mut notes = self.list.notes.clone();
+        notes.extend(notes_on_unread_formats(&*self.opener.source, &self.unused_files).into_iter().map(Message::from));
         let guesses: Vec<String> = (0..self.layout.fields.len()).filter_map(|field| self.guessed_axes(field)).collect();
         if !guesses.is_empty() {
             let guesses = guesses.join(" and ");

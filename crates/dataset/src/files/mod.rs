@@ -32,6 +32,7 @@ mod open_file;
 mod provenance;
 mod rows;
 mod sample_list;
+mod unread;
 
 pub use dataset::{ArrayOrigin, Files};
 pub use left_out::LeftOut;

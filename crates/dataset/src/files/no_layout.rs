@@ -1,9 +1,10 @@
 //! Explaining to the user why no built-in layout fits a source.
 
-use patchlens_formats::{Error as FormatError, Source, unsupported};
+use patchlens_formats::{Error as FormatError, Source};
 
 use super::file::ListedFile;
 use super::listing::Listing;
+use super::unread::unread_format_error;
 use crate::{Error, abridged};
 
 const COMPRESSED_TAR_ENDINGS: [&str; 5] = [".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".tar.zst"];
@@ -13,9 +14,8 @@ const COMPRESSED_TAR_ENDINGS: [&str; 5] = [".tar.gz", ".tgz", ".tar.xz", ".tar.b
 pub(super) fn no_layout_error(listing: &Listing) -> Error {
     let source = listing.source;
     let files = &listing.with_members().files;
-    if let Some(file) = files.iter().find(|file| unsupported::refusal(&file.key).is_some())
-        && let Some(refusal) = unsupported::refusal(&full_name(source, file))
-    {
+    let keys: Vec<&str> = files.iter().map(|file| file.key.as_str()).collect();
+    if let Some(refusal) = unread_format_error(source, &keys) {
         return refusal.into();
     }
     if let Some(file) = files.iter().find(|file| is_compressed_tar(file)) {

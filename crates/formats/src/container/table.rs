@@ -1,6 +1,7 @@
 //! The table of the formats that hold arrays, and how a file's format is recognised.
 
 use super::{FileStart, Format, Signature};
+use crate::unsupported::UnreadFormat;
 use crate::{Blob, Result, hdf5, nifti, npy, npz, picture, unsupported, zarr};
 
 /// Every format. If two recognise the same file, the earlier one gets it.
@@ -28,14 +29,22 @@ pub(super) fn recognise(formats: &[&'static Format], blob: &dyn Blob) -> Result<
             return Ok(Recognised { format, start: FileStart::default() });
         }
     }
+    let start = FileStart::read(blob)?;
+    if unsupported::may_be_pointer(&start.bytes) {
+        unsupported::refuse_pointer(blob)?;
+    }
     if let Some(refusal) = unsupported::refusal(blob.name()) {
         return Err(refusal);
     }
-    let start = FileStart::read(blob)?;
     let by_signature = formats.iter().find(|format| has_signature(format, &start));
     let by_extension = formats.iter().find(|format| claims_extension(format, &start.extension));
-    let format = by_signature.or(by_extension).copied().unwrap_or(FALLBACK);
-    Ok(Recognised { format, start })
+    if let Some(&format) = by_signature.or(by_extension) {
+        return Ok(Recognised { format, start });
+    }
+    match UnreadFormat::of_contents(blob)?.or_else(|| UnreadFormat::of_name(blob.name())) {
+        Some(unread) => Err(unread.refuse(blob.name())),
+        None => Ok(Recognised { format: FALLBACK, start }),
+    }
 }
 
 fn has_signature(format: &Format, start: &FileStart) -> bool {

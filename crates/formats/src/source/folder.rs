@@ -11,7 +11,7 @@ use super::local_file::{FileLocation, LocalFile};
 use super::snapshot::Snapshot;
 use super::version::Version;
 use super::{Blob, Child, Source, is_hidden};
-use crate::{Error, Result};
+use crate::{Error, Result, unsupported};
 
 /// A [`Source`] of local files.
 pub struct Folder {
@@ -129,8 +129,16 @@ impl Source for Folder {
         if self.single_file.as_ref().is_some_and(|file| !is_companion(key, file)) {
             return Err(Error::missing(name));
         }
+        let metadata = path.metadata();
+        // As a missing file, a chunk that git-annex has not fetched would be read as zeros.
+        if metadata.is_err()
+            && let Ok(target) = fs::read_link(&path)
+            && let Some(refusal) = unsupported::pointer_refusal(&name, target.as_os_str().as_encoded_bytes())
+        {
+            return Err(refusal);
+        }
         // Opening a pipe would wait for a writer.
-        if path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir()) {
+        if metadata.is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir()) {
             return Err(Error::unsupported(name, "this is a pipe or a device; save what it gives as a file"));
         }
         let snapshot = self.snapshot.clone();

@@ -8,7 +8,7 @@ use tar::EntryType;
 
 use super::archive_index::{ArchiveIndex, ArchiveMember, MemberStorage, normalised_path};
 use super::{Blob, Stream};
-use crate::{Error, Result};
+use crate::{Error, Result, unsupported};
 
 const BLOCK_BYTES: u64 = 512;
 
@@ -60,6 +60,7 @@ impl ArchiveIndex {
     }
 
     fn add_tar_members(&mut self, blob: &dyn Blob) -> Result<()> {
+        unsupported::refuse_pointer(blob)?;
         // `Stream` wraps a failed read of the blob in an `io::Error`, and `downcast` recovers that original error. Any
         // other error comes from the tar parser, and means that the file is damaged.
         let explain = |cause: io::Error| {

@@ -8,10 +8,11 @@ use zip::{CompressionMethod, ZipArchive};
 use super::archive_index::{ArchiveIndex, ArchiveMember, MemberStorage, normalised_path};
 use super::inflated_cache::SharedStream;
 use super::{Blob, Stream};
-use crate::{Error, Result};
+use crate::{Error, Result, unsupported};
 
 impl ArchiveIndex {
     pub(crate) fn of_zip(blob: &dyn Blob) -> Result<Self> {
+        unsupported::refuse_pointer(blob)?;
         let damaged =
             |cause| Error::damaged(blob.name(), format!("this is no whole zip file ({cause}); copy it again"));
         let zip = ZipArchive::new(BufReader::new(Stream::of_blob(blob)?)).map_err(damaged)?;

@@ -63,7 +63,8 @@ impl LineError {
 impl Table {
     /// Reads JSON Lines, JSON or CSV, according to the file's extension.
     pub fn read(blob: &dyn Blob, expected: &ExpectedTable) -> Result<Self> {
-        if let Some(refusal) = unsupported::refusal(blob.name()) {
+        if let Some(refusal) = unsupported::table_refusal(blob.name()) {
+            unsupported::refuse_pointer(blob)?;
             return Err(refusal);
         }
         Self::parse(&read_text(blob)?, &extension(blob.name()), expected).map_err(|error| error.in_file(blob.name()))
@@ -113,6 +114,9 @@ pub fn read_text(blob: &dyn Blob) -> Result<String> {
 
 /// The text of the file called `name`, which is UTF-8 unless it starts with a byte order mark that says otherwise.
 pub fn decode_text(name: &str, bytes: &[u8]) -> Result<String> {
+    if let Some(refusal) = unsupported::pointer_refusal(name, bytes) {
+        return Err(refusal);
+    }
     let (text, _, has_errors) = encoding_rs::UTF_8.decode(bytes);
     if has_errors || text.contains('\0') {
         return Err(Error::damaged(name, "this is not UTF-8 text; save the file as UTF-8"));

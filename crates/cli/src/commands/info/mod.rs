@@ -38,7 +38,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
         summarise_packed_tree(&location)?
     } else {
         match report::printing_notes(|notes| Packable::open(&location, &request, None, notes))? {
-            Packable::Samples(opened) => return samples::describe(&opened, &request.selection, format),
+            Packable::Samples(opened) => return samples::describe(&location, &opened, &request.selection, format),
             Packable::Tree => summarise_hdf5_files(&location)?,
             Packable::Neither(misfit) => {
                 report::note(format_args!("listing its arrays, as no layout of samples fits ({})", misfit.message()));

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use anyhow::{Result, bail};
 use indicatif::DecimalBytes;
-use patchlens_dataset::{ArrayVariant, Description, FieldDescription, Files, abridged};
-use patchlens_engine::internal::{Opened, Selection};
+use patchlens_dataset::{ArrayVariant, Description, FieldDescription, Files, UnreadableSample, abridged};
+use patchlens_engine::internal::{Location, Opened, Selection};
 use patchlens_formats::shape_text;
 use patchlens_pack::samples::Survey;
 
@@ -16,6 +16,9 @@ use crate::report::{self, counted};
 /// The most combinations of shape and spacing that are listed for a field.
 const MAX_SHOWN_VARIANTS: usize = 5;
 
+/// The most samples for which a note says why they cannot be read. The JSON has them all.
+const MAX_EXPLAINED_SAMPLES: usize = 10;
+
 /// A column's value is cut short after this many characters.
 const MAX_SHOWN_CHARACTERS: usize = 40;
 
@@ -25,19 +28,34 @@ struct Provenance {
     notes: Vec<String>,
     /// The store's size on disk. `None` for unpacked files.
     stored_bytes: Option<u64>,
+    /// What is wrong with each archive that can be listed only in part.
+    archive_damage: Vec<String>,
 }
 
-pub(super) fn describe(opened: &Opened, selection: &Selection, format: Format) -> Result<()> {
+pub(super) fn describe(location: &Location, opened: &Opened, selection: &Selection, format: Format) -> Result<()> {
     let samples = report::printing_notes(|notes| selection.apply(opened.dataset(), notes))?;
-    let provenance = match opened {
+    let mut provenance = match opened {
         Opened::Store(store) => Provenance {
             layout_name: store.root().layout.name.clone(),
             notes: store.root().provenance.notes.clone(),
             stored_bytes: Some(store.stored_bytes()?),
+            archive_damage: Vec::new(),
         },
         Opened::Files(files) => survey(files, &samples)?,
     };
     let description = Description::of(opened.dataset(), &samples)?;
+    // A bad file is an error only if the source has no other to describe.
+    if let Some(damage) = provenance.archive_damage.first()
+        && (description.fields.is_empty() || location.source.keys()?.len() <= provenance.archive_damage.len())
+    {
+        bail!("{damage}");
+    }
+    if let Some(UnreadableSample { id, reason }) = description.unreadable.first()
+        && description.fields.is_empty()
+    {
+        bail!("{id}: {reason}");
+    }
+    provenance.notes.extend(notes_on_unreadable(&provenance.archive_damage, &description.unreadable));
     match format {
         Format::Json => print_json(opened, &description, &provenance)?,
         Format::Text => print_text(opened, &description, &provenance)?,
@@ -45,18 +63,27 @@ pub(super) fn describe(opened: &Opened, selection: &Selection, format: Format) -
     Ok(())
 }
 
-/// Looks at files as `pack` would, and fails on the first thing that `pack` would refuse.
+/// Looks at files as `pack` would. It fails if a sample lacks a file, as the layout then does not fit the source.
 fn survey(files: &Files, samples: &[usize]) -> Result<Provenance> {
-    if let Some(damage) = files.archive_damage().first() {
-        bail!("{damage}");
+    let archive_damage = files.archive_damage().to_vec();
+    // What a damaged archive has lost is no sign of a wrong layout.
+    if archive_damage.is_empty() {
+        files.require_files(samples, |_| true)?;
     }
-    files.require_files(samples, |_| true)?;
     let survey = Survey::new(files, samples, &StageBars::default())?;
-    if let Some(loss) = survey.skipped().first() {
-        bail!("{loss}");
-    }
     let notes = survey.notes.iter().map(ToString::to_string).collect();
-    Ok(Provenance { layout_name: files.layout().document.name.to_string(), notes, stored_bytes: None })
+    Ok(Provenance { layout_name: files.layout().document.name.to_string(), notes, stored_bytes: None, archive_damage })
+}
+
+fn notes_on_unreadable(archive_damage: &[String], unreadable: &[UnreadableSample]) -> Vec<String> {
+    let mut notes = archive_damage.to_vec();
+    for UnreadableSample { id, reason } in unreadable.iter().take(MAX_EXPLAINED_SAMPLES) {
+        notes.push(format!("{id} cannot be read: {reason}"));
+    }
+    if unreadable.len() > MAX_EXPLAINED_SAMPLES {
+        notes.push(format!("{} more cannot be read, which --json lists", unreadable.len() - MAX_EXPLAINED_SAMPLES));
+    }
+    notes
 }
 
 fn print_json(opened: &Opened, description: &Description, provenance: &Provenance) -> io::Result<()> {
@@ -69,6 +96,7 @@ fn print_json(opened: &Opened, description: &Description, provenance: &Provenanc
         "stored_bytes": provenance.stored_bytes,
         "columns": description.columns,
         "fields": description.fields,
+        "unreadable": description.unreadable,
         "notes": provenance.notes,
     });
     writeln!(io::stdout().lock(), "{json:#}")
@@ -84,6 +112,9 @@ fn print_text(opened: &Opened, description: &Description, provenance: &Provenanc
     writeln!(out, "ids: {}", abridged(&description.ids))?;
     if let Some(recipe) = opened.suggested_recipe() {
         writeln!(out, "suits the recipe: {recipe}")?;
+    }
+    if !description.unreadable.is_empty() {
+        writeln!(out, "cannot be read: {}", abridged(description.unreadable.iter().map(|sample| &sample.id)))?;
     }
     for (column, counts) in &description.columns {
         let values = counts.iter().map(|(value, count)| format!("{} ({count})", shortened(value)));
