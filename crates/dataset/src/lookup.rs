@@ -50,13 +50,24 @@ fn unquoted(text: &str) -> String {
 /// An index from the names of samples to their numbers.
 #[derive(Default)]
 pub(crate) struct Lookup {
-    /// The samples of each id and each path, exactly as it is spelt.
+    /// The samples of each id.
+    by_id: HashMap<String, Vec<usize>>,
+    /// The samples of each path and of each id that several rows share, exactly as it is spelt.
     by_exact_name: HashMap<String, Vec<usize>>,
     /// The samples of each path, case-folded and without its extension.
     by_stem: HashMap<String, Vec<usize>>,
     /// For each path suffix, such as `b/c` of `a/b/c`, the key of `by_stem` that ends with it. It is `None` if the
     /// suffix is ambiguous, because paths of different samples end with it.
     stem_by_suffix: HashMap<String, Option<String>>,
+}
+
+/// Where the list or the table that has a name lies. Each folder ends with `/`, or is empty.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Origin<'a> {
+    /// The folder of the list or the table.
+    pub(crate) folder: &'a str,
+    /// A folder that its paths may start from instead, as `train/` is for `train.txt`.
+    pub(crate) subfolder: &'a str,
 }
 
 /// What the lines of a list were found to mean.
@@ -78,8 +89,10 @@ fn add_name(samples_by_name: &mut HashMap<String, Vec<usize>>, name: &str, sampl
 impl Lookup {
     /// Adds a sample with the paths of its files. If there are no paths, its id is indexed as if it were a path.
     pub(crate) fn add<'a>(&mut self, sample: usize, id: &'a str, paths: impl Iterator<Item = &'a str>) {
-        add_name(&mut self.by_exact_name, id, sample);
-        add_name(&mut self.by_exact_name, shared_id(id), sample);
+        add_name(&mut self.by_id, id, sample);
+        if shared_id(id) != id {
+            add_name(&mut self.by_exact_name, shared_id(id), sample);
+        }
         let mut has_paths = false;
         for path in paths {
             has_paths = true;
@@ -104,31 +117,47 @@ impl Lookup {
         }
     }
 
-    /// The samples that `name` refers to. It is tried as a path within each of `folders` in turn, until one matches.
+    /// The samples that `name` refers to.
     ///
-    /// Each folder must end with `/`, or be empty. With the empty folder, the sample may be anywhere, and `name` may
-    /// have more leading folders than the sample's path has.
-    pub(crate) fn find(&self, folders: &[&str], name: &str) -> &[usize] {
-        let name = name.trim().replace('\\', "/");
-        let name = name.trim_start_matches("./");
-        match folders.iter().find_map(|folder| self.find_within(folder, name)) {
-            Some(samples) => samples,
-            None => &[],
-        }
+    /// An exact id is that sample, unless the name's own folder has another of that name. Any other name is tried as a
+    /// path within the origin's folders. Failing that, the sample may be anywhere, and `name` may have more leading
+    /// folders than the sample's path has.
+    pub(crate) fn find(&self, origin: Origin, name: &str) -> &[usize] {
+        let path = name.trim().replace('\\', "/");
+        let path = path.trim_start_matches("./");
+        let mut folders = [origin.subfolder, origin.folder].into_iter().filter(|folder| !folder.is_empty());
+        let nearby = folders.find_map(|folder| self.find_within(folder, path));
+        let exact = self.by_id.get(name).or_else(|| self.by_id.get(path));
+        let found = match (exact, nearby) {
+            (Some(exact), Some(nearby)) if origin.folder.is_empty() || nearby.contains(&exact[0]) => Some(exact),
+            _ => nearby.or(exact).or_else(|| self.find_within("", path)),
+        };
+        found.map_or(&[], Vec::as_slice)
+    }
+
+    /// The samples that have a file at exactly this path.
+    pub(crate) fn find_file(&self, path: &str) -> Option<&[usize]> {
+        self.by_exact_name.get(path).map(Vec::as_slice)
+    }
+
+    fn find_exactly(&self, name: &str) -> Option<&Vec<usize>> {
+        self.by_id.get(name).or_else(|| self.by_exact_name.get(name))
     }
 
     fn find_within(&self, folder: &str, name: &str) -> Option<&Vec<usize>> {
         let path = format!("{folder}{name}");
-        if let Some(samples) = self.by_exact_name.get(&path) {
+        if let Some(samples) = self.find_exactly(&path) {
             return Some(samples);
         }
         // What looks like an extension may be a part of the name, so the path is tried with it and without it.
         let spellings = [case_folded(&path), case_folded(stem(&path))];
         if let Some(samples) = spellings.iter().find_map(|spelling| self.find_by_suffix(spelling)) {
-            return Some(samples);
+            // Of ids that differ only in letter case, a file's name means the one that is spelt as it is.
+            let spelt_alike = self.by_id.get(stem(&path)).filter(|alike| samples.contains(&alike[0]));
+            return Some(spelt_alike.unwrap_or(samples));
         }
         if !path.contains('/')
-            && let Some(samples) = self.by_exact_name.get(stem(&path))
+            && let Some(samples) = self.find_exactly(stem(&path))
         {
             return Some(samples);
         }
@@ -147,23 +176,25 @@ impl Lookup {
 
     /// Finds the sample of each line of `text`, as [`Self::find`] does. A line may be quoted, or have more cells.
     ///
-    /// `may_mean` is called with a line and the sample that was found for it, and returns false to reject the match.
-    pub(crate) fn match_list(
-        &self,
-        folders: &[&str],
-        text: &str,
-        may_mean: impl Fn(&str, usize) -> bool,
-    ) -> ListMatches {
+    /// `may_mean` is called with a name that is no exact id and the sample that was found for it, and returns false to
+    /// reject the match.
+    pub(crate) fn match_list(&self, origin: Origin, text: &str, may_mean: impl Fn(&str, usize) -> bool) -> ListMatches {
         let mut matches = ListMatches::default();
         for line in text.split(['\n', '\r']) {
-            let line = if self.by_exact_name.contains_key(line) { line.to_owned() } else { unquoted(line) };
+            let line = if self.find_exactly(line).is_some() { line.to_owned() } else { unquoted(line) };
             if line.is_empty() {
                 continue;
             }
             let first_cell = |separators: &[char]| unquoted(line.split(separators).next().unwrap_or(""));
             let names = [line.clone(), first_cell(&[',', ';', '\t']), first_cell(&[' '])];
-            let is_meant = |samples: &&[usize]| samples.first().is_some_and(|&sample| may_mean(&line, sample));
-            match names.iter().map(|name| self.find(folders, name)).find(is_meant) {
+            let samples_of = |name: &String| {
+                let samples = self.find(origin, name);
+                let first = *samples.first()?;
+                (self.find_exactly(name).is_some() || may_mean(name, first)).then_some(samples)
+            };
+            // In `a,b/c` the first cell is an id, though the whole line also ends as the path of another sample does.
+            let exact_name = names[..2].iter().find(|name| self.find_exactly(name).is_some());
+            match exact_name.into_iter().chain(&names).find_map(samples_of) {
                 Some(samples) => matches.samples.extend(samples),
                 None if line.starts_with('#') => {}
                 None => matches.unknown_lines.push(line),
@@ -189,15 +220,29 @@ mod tests {
     fn a_sample_is_found_by_its_id_or_by_any_path_that_is_only_its_own() {
         let lookup = three_samples();
         for name in ["b2", "b2.png", "2", r".\X\2.nii", "/home/data/val/x/2.nii.gz"] {
-            assert_eq!(lookup.find(&[""], name), [2], "{name}");
+            assert_eq!(lookup.find(Origin::default(), name), [2], "{name}");
         }
-        assert!(lookup.find(&[""], "x/1").is_empty());
-        assert_eq!(lookup.find(&["val/", ""], "x/1"), [1]);
+        assert!(lookup.find(Origin::default(), "x/1").is_empty());
+        assert_eq!(lookup.find(Origin { folder: "", subfolder: "val/" }, "x/1"), [1]);
+    }
+
+    #[test]
+    fn an_exact_id_is_that_sample_and_no_other() {
+        let ids = ["a", "A", "train/a", "a#1", "a.png", r"b\a", "b/a", " a"];
+        let mut lookup = Lookup::default();
+        for (sample, id) in ids.into_iter().enumerate() {
+            lookup.add(sample, id, [format!("{id}.png").as_str()].into_iter());
+        }
+        for (sample, id) in ids.into_iter().enumerate() {
+            let origin = Origin { folder: "", subfolder: "train/" };
+            assert_eq!(lookup.match_list(origin, id, |_, _| false).samples, [sample], "{id}");
+        }
+        assert_eq!(lookup.find(Origin { folder: "train/", subfolder: "" }, "a"), [2]);
     }
 
     #[test]
     fn a_list_may_have_quotes_comments_and_more_cells() {
-        let matches = three_samples().match_list(&[""], "# ids\r\n\"b2\",\na1 cat\n\nc3\n", |_, _| true);
+        let matches = three_samples().match_list(Origin::default(), "# ids\r\n\"b2\",\na1 cat\n\nc3\n", |_, _| true);
         assert_eq!(matches.samples, [2, 0]);
         assert_eq!(matches.unknown_lines, ["c3"]);
     }

@@ -25,7 +25,11 @@ class OneOf:
     values: list[str]
 
     def __str__(self) -> str:
-        return f"{self.column}={','.join(self.values)}"
+        if len(self.values) == 1:
+            return f"{self.column}={self.values[0]}"
+        # Without quotes, `a` and `b` would be read as one value if a sample has `a,b`.
+        quoted = ('"' + value.replace('"', '""') + '"' for value in self.values)
+        return f"{self.column}={','.join(quoted)}"
 
 
 @dataclass(frozen=True)
@@ -99,7 +103,7 @@ def _cell_texts(value: Any) -> list[str]:
     if isinstance(value, bool | np.bool_):
         return [str(value).lower()]
     if isinstance(value, Iterable) and not isinstance(value, str):
-        return [",".join(_cell_texts(item)) for item in value]
+        return [text for item in value for text in _cell_texts(item)]
     return [str(value)]
 
 

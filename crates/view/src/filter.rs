@@ -3,6 +3,8 @@
 //!
 //! A word is either text to search for, or a condition on a column, such as `split=train,val` or `age>=40`.
 
+use patchlens_value_list::ColumnValues;
+
 const OPERATORS: [&str; 7] = ["=", "==", "!=", "<", "<=", ">", ">="];
 
 /// The words of a filter. Quotes keep a word together, and an operator may have spaces around it.
@@ -51,38 +53,53 @@ fn operand<'a>(word: &'a str, column: &str, sign: char) -> Option<&'a str> {
     word.strip_prefix(column)?.strip_prefix(sign)
 }
 
-/// The values that the filter asks for in `column`. A list such as `Paris, TX` may also be one value that has commas,
-/// so the result has both its parts and the unsplit text.
-pub fn values(filter: &str, column: &str) -> Vec<String> {
-    let mut values = Vec::new();
-    for word in words(filter) {
-        let Some(list) = operand(&word, column, '=') else { continue };
-        values.extend(list.split(',').map(String::from));
-        if list.contains(',') {
-            values.push(list.into());
-        }
-    }
-    values
+/// A column whose values can be switched on and off in a filter.
+pub struct ValueFacet<'a> {
+    column: &'a str,
+    column_values: ColumnValues,
 }
 
-/// The filter with `value` added to those of `column`, or removed if it was among them.
+impl<'a> ValueFacet<'a> {
+    /// `values` are those that the samples have. They tell which commas in a filter are part of a value.
+    pub fn new(column: &'a str, values: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self { column, column_values: values.into_iter().collect() }
+    }
+
+    /// The values that the filter asks for.
+    pub fn chosen(&self, filter: &str) -> Vec<String> {
+        let words = words(filter);
+        let lists = words.iter().filter_map(|word| operand(word, self.column, '='));
+        lists.flat_map(|list| self.column_values.split(list.strip_prefix('=').unwrap_or(list))).collect()
+    }
+
+    /// The filter with `value` added to the chosen ones, or removed if it was among them.
+    pub fn toggled(&self, filter: &str, value: &str) -> String {
+        let mut values = self.chosen(filter);
+        if values.iter().any(|other| other == value) {
+            values.retain(|other| other != value);
+        } else {
+            values.push(value.into());
+        }
+        let mut words = words(filter);
+        words.retain(|word| operand(word, self.column, '=').is_none());
+        if !values.is_empty() {
+            let list = self.column_values.join(&values);
+            // After `=`, a value's own `=` would be taken for the rest of the operator.
+            let operator = if list.starts_with('=') { "==" } else { "=" };
+            words.push(format!("{}{operator}{list}", self.column));
+        }
+        joined(words)
+    }
+}
+
+/// As [`ValueFacet::chosen`], for a column whose values have no commas.
+pub fn values(filter: &str, column: &str) -> Vec<String> {
+    ValueFacet { column, column_values: ColumnValues::default() }.chosen(filter)
+}
+
+/// As [`ValueFacet::toggled`], for a column whose other values have no commas.
 pub fn toggled(filter: &str, column: &str, value: &str) -> String {
-    let mut values = values(filter, column);
-    let was_listed = values.iter().any(|other| other == value);
-    // A value that has commas cannot share a list with others.
-    if value.contains(',') {
-        values.clear();
-    }
-    values.retain(|other| other != value && !other.contains(','));
-    if !was_listed {
-        values.push(value.into());
-    }
-    let mut words = words(filter);
-    words.retain(|word| operand(word, column, '=').is_none());
-    if !values.is_empty() {
-        words.push(format!("{column}={}", values.join(",")));
-    }
-    joined(words)
+    ValueFacet::new(column, [value]).toggled(filter, value)
 }
 
 /// The least and the greatest value that the filter lets `column` have.
@@ -111,9 +128,28 @@ fn facets_add_and_take_away_their_words() {
     let both = toggled(&toggled("cat", "split", "train"), "split", "it's \"new\"");
     assert_eq!(words(&both), ["cat", "split=train,it's \"new\""]);
     assert_eq!(toggled(&toggled(&both, "split", "it's \"new\""), "split", "train"), "cat");
-    assert_eq!(toggled(&toggled("city=Lyon", "city", "Paris, TX"), "city", "Paris, TX"), "");
+    assert_eq!(toggled(&toggled("city=Lyon", "city", "Paris, TX"), "city", "Paris, TX"), "city=Lyon");
     assert_eq!(words("a >= 3 b='sea lion' c"), ["a>=3", "b=sea lion", "c"]);
     assert_eq!(words("#1 \"a #b\" c"), ["#1", "a #b", "c"]);
     let narrowed = with_range("age>3 ages=1", "age", [None, Some("9".into())]);
     assert_eq!((&*narrowed, range(&narrowed, "age")), ("ages=1 age<=9", [None, Some(9.0)]));
+}
+
+#[test]
+fn a_facet_keeps_a_value_with_a_comma_apart_from_its_parts() {
+    let facet = ValueFacet::new("tags", ["a", "b", "a,b", "=c"]);
+    let mut filter = String::new();
+    let clicks: [(&str, &[&str]); 6] = [
+        ("a,b", &["a,b"]),
+        ("a", &["a,b", "a"]),
+        ("b", &["a,b", "a", "b"]),
+        ("a,b", &["a", "b"]),
+        ("a", &["b"]),
+        ("b", &[]),
+    ];
+    for (value, chosen) in clicks {
+        filter = facet.toggled(&filter, value);
+        assert_eq!(facet.chosen(&filter), chosen, "{filter}");
+    }
+    assert_eq!(facet.chosen(&facet.toggled("", "=c")), ["=c"]);
 }

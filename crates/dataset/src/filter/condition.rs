@@ -2,18 +2,13 @@
 //!
 //! A *cell* is one sample's value in one column.
 
-use std::cmp::Ordering;
 use std::str::FromStr;
 
-use crate::lookup::shared_id;
 use crate::spelling::unknown;
-use crate::{Entry, Error, Result, Schema};
+use crate::{Error, Result, Schema};
 
 /// The operators of a condition's text. Each comes before the shorter ones that it starts with.
 const OPERATORS: [&str; 7] = ["==", "!=", "<=", ">=", "=", "<", ">"];
-
-/// A longer number may lose digits as a float, so it is only compared as text.
-const MAX_EXACT_NUMBER_LEN: usize = 15;
 
 /// What a [`Condition`] asks of a sample's cell.
 ///
@@ -22,8 +17,8 @@ const MAX_EXACT_NUMBER_LEN: usize = 15;
 /// test of order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Comparison {
-    /// The cell equals one of these values. As in a condition's text, the value `a,b` matches the cells `a`, `b` and
-    /// `a,b`.
+    /// The cell equals one of these values. A value with commas, such as `a,b`, is that one value if a sample has it,
+    /// and otherwise a list.
     OneOf(Vec<String>),
     /// The opposite of [`Self::OneOf`].
     NoneOf(Vec<String>),
@@ -65,8 +60,6 @@ pub struct Condition {
     text: String,
     column: String,
     comparison: Comparison,
-    /// The bound, or the values with commas between them, without spaces at either end.
-    operand: String,
 }
 
 impl FromStr for Condition {
@@ -81,7 +74,8 @@ impl FromStr for Condition {
         }
         let operator = OPERATORS.into_iter().find(|operator| rest.starts_with(operator)).ok_or_else(malformed)?;
         let operand = &rest[operator.len()..];
-        let values = || operand.split(',').map(str::to_owned).collect();
+        // Only the dataset can tell which commas separate values.
+        let values = || vec![operand.to_owned()];
         let comparison = match operator {
             "<" => Comparison::LessThan(operand.to_owned()),
             "<=" => Comparison::AtMost(operand.to_owned()),
@@ -102,7 +96,6 @@ impl Condition {
             text: format!("{column}{}{operand}", comparison.operator()),
             column: column.trim().to_owned(),
             comparison,
-            operand: operand.trim().to_owned(),
         }
     }
 
@@ -115,83 +108,27 @@ impl Condition {
         &self.column
     }
 
-    /// Whether the sample with this entry passes. It is an error if the schema has no such column.
-    pub fn holds(&self, schema: &Schema, entry: &Entry) -> Result<bool> {
-        let cell = self.cell(schema, entry)?;
-        let is_listed = || self.values_matching(schema, cell).next().is_some();
-        let order = || order_of(cell, &self.operand);
-        Ok(match self.comparison {
-            Comparison::OneOf(_) => is_listed(),
-            Comparison::NoneOf(_) => !is_listed(),
-            Comparison::LessThan(_) => order().is_some_and(Ordering::is_lt),
-            Comparison::AtMost(_) => order().is_some_and(Ordering::is_le),
-            Comparison::GreaterThan(_) => order().is_some_and(Ordering::is_gt),
-            Comparison::AtLeast(_) => order().is_some_and(Ordering::is_ge),
-        })
+    pub(super) fn comparison(&self) -> &Comparison {
+        &self.comparison
     }
 
-    /// The text that a sample has in the condition's column.
-    pub(super) fn cell<'a>(&self, schema: &Schema, entry: &'a Entry) -> Result<&'a str> {
-        if let Some(column) = schema.column(&self.column) {
-            return Ok(&entry.columns[column]);
-        }
-        if self.is_on_id() {
-            return Ok(&entry.id);
+    /// The number of the condition's column, or `None` for the id. It is an error if the schema has no such column.
+    pub(super) fn column_in(&self, schema: &Schema) -> Result<Option<usize>> {
+        let column = schema.column(&self.column);
+        if column.is_some() || self.is_on_id() {
+            return Ok(column);
         }
         let mut known = vec!["id"];
         known.extend(schema.columns.iter().map(String::as_str));
         Err(self.error(unknown("column", &self.column, &known)))
     }
 
-    /// Whether the condition has a list of values, and not a bound.
-    pub(super) fn has_values(&self) -> bool {
-        matches!(self.comparison, Comparison::OneOf(_) | Comparison::NoneOf(_))
-    }
-
-    /// The values of a condition that has them, split at every comma.
-    pub(super) fn values(&self) -> impl Iterator<Item = &str> {
-        self.operand.split(',').map(str::trim)
-    }
-
-    /// The items of [`Self::values`] that match `cell`. A cell that contains commas matches consecutive values that
-    /// spell it out, so `Smith, John` matches `name=Smith, John`.
-    pub(super) fn values_matching<'a>(&'a self, schema: &Schema, cell: &'a str) -> impl Iterator<Item = &'a str> {
-        let is_numeric = schema.column(&self.column).is_some_and(|column| schema.is_numeric(column));
-        let spans_values = cell.contains(',') && format!(",{},", self.operand).contains(&format!(",{cell},"));
-        self.values().filter(move |&value| {
-            value == cell
-                || (spans_values && cell.contains(value))
-                || (self.is_on_id() && value == shared_id(cell))
-                || (is_numeric && is_same_number(value, cell))
-        })
-    }
-
     pub(super) fn error(&self, cause: String) -> Error {
         Error::Filter { condition: self.text.clone(), cause }
     }
 
-    fn is_on_id(&self) -> bool {
+    pub(super) fn is_on_id(&self) -> bool {
         self.column.eq_ignore_ascii_case("id")
-    }
-}
-
-fn is_same_number(a: &str, b: &str) -> bool {
-    if a.len() > MAX_EXACT_NUMBER_LEN || b.len() > MAX_EXACT_NUMBER_LEN {
-        return false;
-    }
-    a.parse::<f64>().is_ok_and(|a| b.parse() == Ok(a))
-}
-
-/// How a cell compares with a bound. `None` for an empty cell, for NaN, and for a word that is compared with a number.
-fn order_of(cell: &str, bound: &str) -> Option<Ordering> {
-    if cell.is_empty() {
-        return None;
-    }
-    let starts_with_digit = cell.starts_with(|first: char| first.is_ascii_digit());
-    match (cell.parse::<f64>(), bound.parse::<f64>()) {
-        (Ok(cell), Ok(bound)) => cell.partial_cmp(&bound),
-        (Err(_), Ok(_)) if !starts_with_digit => None,
-        _ => Some(natord::compare(cell, bound)),
     }
 }
 
@@ -200,6 +137,8 @@ mod tests {
     use patchlens_compute::DType;
 
     use super::*;
+    use crate::Entry;
+    use crate::filter::Matcher;
 
     /// The `cells` that pass `condition`. Each is used as a sample's id, its numeric `age` and its text `name`.
     fn passing<'a>(condition: &Condition, cells: &[&'a str]) -> Vec<&'a str> {
@@ -208,11 +147,9 @@ mod tests {
             numbers: [("age".into(), DType::Float64)].into(),
             ..Schema::default()
         };
-        let passes = |cell: &&str| {
-            let entry = Entry { id: cell.to_string(), columns: vec![cell.to_string(); 2] };
-            condition.holds(&schema, &entry).unwrap()
-        };
-        cells.iter().copied().filter(passes).collect()
+        let entry = |cell: &&str| Entry { id: cell.to_string(), columns: vec![cell.to_string(); 2] };
+        let matcher = Matcher::new(condition, &schema, cells.iter().map(entry).map(Ok)).unwrap();
+        cells.iter().copied().filter(|cell| matcher.holds(&entry(cell))).collect()
     }
 
     fn check(text: &str, cells: &[&str], expected: &[&str]) {
@@ -226,7 +163,22 @@ mod tests {
         check("age=9007199254740993", &["9007199254740992", "9007199254740993"], &["9007199254740993"]);
         check("name!=a, b", &["a", "b", "c", ""], &["c", ""]);
         check("name=Smith, John", &["Smith, John", "Smith, Jo"], &["Smith, John"]);
-        check("id=slide", &["slide", "slide#1", "slides"], &["slide", "slide#1"]);
+    }
+
+    #[test]
+    fn an_id_means_its_rows_unless_a_sample_has_exactly_that_id() {
+        check("id=slide", &["slide#0", "slide#1", "slides"], &["slide#0", "slide#1"]);
+        check("id=slide", &["slide", "slide#1", "slides"], &["slide"]);
+        check("id=a,b", &["a", "a,b#0", "a,b#1"], &["a,b#0", "a,b#1"]);
+    }
+
+    #[test]
+    fn a_value_with_a_comma_is_a_list_unless_a_sample_has_it() {
+        check("name=a,b", &["a", "b", "c"], &["a", "b"]);
+        check("name=a,b", &["a", "b", "a,b"], &["a,b"]);
+        check("name!=a,b", &["a", "b", "a,b"], &["a", "b"]);
+        let list = Condition::new("name", Comparison::OneOf(vec!["a".into(), "b".into()]));
+        assert_eq!(passing(&list, &["a", "b", "a,b"]), ["a", "b"]);
     }
 
     #[test]

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use patchlens_hint::Message;
 
-use crate::lookup::Lookup;
+use crate::lookup::{Lookup, Origin};
 use crate::schema::SPLIT_COLUMN;
 use crate::{Dataset, Error, Result, abridged};
 
-/// The folder names that are taken for the name of a split.
-const SPLIT_NAMES: [&str; 7] = ["train", "training", "val", "valid", "validation", "test", "testing"];
+/// The folder names that are taken for the name of a split. Those in one list name the same split.
+const SPLIT_NAMES: [&[&str]; 3] = [&["train", "training"], &["val", "valid", "validation"], &["test", "testing"]];
 
 /// What an [`IdList`] does to the samples that are on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,14 +47,12 @@ impl IdList {
         let mut lookup = Lookup::default();
         let mut splits = Vec::new();
         for sample in 0..dataset.sample_count() {
-            let mut entry = dataset.entry(sample)?;
+            let entry = dataset.entry(sample)?;
             lookup.add(sample, &entry.id, std::iter::empty());
-            if let Some(column) = split_column {
-                splits.push(entry.columns.swap_remove(column));
-            }
+            splits.push(SampleSplit::new(&entry.id, split_column.map_or("", |column| &entry.columns[column])));
         }
-        let may_mean = |line: &str, sample: usize| splits.get(sample).is_none_or(|split| suits_split(line, split));
-        let matches = lookup.match_list(&[""], &self.text, may_mean);
+        let may_mean = |path: &str, sample: usize| splits[sample].suits(path);
+        let matches = lookup.match_list(Origin::default(), &self.text, may_mean);
         let listed: BTreeSet<usize> = matches.samples.into_iter().collect();
 
         let example_id = match samples.first() {
@@ -77,15 +75,34 @@ impl IdList {
     }
 }
 
-/// Whether a line of a list may refer to a sample of `split`. For example, `val/1.h5` must not match the sample `1` of
-/// the split `train`.
-fn suits_split(line: &str, split: &str) -> bool {
-    let is_split_name = |folder: &&str| SPLIT_NAMES.iter().any(|name| name.eq_ignore_ascii_case(folder));
-    let mut folders = line.rsplit('/').skip(1);
-    match folders.find(is_split_name) {
-        Some(named_split) => split.is_empty() || split.eq_ignore_ascii_case(named_split),
-        None => true,
+/// The splits in whose folders a sample's file may lie, as indices into [`SPLIT_NAMES`].
+struct SampleSplit {
+    has_split: bool,
+    of_column: Option<usize>,
+    /// A table may move a sample to another split than that of the folder in its id.
+    of_id: Option<usize>,
+}
+
+impl SampleSplit {
+    fn new(id: &str, split: &str) -> Self {
+        Self { has_split: !split.is_empty(), of_column: split_named(split), of_id: split_of_path(id) }
     }
+
+    /// Whether a path in a list may refer to the sample. For example, `val/1.h5` must not match the sample `1` of the
+    /// split `train`.
+    fn suits(&self, path: &str) -> bool {
+        let named = split_of_path(path);
+        named.is_none() || !self.has_split || named == self.of_column || named == self.of_id
+    }
+}
+
+fn split_named(name: &str) -> Option<usize> {
+    SPLIT_NAMES.iter().position(|names| names.iter().any(|other| other.eq_ignore_ascii_case(name)))
+}
+
+/// The split that the innermost such folder of a path is named for.
+fn split_of_path(path: &str) -> Option<usize> {
+    path.rsplit('/').skip(1).find_map(split_named)
 }
 
 #[cfg(test)]
@@ -93,10 +110,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_line_within_a_split_means_only_samples_of_that_split() {
-        assert!(suits_split("data/VAL/1.h5", "val"));
-        assert!(!suits_split("data/val/1.h5", "train"));
-        assert!(suits_split("data/val/1.h5", ""));
-        assert!(suits_split("scans/val", "train"));
+    fn a_path_within_a_split_means_only_samples_of_that_split() {
+        assert!(SampleSplit::new("1", "val").suits("data/VAL/1.h5"));
+        assert!(SampleSplit::new("1", "validation").suits("data/val/1.h5"));
+        assert!(!SampleSplit::new("1", "train").suits("data/val/1.h5"));
+        assert!(SampleSplit::new("val/1", "train").suits("data/val/1.h5"));
+        assert!(SampleSplit::new("1", "").suits("data/val/1.h5"));
+        assert!(SampleSplit::new("val", "train").suits("scans/val"));
     }
 }

@@ -2,8 +2,10 @@
 
 mod condition;
 mod id_list;
+mod matcher;
 mod selection;
 
 pub use condition::{Comparison, Condition};
 pub use id_list::{IdList, ListEffect};
+pub(crate) use matcher::Matcher;
 pub use selection::{Selected, select};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use patchlens_hint::{Hint, Message};
 
-use super::Condition;
+use super::{Condition, Matcher};
 use crate::{Dataset, Result, abridged};
 
 /// The samples that passed every condition.
@@ -28,25 +28,24 @@ pub fn select(dataset: &dyn Dataset, conditions: &[Condition]) -> Result<Selecte
 impl Selected {
     /// Drops the samples that fail `condition`.
     fn narrow(&mut self, dataset: &dyn Dataset, condition: &Condition) -> Result<()> {
-        let schema = dataset.schema();
+        let entries = (0..dataset.sample_count()).map(|sample| dataset.entry(sample));
+        let matcher = Matcher::new(condition, dataset.schema(), entries)?;
         let mut passed = Vec::new();
         // The failing values are only needed for the error that no sample matches, so collecting them stops once a
         // sample passes.
         let mut failed_cells = BTreeSet::new();
-        let mut unmatched_values = BTreeSet::new();
-        if condition.has_values() {
-            unmatched_values.extend(condition.values().filter(|value| !value.is_empty()));
-        }
+        let mut unmatched_values: BTreeSet<String> =
+            matcher.values().filter(|value| !value.is_empty()).map(str::to_owned).collect();
 
         for &sample in &self.samples {
             let entry = dataset.entry(sample)?;
-            let cell = condition.cell(schema, &entry)?;
+            let cell = matcher.cell(&entry);
             if !unmatched_values.is_empty() {
-                for value in condition.values_matching(schema, cell) {
-                    unmatched_values.retain(|other| *other != value);
+                for value in matcher.values_matching(cell) {
+                    unmatched_values.remove(value);
                 }
             }
-            if condition.holds(schema, &entry)? {
+            if matcher.holds(&entry) {
                 passed.push(sample);
             } else if passed.is_empty() {
                 failed_cells.insert(format!("`{cell}`"));

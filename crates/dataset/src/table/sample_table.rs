@@ -9,6 +9,7 @@ use patchlens_compute::DType;
 
 use super::counts::{ColumnCounts, ColumnKind, column_numbers, count_column};
 use super::measures::measure_columns;
+use crate::filter::Matcher;
 use crate::health::{Profile, Report};
 use crate::{Condition, Dataset, Entry, Error, Result, Schema, natural_order};
 
@@ -46,8 +47,8 @@ pub struct CountedColumn {
 
 /// What one word of a filter asks for.
 enum SearchTerm<'a> {
-    /// A condition, with the number of its column unless that is the id or is unknown.
-    Condition { condition: Condition, column: Option<usize> },
+    /// A condition, with the number of its column unless that is the id.
+    Condition { matcher: Matcher, column: Option<usize> },
     /// The samples that any of these findings names.
     Findings(Vec<&'a HashSet<String>>),
     /// Text in lower case, which the id or one of the dataset's own cells must contain.
@@ -127,7 +128,7 @@ impl SampleTable {
             let term = self.parse_term(word)?;
             is_only_conditions &= self.is_dataset_condition(&term);
             for (entry, verdict) in self.entries.iter().zip(&mut verdicts) {
-                if !self.passes(&term, entry)? {
+                if !self.passes(&term, entry) {
                     *verdict = verdict.after_failing(&term);
                 }
             }
@@ -158,7 +159,10 @@ impl SampleTable {
         // A dataset's own column that is called `health` takes precedence over the findings.
         let keys = match word.strip_prefix(HEALTH_PREFIX) {
             Some(keys) if column.is_none() => keys,
-            _ => return Ok(SearchTerm::Condition { condition, column }),
+            _ => {
+                let matcher = Matcher::new(&condition, &self.schema, self.entries.iter().map(Ok))?;
+                return Ok(SearchTerm::Condition { matcher, column });
+            }
         };
         match keys.split(',').map(|key| self.findings.get(key)).collect() {
             Some(findings) => Ok(SearchTerm::Findings(findings)),
@@ -177,13 +181,13 @@ impl SampleTable {
         }
     }
 
-    fn passes(&self, term: &SearchTerm, entry: &Entry) -> Result<bool> {
+    fn passes(&self, term: &SearchTerm, entry: &Entry) -> bool {
         match term {
-            SearchTerm::Condition { condition, .. } => condition.holds(&self.schema, entry),
-            SearchTerm::Findings(findings) => Ok(findings.iter().any(|ids| ids.contains(&entry.id))),
+            SearchTerm::Condition { matcher, .. } => matcher.holds(entry),
+            SearchTerm::Findings(findings) => findings.iter().any(|ids| ids.contains(&entry.id)),
             SearchTerm::Text(text) => {
                 let contains_text = |cell: &String| cell.to_lowercase().contains(text);
-                Ok(contains_text(&entry.id) || entry.columns[..self.own_columns].iter().any(contains_text))
+                contains_text(&entry.id) || entry.columns[..self.own_columns].iter().any(contains_text)
             }
         }
     }

@@ -77,7 +77,8 @@ impl<P: AsRef<Path>> From<P> for Source {
 pub struct Condition(patchlens_dataset::Condition);
 
 impl Condition {
-    /// The column has one of these values. A value with commas, such as `a,b`, also matches `a` and `b`.
+    /// The column has one of these values. A value with commas, such as `a,b`, is that one value if a sample has it,
+    /// and otherwise stands for `a` and `b`.
     pub fn one_of(column: &str, values: impl IntoIterator<Item = impl ToString>) -> Self {
         Self::new(column, Comparison::OneOf(texts(values)))
     }

@@ -45,18 +45,26 @@ pub(super) fn compare(
         report.problems.push(format!("{} has none of the store's samples", source.name()).into());
     }
     report.notes.extend(notes_on_uncompared(&pairing, &survey));
+    for column in lost_columns(store, &files, &pairing)? {
+        // A part of a source, such as one shard, comes without the list or the folder that gave the column.
+        if source.is_partial() || !pairing.missing_from_source.is_empty() {
+            report.notes.push(format!("the source has no column `{column}`, so that was not compared"));
+        } else {
+            report.problems.push(format!("the source has no column `{column}`, but the store has values in it").into());
+        }
+    }
 
     let total_bytes = survey.samples.iter().map(|sample| sample.size.total_bytes).sum();
     progress.begin(Stage::Comparing, total_bytes);
     let find_problem = |sample: &SurveyedSample| {
         let stored_number = pairing.stored_numbers[&sample.number];
         let difference = sample_difference(store, stored_number, &files, sample.number, progress);
-        difference.unwrap_or_else(|error| Some(error.message()))
+        difference.or_else(|error| error.into_problem().map(Some)).transpose()
     };
     let is_small = |sample: &SurveyedSample| sample.size.total_bytes <= SMALL_SAMPLE_BYTES;
     // A batch is either a run of small samples or a single large one.
     for batch in survey.samples.chunk_by(|a, b| is_small(a) && is_small(b)) {
-        let problems: Vec<Message> = batch.par_iter().filter_map(find_problem).collect();
+        let problems: Vec<Message> = batch.par_iter().filter_map(find_problem).collect::<Result<_>>()?;
         report.problems.extend(problems);
     }
     report.compared = survey.samples.len() as u64;
@@ -110,6 +118,23 @@ impl Pairing {
     }
 }
 
+/// The columns that the source lacks, although the store has a value in them for some sample that both have.
+fn lost_columns<'a>(store: &'a Store, files: &Files, pairing: &Pairing) -> Result<Vec<&'a String>> {
+    let mut lost = Vec::new();
+    for (column, name) in store.schema().columns.iter().enumerate() {
+        if files.schema().column(name).is_some() {
+            continue;
+        }
+        for &stored_number in pairing.stored_numbers.values() {
+            if !store.entry(stored_number)?.columns[column].is_empty() {
+                lost.push(name);
+                break;
+            }
+        }
+    }
+    Ok(lost)
+}
+
 /// Reads every value of a sample, only to see whether that fails. Comparing each field with itself is a convenient way
 /// to read it all.
 fn read_whole_sample(files: &Files, number: usize) -> Result<()> {
@@ -153,10 +178,9 @@ fn sample_difference(
     for (name, (in_store, in_source)) in
         schema.columns.iter().zip(stored_entry.columns.iter().zip(&source_entry.columns))
     {
-        // An empty cell in the source does not count as a difference, as the table that supplied the value may have
-        // been deleted since.
-        if in_store != in_source && !in_source.is_empty() {
-            return Ok(Some(format!("{id}: its `{name}` is {in_source:?}, but {in_store:?} in the store").into()));
+        if in_store != in_source {
+            let in_source = if in_source.is_empty() { "empty".to_owned() } else { format!("{in_source:?}") };
+            return Ok(Some(format!("{id}: its `{name}` is {in_source}, but {in_store:?} in the store").into()));
         }
     }
     for name in schema.fields.keys() {

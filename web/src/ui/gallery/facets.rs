@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use leptos::ev::PointerEvent;
 use leptos::prelude::*;
-use patchlens_protocol::{FacetCounts, SampleList};
+use patchlens_protocol::{FacetCounts, SampleList, ValueCount};
 use patchlens_view::brush::histogram_bounds;
+use patchlens_view::filter::ValueFacet;
 use patchlens_view::{count_text, filter, short_number};
 
 use crate::browser::dom::{capture_pointer, share_across};
@@ -59,6 +60,10 @@ pub(super) fn facets(app: App, list: Memo<Arc<SampleList>>) -> impl IntoView {
     view! { <For each=keys key=Clone::clone children=facet /> }
 }
 
+fn value_facet<'a>(column: &'a str, counts: &[ValueCount]) -> ValueFacet<'a> {
+    ValueFacet::new(column, counts.iter().map(|count| &count.value))
+}
+
 /// A button for each of a column's values, with the number of samples that have it.
 fn values_facet(app: App, column: StoredValue<String>, facet: Memo<Option<FacetCounts>>) -> impl IntoView {
     let counts = Memo::new(move |_| match facet.get() {
@@ -66,13 +71,18 @@ fn values_facet(app: App, column: StoredValue<String>, facet: Memo<Option<FacetC
         _ => Vec::new(),
     });
     let max_count = Memo::new(move |_| counts.read().iter().map(|count| count.samples).max().unwrap_or(0).max(1));
-    let filtered_values = Memo::new(move |_| filter::values(&app.view.read().filter, &column.read_value()));
+    let filtered_values =
+        Memo::new(move |_| value_facet(&column.read_value(), &counts.read()).chosen(&app.view.read().filter));
     let values = move || Vec::from_iter(counts.get().into_iter().map(|count| count.value).enumerate());
     let row = move |(index, value): (usize, String)| {
         let value = StoredValue::new(value);
         let count = move || counts.read().get(index).map_or(0, |count| count.samples);
         let is_in_filter = move || filtered_values.read().contains(&value.read_value());
-        let toggle = move |_| edit_filter(app, |text| filter::toggled(text, &column.read_value(), &value.read_value()));
+        let toggle = move |_| {
+            let column = column.get_value();
+            let facet = value_facet(&column, &counts.read_untracked());
+            edit_filter(app, |text| facet.toggled(text, &value.read_value()));
+        };
         view! {
             <button
                 class="value"

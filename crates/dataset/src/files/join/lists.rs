@@ -9,6 +9,7 @@ use super::names::{UnknownNames, lookup_of};
 use crate::files::file::ListedFile;
 use crate::files::sample_list::SampleList;
 use crate::layout::Captures;
+use crate::lookup::Origin;
 use crate::{Layout, Result, abridged};
 
 /// A column's value that is captured from a list's file name, and is set on every sample of the list.
@@ -53,7 +54,7 @@ pub(super) fn join(
         let first_value = cells.first().map_or("", |cell| &cell.value);
         let own_folder = format!("{}{first_value}/", file.folder());
         let text = table::read_text(&*source.open(&file.key)?)?;
-        let matches = lookup.match_list(&[&own_folder, file.folder(), ""], &text, |_, _| true);
+        let matches = lookup.match_list(Origin { folder: file.folder(), subfolder: &own_folder }, &text, |_, _| true);
         for sample in matches.samples {
             let first = *first_cells[sample].get_or_insert(cells);
             if first != cells {

@@ -13,7 +13,7 @@ use crate::files::file::ListedFile;
 use crate::files::group::FileGroup;
 use crate::files::sample_list::{Sample, SampleList};
 use crate::layout::TableRule;
-use crate::lookup::{Lookup, REPEAT_MARK, stem};
+use crate::lookup::{Lookup, Origin, REPEAT_MARK, stem};
 use crate::schema::SPLIT_COLUMN;
 use crate::{Layout, Result, abridged};
 
@@ -78,6 +78,8 @@ struct TableMapping<'a> {
     folder: &'a str,
     /// Whether any sample lies in that folder. The table then names only such samples.
     is_among_samples: bool,
+    /// Whether the key column is called `id`.
+    is_keyed_by_id: bool,
     /// The numbers of the samples, by their value in the key column. It is empty unless the samples already have a
     /// column with the key's name.
     samples_by_key: HashMap<String, Vec<usize>>,
@@ -158,19 +160,30 @@ impl<'a> TableJoin<'a> {
         // The paths are sorted, so if any is within the folder, the first path from the folder's name onwards is.
         let next_path = self.sample_paths.range(folder.to_owned()..).next();
         let is_among_samples = next_path.is_some_and(|path| path.starts_with(folder));
-        TableMapping { folder, is_among_samples, samples_by_key, columns }
+        let is_keyed_by_id = table.names[key].eq_ignore_ascii_case("id");
+        TableMapping { folder, is_among_samples, is_keyed_by_id, samples_by_key, columns }
     }
 
     /// The numbers of the samples that a row means by `name`.
     fn samples_named(&self, name: &str, mapping: &TableMapping) -> Vec<usize> {
         let mut samples = match mapping.samples_by_key.get(name) {
             Some(samples) => samples.clone(),
-            None => self.lookup.find(&[mapping.folder, ""], name).to_vec(),
+            None => self.samples_with_name(name, mapping).to_vec(),
         };
         if mapping.is_among_samples {
             samples.retain(|&sample| self.list.paths_of(sample).any(|path| path.starts_with(mapping.folder)));
         }
         samples
+    }
+
+    /// One sample's id may be the name of another's file, so the key column's name decides which of the two is meant.
+    fn samples_with_name(&self, name: &str, mapping: &TableMapping) -> &[usize] {
+        if !mapping.is_keyed_by_id
+            && let Some(samples) = self.lookup.find_file(&format!("{}{name}", mapping.folder))
+        {
+            return samples;
+        }
+        self.lookup.find(Origin { folder: mapping.folder, ..Origin::default() }, name)
     }
 
     /// The sample of a row that names no file of the source. It is listed like any other, and fails when it is opened.
