@@ -9,6 +9,17 @@ use crate::Meaning;
 /// The column that says whether a sample is for training, validation or testing.
 pub(crate) const SPLIT_COLUMN: &str = "split";
 
+/// The cells of a [presence column](Schema::presence_column) for a sample that has the field, and for one that lacks it.
+pub(crate) const PRESENT: &str = "yes";
+pub(crate) const ABSENT: &str = "no";
+
+/// The name of the column that says which samples have `field`. `is_taken` tells whether a table has a column with a
+/// name, in which case another is chosen.
+pub(crate) fn presence_column_name(field: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let name = format!("has_{field}");
+    if is_taken(&name) { name + "_file" } else { name }
+}
+
 /// What all the samples of a dataset share.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Schema {
@@ -27,6 +38,17 @@ impl Schema {
         self.columns.iter().position(|column| column.eq_ignore_ascii_case(name))
     }
 
+    /// The number of the column that says which samples have `field`. A layout's `[unlabelled]` makes one.
+    pub fn presence_column(&self, field: &str) -> Option<usize> {
+        self.column(&presence_column_name(field, |_| true)).or(self.column(&presence_column_name(field, |_| false)))
+    }
+
+    /// If the sample with this entry is marked as lacking `field`, the condition that selects the samples which have it.
+    pub fn condition_for_field(&self, entry: &Entry, field: &str) -> Option<String> {
+        let column = self.presence_column(field).filter(|&column| entry.columns[column] == ABSENT)?;
+        Some(format!("{}={PRESENT}", self.columns[column]))
+    }
+
     /// Whether the column with this number holds numbers.
     pub(crate) fn is_numeric(&self, column: usize) -> bool {
         self.numbers.contains_key(&self.columns[column])
@@ -41,6 +63,15 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Marks the sample as having `field`, if `schema` has a column for that and the entry says nothing yet.
+    pub fn mark_present(&mut self, schema: &Schema, field: &str) {
+        if let Some(column) = schema.presence_column(field)
+            && self.columns[column].is_empty()
+        {
+            PRESENT.clone_into(&mut self.columns[column]);
+        }
+    }
+
     /// This entry of the schema `from`, with the columns of the schema `to`. A column that `from` lacks is empty.
     #[must_use]
     pub fn converted(&self, from: &Schema, to: &Schema) -> Self {

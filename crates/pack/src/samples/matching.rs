@@ -129,6 +129,10 @@ impl Matcher<'_> {
             origin: Origin::Source(surveyed.number),
             may_be_skipped: versions.is_empty(),
         };
+        // The source loses its column that says which samples have labels once they all do, but the store keeps it.
+        if let Some(field) = self.files.labels_field_of(surveyed.number) {
+            planned.entry.mark_present(self.schema, field);
+        }
         let Some(newest) = versions.first() else { return Ok(planned) };
 
         // The table or the list that gave a column may have been deleted since, so an empty cell keeps its old value.

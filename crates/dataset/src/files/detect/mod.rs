@@ -114,11 +114,14 @@ fn try_layout(layout: &'static Layout, files: &[ListedFile], opener: &Opener) ->
         return None;
     }
     let expanded = expand_file_templates(layout, files).ok()?;
-    let Discovery { groups, unused, .. } = discover(&expanded, files);
+    let Discovery { groups, unused, conflict, .. } = discover(&expanded, files);
     if !has_marker_file(&expanded, files, &unused) || !most_fit(&expanded.detect.most, &groups) {
         return None;
     }
-    if layout.detect.paired.is_some_and(|share| !has_enough_pairs(&expanded, &groups, share, opener)) {
+    // If an image has two files that could be its mask, it is not known how to pair them.
+    if let Some(share) = layout.detect.paired
+        && (conflict.is_some() || !has_enough_pairs(&expanded, &groups, share, opener))
+    {
         return None;
     }
     // The name of a JSON table is one that unrelated files often have too, so the table must also parse.
@@ -137,7 +140,8 @@ fn try_layout(layout: &'static Layout, files: &[ListedFile], opener: &Opener) ->
     for group in &groups {
         if let Some(required) = required_files(&expanded, group) {
             used.extend(group.files());
-            finds_pairs |= required.len() > 1;
+            // A layout with `paired` has loose patterns, which a preview and its mask beside other data would fit.
+            finds_pairs |= required.len() > 1 && layout.detect.paired.is_none();
         }
     }
     // A file that the layout knows of and passes over speaks for it as much as one that it uses.

@@ -6,9 +6,9 @@ use std::collections::HashSet;
 use super::{FILES_OPENED, required_files};
 use crate::files::file::{FieldFiles, ListedFile, any_fits};
 use crate::files::group::FileGroup;
-use crate::files::open_file::{OpenFile, Opener};
+use crate::files::open_file::Opener;
 use crate::schema::SPLIT_COLUMN;
-use crate::{Error, Layout, Result, Role};
+use crate::{Layout, Result, Role};
 
 /// The files of a sample's first field, and of its first field of labels.
 pub(in crate::files) struct LabelledImage<'a> {
@@ -32,20 +32,21 @@ pub(super) fn has_enough_pairs(layout: &Layout, groups: &[FileGroup], least_shar
     if 2 * pair_count < labelled.len() || (pair_count as f64) < least_share * sample_count as f64 {
         return false;
     }
-    // Files that are never read, such as the pickles in Cellpose's `_seg.npy`, must not make the images unusable.
-    let is_unsupported = |labels| {
-        let opened = opener.open(labels, layout).and_then(|file| open_only_array(&file));
-        opened.as_ref().is_err_and(Error::is_layout_mismatch)
-    };
-    labelled_images(layout, groups).take(FILES_OPENED).any(|pair| !is_unsupported(pair.labels))
+    labelled_images(layout, groups).take(FILES_OPENED).any(|pair| may_be_mask(pair.labels, layout, opener))
 }
 
-/// Opens the array of a file that is a single one, to see whether that fails.
-fn open_only_array(file: &OpenFile) -> Result<()> {
-    if file.container.is_single_array() {
+/// Whether `files` are anything other than what can never be a mask, such as a class's number or the pickle in Cellpose's
+/// `_seg.npy`. Those must not make the images unusable. A damaged file may be a mask, and is reported when it is read.
+fn may_be_mask(files: &FieldFiles, layout: &Layout, opener: &Opener) -> bool {
+    let check = || -> Result<bool> {
+        let file = opener.open(files, layout)?;
+        if !file.container.is_single_array() {
+            return Ok(true);
+        }
         file.field_array("")?;
-    }
-    Ok(())
+        Ok(file.sample_shape("").is_none_or(|shape| shape.len() >= 2) || file.holds_pictures(""))
+    };
+    check().unwrap_or_else(|error| !error.is_layout_mismatch())
 }
 
 /// The groups that have labels and all their required files.

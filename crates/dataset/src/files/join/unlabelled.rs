@@ -5,9 +5,19 @@ use std::collections::HashSet;
 use patchlens_formats::table::Cell;
 use patchlens_hint::{Hint, Message};
 
-use crate::Layout;
 use crate::files::sample_list::SampleList;
 use crate::layout::{Pattern, UnlabelledRule};
+use crate::schema::{ABSENT, PRESENT, presence_column_name};
+use crate::{Files, Layout};
+
+impl Files {
+    /// The name of the field that the layout's `[unlabelled]` is about, if this sample has a file for it.
+    pub fn labels_field_of(&self, sample: usize) -> Option<&str> {
+        let name = &self.layout.unlabelled.as_ref()?.field;
+        self.list.group_of(sample).fields[self.layout.fields.get_index_of(name)?].as_ref()?;
+        Some(name)
+    }
+}
 
 impl SampleList {
     /// If some samples lack the field of `[unlabelled]` on purpose, makes it optional and adds a column that says which
@@ -26,17 +36,14 @@ impl SampleList {
         }
         layout.fields[field].optional = true;
 
-        let mut name = format!("has_{}", rule.field);
-        // A table may have a column of that name, with values of its own.
-        while self.columns.find(&name).is_some() {
-            name += "_file";
-        }
+        let name = presence_column_name(&rule.field, |name| self.columns.find(name).is_some());
         let column = self.columns.add(&name);
         for (sample, &is_labelled) in self.samples.iter_mut().zip(&is_labelled) {
-            sample.set(column, Cell::Text(if is_labelled { "yes" } else { "no" }.into()));
+            sample.set(column, Cell::Text(if is_labelled { PRESENT } else { ABSENT }.into()));
         }
         let count = format!("`{}` is absent in {unlabelled_count} of {} samples", rule.field, is_labelled.len());
-        let advice = Message::from("; choose the others with ").hint(Hint::Condition { text: format!("{name}=yes") });
+        let advice =
+            Message::from("; choose the others with ").hint(Hint::Condition { text: format!("{name}={PRESENT}") });
         self.note(Message::from(count).then(advice));
     }
 
