@@ -116,7 +116,7 @@ impl OpenSource {
     pub(crate) fn numbers(&self, address: &str, used_as: NodeUse) -> Result<NumericArray> {
         match &self.node(address, used_as)?.content {
             Ok(NodeValue::Numbers(numbers)) => Ok(numbers.clone()),
-            Ok(NodeValue::Picture(picture)) => Ok(NumericArray::without_geometry(picture.clone())),
+            Ok(NodeValue::Picture(picture)) => Ok(picture.as_numbers()),
             Ok(_) => Err(Failure::new(format!("{address} holds no numbers"))),
             Err(error) => Err(Failure(error.message())),
         }

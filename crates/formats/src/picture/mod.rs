@@ -1,5 +1,5 @@
 //! An encoded image (JPEG, PNG, WebP or TIFF) as a lazy array of pixels: rows, columns, and channels unless it is grey.
-//! A TIFF stack (a file with several pages) has further axes in front, such as `z`. "Image" here means the encoded
+//! A TIFF stack (a file with several pages) has further axes, such as `z`. "Image" here means the encoded
 //! file, and [`Picture`] is the array that decodes it.
 //!
 //! Pixels are as they are stored. EXIF orientation and colour profiles are not applied, as in `PIL.Image.open`.
@@ -14,7 +14,6 @@ mod tiff;
 
 use std::borrow::Cow;
 use std::io::Cursor;
-use std::ops::Range;
 use std::sync::Arc;
 
 use decoder::{DecodeResult, MAX_IMAGE_BYTES};
@@ -22,13 +21,12 @@ pub use encoding::Encoding;
 pub(crate) use file::FORMAT;
 use patchlens_compute::DType;
 use serde::{Deserialize, Serialize};
+use structure::ImageStructure;
 pub use structure::PixelValues;
-use structure::{ImageStructure, PageShape};
 
-use crate::array::box_size_bytes;
 use crate::source::Stream;
 use crate::{
-    Array, ArrayInfo, DiskLayout, Error, Extent, InnerRead, Piece, PieceSource, Region, Result, extents_to_fetch,
+    Array, ArrayInfo, DiskLayout, Error, Extent, InnerRead, NumericArray, Piece, PieceSource, Region, Result,
     shape_text,
 };
 
@@ -43,7 +41,8 @@ pub struct ImageHeader {
     pub problem: Option<String>,
 }
 
-/// An encoded image as an [`Array`] of its pixels. A whole image, or whole pages of a stack, are decoded at once.
+/// An encoded image as an [`Array`] of its pixels. TIFF is decoded a strip or a tile at a time, and any other
+/// encoding all at once.
 pub struct Picture {
     /// What messages call the image.
     location: String,
@@ -52,40 +51,83 @@ pub struct Picture {
     pub bytes: Arc<dyn Array>,
     /// A letter for each axis, such as `yxc` or `zyx`.
     pub axes: String,
+    /// Whether the file leaves the meaning of some axes open, so that their letters are a guess.
+    pub has_guessed_axes: bool,
+    /// Lower-resolution copies that the file has, each with its downsampling factor along each axis.
+    levels: Vec<(Arc<dyn Array>, Vec<f64>)>,
+    /// How many series (separate images) the file has, of which this is one. Only TIFF has more than one.
+    pub series_count: usize,
     values: PixelValues,
-    /// Where the directory of each page of a TIFF file starts, from the second page on.
-    later_page_offsets: Vec<u64>,
+    /// The pixels, if the image is a sound TIFF file.
+    tiff: Option<Arc<dyn Array>>,
     info: ArrayInfo,
 }
 
 impl Picture {
     /// Reads the header. A damaged header is not an error. It is recorded in [`ImageHeader::problem`], so that the
-    /// bytes can still be stored.
+    /// bytes can still be stored. Of a file with several series, this opens the first.
     pub fn open(location: String, bytes: Arc<dyn Array>, values: PixelValues) -> Result<Self> {
-        let encoding = Encoding::of_array(&*bytes)?.unwrap_or(Encoding::Unknown);
-        let mut problem = None;
-        let structure = match read_structure(encoding, &*bytes, values) {
-            Ok(structure) => structure,
-            Err(cause) => {
-                problem = Some(on_one_line(&*cause));
-                ImageStructure::single_page(PageShape { rows: 0, columns: 0, channels: 1 }, DType::Uint8)
-            }
-        };
-        let header = ImageHeader { encoding, shape: structure.shape(), dtype: structure.dtype, problem };
-        let mut picture = Self::with_header(location, bytes, values, header);
-        if !structure.stack.is_empty() {
-            picture.axes = structure.axes();
-            picture.info.chunk_shape[0] = 1;
-            picture.later_page_offsets = structure.later_page_offsets;
-        }
-        Ok(picture)
+        Self::open_series(location, bytes, values, 0)
     }
 
-    /// An image of one page whose header is already known, so that nothing is read.
+    /// As [`Self::open`], for the series that has this number, from 0. A file with fewer series gives its last, so the
+    /// caller must compare [`Self::series_count`] with what it expects.
+    pub fn open_series(location: String, bytes: Arc<dyn Array>, values: PixelValues, series: usize) -> Result<Self> {
+        let encoding = Encoding::of_array(&*bytes)?.unwrap_or(Encoding::Unknown);
+        let structure = if encoding == Encoding::Tiff {
+            match tiff::open(&location, &bytes, values, series) {
+                Ok(image) => return Ok(Self::of_tiff(location, bytes, values, image)),
+                Err(cause) => Err(cause),
+            }
+        } else {
+            read_structure(encoding, &*bytes, values)
+        };
+        let header = match structure {
+            Ok(structure) => ImageHeader { encoding, shape: structure.shape(), dtype: structure.dtype, problem: None },
+            Err(cause) => {
+                ImageHeader { encoding, shape: vec![0, 0], dtype: DType::Uint8, problem: Some(on_one_line(&*cause)) }
+            }
+        };
+        Ok(Self::with_header(location, bytes, values, header))
+    }
+
+    /// The number of series in the file at `location`. It is 1 for anything but a sound TIFF file.
+    pub fn count_series(location: &str, bytes: &dyn Array) -> Result<usize> {
+        if Encoding::of_array(bytes)? != Some(Encoding::Tiff) {
+            return Ok(1);
+        }
+        Ok(tiff::count_series(location, bytes).unwrap_or(1))
+    }
+
+    /// An image whose header is already known, so that nothing is read. It must not be a sound TIFF file.
     pub fn with_header(location: String, bytes: Arc<dyn Array>, values: PixelValues, header: ImageHeader) -> Self {
         let info = ArrayInfo::single_chunk(header.shape.clone(), header.dtype);
         let axes = if info.shape.len() == 2 { "yx" } else { "yxc" }.into();
-        Self { location, header, bytes, axes, values, later_page_offsets: Vec::new(), info }
+        Self {
+            location,
+            header,
+            bytes,
+            axes,
+            has_guessed_axes: false,
+            levels: Vec::new(),
+            series_count: 1,
+            values,
+            tiff: None,
+            info,
+        }
+    }
+
+    fn of_tiff(location: String, bytes: Arc<dyn Array>, values: PixelValues, image: tiff::TiffImage) -> Self {
+        let tiff::TiffImage { array, axes, has_guessed_axes, levels, series_count } = image;
+        let info = array.info().clone();
+        let header =
+            ImageHeader { encoding: Encoding::Tiff, shape: info.shape.clone(), dtype: info.dtype, problem: None };
+        Self { location, header, bytes, axes, has_guessed_axes, levels, series_count, values, tiff: Some(array), info }
+    }
+
+    /// The pixels as an array of numbers, with any levels that the file has.
+    pub fn as_numbers(self: &Arc<Self>) -> NumericArray {
+        NumericArray { levels: self.levels.clone(), ..NumericArray::without_geometry(self.clone()) }
     }
 
     /// Fails if the image is known not to decode.
@@ -105,53 +147,13 @@ impl Picture {
         result.map_err(|cause| self.undecodable(&on_one_line(&*cause)))
     }
 
-    fn is_stack(&self) -> bool {
-        !self.axes.starts_with('y')
-    }
-
     fn all_encoded_bytes(&self) -> Region {
         Region::whole(&self.bytes.info().shape)
     }
 
-    /// Widens `region` to what must be decoded for it: the whole image, or for a stack, every page in the region's
-    /// range along the first axis.
-    fn whole_pages(&self, region: &Region) -> Region {
-        let mut pages = Region::whole(&self.info.shape);
-        if self.is_stack() {
-            pages.start[0] = region.start[0];
-            pages.shape[0] = region.shape[0];
-        }
-        pages
-    }
-
-    /// The pages of a TIFF file that make a region from [`Self::whole_pages`].
-    fn tiff_pages(&self, region: &Region) -> tiff::PageRange<'_> {
-        let mut numbers = 0..1;
-        if self.is_stack() {
-            let stack_rank = self.axes.find('y').unwrap_or(0);
-            let pages_per_index: u64 = self.info.shape[..stack_rank].iter().skip(1).product();
-            numbers = region.start[0] * pages_per_index..region.end(0) * pages_per_index;
-        }
-        tiff::PageRange { numbers, later_page_offsets: &self.later_page_offsets, values: self.values }
-    }
-
-    /// The ranges of the encoded bytes that a region from [`Self::whole_pages`] is decoded from.
-    fn encoded_ranges(&self, region: &Region) -> Result<Vec<Range<u64>>> {
-        if self.header.encoding == Encoding::Tiff {
-            return self.name_failure(tiff::byte_ranges(&*self.bytes, &self.tiff_pages(region)));
-        }
-        let whole_file = 0..self.bytes.info().size_bytes();
-        Ok(vec![whole_file])
-    }
-
-    fn decode_pixels(&self, piece: &Piece, encoded: &[u8]) -> DecodeResult<Vec<u8>> {
+    fn decode_pixels(&self, encoded: &[u8]) -> DecodeResult<Vec<u8>> {
         let size_bytes = self.info.size_bytes();
         match self.header.encoding {
-            Encoding::Tiff => {
-                let ranges = piece.inner_reads().iter().map(|read| read.region.start[0]..read.region.end(0));
-                let file = tiff::Excerpts::new(self.bytes.info().size_bytes(), ranges, encoded);
-                tiff::pixels(&file, &self.tiff_pages(&piece.region))
-            }
             Encoding::Png => png::pixels(encoded, self.values, size_bytes),
             Encoding::Jpeg => decoder::read_all(jpeg::open_if_complete(encoded)?, size_bytes),
             other => decoder::read_all(decoder::open(other, Cursor::new(encoded))?, size_bytes),
@@ -173,30 +175,28 @@ impl Array for Picture {
     }
 
     fn extents_before_plan(&self, _: &Region) -> Result<Vec<Extent>> {
-        if self.header.encoding != Encoding::Tiff {
-            return self.bytes.extents_before_plan(&self.all_encoded_bytes());
-        }
-        // Planning reads a TIFF file's directories, which may lie anywhere. A file of one page is needed in full
-        // anyway. For a stack, planning fetches the directories itself.
-        if self.is_stack() { Ok(Vec::new()) } else { extents_to_fetch(&*self.bytes, &self.all_encoded_bytes()) }
+        // A TIFF file's directories were read when it was opened.
+        if self.tiff.is_some() { Ok(Vec::new()) } else { self.bytes.extents_before_plan(&self.all_encoded_bytes()) }
     }
 
     fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
         self.check()?;
-        let pages = self.whole_pages(region);
-        if box_size_bytes(&pages.shape, self.info.dtype) > MAX_IMAGE_BYTES {
-            let cause = format!("{} is past the limit of {MAX_IMAGE_BYTES} bytes", shape_text(&pages.shape));
+        if let Some(tiff) = &self.tiff {
+            return tiff.plan(region);
+        }
+        if self.info.size_bytes() > MAX_IMAGE_BYTES {
+            let cause = format!("{} is past the limit of {MAX_IMAGE_BYTES} bytes", shape_text(&self.info.shape));
             return Err(self.undecodable(&cause));
         }
-        let mut reads = Vec::new();
-        for range in self.encoded_ranges(&pages)? {
-            reads.push(InnerRead::plan(self.bytes.clone(), Region::of_range(range))?);
-        }
-        Ok(vec![Piece::row_major(pages, PieceSource::Derived(reads.into()))])
+        let read = InnerRead::plan(self.bytes.clone(), self.all_encoded_bytes())?;
+        Ok(vec![Piece::row_major(Region::whole(&self.info.shape), PieceSource::Derived([read].into()))])
     }
 
     fn decode<'a>(&'a self, piece: &Piece, encoded: &'a [u8]) -> Result<Cow<'a, [u8]>> {
-        let pixels = self.name_failure(self.decode_pixels(piece, encoded))?;
+        if let Some(tiff) = &self.tiff {
+            return tiff.decode(piece, encoded);
+        }
+        let pixels = self.name_failure(self.decode_pixels(encoded))?;
         if pixels.len() as u64 != piece.region.len() * self.info.dtype.size_bytes() as u64 {
             return Err(self.undecodable("its pixels do not fill its size"));
         }
@@ -216,15 +216,13 @@ impl Array for Picture {
     }
 }
 
-/// Reads an image's header.
+/// Reads the header of an image that is decoded all at once.
 fn read_structure(encoding: Encoding, bytes: &dyn Array, values: PixelValues) -> DecodeResult<ImageStructure> {
-    // Only TIFF can be decoded from a part of its file.
-    if encoding != Encoding::Tiff && bytes.info().size_bytes() > MAX_IMAGE_BYTES {
+    if bytes.info().size_bytes() > MAX_IMAGE_BYTES {
         return Err(format!("it is past the limit of {MAX_IMAGE_BYTES} bytes").into());
     }
     match encoding {
-        Encoding::Jpeg => Ok(ImageStructure::single_page(jpeg::read_shape(Stream::of_array(bytes))?, DType::Uint8)),
-        Encoding::Tiff => tiff::read_structure(bytes, values),
+        Encoding::Jpeg => Ok(ImageStructure { page: jpeg::read_shape(Stream::of_array(bytes))?, dtype: DType::Uint8 }),
         Encoding::Png => png::read_structure(bytes, values),
         other => Ok(ImageStructure::of_decoder(&decoder::open(other, Stream::of_array(bytes))?)),
     }

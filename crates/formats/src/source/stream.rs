@@ -1,7 +1,6 @@
 //! An adapter from bytes that are read by ranges to `std::io::Read` and `Seek`, which other libraries' parsers want.
 
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
-use std::ops::Range;
 
 use super::Blob;
 use crate::{Array, Region, Result, read_region};
@@ -24,14 +23,8 @@ impl<'a> Stream<'a> {
 
     /// A buffered stream of `bytes`, which is uint8 with one axis.
     pub(crate) fn of_array(bytes: &'a dyn Array) -> BufReader<Self> {
-        Self::of_watched_array(bytes, |_| {})
-    }
-
-    /// As [`Self::of_array`], but `on_read` is told of every range that is read from the array.
-    pub(crate) fn of_watched_array(bytes: &'a dyn Array, on_read: impl Fn(Range<u64>) + 'a) -> BufReader<Self> {
         let read_at = move |offset, buffer: &mut [u8]| {
             let range = offset..offset + buffer.len() as u64;
-            on_read(range.clone());
             buffer.copy_from_slice(read_region(bytes, &Region::of_range(range))?.bytes());
             Ok(())
         };

@@ -43,7 +43,12 @@ fn facts(node: &Details) -> Vec<Fact> {
             add_array_facts(&mut facts, &*numbers.array);
             add_geometry_facts(&mut facts, numbers);
         }
-        Ok(NodeValue::Picture(picture)) => add_array_facts(&mut facts, &**picture),
+        Ok(NodeValue::Picture(picture)) => {
+            add_array_facts(&mut facts, &**picture);
+            if picture.series_count > 1 {
+                facts.push(Fact::new("series", format!("the first of {}", picture.series_count)));
+            }
+        }
         Ok(NodeValue::Cells(cells)) => add_cells_facts(&mut facts, cells),
         Ok(NodeValue::Nothing | NodeValue::Text(_)) | Err(_) => {}
     }

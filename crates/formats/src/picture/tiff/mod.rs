@@ -1,131 +1,167 @@
-//! TIFF files, with one page (a 2D image) or a stack of them. Each page has a directory (an IFD), which lists its tags
-//! and says where its pixels are.
+//! TIFF files. A file has *pages*, each with a directory that lists its tags and says where its strips or tiles lie.
+//! One or more pages make a *series*, which is one image. Most files have only one.
 //!
-//! The `tiff` crate decodes signed and float samples, any number of bands, palettes and stacks. A file in any other
-//! colour model, such as CMYK, goes through the `image` crate, which converts it.
+//! Opening a file takes these steps:
 //!
-//! A stack may be far larger than memory, so a read takes two passes. [`byte_ranges`] finds which parts of the file
-//! some pages need, and [`pixels`] decodes the pages from just those parts.
+//! 1. `directories` reads tags, which is all that the `tiff` crate is used for.
+//! 2. `page` and `storage` find what each page holds, and where.
+//! 3. `series` sorts the pages into series, each with its `axes` and any coarser levels.
+//! 4. `array` makes a chunked array of a series. A strip or a tile is decoded by `codec` and then `samples`.
+//! 5. `colours` converts the few kinds of picture that are not wanted as they are stored.
 
-mod file;
+mod array;
+mod axes;
+mod codec;
+mod colours;
+mod directories;
+mod jpeg;
 mod page;
-mod pixels;
-mod ranges;
-mod stack;
+mod samples;
+mod series;
+mod storage;
 
-use std::ops::Range;
+use std::sync::Arc;
 
-pub(super) use file::Excerpts;
-use file::{RecordingFile, TiffFile};
-use image::ImageDecoder;
-use page::Pages;
+use array::SeriesArray;
+use axes::Dimension;
+use colours::{Conversion, Converted};
+use directories::Directories;
+use page::ColourModel;
+use patchlens_compute::DType;
+use series::Series;
 use tiff::tags::Tag;
 
-use super::Encoding;
-use super::decoder::{self, DecodeResult, MAX_IMAGE_BYTES};
-use super::structure::{ImageStructure, PixelValues};
-use crate::Array;
+use super::PixelValues;
+use super::decoder::DecodeResult;
+use crate::{Array, InMemory, Region, read_region};
 
-/// Compression can enlarge pixels, and tiles are padded. Beyond this size, a directory is taken to be damaged.
-const MAX_ENCODED_BYTES: u64 = 3 * MAX_IMAGE_BYTES;
+/// GDAL's tag for the value of missing pixels, as text.
+const GDAL_NO_DATA: Tag = Tag::Unknown(42113);
 
-/// Some consecutive pages of a file, and how to decode them.
-pub(super) struct PageRange<'a> {
-    /// The pages' numbers, from 0.
-    pub(super) numbers: Range<u64>,
-    /// Where the directory of each page of the file starts, from the second page on.
-    pub(super) later_page_offsets: &'a [u64],
-    pub(super) values: PixelValues,
+/// A file that lies in a chunked array, as in HDF5, is read once if it is no larger than this. Otherwise each of its
+/// strips would decode a chunk of that array again.
+const MAX_COPIED_BYTES: u64 = 64 << 20;
+
+/// One series of a file, ready to be read.
+pub(super) struct TiffImage {
+    pub(super) array: Arc<dyn Array>,
+    /// A letter for each axis.
+    pub(super) axes: String,
+    pub(super) has_guessed_axes: bool,
+    /// The coarser levels, each with its downsampling factor along each axis.
+    pub(super) levels: Vec<(Arc<dyn Array>, Vec<f64>)>,
+    /// The number of series in the file.
+    pub(super) series_count: usize,
 }
 
-impl PageRange<'_> {
-    /// Calls `visit` for each page of the range, with `pages` moved to that page. On entry, `pages` must be at the
-    /// file's first page.
-    fn for_each(&self, pages: &mut Pages, mut visit: impl FnMut(&mut Pages) -> DecodeResult<()>) -> DecodeResult<()> {
-        for number in self.numbers.clone() {
-            if number > 0 {
-                let offset = self.later_page_offsets.get(number as usize - 1).ok_or("it has too few pages")?;
-                pages.go_to(*offset)?;
-            }
-            visit(pages)?;
-        }
-        Ok(())
+/// The number of series in the file at `location`.
+pub(super) fn count_series(location: &str, bytes: &dyn Array) -> DecodeResult<usize> {
+    let mut file = Directories::open(bytes)?;
+    if series::is_described_as_single(&mut file)? {
+        return Ok(1);
     }
+    Ok(series::read_all(&mut file, location)?.len())
 }
 
-/// Reads every page's directory. Pages with the same shape and type as the first make a stack. A narrower page starts a
-/// pyramid or is a thumbnail, and ends the stack.
-pub(super) fn read_structure(bytes: &dyn Array, values: PixelValues) -> DecodeResult<ImageStructure> {
-    let mut pages = Pages::open(&bytes, values)?;
-    let Some(first) = pages.format()? else {
-        if pages.decoder.more_images() {
-            return Err("it is a stack that is neither grey nor RGB".into());
-        }
-        return Ok(ImageStructure::of_decoder(&decoder::open(Encoding::Tiff, bytes.reader())?));
+/// Opens the series with this number, from 0, or else the last. It reads every directory, and no pixels.
+pub(super) fn open(
+    location: &str,
+    bytes: &Arc<dyn Array>,
+    values: PixelValues,
+    number: usize,
+) -> DecodeResult<TiffImage> {
+    let mut bytes = bytes.clone();
+    if bytes.disk_layout().is_chunked && bytes.info().size_bytes() <= MAX_COPIED_BYTES {
+        bytes = Arc::new(InMemory::from(read_region(&*bytes, &Region::whole(&bytes.info().shape))?));
+    }
+    let mut file = Directories::open(&*bytes)?;
+    let mut all_series = series::read_all(&mut file, location)?;
+    let series_count = all_series.len();
+    let mut series = all_series.swap_remove(number.min(series_count - 1));
+    let axes::Letters { text: mut axes, are_guessed: has_guessed_axes } = axes::letters(&series.axes)?;
+    let reduced = std::mem::take(&mut series.levels);
+
+    let mut open_array = |series: Series| -> DecodeResult<Arc<dyn Array>> {
+        let conversion = conversion(&mut file, &series, values)?;
+        let fill = fill_value(&mut file, &series)?;
+        let stored = Arc::new(SeriesArray::new(location, bytes.clone(), series, fill)?);
+        Ok(match conversion {
+            Some(conversion) => Arc::new(Converted::new(stored, conversion)),
+            None => stored,
+        })
     };
-    let description = pages.decoder.get_tag_ascii_string(Tag::ImageDescription).unwrap_or_default();
-    let mut later_page_offsets = Vec::new();
-    while pages.decoder.more_images() {
-        pages.decoder.next_image()?;
-        if pages.format()? == Some(first) {
-            later_page_offsets.push(page::directory_offset(&mut pages.decoder)?);
-            continue;
-        }
-        let (width, _) = pages.decoder.dimensions()?;
-        if u64::from(width) < first.shape.columns {
-            break;
-        }
-        return Err("its pages differ in size or type".into());
+    let array = open_array(series)?;
+    let shape = &array.info().shape;
+    if shape.len() > axes.len() {
+        axes.push('c');
     }
-    let page_count = 1 + later_page_offsets.len() as u64;
-    let stack = stack::axes(&description, page_count, first.shape.channels)?;
-    let mut page = first.shape;
-    if pages.palette.is_some() {
-        page.channels = 3;
+    let mut levels = Vec::new();
+    for level in reduced {
+        // A level only makes the viewer quicker, so one that cannot be read is left out.
+        let Ok(level) = open_array(level) else { continue };
+        let factors = shape.iter().zip(&level.info().shape).map(|(&full, &len)| downsampling_factor(full, len));
+        let factors = factors.collect();
+        levels.push((level, factors));
     }
-    Ok(ImageStructure { page, dtype: first.dtype, stack, later_page_offsets })
+    Ok(TiffImage { array, axes, has_guessed_axes, levels, series_count })
 }
 
-/// The parts of a file that [`pixels`] needs for some pages, in order: their directories, and their strips or tiles.
-pub(super) fn byte_ranges(bytes: &dyn Array, wanted: &PageRange) -> DecodeResult<Vec<Range<u64>>> {
-    // Open the pages exactly as `pixels` will, to record which metadata it is going to read.
-    let file = RecordingFile::new(bytes);
-    let mut ranges = Vec::new();
-    let mut pages = Pages::open(&file, wanted.values)?;
-    if pages.format()?.is_none() {
-        decoder::open(Encoding::Tiff, file.reader())?;
-    }
-    wanted.for_each(&mut pages, |pages| {
-        ranges.extend(ranges::of_chunks(&mut pages.decoder)?);
-        Ok(())
-    })?;
-    ranges.extend(file.ranges_read());
-
-    let ranges = ranges::merged(ranges, bytes.info().size_bytes());
-    if ranges.iter().map(|range| range.end - range.start).sum::<u64>() > MAX_ENCODED_BYTES {
-        return Err(format!("it is past the limit of {MAX_ENCODED_BYTES} bytes").into());
-    }
-    Ok(ranges)
+/// The ratio of two lengths. It is a whole number if the shorter is the longer divided by that number, and rounded.
+fn downsampling_factor(full_len: u64, reduced_len: u64) -> f64 {
+    let ratio = full_len as f64 / reduced_len as f64;
+    let is_whole = (full_len as f64 / ratio.round() - reduced_len as f64).abs() < 1.0;
+    if is_whole { ratio.round() } else { ratio }
 }
 
-/// Decodes some pages, end to end, from the parts of their file that [`byte_ranges`] named.
-pub(super) fn pixels(file: &Excerpts, wanted: &PageRange) -> DecodeResult<Vec<u8>> {
-    let mut pages = Pages::open(file, wanted.values)?;
-    let Some(format) = pages.format()? else {
-        let image = decoder::open(Encoding::Tiff, file.reader())?;
-        let size_bytes = image.total_bytes();
-        return decoder::read_all(image, size_bytes);
+/// How the stored samples of a series become its values, if they are not its values already.
+///
+/// A single picture looks as it does in Pillow. A stack is a measurement, whose palette only says how to display it.
+fn conversion(file: &mut Directories, series: &Series, values: PixelValues) -> DecodeResult<Option<Conversion>> {
+    let page = series.first_page();
+    let format = page.format;
+    let storage = page.storage()?;
+    let dimensions: Vec<Dimension> = series.axes.iter().map(|axis| axis.dimension).collect();
+    let is_grey_picture = dimensions == [Dimension::Rows, Dimension::Columns] && values == PixelValues::Colours;
+    let is_colour_picture = dimensions == [Dimension::Rows, Dimension::Columns, Dimension::Samples];
+    // JPEG converts YCbCr itself, unless each sample has a plane of its own.
+    let has_raw_samples = !storage.codec.is_image() || storage.chunk_shape.samples == 1;
+
+    Ok(match (format.colour_model, format.samples, storage.coding.dtype, format.bits_per_sample) {
+        (ColourModel::Palette, 1, DType::Uint8, _) if is_grey_picture => {
+            let directory = file.read(page.directory_offset)?;
+            let colour_map = file.numbers(&directory, Tag::ColorMap)?;
+            if colour_map.is_empty() { None } else { Some(Conversion::palette(&colour_map)) }
+        }
+        (_, 1, _, 1) if is_grey_picture => Some(Conversion::Bilevel),
+        (ColourModel::Cmyk, 4, DType::Uint8 | DType::Uint16, 8 | 16) if is_colour_picture => Some(Conversion::Cmyk),
+        (ColourModel::YCbCr, 3, DType::Uint8, 8)
+            if has_raw_samples && dimensions.last() == Some(&Dimension::Samples) =>
+        {
+            Some(Conversion::YCbCr)
+        }
+        _ => None,
+    })
+}
+
+/// The little-endian value of the strips and tiles that were never written: GDAL's value for missing pixels, or zero.
+fn fill_value(file: &mut Directories, series: &Series) -> DecodeResult<[u8; 8]> {
+    let storages = series.pages.iter().filter_map(|page| page.storage.as_ref().ok());
+    let is_sparse = storages.flat_map(|storage| &storage.chunks).any(|chunk| chunk.is_empty());
+    if !is_sparse {
+        return Ok([0; 8]);
+    }
+    let directory = file.read(series.first_page().directory_offset)?;
+    let text = file.text(&directory, GDAL_NO_DATA)?.replace(',', ".");
+    let dtype = series.format().dtype()?;
+    let bits = match (dtype, dtype.integer_range()) {
+        (_, Some([least, most])) => {
+            text.parse().ok().filter(|value| (least..=most).contains(value)).map(|value: i128| value as u64)
+        }
+        (DType::Float16, _) => text.parse().ok().map(|value| half::f16::from_f64(value).to_bits().into()),
+        (DType::Float32, _) => text.parse().ok().map(|value: f64| (value as f32).to_bits().into()),
+        _ => text.parse().ok().map(f64::to_bits),
     };
-    let mut pages = pages.without_limits();
-    let mut all_pixels = Vec::new();
-    wanted.for_each(&mut pages, |pages| {
-        let page_pixels = pixels::read_page(pages, &format)?;
-        if all_pixels.is_empty() {
-            all_pixels = page_pixels;
-        } else {
-            all_pixels.extend(page_pixels);
-        }
-        Ok(())
-    })?;
-    Ok(all_pixels)
+    let mut fill = bits.unwrap_or(0).to_le_bytes();
+    fill[dtype.size_bytes()..].fill(0);
+    Ok(fill)
 }

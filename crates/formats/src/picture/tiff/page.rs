@@ -1,191 +1,175 @@
-//! Opening the pages of a TIFF file with the `tiff` crate, and reading what each page's directory says of its pixels.
+//! The pages of a TIFF file: what each one's directory says of its size, its samples and its purpose.
+
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use patchlens_compute::DType;
-use tiff::ColorType;
-use tiff::decoder::{Decoder, Limits};
-use tiff::tags::{ByteOrder, SampleFormat, Tag};
+use tiff::Directory;
+use tiff::tags::Tag;
 
-use super::file::{AlteredReader, Replacement, TiffFile};
+use super::directories::Directories;
+use super::storage::Storage;
 use crate::picture::decoder::DecodeResult;
-use crate::picture::structure::{PageShape, PixelValues};
 
-/// Values of the tag `PhotometricInterpretation`.
-const BLACK_IS_ZERO: u8 = 1;
-const PALETTE: u16 = 3;
-
-/// The tag with which a page says that it is a volume.
+/// The number of slices of a page that is a volume.
 const IMAGE_DEPTH: Tag = Tag::Unknown(32997);
 
-/// A tile's side is limited to the larger of this and twice the page's side, because the decoder may allocate a whole
-/// tile, however small the page is.
-const MAX_TILE_SIDE: u64 = 8192;
+/// MetaMorph's STK files have one directory, and this tag has a value for each plane.
+const STK_PLANES: Tag = Tag::Unknown(33629);
 
-/// A file starts with two bytes for its byte order, and then its version.
-const VERSION_OFFSET: u64 = 2;
-const BIG_TIFF_VERSION: u16 = 43;
+/// Bits of the tag `NewSubfileType`.
+const REDUCED_BIT: u64 = 1;
+const MASK_BIT: u64 = 4;
 
-/// The sizes that differ between classic TIFF and BigTIFF.
-struct Variant {
-    /// The size of an offset. It is also the position, in the file's header, of the first directory's offset.
-    offset_bytes: usize,
-    /// The size of the count of entries, with which a directory starts.
-    count_bytes: u64,
-    entry_bytes: u64,
-    /// Where an entry's value starts within the entry.
-    value_offset: u64,
+/// The value of the older tag `SubfileType` for a reduced page.
+const OLD_REDUCED: u64 = 2;
+
+/// The photometric interpretation of a transparency mask.
+const MASK_PHOTOMETRIC: u64 = 4;
+
+/// What the samples of a pixel stand for, as far as that affects how they are read.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum ColourModel {
+    /// Grey, RGB, or any other bands. Which end of grey is white changes no value.
+    Plain,
+    Palette,
+    Cmyk,
+    YCbCr,
 }
 
-const CLASSIC_TIFF: Variant = Variant { offset_bytes: 4, count_bytes: 2, entry_bytes: 12, value_offset: 8 };
-const BIG_TIFF: Variant = Variant { offset_bytes: 8, count_bytes: 8, entry_bytes: 20, value_offset: 12 };
-
-pub(super) type PageDecoder<'a> = Decoder<AlteredReader<'a>>;
-
-/// What a page's directory says of its pixels.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// What pages must have in common to be stacked. They may still differ in their [`Storage`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct PageFormat {
-    pub(super) shape: PageShape,
-    pub(super) dtype: DType,
-    pub(super) bits_per_sample: u8,
+    pub(super) depth: u64,
+    pub(super) rows: u64,
+    pub(super) columns: u64,
+    /// The number of samples in a pixel.
+    pub(super) samples: u64,
+    pub(super) bits_per_sample: u64,
+    /// The value of the tag `SampleFormat`.
+    sample_format: u64,
+    pub(super) colour_model: ColourModel,
 }
 
-/// An open TIFF file, with one of its pages as the current one.
-pub(super) struct Pages<'a> {
-    file: &'a dyn TiffFile,
-    pub(super) decoder: PageDecoder<'a>,
-    /// The palette's reds, then its greens, then its blues, if the file has a palette and its colours are wanted.
-    pub(super) palette: Option<Vec<u16>>,
-    /// Whether grey of fewer than 8 bits keeps its stored values instead of being scaled, because they are a palette's
-    /// indices or labels' ids.
-    keeps_narrow_samples: bool,
-}
-
-impl<'a> Pages<'a> {
-    /// Opens a file at its first page.
-    pub(super) fn open(file: &'a dyn TiffFile, values: PixelValues) -> DecodeResult<Self> {
-        let mut decoder = open_decoder(file, Replacement::default())?;
-        let has_palette = decoder.find_tag_unsigned(Tag::PhotometricInterpretation)? == Some(PALETTE);
-        let mut palette = None;
-        if has_palette && values == PixelValues::Colours {
-            palette = Some(decoder.get_tag_u16_vec(Tag::ColorMap)?);
-        }
-        // The decoder refuses a palette, and drops any bands that follow red, green and blue. So the file's tag is
-        // overridden to say grey, for which the decoder returns the samples unchanged.
-        if has_palette || has_bands_beyond_rgb(&mut decoder)? {
-            let as_grey = Replacement { offset: photometric_byte_offset(&mut decoder)?, bytes: vec![BLACK_IS_ZERO] };
-            decoder = open_decoder(file, as_grey)?;
-        }
-        if decoder.find_tag_unsigned::<u64>(IMAGE_DEPTH)? > Some(1) {
-            return Err("its tiles are volumes; save it as a stack of pages".into());
-        }
-        Ok(Self { file, decoder, palette, keeps_narrow_samples: has_palette || values == PixelValues::Ids })
-    }
-
-    /// Lifts the decoder's limits on memory, so that it can decode a large page. Do so only once the directory has been
-    /// read, because the limits also keep a damaged tag from asking for all the memory.
-    pub(super) fn without_limits(self) -> Self {
-        Self { decoder: self.decoder.with_limits(Limits::unlimited()), ..self }
-    }
-
-    /// Moves to the page whose directory starts at `offset`, and leaves the decoder without limits.
-    ///
-    /// The decoder can reach a page only through the directories of all the pages before it. To skip them, the file's
-    /// header is overridden to point at this page as the first.
-    pub(super) fn go_to(&mut self, offset: u64) -> DecodeResult<()> {
-        let offset_bytes = read_variant(&mut self.decoder)?.offset_bytes;
-        let mut bytes = offset.to_le_bytes()[..offset_bytes].to_vec();
-        if self.decoder.byte_order() == ByteOrder::BigEndian {
-            bytes.reverse();
-        }
-        let as_first_page = Replacement { offset: offset_bytes as u64, bytes };
-        self.decoder = open_decoder(self.file, as_first_page)?.with_limits(Limits::unlimited());
-        Ok(())
-    }
-
-    /// The format of the current page, or `None` if the `image` crate is needed to convert its colours.
-    pub(super) fn format(&mut self) -> DecodeResult<Option<PageFormat>> {
-        let (width, height) = self.decoder.dimensions()?;
-        self.check_tile_side(Tag::TileWidth, width)?;
-        self.check_tile_side(Tag::TileLength, height)?;
-        let colour = self.decoder.colortype()?;
-        let channels = match colour {
-            ColorType::Gray(1 | 2 | 4) if self.keeps_narrow_samples => 1,
-            ColorType::Gray(8..) => 1,
-            ColorType::GrayA(8..) => 2,
-            ColorType::RGB(8..) | ColorType::YCbCr(8) => 3,
-            ColorType::RGBA(8..) => 4,
-            ColorType::Multiband { bit_depth: 8.., num_samples } => num_samples.into(),
-            _ => return Ok(None),
+impl PageFormat {
+    /// The type that holds a sample. Unsigned integers of an odd width take the next larger type.
+    pub(super) fn dtype(&self) -> DecodeResult<DType> {
+        let bits = self.bits_per_sample;
+        let dtype = match (self.sample_format, bits) {
+            (1 | 4, 1..=8) => Some(DType::Uint8),
+            (1 | 4, 9..=16) => Some(DType::Uint16),
+            (1 | 4, 17..=23 | 25..=32) => Some(DType::Uint32),
+            (1 | 4, 64) => Some(DType::Uint64),
+            (2, 8 | 16 | 32 | 64) => DType::from_kind('i', bits as usize / 8),
+            (3, 16 | 32 | 64) => DType::from_kind('f', bits as usize / 8),
+            _ => None,
         };
-        if channels != samples_per_pixel(&mut self.decoder)? {
-            return Err("it has bands that its colour model leaves out; save it as plain bands".into());
-        }
-        let bits_per_sample = colour.bit_depth();
-        let sample_format = self.decoder.image_buffer_layout()?.sample_format;
-        let Some(dtype) = sample_dtype(sample_format, bits_per_sample) else {
-            return Err(format!("it has {bits_per_sample}-bit samples").into());
+        let kind = match self.sample_format {
+            1 | 4 => "unsigned",
+            2 => "signed",
+            3 => "float",
+            5 | 6 => "complex",
+            _ => "unknown",
         };
-        let shape = PageShape { rows: height.into(), columns: width.into(), channels };
-        Ok(Some(PageFormat { shape, dtype, bits_per_sample }))
+        dtype.ok_or_else(|| format!("it has {bits}-bit {kind} samples, which are not read").into())
     }
 
-    fn check_tile_side(&mut self, tile_side: Tag, page_side: u32) -> DecodeResult<()> {
-        let max_side = MAX_TILE_SIDE.max(2 * u64::from(page_side));
-        if self.decoder.find_tag_unsigned(tile_side)? > Some(max_side) {
-            return Err("its tiles are far larger than the image".into());
+    /// Whether the two formats differ at most in their rows and columns.
+    pub(super) fn has_pixels_of(&self, other: &Self) -> bool {
+        Self { rows: other.rows, columns: other.columns, ..*self } == *other
+    }
+}
+
+/// What a page is for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Purpose {
+    Image,
+    /// A thumbnail, or a level of a pyramid.
+    Reduced,
+    /// The transparency of another page.
+    Mask,
+}
+
+pub(super) struct Page {
+    /// Where the page's directory starts, so that tags which few readers need can be read later.
+    pub(super) directory_offset: u64,
+    pub(super) format: PageFormat,
+    pub(super) purpose: Purpose,
+    /// Where the pixels lie, or why they cannot be read. That is an error only if the page is wanted.
+    pub(super) storage: Result<Storage, String>,
+    /// The number of planes that a MetaMorph file keeps behind this one directory.
+    pub(super) stk_planes: Option<u64>,
+    /// The pages that the tag `SubIFDs` points to.
+    pub(super) sub_pages: Vec<Arc<Page>>,
+}
+
+impl Page {
+    pub(super) fn storage(&self) -> DecodeResult<&Storage> {
+        self.storage.as_ref().map_err(|cause| cause.as_str().into())
+    }
+}
+
+/// Reads the file's chain of pages, and the sub-pages of each. There is at least one page.
+pub(super) fn read_all(file: &mut Directories) -> DecodeResult<Vec<Arc<Page>>> {
+    let mut pages = Vec::new();
+    let mut visited = HashSet::new();
+    let mut offset = file.header.first_directory;
+    while offset != 0 {
+        if !visited.insert(offset) {
+            return Err("its directories form a loop".into());
         }
-        Ok(())
+        let directory = file.read(offset)?;
+        let mut page = read_page(file, &directory, offset)?;
+        for sub_offset in file.numbers(&directory, Tag::SubIfd)? {
+            if sub_offset != 0 {
+                let sub_directory = file.read(sub_offset)?;
+                page.sub_pages.push(Arc::new(read_page(file, &sub_directory, sub_offset)?));
+            }
+        }
+        pages.push(Arc::new(page));
+        offset = directory.next().map_or(0, |next| next.0);
     }
+    // Some writers leave a directory that is empty, or has only metadata.
+    pages.retain(|page| page.format.rows > 0 && page.format.columns > 0);
+    if pages.is_empty() {
+        return Err("it has no pixels".into());
+    }
+    let has_wrapped_offsets = !file.header.is_big_tiff && file.header.file_bytes > 1 << 32 && pages.len() > 1;
+    if has_wrapped_offsets {
+        return Err("it is over 4 GiB but is no BigTIFF, so the positions of its pages are ambiguous".into());
+    }
+    Ok(pages)
 }
 
-fn open_decoder(file: &dyn TiffFile, replacement: Replacement) -> DecodeResult<PageDecoder<'_>> {
-    Ok(Decoder::new(AlteredReader { reader: file.reader(), replacement })?)
-}
-
-/// The type that holds a sample. A sample of fewer than 8 bits takes a byte, and a wider sample must be a multiple of 8
-/// bits.
-fn sample_dtype(format: SampleFormat, bits: u8) -> Option<DType> {
-    if bits > 8 && !bits.is_multiple_of(8) {
-        return None;
-    }
-    let kind = match format {
-        SampleFormat::Int => 'i',
-        SampleFormat::IEEEFP => 'f',
-        _ => 'u',
+fn read_page(file: &mut Directories, directory: &Directory, directory_offset: u64) -> DecodeResult<Page> {
+    // Every length is cut to 32 bits, as in libtiff, so that the product of two cannot overflow.
+    let mut number = |tag: Tag, default: u64| -> DecodeResult<u64> {
+        Ok(file.number(directory, tag)?.unwrap_or(default).min(u32::MAX.into()))
     };
-    DType::from_kind(kind, usize::from(bits.max(8) / 8))
-}
-
-fn samples_per_pixel(decoder: &mut PageDecoder) -> DecodeResult<u64> {
-    Ok(decoder.find_tag_unsigned(Tag::SamplesPerPixel)?.unwrap_or(1))
-}
-
-fn has_bands_beyond_rgb(decoder: &mut PageDecoder) -> DecodeResult<bool> {
-    let Ok(colour @ (ColorType::RGB(_) | ColorType::RGBA(_))) = decoder.colortype() else { return Ok(false) };
-    Ok(samples_per_pixel(decoder)? > colour.num_samples().into())
-}
-
-fn read_variant(decoder: &mut PageDecoder) -> DecodeResult<Variant> {
-    decoder.goto_offset_u64(VERSION_OFFSET)?;
-    Ok(if decoder.read_short()? == BIG_TIFF_VERSION { BIG_TIFF } else { CLASSIC_TIFF })
-}
-
-/// Where the current page's directory starts.
-pub(super) fn directory_offset(decoder: &mut PageDecoder) -> DecodeResult<u64> {
-    Ok(decoder.ifd_pointer().ok_or("it has no page")?.0)
-}
-
-/// Where the low byte of the current page's photometric interpretation lies in the file.
-fn photometric_byte_offset(decoder: &mut PageDecoder) -> DecodeResult<u64> {
-    let variant = read_variant(decoder)?;
-    let first_entry = directory_offset(decoder)? + variant.count_bytes;
-    // The value has 16 bits, so its low byte comes second in a big-endian file.
-    let low_byte = if decoder.byte_order() == ByteOrder::BigEndian { 1 } else { 0 };
-    for number in 0..u64::from(u16::MAX) {
-        let entry = first_entry + number * variant.entry_bytes;
-        decoder.goto_offset_u64(entry)?;
-        if decoder.read_short()? == Tag::PhotometricInterpretation.to_u16() {
-            return Ok(entry + variant.value_offset + low_byte);
-        }
-    }
-    Err("its directory is damaged".into())
+    let photometric = number(Tag::PhotometricInterpretation, 1)?;
+    let format = PageFormat {
+        depth: number(IMAGE_DEPTH, 1)?.max(1),
+        rows: number(Tag::ImageLength, 0)?,
+        columns: number(Tag::ImageWidth, 0)?,
+        samples: number(Tag::SamplesPerPixel, 1)?,
+        bits_per_sample: number(Tag::BitsPerSample, 1)?,
+        sample_format: number(Tag::SampleFormat, 1)?,
+        colour_model: match photometric {
+            3 => ColourModel::Palette,
+            5 => ColourModel::Cmyk,
+            6 => ColourModel::YCbCr,
+            _ => ColourModel::Plain,
+        },
+    };
+    let subfile_type = number(Tag::NewSubfileType, 0)?;
+    let purpose = if subfile_type & MASK_BIT != 0 || photometric == MASK_PHOTOMETRIC {
+        Purpose::Mask
+    } else if subfile_type & REDUCED_BIT != 0 || number(Tag::SubfileType, 1)? == OLD_REDUCED {
+        Purpose::Reduced
+    } else {
+        Purpose::Image
+    };
+    let storage = Storage::read(file, directory, &format).map_err(|cause| cause.to_string());
+    let stk_planes = directory.get(STK_PLANES).map(|entry| entry.count());
+    Ok(Page { directory_offset, format, purpose, storage, stk_planes, sub_pages: Vec::new() })
 }
