@@ -119,6 +119,7 @@ fn parse_header(stream: Stream) -> io::Result<ParsedHeader> {
     let mut bytes = vec![0; text_offset + text_len as usize];
     stream.rewind()?;
     stream.read_exact(&mut bytes)?;
+    blank_long_suffixes(&mut bytes[text_offset..]);
 
     // The parser would hang or overflow on the headers that are refused here.
     let text = String::from_utf8_lossy(&bytes[text_offset..]);
@@ -129,6 +130,15 @@ fn parse_header(stream: Stream) -> io::Result<ParsedHeader> {
         return Err(io::Error::other("its shape is impossibly large"));
     }
     Ok(ParsedHeader { header: NpyHeader::from_reader(&bytes[..])?, values_offset: bytes.len() as u64 })
+}
+
+/// Python 2 marks a long integer with `L`, as in `(3L, 4L)`. The parser does not know that, so it becomes a space.
+fn blank_long_suffixes(header: &mut [u8]) {
+    for end in 2..header.len() {
+        if let [b'0'..=b'9', suffix @ b'L', b',' | b')'] = &mut header[end - 2..=end] {
+            *suffix = b' ';
+        }
+    }
 }
 
 fn is_nested_too_deeply(header: &str) -> bool {
@@ -153,8 +163,7 @@ fn element_count(header: &str) -> Option<u64> {
     let mut count = 1u64;
     for word in shape.split(|character: char| !character.is_ascii_alphanumeric() && character != '_') {
         if word.starts_with(|first: char| first.is_ascii_digit()) {
-            // Python 2 marks a long integer with `L`.
-            let len: u64 = word.trim_end_matches('L').parse().ok()?;
+            let len: u64 = word.parse().ok()?;
             count = count.checked_mul(len.max(1))?;
         }
     }

@@ -52,6 +52,7 @@ struct NiftiFile {
 impl ArrayFile for NiftiFile {
     fn item(&self, _: &str) -> Result<Item> {
         let header = self.read_header()?;
+        self.check_scaling(&header)?;
         let array = Scaled::wrap(self.stored_voxels(&header)?, header.scl_slope.into(), header.scl_inter.into());
         let rank = array.info().shape.len();
         Ok(Item::Numbers(NumericArray {
@@ -75,13 +76,10 @@ impl NiftiFile {
 
     fn read_header(&self) -> Result<NiftiHeader> {
         let mut bytes = [0; HEADER_BYTES];
-        let mut stream = Stream::of_blob(&*self.blob)?;
-        let read = if self.is_gzipped {
-            MultiGzDecoder::new(&mut stream).read_exact(&mut bytes)
-        } else {
-            stream.read_exact(&mut bytes)
-        };
-        read.map_err(|cause| self.damaged(cause))?;
+        let stream = Stream::of_blob(&*self.blob)?;
+        let mut stream: Box<dyn Read + '_> =
+            if self.is_gzipped { Box::new(MultiGzDecoder::new(stream)) } else { Box::new(stream) };
+        stream.read_exact(&mut bytes).map_err(|cause| self.damaged(cause))?;
         let is_version_2 = bytes.starts_with(&VERSION_2_HEADER_BYTES.to_le_bytes())
             || bytes.starts_with(&VERSION_2_HEADER_BYTES.to_be_bytes());
         if is_version_2 {
@@ -93,7 +91,28 @@ impl NiftiFile {
             let cause = "its values are in a separate .img file; save it as one .nii with nibabel";
             return Err(Error::unsupported(self.blob.name(), cause));
         }
+        // Some writers leave the offset unset. The voxels then follow the header, unless extensions come between.
+        if (header.vox_offset as u64) < MIN_VOXEL_OFFSET {
+            let mut has_extensions = [0];
+            stream.read_exact(&mut has_extensions).map_err(|cause| self.damaged(cause))?;
+            if has_extensions != [0] || header.vox_offset >= HEADER_BYTES as f32 {
+                let offset = header.vox_offset;
+                return Err(self.damaged(format!("vox_offset is {offset}, so it is unknown where the voxels start")));
+            }
+        }
         Ok(header)
+    }
+
+    /// Fails if there is a slope and no usable intercept. Some readers then scale the values and others do not.
+    fn check_scaling(&self, header: &NiftiHeader) -> Result<()> {
+        let slope = header.scl_slope;
+        let intercept = header.scl_inter;
+        let has_slope = slope.is_finite() && slope != 0.0;
+        let changes_nothing = slope == 1.0 && intercept.is_nan();
+        if has_slope && !intercept.is_finite() && !changes_nothing {
+            return Err(self.damaged(format!("scl_slope is {slope} but scl_inter is {intercept}")));
+        }
+        Ok(())
     }
 
     fn dtype(&self, header: &NiftiHeader) -> Result<DType> {
