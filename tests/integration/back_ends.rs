@@ -70,10 +70,10 @@ fn flattened(value: &Value) -> Vec<&Value> {
 }
 
 /// Whether the in-place reader's attribute `found` agrees with libhdf5's. It describes the values of other types than
-/// numbers and texts in one text of its own, which cannot be compared, and gives null for unusual numbers.
+/// numbers and texts in one text of its own, which cannot be compared.
 fn agrees(found: &Value, expected: &Value) -> bool {
     let is_description = |text: &str| text.starts_with(['[', '{']) || text.starts_with("0x");
-    if expected.is_null() || found.is_null() || found.as_str().is_some_and(is_description) {
+    if expected.is_null() || found.as_str().is_some_and(is_description) {
         return true;
     }
     let is_same = |(found, expected): (&Value, &Value)| match expected {
@@ -145,9 +145,13 @@ impl Comparison {
             return;
         }
         let Ok(expected) = readers.libhdf5.attributes(path) else { return };
-        let is_same = readers.in_place.attributes(path).map(|found| {
-            found.len() == expected.len()
-                && found.iter().all(|(key, value)| expected.get(key).is_some_and(|expected| agrees(value, expected)))
+        let is_same = readers.in_place.attributes(path).and_then(|found| {
+            let is_unread = |key: &&String| found.get(*key).is_some_and(Value::is_null) && !expected[*key].is_null();
+            if let Some(key) = expected.keys().find(is_unread) {
+                return Err(Error::unsupported(name, format!("its attribute {key} is null")));
+            }
+            let is_found = |(key, value): (&String, &Value)| found.get(key).is_some_and(|found| agrees(found, value));
+            Ok(found.len() == expected.len() && expected.iter().all(is_found))
         });
         self.check(name, "attributes", is_same);
     }

@@ -62,6 +62,16 @@ def test_indexes_of_chunks_with_pages(tmp_path):
     assert_as_h5py_reads_it(tmp_path)
 
 
+def test_a_link_in_the_inner_tables_of_a_large_groups_heap(tmp_path):
+    """A heap has inner tables past half a megabyte, and those have their own past four."""
+    with h5py.File(tmp_path / "a.h5", "w", libver="latest") as file:
+        group = file.create_group("group")
+        for number in range(2000):
+            group[f"{number:03000}"] = [number]
+        file["values"] = h5py.SoftLink(f"group/{1990:03000}")
+    assert_as_h5py_reads_it(tmp_path)
+
+
 def test_the_scale_offset_filter_rounds_as_libhdf5_does(tmp_path):
     rng = np.random.default_rng(0)
     for dtype in ("<f4", ">f4", "<f8", ">f8"):

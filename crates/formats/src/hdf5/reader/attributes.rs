@@ -137,10 +137,13 @@ fn numbers_or_texts(
     datatype: &Datatype,
     stored: &[u8],
 ) -> Parsed<Option<Vec<Value>>> {
+    let elements = stored.chunks_exact(datatype.size_bytes);
+    if datatype.is_boolean() {
+        return Ok(Some(elements.map(|element| element.iter().any(|&byte| byte != 0).into()).collect()));
+    }
     if let Some(number_type) = datatype.number_type() {
         return Ok(Some(numbers(number_type, stored)));
     }
-    let elements = stored.chunks_exact(datatype.size_bytes);
     match datatype.class {
         Class::FixedText(padding) => Ok(Some(elements.map(|element| text(padding.strip(element))).collect())),
         Class::Text => {
@@ -165,9 +168,6 @@ fn numbers(number_type: NumberType, stored: &[u8]) -> Vec<Value> {
     if number_type.dtype.is_float() {
         let floats = convert(&tensor, DType::Float64, &Fresh);
         return floats.values::<f64>().iter().map(|&value| float_to_json(value)).collect();
-    }
-    if number_type.dtype == DType::Bool {
-        return tensor.bytes().iter().map(|&byte| Value::Bool(byte != 0)).collect();
     }
     // Formatting an integer and parsing it as JSON keeps it exact, whatever its width and sign.
     (0..len).map(|index| tensor.format(index).parse().unwrap_or_default()).collect()

@@ -6,7 +6,7 @@ use patchlens_compute::{DType, Tensor};
 
 use super::address_space::until_zero;
 use super::fault::Fault;
-use crate::bytes::ByteOrder;
+use crate::bytes::{ByteOrder, little_endian_number};
 use crate::member::HOLDS_TEXT;
 use crate::{Encoding, shape_text};
 
@@ -108,11 +108,11 @@ pub(super) fn unusual_numbers() -> Fault {
 }
 
 impl Datatype {
-    /// `None` unless an element is one plain number.
+    /// `None` unless an element is one plain number. Booleans that are wider than a byte count as their integers.
     pub(super) fn number_type(&self) -> Option<NumberType> {
         match &self.class {
             Class::Number(number_type) => Some(*number_type),
-            Class::Enum { members, .. } if are_booleans(members) => {
+            Class::Enum { .. } if self.size_bytes == 1 && self.is_boolean() => {
                 Some(NumberType { dtype: DType::Bool, byte_order: ByteOrder::Little })
             }
             Class::Enum { base, .. } => base.number_type(),
@@ -122,6 +122,9 @@ impl Datatype {
 
     /// The dtype, if an element is one number. Otherwise the error is a short description, such as "text".
     pub(super) fn dtype(&self) -> Result<DType, &'static str> {
+        if self.is_boolean() {
+            return Ok(DType::Bool);
+        }
         if let Some(number_type) = self.number_type() {
             return Ok(number_type.dtype);
         }
@@ -134,6 +137,17 @@ impl Datatype {
             Class::Compound(_) => Err("a compound type"),
             _ => Err("an unusual type"),
         }
+    }
+
+    /// Whether it is an enum of `FALSE` and `TRUE`, which is how h5py stores NumPy's bool.
+    pub(super) fn is_boolean(&self) -> bool {
+        let Class::Enum { base, members } = &self.class else { return false };
+        let Class::Number(number_type) = base.class else { return false };
+        let has = |name: &str, value: u64| {
+            let value_of = |member: &EnumMember| little_endian_number(&number_type.to_little_endian(&member.value));
+            members.iter().any(|member| member.name == name && value_of(member) == value)
+        };
+        members.len() == 2 && has("FALSE", 0) && has("TRUE", 1)
     }
 
     /// A name to show, such as `{id: int32, position: 3 float64}`.
@@ -152,10 +166,4 @@ impl Datatype {
             _ => self.dtype().map_or_else(String::from, |dtype| dtype.name().into()),
         }
     }
-}
-
-/// Whether an enum is how h5py stores NumPy's bool. The members may be in either order.
-fn are_booleans(members: &[EnumMember]) -> bool {
-    let has = |name: &str, value: u8| members.iter().any(|member| member.name == name && member.value == [value]);
-    members.len() == 2 && has("FALSE", 0) && has("TRUE", 1)
 }

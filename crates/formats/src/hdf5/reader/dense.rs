@@ -2,23 +2,22 @@
 //! fractal heap of messages, and a B-tree that indexes them by name.
 
 use hdf5_reader::btree_v2::{BTreeV2Header, BTreeV2Record, collect_btree_v2_records_storage};
-use hdf5_reader::fractal_heap::{FractalHeap, FractalHeapDirectBlockCache};
 
 use super::address_space::AddressSpace;
 use super::fault::Parsed;
+use super::fractal_heap::MessageHeap;
 
 pub(super) struct DenseStorage<'a> {
     space: &'a AddressSpace,
-    heap: FractalHeap,
+    heap: MessageHeap<'a>,
     index: BTreeV2Header,
-    cached_blocks: FractalHeapDirectBlockCache,
 }
 
 impl<'a> DenseStorage<'a> {
     pub(super) fn open(space: &'a AddressSpace, heap_address: u64, index_address: u64) -> Parsed<Self> {
-        let heap = FractalHeap::parse_at_storage(space, heap_address, space.offset_size, space.length_size)?;
+        let heap = MessageHeap::open(space, heap_address)?;
         let index = BTreeV2Header::parse_at_storage(space, index_address, space.offset_size, space.length_size)?;
-        Ok(Self { space, heap, index, cached_blocks: FractalHeapDirectBlockCache::default() })
+        Ok(Self { space, heap, index })
     }
 
     /// The index's record of each message.
@@ -28,8 +27,6 @@ impl<'a> DenseStorage<'a> {
     }
 
     pub(super) fn message(&mut self, heap_id: &[u8]) -> Parsed<Vec<u8>> {
-        let space = self.space;
-        let cache = &mut self.cached_blocks;
-        Ok(self.heap.get_object_storage_cached(heap_id, space, space.offset_size, space.length_size, cache)?)
+        self.heap.message(heap_id)
     }
 }

@@ -6,6 +6,7 @@
 
 mod address_space;
 mod attributes;
+mod booleans;
 mod chunk_array;
 mod chunk_index;
 mod dataset;
@@ -17,6 +18,7 @@ mod elements;
 mod fault;
 mod file;
 mod formatting;
+mod fractal_heap;
 mod header;
 mod heap;
 mod layout;
@@ -28,6 +30,7 @@ mod superblock;
 
 use std::sync::Arc;
 
+use booleans::WideBooleans;
 use dataset::Dataset;
 pub(super) use elements::{open_strings, open_text_cells};
 use fault::{Parsed, none_if_faulty};
@@ -78,8 +81,11 @@ impl File for ReaderFile {
     }
 
     fn array(&self, path: &str) -> Result<Arc<dyn Array>> {
-        let located = self.with_error_context(path, || locate::numbers(self, &Dataset::open(self, path)?))?;
-        located.storage.into_array(self.display_path(path), self.blob.clone(), located.info)
+        let dataset = self.with_error_context(path, || Dataset::open(self, path))?;
+        let located = self.with_error_context(path, || locate::numbers(self, &dataset))?;
+        let array = located.storage.into_array(self.display_path(path), self.blob.clone(), located.info)?;
+        let is_wide_boolean = dataset.datatype.is_boolean() && dataset.datatype.size_bytes > 1;
+        Ok(if is_wide_boolean { WideBooleans::wrap(array) } else { array })
     }
 }
 

@@ -1,11 +1,11 @@
 //! Following a shared message, which several objects use and which is stored once: either in the header of a named
 //! type, or in one of the file's heaps of shared messages.
 
-use hdf5_reader::fractal_heap::FractalHeap;
 use hdf5_reader::io::Cursor;
 
 use super::address_space::{AddressSpace, CHECKSUM_BYTES, take_signature, without_checksum};
 use super::fault::{Fault, Parsed};
+use super::fractal_heap::MessageHeap;
 use super::header::{Header, MessageType};
 
 /// The kind of a version 3 pointer that leads into a heap, and the size of the id that it holds.
@@ -85,7 +85,6 @@ impl SharedHeaps {
         let Some(heap) = self.heaps.iter().find(|heap| heap.message_types & type_bit != 0) else {
             return Err(Fault::malformed("a shared message has no heap"));
         };
-        let heap = FractalHeap::parse_at_storage(space, heap.address, space.offset_size, space.length_size)?;
-        Ok(heap.get_object_storage(heap_id, space, space.offset_size, space.length_size)?)
+        MessageHeap::open(space, heap.address)?.message(heap_id)
     }
 }
