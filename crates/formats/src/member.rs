@@ -32,7 +32,11 @@ pub struct Leaf {
 impl Leaf {
     /// The only leaf of a file that is a single array.
     pub(crate) fn whole_file() -> Self {
-        Self { path: String::new(), kind: MemberKind::Dataset }
+        Self::array(String::new())
+    }
+
+    pub(crate) fn array(path: String) -> Self {
+        Self { path, kind: MemberKind::Dataset }
     }
 }
 

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::FileSet;
 use crate::hdf5::Backend;
 use crate::member::{ArraySummary, HOLDS_TEXT, Member};
+use crate::zarr::OmeImages;
 use crate::{Blob, Item, Leaf, Result, TextCells, extension};
 
 /// One row of the table of formats: how a format is recognised, and how it is opened.
@@ -99,6 +100,21 @@ pub(crate) trait ArrayFile {
 
     fn attributes(&self, _path: &str) -> Result<Map<String, Value>> {
         Ok(Map::new())
+    }
+
+    /// The images that the file's OME-Zarr metadata describes.
+    fn ome_images(&self) -> Result<OmeImages> {
+        Ok(OmeImages::default())
+    }
+
+    /// What [`super::Container::into_ome_image`] puts in the file's place, if the format is Zarr.
+    fn ome_view(&self, _image: &str, _other_images: &[String]) -> Option<Box<dyn ArrayFile>> {
+        None
+    }
+
+    /// The path under which the file really has what is at `path`. The two differ only in a view.
+    fn stored_path(&self, path: &str) -> String {
+        path.into()
     }
 
     /// The elements at `path` as text, if the format can show elements of any type.

@@ -17,6 +17,7 @@ pub(crate) use table::{extension_from_first_bytes, is_extension_of_single_array}
 
 use crate::hdf5::Backend;
 use crate::member::{ArraySummary, Member};
+use crate::zarr::OmeImages;
 use crate::{Blob, Error, Item, Leaf, Result, names};
 
 /// An open file, or set of files, that holds arrays. Paths within it have no leading `/`.
@@ -56,7 +57,27 @@ impl Container {
 
     /// What messages call the array at `path`.
     pub fn display_path(&self, path: &str) -> String {
-        names::display_path(self.first_file.name(), path)
+        names::display_path(self.first_file.name(), &self.stored_path(path))
+    }
+
+    /// The path from the file's root of what is at `path`. The two differ only after [`Self::into_ome_image`].
+    pub fn stored_path(&self, path: &str) -> String {
+        self.file.stored_path(path)
+    }
+
+    /// The images that the file's OME-Zarr metadata describes. Any other file has none.
+    pub fn ome_images(&self) -> Result<OmeImages> {
+        self.file.ome_images()
+    }
+
+    /// One of [`Self::ome_images`] as a file of its own. Paths then start at the group `image`, and the finest level of
+    /// the image or of its labels is called `0`. It also seems to have the labels of `other_images`.
+    #[must_use]
+    pub fn into_ome_image(mut self, image: &str, other_images: &[String]) -> Self {
+        if let Some(view) = self.file.ome_view(image, other_images) {
+            self.file = view;
+        }
+        self
     }
 
     /// Everything in the file that is not a group.

@@ -15,6 +15,7 @@ mod spec;
 pub use checksum::checksum;
 pub use codec::Codec;
 pub(crate) use general::FORMAT;
+pub use general::{OmeImage, OmeImages, Well};
 pub use shard_index::ShardIndex;
 pub use sharded::{Manifest, ShardedArray};
 pub use spec::{ArraySpec, Element};

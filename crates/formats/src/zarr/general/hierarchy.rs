@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Map, Value};
 
-use super::ome::{self, Multiscale};
+use super::ome;
 use crate::error::none_if_missing;
 use crate::lock::lock;
 use crate::member::{Member, MemberKind};
@@ -15,6 +15,9 @@ use crate::{Error, Result, Source, ZarrRoot};
 
 /// The one metadata file of each group and array in version 3.
 const VERSION_3_METADATA: &str = "zarr.json";
+
+/// Series that nothing lists are asked for one by one, and a server may answer for any name.
+const MAX_UNLISTED_SERIES: usize = 100_000;
 
 #[derive(Clone, Copy)]
 enum Version {
@@ -32,6 +35,8 @@ pub(super) struct Hierarchy {
     version: Version,
     /// What was found at each path that has been looked at.
     nodes: Mutex<HashMap<String, Option<Arc<Node>>>>,
+    /// What [`Self::group_attributes`] has read, by path.
+    version_2_attributes: Mutex<HashMap<String, Map<String, Value>>>,
 }
 
 /// A group or an array.
@@ -39,11 +44,16 @@ pub(super) struct Node {
     pub(super) attributes: Map<String, Value>,
     /// The content of an array's `.zarray` or `zarr.json`. A group has none.
     pub(super) array_metadata: Option<Value>,
-    /// The paths, from this node, of the nodes that its consolidated metadata lists.
-    consolidated_paths: Vec<String>,
+    /// The paths, from this node, of the nodes that its consolidated metadata or its OME attributes name.
+    named_paths: Vec<String>,
 }
 
 impl Node {
+    fn new(attributes: Map<String, Value>, array_metadata: Option<Value>, consolidated_paths: Vec<String>) -> Self {
+        let named_paths = [consolidated_paths, ome::named_paths(&attributes)].concat();
+        Self { attributes, array_metadata, named_paths }
+    }
+
     /// The names of an array's axes, from version 3's own member or from the attribute that xarray writes.
     pub(super) fn dimension_names(&self) -> Option<impl Iterator<Item = &str>> {
         let own = self.array_metadata.as_ref().and_then(|metadata| metadata.get("dimension_names"));
@@ -56,7 +66,8 @@ impl Hierarchy {
     pub(super) fn new(name: String, root: &ZarrRoot) -> Self {
         let version = if file_name_of(&root.marker_key) == VERSION_3_METADATA { Version::Three } else { Version::Two };
         let root_key = folder_of(&root.marker_key).into();
-        Self { name, source: root.source.clone(), root_key, version, nodes: Mutex::default() }
+        let source = root.source.clone();
+        Self { name, source, root_key, version, nodes: Mutex::default(), version_2_attributes: Mutex::default() }
     }
 
     /// What messages call the node at `path`.
@@ -86,6 +97,28 @@ impl Hierarchy {
         Ok(lock(&self.nodes).entry(path.into()).or_insert(node.map(Arc::new)).clone())
     }
 
+    /// The attributes of the group at `path`, which are empty if there is no such group. This reads one file, where
+    /// finding a node of version 2 reads three.
+    pub(super) fn group_attributes(&self, path: &str) -> Result<Map<String, Value>> {
+        if let Version::Three = self.version {
+            return Ok(self.find(path)?.map(|node| node.attributes.clone()).unwrap_or_default());
+        }
+        if let Some(attributes) = lock(&self.version_2_attributes).get(path) {
+            return Ok(attributes.clone());
+        }
+        let attributes = into_object(self.read_json(path, ".zattrs")?.unwrap_or_default());
+        lock(&self.version_2_attributes).insert(path.into(), attributes.clone());
+        Ok(attributes)
+    }
+
+    /// The paths of the series that bioformats2raw lists, if it wrote the folder and lists them.
+    pub(super) fn listed_series(&self) -> Result<Option<Vec<String>>> {
+        if !ome::is_from_bioformats2raw(&self.node("")?.attributes) {
+            return Ok(None);
+        }
+        Ok(ome::series(&self.group_attributes("OME")?))
+    }
+
     fn read_version_3_node(&self, path: &str) -> Result<Option<Node>> {
         let Some(mut metadata) = self.read_json(path, VERSION_3_METADATA)?.filter(Value::is_object) else {
             return Ok(None);
@@ -93,7 +126,7 @@ impl Hierarchy {
         let attributes = into_object(metadata["attributes"].take());
         let consolidated_paths = keys_of(&metadata["consolidated_metadata"]["metadata"]).map(Into::into).collect();
         let array_metadata = if metadata["node_type"] == "group" { None } else { Some(metadata) };
-        Ok(Some(Node { attributes, array_metadata, consolidated_paths }))
+        Ok(Some(Node::new(attributes, array_metadata, consolidated_paths)))
     }
 
     fn read_version_2_node(&self, path: &str) -> Result<Option<Node>> {
@@ -115,7 +148,7 @@ impl Hierarchy {
             return Ok(None);
         }
         let attributes = into_object(self.read_json(path, ".zattrs")?.unwrap_or_default());
-        Ok(Some(Node { attributes, array_metadata, consolidated_paths }))
+        Ok(Some(Node::new(attributes, array_metadata, consolidated_paths)))
     }
 
     /// Parses the metadata file `file_name` of the node at `path`, if there is such a file.
@@ -134,8 +167,13 @@ impl Hierarchy {
         let mut names = self.member_names_in_metadata(group)?;
         match self.source.children(&self.folder_key(group)) {
             Ok(children) => names.extend(children.into_iter().filter(|child| child.is_folder).map(|child| child.name)),
-            Err(error) if names.is_empty() => return Err(error),
-            Err(_) => {}
+            Err(error) if error.is_outage() => return Err(error),
+            Err(error) => {
+                names.extend(self.unlisted_series(group)?);
+                if names.is_empty() && !ome::lists_labels(&self.node(group)?.attributes) {
+                    return Err(error);
+                }
+            }
         }
         let mut members = Vec::new();
         for name in names {
@@ -146,6 +184,7 @@ impl Hierarchy {
                 Ok(None) => continue,
                 // Zarr has no links, so its groups need no numbers to tell them apart.
                 Ok(Some(node)) if node.array_metadata.is_none() => MemberKind::Group(0),
+                Err(error) if error.is_outage() => return Err(error),
                 // A node with damaged metadata is listed as an array, and opening it will report the error.
                 Ok(Some(_)) | Err(_) => MemberKind::Dataset,
             };
@@ -155,21 +194,37 @@ impl Hierarchy {
         Ok(members)
     }
 
-    /// The names that may be members of `group`, according to its OME attributes and to the consolidated metadata of
-    /// the group and its ancestors.
-    fn member_names_in_metadata(&self, group: &str) -> Result<BTreeSet<String>> {
-        let node = self.node(group)?;
-        let mut names = BTreeSet::from_iter(ome::label_names(&node.attributes));
-        if let Some(image) = Multiscale::of(&node.attributes) {
-            names.extend(image.level_paths().into_iter().map(first_part));
-            names.insert("labels".into());
+    /// The names of bioformats2raw's series, if `group` is the root of a folder that cannot be listed. Series that no
+    /// metadata names are numbered from 0 without a gap.
+    fn unlisted_series(&self, group: &str) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        if !group.is_empty() || !ome::named_paths(&self.node(group)?.attributes).is_empty() {
+            return Ok(names);
         }
+        if let Some(listed) = self.listed_series()? {
+            return Ok(listed.iter().map(|path| first_part(path)).collect());
+        }
+        while names.len() < MAX_UNLISTED_SERIES {
+            let name = names.len().to_string();
+            if ome::Multiscale::of(&self.group_attributes(&name)?).is_none() {
+                return Ok(names);
+            }
+            names.push(name);
+        }
+        Err(Error::unsupported(&self.name, format!("its series are past the limit of {MAX_UNLISTED_SERIES}")))
+    }
+
+    /// The names that may be members of `group`, according to the OME attributes and the consolidated metadata of the
+    /// group and its ancestors.
+    fn member_names_in_metadata(&self, group: &str) -> Result<BTreeSet<String>> {
+        self.node(group)?;
+        let mut names = BTreeSet::new();
         let slashes = group.match_indices('/').map(|(slash, _)| slash);
         for ancestor_len in [0, group.len()].into_iter().chain(slashes) {
             let (ancestor, below_ancestor) = group.split_at(ancestor_len);
             let Some(ancestor) = self.find(ancestor)? else { continue };
             let prefix = as_prefix(below_ancestor.trim_start_matches('/'));
-            let paths_in_group = ancestor.consolidated_paths.iter().filter_map(|path| path.strip_prefix(&prefix));
+            let paths_in_group = ancestor.named_paths.iter().filter_map(|path| path.strip_prefix(&prefix));
             names.extend(paths_in_group.map(first_part));
         }
         Ok(names)

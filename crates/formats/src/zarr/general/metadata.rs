@@ -133,6 +133,11 @@ impl Metadata {
         if parts.is_empty() { "0".into() } else { parts.join(&self.file_naming.separator) }
     }
 
+    /// Makes the names of files such as `0/2`, where they would be `0.2`.
+    pub(super) fn nest_files(&mut self) {
+        self.file_naming.separator = "/".into();
+    }
+
     /// The fill value as the little-endian bytes of `dtype`, padded with zeros.
     pub(super) fn fill_bytes(&self, dtype: DType) -> Result<[u8; 8], String> {
         let bits_of_float = |value: f64| {

@@ -1,4 +1,5 @@
-//! The attributes with which OME-Zarr 0.4 and 0.5 describe an image: its levels of resolution, its axes and its labels.
+//! The attributes with which OME-Zarr 0.1 to 0.5 describe an image (its levels of resolution, its axes and its labels),
+//! a plate and its wells, and the series that bioformats2raw writes.
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -6,14 +7,101 @@ use serde_json::{Map, Value};
 /// The letters of patchlens' axes: three for space, and one each for channels and time.
 const AXIS_LETTERS: &str = "xyzct";
 
-/// One of OME's attributes. Version 0.5 keeps under `ome` what version 0.4 has at the top.
+/// Before version 0.3, every image has these axes, and does not say so.
+const AXES_OF_EARLY_VERSIONS: &str = "tczyx";
+
+/// The member of an image's group that holds its labels.
+pub(super) const LABELS_GROUP: &str = "labels";
+
+/// One of OME's attributes. Version 0.5 keeps under `ome` what earlier versions have at the top.
 fn ome_attribute<'a>(attributes: &'a Map<String, Value>, key: &str) -> Option<&'a Value> {
     attributes.get("ome").and_then(|ome| ome.get(key)).or(attributes.get(key))
 }
 
-/// The names of the label images that a `labels` group lists.
+/// A path in metadata, without the `./` and the slashes that some writers put at its ends. It is `None` unless it leads
+/// to something within the group that states it.
+fn inner_path(value: &Value) -> Option<&str> {
+    let path = value.as_str()?.trim_start_matches("./").trim_matches('/');
+    if path.split('/').any(|part| matches!(part, "" | "." | "..")) { None } else { Some(path) }
+}
+
+fn inner_paths(list: &Value) -> Option<Vec<String>> {
+    Some(list.as_array()?.iter().filter_map(inner_path).map(str::to_owned).collect())
+}
+
+/// The paths of the label images that a `labels` group lists.
 pub(super) fn label_names(attributes: &Map<String, Value>) -> Vec<String> {
-    ome_attribute(attributes, "labels").and_then(|names| Vec::deserialize(names).ok()).unwrap_or_default()
+    ome_attribute(attributes, "labels").and_then(inner_paths).unwrap_or_default()
+}
+
+/// Whether a group says which label images it has, even if it has none.
+pub(super) fn lists_labels(attributes: &Map<String, Value>) -> bool {
+    ome_attribute(attributes, "labels").is_some_and(Value::is_array)
+}
+
+/// The paths from the root of the images that bioformats2raw's group `OME` lists, if it has that list.
+pub(super) fn series(attributes: &Map<String, Value>) -> Option<Vec<String>> {
+    inner_paths(ome_attribute(attributes, "series")?)
+}
+
+pub(super) fn is_from_bioformats2raw(attributes: &Map<String, Value>) -> bool {
+    ome_attribute(attributes, "bioformats2raw.layout").is_some()
+}
+
+/// A well of a plate.
+#[derive(Clone)]
+pub struct Well {
+    /// The path of the well's group from the plate's, such as `B/3`.
+    pub path: String,
+    pub row: String,
+    pub column: String,
+}
+
+/// The wells of a plate, or `None` if the group is no plate.
+pub(super) fn wells(attributes: &Map<String, Value>) -> Option<Vec<Well>> {
+    let plate = ome_attribute(attributes, "plate")?;
+    let name_at = |list: &str, index: &Value| plate[list].get(usize::try_from(index.as_u64()?).ok()?)?["name"].as_str();
+    let mut wells = Vec::new();
+    for well in plate["wells"].as_array()? {
+        let Some(path) = inner_path(&well["path"]) else { continue };
+        // The path is the row's name and the column's. Before version 0.4 a well has no indices, and nothing else says
+        // where it is.
+        let (row, column) = path.split_once('/').unwrap_or_default();
+        wells.push(Well {
+            path: path.into(),
+            row: name_at("rows", &well["rowIndex"]).unwrap_or(row).into(),
+            column: name_at("columns", &well["columnIndex"]).unwrap_or(column).into(),
+        });
+    }
+    Some(wells)
+}
+
+/// One of the images of a well.
+pub(super) struct FieldOfView {
+    /// The path of the image's group from the well's.
+    pub(super) path: String,
+    pub(super) acquisition: Option<String>,
+}
+
+/// The images of a well, or `None` if the group is no well.
+pub(super) fn fields_of_view(attributes: &Map<String, Value>) -> Option<Vec<FieldOfView>> {
+    let field_of = |image: &Value| {
+        let acquisition = image["acquisition"].as_i64().map(|id| id.to_string());
+        Some(FieldOfView { path: inner_path(&image["path"])?.into(), acquisition })
+    };
+    Some(ome_attribute(attributes, "well")?["images"].as_array()?.iter().filter_map(field_of).collect())
+}
+
+/// The paths, from a group, of all that its attributes say may lie within it.
+pub(super) fn named_paths(attributes: &Map<String, Value>) -> Vec<String> {
+    let mut paths = label_names(attributes);
+    if let Some(image) = Multiscale::of(attributes) {
+        paths.extend(image.level_paths().into_iter().map(str::to_owned));
+        paths.push(LABELS_GROUP.into());
+    }
+    paths.extend(wells(attributes).into_iter().flatten().map(|well| well.path));
+    paths.extend(fields_of_view(attributes).into_iter().flatten().map(|field| field.path));
+    paths
 }
 
 /// The description of an image that is stored at several levels of resolution, each an array.
@@ -33,7 +121,16 @@ impl<'a> Multiscale<'a> {
 
     /// The path of each level's array from the group, the finest first.
     pub(super) fn level_paths(&self) -> Vec<&'a str> {
-        self.levels().map_while(|level| level["path"].as_str()).collect()
+        self.levels().map_while(|level| inner_path(&level["path"])).collect()
+    }
+
+    pub(super) fn finest_level_path(&self) -> Option<&'a str> {
+        inner_path(&self.levels().next()?["path"])
+    }
+
+    /// Whether the image is of the versions that asked for chunks in nested folders before Zarr had a way to say so.
+    pub(super) fn implies_nested_chunks(&self) -> bool {
+        matches!(self.json["version"].as_str(), Some("0.2" | "0.3"))
     }
 
     /// The size of a level's voxels along each of its `rank` axes, if that is stated. It is the level's own scale,
@@ -46,7 +143,10 @@ impl<'a> Multiscale<'a> {
 
     /// A letter for each axis, from the axes' names or else from their types.
     pub(super) fn axes(&self) -> Option<String> {
-        let axes = self.json["axes"].as_array()?;
+        let Some(axes) = self.json["axes"].as_array() else {
+            let is_early = matches!(self.json["version"].as_str(), Some("0.1" | "0.2"));
+            return if is_early { Some(AXES_OF_EARLY_VERSIONS.into()) } else { None };
+        };
         let names = axes.iter().map(|axis| axis.as_str().or(axis["name"].as_str()).unwrap_or(""));
         axis_letters(names).or_else(|| axis_letters(names_from_types(axes).into_iter()))
     }
