@@ -1,5 +1,6 @@
 """`Dataset`, which gives a recipe's examples by number, and keeps working across forks and pickles."""
 
+import dataclasses
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -95,6 +96,8 @@ class Dataset:
         warn(opened["notes"])
         self._opened: _ProcessDriver | None = _ProcessDriver(os.getpid(), opened["value"])
         self._len = len(opened["value"])
+        # Workers open a remote source by this URL, so that all of them read the same commit of a dataset on the hub.
+        self._pinned_url = opened["value"].pinned_url
         # A hash of the samples' ids, taken when the dataset is first pickled, for the copy to compare with.
         self._digest: int | None = None
         self._epoch = SharedEpoch()
@@ -149,7 +152,7 @@ class Dataset:
             state["_warned_of"] = state.pop("_told")
         if "_shared_warnings" not in state:
             state["_shared_warnings"] = SharedWarnings()
-        self.__dict__.update(state)
+        self.__dict__.update({"_pinned_url": None} | state)
 
     def _driver(self) -> _native.Driver:
         """The native driver for this process. An unpickled copy opens its own, and a forked child may have to."""
@@ -165,7 +168,8 @@ class Dataset:
         return not driver.is_in_use() and not _arguments.is_url(self._request.source)
 
     def _reopen(self) -> _native.Driver:
-        driver = _native.open(self._request)["value"]
+        request = dataclasses.replace(self._request, source=self._pinned_url or self._request.source)
+        driver = _native.open(request)["value"]
         if len(driver) != self._len or (self._digest is not None and self._digest != driver.digest()):
             raise Error(f"{self._request.source}: its samples have changed since it was opened; open it again")
         return driver

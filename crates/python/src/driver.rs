@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use patchlens_engine::internal::Request;
+use patchlens_engine::internal::{Request, WaitListener};
 use patchlens_recipe::BorrowedExample;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -13,40 +13,80 @@ use crate::errors::to_exception;
 use crate::outputs::{Outputs, SharedDriver};
 use crate::request::RequestArgument;
 use crate::stream::{PassArgument, Stream};
-use crate::waiting::{WithNotes, in_background};
+use crate::waiting::{WithNotes, in_background, interruptibly};
 
 /// Opens the source of a request, and checks its recipe.
 #[pyfunction]
 pub(crate) fn open(py: Python, request: RequestArgument) -> PyResult<WithNotes<Driver>> {
     in_background(py, move |on_wait, notes| {
-        let driver = Request::try_from(request)?.open(on_wait, notes)?.with_collator();
-        Ok(Driver(Arc::new(driver)))
+        let mut request = Request::try_from(request)?;
+        let pinned_url = pinned_url(&request, on_wait.clone())?;
+        if let Some(url) = &pinned_url {
+            request.source.location = url.into();
+        }
+        let driver = request.open(on_wait, notes)?.with_collator();
+        Ok(Driver { driver: Arc::new(driver), pinned_url })
     })
+}
+
+/// If the request's source is remote, a URL that gives other processes the same revision of it.
+fn pinned_url(request: &Request, on_wait: WaitListener) -> patchlens_engine::Result<Option<String>> {
+    match request.source.location.to_str() {
+        Some(url) if patchlens_remote::is_remote(url) => {
+            Ok(Some(patchlens_remote::pinned(url, move |reason| on_wait(reason))?))
+        }
+        _ => Ok(None),
+    }
 }
 
 /// An open dataset with its recipe.
 #[pyclass(frozen)]
-pub(crate) struct Driver(SharedDriver);
+pub(crate) struct Driver {
+    driver: SharedDriver,
+    /// This is `None` for a source on this computer.
+    #[pyo3(get)]
+    pinned_url: Option<String>,
+}
+
+impl Driver {
+    /// Runs a job that reads from the source, without the GIL.
+    ///
+    /// A server may stall, so a remote read gets a thread of its own and Ctrl-C is heard meanwhile. A local read is too
+    /// quick to be worth a thread.
+    fn read<T: Send + 'static>(
+        &self,
+        py: Python,
+        job: impl FnOnce(&SharedDriver) -> patchlens_engine::Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        let result = if self.pinned_url.is_some() {
+            let driver = self.driver.clone();
+            interruptibly(py, move || job(&driver))?
+        } else {
+            py.detach(|| job(&self.driver))
+        };
+        result.map_err(|error| to_exception(py, error))
+    }
+}
 
 #[pymethods]
 impl Driver {
     fn __len__(&self) -> usize {
-        self.0.example_count() as usize
+        self.driver.example_count() as usize
     }
 
     /// A hash of the samples' ids.
     fn digest(&self, py: Python) -> PyResult<u64> {
-        py.detach(|| self.0.digest()).map_err(|error| to_exception(py, error))
+        self.read(py, |driver| driver.digest())
     }
 
     /// Whether a thread may hold one of the driver's locks.
     fn is_in_use(&self) -> bool {
-        self.0.is_in_use()
+        self.driver.is_in_use()
     }
 
     fn example<'py>(&self, py: Python<'py>, epoch: u64, index: u64) -> PyResult<Outputs<'py>> {
-        let example = py.detach(|| self.0.example(epoch, index)).map_err(|error| to_exception(py, error))?;
-        Outputs::of_example(py, example, &self.0)
+        let example = self.read(py, move |driver| driver.example(epoch, index))?;
+        Outputs::of_example(py, example, &self.driver)
     }
 
     /// Collates examples that come from Python. There is one dict of NumPy arrays for each of the `ids`.
@@ -66,13 +106,13 @@ impl Driver {
             }
             examples.push(BorrowedExample { id, arrays });
         }
-        let batch = py.detach(|| self.0.collate(examples)).map_err(|error| to_exception(py, error))?;
-        Outputs::of_batch(py, batch, &self.0)
+        let batch = py.detach(|| self.driver.collate(examples)).map_err(|error| to_exception(py, error))?;
+        Outputs::of_batch(py, batch, &self.driver)
     }
 
     /// Starts making the batches of a pass.
     fn stream(&self, arguments: PassArgument) -> Stream {
-        Stream::start(self.0.clone(), &arguments)
+        Stream::start(self.driver.clone(), &arguments)
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use patchlens_engine::internal::{Note, Notes, WaitListener};
 use pyo3::prelude::*;
 
-use crate::errors::{Error, to_exception};
+use crate::errors::{Error, to_exception, warning_text};
 
 /// How long to wait before giving Python a chance to handle a signal.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
@@ -36,21 +36,33 @@ pub(crate) struct WithNotes<T> {
     pub(crate) notes: Vec<String>,
 }
 
-/// Runs a job that may take long on a thread of its own. If Python is interrupted, the thread is left to finish alone.
+/// Runs a job on a thread of its own. If Python is interrupted, the thread is left to finish alone.
+pub(crate) fn interruptibly<T: Send + 'static>(py: Python, job: impl FnOnce() -> T + Send + 'static) -> PyResult<T> {
+    let (sender, receiver) = channel();
+    std::thread::Builder::new().spawn(move || drop(sender.send(job())))?;
+    receive(py, move |timeout| receiver.recv_timeout(timeout))
+}
+
+/// Runs a job that may take long, as [`interruptibly`] does, and gathers its notes.
 pub(crate) fn in_background<T: Send + 'static>(
     py: Python,
     job: impl FnOnce(WaitListener, &mut Notes) -> patchlens_engine::Result<T> + Send + 'static,
 ) -> PyResult<WithNotes<T>> {
-    let (sender, receiver) = channel();
-    std::thread::spawn(move || {
+    let result = interruptibly(py, move || {
         let waits = WaitLog::new();
         let mut notes = Notes::default();
         let result = job(waits.listener(), &mut notes);
-        let notes = waits.finish().into_iter().chain(notes).map(|note| note.to_string()).collect();
-        sender.send(result.map(|value| WithNotes { value, notes })).ok();
-    });
-    let result = receive(py, move |timeout| receiver.recv_timeout(timeout))?;
+        let notes = waits.finish().into_iter().chain(notes).map(note_text).collect();
+        result.map(|value| WithNotes { value, notes })
+    })?;
     result.map_err(|error| to_exception(py, error))
+}
+
+fn note_text(note: Note) -> String {
+    match note {
+        Note::Remark(message) => format!("note: {}", warning_text(&message)),
+        skipped @ Note::Skipped(_) => skipped.to_string(),
+    }
 }
 
 /// Collects a note for each time that a server makes a job wait.

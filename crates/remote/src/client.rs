@@ -1,13 +1,15 @@
 //! The HTTP client: one GET request, with its redirects and its retries.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use patchlens_formats::{Error, Result};
-use ureq::http::HeaderMap;
 use url::{Origin, Url};
+
+use crate::encoding;
+use crate::response::{OK, PARTIAL_CONTENT, Response, TOO_MANY_REQUESTS};
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -25,10 +27,9 @@ const NOTICEABLE_WAIT: Duration = Duration::from_secs(1);
 /// The size limit for a request without a byte range. Such a file is metadata, an image or a chunk.
 const MAX_WHOLE_BYTES: u64 = 1 << 32;
 
-const TOO_MANY_REQUESTS: u16 = 429;
-
-/// The statuses of timeouts and server faults, which may not recur on the next try.
-const TRANSIENT_STATUSES: [u16; 5] = [408, 500, 502, 503, 504];
+/// The statuses of timeouts and server faults, which may not recur on the next try. Those from 520 on are
+/// Cloudflare's.
+const TRANSIENT_STATUSES: [u16; 10] = [408, 500, 502, 503, 504, 520, 521, 522, 523, 524];
 
 /// A function that is given a sentence for the user whenever a request has to wait long for a retry.
 pub(crate) type Listener = Box<dyn Fn(&str) + Send + Sync>;
@@ -47,51 +48,6 @@ pub(crate) struct Client {
     /// Whether the last request failed every try. If so, the next request gets only one try, so that a dead server is
     /// soon reported.
     is_down: AtomicBool,
-}
-
-/// What a server answered, at the end of any redirects.
-pub(crate) struct Response {
-    pub(crate) url: Url,
-    pub(crate) status: u16,
-    headers: HeaderMap,
-    /// The body is empty unless the status says that it holds the bytes that were asked for.
-    pub(crate) body: Vec<u8>,
-}
-
-impl Response {
-    pub(crate) fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
-    }
-
-    /// How long the server wants us to wait before the next try, if it says so.
-    fn requested_wait(&self) -> Option<Duration> {
-        let seconds = self.rate_limit_reset().or(self.header("retry-after"))?;
-        Some(Duration::from_secs(seconds.trim().parse().ok()?))
-    }
-
-    /// The seconds until the hub's rate limit is reset: the `t` of `RateLimit: "api";r=0;t=55`.
-    fn rate_limit_reset(&self) -> Option<&str> {
-        if self.status != TOO_MANY_REQUESTS {
-            return None;
-        }
-        self.header("ratelimit")?.split(';').find_map(|part| part.trim().strip_prefix("t="))
-    }
-
-    /// The error for a response that does not hold what was asked for. `name` is what messages call the file.
-    pub(crate) fn to_error(&self, name: &str) -> Error {
-        let cause = match (self.header("x-error-code"), self.status) {
-            (Some("GatedRepo"), _) => "the dataset is gated; accept its terms on the hub, and set HF_TOKEN".into(),
-            (Some("RepoNotFound"), _) => "there is no such dataset, or it is private and needs HF_TOKEN".into(),
-            (Some("RevisionNotFound"), _) => "the dataset has no such revision".into(),
-            (_, 404 | 410) => return Error::Missing { location: name.into() },
-            (_, 200) => "the server does not serve byte ranges; download the file, or use a server that does".into(),
-            (_, status) => match self.header("x-error-message") {
-                Some(message) => format!("the server refused with status {status}: {message}"),
-                None => format!("the server refused with status {status}"),
-            },
-        };
-        Error::unreachable(name, cause)
-    }
 }
 
 /// A URL as it is shown in messages and saved in records: without its query, which may be a signature, and without a
@@ -123,7 +79,7 @@ impl TransientFailure {
 
     fn of_connection(error: &ureq::Error) -> Option<Self> {
         let cause = match error {
-            ureq::Error::Io(cause) if cause.kind() != std::io::ErrorKind::InvalidData => cause.to_string(),
+            ureq::Error::Io(cause) if cause.kind() != io::ErrorKind::InvalidData => cause.to_string(),
             ureq::Error::Timeout(_) | ureq::Error::Protocol(_) | ureq::Error::ConnectionFailed => error.to_string(),
             _ => return None,
         };
@@ -153,6 +109,21 @@ impl Client {
     /// whatever its status. `name` is what messages call the file.
     pub(crate) fn get(&self, name: &str, url: &str, range: Option<&Range<u64>>) -> Result<Response> {
         let url = Url::parse(url).map_err(|cause| Error::unsupported(name, format!("this is no URL: {cause}")))?;
+        self.try_get(name, &url, range).map_err(|cause| Error::unreachable(name, cause))
+    }
+
+    /// As [`Self::get`], for a caller that may go on without an answer. A whole file's body is expanded if the server
+    /// compressed it.
+    pub(crate) fn try_get(&self, name: &str, url: &Url, range: Option<&Range<u64>>) -> Result<Response, String> {
+        let mut response = self.get_with_retries(name, url, range)?;
+        if range.is_none() && response.status == OK {
+            let compressions = response.compressions(name);
+            response.body = encoding::expand(response.body, &compressions)?;
+        }
+        Ok(response)
+    }
+
+    fn get_with_retries(&self, name: &str, url: &Url, range: Option<&Range<u64>>) -> Result<Response, String> {
         let mut tries = 0;
         loop {
             let failure = match self.get_following_redirects(url.clone(), range) {
@@ -164,14 +135,14 @@ impl Client {
                     }
                 },
                 Err(error) => TransientFailure::of_connection(&error)
-                    .ok_or_else(|| Error::unreachable(name, format!("the server cannot be used: {error}")))?,
+                    .ok_or_else(|| format!("the server cannot be used: {error}"))?,
             };
             let cause = failure.cause;
             let wait = failure.requested_wait.unwrap_or(FIRST_WAIT * (1 << tries));
             tries += 1;
             if tries == MAX_TRIES || wait > LONGEST_WAIT || self.is_down.load(Ordering::Relaxed) {
                 self.is_down.store(true, Ordering::Relaxed);
-                return Err(Error::unreachable(name, format!("{cause}; run this again later")));
+                return Err(format!("{cause}; run this again later"));
             }
             if wait >= NOTICEABLE_WAIT {
                 (self.listener)(&format!("{name}: {cause}; trying again in {} s", wait.as_secs()));
@@ -181,14 +152,16 @@ impl Client {
     }
 
     fn get_following_redirects(&self, mut url: Url, range: Option<&Range<u64>>) -> Result<Response, ureq::Error> {
+        let mut commit = None;
         for _ in 0..MAX_REDIRECTS {
             let response = self.get_once(url, range)?;
+            commit = commit.or_else(|| response.header("x-repo-commit").map(str::to_owned));
             let is_redirect = (301..=308).contains(&response.status);
             match response.header("location") {
                 Some(target) if is_redirect => {
                     url = response.url.join(target).map_err(|_| ureq::Error::RedirectFailed)?
                 }
-                _ => return Ok(response),
+                _ => return Ok(Response { commit, ..response }),
             }
         }
         Err(ureq::Error::TooManyRedirects)
@@ -211,17 +184,27 @@ impl Client {
         // Asking for one byte more reaches the end of the body, which frees the connection for another request.
         body.into_reader().take(max_bytes + 1).read_to_end(&mut bytes)?;
         bytes.truncate(max_bytes as usize);
-        Ok(Response { url, status, headers: head.headers, body: bytes })
+        let response = Response { url, status, headers: head.headers, body: bytes, commit: None };
+
+        // A body of no stated length ends where its connection does, so only its range shows that it was cut.
+        if status == PARTIAL_CONTENT
+            && response.header("content-encoding").is_none()
+            && let Some(stated) = response.stated_range()
+            && (response.body.len() as u64) < stated.end.saturating_sub(stated.start).min(max_bytes)
+        {
+            return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the response was cut short").into());
+        }
+        Ok(response)
     }
 }
 
 /// How much of a response's body is worth reading, when `range` or else the whole file was asked for.
 fn useful_body_bytes(status: u16, range: Option<&Range<u64>>, content_length: Option<u64>) -> u64 {
     match (status, range) {
-        (206, Some(range)) => range.end - range.start,
+        (PARTIAL_CONTENT, Some(range)) => range.end - range.start,
         // A server without ranges sends the whole file, which is acceptable if the requested range covers all of it.
-        (200, Some(range)) if range.start == 0 && content_length.is_some_and(|length| length <= range.end) => range.end,
-        (200, None) => MAX_WHOLE_BYTES,
+        (OK, Some(range)) if range.start == 0 && content_length.is_some_and(|length| length <= range.end) => range.end,
+        (OK, None) => MAX_WHOLE_BYTES,
         _ => 0,
     }
 }

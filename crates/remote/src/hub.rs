@@ -1,8 +1,9 @@
 //! A dataset on the Hugging Face hub as a [`Source`], through the same requests that `huggingface_hub` makes.
 //!
-//! Opening one lists its files with their sizes. After that, each file is an ordinary remote file.
+//! Opening one finds the commit that its revision stands for, and lists that commit's files with their sizes. After
+//! that, each file is an ordinary remote file, whose URL names the commit so that a push cannot change it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use patchlens_formats::{Blob, Child, Error, Result, Source, children_among, key_as_url_path};
@@ -12,14 +13,17 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::client::{Client, Credential, Listener};
 use crate::environment;
-use crate::file::{RemoteFiles, Version};
-use crate::hub_path::HubPath;
+use crate::file::{HubListing, RemoteFiles, Stamp};
+use crate::hub_path::{HubPath, is_commit, split_pin};
+use crate::response::OK;
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 
 /// The limit on the number of pages of a listing. A page lists a thousand files, and a repository holds a hundred
 /// thousand or so.
 const MAX_PAGES: usize = 10_000;
+
+type StampsByPath = BTreeMap<String, Stamp>;
 
 /// The files at one path of a dataset's repository.
 pub(crate) struct Repository {
@@ -28,8 +32,9 @@ pub(crate) struct Repository {
     folder_name: String,
     /// The URL of that folder, which also ends with `/`.
     folder_url: String,
-    /// The version of each file, by its key.
-    versions: BTreeMap<String, Version>,
+    stamps: StampsByPath,
+    /// Whether that URL names a commit. It does unless the server is a mirror that does not tell commits.
+    is_pinned: bool,
     files: Arc<RemoteFiles>,
 }
 
@@ -45,43 +50,144 @@ struct Entry {
     oid: String,
 }
 
-impl Repository {
-    /// Lists the files at `location`, of which `after_scheme` is what follows `hf://`.
-    pub(crate) fn open(location: &str, after_scheme: &str, listener: Listener) -> Result<Self> {
-        let HubPath { repository, revision, path } = HubPath::parse(after_scheme)
+/// What the hub says of a revision.
+#[derive(Deserialize)]
+struct RevisionInfo {
+    sha: String,
+}
+
+/// How far down a listing goes.
+#[derive(Clone, Copy, PartialEq)]
+enum Depth {
+    OneFolder,
+    Recursive,
+}
+
+/// The requests about one dataset that come before any of its files is read.
+pub(crate) struct Hub<'a> {
+    /// What messages call the source.
+    location: &'a str,
+    path: HubPath,
+    /// This has no `/` at its end.
+    endpoint: String,
+    files: Arc<RemoteFiles>,
+}
+
+impl<'a> Hub<'a> {
+    /// `location` starts with `hf://`. No request is made yet.
+    pub(crate) fn new(location: &'a str, listener: Listener) -> Result<Self> {
+        let (location, pinned_commit) = split_pin(location);
+        let parsed = location.split_once("://").and_then(|(_, after_scheme)| HubPath::parse(after_scheme));
+        let mut path = parsed
             .ok_or_else(|| Error::unsupported(location, "expected hf://datasets/OWNER/NAME[@REVISION][/PATH]"))?;
+        if let Some(commit) = pinned_commit {
+            path.revision = commit.into();
+        }
         let endpoint = environment::variable("HF_ENDPOINT").unwrap_or(DEFAULT_ENDPOINT.into());
         let files = RemoteFiles::new(client_for(&endpoint, listener)?);
-        let endpoint = endpoint.trim_end_matches('/');
-        let revision = as_one_url_segment(&revision);
+        Ok(Self { location, path, endpoint: endpoint.trim_end_matches('/').into(), files })
+    }
 
-        // The path may be a file's, so its parent folder is listed instead.
-        let (parent, last_name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
-        let mut tree_url = format!("{endpoint}/api/datasets/{repository}/tree/{revision}");
-        if !parent.is_empty() {
-            tree_url = format!("{tree_url}/{}", as_one_url_segment(parent.trim_end_matches('/')));
+    fn api_url(&self, route: &str, revision: &str) -> String {
+        format!("{}/api/datasets/{}/{route}/{}", self.endpoint, self.path.repository, as_one_url_segment(revision))
+    }
+
+    /// The commit that the revision stands for now, or `None` if the server is a mirror that does not say.
+    pub(crate) fn commit(&self) -> Result<Option<String>> {
+        if is_commit(&self.path.revision) {
+            return Ok(Some(self.path.revision.clone()));
         }
-        let listed = list_files(&files.client, location, format!("{tree_url}?recursive=true&expand=false"))?;
+        let url = format!("{}?expand=sha", self.api_url("revision", &self.path.revision));
+        let response = self.files.client.get(self.location, &url, None)?;
+        if response.status != OK {
+            return match response.to_error(self.location) {
+                Error::Missing { .. } => Ok(None),
+                error => Err(error),
+            };
+        }
+        let info = serde_json::from_slice::<RevisionInfo>(&response.body).ok();
+        Ok(info.map(|info| info.sha).filter(|sha| is_commit(sha)))
+    }
 
-        let is_file = listed.contains_key(&path);
+    /// Lists the files at the location.
+    pub(crate) fn open(self) -> Result<Repository> {
+        let commit = self.commit()?;
+        if let Some(commit) = &commit {
+            self.files.commit.get_or_init(|| commit.clone());
+        }
+        let revision = commit.as_deref().unwrap_or(&self.path.revision);
+        let path = &self.path.path;
+        let (parent, last_name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+
+        // Only folders can be listed. A file is found in its parent, with the files that come with it.
+        let mut listed = self.list(revision, path, Depth::Recursive)?;
+        let is_file = !path.is_empty() && (listed.is_empty() || listed.contains_key(path));
+        if is_file {
+            listed = self.list(revision, parent.trim_end_matches('/'), Depth::OneFolder)?;
+        }
         let folder = if is_file || path.is_empty() { parent.to_owned() } else { format!("{path}/") };
-        let mut versions = BTreeMap::new();
-        for (listed_path, version) in listed {
+        let mut stamps = StampsByPath::new();
+        for (listed_path, stamp) in listed {
             if let Some(key) = listed_path.strip_prefix(&folder)
                 && (!is_file || comes_with_file(key, last_name))
             {
-                versions.insert(key.to_owned(), version);
+                stamps.insert(key.to_owned(), stamp);
             }
         }
-        if versions.is_empty() {
-            return Err(Error::Missing { location: location.into() });
+        if stamps.is_empty() || (is_file && !stamps.contains_key(last_name)) {
+            return Err(Error::missing(self.location));
         }
 
-        let name = location.trim_end_matches('/').to_owned();
+        let name = self.location.trim_end_matches('/').to_owned();
         let folder_name =
             if is_file { name.strip_suffix(last_name).unwrap_or(&name).to_owned() } else { format!("{name}/") };
-        let folder_url = format!("{endpoint}/datasets/{repository}/resolve/{revision}/{}", key_as_url_path(&folder));
-        Ok(Self { name, folder_name, folder_url, versions, files })
+        let folder_url = format!(
+            "{}/datasets/{}/resolve/{}/{}",
+            self.endpoint,
+            self.path.repository,
+            as_one_url_segment(revision),
+            key_as_url_path(&folder)
+        );
+        Ok(Repository { name, folder_name, folder_url, stamps, is_pinned: commit.is_some(), files: self.files })
+    }
+
+    /// Follows the pages of a folder's listing, and returns the stamp of each file by its path in the repository. There
+    /// are none if there is no such folder.
+    fn list(&self, revision: &str, folder: &str, depth: Depth) -> Result<StampsByPath> {
+        let location = self.location;
+        let mut page_url = self.api_url("tree", revision);
+        if !folder.is_empty() {
+            page_url = format!("{page_url}/{}", as_one_url_segment(folder));
+        }
+        page_url += &format!("?recursive={}&expand=false", depth == Depth::Recursive);
+
+        let makes_no_sense = |cause: &str| Error::unreachable(location, format!("the hub's listing {cause}"));
+        let mut stamps = StampsByPath::new();
+        let mut pages = HashSet::new();
+        while pages.len() < MAX_PAGES {
+            if !pages.insert(page_url.clone()) {
+                return Err(makes_no_sense("leads back to one of its own pages"));
+            }
+            let response = self.files.client.get(location, &page_url, None)?;
+            if response.status != OK {
+                return match response.to_error(location) {
+                    Error::Missing { .. } if pages.len() == 1 => Ok(stamps),
+                    Error::Missing { .. } => Err(makes_no_sense("lacks one of its pages")),
+                    error => Err(error),
+                };
+            }
+            self.files.require_same_commit(location, &response)?;
+            let entries: Vec<Entry> = serde_json::from_slice(&response.body)
+                .map_err(|cause| makes_no_sense(&format!("makes no sense: {cause}")))?;
+            for entry in entries.into_iter().filter(|entry| entry.r#type == "file") {
+                stamps.insert(entry.path, Stamp { size_bytes: entry.size, hash: xxh3_64(entry.oid.as_bytes()) });
+            }
+            let Some(link) = response.header("link").and_then(next_page_link) else { return Ok(stamps) };
+            page_url =
+                response.url.join(link).map_err(|_| makes_no_sense("has a broken link to its next page"))?.into();
+        }
+        let cause = format!("its listing is past the limit of {MAX_PAGES} pages; give the path of one of its folders");
+        Err(Error::unsupported(location, cause))
     }
 }
 
@@ -95,29 +201,6 @@ fn client_for(endpoint: &str, listener: Listener) -> Result<Client> {
 
 fn as_one_url_segment(text: &str) -> String {
     key_as_url_path(text).replace('/', "%2F")
-}
-
-/// Follows the pages of a listing, and returns the version of each file by its path in the repository.
-fn list_files(client: &Client, location: &str, first_page: String) -> Result<BTreeMap<String, Version>> {
-    let mut versions = BTreeMap::new();
-    let mut page_url = first_page;
-    for _ in 0..MAX_PAGES {
-        let response = client.get(location, &page_url, None)?;
-        if response.status != 200 {
-            return Err(response.to_error(location));
-        }
-        let entries: Vec<Entry> = serde_json::from_slice(&response.body)
-            .map_err(|cause| Error::unreachable(location, format!("the hub's listing makes no sense: {cause}")))?;
-        for entry in entries.into_iter().filter(|entry| entry.r#type == "file") {
-            versions.insert(entry.path, Version { size_bytes: entry.size, hash: xxh3_64(entry.oid.as_bytes()) });
-        }
-        let link = response.header("link").and_then(next_page_link);
-        match link.and_then(|link| response.url.join(link).ok()) {
-            Some(url) => page_url = url.into(),
-            None => break,
-        }
-    }
-    Ok(versions)
 }
 
 /// The URL in a header such as `Link: <URL>; rel="next"`.
@@ -142,15 +225,15 @@ impl Source for Repository {
     }
 
     fn children(&self, folder: &str) -> Result<Vec<Child>> {
-        Ok(children_among(&self.versions, folder, |version| version.size_bytes))
+        Ok(children_among(&self.stamps, folder, |stamp| stamp.size_bytes))
     }
 
     fn open(&self, key: &str) -> Result<Arc<dyn Blob>> {
         let name = format!("{}{key}", self.folder_name);
-        let Some(&version) = self.versions.get(key) else {
+        let Some(&stamp) = self.stamps.get(key) else {
             return Err(Error::Missing { location: name });
         };
         let url = format!("{}{}", self.folder_url, key_as_url_path(key));
-        Ok(self.files.open_listed(url, name, version))
+        Ok(self.files.open_listed(url, name, HubListing { stamp, is_pinned: self.is_pinned }))
     }
 }

@@ -2,6 +2,10 @@
 
 use patchlens_formats::key_as_url_path;
 
+const COMMIT_DIGITS: usize = 40;
+
+const PIN_MARK: &str = "#commit=";
+
 /// What `hf://datasets/OWNER/NAME[@REVISION][/PATH]` says.
 #[derive(Debug, PartialEq)]
 pub(crate) struct HubPath {
@@ -31,6 +35,25 @@ impl HubPath {
         let revision =
             if revision_parts.is_empty() { "main".into() } else { revision_parts.join("/").replace("%2F", "/") };
         Some(Self { repository: format!("{owner}/{name}"), revision, path: path_parts.join("/") })
+    }
+}
+
+/// Whether a revision is the full hash of a commit, which no push can move.
+pub(crate) fn is_commit(revision: &str) -> bool {
+    revision.len() == COMMIT_DIGITS && revision.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+/// `location` with the commit to read it at. Unlike `@COMMIT`, this leaves the source's name as it is, and with it the
+/// ids that are made of that name.
+pub(crate) fn with_pin(location: &str, commit: &str) -> String {
+    format!("{}{PIN_MARK}{commit}", split_pin(location).0)
+}
+
+/// The location and the commit that [`with_pin`] joined. Any other text is a location alone.
+pub(crate) fn split_pin(text: &str) -> (&str, Option<&str>) {
+    match text.rsplit_once(PIN_MARK) {
+        Some((location, commit)) if is_commit(commit) => (location, Some(commit)),
+        _ => (text, None),
     }
 }
 

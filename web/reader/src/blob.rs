@@ -4,11 +4,14 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
+use futures::future::join;
+use patchlens_formats::web::{FileVersion, is_expected_to_change, is_folder_url};
 use patchlens_formats::{Blob, Error, Result};
 use patchlens_scene::transfer::{
-    ByteCache, CachedBytes, CachedSpan, FetchError, Fetched, RangedFile, WHOLE_FILE, copy_spans,
+    ByteCache, CachedBytes, CachedSpan, FetchError, Fetched, RangedFile, ServerTraits, WHOLE_FILE, copy_spans,
 };
 
+use crate::checks::{self, BlockingInquiries, KnownStatus, StoreRoot};
 use crate::{dropped, http};
 
 thread_local! {
@@ -39,15 +42,21 @@ fn partial(range: &Range<u64>) -> Option<&Range<u64>> {
     if *range == WHOLE_FILE { None } else { Some(range) }
 }
 
+fn is_from_patchlens() -> bool {
+    http::SERVER.with_borrow(|server| server.is_patchlens)
+}
+
 impl BrowserBlob {
     /// Fetches a range into the cache. Returns `None` if the file is missing.
     pub(crate) async fn fetch(&self, range: &Range<u64>) -> Result<Option<CachedBytes>> {
         let fetched = if self.transport == Transport::Dropped {
-            dropped::read(&self.url, range).await
+            dropped::read(&self.url, range).await.map_err(|error| self.failed(error))?
         } else {
-            http::get(&self.url, partial(range)).await
+            self.get(&self.url, partial(range)).await?
         };
-        self.cache(fetched)
+        let is_doubtful = matches!(fetched, Fetched::Declined { .. }) && !is_from_patchlens();
+        let witness = if is_doubtful { checks::ask_for_witness().await } else { None };
+        self.cache(fetched, range, witness)
     }
 
     fn fetch_blocking(&self, range: &Range<u64>) -> Result<Option<CachedBytes>> {
@@ -56,7 +65,27 @@ impl BrowserBlob {
         } else {
             http::get_blocking(&self.url, partial(range))
         };
-        self.cache(fetched)
+        // Servers that list no folders say so with all sorts of statuses.
+        if fetched.as_ref().is_err_and(|error| !error.is_transient) && is_folder_url(&self.url) && !is_from_patchlens()
+        {
+            return Err(self.missing());
+        }
+        if let Some(root) = StoreRoot::above_new_shard(&self.url) {
+            root.require_same(&self.name, http::get_blocking(&root.url, None))?;
+        }
+        self.cache(fetched.map_err(|error| self.failed(error))?, range, None)
+    }
+
+    /// Requests bytes of this file by `url`. If the file is a shard that is new to the worker, its store's root is
+    /// checked at the same time, which costs no further round trip.
+    async fn get(&self, url: &str, range: Option<&Range<u64>>) -> Result<Fetched> {
+        let check_root = async {
+            let Some(root) = StoreRoot::above_new_shard(&self.url) else { return Ok(()) };
+            root.require_same(&self.name, http::get(&root.url, None).await)
+        };
+        let (fetched, checked) = join(http::get(url, range), check_root).await;
+        checked?;
+        fetched.map_err(|error| self.failed(error))
     }
 
     /// Fetches several ranges into the cache with one request. They must lie within the file.
@@ -65,13 +94,13 @@ impl BrowserBlob {
             dropped::read_joined(&self.url, ranges).await.map_err(|error| self.failed(error))?
         } else {
             let list: Vec<String> = ranges.iter().map(|range| format!("{}-{}", range.start, range.end)).collect();
-            let url = format!("{}?ranges={}", self.url, list.join(","));
-            match http::get(&url, None).await.map_err(|error| self.failed(error))? {
-                Fetched::Bytes { bytes, .. } => bytes,
-                Fetched::Missing => {
-                    CACHE.with_borrow_mut(|cache| cache.mark_missing(&self.url));
-                    return Ok(Vec::new());
+            match self.get(&format!("{}?ranges={}", self.url, list.join(",")), None).await? {
+                Fetched::Bytes { bytes, version, .. } => {
+                    // The size of this response is not the file's.
+                    self.require_unchanged(version.with_size(None))?;
+                    bytes
                 }
+                declined => return self.cache(declined, &WHOLE_FILE, None).map(Vec::from_iter),
             }
         };
         let mut rest = joined.as_slice();
@@ -84,21 +113,53 @@ impl BrowserBlob {
         Ok(pinned)
     }
 
-    /// Records the outcome of a fetch in the cache.
-    fn cache(&self, fetched: Result<Fetched, FetchError>) -> Result<Option<CachedBytes>> {
-        let fetched = fetched.map_err(|error| self.failed(error))?;
-        CACHE.with_borrow_mut(|cache| match fetched {
-            Fetched::Missing => {
-                cache.mark_missing(&self.url);
+    /// Records the outcome of a fetch of `range` in the cache.
+    fn cache(&self, fetched: Fetched, range: &Range<u64>, witness: Option<KnownStatus>) -> Result<Option<CachedBytes>> {
+        match fetched {
+            Fetched::Bytes { offset, bytes, file_size, version } => {
+                if partial(range).is_some() || !is_expected_to_change(&self.url) {
+                    self.require_unchanged(version)?;
+                }
+                CACHE.with_borrow_mut(|cache| {
+                    if let Some(size_bytes) = file_size {
+                        cache.set_file_size(&self.url, size_bytes);
+                    }
+                    Ok(Some(cache.insert(&self.url, offset, &bytes)))
+                })
+            }
+            Fetched::Declined { status } => {
+                self.require_absent(status, range, witness)?;
+                CACHE.with_borrow_mut(|cache| cache.mark_missing(&self.url));
                 Ok(None)
             }
-            Fetched::Bytes { offset, bytes, file_size } => {
-                if let Some(size_bytes) = file_size {
-                    cache.set_file_size(&self.url, size_bytes);
+            Fetched::Compressed => Err(self.failed(FetchError::no_ranges())),
+        }
+    }
+
+    fn require_unchanged(&self, version: FileVersion) -> Result<()> {
+        if CACHE.with_borrow_mut(|cache| cache.merge_version(&self.url, version)) {
+            return Ok(());
+        }
+        http::refresh_browser_cache(&self.url);
+        Err(Error::changed(&self.name, "the file changed while it was read"))
+    }
+
+    /// Fails unless the file, which the server declined with `status`, can be taken as absent.
+    fn require_absent(&self, status: u16, range: &Range<u64>, witness: Option<KnownStatus>) -> Result<()> {
+        if CACHE.with_borrow(|cache| cache.has_version(&self.url)) {
+            return Err(Error::changed(&self.name, format!("the server no longer gives the file (status {status})")));
+        }
+        match checks::watch() {
+            // `patchlens view` has made sure already.
+            Some(watch) if !is_from_patchlens() => {
+                match watch.explain_absence(&self.name, &self.url, status, &BlockingInquiries(witness)) {
+                    Error::Missing { .. } => Ok(()),
+                    error => Err(error),
                 }
-                Ok(Some(cache.insert(&self.url, offset, &bytes)))
             }
-        })
+            _ if ServerTraits::is_plainly_absent(status, &self.url, partial(range)) => Ok(()),
+            _ => Err(self.failed(FetchError::refused(status))),
+        }
     }
 
     fn failed(&self, error: FetchError) -> Error {
@@ -136,6 +197,9 @@ impl BrowserBlob {
             }
         };
         self.check_not_missing()?;
+        if let Some(watch) = checks::watch() {
+            watch.record_found(&self.url);
+        }
         Ok(spans)
     }
 }
@@ -180,6 +244,9 @@ impl Blob for BrowserBlob {
         let _pinned = self.spans(&WHOLE_FILE)?;
         let mut bytes = vec![0; self.size_bytes()? as usize];
         self.read_at(0, &mut bytes)?;
+        if let Some(watch) = checks::watch() {
+            watch.record_contents(&self.url, &bytes);
+        }
         Ok(bytes)
     }
 }

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use js_sys::{Array, Uint8Array};
+use patchlens_formats::web::FileVersion;
 use patchlens_formats::{Child, children_among};
 use patchlens_scene::transfer::{FetchError, Fetched};
 use wasm_bindgen::{JsCast, JsValue};
@@ -35,14 +36,19 @@ pub(crate) fn size_bytes(key: &str) -> Option<u64> {
 /// Reads as much of a range as the file has.
 pub(crate) async fn read(key: &str, range: &Range<u64>) -> Result<Fetched, FetchError> {
     let bytes = read_blob(&slice(key, range)?).await?;
-    Ok(Fetched::Bytes { offset: range.start, bytes, file_size: size_bytes(key) })
+    Ok(fetched(key, range, bytes))
 }
 
 /// Does what [`read`] does, and blocks the worker meanwhile.
 pub(crate) fn read_blocking(key: &str, range: &Range<u64>) -> Result<Fetched, FetchError> {
     let blob = slice(key, range)?;
     let buffer = FileReaderSync::new().and_then(|reader| reader.read_as_array_buffer(&blob)).map_err(unreadable)?;
-    Ok(Fetched::Bytes { offset: range.start, bytes: Uint8Array::new(&buffer).to_vec(), file_size: size_bytes(key) })
+    Ok(fetched(key, range, Uint8Array::new(&buffer).to_vec()))
+}
+
+/// The browser itself refuses to read a file that has changed, so its version says nothing.
+fn fetched(key: &str, range: &Range<u64>, bytes: Vec<u8>) -> Fetched {
+    Fetched::Bytes { offset: range.start, bytes, file_size: size_bytes(key), version: FileVersion::default() }
 }
 
 /// Reads several ranges with a single read, and returns their bytes concatenated.

@@ -34,11 +34,27 @@ fn no_response(_exception: JsValue) -> FetchError {
     SERVER.with_borrow(ServerTraits::no_response)
 }
 
-/// Fetches a range of a file, or all of it.
+/// Fetches a range of a file, or all of it. A file that the server compresses comes whole in either case.
 pub(crate) async fn get(url: &str, range: Option<&Range<u64>>) -> Result<Fetched, FetchError> {
+    match retry(async || get_once(url, range).await).await? {
+        Fetched::Compressed => retry(async || get_once(url, None).await).await,
+        fetched => Ok(fetched),
+    }
+}
+
+/// The status with which the server answers a request for a file's first byte.
+pub(crate) async fn status(url: &str) -> Result<u16, FetchError> {
+    retry(async || {
+        let started = start_fetch(url, Some(&(0..1)), RequestMode::Cors).await.map_err(no_response)?;
+        ResponseHead::new(started.response.status(), |_| None).settled_status()
+    })
+    .await
+}
+
+async fn retry<T>(attempt: impl AsyncFn() -> Result<T, FetchError>) -> Result<T, FetchError> {
     let mut waits = RETRY_WAITS_MILLISECONDS.into_iter();
     loop {
-        match (get_once(url, range).await, waits.next()) {
+        match (attempt().await, waits.next()) {
             (Err(error), Some(wait)) if error.is_transient => sleep(wait).await,
             (outcome, _) => return outcome,
         }
@@ -107,11 +123,27 @@ pub(crate) fn get_blocking(url: &str, range: Option<&Range<u64>>) -> Result<Fetc
         return Err(FetchError::no_ranges());
     }
     let timeout = if may_bring_too_much { RISKY_TIMEOUT_MILLISECONDS } else { NO_TIMEOUT };
-    retry_blocking(|| match send_blocking("GET", url, range, timeout) {
+    let fetched = retry_blocking(|| match send_blocking("GET", url, range, timeout) {
         Ok(response) => SERVER.with_borrow_mut(|server| server.interpret(&response.head, range, response.body)),
         Err(_) if may_bring_too_much => Err(FetchError::no_ranges()),
         Err(exception) => Err(no_response(exception)),
-    })
+    })?;
+    if fetched == Fetched::Compressed { get_blocking(url, None) } else { Ok(fetched) }
+}
+
+/// Does what [`status`] does, and blocks the worker meanwhile.
+pub(crate) fn status_blocking(url: &str) -> Result<u16, FetchError> {
+    retry_blocking(|| send_blocking("HEAD", url, None, NO_TIMEOUT).map_err(no_response)?.head.settled_status())
+}
+
+/// Has the browser drop its own copy of a file that has changed. A blocking request may be answered from that copy, so
+/// the file would otherwise seem to have changed again each time that it is opened.
+pub(crate) fn refresh_browser_cache(url: &str) {
+    let options = RequestInit::new();
+    options.set_method("HEAD");
+    options.set_cache(RequestCache::Reload);
+    let response = JsFuture::from(scope().fetch_with_str_and_init(url, &options));
+    wasm_bindgen_futures::spawn_local(async move { drop(response.await) });
 }
 
 /// Asks for a file's size, for a server that hides `Content-Range` from other sites. Returns `None` if the file is

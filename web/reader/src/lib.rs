@@ -4,6 +4,7 @@
 #![cfg(target_arch = "wasm32")]
 
 mod blob;
+mod checks;
 mod dropped;
 mod fetcher;
 mod http;

@@ -3,6 +3,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use patchlens_formats::{Blob, Child, Error, Result, Source, Web, key_as_url_path};
@@ -12,6 +13,7 @@ use patchlens_scene::Connection;
 use patchlens_scene::transfer::{MIN_READ_AHEAD_BYTES, WHOLE_FILE};
 
 use crate::blob::{BrowserBlob, Transport};
+use crate::checks::WATCH;
 use crate::dropped;
 use crate::http::SERVER;
 
@@ -22,6 +24,7 @@ thread_local! {
 
 /// Connects to an origin's files. Returns `None` if there is nothing to open.
 pub(crate) async fn connect(origin: Origin) -> Result<Option<Connection>> {
+    WATCH.set(None);
     let source = match origin {
         Origin::Nothing => None,
         Origin::Dropped { name, is_file, .. } => Some(open_dropped(name, is_file)),
@@ -37,8 +40,8 @@ fn open_dropped(name: String, is_file: bool) -> BrowserSource {
 }
 
 async fn open_url(url: &str) -> Result<BrowserSource> {
-    SERVER.with_borrow_mut(|server| server.is_signed = url.contains('?'));
     let web = Web::new(url, Arc::new(|url| Arc::new(blob_at(url))));
+    WATCH.set(web.watch().map(Rc::new));
     // Make the first request with `fetch`. Unlike a blocking request, it can diagnose a lack of CORS or of byte ranges,
     // and can be aborted.
     if web.is_file() {
@@ -68,6 +71,7 @@ async fn open_server(api_url: String) -> Result<Option<BrowserSource>> {
         server.has_ranges = Some(true);
     });
     let web = served_files(&format!("{api_url}data/"), session.clone());
+    WATCH.set(web.watch().map(Rc::new));
     Ok(Some(BrowserSource { session, files: Box::new(web), api_url: Some(api_url) }))
 }
 

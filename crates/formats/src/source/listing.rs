@@ -59,7 +59,7 @@ pub(super) fn without_stores(source: &(impl Source + ?Sized), mut keys: Vec<Stri
 }
 
 /// Whether a `zarr.json` is that of a patchlens store, finished or not.
-fn is_store_root(metadata: &Value) -> bool {
+pub(super) fn is_store_root(metadata: &Value) -> bool {
     metadata["attributes"]["patchlens"].get("format_version").is_some() || metadata["node_type"] == "unfinished"
 }
 

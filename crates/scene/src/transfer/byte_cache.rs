@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use lru::LruCache;
+use patchlens_formats::web::FileVersion;
 use serde::{Deserialize, Serialize};
 
 use super::requests::read_ahead;
@@ -47,6 +48,8 @@ struct SpanKey {
 struct FileState {
     size_bytes: Option<u64>,
     is_missing: bool,
+    /// What the responses so far have shown. It stays when the file's spans are evicted.
+    version: Option<FileVersion>,
     /// The range that was fetched for the last unplanned read.
     last_read_ahead: Range<u64>,
     /// The end offset of each cached span, keyed by its start offset.
@@ -68,6 +71,7 @@ struct FileRecord {
     url: String,
     size_bytes: Option<u64>,
     is_missing: bool,
+    version: Option<FileVersion>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -95,6 +99,18 @@ impl ByteCache {
 
     pub fn set_file_size(&mut self, url: &str, size_bytes: u64) {
         self.file_mut(url).size_bytes = Some(size_bytes);
+    }
+
+    /// Whether any response has brought bytes of a file.
+    pub fn has_version(&self, url: &str) -> bool {
+        self.files.get(url).is_some_and(|file| file.version.is_some())
+    }
+
+    /// Adds what a response shows of a file's version. Returns false if the file is not the one that was read before,
+    /// and the response's bytes must then not be inserted.
+    #[must_use]
+    pub fn merge_version(&mut self, url: &str, version: FileVersion) -> bool {
+        self.file_mut(url).version.get_or_insert_default().merge(version)
     }
 
     /// Whether a file is known not to exist.
@@ -172,8 +188,8 @@ impl ByteCache {
     pub fn snapshot(&self) -> CacheSnapshot {
         let mut snapshot = CacheSnapshot::default();
         for (url, file) in &self.files {
-            let FileState { size_bytes, is_missing, .. } = *file;
-            snapshot.files.push(FileRecord { url: url.to_string(), size_bytes, is_missing });
+            let FileState { size_bytes, is_missing, version, .. } = *file;
+            snapshot.files.push(FileRecord { url: url.to_string(), size_bytes, is_missing, version });
         }
         let mut total_bytes = 0;
         for (key, bytes) in self.spans.iter().filter(|(_, bytes)| bytes.len() <= MAX_SNAPSHOT_SPAN_BYTES) {
@@ -192,6 +208,8 @@ impl ByteCache {
             let file = self.file_mut(&record.url);
             file.size_bytes = file.size_bytes.or(record.size_bytes);
             file.is_missing = record.is_missing;
+            // The snapshot's spans are of its own version, so that is the one that later responses must match.
+            file.version = record.version.or(file.version);
         }
         for record in snapshot.spans.into_iter().rev() {
             self.insert(&record.url, record.offset, &record.bytes);
@@ -258,12 +276,15 @@ mod tests {
         first.set_file_size("a", 6);
         first.insert("large", 0, &vec![0; MAX_SNAPSHOT_SPAN_BYTES + 1]);
         first.mark_missing("gone");
+        let of_size = |size_bytes| FileVersion::default().with_size(Some(size_bytes));
+        assert!(first.merge_version("a", of_size(6)));
 
         let mut second = ByteCache::default();
         second.import(first.snapshot());
         assert_eq!(read(&mut second, 3..6).unwrap(), "345");
         assert_eq!(second.file_size("a"), Some(6));
         assert!(second.is_missing("gone"));
+        assert!(!second.merge_version("a", of_size(7)));
         assert!(second.find("large", &(0..1)).is_none());
     }
 }

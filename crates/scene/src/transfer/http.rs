@@ -1,7 +1,9 @@
-//! Interprets a web server's response to a request for a file, or for a range of it. The outcome is bytes, a missing
-//! file, or an error message for the user.
+//! Interprets a web server's response to a request for a file, or for a range of it. The outcome is bytes, a file
+//! that may be absent, or an error message for the user.
 
 use std::ops::Range;
+
+use patchlens_formats::web::{FileVersion, compressions_in};
 
 /// How long to wait before each retry.
 pub const RETRY_WAITS_MILLISECONDS: [i32; 3] = [200, 600, 1500];
@@ -34,8 +36,12 @@ pub enum Fetched {
         bytes: Vec<u8>,
         /// The size of the whole file, if the response shows it.
         file_size: Option<u64>,
+        version: FileVersion,
     },
-    Missing,
+    /// The server answered 403, 404 or 410. Whether the file is absent takes more than this response to tell.
+    Declined { status: u16 },
+    /// A range was asked for of a file that the server sends compressed. The file has to be fetched whole.
+    Compressed,
 }
 
 /// Why a request failed.
@@ -51,6 +57,18 @@ impl FetchError {
     /// An error that trying again would not mend.
     pub fn permanent(message: impl Into<String>) -> Self {
         Self { message: message.into(), is_transient: false }
+    }
+
+    fn of_status(status: u16) -> Self {
+        Self {
+            message: format!("the server failed with status {status}"),
+            is_transient: matches!(status, REQUEST_TIMEOUT | TOO_MANY_REQUESTS | FIRST_SERVER_ERROR..),
+        }
+    }
+
+    /// The server will not give a file, and that may not be taken to mean that the file is absent.
+    pub fn refused(status: u16) -> Self {
+        Self::permanent(format!("the server refused with status {status}; the file is private, or is not there"))
     }
 
     /// The server would send all of a large file for any range of it.
@@ -80,21 +98,40 @@ pub struct ResponseHead {
     status: u16,
     /// The size of the whole file, from `Content-Range`.
     file_size: Option<u64>,
+    /// Where the body starts in the file, from `Content-Range`.
+    first_byte: Option<u64>,
     content_length: Option<u64>,
+    /// Whether a `Content-Encoding` says that the body is compressed. A server may hide that from other sites.
+    is_compressed: bool,
+    version: FileVersion,
 }
 
 impl ResponseHead {
     /// `header` looks up a header's value by its lower-case name.
     pub fn new(status: u16, header: impl Fn(&str) -> Option<String>) -> Self {
-        let file_size = header("content-range").and_then(|text| text.rsplit_once('/')?.1.parse().ok());
+        let content_range = header("content-range").unwrap_or_default();
+        let file_size = content_range.rsplit_once('/').and_then(|(_, total)| total.parse().ok());
+        let first_byte = content_range.strip_prefix("bytes ").and_then(|text| text.split_once('-')?.0.parse().ok());
         let content_length = header("content-length").and_then(|len| len.parse().ok());
-        Self { status, file_size, content_length }
+        let is_compressed = header("content-encoding").is_some_and(|text| !compressions_in(&text).is_empty());
+        Self { status, file_size, first_byte, content_length, is_compressed, version: FileVersion::new(None, header) }
+    }
+
+    /// The status, unless it is that of a failure which may not recur.
+    pub fn settled_status(&self) -> Result<u16, FetchError> {
+        let error = FetchError::of_status(self.status);
+        if error.is_transient { Err(error) } else { Ok(self.status) }
+    }
+
+    fn bytes(&self, offset: u64, bytes: Vec<u8>, file_size: Option<u64>) -> Fetched {
+        Fetched::Bytes { offset, bytes, file_size, version: self.version.with_size(file_size) }
     }
 
     /// Whether the body is worth downloading, given the range that was asked for.
     pub fn has_useful_body(&self, range: Option<&Range<u64>>) -> bool {
         match self.status {
-            PARTIAL_CONTENT | FAILED_DEPENDENCY => true,
+            PARTIAL_CONTENT => !self.is_compressed,
+            FAILED_DEPENDENCY => true,
             OK => range.is_none() || self.content_length.is_some_and(|len| len <= MAX_WHOLE_BYTES),
             _ => false,
         }
@@ -108,8 +145,6 @@ pub struct ServerTraits {
     pub has_ranges: Option<bool>,
     /// Whether the server is `patchlens view`.
     pub is_patchlens: bool,
-    /// Whether the source's URL has a query, which may be a signature that expires.
-    pub is_signed: bool,
 }
 
 impl ServerTraits {
@@ -122,51 +157,68 @@ impl ServerTraits {
     ) -> Result<Fetched, FetchError> {
         let body_len = body.len() as u64;
         match (head.status, range) {
-            (OK, _) if head.has_useful_body(range) => {
-                Ok(Fetched::Bytes { offset: 0, bytes: body, file_size: Some(body_len) })
-            }
+            (OK, _) if head.has_useful_body(range) => Ok(head.bytes(0, body, Some(body_len))),
+            (OK, Some(_)) if head.is_compressed && head.content_length.is_none() => Ok(Fetched::Compressed),
             (OK, _) => {
                 self.has_ranges = Some(false);
                 Err(FetchError::no_ranges())
             }
             (PARTIAL_CONTENT, Some(range)) => {
                 self.has_ranges = Some(true);
-                // A server may hide `Content-Range` from other sites, but a short body shows where the file ends.
-                let is_short = body_len < range.end - range.start;
-                let file_size = head.file_size.or(is_short.then_some(range.start + body_len));
-                Ok(Fetched::Bytes { offset: range.start, bytes: body, file_size })
+                self.interpret_partial(head, range, body)
             }
             (RANGE_NOT_SATISFIABLE, Some(range)) => {
-                let file_size = head.file_size.unwrap_or(range.start);
-                Ok(Fetched::Bytes { offset: range.start, bytes: Vec::new(), file_size: Some(file_size) })
+                let file_size = Some(head.file_size.unwrap_or(range.start));
+                // The other headers are those of the error's page.
+                let version = FileVersion::default().with_size(head.file_size);
+                Ok(Fetched::Bytes { offset: range.start, bytes: Vec::new(), file_size, version })
             }
-            (NOT_FOUND | GONE, _) => Ok(Fetched::Missing),
             (FAILED_DEPENDENCY, _) => Err(FetchError::permanent(String::from_utf8_lossy(&body))),
             (FORBIDDEN, _) if self.is_patchlens => {
                 Err(FetchError::permanent(format!("the server refused; {AFTER_RESTART}")))
             }
-            // An object store that forbids listing answers 403, not 404, for a file that does not exist.
-            (FORBIDDEN, None) if !self.is_signed => Ok(Fetched::Missing),
-            (status @ (UNAUTHORISED | FORBIDDEN), _) => Err(FetchError::permanent(format!(
-                "the server refused with status {status}; the file is private, or is not there"
-            ))),
-            (status, _) => Err(FetchError {
-                message: format!("the server failed with status {status}"),
-                is_transient: matches!(status, REQUEST_TIMEOUT | TOO_MANY_REQUESTS | FIRST_SERVER_ERROR..),
-            }),
+            (status @ (FORBIDDEN | NOT_FOUND | GONE), _) => Ok(Fetched::Declined { status }),
+            (UNAUTHORISED, _) => Err(FetchError::refused(UNAUTHORISED)),
+            (status, _) => Err(FetchError::of_status(status)),
         }
+    }
+
+    fn interpret_partial(&self, head: &ResponseHead, range: &Range<u64>, body: Vec<u8>) -> Result<Fetched, FetchError> {
+        let body_len = body.len() as u64;
+        // The browser expands what it can of a compressed body, which is then not as long as its header says.
+        if head.is_compressed || head.content_length.is_some_and(|len| len != body_len) {
+            return Ok(Fetched::Compressed);
+        }
+        if head.first_byte.is_some_and(|first_byte| first_byte != range.start) {
+            return Err(FetchError::permanent("the server sent other bytes than those that were asked for"));
+        }
+        let end = range.start + body_len;
+        if head.file_size.is_some_and(|file_size| end < range.end.min(file_size)) {
+            return Err(self.no_response());
+        }
+        // A server may hide `Content-Range` from other sites, but a short body shows where the file ends.
+        let file_size = head.file_size.or((end < range.end).then_some(end));
+        Ok(head.bytes(range.start, body, file_size))
     }
 
     /// The size of a file from the response to a `HEAD` request, or `None` if the file is missing.
     pub fn interpret_size(&mut self, head: &ResponseHead, body: Vec<u8>) -> Result<Option<u64>, FetchError> {
         if head.status != OK {
-            self.interpret(head, None, body)?;
-            return Ok(None);
+            return match self.interpret(head, None, body)? {
+                Fetched::Declined { status: FORBIDDEN } => Err(FetchError::refused(FORBIDDEN)),
+                _ => Ok(None),
+            };
         }
         match head.content_length {
             Some(size_bytes) => Ok(Some(size_bytes)),
             None => Err(FetchError::permanent("the server does not tell the file's size")),
         }
+    }
+
+    /// Whether a file that was declined with `status` is absent, where no folder is known to ask more of. A static host
+    /// may answer 403 for what it lacks, so that counts too if the whole of an unsigned URL was asked for.
+    pub fn is_plainly_absent(status: u16, url: &str, range: Option<&Range<u64>>) -> bool {
+        status != FORBIDDEN || (range.is_none() && !url.contains('?'))
     }
 
     /// The error for a request that got no response.
@@ -196,7 +248,8 @@ mod tests {
     }
 
     fn bytes(offset: u64, bytes: &[u8], file_size: Option<u64>) -> Result<Fetched, FetchError> {
-        Ok(Fetched::Bytes { offset, bytes: bytes.into(), file_size })
+        let version = FileVersion::default().with_size(file_size);
+        Ok(Fetched::Bytes { offset, bytes: bytes.into(), file_size, version })
     }
 
     #[test]
@@ -223,13 +276,22 @@ mod tests {
     }
 
     #[test]
-    fn a_refusal_means_a_missing_file_only_on_an_open_object_store() {
+    fn a_refusal_may_mean_a_missing_file_only_on_an_open_object_store() {
         let refused = |mut server: ServerTraits| server.interpret(&head(403, &[]), None, Vec::new());
-        assert_eq!(refused(ServerTraits::default()), Ok(Fetched::Missing));
-        let signed = refused(ServerTraits { is_signed: true, ..ServerTraits::default() });
-        assert!(signed.unwrap_err().message.contains("the file is private"));
+        assert_eq!(refused(ServerTraits::default()), Ok(Fetched::Declined { status: 403 }));
+        assert!(ServerTraits::is_plainly_absent(403, "http://host/a", None));
+        assert!(!ServerTraits::is_plainly_absent(403, "http://host/a?signature=1", None));
         let own = refused(ServerTraits { is_patchlens: true, ..ServerTraits::default() });
         assert!(own.unwrap_err().message.contains("paste its new URL"));
+    }
+
+    #[test]
+    fn a_body_that_is_not_the_range_is_never_taken_for_it() {
+        let answer = |headers| ServerTraits::default().interpret(&head(206, headers), Some(&(10..14)), b"abc".into());
+        assert_eq!(answer(&[("content-encoding", "gzip")]), Ok(Fetched::Compressed));
+        assert_eq!(answer(&[("content-length", "2")]), Ok(Fetched::Compressed));
+        assert!(answer(&[("content-range", "bytes 0-2/500")]).unwrap_err().message.contains("other bytes"));
+        assert!(answer(&[("content-range", "bytes 10-13/500")]).unwrap_err().is_transient);
     }
 
     #[test]

@@ -1,12 +1,18 @@
 //! A file or a folder on a web server as a source: making URLs of keys, and reading a server's listings.
 //!
-//! Fetching the bytes is not done here, because it differs between a browser and a native program.
+//! Fetching the bytes is not done here, because it differs between a browser and a native program. The rules by which
+//! both judge a server's answers are.
+
+mod version;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
+pub use version::{FileVersion, compressions_in, is_expected_to_change};
+pub use watch::{FolderWatch, Inquiries};
 
 use super::listing::{LEADS_OUT, is_hidden, is_zarr_marker, walk, without_stores, zarr_marker_in};
 use super::{Blob, Child, Source};
@@ -27,6 +33,15 @@ fn unescaped(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
+fn without_query(url: &str) -> &str {
+    url.split_once('?').map_or(url, |(path, _)| path)
+}
+
+/// Whether `url` is that of a folder's listing.
+pub fn is_folder_url(url: &str) -> bool {
+    without_query(url).ends_with('/')
+}
+
 /// Opens the file at a URL, without asking the server anything yet.
 pub type OpenUrl = Arc<dyn Fn(String) -> Arc<dyn Blob> + Send + Sync>;
 
@@ -38,6 +53,8 @@ pub struct Web {
     query: String,
     /// The file that was given instead of a folder, if one was.
     single_file: Option<SingleFile>,
+    /// Whether the URL that was given is that of the folder's Zarr metadata.
+    is_named_by_marker: bool,
     open_url: OpenUrl,
 }
 
@@ -81,9 +98,18 @@ impl Web {
             _ => (path, ""),
         };
         let single_file = file_key(url, last_part, &open_url).map(|key| SingleFile { key, url: url.into() });
-        let folder =
-            if single_file.is_some() || is_zarr_marker(last_part) { parent } else { path.trim_end_matches('/') };
-        Self { folder_url: format!("{folder}/"), query: query.into(), single_file, open_url }
+        let is_named_by_marker = is_zarr_marker(last_part);
+        let folder = if single_file.is_some() || is_named_by_marker { parent } else { path.trim_end_matches('/') };
+        Self { folder_url: format!("{folder}/"), query: query.into(), single_file, is_named_by_marker, open_url }
+    }
+
+    /// A new watch for the code that fetches this source's files. A source that is one file needs none.
+    pub fn watch(&self) -> Option<FolderWatch> {
+        if self.is_file() {
+            return None;
+        }
+        let may_sign_one_file = self.is_named_by_marker && !self.query.is_empty();
+        Some(FolderWatch::new(self.folder_url.clone(), self.query.clone(), may_sign_one_file))
     }
 
     /// Whether the source is one file, and not a folder.
@@ -130,6 +156,14 @@ fn file_key(url: &str, last_part: &str, open_url: &OpenUrl) -> Option<String> {
     Some(format!("{name}.{}", extension_from_first_bytes(&start)?))
 }
 
+/// What a folder's listing names, be it HTML or nginx's JSON.
+fn children_in_listing(page: &[u8]) -> Vec<Child> {
+    match serde_json::from_slice::<Vec<ListingRow>>(page) {
+        Ok(rows) => rows.into_iter().map(ListingRow::into_child).collect(),
+        Err(_) => children_linked_from(&String::from_utf8_lossy(page)),
+    }
+}
+
 /// The files and folders that the links of an HTML index page lead to, within the page's own folder.
 fn children_linked_from(page: &str) -> Vec<Child> {
     let mut children = BTreeMap::new();
@@ -160,14 +194,16 @@ impl Source for Web {
         }
         let listing = self.blob_at(folder);
         let Some(page) = none_if_missing(listing.read_all())? else {
-            let cause = "the server has no folder here, or will not list it; \
-                         give the URL of a file, or of Zarr with consolidated metadata";
+            let mut cause = String::from(
+                "the server has no folder here, or will not list it; \
+                 give the URL of a file, or of Zarr with consolidated metadata",
+            );
+            if !self.query.is_empty() {
+                cause += "; if the server answers 403, the URL's signature may have expired";
+            }
             return Err(Error::unsupported(listing.name(), cause));
         };
-        let mut children = match serde_json::from_slice::<Vec<ListingRow>>(&page) {
-            Ok(rows) => rows.into_iter().map(ListingRow::into_child).collect(),
-            Err(_) => children_linked_from(&String::from_utf8_lossy(&page)),
-        };
+        let mut children = children_in_listing(&page);
         children.retain(|child| !is_hidden(&child.name) && child.name != ".." && !child.name.contains('/'));
         Ok(children)
     }
