@@ -210,3 +210,54 @@ impl Visited {
         is_new
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::sample::select;
+    use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+    use regex_lite::Regex;
+
+    use crate::layout::Pattern;
+
+    /// A part of a pattern, in which `N` stands for a name, and the regex that means the same.
+    const PARTS: [[&str; 2]; 13] = [
+        ["a", "a"],
+        [".b", r"\.b"],
+        ["_/", "_/"],
+        ["_*", "_[^/]*"],
+        ["_**/", "_(?:.+/)?"],
+        ["{N}", "([^/]+)"],
+        ["{N:?}", "([^/]+?)"],
+        ["{N:#}", "([0-9]+)"],
+        ["{N:**}", "(.+)"],
+        ["{N:**}/", "(?:(.+)/)?"],
+        ["{N:!.}", "((?:.+/)?[^/.]+)"],
+        ["{N:a|ab|}", "(a|ab|)"],
+        ["{N:*b|_*}", "([^/]*b|_[^/]*)"],
+    ];
+
+    const LETTERS: [&str; 9] = ["a", "A", "b", "_", "/", ".", ".b", "7", "é"];
+
+    #[test]
+    fn patterns_capture_what_a_regex_engine_does() {
+        let config = Config { failure_persistence: None, ..Config::with_cases(400) };
+        let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+        let cases = (vec(select(&PARTS[..]), 1..5), vec(vec(select(&LETTERS[..]), 0..8), 40));
+        let result = runner.run(&cases, |(parts, paths)| {
+            let named = parts.iter().enumerate().map(|(number, [part, _])| part.replace('N', &format!("n{number}")));
+            let pattern = Pattern::new(&String::from_iter(named)).unwrap();
+            let regex = String::from_iter(parts.iter().map(|[_, regex]| *regex));
+            let regex = Regex::new(&format!("(?i)^{regex}$")).unwrap();
+            for path in paths.iter().map(|letters| letters.concat()) {
+                let got = pattern.captures(&path).map(|captures| Vec::from_iter(captures.into_values()));
+                let expected = regex.captures(&path).map(|groups| {
+                    groups.iter().skip(1).map(|group| group.map_or("", |group| group.as_str()).to_owned()).collect()
+                });
+                assert_eq!(got, expected, "{} on {path}", pattern.text());
+            }
+            Ok(())
+        });
+        result.unwrap();
+    }
+}

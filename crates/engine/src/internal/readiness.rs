@@ -7,8 +7,9 @@ use patchlens_recipe::{Input, Plan, Recipe};
 use super::{Note, Notes, Opened, Shuffling, SkipPolicy};
 use crate::{Error, Result};
 
-/// Checks that the recipe fits the first sample, and that no sample lacks a file which the recipe reads. What the
-/// recipe leaves out or chooses, and what was assumed in reading the files, goes into `notes`.
+/// Checks that the recipe fits the first sample, and the first without labels, and that no sample lacks a file which
+/// the recipe reads. What the recipe leaves out or chooses, and what was assumed in reading the files, goes into
+/// `notes`.
 pub fn check_before_running(
     opened: &Opened,
     samples: &[usize],
@@ -23,6 +24,11 @@ pub fn check_before_running(
         notes.remark_each(recipe.notes(opened.dataset(), samples, &plan)?);
         inputs = plan.inputs;
     }
+    if skip_policy == SkipPolicy::Fail
+        && let Some(sample) = first_unlabelled(opened.dataset(), samples)?
+    {
+        recipe.check(opened.dataset(), sample, &())?;
+    }
     let Opened::Files(files) = opened else { return Ok(()) };
 
     check_archives(files, skip_policy, notes)?;
@@ -35,6 +41,19 @@ pub fn check_before_running(
     }
     notes.remark_each(files.notes());
     note_what_is_left_out(files, first_sample, notes)
+}
+
+/// The first of `samples` that a column marks as lacking a field, such as a test image without its mask.
+fn first_unlabelled(dataset: &dyn Dataset, samples: &[usize]) -> Result<Option<usize>> {
+    let schema = dataset.schema();
+    for field in schema.fields.keys().filter(|field| schema.presence_column(field).is_some()) {
+        for &sample in samples {
+            if schema.condition_for_field(&dataset.entry(sample)?, field).is_some() {
+                return Ok(Some(sample));
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// The plan of the first sample, or of one of the next few if faulty samples are skipped.

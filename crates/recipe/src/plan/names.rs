@@ -91,7 +91,11 @@ impl Planner<'_> {
         if let Ok(field) = self.field_name(name)
             && schema.fields.contains_key(&field)
         {
-            return self.misfit(span, format!("the sample has no `{field}`"));
+            let mut cause = Message::from(format!("the sample has no `{field}`"));
+            if let Some(text) = schema.condition_for_field(self.sample.entry, &field) {
+                cause = cause.then("; choose those that have one with ").hint(Hint::Condition { text });
+            }
+            return self.misfit(span, cause);
         }
         let known: IndexSet<&String> =
             schema.fields.keys().chain(self.values.keys()).chain(schema.numbers.keys()).collect();
