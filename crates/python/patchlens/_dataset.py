@@ -98,8 +98,9 @@ class Dataset:
         self._len = len(opened["value"])
         # Workers open a remote source by this URL, so that all of them read the same commit of a dataset on the hub.
         self._pinned_url = opened["value"].pinned_url
-        # A hash of the samples' ids, taken when the dataset is first pickled, for the copy to compare with.
+        # Hashes of the samples' ids and columns, taken when the dataset is first pickled, for the copy to compare with.
         self._digest: int | None = None
+        self._columns_digest: int | None = None
         self._epoch = SharedEpoch()
         self._warned_of = set(opened["notes"])
         self._shared_warnings = SharedWarnings()
@@ -142,8 +143,9 @@ class Dataset:
         return f"<patchlens.Dataset: {self._len} examples of {self._request.source}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        if self._digest is None:
-            self._digest = self._driver().digest()
+        self._digest_of_ids()
+        if self._columns_digest is None:
+            self._columns_digest = self._driver().columns_digest()
         return self.__dict__ | {"_opened": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -152,7 +154,13 @@ class Dataset:
             state["_warned_of"] = state.pop("_told")
         if "_shared_warnings" not in state:
             state["_shared_warnings"] = SharedWarnings()
-        self.__dict__.update({"_pinned_url": None} | state)
+        self.__dict__.update({"_pinned_url": None, "_columns_digest": None} | state)
+
+    def _digest_of_ids(self) -> int:
+        """A hash of the samples' ids, which reads them all the first time."""
+        if self._digest is None:
+            self._digest = self._driver().digest()
+        return self._digest
 
     def _driver(self) -> _native.Driver:
         """The native driver for this process. An unpickled copy opens its own, and a forked child may have to."""
@@ -170,7 +178,11 @@ class Dataset:
     def _reopen(self) -> _native.Driver:
         request = dataclasses.replace(self._request, source=self._pinned_url or self._request.source)
         driver = _native.open(request)["value"]
-        if len(driver) != self._len or (self._digest is not None and self._digest != driver.digest()):
+        if (
+            len(driver) != self._len
+            or (self._digest is not None and self._digest != driver.digest())
+            or (self._columns_digest is not None and self._columns_digest != driver.columns_digest())
+        ):
             raise Error(f"{self._request.source}: its samples have changed since it was opened; open it again")
         return driver
 

@@ -20,9 +20,7 @@ def fingerprints(dataset: Dataset) -> dict[str, int]:
     """The fingerprints of a dataset's ids, of its recipe, and of each of that recipe's parameters."""
     recipe = _native.summarise_recipe(dataset._request)
     params = {_PARAMETER_PREFIX + name: _fingerprint(value) for name, value in recipe["params"].items()}
-    if dataset._digest is None:
-        dataset._digest = dataset._driver().digest()
-    ids = _fingerprint(str(dataset._digest))
+    ids = _fingerprint(str(dataset._digest_of_ids()))
     return {"ids": ids, "recipe": _fingerprint(recipe["canonical_text"]), **params}
 
 

@@ -79,6 +79,11 @@ impl Driver {
         self.read(py, |driver| driver.digest())
     }
 
+    /// A hash of the samples' columns.
+    fn columns_digest(&self, py: Python) -> PyResult<u64> {
+        self.read(py, |driver| driver.columns_digest())
+    }
+
     /// Whether a thread may hold one of the driver's locks.
     fn is_in_use(&self) -> bool {
         self.driver.is_in_use()

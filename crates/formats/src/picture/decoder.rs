@@ -6,6 +6,7 @@ use std::io::{BufRead, Seek};
 use image::{ImageDecoder, ImageFormat, ImageReader};
 
 use super::Encoding;
+use crate::Error;
 
 /// An image is decoded whole, so neither its file nor its pixels may be larger than this.
 pub(super) const MAX_IMAGE_BYTES: u64 = if cfg!(target_pointer_width = "64") { 2 << 30 } else { 512 << 20 };
@@ -47,7 +48,12 @@ pub(super) fn read_into(decoder: impl ImageDecoder, pixels: &mut [u8]) -> Decode
     if decoder.total_bytes() != pixels.len() as u64 {
         return Err(HEADERS_DISAGREE.into());
     }
-    Ok(decoder.read_image(pixels)?)
+    let decoded = decoder.read_image(pixels);
+    // The JPEG decoder tells of a lack of memory only in its message. That is an outage, and no fault of the image.
+    if decoded.as_ref().is_err_and(|cause| cause.to_string().contains("Could not allocate")) {
+        return Err(Error::outage("out of memory", "an image cannot be decoded").into());
+    }
+    Ok(decoded?)
 }
 
 /// Unpacks samples of 1, 2 or 4 `bits` to one byte each. The rows are packed from the high bit, and each ends on a

@@ -114,12 +114,16 @@ impl Snapshot {
         if self.check_anchor(key)? || !was_seen {
             return Ok(());
         }
+        let path = self.root.join(key);
+        if path.is_symlink() {
+            return Err(Error::changed(path.display(), "what it links to has gone since it was opened"));
+        }
         let folder = Path::new(".").join(&self.root).join(folder_of(key));
         // A mount point without its disk is an empty folder.
         if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
             return Ok(());
         }
-        Err(Error::changed(self.root.join(key).display(), "its folder has gone or been emptied since it was opened"))
+        Err(Error::changed(path.display(), "its folder has gone or been emptied since it was opened"))
     }
 
     /// Returns whether `key` has an anchor, and fails if that has changed.

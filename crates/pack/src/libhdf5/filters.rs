@@ -10,6 +10,8 @@ use hdf5_metno_sys::h5::{H5allocate_memory, H5free_memory};
 use hdf5_metno_sys::h5p::{H5Pget_filter2, H5Pget_nfilters};
 use hdf5_metno_sys::h5pl::H5PLset_loading_state;
 use hdf5_metno_sys::h5z::{H5Z_CLASS_T_VERS, H5Z_FLAG_REVERSE, H5Z_class2_t, H5Zfilter_avail, H5Zregister};
+use patchlens_compute::catch_out_of_memory;
+use patchlens_formats::Error;
 use patchlens_formats::hdf5::Filter;
 
 use super::ffi::{Hdf5Result, Id, h5};
@@ -67,7 +69,7 @@ unsafe extern "C" fn decode<const ID: u32>(
             if parameter_count == 0 { &[] } else { std::slice::from_raw_parts(parameters, parameter_count) };
         let Some(filter) = Filter::new(ID, parameters, 1) else { return 0 };
         let encoded = std::slice::from_raw_parts((*buffer).cast(), size_bytes);
-        let Ok(decoded) = filter.undo(encoded, u32::MAX as usize) else { return 0 };
+        let Some(decoded) = undo(&filter, encoded) else { return 0 };
         let replacement = H5allocate_memory(decoded.len(), 0);
         if replacement.is_null() {
             return 0;
@@ -77,6 +79,12 @@ unsafe extern "C" fn decode<const ID: u32>(
         *capacity = decoded.len();
         decoded.len()
     }
+}
+
+/// Undoes a filter without unwinding into libhdf5. A lack of memory is recorded as an outage instead.
+fn undo(filter: &Filter, encoded: &[u8]) -> Option<Vec<u8>> {
+    let decoded = catch_out_of_memory(|| filter.undo(encoded, u32::MAX as usize));
+    decoded.map_err(|refusal| Error::outage("a chunk of HDF5", refusal)).ok()?.ok()
 }
 
 /// One filter of a dataset's pipeline.

@@ -25,7 +25,7 @@ struct ReadTarget<'a> {
 impl Dataset {
     /// Reads a region, or returns `None` if its variable-length texts and lists take more than `limit_bytes`.
     pub(crate) fn read_within(&self, region: &Region, limit_bytes: usize) -> Hdf5Result<Option<Values>> {
-        let mut bytes = vec![0u8; region.len() as usize * self.datatype.size_bytes()];
+        let mut bytes = patchlens_compute::zeroed(region.len() as usize * self.datatype.size_bytes());
         let mut arena = Arena::new(limit_bytes);
         let read = arena.with_transfer_properties(|transfer_properties| {
             let mut target = ReadTarget {

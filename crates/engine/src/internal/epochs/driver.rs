@@ -78,6 +78,18 @@ impl<'a> Driver<'a> {
         Ok(hash)
     }
 
+    /// A hash of the samples' columns, by which another process can tell whether they have the same labels and splits.
+    pub fn columns_digest(&self) -> Result<u64> {
+        let _in_use = self.mark_in_use();
+        let mut hash = 0;
+        for &sample in self.examples.samples() {
+            for cell in self.dataset.entry(sample)?.columns {
+                hash = xxh3_64_with_seed(cell.as_bytes(), hash);
+            }
+        }
+        Ok(hash)
+    }
+
     /// Where to return tensors that are done with, so that later examples reuse their memory.
     pub fn buffers(&self) -> &dyn Buffers {
         &self.pool

@@ -8,5 +8,10 @@ pub(super) fn undo(bytes: &[u8]) -> Option<Vec<u8>> {
     let checksum = fletcher32(content).to_le_bytes();
     // Before its release 1.6.3, HDF5 swapped the bytes of each half on little-endian computers.
     let old_checksum = [checksum[1], checksum[0], checksum[3], checksum[2]];
-    if [checksum, old_checksum].contains(stored) { Some(content.to_vec()) } else { None }
+    if ![checksum, old_checksum].contains(stored) {
+        return None;
+    }
+    let mut copy = patchlens_compute::reserved(content.len());
+    copy.extend_from_slice(content);
+    Some(copy)
 }

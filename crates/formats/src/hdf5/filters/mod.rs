@@ -8,15 +8,15 @@ mod scaled_floats;
 mod shuffle;
 
 use std::borrow::Cow;
-use std::io::Read;
 
 use blocks::Bitshuffle;
 use hdf5_reader::filters::apply_pipeline_with_limit;
 use hdf5_reader::messages::filter_pipeline::FilterDescription;
+use patchlens_compute::zeroed;
 use scaled_floats::ScaledFloats;
 
 use crate::blosc;
-use crate::bytes::{MAX_DEFLATE_RATIO, max_intermediate_bytes};
+use crate::bytes::{MAX_DEFLATE_RATIO, decompress_at_most, max_intermediate_bytes};
 
 /// A filter that patchlens can undo without libhdf5.
 #[derive(Clone, Debug)]
@@ -149,7 +149,7 @@ pub(super) fn undo_all<'a>(
 }
 
 fn undo_deflate(bytes: &[u8], max_bytes: usize) -> Option<Vec<u8>> {
-    let mut out = vec![0; max_bytes.min(bytes.len().saturating_mul(MAX_DEFLATE_RATIO as usize))];
+    let mut out = zeroed(max_bytes.min(bytes.len().saturating_mul(MAX_DEFLATE_RATIO as usize)));
     let len = libdeflater::Decompressor::new().zlib_decompress(bytes, &mut out).ok()?;
     out.truncate(len);
     Some(out)
@@ -165,7 +165,5 @@ fn undo_blosc(bytes: &[u8], max_bytes: usize) -> Option<Vec<u8>> {
 
 fn undo_zstd(bytes: &[u8], max_bytes: usize) -> Option<Vec<u8>> {
     let decoder = zstd::Decoder::with_buffer(bytes).ok()?;
-    let mut out = Vec::new();
-    decoder.single_frame().take(max_bytes as u64).read_to_end(&mut out).ok()?;
-    Some(out)
+    decompress_at_most(decoder.single_frame(), max_bytes)
 }

@@ -4,7 +4,8 @@
 /// Puts the bytes of each element together again. Any bytes past the last complete element were never shuffled, and
 /// stay as they are.
 pub(super) fn undo(bytes: &[u8], element_bytes: usize) -> Vec<u8> {
-    let mut out = bytes.to_vec();
+    let mut out = patchlens_compute::reserved(bytes.len());
+    out.extend_from_slice(bytes);
     match element_bytes {
         1 => {}
         2 => interleave::<2>(bytes, &mut out),
