@@ -280,6 +280,15 @@ def test_a_store_follows_the_masks_that_are_added(tmp_path):
     store = pack(source)
     patchlens("pack", folder_of(source, "b_mask.png"), "-o", store, "--resume")
     assert info(store, "--where=has_mask=yes")["samples"] == 2
+    patchlens("check", store, "--against", source)
+
+
+def test_masks_that_are_missing_by_accident_still_stop_a_pack(tmp_path):
+    source = folder_of(tmp_path / "set", "masks/a.png", *(f"images/{name}.png" for name in "abc"))
+    error = refusal("pack", source, "-o", tmp_path / "set.zarr")
+    assert "masks/b.png is missing" in error
+    assert "set optional = true" in error
+    assert missing_masks(source, status=1) == ["b", "c"]
 
 
 def test_a_store_keeps_a_mask_that_its_source_has_lost(tmp_path):

@@ -36,9 +36,14 @@ impl Files {
         if !other_ids.is_empty() {
             problem += &format!(" (the same goes for {other_ids})");
         }
-        let cause = Message::from(problem)
+        let mut cause = Message::from(problem)
             .then("; add it, or leave the sample out with ")
             .hint(Hint::WithoutSample { id: id.clone() });
+        let is_labels = self.layout.unlabelled.as_ref().is_some_and(|rule| rule.field == self.layout.field_name(field));
+        if is_labels && !other_samples.is_empty() {
+            cause = cause.then("; if they have none on purpose, set optional = true in what ").hint(Hint::Init);
+            cause = cause.then(" writes");
+        }
         Error::MissingFile { id, cause }
     }
 

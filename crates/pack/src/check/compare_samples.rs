@@ -120,9 +120,12 @@ impl Pairing {
 
 /// The columns that the source lacks, although the store has a value in them for some sample that both have.
 fn lost_columns<'a>(store: &'a Store, files: &Files, pairing: &Pairing) -> Result<Vec<&'a String>> {
+    // The column that says which samples have labels goes once they all do. The labels themselves are compared.
+    let labels_field = pairing.stored_numbers.keys().find_map(|&sample| files.labels_field_of(sample));
+    let presence_column = labels_field.and_then(|field| store.schema().presence_column(field));
     let mut lost = Vec::new();
     for (column, name) in store.schema().columns.iter().enumerate() {
-        if files.schema().column(name).is_some() {
+        if Some(column) == presence_column || files.schema().column(name).is_some() {
             continue;
         }
         for &stored_number in pairing.stored_numbers.values() {
