@@ -144,12 +144,17 @@ pub trait Element: bytemuck::Pod + PartialEq + fmt::Display + Send + Sync {
     /// The nearest float32.
     fn to_f32(self) -> f32;
 
-    /// The value as a label id. A fraction rounds away from zero, so that it does not become background (id 0), and a
-    /// `u64` keeps its bits.
+    /// The value as a label id. A float is its [`nearest_id`](crate::nearest_id) if it has one, and otherwise rounds
+    /// away from zero, so that it does not become background (id 0). A `u64` keeps its bits.
     fn to_id(self) -> i64;
 
     /// The value of this type that is nearest to `value`. An integer type rounds half to even, and saturates.
     fn from_f32(value: f32) -> Self;
+}
+
+#[inline(always)]
+fn id_of_float(value: f64) -> i64 {
+    crate::nearest_id(value).unwrap_or_else(|| round_away_from_zero(value))
 }
 
 /// Rounds a float to the next integer away from zero, without a branch. It saturates, and NaN becomes 0.
@@ -175,7 +180,7 @@ macro_rules! impl_element {
 
             #[inline(always)]
             fn to_id(self) -> i64 {
-                if Self::DTYPE.is_float() { round_away_from_zero(self as f64) } else { self as i64 }
+                if Self::DTYPE.is_float() { id_of_float(self as f64) } else { self as i64 }
             }
 
             #[inline(always)]
@@ -208,7 +213,7 @@ impl Element for f16 {
     }
 
     fn to_id(self) -> i64 {
-        round_away_from_zero(self.into())
+        id_of_float(self.into())
     }
 
     fn from_f32(value: f32) -> Self {

@@ -228,6 +228,30 @@ pub fn is_zero_box(element_bytes: usize, shape: &[usize], source: &[u8], at: &La
     is_zero_so_far
 }
 
+/// Calls `visit` with the bytes of each run that is not all zeros, in the box of `shape` that has the layout `at` in
+/// `source`. Elements that are not consecutive are visited one by one.
+pub fn for_each_set_run(
+    element_bytes: usize,
+    shape: &[usize],
+    source: &[u8],
+    at: &Layout,
+    visit: &mut dyn FnMut(&[u8]),
+) {
+    let mut visit_if_set = |first: usize, count: usize| {
+        let bytes = &source[first * element_bytes..][..count * element_bytes];
+        if !is_zero(bytes) {
+            visit(bytes);
+        }
+    };
+    for_each_run(simplified_axes(shape, at, at), at, at, |run| {
+        if run.source_stride == 1 {
+            visit_if_set(run.source_start, run.len);
+        } else {
+            (0..run.len).for_each(|n| visit_if_set(run.source_start + n * run.source_stride, 1));
+        }
+    });
+}
+
 /// Whether every one of `bytes` is zero.
 #[inline(always)]
 pub fn is_zero(bytes: &[u8]) -> bool {

@@ -113,11 +113,12 @@ fn readable_field(dataset: &dyn Dataset, sample: usize, name: &str) -> Result<Op
 }
 
 impl Description {
-    /// Opens every field of each of `samples`, and reads none of their values.
+    /// Opens every field of each of `samples`, and reads values only to decide the encoding of labels.
     pub fn of(dataset: &dyn Dataset, samples: &[usize]) -> Result<Self> {
         let schema = dataset.schema();
         let mut description = Self::default();
         let mut counts_by_field: Vec<VariantCounts> = schema.fields.keys().map(|_| VariantCounts::default()).collect();
+        let mut meanings = schema.fields.clone();
         for &sample in samples {
             let entry = dataset.entry(sample)?;
             let mut first_error = None;
@@ -130,6 +131,7 @@ impl Description {
                     Ok(Some(field)) => {
                         description.size_bytes = description.size_bytes.saturating_add(field.info().size_bytes());
                         counts.add(&field);
+                        meanings[name].adopt_encoding_of(&field);
                     }
                     Ok(None) => {}
                     Err(error) if error.is_outage() => return Err(error),
@@ -142,10 +144,11 @@ impl Description {
             description.ids.push(entry.id);
         }
 
-        for ((name, meaning), counts) in schema.fields.iter().zip(counts_by_field) {
+        for ((name, mut meaning), counts) in meanings.into_iter().zip(counts_by_field) {
+            meaning.settle_encoding();
             let variants = counts.commonest_first();
             if !variants.is_empty() {
-                description.fields.insert(name.clone(), FieldDescription { meaning: meaning.clone(), variants });
+                description.fields.insert(name, FieldDescription { meaning, variants });
             }
         }
         Ok(description)

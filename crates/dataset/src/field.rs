@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use patchlens_formats::{Array, ArrayInfo, Fold, NumericArray, Picture, Region, Selection};
 
-use crate::{Geometry, Meaning, Role};
+use crate::{Geometry, LabelEncoding, Meaning};
 
 /// The order of the axes that [`Field::select_xyz`] selects. Any other axis comes after these.
 const SELECTED_AXES: &str = "xyzc";
@@ -93,18 +93,16 @@ impl Field {
     }
 
     /// The name of the class `id`, or of channel `id - 1` of one-hot labels. An id without a name is written as its
-    /// number.
+    /// number, or as its colour.
     pub fn class_name(&self, id: i64) -> String {
         let has_background_channel = self.meaning.background && self.is_one_hot();
         if has_background_channel && id == 1 {
             return "background".to_owned();
         }
-        let first_class_id = if has_background_channel { 2 } else { 1 };
-        let index = usize::try_from(id.wrapping_sub(first_class_id)).ok();
-        match index.and_then(|index| self.meaning.classes.get(index)) {
-            Some(name) => name.clone(),
-            None => id.to_string(),
+        if let Some(name) = self.meaning.class_name(id.wrapping_sub(i64::from(has_background_channel))) {
+            return name.to_owned();
         }
+        self.meaning.unnamed_class(id)
     }
 
     /// The length of the channel axis, or 1 where there is none.
@@ -114,11 +112,11 @@ impl Field {
 
     /// Whether the field is labels with a channel for each class. A single channel holds ids.
     pub fn is_one_hot(&self) -> bool {
-        self.meaning.role == Role::Labels && !self.meaning.packed && self.channels() > 1
+        self.encoding() == Some(LabelEncoding::Channels)
     }
 
     /// The axis of the classes, if the field is one-hot labels.
-    pub(crate) fn one_hot_axis(&self) -> Option<usize> {
+    pub fn one_hot_axis(&self) -> Option<usize> {
         if self.is_one_hot() { self.geometry.axis('c') } else { None }
     }
 

@@ -2,8 +2,11 @@
 //!
 //! A layout states this once for all samples, and a store keeps it in its schema.
 
+use indexmap::IndexMap;
 use patchlens_formats::PixelValues;
 use serde::{Deserialize, Serialize};
+
+use crate::labels::{Colour, Inference, LabelEncoding};
 
 /// The kind of data in a field, which decides how it is resampled and drawn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,18 +41,14 @@ impl Role {
     pub fn is_interpolated(self) -> bool {
         matches!(self, Self::Image | Self::Array)
     }
-
-    /// How a field with this role decodes an image file. Labels want the ids of a palette, and not its colours.
-    pub(crate) fn pixel_values(self) -> PixelValues {
-        if self == Self::Labels { PixelValues::Ids } else { PixelValues::Colours }
-    }
 }
 
 /// What a field's values represent. It is the same in every sample.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Meaning {
     pub role: Role,
-    /// The name of id 1, or of the first channel, and so on. Id 0 is the background.
+    /// The name of id 1, or of the first channel, and so on. Id 0 is the background, and an id that no class has
+    /// gets an empty name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub classes: Vec<String>,
     /// Whether one-hot labels have a channel for the background, before those of the classes.
@@ -67,6 +66,46 @@ pub struct Meaning {
     /// The field that shows the same scene from the other side, as in a stereo pair.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pair: Option<String>,
+    /// How labels are encoded. A dataset's schema has `None` while that is left to their values; see
+    /// [`Field::encoding`](crate::Field::encoding).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<LabelEncoding>,
+    /// Set if the encoding was decided from the values, and not stated by the layout.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inferred: Option<Inference>,
+    /// The id of each colour of colour-coded labels.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub colours: IndexMap<Colour, i64>,
+    /// Named unions of ids, such as a whole tumour and its core.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub regions: IndexMap<String, Vec<i64>>,
+    /// What each channel of an image shows, such as `T1`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub channel_names: Vec<String>,
+}
+
+impl Meaning {
+    /// The name of the class that has `id`, if there is one.
+    pub fn class_name(&self, id: i64) -> Option<&str> {
+        let name = self.classes.get(usize::try_from(id.checked_sub(1)?).ok()?)?;
+        if name.is_empty() { None } else { Some(name) }
+    }
+
+    /// What to call an id that no class has: its colour in colour-coded labels, and otherwise its number.
+    pub(crate) fn unnamed_class(&self, id: i64) -> String {
+        let colour = Colour::name_of_unnamed_id(id).filter(|_| self.encoding == Some(LabelEncoding::Colours));
+        colour.unwrap_or_else(|| id.to_string())
+    }
+
+    /// The id of each class, in ascending order.
+    pub fn class_ids(&self) -> impl Iterator<Item = i64> {
+        (1..=self.classes.len() as i64).filter(|&id| self.class_name(id).is_some())
+    }
+
+    /// How the field decodes an image file. Labels want the ids of a palette, unless their colours have names.
+    pub(crate) fn pixel_values(&self) -> PixelValues {
+        if self.role == Role::Labels && self.colours.is_empty() { PixelValues::Ids } else { PixelValues::Colours }
+    }
 }
 
 /// JSON has no NaN or infinity, so they are written as strings, as Zarr writes them.

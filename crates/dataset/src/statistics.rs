@@ -2,13 +2,12 @@
 //!
 //! `pack` gathers them with a [`Tally`] while it copies the field, so that a viewer need not read it all again.
 
-use std::collections::BTreeMap;
-
-use patchlens_compute::{DType, Element, Histogram, Isa, Moments, Tensor, moments, with_element};
+use patchlens_compute::{Element, Histogram, Isa, Moments, Tensor, moments, with_element};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::{Field, Role};
+use crate::labels::{LabelFlaws, LabelTally};
+use crate::{Field, LabelEncoding, Role};
 
 pub const HISTOGRAM_BINS: usize = 128;
 
@@ -18,14 +17,10 @@ const SUBSAMPLE_LEN: u64 = 1 << 18;
 /// The quantiles at which the display window starts and ends.
 const WINDOW_QUANTILES: [f64; 2] = [0.005, 0.995];
 
-/// At most this many distinct label ids are counted. An instance segmentation may have more, and the highest ids are
-/// then left out of the counts.
-const MAX_CLASSES: usize = 1 << 16;
-
 /// What is known about the values of a field.
 ///
-/// Labels have only `classes` and `digest`, and other fields have everything but `classes`. NaN and infinity count only
-/// towards `non_finite`, and the field's invalid value is ignored.
+/// Labels have only `classes`, `encoding`, `flaws` and `digest`, and other fields have the rest and `digest`. NaN and
+/// infinity count only towards `non_finite`, and the field's invalid value is ignored.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Statistics {
     pub min: f64,
@@ -40,6 +35,9 @@ pub struct Statistics {
     pub histogram: Vec<u64>,
     /// Each id other than 0, with its number of voxels. Channel `c` of one-hot labels is id `c + 1`.
     pub classes: Vec<(i64, u64)>,
+    /// The encoding under which labels were counted, if it is known. It may be left out for plain ids.
+    pub encoding: Option<LabelEncoding>,
+    pub flaws: LabelFlaws,
     /// A hash that is equal for fields with the same shape, dtype and values, provided that they were split into the
     /// same parts for hashing. `pack` and the health scan split fields differently, so their digests are not
     /// comparable.
@@ -49,6 +47,11 @@ pub struct Statistics {
 impl Statistics {
     /// The columns of a store's `summary` array.
     pub const SUMMARY_COLUMNS: [&str; 7] = ["min", "max", "mean", "std", "non_finite", "window_low", "window_high"];
+
+    /// Reads every value of a field of labels. The result has no digest.
+    pub fn of_labels(field: &Field) -> patchlens_formats::Result<Self> {
+        Ok(Self { encoding: field.encoding(), ..Tally::from(LabelTally::scan(field)?).finish() })
+    }
 
     /// This field's row of a store's `summary` array.
     pub fn summary(&self) -> [f64; 7] {
@@ -84,30 +87,30 @@ pub struct Tally {
     moments: Moments,
     non_finite: u64,
     subsample: Vec<f32>,
-    /// The number of voxels of each id.
-    classes: BTreeMap<i64, u64>,
+    labels: LabelTally,
     digest: u64,
 }
 
 impl Default for Tally {
     fn default() -> Self {
-        Self { moments: Moments::EMPTY, non_finite: 0, subsample: Vec::new(), classes: BTreeMap::new(), digest: 0 }
+        LabelTally::default().into()
+    }
+}
+
+impl From<LabelTally> for Tally {
+    fn from(labels: LabelTally) -> Self {
+        Self { moments: Moments::EMPTY, non_finite: 0, subsample: Vec::new(), labels, digest: 0 }
     }
 }
 
 impl Tally {
     /// Tallies `values`, which are the box of `field` that starts at `start`, as labels or as an image by its role.
+    /// The box must have every channel if the field [needs whole pixels](Field::needs_whole_pixels).
     pub fn of_part(field: &Field, start: &[u64], values: &Tensor) -> Self {
         if field.meaning.role != Role::Labels {
             return Self::of_image(values, field.info().shape.iter().product(), field.invalid());
         }
-        if field.meaning.packed {
-            return Self::default();
-        }
-        match field.one_hot_axis() {
-            Some(class_axis) => Self::of_one_hot(values, class_axis, start[class_axis]),
-            None => Self::of_labels(values.dtype(), values.bytes(), None),
-        }
+        LabelTally::of_part(field, start, values).into()
     }
 
     /// Tallies `block`, a part of an image that has `image_len` elements in all.
@@ -133,67 +136,10 @@ impl Tally {
         Self { moments, non_finite: non_finite as u64, subsample, ..Self::default() }
     }
 
-    /// Tallies a part of some labels. Without a `channel`, the bytes are ids. With one, they are all from that channel
-    /// of one-hot labels.
-    pub fn of_labels(dtype: DType, bytes: &[u8], channel: Option<u64>) -> Self {
-        let mut tally = Self::default();
-        with_element!(dtype, T => {
-            let zero = <T as Element>::from_f32(0.0);
-            let values = bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>);
-            if let Some(channel) = channel {
-                tally.add_voxels(channel as i64 + 1, values.filter(|value| *value != zero).count() as u64);
-            } else {
-                // Neighbours mostly have the same id, so the map is only touched where the id changes.
-                let mut current = zero;
-                let mut repeats = 0;
-                for value in values {
-                    if value == current {
-                        repeats += 1;
-                    } else {
-                        tally.add_voxels(current.to_id(), repeats);
-                        current = value;
-                        repeats = 1;
-                    }
-                }
-                tally.add_voxels(current.to_id(), repeats);
-            }
-        });
-        tally
-    }
-
-    /// Tallies a box of one-hot labels, which starts at `first_channel` along `class_axis`.
-    fn of_one_hot(values: &Tensor, class_axis: usize, first_channel: u64) -> Self {
-        let channel_stride = values.shape()[class_axis + 1..].iter().product::<usize>().max(1);
-        let mut voxels_by_channel = vec![0; values.shape()[class_axis]];
-        with_element!(values.dtype(), T => {
-            let zero = <T as Element>::from_f32(0.0);
-            for (index, value) in values.values::<T>().iter().enumerate() {
-                if *value != zero {
-                    let channel = index / channel_stride % voxels_by_channel.len();
-                    voxels_by_channel[channel] += 1;
-                }
-            }
-        });
-        let mut tally = Self::default();
-        for (id, voxels) in (first_channel as i64 + 1..).zip(voxels_by_channel) {
-            tally.add_voxels(id, voxels);
-        }
-        tally
-    }
-
     /// Hashes the bytes of the part of the field that starts at `start`. Parts may come in any order.
     pub fn add_to_digest(&mut self, start: &[u64], bytes: &[u8]) {
         let seed = xxh3_64(bytemuck::cast_slice(start));
         self.digest = self.digest.wrapping_add(xxh3_64_with_seed(bytes, seed));
-    }
-
-    fn add_voxels(&mut self, id: i64, voxels: u64) {
-        if id != 0 && voxels > 0 {
-            *self.classes.entry(id).or_default() += voxels;
-            if self.classes.len() > MAX_CLASSES {
-                self.classes.pop_last();
-            }
-        }
     }
 
     /// Adds the tally of another part of the same field.
@@ -202,15 +148,14 @@ impl Tally {
         self.non_finite += other.non_finite;
         self.digest = self.digest.wrapping_add(other.digest);
         self.subsample.extend(other.subsample);
-        for (id, voxels) in other.classes {
-            self.add_voxels(id, voxels);
-        }
+        self.labels.merge(other.labels);
     }
 
     pub fn finish(mut self) -> Statistics {
         let counted = Statistics {
             non_finite: self.non_finite,
-            classes: self.classes.into_iter().collect(),
+            classes: self.labels.classes(),
+            flaws: self.labels.flaws(),
             digest: self.digest,
             ..Statistics::default()
         };
@@ -259,18 +204,6 @@ fn greatest_common_divisor(a: usize, b: usize) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn ids_are_counted_without_the_background() {
-        let tally = Tally::of_labels(DType::Uint8, &[2, 2, 0, 7, 2, 0, 0, 7], None);
-        assert_eq!(tally.finish().classes, [(2, 3), (7, 2)]);
-    }
-
-    #[test]
-    fn a_channel_of_one_hot_labels_is_the_next_id() {
-        let values = Tensor::from_values(&[3, 2], &[1u8, 0, 1, 1, 1, 0]);
-        assert_eq!(Tally::of_one_hot(&values, 1, 4).finish().classes, [(5, 3), (6, 1)]);
-    }
 
     #[test]
     fn the_stride_of_a_subsample_visits_every_column() {

@@ -33,8 +33,8 @@ pub struct Layer {
     pub(crate) id_channels: Option<Range<u64>>,
     /// The ways in which the layer can be read as bricks, from fine to coarse.
     pub tilings: Vec<Tiling>,
-    /// Whether labels that are floats, such as probabilities, are rounded to integers. Otherwise any value but zero is
-    /// a label, as it is in a recipe.
+    /// Whether labels that are floats, such as probabilities, are rounded to integers. Otherwise any value that is not
+    /// close to zero is a label.
     pub rounds_labels: bool,
 }
 
@@ -55,6 +55,7 @@ impl Layer {
     /// A layer to browse, which caches the decoded chunks that several bricks need. `fixed_index` has an index for each
     /// of the field's axes, or none.
     pub fn new(name: &str, field: &Field, fixed_index: &[u64]) -> Self {
+        let field = &field.as_drawn();
         let mut layer = Self::uncached(name, field, fixed_index);
         for level in &mut layer.field.levels {
             let grain = grain(field, level);
@@ -69,6 +70,7 @@ impl Layer {
 
     /// A layer without a chunk cache, for reading only once.
     pub(crate) fn uncached(name: &str, field: &Field, fixed_index: &[u64]) -> Self {
+        let field = &field.as_drawn();
         let mut tilings = Vec::new();
         for (number, level) in field.levels.iter().enumerate() {
             let factors = field.geometry.xyz(&level.factors, 1.0);

@@ -6,6 +6,7 @@ use std::array::from_fn;
 use std::cmp::Reverse;
 
 use patchlens_compute::{DType, Tensor};
+use patchlens_dataset::labels::LabelTally;
 use patchlens_dataset::statistics::{Statistics, Tally};
 use patchlens_formats::Region;
 
@@ -125,9 +126,9 @@ impl Layer {
                 Tally::of_image(&part, total_values, self.field.invalid())
             } else if channels > 1 {
                 let ids = display_values(&self.field, part, [part_voxels, 1, 1]);
-                Tally::of_labels(DType::Uint32, ids.bytes(), None)
+                LabelTally::of_ids(DType::Uint32, ids.bytes()).into()
             } else {
-                Tally::of_labels(part.dtype(), part.bytes(), None)
+                LabelTally::of_ids(part.dtype(), part.bytes()).into()
             };
             tally.merge(part_tally);
         }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use image::imageops::{self, FilterType};
 use image::{DynamicImage, GrayImage, ImageFormat, RgbImage, RgbaImage};
-use patchlens_compute::{DType, Fresh, Tensor};
+use patchlens_compute::{DType, Element, Fresh, Tensor};
 use patchlens_dataset::statistics::Tally;
 use patchlens_dataset::{Field, Result};
 use patchlens_formats::{Array, ArrayRead, InMemory, Picture, PixelValues, Region, read_region};
@@ -118,7 +118,7 @@ impl Thumbnail {
 
     /// The thumbnail of rows of label ids.
     pub fn of_label_rows(size: [usize; 2], aspect: f64, ids: &[f32]) -> Option<Self> {
-        let bytes = ids.iter().map(|id| id_as_byte(id.abs().ceil() as u32)).collect();
+        let bytes = ids.iter().map(|id| id_as_byte(id.abs().to_id() as u32)).collect();
         Some(Self::fitted(image_of_rows(size, bytes)?, [aspect, 1.0], PixelMeaning::LabelId))
     }
 

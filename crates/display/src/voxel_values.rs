@@ -2,7 +2,9 @@
 //!
 //! The channels of *packed labels* are the bytes of an id. A *packed colour* is red, green and blue in one uint32.
 
-use patchlens_compute::{DType, Element, Fresh, Isa, Tensor, Window, WindowOp, convert, window, with_element};
+use patchlens_compute::{
+    DType, Element, Fresh, Isa, Tensor, Window, WindowOp, convert, nearest_id, snap_to_ids, window, with_element,
+};
 use patchlens_dataset::{Field, Role};
 
 /// The value of a colour's component at full brightness. It is a multiple of 255, so that uint8 stays exact.
@@ -15,7 +17,7 @@ const NON_FINITE_BIT: u32 = 3 * COMPONENT_BITS;
 
 /// Converts the values that were read for `Field::select_for_display` to x × y × z: float32 for an image, and uint32
 /// for labels.
-pub(crate) fn display_values(field: &Field, values: Tensor, shape: [usize; 3]) -> Tensor {
+pub(crate) fn display_values(field: &Field, mut values: Tensor, shape: [usize; 3]) -> Tensor {
     if field.meaning.role != Role::Labels {
         return values.cast(DType::Float32).reshaped(&shape);
     }
@@ -27,6 +29,7 @@ pub(crate) fn display_values(field: &Field, values: Tensor, shape: [usize; 3]) -
     if field.meaning.packed {
         return ids_from_bytes(&values, channels, shape);
     }
+    snap_to_ids(&mut values, None);
     let first_set_channel = Window::new(WindowOp::FirstSet, &[voxels, channels], 1, vec![[0, channels]]);
     display_ids(&window(Isa::best(), &values, &first_set_channel, &Fresh), shape)
 }
@@ -86,7 +89,8 @@ pub(crate) fn id_as_byte(id: u32) -> u8 {
 /// The channels of one voxel as text: exact numbers, or the names of the classes that are there.
 pub(crate) fn value_text(field: &Field, channels: &Tensor) -> String {
     let parts: Vec<String> = if field.is_one_hot() {
-        let is_set = |channel: &usize| !matches!(channels.format(*channel).as_str(), "0" | "-0");
+        let is_set =
+            |&channel: &usize| with_element!(channels.dtype(), T => channels.values::<T>()[channel].to_id() != 0);
         (0..channels.len()).filter(is_set).map(|channel| field.class_name(channel as i64 + 1)).collect()
     } else if let Some(id) = named_id(field, channels) {
         vec![field.class_name(id)]
@@ -96,15 +100,15 @@ pub(crate) fn value_text(field: &Field, channels: &Tensor) -> String {
     if parts.is_empty() { "none".into() } else { parts.join(", ") }
 }
 
-/// The id at a voxel of labels, if its one value is exactly the id of a class that has a name.
+/// The id at a voxel of labels, if its one value stands for an id that has a name or is a colour.
 fn named_id(field: &Field, channels: &Tensor) -> Option<i64> {
     if field.meaning.role != Role::Labels || channels.len() != 1 {
         return None;
     }
     let id = with_element!(channels.dtype(), T => channels.values::<T>()[0].to_id());
-    let has_name = (1..=field.meaning.classes.len() as i64).contains(&id);
-    let is_exact = channels.format(0) == id.to_string();
-    (has_name && is_exact).then_some(id)
+    let has_name = field.class_name(id) != id.to_string();
+    let value = with_element!(channels.dtype(), T => Element::to_f32(channels.values::<T>()[0]));
+    (has_name && nearest_id(value.into()).is_some()).then_some(id)
 }
 
 #[cfg(test)]

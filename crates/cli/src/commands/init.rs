@@ -5,8 +5,10 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use patchlens_dataset::document::unknown;
-use patchlens_dataset::{Dataset, Description, Error as DatasetError, Files, LAYOUT_FILE, LayoutChoice, abridged};
+use patchlens_dataset::document::{Document, unknown};
+use patchlens_dataset::{
+    Dataset, Description, Error as DatasetError, Files, LAYOUT_FILE, Layout, LayoutChoice, abridged,
+};
 use patchlens_engine::Error;
 use patchlens_engine::internal::{Hdf5Backend, Location, Opened, layout_named};
 use patchlens_formats::shape_text;
@@ -109,8 +111,8 @@ fn layout_text(source: &Path, name: Option<&str>) -> Result<String> {
         None => LayoutChoice::Detected,
     };
     match Location::open(source, &[], printing_waits())?.open_dataset(choice, Hdf5Backend::InPlace) {
-        Ok(Opened::Files(files)) if name.is_none() => Ok(detected_layout_text(&files)),
-        Ok(Opened::Files(files)) => Ok(built_in_text(&files)),
+        Ok(Opened::Files(files)) if name.is_none() => detected_layout_text(source, &files),
+        Ok(Opened::Files(files)) => built_in_text(&files),
         Ok(Opened::Store(store)) => Ok(store.root().layout.toml.clone()),
         Err(error) => {
             let Some(DatasetError::NoLayout { contents, .. }) = error.dataset_error() else {
@@ -125,29 +127,40 @@ fn layout_text(source: &Path, name: Option<&str>) -> Result<String> {
 }
 
 /// The layout that was detected, with a field for the files that it took as images and that may be masks.
-fn detected_layout_text(files: &Files) -> String {
+fn detected_layout_text(source: &Path, files: &Files) -> Result<String> {
     let Some(suspected) = files.suspected_masks() else { return built_in_text(files) };
     let example = suspected.example;
-    match suspected.layout {
+    Ok(match suspected.layout {
         Some(toml) => {
             let name = &files.layout().document.name;
             comment(&format!("This takes {example} and its like as masks, which is a guess from their names."))
                 + &comment(&format!("If they are images, start from `patchlens init SOURCE --layout {name}` instead."))
                 + &comment("docs/layouts.md lists every key.")
                 + "\n"
-                + &toml
+                + &with_colours(source, toml)?
         }
         None => {
-            built_in_text(files)
+            built_in_text(files)?
                 + "\n"
                 + &comment(&format!("{example} may be a mask, but no rule was found that leads to its image."))
                 + MASK_FIELD_TO_EDIT
         }
+    })
+}
+
+/// A layout for `source`, with a table of its masks' colours if they have any.
+fn with_colours(source: &Path, toml: String) -> Result<String> {
+    let layout = Layout::parse(Document::new(LAYOUT_FILE, &toml)).map_err(DatasetError::from)?;
+    let location = Location::open(source, &[], printing_waits())?;
+    match location.open_dataset(LayoutChoice::Given(Box::new(layout)), Hdf5Backend::InPlace) {
+        Ok(Opened::Files(files)) => Ok(files.layout_text_with_colours()?),
+        // The layout is only a guess, and the user can mend it.
+        _ => Ok(toml),
     }
 }
 
-fn built_in_text(files: &Files) -> String {
-    findings_comment(files) + "\n" + &files.layout().document.text
+fn built_in_text(files: &Files) -> Result<String> {
+    Ok(findings_comment(files) + "\n" + &files.layout_text_with_colours()?)
 }
 
 /// A TOML comment on what the layout finds in the files: the number of samples, and the first one's fields and columns.

@@ -16,6 +16,7 @@ use super::unread::notes_on_unread_formats;
 use crate::cache::Cache;
 use crate::categories::CategoryCache;
 use crate::health::Context;
+use crate::labels::EncodingCache;
 use crate::{Dataset, Entry, Field, LAYOUT_FILE, Layout, Result, Schema};
 
 /// How many fields stay open. Each holds a file handle.
@@ -41,6 +42,7 @@ pub(super) struct Caches {
     /// In a layout with rows, the whole arrays, which all the samples of a group share.
     pub(super) row_arrays: Cache<RowArrayKey, Option<Arc<LocatedArray>>>,
     categories: CategoryCache,
+    encodings: EncodingCache,
 }
 
 impl Default for Caches {
@@ -49,6 +51,7 @@ impl Default for Caches {
             fields: Cache::new(CACHED_FIELDS),
             row_arrays: Cache::new(CACHED_FIELDS),
             categories: CategoryCache::default(),
+            encodings: EncodingCache::default(),
         }
     }
 }
@@ -180,7 +183,8 @@ impl Dataset for Files {
     fn field(&self, sample: usize, name: &str) -> Result<Option<Arc<Field>>> {
         let Some(field) = self.layout.fields.get_index_of(name) else { return Ok(self.list_field(sample, name)) };
         let key = FieldKey { origin: self.origin(sample), field };
-        self.caches.fields.get_or_open(key, || self.open_field(sample, field))
+        let open = |sample| self.open_field(sample, field);
+        self.caches.fields.get_or_open(key, || self.caches.encodings.open_field(self, sample, name, &open))
     }
 
     fn categories(&self, column: usize) -> Result<Arc<[String]>> {

@@ -12,6 +12,7 @@
 //!
 //! A field's array is only looked for when the field is wanted, by `open_field`.
 
+mod colour_table;
 mod columns;
 mod dataset;
 mod detect;
@@ -32,6 +33,7 @@ mod open_file;
 mod provenance;
 mod rows;
 mod sample_list;
+mod shipped;
 mod unread;
 
 pub use dataset::{ArrayOrigin, Files};

@@ -17,6 +17,7 @@ use super::group::FileGroup;
 use super::listing::{FileList, Listing};
 use super::open_file::Opener;
 use super::sample_list::SampleList;
+use super::shipped::Shipped;
 use crate::document::Document;
 use crate::{Error, Layout, Result, abridged};
 
@@ -45,9 +46,12 @@ impl Files {
         let ChosenLayout { layout: chosen, is_detected } = choose_layout(choice, &mut listing, &opener)?;
         listing.descend_for(&chosen);
         let file_list = listing.for_layout(&chosen);
-        let mut layout = complete_layout(&chosen, &file_list.files, &opener)?;
+        let mut shipped = Shipped::read(&chosen, &file_list.files, &*source)?;
+        let files = shipped.files_of_samples(&file_list.files);
+        let mut layout = complete_layout(&chosen, &files, &opener)?;
+        shipped.describe_fields(&mut layout);
 
-        let Discovery { groups, mut unused, note, conflict } = discover(&layout, &file_list.files);
+        let Discovery { groups, mut unused, note, conflict } = discover(&layout, &files);
         if let Some(conflict) = conflict {
             return Err(conflict);
         }
@@ -56,6 +60,9 @@ impl Files {
             list.note(with_advice_to_edit(format!("{assumption}; to change that")));
         }
         if let Some(note) = note {
+            list.note(note);
+        }
+        for note in shipped.notes {
             list.note(note);
         }
         if layout.has_rows {
@@ -81,6 +88,7 @@ impl Files {
         }
         // These files are added after the note, because joining the table has already reported them.
         unused_files.extend(std::mem::take(&mut list.files_without_row));
+        unused_files.extend(shipped.passed_over);
         let cells = list.finish(&layout)?;
         let archive_damage = file_list.damage.clone();
         Ok(Self { opener, layout, list, cells, archive_damage, unused_files, caches: Caches::default() })

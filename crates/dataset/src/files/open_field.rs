@@ -79,7 +79,7 @@ impl Files {
         if is_picture(&*array, located, role)? {
             let location = &located.location;
             let location = if self.layout.has_rows { format!("{location}[{row}]") } else { location.clone() };
-            picture = Some(Arc::new(Picture::open(location, array.clone(), role.pixel_values())?));
+            picture = Some(Arc::new(Picture::open(location, array.clone(), rule.meaning.pixel_values())?));
         }
         let levels = match (&picture, whole) {
             (Some(picture), _) => vec![Level::full(picture.clone())],

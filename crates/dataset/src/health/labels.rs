@@ -6,8 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::checker::{Checker, Flagged, MeasuredField};
+use super::label_values;
 use super::report::{Balance, Class, Finding, Severity};
-use crate::{Meaning, abridged};
+use crate::labels::Colour;
+use crate::{LabelEncoding, abridged};
 
 /// Labels without class names that have more distinct ids than this are taken for instance ids, and have no balance.
 const MAX_CLASSES: usize = 64;
@@ -57,15 +59,21 @@ pub(super) fn check_field(checker: &mut Checker, field: &MeasuredField) {
         empty.map(|array| Flagged::new(array.sample)),
     );
 
+    let field = &label_values::check(checker, field);
     let mut by_id = count_ids(field);
-    let declared_count = field.meaning.classes.len() as i64;
-    if declared_count == 0 && by_id.len() > MAX_CLASSES {
+    let has_classes = !field.meaning.classes.is_empty();
+    if !has_classes && by_id.len() > MAX_CLASSES {
+        checker.report.notes.push(format!(
+            "`{name}` has {} different ids and no class names, so they are taken for instances, and were not checked \
+             for stray ids or for balance",
+            by_id.len()
+        ));
         return;
     }
 
     let unknown_ids: Vec<i64> = by_id.keys().copied().filter(|&id| is_unknown(id, &by_id, field)).collect();
     let samples: BTreeSet<usize> = unknown_ids.iter().flat_map(|id| &by_id[id].samples).copied().collect();
-    let which = if declared_count == 0 { "that the others do not use" } else { "that no class has" };
+    let which = if has_classes { "that no class has" } else { "that the others do not use" };
     let problem = format!("`{name}` has ids {which}: {}", abridged(&unknown_ids));
     checker.warning("unknown", &problem, samples.into_iter().map(Flagged::new));
 
@@ -73,20 +81,24 @@ pub(super) fn check_field(checker: &mut Checker, field: &MeasuredField) {
     for id in &unknown_ids {
         by_id.remove(id);
     }
-    for id in 1..=declared_count {
+    for id in field.meaning.class_ids() {
         by_id.entry(id).or_default();
     }
-    let named = |(id, occurrences)| NamedClass { name: class_name(field.meaning, id), occurrences };
+    let named = |(id, occurrences)| {
+        let colour = if holds_colours(field) { Colour::name_of_unnamed_id(id) } else { None };
+        let name = field.meaning.class_name(id).map(str::to_owned).or(colour).unwrap_or_else(|| id.to_string());
+        NamedClass { name, occurrences }
+    };
     add_balance(checker, name, by_id.into_iter().map(named).collect(), RARE_VOXELS_RATIO);
 }
 
 /// The occurrences of each id other than the background and the invalid value. The first class is id 1.
 fn count_ids(field: &MeasuredField) -> BTreeMap<i64, Occurrences> {
-    let is_one_hot = field.arrays.iter().any(|array| array.measurements.axis_len('c').is_some_and(|len| len > 1));
-    // Statistics count channel 0 as id 1, so a channel for the background puts every class one higher.
-    let background_id = if is_one_hot && field.meaning.background { 1 } else { 0 };
     let mut by_id = BTreeMap::<i64, Occurrences>::new();
     for array in &field.arrays {
+        let is_one_hot = array.measurements.statistics.encoding == Some(LabelEncoding::Channels);
+        // Statistics count channel 0 as id 1, so a channel for the background puts every class one higher.
+        let background_id = if is_one_hot && field.meaning.background { 1 } else { 0 };
         for &(id, voxels) in &array.measurements.statistics.classes {
             if id != background_id && Some(id as f64) != field.meaning.invalid {
                 by_id.entry(id - background_id).or_default().add(array.sample, voxels);
@@ -98,9 +110,12 @@ fn count_ids(field: &MeasuredField) -> BTreeMap<i64, Occurrences> {
 
 /// Whether `id`, which is a key of `by_id`, is probably a mistake.
 fn is_unknown(id: i64, by_id: &BTreeMap<i64, Occurrences>, field: &MeasuredField) -> bool {
-    let declared_count = field.meaning.classes.len() as i64;
-    if declared_count > 0 {
-        return !(1..=declared_count).contains(&id);
+    if Colour::is_unnamed_id(id) && holds_colours(field) {
+        // These have a finding of their own.
+        return false;
+    }
+    if !field.meaning.classes.is_empty() {
+        return field.meaning.class_name(id).is_none();
     }
     // Without class names, an id is suspect if few samples have it and the id just below it is unused.
     let follows_another = id == 1 || by_id.contains_key(&id.wrapping_sub(1));
@@ -108,11 +123,8 @@ fn is_unknown(id: i64, by_id: &BTreeMap<i64, Occurrences>, field: &MeasuredField
     !follows_another && is_in_few_samples
 }
 
-fn class_name(meaning: &Meaning, id: i64) -> String {
-    match meaning.classes.get(id.wrapping_sub(1) as usize) {
-        Some(name) => name.clone(),
-        None => id.to_string(),
-    }
+fn holds_colours(field: &MeasuredField) -> bool {
+    field.arrays.iter().any(|array| array.measurements.statistics.encoding == Some(LabelEncoding::Colours))
 }
 
 /// Adds to the report the balance of each column that holds classes.

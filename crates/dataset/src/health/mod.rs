@@ -10,6 +10,7 @@
 
 mod checker;
 mod checks;
+mod label_values;
 mod labels;
 mod presence;
 mod profile;

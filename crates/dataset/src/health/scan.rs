@@ -58,6 +58,15 @@ fn profile_of_error(error: Error) -> Result<Profile> {
 fn measure(field: &Field) -> Result<Measurements> {
     field.check()?;
     let info = field.info();
+    let statistics = match field.encoding() {
+        Some(_) => Statistics::of_labels(field)?,
+        None => statistics_of_values(field)?,
+    };
+    Ok(Measurements { shape: info.shape.clone(), axes: field.geometry.axes.clone(), dtype: info.dtype, statistics })
+}
+
+fn statistics_of_values(field: &Field) -> Result<Statistics> {
+    let info = field.info();
     let run_shape = run_shape(info);
     let block_shape = block_shape(info, &field.array().disk_layout().grain, &run_shape);
     let mut tally = Tally::default();
@@ -73,8 +82,7 @@ fn measure(field: &Field) -> Result<Measurements> {
         }
     }
     // No check uses the histogram, and every sample's profile stays in memory, so the histogram is dropped.
-    let statistics = Statistics { histogram: Vec::new(), ..tally.finish() };
-    Ok(Measurements { shape: info.shape.clone(), axes: field.geometry.axes.clone(), dtype: info.dtype, statistics })
+    Ok(Statistics { histogram: Vec::new(), ..tally.finish() })
 }
 
 fn size_bytes(shape: &[u64], dtype: DType) -> u64 {

@@ -10,9 +10,10 @@ use super::name::is_name;
 use super::pattern::Pattern;
 use super::words::Words;
 use crate::document::{Document, Parsed, Span, Table, unknown};
+use crate::labels::parse_encoding;
 use crate::{Geometry, Meaning, Role};
 
-const KEYS: [&str; 14] = [
+const KEYS: &[&str] = &[
     "files",
     "except",
     "path",
@@ -23,6 +24,9 @@ const KEYS: [&str; 14] = [
     "spacing_attributes",
     "classes",
     "class_pairs",
+    "classes_from",
+    "encoding",
+    "colours",
     "packed",
     "invalid",
     "pair",
@@ -36,6 +40,8 @@ const MAX_PAIRED_ID: i64 = 0xffff;
 #[derive(Clone, Debug)]
 pub(crate) struct FieldRule {
     pub(crate) meaning: Meaning,
+    /// Patterns for a file in which the dataset names its own classes.
+    pub(crate) classes_from: Vec<Pattern>,
     /// Whether the layout leaves the role to be guessed from the first sample.
     pub(crate) guesses_role: bool,
     /// Whether a sample may lack the field.
@@ -76,12 +82,13 @@ pub(crate) struct StatedSpacing {
 
 impl FieldRule {
     pub(super) fn parse(name: &str, table: &Table, words: &Words) -> Parsed<Self> {
-        table.allow_only(&KEYS)?;
+        table.allow_only(KEYS)?;
         let axes: Vec<String> = table.list::<String>("axes")?.iter().map(|axes| axes.trim().to_lowercase()).collect();
         let given_role = table.choice("role", &Role::ALL)?;
         let default_role = if axes.iter().any(|axes| spatial_rank(axes) < 2) { Role::Array } else { Role::Image };
         let rule = Self {
             meaning: parse_meaning(table, given_role.unwrap_or(default_role))?,
+            classes_from: Pattern::parse_list(table, "classes_from", words)?,
             guesses_role: given_role.is_none() && axes.is_empty(),
             optional: table.get("optional")?.unwrap_or(false),
             template: template_capture(name).map(str::to_owned),
@@ -102,6 +109,9 @@ impl FieldRule {
     fn check(&self, name: &str, table: &Table) -> Parsed<()> {
         for axes in &self.axes {
             check_axes(axes, self.meaning.role).map_err(|cause| table.error("axes", cause))?;
+        }
+        if !self.classes_from.is_empty() && self.meaning.role != Role::Labels {
+            return Err(table.error("classes_from", "only labels have `classes_from`; add role = \"labels\""));
         }
         let example_name = self.expanded_name(name, "a");
         if !is_name(&example_name) || name == "id" {
@@ -233,23 +243,20 @@ fn parse_meaning(table: &Table, role: Role) -> Parsed<Meaning> {
     if background {
         classes.remove(0);
     }
-    let class_pairs = parse_class_pairs(table, &classes)?;
     let packed = table.get("packed")?.unwrap_or(false);
-    if role != Role::Labels {
-        let only_for_labels = |key| Err(table.error(key, format!("only labels have `{key}`; add role = \"labels\"")));
-        if !classes.is_empty() {
-            return only_for_labels("classes");
-        }
-        if !class_pairs.is_empty() {
-            return only_for_labels("class_pairs");
-        }
-        if packed {
-            return only_for_labels("packed");
-        }
+    let only_for_labels = |key| table.error(key, format!("only labels have `{key}`; add role = \"labels\""));
+    if role != Role::Labels && !classes.is_empty() {
+        return Err(only_for_labels("classes"));
     }
     let invalid = table.get("invalid")?;
     let pair = table.get("pair")?;
-    Ok(Meaning { role, classes, background, class_pairs, packed, invalid, pair })
+    let mut meaning = Meaning { role, classes, background, packed, invalid, pair, ..Meaning::default() };
+    parse_encoding(table, &mut meaning)?;
+    meaning.class_pairs = parse_class_pairs(table, &meaning.classes)?;
+    if role != Role::Labels && !meaning.class_pairs.is_empty() {
+        return Err(only_for_labels("class_pairs"));
+    }
+    Ok(meaning)
 }
 
 fn parse_class_pairs(table: &Table, classes: &[String]) -> Parsed<Vec<[i64; 2]>> {

@@ -7,13 +7,14 @@ use std::sync::{Arc, OnceLock};
 use patchlens_formats::{Extent, Source};
 use serde::Deserialize;
 
-use super::format::Root;
+use super::format::{Placement, Root};
 use super::root::{describes_tree, read_description};
 use super::segment::OpenSegment;
 use crate::cache::Cache;
 use crate::categories::CategoryCache;
 use crate::document::Document;
 use crate::health::{Context, Profile};
+use crate::labels::EncodingCache;
 use crate::statistics::Statistics;
 use crate::{Dataset, Entry, Error, Field, Layout, Result, Schema, natural_order};
 
@@ -36,6 +37,7 @@ pub struct Store {
     segments: Cache<usize, Arc<OpenSegment>>,
     fields: Cache<FieldKey, Option<Arc<Field>>>,
     categories: CategoryCache,
+    encodings: EncodingCache,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -76,6 +78,7 @@ impl Store {
             segments: Cache::new(CACHED_SEGMENTS),
             fields: Cache::new(CACHED_FIELDS),
             categories: CategoryCache::default(),
+            encodings: EncodingCache::default(),
         };
         // A segment of another pack of similar samples may well have the same metadata, and so pass its checksum.
         store.source.pin(&Vec::from_iter(store.segment_keys()))?;
@@ -109,14 +112,31 @@ impl Store {
     }
 
     /// A field's thumbnail, as the bytes of an image file. They are empty if the field is so small that none was
-    /// stored.
+    /// stored, or if the stored one is [out of date](Self::has_current_index).
     pub fn thumbnail(&self, sample: usize, field: &str) -> Result<Vec<u8>> {
+        if !self.has_current_index(sample, field)? {
+            return Ok(Vec::new());
+        }
         let SampleLocation { segment, row } = self.locate(sample)?;
         segment.thumbnail(row, field)
     }
 
-    /// For each sample, the profile of each field. They come from the index, so no field's values are read.
+    pub(super) fn placement(&self, sample: usize, field: &str) -> Result<Option<Placement>> {
+        let SampleLocation { segment, row } = self.locate(sample)?;
+        segment.placement(row, field)
+    }
+
+    /// For each sample, the profile of each field. They come from the index, so no field's values are read unless that
+    /// is [out of date](Self::has_current_index).
     pub fn profiles(&self) -> Result<Vec<Vec<Profile>>> {
+        let mut profiles = self.indexed_profiles()?;
+        for (sample, row) in profiles.iter_mut().enumerate() {
+            self.update_label_profiles(sample, row)?;
+        }
+        Ok(profiles)
+    }
+
+    fn indexed_profiles(&self) -> Result<Vec<Vec<Profile>>> {
         let mut by_position = Vec::new();
         for (number, record) in self.root.segments.iter().enumerate() {
             let segment = self.segment(number)?;
@@ -193,10 +213,12 @@ impl Dataset for Store {
 
     fn field(&self, sample: usize, name: &str) -> Result<Option<Arc<Field>>> {
         let Some(meaning) = self.root.schema.fields.get(name) else { return Ok(None) };
-        self.fields.get_or_open(FieldKey { sample, name: name.to_owned() }, || {
+        let open = |sample| {
             let SampleLocation { segment, row } = self.locate(sample)?;
             Ok(segment.field(row, name, meaning)?.map(Arc::new))
-        })
+        };
+        let key = FieldKey { sample, name: name.to_owned() };
+        self.fields.get_or_open(key, || self.encodings.open_field(self, sample, name, &open))
     }
 
     fn categories(&self, column: usize) -> Result<Arc<[String]>> {

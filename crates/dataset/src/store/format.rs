@@ -12,7 +12,8 @@ use patchlens_formats::ImageHeader;
 use patchlens_formats::zarr::Manifest;
 use serde::{Deserialize, Serialize};
 
-use crate::{Field, Geometry, Schema};
+use crate::labels::LabelFlaws;
+use crate::{Field, Geometry, LabelEncoding, Schema};
 
 /// The newest version of the format, which is the one that is written.
 pub const FORMAT_VERSION: u64 = 1;
@@ -140,12 +141,31 @@ pub struct Placement {
     /// If the run is the bytes of an image file, what they decode to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub encoded: Option<ImageHeader>,
+    /// How the index has counted labels. It is left out for whole numbers in one channel that have no flaw.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<LabelRecord>,
+}
+
+/// What was found in one sample's labels when they were packed, besides their classes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LabelRecord {
+    pub encoding: LabelEncoding,
+    pub flaws: LabelFlaws,
+}
+
+impl LabelRecord {
+    /// The record of a field with these flaws, unless it needs none.
+    pub fn of(field: &Field, flaws: LabelFlaws) -> Option<Self> {
+        let encoding = field.encoding().filter(|&encoding| encoding != LabelEncoding::Packed)?;
+        let is_plain = encoding == LabelEncoding::Ids && field.channels() <= 1 && !field.info().dtype.is_float();
+        if is_plain && flaws == LabelFlaws::default() { None } else { Some(Self { encoding, flaws }) }
+    }
 }
 
 impl Placement {
     /// The placement of a field that is an array of its own, with no levels.
     pub fn new(path: String, field: &Field) -> Self {
-        Self { path, geometry: field.geometry.clone(), levels: Vec::new(), run: None, encoded: None }
+        Self { path, geometry: field.geometry.clone(), levels: Vec::new(), run: None, encoded: None, labels: None }
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod dataset;
 pub mod format;
+mod labels;
 mod root;
 mod segment;
 mod segment_fields;

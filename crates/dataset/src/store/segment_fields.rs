@@ -65,7 +65,7 @@ impl OpenSegment {
                 return Err(does_not_fit());
             }
             let location = self.location(&placement.path);
-            let decoded = Arc::new(Picture::with_header(location, array, meaning.role.pixel_values(), header.clone()));
+            let decoded = Arc::new(Picture::with_header(location, array, meaning.pixel_values(), header.clone()));
             array = decoded.clone();
             picture = Some(decoded);
         }

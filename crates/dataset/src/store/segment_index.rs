@@ -98,8 +98,12 @@ impl OpenSegment {
         statistics.into_iter().enumerate().map(|(row, own)| self.profile(row, name, meaning, own)).collect()
     }
 
-    fn profile(&self, row: usize, name: &str, meaning: &Meaning, statistics: Statistics) -> Result<Profile> {
+    fn profile(&self, row: usize, name: &str, meaning: &Meaning, mut statistics: Statistics) -> Result<Profile> {
         let Some(placement) = self.placement(row, name)? else { return Ok(Profile::Absent) };
+        if let Some(record) = placement.labels {
+            statistics.encoding = Some(record.encoding);
+            statistics.flaws = record.flaws;
+        }
         // Parsing an array's metadata is slow, so the type is taken from the placement where that has it.
         let ArrayType { shape, dtype } = if let Some(header) = placement.encoded {
             if let Some(problem) = header.problem {

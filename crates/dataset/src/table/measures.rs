@@ -4,7 +4,7 @@
 use indexmap::IndexMap;
 
 use crate::health::{Measurements, Profile};
-use crate::{Role, Schema};
+use crate::{LabelEncoding, Role, Schema};
 
 /// The first field of each of these roles is measured.
 const MEASURED_ROLES: [Role; 3] = [Role::Image, Role::Labels, Role::Array];
@@ -41,7 +41,8 @@ fn measures(role: Role, field: &Measurements) -> Vec<Measure> {
     match role {
         Role::Labels => {
             let labelled_voxels: f64 = field.statistics.classes.iter().map(|(_, voxels)| *voxels as f64).sum();
-            let all_voxels: f64 = "xyzt".chars().filter_map(axis_len).product();
+            let has_frames = field.statistics.encoding == Some(LabelEncoding::Frames);
+            let all_voxels: f64 = if has_frames { "xyztc" } else { "xyzt" }.chars().filter_map(axis_len).product();
             vec![Measure { name: "labelled", value: Some(labelled_voxels / all_voxels) }]
         }
         Role::Array => vec![Measure { name: "length", value: field.shape.first().map(|&len| len as f64) }],

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use patchlens_compute::Tensor;
 use patchlens_compute::strided::{self, Layout};
+use patchlens_dataset::labels::{LabelTally, ValueRule};
 use patchlens_dataset::statistics::Tally;
 use patchlens_formats::zarr::{ArraySpec, Codec, Element};
 use patchlens_formats::{Array, ArrayRead, InMemory, Region, Selection, Transposed};
@@ -45,6 +46,7 @@ pub(super) enum Measure {
     /// How many voxels each class has. In one-hot labels, `one_hot_axis` is the axis of the classes.
     Classes {
         one_hot_axis: Option<usize>,
+        rule: ValueRule,
     },
 }
 
@@ -228,7 +230,7 @@ impl<'a> ArrayCopy<'a> {
         // A stack is one chunk or, in one-hot labels, the chunks of every class at one position. A stack's chunks are
         // tested for zeros together, and stored next to each other.
         let mut stack_shape = self.chunk_shape.clone();
-        if let Measure::Classes { one_hot_axis: Some(axis) } = self.measure {
+        if let Measure::Classes { one_hot_axis: Some(axis), .. } = self.measure {
             stack_shape[axis] = array_shape[axis];
         }
         let stacks: Vec<Region> = region.split(&stack_shape).collect();
@@ -268,9 +270,9 @@ impl<'a> ArrayCopy<'a> {
                 Measure::Nothing => {}
                 // The digest depends on the chunks and the axis order, so it is not comparable with a health scan's.
                 Measure::Values { .. } => cut.tally.add_to_digest(&chunk_region.start, &bytes),
-                Measure::Classes { one_hot_axis } => {
+                Measure::Classes { one_hot_axis, rule } => {
                     let channel = one_hot_axis.map(|axis| chunk_region.start[axis]);
-                    cut.tally.merge(Tally::of_labels(dtype, &bytes, channel));
+                    cut.tally.merge(LabelTally::of_chunk(dtype, &bytes, channel, rule).into());
                 }
             }
             // `cells` divides by the chunk shape, which turns the region's start into the chunk's index.

@@ -4,14 +4,15 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use patchlens_dataset::labels::ValueRule;
 use patchlens_dataset::statistics::Statistics;
 use patchlens_dataset::store::format::Placement;
-use patchlens_dataset::{Field, Geometry, Level, Role};
+use patchlens_dataset::{Field, Geometry, LabelEncoding, Level, Role};
 use patchlens_formats::Array;
 
 use super::array_copy::{ArrayCopy, Measure};
 use super::context::PackContext;
-use super::levels::{self, HalvedArray};
+use super::levels::{self, HalvedArray, Reduction};
 use super::ome;
 use super::packed_field::PackedField;
 use super::segment_folder::SegmentFolder;
@@ -48,7 +49,7 @@ pub(super) fn write_fields(
         }
         let packed = write_pyramid(context, folder, field, path)?;
         let Placement { path, geometry, levels, .. } = &packed.placement;
-        let mut attributes = ome::image_attributes(name, geometry, &field.meaning, levels);
+        let mut attributes = ome::image_attributes(name, geometry, Reduction::of(field), levels);
         if labelled_image.is_some() {
             ome::mark_as_label_image(&mut attributes);
         }
@@ -67,7 +68,7 @@ fn is_label_image_of(labels: &Field, image: &Field) -> bool {
     labels.meaning.role == Role::Labels
         && image.meaning.role == Role::Image
         && matches!(labels.info().dtype.kind(), 'u' | 'i')
-        && !labels.meaning.packed
+        && !matches!(labels.encoding(), Some(LabelEncoding::Packed | LabelEncoding::Colours))
         && spatial_axes(labels) == spatial_axes(image)
         && labels.shares_grid(image)
 }
@@ -81,9 +82,9 @@ pub(super) fn plan_copy<'a>(context: &PackContext<'a>, field: &'a Field, source:
     copy.wave_bytes = context.options.wave_bytes();
     copy.progress = context.progress;
     copy.measure = match role {
-        Role::Labels if field.meaning.packed => Measure::Nothing,
-        Role::Labels if field.is_one_hot() => Measure::Classes { one_hot_axis: geometry.axis('c') },
-        Role::Labels => Measure::Classes { one_hot_axis: None },
+        // A chunk has only one channel, so labels that need whole pixels are counted once they are written.
+        Role::Labels if field.meaning.packed || field.needs_whole_pixels() => Measure::Nothing,
+        Role::Labels => Measure::Classes { one_hot_axis: field.one_hot_axis(), rule: ValueRule::of(field) },
         Role::Image | Role::Depth | Role::Array => Measure::Values { invalid: field.invalid() },
     };
     if role.is_spatial() {
@@ -129,6 +130,9 @@ fn write_pyramid(
     }
     // The thumbnail is made from the stored levels, so that it reads only a coarse one.
     let stored_field = Field { levels: stored_levels, picture: None, ..field.clone() };
+    if field.needs_whole_pixels() {
+        statistics = Statistics::of_labels(&stored_field)?;
+    }
     PackedField::new(placement, &stored_field, statistics, field.info().size_bytes())
 }
 
@@ -141,7 +145,7 @@ fn write_coarser_level(
     path: &str,
 ) -> Result<Arc<dyn Array>> {
     let is_halved = finer.factors.iter().zip(factors).map(|(&finer, &coarser)| finer != coarser as f64).collect();
-    let halved = HalvedArray::new(finer.array.clone(), is_halved, &field.geometry, &field.meaning);
+    let halved = HalvedArray::new(finer.array.clone(), is_halved, field);
     let mut copy = plan_copy(context, field, &halved);
     // Progress and statistics are those of the full level. Labels keep their `measure`, because that also makes the
     // copy store the chunks of all classes at one position together.

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use patchlens_compute::{DType, Fresh, Isa, Window, WindowOp, mode_pool, pool};
-use patchlens_dataset::{Geometry, Meaning, Role};
+use patchlens_compute::strided::{self, Layout};
+use patchlens_compute::{DType, Fresh, Isa, Tensor, Window, WindowOp, mode_pool, pool, snap_to_ids};
+use patchlens_dataset::{Field, Geometry, LabelEncoding, Role};
 use patchlens_formats::{Array, ArrayInfo, ArrayRead, Piece, PieceSource, Region, Result, Selection};
 
 use crate::tiling;
@@ -42,9 +43,35 @@ fn next_factors(finer: &[u64], shape: &[u64], spatial_axes: &[usize], scale: &[f
     if coarser == finer { None } else { Some(coarser) }
 }
 
-/// Whether a field's coarser levels take the mean. The others take the mode, so that no new value is invented.
-pub(super) fn takes_mean(meaning: &Meaning) -> bool {
-    meaning.role == Role::Image && meaning.invalid.is_none()
+/// How a voxel of a coarser level is made from those that it covers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reduction {
+    Mean,
+    /// The commonest value, so that no new one is invented.
+    Mode,
+    /// The first voxel. It is for colour-coded labels, where the mode of each channel would mix new colours.
+    Nearest,
+}
+
+impl Reduction {
+    pub(super) fn of(field: &Field) -> Self {
+        if field.meaning.role == Role::Image && field.meaning.invalid.is_none() {
+            Self::Mean
+        } else if field.encoding() == Some(LabelEncoding::Colours) {
+            Self::Nearest
+        } else {
+            Self::Mode
+        }
+    }
+
+    /// The `type` of an OME-Zarr multiscale.
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Mean => "mean",
+            Self::Mode => "mode",
+            Self::Nearest => "nearest",
+        }
+    }
 }
 
 /// A coarser level as a lazy array: each chunk is computed from the finer level when it is read.
@@ -52,17 +79,21 @@ pub(super) struct HalvedArray {
     finer: Arc<dyn Array>,
     /// For each axis, whether it is halved.
     is_halved: Vec<bool>,
-    takes_mean: bool,
+    reduction: Reduction,
+    /// Whether the values are labels, whose floats stand for ids.
+    is_labels: bool,
+    invalid: Option<f64>,
     info: ArrayInfo,
 }
 
 impl HalvedArray {
-    pub(super) fn new(finer: Arc<dyn Array>, is_halved: Vec<bool>, geometry: &Geometry, meaning: &Meaning) -> Self {
+    pub(super) fn new(finer: Arc<dyn Array>, is_halved: Vec<bool>, field: &Field) -> Self {
         let coarse_len = |(&len, &is_halved): (&u64, &bool)| if is_halved { len.div_ceil(2) } else { len };
         let shape = finer.info().shape.iter().zip(&is_halved).map(coarse_len).collect();
         let mut info = ArrayInfo::unchunked(shape, finer.info().dtype);
-        info.chunk_shape = tiling::spatial_chunk_shape(&info, geometry, meaning.role);
-        Self { finer, is_halved, takes_mean: takes_mean(meaning), info }
+        info.chunk_shape = tiling::spatial_chunk_shape(&info, &field.geometry, field.meaning.role);
+        let is_labels = field.meaning.role == Role::Labels;
+        Self { finer, is_halved, reduction: Reduction::of(field), is_labels, invalid: field.invalid(), info }
     }
 
     /// The part of the finer level from which a region of this one is computed.
@@ -92,16 +123,33 @@ impl Array for HalvedArray {
     }
 
     fn decode<'a>(&'a self, piece: &Piece, _: &'a [u8]) -> Result<Cow<'a, [u8]>> {
-        let finer = ArrayRead::plan(&*self.finer, &self.finer_selection(&piece.region))?.load(&Fresh)?;
-        let pooled = if self.takes_mean && self.info.dtype != DType::Bool {
+        let mut finer = ArrayRead::plan(&*self.finer, &self.finer_selection(&piece.region))?.load(&Fresh)?;
+        if self.is_labels {
+            snap_to_ids(&mut finer, self.invalid);
+        }
+        let pooled = if self.reduction == Reduction::Mean && self.info.dtype != DType::Bool {
             let pairs = |(&len, &is_halved): (&usize, &bool)| is_halved.then(|| Window::regular_spans(len, 2, 2));
             let spans = finer.shape().iter().zip(&self.is_halved).map(pairs).collect();
             pool(Isa::best(), finer, WindowOp::Mean, spans).cast(self.info.dtype)
+        } else if self.reduction == Reduction::Nearest {
+            every_other(&finer, &self.is_halved, &piece.region.shape_usize())
         } else {
             mode_pool(&finer, &self.is_halved)
         };
         Ok(Cow::Owned(pooled.bytes().to_vec()))
     }
+}
+
+/// Takes every other element along the axes that are halved, which gives `shape`.
+fn every_other(finer: &Tensor, is_halved: &[bool], shape: &[usize]) -> Tensor {
+    let mut from = Layout::row_major(finer.shape());
+    for (stride, &is_halved) in from.strides.iter_mut().zip(is_halved) {
+        *stride *= if is_halved { 2 } else { 1 };
+    }
+    let mut coarser = Tensor::zeros(finer.dtype(), shape);
+    let to = Layout::row_major(shape);
+    strided::copy(finer.dtype().size_bytes(), shape, (finer.bytes(), &from), (coarser.bytes_mut(), &to));
+    coarser
 }
 
 #[cfg(test)]

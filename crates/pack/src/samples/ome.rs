@@ -1,9 +1,9 @@
 //! Makes the OME-Zarr 0.5 metadata of images and labels, by which other viewers can open a store's arrays.
 
-use patchlens_dataset::{Geometry, Meaning};
+use patchlens_dataset::Geometry;
 use serde_json::{Value, json};
 
-use super::levels;
+use super::levels::Reduction;
 
 const VERSION: &str = "0.5";
 
@@ -16,7 +16,7 @@ pub(super) fn stored_axis_order(geometry: &Geometry) -> Vec<usize> {
 pub(super) fn image_attributes(
     name: &str,
     geometry: &Geometry,
-    meaning: &Meaning,
+    reduction: Reduction,
     level_factors: &[Vec<u64>],
 ) -> Value {
     let order = stored_axis_order(geometry);
@@ -26,8 +26,7 @@ pub(super) fn image_attributes(
         .enumerate()
         .map(|(number, factors)| level_metadata(number, factors, geometry, &order))
         .collect();
-    let reduction = if levels::takes_mean(meaning) { "mean" } else { "mode" };
-    let multiscale = json!({"name": name, "axes": axes, "datasets": datasets, "type": reduction});
+    let multiscale = json!({"name": name, "axes": axes, "datasets": datasets, "type": reduction.name()});
     json!({"ome": {"version": VERSION, "multiscales": [multiscale]}})
 }
 

@@ -2,7 +2,7 @@
 
 use patchlens_dataset::Field;
 use patchlens_dataset::statistics::Statistics;
-use patchlens_dataset::store::format::Placement;
+use patchlens_dataset::store::format::{LabelRecord, Placement};
 use patchlens_display::Thumbnail;
 
 use crate::error::Result;
@@ -22,7 +22,13 @@ pub(super) struct PackedField {
 impl PackedField {
     /// Makes the record. It has a thumbnail if `field` is spatial and `stored_bytes` exceeds
     /// [`MAX_OWN_THUMBNAIL_BYTES`].
-    pub(super) fn new(placement: Placement, field: &Field, statistics: Statistics, stored_bytes: u64) -> Result<Self> {
+    pub(super) fn new(
+        mut placement: Placement,
+        field: &Field,
+        statistics: Statistics,
+        stored_bytes: u64,
+    ) -> Result<Self> {
+        placement.labels = LabelRecord::of(field, statistics.flaws);
         let needs_thumbnail = field.meaning.role.is_spatial() && stored_bytes > MAX_OWN_THUMBNAIL_BYTES;
         let thumbnail = if needs_thumbnail { Thumbnail::encoded(field)? } else { Vec::new() };
         Ok(Self { placement, statistics, thumbnail })

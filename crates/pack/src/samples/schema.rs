@@ -3,7 +3,7 @@
 
 use indexmap::IndexSet;
 use patchlens_compute::DType;
-use patchlens_dataset::{Schema, abridged};
+use patchlens_dataset::{Meaning, Schema, abridged};
 
 use super::planned_sample::PlannedSample;
 use crate::error::Result;
@@ -21,8 +21,9 @@ pub(super) fn unite<'a>(output: &Output, schemas: impl IntoIterator<Item = &'a S
     for schema in schemas {
         for (name, meaning) in &schema.fields {
             let first_meaning = united.fields.entry(name.clone()).or_insert_with(|| meaning.clone());
-            if first_meaning != meaning {
-                clashes.insert(name);
+            match united_meaning(first_meaning, meaning) {
+                Some(united) => *first_meaning = united,
+                None => _ = clashes.insert(name),
             }
         }
         for name in &schema.columns {
@@ -36,6 +37,44 @@ pub(super) fn unite<'a>(output: &Output, schemas: impl IntoIterator<Item = &'a S
         )));
     }
     Ok(united)
+}
+
+/// The meaning of a field that was packed with both of these, or `None` if they contradict each other.
+///
+/// An encoding that was decided from the values gives way to a better founded one. So empty masks do not settle it, and
+/// a store of the first release, which has none, gets one.
+fn united_meaning(first: &Meaning, second: &Meaning) -> Option<Meaning> {
+    let without_encoding = |meaning: &Meaning| Meaning { encoding: None, inferred: None, ..meaning.clone() };
+    if without_encoding(first) != without_encoding(second) {
+        return None;
+    }
+    let [first_basis, second_basis] = [first, second].map(EncodingBasis::of);
+    if first_basis.min(second_basis) >= EncodingBasis::Evidence && first.encoding != second.encoding {
+        return None;
+    }
+    Some(if second_basis > first_basis { second.clone() } else { first.clone() })
+}
+
+/// What a field's encoding rests on, from the weakest to the strongest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum EncodingBasis {
+    /// No label was seen in any mask with several channels.
+    Assumption,
+    /// There is no encoding, so the store's reader decides on one from the stored values.
+    Undecided,
+    Evidence,
+    Layout,
+}
+
+impl EncodingBasis {
+    fn of(meaning: &Meaning) -> Self {
+        match (meaning.encoding, meaning.inferred) {
+            (None, _) => Self::Undecided,
+            (Some(_), None) => Self::Layout,
+            (Some(_), Some(inferred)) if inferred.has_evidence => Self::Evidence,
+            (Some(_), Some(_)) => Self::Assumption,
+        }
+    }
 }
 
 /// Adds a column, whose `dtype` is `None` if it holds text. A column that is text in any schema is text in the result.

@@ -144,8 +144,16 @@ impl<'a> Surveyor<'a> {
             if field.check().is_err() {
                 continue;
             }
+            self.survey.schema.fields[name].adopt_encoding_of(&field);
             self.track_largest_chunk(id, name, &field);
             self.warn_of_unusual_axes(name, &field, &mut warnings);
+            let named_channels = field.meaning.channel_names.len() as u64;
+            if named_channels > field.channels() {
+                warnings.push(format!(
+                    "the dataset names {named_channels} channels, but `{name}` has {}",
+                    field.channels()
+                ));
+            }
             match field.meaning.role {
                 Role::Image => images.push(field),
                 Role::Labels | Role::Depth => overlays.push(Overlay { name, field }),
@@ -209,6 +217,9 @@ impl<'a> Surveyor<'a> {
                 survey.schema.fields.shift_remove(name);
             }
         }
+        for meaning in survey.schema.fields.values_mut() {
+            meaning.settle_encoding();
+        }
         for (warning, ids) in warnings {
             survey.notes.push(format!("{warning}, in {}", abridged(ids)).into());
         }
@@ -234,8 +245,9 @@ impl Overlay<'_> {
             warnings.push(format!("`{name}` is {own_shape} but the image is {image_shape}"));
         }
         let classes = field.meaning.classes.len() as u64;
-        if field.is_one_hot() && classes > 0 && classes + u64::from(field.meaning.background) != field.channels() {
-            warnings.push(format!("`{name}` has {} channels but the layout names {classes} classes", field.channels()));
+        let channels = field.channels_without_alpha();
+        if field.is_one_hot() && classes > 0 && classes + u64::from(field.meaning.background) != channels {
+            warnings.push(format!("`{name}` has {channels} channels but the layout names {classes} classes"));
         }
     }
 }

@@ -11,7 +11,7 @@ use patchlens_dataset::Field;
 use patchlens_formats::{ArrayRead, Selection};
 use web_time::Instant;
 
-use super::guard::IdGuard;
+use super::guard::{LabelDemand, ReadGuard};
 use crate::{Error, Result, Timings};
 
 /// One input of a plan's graph.
@@ -34,7 +34,16 @@ pub struct FieldRead {
     pub field: Arc<Field>,
     pub selection: Selection,
     /// The checks that what is read must pass.
-    pub(crate) guards: Vec<IdGuard>,
+    pub(crate) guards: Vec<ReadGuard>,
+    pub(crate) demand: LabelDemand,
+}
+
+impl FieldRead {
+    /// The position of the field's channels among the axes of what is read.
+    pub(super) fn channel_axis(&self) -> Option<usize> {
+        let channel_axis = self.field.geometry.axis('c')?;
+        self.selection.order.iter().position(|&axis| axis == channel_axis)
+    }
 }
 
 /// Does a plan's reads. `()` is the reader that simply reads on the calling thread.
@@ -46,6 +55,9 @@ pub trait Reader {
     }
 
     fn read(&self, read: &FieldRead, buffers: &dyn Buffers) -> patchlens_formats::Result<Tensor> {
+        if read.field.encoding().is_some() {
+            return read.field.read_labels(&read.name, &read.selection, buffers);
+        }
         ArrayRead::plan(read.field.array(), &read.selection)?.load(buffers)
     }
 }
@@ -75,6 +87,8 @@ struct ReadState {
     tensor: Option<Tensor>,
     /// How many of the read's guards have been checked. Later steps may add more.
     checked_guards: usize,
+    /// The demand on the read that has been checked. Later steps may raise it.
+    checked_demand: LabelDemand,
 }
 
 impl ReadState {
@@ -87,13 +101,18 @@ impl ReadState {
                 unread.insert(values.map_err(|error| Error::of_sample(context.sample_id, error.into()))?)
             }
         };
+        let about_sample = |cause: String| Error::Sample {
+            id: context.sample_id.to_owned(),
+            cause: format!("`{}` {cause}", read.name).into(),
+        };
+        if read.demand > self.checked_demand {
+            read.demand.check(read, tensor).map_err(about_sample)?;
+            self.checked_demand = read.demand;
+        }
         let new_guards = &read.guards[self.checked_guards..];
         self.checked_guards = read.guards.len();
-        for guard in new_guards {
-            guard.check(tensor).map_err(|cause| Error::Sample {
-                id: context.sample_id.to_owned(),
-                cause: format!("`{}` {cause}", read.name).into(),
-            })?;
+        for ReadGuard { guard, channels } in new_guards {
+            guard.check(tensor, channels.as_ref()).map_err(about_sample)?;
         }
         Ok(())
     }

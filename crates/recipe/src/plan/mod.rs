@@ -37,4 +37,4 @@ pub(crate) use planner::{Planner, Sample};
 pub use preview::Preview;
 pub(crate) use resampling::{AxisPass, FILL_INDEX, Resampler};
 pub(crate) use value::{NamedValue, Value};
-pub(crate) use value_error::ValueResult;
+pub(crate) use value_error::{ValueError, ValueResult};

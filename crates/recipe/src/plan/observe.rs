@@ -4,8 +4,8 @@
 use std::cmp::Ordering;
 
 use patchlens_compute::{DType, Tensor};
-use patchlens_dataset::Role;
-use patchlens_dataset::statistics::Tally;
+use patchlens_dataset::labels::LabelTally;
+use patchlens_dataset::{LabelEncoding, Role};
 use patchlens_formats::Fold;
 
 use super::emit::Emitter;
@@ -81,9 +81,9 @@ fn evaluate_evenly_spaced(emitter: &mut Emitter, value: Value) -> ValueResult<Te
     Ok(emitter.evaluate(&mut value)?.clone().cast(DType::Float32))
 }
 
-/// The ids that occur in labels. It is `None` if their ids are packed into channels.
+/// The ids that occur in labels. It is `None` if their ids are packed into channels, or are colours without names.
 fn class_ids(emitter: &mut Emitter, mut labels: Value) -> ValueResult<Option<Vec<i64>>> {
-    if labels.meaning.packed {
+    if labels.meaning.packed || labels.channel_encoding() == Some(LabelEncoding::Colours) {
         return Ok(None);
     }
     labels.drop_background();
@@ -92,8 +92,7 @@ fn class_ids(emitter: &mut Emitter, mut labels: Value) -> ValueResult<Option<Vec
     }
     labels.meaning.role = Role::Labels;
     let ids = emitter.evaluate(&mut labels)?;
-    let statistics = Tally::of_labels(ids.dtype(), ids.bytes(), None).finish();
-    Ok(Some(statistics.classes.into_iter().map(|(id, _)| id).collect()))
+    Ok(Some(LabelTally::of_ids(ids.dtype(), ids.bytes()).classes().into_iter().map(|(id, _)| id).collect()))
 }
 
 fn is_empty(emitter: &mut Emitter, mut labels: Value) -> ValueResult<bool> {

@@ -129,6 +129,7 @@ impl<'a> Planner<'a> {
     pub(crate) fn blame(&self, span: &Span, name: &str, error: ValueError) -> Error {
         match error {
             ValueError::Misfit(cause) => self.misfit(span, format!("`{name}` {cause}")),
+            ValueError::Advised(cause) => self.misfit(span, Message::from(format!("`{name}` ")).then(cause)),
             ValueError::Other(error) => error,
         }
     }

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 
 use patchlens_compute::{Groups, Op, ValueId};
-use patchlens_dataset::Role;
+use patchlens_dataset::{LabelEncoding, Role};
 use patchlens_formats::Fold;
 
 use super::emit::{Emitter, NO_STEP};
@@ -147,8 +147,13 @@ pub(super) fn plan(
     if let Some(labels) = labels
         && plane.lies_in(labels)
     {
-        let ids =
-            middle_slice(labels, plane, if labels.meaning.packed { Channels::First } else { Channels::All }, tile);
+        let mut labels = labels.clone();
+        labels.drop_alpha();
+        let encoding = labels.channel_encoding();
+        // Colours without names have no ids, so all that is not black is shown as one class.
+        labels.labels.is_binary |= encoding == Some(LabelEncoding::Colours);
+        let needs_all_channels = matches!(encoding, Some(LabelEncoding::Channels | LabelEncoding::Colours));
+        let ids = middle_slice(&labels, plane, if needs_all_channels { Channels::All } else { Channels::First }, tile);
         if ids.shape()[..2] == [rows.len, columns.len] {
             overlay_is_binary = ids.labels.is_binary;
             overlay = Some(emit_overlay(emitter, ids)?);
@@ -215,7 +220,8 @@ fn middle_slice(value: &Value, plane: Plane, channels: Channels, tile: u64) -> V
 fn emit_overlay(emitter: &mut Emitter, mut ids: Value) -> ValueResult<ValueId> {
     const CHANNEL_AXIS: usize = 2;
     if ids.geometry.rank() == CHANNEL_AXIS + 1 {
-        emitter.fold(&mut ids, CHANNEL_AXIS, Fold::FirstSet)?;
+        let fold = if ids.channel_encoding() == Some(LabelEncoding::Colours) { Fold::Any } else { Fold::FirstSet };
+        emitter.fold(&mut ids, CHANNEL_AXIS, fold)?;
     }
     // The ids only pick colours here, so they need no guard against being rounded.
     ids.meaning.role = Role::Array;

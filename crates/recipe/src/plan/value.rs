@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use patchlens_compute::{DType, Op, ValueId};
-use patchlens_dataset::{Field, Geometry, Meaning, Role};
+use patchlens_dataset::{Field, Geometry, LabelEncoding, Meaning, Role};
 use patchlens_formats::Fold;
 
 use super::flattening::PendingClip;
@@ -95,6 +95,26 @@ pub(crate) struct LabelState {
     pub(crate) is_binary: bool,
     /// Whether a step has changed the classes so that the left and right ones no longer pair up.
     pub(crate) has_lost_pairs: bool,
+    /// What the channels hold, if the value is labels that have several. See [`Value::channel_encoding`].
+    pub(crate) encoding: LabelEncoding,
+    /// Whether the last channel is alpha.
+    pub(crate) has_alpha: bool,
+    /// The dataset's fields of labels whose values must be checked if a step takes this value for ids.
+    pub(crate) source_fields: Vec<String>,
+}
+
+impl Default for LabelState {
+    fn default() -> Self {
+        Self {
+            id_bounds: None,
+            first_class: 1,
+            is_binary: false,
+            has_lost_pairs: false,
+            encoding: LabelEncoding::Channels,
+            has_alpha: false,
+            source_fields: Vec::new(),
+        }
+    }
 }
 
 /// How a value marks elements that hold no data, such as the holes in a depth map.
@@ -114,7 +134,7 @@ impl Value {
             base_dtype: dtype,
             geometry: ValueGeometry::new(shape, geometry),
             pending: PendingWork::default(),
-            labels: LabelState { id_bounds: None, first_class: 1, is_binary: false, has_lost_pairs: false },
+            labels: LabelState::default(),
             invalid: InvalidElements::default(),
             meaning,
             source_field: String::new(),
@@ -124,11 +144,19 @@ impl Value {
 
     /// The whole of the field that the dataset calls `name`.
     pub(super) fn of_field(name: &str, field: Arc<Field>) -> Self {
+        let field = field.with_colours_as_ids(name).map_or(field, Arc::new);
         let base = Base::Unread(UnreadField { name: name.to_owned(), field: field.clone(), fold: None });
         let info = field.info();
         let mut value = Self::new(base, info.dtype, &info.shape, &field.geometry, field.meaning.clone());
         value.source_field = name.to_owned();
         value.invalid.marker = field.invalid();
+        if let Some(encoding) = field.encoding() {
+            value.labels.source_fields.push(name.to_owned());
+            value.labels.has_alpha = field.has_alpha();
+            if field.channels() > 1 && !field.meaning.packed {
+                value.labels.encoding = encoding;
+            }
+        }
         if field.is_one_hot() && field.meaning.background {
             value.labels.first_class = 0;
         }
@@ -200,16 +228,33 @@ impl Value {
         self.meaning.role == Role::Labels
     }
 
-    /// The channel axis, if the value is labels that have a channel for each class.
-    pub(crate) fn class_axis(&self) -> Option<usize> {
-        if !self.is_labels() || self.meaning.packed {
+    /// What the channels hold, if the value is labels that have several.
+    pub(crate) fn channel_encoding(&self) -> Option<LabelEncoding> {
+        let axis = self.geometry.axis('c')?;
+        if !self.is_labels() || self.geometry.len_of(axis) <= 1 {
             return None;
         }
-        self.geometry.axis('c').filter(|&axis| self.geometry.len_of(axis) > 1)
+        Some(if self.meaning.packed { LabelEncoding::Packed } else { self.labels.encoding })
     }
 
-    /// Leaves out the first channel of labels, if that is the background's.
+    /// The channel axis, if the value is labels that have a channel for each class.
+    pub(crate) fn class_axis(&self) -> Option<usize> {
+        self.geometry.axis('c').filter(|_| self.channel_encoding() == Some(LabelEncoding::Channels))
+    }
+
+    /// Leaves out the last channel of labels, if that is alpha.
+    pub(crate) fn drop_alpha(&mut self) {
+        if self.labels.has_alpha
+            && let Some(axis) = self.geometry.axis('c').filter(|&axis| self.geometry.len_of(axis) > 1)
+        {
+            self.geometry.narrow(axis, 0, self.geometry.len_of(axis) - 1);
+        }
+        self.labels.has_alpha = false;
+    }
+
+    /// Leaves out the channels of labels that are no class: alpha, and the first if that is the background's.
     pub(crate) fn drop_background(&mut self) {
+        self.drop_alpha();
         if self.labels.first_class == 0
             && let Some(axis) = self.class_axis()
         {

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use patchlens_compute::{DType, Window};
+use patchlens_dataset::LabelEncoding;
 
 use crate::declare::{FIELD, FIELDS, INTO, MAX_LEN, declare_step, takes};
 use crate::plan::{AxisPass, NamedValue, Planner, Value, ValueResult};
@@ -21,6 +22,7 @@ fn forget_classes(value: &mut Value) {
         value.labels.has_lost_pairs = true;
     }
     value.labels.first_class = 1;
+    value.labels.has_alpha = false;
 }
 
 declare_step! {
@@ -33,6 +35,10 @@ declare_step! {
 impl Operation for Rgb {
     fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
         planner.change(step, |_, value| {
+            value.labels.has_alpha = false;
+            if value.geometry.axis('c').is_none_or(|axis| value.geometry.len_of(axis) < 3) {
+                value.labels.encoding = LabelEncoding::Ids;
+            }
             let geometry = &mut value.geometry;
             let Some(axis) = geometry.axis('c') else {
                 geometry.broadcast('c', 3);
@@ -76,6 +82,9 @@ impl Operation for SelectChannels {
                     return Err(format!("has no channel {channel}: it has {count}").into());
                 }
                 indices.push(channel.rem_euclid(count) as usize);
+            }
+            if value.labels.encoding == LabelEncoding::Colours && indices.len() < 3 {
+                value.labels.encoding = LabelEncoding::Channels;
             }
             let are_consecutive = indices.is_sorted_by(|a, b| a + 1 == *b);
             if are_consecutive {
@@ -162,6 +171,8 @@ impl Operation for JoinChannels {
         // If one of the channels must not be interpolated, none is.
         let uninterpolated_role = values().map(|value| value.meaning.role).find(|role| !role.is_interpolated());
 
+        let source_fields: Vec<String> = values().flat_map(|value| value.labels.source_fields.clone()).collect();
+
         let mut letters = first.value.geometry.letters();
         let axis = first.value.geometry.axis('c').unwrap_or(letters.len());
         if axis == letters.len() {
@@ -192,6 +203,10 @@ impl Operation for JoinChannels {
         joined.meaning.pair = None;
         joined.range_dtype = if have_same_range { first.value.range_dtype } else { None };
         joined.labels.has_lost_pairs = had_pairs;
+        joined.labels.source_fields = source_fields;
+        if first.value.channel_encoding() != Some(LabelEncoding::Frames) {
+            joined.labels.encoding = LabelEncoding::Channels;
+        }
         forget_classes(&mut joined);
         planner.store(step, &self.into, joined);
         Ok(())

@@ -15,7 +15,7 @@ const DTYPE_NAMES: &[&str] = &[
 
 declare_step! {
     /// Changes the dtype as NumPy's `astype` does, except that integers saturate and NaN becomes 0. A label id that the
-    /// dtype cannot hold is an error.
+    /// dtype cannot hold is an error, and so is a fraction in labels that become integers without `round`.
     #[step(op = "cast", works_on = FIELDS, result = INTO)]
     struct Cast {
         /// The new dtype.
@@ -31,6 +31,11 @@ impl Operation for Cast {
         planner.change(step, |planner, value| {
             if *self.round && value.dtype().is_float() {
                 planner.emitter.apply_to_all(value, Op::Round)?;
+                // The user has said what becomes of fractions.
+                value.labels.source_fields.clear();
+            }
+            if !dtype.is_float() && value.dtype().is_float() {
+                planner.emitter.require_whole_numbers(value)?;
             }
             // The ids of a field that is still unread are checked when it is read, so that a later crop can reduce what
             // is checked.
@@ -93,6 +98,7 @@ impl Operation for IsValid {
             }
             value.meaning.role = Role::Labels;
             value.labels.is_binary = true;
+            value.labels.source_fields.clear();
             Ok(())
         })
     }

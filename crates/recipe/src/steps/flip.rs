@@ -1,9 +1,11 @@
 //! The step `flip`. A mirror image turns left into right, so a flip along x also swaps paired fields, such as the two
 //! views of a stereo camera, and paired classes, such as the two kidneys. The other field of a pair is called its twin.
 
+use patchlens_dataset::LabelEncoding;
 use patchlens_hint::{Hint, Message};
 
 use super::draws::happens;
+use super::labels::unnamed_colours_error;
 use super::remap::change_ids;
 use super::shared_axes::{Lengths, SharedAxes};
 use crate::declare::{AxisName, IdChange, SPATIAL_FIELDS, declare_step, takes};
@@ -108,6 +110,11 @@ fn swap_fields(planner: &mut Planner, step: &Step, twins: &[usize]) -> Result<()
 fn swap_classes(planner: &mut Planner, value: &mut Value) -> ValueResult<()> {
     if value.meaning.class_pairs.is_empty() || value.labels.is_binary || value.meaning.packed {
         return Ok(());
+    }
+    match value.channel_encoding() {
+        Some(LabelEncoding::Colours) => return Err(unnamed_colours_error()),
+        Some(LabelEncoding::Ids) => planner.emitter.require_encoding(value)?,
+        _ => {}
     }
     let mut swaps = Vec::new();
     for &[left, right] in &value.meaning.class_pairs {

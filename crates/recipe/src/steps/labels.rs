@@ -2,10 +2,12 @@
 //! background.
 
 use patchlens_compute::Op;
+use patchlens_dataset::LabelEncoding;
 use patchlens_formats::Fold;
+use patchlens_hint::{Hint, Message};
 
 use crate::declare::{AxisName, FIELD, INTO, choices, declare_step, takes};
-use crate::plan::{IdGuard, Planner, Value, ValueResult};
+use crate::plan::{IdGuard, Planner, Value, ValueError, ValueResult};
 use crate::step::Operation;
 use crate::{Result, Step};
 
@@ -35,7 +37,7 @@ impl Background {
 }
 
 declare_step! {
-    /// Gives labels one encoding, whether they are stored as ids or with a channel for each class.
+    /// Gives labels one encoding, whether they are stored as ids, as colours or with a channel for each class.
     #[step(op = "encode_labels", works_on = FIELD, result = INTO, for_labels = true)]
     struct EncodeLabels {
         /// `any` is 1 where a channel is set or the id is not 0. `labels` is the id, or the number from 1 of the first
@@ -50,6 +52,20 @@ impl Operation for EncodeLabels {
         let encoding = *self.r#as;
         planner.change(step, |planner, value| {
             value.labels.is_binary |= encoding == Encoding::Any;
+            if encoding == Encoding::Any && is_picture_on_black(value) {
+                // Whatever is not black is labelled, so neither names nor the encoding matter.
+                planner.emitter.restore_invalid(value)?;
+                planner.emitter.require_whole_numbers(value)?;
+                value.drop_alpha();
+                let axis = value.geometry.axis('c').expect("a picture has channels");
+                return planner.emitter.fold(value, axis, Fold::Any);
+            }
+            if encoding == Encoding::Channels && value.class_axis().is_some() && value.dtype().is_float() {
+                // These may be probabilities, which pass unchanged.
+                planner.emitter.restore_invalid(value)?;
+                value.drop_background();
+                return Ok(());
+            }
             let class_axis = prepare_classes(planner, value)?;
             match (encoding, class_axis) {
                 (Encoding::Any, Some(axis)) => planner.emitter.fold(value, axis, Fold::Any),
@@ -105,23 +121,62 @@ impl Operation for Any {
         planner.change(step, |planner, value| {
             let axis = value.geometry.named_axis(*self.axis)?;
             value.labels.is_binary = true;
+            value.labels.source_fields.clear();
+            if value.geometry.axis('c') == Some(axis) {
+                value.drop_alpha();
+            }
             planner.emitter.fold(value, axis, Fold::Any)
         })
     }
 }
 
-/// Brings labels into one of two forms. For ids without a channel axis, it returns `None`. For one channel per class,
-/// without the background, it returns the channel axis. A single channel is taken to hold ids.
+/// Whether labels still have the channels of a picture whose background is black.
+fn is_picture_on_black(value: &Value) -> bool {
+    let lacks_black = value.meaning.inferred.is_some_and(|inferred| inferred.lacks_black);
+    match value.channel_encoding() {
+        Some(LabelEncoding::Ids) => value.geometry.spatial_axes().len() == 2,
+        Some(LabelEncoding::Colours) => !lacks_black,
+        _ => false,
+    }
+}
+
+/// Brings labels into one of two forms. For ids, it returns `None`, and they have no channel axis unless that holds
+/// frames. For one channel per class, without the background, it returns the channel axis.
 fn prepare_classes(planner: &mut Planner, value: &mut Value) -> ValueResult<Option<usize>> {
+    if value.channel_encoding() == Some(LabelEncoding::Packed) {
+        return Err("has its ids packed into channels; use `combine_channels` or `slice` first".into());
+    }
     planner.emitter.restore_invalid(value)?;
-    match value.geometry.axis('c') {
-        Some(axis) if value.geometry.len_of(axis) == 1 => value.geometry.select(axis, 0),
-        Some(_) if value.meaning.packed => {
-            return Err("has its ids packed into channels; use `combine_channels` or `slice` first".into());
-        }
+    require_ids(planner, value)?;
+    let Some(axis) = value.geometry.axis('c') else { return Ok(None) };
+    match value.channel_encoding() {
+        None if value.geometry.len_of(axis) == 1 => value.geometry.select(axis, 0),
+        Some(LabelEncoding::Frames) => return Ok(None),
         _ => value.drop_background(),
     }
     Ok(value.geometry.axis('c'))
+}
+
+/// Prepares labels for a step that needs their ids. Their values will be checked, ids that are repeated in several
+/// channels lose that axis, and colours without names are refused.
+pub(super) fn require_ids(planner: &mut Planner, value: &mut Value) -> ValueResult<()> {
+    match value.channel_encoding() {
+        None | Some(LabelEncoding::Frames | LabelEncoding::Packed) => planner.emitter.require_whole_numbers(value),
+        Some(LabelEncoding::Channels) => planner.emitter.require_encoding(value),
+        Some(LabelEncoding::Ids) => {
+            let axis = value.geometry.axis('c').expect("the labels have channels");
+            value.geometry.select(axis, 0);
+            value.labels.has_alpha = false;
+            planner.emitter.require_encoding(value)
+        }
+        Some(LabelEncoding::Colours) => Err(unnamed_colours_error()),
+    }
+}
+
+pub(super) fn unnamed_colours_error() -> ValueError {
+    let advice = "holds colours, which have no ids until a dataset.toml names them, as in \
+                  colours = { road = \"#804080\" }; ";
+    ValueError::Advised(Message::from(advice).hint(Hint::Init).then(" writes that table from the masks"))
 }
 
 /// Makes each element 1 if it is set, and 0 if it is zero or invalid.
@@ -185,7 +240,16 @@ fn one_hot_from_ids(
 
     let first_class = background.first_class();
     let channels = highest_id + 1 - first_class;
+    if let Some(frames) = value.geometry.axis('c') {
+        if value.geometry.axis('t').is_some() {
+            return Err("has ids in each channel at each time; choose one channel with `slice` first".into());
+        }
+        // The classes need the letter `c`.
+        value.geometry.axes[frames].letter = 't';
+    }
     value.geometry.broadcast('c', channels);
+    value.labels.encoding = LabelEncoding::Channels;
+    value.labels.has_alpha = false;
     value.labels.first_class = first_class;
     value.labels.is_binary &= background == Background::NoChannel;
     planner.emitter.apply_to_all(value, Op::IsChannel { channels: channels.max(1), first: first_class })?;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use patchlens_compute::{DType, Op, as_stored};
 
+use super::labels::require_ids;
 use crate::declare::{FIELDS, INTO, IdChange, MAX_EXACT_ID, declare_step, takes};
 use crate::plan::{Planner, Value, ValueResult};
 use crate::step::Operation;
@@ -31,6 +32,7 @@ impl Operation for Remap {
                 return Err("has a channel for each class; use `encode_labels` with as = \"labels\" first".into());
             }
             planner.emitter.restore_invalid(value)?;
+            require_ids(planner, value)?;
             change_ids(planner, value, &self.map, *self.others)?;
             value.invalid.marker = value.invalid.marker.and_then(|marker| self.new_invalid_marker(marker));
             self.update_classes(value);
@@ -60,7 +62,8 @@ impl Remap {
     fn update_classes(&self, value: &mut Value) {
         let old_highest = if value.labels.is_binary { 1 } else { value.meaning.classes.len() as i64 };
         self.update_class_pairs(value, old_highest);
-        let new_ids = (1..=old_highest).map(|id| self.new_id(id));
+        let old_ids = (1..=old_highest).filter(|&id| value.labels.is_binary || value.meaning.class_name(id).is_some());
+        let new_ids = old_ids.map(|id| self.new_id(id));
         let highest = new_ids.filter(|&id| Some(id as f64) != value.invalid.marker).max().unwrap_or(0);
         value.meaning.classes = (1..=highest.min(MAX_NAMED_CLASSES)).map(|id| id.to_string()).collect();
         value.labels.is_binary = false;
@@ -99,6 +102,7 @@ pub(super) fn change_ids(
     changes: &[IdChange],
     others: Option<i64>,
 ) -> ValueResult<()> {
+    planner.emitter.require_whole_numbers(value)?;
     let dtype = value.dtype();
     let mut new_ids = changes.iter().map(|change| change.to).chain(others);
     let holds_new_ids = new_ids.all(|id| as_stored(id as f64, dtype) == id as f64);

@@ -58,5 +58,5 @@ fn draw_summary(observation: Observation, class_names: &[String]) -> DrawSummary
 /// The name of a class, or its id if it has none. `names[0]` is the name of id 1.
 fn class_name(id: i64, names: &[String]) -> String {
     let index = usize::try_from(id.wrapping_sub(1)).ok();
-    index.and_then(|index| names.get(index)).cloned().unwrap_or_else(|| id.to_string())
+    index.and_then(|index| names.get(index)).filter(|name| !name.is_empty()).cloned().unwrap_or_else(|| id.to_string())
 }

@@ -139,8 +139,12 @@ fn level_info(tiling: &Tiling) -> LevelInfo {
 /// The classes to list, by id. `counts` has each id that was found among `voxels`, with its number of voxels.
 fn legend(field: &Field, mut counts: Vec<(i64, u64)>, voxels: u64) -> Vec<Class> {
     // A class that the dataset declares and this sample lacks is worth showing.
-    let declared = if field.is_one_hot() { field.channels() as usize } else { field.meaning.classes.len() };
-    for id in 1..=declared.min(MAX_CLASSES) as i64 {
+    let declared: Vec<i64> = if field.is_one_hot() {
+        (1..=field.channels() as i64).take(MAX_CLASSES).collect()
+    } else {
+        field.meaning.class_ids().take(MAX_CLASSES).collect()
+    };
+    for id in declared {
         if counts.iter().all(|&(found, _)| found != id) {
             counts.push((id, 0));
         }

@@ -39,6 +39,7 @@ pub(crate) async fn layer_statistics(
     // several layers, for which the store has no statistics.
     if let Some(PackedSample { store, sample }) = packed
         && !field.meaning.packed
+        && store.has_current_index(sample, &layer.name)?
     {
         let voxels = field.info().shape.iter().product::<u64>() / field.channels().max(1);
         return Ok(LayerStatistics { statistics: store.statistics(sample, &layer.name)?, voxels, is_complete: true });

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Result, bail};
 use indicatif::DecimalBytes;
-use patchlens_dataset::{ArrayVariant, Description, FieldDescription, Files, UnreadableSample, abridged};
+use patchlens_dataset::{ArrayVariant, Description, FieldDescription, Files, Meaning, UnreadableSample, abridged};
 use patchlens_engine::internal::{Location, Opened, Selection};
 use patchlens_formats::shape_text;
 use patchlens_pack::samples::Survey;
@@ -135,13 +135,49 @@ fn print_field(name: &str, field: &FieldDescription, out: &mut impl Write) -> io
     if field.variants.len() > MAX_SHOWN_VARIANTS {
         writeln!(out, "  and {} other shapes or spacings", field.variants.len() - MAX_SHOWN_VARIANTS)?;
     }
-    if let Some(invalid) = field.meaning.invalid {
+    print_meaning(&field.meaning, out)
+}
+
+fn print_meaning(meaning: &Meaning, out: &mut impl Write) -> io::Result<()> {
+    if let Some(encoding) = meaning.encoding {
+        let is_from_values = meaning.inferred.is_some_and(|inferred| inferred.has_evidence);
+        let basis = if is_from_values { "; decided from the values" } else { "" };
+        writeln!(out, "  encoding: {} ({}{basis})", encoding.name(), encoding.description())?;
+    }
+    if !meaning.channel_names.is_empty() {
+        writeln!(out, "  channels: {}", printable(&meaning.channel_names.join(", ")))?;
+    }
+    if let Some(invalid) = meaning.invalid {
         writeln!(out, "  invalid: {invalid}")?;
     }
-    if !field.meaning.classes.is_empty() {
-        writeln!(out, "  classes: {}", field.meaning.classes.join(", "))?;
+    if !meaning.classes.is_empty() {
+        writeln!(out, "  classes: {}", printable(&classes_text(meaning)))?;
+    }
+    if !meaning.colours.is_empty() {
+        writeln!(
+            out,
+            "  colours: {}",
+            abridged(meaning.colours.iter().map(|(colour, id)| format!("{colour} ({id})")))
+        )?;
+    }
+    for (name, ids) in &meaning.regions {
+        writeln!(out, "  region {}: {ids:?}", printable(name))?;
     }
     Ok(())
+}
+
+/// The names of the classes, each with its id if some ids are skipped.
+fn classes_text(meaning: &Meaning) -> String {
+    if meaning.class_ids().count() == meaning.classes.len() {
+        return meaning.classes.join(", ");
+    }
+    let with_id = |id: i64| Some(format!("{} ({id})", meaning.class_name(id)?));
+    meaning.class_ids().filter_map(with_id).collect::<Vec<_>>().join(", ")
+}
+
+/// Text from a dataset's files, with spaces for its control characters.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
 
 /// Such as `float32 384×384×160 (xyz), spacing 0.4×0.4×0.7 mm`.

@@ -8,7 +8,7 @@ use patchlens_formats::Fold;
 
 use super::Emitter;
 use crate::plan::geometry::ValueGeometry;
-use crate::plan::guard::IdGuard;
+use crate::plan::guard::{IdGuard, LabelDemand, ReadGuard, UsedChannels};
 use crate::plan::inputs::Input;
 use crate::plan::value::{Base, Value};
 use crate::plan::value_error::ValueResult;
@@ -17,7 +17,7 @@ impl Emitter<'_> {
     /// A node that is zero exactly where labels have no class. The node has the labels' axes, without any background
     /// channel. It is often the read itself.
     pub(crate) fn foreground(&mut self, labels: &mut Value) -> ValueResult<ValueId> {
-        if labels.invalid.marker.is_some() || labels.labels.first_class == 0 {
+        if labels.invalid.marker.is_some() || labels.labels.first_class == 0 || labels.labels.has_alpha {
             self.emit(labels)?;
             let mut classes = labels.clone();
             classes.drop_background();
@@ -43,6 +43,42 @@ impl Emitter<'_> {
         self.make_float(value)
     }
 
+    /// Makes sure that the labels which a value comes from hold ids, and no fractions.
+    pub(crate) fn require_whole_numbers(&mut self, value: &Value) -> ValueResult<()> {
+        self.demand(value, LabelDemand::WholeNumbers)
+    }
+
+    /// As [`Self::require_whole_numbers`], and also that their channels fit their encoding.
+    pub(crate) fn require_encoding(&mut self, value: &Value) -> ValueResult<()> {
+        self.demand(value, LabelDemand::Encoding)
+    }
+
+    /// Has every read of the value's source fields checked, whether it is planned already or later. So a later crop
+    /// still reduces what is read.
+    fn demand(&mut self, value: &Value, demand: LabelDemand) -> ValueResult<()> {
+        for name in &value.labels.source_fields {
+            let strongest = self.demands.entry(name.clone()).or_default();
+            *strongest = demand.max(*strongest);
+        }
+        let mut loaded_inputs = Vec::new();
+        for (number, input) in self.inputs.iter_mut().enumerate() {
+            if let Input::Read(read) = input
+                && value.labels.source_fields.contains(&read.name)
+            {
+                read.demand = demand.max(read.demand);
+                loaded_inputs.push(number);
+            }
+        }
+        // What an earlier step has evaluated may never be loaded again, so it is checked now.
+        loaded_inputs.retain(|&input| self.loaded.get(&self.inputs, input).is_some());
+        Ok(self.loaded.load(&self.inputs, &loaded_inputs, self.context)?)
+    }
+
+    /// What has been demanded so far of the field that the dataset calls `name`.
+    pub(super) fn demand_on(&self, name: &str) -> LabelDemand {
+        self.demands.get(name).copied().unwrap_or_default()
+    }
+
     /// Makes sure that labels pass a guard, in the cheapest way. Known bounds on the ids may prove it. Otherwise the
     /// guard is attached to the read, and as a last resort the labels are computed now.
     pub(crate) fn check_ids(&mut self, value: &mut Value, guard: IdGuard) -> ValueResult<()> {
@@ -52,7 +88,7 @@ impl Emitter<'_> {
         }
         let node = self.emit(value)?;
         if let Some(unchecked) = self.guard_read(node, guard) {
-            unchecked.check(self.evaluate(value)?)?;
+            unchecked.check(self.evaluate(value)?, None)?;
         }
         Ok(())
     }
@@ -67,18 +103,30 @@ impl Emitter<'_> {
     /// Attaches a guard to the read whose elements `node` holds unchanged. Returns the guard if the node has elements
     /// that do not come straight from a read, and so remain unchecked.
     pub(super) fn guard_read(&mut self, node: ValueId, guard: IdGuard) -> Option<IdGuard> {
+        self.guard_channels(node, guard, None)
+    }
+
+    /// As [`Self::guard_read`]. If `node` is the read itself, only its `channels` are guarded.
+    fn guard_channels(&mut self, node: ValueId, guard: IdGuard, channels: Option<UsedChannels>) -> Option<IdGuard> {
         match self.graph.nodes[node] {
             Node::Apply(Kernel::Gather(Gather { fill, .. }) | Kernel::Take(Take { fill, .. }), input) => {
                 // A fill is not among the elements that are read, so one that is not zero stays unchecked.
                 let unchecked = if fill == [0; 8] { None } else { Some(guard.clone()) };
-                self.guard_read(input, guard).or(unchecked)
+                self.guard_channels(input, guard, self.gathered_channels(node)).or(unchecked)
             }
             Node::Input(input) if let Input::Read(read) = &mut self.inputs[input] => {
-                read.guards.push(guard);
+                read.guards.push(ReadGuard { guard, channels });
                 None
             }
             _ => Some(guard),
         }
+    }
+
+    /// The channels that `node` takes, if it gathers straight from a read that has channels.
+    fn gathered_channels(&self, node: ValueId) -> Option<UsedChannels> {
+        let Node::Apply(Kernel::Gather(gather), source) = &self.graph.nodes[node] else { return None };
+        let Node::Input(input) = self.graph.nodes[*source] else { return None };
+        UsedChannels::of(gather, self.inputs[input].as_read()?.channel_axis()?)
     }
 }
 
@@ -90,6 +138,9 @@ fn fold_during_read(value: &mut Value, axis: usize, fold: Fold) -> bool {
         return false;
     }
     let Base::Unread(field) = &mut value.base else { return false };
+    if field.field.needs_whole_pixels() {
+        return false;
+    }
     field.fold = Some((base_axis, fold));
     value.base_dtype = DType::Uint8;
     true

@@ -11,11 +11,13 @@ mod read;
 mod resample;
 mod spatial;
 
+use std::collections::HashMap;
+
 use patchlens_compute::{DType, Graph, Kernel, Node, Tensor, ValueId, Window, WindowOp};
 use patchlens_dataset::{Geometry, Meaning, Role};
 
 use super::flattening::ClipCheck;
-use super::guard::IdGuard;
+use super::guard::{IdGuard, LabelDemand};
 use super::inputs::{Input, LoadedInputs, ReadContext};
 use super::value::{Base, Value};
 use super::value_error::ValueResult;
@@ -32,6 +34,8 @@ pub(crate) struct Emitter<'a> {
     pub(super) node_steps: Vec<Vec<usize>>,
     /// For each slot of measurements, the node that fills it.
     slot_nodes: Vec<ValueId>,
+    /// What steps assume of each field of labels, by the dataset's name for it.
+    demands: HashMap<String, LabelDemand>,
     /// The number of the step that is being lowered.
     pub(super) step: usize,
     /// Whether to check for clips that flatten an image. Only an example that is to be computed has a use for that.
@@ -48,6 +52,7 @@ impl<'a> Emitter<'a> {
             loaded: LoadedInputs::default(),
             node_steps: Vec::new(),
             slot_nodes: Vec::new(),
+            demands: HashMap::new(),
             step: NO_STEP,
             checks_clips: false,
             clip_checks: Vec::new(),

@@ -27,7 +27,8 @@ impl Emitter<'_> {
             }
         }
         geometry.move_into_box(&selection.origin, &selection.shape, &selection.order);
-        let read = FieldRead { name: unread.name, field: unread.field, selection, guards: Vec::new() };
+        let demand = self.demand_on(&unread.name);
+        let read = FieldRead { name: unread.name, field: unread.field, selection, guards: Vec::new(), demand };
         let input = self.add_input(Input::Read(read));
         Ok(self.add_node(input, Vec::new()))
     }
@@ -51,6 +52,13 @@ fn smallest_selection(geometry: &ValueGeometry, unread: &UnreadField) -> Selecti
         origin[folded_axis] = 0;
         shape[folded_axis] = geometry.base_shape[folded_axis] as usize;
         order.remove(folded_axis);
+    } else if let Some(axis) = unread.field.geometry.axis('c')
+        && unread.field.needs_whole_pixels()
+    {
+        // The channels that the value leaves out are needed to check the encoding.
+        let end = (origin[axis] + shape[axis] as i64).max(unread.field.channels() as i64);
+        origin[axis] = origin[axis].min(0);
+        shape[axis] = (end - origin[axis]) as usize;
     }
     order.sort_by_key(|&base_axis| {
         geometry.axes.iter().position(|axis| axis.base_axis() == Some(base_axis)).unwrap_or(base_axis)

@@ -1,0 +1,186 @@
+//! Deciding the encoding of labels with several channels, from the values of some masks.
+
+use std::collections::BTreeSet;
+
+use patchlens_compute::{DType, Element, Tensor};
+
+use super::conformity::USUAL_SET_VALUES;
+use super::encoding::{Inference, LabelEncoding};
+use super::pixels::{are_equal, brightest, for_each_run, overlaps};
+use crate::Field;
+
+/// An encoding, and what else the values showed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Decision {
+    pub(super) encoding: LabelEncoding,
+    pub(super) inferred: Inference,
+}
+
+/// What the masks that have been read say. Whether a last channel is alpha is known only at the end, so there is an
+/// account for either case.
+#[derive(Default)]
+pub(super) struct Evidence {
+    with_last_channel: Observations,
+    without_last_channel: Observations,
+    /// Whether some last channel was opaque over a label, or everywhere.
+    suggests_alpha: bool,
+    /// Whether some label was not opaque, in a last channel that its format does not declare to be alpha.
+    contradicts_alpha: bool,
+    /// The encoding of masks like the first if nothing is labelled in them.
+    usual_encoding: Option<LabelEncoding>,
+}
+
+/// What was seen in the channels that may be classes.
+#[derive(Default)]
+struct Observations {
+    has_labels: bool,
+    has_black: bool,
+    channels_differ: bool,
+    /// The first few distinct values other than zero. A fraction counts as the whole number beyond it.
+    values: BTreeSet<i64>,
+    /// Whether one mask had several such values.
+    has_several_values_in_mask: bool,
+    /// Whether a mask could be a picture in colour, by its channels and its brightness.
+    may_be_colours: bool,
+    /// Whether such a mask had two channels set in one pixel, and no name for each channel.
+    mixes_channels: bool,
+    /// Whether a mask that is no picture had a name for each channel.
+    names_each_channel: bool,
+    /// Whether a mask that is no picture had as many channels as its image.
+    has_channels_of_image: bool,
+}
+
+/// Some parts of one mask.
+pub(super) struct MaskParts<'a> {
+    pub(super) field: &'a Field,
+    /// Boxes of the field that each have all its channels.
+    pub(super) parts: &'a [Tensor],
+    /// Whether an image of the same sample has as many channels.
+    pub(super) has_channels_of_image: bool,
+}
+
+impl MaskParts<'_> {
+    fn for_each_pixel(&self, mut visit: impl FnMut(&[f64])) {
+        for part in self.parts {
+            for_each_run(part, self.field.geometry.axis('c'), &mut |pixel, _| visit(pixel));
+        }
+    }
+}
+
+impl Evidence {
+    /// Adds a mask with several channels. Returns whether anything is labelled in it.
+    pub(super) fn add(&mut self, mask: &MaskParts) -> bool {
+        let field = mask.field;
+        let channels = field.channels() as usize;
+        let is_usually_ids = field.is_image_file() && !field.meaning.names_each_of(field.channels());
+        self.usual_encoding.get_or_insert(if is_usually_ids { LabelEncoding::Ids } else { LabelEncoding::Channels });
+        if field.may_have_alpha() && !field.format_says_alpha() {
+            self.look_for_alpha(mask);
+        }
+        let has_labels = self.with_last_channel.add(mask, channels - usize::from(field.format_says_alpha()));
+        if !field.is_like_picture() {
+            return has_labels;
+        }
+        let has_labels_under_alpha =
+            self.without_last_channel.add(mask, channels - usize::from(field.may_have_alpha()));
+        if self.has_alpha() { has_labels_under_alpha } else { has_labels }
+    }
+
+    fn look_for_alpha(&mut self, mask: &MaskParts) {
+        let dtype = mask.field.info().dtype;
+        let opaque = match dtype {
+            DType::Uint16 => 65535.0,
+            _ if dtype.is_float() => 1.0,
+            _ => 255.0,
+        };
+        let mut is_opaque_everywhere = true;
+        mask.for_each_pixel(|pixel| {
+            let Some((&last, others)) = pixel.split_last() else { return };
+            is_opaque_everywhere &= last == opaque;
+            if others.iter().any(|&value| value != 0.0) {
+                self.suggests_alpha |= last == opaque;
+                self.contradicts_alpha |= last != opaque;
+            }
+        });
+        self.suggests_alpha |= is_opaque_everywhere;
+        // A channel of ones that covers the others may well be a class that contains them.
+        self.contradicts_alpha |= opaque == 1.0 && !is_opaque_everywhere;
+    }
+
+    fn has_alpha(&self) -> bool {
+        self.suggests_alpha && !self.contradicts_alpha
+    }
+
+    /// Whether further masks are unlikely to change the decision.
+    pub(super) fn is_conclusive(&self) -> bool {
+        let Decision { encoding, inferred } = self.decide();
+        encoding == LabelEncoding::Colours && !inferred.lacks_black
+    }
+
+    pub(super) fn decide(&self) -> Decision {
+        let alpha = self.has_alpha();
+        let seen = if alpha { &self.without_last_channel } else { &self.with_last_channel };
+        let encoding =
+            if seen.has_labels { seen.encoding() } else { self.usual_encoding.unwrap_or(LabelEncoding::Ids) };
+        let unusual_value = seen.values.iter().copied().find(|value| !USUAL_SET_VALUES.contains(value));
+        let inferred = Inference {
+            has_evidence: seen.has_labels,
+            alpha,
+            set_value: unusual_value.filter(|_| encoding == LabelEncoding::Channels),
+            lacks_black: encoding == LabelEncoding::Colours && !seen.has_black,
+        };
+        Decision { encoding, inferred }
+    }
+}
+
+impl Observations {
+    /// Adds the first `channels` of a mask. Returns whether anything is labelled in them.
+    fn add(&mut self, mask: &MaskParts, channels: usize) -> bool {
+        let field = mask.field;
+        let invalid = field.invalid();
+        let is_rgb = field.is_like_picture() && channels == 3;
+        let names_each_channel = field.meaning.names_each_of(channels as u64);
+        let mut values = BTreeSet::new();
+        mask.for_each_pixel(|pixel| {
+            let pixel = &pixel[..channels];
+            self.has_black |= pixel.iter().all(|&value| value == 0.0);
+            self.channels_differ |= !are_equal(pixel);
+            for &value in pixel {
+                let is_label = value != 0.0 && value.is_finite() && Some(value) != invalid;
+                if is_label && values.len() <= USUAL_SET_VALUES.len() {
+                    values.insert(value.to_id());
+                }
+            }
+            let is_invalid = pixel.iter().all(|&value| Some(value) == invalid);
+            if is_rgb && !is_invalid && field.may_be_colour(brightest(pixel)) {
+                self.may_be_colours = true;
+                self.mixes_channels |= overlaps(pixel) && !names_each_channel;
+            }
+        });
+        if !field.is_like_picture() {
+            self.names_each_channel |= names_each_channel;
+            self.has_channels_of_image |= mask.has_channels_of_image;
+        }
+        self.has_several_values_in_mask |= values.len() > 1;
+        self.values.extend(&values);
+        self.has_labels |= !values.is_empty();
+        !values.is_empty()
+    }
+
+    fn encoding(&self) -> LabelEncoding {
+        // One mask may mark its classes with 1 and another with 255.
+        let masks_agree = self.values.len() == 1 || self.values.iter().all(|value| USUAL_SET_VALUES.contains(value));
+        let has_one_value = masks_agree && !self.has_several_values_in_mask;
+        if has_one_value && self.names_each_channel {
+            LabelEncoding::Channels
+        } else if !self.channels_differ {
+            if self.has_channels_of_image { LabelEncoding::Frames } else { LabelEncoding::Ids }
+        } else if has_one_value && !self.mixes_channels {
+            LabelEncoding::Channels
+        } else if self.may_be_colours {
+            LabelEncoding::Colours
+        } else {
+            LabelEncoding::Frames
+        }
+    }
+}
