@@ -1,5 +1,6 @@
 //! What another tool's `.zarray` (version 2) or `zarr.json` (version 3) says of an array, parsed into one form.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use patchlens_compute::{DType, Fresh, Tensor, convert};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -19,7 +20,7 @@ pub(super) struct Metadata {
     pub(super) shape: Vec<u64>,
     pub(super) element: Element,
     /// The fill value, as the metadata spells it.
-    pub(super) fill: Value,
+    fill: Value,
     /// The box that one file holds: a shard if the array is sharded, and otherwise a chunk.
     pub(super) file_shape: Vec<u64>,
     /// The box that is decoded at once.
@@ -59,7 +60,7 @@ impl Metadata {
         Ok(Self {
             shape,
             element,
-            fill: fill_value(json, element),
+            fill: json["fill_value"].clone(),
             file_shape: chunk_shape.clone(),
             chunk_shape,
             pipeline,
@@ -88,7 +89,7 @@ impl Metadata {
             codecs = list(&settings["codecs"]);
         }
         let pipeline = Pipeline::new(codecs, element, shape.len())?;
-        let fill = fill_value(json, element);
+        let fill = json["fill_value"].clone();
         Ok(Self { shape, element, fill, file_shape, chunk_shape, pipeline, sharding, file_naming })
     }
 
@@ -162,6 +163,17 @@ impl Metadata {
         };
         bits.map(u64::to_le_bytes).ok_or_else(|| format!("its fill value {} is not {dtype}", self.fill))
     }
+
+    /// The fill value of an array of texts. That of fixed bytes is written in Base64.
+    pub(super) fn fill_text(&self) -> Result<Vec<u8>, String> {
+        let text = self.fill.as_str().unwrap_or("");
+        match self.element {
+            Element::FixedBytes(_) => {
+                BASE64_STANDARD.decode(text).map_err(|_| format!("its fill value {} is not Base64", self.fill))
+            }
+            _ => Ok(text.into()),
+        }
+    }
 }
 
 /// Version 2's order, byte order, filters and compressor, as the equivalent list of version 3 codecs.
@@ -193,11 +205,6 @@ fn version_3_file_naming(json: &Value) -> Option<FileNaming> {
         "v2" => Some(FileNaming { prefix: None, separator: separator_or(".") }),
         _ => None,
     }
-}
-
-/// The fill value of fixed bytes is written in Base64, which is not decoded, so it counts as unset.
-fn fill_value(json: &Value, element: Element) -> Value {
-    if let Element::FixedBytes(_) = element { Value::Null } else { json["fill_value"].clone() }
 }
 
 /// Parses a shape. `what` is its name in the error.

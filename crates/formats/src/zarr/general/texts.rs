@@ -38,7 +38,7 @@ pub(super) fn into_strings(array: ZarrArray) -> StringArray {
         }
         Ok(match &*last_chunk {
             Some(chunk) => chunk.text_at(&element).to_vec(),
-            None => array.metadata.fill.as_str().unwrap_or("").into(),
+            None => array.metadata.fill_text().map_err(|cause| Error::damaged(&array.location, cause))?,
         })
     };
     StringArray { shape, get: Box::new(get) }
