@@ -3,6 +3,7 @@
 
 mod bricks;
 mod fast_paths;
+mod hdf5;
 mod mutations;
 mod parsers;
 mod reading;

@@ -13,8 +13,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use patchlens_compute::DType;
+use patchlens_formats::browse::{Browser, NodeValue};
 use patchlens_formats::hdf5::{File, MemberKind, ROOT, reader};
-use patchlens_formats::{Blob, Error, Region, Result, Source, read_region};
+use patchlens_formats::{Archives, Blob, Error, PixelValues, Region, Result, Source, read_region};
 use patchlens_pack::libhdf5;
 use serde_json::Value;
 
@@ -22,6 +23,9 @@ use crate::fixtures::{fixture, folder_at};
 
 /// Of a dataset with more elements than this, only a box at its far corner is compared.
 const MAX_ELEMENTS: u64 = 1 << 24;
+
+/// Of a dataset that does not hold numbers, this many cells are read.
+const MAX_CELLS: u64 = 100;
 
 /// What libhdf5 reads among the fixtures and the in-place reader refuses, each as `FILE: /PATH`.
 const REFUSED_FIXTURES: [&str; 9] = [
@@ -57,6 +61,19 @@ fn read_values(file: &dyn File, path: &str) -> Result<Values> {
     Ok(Values { shape: info.shape.clone(), dtype: info.dtype, bytes })
 }
 
+/// Reads a diagonal of the cells of a dataset that does not hold numbers, as the Files tab shows them.
+fn read_cells(browser: &Browser, address: &str) -> Result<()> {
+    let NodeValue::Cells(cells) = browser.details(address, PixelValues::Colours)?.content? else { return Ok(()) };
+    if cells.shape.contains(&0) {
+        return Ok(());
+    }
+    for step in 0..MAX_CELLS {
+        let index: Vec<u64> = cells.shape.iter().map(|len| step % len).collect();
+        (cells.get)(&index)?;
+    }
+    Ok(())
+}
+
 fn member_names(file: &dyn File, group: &str) -> Result<BTreeSet<String>> {
     Ok(file.members(group)?.into_iter().map(|member| member.name).collect())
 }
@@ -88,8 +105,10 @@ fn agrees(found: &Value, expected: &Value) -> bool {
 }
 
 /// One file, opened in each way.
-struct Readers {
+struct Readers<'a> {
     key: String,
+    /// It reads the file's folder in place.
+    browser: &'a Browser,
     libhdf5: Box<dyn File>,
     fast_path: Box<dyn File>,
     in_place: Box<dyn File>,
@@ -107,12 +126,12 @@ struct Comparison {
 }
 
 impl Comparison {
-    fn add_file(&mut self, key: String, blob: Arc<dyn Blob>) {
+    fn add_file(&mut self, browser: &Browser, key: String, blob: Arc<dyn Blob>) {
         let Ok(libhdf5) = libhdf5::open_with_libhdf5_decoding(blob.clone()) else { return };
         let fast_path = libhdf5::open(blob.clone()).unwrap();
         match reader::open(blob) {
             Ok(in_place) => {
-                let readers = Readers { key, libhdf5, fast_path, in_place };
+                let readers = Readers { key, browser, libhdf5, fast_path, in_place };
                 self.add_group(&readers, "", &mut BTreeSet::from([ROOT]));
             }
             Err(error) => self.add_error(&format!("{key}: /"), &error),
@@ -164,6 +183,11 @@ impl Comparison {
         }
         self.add_attributes(readers, path, &name);
         if summary.dtype.is_err() {
+            // libhdf5 gives no texts to compare these with, but none may be called damaged.
+            if let Err(error @ Error::Damaged { .. }) = read_cells(readers.browser, &format!("{}//{path}", readers.key))
+            {
+                self.add_error(&name, &error);
+            }
             return;
         }
         let Ok(expected) = read_values(&*readers.libhdf5, path) else { return };
@@ -209,11 +233,12 @@ fn nothing_differs_nothing_sound_is_called_damaged_and_only_what_is_listed_is_re
     let other_folder = std::env::var_os("HDF5_FOLDER");
     let compares_attributes = other_folder.is_none() || std::env::var_os("WITH_ATTRIBUTES").is_some();
     let folder = folder_at(&other_folder.map_or_else(|| fixture(""), PathBuf::from));
+    let browser = Browser::new(Archives::new(folder.clone()), reader::open);
     let mut comparison = Comparison { compares_attributes, ..Comparison::default() };
     for key in folder.keys().unwrap() {
         let blob = folder.open(&key).unwrap();
         if patchlens_pack::tree::is_hdf5(&*blob) {
-            comparison.add_file(key, blob);
+            comparison.add_file(&browser, key, blob);
         }
     }
     let Comparison { equal_count, different, called_damaged, refused, .. } = comparison;
