@@ -283,9 +283,9 @@ def test_a_store_follows_the_masks_that_are_added(tmp_path):
     patchlens("check", store, "--against", source)
 
 
-def test_masks_that_are_missing_by_accident_still_stop_a_pack(tmp_path):
+def test_masks_that_are_missing_by_accident_still_stop_a_run(tmp_path):
     source = folder_of(tmp_path / "set", "masks/a.png", *(f"images/{name}.png" for name in "abc"))
-    error = refusal("pack", source, "-o", tmp_path / "set.zarr")
+    error = refusal("run", source, "--recipe", write(tmp_path / "recipe.toml", "version = 1"))
     assert "masks/b.png is missing" in error
     assert "set optional = true" in error
     assert missing_masks(source, status=1) == ["b", "c"]
