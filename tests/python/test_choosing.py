@@ -3,10 +3,12 @@
 import csv
 import io
 import random
+import shlex
 
 import patchlens as package
 import pytest
-from conftest import columns, encoded, info, pack, patchlens, photo, write
+from conftest import columns, encoded, info, pack, patchlens, photo, viewer, write
+from playwright.sync_api import expect
 
 pytestmark = pytest.mark.filterwarnings("ignore::patchlens.DataWarning")
 
@@ -44,6 +46,11 @@ def test_an_exact_id_is_that_sample_and_no_other(tmp_path):
 def test_a_held_out_sample_is_excluded_whatever_its_folder(tmp_path, line):
     source = write_set(tmp_path / "set", ["train/0", "train/1", "val/1"], split=["train", "val", "train"])
     assert list(columns(source, "--exclude", write(tmp_path / "ids.txt", f"{line}\r\n"))) == ["train/0", "val/1"]
+
+
+def test_an_empty_list_of_exclusions_gets_a_note(tmp_path):
+    source = write_set(tmp_path / "set", "ab")
+    assert "is empty, so it leaves" in patchlens("info", source, "--exclude", write(tmp_path / "ids.txt", "\n")).stderr
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -99,6 +106,25 @@ def test_a_list_in_python_is_exactly_its_values(tmp_path, seed):
     assert others == [tag for tag in TAGS if tag not in values]
     store = package.pack(source, tmp_path / "out.zarr", where={"tags": values})
     assert list(info(store)["columns"]["tags"]) == values
+
+
+@pytest.mark.parametrize("tier", ["WebGL2 + CPU"])
+def test_facets_links_and_copied_flags_keep_a_value_whole(page, tmp_path):
+    source = write_set(tmp_path / "set", range(7), tags=["a", "b", "b", "a,b", "a,b", "a,b", "a,b"])
+    with viewer(source) as url:
+        page.goto(url + "?tab=gallery")
+        footer = page.locator("footer")
+        for value, count, pressed in (("a,b", 4, 1), ("a", 5, 2), ("b", 7, 3), ("a,b", 3, 2)):
+            page.locator(f".value[title='{value}']").click()
+            expect(footer).to_contain_text(f"{count} shown" if count < 7 else "7")
+            expect(page.locator(".value[aria-pressed=true]")).to_have_count(pressed)
+        page.wait_for_url(lambda link: "%22" in link and "a%2Cb" not in link and "a,b" not in link)
+        page.reload()
+        expect(footer).to_contain_text("3 shown")
+        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        page.get_by_text("Copy as --where").click()
+        flags = shlex.split(page.evaluate("navigator.clipboard.readText()"))
+    assert info(source, *flags)["columns"]["tags"] == {"a": 1, "b": 2}
 
 
 def test_against_reports_an_emptied_cell_and_a_lost_column(tmp_path):

@@ -1,5 +1,6 @@
 """What `run` and Python say of a recipe that leaves out an image, flattens one, or numbers a column by itself."""
 
+import ast
 import re
 import shlex
 import subprocess
@@ -10,7 +11,10 @@ import nibabel
 import numpy as np
 import patchlens as package
 import pytest
-from conftest import batches, encoded, pack, patchlens, photo, write, write_h5
+from conftest import batches, encoded, pack, patchlens, photo, viewer, write, write_h5
+from playwright.sync_api import expect
+
+pytestmark = pytest.mark.filterwarnings("ignore::patchlens.DataWarning")
 
 FLATTENS = "flattens most of `image`"
 SHAPE = (24, 20, 16)
@@ -141,6 +145,10 @@ def test_the_numbering_of_a_column_is_reported_and_can_be_pinned(tmp_path):
     assert "numbers the values" not in notes(tmp_path / "few", ENCODE, *pin)
     assert [batch["number"][0] for batch in batches(tmp_path / "few", *pin, recipe=ENCODE)] == [1, 2]
 
+    (text,) = [text for text in caught(lambda: package.Dataset(tmp_path / "all", ENCODE)) if "0 = `ant`" in text]
+    params = ast.literal_eval(re.search(r"in Python, params=(.*)\)$", text)[1])
+    assert [each["number"] for each in package.Dataset(tmp_path / "few", ENCODE, params=params)] == [1, 2]
+
 
 def test_long_numberings_are_told_apart_by_a_checksum(tmp_path):
     write(tmp_path / "set/a.png", encoded(photo(9, 9)))
@@ -150,3 +158,14 @@ def test_long_numberings_are_told_apart_by_a_checksum(tmp_path):
         write(tmp_path / "set/metadata.csv", "file_name,label\n" + rows)
         said.add(re.search("116 more, with the checksum [0-9a-f]{8}", notes(tmp_path / "set", ENCODE, "--limit=1"))[0])
     assert len(said) == 2
+
+
+@pytest.mark.parametrize("tier", ["WebGL2 + CPU"])
+def test_the_batch_tab_gives_the_same_warnings(page, tmp_path):
+    for channel in range(2):
+        write_nifti(tmp_path / f"set/imagesTr/a_000{channel}.nii", brain(channel))
+    write_nifti(tmp_path / "set/labelsTr/a.nii", (brain() > 0).astype("u1"))
+    with viewer(tmp_path / "set", "--recipe=volume-patches") as url:
+        page.goto(url + "?tab=batch&set.shape=16&set.clip=0.01")
+        expect(page.get_by_text("and leaves out")).to_contain_text("image1")
+        expect(page.get_by_text("flattens most of")).to_be_visible()

@@ -34,6 +34,11 @@ impl IdList {
         Ok(Self { name: name.to_owned(), text })
     }
 
+    /// Whether the list has nothing in it, as after a failed export.
+    pub fn is_blank(&self) -> bool {
+        self.text.trim().is_empty()
+    }
+
     /// Narrows `samples` by the list. It is an error if that leaves none.
     ///
     /// If some lines name no sample of the dataset, it returns a note that lists them.

@@ -41,7 +41,13 @@ impl Selection {
             notes.remark_each(ids.read("ids")?.apply(dataset, &mut samples, ListEffect::Include)?);
         }
         for ids in &self.exclude {
-            notes.remark_each(ids.read("exclude")?.apply(dataset, &mut samples, ListEffect::Exclude)?);
+            let list = ids.read("exclude")?;
+            if let Ids::File(path) = ids
+                && list.is_blank()
+            {
+                notes.remark(format!("{} is empty, so it leaves out no sample", path.display()));
+            }
+            notes.remark_each(list.apply(dataset, &mut samples, ListEffect::Exclude)?);
         }
         Ok(samples)
     }

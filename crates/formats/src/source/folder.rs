@@ -137,12 +137,20 @@ impl Source for Folder {
         {
             return Err(refusal);
         }
+        let size_bytes = metadata.as_ref().ok().map(Metadata::len);
         // Opening a pipe would wait for a writer.
         if metadata.is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir()) {
             return Err(Error::unsupported(name, "this is a pipe or a device; save what it gives as a file"));
         }
         let snapshot = self.snapshot.clone();
-        Ok(Arc::new(LocalFile::open(FileLocation { path, key: key.into(), source_root: self.root.clone(), snapshot })?))
+        let file = LocalFile::open(FileLocation { path, key: key.into(), source_root: self.root.clone(), snapshot })?;
+        // The name of a Zarr chunk ends in a digit. Other files are checked for pointers by whatever recognises them.
+        if key.ends_with(|last: char| last.is_ascii_digit())
+            && size_bytes.is_some_and(unsupported::has_usual_pointer_size)
+        {
+            unsupported::refuse_pointer(&file)?;
+        }
+        Ok(Arc::new(file))
     }
 
     fn pin(&self, keys: &[String]) -> Result<()> {

@@ -7,7 +7,7 @@ mod pointer;
 
 pub use formats::UnreadFormat;
 pub use pointer::refuse_pointer;
-pub(crate) use pointer::{may_be_pointer, pointer_refusal};
+pub(crate) use pointer::{has_usual_pointer_size, may_be_pointer, pointer_refusal};
 
 use crate::{Error, extension};
 

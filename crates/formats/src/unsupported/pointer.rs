@@ -21,6 +21,11 @@ pub fn refuse_pointer(blob: &dyn Blob) -> Result<()> {
     pointer_refusal(blob.name(), &blob.read_all()?).map_or(Ok(()), Err)
 }
 
+/// Whether a file has the size of a pointer with one SHA-256 hash, as nearly all are. Few other files have.
+pub(crate) fn has_usual_pointer_size(size_bytes: u64) -> bool {
+    (90..150).contains(&size_bytes)
+}
+
 /// Whether a file that starts with these few bytes could be a pointer.
 pub(crate) fn may_be_pointer(start: &[u8]) -> bool {
     ["version ", "/annex/", ".git/", "../"].iter().any(|text| start.starts_with(text.as_bytes()))

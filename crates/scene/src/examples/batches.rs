@@ -117,7 +117,16 @@ pub(crate) async fn make_batch(
         rows.push(BatchRow { sample, example: address.example });
     }
     let milliseconds = milliseconds_since(started);
-    collate_and_package(Uncollated { examples, rows, number: job.number, batch_count, milliseconds }, request.packaging)
+    let first_sample = order.at(first_position).sample;
+    let uncollated = Uncollated { examples, rows, number: job.number, batch_count, milliseconds };
+    let mut batch = collate_and_package(uncollated, request.packaging)?;
+    if matches!(request.packaging, BatchPackaging::DescriptionOnly) {
+        let reader = FetchingReader::uncached(samples);
+        let plan = reader.complete(|| recipe.check(samples.dataset(), first_sample, &reader)).await?;
+        let notes = recipe.notes(samples.dataset(), &job.samples, &plan)?;
+        batch.reply.warnings.splice(0..0, notes.iter().map(for_page));
+    }
+    Ok(batch)
 }
 
 fn collate_and_package(uncollated: Uncollated, packaging: BatchPackaging) -> Result<WithBuffers<BatchInfo>> {

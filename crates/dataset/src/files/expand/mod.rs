@@ -8,18 +8,22 @@ mod enclosing;
 use std::collections::{BTreeSet, HashSet};
 
 use indexmap::IndexMap;
+use patchlens_formats::Error as FormatError;
 
 pub(super) use self::enclosing::with_enclosing_folder;
 use super::file::{ListedFile, first_fitting};
 use super::open_file::Opener;
 use crate::layout::{FieldRule, Pattern, as_name};
-use crate::{Layout, Result, Role, natural_order};
+use crate::{Error, Layout, Result, Role, natural_order};
 
 /// An array that a template finds is taken for an image if two of its axes are this long.
 const MIN_IMAGE_SIDE: u64 = 16;
 
 /// An image has at most the axes x, y, z, channels and time.
 const MAX_IMAGE_RANK: usize = 5;
+
+/// How many other files are tried if the one that should show a template's fields is damaged.
+const MAX_SPARE_FILES: usize = 3;
 
 /// Past this many fields, a template is matching samples rather than their parts.
 const MAX_FIELDS: usize = 1024;
@@ -168,8 +172,20 @@ pub(super) fn expand_path_templates(layout: &Layout, files: &[ListedFile], opene
                 continue;
             }
         };
-        let Some(file) = first_fitting(files, &rule.files) else { continue };
-        let open_file = opener.open_alone(file, layout)?;
+        let Some(first) = first_fitting(files, &rule.files) else { continue };
+        let mut file = first;
+        let mut opened = opener.open_alone(first, layout);
+        // A damaged file is reported with its own samples, and the next one can show the fields as well.
+        for other in files.iter().filter(|other| *other != first && other.fits(&rule.files)).take(MAX_SPARE_FILES) {
+            if !matches!(opened, Err(Error::Format(FormatError::Damaged { .. }))) {
+                break;
+            }
+            if let Ok(sound) = opener.open_alone(other, layout) {
+                file = other;
+                opened = Ok(sound);
+            }
+        }
+        let open_file = opened?;
         for (other, (other_name, other_rule)) in layout.fields.iter().enumerate() {
             if !is_unexpanded(other_name)
                 && file.fits(&other_rule.files)
