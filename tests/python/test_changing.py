@@ -18,6 +18,8 @@ import torch
 import zarr
 from conftest import ROOT, encoded, pack, same, viewer, volume, write, write_h5, write_tar
 from conftest import patchlens as command
+from pages import settle, show
+from playwright.sync_api import expect
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::patchlens.DataWarning", "ignore:This DataLoader will create", "ignore:This process .* is multi-threaded"
@@ -255,6 +257,19 @@ def test_the_server_keeps_each_load_of_the_page_to_one_version(tmp_path, flags):
         with pytest.raises(HTTPError) as refusal:
             fetch(f"{url}api/loads/first/data/{shard}")
         assert refusal.value.read().decode().endswith(ADVICE)
+
+
+@pytest.mark.parametrize("tier", ["WebGL2 + CPU"])
+def test_the_page_refuses_a_replaced_store_until_it_is_reloaded(page, knees, tmp_path):
+    store = shutil.copytree(knees[0], tmp_path / "knee.zarr")
+    with viewer(store) as url:
+        show(page, url)
+        replace_by_rename(store, knees[0])
+        page.locator(".row").last.click()
+        expect(page.locator(".stage")).to_contain_text(ADVICE)
+        page.reload()
+        settle(page)
+        expect(page.locator(".stage")).not_to_contain_text(ADVICE)
 
 
 def test_the_server_lets_a_log_grow(tmp_path):

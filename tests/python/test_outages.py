@@ -312,6 +312,10 @@ def test_a_full_disk_leaves_no_partial_file(source, tmp_path, faulty):
     assert "batch-000001.npz: cannot write: No space left on device" in said
     assert list(files_of(tmp_path / "batches")) == ["batch-000000.npz"]
 
+    words = ["init", source, "-o", source / "dataset.toml"]
+    assert "No space left on device" in error_of(*words, env=faulty("write", "dataset.toml", errno=errno.ENOSPC))
+    command(*words)
+
 
 def test_no_room_to_inflate_a_file_is_no_bad_sample(tmp_path, faulty):
     header = nibabel.Nifti1Header()

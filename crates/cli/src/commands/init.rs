@@ -69,13 +69,23 @@ fn write_or_print(text: &str, output: Option<&Path>, usual_path: &Path) -> Resul
         report::say(format_args!("To save this, add -o {}", quoted(usual_path)));
         return Ok(());
     };
-    let written = File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
+    let written = write_new_file(path, text);
     if written.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::AlreadyExists) {
         let refusal = "a file is already there, and is never replaced; choose another name";
         return Err(Error::request(format!("{}: {refusal}", path.display())).into());
     }
     written.with_context(|| format!("{}: cannot write", path.display()))?;
     Ok(writeln!(std::io::stdout(), "Wrote {}.", path.display())?)
+}
+
+/// Leaves no file if the write fails, since part of a layout could be taken for the whole.
+fn write_new_file(path: &Path, text: &str) -> std::io::Result<()> {
+    let written = File::create_new(path)?.write_all(text.as_bytes());
+    if written.is_err() {
+        // The write's error is the one to report.
+        std::fs::remove_file(path).ok();
+    }
+    written
 }
 
 /// One line of TOML comment. Control characters become spaces, so that a line break in a name cannot end the comment.
