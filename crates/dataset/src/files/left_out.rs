@@ -39,7 +39,9 @@ impl Files {
         let mut left_out = LeftOut::default();
         let distinct_files: IndexSet<&FieldFiles> = self.list.group_of(sample).fields.iter().flatten().collect();
         for files in distinct_files {
-            let file = self.opener.open(files, &self.layout)?;
+            let whole_file = self.opener.open(files, &self.layout)?;
+            left_out.arrays.extend(self.list.arrays_beside_ome_images(&self.list.samples[sample], &whole_file));
+            let file = self.list.narrow_to_ome_image(&self.list.samples[sample], whole_file);
             let leaves = file.container.leaves()?;
             let used_paths = if self.layout.has_rows || self.layout.is_nested {
                 self.paths_used_by_any_sample(&leaves)
@@ -48,7 +50,7 @@ impl Files {
             };
             let leaf_paths: Vec<String> = leaves.into_iter().map(|leaf| leaf.path).collect();
             let unused_paths = leaf_paths.iter().filter(|path| !used_paths.contains(*path));
-            left_out.arrays.extend(unused_paths.map(|path| format!("/{path}")));
+            left_out.arrays.extend(unused_paths.map(|path| format!("/{}", file.container.stored_path(path))));
 
             // An unused array is reported as a whole, so its attributes are not listed separately.
             let mut owners = group_paths(&leaf_paths);
@@ -56,7 +58,7 @@ impl Files {
             for owner in owners {
                 for name in file.container.attributes(owner)?.keys() {
                     if !self.is_spacing_attribute(name) {
-                        left_out.attributes.push(format!("/{owner}@{name}"));
+                        left_out.attributes.push(format!("/{}@{name}", file.container.stored_path(owner)));
                     }
                 }
             }

@@ -42,7 +42,7 @@ impl Files {
     fn locate_array(&self, sample: &Sample, field: usize) -> Result<Option<Arc<LocatedArray>>> {
         let rule = &self.layout.fields[field];
         let Some(files) = &self.list.groups[sample.group].fields[field] else { return Ok(None) };
-        let file = self.opener.open(files, &self.layout)?;
+        let file = self.list.narrow_to_ome_image(sample, self.opener.open(files, &self.layout)?);
         let path = if self.layout.is_nested {
             self.list.nested_paths[sample.row as usize][field].clone()
         } else {
@@ -59,10 +59,11 @@ impl Files {
         });
         let is_whole_file = path.is_empty();
         let key = &files.main.key;
+        let stored_path = file.container.stored_path(&path);
         Ok(Some(Arc::new(LocatedArray {
             array,
             location: file.container.display_path(&path),
-            relative_location: if is_whole_file { key.clone() } else { format!("{key}: /{path}") },
+            relative_location: if is_whole_file { key.clone() } else { format!("{key}: /{stored_path}") },
             spacing,
             is_whole_file,
         })))

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::field_array::FieldArray;
 use super::file::{FieldFiles, ListedFile};
+use super::ome::typical_ome_image;
 use crate::layout::{FieldRule, Pattern, StatedSpacing};
 use crate::{Error, Layout, Result, abridged};
 
@@ -33,7 +34,11 @@ impl Opener {
 
     /// Opens a file by itself, to see what it holds before the files have been grouped.
     pub(super) fn open_alone<'a>(&self, file: &'a ListedFile, layout: &'a Layout) -> Result<OpenFile<'a>> {
-        Ok(OpenFile { container: self.container(std::slice::from_ref(&file.key))?, file, layout })
+        let mut container = self.container(std::slice::from_ref(&file.key))?;
+        if layout.is_ome {
+            container = typical_ome_image(container)?;
+        }
+        Ok(OpenFile { container, file, layout })
     }
 
     fn container(&self, keys: &[String]) -> Result<Container> {

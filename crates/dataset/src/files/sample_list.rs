@@ -4,7 +4,7 @@
 //! The list starts with a sample for each group. The modules `rows`, `nested`, `join` and `columns` each add a method
 //! to [`SampleList`] that develops it further.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use patchlens_compute::Tensor;
@@ -21,7 +21,8 @@ pub(super) struct Sample {
     /// The number of the sample's group in [`SampleList::groups`].
     pub(super) group: usize,
     /// What tells the sample from others in the same files. In a layout with rows it is the index along the arrays'
-    /// first axis, in a nested layout it is the index into [`SampleList::nested_paths`], and otherwise it is 0.
+    /// first axis, in a nested layout it is the index into [`SampleList::nested_paths`], and otherwise it is the
+    /// number of the sample's image among those of its file.
     pub(super) row: u64,
     /// The value in each column. Empty cells at the end may be left off.
     pub(super) cells: Vec<Cell>,
@@ -90,6 +91,8 @@ pub(super) struct SampleList {
     pub(super) columns: ColumnNames,
     /// For each sample of a nested layout, the path of each field within its file.
     pub(super) nested_paths: Vec<Vec<Option<String>>>,
+    /// In a layout with `ome`, the path of each image within a group's file, by the group's number.
+    pub(super) ome_image_paths: BTreeMap<usize, Vec<String>>,
     /// Whether many rows share each chunk, so that they are slow to read out of order.
     pub(super) rows_share_chunks: bool,
     /// What was assumed and what was left out, to tell the user.

@@ -34,6 +34,8 @@ pub struct Layout {
     pub(crate) is_nested: bool,
     /// Whether a file holds many samples, one at each index along the first axis of its arrays.
     pub(crate) has_rows: bool,
+    /// Whether each image that a file's OME-Zarr metadata describes is a sample, from whose group the paths start.
+    pub(crate) is_ome: bool,
     /// The rule of each field, by its name. There is at least one.
     pub(crate) fields: IndexMap<String, FieldRule>,
     /// Patterns for files of ids. What a pattern captures becomes a column of the samples that the file lists.

@@ -7,7 +7,7 @@ use super::words::Words;
 use super::{FieldRule, Layout, PATH_CAPTURE, Pattern, TableRule};
 use crate::document::{Document, Parsed, Table, unknown};
 
-const KEYS: [&str; 15] = [
+const KEYS: [&str; 16] = [
     "note",
     "recipe",
     "id",
@@ -18,6 +18,7 @@ const KEYS: [&str; 15] = [
     "unlabelled",
     "words",
     "rows",
+    "ome",
     "lists",
     "table",
     "columns",
@@ -39,6 +40,10 @@ impl Layout {
         if lists.iter().any(|list| list.names().next().is_none()) {
             return Err(root.error("lists", "`lists` must capture a column, as \"{split}.txt\" does"));
         }
+        let is_ome = root.get("ome")?.unwrap_or(false);
+        if is_ome && (naming.has_rows || is_nested) {
+            return Err(root.error("ome", "with `ome`, the samples cannot also be rows, or be captured by `path`"));
+        }
         Ok(Self {
             note: root.get("note")?,
             recipe: root.get("recipe")?,
@@ -53,6 +58,7 @@ impl Layout {
             id: naming.id,
             has_rows: naming.has_rows,
             is_nested,
+            is_ome,
             fields: rules,
             lists,
             sidecars,

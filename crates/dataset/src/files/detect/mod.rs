@@ -208,7 +208,9 @@ fn contents_fit(layout: &Layout, groups: &[FileGroup], opener: &Opener) -> bool 
         let are_splits = groups.len() == 1 || groups.iter().all(|group| layout.takes_columns_from(&group.id));
         are_splits && opened.any(|file| looks_like_rows(layout, &file))
     } else {
-        layout.detect.holds.is_empty() || opened.any(|file| holds_all(&file, &layout.detect.holds))
+        let fits =
+            |file: OpenFile| (layout.is_ome && file.needs_ome_metadata()) || holds_all(&file, &layout.detect.holds);
+        layout.detect.holds.is_empty() || opened.any(fits)
     }
 }
 

@@ -134,6 +134,9 @@ impl ArrayFile for ZarrFile {
     }
 
     fn ome_view(&self, image: &str, other_images: &[String]) -> Option<Box<dyn ArrayFile>> {
+        if self.is_single_array() {
+            return None;
+        }
         Some(Box::new(OmeView::new(self.clone(), image.into(), other_images.into())))
     }
 }

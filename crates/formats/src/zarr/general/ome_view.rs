@@ -78,7 +78,12 @@ impl ArrayFile for OmeView {
     fn leaves(&self) -> Result<Vec<Leaf>> {
         let prefix = member_path(&self.image, "");
         let mut leaves = Vec::new();
-        for found in self.file.leaves_under(&self.image)? {
+        let own_leaves = match self.file.leaves_under(&self.image) {
+            // One damaged image must not hide what the others have.
+            Err(error) if !error.is_outage() && !self.other_images.is_empty() => Vec::new(),
+            own_leaves => own_leaves?,
+        };
+        for found in own_leaves {
             let path = match &found.finest_level_of {
                 Some(group) => member_path(group, FINEST_LEVEL),
                 None => found.leaf.path,
