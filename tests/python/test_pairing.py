@@ -156,6 +156,14 @@ def test_a_pickle_or_a_class_beside_an_image_is_not_its_mask(tmp_path, name, val
     assert list(info(tmp_path)["fields"]) == ["image"]
 
 
+def test_a_damaged_mask_is_still_the_mask(tmp_path):
+    write(folder_of(tmp_path, "a.png") / "a_mask.png", b"")
+    findings = json.loads(patchlens("check", tmp_path, "--json", status=1).stdout)["findings"]
+    assert [(finding["message"], finding["samples"]) for finding in findings] == [
+        ("1 sample: `mask` cannot be read", ["a"])
+    ]
+
+
 def test_two_files_that_could_be_the_mask_are_left_to_the_user(tmp_path):
     described = info(folder_of(tmp_path, "p/t1.nii", "p/seg.nii", "p/mask.nii"))
     assert any("may be masks as images: p/mask.nii, p/seg.nii" in note for note in described["notes"])

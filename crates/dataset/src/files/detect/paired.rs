@@ -3,6 +3,8 @@
 
 use std::collections::HashSet;
 
+use patchlens_formats::extension;
+
 use super::{FILES_OPENED, required_files};
 use crate::files::file::{FieldFiles, ListedFile, any_fits};
 use crate::files::group::FileGroup;
@@ -35,16 +37,16 @@ pub(super) fn has_enough_pairs(layout: &Layout, groups: &[FileGroup], least_shar
     labelled_images(layout, groups).take(FILES_OPENED).any(|pair| may_be_mask(pair.labels, layout, opener))
 }
 
-/// Whether `files` are anything other than what can never be a mask, such as a class's number or the pickle in Cellpose's
-/// `_seg.npy`. Those must not make the images unusable. A damaged file may be a mask, and is reported when it is read.
+/// Whether `files` could hold a mask. An npy file may instead hold a class's number, or a pickle as Cellpose's `_seg.npy`
+/// does, and must then not make the images unusable. A damaged file counts as a mask, and is reported when it is read.
 fn may_be_mask(files: &FieldFiles, layout: &Layout, opener: &Opener) -> bool {
+    if extension(&files.main.key) != "npy" {
+        return true;
+    }
     let check = || -> Result<bool> {
         let file = opener.open(files, layout)?;
-        if !file.container.is_single_array() {
-            return Ok(true);
-        }
         file.field_array("")?;
-        Ok(file.sample_shape("").is_none_or(|shape| shape.len() >= 2) || file.holds_pictures(""))
+        Ok(file.sample_shape("").is_none_or(|shape| shape.len() >= 2))
     };
     check().unwrap_or_else(|error| !error.is_layout_mismatch())
 }
