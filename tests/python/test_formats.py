@@ -290,6 +290,7 @@ NIFTI = nibabel.Nifti1Image(VALUES, np.eye(4)).to_bytes()
         ("a.nii", nibabel.Nifti2Image(VALUES, np.eye(4)).to_bytes(), "NIfTI-2"),
         ("a.jpg", JPEG[: len(JPEG) // 2], "does not decode: it is truncated"),
         ("a.jpg", b"<html>Not found</html>", "does not decode: it is not JPEG"),
+        ("a.png", encoded(photo(20, 20), "GIF"), "it is GIF"),
         ("a.png", encoded(photo(200, 200))[:-900], "does not decode"),
         ("a.tif", encoded(photo(20, 20), "TIFF")[:-100], "does not decode"),
         ("a.tar", b"\x1f\x8b" + b"x" * 600, "uncompressed tar"),

@@ -102,7 +102,9 @@ impl Files {
         }
         let name = self.layout.field_name(field);
         let Ok(Some(opened)) = self.field(0, name) else { return None };
-        if opened.picture.is_some() || self.first_file_states_axes(field) {
+        if opened.picture.as_ref().is_some_and(|picture| !picture.has_guessed_axes)
+            || self.first_file_states_axes(field)
+        {
             return None;
         }
         Some(format!("{name} {} as {}", shape_text(&opened.info().shape), opened.geometry.axes))

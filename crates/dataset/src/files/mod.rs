@@ -6,7 +6,7 @@
 //! 2. `detect` chooses a built-in layout, unless one was given.
 //! 3. `expand` makes a field for each value of a template, and guesses the roles that the layout leaves out.
 //! 4. `discover` groups the files that belong together.
-//! 5. `sample_list` makes a sample of each group, which `rows`, `nested` or `ome` may split into many.
+//! 5. `sample_list` makes a sample of each group, which `rows`, `nested`, `ome` or `series` may split into many.
 //! 6. `join` adds columns from sidecars, lists and tables.
 //! 7. `columns` gives each column its type, which completes the schema.
 //!
@@ -34,6 +34,7 @@ mod open_file;
 mod provenance;
 mod rows;
 mod sample_list;
+mod series;
 mod shipped;
 mod unread;
 

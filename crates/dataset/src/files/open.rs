@@ -71,6 +71,8 @@ impl Files {
             list.split_nested(&layout, &opener)?;
         } else if layout.is_ome {
             list.split_ome_images(&layout, &opener)?;
+        } else {
+            list.split_series(&layout, &opener)?;
         }
         if list.samples.is_empty() {
             return Err(no_samples_error(&chosen, file_list, &source.name()));

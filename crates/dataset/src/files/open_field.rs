@@ -80,10 +80,18 @@ impl Files {
         if is_picture(&*array, located, role)? {
             let location = &located.location;
             let location = if self.layout.has_rows { format!("{location}[{row}]") } else { location.clone() };
-            picture = Some(Arc::new(Picture::open(location, array.clone(), rule.meaning.pixel_values())?));
+            let series = self.list.series_of(sample);
+            picture =
+                Some(Arc::new(Picture::open_series(location, array.clone(), rule.meaning.pixel_values(), series)?));
+        }
+        match &picture {
+            Some(picture) if picture.header.problem.is_some() => {}
+            Some(picture) => self.list.check_series_count(sample, &located.location, picture.series_count)?,
+            None if role.is_spatial() => self.list.check_series_count(sample, &located.location, 1)?,
+            None => {}
         }
         let levels = match (&picture, whole) {
-            (Some(picture), _) => vec![Level::full(picture.clone())],
+            (Some(picture), _) => Level::pyramid(&picture.as_numbers()),
             (None, Some(numbers)) => Level::pyramid(numbers),
             (None, None) => vec![Level::full(array)],
         };

@@ -93,6 +93,8 @@ pub(super) struct SampleList {
     pub(super) nested_paths: Vec<Vec<Option<String>>>,
     /// In a layout with `ome`, the path of each image within a group's file, by the group's number.
     pub(super) ome_image_paths: BTreeMap<usize, Vec<String>>,
+    /// The number of series of each group whose TIFF files have several, by the group's number.
+    pub(super) series_counts: BTreeMap<usize, usize>,
     /// Whether many rows share each chunk, so that they are slow to read out of order.
     pub(super) rows_share_chunks: bool,
     /// What was assumed and what was left out, to tell the user.

@@ -25,9 +25,10 @@ use structure::ImageStructure;
 pub use structure::PixelValues;
 
 use crate::source::Stream;
+use crate::unsupported::UnreadFormat;
 use crate::{
     Array, ArrayInfo, DiskLayout, Error, Extent, InnerRead, NumericArray, Piece, PieceSource, Region, Result,
-    shape_text,
+    read_region, shape_text,
 };
 
 /// What an image's header says. A store keeps this beside the encoded bytes.
@@ -224,8 +225,17 @@ fn read_structure(encoding: Encoding, bytes: &dyn Array, values: PixelValues) ->
     match encoding {
         Encoding::Jpeg => Ok(ImageStructure { page: jpeg::read_shape(Stream::of_array(bytes))?, dtype: DType::Uint8 }),
         Encoding::Png => png::read_structure(bytes, values),
+        Encoding::Unknown if let Some(format) = unread_format(bytes)? => {
+            Err(format!("it is {}, which patchlens does not read; convert it to PNG", format.name).into())
+        }
         other => Ok(ImageStructure::of_decoder(&decoder::open(other, Stream::of_array(bytes))?)),
     }
+}
+
+/// The format of some bytes that are no image, if it is one that patchlens knows of.
+fn unread_format(bytes: &dyn Array) -> Result<Option<&'static UnreadFormat>> {
+    let start = Region::of_range(0..bytes.info().size_bytes().min(UnreadFormat::SIGNATURE_BYTES));
+    Ok(UnreadFormat::of_first_bytes(read_region(bytes, &start)?.bytes()))
 }
 
 fn on_one_line(cause: &dyn std::error::Error) -> String {

@@ -47,12 +47,12 @@ impl Jpeg {
         }
         let stream = self.with_tables(bytes);
         let max_rows = expected.padded_rows.next_multiple_of(MAX_BLOCK_ROWS);
-        let options = DecoderOptions::default().set_max_width(expected.columns).set_max_height(max_rows);
+        let options = DecoderOptions::default().set_max_width(usize::MAX).set_max_height(usize::MAX);
         let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&*stream), options);
         decoder.decode_headers()?;
         let stored = decoder.input_colorspace().ok_or("its JPEG stream has no header")?;
         let (columns, rows) = decoder.dimensions().ok_or("its JPEG stream has no header")?;
-        if columns != expected.columns || stored.num_components() != expected.samples {
+        if columns != expected.columns || rows > max_rows || stored.num_components() != expected.samples {
             return Err("its JPEG stream has another size than the directory gives".into());
         }
         if rows * expected.row_bytes > bytes.len().saturating_mul(MAX_RATIO) {
