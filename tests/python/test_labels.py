@@ -142,6 +142,7 @@ def test_probabilities_pass_unchanged_but_are_no_ids(tmp_path):
         ("png", lambda ids: with_alpha(grey_as_rgb(ids))),
         ("png", lambda ids: with_alpha(grey_as_rgb(ids), 255 * (ids > 0))),
         ("tif", lambda ids: with_alpha(grey_as_rgb(ids))),
+        ("tif", lambda ids: with_alpha(grey_as_rgb(ids), 200)),
         ("npy", lambda ids: np.stack([ids] * 3).astype("i8")),
     ],
 )
@@ -161,6 +162,15 @@ def test_masks_of_one_dataset_may_be_grey_rgb_or_rgba_and_name_as_many_classes_a
     ids = [blocks(seed, 3) for seed in range(3)]
     masks = [ids[0], grey_as_rgb(ids[1]), with_alpha(grey_as_rgb(ids[2]))]
     assert_masks(write_masks(tmp_path / "set", masks, keys='classes = ["a", "b", "c"]'), [IDS], ids)
+
+
+@pytest.mark.parametrize("colour", [0, 255])
+def test_a_mask_that_is_only_in_alpha_is_refused_with_the_way_to_take_it(tmp_path, colour):
+    ids = blocks(0, 1)
+    source = write_masks(tmp_path / "set", [with_alpha(grey_as_rgb(0 * ids + colour), 255 * ids)])
+    assert "`mask` varies only in its alpha" in failure(source, ANY)
+    assert findings(source, status=1)["encoding"] == ["s0"]
+    assert_masks(source, ['{ op = "slice", field = "mask", axis = "c", index = -1 }', ANY], [ids])
 
 
 def test_a_foreground_patch_does_not_take_alpha_for_a_label(tmp_path):
@@ -285,6 +295,20 @@ def test_a_mask_that_contradicts_the_decision_is_never_read_by_it(tmp_path, kind
         same(masks_of(place, flags=["--where=id=s31"])[0], odd)
 
 
+@pytest.mark.parametrize(
+    ("mask", "kind", "keys"),
+    [
+        (with_alpha(grey_as_rgb(blocks(0))), "png", ""),
+        (PALETTE[blocks(0)], "png", TABLE),
+        (blocks(0) * np.float32(0.996), "npy", ""),
+    ],
+)
+def test_the_gpu_gives_the_same_ids(tmp_path, mask, kind, keys):
+    source = write_masks(tmp_path / "set", [mask], kind, keys)
+    steps = '{ op = "flip", probability = 1 }', '{ op = "one_hot", field = "mask", classes = 5 }'
+    same(masks_of(source, *steps, flags=["--device=gpu"])[0], np.eye(5, dtype="f4")[blocks(0)[:, ::-1]])
+
+
 def test_many_empty_masks_do_not_decide(tmp_path):
     masks = [PALETTE[0 * blocks(0)]] * 39 + [PALETTE[blocks(1)]]
     assert encoding(write_masks(tmp_path / "set", masks), "--where=id=s0") == "colours"
@@ -323,8 +347,9 @@ def test_images_and_smoothly_resized_masks_are_findings(tmp_path):
     blurred = np.asarray(Image.fromarray(sound).resize((100, 70), Image.Resampling.BICUBIC))
     scan = rng.normal(0, 300, (48, 64)).astype("i2")
     photograph = rng.integers(0, 256, (48, 64), "u1")
-    source = write_masks(tmp_path / "set", [sound, blurred, scan, photograph, sound], "npy")
-    assert findings(source) == {"intensities": ["s1", "s2", "s3"]}
+    doubled = np.asarray(Image.fromarray(sound).resize((128, 96), Image.Resampling.BILINEAR))
+    source = write_masks(tmp_path / "set", [sound, blurred, scan, photograph, doubled, sound], "npy")
+    assert findings(source) == {"intensities": ["s1", "s2", "s3", "s4"]}
 
 
 def test_instances_are_no_finding_but_are_said_to_be_unchecked(tmp_path):

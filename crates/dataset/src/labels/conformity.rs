@@ -152,6 +152,9 @@ impl Field {
         if !self.needs_whole_pixels() {
             return rule.count_misfits(values.dtype(), values.bytes());
         }
+        if self.varies_only_in_alpha() {
+            return values.len() as u64 / self.channels();
+        }
         let encoding = self.encoding();
         let channels = self.channels_without_alpha() as usize;
         let forbids_overlaps = self.forbids_overlaps();
@@ -174,7 +177,16 @@ impl Field {
         misfits
     }
 
+    fn varies_only_in_alpha(&self) -> bool {
+        self.has_alpha() && self.meaning.inferred.is_some_and(|inferred| inferred.only_alpha_varies)
+    }
+
     fn misfit_error(&self) -> String {
+        if self.varies_only_in_alpha() {
+            return "varies only in its alpha, which is never a class; if that is the mask, take it with `slice`, \
+                    axis = \"c\" and index = -1"
+                .into();
+        }
         let problem = match (self.is_one_hot(), self.meaning.inferred) {
             (true, _) => "was taken to have a channel for each class, but this sample holds colours or ids in them",
             (false, Some(_)) => "was taken to have the same ids in every channel, but this sample's channels differ",

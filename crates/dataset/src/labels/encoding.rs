@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Field, Meaning, Role};
 
 /// An array that is no image file holds colours only if some value is at least this. Smaller values are ids.
-const MIN_COLOUR_VALUE: f64 = 32.0;
+pub(super) const MIN_COLOUR_VALUE: f64 = 32.0;
 
 /// How the values of labels say which class a voxel has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +66,9 @@ pub struct Inference {
     /// With colours, whether no pixel was black. The background then has some other colour.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub lacks_black: bool,
+    /// Whether the masks had one colour throughout and only their alpha varied, so that they have no classes to read.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub only_alpha_varies: bool,
 }
 
 impl Meaning {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use patchlens_compute::{DType, Element, Tensor};
+use patchlens_compute::{Element, Tensor};
 
 use super::conformity::USUAL_SET_VALUES;
-use super::encoding::{Inference, LabelEncoding};
+use super::encoding::{Inference, LabelEncoding, MIN_COLOUR_VALUE};
 use super::pixels::{are_equal, brightest, for_each_run, overlaps};
 use crate::Field;
 
@@ -26,6 +26,10 @@ pub(super) struct Evidence {
     suggests_alpha: bool,
     /// Whether some label was not opaque, in a last channel that its format does not declare to be alpha.
     contradicts_alpha: bool,
+    /// Whether the alpha of some image file varied.
+    alpha_varies: bool,
+    /// Whether some mask varied in a channel that its format does not declare to be alpha.
+    colour_varies: bool,
     /// The encoding of masks like the first if nothing is labelled in them.
     usual_encoding: Option<LabelEncoding>,
 }
@@ -77,6 +81,7 @@ impl Evidence {
         if field.may_have_alpha() && !field.format_says_alpha() {
             self.look_for_alpha(mask);
         }
+        self.look_for_variation(mask);
         let has_labels = self.with_last_channel.add(mask, channels - usize::from(field.format_says_alpha()));
         if !field.is_like_picture() {
             return has_labels;
@@ -86,25 +91,37 @@ impl Evidence {
         if self.has_alpha() { has_labels_under_alpha } else { has_labels }
     }
 
+    /// In an array, a last channel is alpha if it has one high value wherever another channel is set.
     fn look_for_alpha(&mut self, mask: &MaskParts) {
-        let dtype = mask.field.info().dtype;
-        let opaque = match dtype {
-            DType::Uint16 => 65535.0,
-            _ if dtype.is_float() => 1.0,
-            _ => 255.0,
+        let is_float = mask.field.info().dtype.is_float();
+        let mut opacity = None;
+        let mut is_opaque = |last: f64| {
+            let is_high = last >= MIN_COLOUR_VALUE || (is_float && last == 1.0);
+            is_high && last == *opacity.get_or_insert(last)
         };
         let mut is_opaque_everywhere = true;
         mask.for_each_pixel(|pixel| {
             let Some((&last, others)) = pixel.split_last() else { return };
-            is_opaque_everywhere &= last == opaque;
+            let is_opaque = is_opaque(last);
+            is_opaque_everywhere &= is_opaque;
             if others.iter().any(|&value| value != 0.0) {
-                self.suggests_alpha |= last == opaque;
-                self.contradicts_alpha |= last != opaque;
+                self.suggests_alpha |= is_opaque;
+                self.contradicts_alpha |= !is_opaque;
             }
         });
         self.suggests_alpha |= is_opaque_everywhere;
         // A channel of ones that covers the others may well be a class that contains them.
-        self.contradicts_alpha |= opaque == 1.0 && !is_opaque_everywhere;
+        self.contradicts_alpha |= opacity == Some(1.0) && !is_opaque_everywhere;
+    }
+
+    fn look_for_variation(&mut self, mask: &MaskParts) {
+        let colour_channels = mask.field.channels() as usize - usize::from(mask.field.format_says_alpha());
+        let mut first_pixel = None;
+        mask.for_each_pixel(|pixel| {
+            let first_pixel = first_pixel.get_or_insert_with(|| pixel.to_vec());
+            self.colour_varies |= pixel[..colour_channels] != first_pixel[..colour_channels];
+            self.alpha_varies |= pixel[colour_channels..] != first_pixel[colour_channels..];
+        });
     }
 
     fn has_alpha(&self) -> bool {
@@ -128,6 +145,7 @@ impl Evidence {
             alpha,
             set_value: unusual_value.filter(|_| encoding == LabelEncoding::Channels),
             lacks_black: encoding == LabelEncoding::Colours && !seen.has_black,
+            only_alpha_varies: self.alpha_varies && !self.colour_varies,
         };
         Decision { encoding, inferred }
     }

@@ -14,8 +14,12 @@ use crate::Field;
 /// left out of the counts.
 const MAX_CLASSES: usize = 1 << 16;
 
-/// Labels with no more ids than this are never taken for intensities.
-const MAX_SMOOTH_IDS: usize = 16;
+/// Labels with more ids than this are taken for intensities if most of their runs are specks.
+const MANY_IDS: usize = 16;
+
+/// A mask of 0 and 255 that was resized smoothly may have few values. It has at least this many, and a third of its
+/// runs are specks.
+const MIN_BLURRED_IDS: usize = 5;
 
 /// [`LabelTally::scan`] reads blocks of about this size, unless the chunks are larger.
 const BLOCK_BYTES: u64 = 16 << 20;
@@ -159,7 +163,12 @@ impl LabelTally {
     }
 
     pub(crate) fn flaws(&self) -> LabelFlaws {
-        let is_rough = self.classes.len() > MAX_SMOOTH_IDS && 2 * self.specks > self.runs;
+        let is_rough = if self.classes.len() > MANY_IDS {
+            2 * self.specks > self.runs
+        } else {
+            let ends_at_white = self.classes.keys().next_back() == Some(&255);
+            ends_at_white && self.classes.len() >= MIN_BLURRED_IDS && 3 * self.specks > self.runs
+        };
         LabelFlaws { fractional: self.fractional, misfits: self.misfits, is_rough }
     }
 }

@@ -132,10 +132,13 @@ impl Operation for Any {
 
 /// Whether labels still have the channels of a picture whose background is black.
 fn is_picture_on_black(value: &Value) -> bool {
-    let lacks_black = value.meaning.inferred.is_some_and(|inferred| inferred.lacks_black);
+    let inferred = value.meaning.inferred.unwrap_or_default();
+    if inferred.only_alpha_varies {
+        return false;
+    }
     match value.channel_encoding() {
         Some(LabelEncoding::Ids) => value.geometry.spatial_axes().len() == 2,
-        Some(LabelEncoding::Colours) => !lacks_black,
+        Some(LabelEncoding::Colours) => !inferred.lacks_black,
         _ => false,
     }
 }

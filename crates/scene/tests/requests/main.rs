@@ -6,6 +6,7 @@
 mod browse;
 mod examples;
 mod fetching;
+mod labels;
 mod planes;
 mod recipes;
 mod samples;

@@ -22,7 +22,7 @@ pub(super) fn parse(text: &str) -> Result<Declarations, String> {
         add_labels(labels, &mut declarations)?;
     }
     if let Some(channels) = object(&root, "channel_names")?.or(object(&root, "modality")?) {
-        declarations.channel_names = channel_names(channels)?;
+        declarations.channel_names = channel_names(channels);
     }
     declarations.file_ending = root.get("file_ending").and_then(Value::as_str).map(|ending| ending.trim().to_owned());
     Ok(declarations)
@@ -95,12 +95,14 @@ fn id_of(value: &Value) -> Result<i64, String> {
     id.ok_or_else(|| format!("its `labels` have {value} where an id should be"))
 }
 
-/// The names in the order of their numbers, which may be written as `0` or as `0000`.
-fn channel_names(channels: &Map<String, Value>) -> Result<Vec<String>, String> {
+/// The names in the order of their numbers, which may be written as `0` or as `0000`. A key that is no number is taken
+/// for a comment.
+fn channel_names(channels: &Map<String, Value>) -> Vec<String> {
     let mut by_number = BTreeMap::new();
     for (key, name) in channels {
-        let number: usize = key.trim().parse().map_err(|_| format!("`{key}` is not the number of a channel"))?;
-        by_number.insert(number, name.as_str().map_or_else(|| name.to_string(), str::to_owned));
+        if let Ok(number) = key.trim().parse::<usize>() {
+            by_number.insert(number, name.as_str().map_or_else(|| name.to_string(), str::to_owned));
+        }
     }
-    Ok(by_number.into_values().collect())
+    by_number.into_values().collect()
 }
