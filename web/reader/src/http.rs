@@ -42,10 +42,10 @@ pub(crate) async fn get(url: &str, range: Option<&Range<u64>>) -> Result<Fetched
     }
 }
 
-/// The status with which the server answers a request for a file's first byte.
+/// The status with which the server answers a request for a file. The body is not downloaded.
 pub(crate) async fn status(url: &str) -> Result<u16, FetchError> {
     retry(async || {
-        let started = start_fetch(url, Some(&(0..1)), RequestMode::Cors).await.map_err(no_response)?;
+        let started = start_fetch(url, None, RequestMode::Cors).await.map_err(no_response)?;
         ResponseHead::new(started.response.status(), |_| None).settled_status()
     })
     .await
@@ -64,6 +64,7 @@ async fn retry<T>(attempt: impl AsyncFn() -> Result<T, FetchError>) -> Result<T,
 async fn get_once(url: &str, range: Option<&Range<u64>>) -> Result<Fetched, FetchError> {
     let started = match start_fetch(url, range, RequestMode::Cors).await {
         Ok(started) => started,
+        Err(_) if range.is_some() && comes_only_whole(url).await => return Ok(Fetched::Compressed),
         Err(_) if is_blocked_by_cors(url).await => return Err(FetchError::no_cors()),
         Err(exception) => return Err(no_response(exception)),
     };
@@ -71,6 +72,15 @@ async fn get_once(url: &str, range: Option<&Range<u64>>) -> Result<Fetched, Fetc
     let head = ResponseHead::new(response.status(), |name| response.headers().get(name).ok().flatten());
     let body = if head.has_useful_body(range) { download(response).await.map_err(no_response)? } else { Vec::new() };
     SERVER.with_borrow_mut(|server| server.interpret(&head, range, body))
+}
+
+/// A browser may fail a range of a compressed file without saying why. Such a file still comes if all of it is asked for.
+async fn comes_only_whole(url: &str) -> bool {
+    let Ok(started) = start_fetch(url, None, RequestMode::Cors).await else { return false };
+    let response = &started.response;
+    let head = ResponseHead::new(response.status(), |name| response.headers().get(name).ok().flatten());
+    // This is asked as if for a range, so that a large file is not fetched whole.
+    response.ok() && head.has_useful_body(Some(&(0..1)))
 }
 
 /// A browser hides why a fetch failed. If the same URL works in `no-cors` mode, the cause was CORS.
@@ -133,7 +143,12 @@ pub(crate) fn get_blocking(url: &str, range: Option<&Range<u64>>) -> Result<Fetc
 
 /// Does what [`status`] does, and blocks the worker meanwhile.
 pub(crate) fn status_blocking(url: &str) -> Result<u16, FetchError> {
-    retry_blocking(|| send_blocking("HEAD", url, None, NO_TIMEOUT).map_err(no_response)?.head.settled_status())
+    // A blocking request cannot be aborted, so one byte is asked for. That fails if the server compresses the file.
+    retry_blocking(|| {
+        let response = send_blocking("GET", url, Some(&(0..1)), NO_TIMEOUT)
+            .or_else(|_| send_blocking("HEAD", url, None, NO_TIMEOUT));
+        response.map_err(no_response)?.head.settled_status()
+    })
 }
 
 /// Has the browser drop its own copy of a file that has changed. A blocking request may be answered from that copy, so
