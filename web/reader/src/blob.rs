@@ -71,7 +71,7 @@ impl BrowserBlob {
             return Err(self.missing());
         }
         if let Some(root) = StoreRoot::above_new_shard(&self.url) {
-            root.require_same(&self.name, http::get_blocking(&root.url, None))?;
+            root.require_same(&self.name, &http::get_blocking(&root.url, None))?;
         }
         self.cache(fetched.map_err(|error| self.failed(error))?, range, None)
     }
@@ -81,7 +81,8 @@ impl BrowserBlob {
     async fn get(&self, url: &str, range: Option<&Range<u64>>) -> Result<Fetched> {
         let check_root = async {
             let Some(root) = StoreRoot::above_new_shard(&self.url) else { return Ok(()) };
-            root.require_same(&self.name, http::get(&root.url, None).await)
+            let fetched_root = root.fetch().await;
+            root.require_same(&self.name, &fetched_root)
         };
         let (fetched, checked) = join(http::get(url, range), check_root).await;
         checked?;

@@ -4,6 +4,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use futures::FutureExt;
+use futures::future::{LocalBoxFuture, WeakShared};
 use patchlens_formats::web::{FolderWatch, Inquiries};
 use patchlens_formats::{Error, Result};
 use patchlens_scene::transfer::{FetchError, Fetched};
@@ -11,7 +13,12 @@ use patchlens_scene::transfer::{FetchError, Fetched};
 use crate::blob::CACHE;
 use crate::http;
 
+type RootRequest = LocalBoxFuture<'static, Rc<Result<Fetched, FetchError>>>;
+
 thread_local! {
+    /// The latest request for the store's root. It can be joined for as long as it is under way.
+    static ROOT_REQUEST: RefCell<Option<WeakShared<RootRequest>>> = RefCell::default();
+
     /// This is set if the source is a folder on a server.
     pub(crate) static WATCH: RefCell<Option<Rc<FolderWatch>>> = RefCell::default();
 }
@@ -69,15 +76,29 @@ impl StoreRoot {
         Some(Self { url: watch.store_root_above(url)?, watch })
     }
 
+    /// Fetches the root. Shards that are wanted together share one request, as a browser opens only six connections.
+    pub(crate) async fn fetch(&self) -> Rc<Result<Fetched, FetchError>> {
+        let under_way = ROOT_REQUEST.with_borrow(|request| request.as_ref().and_then(WeakShared::upgrade));
+        if let Some(request) = under_way {
+            return request.await;
+        }
+        let url = self.url.clone();
+        let request: RootRequest = async move { Rc::new(http::get(&url, None).await) }.boxed_local();
+        let request = request.shared();
+        ROOT_REQUEST.set(request.downgrade());
+        request.await
+    }
+
     /// Fails unless what was `fetched` of the root is what it was before. `name` is what messages call the shard.
-    pub(crate) fn require_same(&self, name: &str, fetched: Result<Fetched, FetchError>) -> Result<()> {
-        match fetched.map_err(|error| Error::unreachable(name, error.message))? {
-            Fetched::Bytes { bytes, version, .. }
-                if CACHE.with_borrow_mut(|cache| cache.merge_version(&self.url, version)) =>
+    pub(crate) fn require_same(&self, name: &str, fetched: &Result<Fetched, FetchError>) -> Result<()> {
+        match fetched {
+            Ok(Fetched::Bytes { bytes, version, .. })
+                if CACHE.with_borrow_mut(|cache| cache.merge_version(&self.url, *version)) =>
             {
-                self.watch.require_same_store(name, &bytes)
+                self.watch.require_same_store(name, bytes)
             }
-            _ => Err(FolderWatch::store_changed(name)),
+            Ok(_) => Err(FolderWatch::store_changed(name)),
+            Err(error) => Err(Error::unreachable(name, &error.message)),
         }
     }
 }
