@@ -15,6 +15,9 @@ const MAX_TOTAL_BYTES: u64 = 4 << 30;
 /// This many masks are opened in search of one that holds colours.
 const MASKS_TRIED: usize = 64;
 
+/// An optional field is given up once this many files have been opened for it and none holds it. Each may be remote.
+const FILES_TRIED: usize = 2;
+
 /// The colours other than black in the masks of one rule of the layout.
 #[derive(Default)]
 struct FoundColours {
@@ -42,7 +45,10 @@ impl Files {
     }
 
     fn find_colours(&self, name: &str, found: &mut FoundColours) -> Result<()> {
+        let field_number = self.layout.fields.get_index_of(name).expect("a field of the layout");
         let mut total_bytes = 0;
+        let mut files_without_field = 0;
+        let mut has_found_field = false;
         for (step, sample) in spread_order(self.sample_count()).enumerate() {
             if total_bytes == 0 && step >= MASKS_TRIED {
                 break;
@@ -51,7 +57,15 @@ impl Files {
                 found.is_partial = true;
                 break;
             }
-            let Some(field) = unless_faulty(self.field(sample, name))?.flatten() else { continue };
+            if !has_found_field && files_without_field == FILES_TRIED {
+                break;
+            }
+            let Some(opened) = unless_faulty(self.field(sample, name))? else { continue };
+            let Some(field) = opened else {
+                files_without_field += usize::from(self.list.group_of(sample).fields[field_number].is_some());
+                continue;
+            };
+            has_found_field = true;
             if field.encoding() != Some(LabelEncoding::Colours) {
                 continue;
             }
