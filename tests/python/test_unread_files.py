@@ -12,6 +12,7 @@ import numpy as np
 import pandas
 import pytest
 import scipy.io
+import zarr
 from conftest import contents, encoded, h5_bytes, info, patchlens, photo, refusal, same, write, write_tar
 
 VALUES = np.arange(6 * 7 * 8, dtype="i2").reshape(6, 7, 8)
@@ -59,6 +60,36 @@ def test_info_goes_on_past_a_bad_image_in_a_store_and_a_bad_shard(tmp_path):
         assert [form["shape"] for form in described["fields"]["image"]["forms"]] == [[9, 9, 3]]
         assert [each["id"] for each in described["unreadable"]] == ["b"]
     assert any("1.tar: this is a Git LFS pointer" in note for note in info(tmp_path / "set")["notes"])
+
+
+@pytest.mark.parametrize("bad", ["test", "val"])
+def test_a_bad_file_of_rows_stops_a_run_but_not_info(tmp_path, bad):
+    for split in ("test", "train", "val"):
+        rows = h5_bytes(images=VALUES.astype("u1"), labels=np.arange(6))
+        write(tmp_path / f"set/{split}.h5", b"junk" if split == bad else rows)
+    described = info(tmp_path / "set")
+    assert described["samples"] == 12
+    assert any(f"{bad}.h5: " in note for note in described["notes"])
+    assert f"{bad}.h5: " in refusal("run", tmp_path / "set", "--recipe", write(tmp_path / "recipe.toml", ""))
+    assert f"{bad}.h5" in patchlens("pack", tmp_path / "set", "-o", tmp_path / "out", status=1).stderr
+
+
+def test_a_bad_file_does_not_hide_that_the_others_are_a_tree(tmp_path):
+    write(tmp_path / "a.h5", b"junk")
+    write(tmp_path / "b.h5", h5_bytes(x=VALUES, y=VALUES[1:, 1:]))
+    done = patchlens("info", tmp_path)
+    assert "/b.h5/x: int16 6×7×8" in done.stdout
+    assert "a.h5" in done.stderr
+
+
+def test_a_chunk_may_be_a_pointer(tmp_path):
+    zarr.open_group(tmp_path / "set/a.zarr").create_array("image", data=VALUES, compressors=None)
+    recipe = write(tmp_path / "recipe.toml", "")
+    chunk = write(tmp_path / "set/a.zarr/image/c/0/0/0", LFS)
+    assert "Git LFS pointer" in refusal("run", tmp_path / "set", "--recipe", recipe)
+    chunk.unlink()
+    chunk.symlink_to(f"../../.git/annex/objects/Xk/2f/{ANNEX_KEY}/{ANNEX_KEY}")
+    assert "git-annex pointer" in refusal("run", tmp_path / "set", "--recipe", recipe)
 
 
 @pytest.mark.parametrize(

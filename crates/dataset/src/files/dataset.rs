@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use patchlens_formats::{Source, shape_text};
+use patchlens_formats::{Error as FormatError, Source, shape_text};
 use patchlens_hint::Message;
 
 use super::columns::SchemaCells;
@@ -17,7 +17,7 @@ use crate::cache::Cache;
 use crate::categories::CategoryCache;
 use crate::health::Context;
 use crate::labels::EncodingCache;
-use crate::{Dataset, Entry, Field, LAYOUT_FILE, Layout, Result, Schema};
+use crate::{Dataset, Entry, Error, Field, LAYOUT_FILE, Layout, Result, Schema};
 
 /// How many fields stay open. Each holds a file handle.
 const CACHED_FIELDS: usize = 64;
@@ -110,7 +110,8 @@ impl Files {
         Some(format!("{name} {} as {}", shape_text(&opened.info().shape), opened.geometry.axes))
     }
 
-    /// What is wrong with each archive of which only a part could be listed. Samples are then missing.
+    /// What is wrong with each archive of which only a part could be listed, and with each file of rows that does not
+    /// open. Samples are then missing.
     pub fn archive_damage(&self) -> &[String] {
         &self.archive_damage
     }
@@ -129,13 +130,14 @@ impl Files {
         &self.unused_files
     }
 
-    /// If each of the first few samples has intact files that do not match the layout, the reason for the first sample.
+    /// If none of the first few samples matches the layout, the reason for the first whose files are intact.
     pub fn layout_mismatch(&self) -> Option<Message> {
         let first_field = self.schema().fields.keys().next()?;
         let mut first_mismatch = None;
         for sample in 0..self.sample_count().min(SAMPLES_TRIED) {
             match self.field(sample, first_field) {
                 Err(error) if error.is_layout_mismatch() => first_mismatch.get_or_insert_with(|| error.message()),
+                Err(Error::Format(FormatError::Damaged { .. })) => continue,
                 _ => return None,
             };
         }

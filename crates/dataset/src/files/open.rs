@@ -65,8 +65,9 @@ impl Files {
         for note in shipped.notes {
             list.note(note);
         }
+        let mut archive_damage = file_list.damage.clone();
         if layout.has_rows {
-            list.split_rows(&layout, &opener)?;
+            archive_damage.extend(list.split_rows(&layout, &opener)?);
         } else if layout.is_nested {
             list.split_nested(&layout, &opener)?;
         } else if layout.is_ome {
@@ -94,7 +95,6 @@ impl Files {
         unused_files.extend(std::mem::take(&mut list.files_without_row));
         unused_files.extend(shipped.passed_over);
         let cells = list.finish(&layout)?;
-        let archive_damage = file_list.damage.clone();
         Ok(Self { opener, layout, list, cells, archive_damage, unused_files, caches: Caches::default() })
     }
 }

@@ -10,7 +10,7 @@ use super::field_array::FieldArray;
 use super::file::FieldFiles;
 use super::open_file::{OpenFile, Opener};
 use super::sample_list::{Sample, SampleList};
-use crate::{Layout, Result};
+use crate::{Error, Layout, Result};
 
 /// Every sample is listed in memory, which limits their number.
 const MAX_ROWS: u64 = if cfg!(target_pointer_width = "64") { 1 << 24 } else { 1 << 21 };
@@ -19,7 +19,6 @@ const MAX_ROWS: u64 = if cfg!(target_pointer_width = "64") { 1 << 24 } else { 1 
 const MAX_QUICK_ROWS_PER_CHUNK: u64 = 8;
 
 /// What the files of one group hold.
-#[derive(Default)]
 struct GroupRows<'a> {
     /// Each distinct file, once.
     files: Vec<RowFile<'a>>,
@@ -42,13 +41,24 @@ struct RowCount<'a> {
 
 impl SampleList {
     /// Replaces each group's sample with one for each of its rows. Arrays with one value in a row become columns.
-    pub(super) fn split_rows(&mut self, layout: &Layout, opener: &Opener) -> Result<()> {
+    ///
+    /// A file that does not open has lost its samples, as a damaged archive has. The result says what is wrong with each
+    /// such file. It is an error if no other file has rows.
+    pub(super) fn split_rows(&mut self, layout: &Layout, opener: &Opener) -> Result<Vec<String>> {
+        let mut damage = Vec::new();
         // The rows of a source's only file get their numbers as ids. If the file is named after a split, the ids also
         // include that name, because the other splits' files may be added later.
         let is_lone_file = matches!(&self.samples[..], [only] if !layout.takes_columns_from(&only.id));
         for whole in std::mem::take(&mut self.samples) {
             let field_files = self.groups[whole.group].fields.clone();
-            let group_rows = self.find_rows(&field_files, layout, opener)?;
+            let files = match open_files(&field_files, layout, opener) {
+                Err(error @ Error::Format(FormatError::Damaged { .. })) => {
+                    damage.push(error);
+                    continue;
+                }
+                files => files?,
+            };
+            let group_rows = self.find_rows(&field_files, files, layout)?;
             let mut rows = Vec::new();
             for row in 0..group_rows.count.map_or(0, |count| count.rows) {
                 let id = if is_lone_file { row.to_string() } else { format!("{}/{row}", whole.id) };
@@ -59,25 +69,24 @@ impl SampleList {
             }
             self.samples.extend(rows);
         }
-        Ok(())
+        if self.samples.is_empty() && !damage.is_empty() {
+            return Err(damage.swap_remove(0));
+        }
+        Ok(damage.iter().map(Error::to_string).collect())
     }
 
     /// Finds each field's array in the files of one group, and checks that they all have the same number of rows.
     fn find_rows<'a>(
         &mut self,
         field_files: &'a [Option<FieldFiles>],
+        files: Vec<RowFile<'a>>,
         layout: &'a Layout,
-        opener: &Opener,
     ) -> Result<GroupRows<'a>> {
-        let mut group_rows = GroupRows::default();
+        let mut group_rows = GroupRows { files, count: None };
         for (field, names) in field_files.iter().enumerate() {
-            let Some(names) = names else { continue };
-            let files = &mut group_rows.files;
-            let position = files.iter().position(|file| file.names == names).unwrap_or(files.len());
-            if position == files.len() {
-                files.push(RowFile { names, opened: opener.open(names, layout)?, field_paths: Vec::new() });
-            }
-            let file = &mut files[position];
+            let Some(file) = group_rows.files.iter_mut().find(|file| Some(file.names) == names.as_ref()) else {
+                continue;
+            };
             let path = match file.opened.find_field(field)? {
                 Some(path) => path,
                 None if layout.fields[field].optional => continue,
@@ -126,6 +135,21 @@ impl SampleList {
         }
         Ok(())
     }
+}
+
+/// Opens each distinct file of one group.
+fn open_files<'a>(
+    field_files: &'a [Option<FieldFiles>],
+    layout: &'a Layout,
+    opener: &Opener,
+) -> Result<Vec<RowFile<'a>>> {
+    let mut files: Vec<RowFile> = Vec::new();
+    for names in field_files.iter().flatten() {
+        if files.iter().all(|file| file.names != names) {
+            files.push(RowFile { names, opened: opener.open(names, layout)?, field_paths: Vec::new() });
+        }
+    }
+    Ok(files)
 }
 
 /// The cells of the array at `path`, if it has one number or one text in each of `row_count` rows.
