@@ -34,7 +34,7 @@ pub use dataset::Dataset;
 pub use description::{ArrayVariant, Description, FieldDescription, UnreadableSample};
 pub use error::{Error, Result};
 pub use field::{Field, Level};
-pub use files::{ArrayOrigin, Files, LayoutChoice, LeftOut, folder_hash};
+pub use files::{ArrayOrigin, Files, LayoutChoice, LeftOut, SuspectedMasks, folder_hash};
 pub use filter::{Comparison, Condition, IdList, ListEffect, Selected, select};
 pub use geometry::Geometry;
 pub use labels::LabelEncoding;

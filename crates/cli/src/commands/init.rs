@@ -143,8 +143,8 @@ fn detected_layout_text(source: &Path, files: &Files) -> Result<String> {
     Ok(match suspected.layout {
         Some(toml) => {
             let name = &files.layout().document.name;
-            comment(&format!("This takes {example} and its like as masks, which is a guess from their names."))
-                + &comment(&format!("If they are images, start from `patchlens init SOURCE --layout {name}` instead."))
+            comment(&format!("This pairs {example} and its like with images, which is a guess from their names."))
+                + &comment(&format!("If they are samples, start from `patchlens init SOURCE --layout {name}` instead."))
                 + &comment("docs/layouts.md lists every key.")
                 + "\n"
                 + &with_colours(source, toml)?

@@ -39,6 +39,7 @@ mod shipped;
 mod unread;
 
 pub use dataset::{ArrayOrigin, Files};
+pub use detect::suspects::SuspectedMasks;
 pub use left_out::LeftOut;
 pub use open::LayoutChoice;
 pub use provenance::folder_hash;

@@ -28,6 +28,7 @@ const BUILT_IN: &[BuiltIn] = built_in![
     "feature-bag",
     "nnunet",
     "decathlon",
+    "webdataset-dotted-keys",
     "webdataset",
     "webdataset-arrays",
     "patient-folders",

@@ -6,6 +6,7 @@
 //! row for each.
 
 pub(super) mod paired;
+mod photograph;
 pub(super) mod suspects;
 
 use std::collections::HashSet;

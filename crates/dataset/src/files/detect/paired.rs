@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use patchlens_formats::extension;
 
+use super::photograph::is_photograph;
 use super::{FILES_OPENED, required_files};
 use crate::files::file::{FieldFiles, ListedFile, any_fits};
 use crate::files::group::FileGroup;
@@ -37,11 +38,12 @@ pub(super) fn has_enough_pairs(layout: &Layout, groups: &[FileGroup], least_shar
     labelled_images(layout, groups).take(FILES_OPENED).any(|pair| may_be_mask(pair.labels, layout, opener))
 }
 
-/// Whether `files` could hold a mask. An npy file may instead hold a class's number, or a pickle as Cellpose's `_seg.npy`
-/// does, and must then not make the images unusable. A damaged file counts as a mask, and is reported when it is read.
+/// Whether `files` could hold a mask. An image file may instead be a photograph. An npy file may hold a class's number,
+/// or a pickle as Cellpose's `_seg.npy` does, and must then not make the images unusable. A damaged file counts as a
+/// mask, and is reported when it is read.
 fn may_be_mask(files: &FieldFiles, layout: &Layout, opener: &Opener) -> bool {
     if extension(&files.main.key) != "npy" {
-        return true;
+        return !is_photograph(&files.main, layout, opener);
     }
     let check = || -> Result<bool> {
         let file = opener.open(files, layout)?;

@@ -3,6 +3,7 @@
 //! The layout is worked out from one suspect and the image whose name is most like its own. It is offered only if it
 //! then finds an image for at least half of the suspects.
 
+use super::photograph::is_photograph;
 use crate::Layout;
 use crate::document::Document;
 use crate::files::dataset::Files;
@@ -16,6 +17,27 @@ const MODELS_TRIED: usize = 3;
 
 /// What sets a prefix or a suffix off from the rest of a name.
 const SEPARATORS: [char; 4] = ['_', '-', '.', ' '];
+
+/// Words that tell a folder of images from those of depths or instances, whose files have the same names.
+const IMAGE_WORDS: [&str; 3] = ["image", "img", "rgb"];
+
+/// The field that a suggested layout makes of the suspects.
+struct SuggestedField {
+    name: &'static str,
+    /// The lines that follow its `files`.
+    keys: &'static str,
+}
+
+const MASK_FIELD: SuggestedField = SuggestedField {
+    name: "mask",
+    keys: r#"role = "labels"
+# classes = ["road", "car"]  # the names of ids 1, 2 and so on
+# optional = true            # if any image may have no mask
+"#,
+};
+
+/// For suspects that are photographs, as the clean images of a denoising set are.
+const TARGET_FIELD: SuggestedField = SuggestedField { name: "target", keys: "role = \"image\"\n" };
 
 /// What [`Files::suspected_masks`] finds.
 pub struct SuspectedMasks {
@@ -43,9 +65,9 @@ impl<'a> Suspects<'a> {
     }
 
     /// The layout that pairs files as `mask` pairs with its likeliest image, if that suits the other suspects.
-    fn layout_after(&self, mask: &ListedFile) -> Option<String> {
+    fn layout_after(&self, mask: &ListedFile, field: &SuggestedField) -> Option<String> {
         let models = self.images.iter().filter_map(|image| Model::new(image, mask));
-        let toml = models.max_by_key(Model::likeness)?.layout_text();
+        let toml = models.max_by_key(Model::likeness)?.layout_text(field);
         let layout = Layout::parse(Document::new("suspected", &toml)).ok()?;
         let files: Vec<ListedFile> = self.images.iter().chain(&self.masks).map(|&file| file.clone()).collect();
         let discovery = discover(&layout, &files);
@@ -58,8 +80,10 @@ impl Files {
     /// What the layout took as images although their names suggest masks, if there are any.
     pub fn suspected_masks(&self) -> Option<SuspectedMasks> {
         let suspects = Suspects::among(&self.layout, &self.list.groups);
-        let example = suspects.masks.first()?.key.clone();
-        let layout = suspects.masks.iter().take(MODELS_TRIED).find_map(|mask| suspects.layout_after(mask));
+        let first = suspects.masks.first()?;
+        let example = first.key.clone();
+        let field = if is_photograph(first, &self.layout, &self.opener) { TARGET_FIELD } else { MASK_FIELD };
+        let layout = suspects.masks.iter().take(MODELS_TRIED).find_map(|mask| suspects.layout_after(mask, &field));
         Some(SuspectedMasks { example, layout })
     }
 }
@@ -86,9 +110,11 @@ impl<'a> Model<'a> {
         Some(Self { image, mask, id, outer_folders, inner_folders })
     }
 
-    /// The longer id is the likelier, and then the nearer folder.
-    fn likeness(&self) -> [usize; 2] {
-        [self.id.len(), self.outer_folders + self.inner_folders]
+    /// The longer id is the likelier, then the nearer folder, and then one that is named after images.
+    fn likeness(&self) -> [usize; 3] {
+        let folder = self.image.folder().to_lowercase();
+        let image_words = IMAGE_WORDS.iter().filter(|&&word| folder.contains(word)).count();
+        [self.id.len(), self.outer_folders + self.inner_folders, image_words]
     }
 
     /// The path of the image or of the mask, with captures in place of what the two share.
@@ -103,25 +129,23 @@ impl<'a> Model<'a> {
         format!("{{folder:**}}/{own_folders}{inner}{before_id}{{id}}{after_id}")
     }
 
-    fn layout_text(&self) -> String {
+    fn layout_text(&self, field: &SuggestedField) -> String {
+        let SuggestedField { name, keys } = field;
         let image = toml::Value::from(self.pattern_of(self.image));
         let mask = toml::Value::from(self.pattern_of(self.mask));
         format!(
             r#"version = 1
 from_path = "**/{{split:train|training|val|valid|validation|test|testing}}/**/*"
-unlabelled = {{ field = "mask" }}  # a whole split may have no masks
+unlabelled = {{ field = "{name}" }}  # a whole split may have no {name}s
 
 [fields.image]
 files = {image}
 except = {mask}
 role = "image"
 
-[fields.mask]
+[fields.{name}]
 files = {mask}
-role = "labels"
-# classes = ["road", "car"]  # the names of ids 1, 2 and so on
-# optional = true            # if any image may have no mask
-"#
+{keys}"#
         )
     }
 }
