@@ -1,7 +1,7 @@
 //! Byte-level conversions and limits that several formats share.
 
 use std::borrow::Cow;
-use std::io::{ErrorKind, Read};
+use std::io::{self, ErrorKind, Read};
 
 use crate::Error;
 
@@ -26,10 +26,25 @@ impl ByteOrder {
     /// Converts elements of `element_bytes` each from this order. Little-endian ones are not copied.
     pub(crate) fn to_little_endian(self, mut bytes: Cow<'_, [u8]>, element_bytes: usize) -> Cow<'_, [u8]> {
         if self == Self::Big {
-            bytes.to_mut().chunks_exact_mut(element_bytes).for_each(<[u8]>::reverse);
+            make_mutable(&mut bytes).chunks_exact_mut(element_bytes).for_each(<[u8]>::reverse);
         }
         bytes
     }
+}
+
+/// As [`Cow::to_mut`], except that a lack of memory for the copy can be reported.
+pub(crate) fn make_mutable<'a>(bytes: &'a mut Cow<'_, [u8]>) -> &'a mut [u8] {
+    if let Cow::Borrowed(borrowed) = *bytes {
+        *bytes = collect_bytes(borrowed.len(), borrowed.iter().copied()).into();
+    }
+    bytes.to_mut()
+}
+
+/// Collects `len` bytes, in such a way that a lack of memory for them can be reported.
+pub(crate) fn collect_bytes(len: usize, bytes: impl Iterator<Item = u8>) -> Vec<u8> {
+    let mut collected = patchlens_compute::reserved(len);
+    collected.extend(bytes);
+    collected
 }
 
 /// Reads up to eight little-endian bytes as an unsigned number.
@@ -58,8 +73,14 @@ pub(crate) fn max_intermediate_bytes(size_bytes: usize) -> usize {
 pub(crate) fn decompress_at_most(decompressor: impl Read, max_bytes: usize) -> Option<Vec<u8>> {
     let mut out = Vec::new();
     let read = decompressor.take(max_bytes as u64).read_to_end(&mut out);
-    if read.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::OutOfMemory) {
-        Error::outage("out of memory", format!("a chunk of over {} MB cannot be decompressed", out.len() / 1_000_000));
+    // zstd tells of a lack of memory for its own buffers only in its message.
+    let lacks_memory =
+        |cause: &io::Error| cause.kind() == ErrorKind::OutOfMemory || cause.to_string().contains("not enough memory");
+    if read.as_ref().is_err_and(lacks_memory) {
+        Error::outage(
+            "out of memory",
+            format!("a chunk of up to {} MB cannot be decompressed", max_bytes.div_ceil(1_000_000)),
+        );
     }
     read.ok().map(|_| out)
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use patchlens_compute::{DType, Element, Fresh, Tensor, convert};
+use patchlens_compute::{DType, Element, Fresh, Tensor, convert, reserved};
 use patchlens_formats::{Array, ArrayInfo, DiskLayout, Error, Extent, InnerRead, Piece, PieceSource, Region, Result};
 
 use super::colours::{Colour, ColourIds};
@@ -82,7 +82,7 @@ impl Field {
         let encoding = self.encoding();
         let colours = ColourIds::of(self);
         let channels = self.channels_without_alpha() as usize;
-        let mut ids = Vec::with_capacity(values.len() / self.channels().max(1) as usize);
+        let mut ids = reserved(values.len() / self.channels().max(1) as usize);
         for_each_run(values, self.geometry.axis('c'), &mut |pixel, len| {
             let pixel = &pixel[..channels];
             let id = match encoding {
@@ -155,6 +155,9 @@ impl Array for IdArray {
                 format!("`{name}` has {colour}, which the layout's `colours` lack; add it to one of the classes");
             return Err(Error::Other(cause.into()));
         }
-        Ok(convert(&Tensor::from_values(&[ids.len()], &ids), self.info.dtype, &Fresh).bytes().to_vec().into())
+        let converted = convert(&Tensor::from_values(&[ids.len()], &ids), self.info.dtype, &Fresh);
+        let mut bytes: Vec<u8> = reserved(converted.bytes().len());
+        bytes.extend_from_slice(converted.bytes());
+        Ok(bytes.into())
     }
 }

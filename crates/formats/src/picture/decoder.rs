@@ -48,12 +48,15 @@ pub(super) fn read_into(decoder: impl ImageDecoder, pixels: &mut [u8]) -> Decode
     if decoder.total_bytes() != pixels.len() as u64 {
         return Err(HEADERS_DISAGREE.into());
     }
-    let decoded = decoder.read_image(pixels);
-    // The JPEG decoder tells of a lack of memory only in its message. That is an outage, and no fault of the image.
-    if decoded.as_ref().is_err_and(|cause| cause.to_string().contains("Could not allocate")) {
-        return Err(Error::outage("out of memory", "an image cannot be decoded").into());
+    decoder.read_image(pixels).map_err(decoding_error)
+}
+
+/// The JPEG decoder tells of a lack of memory only in its message. That is an outage, and no fault of the image.
+pub(super) fn decoding_error(cause: impl std::error::Error + 'static) -> Box<dyn std::error::Error> {
+    if cause.to_string().contains("Could not allocate") {
+        return Error::outage("out of memory", "an image cannot be decoded").into();
     }
-    Ok(decoded?)
+    cause.into()
 }
 
 /// Unpacks samples of 1, 2 or 4 `bits` to one byte each. The rows are packed from the high bit, and each ends on a

@@ -14,11 +14,14 @@ use weezl::{BitOrder, LzwStatus};
 use super::directories::Directories;
 use super::jpeg::Jpeg;
 use super::page::PageFormat;
-use crate::bytes::decompress_at_most;
+use crate::bytes::{collect_bytes, decompress_at_most};
 use crate::picture::decoder::DecodeResult;
 
 /// LZW cannot shrink anything by more than this factor: a code takes at least 9 bits, and stands for at most 4,096 bytes.
 const MAX_LZW_RATIO: usize = 3641;
+
+/// The longest run of PackBits. It takes at least two bytes.
+const MAX_PACK_BITS_RUN: usize = 128;
 
 pub(super) const TOO_SHORT: &str = "it holds too few pixels";
 
@@ -84,7 +87,7 @@ impl Codec {
         let size_bytes = expected.size_bytes();
         let mut rows = match self {
             Self::None if bytes.len() == size_bytes => return Ok(bytes),
-            Self::None => bytes.into_owned(),
+            Self::None => collect_bytes(bytes.len(), bytes.iter().copied()),
             Self::Lzw => undo_lzw(&bytes, size_bytes)?,
             Self::Deflate => read_stream(flate2::bufread::ZlibDecoder::new(&*bytes), expected)?,
             Self::PackBits => undo_pack_bits(&bytes, size_bytes),
@@ -146,7 +149,9 @@ fn undo_lzw(mut bytes: &[u8], size_bytes: usize) -> DecodeResult<Vec<u8>> {
 
 /// Each run starts with a signed byte: n for n + 1 literal bytes, or -n for one byte that stands n + 1 times.
 fn undo_pack_bits(mut bytes: &[u8], size_bytes: usize) -> Vec<u8> {
-    let mut rows = Vec::new();
+    // The last run may reach past the wanted rows.
+    let max_bytes = size_bytes.min(bytes.len().saturating_mul(MAX_PACK_BITS_RUN / 2)) + MAX_PACK_BITS_RUN;
+    let mut rows = patchlens_compute::reserved(max_bytes);
     while rows.len() < size_bytes
         && let [header, rest @ ..] = bytes
     {

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use patchlens_compute::reserved;
+
 use crate::{Array, ArrayInfo, InnerRead, Piece, PieceSource, Region, Result};
 
 pub(super) enum Conversion {
@@ -66,24 +68,27 @@ impl Array for Converted {
         Ok(vec![Piece::row_major(with_all_channels(&self.info.shape), PieceSource::Derived([read].into()))])
     }
 
-    fn decode<'a>(&'a self, _: &Piece, stored: &'a [u8]) -> Result<Cow<'a, [u8]>> {
-        let colours: Vec<u8> = match &self.conversion {
+    fn decode<'a>(&'a self, piece: &Piece, stored: &'a [u8]) -> Result<Cow<'a, [u8]>> {
+        let mut colours: Vec<u8> = reserved(piece.region.len() as usize * self.info.dtype.size_bytes());
+        match &self.conversion {
             Conversion::Palette(palette) => {
-                stored.iter().flat_map(|&index| palette.get(usize::from(index)).copied().unwrap_or_default()).collect()
+                colours.extend(
+                    stored.iter().flat_map(|&index| palette.get(usize::from(index)).copied().unwrap_or_default()),
+                );
             }
-            Conversion::Bilevel => stored.iter().map(|&bit| if bit == 0 { 0 } else { u8::MAX }).collect(),
-            Conversion::YCbCr => stored.as_chunks().0.iter().flat_map(|&pixel| rgb_from_ycbcr(pixel)).collect(),
+            Conversion::Bilevel => colours.extend(stored.iter().map(|&bit| if bit == 0 { 0 } else { u8::MAX })),
+            Conversion::YCbCr => colours.extend(stored.as_chunks().0.iter().flat_map(|&pixel| rgb_from_ycbcr(pixel))),
             Conversion::Cmyk if self.info.dtype.size_bytes() == 1 => {
                 let rgb = |inks: &[u8; 4]| rgb_from_cmyk(inks.map(f32::from), 255.0).map(|value| value as u8);
-                stored.as_chunks().0.iter().flat_map(rgb).collect()
+                colours.extend(stored.as_chunks().0.iter().flat_map(rgb));
             }
             Conversion::Cmyk => {
                 let ink = |bytes: [u8; 2]| f32::from(u16::from_le_bytes(bytes));
                 let rgb = |inks: &[[u8; 2]; 4]| rgb_from_cmyk(inks.map(ink), 65535.0);
                 let values = stored.as_chunks().0.as_chunks().0.iter().flat_map(rgb);
-                values.flat_map(|value| (value as u16).to_le_bytes()).collect()
+                colours.extend(values.flat_map(|value| (value as u16).to_le_bytes()));
             }
-        };
+        }
         Ok(colours.into())
     }
 }

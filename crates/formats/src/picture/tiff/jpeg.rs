@@ -13,7 +13,7 @@ use super::codec::{Expected, TOO_SHORT};
 use super::colours::rgb_from_ycbcr;
 use super::directories::Directories;
 use super::page::{ColourModel, PageFormat};
-use crate::picture::decoder::DecodeResult;
+use crate::picture::decoder::{DecodeResult, decoding_error};
 
 const START_OF_IMAGE: &[u8] = &[0xff, 0xd8];
 const END_OF_IMAGE: &[u8] = &[0xff, 0xd9];
@@ -63,7 +63,7 @@ impl Jpeg {
         // may be RGB, as Aperio's are, so they are decoded as they are stored.
         let output = if stored == ColorSpace::YCCK { ColorSpace::CMYK } else { stored };
         decoder.set_options(options.jpeg_set_out_colorspace(output));
-        let mut samples = decoder.decode()?;
+        let mut samples = decoder.decode().map_err(decoding_error)?;
         let is_jfif = bytes.get(6..10) == Some(b"JFIF");
         if stored == ColorSpace::YCbCr && (self.is_ycbcr || is_jfif) {
             for pixel in samples.as_chunks_mut().0 {

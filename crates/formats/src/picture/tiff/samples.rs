@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use patchlens_compute::DType;
 
 use super::codec::Expected;
-use crate::bytes::{ByteOrder, little_endian_number};
+use crate::bytes::{ByteOrder, little_endian_number, make_mutable};
 use crate::picture::decoder::DecodeResult;
 
 /// What a writer did to each row to make it compress better.
@@ -45,7 +45,7 @@ impl SampleCoding {
         let element_bytes = self.dtype.size_bytes();
         let row_len = shape.columns * shape.samples;
         if self.predictor == Predictor::Float {
-            undo_float_predictor(rows.to_mut(), row_len, shape.samples, element_bytes);
+            undo_float_predictor(make_mutable(&mut rows), row_len, shape.samples, element_bytes);
             return rows;
         }
         let is_packed = self.bits != 8 * element_bytes;
@@ -57,7 +57,7 @@ impl SampleCoding {
             rows
         };
         if self.predictor == Predictor::Horizontal {
-            for row in elements.to_mut().chunks_exact_mut(row_len * element_bytes) {
+            for row in make_mutable(&mut elements).chunks_exact_mut(row_len * element_bytes) {
                 match element_bytes {
                     1 => add_left_neighbours::<1>(row, shape.samples, self.bits),
                     2 => add_left_neighbours::<2>(row, shape.samples, self.bits),
@@ -72,7 +72,7 @@ impl SampleCoding {
     /// Samples of an odd width are packed from the high bit, whatever the file's byte order.
     fn unpack(self, rows: &[u8], row_bytes: usize, row_len: usize) -> Vec<u8> {
         let element_bytes = self.dtype.size_bytes();
-        let mut elements = Vec::with_capacity(rows.len() / row_bytes * row_len * element_bytes);
+        let mut elements = patchlens_compute::reserved(rows.len() / row_bytes * row_len * element_bytes);
         for row in rows.chunks_exact(row_bytes) {
             let mut bytes = row.iter();
             let mut pending = 0u64;
