@@ -104,6 +104,12 @@ impl Lookup {
         }
     }
 
+    /// Lets the id of a file that holds several samples stand for each of them.
+    pub(crate) fn add_file_id(&mut self, sample: usize, file_id: &str) {
+        add_name(&mut self.by_exact_name, file_id, sample);
+        self.add_stem(sample, &case_folded(file_id));
+    }
+
     fn add_stem(&mut self, sample: usize, stem: &str) {
         add_name(&mut self.by_stem, stem, sample);
         for suffix in suffixes(stem) {

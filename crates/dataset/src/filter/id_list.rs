@@ -6,7 +6,7 @@ use patchlens_hint::Message;
 
 use crate::lookup::{Lookup, Origin};
 use crate::schema::SPLIT_COLUMN;
-use crate::{Dataset, Error, Result, abridged};
+use crate::{Dataset, Entry, Error, Result, Schema, abridged};
 
 /// The folder names that are taken for the name of a split. Those in one list name the same split.
 const SPLIT_NAMES: [&[&str]; 3] = [&["train", "training"], &["val", "valid", "validation"], &["test", "testing"]];
@@ -54,6 +54,9 @@ impl IdList {
         for sample in 0..dataset.sample_count() {
             let entry = dataset.entry(sample)?;
             lookup.add(sample, &entry.id, std::iter::empty());
+            if let Some(file_id) = id_of_whole_file(dataset.schema(), &entry) {
+                lookup.add_file_id(sample, file_id);
+            }
             splits.push(SampleSplit::new(&entry.id, split_column.map_or("", |column| &entry.columns[column])));
         }
         let may_mean = |path: &str, sample: usize| splits[sample].suits(path);
@@ -78,6 +81,14 @@ impl IdList {
         let note = format!("{} lists what is no sample here: {}", self.name, abridged(matches.unknown_lines));
         Ok(Some(note.into()))
     }
+}
+
+/// The id of the file of which a sample is one series or one field of view: `scan` for `scan/0`, and `plate` for
+/// `plate/A/1/0`.
+fn id_of_whole_file<'a>(schema: &Schema, entry: &'a Entry) -> Option<&'a str> {
+    let cell = |name: &str| schema.column(name).map(|column| entry.columns[column].as_str());
+    let is_above = |plate: &&str| entry.id.strip_prefix(*plate).is_some_and(|rest| rest.starts_with('/'));
+    cell("plate").filter(is_above).or_else(|| entry.id.strip_suffix(cell("series")?)?.strip_suffix('/'))
 }
 
 /// The splits in whose folders a sample's file may lie, as indices into [`SPLIT_NAMES`].
