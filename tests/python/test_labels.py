@@ -164,7 +164,18 @@ def test_masks_of_one_dataset_may_be_grey_rgb_or_rgba_and_name_as_many_classes_a
     assert_masks(write_masks(tmp_path / "set", masks, keys='classes = ["a", "b", "c"]'), [IDS], ids)
 
 
-@pytest.mark.parametrize("colour", [0, 255])
+@pytest.mark.parametrize("colours", [1, 3])
+def test_the_alpha_of_masks_that_are_black_throughout_is_the_mask(tmp_path, colours):
+    alphas = [np.zeros((24, 32), "u1"), 255 * blocks(0, 1), 85 * blocks(1, 3)]
+    masks = [with_alpha(np.zeros((24, 32, colours), "u1"), alpha) for alpha in alphas]
+    source = write_masks(tmp_path / "set", masks)
+    assert_masks(source, [ANY], [alpha > 0 for alpha in alphas])
+    assert_masks(source, ['{ op = "encode_labels", field = "mask", as = "channels" }'], masks)
+    assert_masks(source, ['{ op = "slice", field = "mask", axis = "c", index = -1 }'], alphas)
+    assert findings(source) == {"empty": ["s0"]}
+
+
+@pytest.mark.parametrize("colour", [1, 255])
 def test_a_mask_that_is_only_in_alpha_is_refused_with_the_way_to_take_it(tmp_path, colour):
     ids = blocks(0, 1)
     source = write_masks(tmp_path / "set", [with_alpha(grey_as_rgb(0 * ids + colour), 255 * ids)])

@@ -1,7 +1,7 @@
 //! What a user should know about a recipe on a dataset as a whole: the images that it leaves out, and what its steps
 //! have chosen for themselves.
 
-use patchlens_dataset::{Dataset, Role, Schema};
+use patchlens_dataset::{Dataset, LAYOUT_FILE, Role, Schema};
 use patchlens_hint::Message;
 
 use crate::{Input, Plan, Recipe, Result, Step};
@@ -13,6 +13,7 @@ impl Recipe {
     /// The notes for a run over `samples`. `plan` is that of any one of them, as [`Self::check`] gives it.
     pub fn notes(&self, dataset: &dyn Dataset, samples: &[usize], plan: &Plan) -> Result<Vec<Message>> {
         let mut notes = Vec::from_iter(self.note_on_unused_images(dataset, samples, plan));
+        notes.extend(note_on_background_channel(plan));
         for step in self.running_steps() {
             notes.extend(step.operation.note(dataset, step)?);
         }
@@ -54,6 +55,25 @@ impl Recipe {
         let mut names = switched_off.chain(&self.optional);
         names.any(|name| self.field_name(schema, name).is_ok_and(|named| named == field))
     }
+}
+
+/// Names labels whose channels a step takes for classes although they leave no voxel over for the background, as those
+/// of `np.eye(n)[ids]` do. The values cannot tell whether the first channel is the background or a class.
+fn note_on_background_channel(plan: &Plan) -> Option<Message> {
+    let read = plan.inputs.iter().find_map(|input| match input {
+        Input::Read(read) if read.takes_channels_for_classes() => {
+            let meaning = &read.field.meaning;
+            let covers_every_voxel = meaning.inferred.is_some_and(|inferred| inferred.lacks_black);
+            (covers_every_voxel && meaning.classes.is_empty()).then_some(read)
+        }
+        _ => None,
+    })?;
+    let note = format!(
+        "every voxel of `{}` has a channel set, and the first channel counts as class 1, so nothing is background; name \
+         the channels in a {LAYOUT_FILE}, as in classes = [\"background\", \"liver\"]",
+        read.name
+    );
+    Some(note.into())
 }
 
 fn reads_field(plan: &Plan, field: &str) -> bool {

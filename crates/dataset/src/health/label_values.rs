@@ -40,11 +40,27 @@ pub(super) fn check<'a>(checker: &mut Checker, field: &MeasuredField<'a>) -> Mea
     let problem = format!("`{name}` looks like an image or a smoothly resized mask, and not like ids");
     checker.warning("intensities", &problem, intensities);
 
+    if field.meaning.classes.is_empty() && !sound.is_empty() && sound.iter().all(has_one_channel_set_everywhere) {
+        checker.report.notes.push(format!(
+            "every voxel of `{name}` has a channel set, and the first channel counts as class 1, so nothing is \
+             background; name the channels in a {LAYOUT_FILE}, as in classes = [\"background\", \"liver\"]"
+        ));
+    }
+
     check_colours(checker, field);
     if !field.meaning.colours.is_empty() {
         sound.retain(|array| unnamed_colours(array).next().is_none());
     }
     MeasuredField { arrays: sound, ..*field }
+}
+
+/// Whether labels with a channel for each class mark as many voxels as they have, as those of `np.eye(n)[ids]` do.
+fn has_one_channel_set_everywhere(array: &MeasuredArray) -> bool {
+    let measurements = array.measurements;
+    let marked: u64 = measurements.statistics.classes.iter().map(|&(_, voxels)| voxels).sum();
+    let channels = measurements.axis_len('c').unwrap_or(1);
+    measurements.statistics.encoding == Some(LabelEncoding::Channels)
+        && marked * channels == measurements.shape.iter().product::<u64>()
 }
 
 fn looks_like_intensities(statistics: &Statistics, meaning: &Meaning) -> bool {

@@ -35,7 +35,7 @@ pub struct ValueRule {
 
 impl ValueRule {
     pub fn of(field: &Field) -> Self {
-        let inferred = field.meaning.inferred.filter(|_| field.is_one_hot());
+        let inferred = field.meaning.inferred.filter(|_| field.is_one_hot() && !field.alpha_is_mask());
         let set_values = inferred.map(|inferred| inferred.set_value.map_or(USUAL_SET_VALUES, |value| [value; 2]));
         Self { invalid: field.invalid(), set_values }
     }
@@ -167,6 +167,9 @@ impl Field {
             let pixel = &pixel[..channels];
             let is_misfit = match encoding {
                 Some(LabelEncoding::Ids) => !are_equal(pixel),
+                Some(LabelEncoding::Channels) if self.alpha_is_mask() => {
+                    !self.may_have_alpha() || pixel[..channels - 1].iter().any(|&value| value != 0.0)
+                }
                 Some(LabelEncoding::Channels) => is_colour(pixel) || pixel.iter().any(|&value| rule.is_misfit(value)),
                 _ => false,
             };
@@ -188,6 +191,7 @@ impl Field {
                 .into();
         }
         let problem = match (self.is_one_hot(), self.meaning.inferred) {
+            _ if self.alpha_is_mask() => "was taken to be black with the mask in its alpha, but this sample is not",
             (true, _) => "was taken to have a channel for each class, but this sample holds colours or ids in them",
             (false, Some(_)) => "was taken to have the same ids in every channel, but this sample's channels differ",
             (false, None) => "has encoding = \"ids\", but its channels differ",

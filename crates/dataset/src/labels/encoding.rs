@@ -63,12 +63,16 @@ pub struct Inference {
     /// With a channel for each class, the value that marks the class, if that is neither 1 nor 255.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub set_value: Option<i64>,
-    /// With colours, whether no pixel was black. The background then has some other colour.
+    /// With colours or a channel for each class, whether no pixel was zero in every channel. The background then has
+    /// some other colour, or perhaps a channel of its own.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub lacks_black: bool,
-    /// Whether the masks had one colour throughout and only their alpha varied, so that they have no classes to read.
+    /// Whether the masks had one colour other than black, and only their alpha varied. They have no classes to read.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub only_alpha_varies: bool,
+    /// Whether the masks were black throughout and only their alpha varied. That channel is then the only class.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub alpha_is_mask: bool,
 }
 
 impl Meaning {
@@ -126,6 +130,7 @@ impl Field {
             return false;
         }
         match (meaning.encoding, meaning.inferred) {
+            (_, Some(inferred)) if inferred.alpha_is_mask => false,
             (_, Some(inferred)) => inferred.alpha || self.format_says_alpha(),
             (Some(LabelEncoding::Ids | LabelEncoding::Colours), None) => true,
             (Some(LabelEncoding::Channels), None) => self.format_says_alpha(),
@@ -142,9 +147,14 @@ impl Field {
         match self.encoding() {
             Some(LabelEncoding::Ids) => self.channels() > 1,
             Some(LabelEncoding::Colours) => true,
-            Some(LabelEncoding::Channels) => self.has_alpha() || self.forbids_overlaps(),
+            Some(LabelEncoding::Channels) => self.has_alpha() || self.alpha_is_mask() || self.forbids_overlaps(),
             Some(LabelEncoding::Frames | LabelEncoding::Packed) | None => false,
         }
+    }
+
+    /// Whether the field was taken for a black picture whose alpha is the mask.
+    pub(super) fn alpha_is_mask(&self) -> bool {
+        self.meaning.inferred.is_some_and(|inferred| inferred.alpha_is_mask)
     }
 
     /// Whether the field was taken to have a channel for each class only because no pixel had two channels set.

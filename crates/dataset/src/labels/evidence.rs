@@ -91,13 +91,15 @@ impl Evidence {
         if self.has_alpha() { has_labels_under_alpha } else { has_labels }
     }
 
-    /// In an array, a last channel is alpha if it has one high value wherever another channel is set.
+    /// In an array, a last channel is alpha if it has one high value wherever another channel is set. A fourth channel
+    /// may have several such values.
     fn look_for_alpha(&mut self, mask: &MaskParts) {
         let is_float = mask.field.info().dtype.is_float();
+        let may_vary = mask.field.channels() == 4;
         let mut opacity = None;
         let mut is_opaque = |last: f64| {
             let is_high = last >= MIN_COLOUR_VALUE || (is_float && last == 1.0);
-            is_high && last == *opacity.get_or_insert(last)
+            is_high && (last == *opacity.get_or_insert(last) || may_vary)
         };
         let mut is_opaque_everywhere = true;
         mask.for_each_pixel(|pixel| {
@@ -135,6 +137,10 @@ impl Evidence {
     }
 
     pub(super) fn decide(&self) -> Decision {
+        if self.alpha_varies && !self.with_last_channel.has_labels {
+            let inferred = Inference { has_evidence: true, alpha_is_mask: true, ..Inference::default() };
+            return Decision { encoding: LabelEncoding::Channels, inferred };
+        }
         let alpha = self.has_alpha();
         let seen = if alpha { &self.without_last_channel } else { &self.with_last_channel };
         let encoding =
@@ -144,8 +150,11 @@ impl Evidence {
             has_evidence: seen.has_labels,
             alpha,
             set_value: unusual_value.filter(|_| encoding == LabelEncoding::Channels),
-            lacks_black: encoding == LabelEncoding::Colours && !seen.has_black,
+            lacks_black: matches!(encoding, LabelEncoding::Colours | LabelEncoding::Channels)
+                && seen.has_labels
+                && !seen.has_black,
             only_alpha_varies: self.alpha_varies && !self.colour_varies,
+            alpha_is_mask: false,
         };
         Decision { encoding, inferred }
     }

@@ -39,6 +39,11 @@ pub struct FieldRead {
 }
 
 impl FieldRead {
+    /// Whether the field has a channel for each class, and some step relies on that.
+    pub(crate) fn takes_channels_for_classes(&self) -> bool {
+        self.field.is_one_hot() && (self.demand == LabelDemand::Encoding || self.selection.fold.is_some())
+    }
+
     /// The position of the field's channels among the axes of what is read.
     pub(super) fn channel_axis(&self) -> Option<usize> {
         let channel_axis = self.field.geometry.axis('c')?;
