@@ -175,6 +175,13 @@ def test_the_alpha_of_masks_that_are_black_throughout_is_the_mask(tmp_path, colo
     assert findings(source) == {"empty": ["s0"]}
 
 
+@pytest.mark.parametrize("value", [1, 255])
+def test_a_png_may_have_a_class_in_each_of_four_channels(tmp_path, value):
+    ids = [blocks(0), blocks(1)]
+    masks = [value * np.eye(5, dtype="u1")[one][..., 1:] for one in ids]
+    assert_masks(write_masks(tmp_path / "set", masks), [IDS], ids)
+
+
 @pytest.mark.parametrize("colour", [1, 255])
 def test_a_mask_that_is_only_in_alpha_is_refused_with_the_way_to_take_it(tmp_path, colour):
     ids = blocks(0, 1)

@@ -110,6 +110,15 @@ def test_thumbnails_levels_and_masks_are_no_samples(tmp_path):
         same(got[name], values)
 
 
+def test_a_smaller_page_of_another_type_is_a_series(tmp_path):
+    pages = [noise(40, 64), noise(20, 32, dtype="f4")]
+    write_series(tmp_path / "a.tif", pages, metadata=None)
+    got = images(tmp_path)
+    assert list(got) == ["a/0", "a/1"]
+    for values, expected in zip(got.values(), pages, strict=True):
+        same(values, expected)
+
+
 def test_pages_that_were_written_one_by_one_are_a_stack(tmp_path):
     stack = noise(5, 8, 9)
     for number, page in enumerate(stack):

@@ -170,6 +170,7 @@ impl Field {
                 Some(LabelEncoding::Channels) if self.alpha_is_mask() => {
                     !self.may_have_alpha() || pixel[..channels - 1].iter().any(|&value| value != 0.0)
                 }
+                Some(LabelEncoding::Channels) if self.has_fourth_class() && overlaps(pixel) => true,
                 Some(LabelEncoding::Channels) => is_colour(pixel) || pixel.iter().any(|&value| rule.is_misfit(value)),
                 _ => false,
             };

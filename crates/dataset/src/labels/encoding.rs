@@ -73,6 +73,10 @@ pub struct Inference {
     /// Whether the masks were black throughout and only their alpha varied. That channel is then the only class.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub alpha_is_mask: bool,
+    /// Whether the fourth channel of image files was set only where the other three were not. It is then one more
+    /// class, since as alpha it would hide every other.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_fourth_class: bool,
 }
 
 impl Meaning {
@@ -130,7 +134,7 @@ impl Field {
             return false;
         }
         match (meaning.encoding, meaning.inferred) {
-            (_, Some(inferred)) if inferred.alpha_is_mask => false,
+            (_, Some(inferred)) if inferred.alpha_is_mask || inferred.has_fourth_class => false,
             (_, Some(inferred)) => inferred.alpha || self.format_says_alpha(),
             (Some(LabelEncoding::Ids | LabelEncoding::Colours), None) => true,
             (Some(LabelEncoding::Channels), None) => self.format_says_alpha(),
@@ -147,7 +151,9 @@ impl Field {
         match self.encoding() {
             Some(LabelEncoding::Ids) => self.channels() > 1,
             Some(LabelEncoding::Colours) => true,
-            Some(LabelEncoding::Channels) => self.has_alpha() || self.alpha_is_mask() || self.forbids_overlaps(),
+            Some(LabelEncoding::Channels) => {
+                self.has_alpha() || self.alpha_is_mask() || self.has_fourth_class() || self.forbids_overlaps()
+            }
             Some(LabelEncoding::Frames | LabelEncoding::Packed) | None => false,
         }
     }
@@ -155,6 +161,11 @@ impl Field {
     /// Whether the field was taken for a black picture whose alpha is the mask.
     pub(super) fn alpha_is_mask(&self) -> bool {
         self.meaning.inferred.is_some_and(|inferred| inferred.alpha_is_mask)
+    }
+
+    /// Whether the field was taken to hold a class in the channel that its format calls alpha.
+    pub(super) fn has_fourth_class(&self) -> bool {
+        self.channels() == 4 && self.meaning.inferred.is_some_and(|inferred| inferred.has_fourth_class)
     }
 
     /// Whether the field was taken to have a channel for each class only because no pixel had two channels set.

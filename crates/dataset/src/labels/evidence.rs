@@ -30,6 +30,8 @@ pub(super) struct Evidence {
     alpha_varies: bool,
     /// Whether some mask varied in a channel that its format does not declare to be alpha.
     colour_varies: bool,
+    /// Whether some pixel had a colour that its alpha, if it has any, does not hide.
+    has_visible_colour: bool,
     /// The encoding of masks like the first if nothing is labelled in them.
     usual_encoding: Option<LabelEncoding>,
 }
@@ -123,6 +125,8 @@ impl Evidence {
             let first_pixel = first_pixel.get_or_insert_with(|| pixel.to_vec());
             self.colour_varies |= pixel[..colour_channels] != first_pixel[..colour_channels];
             self.alpha_varies |= pixel[colour_channels..] != first_pixel[colour_channels..];
+            let (colour, alpha) = pixel.split_at(colour_channels);
+            self.has_visible_colour |= alpha != [0.0] && colour.iter().any(|&value| value != 0.0);
         });
     }
 
@@ -155,6 +159,7 @@ impl Evidence {
                 && !seen.has_black,
             only_alpha_varies: self.alpha_varies && !self.colour_varies,
             alpha_is_mask: false,
+            has_fourth_class: encoding == LabelEncoding::Channels && self.alpha_varies && !self.has_visible_colour,
         };
         Decision { encoding, inferred }
     }

@@ -221,9 +221,7 @@ fn with_levels(described: Vec<Series>, undescribed: Vec<Series>) -> Vec<Series> 
             (Purpose::Mask, Some(_)) => {}
             (Purpose::Reduced, Some(last)) => last.add_level(stack),
             (Purpose::Image, Some(last)) => {
-                // Many writers do not mark their thumbnails and levels.
-                let count = stack.pages.len();
-                if !is_described && last.is_scaled_down_in(&stack) && (count == 1 || count == last.pages.len()) {
+                if !is_described && looks_reduced(&stack, last) {
                     last.add_level(stack);
                 } else {
                     all_series.push(stack);
@@ -232,4 +230,14 @@ fn with_levels(described: Vec<Series>, undescribed: Vec<Series>) -> Vec<Series> 
         }
     }
     all_series
+}
+
+/// Whether `stack` is probably a level or a thumbnail of `series`. Many writers do not mark those.
+fn looks_reduced(stack: &Series, series: &Series) -> bool {
+    let page_count = stack.pages.len();
+    let may_be_level = stack.format().has_pixels_of(series.format());
+    let may_be_thumbnail = stack.format().bits_per_sample == 8;
+    series.is_scaled_down_in(stack)
+        && (page_count == 1 || page_count == series.pages.len())
+        && (may_be_level || may_be_thumbnail)
 }
