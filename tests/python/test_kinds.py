@@ -267,6 +267,8 @@ def test_every_command_that_the_demo_prints_works(tmp_path):
     commands = re.findall("patchlens (run .*)", patchlens("demo", tmp_path / "my demo", "--no-view").stderr)
     layouts = set()
     for words in map(shlex.split, commands):
-        assert "note:" not in patchlens(*words, "--batch-size=2", "--limit=4").stderr
-        layouts.add(info(words[1])["layout"])
+        layout = info(words[1])["layout"]
+        notes = re.findall("note: ([^;\n]*)", patchlens(*words, "--batch-size=2", "--limit=4").stderr)
+        assert notes == (["the recipe reads `target` and leaves out `projection`"] if layout == "projections" else [])
+        layouts.add(layout)
     assert len(layouts) == 10
