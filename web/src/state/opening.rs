@@ -17,7 +17,7 @@ use crate::workers::{Lane, SourceToOpen, WithBuffers};
 
 /// The URL of the server's requests, under an id of this opening's own. The server then refuses any file that changes
 /// while the workers remember something of it.
-fn new_api_url() -> String {
+pub(super) fn new_api_url() -> String {
     absolute_url(&format!("api/loads/{:x}/", js_sys::Math::random().to_bits()))
 }
 

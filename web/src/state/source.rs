@@ -7,6 +7,7 @@ use patchlens_protocol::request::DescribeSource;
 use patchlens_protocol::{Answer, Request, SourceInfo};
 
 use super::answers::{Attempt, Loaded, latest_answer};
+use super::opening::new_api_url;
 use crate::workers::{Lane, WithBuffers, Workers};
 
 /// What the start screen, on which a source is chosen, is doing.
@@ -124,7 +125,9 @@ impl Source {
     }
 
     /// What "Try again" does: the workers forget what they have read, and whatever may have failed runs again.
+    /// The server is asked under a new id, so that it gives the files as they are now.
     pub(crate) fn retry(self) {
+        self.workers().move_to_api_url(new_api_url());
         self.workers().clear_caches();
         *self.retries.write() += 1;
     }

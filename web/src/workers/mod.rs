@@ -64,6 +64,13 @@ pub(crate) struct SourceToOpen {
     pub(crate) samples_key: Option<String>,
 }
 
+impl SourceToOpen {
+    fn open_message(&self) -> Array {
+        let open = ToWorker::Open { origin: self.origin.clone(), samples_key: self.samples_key.clone() };
+        encode(NO_REQUEST, &open).concat(&Array::of1(&self.files))
+    }
+}
+
 /// The pool. It has no workers until a source is opened.
 #[derive(Default)]
 pub(crate) struct Workers {
@@ -80,8 +87,7 @@ pub(crate) struct Workers {
 impl Workers {
     /// Starts new workers on a source, which ends whatever the old ones were doing.
     pub(crate) fn open(&self, source: SourceToOpen) {
-        let open = ToWorker::Open { origin: source.origin.clone(), samples_key: source.samples_key.clone() };
-        self.setup_messages.replace(vec![encode(NO_REQUEST, &open).concat(&Array::of1(&source.files))]);
+        self.setup_messages.replace(vec![source.open_message()]);
         self.source.replace(Some(source));
 
         let count = (window().navigator().hardware_concurrency() as usize).clamp(MIN_WORKERS, MAX_WORKERS);
@@ -105,6 +111,18 @@ impl Workers {
 
     pub(crate) fn count(&self) -> usize {
         self.workers.borrow().len()
+    }
+
+    /// If the source is the server's, has every worker ask for its files under `api_url` from now on.
+    pub(crate) fn move_to_api_url(&self, api_url: String) {
+        let mut source = self.source.borrow_mut();
+        let Some(source) = source.as_mut().filter(|source| matches!(source.origin, Origin::Server(_))) else { return };
+        source.origin = Origin::Server(api_url);
+        let message = source.open_message();
+        for worker in self.workers.borrow().iter() {
+            worker.post(message.clone());
+        }
+        self.setup_messages.replace(vec![message]);
     }
 
     /// Has every worker drop what it has fetched and opened, so that a retry reads it afresh.
