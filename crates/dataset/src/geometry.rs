@@ -1,5 +1,6 @@
-//! How an array lies in space: which of its axes are which, and how large a voxel is.
+//! How an array lies in space: which of its axes are which, how large a voxel is, and where it lies in the world.
 
+use patchlens_world::{AffineRows, WorldMap};
 use serde::{Deserialize, Serialize};
 
 /// Letters for axes that have no special meaning: the alphabet without x, y, z, c (channels) and t (time).
@@ -13,12 +14,15 @@ pub struct Geometry {
     /// The size of a voxel along each spatial axis, in the order of `axes`, if it is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spacing: Option<Vec<f64>>,
-    /// The unit of `spacing`, as OME-Zarr spells it.
+    /// The unit of `spacing`, `origin` and `affine`, as OME-Zarr spells it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
-    /// The map from an index along x, y and z to world coordinates, if the file has one. It is kept, and not applied.
+    /// Where the first voxel lies along each spatial axis, in the order of `axes`. An `affine` takes precedence.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub affine: Option<[[f64; 4]; 3]>,
+    pub origin: Option<Vec<f64>>,
+    /// The map from an index along x, y and z to a patient's right, front and top, if the file has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub affine: Option<AffineRows>,
 }
 
 impl Geometry {
@@ -46,12 +50,30 @@ impl Geometry {
     /// The spacing, extended to one value for every axis. It is 1 for an axis that is not spatial, and for all axes if
     /// the spacing is unknown.
     pub fn scale(&self) -> Vec<f64> {
-        let mut scale = vec![1.0; self.axes.chars().count()];
-        let spatial = scale.iter_mut().zip(self.axes.chars()).filter(|(_, letter)| Self::is_space(*letter));
-        for ((distance, _), size) in spatial.zip(self.spacing.iter().flatten()) {
-            *distance = *size;
+        self.for_every_axis(self.spacing.as_deref(), 1.0)
+    }
+
+    /// The origin, extended with zeros to one value for every axis.
+    pub fn translation(&self) -> Vec<f64> {
+        self.for_every_axis(self.origin.as_deref(), 0.0)
+    }
+
+    /// Extends a list with a value for each spatial axis to one with a value for every axis.
+    fn for_every_axis(&self, spatial_values: Option<&[f64]>, default: f64) -> Vec<f64> {
+        let mut values = vec![default; self.axes.len()];
+        for (axis, &value) in self.spatial_axes().into_iter().zip(spatial_values.unwrap_or_default()) {
+            values[axis] = value;
         }
-        scale
+        values
+    }
+
+    /// Where the voxels lie: by the affine, or else by the spacing and the origin, or else at their indices.
+    pub fn world(&self) -> WorldMap {
+        match self.affine {
+            Some(rows) => WorldMap::anatomical(rows),
+            None if self.spacing.is_none() && self.origin.is_none() => WorldMap::default(),
+            None => WorldMap::physical(self.xyz(&self.scale(), 1.0), self.xyz(&self.translation(), 0.0)),
+        }
     }
 
     /// This geometry with the spacing and unit of `other`, whose spatial axes may be in another order. If `other` has

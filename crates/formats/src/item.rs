@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use patchlens_world::AffineRows;
+
 use crate::{Array, DiskLayout, Result};
 
 /// What lies at one path of a file.
@@ -27,8 +29,10 @@ pub struct NumericArray {
     pub axes: Option<String>,
     /// The size of a voxel along each spatial axis, and its unit, which may be empty.
     pub spacing: Option<(Vec<f64>, String)>,
-    /// The matrix from an index along x, y and z to a position in the world.
-    pub affine: Option<[[f64; 4]; 3]>,
+    /// Where the first voxel lies along each spatial axis, in the unit of the spacing.
+    pub origin: Option<Vec<f64>>,
+    /// The matrix from an index along x, y and z to a position in a patient, in the unit of the spacing.
+    pub affine: Option<AffineRows>,
     /// Lower-resolution copies of the array, each with its downsampling factor along each axis.
     pub levels: Vec<(Arc<dyn Array>, Vec<f64>)>,
 }
@@ -36,7 +40,7 @@ pub struct NumericArray {
 impl NumericArray {
     /// An array whose file says nothing of space.
     pub fn without_geometry(array: Arc<dyn Array>) -> Self {
-        Self { array, axes: None, spacing: None, affine: None, levels: Vec::new() }
+        Self { array, axes: None, spacing: None, origin: None, affine: None, levels: Vec::new() }
     }
 }
 

@@ -171,7 +171,8 @@ impl FieldRule {
             return Err(layout.error(self.axes_span.clone(), cause));
         };
         let rank = spatial_rank(&axes);
-        let mut geometry = Geometry { axes, spacing: self.spacing.clone(), unit: self.unit.clone(), affine: None };
+        let mut geometry =
+            Geometry { axes, spacing: self.spacing.clone(), unit: self.unit.clone(), ..Geometry::default() };
         if let Some(spacing) = &self.spacing {
             if spacing.len() != rank {
                 let count = spacing.len();

@@ -59,6 +59,7 @@ impl ArrayFile for NiftiFile {
             array,
             axes: geometry::axes(rank).map(Into::into),
             spacing: Some((geometry::spacing(&header, rank), geometry::unit(&header).into())),
+            origin: None,
             affine: geometry::affine(&header),
             levels: Vec::new(),
         }))
