@@ -15,6 +15,7 @@ mod convert;
 mod crop;
 mod draws;
 mod flip;
+mod labelled_voxel;
 mod labels;
 mod normalise;
 mod pad;

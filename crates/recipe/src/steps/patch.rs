@@ -1,15 +1,16 @@
 //! The step `sample_patch`, which chooses a box in a volume and cuts it from each field.
 
-use patchlens_compute::{Position, Tensor, find_set, unit_uniform};
+use patchlens_compute::{Position, Tensor, unit_uniform};
 use patchlens_dataset::document::Span;
-use patchlens_formats::{Fold, shape_text};
+use patchlens_formats::shape_text;
 use patchlens_hint::{Hint, Message};
 use rand_chacha::ChaCha8Rng;
 
-use super::draws::{happens, index_below};
+use super::draws::happens;
+use super::labelled_voxel::draw_labelled_voxel;
 use super::shared_axes::{Lengths, SharedAxes, box_fits, make_float_if_interpolated, stride};
 use crate::declare::{SPATIAL_FIELDS, choices, declare_step, takes};
-use crate::plan::{NamedValue, Planner, Value, ValueResult, Warp};
+use crate::plan::{NamedValue, Planner, Value, Warp};
 use crate::step::Operation;
 use crate::{Patch, Result, Step};
 
@@ -195,23 +196,6 @@ impl SamplePatch {
         let centre = origin.iter().zip(shape).map(|(&start, &len)| start as f64 + (len - 1) as f64 / 2.0).collect();
         Some(Warp { matrix: volume.rotation(degrees, axis), centre, offset: [0.0; 3] })
     }
-}
-
-/// Draws one of the voxels that have a label, all equally likely. This reads all of the labels.
-fn draw_labelled_voxel(
-    planner: &mut Planner,
-    mut labels: Value,
-    volume: &SharedAxes,
-    generator: &mut ChaCha8Rng,
-) -> ValueResult<Option<Vec<usize>>> {
-    labels.drop_background();
-    if let Some(axis) = labels.geometry.axis('c') {
-        planner.emitter.fold(&mut labels, axis, Fold::Any)?;
-    }
-    let node = planner.emitter.foreground(&mut labels)?;
-    let foreground = planner.emitter.evaluate_node(node)?;
-    let index = find_set(foreground, &labels.shape(), |count| index_below(count, generator));
-    Ok(index.map(|index| volume.positions_in(&labels).iter().map(|&axis| index[axis]).collect()))
 }
 
 /// Gives a value's spatial axes the shared order, leaving its other axes where they are.

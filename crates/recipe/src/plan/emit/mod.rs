@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod clip_checks;
+mod facts;
 mod labels;
 mod measure;
 mod read;
