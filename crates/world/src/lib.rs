@@ -8,8 +8,10 @@
 mod direction;
 mod map;
 mod orientation;
+mod unit;
 
 pub use direction::Direction;
 pub use glam::{DAffine3, DMat3, DVec3};
 pub use map::{AffineRows, WorldKind, WorldMap};
 pub use orientation::Orientation;
+pub use unit::{unit_factor, unit_name};
