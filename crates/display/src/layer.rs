@@ -11,6 +11,7 @@ use std::ops::Range;
 use patchlens_compute::{DType, Tensor};
 use patchlens_dataset::{Field, Level, Role};
 use patchlens_formats::{Array, ArrayInfo, Region, Selection};
+use patchlens_world::WorldMap;
 
 use crate::chunk_cache::with_chunk_cache;
 use crate::tiling::{Grain, Tiling};
@@ -26,6 +27,8 @@ const MAX_COLOUR_CHANNELS: u64 = 4;
 pub struct Layer {
     pub name: String,
     pub field: Field,
+    /// Where the voxels lie. It is the field's own map, unless the field is an array of the Files tab.
+    pub world: WorldMap,
     /// An index for each of the field's axes, of which only those of fixed axes such as time are used. If it is empty,
     /// those axes stay at 0.
     fixed_index: Vec<u64>,
@@ -84,6 +87,7 @@ impl Layer {
         Self {
             name: name.into(),
             field: field.clone(),
+            world: field.geometry.world(),
             fixed_index: fixed_index.into(),
             id_channels: field.meaning.packed.then_some(last_channel),
             tilings,

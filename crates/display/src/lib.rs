@@ -22,7 +22,7 @@ pub use chunk_cache::with_chunk_cache;
 pub use feature_map::FeatureMap;
 pub use layer::{Layer, ReadRequest};
 pub use principal_components::PrincipalComponents;
-pub use raw_array::{Extremes, envelope, likely_axes, raw_field, select_window, stretch_over};
+pub use raw_array::{Extremes, envelope, likely_axes, raw_field, raw_world, select_window, stretch_over};
 pub use sampled_statistics::{SampledStatistics, SamplingReads};
 pub use thumbnail::{RgbaPicture, Thumbnail};
 pub use tiling::{BrickCost, Tiling};

@@ -6,30 +6,76 @@ use std::ops::Range;
 use patchlens_compute::{DType, Fresh, Tensor, convert};
 use patchlens_dataset::{Field, Geometry, Level, Meaning, Role};
 use patchlens_formats::{NumericArray, Region, Selection};
+use patchlens_world::{DAffine3, DMat3, DVec3, WorldKind, WorldMap};
 
 /// An array is stretched if one side would be more than this many times the other.
 const MAX_ASPECT: f64 = 8.0;
 
 /// An array as a field, so that it can be drawn as a sample's would be.
 pub fn raw_field(numbers: &NumericArray, axes: &str, role: Role) -> Field {
+    let unit = if shows_only_space(numbers, axes) { stated_geometry(numbers).unit } else { None };
     Field {
         meaning: Meaning { role, ..Meaning::default() },
-        geometry: Geometry { axes: axes.into(), spacing: Some(spacing(numbers, axes)), ..Geometry::default() },
+        geometry: Geometry { axes: axes.into(), spacing: Some(spacing(numbers, axes)), unit, ..Geometry::default() },
         levels: Level::pyramid(numbers),
         picture: None,
     }
+}
+
+/// What the file says of how its array lies in space.
+fn stated_geometry(numbers: &NumericArray) -> Geometry {
+    let stated_unit = numbers.spacing.as_ref().map(|(_spacing, unit)| unit.clone());
+    Geometry {
+        axes: numbers.axes.clone().unwrap_or_default(),
+        spacing: numbers.spacing.clone().map(|(spacing, _unit)| spacing),
+        unit: stated_unit.filter(|unit| !unit.is_empty()),
+        origin: numbers.origin.clone(),
+        affine: numbers.affine,
+    }
+}
+
+/// Whether every axis that is shown as x, y or z is one that the file says is space.
+fn shows_only_space(numbers: &NumericArray, axes: &str) -> bool {
+    let stated_axes = stated_geometry(numbers).spatial_axes();
+    axes.match_indices(Geometry::is_space).all(|(axis, _)| stated_axes.contains(&axis))
+}
+
+/// Where the voxels lie that are shown along `axes`, with the other axes held at `index`. The user may show any of the
+/// file's axes as x, y or z. If one of those is not space, such as time, the picture lies in no world.
+pub fn raw_world(numbers: &NumericArray, axes: &str, index: &[u64]) -> WorldMap {
+    let stated = stated_geometry(numbers);
+    let WorldMap { world_from_voxel, kind } = stated.world();
+    if kind == WorldKind::Indices || !shows_only_space(numbers, axes) {
+        return WorldMap::default();
+    }
+
+    // For each of the shown x, y and z, this is the step that it makes along the file's own.
+    let mut steps = [None; 3];
+    let mut unshown_steps = Vec::new();
+    let mut first_voxel = DVec3::ZERO;
+    for (letter, step) in "xyz".chars().zip(DVec3::AXES) {
+        let axis = stated.axis(letter);
+        let shown_letter = axis.and_then(|axis| axes.chars().nth(axis));
+        match shown_letter.and_then(|letter| "xyz".find(letter)) {
+            Some(shown_axis) => steps[shown_axis] = Some(step),
+            None => {
+                first_voxel += step * axis.and_then(|axis| index.get(axis)).map_or(0.0, |&index| index as f64);
+                unshown_steps.push(step);
+            }
+        }
+    }
+    // The axis that a flat picture lacks is the one that is held fixed.
+    let mut unshown_steps = unshown_steps.into_iter();
+    let [x, y, z] = steps.map(|step| step.or_else(|| unshown_steps.next()).unwrap_or_default());
+    let stated_from_shown = DAffine3::from_mat3_translation(DMat3::from_cols(x, y, z), first_voxel);
+    WorldMap { world_from_voxel: world_from_voxel * stated_from_shown, kind }
 }
 
 /// The size of a voxel along each spatial axis, as the file states it. If the file names no axes, the short side of a
 /// very thin 2-D array is stretched to half its long side, so that it stays visible.
 fn spacing(numbers: &NumericArray, axes: &str) -> Vec<f64> {
     let shape = &numbers.array.info().shape;
-    let stated_geometry = Geometry {
-        axes: numbers.axes.clone().unwrap_or_default(),
-        spacing: numbers.spacing.clone().map(|(spacing, _unit)| spacing),
-        ..Geometry::default()
-    };
-    let stated_steps = stated_geometry.scale();
+    let stated_steps = stated_geometry(numbers).scale();
     let spatial_axes: Vec<usize> = axes.match_indices(Geometry::is_space).map(|(axis, _)| axis).collect();
     let longest = spatial_axes.iter().map(|&axis| shape[axis]).max().unwrap_or(1) as f64;
     let is_thin = |axis: usize| spatial_axes.len() == 2 && longest / shape[axis] as f64 > MAX_ASPECT;
@@ -111,7 +157,33 @@ pub fn envelope(values: &Tensor, max_runs: usize) -> Vec<Extremes> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
+    use patchlens_formats::InMemory;
+
     use super::*;
+
+    #[test]
+    fn a_voxel_keeps_its_place_in_the_world_along_whichever_axes_it_is_shown() {
+        let array = Arc::new(InMemory::from(Tensor::from_values(&[4, 4, 4, 2], &[0u8; 128])));
+        let plain = NumericArray::without_geometry(array);
+        let rows = [[0.0, 0.0, -3.0, 10.0], [-1.0, 0.0, 0.0, 20.0], [0.0, 2.0, 0.0, 30.0]];
+        let spacing = Some((vec![1.0, 2.0, 3.0], "millimeter".into()));
+        let scan = NumericArray { axes: Some("xyzt".into()), spacing, affine: Some(rows), ..plain.clone() };
+        for (axes, index, shown_voxel) in [
+            ("xyz-", [0, 0, 0, 1], [1.0, 2.0, 3.0]),
+            ("zxy-", [0, 0, 0, 1], [2.0, 3.0, 1.0]),
+            ("y-x-", [0, 2, 0, 1], [3.0, 1.0, 0.0]),
+        ] {
+            let world = raw_world(&scan, axes, &index);
+            assert_eq!(world.world_from_voxel.transform_point3(shown_voxel.into()).to_array(), [1.0, 19.0, 34.0]);
+            assert!(world.orientation().is_some());
+            assert_eq!(raw_field(&scan, axes, Role::Image).geometry.unit.as_deref(), Some("millimeter"));
+        }
+        assert_eq!(raw_world(&scan, "x--y", &[0; 4]), WorldMap::default());
+        assert_eq!(raw_field(&scan, "x--y", Role::Image).geometry.unit, None);
+        assert_eq!(raw_world(&plain, "xyz-", &[0; 4]), WorldMap::default());
+    }
 
     #[test]
     fn an_envelope_keeps_spikes_and_counts_what_is_not_finite() {

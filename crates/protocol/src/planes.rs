@@ -2,6 +2,7 @@
 //! *levels* of resolution, and a level is read in boxes of voxels called *bricks*.
 
 use patchlens_compute::{DType, Histogram};
+use patchlens_world::WorldMap;
 use serde::{Deserialize, Serialize};
 
 use crate::ArraySlice;
@@ -42,7 +43,12 @@ pub struct LayerInfo {
     pub speed_warning: Option<String>,
     /// The fraction of the voxels that the statistics below were taken from, or `None` if they cover every voxel.
     pub sampled_share: Option<f64>,
+    /// The proportions that a voxel is drawn with. They are a measure only if `world` is more than indices.
     pub spacing: [f64; 3],
+    /// Where the voxels of the full resolution lie.
+    pub world: WorldMap,
+    /// The unit of `world` as OME-Zarr spells it, if the source names one.
+    pub unit: Option<String>,
     /// Full resolution comes first.
     pub levels: Vec<LevelInfo>,
     pub histogram: Histogram,

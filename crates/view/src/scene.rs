@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use patchlens_compute::DType;
 use patchlens_protocol::{COLOUR_CHANNEL, LayerInfo, SceneInfo, Subject};
+use patchlens_world::WorldMap;
 
 use crate::camera::Plane;
 use crate::link::View;
@@ -35,6 +36,10 @@ pub struct Scene {
     /// The shape of the image, or of the labels if there is no image.
     pub shape: [u64; 3],
     pub spacing: [f64; 3],
+    /// Where the voxels of that grid lie.
+    pub world: WorldMap,
+    /// The unit of `world` as OME-Zarr spells it, if the source names one.
+    pub unit: Option<String>,
 }
 
 /// What one pane shows a slice of.
@@ -86,7 +91,16 @@ impl Scene {
         let colour_layers = info.layers.iter().filter(|layer| layer.is_colour);
         let ranges: Vec<[u64; 2]> = colour_layers.map(|layer| colour_range(layer).map(f64::to_bits)).collect();
         let id = BuildHasherDefault::<DefaultHasher>::new().hash_one((source_number, &info.subject, ranges));
-        Some(Self { id, image, labels, shape: grid.shape(), spacing: grid.spacing, info })
+        Some(Self {
+            id,
+            image,
+            labels,
+            shape: grid.shape(),
+            spacing: grid.spacing,
+            world: grid.world,
+            unit: grid.unit.clone(),
+            info,
+        })
     }
 
     pub fn image_layer(&self) -> Option<&LayerInfo> {
@@ -218,6 +232,8 @@ mod tests {
             speed_warning: None,
             sampled_share: None,
             spacing: [1.0; 3],
+            world: Default::default(),
+            unit: None,
             levels: vec![level],
             histogram: Histogram::spanning(&[], 1),
             window: [0.0, 51.0],

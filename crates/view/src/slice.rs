@@ -306,6 +306,8 @@ mod tests {
             speed_warning: None,
             sampled_share: None,
             spacing: [1.0; 3],
+            world: Default::default(),
+            unit: None,
             levels: vec![level(1), level(2)],
             histogram: Default::default(),
             window: [0.0, 1.0],

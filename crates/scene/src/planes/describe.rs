@@ -90,6 +90,8 @@ impl Scene<'_> {
             speed_warning: self.speed_warning(layer),
             sampled_share: if is_complete { None } else { Some(sampled_share(layer, voxels)) },
             spacing: field.geometry.xyz(&field.geometry.scale(), 1.0),
+            world: layer.world,
+            unit: field.geometry.unit.clone(),
             levels: layer.tilings.iter().map(level_info).collect(),
             histogram: Histogram { range: [statistics.min, statistics.max], counts: statistics.histogram },
             window: if is_byte_colour { [0.0, 255.0] } else { statistics.window },

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use patchlens_dataset::{Dataset, Role};
-use patchlens_display::{Layer, raw_field, stretch_over};
+use patchlens_display::{Layer, raw_field, raw_world, stretch_over};
 use patchlens_formats::browse::Browser;
 use patchlens_protocol::{ArraySlice, Subject};
 
@@ -40,9 +40,11 @@ fn of_sample(dataset: &dyn Dataset, sample: usize, time: u64) -> Result<Vec<Laye
 }
 
 fn of_arrays(source: &OpenSource, image: &ArraySlice, labels: Option<&ArraySlice>) -> Result<Vec<Layer>> {
-    let mut image_field = raw_field(&source.numbers(&image.address, NodeUse::Image)?, &image.axes, Role::Image);
+    let numbers = source.numbers(&image.address, NodeUse::Image)?;
+    let mut image_field = raw_field(&numbers, &image.axes, Role::Image);
     image_field.meaning.invalid = source.node(&image.address, NodeUse::Image)?.missing_value();
-    let image_layer = Layer::new(array_name(&image.address), &image_field, &image.index);
+    let mut image_layer = Layer::new(array_name(&image.address), &image_field, &image.index);
+    image_layer.world = raw_world(&numbers, &image.axes, &image.index);
     let Some(labels) = labels else { return Ok(vec![image_layer]) };
 
     let mut labels_field = raw_field(&source.numbers(&labels.address, NodeUse::Labels)?, &labels.axes, Role::Labels);
