@@ -7,7 +7,9 @@
 use patchlens_compute::FRACTION_BITS;
 use patchlens_dataset::Geometry;
 use patchlens_formats::shape_text;
+use patchlens_world::DVec3;
 
+use super::placement::{Placement, unit_step};
 use crate::declare::AxisName;
 
 /// The number one in fixed point.
@@ -26,9 +28,16 @@ pub(crate) struct Axis {
     pub(crate) spacing: f64,
     /// How far one step along this axis moves along each axis of the base, in fixed point.
     pub(super) direction: Vec<i64>,
+    /// How far one step along this axis moves along x, y and z of the field that the value came from, in its voxels.
+    pub(super) field_step: DVec3,
 }
 
 impl Axis {
+    /// An axis of a field, with a spacing of 1. It has no direction until [`ValueGeometry::reset_map`].
+    pub(super) fn new(letter: char, len: usize) -> Self {
+        Self { letter, len, spacing: 1.0, direction: Vec::new(), field_step: unit_step(letter) }
+    }
+
     /// The base axis that this axis follows one to one. It is `None` if the axis is flipped, strided, rotated or
     /// broadcast.
     pub(super) fn base_axis(&self) -> Option<usize> {
@@ -49,6 +58,8 @@ pub(crate) struct ValueGeometry {
     /// random step is listed even if this draw moved nothing, so that the warning about misaligned outputs does not
     /// depend on the draw.
     pub(crate) moved_by: Vec<usize>,
+    /// Where the value lies in the field that it came from. This has no effect on its elements.
+    pub(crate) placement: Placement,
     pub(super) base_shape: Vec<u64>,
     /// Where index zero lies in the base, in fixed point.
     pub(super) origin: Vec<i64>,
@@ -73,12 +84,13 @@ impl ValueGeometry {
     pub(super) fn new(base_shape: &[u64], stored: &Geometry) -> Self {
         let mut axes = Vec::with_capacity(base_shape.len());
         for ((letter, &len), spacing) in stored.axes.chars().zip(base_shape).zip(stored.scale()) {
-            axes.push(Axis { letter, len: usize::try_from(len).unwrap_or(usize::MAX), spacing, direction: Vec::new() });
+            axes.push(Axis { spacing, ..Axis::new(letter, usize::try_from(len).unwrap_or(usize::MAX)) });
         }
         let mut geometry = Self {
             axes,
             has_spacing: stored.spacing.is_some(),
             moved_by: Vec::new(),
+            placement: Placement::new(stored.world()),
             base_shape: Vec::new(),
             origin: Vec::new(),
             shows_whole_base: true,
@@ -175,6 +187,7 @@ impl ValueGeometry {
 
     /// Keeps `len` indices from `start`. If they reach outside the axis, call `Emitter::surround` first.
     pub(crate) fn narrow(&mut self, axis: usize, start: i64, len: usize) {
+        self.regrid(axis, start as f64, 1.0);
         let axis = &mut self.axes[axis];
         for (origin, direction) in self.origin.iter_mut().zip(&axis.direction) {
             *origin += start * direction;
@@ -185,19 +198,20 @@ impl ValueGeometry {
 
     /// Keeps every `stride`th index of an axis, from the first.
     pub(super) fn subsample(&mut self, axis: usize, stride: usize) {
+        self.regrid(axis, 0.0, stride as f64);
         let axis = &mut self.axes[axis];
         for direction in &mut axis.direction {
             *direction *= stride as i64;
         }
         self.shows_whole_base &= stride == 1;
         axis.len = axis.len.div_ceil(stride);
-        axis.spacing *= stride as f64;
     }
 
     /// Flips an axis.
     pub(crate) fn reverse(&mut self, axis: usize) {
+        let last_index = (self.len_of(axis) as i64 - 1).max(0);
+        self.regrid(axis, last_index as f64, -1.0);
         let axis = &mut self.axes[axis];
-        let last_index = (axis.len as i64 - 1).max(0);
         for (origin, direction) in self.origin.iter_mut().zip(&mut axis.direction) {
             *origin += last_index * *direction;
             *direction = -*direction;
@@ -207,12 +221,13 @@ impl ValueGeometry {
     /// Keeps one index of an axis, and drops the axis.
     pub(crate) fn select(&mut self, axis: usize, index: usize) {
         self.narrow(axis, index as i64, 1);
+        self.place_selection(axis, index);
         self.axes.remove(axis);
     }
 
     /// Adds a last axis, along which the values repeat.
     pub(crate) fn broadcast(&mut self, letter: char, len: usize) {
-        self.axes.push(Axis { letter, len, spacing: 1.0, direction: vec![0; self.origin.len()] });
+        self.axes.push(Axis { direction: vec![0; self.origin.len()], ..Axis::new(letter, len) });
     }
 
     /// Adds a first axis of length 1.
@@ -228,6 +243,7 @@ impl ValueGeometry {
 
     /// Resamples `axes` through a warp. The result reaches outside them, so call `Emitter::surround` first.
     pub(crate) fn warp(&mut self, axes: &[usize], warp: &Warp) {
+        self.warp_placement(axes, warp);
         let Warp { matrix, centre, offset } = warp;
         let old_directions: Vec<Vec<i64>> = axes.iter().map(|&axis| self.axes[axis].direction.clone()).collect();
         for (base_axis, origin) in self.origin.iter_mut().enumerate() {

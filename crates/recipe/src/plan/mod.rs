@@ -17,6 +17,7 @@ mod inputs;
 mod inspect;
 mod names;
 mod observe;
+mod placement;
 mod planned;
 mod planner;
 mod preview;

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use patchlens_compute::{DType, Graph, Slot, ValueId};
 use patchlens_dataset::Role;
 use patchlens_hint::Message;
+use patchlens_world::WorldMap;
 
 use super::flattening::ClipCheck;
 use super::inputs::{Input, LoadedInputs};
@@ -61,6 +62,9 @@ pub struct Output {
     pub role: Role,
     /// A letter for each axis.
     pub axes: String,
+    /// From the indices along its spatial axes, in their order, to the world. It is `None` if there is no one such map,
+    /// as for tiles.
+    pub world: Option<WorldMap>,
     pub(crate) collation: Collation,
 }
 
@@ -73,6 +77,7 @@ impl Output {
             dtype: value.dtype(),
             role: value.meaning.role,
             axes: value.geometry.letters(),
+            world: value.geometry.world().ok().filter(|_| !value.geometry.has_tiles()),
             collation,
         }
     }

@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use patchlens_compute::{Groups, Op, ValueId};
 use patchlens_dataset::{LabelEncoding, Role};
 use patchlens_formats::Fold;
+use patchlens_world::WorldMap;
 
 use super::emit::{Emitter, NO_STEP};
 use super::value::Value;
@@ -46,6 +47,8 @@ pub struct Preview {
     pub size: [usize; 2],
     /// The true width over the true height, which allows for the voxel spacing.
     pub aspect: f64,
+    /// From a pixel's column and row to the world, if the picture is a plane in space.
+    pub world: Option<WorldMap>,
     /// The index of the output that is shown, if the recipe neither draws at random nor cuts a patch.
     pub output: Option<usize>,
 }
@@ -136,6 +139,7 @@ pub(super) fn plan(
     let rows = picture.geometry.axes[0].clone();
     let columns = picture.geometry.axes[1].clone();
     let true_aspect = columns.len as f64 * columns.spacing / (rows.len as f64 * rows.spacing);
+    let world = spatial_plane.and_then(|_| picture.geometry.world_along(&[1, 0]).ok());
 
     let is_too_large = image.is_unread() && image.geometry.element_count() > MAX_ELEMENTS_TO_READ;
     let mut histogram_values = evenly_spaced_values(emitter, if is_too_large { picture.clone() } else { image })?;
@@ -168,6 +172,7 @@ pub(super) fn plan(
         values: emitter.emit(&mut histogram_values)?,
         size: [columns.len, rows.len],
         aspect: if spatial_plane.is_some() { true_aspect } else { 1.0 },
+        world,
         output: None,
     }))
 }

@@ -178,8 +178,8 @@ impl Value {
 
     /// Gives the value other axes, with as many elements in all. Its geometry must have been emitted first.
     pub(crate) fn reshape(&mut self, letters: &str, shape: &[usize]) {
-        let axis = |(letter, &len)| Axis { letter, len, spacing: 1.0, direction: Vec::new() };
-        self.geometry.axes = letters.chars().zip(shape).map(axis).collect();
+        self.geometry.axes = letters.chars().zip(shape).map(|(letter, &len)| Axis::new(letter, len)).collect();
+        self.geometry.placement.lose("has been given other axes");
         self.geometry.has_spacing = false;
         self.geometry.reset_map();
     }

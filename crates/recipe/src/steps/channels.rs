@@ -197,10 +197,14 @@ impl Operation for JoinChannels {
             parts.push(value);
         }
 
+        let share_a_place = parts[1..].iter().all(|part| part.geometry.lies_on(&parts[0].geometry));
         let joined = planner.emitter.join(parts, axis);
         let mut joined = joined.map_err(|error| planner.blame(&self.into.span, &self.into, error))?;
         joined.meaning.role = uninterpolated_role.unwrap_or(first.value.meaning.role);
         joined.meaning.pair = None;
+        if !share_a_place {
+            joined.geometry.placement.lose("is joined from fields that do not line up");
+        }
         joined.range_dtype = if have_same_range { first.value.range_dtype } else { None };
         joined.labels.has_lost_pairs = had_pairs;
         joined.labels.source_fields = source_fields;

@@ -70,6 +70,7 @@ impl Operation for Pad {
                 if shape[index] != old_len {
                     let padded_indices = (origin[index]..).take(shape[index]);
                     passes.push(AxisPass::pick(axis, padded_indices.map(|padded| source_index(padded, old_len))));
+                    value.geometry.regrid(axis, origin[index] as f64, 1.0);
                 }
             }
             planner.emitter.resample(value, passes);

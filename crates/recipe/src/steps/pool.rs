@@ -24,7 +24,7 @@ declare_step! {
         mode: PoolMode = takes::choice().or("\"mean\""),
         /// The window. What is left over at the end of an axis is dropped.
         size: Option<Vec<usize>> = takes::shape().optional(),
-        /// The step between windows. If absent, `size`.
+        /// The step between windows, by which the spacing is multiplied. If absent, `size`.
         stride: Option<Vec<usize>> = takes::shape().optional(),
         /// The output shape, for adaptive pooling.
         to: Option<Vec<usize>> = takes::shape().optional(),
@@ -59,7 +59,13 @@ impl Operation for Pool {
                     return Err(format!("is only {len} long along {}", value.geometry.axes[axis].letter).into());
                 };
                 check_size(&[value.geometry.element_count() / len, spans.len()])?;
+                let count = spans.len();
                 planner.emitter.window(value, |shape| Window::new(op, shape, axis, spans))?;
+                if let AxisWindows::Regular { size, stride } = windows {
+                    value.geometry.regrid(axis, (size - 1) as f64 / 2.0, stride as f64);
+                } else {
+                    value.geometry.regrid_from_edge(axis, len as f64 / count as f64);
+                }
             }
             planner.emitter.make_float(value)
         })

@@ -190,7 +190,7 @@ impl ResizeMethod {
                 None => Resampler::Pick { indices: nearest_indices(len, scale, new_len), fill: 0.0 },
             };
             passes.push(AxisPass { axis, resampler });
-            value.geometry.axes[axis].spacing *= scale;
+            value.geometry.regrid_from_edge(axis, scale);
         }
         planner.emitter.resample(value, passes);
         // The dtype must not depend on whether this sample happened to have the new shape already.

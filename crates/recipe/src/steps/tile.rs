@@ -59,7 +59,9 @@ impl Operation for CutTiles {
                 tile.pending.steps.push(step.number);
                 tiles.push(tile);
             }
+            let geometries: Vec<_> = tiles.iter().map(|tile| tile.geometry.clone()).collect();
             *value = planner.emitter.join(tiles, 0)?;
+            value.geometry.place_tiles(&geometries);
             Ok(())
         })?;
 

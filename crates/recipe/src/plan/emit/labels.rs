@@ -34,6 +34,7 @@ impl Emitter<'_> {
     pub(crate) fn fold(&mut self, value: &mut Value, axis: usize, fold: Fold) -> ValueResult<()> {
         self.invalid_to_zero(value)?;
         let len = value.geometry.len_of(axis);
+        value.geometry.place_projection(axis);
         if !fold_during_read(value, axis, fold) {
             let op = if fold == Fold::Any { WindowOp::Any } else { WindowOp::FirstSet };
             self.window(value, |shape| Window::new(op, shape, axis, vec![[0, len]]))?;

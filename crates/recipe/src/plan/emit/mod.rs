@@ -130,17 +130,14 @@ impl<'a> Emitter<'a> {
     }
 
     /// Replaces the elements along one axis with the results of a window kernel, such as pooling. `make` builds the
-    /// kernel from the value's shape.
+    /// kernel from the value's shape. For a spatial axis, the caller records where the new elements lie.
     pub(crate) fn window(&mut self, value: &mut Value, make: impl FnOnce(&[usize]) -> Window) -> ValueResult<()> {
         let input = self.emit(value)?;
         let window = make(&value.shape());
         if !matches!(window.op, WindowOp::Any | WindowOp::FirstSet) {
             self.guard_ids_in_float32(value, input);
         }
-        // The axis keeps its extent, so its spacing changes with its length.
-        let axis = &mut value.geometry.axes[window.axis];
-        axis.spacing = axis.spacing * axis.len as f64 / window.spans.len() as f64;
-        axis.len = window.spans.len();
+        value.geometry.axes[window.axis].len = window.spans.len();
         value.labels.id_bounds = None;
         let dtype = window.output_dtype();
         let node = self.add_node(Node::Apply(Kernel::Window(window), input), vec![self.step]);
