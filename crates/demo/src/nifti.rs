@@ -1,4 +1,4 @@
-//! Just enough of a NIfTI-1 writer for the knee demo: a shape, a dtype and a spacing, with no orientation.
+//! Just enough of a NIfTI-1 writer for the knee demo: a shape, a dtype, a spacing and the affine of a right knee.
 
 use std::io::Write;
 
@@ -24,12 +24,16 @@ const BITPIX: usize = 72;
 const PIXDIM_1: usize = 80;
 const VOX_OFFSET: usize = 108;
 const XYZT_UNITS: usize = 123;
+const SFORM_CODE: usize = 254;
+/// The offset of `srow_x`, which `srow_y` and `srow_z` follow.
+const SROW_X: usize = 280;
 const MAGIC: usize = 344;
 
 // The specification's codes.
 const DATATYPE_UINT8: u16 = 2;
 const DATATYPE_FLOAT32: u16 = 16;
 const UNITS_MM: u8 = 2;
+const XFORM_SCANNER_ANAT: u16 = 1;
 
 /// Encodes a float32 or uint8 volume, whose axes are x, y and z, as a `.nii.gz` file.
 pub(crate) fn encode(volume: &Tensor, spacing_mm: Vec3) -> Result<Vec<u8>> {
@@ -57,8 +61,21 @@ fn header(shape: [usize; 3], dtype: DType, spacing_mm: Vec3) -> [u8; VOXELS_OFFS
     set(PIXDIM_1, spacing_mm.to_array().map(f32::to_le_bytes).as_flattened());
     set(VOX_OFFSET, &(VOXELS_OFFSET as f32).to_le_bytes());
     set(XYZT_UNITS, &[UNITS_MM]);
+    set(SFORM_CODE, &XFORM_SCANNER_ANAT.to_le_bytes());
+    set(SROW_X, &Vec::from_iter(affine(shape, spacing_mm).into_iter().flatten().flat_map(f32::to_le_bytes)));
     set(MAGIC, b"n+1\0");
     header
+}
+
+/// The rows of the map to the patient's right, front and top, with the middle of the volume at zero. The model's x runs
+/// to the back, its y to the foot and its z to the outer side, which for a right knee is the orientation PIR.
+fn affine(shape: [usize; 3], spacing_mm: Vec3) -> [[f32; 4]; 3] {
+    let middle_mm = Vec3::from_array(shape.map(|len| (len as f32 - 1.0) / 2.0)) * spacing_mm;
+    [
+        [0.0, 0.0, spacing_mm.z, -middle_mm.z],
+        [-spacing_mm.x, 0.0, 0.0, middle_mm.x],
+        [0.0, -spacing_mm.y, 0.0, middle_mm.y],
+    ]
 }
 
 /// The volume's bytes in NIfTI's order, in which x varies fastest. In a tensor it is z that does.

@@ -53,17 +53,18 @@ impl Layer {
     /// The normal of the slice that a thumbnail shows. `None` if the layer is empty, or every slice costs too much to
     /// read.
     pub fn thumbnail_normal(&self) -> Option<usize> {
+        let affordable = NORMALS.into_iter().filter(|&normal| self.can_have_thumbnail(normal));
+        affordable.min_by_key(|&normal| self.thumbnail_tiling(normal).brick_cost().reads.max(FEW_READS))
+    }
+
+    /// Whether the slice along `normal` is a picture rather than a line, and is cheap enough to read for a thumbnail.
+    pub fn can_have_thumbnail(&self, normal: usize) -> bool {
         let shape = self.shape();
-        if shape.contains(&0) {
-            return None;
+        if shape.contains(&0) || (shape.contains(&1) && shape[normal] != 1) {
+            return false;
         }
-        let is_volume = !shape.contains(&1);
-        let cost = |normal: usize| self.thumbnail_tiling(normal).brick_cost();
-        NORMALS
-            .into_iter()
-            .filter(|&normal| is_volume || shape[normal] == 1)
-            .filter(|&normal| cost(normal).reads <= MAX_COST.reads && cost(normal).size_bytes <= MAX_COST.size_bytes)
-            .min_by_key(|&normal| cost(normal).reads.max(FEW_READS))
+        let cost = self.thumbnail_tiling(normal).brick_cost();
+        cost.reads <= MAX_COST.reads && cost.size_bytes <= MAX_COST.size_bytes
     }
 
     /// The axis whose middle slice a store's thumbnail shows: the one that a flat image lacks, or else z.

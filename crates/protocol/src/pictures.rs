@@ -1,5 +1,6 @@
 //! Pictures that a worker paints itself, as RGBA pixels: thumbnails and maps of features.
 
+use patchlens_world::Orientation;
 use serde::{Deserialize, Serialize};
 
 /// A small picture. Its pixels are the reply's one buffer, which is absent if drawing it would cost too much.
@@ -9,6 +10,16 @@ pub struct ThumbnailInfo {
     pub caption: String,
     /// The width in pixels, or zero if there is no picture.
     pub width: usize,
+    /// What the picture shows, if it is of a sample and has been turned upright.
+    pub upright: Option<ScanSlice>,
+}
+
+/// A slice through a patient's scan.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScanSlice {
+    /// The axis that is perpendicular to the slice.
+    pub normal: usize,
+    pub orientation: Orientation,
 }
 
 /// How vectors of features become colours.

@@ -16,6 +16,22 @@ pub enum Subject {
     Array { image: ArraySlice, labels: Option<ArraySlice> },
 }
 
+/// Which way up a patient's scan is shown. Other data is always shown in the array's order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Convention {
+    /// Upright, with the patient's left on the right of the screen.
+    #[default]
+    Radiological,
+    /// Upright, with the patient's left on the left of the screen.
+    Neurological,
+    /// With indices that grow to the right and downwards.
+    ArrayOrder,
+}
+
+impl Convention {
+    pub const ALL: [Self; 3] = [Self::Radiological, Self::Neurological, Self::ArrayOrder];
+}
+
 /// The images and labels of a subject.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct SceneInfo {
@@ -34,6 +50,8 @@ pub struct LayerInfo {
     /// Whether the layer is the second of a stereo pair, which the labels are not aligned with.
     pub is_second_of_pair: bool,
     pub dtype: DType,
+    /// A letter for each axis of the field, in the source's order.
+    pub axes: String,
     pub channels: u64,
     /// Whether the channels are shown as colours unless one is chosen.
     pub is_colour: bool,

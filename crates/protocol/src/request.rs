@@ -6,8 +6,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ArraySlice, BatchJob, BatchPackaging, BrickKey, Edit, GridCells, HealthEvidence, MapColouring, PatchJob,
-    RecipeChoice, Subject,
+    ArraySlice, BatchJob, BatchPackaging, BrickKey, Convention, Edit, GridCells, HealthEvidence, MapColouring,
+    PatchJob, RecipeChoice, Subject,
 };
 
 /// Asks which demo datasets there are.
@@ -95,6 +95,7 @@ pub struct ProbeVoxel {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DrawSample {
     pub sample: usize,
+    pub convention: Convention,
 }
 
 /// Asks for a thumbnail of an example that the recipe makes.

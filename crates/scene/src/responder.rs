@@ -113,7 +113,10 @@ impl Responder {
 
             AnyRequest::DrawSample(request) => {
                 let samples = self.samples().await?;
-                Response::with_buffers(request, thumbnails::of_sample(&samples, request.sample).await?)
+                Response::with_buffers(
+                    request,
+                    thumbnails::of_sample(&samples, request.sample, request.convention).await?,
+                )
             }
             AnyRequest::DrawExample(request) => {
                 let samples = self.samples().await?;

@@ -3,6 +3,8 @@
 //! A *point* is a position in the volume, in which voxel `n` spans the coordinates from `n` to `n + 1`. An *axis* is
 //! the volume's x, y or z, and a *side* is 0 for a pane's width or 1 for its height.
 
+use crate::upright::Compass;
+
 const MIN_ZOOM: f64 = 0.25;
 const MAX_ZOOM: f64 = 4096.0;
 
@@ -16,15 +18,33 @@ pub const AXIS_LETTERS: [char; 3] = ['x', 'y', 'z'];
 pub struct Plane {
     /// The axis that the slices are stacked along.
     pub normal: usize,
-    /// The two axes that lie in the plane: first the one that runs to the right, then the one that runs down.
+    /// The two axes that lie in the plane: first the one along the pane's width, then the one along its height.
     pub across: [usize; 2],
+    /// For each axis, whether its indices fall to the right, downwards, or forward through the slices.
+    pub is_reversed: [bool; 3],
+    /// Where the pane's edges lead, if the volume is a patient's scan.
+    pub compass: Option<Compass>,
 }
 
 impl Plane {
-    /// The three planes in the order of their panes, as right and down: x-y, x-z and z-y. The x-z pane has the same
-    /// horizontal axis as the x-y pane, and the z-y pane has the same vertical axis.
-    pub const ALL: [Self; 3] =
-        [Self { normal: 2, across: [0, 1] }, Self { normal: 1, across: [0, 2] }, Self { normal: 0, across: [2, 1] }];
+    /// The three planes in the array's order, in the order of their panes.
+    pub const ALL: [Self; 3] = [Self::in_array_order(2), Self::in_array_order(1), Self::in_array_order(0)];
+
+    /// The plane across `normal`, which as right and down is x-y, x-z or z-y. The x-z pane has the same horizontal axis
+    /// as the x-y pane, and the z-y pane has the same vertical axis.
+    pub const fn in_array_order(normal: usize) -> Self {
+        Self { normal, across: [[2, 1], [0, 2], [0, 1]][normal], is_reversed: [false; 3], compass: None }
+    }
+
+    /// 1 if indices along `axis` grow to the right, downwards or forward, and otherwise -1.
+    fn sign(self, axis: usize) -> i8 {
+        if self.is_reversed[axis] { -1 } else { 1 }
+    }
+
+    /// Takes a range of fractions of the volume along `axis` to fractions of its picture, from the left or the top.
+    pub fn as_shown(self, axis: usize, [start, end]: [f64; 2]) -> [f64; 2] {
+        if self.is_reversed[axis] { [1.0 - end, 1.0 - start] } else { [start, end] }
+    }
 
     /// The planes worth showing: a flat image has one.
     pub fn for_shape(shape: [u64; 3]) -> Vec<Self> {
@@ -63,7 +83,8 @@ impl Navigation {
 
     /// Moves the cursor forward or back through the slices of `plane`.
     pub fn step(&mut self, plane: Plane, slices: i64) {
-        self.cursor[plane.normal] = self.cursor[plane.normal].saturating_add_signed(slices);
+        let axis = plane.normal;
+        self.cursor[axis] = self.cursor[axis].saturating_add_signed(slices * i64::from(plane.sign(axis)));
     }
 
     /// Zooms so that `point` stays where it is in every pane.
@@ -100,10 +121,15 @@ impl Camera {
         }
     }
 
+    /// How far to the right, or down, the next voxel along a `side` is. It is negative along a reversed axis.
+    fn pixels_per_index(&self, side: usize) -> f64 {
+        self.pixels_per_voxel[side] * f64::from(self.plane.sign(self.plane.across[side]))
+    }
+
     pub fn pixel_from_point(&self, point: [f64; 3]) -> [f64; 2] {
         [0, 1].map(|side| {
             let axis = self.plane.across[side];
-            self.pane[side] / 2.0 + (point[axis] - self.navigation.centre[axis]) * self.pixels_per_voxel[side]
+            self.pane[side] / 2.0 + (point[axis] - self.navigation.centre[axis]) * self.pixels_per_index(side)
         })
     }
 
@@ -112,7 +138,7 @@ impl Camera {
         let mut point = self.navigation.cursor.map(|index| index as f64 + 0.5);
         for (side, axis) in self.plane.across.into_iter().enumerate() {
             point[axis] =
-                self.navigation.centre[axis] + (pixel[side] - self.pane[side] / 2.0) / self.pixels_per_voxel[side];
+                self.navigation.centre[axis] + (pixel[side] - self.pane[side] / 2.0) / self.pixels_per_index(side);
         }
         point
     }
@@ -126,16 +152,22 @@ impl Camera {
 
     /// The left, top, right and bottom of a box of voxels, in pixels.
     pub fn bounds_of(&self, origin: [i64; 3], shape: [u64; 3]) -> [f64; 4] {
-        let [left, top] = self.pixel_from_point(origin.map(|index| index as f64));
-        let [right, bottom] = self.pixel_from_point([0, 1, 2].map(|axis| origin[axis] as f64 + shape[axis] as f64));
-        [left, top, right, bottom]
+        let start = origin.map(|index| index as f64);
+        self.bounds_between(start, [0, 1, 2].map(|axis| start[axis] + shape[axis] as f64))
+    }
+
+    /// The left, top, right and bottom of the box that has two points as opposite corners, in pixels.
+    pub fn bounds_between(&self, start: [f64; 3], end: [f64; 3]) -> [f64; 4] {
+        let [start_x, start_y] = self.pixel_from_point(start);
+        let [end_x, end_y] = self.pixel_from_point(end);
+        [start_x.min(end_x), start_y.min(end_y), start_x.max(end_x), start_y.max(end_y)]
     }
 
     /// How far a drag of so many pixels reaches, in voxels.
     pub fn voxels_from_drag(&self, pixels: [f64; 2]) -> [f64; 3] {
         let mut voxels = [0.0; 3];
         for (side, axis) in self.plane.across.into_iter().enumerate() {
-            voxels[axis] = pixels[side] / self.pixels_per_voxel[side];
+            voxels[axis] = pixels[side] / self.pixels_per_index(side);
         }
         voxels
     }

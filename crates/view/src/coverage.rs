@@ -11,7 +11,7 @@ const MAX_SIDE: u64 = 256;
 #[derive(Debug, PartialEq)]
 pub struct Coverage {
     pub columns: usize,
-    /// Row by row, the fraction of the draws whose patch covers each cell.
+    /// Row by row as the pane shows them, the fraction of the draws whose patch covers each cell.
     pub shares: Vec<f32>,
 }
 
@@ -32,7 +32,7 @@ impl Coverage {
             }
             let cell_edges = |axis: usize, cell_count: usize| {
                 let shares = voxel_edges(axis).map(|edge| (edge as f64 / shape[axis] as f64).clamp(0.0, 1.0));
-                shares.map(|share| (share * cell_count as f64).round() as usize)
+                plane.as_shown(axis, shares).map(|share| (share * cell_count as f64).round() as usize)
             };
             let [left, right] = cell_edges(plane.across[0], columns);
             let [top, bottom] = cell_edges(plane.across[1], rows);
@@ -67,4 +67,26 @@ fn a_cell_has_the_share_of_the_patches_that_cover_it() {
     let expected = Coverage { columns: 4, shares: vec![1.0, 0.5, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0] };
     assert_eq!(Coverage::new(&draws, shape, Plane::ALL[0], 0), expected);
     assert_eq!(Coverage::new(&draws, shape, Plane::ALL[0], 1).shares, [0.0; 8]);
+}
+
+#[test]
+fn an_upright_map_is_covered_where_the_pane_has_the_patch() {
+    use patchlens_protocol::{Convention, PatchBox};
+
+    for orientation in patchlens_world::Orientation::all() {
+        let scan = crate::upright::tests::StoredScan::new(orientation);
+        let patch = PatchBox { origin: [1, 2, 3], shape: [2, 3, 1], volume_shape: scan.shape };
+        let draws = [DrawSummary { patch: Some(patch), ..DrawSummary::default() }];
+        for camera in scan.cameras(Convention::Neurological) {
+            let index = patch.origin[camera.plane.normal] as u64;
+            let Coverage { columns, shares } = Coverage::new(&draws, scan.shape, camera.plane, index);
+            let [image_left, image_top, ..] = camera.bounds_of([0; 3], scan.shape);
+            let [left, top, right, bottom] = camera.bounds_of(patch.origin, patch.shape);
+            for (cell, share) in shares.into_iter().enumerate() {
+                let x = image_left + ((cell % columns) as f64 + 0.5) * camera.pixels_per_voxel[0];
+                let y = image_top + ((cell / columns) as f64 + 0.5) * camera.pixels_per_voxel[1];
+                assert_eq!(share == 1.0, (left..right).contains(&x) && (top..bottom).contains(&y));
+            }
+        }
+    }
 }

@@ -31,8 +31,10 @@ pub mod slider;
 pub mod snapshot_grid;
 pub mod table;
 mod text;
+pub mod tiles;
 pub mod tree;
 pub mod undo;
+pub mod upright;
 pub mod window;
 
 pub use text::{count_text, counted, duration_text, per_cent, short_number, size_text};

@@ -3,10 +3,20 @@
 
 use std::array::from_fn;
 
+use patchlens_protocol::Convention;
+use patchlens_world::{DMat3, DVec3, Direction, Orientation};
+
 use crate::camera::Navigation;
+use crate::upright::Section;
 
 /// The fraction of the volume's diagonal that the picture spans at a zoom of 1.
 const FITTED_SHARE: f64 = 0.85;
+
+/// A direction gets no letter if less than this fraction of it lies in the picture, because it faces the camera or away.
+const MIN_LETTER_SHARE: f64 = 0.3;
+
+/// How far the letters are from the picture's middle, as a fraction of its side.
+const LETTER_RADIUS: f64 = 0.46;
 
 /// A view of a volume from some direction.
 pub struct Orbit {
@@ -17,6 +27,14 @@ pub struct Orbit {
     shape: [f64; 3],
     spacing: [f64; 3],
     navigation: Navigation,
+    /// The orientation of the volume, if it is a patient's scan.
+    orientation: Option<Orientation>,
+}
+
+/// The unit vector in a scan's x, y and z that runs in `direction`.
+fn vector_towards(direction: Direction, orientation: Orientation) -> DVec3 {
+    let axis = orientation.axis_along(direction);
+    if orientation.directions()[axis] == direction { DVec3::AXES[axis] } else { -DVec3::AXES[axis] }
 }
 
 impl Orbit {
@@ -31,7 +49,38 @@ impl Orbit {
             shape: shape.map(|len| len.max(1) as f64),
             spacing,
             navigation,
+            orientation: None,
         }
+    }
+
+    /// This camera for a patient's scan. Before it is turned, the picture's sides are those of the coronal plane, or in
+    /// the array's order x and y. It looks from whichever end shows the patient so, and thus never shows a mirror image.
+    #[must_use]
+    pub fn of_scan(self, orientation: Orientation, convention: Convention) -> Self {
+        let [x, y, _] = orientation.directions();
+        let sides = Section::Coronal.compass(convention).map_or([x, y], |compass| [compass.right, compass.down]);
+        let [right, down] = sides.map(|direction| vector_towards(direction, orientation));
+        // The world's x, y and z are right-handed, as a picture's right, down and forward are.
+        let world_axes = from_fn(|axis| vector_towards(Direction::of_world_axis(axis), orientation).to_array());
+        let handedness = DMat3::from_cols_array_2d(&world_axes).determinant();
+        let volume_from_picture = DMat3::from_cols(right, down, handedness * right.cross(down));
+        let [right, down, forward] =
+            [self.right, self.down, self.forward].map(|vector| (volume_from_picture * DVec3::from(vector)).to_array());
+        Self { right, down, forward, orientation: Some(orientation), ..self }
+    }
+
+    /// The patient's directions that lie across the picture, each with the place of its letter. The picture runs from
+    /// -0.5 to 0.5 each way.
+    pub fn letters(&self) -> Vec<(Direction, [f64; 2])> {
+        let Some(orientation) = self.orientation else { return Vec::new() };
+        let mut letters = Vec::new();
+        for direction in Direction::ALL {
+            let [x, y] = [self.right, self.down].map(|side| vector_towards(direction, orientation).dot(side.into()));
+            if x.hypot(y) >= MIN_LETTER_SHARE {
+                letters.push((direction, [LETTER_RADIUS * x, LETTER_RADIUS * y]));
+            }
+        }
+        letters
     }
 
     /// The length of the volume's diagonal, in the spacing's unit. A ray of this length crosses all of it.
@@ -87,16 +136,60 @@ impl Orbit {
     }
 }
 
-#[test]
-fn a_ray_meets_the_point_that_is_drawn_at_its_pixel() {
-    let shape = [40, 30, 10];
-    let point = [7.0, 22.0, 3.0];
-    let orbit =
-        Orbit::new([40.0, -25.0], Navigation { zoom: 2.0, ..Navigation::fitted(shape) }, shape, [1.0, 1.0, 3.0]);
-    let [x, y] = orbit.project(point);
-    let rays = orbit.directions().map(|ray| ray.map(f64::from));
-    let depth = |axis: usize| {
-        (point[axis] / shape[axis] as f64 - rays[axis][3] - x * rays[0][axis] - y * rays[1][axis]) / rays[2][axis]
-    };
-    assert!((depth(0) - depth(1)).abs() < 1e-5 && (depth(0) - depth(2)).abs() < 1e-5);
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::upright::tests::{StoredScan, UPRIGHT, assert_near};
+
+    fn orbit_of(orientation: Orientation, degrees: [f64; 2], convention: Convention) -> Orbit {
+        let StoredScan { shape, spacing, .. } = StoredScan::new(orientation);
+        Orbit::new(degrees, Navigation::fitted(shape), shape, spacing).of_scan(orientation, convention)
+    }
+
+    #[test]
+    fn a_ray_meets_the_point_that_is_drawn_at_its_pixel() {
+        let shape = [40, 30, 10];
+        let point = [7.0, 22.0, 3.0];
+        let orbit =
+            Orbit::new([40.0, -25.0], Navigation { zoom: 2.0, ..Navigation::fitted(shape) }, shape, [1.0, 1.0, 3.0]);
+        let [x, y] = orbit.project(point);
+        let rays = orbit.directions().map(|ray| ray.map(f64::from));
+        let depth = |axis: usize| {
+            (point[axis] / shape[axis] as f64 - rays[axis][3] - x * rays[0][axis] - y * rays[1][axis]) / rays[2][axis]
+        };
+        assert!((depth(0) - depth(1)).abs() < 1e-5 && (depth(0) - depth(2)).abs() < 1e-5);
+    }
+
+    #[test]
+    fn a_scan_stands_upright_and_looks_the_same_in_every_orientation() {
+        for orientation in Orientation::all() {
+            let mark = |orientation| StoredScan::new(orientation).point_at([-4.0, 6.0, 9.0]);
+            for (convention, left_mm) in UPRIGHT.into_iter().zip([4.0, -4.0]) {
+                let unturned = orbit_of(orientation, [0.0; 2], convention);
+                assert_near(
+                    unturned.project(mark(orientation)),
+                    [left_mm, -9.0].map(|mm| mm / unturned.picture_length()),
+                );
+                let letters = unturned.letters();
+                assert_eq!(String::from_iter(letters.iter().map(|(direction, _)| direction.letter())), "RLSI");
+                assert_near(letters[1].1, [LETTER_RADIUS * left_mm / 4.0, 0.0]);
+
+                let [turned, expected] = [orientation, Orientation::RAS]
+                    .map(|orientation| orbit_of(orientation, [-30.0, 20.0], convention).project(mark(orientation)));
+                assert_near(turned, expected);
+            }
+        }
+    }
+
+    #[test]
+    fn a_scan_is_never_mirrored() {
+        for orientation in Orientation::all() {
+            let world_from_voxel = StoredScan::new(orientation).world.world_from_voxel.matrix3;
+            for convention in Convention::ALL {
+                let orbit = orbit_of(orientation, [40.0, -25.0], convention);
+                let camera = DMat3::from_cols_array_2d(&[orbit.right, orbit.down, orbit.forward]);
+                assert!((world_from_voxel * camera).determinant() > 0.0, "{orientation} {convention:?}");
+            }
+        }
+    }
 }

@@ -7,11 +7,11 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use patchlens_compute::DType;
-use patchlens_protocol::{COLOUR_CHANNEL, LayerInfo, SceneInfo, Subject};
-use patchlens_world::WorldMap;
+use patchlens_protocol::{COLOUR_CHANNEL, Convention, LayerInfo, SceneInfo, Subject};
+use patchlens_world::{DVec3, WorldMap};
 
 use crate::camera::Plane;
-use crate::link::View;
+use crate::link::{LonePane, View};
 
 /// The most panes that show slices at once.
 pub const MAX_SLICE_PANES: usize = 4;
@@ -40,6 +40,7 @@ pub struct Scene {
     pub world: WorldMap,
     /// The unit of `world` as OME-Zarr spells it, if the source names one.
     pub unit: Option<String>,
+    pub convention: Convention,
 }
 
 /// What one pane shows a slice of.
@@ -99,6 +100,7 @@ impl Scene {
             spacing: grid.spacing,
             world: grid.world,
             unit: grid.unit.clone(),
+            convention: view.convention,
             info,
         })
     }
@@ -121,9 +123,49 @@ impl Scene {
         self.labels.filter(|&labels| self.info.layers[labels].shape() == self.shape || !self.is_sample())
     }
 
+    /// Whether the labels are drawn over an image that their affine says they do not lie on. Only the Files tab does so,
+    /// since it pairs arrays by their indices.
+    pub fn has_misplaced_overlay(&self) -> bool {
+        let Some(labels) = self.label_layer().filter(|_| !self.is_sample()) else { return false };
+        if self.world.orientation().is_none() || labels.world.orientation().is_none() {
+            return false;
+        }
+        let voxel_from_label = self.world.world_from_voxel.inverse() * labels.world.world_from_voxel;
+        let size = |shape: [u64; 3]| DVec3::from_array(shape.map(|len| len as f64));
+        // Each corner of the labels is drawn on that corner of the image.
+        [DVec3::ZERO, DVec3::X, DVec3::Y, DVec3::Z].into_iter().any(|corner| {
+            let in_image = voxel_from_label.transform_point3(corner * size(labels.shape()) - 0.5);
+            !in_image.abs_diff_eq(corner * size(self.shape) - 0.5, 0.5)
+        })
+    }
+
+    fn planes(&self) -> Vec<Plane> {
+        Plane::for_array(self.shape, self.world.orientation(), self.convention)
+    }
+
+    /// The number that the pane which `lone` names has now.
+    pub fn pane_number(&self, lone: LonePane) -> usize {
+        let planes = self.planes();
+        let stored = Plane::for_shape(self.shape);
+        match lone {
+            LonePane::Number(number) => {
+                let normal = stored.get(number).map(|plane| plane.normal);
+                planes.iter().position(|plane| Some(plane.normal) == normal).unwrap_or(number)
+            }
+            LonePane::Section(section) => planes.iter().position(|plane| plane.section() == Some(section)).unwrap_or(0),
+        }
+    }
+
+    /// What a link calls the pane with this `number`.
+    pub fn pane_name(&self, number: usize) -> LonePane {
+        let planes = self.planes();
+        let section = planes.get(number).and_then(|plane| plane.section());
+        section.filter(|_| planes.len() > 1).map_or(LonePane::Number(number), LonePane::Section)
+    }
+
     /// The three planes of a volume, or the flat images of one size side by side.
     pub fn slice_panes(&self) -> Vec<SlicePane> {
-        let planes = Plane::for_shape(self.shape);
+        let planes = self.planes();
         if let (&[plane], Some(chosen)) = (planes.as_slice(), self.image) {
             return self.side_by_side(plane, chosen);
         }
@@ -203,9 +245,11 @@ impl Scene {
 #[cfg(test)]
 mod tests {
     use patchlens_compute::Histogram;
-    use patchlens_protocol::LevelInfo;
+    use patchlens_protocol::{ArraySlice, LevelInfo};
+    use patchlens_world::Orientation;
 
     use super::*;
+    use crate::upright::tests::StoredScan;
 
     const FLAT: [u64; 3] = [8, 6, 1];
 
@@ -225,6 +269,7 @@ mod tests {
             is_depth: false,
             is_second_of_pair: false,
             dtype: DType::Uint8,
+            axes: "xyz".into(),
             channels: 1,
             is_colour: false,
             time_points: 1,
@@ -261,6 +306,44 @@ mod tests {
         let scene = scene(vec![labels, image("scan", [8, 8, 8])], &View::default());
         assert_eq!([scene.image, scene.labels, scene.overlay()], [Some(1), Some(0), None]);
         assert_eq!(Vec::from_iter(scene.slice_panes().iter().map(|pane| pane.plane)), Plane::ALL);
+    }
+
+    fn scan(orientation: Orientation) -> LayerInfo {
+        let StoredScan { shape, world, .. } = StoredScan::new(orientation);
+        LayerInfo { world, ..image("scan", shape) }
+    }
+
+    #[test]
+    fn a_numbered_pane_keeps_its_axis_and_a_named_one_its_section() {
+        for orientation in Orientation::all() {
+            for (query, normal) in [("only=0", 2), ("only=1", 1), ("only=2", 0), ("only=2&orientation=array", 0)] {
+                let view = View::from_query(query);
+                let scene = scene(vec![scan(orientation)], &view);
+                let number = scene.pane_number(view.only_pane.unwrap());
+                let plane = scene.slice_panes()[number].plane;
+                assert_eq!(plane.normal, normal);
+                assert_eq!(Some(scene.pane_name(number)), plane.section().map(LonePane::Section));
+                assert_eq!(scene.pane_number(scene.pane_name(number)), number);
+                assert_eq!(scene.pane_number(LonePane::Number(3)), 3);
+                assert_eq!(scene.pane_name(3), LonePane::Number(3));
+            }
+        }
+        let plain = scene(vec![image("cube", [8, 8, 8])], &View::default());
+        assert_eq!(plain.pane_name(2), LonePane::Number(2));
+    }
+
+    #[test]
+    fn an_overlay_is_misplaced_if_its_affine_puts_it_elsewhere() {
+        let is_misplaced = |labels: LayerInfo| {
+            let image = ArraySlice { address: "scan.nii".into(), axes: "xyz".into(), index: vec![0; 3] };
+            let layers = vec![scan(Orientation::RAS), LayerInfo { is_labels: true, ..labels }];
+            let info = SceneInfo { subject: Subject::Array { image, labels: None }, layers, is_costly: false };
+            Scene::new(0, Arc::new(info), &View::default()).unwrap().has_misplaced_overlay()
+        };
+        for orientation in Orientation::all() {
+            assert_eq!(is_misplaced(scan(orientation)), orientation != Orientation::RAS);
+        }
+        assert!(!is_misplaced(image("mask", [4, 4, 4])));
     }
 
     #[test]

@@ -67,7 +67,7 @@ struct Level {
 
 /// The contents of a slice's texture.
 pub struct Texels {
-    /// Row by row, the bits of a float, a label's id or a packed colour.
+    /// Row by row as the pane shows them, the bits of a float, a label's id or a packed colour.
     pub values: Vec<u32>,
     /// Whether every texel came from the slice's own level.
     pub is_complete: bool,
@@ -78,8 +78,8 @@ fn visible_spans(camera: &Camera, level: &LevelInfo) -> [Range<u64>; 2] {
     let top_left = camera.point_from_pixel([0.0; 2]);
     let bottom_right = camera.point_from_pixel(camera.pane);
     camera.plane.across.map(|axis| {
-        let start = (top_left[axis] / level.factors[axis]) as u64;
-        let end = (bottom_right[axis] / level.factors[axis]).ceil() as u64;
+        let start = (top_left[axis].min(bottom_right[axis]) / level.factors[axis]) as u64;
+        let end = (top_left[axis].max(bottom_right[axis]) / level.factors[axis]).ceil() as u64;
         start..end.min(level.shape[axis])
     })
 }
@@ -136,16 +136,14 @@ impl Slice {
 
     /// The left, top, right and bottom of the texture in its pane, in pixels.
     pub fn bounds(&self, camera: &Camera) -> [f64; 4] {
-        let mut top_left = [0.0; 3];
-        let mut bottom_right = [0.0; 3];
+        let mut start = [0.0; 3];
+        let mut end = [0.0; 3];
         for (span, axis) in self.spans.iter().zip(self.plane.across) {
             let factor = self.own_level().info.factors[axis];
-            top_left[axis] = span.start as f64 * factor;
-            bottom_right[axis] = span.end as f64 * factor;
+            start[axis] = span.start as f64 * factor;
+            end[axis] = span.end as f64 * factor;
         }
-        let [left, top] = camera.pixel_from_point(top_left);
-        let [right, bottom] = camera.pixel_from_point(bottom_right);
-        [left, top, right, bottom]
+        camera.bounds_between(start, end)
     }
 
     /// The most that it costs to read `brick_count` of the slice's own bricks. Neighbours may share their reads.
@@ -255,10 +253,12 @@ impl Slice {
         let [columns, rows] = [0, 1].map(|side| {
             let axis = self.plane.across[side];
             let mut covered = Vec::new();
-            for (texel, position) in self.spans[side].clone().enumerate() {
+            let span = &self.spans[side];
+            for position in span.clone() {
+                let texel = if self.plane.is_reversed[axis] { span.end - 1 - position } else { position - span.start };
                 let voxel = self.voxel_at(level, axis, position);
                 if (start[axis]..start[axis] + shape[axis]).contains(&voxel) {
-                    covered.push((texel, (voxel - start[axis]) * strides[axis]));
+                    covered.push((texel as usize, (voxel - start[axis]) * strides[axis]));
                 }
             }
             covered
@@ -277,6 +277,8 @@ impl Slice {
 #[cfg(test)]
 mod tests {
     use patchlens_compute::DType;
+    use patchlens_protocol::Convention;
+    use patchlens_world::Orientation;
 
     use super::*;
     use crate::camera::Navigation;
@@ -299,6 +301,7 @@ mod tests {
             is_depth: false,
             is_second_of_pair: false,
             dtype: DType::Float32,
+            axes: "xyz".into(),
             channels: 1,
             is_colour: false,
             time_points: 1,
@@ -326,6 +329,44 @@ mod tests {
             let BrickBounds { start, shape: [nx, ny, nz] } = layer().levels[key.level].brick_bounds(key.index);
             let voxel = |n: u64| [start[0] + n / (ny * nz), start[1] + n / nz % ny, start[2] + n % nz];
             bricks.finish(key, Ok((0..nx * ny * nz).map(|n| code(key.level, voxel(n))).collect()));
+        }
+    }
+
+    /// Asserts that each pixel of the pane has the value that `level` has for the voxel under it.
+    fn assert_shows_level(camera: &Camera, slice: &Slice, bricks: &BrickCache, level: usize) {
+        let texels = slice.texels(bricks).values;
+        let [width, height] = slice.size();
+        let [left, top, right, bottom] = slice.bounds(camera);
+        for (x, y) in (0..300).step_by(7).flat_map(|x| (0..200).step_by(7).map(move |y| (x, y))) {
+            let pixel = [f64::from(x) + 0.3, f64::from(y) + 0.3];
+            let Some(voxel) = camera.voxel_from_pixel(pixel) else { continue };
+            let column = ((pixel[0] - left) / (right - left) * width as f64) as usize;
+            let row = ((pixel[1] - top) / (bottom - top) * height as f64) as usize;
+            assert_eq!(texels[row * width + column], code(level, voxel.map(|index| index >> level)), "{camera:?}");
+        }
+    }
+
+    #[test]
+    fn each_pixel_of_an_upright_plane_has_its_voxel_at_every_level() {
+        // The sides are odd, so the coarse level reaches past one end of the volume, which may be either of the pane's.
+        let navigation = Navigation { cursor: [17, 5, 9], centre: [15.0, 8.0, 4.0], zoom: 1.5 };
+        for orientation in Orientation::all() {
+            for plane in Plane::for_array(SHAPE, Some(orientation), Convention::Radiological) {
+                let camera = Camera::new(plane, navigation, SHAPE, [1.0; 3], [300.0, 200.0]);
+                let slice = Slice::visible(&camera, 0, 0, 0, &layer()).unwrap();
+                let mut bricks = BrickCache::new(1 << 20);
+                load(&mut bricks, slice.coarse_bricks());
+                assert_shows_level(&camera, &slice, &bricks, 1);
+                load(&mut bricks, slice.bricks());
+                assert_shows_level(&camera, &slice, &bricks, 0);
+
+                // A full resolution that serves only another plane leaves the coarse level as the slice's own.
+                let mut coarse_layer = layer();
+                coarse_layer.levels[0].normal = Some(plane.across[0]);
+                let reduced = Slice::visible(&camera, 0, 0, 0, &coarse_layer).unwrap();
+                load(&mut bricks, reduced.bricks());
+                assert_shows_level(&camera, &reduced, &bricks, 1);
+            }
         }
     }
 

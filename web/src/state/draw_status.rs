@@ -36,7 +36,7 @@ impl DrawStatus {
         let progress: [RwSignal<Progress>; MAX_SLICE_PANES] = Default::default();
         let is_done = Memo::new(move |_| {
             let pane_count = app.viewport.scene.read().as_ref().map_or(0, |scene| scene.slice_panes().len());
-            let lone_pane = app.view.read().only_pane;
+            let lone_pane = app.viewport.lone_pane();
             let mut shown = (0..pane_count).filter(|&number| lone_pane.is_none_or(|lone| lone == number));
             app.viewport.info.read().is_some() && shown.all(|number| *progress[number].read() != Progress::Loading)
         });

@@ -7,7 +7,7 @@ use js_sys::Uint8Array;
 use leptos::prelude::*;
 use lru::LruCache;
 use patchlens_protocol::request::{CropGrid, DrawExample, DrawSample};
-use patchlens_protocol::{GridCells, PatchJob};
+use patchlens_protocol::{Convention, GridCells, PatchJob, ScanSlice};
 use patchlens_view::pixels::Pixels;
 
 use super::source::Source;
@@ -21,7 +21,7 @@ const MAX_COUNT: usize = 1000;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum ThumbnailKey {
     /// A sample as it is stored.
-    Sample { source_number: u32, sample: usize },
+    Sample { source_number: u32, sample: usize, convention: Convention },
     /// An example that the recipe makes.
     Example(PatchJob),
     /// Part of a training run's grid of images. The run may still be writing, so each retry reads the grid again.
@@ -35,6 +35,8 @@ pub(crate) struct ThumbnailImage {
     pub(crate) caption: String,
     /// Empty if the picture would have cost too much.
     pub(crate) pixels: Pixels,
+    /// What it shows, if it is of a sample and has been turned upright.
+    pub(crate) upright: Option<ScanSlice>,
 }
 
 /// A thumbnail, or why it could not be made.
@@ -82,12 +84,15 @@ impl Thumbnails {
     async fn request(self, key: &ThumbnailKey, lane: Lane) -> ThumbnailResult {
         let source = self.source;
         let WithBuffers { reply, buffers } = match key.clone() {
-            ThumbnailKey::Sample { sample, .. } => source.ask_with_buffers(lane, DrawSample { sample }).await?,
+            ThumbnailKey::Sample { sample, convention, .. } => {
+                source.ask_with_buffers(lane, DrawSample { sample, convention }).await?
+            }
             ThumbnailKey::Example(job) => source.ask_with_buffers(lane, DrawExample { job }).await?,
             ThumbnailKey::GridCells { cells, .. } => source.ask_with_buffers(lane, CropGrid { cells }).await?,
         };
         let rgba = buffers.first().map(Uint8Array::to_vec).unwrap_or_default();
-        Ok(Arc::new(ThumbnailImage { caption: reply.caption, pixels: Pixels { width: reply.width, rgba } }))
+        let pixels = Pixels { width: reply.width, rgba };
+        Ok(Arc::new(ThumbnailImage { caption: reply.caption, pixels, upright: reply.upright }))
     }
 
     fn add_to_cache(self, key: ThumbnailKey, image: Arc<ThumbnailImage>) {

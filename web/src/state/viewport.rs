@@ -8,7 +8,7 @@ use patchlens_protocol::request::DescribeScene;
 use patchlens_protocol::{SceneInfo, Subject};
 use patchlens_view::camera::{Camera, Navigation, Plane};
 use patchlens_view::colours::DEPTH_COLOUR_MAP;
-use patchlens_view::link::View;
+use patchlens_view::link::{LonePane, View};
 use patchlens_view::scene::Scene;
 
 use super::answers::{Answered, Loaded, OfSource};
@@ -80,6 +80,23 @@ impl Viewport {
         let navigation = self.navigation();
         let spacing = self.scene.read().as_ref().map_or(fallback_spacing, |scene| scene.spacing);
         Camera::new(plane, navigation, self.shape(), spacing, pane_size)
+    }
+
+    /// The number of the pane that is shown alone.
+    pub(crate) fn lone_pane(self) -> Option<usize> {
+        let lone = self.view.read().only_pane?;
+        match (&*self.scene.read(), lone) {
+            (Some(scene), _) => Some(scene.pane_number(lone)),
+            (None, LonePane::Number(number)) => Some(number),
+            (None, LonePane::Section(_)) => None,
+        }
+    }
+
+    /// Shows the pane with this `number` alone, or all the panes again if it is alone already.
+    pub(crate) fn toggle_alone(self, number: usize) {
+        let name = self.scene.get_untracked().map_or(LonePane::Number(number), |scene| scene.pane_name(number));
+        let is_alone = untrack(|| self.lone_pane()) == Some(number);
+        self.view.write().only_pane = if is_alone { None } else { Some(name) };
     }
 
     /// The index of the colour map: the user's, or else the one that suits what is shown.

@@ -80,7 +80,11 @@ impl Volume {
     /// The pane's camera.
     pub(crate) fn orbit(self) -> Option<Orbit> {
         let scene = self.viewport.scene.get()?;
-        Some(Orbit::new(self.view.read().orbit_degrees, self.viewport.navigation(), scene.shape, scene.spacing))
+        let orbit = Orbit::new(self.view.read().orbit_degrees, self.viewport.navigation(), scene.shape, scene.spacing);
+        Some(match scene.world.orientation() {
+            Some(orientation) => orbit.of_scan(orientation, scene.convention),
+            None => orbit,
+        })
     }
 
     /// The intensity window, in fractions of the range that the copy's bytes span.

@@ -108,7 +108,7 @@ impl Keyboard {
 
     fn carry_out_in_pane(self, shortcut: PaneShortcut) {
         let App { view, viewport, .. } = self.app;
-        let pane = view.read_untracked().only_pane.unwrap_or(viewport.active_pane.get_untracked());
+        let pane = untrack(|| viewport.lone_pane()).unwrap_or(viewport.active_pane.get_untracked());
         match shortcut {
             PaneShortcut::StepSlices(slices) => {
                 let planes = self.planes();
@@ -129,9 +129,7 @@ impl Keyboard {
                 }
             }),
             PaneShortcut::ToggleOutline => view.update(|view| view.outline = !view.outline),
-            PaneShortcut::ToggleAlone => {
-                view.update(|view| view.only_pane = if view.only_pane.is_some() { None } else { Some(pane) });
-            }
+            PaneShortcut::ToggleAlone => viewport.toggle_alone(pane),
         }
     }
 

@@ -4,6 +4,7 @@
 //! reads signals inside closures unless its comment says otherwise. The body of a `#[component]` tracks nothing.
 
 mod batch;
+mod edge_letters;
 mod export;
 mod files;
 mod gallery;

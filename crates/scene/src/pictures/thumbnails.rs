@@ -3,10 +3,12 @@
 use patchlens_dataset::Role;
 use patchlens_display::{Layer, RgbaPicture, Thumbnail, bags};
 use patchlens_formats::shape_text;
-use patchlens_protocol::{PatchJob, ThumbnailInfo};
+use patchlens_protocol::{Convention, PatchJob, ScanSlice, ThumbnailInfo};
 use patchlens_recipe::Output;
+use patchlens_view::camera::Plane;
 use patchlens_view::colours::{BINARY_LABEL, label_colour};
 use patchlens_view::counted;
+use patchlens_view::upright::Section;
 
 use super::feature_maps::read_bag;
 use crate::array_reads::read_brick;
@@ -21,15 +23,21 @@ const MAX_FEATURE_BYTES: u64 = 4 << 20;
 
 fn reply(caption: String, picture: Option<RgbaPicture>) -> WithBuffers<ThumbnailInfo> {
     match picture {
-        Some(RgbaPicture { width, pixels }) => WithBuffers::one(ThumbnailInfo { caption, width }, pixels),
-        None => WithBuffers::none(ThumbnailInfo { caption, width: 0 }),
+        Some(RgbaPicture { width, pixels }) => {
+            WithBuffers::one(ThumbnailInfo { caption, width, upright: None }, pixels)
+        }
+        None => WithBuffers::none(ThumbnailInfo { caption, width: 0, upright: None }),
     }
 }
 
 /// Draws a sample's labels over its image. A sample with neither gets a picture of its first bag. Failing that, the
 /// reply is only a caption with the shape of the first field.
-pub(crate) async fn of_sample(samples: &Samples, sample: usize) -> Result<WithBuffers<ThumbnailInfo>> {
-    if let Some(thumbnail) = of_spatial_fields(samples, sample).await? {
+pub(crate) async fn of_sample(
+    samples: &Samples,
+    sample: usize,
+    convention: Convention,
+) -> Result<WithBuffers<ThumbnailInfo>> {
+    if let Some(thumbnail) = of_spatial_fields(samples, sample, convention).await? {
         return Ok(thumbnail);
     }
     let dataset = samples.dataset();
@@ -65,13 +73,20 @@ impl ThumbnailSource {
         Ok(Some(Self { layer, packed }))
     }
 
-    /// The slice that suits this field. In a store it is the one that the stored thumbnails show, so that they match.
-    fn slice(&self) -> MiddleSlice {
-        let mut normal = self.layer.thumbnail_normal();
-        if self.packed.is_some() && normal.is_some() {
-            normal = Some(self.layer.stored_thumbnail_normal());
-        }
-        MiddleSlice { volume_shape: self.layer.shape(), normal }
+    /// The slice that suits this field. For an upright scan it is the axial one, unless that costs too much. Otherwise,
+    /// in a store, it is the one that the stored thumbnails show.
+    fn slice(&self, convention: Convention) -> MiddleSlice {
+        let layer = &self.layer;
+        let orientation = layer.world.orientation().filter(|_| convention != Convention::ArrayOrder);
+        let axial = orientation.map(|orientation| orientation.axis_along(Section::Axial.forward()));
+        let cheapest = layer.thumbnail_normal();
+        let normal = match (axial, cheapest) {
+            (Some(axial), _) if layer.can_have_thumbnail(axial) => axial,
+            (_, Some(cheapest)) if self.packed.is_none() => cheapest,
+            _ => layer.stored_thumbnail_normal(),
+        };
+        let upright = orientation.map(|orientation| ScanSlice { normal, orientation });
+        MiddleSlice { volume_shape: layer.shape(), normal, is_affordable: cheapest.is_some(), upright }
     }
 
     /// The stored thumbnail, or else one that is read now. Returns `None` if the field's shape differs from that of
@@ -80,12 +95,16 @@ impl ThumbnailSource {
         if self.layer.shape() != slice.volume_shape {
             return Ok(None);
         }
-        if let Some(stored) = self.packed.as_deref().and_then(Thumbnail::decode) {
+        if slice.normal == self.layer.stored_thumbnail_normal()
+            && let Some(stored) = self.packed.as_deref().and_then(Thumbnail::decode)
+        {
             return Ok(Some(stored));
         }
-        let Some(normal) = slice.normal else { return Ok(None) };
-        let brick = read_brick(&*samples.fetcher, self.layer.thumbnail_brick(normal)).await?;
-        Ok(Thumbnail::new(&self.layer, normal, brick))
+        if !slice.is_affordable {
+            return Ok(None);
+        }
+        let brick = read_brick(&*samples.fetcher, self.layer.thumbnail_brick(slice.normal)).await?;
+        Ok(Thumbnail::new(&self.layer, slice.normal, brick))
     }
 }
 
@@ -93,12 +112,39 @@ impl ThumbnailSource {
 #[derive(Clone, Copy)]
 struct MiddleSlice {
     volume_shape: [u64; 3],
-    /// The axis to slice along, or `None` if any slice would cost too much to read.
-    normal: Option<usize>,
+    /// The axis to slice along.
+    normal: usize,
+    /// It is false if any slice would cost too much to read.
+    is_affordable: bool,
+    /// This is `None` unless the picture is to be turned upright.
+    upright: Option<ScanSlice>,
+}
+
+/// Turns a thumbnail as `plane` is turned. A thumbnail has the earlier of its two axes along its width, in a store too.
+fn turned(picture: &RgbaPicture, plane: Plane) -> RgbaPicture {
+    let (pixels, _) = picture.pixels.as_chunks::<4>();
+    let earlier_axis = plane.across[0].min(plane.across[1]);
+    let [columns, rows] = plane.across.map(|axis| {
+        let mut offsets: Vec<usize> = if axis == earlier_axis {
+            (0..picture.width).collect()
+        } else {
+            (0..pixels.len()).step_by(picture.width).collect()
+        };
+        if plane.is_reversed[axis] {
+            offsets.reverse();
+        }
+        offsets
+    });
+    let pixels = rows.iter().flat_map(|row| columns.iter().flat_map(move |column| pixels[row + column]));
+    RgbaPicture { width: columns.len(), pixels: pixels.collect() }
 }
 
 /// Returns `None` if the sample has no image, depth or labels.
-async fn of_spatial_fields(samples: &Samples, sample: usize) -> Result<Option<WithBuffers<ThumbnailInfo>>> {
+async fn of_spatial_fields(
+    samples: &Samples,
+    sample: usize,
+    convention: Convention,
+) -> Result<Option<WithBuffers<ThumbnailInfo>>> {
     let image_name = samples.first_field_name(Role::Image).or(samples.first_field_name(Role::Depth));
     let labels_name = samples.first_field_name(Role::Labels);
     // The first field that the sample has decides the slice.
@@ -107,14 +153,20 @@ async fn of_spatial_fields(samples: &Samples, sample: usize) -> Result<Option<Wi
     let mut labels = None;
     for (name, thumbnail) in [(image_name, &mut image), (labels_name, &mut labels)] {
         if let Some(source) = ThumbnailSource::open(samples, sample, name)? {
-            let slice = *shared_slice.get_or_insert_with(|| source.slice());
+            let slice = *shared_slice.get_or_insert_with(|| source.slice(convention));
             *thumbnail = source.thumbnail(samples, slice).await?;
         }
     }
     let Some(slice) = shared_slice else { return Ok(None) };
     let [x, y, z] = slice.volume_shape;
     let caption = if z > 1 { shape_text(&[x, y, z]) } else { shape_text(&[x, y]) };
-    Ok(Some(reply(caption, Thumbnail::compose(image, labels, label_colour))))
+    let mut picture = Thumbnail::compose(image, labels, label_colour);
+    if let Some(ScanSlice { normal, orientation }) = slice.upright {
+        picture = picture.map(|picture| turned(&picture, Plane::of_scan(normal, orientation, convention)));
+    }
+    let mut thumbnail = reply(caption, picture);
+    thumbnail.reply.upright = slice.upright;
+    Ok(Some(thumbnail))
 }
 
 /// The preview of the job's example, with the shape of its main output.
@@ -139,4 +191,44 @@ pub(crate) async fn of_example(samples: &Samples, job: &PatchJob) -> Result<With
 /// reverse.
 fn main_output(outputs: &[Output]) -> Option<&Output> {
     outputs.iter().rev().max_by_key(|output| (output.role == Role::Image, output.shape.iter().product::<usize>()))
+}
+
+#[cfg(test)]
+mod tests {
+    use patchlens_world::Orientation;
+
+    use super::*;
+
+    /// The number of voxels from left to right, from back to front and from foot to head.
+    const LENS: [u8; 3] = [3, 2, 4];
+
+    /// The thumbnail of a slice in the array's order. Each pixel holds its voxel's indices in the orientation RAS.
+    fn stored_picture(orientation: Orientation, normal: usize) -> RgbaPicture {
+        let directions = orientation.directions();
+        let [across, down] = [[1, 2], [0, 2], [0, 1]][normal].map(|axis: usize| directions[axis]);
+        let mut pixels = Vec::new();
+        for row in 0..LENS[down.world_axis()] {
+            for column in 0..LENS[across.world_axis()] {
+                let mut pixel = [0; 4];
+                for (direction, index) in [(across, column), (down, row)] {
+                    let axis = direction.world_axis();
+                    pixel[axis] = if direction.is_positive() { index } else { LENS[axis] - 1 - index };
+                }
+                pixels.extend(pixel);
+            }
+        }
+        RgbaPicture { width: LENS[across.world_axis()].into(), pixels }
+    }
+
+    #[test]
+    fn an_axial_thumbnail_has_the_front_at_the_top_in_every_orientation() {
+        for orientation in Orientation::all() {
+            let normal = orientation.axis_along(Section::Axial.forward());
+            let plane = Plane::of_scan(normal, orientation, Convention::Radiological);
+            let picture = turned(&stored_picture(orientation, normal), plane);
+            let voxels = Vec::from_iter(picture.pixels.chunks(4).map(|pixel| [pixel[0], pixel[1]]));
+            assert_eq!(picture.width, 3);
+            assert_eq!(voxels, [[2, 1], [1, 1], [0, 1], [2, 0], [1, 0], [0, 0]]);
+        }
+    }
 }

@@ -83,6 +83,7 @@ impl Scene<'_> {
             is_depth: field.meaning.role == Role::Depth,
             is_second_of_pair: self.layers.iter().any(|other| other.field.meaning.pair.as_ref() == Some(&layer.name)),
             dtype: field.info().dtype,
+            axes: field.geometry.axes.clone(),
             channels: field.channels(),
             is_colour,
             time_points: field.geometry.axis('t').map_or(1, |axis| field.info().shape[axis]),

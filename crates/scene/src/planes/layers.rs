@@ -47,9 +47,11 @@ fn of_arrays(source: &OpenSource, image: &ArraySlice, labels: Option<&ArraySlice
     image_layer.world = raw_world(&numbers, &image.axes, &image.index);
     let Some(labels) = labels else { return Ok(vec![image_layer]) };
 
-    let mut labels_field = raw_field(&source.numbers(&labels.address, NodeUse::Labels)?, &labels.axes, Role::Labels);
+    let label_numbers = source.numbers(&labels.address, NodeUse::Labels)?;
+    let mut labels_field = raw_field(&label_numbers, &labels.axes, Role::Labels);
     stretch_over(&mut labels_field, &image_field);
     let mut labels_layer = Layer::new(array_name(&labels.address), &labels_field, &labels.index);
+    labels_layer.world = raw_world(&label_numbers, &labels.axes, &labels.index);
     labels_layer.rounds_labels = true;
     Ok(vec![image_layer, labels_layer])
 }

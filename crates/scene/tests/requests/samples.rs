@@ -3,7 +3,7 @@
 use patchlens_protocol::request::{
     AssessHealth, DescribeSample, DrawFeatureMaps, DrawSample, ListSamples, OpenCatalogue, ScanSamples,
 };
-use patchlens_protocol::{Health, HealthEvidence, MapColouring};
+use patchlens_protocol::{Convention, Health, HealthEvidence, MapColouring};
 
 use crate::viewer::{Viewer, first_example, lines};
 
@@ -35,8 +35,8 @@ fn samples_are_filtered_and_sorted_by_their_columns() {
 
 #[test]
 fn a_thumbnail_is_the_middle_slice_with_the_volumes_shape() {
-    let [from_files, from_store] =
-        Viewer::of_files_and_store().map(|viewer| viewer.try_ask(DrawSample { sample: 0 }).unwrap());
+    let [from_files, from_store] = Viewer::of_files_and_store()
+        .map(|viewer| viewer.try_ask(DrawSample { sample: 0, convention: Convention::default() }).unwrap());
     assert_eq!(from_files.reply.caption, "14×12×6");
     assert_eq!(from_files.reply.width, 14);
     assert_eq!(from_files.buffers[0].len(), 14 * 12 * 4);

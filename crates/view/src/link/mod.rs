@@ -4,11 +4,12 @@
 
 mod query;
 
-use patchlens_protocol::RecipeChoice;
+use patchlens_protocol::{Convention, RecipeChoice};
 
 use crate::array_view::Mode;
 use crate::camera::Navigation;
 use crate::runs::RunsView;
+use crate::upright::Section;
 
 /// How many patches the strip under the planes shows.
 pub const STRIP_LEN: usize = 8;
@@ -82,6 +83,15 @@ impl Tab {
     }
 }
 
+/// Names the pane that is shown alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LonePane {
+    /// The pane that has this number while the planes are in the array's order, wherever it is now.
+    Number(usize),
+    /// The pane with this section of a scan, which is the same one in samples of any orientation.
+    Section(Section),
+}
+
 /// The user's choices. Where one is `None`, the page chooses what suits the data.
 #[derive(Clone, Debug, PartialEq)]
 pub struct View {
@@ -133,8 +143,8 @@ pub struct View {
     pub outline: bool,
     /// The ids of the classes that are not drawn.
     pub hidden_classes: Vec<u32>,
-    /// The number of the pane that is shown alone.
-    pub only_pane: Option<usize>,
+    pub convention: Convention,
+    pub only_pane: Option<LonePane>,
     /// The yaw and the pitch of the 3-D pane, in degrees.
     pub orbit_degrees: [f64; 2],
     /// Whether a feature map is coloured by each cell's similarity to the one at the cursor.

@@ -5,13 +5,14 @@
 
 use std::str::FromStr;
 
-use patchlens_protocol::RecipeChoice;
+use patchlens_protocol::{Convention, RecipeChoice};
 
-use super::{MAX_BATCH_SIZE, STRIP_LEN, Tab, Tier, View};
+use super::{LonePane, MAX_BATCH_SIZE, STRIP_LEN, Tab, Tier, View};
 use crate::array_view::Mode;
 use crate::camera::Navigation;
 use crate::colours::COLOUR_MAPS;
 use crate::runs::RunsView;
+use crate::upright::Section;
 
 /// Servers refuse a longer query, and browsers a much longer fragment.
 const MAX_QUERY_BYTES: usize = 60_000;
@@ -118,7 +119,8 @@ impl View {
             label_opacity: query.value("fill").map(|per_cent: u64| per_cent.min(100) as u8),
             outline: query.flag("outline"),
             hidden_classes: query.list("hide").unwrap_or_default(),
-            only_pane: query.value("only"),
+            convention: read_convention(&query),
+            only_pane: read_lone_pane(&query),
             orbit_degrees: query.finite_array("turn").unwrap_or(DEFAULT_ORBIT_DEGREES),
             shows_similarity: query.flag("similar"),
             feature: query.value("feature"),
@@ -194,7 +196,8 @@ impl View {
         query.add_optional("fill", self.label_opacity);
         query.add_flag("outline", self.outline);
         query.add("hide", comma_separated(&self.hidden_classes));
-        query.add_optional("only", self.only_pane);
+        query.add("orientation", convention_name(self.convention));
+        query.add_optional("only", self.only_pane.map(lone_pane_name));
         query.add("turn", comma_separated(self.orbit_degrees.map(f64::round)));
         query.add_flag("similar", self.shows_similarity);
         query.add_optional("feature", self.feature);
@@ -227,6 +230,31 @@ fn write_navigation(query: &mut Query, navigation: &Navigation) {
     query.add("at", comma_separated(navigation.cursor));
     query.add("centre", comma_separated(navigation.centre.map(to_three_decimals)));
     query.add("zoom", to_three_decimals(navigation.zoom));
+}
+
+fn convention_name(convention: Convention) -> &'static str {
+    match convention {
+        Convention::Radiological => "radiological",
+        Convention::Neurological => "neurological",
+        Convention::ArrayOrder => "array",
+    }
+}
+
+fn read_convention(query: &Query) -> Convention {
+    let is_named = |&convention: &Convention| query.text("orientation") == Some(convention_name(convention));
+    Convention::ALL.into_iter().find(is_named).unwrap_or_default()
+}
+
+fn lone_pane_name(pane: LonePane) -> String {
+    match pane {
+        LonePane::Number(number) => number.to_string(),
+        LonePane::Section(section) => section.name().into(),
+    }
+}
+
+fn read_lone_pane(query: &Query) -> Option<LonePane> {
+    let section = Section::ALL.into_iter().find(|section| query.text("only") == Some(section.name()));
+    section.map(LonePane::Section).or(query.value("only").map(LonePane::Number))
 }
 
 fn read_recipe(query: &Query) -> RecipeChoice {
@@ -286,6 +314,8 @@ mod tests {
             index: vec![3, 0, 0],
             colour_map: Some(2),
             hidden_classes: vec![2, 7],
+            convention: Convention::Neurological,
+            only_pane: Some(LonePane::Section(Section::Coronal)),
             shuffle: true,
             runs: RunsView {
                 chosen: Some(vec![String::new(), "a,b/c/".into()]),
@@ -311,7 +341,9 @@ mod tests {
     #[test]
     fn nonsense_in_a_link_is_passed_over() {
         assert_eq!(
-            View::from_query("?at=1,2&window=NaN,1&colours=plaid&seed=-1&zoom=x&origin=1,2,3,4&device=tpu"),
+            View::from_query(
+                "?at=1,2&window=NaN,1&colours=plaid&seed=-1&zoom=x&origin=1,2,3,4&device=tpu&orientation=up&only=top"
+            ),
             View::default()
         );
         assert_eq!(View::from_query("patch=99").patch, STRIP_LEN - 1);

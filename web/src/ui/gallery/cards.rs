@@ -104,7 +104,7 @@ fn Card(app: App, sample: usize, id: String) -> impl IntoView {
         if app.view.read().shows_examples {
             app.recipe.first_job(sample).map(ThumbnailKey::Example)
         } else {
-            Some(ThumbnailKey::Sample { source_number, sample })
+            Some(ThumbnailKey::Sample { source_number, sample, convention: app.view.read().convention })
         }
     });
     let is_flagged = move || app.health.is_flagged(sample) || thumbnail.error().is_some();

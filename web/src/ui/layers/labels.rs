@@ -10,6 +10,7 @@ use super::common::{estimate_note, layer_name};
 use crate::state::App;
 
 const OTHER_SHAPE: &str = "▲ Not drawn: its shape is not the image's";
+const MISPLACED: &str = "▲ Laid by index: its affine is not the image's";
 const ROUNDED: &str = "Fractions are drawn rounded, so a probability counts above 0.5.";
 
 pub(super) fn labels_section(app: App, scene: &Scene, layer: &LayerInfo) -> impl IntoView + use<> {
@@ -41,6 +42,7 @@ pub(super) fn labels_section(app: App, scene: &Scene, layer: &LayerInfo) -> impl
                 on:input=move |event| app.view.write().label_opacity = event_target_value(&event).parse().ok()
             />
             {has_other_shape.then(|| view! { <p class="warning">{OTHER_SHAPE}</p> })}
+            {scene.has_misplaced_overlay().then(|| view! { <p class="warning">{MISPLACED}</p> })}
             {has_fractions.then(|| view! { <p class="muted">{ROUNDED}</p> })}
             {layer.classes.is_empty().then(|| view! { <p class="muted">{no_classes}</p> })}
             <ul class="legend">{legend.collect_view()}</ul>

@@ -4,10 +4,12 @@
 mod common;
 mod image;
 mod labels;
+mod orientation;
 
 use image::image_section;
 use labels::labels_section;
 use leptos::prelude::*;
+use orientation::orientation_section;
 
 use super::widgets::rich_text;
 use crate::state::App;
@@ -22,6 +24,7 @@ pub(super) fn Layers(app: App) -> impl IntoView {
         Some((
             image.map(|layer| image_section(app, &scene, layer)),
             labels.map(|layer| labels_section(app, &scene, layer)),
+            orientation_section(app, &scene),
             speed_warning.map(|warning| view! { <p class="warning slow">"▲ " {rich_text(warning)}</p> }),
         ))
     }

@@ -3,10 +3,12 @@
 
 use leptos::prelude::*;
 use patchlens_compute::Histogram;
-use patchlens_protocol::{OutputSummary, PatchBox, TileBounds};
+use patchlens_protocol::{OutputSummary, ScanSlice, TileBounds};
+use patchlens_view::camera::Plane;
 use patchlens_view::counted;
 use patchlens_view::link::Tab;
 use patchlens_view::remarks::{Remark, remarks};
+use patchlens_view::tiles::{patch_in, tile_in};
 
 use crate::state::App;
 use crate::state::sampler::Sampler;
@@ -27,8 +29,10 @@ const MAX_TILES: usize = 1024;
 #[component]
 pub(super) fn ChosenSample(app: App, strip: Strip) -> impl IntoView {
     let thumbnail = ThumbnailState::default();
+    let convention = Memo::new(move |_| app.view.read().convention);
     let key = Signal::derive(move || {
-        Some(ThumbnailKey::Sample { source_number: app.source.number.get(), sample: app.samples.chosen.get()? })
+        let sample = app.samples.chosen.get()?;
+        Some(ThumbnailKey::Sample { source_number: app.source.number.get(), sample, convention: convention.get() })
     });
     let boxes = move || {
         let outline = strip.outline()?;
@@ -46,7 +50,14 @@ pub(super) fn ChosenSample(app: App, strip: Strip) -> impl IntoView {
                 />
             }
         };
-        let boxes = outline.tiles.into_iter().take(MAX_TILES).chain(outline.patch.map(patch_as_tile));
+        let plane = match image.upright {
+            Some(ScanSlice { normal, orientation }) => Plane::of_scan(normal, orientation, convention.get()),
+            None => Plane::ALL[0],
+        };
+        // A tile's bounds are known only along x and y.
+        let tile_count = if plane.normal == Plane::ALL[0].normal { MAX_TILES } else { 0 };
+        let tiles = outline.tiles.into_iter().take(tile_count).map(|tile| tile_in(plane, tile));
+        let boxes = tiles.chain(outline.patch.map(|patch| patch_in(plane, patch)));
         Some(view! {
             <svg viewBox=format!("0 0 {width} {height}") aria-hidden="true">{boxes.map(rectangle).collect_view()}</svg>
         })
@@ -63,13 +74,6 @@ pub(super) fn ChosenSample(app: App, strip: Strip) -> impl IntoView {
             </div>
         </section>
     }
-}
-
-/// A patch's edges along x and y, as fractions of the volume that it was cut from.
-fn patch_as_tile(patch: PatchBox) -> TileBounds {
-    let start = |axis: usize| patch.origin[axis] as f64 / patch.volume_shape[axis] as f64;
-    let end = |axis: usize| (patch.origin[axis] as f64 + patch.shape[axis] as f64) / patch.volume_shape[axis] as f64;
-    TileBounds { left: start(0), top: start(1), right: end(0), bottom: end(1) }
 }
 
 /// What [`OutputValues`] shows.

@@ -66,7 +66,12 @@ fn Row(app: App, status: DrawStatus, position: usize, sample: usize, id: String)
     let source_number = app.source.number.get_untracked();
     // The thumbnails wait until the panes have their first picture.
     let key = Signal::derive(move || {
-        if status.has_first_picture.get() { Some(ThumbnailKey::Sample { source_number, sample }) } else { None }
+        let convention = app.view.read().convention;
+        if status.has_first_picture.get() {
+            Some(ThumbnailKey::Sample { source_number, sample, convention })
+        } else {
+            None
+        }
     });
     view! {
         <button

@@ -53,7 +53,7 @@ pub(super) fn Stage(stores: Stores, is_shown: Signal<bool>) -> impl IntoView {
     let volume = Volume::new(app, status);
     let all_panes = Memo::new(move |_| all_panes(stores));
     let shown_panes = Memo::new(move |_| {
-        let lone_pane = app.view.read().only_pane.and_then(|number| all_panes.read().get(number).copied());
+        let lone_pane = app.viewport.lone_pane().and_then(|number| all_panes.read().get(number).copied());
         match lone_pane {
             Some(pane) => vec![pane],
             None => all_panes.get(),

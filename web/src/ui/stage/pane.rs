@@ -11,6 +11,7 @@ use patchlens_view::colours::gradient;
 use patchlens_view::coverage::Coverage;
 use patchlens_view::pixels::{HEAT_COLOUR_MAP, HeatMap};
 use patchlens_view::scene::{Scene, SlicePane};
+use patchlens_view::upright::obliquity_text;
 use patchlens_view::{counted, per_cent, short_number};
 
 use super::pane_marks::pane_marks;
@@ -22,6 +23,7 @@ use crate::gpu::planes::Progress;
 use crate::state::feature_maps::FeatureMap;
 use crate::state::viewport::Viewport;
 use crate::state::{App, Stores};
+use crate::ui::edge_letters::edge_letters;
 
 /// What a flat (2-D) pane shows.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -59,6 +61,9 @@ pub(super) fn Pane(stores: Stores, number: usize, content: PaneContent) -> impl 
     };
     let patch = Memo::new(move |_| strip.selected_patch());
     let pointer = PanePointer::new(app, number, element, pane.camera, patch);
+    // A pane that is replaced under a still pointer gets no event, and the next one may show another plane.
+    on_cleanup(move || app.viewport.hover.set(None));
+    let obliquity = move || obliquity_text(&app.viewport.scene.get().filter(|_| pane.slice.is_some())?.world);
     view! {
         <div
             class="pane"
@@ -82,8 +87,11 @@ pub(super) fn Pane(stores: Stores, number: usize, content: PaneContent) -> impl 
         >
             {overlay_canvas(pane)}
             {pane_marks(app, strip, number, pane.camera, patch)}
+            {pane.plane.compass.map(edge_letters)}
             <div class="caption figure">
+                {pane.plane.section().map(|section| view! { <span class="section">{section.name()}</span> })}
                 <span>{move || pane.caption()}</span>
+                {move || obliquity().map(|text| view! { <span class="oblique">{text}</span> })}
                 {progress_remark(progress)}
             </div>
             {colour_bar(app, pane)}

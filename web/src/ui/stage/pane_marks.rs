@@ -3,6 +3,8 @@
 use leptos::prelude::*;
 use patchlens_protocol::{PatchBox, TileBounds};
 use patchlens_view::camera::Camera;
+use patchlens_view::link::LonePane;
+use patchlens_view::tiles::tile_in;
 
 use crate::state::App;
 use crate::state::strip::Strip;
@@ -10,7 +12,8 @@ use crate::state::strip::Strip;
 /// No more tiles than this are drawn.
 const MAX_TILES: usize = 1024;
 
-/// The marks of the pane with this `number`. Only the first pane has the tiles.
+/// The marks of the pane with this `number`. Only the pane that is first in the array's order has the
+/// tiles.
 pub(super) fn pane_marks(
     app: App,
     strip: Strip,
@@ -18,8 +21,11 @@ pub(super) fn pane_marks(
     camera: Memo<Option<Camera>>,
     patch: Memo<Option<PatchBox>>,
 ) -> impl IntoView {
+    let has_tiles = Memo::new(move |_| {
+        app.viewport.scene.get().map_or(0, |scene| scene.pane_number(LonePane::Number(0))) == number
+    });
     let tiles = Memo::new(move |_| match strip.selected_preview() {
-        Some(preview) if number == 0 => preview.info.outline.tiles.clone(),
+        Some(preview) if has_tiles.get() => preview.info.outline.tiles.clone(),
         _ => Vec::new(),
     });
     let marks = move || {
@@ -57,7 +63,8 @@ fn tile_outlines(camera: &Camera, tiles: &[TileBounds], selected: usize) -> impl
     let [left, top, right, bottom] = camera.bounds_of([0; 3], camera.shape);
     let width = right - left;
     let height = bottom - top;
-    let outline = |(index, tile): (usize, &TileBounds)| {
+    let outline = |(index, &tile): (usize, &TileBounds)| {
+        let tile = tile_in(camera.plane, tile);
         view! {
             <rect
                 class="tile"

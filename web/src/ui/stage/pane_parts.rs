@@ -12,11 +12,7 @@ use crate::ui::widgets::rich_text;
 
 /// The button that toggles whether the pane with this `number` is shown alone.
 pub(super) fn alone_button(app: App, number: usize) -> impl IntoView {
-    let is_alone = move || app.view.read().only_pane == Some(number);
-    let toggle = move |_| {
-        let lone_pane = if is_alone() { None } else { Some(number) };
-        app.view.write().only_pane = lone_pane;
-    };
+    let is_alone = move || app.viewport.lone_pane() == Some(number);
     view! {
         <button
             class="widen"
@@ -24,7 +20,7 @@ pub(super) fn alone_button(app: App, number: usize) -> impl IntoView {
             title="Show this pane alone (F)"
             aria-pressed=move || is_alone().to_string()
             on:pointerdown=|event| event.stop_propagation()
-            on:click=toggle
+            on:click=move |_| app.viewport.toggle_alone(number)
         >
             "⛶"
         </button>

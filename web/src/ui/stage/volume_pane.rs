@@ -4,6 +4,7 @@
 use leptos::ev::{KeyboardEvent, PointerEvent, WheelEvent};
 use leptos::prelude::*;
 use patchlens_view::pointer::{Rotation, Scroll};
+use patchlens_world::Direction;
 
 use super::pane_parts::alone_button;
 use crate::browser::dom::{capture_pointer, client_pixel};
@@ -62,6 +63,7 @@ pub(super) fn VolumePane(app: App, strip: Strip, status: DrawStatus, volume: Vol
             on:focus=move |_| viewport.active_pane.set(number)
         >
             {edges(app, strip, volume)}
+            {letters(volume)}
             <div class="caption figure">
                 "3-D · drag to turn"
                 {move || is_loading().then(|| view! { <span class="spinner"></span> })}
@@ -89,6 +91,15 @@ fn edges(app: App, strip: Strip, volume: Volume) -> impl IntoView {
             <path class="box" d=patch_edges />
         </svg>
     }
+}
+
+/// The letters of a patient's directions, which turn with the volume.
+fn letters(volume: Volume) -> impl IntoView {
+    let letter = |(direction, [x, y]): (Direction, [f64; 2])| {
+        let place = format!("--x: {x:.4}; --y: {y:.4}");
+        view! { <span class="mark-text edge-letter" style=place>{direction.letter()}</span> }
+    };
+    move || Some(volume.orbit()?.letters().into_iter().map(letter).collect_view())
 }
 
 /// Says why no volume is shown, if none will be.
