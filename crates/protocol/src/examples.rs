@@ -2,6 +2,7 @@
 //! *draw*) that made it.
 
 use patchlens_compute::{DType, Graph, Moments, Slot, ValueId};
+use patchlens_world::Orientation;
 use serde::{Deserialize, Serialize};
 
 use crate::{Mistake, RecipeChoice};
@@ -70,7 +71,7 @@ pub struct StepResult {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OutputSummary {
     pub name: String,
-    /// The shape and the dtype.
+    /// The shape and the dtype, and in a patient the directions of the spatial axes.
     pub summary: String,
 }
 
@@ -118,6 +119,10 @@ pub struct PatchInfo {
     /// The picture's columns and rows.
     pub size: [usize; 2],
     pub aspect: f64,
+    /// In a patient: the directions of the picture's right, of its bottom, and through it.
+    pub picture_orientation: Option<Orientation>,
+    /// In a patient: a letter for the direction of each of the image's spatial axes, in their order, such as `RAS`.
+    pub axis_directions: Option<String>,
     pub is_colour: bool,
     pub overlay_is_binary: bool,
 }

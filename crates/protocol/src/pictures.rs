@@ -4,7 +4,7 @@ use patchlens_world::Orientation;
 use serde::{Deserialize, Serialize};
 
 /// A small picture. Its pixels are the reply's one buffer, which is absent if drawing it would cost too much.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ThumbnailInfo {
     /// The shape of what it shows, as text.
     pub caption: String,
@@ -12,6 +12,8 @@ pub struct ThumbnailInfo {
     pub width: usize,
     /// What the picture shows, if it is of a sample and has been turned upright.
     pub upright: Option<ScanSlice>,
+    /// For an example of a patient: the directions of the picture's right, of its bottom, and through it.
+    pub example_orientation: Option<Orientation>,
 }
 
 /// A slice through a patient's scan.

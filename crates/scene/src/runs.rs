@@ -162,7 +162,11 @@ pub(crate) fn crop_grid(image: NumericArray, cells: &GridCells) -> Result<WithBu
     let range = CellRange { first_column, first_row, columns, rows };
     let crop = Crop::new(&cells.key, &*image, cells.cell_side, range, MAX_CROP_SIDE)?;
     Ok(WithBuffers::one(
-        ThumbnailInfo { caption: shape_text(&[crop.grid_columns, crop.grid_rows]), width: crop.width, upright: None },
+        ThumbnailInfo {
+            caption: shape_text(&[crop.grid_columns, crop.grid_rows]),
+            width: crop.width,
+            ..ThumbnailInfo::default()
+        },
         crop.pixels,
     ))
 }

@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use patchlens_compute::DType;
 use patchlens_protocol::{COLOUR_CHANNEL, Convention, LayerInfo, SceneInfo, Subject};
-use patchlens_world::{DVec3, WorldMap};
+use patchlens_world::{DVec3, WorldMap, unit_name};
 
 use crate::camera::Plane;
+use crate::given_spacing::{GivenSpacing, Unstated};
 use crate::link::{LonePane, View};
 
 /// The most panes that show slices at once.
@@ -36,7 +37,7 @@ pub struct Scene {
     /// The shape of the image, or of the labels if there is no image.
     pub shape: [u64; 3],
     pub spacing: [f64; 3],
-    /// Where the voxels of that grid lie.
+    /// Where the voxels of that grid lie. This, the spacing and the unit include what the user has given.
     pub world: WorldMap,
     /// The unit of `world` as OME-Zarr spells it, if the source names one.
     pub unit: Option<String>,
@@ -92,7 +93,8 @@ impl Scene {
         let colour_layers = info.layers.iter().filter(|layer| layer.is_colour);
         let ranges: Vec<[u64; 2]> = colour_layers.map(|layer| colour_range(layer).map(f64::to_bits)).collect();
         let id = BuildHasherDefault::<DefaultHasher>::new().hash_one((source_number, &info.subject, ranges));
-        Some(Self {
+        let unstated = Unstated::of(grid);
+        let mut scene = Self {
             id,
             image,
             labels,
@@ -102,7 +104,21 @@ impl Scene {
             unit: grid.unit.clone(),
             convention: view.convention,
             info,
-        })
+        };
+        let given = if scene.is_sample() { view.sample_spacing } else { view.array_spacing };
+        scene.adopt_spacing(given.supplying(unstated));
+        Some(scene)
+    }
+
+    /// Draws and measures the voxels by what the user has given, if that is anything.
+    fn adopt_spacing(&mut self, given: GivenSpacing) {
+        if let Some(sizes) = given.sizes {
+            self.spacing = sizes;
+            self.world = WorldMap::physical(sizes, [0.0; 3]);
+        }
+        if given != GivenSpacing::default() {
+            self.unit = given.unit.map(|unit| unit_name(unit.symbol));
+        }
     }
 
     pub fn image_layer(&self) -> Option<&LayerInfo> {

@@ -1,4 +1,6 @@
-//! "The view as PNG": copies every canvas in the middle of the page, and the boxes drawn over them, into one file.
+//! "The view as PNG": copies every canvas in the middle of the page, and the marks over them, into one file.
+//!
+//! The marks are SVG rectangles, and elements of the class `mark-text` or `mark-fill`, such as letters and scale bars.
 
 use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
@@ -9,6 +11,9 @@ use super::save::download;
 
 /// The colour of patch boxes and tiles.
 const BOX_COLOUR: &str = "#58a6ff";
+
+/// The shadow that keeps text readable over a bright picture is this wide.
+const TEXT_SHADOW_PIXELS: f64 = 3.0;
 
 /// Downloads the picture as `name`. Call this right after a frame is drawn, because the GPU's canvas can be read only
 /// in the task that drew it.
@@ -27,7 +32,7 @@ pub(crate) fn save(name: String) -> Result<(), JsValue> {
     context.set_image_smoothing_enabled(false);
     context.set_stroke_style_str(BOX_COLOUR);
 
-    let parts = main.query_selector_all("canvas, rect")?;
+    let parts = main.query_selector_all("canvas, rect, .mark-text, .mark-fill")?;
     for part in (0..parts.length()).filter_map(|index| parts.get(index)?.dyn_into::<Element>().ok()) {
         let container = part.closest(".pane, main")?.unwrap_or(main.clone());
         draw_part(&context, &part, &container)?;
@@ -36,7 +41,7 @@ pub(crate) fn save(name: String) -> Result<(), JsValue> {
     canvas.to_blob(on_encoded.unchecked_ref())
 }
 
-/// Copies a canvas, or outlines an SVG rectangle, as far as it lies within `container`.
+/// Copies a canvas or a mark, as far as it lies within `container`.
 fn draw_part(context: &CanvasRenderingContext2d, part: &Element, container: &Element) -> Result<(), JsValue> {
     let clip = container.get_bounding_client_rect();
     context.save();
@@ -48,10 +53,36 @@ fn draw_part(context: &CanvasRenderingContext2d, part: &Element, container: &Ele
         if width > 0.0 {
             context.draw_image_with_html_canvas_element_and_dw_and_dh(picture, left, top, width, height)?;
         }
-    } else {
+    } else if part.tag_name() == "rect" {
         let bounds = part.get_bounding_client_rect();
         context.stroke_rect(bounds.left(), bounds.top(), bounds.width(), bounds.height());
+    } else {
+        draw_styled_mark(context, part)?;
     }
     context.restore();
     Ok(())
+}
+
+/// Copies an element's background, and if it is a `mark-text` also its text, which lies in its middle.
+fn draw_styled_mark(context: &CanvasRenderingContext2d, mark: &Element) -> Result<(), JsValue> {
+    let bounds = mark.get_bounding_client_rect();
+    if bounds.width() == 0.0 {
+        return Ok(());
+    }
+    let style = window().get_computed_style(mark)?.ok_or(JsValue::NULL)?;
+    let property = |name: &str| style.get_property_value(name).unwrap_or_default();
+    context.set_fill_style_str(&property("background-color"));
+    context.fill_rect(bounds.left(), bounds.top(), bounds.width(), bounds.height());
+    if !mark.matches(".mark-text")? {
+        return Ok(());
+    }
+
+    context.set_font(&["font-weight", "font-size", "font-family"].map(property).join(" "));
+    context.set_fill_style_str(&property("color"));
+    context.set_text_align("center");
+    context.set_text_baseline("middle");
+    context.set_shadow_color("black");
+    context.set_shadow_blur(TEXT_SHADOW_PIXELS);
+    let text = mark.text_content().unwrap_or_default();
+    context.fill_text(&text, bounds.left().midpoint(bounds.right()), bounds.top().midpoint(bounds.bottom()))
 }

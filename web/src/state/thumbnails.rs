@@ -9,6 +9,7 @@ use lru::LruCache;
 use patchlens_protocol::request::{CropGrid, DrawExample, DrawSample};
 use patchlens_protocol::{Convention, GridCells, PatchJob, ScanSlice};
 use patchlens_view::pixels::Pixels;
+use patchlens_world::Orientation;
 
 use super::source::Source;
 use crate::workers::{Lane, MAX_WORKERS, WithBuffers};
@@ -37,6 +38,8 @@ pub(crate) struct ThumbnailImage {
     pub(crate) pixels: Pixels,
     /// What it shows, if it is of a sample and has been turned upright.
     pub(crate) upright: Option<ScanSlice>,
+    /// For an example of a patient: the directions of the picture's right, of its bottom, and through it.
+    pub(crate) example_orientation: Option<Orientation>,
 }
 
 /// A thumbnail, or why it could not be made.
@@ -92,7 +95,12 @@ impl Thumbnails {
         };
         let rgba = buffers.first().map(Uint8Array::to_vec).unwrap_or_default();
         let pixels = Pixels { width: reply.width, rgba };
-        Ok(Arc::new(ThumbnailImage { caption: reply.caption, pixels, upright: reply.upright }))
+        Ok(Arc::new(ThumbnailImage {
+            caption: reply.caption,
+            pixels,
+            upright: reply.upright,
+            example_orientation: reply.example_orientation,
+        }))
     }
 
     fn add_to_cache(self, key: ThumbnailKey, image: Arc<ThumbnailImage>) {

@@ -5,6 +5,7 @@
 
 mod batch;
 mod edge_letters;
+mod example_letters;
 mod export;
 mod files;
 mod gallery;

@@ -1,10 +1,12 @@
-//! The bar at the foot of the page: the exact values under the pointer, and what is drawing and how much it caches.
+//! The bar at the foot of the page: where the voxel under the pointer lies and its exact values, and what is drawing and
+//! how much it caches.
 
 use leptos::prelude::*;
 use patchlens_protocol::request::ProbeVoxel;
 use patchlens_protocol::{Fact, Subject};
 use patchlens_view::count_text;
 use patchlens_view::link::Tab;
+use patchlens_view::world_position::world_position;
 
 use crate::state::App;
 use crate::state::answers::Answered;
@@ -13,11 +15,16 @@ use crate::state::strip::Strip;
 use crate::state::viewport::{Hover, Viewport};
 use crate::workers::Lane;
 
+const WORLD_EXPLANATION: &str =
+    "The voxel's centre in the world. In a patient, R, A and S are negative towards the left, the back and the feet.";
+
 /// The voxel whose values are shown.
 #[derive(Clone, PartialEq)]
 struct Probe {
     subject: Subject,
     voxel: [u64; 3],
+    /// Its coordinates in the world as text, if it has any.
+    world_position: Option<String>,
 }
 
 #[component]
@@ -58,7 +65,8 @@ fn voxel_to_probe(viewport: Viewport) -> Option<Probe> {
         viewport.camera(plane, pane_size, scene.spacing).voxel_from_pixel(pixel)
     });
     let voxel = hovered.unwrap_or_else(|| viewport.navigation().cursor);
-    Some(Probe { subject: scene.info.subject.clone(), voxel })
+    let world_position = world_position(&scene.world, scene.unit.as_deref(), scene.shape, voxel);
+    Some(Probe { subject: scene.info.subject.clone(), voxel, world_position })
 }
 
 /// A voxel's position and each layer's value there. The position is shown with its values, never ahead of them.
@@ -68,17 +76,19 @@ fn voxel_values(app: App, status: DrawStatus) -> impl IntoView {
         let probe = voxel_to_probe(viewport)?;
         if status.has_first_picture.get() { Some(probe) } else { None }
     };
-    let probed = source.answer_to(question, async move |Probe { subject, voxel }| {
-        let values = source.ask(Lane::for_subject(&subject), ProbeVoxel { subject, voxel }).await;
-        Answered { question: voxel, answer: values }
+    let probed = source.answer_to(question, async move |probe: Probe| {
+        let request = ProbeVoxel { subject: probe.subject.clone(), voxel: probe.voxel };
+        let values = source.ask(Lane::for_subject(&probe.subject), request).await;
+        Answered { question: probe, answer: values }
     });
     move || {
-        let Answered { question: [x, y, z], answer: values } = probed.get()?;
+        let Answered { question: Probe { voxel: [x, y, z], world_position, .. }, answer: values } = probed.get()?;
         let is_flat = viewport.scene.read().as_ref()?.shape[2] == 1;
         let position = if is_flat { format!("x {x} y {y}") } else { format!("x {x} y {y} z {z}") };
         let values = values.ok().map(|values| values.into_iter().map(layer_value).collect_view());
         Some(view! {
             <span id="position">{position}</span>
+            {world_position.map(|text| view! { <span id="world-position" title=WORLD_EXPLANATION>{text}</span> })}
             {values}
         })
     }

@@ -4,6 +4,7 @@ use leptos::html::Canvas;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 
+use super::example_letters::example_letters;
 use crate::browser::canvas::paint;
 use crate::state::App;
 use crate::state::thumbnails::{ThumbnailKey, ThumbnailResult};
@@ -23,6 +24,11 @@ impl ThumbnailState {
 
     pub(super) fn error(self) -> Option<String> {
         self.result()?.err()
+    }
+
+    /// The letters for the edges of the thumbnail of an example, once that has loaded.
+    pub(super) fn letters(self) -> impl IntoView {
+        move || example_letters(self.result()?.ok()?.example_orientation)
     }
 
     /// The shape of what the thumbnail shows, or "failed".

@@ -2,6 +2,7 @@
 //! computes the pictures itself, and for a page without WebGPU the worker computes them.
 
 use patchlens_compute::{Fresh, ValueId};
+use patchlens_dataset::{Geometry, Role};
 use patchlens_formats::shape_text;
 use patchlens_protocol::request::PreviewPatch;
 use patchlens_protocol::{
@@ -110,9 +111,25 @@ fn patch_info(plan: &Plan, address: Address, picture: u64, fingerprint: u64) -> 
         measurements: plan.measurements.iter().map(measurement).collect(),
         size: preview.map_or([0; 2], |preview| preview.size),
         aspect: preview.map_or(1.0, |preview| preview.aspect),
+        picture_orientation: preview.and_then(|preview| preview.world?.orientation()),
+        axis_directions: shown_output(plan).and_then(axis_directions),
         is_colour: preview.is_some_and(|preview| preview.is_colour),
         overlay_is_binary: preview.is_some_and(|preview| preview.overlay_is_binary),
     }
+}
+
+/// The output that a plan's preview shows: the one that it names, or else the first image, or else the first output.
+fn shown_output(plan: &Plan) -> Option<&Output> {
+    let named = plan.preview.as_ref()?.output;
+    let first_image = plan.outputs.iter().position(|output| output.role == Role::Image);
+    plan.outputs.get(named.or(first_image).unwrap_or(0))
+}
+
+/// A letter for the direction in which each of an output's spatial axes runs, if it lies in a patient.
+fn axis_directions(output: &Output) -> Option<String> {
+    let spatial_rank = output.axes.matches(Geometry::is_space).count();
+    let directions = output.world?.orientation()?.directions();
+    Some(directions.iter().take(spatial_rank).map(|direction| direction.letter()).collect())
 }
 
 /// Says what sets this picture apart from the others in the strip: its patch, its tile, its output or its epoch.
@@ -132,10 +149,6 @@ fn caption(plan: &Plan, address: Address, picture: u64) -> String {
 
 fn outline(plan: &Plan) -> Outline {
     let tile_bounds = |[left, top, right, bottom]: [f64; 4]| TileBounds { left, top, right, bottom };
-    let output_summary = |output: &Output| OutputSummary {
-        name: output.name.clone(),
-        summary: format!("{} {}", shape_text(&output.shape), output.dtype),
-    };
     Outline {
         patch: plan.patch.as_ref().map(patch_box),
         tiles: plan.tiles.iter().map(|tile| tile_bounds(tile.bounds)).collect(),
@@ -146,6 +159,14 @@ fn outline(plan: &Plan) -> Outline {
             .collect(),
         outputs: plan.outputs.iter().map(output_summary).collect(),
     }
+}
+
+fn output_summary(output: &Output) -> OutputSummary {
+    let mut summary = format!("{} {}", shape_text(&output.shape), output.dtype);
+    if let Some(directions) = axis_directions(output) {
+        summary += &format!(" {directions}");
+    }
+    OutputSummary { name: output.name.clone(), summary }
 }
 
 /// Reorders a patch's axes to x, y, z. The box is one voxel thick along any axis that the patch lacks.

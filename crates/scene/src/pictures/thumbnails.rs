@@ -24,9 +24,9 @@ const MAX_FEATURE_BYTES: u64 = 4 << 20;
 fn reply(caption: String, picture: Option<RgbaPicture>) -> WithBuffers<ThumbnailInfo> {
     match picture {
         Some(RgbaPicture { width, pixels }) => {
-            WithBuffers::one(ThumbnailInfo { caption, width, upright: None }, pixels)
+            WithBuffers::one(ThumbnailInfo { caption, width, ..ThumbnailInfo::default() }, pixels)
         }
-        None => WithBuffers::none(ThumbnailInfo { caption, width: 0, upright: None }),
+        None => WithBuffers::none(ThumbnailInfo { caption, ..ThumbnailInfo::default() }),
     }
 }
 
@@ -184,7 +184,9 @@ pub(crate) async fn of_example(samples: &Samples, job: &PatchJob) -> Result<With
     let image = Thumbnail::of_image_rows(preview.size, preview.aspect, values[0].values());
     let labels = values.get(1).and_then(|ids| Thumbnail::of_label_rows(preview.size, preview.aspect, ids.values()));
     let colour = |id: u32| if preview.overlay_is_binary { BINARY_LABEL } else { label_colour(id) };
-    Ok(reply(caption, Thumbnail::compose(image, labels, colour)))
+    let mut thumbnail = reply(caption, Thumbnail::compose(image, labels, colour));
+    thumbnail.reply.example_orientation = preview.world.and_then(|world| world.orientation());
+    Ok(thumbnail)
 }
 
 /// The largest image, or else the largest output of any role. The first wins a tie, which is why the search runs in

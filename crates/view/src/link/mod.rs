@@ -8,6 +8,7 @@ use patchlens_protocol::{Convention, RecipeChoice};
 
 use crate::array_view::Mode;
 use crate::camera::Navigation;
+use crate::given_spacing::GivenSpacing;
 use crate::runs::RunsView;
 use crate::upright::Section;
 
@@ -114,6 +115,8 @@ pub struct View {
     pub index: Vec<u64>,
     /// The address of the labels that are laid over it.
     pub overlay: Option<String>,
+    /// The spacing that it is drawn with, if its file states none.
+    pub array_spacing: GivenSpacing,
 
     /// The text of the box that filters the samples.
     pub filter: String,
@@ -132,6 +135,8 @@ pub struct View {
     pub channel: Option<u64>,
     /// The time point that is shown.
     pub time: u64,
+    /// The spacing that samples are drawn with, if their files state none.
+    pub sample_spacing: GivenSpacing,
     pub navigation: Option<Navigation>,
     /// The values that are drawn as the two ends of the colour map.
     pub window: Option<[f64; 2]>,
@@ -199,6 +204,7 @@ impl View {
         self.mode = None;
         self.axes = None;
         self.index.clear();
+        self.array_spacing = GivenSpacing::default();
         if self.overlay.as_ref() == Some(&address) {
             self.overlay = None;
         }

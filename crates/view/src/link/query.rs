@@ -11,6 +11,7 @@ use super::{LonePane, MAX_BATCH_SIZE, STRIP_LEN, Tab, Tier, View};
 use crate::array_view::Mode;
 use crate::camera::Navigation;
 use crate::colours::COLOUR_MAPS;
+use crate::given_spacing::GivenSpacing;
 use crate::runs::RunsView;
 use crate::upright::Section;
 
@@ -105,6 +106,7 @@ impl View {
             axes: query.value("axes"),
             index: query.list("index").unwrap_or_default(),
             overlay: query.value("overlay"),
+            array_spacing: query.text("file-spacing").and_then(GivenSpacing::from_link).unwrap_or_default(),
             filter: query.value("filter").unwrap_or_default(),
             sort: query.value("sort").unwrap_or_default(),
             shows_examples: query.flag("after"),
@@ -113,6 +115,7 @@ impl View {
             labels: query.value("labels"),
             channel: query.value("channel"),
             time: query.value("time").unwrap_or(0),
+            sample_spacing: query.text("spacing").and_then(GivenSpacing::from_link).unwrap_or_default(),
             navigation: read_navigation(&query),
             window: query.finite_array("window").filter(|[low, high]| low < high),
             colour_map: COLOUR_MAPS.iter().position(|map| query.text("colours") == Some(map.name)),
@@ -182,12 +185,14 @@ impl View {
         query.add_optional("labels", self.labels.as_ref());
         query.add_optional("channel", self.channel);
         query.add("time", self.time);
+        query.add("spacing", self.sample_spacing);
         query.add_optional("tab", self.tab.map(Tab::link_name));
         query.add_optional("file", self.file.as_ref());
         query.add_optional("as", self.mode.map(Mode::link_name));
         query.add_optional("axes", self.axes.as_ref());
         query.add("index", comma_separated(&self.index));
         query.add_optional("overlay", self.overlay.as_ref());
+        query.add("file-spacing", self.array_spacing);
         if let Some(navigation) = &self.navigation {
             write_navigation(&mut query, navigation);
         }
@@ -312,6 +317,8 @@ mod tests {
             file: Some("a b.h5//g/%2F".into()),
             mode: Some(Mode::HeatMap),
             index: vec![3, 0, 0],
+            array_spacing: GivenSpacing::from_link("0.1,2,3,um").unwrap(),
+            sample_spacing: GivenSpacing::from_link("mm").unwrap(),
             colour_map: Some(2),
             hidden_classes: vec![2, 7],
             convention: Convention::Neurological,
@@ -342,7 +349,7 @@ mod tests {
     fn nonsense_in_a_link_is_passed_over() {
         assert_eq!(
             View::from_query(
-                "?at=1,2&window=NaN,1&colours=plaid&seed=-1&zoom=x&origin=1,2,3,4&device=tpu&orientation=up&only=top"
+                "?at=1,2&window=NaN,1&colours=plaid&seed=-1&zoom=x&origin=1,2,3,4&device=tpu&spacing=0,1,1&orientation=up&only=top"
             ),
             View::default()
         );

@@ -95,6 +95,7 @@ fn example_card(app: App, catalogue: &Catalogue, job: &BatchJob, index: usize, r
             on:click=move |_| app.choose_sample(sample)
         >
             <Thumbnail app key lane=index state=thumbnail />
+            {thumbnail.letters()}
             <span class="figure">
                 <b class="clipped">{id.clone()}</b>
                 {format!("[{index}]")}

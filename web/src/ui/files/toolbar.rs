@@ -4,6 +4,7 @@
 use leptos::prelude::*;
 use patchlens_protocol::ArrayDescription;
 use patchlens_view::array_view::{FIXED, Mode, may_take, with_letter_moved};
+use patchlens_view::given_spacing::GivenSpacing;
 
 use super::address::display_path;
 use crate::state::App;
@@ -51,6 +52,7 @@ fn mode_buttons(app: App, layout: &ArrayLayout) -> impl IntoView + use<> {
             app.view.update(|view| {
                 view.mode = Some(mode);
                 view.axes = None;
+                view.array_spacing = GivenSpacing::default();
                 view.reset_picture();
             });
         };
@@ -97,11 +99,12 @@ fn axis_menu(app: App, layout: &ArrayLayout, letter: char) -> impl IntoView + us
         Some(view! { <option value=axis selected=is_selected>{label}</option> })
     });
     let on_change = move |event| {
-        let axis = event_target_value(&event).parse().ok();
-        let axes =
-            app.files.array.get_untracked().and_then(|array| Some(with_letter_moved(&array.slice.axes, letter, axis?)));
+        let Ok(axis) = event_target_value(&event).parse() else { return };
+        let Some(array) = app.files.array.get_untracked() else { return };
+        let axes = with_letter_moved(&array.slice.axes, letter, axis);
         app.view.update(|view| {
-            view.axes = axes;
+            view.array_spacing = view.array_spacing.with_axes_changed(&array.slice.axes, &axes);
+            view.axes = Some(axes);
             view.mode = Some(mode);
             view.navigation = None;
         });

@@ -121,6 +121,7 @@ fn Card(app: App, sample: usize, id: String) -> impl IntoView {
             on:dblclick=move |_| app.choose_tab(Tab::Sample)
         >
             <Thumbnail app key lane=sample state=thumbnail />
+            {thumbnail.letters()}
             <span class="figure">
                 <b class="clipped">{caption}</b>
                 <span class:warning=is_flagged>

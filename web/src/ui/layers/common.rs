@@ -2,6 +2,7 @@
 
 use leptos::prelude::*;
 use patchlens_protocol::LayerInfo;
+use patchlens_view::given_spacing::GivenSpacing;
 use patchlens_view::scene::Scene;
 use patchlens_view::short_number;
 
@@ -18,16 +19,23 @@ pub(super) fn layer_name(app: App, scene: &Scene, layer: &LayerInfo) -> AnyView 
         let is_selected = candidate.name == layer.name;
         view! { <option selected=is_selected>{candidate.name.clone()}</option> }
     });
+    let info = scene.info.clone();
+    let shape = scene.shape;
     let on_change = move |event| {
-        let name = Some(event_target_value(&event));
+        let name = event_target_value(&event);
+        let has_same_shape = info.layers.iter().any(|other| other.name == name && other.shape() == shape);
         app.view.update(|view| {
             if is_labels {
-                view.labels = name;
+                view.labels = Some(name);
                 view.hidden_classes = Vec::new();
             } else {
-                view.image = name;
+                view.image = Some(name);
                 view.window = None;
                 view.channel = None;
+                // The voxels of an image of another shape are not those that the user gave a size to.
+                if !has_same_shape {
+                    view.sample_spacing = GivenSpacing::default();
+                }
             }
         });
     };

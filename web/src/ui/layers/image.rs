@@ -1,11 +1,12 @@
-//! The controls for the image: its histogram with the intensity window over it, the colour map, the channel and the
-//! time point.
+//! The controls for the image: its histogram with the intensity window over it, the windows for CT, the colour map,
+//! the channel and the time point.
 
 use leptos::ev::{Event, PointerEvent};
 use leptos::prelude::*;
 use patchlens_compute::{DType, Histogram};
 use patchlens_protocol::{COLOUR_CHANNEL, LayerInfo};
 use patchlens_view::colours::COLOUR_MAPS;
+use patchlens_view::ct_windows::{CT_WINDOWS, CtWindow, may_be_hounsfield};
 use patchlens_view::link::View;
 use patchlens_view::scene::Scene;
 use patchlens_view::short_number;
@@ -32,6 +33,7 @@ pub(super) fn image_section(app: App, scene: &Scene, layer: &LayerInfo) -> impl 
             <h2>{layer_name(app, scene, layer)} <span class="figure">{layer.dtype.name()}</span></h2>
             {windowed_histogram(app, &layer.histogram, window)}
             {window_fields(app, window)}
+            {ct_window_menu(app, layer)}
             {channel_control(app, layer)}
             {time_field(app, layer.time_points)}
             {estimate_note(layer)}
@@ -128,6 +130,32 @@ fn colour_map_menu(app: App) -> impl IntoView {
             prop:selectedIndex=move || app.viewport.colour_map()
         >
             {COLOUR_MAPS.map(|map| view! { <option>{map.name}</option> })}
+        </select>
+    }
+}
+
+/// The menu of windows for CT. It also shows while one of them is in use, which may be so from another sample.
+fn ct_window_menu(app: App, layer: &LayerInfo) -> impl IntoView + use<> {
+    let is_offered = may_be_hounsfield(layer);
+    let chosen = Memo::new(move |_| CtWindow::with_ends(app.view.read().window?));
+    let on_change = move |event| {
+        let name = event_target_value(&event);
+        let preset = CT_WINDOWS.into_iter().find(|preset| preset.name == name);
+        app.view.write().window = preset.map(CtWindow::ends);
+    };
+    let options = CT_WINDOWS.map(|preset| {
+        view! { <option value=preset.name prop:selected=move || chosen.get() == Some(preset)>{preset.label()}</option> }
+    });
+    view! {
+        <select
+            class="field ct-windows"
+            aria-label="CT window"
+            title="Windows for CT, by their level and width in Hounsfield units"
+            hidden=move || !is_offered && chosen.read().is_none()
+            on:change=on_change
+        >
+            <option value="" prop:selected=move || chosen.read().is_none()>"CT window: none"</option>
+            {options}
         </select>
     }
 }

@@ -5,18 +5,20 @@ mod common;
 mod image;
 mod labels;
 mod orientation;
+mod spacing;
 
 use image::image_section;
 use labels::labels_section;
 use leptos::prelude::*;
 use orientation::orientation_section;
+use spacing::spacing_section;
 
 use super::widgets::rich_text;
 use crate::state::App;
 
 #[component]
 pub(super) fn Layers(app: App) -> impl IntoView {
-    move || {
+    let sections = move || {
         let scene = app.viewport.scene.get()?;
         let image = scene.image_layer();
         let labels = scene.label_layer();
@@ -27,5 +29,6 @@ pub(super) fn Layers(app: App) -> impl IntoView {
             orientation_section(app, &scene),
             speed_warning.map(|warning| view! { <p class="warning slow">"▲ " {rich_text(warning)}</p> }),
         ))
-    }
+    };
+    (sections, spacing_section(app))
 }

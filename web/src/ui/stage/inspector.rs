@@ -9,6 +9,7 @@ use crate::gpu::patches::Preview;
 use crate::state::App;
 use crate::state::draw_status::DrawStatus;
 use crate::state::strip::{AFTER_STEP_CELL, BEFORE_STEP_CELL, Strip};
+use crate::ui::example_letters::example_letters;
 use crate::ui::histogram::LabelledHistogram;
 use crate::ui::widgets::rich_text;
 use crate::workers::Lane;
@@ -55,7 +56,9 @@ fn side(strip: Strip, cell: usize, title: &'static str) -> impl IntoView {
     };
     view! {
         <div class="side">
-            <span class="picture" data-place=cell></span>
+            <span class="picture" data-place=cell>
+                {move || example_letters(strip.preview(cell)?.info.picture_orientation)}
+            </span>
             <div>
                 <h3>{title}</h3>
                 {description}

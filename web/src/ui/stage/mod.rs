@@ -12,6 +12,7 @@ mod pane;
 mod pane_marks;
 mod pane_parts;
 mod pane_pointer;
+mod scale_bar;
 mod strip;
 mod volume_pane;
 

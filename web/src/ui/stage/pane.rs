@@ -17,6 +17,7 @@ use patchlens_view::{counted, per_cent, short_number};
 use super::pane_marks::pane_marks;
 use super::pane_parts::{alone_button, failure_box, offer_box, progress_remark, progress_state};
 use super::pane_pointer::PanePointer;
+use super::scale_bar::scale_bar;
 use crate::browser::canvas::paint;
 use crate::browser::dom::track_size;
 use crate::gpu::planes::Progress;
@@ -94,6 +95,7 @@ pub(super) fn Pane(stores: Stores, number: usize, content: PaneContent) -> impl 
                 {move || obliquity().map(|text| view! { <span class="oblique">{text}</span> })}
                 {progress_remark(progress)}
             </div>
+            {pane.slice.map(|slice| scale_bar(app.viewport, slice, pane.camera))}
             {colour_bar(app, pane)}
             {alone_button(app, number)}
             {offer_box(status, number, progress)}

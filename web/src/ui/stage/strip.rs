@@ -6,10 +6,14 @@ use patchlens_view::link::STRIP_LEN;
 
 use crate::state::App;
 use crate::state::strip::Strip;
+use crate::ui::example_letters::example_letters;
 use crate::ui::widgets::{ready_state, rich_text, seed_and_epoch_fields};
 
 const EXPLANATION: &str =
     "After the recipe: the middle slice of this sample's next eight examples, or else its tiles or its outputs";
+
+const AXES_EXPLANATION: &str =
+    "The direction in which each axis of the selected example runs. Its picture is not turned upright.";
 
 #[component]
 pub(super) fn ExampleStrip(app: App, strip: Strip) -> impl IntoView {
@@ -20,11 +24,13 @@ pub(super) fn ExampleStrip(app: App, strip: Strip) -> impl IntoView {
             || matches!(app.viewport.info.get(), Some(Err(_)))
     };
     let is_ready = move || has_nothing_to_make() || (strip.has_jobs() && strip.is_ready());
+    let axes = move || Some(format!("axes {}", strip.selected_preview()?.info.axis_directions.as_ref()?));
     let cells = (0..STRIP_LEN).map(|cell| example_cell(app, strip, cell, selected));
     view! {
         <section class="strip" data-state=move || ready_state(is_ready())>
             <h2>
-                <span class="clipped spacer" title=EXPLANATION>"What the model sees"</span>
+                <span class="clipped" title=EXPLANATION>"What the model sees"</span>
+                <span class="figure clipped spacer" id="example-axes" title=AXES_EXPLANATION>{axes}</span>
                 {seed_and_epoch_fields(app)}
                 <button class="plain" on:click=move |_| app.redraw()>"Redraw (R)"</button>
             </h2>
@@ -63,7 +69,10 @@ fn example_cell(app: App, strip: Strip, cell: usize, selected: Memo<usize>) -> i
             aria-pressed=move || (selected.get() == cell).to_string()
             on:click=move |_| untrack(|| select_cell(app, strip, cell))
         >
-            <span class="picture" data-place=move || (!is_blank()).then_some(cell)>{placeholder}</span>
+            <span class="picture" data-place=move || (!is_blank()).then_some(cell)>
+                {placeholder}
+                {move || example_letters(strip.preview(cell)?.info.picture_orientation)}
+            </span>
             <span class="figure clipped">{caption}</span>
         </button>
     }
