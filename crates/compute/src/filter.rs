@@ -66,6 +66,12 @@ impl Filter {
     pub fn taps(self, len: usize, scale: f64, index: usize, antialias: bool) -> Taps {
         let stretch = if antialias { scale.max(1.0) } else { 1.0 };
         let centre = ((index as f64 + 0.5) * scale).min(len as f64 - END_MARGIN);
+        self.taps_at(len, centre, stretch)
+    }
+
+    /// As [`Self::taps`], for an output whose `centre` lies that far from the start of the axis. So the first input's
+    /// centre is 0.5. The filter is `stretch` times as wide as usual.
+    pub fn taps_at(self, len: usize, centre: f64, stretch: f64) -> Taps {
         let support = self.support() * stretch;
         // The cast turns a negative number into 0.
         let first = (centre - support + 0.5) as usize;

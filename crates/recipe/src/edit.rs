@@ -203,7 +203,8 @@ fn starting_value(parameter: &Parameter, field: &str, column: &str) -> Value {
         ParameterKind::Number { min, max }
         | ParameterKind::Numbers { min, max }
         | ParameterKind::Range { min, max } => 1f64.clamp(min, max).into(),
-        ParameterKind::Fill | ParameterKind::Point | ParameterKind::Statistic => 0.into(),
+        ParameterKind::Fill | ParameterKind::OutsideValue | ParameterKind::Point | ParameterKind::Statistic => 0.into(),
+        ParameterKind::Orientation => "RAS".into(),
         ParameterKind::Axis | ParameterKind::Axes => "x".into(),
         ParameterKind::Mapping => "1=1".into(),
     }

@@ -1,6 +1,6 @@
 //! The three ways in which one output of several examples becomes one tensor of a batch.
 
-use super::padding::Padding;
+use super::padding::{Padding, Side};
 
 /// How one output is collated. A recipe chooses with its `[[collate]]` tables.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,6 +33,14 @@ impl Collation {
             Self::Stack => None,
             Self::Concat { counts } => counts.as_ref(),
             Self::Pad(padding) => padding.mask.as_ref(),
+        }
+    }
+
+    /// The axes along which an example's elements may get other indices in a batch.
+    pub(crate) fn shifted_axes(&self) -> &[usize] {
+        match self {
+            Self::Pad(padding) if padding.side == Side::Left => &padding.axes,
+            _ => &[],
         }
     }
 

@@ -3,8 +3,9 @@
 use std::fmt;
 
 use patchlens_compute::DType;
+use patchlens_world::Orientation;
 
-use super::types::{AxisName, Choice, IdChange, RandomRange, Statistic};
+use super::types::{AxisName, Choice, IdChange, OutsideValue, RandomRange, Statistic};
 
 /// A value in one canonical form, however it was written. A single number or word is a list of one.
 #[derive(Clone, Debug, PartialEq)]
@@ -157,6 +158,21 @@ impl FromChecked for RandomRange {
     fn from_checked(value: &CheckedValue) -> Option<Self> {
         let ends = Vec::<f64>::from_checked(value)?;
         Some(Self { low: *ends.first()?, high: *ends.last()? })
+    }
+}
+
+impl FromChecked for OutsideValue {
+    fn from_checked(value: &CheckedValue) -> Option<Self> {
+        match value {
+            CheckedValue::Words(_) => Some(Self::Minimum),
+            other => f64::from_checked(other).map(Self::Number),
+        }
+    }
+}
+
+impl FromChecked for Orientation {
+    fn from_checked(value: &CheckedValue) -> Option<Self> {
+        String::from_checked(value)?.parse().ok()
     }
 }
 

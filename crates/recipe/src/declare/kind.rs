@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use patchlens_dataset::document::{canonical, unknown};
+use patchlens_world::Orientation;
 use toml::Value;
 
 use super::checked::CheckedValue;
@@ -20,6 +21,9 @@ const MAX_AXES: usize = 32;
 
 /// A limit of this size or more is left out of a kind's description, as nobody would come near it.
 const MAX_DESCRIBED_LIMIT: f64 = 1e9;
+
+/// The word that stands for a field's least value.
+const MINIMUM: &str = "min";
 
 /// What a parameter accepts. A form chooses its widget by this.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,6 +63,10 @@ pub enum ParameterKind {
     },
     /// A number to put where there is no data. It may be NaN.
     Fill,
+    /// As `Fill`, or `min` for the field's least value.
+    OutsideValue,
+    /// An anatomical direction for each of three axes, such as RAS.
+    Orientation,
     /// A length for each spatial axis, or one for all.
     Shape,
     /// An index for each spatial axis, or one for all.
@@ -108,6 +116,11 @@ impl ParameterKind {
                 numbers_in(value, min..=max).filter(|ends| ends.len() <= 2 && ends.is_sorted()).map(Numbers)
             }
             Self::Fill => lenient::numbers(value).filter(|all| all.len() == 1).map(Numbers),
+            Self::OutsideValue if lenient::text(value).is_some_and(|word| canonical(word) == MINIMUM) => {
+                Some(Words(vec![MINIMUM.into()]))
+            }
+            Self::OutsideValue => Self::Fill.read(value),
+            Self::Orientation => Some(Words(vec![lenient::text(value)?.parse::<Orientation>().ok()?.to_string()])),
             Self::Shape => integers_in(value, 1..=MAX_LEN).map(Integers),
             Self::Point => integers_in(value, -MAX_LEN..=MAX_LEN).map(Integers),
             Self::Axis => axes(value, 1..=1).map(Axes),
@@ -133,6 +146,8 @@ impl ParameterKind {
             Self::Numbers { min, max } => with_limits("numbers", min, max),
             Self::Range { min, max } => with_limits("a number or [low, high]", min, max),
             Self::Fill => "a number or nan".into(),
+            Self::OutsideValue => format!("a number, nan or \"{MINIMUM}\""),
+            Self::Orientation => "one letter each of R or L, A or P, and S or I, in any order".into(),
             Self::Shape => "lengths above zero, such as [128, 128, 64]".into(),
             Self::Point => "indices, such as [0, 16, 8]".into(),
             Self::Axis => "an axis's letter or number".into(),
@@ -204,6 +219,8 @@ mod tests {
         for text in ["{ 255 = 0, 4 = 3 }", "[[4, 3], [255, 0]]", "255:0, 4=3"] {
             assert_eq!(check(ParameterKind::Mapping, text).as_deref(), Some("4=3, 255=0"), "{text}");
         }
+        assert_eq!(check(ParameterKind::Orientation, "pil").as_deref(), Some("PIL"));
+        assert_eq!(check(ParameterKind::OutsideValue, "Min").as_deref(), Some("min"));
         assert_eq!(check(ParameterKind::Axes, "YX").as_deref(), Some("y, x"));
         assert_eq!(check(ParameterKind::Choice(&["centre"]), "Center").as_deref(), Some("centre"));
     }
@@ -216,6 +233,8 @@ mod tests {
             (ParameterKind::Axis, "yx"),
             (ParameterKind::Axis, "[\"\"]"),
             (ParameterKind::Name, "ID"),
+            (ParameterKind::Orientation, "RLS"),
+            (ParameterKind::OutsideValue, "max"),
             (ParameterKind::Mapping, "4=3, 4=2"),
             (range, "2, 1"),
             (range, "1, 2, 3"),

@@ -6,10 +6,11 @@
 use std::marker::PhantomData;
 
 use patchlens_compute::DType;
+use patchlens_world::Orientation;
 
 use super::kind::{MAX_LEN, ParameterKind};
 use super::parameter::{Parameter, REQUIRED_INTO};
-use super::types::{AxisName, Choice, IdChange, RandomRange, Statistic};
+use super::types::{AxisName, Choice, IdChange, OutsideValue, RandomRange, Statistic};
 
 /// A parameter that has no name yet, and whose checked value is a `T`.
 pub(crate) struct Takes<T> {
@@ -123,6 +124,16 @@ pub(crate) const fn random_range(min: f64, max: f64) -> Takes<RandomRange> {
 /// A number to put where there is no data. It may be NaN.
 pub(crate) const fn fill() -> Takes<f64> {
     Takes::kind(ParameterKind::Fill)
+}
+
+/// As [`fill`], or `min` for the field's least value.
+pub(crate) const fn outside_value() -> Takes<OutsideValue> {
+    Takes::kind(ParameterKind::OutsideValue)
+}
+
+/// Three letters, such as RAS.
+pub(crate) const fn orientation() -> Takes<Orientation> {
+    Takes::kind(ParameterKind::Orientation)
 }
 
 pub(crate) const fn axis() -> Takes<AxisName> {

@@ -69,6 +69,14 @@ pub(crate) enum Statistic {
     Measurement(String),
 }
 
+/// What a recipe says lies outside a field.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum OutsideValue {
+    Number(f64),
+    /// The field's least value.
+    Minimum,
+}
+
 /// A label id, and the id that it becomes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct IdChange {

@@ -35,6 +35,7 @@ impl Planner<'_> {
     /// Emits the outputs, once all steps have been lowered.
     pub(crate) fn finish(mut self, purpose: Purpose) -> Result<Plan> {
         let names = self.output_names()?;
+        self.add_affine(&names)?;
         let redraw_if_empty = self.emit_redraw_mask()?;
         let outputs = self.emit_outputs(names)?;
         self.check_extra_output_names(&outputs)?;
@@ -91,6 +92,8 @@ impl Planner<'_> {
                 && let Some(column) = schema.column(&name)
             {
                 outputs.texts.insert(name, self.sample.entry.columns[column].clone());
+            } else if self.names_the_example(&name)? {
+                outputs.texts.insert(name, self.example_name());
             } else if let Some(value) = self.require(&name, span)?.cloned() {
                 self.emit_array(&name, value, &mut outputs).map_err(|error| self.blame(span, &name, error))?;
             }

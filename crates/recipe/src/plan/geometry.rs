@@ -90,7 +90,7 @@ impl ValueGeometry {
             axes,
             has_spacing: stored.spacing.is_some(),
             moved_by: Vec::new(),
-            placement: Placement::new(stored.world()),
+            placement: Placement::new(base_shape, stored),
             base_shape: Vec::new(),
             origin: Vec::new(),
             shows_whole_base: true,

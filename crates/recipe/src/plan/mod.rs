@@ -7,8 +7,10 @@
 //! A [`Planner`] holds the values and runs each step's `lower` on them. Its [`Emitter`](emit::Emitter) builds the
 //! graph. [`Planner::finish`] emits the outputs and gives a [`Plan`], which any device can evaluate.
 
+mod added_outputs;
 mod base_box;
 mod emit;
+mod field_map;
 mod finish;
 mod flattening;
 mod geometry;
@@ -25,6 +27,7 @@ mod resampling;
 mod value;
 mod value_error;
 
+pub use field_map::{FieldBox, FieldMap};
 pub use finish::Purpose;
 pub(crate) use flattening::{Bound, ImageClip};
 pub(crate) use geometry::{Warp, check_size};

@@ -8,6 +8,7 @@ use patchlens_dataset::{Role, Schema};
 use patchlens_formats::shape_text;
 use patchlens_hint::{Hint, Message};
 
+use super::added_outputs::is_added_output;
 use super::planner::{Planner, Sample};
 use super::value::{NamedValue, Value};
 use super::value_error::ValueResult;
@@ -96,6 +97,9 @@ impl Planner<'_> {
                 cause = cause.then("; choose those that have one with ").hint(Hint::Condition { text });
             }
             return self.misfit(span, cause);
+        }
+        if is_added_output(name) {
+            return self.mistake(span, format!("`{name}` is made after the last step, so only `outputs` can name it"));
         }
         let known: IndexSet<&String> =
             schema.fields.keys().chain(self.values.keys()).chain(schema.numbers.keys()).collect();

@@ -6,6 +6,7 @@
 
 use std::sync::Arc;
 
+use patchlens_dataset::Geometry;
 use patchlens_world::{DAffine3, DMat3, DVec3, WorldMap};
 
 use super::geometry::{ValueGeometry, Warp};
@@ -21,6 +22,8 @@ const SAME_MAP_TOLERANCE: f64 = 1e-3;
 pub(crate) struct Placement {
     /// From the field's voxels to the world.
     field_world: WorldMap,
+    /// The field's lengths along x, y and z.
+    field_shape: [u64; 3],
     /// Where index zero lies.
     origin: DVec3,
     /// For each of x, y and z that the value lacks, the step that it had or would have. These complete the matrix.
@@ -33,8 +36,15 @@ pub(crate) struct Placement {
 
 impl Placement {
     /// The placement of a whole field.
-    pub(super) fn new(field_world: WorldMap) -> Self {
-        Self { field_world, origin: DVec3::ZERO, absent_steps: DMat3::IDENTITY, tile_offsets: None, lost_by: None }
+    pub(super) fn new(shape: &[u64], stored: &Geometry) -> Self {
+        Self {
+            field_world: stored.world(),
+            field_shape: stored.xyz(shape, 1),
+            origin: DVec3::ZERO,
+            absent_steps: DMat3::IDENTITY,
+            tile_offsets: None,
+            lost_by: None,
+        }
     }
 
     /// Records that the value no longer has one place, because it `was_changed` so.
@@ -115,8 +125,13 @@ impl ValueGeometry {
         self.placement.tile_offsets.is_some()
     }
 
+    /// The lengths along x, y and z of the field that the value came from.
+    pub(super) fn field_shape(&self) -> [u64; 3] {
+        self.placement.field_shape
+    }
+
     /// From the indices along `axes` to the field's voxels. The spatial axes that the value lacks come after them.
-    pub(crate) fn field_from_index(&self, axes: &[usize]) -> DAffine3 {
+    pub(super) fn field_from_index(&self, axes: &[usize]) -> DAffine3 {
         let present = axes.iter().map(|&axis| self.axes[axis].field_step);
         let absent = (0..3).filter(|&component| self.axis(SPACE_LETTERS[component]).is_none());
         let mut steps = present.chain(absent.map(|component| self.placement.absent_steps.col(component)));

@@ -6,6 +6,7 @@ use patchlens_dataset::Role;
 use patchlens_hint::Message;
 use patchlens_world::WorldMap;
 
+use super::field_map::FieldMap;
 use super::flattening::ClipCheck;
 use super::inputs::{Input, LoadedInputs};
 use super::preview::Preview;
@@ -94,6 +95,8 @@ pub struct Patch {
     pub shape: Vec<usize>,
     /// The shape of the volume that the patch was cut from.
     pub volume_shape: Vec<usize>,
+    /// How that volume lies in its field, unless it is the whole field, at most resized.
+    pub field_map: Option<FieldMap>,
 }
 
 impl Patch {
@@ -106,7 +109,7 @@ impl Patch {
 /// One of the tiles that a `tile` step cut.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tile {
-    /// The left, top, right and bottom edges, as fractions of the width and height of what was tiled.
+    /// The left, top, right and bottom edges, as fractions of the width and height of the field.
     pub bounds: [f64; 4],
     /// Whether an earlier tile has the same bounds.
     pub is_repeat: bool,

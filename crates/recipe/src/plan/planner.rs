@@ -40,7 +40,7 @@ pub(crate) struct StepRecords {
 pub(crate) struct Planner<'a> {
     pub(super) recipe: &'a Recipe,
     pub(crate) sample: Sample<'a>,
-    address: Address,
+    pub(super) address: Address,
     /// How many earlier attempts at this example were rejected as empty.
     pub(crate) attempt: u32,
     /// Whether any step has asked for a random generator.

@@ -6,8 +6,9 @@
 use rand_chacha::ChaCha8Rng;
 
 use super::draws::{happens, index_below};
+use super::outside::{Outside, VALUE};
 use super::shared_axes::{Lengths, SharedAxes, make_float_if_interpolated};
-use crate::declare::{Argument, AxisName, RandomRange, SPATIAL_FIELDS, declare_step, takes};
+use crate::declare::{Argument, AxisName, OutsideValue, RandomRange, SPATIAL_FIELDS, declare_step, takes};
 use crate::plan::{Planner, Warp};
 use crate::step::Operation;
 use crate::{Result, Step};
@@ -67,6 +68,7 @@ declare_step! {
         shift: RandomRange = takes::random_range(-10_000.0, 10_000.0).or("0"),
         /// Two spatial axes, which alone are changed. If absent, a volume turns about a random axis.
         plane: Option<Vec<AxisName>> = takes::axes().optional(),
+        value: Option<OutsideValue> = VALUE,
         probability: f64 = takes::probability(),
     }
 }
@@ -78,9 +80,10 @@ impl Operation for Affine {
         let mut generator = planner.generator(step);
         let is_applied = happens(*self.probability, &mut generator);
         let warp = self.draw_warp(&shared, plane, &mut generator);
+        let outside = Outside::new(planner, step, *self.value)?;
         planner.change(step, |planner, value| {
             if is_applied {
-                shared.warp(planner, value, &warp)?;
+                shared.warp(planner, value, &warp, outside)?;
             }
             value.geometry.moved_by.push(step.number);
             make_float_if_interpolated(planner, value)

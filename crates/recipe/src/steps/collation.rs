@@ -5,11 +5,11 @@
 
 use patchlens_compute::{DType, Fresh, convert};
 
-use super::pad::PadConstant;
+use super::outside::Outside;
 use crate::collate::tokens::{ATTENTION_MASK, GivenTokens, INPUT_IDS, LABELS, TokenRule};
 use crate::collate::{Collation, Padding, Side};
 use crate::declare::takes::Takes;
-use crate::declare::{Argument, AxisName, FIELDS, declare_step, takes};
+use crate::declare::{Argument, AxisName, FIELDS, OutsideValue, declare_step, takes};
 use crate::plan::{NamedValue, Planner, Value, ValueResult};
 use crate::step::Operation;
 use crate::{Result, Step};
@@ -82,7 +82,7 @@ declare_step! {
     struct PadRule {
         /// If absent, the spatial axes, or the first where there are none.
         axes: Option<Vec<AxisName>> = takes::axes().optional(),
-        /// As for the step `pad`.
+        /// A number, as for the step `pad`.
         value: Option<f64> = takes::fill().optional(),
         side: Side = SIDE,
         multiple: usize = MULTIPLE,
@@ -93,11 +93,11 @@ declare_step! {
 
 impl Operation for PadRule {
     fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
-        let constant = PadConstant::new(planner, step, *self.value)?;
+        let outside = Outside::new(planner, step, self.value.map(OutsideValue::Number))?;
         set_collations(planner, step, &self.mask, |value, mask| {
             let axes = self.padded_axes(value)?;
             let lengths = axes.iter().map(|&axis| value.geometry.len_of(axis)).collect();
-            let fill = constant.for_value(value)?;
+            let fill = outside.fill_for_output(value)?;
             let padding = Padding { axes, value: fill, side: *self.side, multiple: *self.multiple, mask };
             Ok(FieldCollation { collation: Collation::Pad(padding), lengths })
         })

@@ -4,8 +4,9 @@ use patchlens_formats::shape_text;
 use patchlens_hint::{Hint, Message};
 
 use super::draws::{happens, index_below};
+use super::outside::{Outside, VALUE};
 use super::shared_axes::{Lengths, SharedAxes, box_fits};
-use crate::declare::{SPATIAL_FIELDS, choices, declare_step, takes};
+use crate::declare::{OutsideValue, SPATIAL_FIELDS, choices, declare_step, takes};
 use crate::plan::Planner;
 use crate::step::Operation;
 use crate::{Result, Step};
@@ -30,6 +31,7 @@ declare_step! {
         origin: Option<Vec<i64>> = takes::point().optional(),
         /// Allow a box that reaches outside the field.
         pad: bool = takes::flag().or("false"),
+        value: Option<OutsideValue> = VALUE,
         probability: f64 = takes::probability(),
     }
 }
@@ -52,11 +54,12 @@ impl Operation for Crop {
             let hint = Hint::Set { key: step.setting_key(&self.pad), value: "true".into() };
             return Err(planner.misfit(&self.shape.span, Message::from(cause).hint(hint)));
         }
+        let outside = Outside::new(planner, step, *self.value)?;
         planner.change(step, |planner, value| {
             if *self.position == CropPosition::Random {
                 value.geometry.moved_by.push(step.number);
             }
-            shared.cut(planner, value, &origin, &shape, value.default_fill())
+            shared.cut(planner, value, &origin, &shape, outside)
         })
     }
 }

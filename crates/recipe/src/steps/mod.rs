@@ -13,11 +13,15 @@ mod collation;
 mod columns;
 mod convert;
 mod crop;
+mod crop_foreground;
 mod draws;
+mod exact_grid;
 mod flip;
 mod labelled_voxel;
 mod labels;
 mod normalise;
+mod orient;
+mod outside;
 mod pad;
 mod patch;
 mod pool;
@@ -36,8 +40,10 @@ use crate::declare::Declaration;
 pub(crate) static STEPS: &[&Declaration] = &[
     &patch::SamplePatch::DECLARATION,
     &crop::Crop::DECLARATION,
+    &crop_foreground::CropForeground::DECLARATION,
     &pad::Pad::DECLARATION,
     &tile::CutTiles::DECLARATION,
+    &orient::Orient::DECLARATION,
     &flip::Flip::DECLARATION,
     &affine::QuarterTurns::DECLARATION,
     &affine::Affine::DECLARATION,

@@ -1,10 +1,9 @@
 //! The step `pad`, which lengthens the spatial axes with a constant or with copies of the field's own elements.
 
-use patchlens_compute::as_stored;
-
+use super::outside::Outside;
 use super::shared_axes::{Lengths, SharedAxes};
-use crate::declare::{SPATIAL_FIELDS, choices, declare_step, takes};
-use crate::plan::{AxisPass, Planner, Value, ValueResult, check_size};
+use crate::declare::{OutsideValue, SPATIAL_FIELDS, choices, declare_step, takes};
+use crate::plan::{AxisPass, Planner, check_size};
 use crate::step::Operation;
 use crate::{Result, Step};
 
@@ -37,8 +36,9 @@ declare_step! {
         side: PadSide = takes::choice().or("\"both\""),
         /// What is added.
         mode: PadMode = takes::choice().or("\"constant\""),
-        /// The constant. Labels take it only if all the fields are labels. If absent, the invalid value or 0.
-        value: Option<f64> = takes::fill().optional(),
+        /// The constant, where `"min"` is each field's least value at this step. Labels take it only if all the fields
+        /// are labels. If absent, the invalid value or 0.
+        value: Option<OutsideValue> = takes::outside_value().optional(),
     }
 }
 
@@ -49,19 +49,13 @@ impl Operation for Pad {
         let is_centred = self.margin.is_some() || *self.side == PadSide::Both;
         let start = |(old_len, len): (&usize, &usize)| if is_centred { -((len - old_len) as i64 / 2) } else { 0 };
         let origin: Vec<i64> = shared.shape.iter().zip(&shape).map(start).collect();
-        let constant = PadConstant::new(planner, step, *self.value)?;
+        let outside = Outside::new(planner, step, *self.value)?;
 
         planner.change(step, |planner, value| {
             let source_index = match *self.mode {
                 PadMode::Edge => nearest_edge_index,
                 PadMode::Reflect => reflected_index,
-                PadMode::Constant => {
-                    let mut fill = constant.for_value(value)?;
-                    if value.invalid.are_nan && value.invalid.marker == Some(fill) {
-                        fill = f64::NAN;
-                    }
-                    return shared.cut(planner, value, &origin, &shape, fill);
-                }
+                PadMode::Constant => return shared.cut(planner, value, &origin, &shape, outside.or_no_class(value)),
             };
             check_size(&shape)?;
             let mut passes = Vec::new();
@@ -95,7 +89,7 @@ impl Pad {
 }
 
 /// The index within an axis of length `len` that is nearest to `index`.
-fn nearest_edge_index(index: i64, len: usize) -> usize {
+pub(super) fn nearest_edge_index(index: i64, len: usize) -> usize {
     index.clamp(0, len as i64 - 1) as usize
 }
 
@@ -104,37 +98,6 @@ fn reflected_index(index: i64, len: usize) -> usize {
     let last = len as i64 - 1;
     let period = (2 * last).max(1);
     (last - (index.rem_euclid(period) - last).abs()) as usize
-}
-
-/// The `value` of a step or a collation rule that pads. It applies to labels only if all of the fields are labels.
-pub(super) struct PadConstant {
-    given: Option<f64>,
-    applies_to_labels: bool,
-}
-
-impl PadConstant {
-    pub(super) fn new(planner: &mut Planner, step: &Step, given: Option<f64>) -> Result<Self> {
-        let applies_to_labels = planner.values_of(step)?.iter().all(|field| field.value.is_labels());
-        Ok(Self { given, applies_to_labels })
-    }
-
-    /// What one of the fields is padded with. If no constant applies to the field, that is its invalid marker or else
-    /// zero.
-    pub(super) fn for_value(&self, value: &Value) -> ValueResult<f64> {
-        if let Some(fill) = self.given
-            && (self.applies_to_labels || !value.is_labels())
-        {
-            let dtype = value.dtype();
-            if !dtype.is_float() && as_stored(fill, dtype) != fill {
-                return Err(format!("is {dtype}, which cannot hold {fill}; add a `cast` step first").into());
-            }
-            return Ok(fill);
-        }
-        match value.invalid.marker {
-            Some(marker) if value.class_axis().is_none() => Ok(marker),
-            _ => Ok(0.0),
-        }
-    }
 }
 
 #[cfg(test)]

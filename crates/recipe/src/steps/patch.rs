@@ -8,9 +8,10 @@ use rand_chacha::ChaCha8Rng;
 
 use super::draws::happens;
 use super::labelled_voxel::draw_labelled_voxel;
+use super::outside::{Outside, VALUE};
 use super::shared_axes::{Lengths, SharedAxes, box_fits, make_float_if_interpolated, stride};
-use crate::declare::{SPATIAL_FIELDS, choices, declare_step, takes};
-use crate::plan::{NamedValue, Planner, Value, Warp};
+use crate::declare::{OutsideValue, SPATIAL_FIELDS, choices, declare_step, takes};
+use crate::plan::{FieldMap, NamedValue, Planner, Value, Warp};
 use crate::step::Operation;
 use crate::{Patch, Result, Step};
 
@@ -53,6 +54,7 @@ declare_step! {
         /// The largest rotation in degrees, about a random axis through the patch's centre. Unlike a later `affine`, it
         /// fills the corners from the volume.
         rotate: f64 = takes::number(0.0, 180.0).or("0"),
+        value: Option<OutsideValue> = VALUE,
     }
 }
 
@@ -66,7 +68,9 @@ impl Operation for SamplePatch {
         }
 
         let mut generator = planner.generator(step);
-        let labels = planner.values_of(step)?.into_iter().find(|field| field.value.is_labels());
+        let fields = planner.values_of(step)?;
+        let field_map = FieldMap::of(&fields[0].value.geometry);
+        let labels = fields.into_iter().find(|field| field.value.is_labels());
         // An origin is drawn even if a fixed one replaces it, as a grid must still count its positions.
         let mut origin = self.draw_origin(planner, &volume, &shape, labels.as_ref(), &mut generator)?;
         if let Some(fixed) = self.origin.given() {
@@ -77,14 +81,15 @@ impl Operation for SamplePatch {
             return Err(planner.misfit(&self.origin.span, self.does_not_fit(step, &volume, &patch, "another origin")));
         }
         let rotation = self.draw_rotation(&volume, &origin, &shape, &mut generator);
+        let outside = Outside::new(planner, step, *self.value)?;
 
         planner.change(step, |planner, value| {
             put_spatial_axes_in_order(value, &volume);
             value.geometry.moved_by.push(step.number);
             let Some(rotation) = &rotation else {
-                return volume.cut(planner, value, &origin, &shape, value.default_fill());
+                return volume.cut(planner, value, &origin, &shape, outside);
             };
-            volume.warp(planner, value, rotation)?;
+            volume.warp(planner, value, rotation, outside)?;
             volume.narrow(value, &origin, &shape);
             make_float_if_interpolated(planner, value)
         })?;
@@ -94,7 +99,7 @@ impl Operation for SamplePatch {
             planner.redraw_if_empty = labels.map(|labels| labels.name);
         }
         let axes = volume.letters.iter().collect();
-        record_patch(planner, Patch { step: step.number, axes, origin, shape, volume_shape: volume.shape });
+        record_patch(planner, Patch { step: step.number, axes, origin, shape, volume_shape: volume.shape, field_map });
         Ok(())
     }
 

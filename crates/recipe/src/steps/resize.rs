@@ -2,6 +2,7 @@
 
 use patchlens_compute::{DType, Filter, nearest_indices};
 
+use super::exact_grid::ExactGrid;
 use super::shared_axes::{Lengths, SharedAxes};
 use crate::declare::takes::Takes;
 use crate::declare::{SPATIAL_FIELDS, choices, declare_step, takes};
@@ -119,12 +120,15 @@ fn scaled_by_axis(shape: &[usize], leading_axis: usize, new_len: usize) -> Vec<u
 }
 
 declare_step! {
-    /// Resizes to a voxel spacing, keeping the volume's extent: a length becomes round(length × old / new). Images
-    /// become float32. A later crop still reads and resamples only what is under it.
+    /// Resizes to a voxel spacing. Images become float32. A later crop still reads and resamples only what is under it.
     #[step(op = "resample", works_on = SPATIAL_FIELDS)]
     struct Resample {
         /// For each spatial axis or for all, in the layout's unit. 0 keeps an axis as it is.
         spacing: Vec<f64> = takes::numbers(0.0, f64::MAX),
+        /// If false, the volume keeps its extent, and a length becomes round(length × old / new). If true, the grid is
+        /// that of MONAI's `Spacing`: the first voxel stays, a length becomes round((length − 1) × old / new + 1), and
+        /// the edge is repeated.
+        exact: bool = takes::flag().or("false"),
         filter: FilterName = FILTER,
         antialias: bool = ANTIALIAS.or("false"),
     }
@@ -137,26 +141,46 @@ impl Operation for Resample {
             let cause = format!("the spacing of `{}` is unknown; give `spacing` in a dataset.toml", shared.first_field);
             return Err(planner.misfit(&self.spacing.span, cause));
         }
+        let spacing = shared.per_axis(planner, &self.spacing)?;
+        let method = ResizeMethod { filter: *self.filter, antialias: *self.antialias, keeps_uint8: false };
+        if *self.exact {
+            let first = planner.values_of(step)?.remove(0);
+            let grid = ExactGrid::new(&first.value, &shared.shape, &spacing);
+            let grid = grid.map_err(|error| planner.blame(&self.spacing.span, &first.name, error))?;
+            return planner.change(step, |planner, value| grid.resample(planner, value, &shared, &method));
+        }
         let mut shape = shared.shape.clone();
-        for (axis, new_spacing) in shared.per_axis(planner, &self.spacing)?.into_iter().enumerate() {
+        for (axis, new_spacing) in spacing.into_iter().enumerate() {
             if new_spacing != 0.0 {
                 shape[axis] = (libm::rint(shape[axis] as f64 * shared.spacing[axis] / new_spacing) as usize).max(1);
             }
         }
-        let method = ResizeMethod { filter: *self.filter, antialias: *self.antialias, keeps_uint8: false };
         planner.change(step, |planner, value| method.resize(planner, value, &shared, &shape))
     }
 }
 
+/// Checks that spatial axes may be resized to this shape.
+pub(super) fn check_new_shape(shape: &[usize]) -> Result<(), String> {
+    if let Some(len) = shape.iter().find(|&&len| len > MAX_RESIZED_LEN) {
+        return Err(format!("would be {len} long, past the limit of {MAX_RESIZED_LEN}"));
+    }
+    check_size(shape)
+}
+
 /// How images are interpolated. Labels and depth always take the nearest element.
-struct ResizeMethod {
+pub(super) struct ResizeMethod {
     filter: FilterName,
-    antialias: bool,
+    pub(super) antialias: bool,
     /// Whether a uint8 image stays uint8, with Pillow's arithmetic. Otherwise it becomes float32 like any other.
     keeps_uint8: bool,
 }
 
 impl ResizeMethod {
+    /// The filter that interpolates a value, or `None` if it takes the nearest element.
+    pub(super) fn filter_for(&self, value: &Value) -> Option<Filter> {
+        if value.meaning.role.is_interpolated() { self.filter.weighting() } else { None }
+    }
+
     /// Resamples the shared axes of a value to `shape`, from the last axis to the first.
     fn resize(
         &self,
@@ -165,11 +189,8 @@ impl ResizeMethod {
         shared: &SharedAxes,
         shape: &[usize],
     ) -> ValueResult<()> {
-        if let Some(len) = shape.iter().find(|&&len| len > MAX_RESIZED_LEN) {
-            return Err(format!("would be {len} long, past the limit of {MAX_RESIZED_LEN}").into());
-        }
-        check_size(shape)?;
-        let filter = if value.meaning.role.is_interpolated() { self.filter.weighting() } else { None };
+        check_new_shape(shape)?;
+        let filter = self.filter_for(value);
         if filter.is_some() {
             planner.emitter.invalid_to_nan(value)?;
         }

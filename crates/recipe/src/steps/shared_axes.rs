@@ -1,8 +1,9 @@
 //! The spatial axes that a step's fields have in common, so that one box or one rotation can serve them all.
 
-use patchlens_compute::standard_normal;
+use patchlens_compute::{as_stored, standard_normal};
 use rand_chacha::ChaCha8Rng;
 
+use super::outside::Outside;
 use crate::declare::{Argument, AxisName};
 use crate::plan::{NamedValue, Planner, Value, ValueResult, Warp};
 use crate::{Result, Step};
@@ -65,7 +66,8 @@ impl SharedAxes {
         }
     }
 
-    fn fits(&self, value: &Value, lengths: Lengths) -> bool {
+    /// Whether a value has the shared axes and no other spatial ones.
+    pub(super) fn fits(&self, value: &Value, lengths: Lengths) -> bool {
         let shape = self.shape_of(value);
         let has_same_axes = shape.len() == self.rank() && value.geometry.spatial_axes().len() == self.rank();
         has_same_axes && !shape.contains(&0) && (lengths == Lengths::MayDiffer || shape == self.shape)
@@ -122,16 +124,18 @@ impl SharedAxes {
         Ok(axes)
     }
 
-    /// Narrows a value to a box. Wherever the box reaches outside the value, it holds `fill`.
+    /// Narrows a value to a box, which may reach outside it.
     pub(super) fn cut(
         &self,
         planner: &mut Planner,
         value: &mut Value,
         origin: &[i64],
         shape: &[usize],
-        fill: f64,
+        outside: Outside,
     ) -> ValueResult<()> {
+        outside.check(value)?;
         if !box_fits(origin, shape, &self.shape_of(value)) {
+            let fill = outside.fill(planner, value)?;
             planner.emitter.surround(value, fill)?;
         }
         self.narrow(value, origin, shape);
@@ -145,12 +149,25 @@ impl SharedAxes {
         }
     }
 
-    /// Resamples a value through a warp, and surrounds it with its default fill.
-    pub(super) fn warp(&self, planner: &mut Planner, value: &mut Value, warp: &Warp) -> ValueResult<()> {
+    /// Resamples a value through a warp, which may reach outside it.
+    pub(super) fn warp(
+        &self,
+        planner: &mut Planner,
+        value: &mut Value,
+        warp: &Warp,
+        outside: Outside,
+    ) -> ValueResult<()> {
         if value.meaning.role.is_interpolated() {
             planner.emitter.invalid_to_nan(value)?;
+        } else {
+            outside.check(value)?;
         }
-        planner.emitter.surround(value, value.default_fill())?;
+        let fill = outside.fill(planner, value)?;
+        // A warp by whole voxels copies elements in their own dtype, which must then hold the fill.
+        if !value.dtype().is_float() && as_stored(fill, value.dtype()) != fill {
+            make_float_if_interpolated(planner, value)?;
+        }
+        planner.emitter.surround(value, fill)?;
         let axes = self.positions_in(value);
         value.geometry.warp(&axes, warp);
         Ok(())

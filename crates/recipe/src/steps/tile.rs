@@ -4,9 +4,10 @@ use indexmap::IndexSet;
 use patchlens_compute::Tensor;
 use patchlens_formats::Region;
 
-use super::shared_axes::{Lengths, SharedAxes, stride};
-use crate::declare::{SPATIAL_FIELDS, declare_step, takes};
-use crate::plan::Planner;
+use super::outside::{Outside, VALUE};
+use super::shared_axes::{Lengths, SharedAxes, box_fits, stride};
+use crate::declare::{OutsideValue, SPATIAL_FIELDS, declare_step, takes};
+use crate::plan::{FieldBox, FieldMap, Planner};
 use crate::step::Operation;
 use crate::{Result, Step, Tile};
 
@@ -26,6 +27,7 @@ declare_step! {
         drop_repeats: bool = takes::flag().or("false"),
         /// An int64 output with each tile's starts and then its ends, in the order x, y, z.
         boxes: String = takes::name().or("\"tile_box\""),
+        value: Option<OutsideValue> = VALUE,
     }
 }
 
@@ -44,17 +46,25 @@ impl Operation for CutTiles {
         if *self.drop_repeats {
             origins = origins.into_iter().collect::<IndexSet<_>>().into_iter().collect();
         }
+        let outside = Outside::new(planner, step, *self.value)?;
+        let reaches_outside = origins.iter().any(|origin| !box_fits(origin, &shape, &shared.shape));
+        let field_map = FieldMap::of(&planner.values_of(step)?[0].value.geometry);
 
         planner.change(step, |planner, value| {
             if value.geometry.axis('n').is_some() {
                 return Err("has an axis n already".into());
             }
+            outside.check(value)?;
+            let fill = if reaches_outside { Some(outside.fill(planner, value)?) } else { None };
             // Tiles overlap, so the pending work is done once before they are cut.
             planner.emitter.emit(value)?;
+            if let Some(fill) = fill {
+                planner.emitter.surround(value, fill)?;
+            }
             let mut tiles = Vec::new();
             for origin in &origins {
                 let mut tile = value.clone();
-                shared.cut(planner, &mut tile, origin, &shape, value.default_fill())?;
+                shared.narrow(&mut tile, origin, &shape);
                 tile.geometry.add_first_axis('n');
                 tile.pending.steps.push(step.number);
                 tiles.push(tile);
@@ -65,7 +75,7 @@ impl Operation for CutTiles {
             Ok(())
         })?;
 
-        planner.records.tiles = describe_tiles(&shared, &origins, &shape);
+        planner.records.tiles = describe_tiles(&shared, field_map, &origins, &shape);
         planner.store_constant(&self.boxes, tile_boxes(&shared, &origins, &shape));
         Ok(())
     }
@@ -126,7 +136,12 @@ fn tile_boxes(shared: &SharedAxes, origins: &[Vec<i64>], shape: &[usize]) -> Ten
 }
 
 /// The tiles as the viewer draws them.
-fn describe_tiles(shared: &SharedAxes, origins: &[Vec<i64>], shape: &[usize]) -> Vec<Tile> {
+fn describe_tiles(
+    shared: &SharedAxes,
+    field_map: Option<FieldMap>,
+    origins: &[Vec<i64>],
+    shape: &[usize],
+) -> Vec<Tile> {
     let xyz = xyz_order(shared);
     let mut seen = IndexSet::new();
     let mut tiles = Vec::with_capacity(origins.len());
@@ -135,8 +150,14 @@ fn describe_tiles(shared: &SharedAxes, origins: &[Vec<i64>], shape: &[usize]) ->
             let edges = [origin[axis], origin[axis] + shape[axis] as i64];
             edges.map(|edge| edge as f64 / shared.shape[axis] as f64)
         };
-        let [left, right] = edges_along(xyz[0]);
-        let [top, bottom] = xyz.get(1).map_or([0.0; 2], |&axis| edges_along(axis));
+        let [[left, right], [top, bottom]] = match field_map {
+            Some(map) => {
+                let FieldBox { origin, shape } = map.field_box(origin, shape);
+                let edges = |axis: usize| [origin[axis], origin[axis] + shape[axis] as i64];
+                [0, 1].map(|axis| edges(axis).map(|edge| edge as f64 / map.field_shape[axis] as f64))
+            }
+            None => [edges_along(xyz[0]), xyz.get(1).map_or([0.0; 2], |&axis| edges_along(axis))],
+        };
         let is_new = seen.insert(origin);
         let is_padded = origin.iter().any(|&start| start < 0);
         tiles.push(Tile { bounds: [left, top, right, bottom], is_repeat: !is_new, is_padded });

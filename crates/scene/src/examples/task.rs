@@ -54,8 +54,10 @@ impl<'a> ExampleTask<'a> {
             epoch: job.epoch.wrapping_add(job.draw_number / examples_per_epoch),
             example: job.draw_number % examples_per_epoch,
         };
+        // Where the pinned box lies in the volume that is cut may depend on what earlier steps draw.
+        let draw = || recipe.draw(dataset, job.sample, address, Purpose::Training, &reader, &Fresh);
         if let Some(origin) = job.pinned_origin
-            && let Some(patch) = reader.complete(|| recipe.check(dataset, job.sample, &reader)).await?.patch
+            && let Some(patch) = reader.complete(draw).await?.plan.patch
         {
             let mut pinned = job.recipe.clone();
             pinned.settings.push((patch.origin_setting_key(), origin_text(&patch, origin)));
@@ -112,11 +114,21 @@ pub(super) fn milliseconds_since(started: Instant) -> f64 {
     1e3 * started.elapsed().as_secs_f64()
 }
 
-/// Formats an x, y, z origin as the value of a setting, in the order of the patch's own axes.
+/// Formats the x, y, z origin of a patch's box in the panes as the value of a setting, in the order of the patch's own axes.
 fn origin_text(patch: &Patch, origin: [i64; 3]) -> String {
-    let axes = patch.axes.chars().filter_map(|letter| "xyz".find(letter));
-    let coordinates: Vec<String> = axes.map(|axis| origin[axis].to_string()).collect();
-    coordinates.join(",")
+    let coordinates = match patch.field_map {
+        Some(map) => {
+            // The box may have been dragged past the part of the field that earlier steps have left.
+            let mut origin = map.volume_origin(origin, &patch.shape);
+            for (axis, start) in origin.iter_mut().enumerate() {
+                let spare = patch.volume_shape[axis].checked_sub(patch.shape[axis]);
+                *start = spare.map_or(patch.origin[axis], |spare| (*start).clamp(0, spare as i64));
+            }
+            origin
+        }
+        None => patch.axes.chars().filter_map(|letter| "xyz".find(letter)).map(|axis| origin[axis]).collect(),
+    };
+    coordinates.iter().map(i64::to_string).collect::<Vec<_>>().join(",")
 }
 
 fn inspection_point(inspected: InspectedStep) -> InspectionPoint {
