@@ -287,7 +287,7 @@ NIFTI = nibabel.Nifti1Image(VALUES, np.eye(4)).to_bytes()
         ("a.npz", NPZ[:9000] + b"\0\0\0" + NPZ[9003:], "does not decompress"),
         ("a.nii", NIFTI[:-8], "truncated"),
         ("a.nii.gz", b"\x1f\x8b junk", "no sound NIfTI"),
-        ("a.nii", nibabel.Nifti2Image(VALUES, np.eye(4)).to_bytes(), "NIfTI-2"),
+        ("a.nii", nibabel.Nifti2Image(VALUES, np.eye(4)).to_bytes()[:-8], "truncated"),
         ("a.jpg", JPEG[: len(JPEG) // 2], "does not decode: it is truncated"),
         ("a.jpg", b"<html>Not found</html>", "does not decode: it is not JPEG"),
         ("a.png", encoded(photo(20, 20), "GIF"), "it is GIF"),

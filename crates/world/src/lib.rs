@@ -5,11 +5,13 @@
 //!
 //! This crate knows nothing of files or arrays, so that the readers, the planner and the page can all use it.
 
+mod complete;
 mod direction;
 mod map;
 mod orientation;
 mod unit;
 
+pub use complete::completed_affine;
 pub use direction::Direction;
 pub use glam::{DAffine3, DMat3, DVec3};
 pub use map::{AffineRows, WorldKind, WorldMap};

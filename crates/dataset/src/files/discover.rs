@@ -6,6 +6,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use patchlens_formats::PairName;
+
+use super::companions::attach_companions;
 use super::file::{FieldFiles, ListedFile, PatternMatch};
 use super::group::FileGroup;
 use crate::layout::{Captures, PATH_CAPTURE, Pattern};
@@ -67,6 +70,14 @@ struct SlotMatch {
 struct Occupant<'a> {
     file: &'a ListedFile,
     alternative: usize,
+}
+
+impl Occupant<'_> {
+    /// Of two files for one slot, that of the lower rank is used. A `.hdr` and `.img` pair gives way to any single file,
+    /// which has usually been converted from it.
+    fn rank(self) -> impl Ord + use<> {
+        (PairName::parse(&self.file.key).is_some(), self.alternative)
+    }
 }
 
 /// A group whose slots are being filled.
@@ -147,7 +158,8 @@ impl<'layout, 'files> Grouper<'layout, 'files> {
             }
         }
         groups.sort_by(|a, b| natural_order(&a.id, &b.id));
-        let unused = files.iter().filter(|file| self.unused_keys.contains(file.key.as_str())).collect();
+        let mut unused = files.iter().filter(|file| self.unused_keys.contains(file.key.as_str())).collect();
+        attach_companions(self.layout, &mut groups, &mut unused);
         Discovery { groups, unused, note, conflict: self.conflict }
     }
 
@@ -186,13 +198,14 @@ impl<'layout, 'files> Grouper<'layout, 'files> {
         let group = self.groups.entry(identity).or_insert_with(new_group);
 
         if let Some(occupant) = group.slots[slot] {
-            if occupant.alternative == alternative {
+            let order = occupant.rank().cmp(&Occupant { file, alternative }.rank());
+            if order.is_eq() {
                 if self.conflict.is_none() {
                     self.conflict = Some(conflict(&group.id, self.slots[slot].name, occupant.file, file));
                 }
                 return;
             }
-            if occupant.alternative < alternative {
+            if order.is_lt() {
                 self.unused_keys.insert(&file.key);
                 return;
             }

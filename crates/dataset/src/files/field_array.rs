@@ -6,7 +6,7 @@ use patchlens_compute::Tensor;
 use patchlens_formats::{Array, InMemory, NumericArray, Rows, StringArray};
 
 use crate::Result;
-use crate::layout::StatedSpacing;
+use crate::layout::GivenSpace;
 
 /// What a file holds for a field.
 pub(super) enum FieldArray {
@@ -56,8 +56,8 @@ pub(super) struct LocatedArray {
     pub(super) location: String,
     /// As `location`, but with the file's path relative to the source.
     pub(super) relative_location: String,
-    /// The voxel size from the attributes that the layout names, or else from the file's own header.
-    pub(super) spacing: Option<StatedSpacing>,
+    /// What the attributes and the JSON file that the layout names say of space.
+    pub(super) space: GivenSpace,
     /// Whether the array is the whole file, and not one of those within it.
     pub(super) is_whole_file: bool,
 }

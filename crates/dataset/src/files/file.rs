@@ -98,23 +98,25 @@ pub(super) fn any_fits(files: &[ListedFile], patterns: &[Pattern]) -> bool {
 /// The files that together hold one field of a sample.
 ///
 /// Most fields are in one file. A format may also spread a field over several, such as a header and its data, or a
-/// series of slices. All of them are handed to the format, and all count when a pack asks whether a sample has changed.
-/// A companion file that a format opens by itself is covered by that check only if it is also listed here.
+/// series of slices. All of them count when a pack asks whether a sample has changed. A file that a format opens by
+/// itself is covered by that check only if it is also listed here.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct FieldFiles {
     /// The file that the layout's pattern found. It decides the format, and messages name it.
     pub(super) main: ListedFile,
     /// The other files, in the order in which the format takes them.
     pub(super) others: Vec<ListedFile>,
+    /// A file that is found by the main file's name: the other file of a pair, or a JSON file with the spacing.
+    pub(super) companion: Option<Box<ListedFile>>,
 }
 
 impl FieldFiles {
     pub(super) fn single(file: ListedFile) -> Self {
-        Self { main: file, others: Vec::new() }
+        Self { main: file, others: Vec::new(), companion: None }
     }
 
     /// Every file, with the main one first.
     pub(super) fn iter(&self) -> impl Iterator<Item = &ListedFile> {
-        std::iter::once(&self.main).chain(&self.others)
+        std::iter::once(&self.main).chain(&self.others).chain(self.companion.as_deref())
     }
 }

@@ -15,9 +15,9 @@ use crate::{Dataset, Result, abridged};
 pub struct LeftOut {
     /// The paths of the arrays that no field uses.
     pub arrays: Vec<String>,
-    /// The attributes of the fields' arrays and of all groups, as `/path@name`, other than those that give a spacing.
+    /// The attributes of the fields' arrays and of all groups, as `/path@name`, other than those that give its place.
     pub attributes: Vec<String>,
-    /// A sentence for each spacing in an attribute that does not fit its field.
+    /// A sentence for each spacing in an attribute or a JSON file that does not fit its field.
     pub spacings: Vec<String>,
 }
 
@@ -57,7 +57,7 @@ impl Files {
             owners.extend(used_paths.iter().map(String::as_str));
             for owner in owners {
                 for name in file.container.attributes(owner)?.keys() {
-                    if !self.is_spacing_attribute(name) {
+                    if !self.is_attribute_of_space(name) {
                         left_out.attributes.push(format!("/{}@{name}", file.container.stored_path(owner)));
                     }
                 }
@@ -93,18 +93,18 @@ impl Files {
             let path = file.find_field(field)?;
             let Some(opened) = self.field(sample, name)? else { continue };
             let Some(path) = path else { continue };
-            if let Some(stated) = file.spacing_attribute(&path, rule)?
+            if let Some(sizes) = self.space_named_by(rule, files, file, &path)?.spacing
                 && opened.geometry.spacing.is_none()
             {
-                left_out.spacings.push(format!("the spacing {:?} does not fit `{name}` and is ignored", stated.sizes));
+                left_out.spacings.push(format!("the spacing {sizes:?} does not fit `{name}` and is ignored"));
             }
             paths.insert(path);
         }
         Ok(paths)
     }
 
-    fn is_spacing_attribute(&self, name: &str) -> bool {
-        self.layout.fields.values().any(|rule| rule.spacing_attributes.contains_key(name))
+    fn is_attribute_of_space(&self, name: &str) -> bool {
+        self.layout.fields.values().any(|rule| rule.space.attribute_names().any(|own| own == name))
     }
 }
 

@@ -5,15 +5,16 @@
 //! 1. `listing` lists the source, and enters its archives if the layout needs that.
 //! 2. `detect` chooses a built-in layout, unless one was given.
 //! 3. `expand` makes a field for each value of a template, and guesses the roles that the layout leaves out.
-//! 4. `discover` groups the files that belong together.
+//! 4. `discover` groups the files that belong together, and `companions` adds those that no pattern names.
 //! 5. `sample_list` makes a sample of each group, which `rows`, `nested`, `ome` or `series` may split into many.
 //! 6. `join` adds columns from sidecars, lists and tables.
 //! 7. `columns` gives each column its type, which completes the schema.
 //!
-//! A field's array is only looked for when the field is wanted, by `open_field`.
+//! A field's array is only looked for when the field is wanted, by `open_field`. `space` then says where it lies.
 
 mod colour_table;
 mod columns;
+mod companions;
 mod dataset;
 mod detect;
 mod discover;
@@ -36,6 +37,8 @@ mod rows;
 mod sample_list;
 mod series;
 mod shipped;
+mod single_axes;
+mod space;
 mod unread;
 
 pub use dataset::{ArrayOrigin, Files};

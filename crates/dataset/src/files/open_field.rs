@@ -6,9 +6,12 @@ use patchlens_compute::DType;
 use patchlens_formats::{Array, Encoding, InMemory, Picture};
 
 use super::dataset::{Files, RowArrayKey};
-use super::field_array::LocatedArray;
+use super::field_array::{FieldArray, LocatedArray};
+use super::file::FieldFiles;
+use super::open_file::OpenFile;
 use super::sample_list::Sample;
-use crate::layout::{ArrayMetadata, FieldRule, StatedSpacing};
+use super::single_axes::drop_single_axes;
+use crate::layout::{ArrayMetadata, FieldRule, GivenSpace};
 use crate::{Dataset, Error, Field, Geometry, Level, Result, Role};
 
 impl Files {
@@ -23,19 +26,24 @@ impl Files {
         if let Some(cause) = &group.sidecar_error {
             return Err(Error::Sample { id: sample.id.clone(), cause: cause.clone() });
         }
-        let located = if self.layout.has_rows {
-            let key = RowArrayKey { group: sample.group, field };
-            self.caches.row_arrays.get_or_open(key, || self.locate_array(sample, field))?
-        } else {
-            self.locate_array(sample, field)?
-        };
-        let Some(located) = located else { return Ok(None) };
+        let Some(located) = self.located_array(sample_number, field)? else { return Ok(None) };
 
         let mut opened = self.field_from(&located, sample, rule)?;
+        self.apply_layout_space(sample_number, field, &located, &mut opened)?;
         if matches!(rule.meaning.role, Role::Labels | Role::Depth) {
             self.adopt_spacing_of_image(sample_number, &mut opened)?;
         }
         Ok(Some(Arc::new(opened)))
+    }
+
+    /// As [`Self::locate_array`]. An array of rows is found once for all its samples.
+    pub(super) fn located_array(&self, sample: usize, field: usize) -> Result<Option<Arc<LocatedArray>>> {
+        let sample = &self.list.samples[sample];
+        if !self.layout.has_rows {
+            return self.locate_array(sample, field);
+        }
+        let key = RowArrayKey { group: sample.group, field };
+        self.caches.row_arrays.get_or_open(key, || self.locate_array(sample, field))
     }
 
     /// Opens the field's files and finds its array in them. `None` if it has no files, or is optional and not in them.
@@ -52,11 +60,10 @@ impl Files {
             return if rule.optional { Ok(None) } else { Err(file.missing_field(field)) };
         };
 
-        let array = file.field_array(&path)?;
-        let spacing = file.spacing_attribute(&path, rule)?.or_else(|| {
-            let (sizes, unit) = array.whole()?.spacing.clone()?;
-            Some(StatedSpacing { sizes, unit })
-        });
+        let mut array = file.field_array(&path)?;
+        if let FieldArray::Whole(numbers) = &mut array {
+            drop_single_axes(numbers, &rule.axes);
+        }
         let is_whole_file = path.is_empty();
         let key = &files.main.key;
         let stored_path = file.container.stored_path(&path);
@@ -64,13 +71,29 @@ impl Files {
             array,
             location: file.container.display_path(&path),
             relative_location: if is_whole_file { key.clone() } else { format!("{key}: /{stored_path}") },
-            spacing,
+            space: self.space_named_by(rule, files, &file, &path)?,
             is_whole_file,
         })))
     }
 
-    /// Makes a field of the sample's part of an array, which is decoded if it is the bytes of an image file.
-    fn field_from(&self, located: &LocatedArray, sample: &Sample, rule: &FieldRule) -> Result<Field> {
+    /// What the JSON file and the attributes that `rule` names say of the array at `path`.
+    pub(super) fn space_named_by(
+        &self,
+        rule: &FieldRule,
+        files: &FieldFiles,
+        file: &OpenFile,
+        path: &str,
+    ) -> Result<GivenSpace> {
+        let mut space = file.space_in_attributes(path, rule)?;
+        if space.spacing.is_none() {
+            space.spacing = files.read_spacing_file(&*self.opener.source)?;
+        }
+        Ok(space)
+    }
+
+    /// Makes a field of the sample's part of an array, which is decoded if it is the bytes of an image file. Of space,
+    /// it has only what the file's header says.
+    pub(super) fn field_from(&self, located: &LocatedArray, sample: &Sample, rule: &FieldRule) -> Result<Field> {
         let row = if self.layout.has_rows { sample.row } else { 0 };
         let array = located.array.of_sample(row)?;
         let whole = located.array.whole();
@@ -81,8 +104,8 @@ impl Files {
             let location = &located.location;
             let location = if self.layout.has_rows { format!("{location}[{row}]") } else { location.clone() };
             let series = self.list.series_of(sample);
-            picture =
-                Some(Arc::new(Picture::open_series(location, array.clone(), rule.meaning.pixel_values(), series)?));
+            let stored = Picture::open_series(location, array.clone(), rule.meaning.pixel_values(), series)?;
+            picture = Some(Arc::new(if rule.applies_exif { stored.with_exif_applied()? } else { stored }));
         }
         match &picture {
             Some(picture) if picture.header.problem.is_some() => {}
@@ -90,11 +113,9 @@ impl Files {
             None if role.is_spatial() => self.list.check_series_count(sample, &located.location, 1)?,
             None => {}
         }
-        let levels = match (&picture, whole) {
-            (Some(picture), _) => Level::pyramid(&picture.as_numbers()),
-            (None, Some(numbers)) => Level::pyramid(numbers),
-            (None, None) => vec![Level::full(array)],
-        };
+        let pixels = picture.as_ref().map(Picture::as_numbers);
+        let numbers = pixels.as_ref().or(whole);
+        let levels = numbers.map_or_else(|| vec![Level::full(array)], Level::pyramid);
         let stated_axes = match &picture {
             Some(picture) => Some(picture.axes.as_str()),
             None => whole.and_then(|numbers| numbers.axes.as_deref()),
@@ -104,10 +125,9 @@ impl Files {
             location: &located.relative_location,
             shape: &levels[0].array.info().shape,
             axes: stated_axes,
-            spacing: located.spacing.as_ref(),
+            numbers,
         };
-        let mut geometry = rule.geometry(&self.layout.document, &metadata)?;
-        geometry.affine = whole.and_then(|numbers| numbers.affine);
+        let geometry = rule.geometry(&self.layout.document, &metadata)?;
         Ok(Field { meaning: rule.meaning.clone(), geometry, levels, picture })
     }
 

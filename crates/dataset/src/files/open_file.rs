@@ -7,12 +7,11 @@ use std::sync::Arc;
 use patchlens_compute::DType;
 use patchlens_formats::hdf5::{Backend, MemberKind};
 use patchlens_formats::{Archives, Array, Container, Encoding, Error as FormatError, FileSet, Item, Rows};
-use serde_json::Value;
 
 use super::field_array::FieldArray;
 use super::file::{FieldFiles, ListedFile};
 use super::ome::typical_ome_image;
-use crate::layout::{FieldRule, Pattern, StatedSpacing};
+use crate::layout::{FieldRule, GivenSpace, Pattern};
 use crate::{Error, Layout, Result, abridged};
 
 /// The `path` of a field for which the layout gives none.
@@ -28,7 +27,8 @@ pub(super) struct Opener {
 impl Opener {
     /// Opens the files of one field as one container of arrays.
     pub(super) fn open<'a>(&self, files: &'a FieldFiles, layout: &'a Layout) -> Result<OpenFile<'a>> {
-        let keys: Vec<String> = files.iter().map(|file| file.key.clone()).collect();
+        let keys: Vec<String> =
+            [files.first_to_open()].into_iter().chain(&files.others).map(|file| file.key.clone()).collect();
         Ok(OpenFile { container: self.container(&keys)?, file: &files.main, layout })
     }
 
@@ -208,21 +208,21 @@ impl OpenFile<'_> {
         }
     }
 
-    /// The voxel size from the first of the rule's `spacing_attributes` that exists. The attributes of the array at
-    /// `path` are searched first, and then those of the file's root.
-    pub(super) fn spacing_attribute(&self, path: &str, rule: &FieldRule) -> Result<Option<StatedSpacing>> {
-        if rule.spacing_attributes.is_empty() {
-            return Ok(None);
+    /// What the attributes that the rule names say of space. Those of the array at `path` are searched first, and then
+    /// those of the file's root.
+    pub(super) fn space_in_attributes(&self, path: &str, rule: &FieldRule) -> Result<GivenSpace> {
+        let mut found = GivenSpace::default();
+        if rule.space.attribute_names().next().is_none() {
+            return Ok(found);
         }
         for owner in [path, ""] {
-            let attributes = self.container.attributes(owner)?;
-            for (name, unit) in &rule.spacing_attributes {
-                if let Some(sizes) = attributes.get(name).and_then(list_of_numbers) {
-                    return Ok(Some(StatedSpacing { sizes, unit: unit.clone() }));
-                }
+            let read = rule.space.read_attributes(&self.container.attributes(owner)?, &mut found);
+            read.map_err(|cause| FormatError::damaged(self.container.display_path(owner), cause))?;
+            if found.spacing.is_some() && !rule.space.places_field() {
+                break;
             }
         }
-        Ok(None)
+        Ok(found)
     }
 
     /// The error for a file that has no array for a field which is not optional.
@@ -265,8 +265,4 @@ impl OpenFile<'_> {
 
 fn is_encoded_image(array: &dyn Array) -> bool {
     matches!(Encoding::of_array(array), Ok(Some(_)))
-}
-
-fn list_of_numbers(attribute: &Value) -> Option<Vec<f64>> {
-    attribute.as_array()?.iter().map(Value::as_f64).collect()
 }

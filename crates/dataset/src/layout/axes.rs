@@ -1,4 +1,4 @@
-//! Axis letters and units: checking those that a layout gives, and guessing those that it leaves out.
+//! Axis letters: checking those that a layout gives, and guessing those that it leaves out.
 
 use crate::{Geometry, Role};
 
@@ -47,16 +47,4 @@ pub fn guess_axes(shape: &[u64], role: Role) -> Option<String> {
 /// Whether these numbers can be the size of a voxel.
 pub(super) fn is_valid_spacing(spacing: &[f64]) -> bool {
     spacing.iter().all(|size| size.is_finite() && *size > 0.0)
-}
-
-/// A unit as OME-Zarr spells it.
-pub(super) fn unit_name(unit: &str) -> String {
-    match unit.trim().to_lowercase().as_str() {
-        "nm" => "nanometer".into(),
-        "um" | "µm" | "μm" | "micron" => "micrometer".into(),
-        "mm" => "millimeter".into(),
-        "cm" => "centimeter".into(),
-        "m" => "meter".into(),
-        other => other.trim_end_matches('s').replace("metre", "meter"),
-    }
 }

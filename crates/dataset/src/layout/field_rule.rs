@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
-use indexmap::IndexMap;
-use patchlens_formats::shape_text;
+use patchlens_formats::{NumericArray, shape_text};
 
-use super::axes::{check_axes, guess_axes, is_valid_spacing, spatial_rank, unit_name};
+use super::axes::{check_axes, guess_axes, spatial_rank};
+use super::header_space::add_header_space;
 use super::name::is_name;
 use super::pattern::Pattern;
+use super::space_rule::{self, SpaceRule};
 use super::words::Words;
 use crate::document::{Document, Parsed, Span, Table, unknown};
 use crate::labels::parse_encoding;
@@ -19,9 +20,7 @@ const KEYS: &[&str] = &[
     "path",
     "role",
     "axes",
-    "spacing",
-    "unit",
-    "spacing_attributes",
+    "apply_exif",
     "classes",
     "class_pairs",
     "classes_from",
@@ -57,11 +56,9 @@ pub(crate) struct FieldRule {
     /// Alternative strings of axis letters, such as `yx` and `zyx`. The first whose length is the array's rank is used.
     pub(crate) axes: Vec<String>,
     axes_span: Span,
-    spacing: Option<Vec<f64>>,
-    spacing_span: Span,
-    unit: Option<String>,
-    /// The names of attributes that may hold the spacing, each with its unit.
-    pub(crate) spacing_attributes: IndexMap<String, String>,
+    pub(crate) space: SpaceRule,
+    /// Whether an image is turned as its EXIF orientation says.
+    pub(crate) applies_exif: bool,
 }
 
 /// What a file says about one of its arrays, which a rule completes to a [`Geometry`].
@@ -70,19 +67,13 @@ pub(crate) struct ArrayMetadata<'a> {
     pub(crate) location: &'a str,
     pub(crate) shape: &'a [u64],
     pub(crate) axes: Option<&'a str>,
-    pub(crate) spacing: Option<&'a StatedSpacing>,
-}
-
-/// The size of a voxel as a file states it. It has not been validated.
-pub(crate) struct StatedSpacing {
-    pub(crate) sizes: Vec<f64>,
-    /// The unit in any spelling, or empty if the file gives none.
-    pub(crate) unit: String,
+    /// The array with its header's voxel size and affine, unless the sample is only a part of it.
+    pub(crate) numbers: Option<&'a NumericArray>,
 }
 
 impl FieldRule {
     pub(super) fn parse(name: &str, table: &Table, words: &Words) -> Parsed<Self> {
-        table.allow_only(KEYS)?;
+        table.allow_only(&[KEYS, space_rule::KEYS].concat())?;
         let axes: Vec<String> = table.list::<String>("axes")?.iter().map(|axes| axes.trim().to_lowercase()).collect();
         let given_role = table.choice("role", &Role::ALL)?;
         let default_role = if axes.iter().any(|axes| spatial_rank(axes) < 2) { Role::Array } else { Role::Image };
@@ -97,10 +88,8 @@ impl FieldRule {
             path: Pattern::parse_list(table, "path", words)?,
             axes,
             axes_span: table.span_of("axes"),
-            spacing: table.get("spacing")?,
-            spacing_span: table.span_of("spacing"),
-            unit: table.get::<String>("unit")?.map(|unit| unit_name(&unit)),
-            spacing_attributes: table.get("spacing_attributes")?.unwrap_or_default(),
+            space: SpaceRule::parse(table, words)?,
+            applies_exif: table.get("apply_exif")?.unwrap_or(false),
         };
         rule.check(name, table)?;
         Ok(rule)
@@ -125,9 +114,6 @@ impl FieldRule {
         {
             let cause = format!("the field's name has {{{capture}}}, so `files` or `path` must capture it");
             return Err(table.error("files", cause));
-        }
-        if self.spacing.as_deref().is_some_and(|spacing| !is_valid_spacing(spacing)) {
-            return Err(table.error("spacing", "`spacing` must be numbers above zero"));
         }
         Ok(())
     }
@@ -161,34 +147,18 @@ impl FieldRule {
         Self { files: bind(&self.files), path: bind(&self.path), ..self.clone() }
     }
 
-    /// The geometry of one of the field's arrays, without an affine. The layout takes precedence over the file.
+    /// The geometry of one of the field's arrays: the layout's axes, and what the file's header says of space.
     ///
-    /// If the two cannot be reconciled, the error points into `layout`.
+    /// If the axes do not fit the array, the error points into `layout`.
     pub(crate) fn geometry(&self, layout: &Document, array: &ArrayMetadata) -> Parsed<Geometry> {
         let location = array.location;
         let Some(axes) = self.axes_of(array) else {
             let cause = format!("{location} has the shape {}, {}", shape_text(array.shape), self.advice_on_axes());
             return Err(layout.error(self.axes_span.clone(), cause));
         };
-        let rank = spatial_rank(&axes);
-        let mut geometry =
-            Geometry { axes, spacing: self.spacing.clone(), unit: self.unit.clone(), ..Geometry::default() };
-        if let Some(spacing) = &self.spacing {
-            if spacing.len() != rank {
-                let count = spacing.len();
-                let axes = geometry.axes;
-                let cause = format!("`spacing` has {count} numbers, but {location} has {rank} spatial axes ({axes})");
-                return Err(layout.error(self.spacing_span.clone(), cause));
-            }
-        } else if let Some(stated) = array.spacing
-            && stated.sizes.len() == rank
-            && is_valid_spacing(&stated.sizes)
-        {
-            geometry.spacing = Some(stated.sizes.clone());
-            let stated_unit = unit_name(&stated.unit);
-            if !stated_unit.is_empty() {
-                geometry.unit = Some(stated_unit);
-            }
+        let mut geometry = Geometry { axes, unit: self.space.default_unit(), ..Geometry::default() };
+        if let Some(numbers) = array.numbers {
+            add_header_space(&mut geometry, numbers);
         }
         Ok(geometry)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::names::folder_of;
+use crate::names::{file_name_of, folder_of};
 use crate::{Blob, Error, Result, Source};
 
 /// The files that a format opens together.
@@ -57,14 +57,28 @@ impl FileSet {
     ///
     /// The path comes from an untrusted file, so a path that leads out of the source is refused.
     pub fn companion(&self, relative_path: &str) -> Result<Arc<dyn Blob>> {
-        let Some(origin) = &self.origin else {
-            let cause = format!("it needs {relative_path}, and was opened without the files beside it");
-            return Err(Error::unsupported(self.first.name(), cause));
-        };
+        let origin = self.origin_for(relative_path)?;
         match resolve(folder_of(&origin.keys[0]), relative_path) {
             Some(key) => origin.source.open(&key),
             None => Err(Error::damaged(self.first.name(), format!("the path {relative_path} leads out of the source"))),
         }
+    }
+
+    /// Opens the file in the first file's folder that is called `name`, which is derived from that file's own name.
+    pub(crate) fn sibling(&self, name: &str) -> Result<Arc<dyn Blob>> {
+        let origin = self.origin_for(name)?;
+        origin.source.open(&format!("{}{name}", folder_of(&origin.keys[0])))
+    }
+
+    /// Where to look for `wanted`, which the error names.
+    fn origin_for(&self, wanted: &str) -> Result<&Origin> {
+        let cause = || format!("it needs {wanted}, and was opened without the files beside it");
+        self.origin.as_ref().ok_or_else(|| Error::unsupported(self.first.name(), cause()))
+    }
+
+    /// The first file's name without its folder, as the source has it.
+    pub(crate) fn first_name(&self) -> &str {
+        file_name_of(self.origin.as_ref().map_or(self.first.name(), |origin| &origin.keys[0]))
     }
 }
 

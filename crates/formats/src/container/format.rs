@@ -52,7 +52,7 @@ impl FileStart {
     /// Enough for the longest signature, which is WebP's.
     pub(crate) const MAX_BYTES: usize = 12;
 
-    pub(super) fn read(blob: &dyn Blob) -> Result<Self> {
+    pub(crate) fn read(blob: &dyn Blob) -> Result<Self> {
         let mut bytes = vec![0; blob.size_bytes()?.min(Self::MAX_BYTES as u64) as usize];
         blob.read_at(0, &mut bytes)?;
         Ok(Self { bytes, extension: extension(blob.name()) })

@@ -107,8 +107,8 @@ fn first_bytes_count_for_more_than_the_extension() {
 
 #[test]
 fn the_table_knows_extensions_without_opening_files() {
-    assert!(["npy", "nii", "gz", "jpeg", "tif", "webp"].into_iter().all(is_extension_of_single_array));
-    assert!(!["npz", "h5", "hdr", "bmp", "gif", ""].into_iter().any(is_extension_of_single_array));
+    assert!(["npy", "nii", "gz", "hdr", "img", "jpeg", "tif", "webp"].into_iter().all(is_extension_of_single_array));
+    assert!(!["npz", "h5", "bmp", "gif", ""].into_iter().any(is_extension_of_single_array));
     assert_eq!(extension_from_first_bytes(b"PK\x03\x04"), Some("zip"));
     assert_eq!(extension_from_first_bytes(b"\xff\xd8\xff"), Some("jpeg"));
     assert_eq!(extension_from_first_bytes(b"PKG-INFO"), None);

@@ -1,68 +1,75 @@
 //! What a NIfTI header says of how its volume lies in space: the axes, the size of a voxel, and the affine.
 
-use nifti::NiftiHeader;
+use std::array::from_fn;
 
-/// The bits of `xyzt_units` that give the unit of space. The others give the unit of time.
-const SPACE_UNIT_BITS: u8 = 0b111;
+use patchlens_world::{AffineRows, WorldMap, completed_affine};
 
-/// A letter for each axis of an array with `rank` axes.
-pub(super) fn axes(rank: usize) -> Option<&'static str> {
-    match rank {
-        2 => Some("xy"),
-        3 => Some("xyz"),
-        4 => Some("xyzc"),
-        5 => Some("xyztc"),
+use super::header::{Header, Qform, Version};
+
+/// A quaternion that was written with few digits may have a squared length of this much more than 1.
+const MAX_EXCESS_OF_QUATERNION: f64 = 1e-3;
+
+/// A letter for each axis of the array. The colours of an RGB file are one more axis, after those of the header.
+pub(super) fn axes(header: &Header, has_colours: bool) -> Option<&'static str> {
+    match (header.shape.len(), has_colours) {
+        (2, false) => Some("xy"),
+        (2, true) => Some("xyc"),
+        (3, false) => Some("xyz"),
+        (3, true) | (4, false) => Some("xyzc"),
+        (4, true) | (5, false) => Some("xyztc"),
         _ => None,
     }
 }
 
 /// The size of a voxel along each spatial axis.
-pub(super) fn spacing(header: &NiftiHeader, rank: usize) -> Vec<f64> {
-    header.pixdim[1..=rank.min(3)].iter().map(|step| shortest_decimal(step.abs())).collect()
+///
+/// It is `pixdim`, even if the affine disagrees. Where `pixdim` is unset it is the length of the affine's step, or 1
+/// across a single slice.
+pub(super) fn spacing(header: &Header, affine: Option<AffineRows>) -> Vec<f64> {
+    let size_along = |axis: usize| match affine {
+        _ if header.pixdim[axis + 1].is_normal() => header.pixdim[axis + 1].abs(),
+        Some(rows) => WorldMap::anatomical(rows).world_from_voxel.matrix3.col(axis).length(),
+        None if header.shape[axis] == 1 => 1.0,
+        None => f64::NAN,
+    };
+    let sizes = (0..header.shape.len().min(3)).map(size_along);
+    if header.version == Version::Nifti2 { sizes.collect() } else { sizes.map(shortest_decimal).collect() }
 }
 
-/// The unit of the spacing as OME-Zarr spells it, or an empty string if the header names none.
-pub(super) fn unit(header: &NiftiHeader) -> &'static str {
-    match header.xyzt_units & SPACE_UNIT_BITS {
-        1 => "meter",
-        2 => "millimeter",
-        3 => "micrometer",
-        _ => "",
-    }
-}
-
-/// Converts to `f64` by way of the shortest decimal form. That gives 0.7, where a cast would give 0.699999988.
-fn shortest_decimal(value: f32) -> f64 {
-    value.to_string().parse().unwrap_or(value.into())
+/// The shortest decimal that is the same `f32`. That gives 0.7 for 0.699999988.
+fn shortest_decimal(value: f64) -> f64 {
+    (value as f32).to_string().parse().unwrap_or(value)
 }
 
 /// The matrix from a voxel's index to the world: the header's own (the sform), or else one made from its quaternion
-/// (the qform). A matrix that is not finite counts as none.
-pub(super) fn affine(header: &NiftiHeader) -> Option<[[f64; 4]; 3]> {
-    let rows = if header.sform_code > 0 {
-        [header.srow_x, header.srow_y, header.srow_z].map(|row| row.map(f64::from))
-    } else if header.qform_code > 0 {
-        affine_from_quaternion(header)
-    } else {
-        return None;
-    };
-    if rows.as_flattened().iter().all(|value| value.is_finite()) { Some(rows) } else { None }
+/// (the qform). A matrix that is not finite, or that flattens the volume, counts as none.
+pub(super) fn affine(header: &Header) -> Option<AffineRows> {
+    let is_flat = from_fn(|axis| header.shape.get(axis).is_none_or(|&len| len == 1));
+    let of_qform = header.qform.as_ref().and_then(|qform| affine_of_qform(qform, header));
+    [header.sform, of_qform].into_iter().flatten().find_map(|rows| completed_affine(rows, is_flat))
 }
 
-/// The formula and its letters are those of the NIfTI-1 standard.
-fn affine_from_quaternion(header: &NiftiHeader) -> [[f64; 4]; 3] {
-    let [b, c, d] = [header.quatern_b, header.quatern_c, header.quatern_d].map(f64::from);
-    let a = (1.0 - b * b - c * c - d * d).max(0.0).sqrt();
+/// The formula and its letters are those of the NIfTI-1 standard. `None` if the quaternion is no rotation.
+fn affine_of_qform(qform: &Qform, header: &Header) -> Option<AffineRows> {
+    let [b, c, d] = qform.quatern;
+    // In a half turn `a` is zero, and the square root would magnify the rounding of the other three.
+    let epsilon = if header.version == Version::Nifti2 { f64::EPSILON } else { f32::EPSILON.into() };
+    let a_squared = 1.0 - b * b - c * c - d * d;
+    if a_squared < -MAX_EXCESS_OF_QUATERNION {
+        return None;
+    }
+    let a = if a_squared < 3.0 * epsilon { 0.0 } else { a_squared.sqrt() };
+    let norm_squared = a * a + b * b + c * c + d * d;
     let rotation = [
         [a * a + b * b - c * c - d * d, 2.0 * (b * c - a * d), 2.0 * (b * d + a * c)],
         [2.0 * (b * c + a * d), a * a + c * c - b * b - d * d, 2.0 * (c * d - a * b)],
         [2.0 * (b * d - a * c), 2.0 * (c * d + a * b), a * a + d * d - b * b - c * c],
     ];
-    let [handedness, step_x, step_y, step_z, ..] = header.pixdim.map(f64::from);
+    let [handedness, sizes @ ..] = header.pixdim;
+    let [step_x, step_y, step_z] = sizes.map(|size| if size.is_normal() { size.abs() } else { 1.0 });
     let step_z = if handedness < 0.0 { -step_z } else { step_z };
-    let origin = [header.quatern_x, header.quatern_y, header.quatern_z].map(f64::from);
-    std::array::from_fn(|row| {
-        let [along_x, along_y, along_z] = rotation[row];
-        [along_x * step_x, along_y * step_y, along_z * step_z, origin[row]]
-    })
+    Some(from_fn(|row| {
+        let [along_x, along_y, along_z] = rotation[row].map(|part| part / norm_squared);
+        [along_x * step_x, along_y * step_y, along_z * step_z, qform.qoffset[row]]
+    }))
 }

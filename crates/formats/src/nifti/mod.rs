@@ -1,6 +1,9 @@
-//! NIfTI-1 volumes, uncompressed or gzipped, with the values and the order of axes that nibabel gives.
+//! NIfTI-1, NIfTI-2 and Analyze 7.5 volumes, with the values and the order of axes that nibabel gives. A volume is one
+//! file or a pair, and any of them may be gzipped.
 
 mod geometry;
+mod header;
+mod pair;
 mod scaled;
 
 use std::fmt::Display;
@@ -8,31 +11,27 @@ use std::io::Read;
 use std::sync::Arc;
 
 use flate2::read::MultiGzDecoder;
-use nifti::{Endianness, NiftiHeader, NiftiType};
+use header::Header;
+pub use pair::PairName;
 use patchlens_compute::DType;
 use scaled::Scaled;
 
 use crate::array::Contiguous;
-use crate::bytes::ByteOrder;
 use crate::container::{ArrayFile, FileStart, Format, OpenRequest, Signature};
+use crate::error::none_if_missing;
 use crate::source::{Inflated, Stream, Wrapping};
-use crate::{Array, ArrayInfo, Blob, Error, Item, NumericArray, Result, unsupported};
+use crate::{Array, ArrayInfo, Blob, Error, FileSet, Item, NumericArray, Result, Transposed, extension, unsupported};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
-const EXTENSIONS: &[&str] = &["nii", "gz"];
 
-/// A header starts with its own size, which tells the version.
-const HEADER_BYTES: usize = 348;
-const VERSION_2_HEADER_BYTES: u32 = 540;
-
-/// The header is followed by four bytes that say whether it has extensions, so no voxel lies before this.
-const MIN_VOXEL_OFFSET: u64 = HEADER_BYTES as u64 + 4;
+/// In a single file, the header is followed by this many bytes that say whether it has extensions.
+const EXTENSION_FLAG_BYTES: u64 = 4;
 
 pub(crate) const FORMAT: Format = Format {
     name: "NIfTI",
     signature: Signature::FirstBytes(is_gzipped_nifti),
-    extensions: EXTENSIONS,
-    refused_extensions: &["hdr"],
+    extensions: &["nii", "gz", "hdr", "img"],
+    refused_extensions: &[],
     extension_from_first_bytes: |_| None,
     is_always_single_array: true,
     joins_series: false,
@@ -41,26 +40,55 @@ pub(crate) const FORMAT: Format = Format {
 
 /// Gzip's magic does not say what is inside, so the extension must agree.
 fn is_gzipped_nifti(start: &FileStart) -> bool {
-    start.bytes.starts_with(GZIP_MAGIC) && EXTENSIONS.contains(&start.extension.as_str())
+    start.bytes.starts_with(GZIP_MAGIC) && matches!(start.extension.as_str(), "nii" | "gz")
 }
 
-struct NiftiFile {
+/// A file that has the header, the voxels, or both.
+#[derive(Clone)]
+struct Part {
     blob: Arc<dyn Blob>,
     is_gzipped: bool,
 }
 
+struct NiftiFile {
+    files: FileSet,
+    /// The file that was opened, which may be either of a pair.
+    first: Part,
+}
+
+/// What one voxel holds.
+struct VoxelType {
+    dtype: DType,
+    /// The number of colours, if the voxel is RGB or RGBA.
+    colours: Option<u64>,
+}
+
 impl ArrayFile for NiftiFile {
     fn item(&self, _: &str) -> Result<Item> {
-        let header = self.read_header()?;
-        self.check_scaling(&header)?;
-        let array = Scaled::wrap(self.stored_voxels(&header)?, header.scl_slope.into(), header.scl_inter.into());
-        let rank = array.info().shape.len();
+        let is_voxel_file = self.pair_name().is_some_and(|name| !name.is_header);
+        let header_part = if is_voxel_file { self.partner()? } else { self.first.clone() };
+        let header = header_part.read_header()?;
+        let voxel_part = match (header.is_single_file, is_voxel_file) {
+            (true, true) => return Err(header_part.damaged("it says that it holds the voxels itself")),
+            (false, false) => self.partner()?,
+            _ => self.first.clone(),
+        };
+        let voxel_type = header_part.voxel_type(&header)?;
+        let mut array = voxel_part.stored_voxels(&header, &voxel_type)?;
+        // The standard says that colours are never scaled.
+        if voxel_type.colours.is_none() {
+            header_part.check_scaling(&header)?;
+            array = Scaled::wrap(array, header.scl_slope, header.scl_inter);
+        }
+        let affine = geometry::affine(&header);
+        let spacing = geometry::spacing(&header, affine);
+        let has_spacing = spacing.iter().all(|size| size.is_normal());
         Ok(Item::Numbers(NumericArray {
             array,
-            axes: geometry::axes(rank).map(Into::into),
-            spacing: Some((geometry::spacing(&header, rank), geometry::unit(&header).into())),
+            axes: geometry::axes(&header, voxel_type.colours.is_some()).map(Into::into),
+            spacing: if has_spacing { Some((spacing, header.unit.into())) } else { None },
             origin: None,
-            affine: geometry::affine(&header),
+            affine,
             levels: Vec::new(),
         }))
     }
@@ -68,44 +96,64 @@ impl ArrayFile for NiftiFile {
 
 impl NiftiFile {
     fn open(request: OpenRequest) -> Result<Box<dyn ArrayFile>> {
-        Ok(Box::new(Self { blob: request.files.first().clone(), is_gzipped: is_gzipped_nifti(&request.start) }))
+        let first = Part { blob: request.files.first().clone(), is_gzipped: is_gzipped_nifti(&request.start) };
+        Ok(Box::new(Self { files: request.files, first }))
     }
 
+    fn pair_name(&self) -> Option<PairName<'_>> {
+        PairName::parse(self.files.first_name())
+    }
+
+    /// The other file of the pair.
+    fn partner(&self) -> Result<Part> {
+        let Some(name) = self.pair_name() else {
+            return Err(self.first.damaged("it has the header of a .hdr file, whose voxels are in an .img file"));
+        };
+        let candidates = name.partners();
+        for candidate in &candidates {
+            let opened = self.files.sibling(candidate).and_then(|blob| Ok((FileStart::read(&*blob)?, blob)));
+            let Some((start, blob)) = none_if_missing(opened)? else { continue };
+            if unsupported::may_be_pointer(&start.bytes) {
+                unsupported::refuse_pointer(&*blob)?;
+            }
+            return Ok(Part { is_gzipped: extension(candidate) == "gz" && is_gzipped_nifti(&start), blob });
+        }
+        let lacking = if name.is_header { "voxels" } else { "header" };
+        let cause =
+            format!("it is one file of a pair, and {}, which has the {lacking}, is not beside it", candidates[0]);
+        Err(Error::damaged(self.first.blob.name(), cause))
+    }
+}
+
+impl Part {
     fn damaged(&self, cause: impl Display) -> Error {
         Error::damaged(self.blob.name(), format!("this is no sound NIfTI file ({cause})"))
     }
 
-    fn read_header(&self) -> Result<NiftiHeader> {
-        let mut bytes = [0; HEADER_BYTES];
+    fn read_header(&self) -> Result<Header> {
         let stream = Stream::of_blob(&*self.blob)?;
         let mut stream: Box<dyn Read + '_> =
             if self.is_gzipped { Box::new(MultiGzDecoder::new(stream)) } else { Box::new(stream) };
-        stream.read_exact(&mut bytes).map_err(|cause| self.damaged(cause))?;
-        let is_version_2 = bytes.starts_with(&VERSION_2_HEADER_BYTES.to_le_bytes())
-            || bytes.starts_with(&VERSION_2_HEADER_BYTES.to_be_bytes());
-        if is_version_2 {
-            return Err(unsupported::nifti_2(self.blob.name()));
-        }
-        let header = NiftiHeader::from_reader(&bytes[..]).map_err(|cause| self.damaged(cause))?;
-        // The magic is `n+1` if the voxels follow the header, and `ni1` if they are in another file.
-        if header.magic[1] != b'+' {
-            let cause = "its values are in a separate .img file; save it as one .nii with nibabel";
-            return Err(Error::unsupported(self.blob.name(), cause));
-        }
-        // Some writers leave the offset unset. The voxels then follow the header, unless extensions come between.
-        if (header.vox_offset as u64) < MIN_VOXEL_OFFSET {
+        let header = Header::read(&mut stream).map_err(|cause| self.damaged(cause))?;
+        let offset = header.vox_offset;
+        let is_offset_known = if !header.is_single_file {
+            offset >= 0.0
+        } else if (offset as u64) < header.size_bytes() + EXTENSION_FLAG_BYTES {
+            // Some writers leave the offset unset. The voxels then follow the header, unless extensions come between.
             let mut has_extensions = [0];
             stream.read_exact(&mut has_extensions).map_err(|cause| self.damaged(cause))?;
-            if has_extensions != [0] || header.vox_offset >= HEADER_BYTES as f32 {
-                let offset = header.vox_offset;
-                return Err(self.damaged(format!("vox_offset is {offset}, so it is unknown where the voxels start")));
-            }
+            has_extensions == [0] && (offset as u64) < header.size_bytes()
+        } else {
+            true
+        };
+        if !is_offset_known {
+            return Err(self.damaged(format!("vox_offset is {offset}, so it is unknown where the voxels start")));
         }
         Ok(header)
     }
 
     /// Fails if there is a slope and no usable intercept. Some readers then scale the values and others do not.
-    fn check_scaling(&self, header: &NiftiHeader) -> Result<()> {
+    fn check_scaling(&self, header: &Header) -> Result<()> {
         let slope = header.scl_slope;
         let intercept = header.scl_inter;
         let has_slope = slope.is_finite() && slope != 0.0;
@@ -116,36 +164,48 @@ impl NiftiFile {
         Ok(())
     }
 
-    fn dtype(&self, header: &NiftiHeader) -> Result<DType> {
-        Ok(match header.data_type().map_err(|cause| self.damaged(cause))? {
-            NiftiType::Uint8 => DType::Uint8,
-            NiftiType::Uint16 => DType::Uint16,
-            NiftiType::Uint32 => DType::Uint32,
-            NiftiType::Uint64 => DType::Uint64,
-            NiftiType::Int8 => DType::Int8,
-            NiftiType::Int16 => DType::Int16,
-            NiftiType::Int32 => DType::Int32,
-            NiftiType::Int64 => DType::Int64,
-            NiftiType::Float32 => DType::Float32,
-            NiftiType::Float64 => DType::Float64,
-            other => {
-                let cause = format!("it holds {other:?} values, not plain numbers");
-                return Err(Error::unsupported(self.blob.name(), cause));
+    fn voxel_type(&self, header: &Header) -> Result<VoxelType> {
+        let refuse = |what: &str| Err(Error::unsupported(self.blob.name(), format!("it holds {what}")));
+        let dtype = match header.datatype {
+            2 => DType::Uint8,
+            4 => DType::Int16,
+            8 => DType::Int32,
+            16 => DType::Float32,
+            64 => DType::Float64,
+            256 => DType::Int8,
+            512 => DType::Uint16,
+            768 => DType::Uint32,
+            1024 => DType::Int64,
+            1280 => DType::Uint64,
+            128 | 2304 if !(2..=4).contains(&header.shape.len()) => {
+                return refuse(&format!("colours along {} axes, and only 2 to 4 are read", header.shape.len()));
             }
-        })
+            128 => return Ok(VoxelType { dtype: DType::Uint8, colours: Some(3) }),
+            2304 => return Ok(VoxelType { dtype: DType::Uint8, colours: Some(4) }),
+            1 => return refuse("single bits, not plain numbers"),
+            32 | 1792 | 2048 => return refuse("complex values, not plain numbers"),
+            1536 => return refuse("128-bit floats, not plain numbers"),
+            unknown => return Err(self.damaged(format!("its datatype is {unknown}"))),
+        };
+        Ok(VoxelType { dtype, colours: None })
     }
 
     /// The voxels as the file has them, before the header's slope and intercept are applied.
-    fn stored_voxels(&self, header: &NiftiHeader) -> Result<Arc<dyn Array>> {
-        let dtype = self.dtype(header)?;
-        let shape = header.dim().map_err(|cause| self.damaged(cause))?.iter().map(|&len| len.into()).collect();
-        let info = ArrayInfo::unchunked(shape, dtype);
-        let offset = (header.vox_offset as u64).max(MIN_VOXEL_OFFSET);
+    fn stored_voxels(&self, header: &Header, voxel_type: &VoxelType) -> Result<Arc<dyn Array>> {
+        // A voxel's colours lie side by side, so in the file they are the innermost axis, which is the first.
+        let shape = voxel_type.colours.iter().chain(&header.shape).copied().collect();
+        let info = ArrayInfo::unchunked(shape, voxel_type.dtype);
+        let mut order: Vec<usize> = (0..info.shape.len()).collect();
+        if voxel_type.colours.is_some() {
+            order.rotate_left(1);
+        }
+        let least_offset = if header.is_single_file { header.size_bytes() + EXTENSION_FLAG_BYTES } else { 0 };
+        let offset = (header.vox_offset as u64).max(least_offset);
         let mut blob = self.blob.clone();
         if self.is_gzipped {
             let inflated_bytes = offset.saturating_add(info.size_bytes());
             blob = Arc::new(Inflated::new(blob, Wrapping::Gzip, inflated_bytes, Arc::default())?);
         }
-        Contiguous::column_major(blob, info, offset, ByteOrder::big_if(header.endianness == Endianness::Big))
+        Ok(Transposed::wrap(Contiguous::column_major(blob, info, offset, header.byte_order)?, &order))
     }
 }

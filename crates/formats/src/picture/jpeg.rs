@@ -1,5 +1,6 @@
 //! Walking the markers of a JPEG file, for two things that the decoder does badly. It reads a whole file just to find
-//! the image's size, and it fills a truncated image with grey instead of failing.
+//! the image's size, and it fills a truncated image with grey instead of failing. The same walk finds
+//! the metadata.
 
 use std::io::{BufRead, Cursor, Seek};
 
@@ -13,6 +14,8 @@ use super::structure::PageShape;
 const MARKER_PREFIX: u8 = 0xff;
 const START_OF_SCAN: u8 = 0xda;
 const END_OF_IMAGE: u8 = 0xd9;
+/// The segments that hold EXIF and XMP.
+const APPLICATION_1: u8 = 0xe1;
 
 const TRUNCATED: &str = "it is truncated";
 
@@ -47,6 +50,32 @@ pub(super) fn read_shape(mut bytes: impl BufRead + Seek) -> DecodeResult<PageSha
         return Err("it has no pixels".into());
     }
     Ok(shape)
+}
+
+/// Calls `visit` with the body of each segment before the first scan that may hold EXIF or XMP.
+pub(super) fn for_each_metadata_segment(
+    mut bytes: impl BufRead + Seek,
+    mut visit: impl FnMut(&[u8]),
+) -> DecodeResult<()> {
+    loop {
+        let marker = next_marker(&mut bytes)?;
+        if marker == START_OF_SCAN {
+            return Ok(());
+        }
+        if !starts_segment(marker) {
+            continue;
+        }
+        let mut length = [0; 2];
+        bytes.read_exact(&mut length)?;
+        let body_bytes = u16::from_be_bytes(length).saturating_sub(2);
+        if marker == APPLICATION_1 {
+            let mut body = vec![0; body_bytes.into()];
+            bytes.read_exact(&mut body)?;
+            visit(&body);
+        } else {
+            bytes.seek_relative(body_bytes.into())?;
+        }
+    }
 }
 
 /// Skips to the next marker, and returns its code. The prefix may be repeated as padding.

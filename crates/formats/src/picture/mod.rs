@@ -2,12 +2,15 @@
 //! A TIFF stack (a file with several pages) has further axes, such as `z`. "Image" here means the encoded
 //! file, and [`Picture`] is the array that decodes it.
 //!
-//! Pixels are as they are stored. EXIF orientation and colour profiles are not applied, as in `PIL.Image.open`.
+//! Pixels are as they are stored, as in `PIL.Image.open`. Colour profiles are never applied, and EXIF orientation only by
+//! [`Picture::with_exif_applied`].
 
 mod decoder;
 mod encoding;
+mod exif;
 mod file;
 mod jpeg;
+mod oriented;
 mod png;
 mod structure;
 mod tiff;
@@ -18,7 +21,9 @@ use std::sync::Arc;
 
 use decoder::{DecodeResult, MAX_IMAGE_BYTES};
 pub use encoding::Encoding;
+pub use exif::ExifOrientation;
 pub(crate) use file::FORMAT;
+use oriented::{ImageAxes, oriented};
 use patchlens_compute::DType;
 use serde::{Deserialize, Serialize};
 use structure::ImageStructure;
@@ -28,7 +33,7 @@ use crate::source::Stream;
 use crate::unsupported::UnreadFormat;
 use crate::{
     Array, ArrayInfo, DiskLayout, Error, Extent, InnerRead, NumericArray, Piece, PieceSource, Region, Result,
-    read_region, shape_text,
+    read_region, shape_text, watching_for_outages,
 };
 
 /// What an image's header says. A store keeps this beside the encoded bytes.
@@ -40,10 +45,20 @@ pub struct ImageHeader {
     /// Why the image does not decode, if that is known. Its shape may then be empty.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
+    /// The EXIF orientation by which the stored pixels are turned, if they are. `shape` is that of the turned image.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub applied_orientation: Option<ExifOrientation>,
+}
+
+impl ImageHeader {
+    fn new(encoding: Encoding, shape: Vec<u64>, dtype: DType) -> Self {
+        Self { encoding, shape, dtype, problem: None, applied_orientation: None }
+    }
 }
 
 /// An encoded image as an [`Array`] of its pixels. TIFF is decoded a strip or a tile at a time, and any other
 /// encoding all at once.
+#[derive(Clone)]
 pub struct Picture {
     /// What messages call the image.
     location: String,
@@ -59,8 +74,9 @@ pub struct Picture {
     /// How many series (separate images) the file has, of which this is one. Only TIFF has more than one.
     pub series_count: usize,
     values: PixelValues,
-    /// The pixels, if the image is a sound TIFF file.
-    tiff: Option<Arc<dyn Array>>,
+    voxel_size: Option<tiff::VoxelSize>,
+    /// The pixels, if another array gives them: that of a sound TIFF file, or a turned view of the stored image.
+    pixels: Option<Arc<dyn Array>>,
     info: ArrayInfo,
 }
 
@@ -84,10 +100,11 @@ impl Picture {
             read_structure(encoding, &*bytes, values)
         };
         let header = match structure {
-            Ok(structure) => ImageHeader { encoding, shape: structure.shape(), dtype: structure.dtype, problem: None },
-            Err(cause) => {
-                ImageHeader { encoding, shape: vec![0, 0], dtype: DType::Uint8, problem: Some(on_one_line(&*cause)) }
-            }
+            Ok(structure) => ImageHeader::new(encoding, structure.shape(), structure.dtype),
+            Err(cause) => ImageHeader {
+                problem: Some(on_one_line(&*cause)),
+                ..ImageHeader::new(encoding, vec![0, 0], DType::Uint8)
+            },
         };
         Ok(Self::with_header(location, bytes, values, header))
     }
@@ -101,7 +118,15 @@ impl Picture {
     }
 
     /// An image whose header is already known, so that nothing is read. It must not be a sound TIFF file.
-    pub fn with_header(location: String, bytes: Arc<dyn Array>, values: PixelValues, header: ImageHeader) -> Self {
+    pub fn with_header(location: String, bytes: Arc<dyn Array>, values: PixelValues, mut header: ImageHeader) -> Self {
+        if let Some(orientation) = header.applied_orientation.take()
+            && header.shape.len() >= 2
+        {
+            if orientation.transposes() {
+                header.shape.swap(0, 1);
+            }
+            return Self::with_header(location, bytes, values, header).turned(orientation);
+        }
         let info = ArrayInfo::single_chunk(header.shape.clone(), header.dtype);
         let axes = if info.shape.len() == 2 { "yx" } else { "yxc" }.into();
         Self {
@@ -113,22 +138,68 @@ impl Picture {
             levels: Vec::new(),
             series_count: 1,
             values,
-            tiff: None,
+            voxel_size: None,
+            pixels: None,
             info,
         }
     }
 
     fn of_tiff(location: String, bytes: Arc<dyn Array>, values: PixelValues, image: tiff::TiffImage) -> Self {
-        let tiff::TiffImage { array, axes, has_guessed_axes, levels, series_count } = image;
+        let tiff::TiffImage { array, axes, has_guessed_axes, voxel_size, levels, series_count } = image;
         let info = array.info().clone();
-        let header =
-            ImageHeader { encoding: Encoding::Tiff, shape: info.shape.clone(), dtype: info.dtype, problem: None };
-        Self { location, header, bytes, axes, has_guessed_axes, levels, series_count, values, tiff: Some(array), info }
+        let header = ImageHeader::new(Encoding::Tiff, info.shape.clone(), info.dtype);
+        let pixels = Some(array);
+        Self { location, header, bytes, axes, has_guessed_axes, levels, series_count, values, voxel_size, pixels, info }
     }
 
-    /// The pixels as an array of numbers, with any levels that the file has.
+    /// The pixels as an array of numbers, with the axes, the voxel size and any levels that the file has.
     pub fn as_numbers(self: &Arc<Self>) -> NumericArray {
-        NumericArray { levels: self.levels.clone(), ..NumericArray::without_geometry(self.clone()) }
+        let mut numbers = NumericArray { levels: self.levels.clone(), ..NumericArray::without_geometry(self.clone()) };
+        if let Some(tiff::VoxelSize { spacing, origin, unit }) = self.voxel_size.clone() {
+            numbers.axes = Some(self.axes.clone());
+            numbers.spacing = Some((spacing, unit));
+            numbers.origin = Some(origin).filter(|origin| origin.iter().any(|&position| position != 0.0));
+        }
+        numbers
+    }
+
+    /// The EXIF orientation that the file states, unless it has been applied. This reads the file's metadata.
+    pub fn unapplied_orientation(&self) -> Result<ExifOrientation> {
+        if self.header.applied_orientation.is_some() || self.header.problem.is_some() {
+            return Ok(ExifOrientation::UPRIGHT);
+        }
+        watching_for_outages(|| Ok(ExifOrientation::read(self.header.encoding, &*self.bytes)))
+    }
+
+    /// The image as its EXIF orientation says that it is displayed, which is what Pillow's `exif_transpose` gives.
+    pub fn with_exif_applied(self) -> Result<Self> {
+        let orientation = self.unapplied_orientation()?;
+        Ok(if orientation == ExifOrientation::UPRIGHT { self } else { self.turned(orientation) })
+    }
+
+    fn turned(mut self, orientation: ExifOrientation) -> Self {
+        let (Some(y), Some(x)) = (self.axes.find('y'), self.axes.find('x')) else { return self };
+        let axes = ImageAxes { y, x };
+        let pixels = oriented(Arc::new(self.clone()), axes, orientation);
+        for (level, factors) in &mut self.levels {
+            *level = oriented(level.clone(), axes, orientation);
+            if orientation.transposes() {
+                factors.swap(y, x);
+            }
+        }
+        if let Some(voxel_size) = &mut self.voxel_size {
+            // The origin was that of a corner which has now moved.
+            voxel_size.origin.fill(0.0);
+            if orientation.transposes() {
+                let [y, x] = [y, x].map(|axis| self.axes[..axis].matches(['x', 'y', 'z']).count());
+                voxel_size.spacing.swap(y, x);
+            }
+        }
+        self.info = pixels.info().clone();
+        self.header.shape.clone_from(&self.info.shape);
+        self.header.applied_orientation = Some(orientation);
+        self.pixels = Some(pixels);
+        self
     }
 
     /// Fails if the image is known not to decode.
@@ -177,13 +248,14 @@ impl Array for Picture {
 
     fn extents_before_plan(&self, _: &Region) -> Result<Vec<Extent>> {
         // A TIFF file's directories were read when it was opened.
-        if self.tiff.is_some() { Ok(Vec::new()) } else { self.bytes.extents_before_plan(&self.all_encoded_bytes()) }
+        let is_sound_tiff = self.header.encoding == Encoding::Tiff && self.pixels.is_some();
+        if is_sound_tiff { Ok(Vec::new()) } else { self.bytes.extents_before_plan(&self.all_encoded_bytes()) }
     }
 
     fn plan(&self, region: &Region) -> Result<Vec<Piece>> {
         self.check()?;
-        if let Some(tiff) = &self.tiff {
-            return tiff.plan(region);
+        if let Some(pixels) = &self.pixels {
+            return pixels.plan(region);
         }
         if self.info.size_bytes() > MAX_IMAGE_BYTES {
             let cause = format!("{} is past the limit of {MAX_IMAGE_BYTES} bytes", shape_text(&self.info.shape));
@@ -194,8 +266,8 @@ impl Array for Picture {
     }
 
     fn decode<'a>(&'a self, piece: &Piece, encoded: &'a [u8]) -> Result<Cow<'a, [u8]>> {
-        if let Some(tiff) = &self.tiff {
-            return tiff.decode(piece, encoded);
+        if let Some(pixels) = &self.pixels {
+            return pixels.decode(piece, encoded);
         }
         let pixels = self.name_failure(self.decode_pixels(encoded))?;
         if pixels.len() as u64 != piece.region.len() * self.info.dtype.size_bytes() as u64 {
@@ -204,9 +276,9 @@ impl Array for Picture {
         Ok(pixels.into())
     }
 
-    /// A JPEG image is decoded straight into `out`.
+    /// A JPEG image that is not turned is decoded straight into `out`.
     fn decode_into(&self, piece: &Piece, encoded: &[u8], out: &mut [u8]) -> Result<()> {
-        if self.header.encoding != Encoding::Jpeg {
+        if self.header.encoding != Encoding::Jpeg || self.pixels.is_some() {
             out.copy_from_slice(&self.decode(piece, encoded)?);
             return Ok(());
         }

@@ -11,7 +11,7 @@ use super::local_file::{FileLocation, LocalFile};
 use super::snapshot::Snapshot;
 use super::version::Version;
 use super::{Blob, Child, Source, is_hidden};
-use crate::{Error, Result, unsupported};
+use crate::{Error, PairName, Result, unsupported};
 
 /// A [`Source`] of local files.
 pub struct Folder {
@@ -81,7 +81,8 @@ impl Folder {
 /// Whether the file at `key` is a companion of the single file `file_name`. A file counts as its own companion.
 fn is_companion(key: &str, file_name: &str) -> bool {
     let has_same_stem = !key.contains('/') && Path::new(key).file_stem() == Path::new(file_name).file_stem();
-    has_same_stem || is_layout_file(key)
+    let is_partner = PairName::parse(file_name).is_some_and(|name| name.partners().iter().any(|other| other == key));
+    has_same_stem || is_partner || is_layout_file(key)
 }
 
 impl Source for Folder {

@@ -127,7 +127,6 @@ const FORMATS: &[UnreadFormat] = &[
             &["import SimpleITK as s; image = s.ReadImage(p, imageIO='MetaImageIO')", WRITE_ITK_IMAGE],
         ),
     UnreadFormat::new("FreeSurfer's MGH", &["mgz", "mgh"]).converts_to("NIfTI", &[WRITE_WITH_NIBABEL]),
-    UnreadFormat::new("Analyze or two-file NIfTI", &["img"]).converts_to("a single NIfTI file", &[WRITE_WITH_NIBABEL]),
     UnreadFormat::new("Parquet", &["parquet"])
         .signature(|start| start.starts_with(b"PAR1"))
         .refused_by_name()
@@ -197,11 +196,6 @@ pub(super) const PICKLED_ARRAY: UnreadFormat =
         &["import numpy; a = numpy.load(p, allow_pickle=True).tolist(); \
        numpy.savez(p.with_suffix('.npz'), **(a if isinstance(a, dict) else {'data': a}), allow_pickle=False)"],
     );
-
-pub(super) const NIFTI_2: UnreadFormat = UnreadFormat::new("NIfTI-2", &[]).converts_to(
-    "NIfTI-1",
-    &["import nibabel; nibabel.save(nibabel.Nifti1Image.from_image(nibabel.load(p)), p.with_suffix('.1.nii.gz'))"],
-);
 
 /// `p` is a file of the series, or a folder. A series of one file is read by itself, as it may have many frames.
 const WRITE_DICOM_SERIES: &str = "import SimpleITK as s; \

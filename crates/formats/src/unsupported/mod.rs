@@ -26,8 +26,3 @@ pub(crate) fn table_refusal(name: &str) -> Option<Error> {
 pub(crate) fn pickled_array(name: &str) -> Error {
     formats::PICKLED_ARRAY.refuse(name)
 }
-
-/// The refusal for a file in version 2 of NIfTI.
-pub(crate) fn nifti_2(name: &str) -> Error {
-    formats::NIFTI_2.refuse(name)
-}

@@ -140,6 +140,15 @@ impl<'a> Directories<'a> {
         Ok(self.numbers(directory, tag)?.first().copied())
     }
 
+    /// The first value of a tag of unsigned fractions, as its numerator and its denominator.
+    pub(super) fn fraction(&mut self, directory: &Directory, tag: Tag) -> DecodeResult<Option<[u64; 2]>> {
+        if directory.get(tag).is_none_or(|entry| entry.field_type() != Type::RATIONAL || entry.count() == 0) {
+            return Ok(None);
+        }
+        let bytes = self.bytes(directory, tag)?;
+        Ok(Some([&bytes[..4], &bytes[4..8]].map(|part| number(part, self.header.byte_order))))
+    }
+
     /// The text of a tag, which is empty if the tag is absent or holds no text.
     pub(super) fn text(&mut self, directory: &Directory, tag: Tag) -> DecodeResult<String> {
         if directory.get(tag).is_none_or(|entry| value_bytes(entry.field_type()) != 1) {

@@ -5,7 +5,7 @@
 //!
 //! 1. `directories` reads tags, which is all that the `tiff` crate is used for.
 //! 2. `page` and `storage` find what each page holds, and where.
-//! 3. `series` sorts the pages into series, each with its `axes` and any coarser levels.
+//! 3. `series` sorts the pages into series, each with its `axes`, its `voxel_size` and any coarser levels.
 //! 4. `array` makes a chunked array of a series. A strip or a tile is decoded by `codec` and then `samples`.
 //! 5. `colours` converts the few kinds of picture that are not wanted as they are stored.
 
@@ -19,6 +19,7 @@ mod page;
 mod samples;
 mod series;
 mod storage;
+mod voxel_size;
 
 use std::sync::Arc;
 
@@ -30,6 +31,7 @@ use page::ColourModel;
 use patchlens_compute::DType;
 use series::Series;
 use tiff::tags::Tag;
+pub(super) use voxel_size::VoxelSize;
 
 use super::PixelValues;
 use super::decoder::DecodeResult;
@@ -37,6 +39,8 @@ use crate::{Array, InMemory, Region, read_region};
 
 /// GDAL's tag for the value of missing pixels, as text.
 const GDAL_NO_DATA: Tag = Tag::Unknown(42113);
+
+const XMP: Tag = Tag::Unknown(700);
 
 /// A file that lies in a chunked array, as in HDF5, is read once if it is no larger than this. Otherwise each of its
 /// strips would decode a chunk of that array again.
@@ -48,10 +52,24 @@ pub(super) struct TiffImage {
     /// A letter for each axis.
     pub(super) axes: String,
     pub(super) has_guessed_axes: bool,
+    pub(super) voxel_size: Option<VoxelSize>,
     /// The coarser levels, each with its downsampling factor along each axis.
     pub(super) levels: Vec<(Arc<dyn Array>, Vec<f64>)>,
     /// The number of series in the file.
     pub(super) series_count: usize,
+}
+
+/// The tags of a file's first page that may say how it is to be turned for display.
+pub(super) struct OrientationTags {
+    pub(super) orientation: Option<u64>,
+    pub(super) xmp: Vec<u8>,
+}
+
+pub(super) fn orientation_tags(bytes: &dyn Array) -> DecodeResult<OrientationTags> {
+    let mut file = Directories::open(bytes)?;
+    let directory = file.read(file.header.first_directory)?;
+    let orientation = file.number(&directory, Tag::Orientation)?;
+    Ok(OrientationTags { orientation, xmp: file.bytes(&directory, XMP).unwrap_or_default() })
 }
 
 /// The number of series in the file at `location`.
@@ -79,6 +97,7 @@ pub(super) fn open(
     let series_count = all_series.len();
     let mut series = all_series.swap_remove(number.min(series_count - 1));
     let axes::Letters { text: mut axes, are_guessed: has_guessed_axes } = axes::letters(&series.axes)?;
+    let voxel_size = VoxelSize::along(&axes, &series.scales);
     let reduced = std::mem::take(&mut series.levels);
 
     let mut open_array = |series: Series| -> DecodeResult<Arc<dyn Array>> {
@@ -103,7 +122,7 @@ pub(super) fn open(
         let factors = factors.collect();
         levels.push((level, factors));
     }
-    Ok(TiffImage { array, axes, has_guessed_axes, levels, series_count })
+    Ok(TiffImage { array, axes, has_guessed_axes, voxel_size, levels, series_count })
 }
 
 /// The ratio of two lengths. It is a whole number if the shorter is the longer divided by that number, and rounded.

@@ -256,7 +256,7 @@ impl ZarrFile {
         Ok(if is_nested { ChunkNames::Nested } else { ChunkNames::AsStated })
     }
 
-    /// Gives the array of a level its image's axes, spacing and coarser levels.
+    /// Gives the array of a level its image's axes, spacing, origin and coarser levels.
     fn add_ome_geometry(&self, own: &OmeLevel, chunk_names: ChunkNames, numbers: &mut NumericArray) -> Result<()> {
         let image = own.image();
         let rank = numbers.array.info().shape.len();
@@ -266,8 +266,12 @@ impl ZarrFile {
         let own_scale = image.scale(own.number, rank);
         if let Some(scale) = &own_scale
             && let Some(axes) = &numbers.axes
+            && let Some(spacing) = image.spatial_lengths(scale, axes)
         {
-            numbers.spacing = Some((ome::spatial_steps(scale, axes), image.unit().into()));
+            numbers.spacing = Some((spacing, image.unit().into()));
+            let translation = image.translation(own.number, rank);
+            let origin = image.spatial_lengths(&translation, axes);
+            numbers.origin = origin.filter(|origin| origin.iter().any(|&position| position != 0.0));
         }
         // A level that is missing, or unlike the others, is left out. That only makes browsing slower.
         for (level, level_path) in own.paths.iter().enumerate().skip(own.number + 1) {

@@ -1,6 +1,7 @@
 //! The attributes with which OME-Zarr 0.1 to 0.5 describe an image (its levels of resolution, its axes and its labels),
 //! a plate and its wells, and the series that bioformats2raw writes.
 
+use patchlens_world::unit_factor;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -141,6 +142,37 @@ impl<'a> Multiscale<'a> {
         Some(of_level.iter().zip(of_image).map(|(of_level, of_image)| of_level * of_image).collect())
     }
 
+    /// Where a level's first voxel lies along each of its `rank` axes: the origin, after the level's transformations and
+    /// then the whole image's.
+    pub(super) fn translation(&self, level: usize, rank: usize) -> Vec<f64> {
+        let owners = self.levels().nth(level).into_iter().chain([self.json]);
+        let mut position = vec![0.0; rank];
+        for step in owners.filter_map(|owner| owner["coordinateTransformations"].as_array()).flatten() {
+            let numbers = |key: &str| Vec::<f64>::deserialize(&step[key]).ok().filter(|list| list.len() == rank);
+            for (coordinate, scale) in position.iter_mut().zip(numbers("scale").unwrap_or_default()) {
+                *coordinate *= scale;
+            }
+            for (coordinate, shift) in position.iter_mut().zip(numbers("translation").unwrap_or_default()) {
+                *coordinate += shift;
+            }
+        }
+        position
+    }
+
+    /// Those of `lengths` that belong to spatial axes, in [`Self::unit`]. There is a length for each letter of `axes`,
+    /// in that axis's own unit. `None` if one cannot be converted.
+    pub(super) fn spatial_lengths(&self, lengths: &[f64], axes: &str) -> Option<Vec<f64>> {
+        let mut converted = Vec::new();
+        for (axis, (letter, length)) in axes.chars().zip(lengths).enumerate() {
+            if "xyz".contains(letter) {
+                let stated = &self.json["axes"][axis];
+                let unit = stated["unit"].as_str().filter(|unit| stated["type"] == "space" && !unit.is_empty());
+                converted.push(length * unit.map_or(Some(1.0), |unit| unit_factor(unit, self.unit()))?);
+            }
+        }
+        if converted.iter().all(|length| length.is_finite()) { Some(converted) } else { None }
+    }
+
     /// A letter for each axis, from the axes' names or else from their types.
     pub(super) fn axes(&self) -> Option<String> {
         let Some(axes) = self.json["axes"].as_array() else {
@@ -154,7 +186,10 @@ impl<'a> Multiscale<'a> {
     /// The unit of the first spatial axis that has one, or an empty string.
     pub(super) fn unit(&self) -> &'a str {
         let axes = self.json["axes"].as_array().into_iter().flatten();
-        axes.filter(|axis| axis["type"] == "space").find_map(|axis| axis["unit"].as_str()).unwrap_or("")
+        axes.filter(|axis| axis["type"] == "space")
+            .filter_map(|axis| axis["unit"].as_str())
+            .find(|unit| !unit.is_empty())
+            .unwrap_or("")
     }
 }
 
@@ -193,10 +228,4 @@ pub(super) fn axis_letters<'a>(names: impl Iterator<Item = &'a str>) -> Option<S
         letters.push(letter);
     }
     if letters.contains('x') && letters.contains('y') { Some(letters) } else { None }
-}
-
-/// Keeps the entries of `scale` that belong to the spatial axes, in their original order. `scale` has one entry for
-/// each letter of `axes`.
-pub(super) fn spatial_steps(scale: &[f64], axes: &str) -> Vec<f64> {
-    axes.chars().zip(scale).filter(|(letter, _)| "xyz".contains(*letter)).map(|(_, step)| *step).collect()
 }

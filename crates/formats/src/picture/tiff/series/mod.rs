@@ -15,6 +15,7 @@ use indexmap::IndexMap;
 use super::axes::{self, Axis, Dimension};
 use super::directories::Directories;
 use super::page::{self, Page, PageFormat, Purpose};
+use super::voxel_size::StatedScales;
 use crate::picture::decoder::DecodeResult;
 
 #[derive(Clone)]
@@ -26,6 +27,8 @@ pub(super) struct Series {
     pub(super) page_stride_bytes: Option<u64>,
     /// The same image at lower resolutions, from fine to coarse.
     pub(super) levels: Vec<Series>,
+    /// The size of a voxel, as far as the description gives it.
+    pub(super) scales: StatedScales,
 }
 
 /// The series that a description gives, and the pages that it leaves out.
@@ -50,13 +53,17 @@ impl Series {
         if pages.iter().any(|page| page.format != pages[0].format) {
             return Err("the pages of one stack differ in size or type".into());
         }
-        Ok(Self { axes, pages, page_stride_bytes: None, levels: Vec::new() })
+        Ok(Self::of_pages(axes, pages))
+    }
+
+    fn of_pages(axes: Vec<Axis>, pages: Vec<Arc<Page>>) -> Self {
+        Self { axes, pages, page_stride_bytes: None, levels: Vec::new(), scales: StatedScales::default() }
     }
 
     /// Pages of one format, along an axis that has no name.
     fn plain_stack(pages: Vec<Arc<Page>>) -> Self {
         let axes = axes::of_stack([Axis::of_pages(None, pages.len() as u64)], &pages[0].format);
-        Self { axes, pages, page_stride_bytes: None, levels: Vec::new() }
+        Self::of_pages(axes, pages)
     }
 
     /// A stack whose other pages have no directories, and follow the uncompressed pixels of `first`.
@@ -69,7 +76,7 @@ impl Series {
         if end > file_bytes || (range.start..end).contains(&first.directory_offset) {
             return Err(format!("it is truncated: it does not hold the {count} pages that it describes").into());
         }
-        Ok(Self { axes, pages: vec![first.clone()], page_stride_bytes: Some(stride), levels: Vec::new() })
+        Ok(Self { page_stride_bytes: Some(stride), ..Self::of_pages(axes, vec![first.clone()]) })
     }
 
     pub(super) fn first_page(&self) -> &Page {
@@ -145,7 +152,7 @@ pub(super) fn read_all(file: &mut Directories, location: &str) -> DecodeResult<V
     if described.is_none()
         && let Some(text) = descriptions.iter().find(|text| imagej::is_description(text))
     {
-        described = Some(imagej::read(text, &pages, file_bytes)?);
+        described = Some(imagej::read(file, text, &pages)?);
     }
     if let Some(described) = described {
         let described_count = described.series.len();

@@ -8,9 +8,12 @@ use super::{Described, Series};
 use crate::picture::decoder::DecodeResult;
 use crate::picture::tiff::axes::{self, Axis};
 use crate::picture::tiff::page::Page;
+use crate::picture::tiff::voxel_size::AxisScale;
 
 const SEVERAL_FILES: &str = "it is one part of an OME image in several files, which is not read; convert the set to one \
                              file, as bfconvert does";
+
+const DEFAULT_UNIT: &str = "micrometer";
 
 pub(super) fn is_description(text: &str) -> bool {
     text.ends_with("OME>")
@@ -117,7 +120,16 @@ fn read_image(pixels: Node, tiff_data: &[Node], unused: &mut [Option<Arc<Page>>]
         }
     }
     let pages = planes.into_iter().collect::<Option<Vec<_>>>().ok_or_else(lacks_planes)?;
-    Series::new(axes::of_stack(stack, &format), pages)
+    let scales = ['X', 'Y', 'Z'].map(|letter| scale(pixels, letter));
+    Ok(Series { scales, ..Series::new(axes::of_stack(stack, &format), pages)? })
+}
+
+/// The size of a voxel along one axis. Where the microscope's stage stood is not taken for an origin, since the masks
+/// that are made from an image do not keep it.
+fn scale(pixels: Node, letter: char) -> Option<AxisScale> {
+    let size = pixels.attribute(format!("PhysicalSize{letter}").as_str())?.trim().parse().ok()?;
+    let unit = pixels.attribute(format!("PhysicalSize{letter}Unit").as_str()).unwrap_or(DEFAULT_UNIT);
+    Some(AxisScale { size, origin: 0.0, unit: unit.to_owned() })
 }
 
 /// The axes along which the planes are arranged, the outermost first. `DimensionOrder` has the innermost first.
