@@ -26,6 +26,8 @@ mod memory;
 mod mode;
 mod moments;
 mod op;
+#[doc(hidden)]
+pub mod parts;
 mod position;
 mod program;
 mod reduce;
@@ -62,6 +64,8 @@ pub use window::{Window, WindowOp, pool, window};
 pub use memory::catch_out_of_memory;
 #[doc(hidden)]
 pub use memory::{OutOfMemory, reserved, zeroed};
+#[doc(hidden)]
+pub use moments::Measured;
 
 // `with_element!` names this type in its callers' crates.
 #[doc(hidden)]

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::op::Slot;
+
 /// The count, mean, spread and range of some values.
 ///
 /// A NaN among the values makes the mean and the spread NaN, and is ignored for the minimum and maximum.
@@ -48,5 +50,23 @@ impl Moments {
             min: self.min.min(other.min),
             max: self.max.max(other.max),
         }
+    }
+}
+
+/// Moments that a graph measures, or that were known when it was made.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Measured {
+    InSlot(Slot),
+    Known(Moments),
+}
+
+impl Measured {
+    /// The moments, given the `slots` of the graph's evaluation, unless there was nothing to measure or no need to.
+    pub fn moments(self, slots: &[Moments]) -> Option<Moments> {
+        let moments = match self {
+            Self::InSlot(slot) => *slots.get(slot)?,
+            Self::Known(moments) => moments,
+        };
+        (moments.count > 0).then_some(moments)
     }
 }

@@ -26,9 +26,19 @@ pub fn percentiles<const N: usize>(input: &Tensor, percents: [f64; N]) -> Option
 
 /// Interpolates between the two values around a percentile's rank. This reorders `values`, but does not sort them.
 fn percentile(values: &mut [f32], percent: f64) -> f32 {
-    let rank = percent / 100.0 * (values.len() - 1) as f64;
+    let rank = rank_of(percent, values.len() as u64);
     let (_, &mut below, higher_values) = values.select_nth_unstable_by(rank as usize, f32::total_cmp);
     let above = higher_values.iter().copied().min_by(f32::total_cmp).unwrap_or(below);
+    interpolate(below, above, rank)
+}
+
+/// Where a percentile lies among `count` sorted values, of which there must be some.
+pub(crate) fn rank_of(percent: f64, count: u64) -> f64 {
+    percent / 100.0 * (count - 1) as f64
+}
+
+/// The value at `rank`, given the sorted values on either side of it.
+pub(crate) fn interpolate(below: f32, above: f32, rank: f64) -> f32 {
     let fraction = rank % 1.0;
     if fraction == 0.0 || above == below {
         return below;

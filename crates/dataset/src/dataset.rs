@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::facts::FactCache;
 use crate::{Entry, Field, Result, Schema};
 
 /// A list of samples, which are numbered from zero in the natural order of their ids.
@@ -22,4 +23,7 @@ pub trait Dataset: Send + Sync {
 
     /// The distinct values of a column, sorted as Python sorts them. The first call reads every entry.
     fn categories(&self, column: usize) -> Result<Arc<[String]>>;
+
+    /// Where recipes keep the facts that they work out about the samples.
+    fn facts(&self) -> &FactCache;
 }

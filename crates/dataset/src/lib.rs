@@ -14,6 +14,7 @@ mod dataset;
 mod description;
 pub mod document;
 mod error;
+pub mod facts;
 mod field;
 mod files;
 mod filter;

@@ -15,6 +15,7 @@ use super::sample_list::SampleList;
 use super::unread::notes_on_unread_formats;
 use crate::cache::Cache;
 use crate::categories::CategoryCache;
+use crate::facts::FactCache;
 use crate::health::Context;
 use crate::labels::EncodingCache;
 use crate::{Dataset, Entry, Error, Field, LAYOUT_FILE, Layout, Result, Schema};
@@ -43,6 +44,7 @@ pub(super) struct Caches {
     pub(super) row_arrays: Cache<RowArrayKey, Option<Arc<LocatedArray>>>,
     categories: CategoryCache,
     encodings: EncodingCache,
+    facts: FactCache,
 }
 
 impl Default for Caches {
@@ -52,6 +54,7 @@ impl Default for Caches {
             row_arrays: Cache::new(CACHED_FIELDS),
             categories: CategoryCache::default(),
             encodings: EncodingCache::default(),
+            facts: FactCache::default(),
         }
     }
 }
@@ -193,5 +196,9 @@ impl Dataset for Files {
 
     fn categories(&self, column: usize) -> Result<Arc<[String]>> {
         self.caches.categories.get(self, column)
+    }
+
+    fn facts(&self) -> &FactCache {
+        &self.caches.facts
     }
 }

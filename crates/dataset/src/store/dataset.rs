@@ -13,6 +13,7 @@ use super::segment::OpenSegment;
 use crate::cache::Cache;
 use crate::categories::CategoryCache;
 use crate::document::Document;
+use crate::facts::FactCache;
 use crate::health::{Context, Profile};
 use crate::labels::EncodingCache;
 use crate::statistics::Statistics;
@@ -38,6 +39,7 @@ pub struct Store {
     fields: Cache<FieldKey, Option<Arc<Field>>>,
     categories: CategoryCache,
     encodings: EncodingCache,
+    facts: FactCache,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -79,6 +81,7 @@ impl Store {
             fields: Cache::new(CACHED_FIELDS),
             categories: CategoryCache::default(),
             encodings: EncodingCache::default(),
+            facts: FactCache::default(),
         };
         // A segment of another pack of similar samples may well have the same metadata, and so pass its checksum.
         store.source.pin(&Vec::from_iter(store.segment_keys()))?;
@@ -223,5 +226,9 @@ impl Dataset for Store {
 
     fn categories(&self, column: usize) -> Result<Arc<[String]>> {
         self.categories.get(self, column)
+    }
+
+    fn facts(&self) -> &FactCache {
+        &self.facts
     }
 }

@@ -12,6 +12,7 @@ use patchlens_formats::ImageHeader;
 use patchlens_formats::zarr::Manifest;
 use serde::{Deserialize, Serialize};
 
+use crate::facts::FactsRecord;
 use crate::labels::LabelFlaws;
 use crate::{Field, Geometry, LabelEncoding, Schema};
 
@@ -144,6 +145,9 @@ pub struct Placement {
     /// How the index has counted labels. It is left out for whole numbers in one channel that have no flaw.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub labels: Option<LabelRecord>,
+    /// The facts of the array at full resolution, if it is large.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub facts: Option<FactsRecord>,
 }
 
 /// What was found in one sample's labels when they were packed, besides their classes.
@@ -165,7 +169,15 @@ impl LabelRecord {
 impl Placement {
     /// The placement of a field that is an array of its own, with no levels.
     pub fn new(path: String, field: &Field) -> Self {
-        Self { path, geometry: field.geometry.clone(), levels: Vec::new(), run: None, encoded: None, labels: None }
+        Self {
+            path,
+            geometry: field.geometry.clone(),
+            levels: Vec::new(),
+            run: None,
+            encoded: None,
+            labels: None,
+            facts: None,
+        }
     }
 }
 

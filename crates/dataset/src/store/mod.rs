@@ -8,6 +8,7 @@ pub mod format;
 mod labels;
 mod root;
 mod segment;
+mod segment_facts;
 mod segment_fields;
 mod segment_index;
 mod texts;

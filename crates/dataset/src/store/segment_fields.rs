@@ -21,7 +21,11 @@ impl OpenSegment {
             return self.field_in_ragged_list(&placement, run, meaning).map(Some);
         }
         let levels = self.levels(&placement)?;
-        Ok(Some(Field { meaning: meaning.clone(), geometry: placement.geometry, levels, picture: None }))
+        let mut field = Field { meaning: meaning.clone(), geometry: placement.geometry, levels, picture: None };
+        if let Some(facts) = &placement.facts {
+            self.attach_facts(&mut field, &placement.path, facts)?;
+        }
+        Ok(Some(field))
     }
 
     fn levels(&self, placement: &Placement) -> Result<Vec<Level>> {

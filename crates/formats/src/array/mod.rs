@@ -11,6 +11,7 @@ mod piece;
 mod rows;
 mod transposed;
 
+use std::any::Any;
 use std::borrow::Cow;
 
 pub(crate) use contiguous::Contiguous;
@@ -30,6 +31,11 @@ pub trait Array: Send + Sync {
 
     fn disk_layout(&self) -> DiskLayout {
         DiskLayout::chunked(self.info())
+    }
+
+    /// What a layer above has recorded about exactly these values. A view of an array must not pass it on.
+    fn annotation(&self) -> Option<&dyn Any> {
+        None
     }
 
     /// What a caller that fetches ahead should fetch before it calls `plan(region)`: the metadata that planning would

@@ -10,6 +10,7 @@
 use std::sync::Arc;
 
 use patchlens_compute::Tensor;
+use patchlens_compute::parts::ExactMoments;
 use patchlens_compute::strided::{self, Layout};
 use patchlens_dataset::labels::{LabelTally, ValueRule};
 use patchlens_dataset::statistics::Tally;
@@ -17,6 +18,7 @@ use patchlens_formats::zarr::{ArraySpec, Codec, Element};
 use patchlens_formats::{Array, ArrayRead, InMemory, Region, Selection, Transposed};
 use rayon::prelude::*;
 
+use super::facts::MomentsRule;
 use super::segment_folder::SegmentFolder;
 use crate::error::Result;
 use crate::options::DEFAULT_WAVE_BYTES;
@@ -62,6 +64,8 @@ pub(super) struct ArrayCopy<'a> {
     /// Without a codec, a trial picks one.
     pub(super) codec: Option<Codec>,
     pub(super) measure: Measure,
+    /// How to sum the exact moments, if they are wanted.
+    pub(super) moments: Option<MomentsRule>,
     /// The total size of the blocks in one wave.
     pub(super) wave_bytes: u64,
     pub(super) progress: &'a dyn Progress,
@@ -72,6 +76,7 @@ pub(super) struct WrittenArray {
     /// The stored array, seen in the source's axis order.
     pub(super) array: Arc<dyn Array>,
     pub(super) tally: Tally,
+    pub(super) moments: ExactMoments,
 }
 
 /// A box of the array that has been cut into chunks.
@@ -80,6 +85,7 @@ struct Block {
     /// The chunks that are not all zeros.
     chunks: Vec<Chunk>,
     tally: Tally,
+    moments: ExactMoments,
 }
 
 struct Chunk {
@@ -112,6 +118,7 @@ impl<'a> ArrayCopy<'a> {
             axis_names: None,
             codec,
             measure: Measure::Nothing,
+            moments: None,
             wave_bytes: DEFAULT_WAVE_BYTES,
             progress: &(),
         }
@@ -126,7 +133,9 @@ impl<'a> ArrayCopy<'a> {
 
         let mut shards = ShardWriter::new(&folder.create_node_folder(path)?, self.spec(codec));
         let mut tally = Tally::default();
+        let mut moments = ExactMoments::default();
         let mut append = |block: Block| {
+            moments.merge(&block.moments);
             tally.merge(block.tally);
             let chunks = block.chunks.iter();
             shards.append(
@@ -143,7 +152,7 @@ impl<'a> ArrayCopy<'a> {
         let stored = folder.add_array(path, self.spec(codec), shards.finish()?)?;
         let mut inverse_order: Vec<usize> = (0..self.axis_order.len()).collect();
         inverse_order.sort_by_key(|&axis| self.axis_order[axis]);
-        Ok(WrittenArray { array: Transposed::wrap(stored, &inverse_order), tally })
+        Ok(WrittenArray { array: Transposed::wrap(stored, &inverse_order), tally, moments })
     }
 
     /// Estimates the bytes that [`Self::write`] would store, from a few blocks.
@@ -215,7 +224,8 @@ impl<'a> ArrayCopy<'a> {
         let selection = Selection::of(region);
         let read = ArrayRead::plan(self.source, &selection)?;
         // Where the source stores nothing there are no chunks, but the zeros still count among an image's values.
-        let needs_values = !read.is_all_zeros() || matches!(self.measure, Measure::Values { .. });
+        let needs_values =
+            !read.is_all_zeros() || matches!(self.measure, Measure::Values { .. }) || self.moments.is_some();
         let block = if needs_values { self.cut_block(&load_in_parallel(&read)?, region) } else { Block::default() };
         self.progress.advance(region.len() * self.source.info().dtype.size_bytes() as u64);
         Ok(block)
@@ -226,6 +236,9 @@ impl<'a> ArrayCopy<'a> {
         let mut block = Block::default();
         if let Measure::Values { invalid } = self.measure {
             block.tally = Tally::of_image(values, array_shape.iter().product(), invalid);
+        }
+        if let Some(rule) = self.moments {
+            block.moments = rule.sum(values, region);
         }
         // A stack is one chunk or, in one-hot labels, the chunks of every class at one position. A stack's chunks are
         // tested for zeros together, and stored next to each other.

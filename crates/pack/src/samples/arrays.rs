@@ -12,6 +12,7 @@ use patchlens_formats::Array;
 
 use super::array_copy::{ArrayCopy, Measure};
 use super::context::PackContext;
+use super::facts::{self, MomentsRule};
 use super::levels::{self, HalvedArray, Reduction};
 use super::ome;
 use super::packed_field::PackedField;
@@ -121,7 +122,9 @@ fn write_pyramid(
         let array = match stored_levels.last() {
             Some(finer) => write_coarser_level(context, folder, field, finer, factors, &level_path)?,
             None => {
-                let written = plan_copy(context, field, field.array()).write(folder, &level_path)?;
+                let copy = ArrayCopy { moments: MomentsRule::of(field), ..plan_copy(context, field, field.array()) };
+                let written = copy.write(folder, &level_path)?;
+                placement.facts = facts::of_image(field, &written.moments);
                 statistics = written.tally.finish();
                 written.array
             }
@@ -132,6 +135,9 @@ fn write_pyramid(
     let stored_field = Field { levels: stored_levels, picture: None, ..field.clone() };
     if field.needs_whole_pixels() {
         statistics = Statistics::of_labels(&stored_field)?;
+    }
+    if field.meaning.role == Role::Labels {
+        placement.facts = facts::write_label_counts(folder, &stored_field, statistics.flaws, &placement.path)?;
     }
     PackedField::new(placement, &stored_field, statistics, field.info().size_bytes())
 }

@@ -15,6 +15,7 @@ mod context;
 mod description;
 mod difference;
 mod estimate;
+mod facts;
 mod flat;
 mod index;
 mod inventory;

@@ -4,6 +4,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::sync::Arc;
 
 use patchlens_dataset::document::Document;
+use patchlens_dataset::facts::FactCache;
 use patchlens_dataset::{Dataset, Entry, Error as DatasetError, Field, LayoutChoice, Schema};
 use patchlens_formats::Folder;
 use patchlens_recipe::Recipe;
@@ -52,6 +53,10 @@ impl Dataset for Flaky {
 
     fn categories(&self, column: usize) -> Result<Arc<[String]>, DatasetError> {
         self.volumes.categories(column)
+    }
+
+    fn facts(&self) -> &FactCache {
+        self.volumes.facts()
     }
 }
 
