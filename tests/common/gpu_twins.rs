@@ -177,6 +177,10 @@ pub async fn steps_match_their_fixtures(fixtures: Arc<dyn Source>) {
     steps::match_their_fixtures(fixtures, &Evaluator::new(&open_gpu().await)).await;
 }
 
+pub async fn orientations_give_the_same_bytes() {
+    crate::orientations::give_the_same_bytes(&Evaluator::new(&open_gpu().await)).await;
+}
+
 pub async fn agree_with_the_cpu() {
     let gpu = open_gpu().await;
     assert!(gpu.can_compute());

@@ -8,6 +8,7 @@ mod mutations;
 mod parsers;
 mod reading;
 mod recipes;
+mod world_steps;
 
 #[path = "../common/cpu.rs"]
 mod cpu;
@@ -15,6 +16,8 @@ mod cpu;
 mod fixtures;
 #[path = "../common/kernels.rs"]
 mod kernels;
+#[path = "../common/orientations.rs"]
+mod orientations;
 #[path = "../common/same_bytes.rs"]
 mod same_bytes;
 #[path = "../common/steps.rs"]

@@ -7,6 +7,8 @@ mod packed_bytes;
 mod fixtures;
 #[path = "../common/gpu_twins.rs"]
 mod gpu_twins;
+#[path = "../common/orientations.rs"]
+mod orientations;
 #[path = "../common/same_bytes.rs"]
 mod same_bytes;
 #[path = "../common/steps.rs"]
@@ -19,6 +21,11 @@ use crate::fixtures::{fixture, folder_at};
 #[test]
 fn gpu_kernels_agree_with_the_cpu() {
     pollster::block_on(gpu_twins::agree_with_the_cpu());
+}
+
+#[test]
+fn every_orientation_gives_the_same_bytes_on_the_gpu() {
+    pollster::block_on(gpu_twins::orientations_give_the_same_bytes());
 }
 
 #[test]

@@ -8,6 +8,8 @@ mod cpu;
 mod gpu_twins;
 #[path = "../../common/kernels.rs"]
 mod kernels;
+#[path = "../../common/orientations.rs"]
+mod orientations;
 #[path = "../../common/same_bytes.rs"]
 mod same_bytes;
 #[path = "../../common/steps.rs"]
@@ -50,6 +52,12 @@ fn recipes_give_the_bytes_that_the_native_build_does() {
 async fn steps_match_numpy_pillow_and_pytorch_on_the_cpu_and_the_gpu() {
     steps::match_their_fixtures(fixture("steps"), &cpu::Cpu).await;
     gpu_twins::steps_match_their_fixtures(fixture("steps")).await;
+}
+
+#[wasm_bindgen_test]
+async fn every_orientation_gives_the_same_bytes_on_the_cpu_and_the_gpu() {
+    orientations::give_the_same_bytes(&cpu::Cpu).await;
+    gpu_twins::orientations_give_the_same_bytes().await;
 }
 
 #[wasm_bindgen_test]

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use patchlens_dataset::Geometry;
-use patchlens_world::{DAffine3, DMat3, DVec3, WorldMap};
+use patchlens_world::{DAffine3, DMat3, DVec3, WorldKind, WorldMap};
 
 use super::geometry::{ValueGeometry, Warp};
 
@@ -45,6 +45,11 @@ impl Placement {
             tile_offsets: None,
             lost_by: None,
         }
+    }
+
+    /// Whether the value's field has an anatomical affine of its own, which is not that of the other's field.
+    pub(crate) fn is_in_another_scan_than(&self, other: &Self) -> bool {
+        self.field_world.kind == WorldKind::Anatomical && self.field_world != other.field_world
     }
 
     /// Records that the value no longer has one place, because it `was_changed` so.

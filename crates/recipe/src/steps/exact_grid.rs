@@ -10,7 +10,7 @@ use patchlens_compute::Filter;
 use patchlens_world::{DAffine3, DMat3, DVec3};
 
 use super::pad::nearest_edge_index;
-use super::resize::{ResizeMethod, check_new_shape};
+use super::resize::{MAX_RESIZED_LEN, ResizeMethod, check_new_shape};
 use super::shared_axes::SharedAxes;
 use crate::plan::{AxisPass, Planner, Resampler, Value, ValueResult, Warp};
 
@@ -104,6 +104,11 @@ impl ExactGrid {
         let sheared = frame.old_steps.inverse() * DMat3::from_diagonal(new_sizes);
         let unsheared = DMat3::from_diagonal(scales);
         let is_sheared = ((sheared - unsheared).abs() * new_lens).max_element() > NEGLIGIBLE_SHEAR;
+        if is_sheared && (sheared.abs() * new_lens).max_element() > MAX_RESIZED_LEN as f64 {
+            return Err(
+                format!("is sheared, and its new grid would span more than {MAX_RESIZED_LEN} old voxels").into()
+            );
+        }
         let mut old_from_new = DAffine3::from_mat3(if is_sheared { sheared } else { unsheared });
         if !starts_at_corner {
             // No corner of the old grid comes first along every new axis, so the grids share their middle instead.
@@ -155,7 +160,8 @@ impl ExactGrid {
                 start: self.old_from_new.translation[shared_axis],
                 scale: self.old_from_new.matrix3.col(shared_axis)[shared_axis],
             };
-            if line.changes_nothing() {
+            value.geometry.regrid(axis, line.start, line.scale);
+            if line.keeps_every_voxel() {
                 continue;
             }
             let indices = 0..line.len;
@@ -167,7 +173,6 @@ impl ExactGrid {
                 }
                 None => AxisPass::pick(axis, indices.map(|index| line.nearest(index))),
             });
-            value.geometry.regrid(axis, line.start, line.scale);
         }
         planner.emitter.resample(value, passes);
     }
@@ -224,7 +229,7 @@ struct Line {
 }
 
 impl Line {
-    fn changes_nothing(&self) -> bool {
+    fn keeps_every_voxel(&self) -> bool {
         self.len == self.old_len && [0, self.len - 1].iter().all(|&index| self.is_on_voxel(index))
     }
 

@@ -9,7 +9,7 @@ use crate::step::Operation;
 use crate::{Result, Step};
 
 declare_step! {
-    /// Flips and reorders the spatial axes by the first field's affine, as MONAI's `Orientation` does, and names them x,
+    /// Flips and reorders the spatial axes by the affine, as MONAI's `Orientation` does, and names them x,
     /// y and z in their new order. Nothing is resampled, so an oblique scan gets its nearest orientation. A plane follows
     /// the two letters that lie in it. A field without an anatomical affine is an error.
     #[step(op = "orient", works_on = SPATIAL_FIELDS)]
@@ -19,38 +19,21 @@ declare_step! {
     }
 }
 
-/// Where one of the new spatial axes comes from.
-struct NewAxis {
-    /// An index into the shared axes.
-    old_axis: usize,
-    is_flipped: bool,
-}
-
 impl Operation for Orient {
     fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
         let Some(shared) = SharedAxes::of(planner, step, Lengths::MayDiffer)? else { return Ok(()) };
         let first = planner.values_of(step)?.remove(0);
-        let old_directions =
+        let first_directions =
             directions_of(&first.value).map_err(|error| planner.blame(&step.span, &first.name, error))?;
-        let new_axes = new_axes(&old_directions[..shared.rank()], *self.to);
-        let mut letters = shared.letters.clone();
-        letters.sort_unstable();
 
         planner.change(step, |_, value| {
-            let positions = shared.positions_in(value);
-            let geometry = &mut value.geometry;
-            let mut axes = Vec::with_capacity(new_axes.len());
-            for &NewAxis { old_axis, is_flipped } in &new_axes {
-                if is_flipped {
-                    geometry.reverse(positions[old_axis]);
-                }
-                axes.push(geometry.axes[positions[old_axis]].clone());
+            // Fields on one grid turn together, so that they line up as they did before.
+            if value.geometry.placement.is_in_another_scan_than(&first.value.geometry.placement) {
+                reorient(value, &value.geometry.spatial_axes(), directions_of(value)?, *self.to);
+            } else {
+                reorient(value, &shared.positions_in(value), first_directions, *self.to);
             }
-            for ((position, axis), &letter) in geometry.spatial_axes().into_iter().zip(axes).zip(&letters) {
-                geometry.axes[position] = axis;
-                geometry.axes[position].letter = letter;
-            }
-            geometry.moved_by.push(step.number);
+            value.geometry.moved_by.push(step.number);
             Ok(())
         })
     }
@@ -66,11 +49,26 @@ fn directions_of(value: &Value) -> ValueResult<[Direction; 3]> {
     Ok(orientation.directions())
 }
 
-/// The axes that run in the directions of `target`, in its order. A direction that has no axis is left out.
-fn new_axes(old_directions: &[Direction], target: Orientation) -> Vec<NewAxis> {
-    let axis_along = |direction: Direction| {
-        let old_axis = old_directions.iter().position(|old| old.world_axis() == direction.world_axis())?;
-        Some(NewAxis { old_axis, is_flipped: old_directions[old_axis] != direction })
-    };
-    target.directions().into_iter().filter_map(axis_along).collect()
+/// Gives a value's spatial axes the directions and the order of `target`. They are at `positions`, and now run in
+/// `directions`.
+fn reorient(value: &mut Value, positions: &[usize], directions: [Direction; 3], target: Orientation) {
+    let geometry = &mut value.geometry;
+    let mut axes = Vec::with_capacity(positions.len());
+    for wanted in target.directions() {
+        let mut candidates = positions.iter().zip(directions);
+        // A plane has no axis along one of the three directions.
+        let Some((&position, direction)) = candidates.find(|(_, own)| own.world_axis() == wanted.world_axis()) else {
+            continue;
+        };
+        if direction != wanted {
+            geometry.reverse(position);
+        }
+        axes.push(geometry.axes[position].clone());
+    }
+    let mut letters: Vec<char> = axes.iter().map(|axis| axis.letter).collect();
+    letters.sort_unstable();
+    for ((position, axis), letter) in geometry.spatial_axes().into_iter().zip(axes).zip(letters) {
+        geometry.axes[position] = axis;
+        geometry.axes[position].letter = letter;
+    }
 }

@@ -9,7 +9,7 @@ use patchlens_protocol::{
     GraphInput, Outline, OutlineResult, OutputSummary, PatchBox, PatchInfo, PatchJob, PatchPreview, PatchWork,
     StepMeasurement, StepResult, TileBounds,
 };
-use patchlens_recipe::{Address, Draw, Input, Measurement, Output, Patch, Plan, Purpose};
+use patchlens_recipe::{Address, Draw, FieldBox, Input, Measurement, Output, Patch, Plan, Purpose};
 use patchlens_view::camera::AXIS_LETTERS;
 
 use super::fetching_reader::{FetchingReader, fingerprint};
@@ -169,8 +169,12 @@ fn output_summary(output: &Output) -> OutputSummary {
     OutputSummary { name: output.name.clone(), summary }
 }
 
-/// Reorders a patch's axes to x, y, z. The box is one voxel thick along any axis that the patch lacks.
+/// A patch's box along the x, y and z of the stored field. It is one voxel thick along any axis that the patch lacks.
 pub(super) fn patch_box(patch: &Patch) -> PatchBox {
+    if let Some(map) = patch.field_map {
+        let FieldBox { origin, shape } = map.field_box(&patch.origin, &patch.shape);
+        return PatchBox { origin, shape, volume_shape: map.field_shape };
+    }
     let mut patch_box = PatchBox { origin: [0; 3], shape: [1; 3], volume_shape: [1; 3] };
     for (axis, letter) in AXIS_LETTERS.into_iter().enumerate() {
         if let Some(patch_axis) = patch.axes.find(letter) {

@@ -36,6 +36,23 @@ fn a_pinned_patch_is_cut_where_it_was_put_and_normalised() {
 }
 
 #[test]
+fn a_patch_after_a_flip_is_drawn_and_pinned_where_its_voxels_lie() {
+    let text = r#"
+        outputs = ["image"]
+        step = [{ op = "flip", probability = 1 }, { op = "sample_patch", shape = [4, 8, 8], origin = [1, 2, 0] }]
+    "#;
+    let recipe = RecipeChoice { text: Some(text.into()), ..RecipeChoice::default() };
+    let patch_of = |pinned_origin: Option<[i64; 3]>| {
+        let job = PatchJob { recipe: recipe.clone(), pinned_origin, ..first_example() };
+        Viewer::of_files().ask(PreviewPatch { job, ..pinned_patch() }).info
+    };
+    assert_eq!(patch_of(None).outline.patch.unwrap().origin, [6, 2, 1]);
+    let pinned = patch_of(Some([1, 3, 0]));
+    assert_eq!(pinned.outline.patch.unwrap().origin, [1, 3, 0]);
+    assert_eq!(pinned.caption, "0,3,5");
+}
+
+#[test]
 fn the_page_is_sent_only_what_it_lacks() {
     let viewer = Viewer::of_files();
     let first = viewer.try_ask(PreviewPatch { inputs_on_gpu: Some(Vec::new()), ..pinned_patch() }).unwrap();
