@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::facts::FactCache;
-use crate::{Entry, Field, Result, Schema};
+use crate::{Alignment, Entry, Field, Result, Schema};
 
 /// A list of samples, which are numbered from zero in the natural order of their ids.
 pub trait Dataset: Send + Sync {
@@ -19,7 +19,19 @@ pub trait Dataset: Send + Sync {
     fn entry(&self, sample: usize) -> Result<Entry>;
 
     /// Opens one field, reading only metadata. `None` is an optional field that this sample does not have.
+    ///
+    /// The field is on the grid of the sample's first image if it can be placed there, and in the dataset's unit.
     fn field(&self, sample: usize, name: &str) -> Result<Option<Arc<Field>>>;
+
+    /// As [`Self::field`], but on the field's own grid and in its own unit. This is what a store keeps.
+    fn own_field(&self, sample: usize, name: &str) -> Result<Option<Arc<Field>>> {
+        self.field(sample, name)
+    }
+
+    /// What [`Self::field`] does to align a field.
+    fn alignment(&self, _sample: usize, _name: &str) -> Result<Alignment> {
+        Ok(Alignment::default())
+    }
 
     /// The distinct values of a column, sorted as Python sorts them. The first call reads every entry.
     fn categories(&self, column: usize) -> Result<Arc<[String]>>;

@@ -7,7 +7,10 @@ use indexmap::IndexMap;
 use patchlens_compute::DType;
 use serde::Serialize;
 
-use crate::{Dataset, Error, Field, Geometry, Meaning, Result};
+use crate::{Dataset, Error, Field, Geometry, Meaning, Result, abridged};
+
+/// A smaller angle than this is the rounding of a header, and no tilt.
+const MIN_OBLIQUITY_DEGREES: f64 = 0.1;
 
 /// What some samples of a dataset hold.
 #[derive(Default)]
@@ -21,6 +24,8 @@ pub struct Description {
     pub fields: IndexMap<String, FieldDescription>,
     /// The samples with a field that cannot be opened. Such a field counts towards no variant.
     pub unreadable: Vec<UnreadableSample>,
+    /// The samples to which each note on aligning or converting a field applies, by their numbers within `ids`.
+    alignment_notes: IndexMap<String, Vec<usize>>,
 }
 
 /// A sample of which some file cannot be read.
@@ -39,6 +44,21 @@ pub struct FieldDescription {
     /// The kinds of array that the samples have, with the commonest first.
     #[serde(rename = "forms")]
     pub variants: Vec<ArrayVariant>,
+    /// The orientations of the samples that have an affine, with the commonest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub orientations: Vec<OrientationCount>,
+}
+
+/// An orientation that some samples share.
+#[derive(Serialize)]
+pub struct OrientationCount {
+    /// The direction of each spatial axis in the field's order, such as `RAS`.
+    pub orientation: String,
+    pub samples: u64,
+    /// How many of those samples are oblique.
+    pub oblique: u64,
+    /// The largest angle between an axis of one of them and its direction.
+    pub max_obliquity_degrees: f64,
 }
 
 /// A dtype, shape and geometry that some samples share.
@@ -65,7 +85,10 @@ struct VariantKey {
 
 /// The variants of one field that have been seen so far.
 #[derive(Default)]
-struct VariantCounts(IndexMap<VariantKey, ArrayVariant>);
+struct VariantCounts {
+    variants: IndexMap<VariantKey, ArrayVariant>,
+    orientations: IndexMap<String, OrientationCount>,
+}
 
 impl VariantCounts {
     fn add(&mut self, field: &Field) {
@@ -76,19 +99,34 @@ impl VariantCounts {
             axes: field.geometry.axes.clone(),
             scale_bits: field.geometry.scale().into_iter().map(f64::to_bits).collect(),
         };
-        let variant = self.0.entry(key).or_insert_with(|| ArrayVariant {
+        let variant = self.variants.entry(key).or_insert_with(|| ArrayVariant {
             dtype: info.dtype,
             shape: info.shape.clone(),
             geometry: field.geometry.clone(),
             samples: 0,
         });
         variant.samples += 1;
+        self.add_orientation(&field.geometry);
     }
 
-    fn commonest_first(self) -> Vec<ArrayVariant> {
-        let mut variants: Vec<ArrayVariant> = self.0.into_values().collect();
+    fn add_orientation(&mut self, geometry: &Geometry) {
+        let Some(orientation) = geometry.orientation_letters() else { return };
+        let none_yet = OrientationCount { orientation, samples: 0, oblique: 0, max_obliquity_degrees: 0.0 };
+        let count = self.orientations.entry(none_yet.orientation.clone()).or_insert(none_yet);
+        count.samples += 1;
+        let degrees = geometry.world().obliquity_degrees().unwrap_or(0.0);
+        if degrees >= MIN_OBLIQUITY_DEGREES {
+            count.oblique += 1;
+            count.max_obliquity_degrees = count.max_obliquity_degrees.max((degrees * 10.0).round() / 10.0);
+        }
+    }
+
+    fn into_description(self, meaning: Meaning) -> FieldDescription {
+        let mut variants = Vec::from_iter(self.variants.into_values());
         variants.sort_by_key(|variant| Reverse(variant.samples));
-        variants
+        let mut orientations = Vec::from_iter(self.orientations.into_values());
+        orientations.sort_by_key(|count| Reverse(count.samples));
+        FieldDescription { meaning, variants, orientations }
     }
 }
 
@@ -132,6 +170,9 @@ impl Description {
                         description.size_bytes = description.size_bytes.saturating_add(field.info().size_bytes());
                         counts.add(&field);
                         meanings[name].adopt_encoding_of(&field);
+                        if let Some(note) = dataset.alignment(sample, name)?.note(name) {
+                            description.alignment_notes.entry(note).or_default().push(description.ids.len());
+                        }
                     }
                     Ok(None) => {}
                     Err(error) if error.is_outage() => return Err(error),
@@ -146,11 +187,16 @@ impl Description {
 
         for ((name, mut meaning), counts) in meanings.into_iter().zip(counts_by_field) {
             meaning.settle_encoding();
-            let variants = counts.commonest_first();
-            if !variants.is_empty() {
-                description.fields.insert(name, FieldDescription { meaning, variants });
+            if !counts.variants.is_empty() {
+                description.fields.insert(name, counts.into_description(meaning));
             }
         }
         Ok(description)
+    }
+
+    /// A note on each way in which a field is moved or converted, which names the samples.
+    pub fn alignment_notes(&self) -> impl Iterator<Item = String> {
+        let ids = |samples: &[usize]| abridged(samples.iter().map(|&sample| &self.ids[sample]));
+        self.alignment_notes.iter().map(move |(note, samples)| format!("in {}, {note}", ids(samples)))
     }
 }

@@ -46,7 +46,8 @@ pub struct Field {
     pub geometry: Geometry,
     /// The resolutions, with the full one first. Every level has the source's axis order.
     pub levels: Vec<Level>,
-    /// If the field is an encoded image such as a JPEG, that image. It is then also the array of the only level.
+    /// If the field is an encoded image such as a JPEG, that image. Unless the field was moved onto another
+    /// grid, it is also the array of the first level.
     pub picture: Option<Arc<Picture>>,
 }
 

@@ -76,6 +76,13 @@ impl Geometry {
         }
     }
 
+    /// The direction in a patient of each spatial axis, in the order of `axes`, such as `RAS`.
+    pub(crate) fn orientation_letters(&self) -> Option<String> {
+        let directions = self.world().orientation()?.directions();
+        let columns = self.axes.chars().filter_map(|letter| "xyz".find(letter));
+        Some(columns.map(|column| directions[column].letter()).collect())
+    }
+
     /// This geometry with the spacing and unit of `other`, whose spatial axes may be in another order. If `other` has
     /// no spacing, or lacks one of this geometry's spatial axes, the result has no spacing at all.
     pub fn with_spacing_of(&self, other: &Self) -> Self {
@@ -86,6 +93,22 @@ impl Geometry {
             spacing = spatial_letters.map(|letter| other.axis(letter).map(|axis| other_scale[axis])).collect();
         }
         Self { spacing, unit: other.unit.clone(), ..self.clone() }
+    }
+
+    /// These axes in the place of `other`, which has the same spatial axes in any order.
+    pub(crate) fn on_grid_of(&self, other: &Self) -> Self {
+        let mut origin = None;
+        if other.origin.is_some() {
+            let translation = other.translation();
+            let spatial_letters = self.axes.chars().filter(|&letter| Self::is_space(letter));
+            origin = spatial_letters.map(|letter| other.axis(letter).map(|axis| translation[axis])).collect();
+        }
+        Self { origin, affine: other.affine, ..self.with_spacing_of(other) }
+    }
+
+    /// Whether the geometry says where the voxels lie, and not only how large they are.
+    pub(crate) fn is_placed(&self) -> bool {
+        self.affine.is_some() || self.origin.is_some()
     }
 
     /// Picks the items for the axes x, y and z from `values`, which has one item for each axis. An axis that the

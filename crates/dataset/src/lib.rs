@@ -8,6 +8,7 @@
 //! its files become samples. A *store* is the Zarr folder that `pack` writes.
 
 mod abridge;
+mod align;
 mod cache;
 mod categories;
 mod dataset;
@@ -31,8 +32,9 @@ pub mod store;
 pub mod table;
 
 pub use abridge::abridged;
+pub use align::{AlignBy, Alignment, Fit};
 pub use dataset::Dataset;
-pub use description::{ArrayVariant, Description, FieldDescription, UnreadableSample};
+pub use description::{ArrayVariant, Description, FieldDescription, OrientationCount, UnreadableSample};
 pub use error::{Error, Result};
 pub use field::{Field, Level};
 pub use files::{ArrayOrigin, Files, LayoutChoice, LeftOut, SuspectedMasks, folder_hash};

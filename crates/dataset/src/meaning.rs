@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use patchlens_formats::PixelValues;
 use serde::{Deserialize, Serialize};
 
+use crate::AlignBy;
 use crate::labels::{Colour, Inference, LabelEncoding};
 
 /// The kind of data in a field, which decides how it is resampled and drawn.
@@ -82,6 +83,9 @@ pub struct Meaning {
     /// What each channel of an image shows, such as `T1`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub channel_names: Vec<String>,
+    /// What the field is matched to its sample's first image by.
+    #[serde(default, skip_serializing_if = "AlignBy::is_default")]
+    pub align: AlignBy,
 }
 
 impl Meaning {

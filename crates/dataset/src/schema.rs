@@ -30,6 +30,9 @@ pub struct Schema {
     /// The columns whose text is numbers, with their dtype in a batch. An empty cell is NaN.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub numbers: IndexMap<String, DType>,
+    /// In a store, the unit that its source's samples were converted to. The store may lack the sample that set it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
 }
 
 impl Schema {

@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use patchlens_compute::{Buffers, DType, Isa, Kernel, Node, Tensor, ValueId};
 use patchlens_dataset::{Dataset, Role};
 use patchlens_hint::Message;
 use web_time::Instant;
 
 use crate::collate::Collation;
-use crate::{Address, Device, Draw, Error, Plan, Purpose, Recipe, Result, Timings};
+use crate::{Address, Device, Draw, Error, Input, Plan, Purpose, Recipe, Result, Timings};
 
 /// What a recipe makes of a sample in one draw. [`Batch::collate`](crate::Batch::collate) puts several together.
 #[derive(Debug)]
@@ -39,7 +39,10 @@ impl Recipe {
     ) -> Result<Example> {
         let mut draw = self.draw(dataset, sample, address, Purpose::Training, &(), buffers)?;
         let inputs = draw.take_inputs(&draw.plan.inputs_of_outputs(), &(), buffers)?;
-        self.compute(draw, inputs, device, buffers)
+        let notes = alignment_notes(dataset, sample, &draw.plan).map_err(|cause| Error::of_sample(&draw.id, cause))?;
+        let mut example = self.compute(draw, inputs, device, buffers)?;
+        example.warnings.extend(notes.into_iter().map(Message::from));
+        Ok(example)
     }
 
     /// The last part of [`Self::example`], for a caller that has drawn the example and taken its inputs itself.
@@ -104,6 +107,19 @@ impl Recipe {
         let names: Vec<String> = steps.map(|step| format!("{} {}", step.number, step.declaration.op)).collect();
         format!("{kernel}: {}", names.join(" + "))
     }
+}
+
+/// Says which of the fields that a plan reads were moved onto another grid, or converted to another unit.
+fn alignment_notes(dataset: &dyn Dataset, sample: usize, plan: &Plan) -> patchlens_dataset::Result<IndexSet<String>> {
+    let mut notes = IndexSet::new();
+    for input in &plan.inputs {
+        if let Input::Read(read) = input
+            && (read.field.geometry.spacing.is_some() || read.field.geometry.affine.is_some())
+        {
+            notes.extend(dataset.alignment(sample, &read.name)?.note(&read.name));
+        }
+    }
+    Ok(notes)
 }
 
 /// Warns of a float32 image that is all NaN or all zeros, which nobody would mean to train on. This is cheap, as each

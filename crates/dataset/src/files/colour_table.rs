@@ -60,7 +60,7 @@ impl Files {
             if !has_found_field && files_without_field == FILES_TRIED {
                 break;
             }
-            let Some(opened) = unless_faulty(self.field(sample, name))? else { continue };
+            let Some(opened) = unless_faulty(self.own_field(sample, name))? else { continue };
             let Some(field) = opened else {
                 files_without_field += usize::from(self.list.group_of(sample).fields[field_number].is_some());
                 continue;

@@ -3,7 +3,7 @@
 //! A *group* is the files that belong together, such as an image and its mask. It usually holds one sample, but in a
 //! layout with rows it holds one for each index along the arrays' first axis.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use patchlens_formats::{Error as FormatError, Source, shape_text};
 use patchlens_hint::Message;
@@ -13,12 +13,13 @@ use super::field_array::LocatedArray;
 use super::open_file::Opener;
 use super::sample_list::SampleList;
 use super::unread::notes_on_unread_formats;
+use crate::align::{Aligner, OpenedField};
 use crate::cache::Cache;
 use crate::categories::CategoryCache;
 use crate::facts::FactCache;
 use crate::health::Context;
 use crate::labels::EncodingCache;
-use crate::{Dataset, Entry, Error, Field, LAYOUT_FILE, Layout, Result, Schema};
+use crate::{Alignment, Dataset, Entry, Error, Field, LAYOUT_FILE, Layout, Result, Schema};
 
 /// How many fields stay open. Each holds a file handle.
 const CACHED_FIELDS: usize = 64;
@@ -39,12 +40,13 @@ pub struct Files {
 }
 
 pub(super) struct Caches {
-    fields: Cache<FieldKey, Option<Arc<Field>>>,
+    fields: Cache<FieldKey, Option<Arc<OpenedField>>>,
     /// In a layout with rows, the whole arrays, which all the samples of a group share.
     pub(super) row_arrays: Cache<RowArrayKey, Option<Arc<LocatedArray>>>,
     categories: CategoryCache,
     encodings: EncodingCache,
     facts: FactCache,
+    aligner: OnceLock<Aligner>,
 }
 
 impl Default for Caches {
@@ -55,6 +57,7 @@ impl Default for Caches {
             categories: CategoryCache::default(),
             encodings: EncodingCache::default(),
             facts: FactCache::default(),
+            aligner: OnceLock::new(),
         }
     }
 }
@@ -104,7 +107,7 @@ impl Files {
             return None;
         }
         let name = self.layout.field_name(field);
-        let Ok(Some(opened)) = self.field(0, name) else { return None };
+        let Ok(Some(opened)) = self.own_field(0, name) else { return None };
         if opened.picture.as_ref().is_some_and(|picture| !picture.has_guessed_axes)
             || self.first_file_states_axes(field)
         {
@@ -138,7 +141,7 @@ impl Files {
         let first_field = self.schema().fields.keys().next()?;
         let mut first_mismatch = None;
         for sample in 0..self.sample_count().min(SAMPLES_TRIED) {
-            match self.field(sample, first_field) {
+            match self.own_field(sample, first_field) {
                 Err(error) if error.is_layout_mismatch() => first_mismatch.get_or_insert_with(|| error.message()),
                 Err(Error::Format(FormatError::Damaged { .. })) => continue,
                 _ => return None,
@@ -166,6 +169,25 @@ impl Files {
     pub fn has_files(&self, sample: usize) -> bool {
         self.list.group_of(sample).files().next().is_some()
     }
+
+    /// The unit to which [`Dataset::field`] converts: the layout's, or else the first sample's.
+    pub fn unit(&self) -> Result<Option<&str>> {
+        self.aligner().unit(self)
+    }
+
+    fn aligner(&self) -> &Aligner {
+        self.caches.aligner.get_or_init(|| Aligner::new(Some(&self.layout), None))
+    }
+
+    fn opened_field(&self, sample: usize, name: &str) -> Result<Option<Arc<OpenedField>>> {
+        let Some(field) = self.layout.fields.get_index_of(name) else {
+            return Ok(self.list_field(sample, name).map(OpenedField::new));
+        };
+        let key = FieldKey { origin: self.origin(sample), field };
+        let open = |sample| self.open_field(sample, field);
+        let open_with_encoding = || self.caches.encodings.open_field(self, sample, name, &open);
+        self.caches.fields.get_or_open(key, || Ok(open_with_encoding()?.map(OpenedField::new)))
+    }
 }
 
 impl Dataset for Files {
@@ -188,10 +210,17 @@ impl Dataset for Files {
     }
 
     fn field(&self, sample: usize, name: &str) -> Result<Option<Arc<Field>>> {
-        let Some(field) = self.layout.fields.get_index_of(name) else { return Ok(self.list_field(sample, name)) };
-        let key = FieldKey { origin: self.origin(sample), field };
-        let open = |sample| self.open_field(sample, field);
-        self.caches.fields.get_or_open(key, || self.caches.encodings.open_field(self, sample, name, &open))
+        let Some(opened) = self.opened_field(sample, name)? else { return Ok(None) };
+        Ok(Some(opened.aligned(|own| self.aligner().align(self, sample, name, own))?.field.clone()))
+    }
+
+    fn own_field(&self, sample: usize, name: &str) -> Result<Option<Arc<Field>>> {
+        Ok(self.opened_field(sample, name)?.map(|opened| opened.own.clone()))
+    }
+
+    fn alignment(&self, sample: usize, name: &str) -> Result<Alignment> {
+        let Some(opened) = self.opened_field(sample, name)? else { return Ok(Alignment::default()) };
+        Ok(opened.aligned(|own| self.aligner().align(self, sample, name, own))?.alignment.clone())
     }
 
     fn categories(&self, column: usize) -> Result<Arc<[String]>> {

@@ -91,7 +91,7 @@ impl Files {
                 continue;
             }
             let path = file.find_field(field)?;
-            let Some(opened) = self.field(sample, name)? else { continue };
+            let Some(opened) = self.own_field(sample, name)? else { continue };
             let Some(path) = path else { continue };
             if let Some(sizes) = self.space_named_by(rule, files, file, &path)?.spacing
                 && opened.geometry.spacing.is_none()

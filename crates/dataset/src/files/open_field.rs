@@ -131,15 +131,17 @@ impl Files {
         Ok(Field { meaning: rule.meaning.clone(), geometry, levels, picture })
     }
 
-    /// Copies the voxel size to a field of labels or depths from the sample's first image on the same grid. The two
-    /// then stay aligned when they are downsampled, rotated, or shown in another viewer.
+    /// Gives labels or depths the voxel size of the sample's first image that has their shape, unless they say where
+    /// they lie themselves. A store then has that size for them too.
     fn adopt_spacing_of_image(&self, sample: usize, field: &mut Field) -> Result<()> {
         for (name, meaning) in &self.schema().fields {
             if meaning.role == Role::Image
-                && let Some(image) = self.field(sample, name)?
+                && let Some(image) = self.own_field(sample, name)?
                 && image.shares_grid(field)
             {
-                field.geometry = field.geometry.with_spacing_of(&image.geometry);
+                if !field.geometry.is_placed() {
+                    field.geometry = field.geometry.with_spacing_of(&image.geometry);
+                }
                 break;
             }
         }

@@ -33,7 +33,7 @@ impl Files {
             let own_world = opened.geometry.world();
             let has_no_world = own_world.kind == WorldKind::Indices;
             if image.field.shares_grid(opened) && (has_no_world || are_alike(own_world, image.in_header.world())) {
-                opened.geometry = with_space_of(&opened.geometry, &image.field.geometry);
+                opened.geometry = opened.geometry.on_grid_of(&image.field.geometry);
                 // Labels and depths on the image's grid have its spacing, whatever the layout gives them.
                 if rule.meaning.role != Role::Image && !rule.space.places_field() {
                     return Ok(());
@@ -87,18 +87,4 @@ impl CorrectedImage {
 fn are_alike(a: WorldMap, b: WorldMap) -> bool {
     let tolerance = SAME_MAP_TOLERANCE * a.world_from_voxel.matrix3.x_axis.length();
     a.kind == b.kind && a.world_from_voxel.abs_diff_eq(b.world_from_voxel, tolerance)
-}
-
-/// `geometry` in the place of `other`, which has the same spatial axes in any order.
-fn with_space_of(geometry: &Geometry, other: &Geometry) -> Geometry {
-    let in_own_order = |values: Vec<f64>| {
-        let letters = geometry.axes.chars().filter(|&letter| Geometry::is_space(letter));
-        letters.map(|letter| Some(values[other.axis(letter)?])).collect::<Option<Vec<f64>>>()
-    };
-    Geometry {
-        spacing: other.spacing.as_ref().and_then(|_| in_own_order(other.scale())),
-        origin: other.origin.as_ref().and_then(|_| in_own_order(other.translation())),
-        axes: geometry.axes.clone(),
-        ..other.clone()
-    }
 }

@@ -3,7 +3,7 @@
 use super::checker::{Checker, MeasuredField};
 use super::profile::Profile;
 use super::report::{Context, Finding, Report, Severity};
-use super::{labels, presence, shapes, splits, values};
+use super::{labels, presence, shapes, splits, values, world};
 use crate::{Dataset, Result, Role};
 
 impl Report {
@@ -20,6 +20,7 @@ impl Report {
         for (number, field) in fields.iter().enumerate() {
             presence::check(&mut checker, field.name, profiles.iter().map(|row| &row[number]));
             shapes::check(&mut checker, field, first_image);
+            world::check(&mut checker, field, &fields);
             match field.meaning.role {
                 // Packed labels, whose channels are the bytes of an id, have no statistics to check.
                 Role::Labels if field.meaning.packed => {}

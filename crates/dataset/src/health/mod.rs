@@ -1,4 +1,4 @@
-//! What is wrong with a dataset: unreadable or missing fields, odd shapes and values, rare classes, and leaks.
+//! What is wrong with a dataset: unreadable or missing fields, odd shapes, grids and values, rare classes, and leaks.
 //!
 //! A [`Profile`] sums up one field of one sample. It comes from a store's index, or from reading every value. If the
 //! field could be read, the profile holds [`Measurements`]: its shape, its dtype, and the
@@ -12,6 +12,7 @@ mod checker;
 mod checks;
 mod label_values;
 mod labels;
+mod placing;
 mod presence;
 mod profile;
 mod report;
@@ -19,6 +20,8 @@ mod scan;
 mod shapes;
 mod splits;
 mod values;
+mod world;
 
+pub use placing::Placing;
 pub use profile::{Measurements, Profile};
 pub use report::{Balance, Class, Context, Finding, Report, Severity};

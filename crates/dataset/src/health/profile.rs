@@ -3,6 +3,7 @@
 use patchlens_compute::DType;
 use serde::{Deserialize, Serialize};
 
+use super::placing::Placing;
 use crate::statistics::Statistics;
 
 /// Whether a sample has a field and, if it can be read, its measurements. Each string is an error's message.
@@ -26,6 +27,8 @@ pub struct Measurements {
     pub dtype: DType,
     /// The statistics, without their histogram.
     pub statistics: Statistics,
+    /// Where the field's file puts it in the world. `None` if that is of no interest, as for most photographs.
+    pub placing: Option<Box<Placing>>,
 }
 
 impl Measurements {

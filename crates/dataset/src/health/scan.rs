@@ -8,6 +8,7 @@ use patchlens_compute::strided::Layout;
 use patchlens_compute::{DType, Fresh};
 use patchlens_formats::{ArrayInfo, ArrayRead, Error as FormatError, Region, Selection};
 
+use super::placing::Placing;
 use super::profile::{Measurements, Profile};
 use crate::statistics::{Statistics, Tally};
 use crate::{Dataset, Error, Field, Result};
@@ -37,7 +38,7 @@ impl Profile {
 
 fn scan_field(dataset: &dyn Dataset, sample: usize, name: &str) -> Result<Profile> {
     Ok(match dataset.field(sample, name)? {
-        Some(field) => Profile::Found(Box::new(measure(&field)?)),
+        Some(field) => Profile::Found(Box::new(measure(&field, Placing::of_field(dataset, sample, name)?)?)),
         // Only an optional field is `None`. A required one that is not there is an error, which becomes `Missing`.
         None => Profile::Absent,
     })
@@ -55,14 +56,20 @@ fn profile_of_error(error: Error) -> Result<Profile> {
     }
 }
 
-fn measure(field: &Field) -> Result<Measurements> {
+fn measure(field: &Field, placing: Option<Box<Placing>>) -> Result<Measurements> {
     field.check()?;
     let info = field.info();
-    let statistics = match field.encoding() {
-        Some(_) => Statistics::of_labels(field)?,
-        None => statistics_of_values(field)?,
-    };
-    Ok(Measurements { shape: info.shape.clone(), axes: field.geometry.axes.clone(), dtype: info.dtype, statistics })
+    // No check uses the histogram, and every sample's profile stays in memory, so the histogram is dropped.
+    let statistics = Statistics { histogram: Vec::new(), ..Statistics::scan(field)? };
+    let axes = field.geometry.axes.clone();
+    Ok(Measurements { shape: info.shape.clone(), axes, dtype: info.dtype, statistics, placing })
+}
+
+impl Statistics {
+    /// Reads every value of a field.
+    pub fn scan(field: &Field) -> Result<Self> {
+        if field.encoding().is_some() { Ok(Self::of_labels(field)?) } else { statistics_of_values(field) }
+    }
 }
 
 fn statistics_of_values(field: &Field) -> Result<Statistics> {
@@ -81,8 +88,7 @@ fn statistics_of_values(field: &Field) -> Result<Statistics> {
             tally.add_to_digest(&run.start, &values.bytes()[start..][..len]);
         }
     }
-    // No check uses the histogram, and every sample's profile stays in memory, so the histogram is dropped.
-    Ok(Statistics { histogram: Vec::new(), ..tally.finish() })
+    Ok(tally.finish())
 }
 
 fn size_bytes(shape: &[u64], dtype: DType) -> u64 {

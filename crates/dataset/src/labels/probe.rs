@@ -106,7 +106,7 @@ pub(crate) fn unless_faulty<T>(result: Result<T>) -> Result<Option<T>> {
 fn has_image_with(dataset: &dyn Dataset, sample: usize, channels: u64) -> Result<bool> {
     for (name, meaning) in &dataset.schema().fields {
         if meaning.role == Role::Image
-            && let Some(image) = unless_faulty(dataset.field(sample, name))?.flatten()
+            && let Some(image) = unless_faulty(dataset.own_field(sample, name))?.flatten()
             && image.channels() == channels
         {
             return Ok(true);

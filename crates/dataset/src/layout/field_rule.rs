@@ -21,6 +21,7 @@ const KEYS: &[&str] = &[
     "role",
     "axes",
     "apply_exif",
+    "align",
     "classes",
     "class_pairs",
     "classes_from",
@@ -156,7 +157,7 @@ impl FieldRule {
             let cause = format!("{location} has the shape {}, {}", shape_text(array.shape), self.advice_on_axes());
             return Err(layout.error(self.axes_span.clone(), cause));
         };
-        let mut geometry = Geometry { axes, unit: self.space.default_unit(), ..Geometry::default() };
+        let mut geometry = Geometry { axes, unit: self.space.unit().map(str::to_owned), ..Geometry::default() };
         if let Some(numbers) = array.numbers {
             add_header_space(&mut geometry, numbers);
         }

@@ -5,10 +5,12 @@ use indexmap::IndexMap;
 use super::definition::{DetectionRule, GroupColumn, UnlabelledRule};
 use super::words::Words;
 use super::{FieldRule, Layout, PATH_CAPTURE, Pattern, TableRule};
+use crate::AlignBy;
 use crate::document::{Document, Parsed, Table, unknown};
 
-const KEYS: [&str; 16] = [
+const KEYS: &[&str] = &[
     "note",
+    "align",
     "recipe",
     "id",
     "from_id",
@@ -31,7 +33,7 @@ const DEFAULT_TABLE_KEYS: [&str; 2] = ["id", "file_name"];
 
 impl Layout {
     pub fn parse(document: Document) -> Parsed<Self> {
-        let root = document.root(&KEYS)?;
+        let root = document.root(KEYS)?;
         let words = Words::parse(&root)?;
         let naming = SampleNaming::parse(&root)?;
         let Fields { rules, is_nested } = parse_fields(&root, &naming, &words)?;
@@ -111,12 +113,14 @@ fn parse_fields(root: &Table, naming: &SampleNaming, words: &Words) -> Parsed<Fi
         Some(table) if table.keys().next().is_some() => table,
         _ => return Err(root.error("fields", "a layout needs a field, such as [fields.image]")),
     };
+    let align = root.choice("align", &AlignBy::ALL)?.unwrap_or_default();
     let mut rules = IndexMap::new();
     let mut tables = Vec::new();
     let mut is_nested = false;
     for name in fields_table.keys() {
         let table = fields_table.table(name)?.expect("the key was just listed");
-        let rule = FieldRule::parse(name, &table, words)?;
+        let mut rule = FieldRule::parse(name, &table, words)?;
+        rule.meaning.align = table.choice("align", &AlignBy::ALL)?.unwrap_or(align);
         // In a nested layout, a file holds many samples under different paths. The first field decides whether the
         // layout is nested, and the others must agree.
         if rules.is_empty() {

@@ -91,9 +91,9 @@ impl SpaceRule {
         })
     }
 
-    /// The unit of a field whose file names none.
-    pub(super) fn default_unit(&self) -> Option<String> {
-        self.fixed.unit.clone()
+    /// The unit of a field whose file names none. The first image's is also the one to which all fields are converted.
+    pub(crate) fn unit(&self) -> Option<&str> {
+        self.fixed.unit.as_deref()
     }
 
     /// Whether the rule says more than the size of a voxel: where the field lies, or which way it faces.

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::format::{Placement, Root};
 use super::root::{describes_tree, read_description};
 use super::segment::OpenSegment;
+use crate::align::{AlignedField, Aligner, OpenedField};
 use crate::cache::Cache;
 use crate::categories::CategoryCache;
 use crate::document::Document;
@@ -17,7 +18,7 @@ use crate::facts::FactCache;
 use crate::health::{Context, Profile};
 use crate::labels::EncodingCache;
 use crate::statistics::Statistics;
-use crate::{Dataset, Entry, Error, Field, Layout, Result, Schema, natural_order};
+use crate::{Alignment, Dataset, Entry, Error, Field, Layout, Result, Schema, natural_order};
 
 const CACHED_SEGMENTS: usize = 256;
 
@@ -36,10 +37,11 @@ pub struct Store {
     /// If the store is interleaved, the position of each sample. Working it out takes the ids of every segment.
     positions: OnceLock<Vec<usize>>,
     segments: Cache<usize, Arc<OpenSegment>>,
-    fields: Cache<FieldKey, Option<Arc<Field>>>,
+    fields: Cache<FieldKey, Option<Arc<OpenedField>>>,
     categories: CategoryCache,
     encodings: EncodingCache,
     facts: FactCache,
+    aligner: OnceLock<Aligner>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -82,6 +84,7 @@ impl Store {
             categories: CategoryCache::default(),
             encodings: EncodingCache::default(),
             facts: FactCache::default(),
+            aligner: OnceLock::new(),
         };
         // A segment of another pack of similar samples may well have the same metadata, and so pass its checksum.
         store.source.pin(&Vec::from_iter(store.segment_keys()))?;
@@ -134,6 +137,7 @@ impl Store {
     pub fn profiles(&self) -> Result<Vec<Vec<Profile>>> {
         let mut profiles = self.indexed_profiles()?;
         for (sample, row) in profiles.iter_mut().enumerate() {
+            self.update_aligned_profiles(sample, row)?;
             self.update_label_profiles(sample, row)?;
         }
         Ok(profiles)
@@ -159,9 +163,8 @@ impl Store {
 
     /// What a health report needs to know besides the samples themselves.
     pub fn health_context(&self) -> Context {
-        let layout = Layout::parse(Document::new(&self.root.layout.name, &self.root.layout.toml));
         Context {
-            group: layout.ok().and_then(|layout| layout.group).map(|group| group.name),
+            group: self.layout().and_then(|layout| layout.group).map(|group| group.name),
             damage: Vec::new(),
             listed_twice: self.root.provenance.listed_twice.clone(),
         }
@@ -172,6 +175,40 @@ impl Store {
         let record = &self.root.segments[number];
         let read = || OpenSegment::read(self.source.clone(), &record.path, Some(record)).map(Arc::new);
         self.segments.get_or_open(number, read)
+    }
+
+    /// The layout with which the source was read. `None` if it no longer parses.
+    fn layout(&self) -> Option<Layout> {
+        Layout::parse(Document::new(&self.root.layout.name, &self.root.layout.toml)).ok()
+    }
+
+    fn aligner(&self) -> &Aligner {
+        if let Some(aligner) = self.aligner.get() {
+            return aligner;
+        }
+        let aligner = Aligner::new(self.layout().as_ref(), self.root.schema.unit.as_deref());
+        self.aligner.get_or_init(|| aligner)
+    }
+
+    fn align(&self, sample: usize, name: &str, own: &Arc<Field>) -> Result<AlignedField> {
+        let mut aligned = self.aligner().align(self, sample, name, own)?;
+        if let Some(own_from_image) = aligned.alignment.own_from_image {
+            let SampleLocation { segment, row } = self.locate(sample)?;
+            if let Some(levels) = segment.moved_copy(row, name, &aligned.field, own_from_image)? {
+                Arc::make_mut(&mut aligned.field).levels = levels;
+            }
+        }
+        Ok(aligned)
+    }
+
+    fn opened_field(&self, sample: usize, name: &str) -> Result<Option<Arc<OpenedField>>> {
+        let Some(meaning) = self.root.schema.fields.get(name) else { return Ok(None) };
+        let open = |sample| {
+            let SampleLocation { segment, row } = self.locate(sample)?;
+            Ok(segment.field(row, name, meaning)?.map(Arc::new))
+        };
+        let key = FieldKey { sample, name: name.to_owned() };
+        self.fields.get_or_open(key, || Ok(self.encodings.open_field(self, sample, name, &open)?.map(OpenedField::new)))
     }
 
     /// The position of each sample, found by sorting all the ids.
@@ -215,13 +252,17 @@ impl Dataset for Store {
     }
 
     fn field(&self, sample: usize, name: &str) -> Result<Option<Arc<Field>>> {
-        let Some(meaning) = self.root.schema.fields.get(name) else { return Ok(None) };
-        let open = |sample| {
-            let SampleLocation { segment, row } = self.locate(sample)?;
-            Ok(segment.field(row, name, meaning)?.map(Arc::new))
-        };
-        let key = FieldKey { sample, name: name.to_owned() };
-        self.fields.get_or_open(key, || self.encodings.open_field(self, sample, name, &open))
+        let Some(opened) = self.opened_field(sample, name)? else { return Ok(None) };
+        Ok(Some(opened.aligned(|own| self.align(sample, name, own))?.field.clone()))
+    }
+
+    fn own_field(&self, sample: usize, name: &str) -> Result<Option<Arc<Field>>> {
+        Ok(self.opened_field(sample, name)?.map(|opened| opened.own.clone()))
+    }
+
+    fn alignment(&self, sample: usize, name: &str) -> Result<Alignment> {
+        let Some(opened) = self.opened_field(sample, name)? else { return Ok(Alignment::default()) };
+        Ok(opened.aligned(|own| self.align(sample, name, own))?.alignment.clone())
     }
 
     fn categories(&self, column: usize) -> Result<Arc<[String]>> {

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use patchlens_formats::ImageHeader;
 use patchlens_formats::zarr::Manifest;
+use patchlens_world::AffineRows;
 use serde::{Deserialize, Serialize};
 
 use crate::facts::FactsRecord;
@@ -131,7 +132,7 @@ pub struct Placement {
     /// The path relative to the segment. If `run` is set, it names a ragged list. If there are `levels`, it names an
     /// OME-Zarr group with the arrays `0`, `1` and so on. Otherwise it names an array.
     pub path: String,
-    #[serde(flatten)]
+    #[serde(flatten, with = "super::stored_geometry")]
     pub geometry: Geometry,
     /// Each level's factors, in the order of `geometry.axes`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -146,6 +147,24 @@ pub struct Placement {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub labels: Option<LabelRecord>,
     /// The facts of the array at full resolution, if it is large.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub facts: Option<FactsRecord>,
+    /// If the index shows the field on its image's grid and not as it is stored, the map from that grid's indices to
+    /// the field's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved: Option<AffineRows>,
+    /// If the field is labels that were moved so, the copy of them that lies under their image.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_copy: Option<MovedCopy>,
+}
+
+/// An OME-Zarr label image that holds some labels on their image's grid.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MovedCopy {
+    /// The name of the image in whose `labels` it lies.
+    pub image: String,
+    /// Each level's factors.
+    pub levels: Vec<Vec<u64>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub facts: Option<FactsRecord>,
 }
@@ -177,6 +196,8 @@ impl Placement {
             encoded: None,
             labels: None,
             facts: None,
+            moved: None,
+            moved_copy: None,
         }
     }
 }

@@ -11,6 +11,7 @@ mod segment;
 mod segment_facts;
 mod segment_fields;
 mod segment_index;
+mod stored_geometry;
 mod texts;
 
 pub use dataset::Store;

@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use patchlens_compute::DType;
 use patchlens_formats::{Array, Picture, Transposed};
+use patchlens_world::{AffineRows, completed_affine};
 
-use super::format::{Placement, RaggedRun, index};
+use super::format::{MovedCopy, Placement, RaggedRun, index};
 use super::segment::OpenSegment;
 use crate::{Field, Level, Meaning, Result};
 
@@ -17,15 +18,42 @@ impl OpenSegment {
     /// Opens the field `name` of the sample in `row`, reading no values. `None` if the sample lacks it.
     pub fn field(&self, row: usize, name: &str, meaning: &Meaning) -> Result<Option<Field>> {
         let Some(placement) = self.placement(row, name)? else { return Ok(None) };
-        if let Some(run) = &placement.run {
-            return self.field_in_ragged_list(&placement, run, meaning).map(Some);
-        }
+        let mut field = match &placement.run {
+            Some(run) => self.field_in_ragged_list(&placement, run, meaning)?,
+            None => self.field_in_arrays(placement, meaning)?,
+        };
+        // Earlier releases kept any affine that a header had.
+        let is_flat = field.geometry.xyz(&field.info().shape, 1).map(|len| len == 1);
+        field.geometry.affine = field.geometry.affine.and_then(|rows| completed_affine(rows, is_flat));
+        Ok(Some(field))
+    }
+
+    /// The levels of the stored copy of `moved`, which is the field `name` as the map `own_from_image` moves it. They are
+    /// quicker to read than its own. `None` if there is no such copy.
+    pub(super) fn moved_copy(
+        &self,
+        row: usize,
+        name: &str,
+        moved: &Field,
+        own_from_image: AffineRows,
+    ) -> Result<Option<Vec<Level>>> {
+        let placement = self.placement(row, name)?.filter(|placement| placement.moved == Some(own_from_image));
+        let Some(mut placement) = placement else { return Ok(None) };
+        let Some(MovedCopy { image, levels, facts }) = placement.moved_copy.take() else { return Ok(None) };
+        let Some((group, _)) = placement.path.rsplit_once('/') else { return Ok(None) };
+        let path = format!("{group}/{image}/labels/{name}");
+        let copy = self.field_in_arrays(Placement { path, levels, facts, ..placement }, &moved.meaning)?;
+        let is_alike = copy.info().shape == moved.info().shape && copy.info().dtype == moved.info().dtype;
+        Ok(is_alike.then_some(copy.levels))
+    }
+
+    fn field_in_arrays(&self, placement: Placement, meaning: &Meaning) -> Result<Field> {
         let levels = self.levels(&placement)?;
         let mut field = Field { meaning: meaning.clone(), geometry: placement.geometry, levels, picture: None };
         if let Some(facts) = &placement.facts {
             self.attach_facts(&mut field, &placement.path, facts)?;
         }
-        Ok(Some(field))
+        Ok(field)
     }
 
     fn levels(&self, placement: &Placement) -> Result<Vec<Level>> {

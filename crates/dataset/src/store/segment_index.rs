@@ -13,9 +13,9 @@ use super::format::{SampleSource, index};
 use super::segment::OpenSegment;
 use super::segment_fields::has_letter_for_each_axis;
 use super::texts::{EntryTexts, Texts};
-use crate::health::{Measurements, Profile};
+use crate::health::{Measurements, Placing, Profile};
 use crate::statistics::Statistics;
-use crate::{Entry, Meaning, Result, Schema};
+use crate::{Entry, Fit, Meaning, Result, Schema};
 
 /// The size limit for one array of the index. It is far above any real one, and low enough that damaged metadata cannot
 /// exhaust the memory.
@@ -118,11 +118,11 @@ impl OpenSegment {
             let Some(field) = self.field(row, name, meaning)? else { return Ok(Profile::Absent) };
             ArrayType { shape: field.info().shape.clone(), dtype: field.info().dtype }
         };
-        let axes = placement.geometry.axes;
-        if !has_letter_for_each_axis(&axes, shape.len()) {
+        if !has_letter_for_each_axis(&placement.geometry.axes, shape.len()) {
             return Err(self.damaged(&placement.path, "its axes do not fit its shape"));
         }
-        Ok(Profile::Found(Box::new(Measurements { shape, axes, dtype, statistics })))
+        let placing = Placing::unless_unknown(&placement.geometry, &shape, Fit::Reference);
+        Ok(Profile::Found(Box::new(Measurements { shape, axes: placement.geometry.axes, dtype, statistics, placing })))
     }
 
     /// The statistics of a field in each of `rows`. A figure that the index lacks, such as the mean of labels, is zero.

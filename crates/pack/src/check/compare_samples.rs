@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::libhdf5;
 use crate::progress::{Progress, Stage};
 use crate::report::Report;
-use crate::samples::{LeftOut, Survey, SurveyedSample, field_difference};
+use crate::samples::{LeftOut, Survey, SurveyedSample, field_difference, value_difference};
 
 /// Samples that are no larger than this are compared in parallel. A larger one has all the cores to itself.
 const SMALL_SAMPLE_BYTES: u64 = 2 << 20;
@@ -142,7 +142,7 @@ fn lost_columns<'a>(store: &'a Store, files: &Files, pairing: &Pairing) -> Resul
 /// to read it all.
 fn read_whole_sample(files: &Files, number: usize) -> Result<()> {
     for name in files.schema().fields.keys() {
-        let field = files.field(number, name)?;
+        let field = files.own_field(number, name)?;
         field_difference(field.as_deref(), field.as_deref(), &())?;
     }
     Ok(())
@@ -187,10 +187,20 @@ fn sample_difference(
         }
     }
     for name in schema.fields.keys() {
-        let in_store = store.field(stored_number, name)?;
-        let in_source = files.field(source_number, name)?;
+        let in_store = store.own_field(stored_number, name)?;
+        let in_source = files.own_field(source_number, name)?;
         if let Some(difference) = field_difference(in_store.as_deref(), in_source.as_deref(), progress)? {
             return Ok(Some(Message::from(format!("{id}: `{name}` ")).then(difference)));
+        }
+        // Labels that are moved onto their image may have a second copy in the store, which is the one that is read.
+        let own_from_image = store.alignment(stored_number, name)?.own_from_image;
+        if own_from_image.is_some()
+            && own_from_image == files.alignment(source_number, name)?.own_from_image
+            && let Some(in_store) = store.field(stored_number, name)?.filter(|field| field.encoding().is_some())
+            && let Some(in_source) = files.field(source_number, name)?
+            && let Some(difference) = value_difference(&in_store, &in_source)?
+        {
+            return Ok(Some(Message::from(format!("{id}: on its image's grid, `{name}` ")).then(difference)));
         }
     }
     Ok(None)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use patchlens_dataset::labels::ValueRule;
 use patchlens_dataset::statistics::Statistics;
-use patchlens_dataset::store::format::Placement;
+use patchlens_dataset::store::format::{MovedCopy, Placement};
 use patchlens_dataset::{Field, Geometry, LabelEncoding, Level, Role};
 use patchlens_formats::Array;
 
@@ -14,19 +14,24 @@ use super::array_copy::{ArrayCopy, Measure};
 use super::context::PackContext;
 use super::facts::{self, MomentsRule};
 use super::levels::{self, HalvedArray, Reduction};
+use super::moved::NamedField;
 use super::ome;
 use super::packed_field::PackedField;
 use super::segment_folder::SegmentFolder;
 use crate::error::Result;
 use crate::tiling;
 
-/// One field of a sample of the source.
-pub(super) struct NamedField<'a> {
-    pub(super) name: &'a str,
-    pub(super) field: Arc<Field>,
+/// The levels of a field that have been written.
+struct Pyramid {
+    placement: Placement,
+    /// The field as it is read from those levels.
+    stored: Field,
+    statistics: Statistics,
 }
 
 /// Writes a sample's `fields` under its `group`. Labels go under the image that they belong to, as OME-Zarr requires.
+///
+/// Every field is kept on its own grid. If labels have to be moved onto their image, it is a moved copy that goes there.
 pub(super) fn write_fields(
     context: &PackContext,
     folder: &mut SegmentFolder,
@@ -35,32 +40,62 @@ pub(super) fn write_fields(
 ) -> Result<IndexMap<String, PackedField>> {
     let mut packed_fields = IndexMap::new();
     let mut labels_by_image: IndexMap<&str, Vec<&str>> = IndexMap::new();
-    for &NamedField { name, ref field } in fields {
-        let labelled_image = fields.iter().find(|image| is_label_image_of(field, &image.field));
-        let path = match labelled_image {
-            Some(image) => {
-                labels_by_image.entry(image.name).or_default().push(name);
-                format!("{group}/{}/labels/{name}", image.name)
-            }
-            None => format!("{group}/{name}"),
+    for field in fields {
+        let name = field.name;
+        let is_its_image = |image: &&NamedField| !image.is_moved() && is_label_image_of(&field.aligned, &image.aligned);
+        let image = fields.iter().find(is_its_image).map(|image| image.name);
+        if let Some(image) = image {
+            labels_by_image.entry(image).or_default().push(name);
+        }
+        let packed = if !field.own.meaning.role.is_spatial() {
+            write_plain_array(context, folder, &field.own, field_path(group, name, None))?
+        } else if field.is_moved() {
+            write_moved_field(context, folder, field, group, image)?
+        } else {
+            let kind = if image.is_some() { GroupKind::LabelImage } else { GroupKind::Image };
+            let path = field_path(group, name, image);
+            let mut pyramid = write_pyramid(context, folder, name, &field.aligned, path, kind)?;
+            pyramid.placement.geometry = field.own.geometry.clone();
+            PackedField::new(pyramid.placement, &pyramid.stored, pyramid.statistics, field.own.info().size_bytes())?
         };
-        if !field.meaning.role.is_spatial() {
-            packed_fields.insert(name.to_owned(), write_plain_array(context, folder, field, path)?);
-            continue;
-        }
-        let packed = write_pyramid(context, folder, field, path)?;
-        let Placement { path, geometry, levels, .. } = &packed.placement;
-        let mut attributes = ome::image_attributes(name, geometry, Reduction::of(field), levels);
-        if labelled_image.is_some() {
-            ome::mark_as_label_image(&mut attributes);
-        }
-        folder.add_group(path, attributes)?;
         packed_fields.insert(name.to_owned(), packed);
     }
     for (image, names) in labels_by_image {
         folder.add_group(&format!("{group}/{image}/labels"), ome::labels_attributes(&names))?;
     }
     Ok(packed_fields)
+}
+
+/// The path of a field within its sample's `group`, or among the labels of `image`.
+fn field_path(group: &str, name: &str, image: Option<&str>) -> String {
+    match image {
+        Some(image) => format!("{group}/{image}/labels/{name}"),
+        None => format!("{group}/{name}"),
+    }
+}
+
+/// Writes a field on its own grid and, if it is the labels of an `image`, a copy on that image's grid.
+fn write_moved_field(
+    context: &PackContext,
+    folder: &mut SegmentFolder,
+    field: &NamedField,
+    group: &str,
+    image: Option<&str>,
+) -> Result<PackedField> {
+    let own_path = field_path(group, field.name, None);
+    let placed = Field { geometry: field.geometry_beside_image(), ..Field::clone(&field.own) };
+    let mut own = write_pyramid(context, folder, field.name, &placed, own_path, GroupKind::Image)?;
+    own.placement.geometry = field.own.geometry.clone();
+    let Some(image) = image else { return field.index_as_moved(own.placement, &own.statistics) };
+
+    // Progress is counted in the source's bytes, which the copy is not among.
+    let uncounted = PackContext { progress: &(), ..*context };
+    let path = field_path(group, field.name, Some(image));
+    let copy = write_pyramid(&uncounted, folder, field.name, &field.aligned, path, GroupKind::LabelImage)?;
+    let moved_copy =
+        Some(MovedCopy { image: image.into(), levels: copy.placement.levels, facts: copy.placement.facts });
+    let placement = Placement { moved: field.own_from_image, moved_copy, ..own.placement };
+    PackedField::new(placement, &copy.stored, copy.statistics, field.aligned.info().size_bytes())
 }
 
 /// Whether OME-Zarr takes `labels` as the labels of `image`, which it does only for integers on the same grid.
@@ -106,13 +141,23 @@ fn write_plain_array(
     PackedField::new(Placement::new(path, field), field, written.tally.finish(), field.info().size_bytes())
 }
 
-/// Writes a spatial field's levels as `path/0`, `path/1` and so on. Each is computed from the one just written.
+/// What a group of levels is to OME-Zarr.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum GroupKind {
+    Image,
+    LabelImage,
+}
+
+/// Writes a spatial field as an OME-Zarr group with the levels `path/0`, `path/1` and so on. Each is computed from the
+/// one just written.
 fn write_pyramid(
     context: &PackContext,
     folder: &mut SegmentFolder,
+    name: &str,
     field: &Field,
     path: String,
-) -> Result<PackedField> {
+    kind: GroupKind,
+) -> Result<Pyramid> {
     let mut placement = Placement::new(path, field);
     placement.levels = levels::factors(&field.info().shape, &field.geometry);
     let mut stored_levels = Vec::<Level>::new();
@@ -131,15 +176,21 @@ fn write_pyramid(
         };
         stored_levels.push(Level::reduced(array, factors));
     }
+    let mut attributes = ome::image_attributes(name, &field.geometry, Reduction::of(field), &placement.levels);
+    if kind == GroupKind::LabelImage {
+        ome::mark_as_label_image(&mut attributes);
+    }
+    folder.add_group(&placement.path, attributes)?;
+
     // The thumbnail is made from the stored levels, so that it reads only a coarse one.
-    let stored_field = Field { levels: stored_levels, picture: None, ..field.clone() };
+    let stored = Field { levels: stored_levels, picture: None, ..field.clone() };
     if field.needs_whole_pixels() {
-        statistics = Statistics::of_labels(&stored_field)?;
+        statistics = Statistics::of_labels(&stored)?;
     }
     if field.meaning.role == Role::Labels {
-        placement.facts = facts::write_label_counts(folder, &stored_field, statistics.flaws, &placement.path)?;
+        placement.facts = facts::write_label_counts(folder, &stored, statistics.flaws, &placement.path)?;
     }
-    PackedField::new(placement, &stored_field, statistics, field.info().size_bytes())
+    Ok(Pyramid { placement, stored, statistics })
 }
 
 fn write_coarser_level(

@@ -2,7 +2,7 @@
 //!
 //! A check uses this to verify a store. A pack uses it to tell whether a sample from different files is already packed.
 
-use patchlens_dataset::Field;
+use patchlens_dataset::{Field, Geometry, Role};
 use patchlens_formats::{Array, ArrayRead, Region, Selection, shape_text};
 use patchlens_hint::Message;
 
@@ -11,6 +11,9 @@ use crate::options::DEFAULT_WAVE_BYTES;
 use crate::parallel::{in_waves, load_in_parallel};
 use crate::progress::Progress;
 use crate::tiling::SourceGrid;
+
+/// The sizes that a header gives in float32 agree to within this fraction.
+const MAX_SIZE_ERROR: f64 = 1e-6;
 
 /// The first difference between a field in a store and in its source, as words to follow the field's name.
 ///
@@ -28,6 +31,12 @@ pub(crate) fn field_difference(
     }
 }
 
+/// As [`field_difference`], but for the decoded values alone.
+pub(crate) fn value_difference(in_store: &Field, in_source: &Field) -> Result<Option<Message>> {
+    let values_of = |field: &Field| Field { geometry: Geometry::default(), picture: None, ..field.clone() };
+    content_difference(&values_of(in_store), &values_of(in_source), &())
+}
+
 fn content_difference(in_store: &Field, in_source: &Field, progress: &dyn Progress) -> Result<Option<Message>> {
     let arrays = match (&in_store.picture, &in_source.picture) {
         (Some(stored), Some(source)) => ArrayPair { stored: &*stored.bytes, source: &*source.bytes },
@@ -38,7 +47,7 @@ fn content_difference(in_store: &Field, in_source: &Field, progress: &dyn Progre
     if stored_type != source_type {
         return Ok(Some(format!("is {source_type}, but {stored_type} in the store").into()));
     }
-    if in_store.geometry != in_source.geometry {
+    if !keeps_geometry(&in_store.geometry, &in_source.geometry, in_source.meaning.role) {
         return Ok(Some("has other axes, or another spacing, in the store".into()));
     }
 
@@ -53,6 +62,27 @@ fn content_difference(in_store: &Field, in_source: &Field, progress: &dyn Progre
         Err(Error::Conflict(difference)) => Ok(Some(difference)),
         Err(error) => Err(error),
     }
+}
+
+/// Whether a store says nothing of a field's geometry that its source contradicts.
+///
+/// Earlier releases read no origin, and no spacing from some formats. They also gave labels their image's spacing, and
+/// kept a header's affine even if the layout gave another spacing.
+fn keeps_geometry(stored: &Geometry, source: &Geometry, role: Role) -> bool {
+    let has_place_of_its_own = source.affine.is_some() || (source.origin.is_some() && stored.origin.is_none());
+    let may_have_spacing_of_image = matches!(role, Role::Labels | Role::Depth) && has_place_of_its_own;
+    let has_same_spacing = stored.spacing == source.spacing && stored.unit == source.unit;
+    let has_outdated_affine = has_same_spacing && !has_spacing_of_affine(stored) && has_spacing_of_affine(source);
+    stored.axes == source.axes
+        && (has_same_spacing || stored.spacing.is_none() || may_have_spacing_of_image)
+        && (stored.origin == source.origin || stored.origin.is_none())
+        && (stored.affine == source.affine || stored.affine.is_none() || has_outdated_affine)
+}
+
+fn has_spacing_of_affine(geometry: &Geometry) -> bool {
+    let steps = geometry.world().world_from_voxel.matrix3;
+    let sizes = geometry.xyz(&geometry.scale(), f64::NAN);
+    (0..3).all(|axis| sizes[axis].is_nan() || (steps.col(axis).length() / sizes[axis] - 1.0).abs() < MAX_SIZE_ERROR)
 }
 
 fn type_and_shape(array: &dyn Array) -> String {

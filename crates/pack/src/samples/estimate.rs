@@ -69,7 +69,7 @@ fn estimate_sample(context: &PackContext, sample: &PlannedSample) -> Result<Stor
     let mut total = StoredSize { value_bytes: 0.0, overhead_bytes: ROW_BYTES };
     let mut source_bytes = 0.0;
     for name in context.schema.fields.keys() {
-        let Some(field) = files.field(number, name)? else { continue };
+        let Some(field) = files.own_field(number, name)? else { continue };
         let size = if flat::is_flat(&field, files) {
             let FlatField { stored, packed } = FlatField::from_source(&field)?;
             source_bytes += stored.bytes().len() as f64;

@@ -164,7 +164,7 @@ impl Matcher<'_> {
         let is_from_other_files = !packed.source().overlaps(&surveyed.source);
         for name in self.schema.fields.keys() {
             let in_store = packed.field(name)?;
-            let in_source = self.files.field(surveyed.number, name)?;
+            let in_source = self.files.own_field(surveyed.number, name)?;
             if is_from_other_files && field_difference(in_store.as_ref(), in_source.as_deref(), &())?.is_some() {
                 let file = packed.source().first_file_name();
                 let cause = format!("the store has another sample with the same id, from another file ({file}); ");

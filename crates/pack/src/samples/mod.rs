@@ -23,6 +23,7 @@ mod left_out;
 mod levels;
 mod matching;
 mod merge;
+mod moved;
 mod ome;
 mod packed_field;
 mod packed_segment;
@@ -39,7 +40,7 @@ mod size;
 mod stream;
 mod survey;
 
-pub(crate) use difference::field_difference;
+pub(crate) use difference::{field_difference, value_difference};
 pub(crate) use left_out::LeftOut;
 pub use plan::SamplesPlan;
 pub use survey::Survey;

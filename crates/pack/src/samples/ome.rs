@@ -7,6 +7,9 @@ use super::levels::Reduction;
 
 const VERSION: &str = "0.5";
 
+/// An axis that leans by less than this for each step along it is straight but for rounding.
+const MAX_SHEAR: f64 = 1e-6;
+
 /// The source's axes in the order that OME-Zarr requires: time, channel, and then space.
 pub(super) fn stored_axis_order(geometry: &Geometry) -> Vec<usize> {
     geometry.axis('t').into_iter().chain(geometry.axis('c')).chain(geometry.spatial_axes()).collect()
@@ -52,16 +55,32 @@ fn axis_metadata(geometry: &Geometry, axis: usize) -> Value {
 
 fn level_metadata(number: usize, factors: &[u64], geometry: &Geometry, order: &[usize]) -> Value {
     let voxel_size = geometry.scale();
+    let origin = origin(geometry);
     let mut scale = Vec::new();
     let mut translation = Vec::new();
     for &axis in order {
         let factor = factors[axis] as f64;
         scale.push(voxel_size[axis] * factor);
         // A coarse voxel's centre is the centre of the fine voxels that it covers.
-        translation.push(voxel_size[axis] * ((factor - 1.0) / 2.0));
+        translation.push(origin[axis] + voxel_size[axis] * ((factor - 1.0) / 2.0));
     }
     json!({"path": number.to_string(), "coordinateTransformations": [
         {"type": "scale", "scale": scale},
         {"type": "translation", "translation": translation},
     ]})
+}
+
+/// Where the first voxel lies along each axis. OME-Zarr cannot turn or flip an image, so an affine that does gives zeros.
+pub(super) fn origin(geometry: &Geometry) -> Vec<f64> {
+    let Some(rows) = geometry.affine else { return geometry.translation() };
+    let along = |letter: char| "xyz".find(letter).filter(|_| only_scales_and_shifts(&rows));
+    geometry.axes.chars().map(|letter| along(letter).map_or(0.0, |row| rows[row][3])).collect()
+}
+
+/// Whether an affine leaves each axis running the way that it did.
+pub(super) fn only_scales_and_shifts(rows: &[[f64; 4]; 3]) -> bool {
+    let is_kept = |row: usize, column: usize| {
+        if row == column { rows[row][row] > 0.0 } else { rows[row][column].abs() <= MAX_SHEAR * rows[column][column] }
+    };
+    (0..3).all(|row| (0..3).all(|column| is_kept(row, column)))
 }

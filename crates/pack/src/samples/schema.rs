@@ -14,11 +14,14 @@ const MAX_EXACT_IN_FLOAT: u64 = 1 << 53;
 
 /// The fields and columns of all the schemas, in the order in which they first appear.
 ///
-/// It is an error if one field has two meanings.
+/// It is an error if one field has two meanings. The unit is the first schema's, so adding samples never changes it.
 pub(super) fn unite<'a>(output: &Output, schemas: impl IntoIterator<Item = &'a Schema>) -> Result<Schema> {
     let mut united = Schema::default();
     let mut clashes = IndexSet::new();
-    for schema in schemas {
+    for (number, schema) in schemas.into_iter().enumerate() {
+        if number == 0 {
+            united.unit.clone_from(&schema.unit);
+        }
         for (name, meaning) in &schema.fields {
             let first_meaning = united.fields.entry(name.clone()).or_insert_with(|| meaning.clone());
             match united_meaning(first_meaning, meaning) {

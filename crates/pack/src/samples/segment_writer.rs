@@ -7,14 +7,14 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
-use patchlens_dataset::Dataset;
 use patchlens_dataset::store::format::Segment;
 use rayon::prelude::*;
 
-use super::arrays::{self, NamedField};
+use super::arrays;
 use super::context::PackContext;
 use super::flat::{self, FlatField};
 use super::index::IndexWriter;
+use super::moved::NamedField;
 use super::packed_field::PackedField;
 use super::packed_segment::{PackedSample, PackedSegment};
 use super::planned_sample::{Origin, PlannedSample};
@@ -119,12 +119,12 @@ impl<'a> OpenedSample<'a> {
                 opened.shared.push(name);
                 continue;
             }
-            let Some(field) = files.field(number, name)? else { continue };
-            if flat::is_flat(&field, files) {
-                opened.flat.insert(name, FlatField::from_source(&field)?);
-                context.progress.advance(flat::stored_array(&field).info().size_bytes());
+            let Some(field) = NamedField::open(files, number, name)? else { continue };
+            if flat::is_flat(&field.own, files) {
+                opened.flat.insert(name, field.read_flat()?);
+                context.progress.advance(flat::stored_array(&field.own).info().size_bytes());
             } else {
-                opened.to_copy.push(NamedField { name, field });
+                opened.to_copy.push(field);
             }
         }
         Ok(opened)

@@ -58,6 +58,7 @@ impl Survey {
             }
             progress.advance(1);
         }
+        surveyor.survey.schema.unit = files.unit()?.map(str::to_owned);
         Ok(surveyor.finish())
     }
 
@@ -128,7 +129,7 @@ impl<'a> Surveyor<'a> {
         let mut images = Vec::new();
         let mut overlays = Vec::new();
         for name in files.schema().fields.keys() {
-            let Some(field) = files.field(number, name)? else {
+            let Some(field) = files.own_field(number, name)? else {
                 warnings.push(missing_field_warning(name));
                 continue;
             };
@@ -154,6 +155,7 @@ impl<'a> Surveyor<'a> {
                     field.channels()
                 ));
             }
+            let Some(field) = files.field(number, name)? else { continue };
             match field.meaning.role {
                 Role::Image => images.push(field),
                 Role::Labels | Role::Depth => overlays.push(Overlay { name, field }),

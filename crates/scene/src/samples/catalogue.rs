@@ -1,8 +1,9 @@
 //! The catalogue: all that the page must know of a dataset before it can show any sample.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use patchlens_dataset::{Dataset, Role};
+use patchlens_dataset::{Dataset, Description, Field, Role};
 use patchlens_demo::Demo;
 use patchlens_engine::internal::Opened;
 use patchlens_protocol::{Catalogue, Op};
@@ -14,6 +15,9 @@ use crate::wording::for_page;
 
 /// A column's value is used in the example filter only if its length in bytes is in this range.
 const EXAMPLE_CELL_LENS: Range<usize> = 1..12;
+
+/// This many samples are asked whether their fields are moved. On a server, each takes a request for each field.
+const SAMPLES_FOR_NOTES: usize = 8;
 
 pub(crate) fn describe(samples: &Samples) -> Result<Catalogue> {
     let dataset = samples.dataset();
@@ -45,12 +49,31 @@ fn example_filter(dataset: &dyn Dataset) -> Result<String> {
     Ok("part of an id".into())
 }
 
-/// What is damaged among the files, and what was assumed about them.
+/// What is damaged among the files, what was assumed about them, and which fields are moved.
 fn notes(samples: &Samples) -> Vec<String> {
-    let Opened::Files(files) = &samples.opened else { return Vec::new() };
-    let mut notes = files.archive_damage().to_vec();
-    notes.extend(files.notes().iter().map(for_page));
+    let mut notes = Vec::new();
+    if let Opened::Files(files) = &samples.opened {
+        notes.extend_from_slice(files.archive_damage());
+        notes.extend(files.notes().iter().map(for_page));
+    }
+    notes.extend(alignment_notes(samples.dataset()));
     notes
+}
+
+/// The notes on moved and converted fields in a few samples that are spread over the dataset. Only the first is opened
+/// if it does not say where it lies.
+fn alignment_notes(dataset: &dyn Dataset) -> Vec<String> {
+    let count = dataset.sample_count();
+    let spread: Vec<usize> = (0..count).step_by(count.div_ceil(SAMPLES_FOR_NOTES).max(1)).collect();
+    let Some((first_name, _)) = dataset.schema().fields.iter().find(|(_, meaning)| meaning.role.is_spatial()) else {
+        return Vec::new();
+    };
+    let has_spacing = |field: Option<Arc<Field>>| field.is_some_and(|field| field.geometry.spacing.is_some());
+    if count == 0 || !dataset.own_field(0, first_name).is_ok_and(has_spacing) {
+        return Vec::new();
+    }
+    // A sample that cannot be opened shows its own error.
+    Description::of(dataset, &spread).map(|found| found.alignment_notes().collect()).unwrap_or_default()
 }
 
 /// Whether the samples have a spatial field. A damaged field counts, so that the slice panes can report the damage. A

@@ -3,6 +3,7 @@
 //! Most tests use `version-1`, which has the same two samples as HDF5 files and as a store. The expected values are
 //! what h5py and NumPy read from those files and from the batches beside them.
 
+mod alignment;
 mod browse;
 mod examples;
 mod fetching;

@@ -4,7 +4,9 @@ use std::io::{self, Write};
 
 use anyhow::{Result, bail};
 use indicatif::DecimalBytes;
-use patchlens_dataset::{ArrayVariant, Description, FieldDescription, Files, Meaning, UnreadableSample, abridged};
+use patchlens_dataset::{
+    ArrayVariant, Description, FieldDescription, Files, Meaning, OrientationCount, UnreadableSample, abridged,
+};
 use patchlens_engine::internal::{Location, Opened, Selection};
 use patchlens_formats::shape_text;
 use patchlens_pack::samples::Survey;
@@ -55,6 +57,7 @@ pub(super) fn describe(location: &Location, opened: &Opened, selection: &Selecti
     {
         bail!("{id}: {reason}");
     }
+    provenance.notes.extend(description.alignment_notes());
     provenance.notes.extend(notes_on_unreadable(&provenance.archive_damage, &description.unreadable));
     match format {
         Format::Json => print_json(opened, &description, &provenance)?,
@@ -135,7 +138,19 @@ fn print_field(name: &str, field: &FieldDescription, out: &mut impl Write) -> io
     if field.variants.len() > MAX_SHOWN_VARIANTS {
         writeln!(out, "  and {} other shapes or spacings", field.variants.len() - MAX_SHOWN_VARIANTS)?;
     }
+    if !field.orientations.is_empty() {
+        writeln!(out, "  orientation: {}", abridged(field.orientations.iter().map(orientation_text)))?;
+    }
     print_meaning(&field.meaning, out)
+}
+
+/// Such as `LPS in 12 samples (3 oblique by up to 8.5°)`.
+fn orientation_text(count: &OrientationCount) -> String {
+    let mut text = format!("{} in {}", count.orientation, counted(count.samples, "sample"));
+    if count.oblique > 0 {
+        text += &format!(" ({} oblique by up to {}°)", count.oblique, count.max_obliquity_degrees);
+    }
+    text
 }
 
 fn print_meaning(meaning: &Meaning, out: &mut impl Write) -> io::Result<()> {
