@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from PIL import Image
 VOLUME = (384, 384, 160)
 SPACING = (0.3125, 0.3125, 0.7)
 SCENE = (2448, 2048)
+SCANS = {"small-scan": (256, 256, 300), "large-scan": (512, 512, 600)}
 
 Rng = np.random.Generator
 
@@ -34,6 +36,24 @@ def _volumes(folder: Path, rng: Rng, count: int, compression: str | None) -> Non
         for suffix, values in (("im", np.hypot(image + real, imaginary).astype("f4")), ("seg", mask)):
             with h5py.File(folder / f"train/train_{number}.{suffix}", "w") as file:
                 file.create_dataset("data", data=values, compression=compression)
+
+
+def _scan(folder: Path, rng: Rng, shape: tuple[int, int, int]) -> None:
+    """An int16 CT of a body in air, with noise, and a mask of eight organs."""
+    x, y, z = (np.linspace(-1, 1, side, dtype="f4") for side in shape)
+    organs = np.hstack([rng.uniform(-0.45, 0.45, (8, 3)), rng.uniform(0.1, 0.3, (8, 1))]).tolist()
+    image, mask = np.empty(shape, "i2"), np.zeros(shape, "u1")
+    for plane, position in enumerate(x):
+        for label, (a, b, c, radius) in enumerate(organs, 1):
+            mask[plane][(position - a) ** 2 + (y[:, None] - b) ** 2 + (z - c) ** 2 < radius**2] = label
+        tissue = np.where(position**2 + 1.5 * y[:, None] ** 2 < 0.8, 30, -1000)
+        image[plane] = tissue + 15 * mask[plane] + 20 * rng.standard_normal(shape[1:], "f4")
+    np.save(folder / "scan.image.npy", image)
+    np.save(folder / "scan.mask.npy", mask)
+    (folder / "dataset.toml").write_text(
+        '[fields.image]\nfiles = "{id}.image.npy"\naxes = "xyz"\n'
+        '[fields.mask]\nfiles = "{id}.mask.npy"\naxes = "xyz"\nrole = "labels"\n'
+    )
 
 
 def _photo(rng: Rng, size: tuple[int, int], quality: int) -> bytes:
@@ -100,6 +120,7 @@ def _rows(folder: Path, rng: Rng, count: int) -> None:
 MAKERS: dict[str, Callable[[Path, Rng], None]] = {
     "volumes": lambda folder, rng: _volumes(folder, rng, 4, None),
     "gzipped": lambda folder, rng: _volumes(folder, rng, 2, "gzip"),
+    **{name: partial(_scan, shape=shape) for name, shape in SCANS.items()},
     "photos": _photos,
     "scenes": _scenes,
     "bags": _bags,

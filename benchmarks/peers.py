@@ -113,6 +113,30 @@ def monai_patches(source: Path, patches: list[Patch]) -> Job:
     return lambda: (patch(*each) for each in patches)
 
 
+def _monai_prepared(source: Path) -> Any:
+    """What a `CacheDataset` keeps for foreground patches: the normalised volume, and the indices to draw from."""
+    from monai import data, transforms
+
+    data.set_track_meta(False)
+    volume = {name: np.load(source / f"scan.{name}.npy")[None] for name in ("image", "mask")}
+    return transforms.FgBgToIndicesd("mask")(transforms.NormalizeIntensityd("image")(volume))
+
+
+def _monai_cut(volume: Any, box: tuple[slice, ...]) -> dict[str, Any]:
+    from monai import transforms
+
+    return {name: transforms.SpatialCrop(roi_slices=box)(volume[name]).contiguous() for name in ("image", "mask")}
+
+
+def monai_first_patch(source: Path, box: tuple[slice, ...]) -> Job:
+    return lambda: [_monai_cut(_monai_prepared(source), box)]
+
+
+def monai_cached_patches(source: Path, boxes: list[tuple[slice, ...]]) -> Job:
+    volume = _monai_prepared(source)
+    return lambda: (_monai_cut(volume, box) for box in boxes)
+
+
 def torchio_patches(source: Path, patches: list[Patch]) -> Job:
     import torchio
 

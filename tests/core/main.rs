@@ -2,6 +2,7 @@
 //! quickly. Those that need one are in `tests/integration`, and those that need other tools in `tests/python`.
 
 mod bricks;
+mod facts;
 mod fast_paths;
 mod hdf5;
 mod mutations;

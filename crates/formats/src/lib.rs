@@ -46,6 +46,6 @@ pub use read::{ArrayRead, Fold, Selection, extents_to_fetch, read_region};
 pub use region::Region;
 pub use source::web;
 pub use source::{
-    ArchiveListing, Archives, Blob, Child, Extent, Folder, ListingRow, LocalPath, Memory, PickedFiles, Source, Subtree,
-    Web, ZarrRoot, children_among, is_hidden, key_as_url_path,
+    ArchiveListing, Archives, Blob, Child, Extent, Folder, InflatedFiles, ListingRow, LocalPath, Memory, PickedFiles,
+    Source, Subtree, Web, ZarrRoot, children_among, is_hidden, key_as_url_path,
 };

@@ -1,7 +1,7 @@
 //! Single examples that a recipe makes: which one is wanted, its preview, and a summary of the random choices (the
 //! *draw*) that made it.
 
-use patchlens_compute::{DType, Graph, Moments, Slot, ValueId};
+use patchlens_compute::{DType, Graph, Measured, Moments, ValueId};
 use patchlens_world::Orientation;
 use serde::{Deserialize, Serialize};
 
@@ -127,13 +127,12 @@ pub struct PatchInfo {
     pub overlay_is_binary: bool,
 }
 
-/// Where to find the mean and the standard deviation that a step measured. A slot is an index into the statistics that
-/// evaluating the graph produces.
+/// The mean and the standard deviation that a step measured, or where to find them among the results of the graph.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepMeasurement {
     pub step: usize,
-    pub mean_slot: Option<Slot>,
-    pub std_slot: Option<Slot>,
+    pub mean: Option<Measured>,
+    pub std: Option<Measured>,
 }
 
 /// How the page gets a preview's results: the values for its histogram, its picture and perhaps its overlay, in that

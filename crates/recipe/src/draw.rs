@@ -9,7 +9,7 @@ use web_time::Instant;
 
 use crate::plan::{Planner, ReadContext, Sample};
 use crate::recipe::{MAX_EXAMPLES_PER_SAMPLE, too_many_examples};
-use crate::{Address, Error, InspectionPoint, Observation, Plan, Purpose, Reader, Recipe, Result, Timings};
+use crate::{Address, Error, FieldRead, InspectionPoint, Observation, Plan, Purpose, Reader, Recipe, Result, Timings};
 
 /// The plan of an example whose random draws are final, so that any device can compute it.
 pub struct Draw {
@@ -47,14 +47,20 @@ impl Recipe {
     /// it.
     pub fn examples_of(&self, dataset: &dyn Dataset, sample: usize, reader: &dyn Reader) -> Result<u64> {
         let Some(grid) = self.last_grid_step() else { return Ok(self.draws_per_sample()) };
-        self.with_planner(dataset, sample, Address::default(), 0, reader, |mut planner| {
+        let count = |mut planner: Planner| {
             planner.lower(&self.steps[..=grid.index])?;
             let count = planner.grid_positions.saturating_mul(self.draws_per_sample());
             if count > MAX_EXAMPLES_PER_SAMPLE {
                 return Err(planner.misfit(grid.span, too_many_examples()));
             }
             Ok(count)
-        })
+        };
+        // Every sample is counted before training starts, so no mean is worked out unless a shape depends on values.
+        let from_shapes = self.with_planner(dataset, sample, Address::default(), 0, &NoReads, |mut planner| {
+            planner.needs_only_shapes = true;
+            count(planner)
+        });
+        from_shapes.or_else(|_| self.with_planner(dataset, sample, Address::default(), 0, reader, count))
     }
 
     /// Plans one example. If a step rejects empty labels, this reads just enough of each attempt to check its labels,
@@ -155,6 +161,15 @@ impl Recipe {
         let entry = dataset.entry(sample)?;
         let context = ReadContext { sample_id: &entry.id, reader, buffers: &Fresh };
         work(Planner::new(self, Sample { dataset, number: sample, entry: &entry }, address, attempt, context))
+    }
+}
+
+/// A reader that stops the planner at its first read.
+struct NoReads;
+
+impl Reader for NoReads {
+    fn prepare(&self, _: &[&FieldRead]) -> Result<()> {
+        Err(Error::Pending)
     }
 }
 

@@ -37,6 +37,16 @@ pub(crate) trait Operation: Debug + Send + Sync {
         false
     }
 
+    /// Whether the step keeps only a part of its fields. Earlier steps then take care to read no more than that part.
+    fn cuts(&self) -> bool {
+        false
+    }
+
+    /// Whether the step, although it draws at random, has only a few possible results, whose facts are worth keeping.
+    fn has_few_outcomes(&self) -> bool {
+        false
+    }
+
     /// Whether the step clips values, so that the viewer should report the fraction that it changes.
     fn clips_values(&self) -> bool {
         false

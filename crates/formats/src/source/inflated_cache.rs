@@ -21,7 +21,15 @@ const EARLIER_STREAMS_BYTES: u64 = if cfg!(target_arch = "wasm32") { 256 << 20 }
 const MAX_REREAD_STREAMS: usize = 7;
 const MAX_REREAD_BYTES: u64 = if cfg!(target_arch = "wasm32") { 256 << 20 } else { 128 << 20 };
 
+/// The most streams in an [`InflatedFiles`], and the least size of one. Smaller ones are quick to inflate again, and
+/// may be the countless chunks of one array.
+const MAX_HELD_STREAMS: usize = 16;
+const MIN_HELD_BYTES: u64 = 1 << 20;
+
 thread_local! {
+    /// The streams of the [`InflatedFiles`] that is collecting on this thread, if one is.
+    static HELD_STREAMS: RefCell<Option<Vec<Arc<InflatedBytes>>>> = const { RefCell::new(None) };
+
     /// The streams that this thread keeps alive, the newest first.
     static RECENT_STREAMS: RefCell<Vec<RecentStream>> = const { RefCell::new(Vec::new()) };
 }
@@ -50,6 +58,28 @@ struct RecentStream {
     is_reread: bool,
 }
 
+/// Keeps compressed files inflated until it is dropped, for a caller that goes back and forth between a few of them.
+#[derive(Default)]
+pub struct InflatedFiles(Vec<Arc<InflatedBytes>>);
+
+/// Ends the collection for an [`InflatedFiles`] when it is dropped, which a panic does too.
+struct Collection<'a>(&'a mut InflatedFiles);
+
+impl InflatedFiles {
+    /// Adds the files that `work` reads on this thread.
+    pub fn hold_during<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        HELD_STREAMS.set(Some(std::mem::take(&mut self.0)));
+        let _collection = Collection(self);
+        work()
+    }
+}
+
+impl Drop for Collection<'_> {
+    fn drop(&mut self) {
+        *self.0 = InflatedFiles(HELD_STREAMS.take().unwrap_or_default());
+    }
+}
+
 /// The bytes of `stream`, which are `size_bytes` long. `inflate` is called only if no thread has them.
 pub(super) fn get_or_inflate(
     stream: &SharedStream,
@@ -68,6 +98,15 @@ pub(super) fn get_or_inflate(
             bytes
         }
     };
+    HELD_STREAMS.with_borrow_mut(|held| {
+        if let Some(held) = held
+            && size_bytes >= MIN_HELD_BYTES
+            && held.len() < MAX_HELD_STREAMS
+            && !held.iter().any(|other| Arc::ptr_eq(other, &bytes))
+        {
+            held.push(bytes.clone());
+        }
+    });
     RECENT_STREAMS.with_borrow_mut(|streams| {
         streams.retain(|recent| !Arc::ptr_eq(&recent.bytes, &bytes));
         drop_streams_over_budget(streams);

@@ -28,6 +28,7 @@ pub use blob::{Blob, Extent, LocalPath, ZarrRoot};
 pub(crate) use descriptor::is_lack_of_descriptors;
 pub use folder::Folder;
 pub(crate) use inflated::{Inflated, Wrapping};
+pub use inflated_cache::InflatedFiles;
 pub use listing::{children_among, is_hidden};
 pub(crate) use listing::{is_zarr_marker, zarr_marker_in};
 pub use memory::Memory;

@@ -53,6 +53,11 @@ pub(crate) struct RandomRange {
 }
 
 impl RandomRange {
+    /// Whether every draw gives the same number.
+    pub(crate) fn is_fixed(self) -> bool {
+        self.low == self.high
+    }
+
     /// Draws uniformly. It uses the generator even if the ends are equal, so that later draws do not depend on the
     /// range.
     pub(crate) fn draw(self, generator: &mut ChaCha8Rng) -> f64 {

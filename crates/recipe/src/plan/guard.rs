@@ -13,7 +13,7 @@ use crate::declare::MAX_EXACT_ID;
 const MAX_EXACT_FLOAT16: i64 = 2048;
 
 /// What the steps assume of everything that is read from a field of labels. Each includes those before it.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum LabelDemand {
     /// The values are only moved, so they may be probabilities.
     #[default]

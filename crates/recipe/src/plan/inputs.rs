@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use patchlens_compute::{Buffers, Graph, Isa, Tensor, ValueId};
 use patchlens_dataset::Field;
-use patchlens_formats::{ArrayRead, Selection};
+use patchlens_formats::{ArrayRead, InflatedFiles, Selection};
 use web_time::Instant;
 
 use super::guard::{LabelDemand, ReadGuard};
@@ -33,6 +33,8 @@ pub struct FieldRead {
     pub name: String,
     pub field: Arc<Field>,
     pub selection: Selection,
+    /// Whether this is a block of a pass over a whole field. It is read once, and a reader should keep nothing of it.
+    pub is_streamed: bool,
     /// The checks that what is read must pass.
     pub(crate) guards: Vec<ReadGuard>,
     pub(crate) demand: LabelDemand,
@@ -84,6 +86,8 @@ pub(crate) struct LoadedInputs {
     /// One for each of the plan's inputs.
     states: Vec<ReadState>,
     pub(crate) timings: Timings,
+    /// The gzipped files that were read for facts of the sample, and from which the patch will be read too.
+    pub(super) inflated_files: InflatedFiles,
 }
 
 #[derive(Default)]

@@ -28,7 +28,7 @@ impl Planner<'_> {
         }
         for NamedValue { name, mut value } in self.values_of(step)? {
             value.pending.steps.push(step.number);
-            let changed = change(self, &mut value).and_then(|()| Ok(value.geometry.check_size()?));
+            let changed = change(self, &mut value).and_then(|()| Ok(self.emitter.check_size(&value)?));
             changed.map_err(|error| self.blame(step.fields_span(), &name, error))?;
             self.store(step, step.result_name().unwrap_or(&name), value);
         }
@@ -49,7 +49,8 @@ impl Planner<'_> {
     }
 
     /// Stores the result of a step.
-    pub(crate) fn store(&mut self, step: &Step, name: &str, value: Value) {
+    pub(crate) fn store(&mut self, step: &Step, name: &str, mut value: Value) {
+        value.is_drawn |= self.step_varies;
         let describe = || format!("{} {}", shape_text(&value.shape()), value.dtype());
         self.records.step_results.entry(step.number).or_insert_with(describe);
         self.values.insert(name.to_owned(), value);

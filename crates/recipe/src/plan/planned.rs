@@ -1,7 +1,7 @@
 //! The result of planning one example: a graph with its inputs and outputs, and what the steps recorded for the user.
 
 use indexmap::IndexMap;
-use patchlens_compute::{DType, Graph, Slot, ValueId};
+use patchlens_compute::{DType, Graph, Measured, ValueId};
 use patchlens_dataset::Role;
 use patchlens_hint::Message;
 use patchlens_world::WorldMap;
@@ -117,11 +117,11 @@ pub struct Tile {
     pub is_padded: bool,
 }
 
-/// The statistics that one step measured, as slots among the results of the plan's graph.
+/// The statistics that one step measured.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Measurement {
     /// The number of the step.
     pub step: usize,
-    pub mean: Option<Slot>,
-    pub std: Option<Slot>,
+    pub mean: Option<Measured>,
+    pub std: Option<Measured>,
 }

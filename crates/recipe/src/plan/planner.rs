@@ -2,7 +2,7 @@
 //! generator and its error messages from here.
 
 use indexmap::IndexMap;
-use patchlens_compute::Slot;
+use patchlens_compute::Measured;
 use patchlens_dataset::document::Span;
 use patchlens_dataset::{Dataset, Entry};
 use patchlens_hint::Message;
@@ -45,13 +45,17 @@ pub(crate) struct Planner<'a> {
     pub(crate) attempt: u32,
     /// Whether any step has asked for a random generator.
     pub(super) has_drawn: bool,
+    /// Whether the step that is being lowered has asked for one, and may give any of a great many results.
+    pub(super) step_varies: bool,
+    /// Whether the plan will never be computed, so that no fact is worth finding unless a shape depends on it.
+    pub(crate) needs_only_shapes: bool,
     /// How many patch positions the grid has so far: the product of the counts passed to [`Self::next_grid_position`].
     pub(crate) grid_positions: u64,
     /// The fields that steps have opened and the results that they have named, by the recipe's names.
     pub(super) values: IndexMap<String, Value>,
     pub(crate) emitter: Emitter<'a>,
-    /// The slots of the measurements that `measure` steps have named.
-    pub(crate) named_measurements: IndexMap<String, Slot>,
+    /// The measurements that `measure` steps have named.
+    pub(crate) named_measurements: IndexMap<String, Measured>,
     /// The name of a value of labels. If they are empty after the last step, the example is drawn again.
     pub(crate) redraw_if_empty: Option<String>,
     /// The rules of the values that are not simply stacked. Each of these is an output, even if `outputs` omits it.
@@ -73,9 +77,11 @@ impl<'a> Planner<'a> {
             address,
             attempt,
             has_drawn: false,
+            step_varies: false,
+            needs_only_shapes: false,
             grid_positions: 1,
             values: IndexMap::new(),
-            emitter: Emitter::new(context),
+            emitter: Emitter::new(sample, context),
             named_measurements: IndexMap::new(),
             redraw_if_empty: None,
             collations: IndexMap::new(),
@@ -88,6 +94,9 @@ impl<'a> Planner<'a> {
     pub(crate) fn lower(&mut self, steps: &[Step]) -> Result<()> {
         for step in steps.iter().filter(|step| step.runs()) {
             self.emitter.step = step.number;
+            let mut remaining_steps = self.recipe.running_steps().filter(|other| other.number >= step.number);
+            self.emitter.will_cut = !self.needs_only_shapes && remaining_steps.any(|other| other.operation.cuts());
+            self.step_varies = false;
             step.operation.lower(self, step)?;
         }
         Ok(())
@@ -96,6 +105,7 @@ impl<'a> Planner<'a> {
     /// The source of a step's random draws for this example. Each call starts the same sequence again.
     pub(crate) fn generator(&mut self, step: &Step) -> ChaCha8Rng {
         self.has_drawn = true;
+        self.step_varies = !step.operation.has_few_outcomes();
         let mut address = self.address;
         // The patches of one grid share what is drawn before the grid, so that together they still cover the sample.
         if let Some(grid) = self.recipe.last_grid_step()

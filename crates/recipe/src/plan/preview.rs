@@ -141,7 +141,8 @@ pub(super) fn plan(
     let true_aspect = columns.len as f64 * columns.spacing / (rows.len as f64 * rows.spacing);
     let world = spatial_plane.and_then(|_| picture.geometry.world_along(&[1, 0]).ok());
 
-    let is_too_large = image.is_unread() && image.geometry.element_count() > MAX_ELEMENTS_TO_READ;
+    let is_too_large =
+        (image.is_unread() || image.is_large_and_lazy()) && image.geometry.element_count() > MAX_ELEMENTS_TO_READ;
     let mut histogram_values = evenly_spaced_values(emitter, if is_too_large { picture.clone() } else { image })?;
     let range = emitter.measure(&mut picture, Groups::ONE)?;
     emitter.apply(&mut picture, Op::Rescale(range, Groups::ONE))?;

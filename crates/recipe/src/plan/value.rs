@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use patchlens_compute::{DType, Op, ValueId};
+use patchlens_compute::{DType, Op, ValueId, WindowOp};
 use patchlens_dataset::{Field, Geometry, LabelEncoding, Meaning, Role};
 use patchlens_formats::Fold;
 
@@ -28,6 +28,8 @@ pub(crate) struct Value {
     /// The dtype whose range the numbers are in: that of the field, or of the last cast to integers. Joined fields of
     /// different dtypes have none.
     pub(crate) range_dtype: Option<DType>,
+    /// Whether a random step has made the value one of so many that its facts are not worth keeping.
+    pub(super) is_drawn: bool,
 }
 
 /// A value together with the recipe's name for it.
@@ -42,6 +44,7 @@ pub(crate) struct NamedValue {
 pub(super) enum Base {
     Unread(UnreadField),
     Resampled(Arc<Resampling>),
+    Deferred(Arc<Deferred>),
     /// A node of the graph that has been emitted.
     Node(ValueId),
 }
@@ -62,6 +65,33 @@ pub(super) struct Resampling {
     pub(super) passes: Vec<AxisPass>,
     /// The number of the step that asked for them.
     pub(super) step: usize,
+}
+
+/// Other values after some work that is emitted lazily, as a [`Resampling`] is.
+pub(super) struct Deferred {
+    /// Only a join has more than one.
+    pub(super) sources: Vec<Value>,
+    pub(super) work: DeferredWork,
+    /// The number of the step that asked for it.
+    pub(super) step: usize,
+}
+
+pub(super) enum DeferredWork {
+    /// The source as it is, with its own geometry and pending work.
+    Nothing,
+    /// An op that has given numbers for each index of an axis, such as each channel's mean.
+    ForEachIndex {
+        axis: usize,
+        op: Op,
+    },
+    /// A window over all of an axis.
+    Fold {
+        axis: usize,
+        op: WindowOp,
+    },
+    Join {
+        axis: usize,
+    },
 }
 
 /// The element-wise work that has been asked of a value but not emitted, so that several steps can share one kernel.
@@ -139,6 +169,7 @@ impl Value {
             meaning,
             source_field: String::new(),
             range_dtype: Some(dtype),
+            is_drawn: false,
         }
     }
 
@@ -174,6 +205,15 @@ impl Value {
     pub(super) fn rebase_with_work_done(&mut self, base: Base, dtype: DType) {
         self.pending = PendingWork::default();
         self.rebase(base, dtype);
+    }
+
+    /// The values from which a lazy base is made.
+    pub(super) fn sources(&self) -> &[Self] {
+        match &self.base {
+            Base::Unread(_) | Base::Node(_) => &[],
+            Base::Resampled(resampling) => std::slice::from_ref(&resampling.source),
+            Base::Deferred(deferred) => &deferred.sources,
+        }
     }
 
     /// Gives the value other axes, with as many elements in all. Its geometry must have been emitted first.

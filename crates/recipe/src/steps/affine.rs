@@ -53,6 +53,10 @@ impl Operation for QuarterTurns {
             Ok(())
         })
     }
+
+    fn has_few_outcomes(&self) -> bool {
+        true
+    }
 }
 
 declare_step! {

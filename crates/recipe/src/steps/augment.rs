@@ -1,7 +1,7 @@
 //! Random changes of intensity. Each step draws once for all of its fields, and gives float32 whether it is applied or
 //! not.
 
-use patchlens_compute::{DType, Groups, Op, Tensor, Window, fill_normal};
+use patchlens_compute::{DType, Op, Tensor, Window, fill_normal};
 use rand_chacha::ChaCha8Rng;
 
 use super::draws::happens;
@@ -68,6 +68,10 @@ impl Operation for Scale {
         augmentation
             .apply(planner, step, |planner, value, _| planner.emitter.apply(value, Op::Linear { factor, offset }))
     }
+
+    fn has_few_outcomes(&self) -> bool {
+        self.factor.is_fixed() && self.offset.is_fixed()
+    }
 }
 
 declare_step! {
@@ -86,7 +90,7 @@ impl Operation for Gamma {
         let mut augmentation = Augmentation::new(planner, step, *self.probability);
         let exponent = augmentation.draw(*self.gamma);
         augmentation.apply(planner, step, |planner, value, _| {
-            let range = planner.emitter.measure(value, Groups::ONE)?;
+            let range = planner.emitter.measure_range(value)?;
             planner.emitter.apply(value, Op::Gamma { range, exponent })
         })
     }

@@ -107,6 +107,10 @@ impl Operation for Slice {
             Ok(())
         })
     }
+
+    fn cuts(&self) -> bool {
+        true
+    }
 }
 
 declare_step! {

@@ -1,6 +1,6 @@
 //! Steps that bound values, by fixed numbers or by the field's own percentiles.
 
-use patchlens_compute::{Op, percentiles};
+use patchlens_compute::Op;
 use patchlens_dataset::Role;
 
 use crate::declare::{Argument, FIELDS, INTO, declare_step, takes};
@@ -55,10 +55,8 @@ impl Operation for ClipPercentiles {
     fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
         check_order(planner, &self.lower, &self.upper)?;
         planner.change(step, |planner, value| {
-            planner.emitter.invalid_to_nan(value)?;
-            let elements = planner.emitter.evaluate(value)?;
             // There are no percentiles only if every element is NaN, and then the bounds make no difference.
-            let [min, max] = percentiles(elements, [*self.lower, *self.upper]).unwrap_or([0.0; 2]);
+            let [min, max] = planner.emitter.percentiles(value, [*self.lower, *self.upper])?.unwrap_or([0.0; 2]);
             planner.emitter.apply(value, Op::Clip { min, max })
         })
     }

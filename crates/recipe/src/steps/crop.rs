@@ -62,6 +62,10 @@ impl Operation for Crop {
             shared.cut(planner, value, &origin, &shape, outside)
         })
     }
+
+    fn cuts(&self) -> bool {
+        true
+    }
 }
 
 impl Crop {

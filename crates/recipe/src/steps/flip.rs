@@ -61,6 +61,10 @@ impl Operation for Flip {
         })?;
         if swaps { swap_fields(planner, step, &twins) } else { Ok(()) }
     }
+
+    fn has_few_outcomes(&self) -> bool {
+        true
+    }
 }
 
 impl Flip {

@@ -1,6 +1,6 @@
 //! Steps that shift and scale values: by their mean and spread, by their range, or by the range of their dtype.
 
-use patchlens_compute::{Groups, Op, Scalar};
+use patchlens_compute::{Groups, Measured, Moments, Op, Scalar, Slot};
 use patchlens_dataset::document::unknown;
 
 use crate::declare::takes::Takes;
@@ -14,14 +14,86 @@ const CHANNELS: AxisName = AxisName::Letter('c');
 const EACH: Takes<Option<AxisName>> =
     takes::axis().optional().described("An axis, such as \"c\", each of whose indices has its own numbers.");
 
-/// The groups of elements that have their own statistics: one for each index of the axis `each`, or else just one. A
-/// field without channels counts as having a single channel.
-fn groups_along(value: &Value, each: Option<AxisName>) -> ValueResult<Groups> {
+/// The axis each of whose indices has its own statistics. A field without channels counts as having a single channel.
+fn group_axis(value: &Value, each: Option<AxisName>) -> ValueResult<Option<usize>> {
     match each {
-        None => Ok(Groups::ONE),
-        Some(CHANNELS) if value.geometry.axis('c').is_none() => Ok(Groups::ONE),
-        Some(axis) => Ok(Groups::along(&value.shape(), value.geometry.named_axis(axis)?)),
+        None => Ok(None),
+        Some(CHANNELS) if value.geometry.axis('c').is_none() => Ok(None),
+        Some(axis) => Ok(Some(value.geometry.named_axis(axis)?)),
     }
+}
+
+fn groups_along(value: &Value, axis: Option<usize>) -> Groups {
+    axis.map_or(Groups::ONE, |axis| Groups::along(&value.shape(), axis))
+}
+
+/// The moments of each group of a value's elements.
+enum GroupMoments {
+    /// They are a fact of the sample.
+    Known(Vec<Moments>),
+    /// The graph measures them, into consecutive slots.
+    InSlots { first: Slot, count: usize },
+}
+
+impl GroupMoments {
+    fn of(planner: &mut Planner, value: &mut Value, axis: Option<usize>) -> ValueResult<Self> {
+        if let Some(known) = planner.emitter.known_moments(value, axis)? {
+            return Ok(Self::Known(known));
+        }
+        let groups = groups_along(value, axis);
+        Ok(Self::InSlots { first: planner.emitter.measure(value, groups)?, count: groups.count })
+    }
+
+    /// The moments of the only group, unless there are several.
+    fn of_only_group(&self) -> Option<Measured> {
+        match *self {
+            Self::Known(ref moments) if moments.len() == 1 => Some(Measured::Known(moments[0])),
+            Self::InSlots { first, count: 1 } => Some(Measured::InSlot(first)),
+            _ => None,
+        }
+    }
+
+    /// The mean or the std as the kernel takes it. From a slot, the kernel picks the right one by itself.
+    fn scalar(&self, statistic: fn(&Moments) -> f64) -> Scalar {
+        match *self {
+            Self::Known(ref moments) => constants(moments, |moments| statistic(moments) as f32),
+            Self::InSlots { first, count: 1 } => Scalar::Measured(first),
+            Self::InSlots { first, .. } => Scalar::MeasuredEach(first),
+        }
+    }
+
+    /// The op that takes each group's range to between 0 and 1.
+    fn rescaling(&self, groups: Groups) -> Op {
+        match *self {
+            Self::Known(ref moments) => Op::Standardise {
+                mean: constants(moments, |moments| moments.min),
+                std: constants(moments, |moments| moments.max - moments.min),
+                epsilon: 0.0,
+                groups,
+            },
+            Self::InSlots { first, .. } => Op::Rescale(first, groups),
+        }
+    }
+}
+
+impl From<Measured> for GroupMoments {
+    fn from(measured: Measured) -> Self {
+        match measured {
+            Measured::Known(moments) => Self::Known(vec![moments]),
+            Measured::InSlot(first) => Self::InSlots { first, count: 1 },
+        }
+    }
+}
+
+fn constants(moments: &[Moments], number: impl Fn(&Moments) -> f32) -> Scalar {
+    match moments {
+        [only] => Scalar::Constant(number(only)),
+        each => Scalar::Constants(each.iter().map(number).collect()),
+    }
+}
+
+fn mean_of(moments: &Moments) -> f64 {
+    moments.mean
 }
 
 /// The op `(x − shift) / divisor`.
@@ -43,9 +115,9 @@ declare_step! {
 impl Operation for Measure {
     fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
         planner.change(step, |planner, value| {
-            let slot = planner.emitter.measure(value, Groups::ONE)?;
-            planner.records.measurements.push(Measurement { step: step.number, mean: Some(slot), std: Some(slot) });
-            planner.named_measurements.insert(self.name.to_string(), slot);
+            let measured = GroupMoments::of(planner, value, None)?.of_only_group();
+            planner.records.measurements.push(Measurement { step: step.number, mean: measured, std: measured });
+            planner.named_measurements.insert(self.name.to_string(), measured.expect("the field is one group"));
             Ok(())
         })
     }
@@ -72,25 +144,22 @@ impl Operation for Normalise {
         if planner.values_of(step)?.is_empty() {
             return Ok(());
         }
-        let given_mean = given_scalar(planner, &self.mean)?;
-        let given_std = given_scalar(planner, &self.std)?;
+        let given_mean = given_scalar(planner, &self.mean, mean_of)?;
+        let given_std = given_scalar(planner, &self.std, Moments::std)?;
         planner.change(step, |planner, value| {
-            let groups = self.groups(value)?;
+            let axis = self.group_axis(value)?;
+            let groups = groups_along(value, axis);
             // One measurement gives both statistics. Only what is measured here is reported, since a `measure` step
             // reports its own.
             let mut report = Measurement { step: step.number, mean: None, std: None };
             let [mean, std] = if let (Some(mean), Some(std)) = (&given_mean, &given_std) {
                 [mean.clone(), std.clone()]
             } else {
-                let slot = planner.emitter.measure(value, groups)?;
-                if groups.count == 1 && given_mean.is_none() {
-                    report.mean = Some(slot);
-                }
-                if groups.count == 1 && given_std.is_none() {
-                    report.std = Some(slot);
-                }
-                let measured = if groups.count > 1 { Scalar::MeasuredEach(slot) } else { Scalar::Measured(slot) };
-                [given_mean.clone().unwrap_or(measured.clone()), given_std.clone().unwrap_or(measured)]
+                let own = GroupMoments::of(planner, value, axis)?;
+                report.mean = own.of_only_group().filter(|_| given_mean.is_none());
+                report.std = own.of_only_group().filter(|_| given_std.is_none());
+                let mean = given_mean.clone().unwrap_or_else(|| own.scalar(mean_of));
+                [mean, given_std.clone().unwrap_or_else(|| own.scalar(Moments::std))]
             };
             planner.records.measurements.push(report);
             planner.emitter.apply(value, Op::Standardise { mean, std, epsilon: *self.epsilon as f32, groups })
@@ -99,15 +168,16 @@ impl Operation for Normalise {
 }
 
 impl Normalise {
-    /// The groups that have their own mean and std. A list of numbers must have one for each group.
-    fn groups(&self, value: &Value) -> ValueResult<Groups> {
+    /// The axis each of whose indices has its own mean and std. A list of numbers must have one for each.
+    fn group_axis(&self, value: &Value) -> ValueResult<Option<usize>> {
         let list_lens = [list_len(&self.mean), list_len(&self.std)];
         let has_list = list_lens.iter().any(Option::is_some);
         let each = if has_list && self.each.is_none() { Some(CHANNELS) } else { *self.each };
-        let groups = groups_along(value, each)?;
+        let axis = group_axis(value, each)?;
+        let groups = groups_along(value, axis);
         match list_lens.into_iter().flatten().find(|&len| len != groups.count) {
             Some(len) => Err(format!("is {}, which does not fit a list of {len} numbers", value.describe()).into()),
-            None => Ok(groups),
+            None => Ok(axis),
         }
     }
 }
@@ -120,18 +190,22 @@ fn list_len(statistic: &Option<Statistic>) -> Option<usize> {
     }
 }
 
-/// A mean or a std as the kernel takes it, if the recipe gives one.
-fn given_scalar(planner: &Planner, argument: &Argument<Option<Statistic>>) -> Result<Option<Scalar>> {
+/// A mean or a std as the kernel takes it, if the recipe gives one. `of_measured` picks it from a measurement.
+fn given_scalar(
+    planner: &Planner,
+    argument: &Argument<Option<Statistic>>,
+    of_measured: fn(&Moments) -> f64,
+) -> Result<Option<Scalar>> {
     let Some(statistic) = argument.as_ref() else { return Ok(None) };
     let scalar = match statistic {
         Statistic::Numbers(numbers) if numbers.len() == 1 => Scalar::Constant(numbers[0] as f32),
         Statistic::Numbers(numbers) => Scalar::Constants(numbers.iter().map(|&number| number as f32).collect()),
         Statistic::Measurement(name) => {
-            let Some(&slot) = planner.named_measurements.get(name) else {
+            let Some(&measured) = planner.named_measurements.get(name) else {
                 let known = Vec::from_iter(planner.named_measurements.keys());
                 return Err(planner.misfit(&argument.span, unknown("measurement", name, &known)));
             };
-            Scalar::Measured(slot)
+            GroupMoments::from(measured).scalar(of_measured)
         }
     };
     Ok(Some(scalar))
@@ -154,10 +228,10 @@ impl Operation for MinMax {
         let from = self.from.given().map(|from| two_numbers(planner, &from)).transpose()?;
         let [start, end] = two_numbers(planner, &self.to)?;
         planner.change(step, |planner, value| {
-            let groups = groups_along(value, *self.each)?;
+            let axis = group_axis(value, *self.each)?;
             let to_unit_range = match from {
                 Some([low, high]) => shift_and_divide(low, high - low),
-                None => Op::Rescale(planner.emitter.measure(value, groups)?, groups),
+                None => GroupMoments::of(planner, value, axis)?.rescaling(groups_along(value, axis)),
             };
             planner.emitter.apply(value, to_unit_range)?;
             if [start, end] != [0.0, 1.0] {

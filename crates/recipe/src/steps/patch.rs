@@ -114,6 +114,10 @@ impl Operation for SamplePatch {
     fn needs_labels(&self) -> bool {
         *self.position == PatchPosition::Foreground || *self.skip_empty
     }
+
+    fn cuts(&self) -> bool {
+        true
+    }
 }
 
 impl SamplePatch {

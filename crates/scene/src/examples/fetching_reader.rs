@@ -2,9 +2,9 @@
 //!
 //! When the planner is about to read bytes that are not cached, the reader records their ranges and stops the planner
 //! with [`Error::Pending`]. The bytes are then fetched, and the same call is made again. Planning is cheap, and nothing
-//! else is repeated.
+//! else is repeated: a pass over a whole field, for a fact of the sample, goes on from the block at which it stopped.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::hash::{BuildHasher, Hash};
 
 use patchlens_compute::{Buffers, Fresh, Tensor};
@@ -42,6 +42,10 @@ pub(super) struct FetchingReader<'a> {
     missing: RefCell<Vec<Extent>>,
     /// The bytes that any attempt has needed, which stay in the byte cache for as long as this reader lives.
     pinned: RefCell<Vec<CachedBytes>>,
+    /// The bytes of the latest block of a pass over a whole field, which are let go for the next block.
+    pinned_block: RefCell<Vec<CachedBytes>>,
+    /// Whether the latest reads that were announced are such a block.
+    is_streaming: Cell<bool>,
 }
 
 impl<'a> FetchingReader<'a> {
@@ -53,6 +57,8 @@ impl<'a> FetchingReader<'a> {
             cached_as: None,
             missing: RefCell::default(),
             pinned: RefCell::default(),
+            pinned_block: RefCell::default(),
+            is_streaming: Cell::new(false),
         }
     }
 
@@ -112,8 +118,13 @@ impl<'a> FetchingReader<'a> {
         if let Some(extent) = self.fetcher.look_up(&mut missing.iter()).missing.first() {
             return Err(patchlens_formats::Error::truncated(extent.blob.name(), extent.range.end).into());
         }
-        self.pinned.borrow_mut().extend(fetched);
+        self.pin(fetched);
         Ok(())
+    }
+
+    fn pin(&self, bytes: Vec<CachedBytes>) {
+        let pins = if self.is_streaming.get() { &self.pinned_block } else { &self.pinned };
+        pins.borrow_mut().extend(bytes);
     }
 
     /// Pins those of `extents` that are cached, and records the rest as missing. Returns [`Error::Pending`] if any is
@@ -121,7 +132,7 @@ impl<'a> FetchingReader<'a> {
     fn require(&self, extents: &mut dyn Iterator<Item = &Extent>) -> patchlens_recipe::Result<()> {
         let CacheLookup { pinned, missing } = self.fetcher.look_up(extents);
         let is_ready = missing.is_empty();
-        self.pinned.borrow_mut().extend(pinned);
+        self.pin(pinned);
         self.missing.replace(missing);
         if is_ready { Ok(()) } else { Err(Error::Pending) }
     }
@@ -133,8 +144,11 @@ fn recipe_error(error: patchlens_formats::Error) -> Error {
 
 impl Reader for FetchingReader<'_> {
     fn prepare(&self, reads: &[&FieldRead]) -> patchlens_recipe::Result<()> {
-        let uncached: Vec<&FieldRead> =
-            reads.iter().copied().filter(|read| !self.read_cache.contains(self.key(read))).collect();
+        self.is_streaming.set(reads.iter().any(|read| read.is_streamed));
+        // This may be the same block again, so its bytes are let go only once they have been pinned anew.
+        let _last_block = if self.is_streaming.get() { self.pinned_block.take() } else { Vec::new() };
+        let is_cached = |read: &FieldRead| !read.is_streamed && self.read_cache.contains(self.key(read));
+        let uncached: Vec<&FieldRead> = reads.iter().copied().filter(|read| !is_cached(read)).collect();
 
         // The byte ranges of an array's chunks are known only once its chunk indexes have been fetched.
         let mut indexes = Vec::new();
@@ -154,6 +168,10 @@ impl Reader for FetchingReader<'_> {
     fn read(&self, read: &FieldRead, buffers: &dyn Buffers) -> patchlens_formats::Result<Tensor> {
         // `()` implements `Reader` by decoding directly, which requires all the bytes to be available already.
         let decode = || Reader::read(&(), read, buffers);
-        if self.cached_as.is_some() { self.read_cache.get_or_read(self.key(read), decode) } else { decode() }
+        if self.cached_as.is_some() && !read.is_streamed {
+            self.read_cache.get_or_read(self.key(read), decode)
+        } else {
+            decode()
+        }
     }
 }

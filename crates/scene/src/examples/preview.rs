@@ -97,11 +97,8 @@ async fn inputs_to_upload(
 
 fn patch_info(plan: &Plan, address: Address, picture: u64, fingerprint: u64) -> PatchInfo {
     let preview = plan.preview.as_ref();
-    let measurement = |measured: &Measurement| StepMeasurement {
-        step: measured.step,
-        mean_slot: measured.mean,
-        std_slot: measured.std,
-    };
+    let measurement =
+        |measured: &Measurement| StepMeasurement { step: measured.step, mean: measured.mean, std: measured.std };
     PatchInfo {
         fingerprint,
         epoch: address.epoch,

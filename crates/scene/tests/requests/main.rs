@@ -6,6 +6,7 @@
 mod alignment;
 mod browse;
 mod examples;
+mod facts;
 mod fetching;
 mod labels;
 mod planes;

@@ -110,12 +110,11 @@ fn header(app: App, strip: Strip, step: Memo<StepForm>, is_chosen: Memo<bool>) -
 fn measured_statistics(strip: Strip, step: usize) -> Option<String> {
     let preview = strip.selected_preview()?;
     let measurement = preview.info.measurements.iter().find(|measurement| measurement.step == step)?;
-    let moments_in = |slot: Option<usize>| preview.results.slots.get(slot?).filter(|moments| moments.count > 0);
     let mut figures = Vec::new();
-    if let Some(moments) = moments_in(measurement.mean_slot) {
+    if let Some(moments) = measurement.mean.and_then(|measured| measured.moments(&preview.results.slots)) {
         figures.push(format!("mean {}", short_number(moments.mean)));
     }
-    if let Some(moments) = moments_in(measurement.std_slot) {
+    if let Some(moments) = measurement.std.and_then(|measured| measured.moments(&preview.results.slots)) {
         figures.push(format!("std {}", short_number(moments.std())));
     }
     if figures.is_empty() { None } else { Some(figures.join(" · ")) }

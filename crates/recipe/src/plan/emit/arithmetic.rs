@@ -6,6 +6,7 @@
 
 use patchlens_compute::{DType, Op, as_stored};
 
+use super::deferred::work_for_each_index;
 use super::{Emitter, NO_STEP};
 use crate::plan::value::Value;
 use crate::plan::value_error::ValueResult;
@@ -22,6 +23,13 @@ impl Emitter<'_> {
         self.make_float(value)?;
         value.labels.id_bounds = None;
         let depends_on_position = op.is_placed();
+        if depends_on_position
+            && self.should_defer(value)
+            && let Some(work) = work_for_each_index(&op, &value.shape())
+        {
+            self.defer(value, vec![value.clone()], work, DType::Float32);
+            return Ok(());
+        }
         value.pending.ops.get_or_insert_default().push(op);
         if self.step != NO_STEP {
             value.pending.steps.push(self.step);
@@ -58,11 +66,11 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    /// Emits a value that has a pending cast. The cast is the last of the pending work, so nothing can be added after
+    /// Settles a value that has a pending cast. The cast is the last of the pending work, so nothing can be added after
     /// it.
     pub(super) fn emit_if_cast(&mut self, value: &mut Value) -> ValueResult<()> {
         if value.pending.cast.is_some() {
-            self.emit(value)?;
+            self.settle(value)?;
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use super::Emitter;
 use crate::plan::geometry::ValueGeometry;
 use crate::plan::guard::{IdGuard, LabelDemand, ReadGuard, UsedChannels};
 use crate::plan::inputs::Input;
-use crate::plan::value::{Base, Value};
+use crate::plan::value::{Base, DeferredWork, Value};
 use crate::plan::value_error::ValueResult;
 
 impl Emitter<'_> {
@@ -37,7 +37,15 @@ impl Emitter<'_> {
         value.geometry.place_projection(axis);
         if !fold_during_read(value, axis, fold) {
             let op = if fold == Fold::Any { WindowOp::Any } else { WindowOp::FirstSet };
-            self.window(value, |shape| Window::new(op, shape, axis, vec![[0, len]]))?;
+            let window = |shape: &[usize]| Window::new(op, shape, axis, vec![[0, len]]);
+            if self.should_defer(value) && value.geometry.axes[axis].letter == 'c' {
+                let source = value.clone();
+                value.geometry.axes[axis].len = 1;
+                let dtype = window(&source.shape()).output_dtype();
+                self.defer(value, vec![source], DeferredWork::Fold { axis, op }, dtype);
+            } else {
+                self.window(value, window)?;
+            }
         }
         value.geometry.axes.remove(axis);
         value.labels.id_bounds = Some(0..=len as i64);

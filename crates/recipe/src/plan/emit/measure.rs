@@ -1,7 +1,7 @@
 //! Measuring a value's mean, spread and range, for steps such as `normalise`. The results go into numbered slots of the
 //! graph, which later ops read.
 
-use patchlens_compute::{Groups, Kernel, Node, Op, Probe, Slot, ValueId};
+use patchlens_compute::{Groups, Kernel, Node, Op, Probe, Slot, Tensor, ValueId};
 
 use super::Emitter;
 use crate::plan::value::Value;
@@ -44,6 +44,13 @@ impl Emitter<'_> {
         self.graph.slot_count += groups.count;
         self.slot_nodes.resize(self.graph.slot_count, node);
         Ok(first_slot)
+    }
+
+    /// A slot that holds the least and the greatest of a value's valid elements.
+    pub(crate) fn measure_range(&mut self, value: &mut Value) -> ValueResult<Slot> {
+        let Some(known) = self.known_moments(value, None)? else { return self.measure(value, Groups::ONE) };
+        let mut ends = self.constant(Tensor::from_values(&[2], &[known[0].min, known[0].max]));
+        self.measure(&mut ends, Groups::ONE)
     }
 
     /// The reduction over `input` that is to run `probe`. The latest such reduction is reused if it comes after every

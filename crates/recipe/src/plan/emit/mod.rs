@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod clip_checks;
+mod deferred;
 mod facts;
 mod labels;
 mod measure;
@@ -20,7 +21,8 @@ use patchlens_dataset::{Geometry, Meaning, Role};
 use super::flattening::ClipCheck;
 use super::guard::{IdGuard, LabelDemand};
 use super::inputs::{Input, LoadedInputs, ReadContext};
-use super::value::{Base, Value};
+use super::planner::Sample;
+use super::value::{Base, DeferredWork, Value};
 use super::value_error::ValueResult;
 
 /// In place of a step's number, this marks work that belongs to no step, such as a preview's.
@@ -42,11 +44,17 @@ pub(crate) struct Emitter<'a> {
     /// Whether to check for clips that flatten an image. Only an example that is to be computed has a use for that.
     pub(crate) checks_clips: bool,
     pub(super) clip_checks: Vec<ClipCheck>,
+    /// Whether the step that is being lowered, or a later one, cuts a part from its fields. Only then is it worth
+    /// keeping a large value lazy.
+    pub(super) will_cut: bool,
+    /// Whether the graph is that of one block of a survey. See [`facts`].
+    is_surveying: bool,
+    sample: Sample<'a>,
     context: ReadContext<'a>,
 }
 
 impl<'a> Emitter<'a> {
-    pub(super) fn new(context: ReadContext<'a>) -> Self {
+    pub(super) fn new(sample: Sample<'a>, context: ReadContext<'a>) -> Self {
         Self {
             graph: Graph::default(),
             inputs: Vec::new(),
@@ -57,6 +65,9 @@ impl<'a> Emitter<'a> {
             step: NO_STEP,
             checks_clips: false,
             clip_checks: Vec::new(),
+            will_cut: false,
+            is_surveying: false,
+            sample,
             context,
         }
     }
@@ -150,11 +161,16 @@ impl<'a> Emitter<'a> {
     pub(crate) fn join(&mut self, mut values: Vec<Value>, axis: usize) -> ValueResult<Value> {
         let mut joined = values[0].clone();
         joined.geometry.axes[axis].len = values.iter().map(|value| value.geometry.len_of(axis)).sum();
-        joined.geometry.check_size()?;
+        joined.labels.id_bounds = None;
+        self.check_size(&joined)?;
+        if self.should_defer(&joined) {
+            let dtype = values[0].dtype();
+            self.defer(&mut joined, values, DeferredWork::Join { axis }, dtype);
+            return Ok(joined);
+        }
         let parts = values.iter_mut().map(|value| self.emit(value)).collect::<ValueResult<_>>()?;
         let outer = joined.shape()[..axis].iter().product();
         let node = self.add_node(Node::Join { parts, outer }, vec![self.step]);
-        joined.labels.id_bounds = None;
         joined.rebase_with_work_done(Base::Node(node), values[0].dtype());
         Ok(joined)
     }

@@ -1,13 +1,13 @@
 //! Planning the read of a field. This is where crops, transpositions and folds reach the storage.
 
 use patchlens_compute::{Node, ValueId};
-use patchlens_formats::Selection;
+use patchlens_formats::{Region, Selection};
 
 use super::Emitter;
 use crate::plan::base_box::{BaseBox, Overhang};
 use crate::plan::geometry::{ValueGeometry, check_size};
 use crate::plan::inputs::{FieldRead, Input};
-use crate::plan::value::UnreadField;
+use crate::plan::value::{Base, UnreadField, Value};
 use crate::plan::value_error::ValueResult;
 
 impl Emitter<'_> {
@@ -27,10 +27,29 @@ impl Emitter<'_> {
             }
         }
         geometry.move_into_box(&selection.origin, &selection.shape, &selection.order);
-        let demand = self.demand_on(&unread.name);
-        let read = FieldRead { name: unread.name, field: unread.field, selection, guards: Vec::new(), demand };
-        let input = self.add_input(Input::Read(read));
+        let input = self.add_read(unread, selection);
         Ok(self.add_node(input, Vec::new()))
+    }
+
+    fn add_read(&mut self, unread: UnreadField, selection: Selection) -> Node {
+        let UnreadField { name, field, .. } = unread;
+        let demand = self.demand_on(&name);
+        let is_streamed = self.is_surveying;
+        self.add_input(Input::Read(FieldRead { name, field, selection, is_streamed, guards: Vec::new(), demand }))
+    }
+
+    /// Adds an empty read of each field that a value comes from, which no node uses. The plan's inputs then name every
+    /// field that the recipe needs, even one that it needs only for a fact.
+    pub(super) fn note_fields_of(&mut self, value: &Value) {
+        if let Base::Unread(unread) = &value.base {
+            let nothing = Region::whole(&vec![0; unread.field.info().shape.len()]);
+            let mut selection = Selection { fold: unread.fold, ..Selection::of(&nothing) };
+            selection.order.retain(|&axis| unread.fold.is_none_or(|(folded_axis, _)| axis != folded_axis));
+            self.add_read(unread.clone(), selection);
+        }
+        for source in value.sources() {
+            self.note_fields_of(source);
+        }
     }
 
     /// The node and the read of each read that has been emitted so far.

@@ -19,6 +19,7 @@ impl Emitter<'_> {
             Base::Node(node) => node,
             Base::Unread(field) => self.emit_read(&mut value.geometry, field)?,
             Base::Resampled(resampling) => self.emit_resampling(&mut value.geometry, &resampling)?,
+            Base::Deferred(deferred) => self.emit_deferred(&mut value.geometry, &deferred)?,
         };
         let mut dtype = value.base_dtype;
         if !is_identity(&value.geometry) {
@@ -38,7 +39,7 @@ impl Emitter<'_> {
         // What an earlier crop cut off must not come back, and pending work must not change the fill.
         let has_other_fill = value.geometry.fill.is_some_and(|old| old.to_bits() != fill.to_bits());
         if !value.geometry.shows_whole_base || !value.pending.is_empty() || has_other_fill {
-            self.emit(value)?;
+            self.settle(value)?;
         }
         value.geometry.fill = Some(fill);
         if fill != 0.0 {
@@ -49,7 +50,7 @@ impl Emitter<'_> {
 }
 
 /// Whether a value's elements are those of its base, in the same order. Axes of length 1 make no difference.
-fn is_identity(geometry: &ValueGeometry) -> bool {
+pub(super) fn is_identity(geometry: &ValueGeometry) -> bool {
     let long_axes = geometry.axes.iter().filter(|axis| axis.len != 1);
     let long_base_axes = geometry.base_shape.iter().enumerate().filter(|(_, len)| **len != 1);
     let shown = long_axes.map(|axis| (axis.base_axis(), axis.len as u64));
