@@ -122,11 +122,12 @@ def test_a_mask_without_a_credible_place_is_matched_by_index(source):
     write_pair("no origin", scaled(0.7, 0.9, 2.5), centred)
     write_pair("any spacing", scaled(0.1, 0.2, 0.3), centred, of_second=centred)
     write_pair("lost by the image", AFFINE, None)
+    write_pair("image without origin", centred, scaled(0.7, 0.9, 2.5))
     for sample in contents(source).values():
         same(sample["mask"], values())
         same(sample["second"], values(dtype="f4"))
 
-    expected = {"affine": {"no origin", "any spacing", "lost by the image"}, "overlap": set()}
+    expected = {"affine": {"no origin", "any spacing", "lost by the image", "image without origin"}, "overlap": set()}
     for name, (_, kind) in BY_INDEX.items():
         if kind:
             expected[kind].add(name)
@@ -222,6 +223,7 @@ def test_a_mask_in_another_unit_lies_on_its_image(source):
     write_sample(source, "mislabelled", mask=volume(values(), AFFINE, "meter"))
     write_sample(source, "unlabelled", mask=reoriented(volume(values(), AFFINE, "unknown"), "LPI"))
     write_sample(source, "turned", mask=reoriented(in_metres, "ASL"))
+    write_sample(source, "in no unit", mask=reoriented(volume(values(), in_metres.affine, "unknown"), "ASL"))
     for sample in contents(source).values():
         same(sample["mask"], values())
 

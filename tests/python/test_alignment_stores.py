@@ -10,7 +10,7 @@ import nibabel
 import numpy as np
 import pytest
 import zarr
-from conftest import ROOT, examples, files_of, pack, patchlens, same
+from conftest import ROOT, examples, files_of, pack, patchlens, same, write
 from grids import AFFINE, findings, reoriented, scaled, shifted, values, volume, write_ome, write_sample
 
 FIXTURES = ROOT / "tests/fixtures"
@@ -97,6 +97,7 @@ def test_an_earlier_store_is_aligned_without_repacking(tmp_path):
         for key in theirs:
             same(ours[key], theirs[key])
         same(ours["mask"] > 0, ours["reference"] > 100)
+        same(np.diag(ours["affine"]), [1.5, 1.5, 4, 1.0])
     patchlens("check", store, "--against", files)
     assert health(store) == health(files)
     assert findings(store)["grid"] == {"a", "b"}
@@ -104,3 +105,15 @@ def test_an_earlier_store_is_aligned_without_repacking(tmp_path):
     added = shutil.copytree(store, tmp_path / "grids.zarr")
     patchlens("pack", files, "-o", added, "--resume")
     assert health(added) == health(files)
+
+
+def test_a_store_is_matched_by_index_once_its_root_says_so(source):
+    store = pack(source)
+    root = json.loads((store / "zarr.json").read_text())
+    root["attributes"]["patchlens"]["fields"]["mask"]["align"] = "index"
+    root["attributes"]["patchlens"]["checksum"] = None
+    write(store / "zarr.json", json.dumps(root))
+    found = examples(store, "--batch-size=1", recipe='version = 1\noutputs = ["mask"]')
+    same(found[1]["mask"], values((30, 20, 10), 2))
+    write(source / "dataset.toml", (source / "dataset.toml").read_text() + 'align = "index"')
+    assert health(store) == health(source)

@@ -10,7 +10,8 @@ use super::moved_field::moved_field;
 use super::relation::{Origins, Relation, relate};
 use super::units::unit_of_first_sample;
 use crate::labels::unless_faulty;
-use crate::{Dataset, Field, Layout, Result, Role};
+use crate::layout::{FieldRule, set_spacing};
+use crate::{Dataset, Field, Geometry, Layout, Result, Role};
 
 /// A field in a dataset's cache.
 pub(crate) struct OpenedField {
@@ -49,6 +50,8 @@ struct NamedImage<'a> {
 /// What aligning needs to know of a whole dataset.
 pub(crate) struct Aligner {
     origins: Origins,
+    /// Whether the layout gives the first image's spacing, in place of its header.
+    has_given_spacing: bool,
     /// The dataset's unit, once it is known.
     unit: OnceLock<Option<String>>,
 }
@@ -58,9 +61,11 @@ impl Aligner {
     pub(crate) fn new(layout: Option<&Layout>, recorded_unit: Option<&str>) -> Self {
         let is_ome = layout.is_some_and(|layout| layout.is_ome);
         let origins = if is_ome { Origins::Implied } else { Origins::MustBeStated };
-        let stated_unit = layout.and_then(unit_of_layout).or(recorded_unit);
+        let first_rule = layout.and_then(first_spatial_rule);
+        let has_given_spacing = first_rule.is_some_and(|rule| rule.space.has_spacing());
+        let stated_unit = first_rule.and_then(|rule| rule.space.unit()).or(recorded_unit);
         let unit = stated_unit.map_or_else(OnceLock::new, |unit| OnceLock::from(Some(unit.to_owned())));
-        Self { origins, unit }
+        Self { origins, has_given_spacing, unit }
     }
 
     /// The unit in which the dataset gives every geometry that has one.
@@ -84,6 +89,9 @@ impl Aligner {
         if own.meaning.role.is_spatial() {
             if let Some(image) = first_image_besides(dataset, sample, name)? {
                 aligned = self.onto_grid(dataset, sample, name, own, &image)?;
+            }
+            if self.has_given_spacing {
+                fit_affine_to_spacing(&mut aligned.field);
             }
             self.convert_unit(dataset, &mut aligned)?;
         }
@@ -140,10 +148,21 @@ impl Aligner {
     }
 }
 
-/// The `unit` of the layout's first image, or else of its first spatial field.
-fn unit_of_layout(layout: &Layout) -> Option<&str> {
+/// The rule of the layout's first image, or else of its first spatial field.
+fn first_spatial_rule(layout: &Layout) -> Option<&FieldRule> {
     let spatial_rules = layout.fields.values().filter(|rule| rule.meaning.role.is_spatial());
-    spatial_rules.min_by_key(|rule| rule.meaning.role != Role::Image)?.space.unit()
+    spatial_rules.min_by_key(|rule| rule.meaning.role != Role::Image)
+}
+
+/// Gives a field's affine steps of the size of its spacing. Earlier stores have a header's affine beside a layout's
+/// spacing.
+fn fit_affine_to_spacing(field: &mut Arc<Field>) {
+    let Geometry { spacing: Some(spacing), affine: Some(_), unit, .. } = &field.geometry else { return };
+    let mut fitted = field.geometry.clone();
+    set_spacing(&mut fitted, spacing, unit.as_deref());
+    if fitted != field.geometry {
+        Arc::make_mut(field).geometry = fitted;
+    }
 }
 
 /// Whether a second image has a spacing of its own, and neither it nor the first says more of where it lies. The two

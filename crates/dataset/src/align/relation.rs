@@ -13,14 +13,17 @@ use crate::{Field, Geometry, Role};
 /// Two boxes overlap if at least this share of either lies within the other.
 const MIN_OVERLAP: f64 = 0.05;
 
-/// A field with the image's shape and no origin is believed only if this share of it lies within the image.
+/// If one of two fields of one shape has no origin, it is believed only if they overlap by this share.
 const CREDIBLE_OVERLAP: f64 = 0.5;
 
 /// The factor between metres, millimetres and micrometres.
 const UNIT_STEP: f64 = 1000.0;
 
-/// Voxels of one shape whose sizes are further apart than this factor are in different units, whatever the headers say.
+/// Voxels whose sizes are further apart than this factor are in different units, whatever the headers say.
 const MAX_SIZE_RATIO: f64 = 200.0;
+
+/// Two voxels have one size if their sides differ by no more than this fraction.
+const MAX_SIZE_ERROR: f64 = 0.01;
 
 /// Whether the files of a sample share a world even if they state no origin.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,7 +78,9 @@ pub(super) fn relate(field: &Field, image: &Field, origins: Origins) -> Relation
         own_is_identity: own_grid.is_identity(),
         is_anatomical,
     };
-    if has_same_shape { pair.in_likeliest_unit().with_same_shape() } else { pair.with_other_shape() }
+    // The labels of a slide may really be hundreds of times as coarse as it.
+    let pair = if has_same_shape || is_anatomical { pair.in_likeliest_unit() } else { pair };
+    if has_same_shape { pair.with_same_shape() } else { pair.with_other_shape() }
 }
 
 /// Whether the two have their axes in different orders, although their affines say that their arrays run alike. The
@@ -134,16 +139,14 @@ impl GridPair<'_> {
             return Fit::WithoutAffine.into();
         }
         let overlap = self.overlap();
-        let is_mask_with_other_spacing = self.field.meaning.role != Role::Image && !self.has_same_voxel_size();
         if overlap < MIN_OVERLAP {
-            Fit::WithoutOverlap.into()
-        } else if own.has_only_spacing()
-            && (!self.is_anatomical || overlap < CREDIBLE_OVERLAP || is_mask_with_other_spacing)
-        {
-            Fit::WithoutAffine.into()
-        } else {
-            self.moved()
+            return Fit::WithoutOverlap.into();
         }
+        let has_lost_origin =
+            self.is_anatomical && overlap < CREDIBLE_OVERLAP && (own.has_only_spacing() || image.has_only_spacing());
+        let has_made_up_spacing =
+            self.field.meaning.role != Role::Image && own.has_only_spacing() && !self.has_same_voxel_size();
+        if has_lost_origin || has_made_up_spacing { Fit::WithoutAffine.into() } else { self.moved() }
     }
 
     fn with_other_shape(mut self) -> Relation {
@@ -184,7 +187,8 @@ impl GridPair<'_> {
     }
 
     fn has_same_voxel_size(&self) -> bool {
-        (self.own.voxel_size() / self.image.voxel_size()).abs_diff_eq(DVec3::ONE, 0.01)
+        let steps = self.own.indices_from(&self.image).matrix3;
+        (0..3).all(|axis| (steps.col(axis).length() - 1.0).abs() <= MAX_SIZE_ERROR)
     }
 
     fn is_rearrangement(&self) -> bool {

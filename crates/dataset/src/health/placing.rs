@@ -27,7 +27,15 @@ impl Placing {
         let Some(own) = dataset.own_field(sample, name)?.filter(|own| own.meaning.role.is_spatial()) else {
             return Ok(None);
         };
-        Ok(Self::unless_unknown(&own.geometry, &own.info().shape, dataset.alignment(sample, name)?.fit))
+        let mut placing = Self::unless_unknown(&own.geometry, &own.info().shape, dataset.alignment(sample, name)?.fit);
+        // Where a layout's spacing has replaced the header's, the dataset has settled the contradiction.
+        if let Some(placing) = placing.as_mut().filter(|placing| placing.spacing_of_affine.is_some())
+            && let Some(aligned) = dataset.field(sample, name)?
+            && contradicting_spacing(&aligned.geometry, &aligned.spatial_shape()).is_none()
+        {
+            placing.spacing_of_affine = None;
+        }
+        Ok(placing)
     }
 
     /// `None` if the geometry says nothing of the world, and nothing is to be said of the fit.

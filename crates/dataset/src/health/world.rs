@@ -16,7 +16,10 @@ const ODD_FACTOR: f64 = 2.5;
 const ODD_DEVIATIONS: f64 = 8.0;
 
 /// If more than this fraction of the samples is odd, they are assumed to differ on purpose.
-const MAX_ODD_FRACTION: f64 = 1.0 / 3.0;
+const MAX_ODD_FRACTION: f64 = 0.25;
+
+/// A side that is this factor from the median is odd however many samples have it, as a wrong unit makes it.
+const ABSURD_FACTOR: f64 = 100.0;
 
 /// One field of one sample that says where it lies.
 #[derive(Clone, Copy)]
@@ -130,18 +133,19 @@ fn check_spacings(checker: &mut Checker, name: &str, placed: &[Placed]) {
     for side in 0..2 {
         let values: Vec<f64> = spaced.iter().map(|(_, sides)| sides[side]).collect();
         let centre = median(values.clone());
-        let deviation = median(values.iter().map(|value| (value - centre).abs()).collect());
-        let limit = ODD_FACTOR.ln().max(ODD_DEVIATIONS * deviation);
-        for (is_odd, value) in is_odd.iter_mut().zip(values) {
-            *is_odd |= (value - centre).abs() > limit;
+        let distances: Vec<f64> = values.iter().map(|value| (value - centre).abs()).collect();
+        let mut limit = ODD_FACTOR.ln().max(ODD_DEVIATIONS * median(distances.clone()));
+        let odd_count = distances.iter().filter(|&&distance| distance > limit).count();
+        if odd_count as f64 > MAX_ODD_FRACTION * spaced.len() as f64 {
+            limit = f64::INFINITY;
+        }
+        for (is_odd, distance) in is_odd.iter_mut().zip(distances) {
+            *is_odd |= distance > limit.min(ABSURD_FACTOR.ln());
         }
     }
     let odd = spaced.iter().zip(is_odd).filter(|(_, is_odd)| *is_odd);
-    let odd: Vec<Flagged> =
-        odd.map(|((placed, _), _)| Flagged::with_detail(placed.sample, placed.placing.spacing_text())).collect();
-    if odd.len() as f64 <= MAX_ODD_FRACTION * spaced.len() as f64 {
-        checker.warning("spacing", &format!("the spacing of `{name}` is far from that of the other samples"), odd);
-    }
+    let odd = odd.map(|((placed, _), _)| Flagged::with_detail(placed.sample, placed.placing.spacing_text()));
+    checker.warning("spacing", &format!("the spacing of `{name}` is far from that of the other samples"), odd);
 }
 
 /// The logarithms of a voxel's shortest and longest side in `unit`. These do not depend on the orientation.

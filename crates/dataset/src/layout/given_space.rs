@@ -119,7 +119,7 @@ pub(crate) fn set_world(geometry: &mut Geometry, world: WorldMap) {
 }
 
 /// The first voxel stays where it is, and the axes keep their directions.
-fn set_spacing(geometry: &mut Geometry, spacing: &[f64], unit: Option<&str>) {
+pub(crate) fn set_spacing(geometry: &mut Geometry, spacing: &[f64], unit: Option<&str>) {
     let to_new_unit = factor_between(geometry.unit.as_deref(), unit);
     if let Some(rows) = geometry.affine {
         let mut world = WorldMap::anatomical(rows);

@@ -19,7 +19,7 @@ pub use axes::guess_axes;
 pub use definition::{LAYOUT_FILE, Layout};
 pub(crate) use definition::{PATH_CAPTURE, TableRule, UnlabelledRule};
 pub(crate) use field_rule::{ArrayMetadata, FieldRule};
-pub(crate) use given_space::{GivenSpace, factor_between, set_world};
+pub(crate) use given_space::{GivenSpace, factor_between, set_spacing, set_world};
 pub(crate) use name::{as_name, is_name};
 pub(crate) use pattern::{Captures, Pattern};
 pub(crate) use space_rule::list_of_numbers;

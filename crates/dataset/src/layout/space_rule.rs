@@ -96,6 +96,11 @@ impl SpaceRule {
         self.fixed.unit.as_deref()
     }
 
+    /// Whether the layout itself gives the size of a voxel.
+    pub(crate) fn has_spacing(&self) -> bool {
+        self.fixed.spacing.is_some()
+    }
+
     /// Whether the rule says more than the size of a voxel: where the field lies, or which way it faces.
     pub(crate) fn places_field(&self) -> bool {
         let GivenSpace { origin, directions, affine, .. } = &self.fixed;
@@ -104,7 +109,7 @@ impl SpaceRule {
 
     /// Whether the rule is meant to replace some of what a file's header says.
     pub(crate) fn overrides_header(&self) -> bool {
-        self.fixed.spacing.is_some() || self.places_field()
+        self.has_spacing() || self.places_field()
     }
 
     fn placing_attributes(&self) -> impl Iterator<Item = &String> {

@@ -187,15 +187,23 @@ fn sample_difference(
         }
     }
     for name in schema.fields.keys() {
-        let in_store = store.own_field(stored_number, name)?;
+        let stored_map = store.alignment(stored_number, name)?.own_from_image;
+        let source_map = files.alignment(source_number, name)?.own_from_image;
+        let mut in_store = store.own_field(stored_number, name)?;
         let in_source = files.own_field(source_number, name)?;
+        // A moved field has its place from its image. Earlier releases did not correct it along with that image.
+        if let Some((stored, source)) = in_store.as_mut().zip(in_source.as_ref())
+            && stored.geometry.axes == source.geometry.axes
+            && stored_map.zip(source_map).is_some_and(|(stored, source)| are_alike(&stored, &source))
+        {
+            Arc::make_mut(stored).geometry = source.geometry.clone();
+        }
         if let Some(difference) = field_difference(in_store.as_deref(), in_source.as_deref(), progress)? {
             return Ok(Some(Message::from(format!("{id}: `{name}` ")).then(difference)));
         }
         // Labels that are moved onto their image may have a second copy in the store, which is the one that is read.
-        let own_from_image = store.alignment(stored_number, name)?.own_from_image;
-        if own_from_image.is_some()
-            && own_from_image == files.alignment(source_number, name)?.own_from_image
+        if stored_map.is_some()
+            && stored_map == source_map
             && let Some(in_store) = store.field(stored_number, name)?.filter(|field| field.encoding().is_some())
             && let Some(in_source) = files.field(source_number, name)?
             && let Some(difference) = value_difference(&in_store, &in_source)?
@@ -204,4 +212,9 @@ fn sample_difference(
         }
     }
     Ok(None)
+}
+
+/// Whether two maps between indices differ only by the rounding of the arithmetic that gave them.
+fn are_alike(one: &[[f64; 4]; 3], other: &[[f64; 4]; 3]) -> bool {
+    one.as_flattened().iter().zip(other.as_flattened()).all(|(one, other)| (one - other).abs() < 1e-9)
 }
