@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from conftest import contents, examples, files_of, info, pack, patchlens, refusal, same, write, write_tar
 from scipy.spatial.transform import Rotation
+from servers import serve
 
 VALUES = np.arange(-7, 113, dtype="i2").reshape(4, 5, 6)
 AFFINE = np.array([[0, -0.75, 0, 10], [0.5, 0, 0, -4], [0, 0, -2.5, 3], [0, 0, 0, 1]])
@@ -236,3 +237,10 @@ def test_a_version_2_header_of_an_impossible_size_is_refused(tmp_path):
     recipe = write(tmp_path / "recipe.toml", "")
     for name, stored in [("a.nii", data), ("b.nii.gz", gzip.compress(data))]:
         assert "truncated" in refusal("run", write(tmp_path / name, stored), "--recipe", recipe)
+
+
+@pytest.mark.parametrize("name", ["", "a.hdr.gz", "a.img.gz"])
+def test_a_pair_on_a_web_server(tmp_path, name):
+    save(tmp_path / "a.img.gz", nibabel.Nifti1Pair(VALUES, AFFINE))
+    with serve(tmp_path) as site:
+        same(examples(f"{site.url}/{name}", recipe="version = 1")[0]["image"], VALUES)

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use patchlens_formats::{Blob, Child, Error, Result, Source, children_among, key_as_url_path};
+use patchlens_formats::{Blob, Child, Error, PairName, Result, Source, children_among, key_as_url_path};
 use serde::Deserialize;
 use url::Url;
 use xxhash_rust::xxh3::xxh3_64;
@@ -212,7 +212,7 @@ fn next_page_link(header: &str) -> Option<&str> {
 /// Whether `key` belongs to a source that was opened as the single file `file_name`. As on a disk, the file comes with
 /// the folder's `dataset.toml`, and with the files beside it that differ only in their extension.
 fn comes_with_file(key: &str, file_name: &str) -> bool {
-    stem(key) == stem(file_name) || key == "dataset.toml"
+    stem(key) == stem(file_name) || PairName::are_partners(file_name, key) || key == "dataset.toml"
 }
 
 fn stem(name: &str) -> &str {

@@ -5,7 +5,7 @@
 #[derive(Clone, Copy)]
 pub struct PairName<'a> {
     /// What both files' names start with, which is all that precedes the dot of `.hdr` or `.img`.
-    pub stem: &'a str,
+    stem: &'a str,
     pub is_header: bool,
     is_gzipped: bool,
     is_upper_case: bool,
@@ -22,6 +22,11 @@ impl<'a> PairName<'a> {
             return None;
         }
         Some(Self { stem, is_header, is_gzipped, is_upper_case: extension.starts_with(char::is_uppercase) })
+    }
+
+    /// Whether the two names are those of a header and its voxels, in either order.
+    pub fn are_partners(name: &str, other: &str) -> bool {
+        PairName::parse(name).is_some_and(|name| name.partners().iter().any(|partner| partner == other))
     }
 
     /// The names that the other file may have. Those that are most like this one come first.

@@ -81,8 +81,7 @@ impl Folder {
 /// Whether the file at `key` is a companion of the single file `file_name`. A file counts as its own companion.
 fn is_companion(key: &str, file_name: &str) -> bool {
     let has_same_stem = !key.contains('/') && Path::new(key).file_stem() == Path::new(file_name).file_stem();
-    let is_partner = PairName::parse(file_name).is_some_and(|name| name.partners().iter().any(|other| other == key));
-    has_same_stem || is_partner || is_layout_file(key)
+    has_same_stem || PairName::are_partners(file_name, key) || is_layout_file(key)
 }
 
 impl Source for Folder {

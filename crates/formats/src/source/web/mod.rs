@@ -18,7 +18,7 @@ use super::listing::{LEADS_OUT, is_hidden, is_zarr_marker, walk, without_stores,
 use super::{Blob, Child, Source};
 use crate::container::{FileStart, extension_from_first_bytes};
 use crate::error::none_if_missing;
-use crate::{Error, Result, extension};
+use crate::{Error, PairName, Result, extension};
 
 /// Every character but those that a URL never reserves.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -125,6 +125,16 @@ impl Web {
         (self.open_url)(self.url(key))
     }
 
+    /// The other file of the `.hdr` and `.img` pair that `key` belongs to, if the server has it.
+    fn partner_of(&self, key: &str) -> Result<Option<String>> {
+        for partner in PairName::parse(key).map(PairName::partners).unwrap_or_default() {
+            if none_if_missing(self.blob_at(&partner).size_bytes())?.is_some() {
+                return Ok(Some(partner));
+            }
+        }
+        Ok(None)
+    }
+
     /// Lists `folder` as [`Source::children`] does, except that only the metadata file of a Zarr folder is listed.
     /// Index pages leave out the hidden files that mark version 2 of Zarr, so the server is asked for those by name.
     fn children_or_zarr_marker(&self, folder: &str) -> Result<Vec<Child>> {
@@ -190,7 +200,8 @@ impl Source for Web {
 
     fn children(&self, folder: &str) -> Result<Vec<Child>> {
         if let Some(file) = &self.single_file {
-            return Ok(vec![Child::file_of_unknown_size(&file.key)]);
+            let keys = [file.key.clone()].into_iter().chain(self.partner_of(&file.key)?);
+            return Ok(keys.map(|key| Child::file_of_unknown_size(&key)).collect());
         }
         let listing = self.blob_at(folder);
         let Some(page) = none_if_missing(listing.read_all())? else {
@@ -219,8 +230,8 @@ impl Source for Web {
         }
         match &self.single_file {
             Some(file) if file.key == key => Ok((self.open_url)(file.url.clone())),
-            Some(_) => Err(Error::missing(self.blob_at(key).name())),
-            None => Ok(self.blob_at(key)),
+            Some(file) if !PairName::are_partners(&file.key, key) => Err(Error::missing(self.blob_at(key).name())),
+            _ => Ok(self.blob_at(key)),
         }
     }
 }
