@@ -1,13 +1,14 @@
 """EXIF orientation, against Pillow's `exif_transpose`."""
 
 import io
+import json
 import struct
 import zlib
 
 import numpy as np
 import pytest
 import tifffile
-from conftest import contents, encoded, examples, info, pack, photo, same, write
+from conftest import ROOT, contents, encoded, examples, info, pack, patchlens, photo, same, write
 from PIL import Image, ImageOps, PngImagePlugin
 
 APPLYING = "fields.image = { files = '{id}.{jpeg|png|webp|tiff}', role = 'image', apply_exif = true }"
@@ -87,3 +88,36 @@ def test_a_patch_of_a_tiled_stack_is_turned_with_its_pixel_size(tmp_path):
         for patch in examples(source, recipe=PATCHES):
             z, y, x = patch["origin"]
             same(patch["image"], np.rot90(stack, -1, (1, 2))[z : z + 2, y : y + 21, x : x + 19])
+
+
+def flagged(source, *flags):
+    findings = json.loads(patchlens("check", source, "--json", *flags).stdout)["findings"]
+    return [name for finding in findings if finding["kind"] == "exif" for name in finding["samples"]]
+
+
+def test_a_rotation_that_only_the_image_or_its_mask_has_is_a_finding(tmp_path):
+    source = tmp_path / "set"
+    ids = np.arange(200 * 200).reshape(200, 200).astype("u1") % 2
+    samples = {
+        "a": ("jpeg", 1, 1),
+        "b": ("jpeg", 6, 1),
+        "c": ("webp", 2, 1),
+        "d": ("tiff", 3, 1),
+        "e": ("png", 1, 8),
+        "f": ("png", 8, 8),
+    }
+    for seed, (name, (kind, of_image, of_mask)) in enumerate(samples.items()):
+        write(source / f"images/{name}.{kind}", encoded(photo(200, 200, seed), kind, exif=exif(of_image)))
+        write(source / f"masks/{name}.png", encoded(ids, exif=exif(of_mask)))
+    store = pack(source)
+    assert flagged(source) == flagged(store) == ["b", "c", "d", "e"]
+    assert flagged(source / "images") == []
+
+    layout = APPLYING.replace("{id}", "images/{id}") + "\nfields.mask = { files = 'masks/{id}.png', role = 'labels' }"
+    write(source / "dataset.toml", layout)
+    patchlens("pack", source, "-o", tmp_path / "turned.zarr")
+    assert flagged(source) == flagged(tmp_path / "turned.zarr") == ["e", "f"]
+
+
+def test_an_old_store_is_checked_from_its_image_files():
+    assert flagged(ROOT / "tests/fixtures/exif-1.zarr") == ["turned"]

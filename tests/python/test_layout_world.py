@@ -1,10 +1,12 @@
 """The keys with which a layout places a field in the world."""
 
+import json
+
 import h5py
 import nibabel
 import numpy as np
 import pytest
-from conftest import info, pack, refusal, same, write, write_h5
+from conftest import contents, examples, info, pack, patchlens, refusal, same, write, write_h5
 
 VALUES = np.random.default_rng(0).integers(0, 5, (5, 6, 7), "u1")
 AFFINE = np.array([[0, -0.75, 0, 10], [0.5, 0, 0, -4], [0, 0, -2.5, 3], [0, 0, 0, 1]])
@@ -93,3 +95,39 @@ def test_a_layout_corrects_a_files_affine(tmp_path, keys, expected):
 def test_a_mistake_is_named(tmp_path, keys, attributes, cause):
     source = write_h5_set(tmp_path / "set", keys, **attributes)
     assert cause in refusal("run", source, "--recipe", write(tmp_path / "recipe.toml", ""))
+
+
+MASK_GRIDS = {
+    "same": (VALUES, AFFINE),
+    "flipped": (VALUES[:, ::-1], AFFINE @ nibabel.affines.from_matvec(np.diag([1, -1, 1]), [0, 5, 0])),
+    "padded": (np.pad(VALUES, 2), AFFINE @ nibabel.affines.from_matvec(np.eye(3), [-2, -2, -2])),
+    "identity": (VALUES, np.eye(4)),
+}
+
+
+@pytest.mark.parametrize(
+    ("of_image", "of_mask"),
+    [
+        ("spacing = [1, 3, 2]", ""),
+        ("spacing = [1, 3, 2]", "spacing = [1, 3, 2]"),
+        ("orientation = 'RAS'\norigin = [1, 2, 3]", ""),
+    ],
+)
+def test_a_mask_stays_on_an_image_whose_header_is_corrected(tmp_path, of_image, of_mask):
+    for name, (mask, affine) in MASK_GRIDS.items():
+        nibabel.save(nibabel.Nifti1Image(VALUES, AFFINE), tmp_path / f"{name}.nii")
+        nibabel.save(nibabel.Nifti1Image(mask, affine), tmp_path / f"{name}.nii.gz")
+    image_rule = f"[fields.image]\nfiles = '{{id}}.nii'\nrole = 'image'\n{of_image}\n"
+    mask_rule = f"[fields.mask]\nfiles = '{{id}}.nii.gz'\nrole = 'labels'\n{of_mask}\n"
+    write(tmp_path / "dataset.toml", image_rule + mask_rule)
+    found = contents(tmp_path)
+    for name in MASK_GRIDS:
+        same(found[name]["mask"], VALUES)
+
+
+def test_a_mask_without_a_world_takes_the_one_that_its_image_is_given(tmp_path):
+    np.save(tmp_path / "a_seg.npy", VALUES)
+    write_h5_set(tmp_path, "orientation = 'SPL'\n[fields.mask]\nfiles = '{id}_seg.npy'\nrole = 'labels'")
+    assert json.loads(patchlens("check", tmp_path, "--json").stdout)["findings"] == []
+    (oriented,) = examples(tmp_path, recipe='[[step]]\nop = "orient"\nto = "RAS"')
+    same(oriented["mask"], VALUES.T[::-1, ::-1])

@@ -149,6 +149,7 @@ def test_a_vector_image_loses_its_single_axes_if_the_layout_says_so(tmp_path, de
     image.header.set_intent("vector")
     save(tmp_path / "a.nii.gz", image)
     same(contents(tmp_path)["a"]["image"], values)
+    assert 'set axes = "xyzc"' in patchlens("info", tmp_path).stderr
     (picked,) = examples(tmp_path, recipe='[[step]]\nop = "select_channels"\nfields = "image"\nchannels = [2, 0]')
     same(picked["image"], values[..., [2, 0]])
     write(tmp_path / "dataset.toml", f"fields.image = {{ files = '{{id}}.nii.gz', axes = '{axes}' }}")

@@ -154,3 +154,13 @@ def test_nnunet_has_the_spacing_beside_each_stack(tmp_path):
 def test_a_bad_spacing_file_gives_no_spacing(tmp_path, text, cause):
     source = write_nnunet(tmp_path / "set", text)
     assert cause in refusal("run", source, "--recipe", write(tmp_path / "recipe.toml", RESAMPLE))
+
+
+def test_ome_zarr_labels_lie_where_their_translation_says(tmp_path):
+    path = tmp_path / "set/a.zarr"
+    write_multiscale(path, STACK[None], [[1, 2, 0.5, 0.25], [0, 10, 20, 30]])
+    zarr.open_group(path / "labels", zarr_format=2).attrs["labels"] = ["cells"]
+    write_multiscale(path / "labels/cells", STACK[None, 1:, 2:, 4:], [[1, 2, 0.5, 0.25], [0, 12, 21, 31]])
+    expected = np.pad(STACK[1:, 2:, 4:], [(1, 0), (2, 0), (4, 0)])
+    for source in [tmp_path / "set", pack(tmp_path / "set")]:
+        same(examples(source, recipe="version = 1")[0]["cells"], expected[None])

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use patchlens_formats::{Array, ArrayInfo, Fold, NumericArray, Picture, Region, Selection};
+use patchlens_formats::{Array, ArrayInfo, ExifOrientation, Fold, NumericArray, Picture, Region, Selection};
 
 use crate::{Geometry, LabelEncoding, Meaning};
 
@@ -58,6 +58,11 @@ impl Field {
             Some(picture) => picture.check(),
             None => Ok(()),
         }
+    }
+
+    /// The EXIF orientation of the field's image file, if it has one that is not applied. This reads the file's metadata.
+    pub fn unapplied_orientation(&self) -> patchlens_formats::Result<ExifOrientation> {
+        self.picture.as_ref().map_or(Ok(ExifOrientation::UPRIGHT), |picture| picture.unapplied_orientation())
     }
 
     /// The value that marks a missing measurement, converted to the field's dtype. `None` if the field has no such

@@ -110,6 +110,9 @@ fn check_health(request: &SourceRequest) -> Result<health::Report> {
     let profiles = match &opened {
         Opened::Store(store) => {
             let mut all_profiles = store.profiles()?;
+            for &sample in &samples {
+                store.read_exif_orientations(sample, &mut all_profiles[sample])?;
+            }
             samples.iter().map(|&sample| std::mem::take(&mut all_profiles[sample])).collect()
         }
         Opened::Files(files) => {

@@ -12,6 +12,7 @@ use super::columns::SchemaCells;
 use super::field_array::LocatedArray;
 use super::open_file::Opener;
 use super::sample_list::SampleList;
+use super::single_axes::VECTOR_IMAGE_AXES;
 use super::unread::notes_on_unread_formats;
 use crate::align::{Aligner, OpenedField};
 use crate::cache::Cache;
@@ -96,7 +97,23 @@ impl Files {
             let guesses = guesses.join(" and ");
             notes.push(format!("assumed the axes of {guesses}; to change that, set `axes` in a {LAYOUT_FILE}").into());
         }
+        notes.extend(self.note_on_vector_image().map(Message::from));
         notes
+    }
+
+    /// Says how to lose the time axis of a NIfTI vector image, if the first sample has one whose axes the layout leaves.
+    fn note_on_vector_image(&self) -> Option<String> {
+        let is_vector_image = |name: &&String| match self.own_field(0, name) {
+            Ok(Some(field)) => field.geometry.axes == VECTOR_IMAGE_AXES && field.info().shape[3] == 1,
+            _ => false,
+        };
+        let without_axes =
+            self.layout.fields.iter().filter(|(_, rule)| rule.axes.is_empty() && rule.meaning.role.is_spatial());
+        let name = without_axes.map(|(name, _)| name).find(is_vector_image)?;
+        Some(format!(
+            "`{name}` is {VECTOR_IMAGE_AXES} with one time point, as NIfTI keeps a vector image; to leave that axis out, \
+             set axes = \"xyzc\" in a {LAYOUT_FILE}"
+        ))
     }
 
     /// Describes a field's guessed axes, as in `image 20×30×40 as zyx`. `None` if the layout or the first sample's file

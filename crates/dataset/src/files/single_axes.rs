@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use patchlens_formats::{Array, NumericArray, Rows, Transposed};
 
-const VECTOR_IMAGE_AXES: &str = "xyztc";
+pub(super) const VECTOR_IMAGE_AXES: &str = "xyztc";
 
 /// Leaves `numbers` as it is, unless it is a vector image that fits one of `wanted_axes` only without some single axes.
 pub(super) fn drop_single_axes(numbers: &mut NumericArray, wanted_axes: &[String]) {

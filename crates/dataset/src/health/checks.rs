@@ -3,7 +3,7 @@
 use super::checker::{Checker, MeasuredField};
 use super::profile::Profile;
 use super::report::{Context, Finding, Report, Severity};
-use super::{labels, presence, shapes, splits, values, world};
+use super::{exif, labels, presence, shapes, splits, values, world};
 use crate::{Dataset, Result, Role};
 
 impl Report {
@@ -21,6 +21,11 @@ impl Report {
             presence::check(&mut checker, field.name, profiles.iter().map(|row| &row[number]));
             shapes::check(&mut checker, field, first_image);
             world::check(&mut checker, field, &fields);
+            if field.meaning.role == Role::Labels
+                && let Some(image) = first_image
+            {
+                exif::check(&mut checker, field, image);
+            }
             match field.meaning.role {
                 // Packed labels, whose channels are the bytes of an id, have no statistics to check.
                 Role::Labels if field.meaning.packed => {}

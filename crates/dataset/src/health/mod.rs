@@ -10,6 +10,7 @@
 
 mod checker;
 mod checks;
+mod exif;
 mod label_values;
 mod labels;
 mod placing;

@@ -1,6 +1,7 @@
 //! All that the health checks know of one field of one sample.
 
 use patchlens_compute::DType;
+use patchlens_formats::ExifOrientation;
 use serde::{Deserialize, Serialize};
 
 use super::placing::Placing;
@@ -29,6 +30,8 @@ pub struct Measurements {
     pub statistics: Statistics,
     /// Where the field's file puts it in the world. `None` if that is of no interest, as for most photographs.
     pub placing: Option<Box<Placing>>,
+    /// The EXIF orientation that the field's file has and its pixels lack. `None` if a store's index does not say.
+    pub unapplied_orientation: Option<ExifOrientation>,
 }
 
 impl Measurements {

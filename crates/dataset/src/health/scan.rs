@@ -38,7 +38,12 @@ impl Profile {
 
 fn scan_field(dataset: &dyn Dataset, sample: usize, name: &str) -> Result<Profile> {
     Ok(match dataset.field(sample, name)? {
-        Some(field) => Profile::Found(Box::new(measure(&field, Placing::of_field(dataset, sample, name)?)?)),
+        Some(field) => {
+            let mut measurements = measure(&field, Placing::of_field(dataset, sample, name)?)?;
+            let own = dataset.own_field(sample, name)?.unwrap_or(field);
+            measurements.unapplied_orientation = Some(own.unapplied_orientation()?);
+            Profile::Found(Box::new(measurements))
+        }
         // Only an optional field is `None`. A required one that is not there is an error, which becomes `Missing`.
         None => Profile::Absent,
     })
@@ -62,7 +67,14 @@ fn measure(field: &Field, placing: Option<Box<Placing>>) -> Result<Measurements>
     // No check uses the histogram, and every sample's profile stays in memory, so the histogram is dropped.
     let statistics = Statistics { histogram: Vec::new(), ..Statistics::scan(field)? };
     let axes = field.geometry.axes.clone();
-    Ok(Measurements { shape: info.shape.clone(), axes, dtype: info.dtype, statistics, placing })
+    Ok(Measurements {
+        shape: info.shape.clone(),
+        axes,
+        dtype: info.dtype,
+        statistics,
+        placing,
+        unapplied_orientation: None,
+    })
 }
 
 impl Statistics {

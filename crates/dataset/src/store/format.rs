@@ -8,8 +8,8 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use patchlens_formats::ImageHeader;
 use patchlens_formats::zarr::Manifest;
+use patchlens_formats::{ExifOrientation, ImageHeader};
 use patchlens_world::AffineRows;
 use serde::{Deserialize, Serialize};
 
@@ -143,6 +143,10 @@ pub struct Placement {
     /// If the run is the bytes of an image file, what they decode to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub encoded: Option<ImageHeader>,
+    /// The EXIF orientation of the source's image file that was not applied. Beside `encoded` it is unknown if absent,
+    /// and otherwise upright.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exif: Option<ExifOrientation>,
     /// How the index has counted labels. It is left out for whole numbers in one channel that have no flaw.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub labels: Option<LabelRecord>,
@@ -194,6 +198,7 @@ impl Placement {
             levels: Vec::new(),
             run: None,
             encoded: None,
+            exif: None,
             labels: None,
             facts: None,
             moved: None,

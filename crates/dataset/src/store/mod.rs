@@ -4,6 +4,7 @@
 //! columns and statistics. [`Store`] reads the whole as a dataset, and [`OpenSegment`] reads one segment.
 
 mod dataset;
+mod exif;
 pub mod format;
 mod labels;
 mod root;

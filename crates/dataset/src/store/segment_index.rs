@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use patchlens_compute::{DType, Tensor};
-use patchlens_formats::{Array, Extent, Region, read_region};
+use patchlens_formats::{Array, ExifOrientation, Extent, Region, read_region};
 use serde::Deserialize;
 
 use super::format::{SampleSource, index};
@@ -104,6 +104,10 @@ impl OpenSegment {
             statistics.encoding = Some(record.encoding);
             statistics.flaws = record.flaws;
         }
+        let unapplied_orientation = match placement.encoded {
+            Some(_) => placement.exif,
+            None => placement.exif.or(Some(ExifOrientation::UPRIGHT)),
+        };
         // Parsing an array's metadata is slow, so the type is taken from the placement where that has it.
         let ArrayType { shape, dtype } = if let Some(header) = placement.encoded {
             if let Some(problem) = header.problem {
@@ -122,7 +126,8 @@ impl OpenSegment {
             return Err(self.damaged(&placement.path, "its axes do not fit its shape"));
         }
         let placing = Placing::unless_unknown(&placement.geometry, &shape, Fit::Reference);
-        Ok(Profile::Found(Box::new(Measurements { shape, axes: placement.geometry.axes, dtype, statistics, placing })))
+        let axes = placement.geometry.axes;
+        Ok(Profile::Found(Box::new(Measurements { shape, axes, dtype, statistics, placing, unapplied_orientation })))
     }
 
     /// The statistics of a field in each of `rows`. A figure that the index lacks, such as the mean of labels, is zero.

@@ -47,7 +47,7 @@ pub(super) fn write_fields(
         if let Some(image) = image {
             labels_by_image.entry(image).or_default().push(name);
         }
-        let packed = if !field.own.meaning.role.is_spatial() {
+        let mut packed = if !field.own.meaning.role.is_spatial() {
             write_plain_array(context, folder, &field.own, field_path(group, name, None))?
         } else if field.is_moved() {
             write_moved_field(context, folder, field, group, image)?
@@ -58,6 +58,7 @@ pub(super) fn write_fields(
             pyramid.placement.geometry = field.own.geometry.clone();
             PackedField::new(pyramid.placement, &pyramid.stored, pyramid.statistics, field.own.info().size_bytes())?
         };
+        field.record_exif(&mut packed.placement)?;
         packed_fields.insert(name.to_owned(), packed);
     }
     for (image, names) in labels_by_image {

@@ -39,6 +39,9 @@ pub(crate) fn value_difference(in_store: &Field, in_source: &Field) -> Result<Op
 
 fn content_difference(in_store: &Field, in_source: &Field, progress: &dyn Progress) -> Result<Option<Message>> {
     let arrays = match (&in_store.picture, &in_source.picture) {
+        (Some(stored), Some(source)) if stored.header.applied_orientation != source.header.applied_orientation => {
+            return Ok(Some("is turned by its EXIF orientation in only one of the store and the source".into()));
+        }
         (Some(stored), Some(source)) => ArrayPair { stored: &*stored.bytes, source: &*source.bytes },
         _ => ArrayPair { stored: in_store.array(), source: in_source.array() },
     };

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use patchlens_dataset::statistics::Statistics;
 use patchlens_dataset::store::format::Placement;
 use patchlens_dataset::{Dataset, Field, Files, Geometry};
+use patchlens_formats::ExifOrientation;
 
 use super::flat::FlatField;
 use super::ome;
@@ -45,7 +46,17 @@ impl<'a> NamedField<'a> {
         if self.is_moved() && !is_undecodable {
             flat.packed = self.index_as_moved(flat.packed.placement.clone(), &flat.packed.statistics)?;
         }
+        self.record_exif(&mut flat.packed.placement)?;
         Ok(flat)
+    }
+
+    /// Notes the EXIF orientation that was not applied, so that a health check need not read the image for it.
+    pub(super) fn record_exif(&self, placement: &mut Placement) -> Result<()> {
+        let orientation = self.own.unapplied_orientation()?;
+        if placement.encoded.is_some() || orientation != ExifOrientation::UPRIGHT {
+            placement.exif = Some(orientation);
+        }
+        Ok(())
     }
 
     /// The record of a moved field, which takes a read of all its values. The digest stays that of what is stored.
