@@ -212,7 +212,7 @@ const NORMALISE: &str = r#"{ op = "normalise", field = "image" }"#;
 
 #[test]
 fn a_volume_is_read_once_in_blocks_and_then_only_its_patches() {
-    let chains: [&[&str]; 7] = [
+    let chains: [&[&str]; 8] = [
         &[NORMALISE, PATCH],
         &[r#"{ op = "clip_percentiles", field = "image" }"#, r#"{ op = "min_max", field = "image" }"#, PATCH],
         &[r#"{ op = "crop_foreground" }"#, r#"{ op = "resample", spacing = [1.1, 1, 2] }"#, NORMALISE, PATCH],
@@ -222,6 +222,7 @@ fn a_volume_is_read_once_in_blocks_and_then_only_its_patches() {
             PATCH,
         ],
         &[r#"{ op = "cast", field = "image", dtype = "float16" }"#, NORMALISE, PATCH],
+        &[r#"{ op = "resize", shape = 170 }"#, r#"{ op = "cast", field = "mask", dtype = "int8" }"#, PATCH],
         &[r#"{ op = "gamma", field = "image", gamma = [0.5, 2] }"#, PATCH],
         &[r#"{ op = "scale", field = "image", factor = 2 }"#, NORMALISE, PATCH],
     ];

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 
 import nibabel
 import numpy as np
@@ -235,6 +236,12 @@ def write_scan(folder, id_, seed, mask_flips=False):
     return mask
 
 
+def test_a_mask_in_another_orientation_is_drawn_from_on_its_images_grid(tmp_path, shares):
+    mask = write_scan(tmp_path / "files", "a", 1, mask_flips=True)
+    sources = None, tmp_path / "files", pack(tmp_path / "files")
+    assert_are_nth(drawn(sources, recipe(voxel_draws("mask"), outputs=["mask"])), mask > 0, shares)
+
+
 def test_facts_stay_with_their_samples_when_a_store_grows(tmp_path):
     write_scan(tmp_path / "files", "b", 1)
     store = pack(tmp_path / "files")
@@ -255,17 +262,37 @@ def test_a_changed_file_is_not_normalised_with_its_old_mean(tmp_path):
     assert abs(package.Dataset(tmp_path, text)[0]["image"].mean()) < 0.2
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning", "ignore:.*leaves out")
-def test_a_child_that_is_forked_during_a_survey_makes_its_own(volume):
-    text = normalised_foreground("image", "ids", step("clip_percentiles", field="image"))
-    expected = package.Dataset(volume[1], text)[0]["image"]
-    with serve(volume[2].parent, delay=0.002) as site:
-        dataset = package.Dataset(f"{site.url}/{volume[2].name}", text)
-        batches = iter(package.Loader(dataset, 1, threads=2))
-        if (child := os.fork()) == 0:
-            try:
-                os._exit(dataset[0]["image"].tobytes() != expected.tobytes())
-            finally:
-                os._exit(2)
-        same(next(batches)["image"][0], expected)
-        assert os.waitpid(child, 0)[1] == 0
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_that_is_forked_during_a_survey_does_not_wait_for_it(tmp_path):
+    for seed, id_ in enumerate("abc", 1):
+        write_scan(tmp_path, id_, seed)
+    text = normalised_foreground("image", "mask", step("clip_percentiles", field="image"))
+    dataset = package.Dataset(tmp_path, text)
+    batches = iter(package.Loader(dataset, 1, threads=2))
+    next(batches)
+    if (child := os.fork()) == 0:
+        try:
+            signal.alarm(120)
+            np.save(tmp_path / "child.npy", dataset[2]["image"])
+        finally:
+            os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+    same(np.load(tmp_path / "child.npy"), list(batches)[-1]["image"][0])
+
+
+def test_an_id_that_a_cast_would_change_is_refused_in_a_resampled_patch(tmp_path):
+    write(tmp_path / "dataset.toml", '[fields.mask]\nfiles = "{id}.npy"\naxes = "xyz"\nrole = "labels"')
+    np.save(tmp_path / "a.npy", np.full(SHAPE, 200, "u1"))
+    steps = step("resize", shape=130), step("cast", field="mask", dtype="int8"), patch(["mask"])
+    recipe_file = write(tmp_path / "recipe.toml", recipe(*steps, outputs=["mask"]))
+    assert "holds the id 200, which int8 would change" in refusal("run", tmp_path, "--recipe", recipe_file)
+
+
+def test_a_patch_that_lies_in_the_padding_is_the_same_on_the_gpu(volume):
+    steps = step("normalise", field="pair", each="c") + step("replace_nan", field="pair")
+    steps += step("pad", fields=["pair"], margin=20, value=5)
+    for origin in ([0, 30, 30], [15, 30, 30]):
+        text = recipe(steps, patch(["pair"], origin=origin, count=1), outputs=["pair"])
+        (cpu,), (gpu,) = (examples(volume[2], "--device", device, recipe=text) for device in ("cpu", "gpu"))
+        assert (cpu["pair"][:, : 20 - origin[0]] == 5).all()
+        np.testing.assert_allclose(gpu["pair"], cpu["pair"], 1e-6)

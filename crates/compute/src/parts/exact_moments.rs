@@ -3,7 +3,6 @@
 //! The floats that share a sign and an exponent, a *binade*, are evenly spaced. So their fraction bits are integers
 //! that can be summed exactly, in any order. Only the last step, which merges the binades, works in floating point.
 
-use alloc::collections::BTreeMap;
 use alloc::vec;
 use alloc::vec::Vec;
 
@@ -32,21 +31,23 @@ const COUNT_SHIFT: u32 = 40;
 /// The running sums of each group of an array's elements, such as each channel.
 #[derive(Clone, Default)]
 pub struct ExactMoments {
-    groups: BTreeMap<usize, GroupSums>,
+    groups: Vec<GroupSums>,
 }
 
 #[derive(Clone)]
 struct GroupSums {
-    /// By the sign and exponent bits.
-    binades: BTreeMap<usize, BinadeSums>,
+    /// The binades that have values, in the order of their numbers.
+    binades: Vec<BinadeSums>,
     nan_count: u64,
     least_key: u32,
     greatest_key: u32,
 }
 
 /// The sums of the fraction bits of one binade's values. They are exact for up to 2⁴⁰ values.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct BinadeSums {
+    /// The sign and exponent bits.
+    binade: usize,
     count: u64,
     fractions: u64,
     squares: u128,
@@ -71,7 +72,7 @@ impl ExactMoments {
         let mut narrow = NarrowSums { words: vec![[[0; 2]; COPIES]; BINADES], count: 0 };
         let mut buffer = [0.0; TILE];
         for group in 0..count {
-            let sums = self.groups.entry(first_group + group).or_default();
+            let sums = self.group(first_group + group);
             for run_start in (group * stride..part.len()).step_by((run_len * count).max(1)) {
                 for start in (0..run_len).step_by(TILE) {
                     let tile = &mut buffer[..TILE.min(run_len - start)];
@@ -88,20 +89,25 @@ impl ExactMoments {
 
     /// Adds the sums of other parts of the same array.
     pub fn merge(&mut self, other: &Self) {
-        for (&group, sums) in &other.groups {
-            self.groups.entry(group).or_default().merge(sums);
+        for (group, sums) in other.groups.iter().enumerate() {
+            self.group(group).merge(sums);
         }
     }
 
-    /// The moments of each group that has been added to, in order. Unless `skips_nan`, a NaN makes a mean NaN.
+    fn group(&mut self, number: usize) -> &mut GroupSums {
+        self.groups.resize_with(self.groups.len().max(number + 1), GroupSums::default);
+        &mut self.groups[number]
+    }
+
+    /// The moments of each group, up to the last that has been added to. Unless `skips_nan`, a NaN makes a mean NaN.
     pub fn of_each_group(&self, skips_nan: bool) -> Vec<Moments> {
-        self.groups.values().map(|sums| sums.moments(skips_nan)).collect()
+        self.groups.iter().map(|sums| sums.moments(skips_nan)).collect()
     }
 
     /// The moments of all the groups together, which are the same as if they had been one group.
     pub fn of_all_groups(&self, skips_nan: bool) -> Moments {
         let mut all = GroupSums::default();
-        for sums in self.groups.values() {
+        for sums in &self.groups {
             all.merge(sums);
         }
         all.moments(skips_nan)
@@ -109,14 +115,14 @@ impl ExactMoments {
 
     /// About how much memory the sums take.
     pub fn size_bytes(&self) -> usize {
-        self.groups.values().map(|sums| (sums.binades.len() + 2) * 2 * size_of::<BinadeSums>()).sum()
+        self.groups.iter().map(|sums| size_of_val(sums) + size_of_val(&sums.binades[..])).sum()
     }
 }
 
 impl Default for GroupSums {
     fn default() -> Self {
         Self {
-            binades: BTreeMap::new(),
+            binades: Vec::new(),
             nan_count: 0,
             least_key: sort_key(f32::INFINITY),
             greatest_key: sort_key(f32::NEG_INFINITY),
@@ -142,16 +148,19 @@ impl GroupSums {
         numbers
     }
 
-    fn add_to_binade(&mut self, binade: usize, added: BinadeSums) {
-        let sums = self.binades.entry(binade).or_default();
+    fn add_to_binade(&mut self, added: BinadeSums) {
+        let sums = match self.binades.binary_search_by_key(&added.binade, |sums| sums.binade) {
+            Ok(index) => &mut self.binades[index],
+            Err(index) => return self.binades.insert(index, added),
+        };
         sums.count += added.count;
         sums.fractions += added.fractions;
         sums.squares += added.squares;
     }
 
     fn merge(&mut self, other: &Self) {
-        for (&binade, &sums) in &other.binades {
-            self.add_to_binade(binade, sums);
+        for &sums in &other.binades {
+            self.add_to_binade(sums);
         }
         self.nan_count += other.nan_count;
         self.least_key = self.least_key.min(other.least_key);
@@ -159,8 +168,7 @@ impl GroupSums {
     }
 
     fn moments(&self, skips_nan: bool) -> Moments {
-        let of_binades = self.binades.iter().map(|(&binade, sums)| sums.moments(binade));
-        let mut moments = of_binades.fold(Moments::EMPTY, Moments::merged);
+        let mut moments = self.binades.iter().map(BinadeSums::moments).fold(Moments::EMPTY, Moments::merged);
         moments.min = from_sort_key(self.least_key);
         moments.max = from_sort_key(self.greatest_key);
         let counted_nans = if skips_nan { 0 } else { self.nan_count };
@@ -179,9 +187,9 @@ impl GroupSums {
 }
 
 impl BinadeSums {
-    /// The count, mean and spread of the values of `binade`. For the infinities only the count means anything.
-    fn moments(&self, binade: usize) -> Moments {
-        let Self { count, fractions, squares } = *self;
+    /// The count, mean and spread of the values. For the infinities only the count means anything.
+    fn moments(&self) -> Moments {
+        let Self { binade, count, fractions, squares } = *self;
         let exponent = binade & INFINITE_EXPONENT;
         // Subnormal numbers have no leading one, and the spacing of the least exponent.
         let leading_one = if exponent == 0 { 0 } else { 1 << FRACTION_BITS };
@@ -228,11 +236,12 @@ impl NarrowSums {
                 continue;
             }
             let sums = BinadeSums {
+                binade,
                 count: count_and_fractions >> COUNT_SHIFT,
                 fractions: count_and_fractions % (1 << COUNT_SHIFT),
                 squares: copies.iter().map(|words| u128::from(words[1])).sum(),
             };
-            group.add_to_binade(binade, sums);
+            group.add_to_binade(sums);
             *copies = [[0; 2]; COPIES];
         }
         self.count = 0;

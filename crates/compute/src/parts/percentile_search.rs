@@ -3,7 +3,6 @@
 //! The first pass counts the values by their high bits, which tells the bucket in which each wanted rank lies. The
 //! second counts the values in those buckets by their low bits. Small integers have no low bits, and need no second.
 
-use alloc::collections::BTreeMap;
 use alloc::vec;
 use alloc::vec::Vec;
 
@@ -23,8 +22,14 @@ pub struct PercentileSearch {
     buckets: Vec<u64>,
     /// Whether any value has a low bit set.
     has_low_bits: bool,
-    /// In the second pass, the counts by low bits within each bucket that holds a wanted rank.
-    within_buckets: BTreeMap<usize, Vec<u64>>,
+    /// In the second pass, the buckets that hold a wanted rank.
+    within_buckets: Vec<WithinBucket>,
+}
+
+/// How many values of one bucket have each pattern of low bits.
+struct WithinBucket {
+    bucket: usize,
+    counts: Vec<u64>,
 }
 
 /// Where a rank lies among some counts.
@@ -36,7 +41,7 @@ struct Position {
 
 impl PercentileSearch {
     pub fn new(percents: [f64; 2]) -> Self {
-        Self { percents, buckets: zeroed(1 << (32 - LOW_BITS)), has_low_bits: false, within_buckets: BTreeMap::new() }
+        Self { percents, buckets: zeroed(1 << (32 - LOW_BITS)), has_low_bits: false, within_buckets: Vec::new() }
     }
 
     /// Adds a part of the array to the current pass.
@@ -61,10 +66,10 @@ impl PercentileSearch {
     }
 
     fn count_within_buckets(&mut self, tile: &[f32]) {
-        for (&bucket, counts) in &mut self.within_buckets {
+        for WithinBucket { bucket, counts } in &mut self.within_buckets {
             for &value in tile {
                 // The buckets of the infinities also take in some NaNs.
-                if (sort_key(value) >> LOW_BITS) as usize == bucket && !value.is_nan() {
+                if (sort_key(value) >> LOW_BITS) as usize == *bucket && !value.is_nan() {
                     counts[(sort_key(value) & LOW_MASK) as usize] += 1;
                 }
             }
@@ -79,7 +84,10 @@ impl PercentileSearch {
         let count = self.buckets.iter().sum();
         for percent in self.percents {
             for rank in ranks_around(percent, count) {
-                self.within_buckets.insert(position_of(rank, &self.buckets).index, vec![0; 1 << LOW_BITS]);
+                let bucket = position_of(rank, &self.buckets).index;
+                if self.within_buckets.iter().all(|within| within.bucket != bucket) {
+                    self.within_buckets.push(WithinBucket { bucket, counts: vec![0; 1 << LOW_BITS] });
+                }
             }
         }
         true
@@ -100,8 +108,8 @@ impl PercentileSearch {
     fn value_at(&self, rank: u64) -> f32 {
         let bucket = position_of(rank, &self.buckets);
         let first_key = (bucket.index as u32) << LOW_BITS;
-        match self.within_buckets.get(&bucket.index) {
-            Some(counts) => from_sort_key(first_key | position_of(bucket.rank, counts).index as u32),
+        match self.within_buckets.iter().find(|within| within.bucket == bucket.index) {
+            Some(within) => from_sort_key(first_key | position_of(bucket.rank, &within.counts).index as u32),
             None => f32::from_bits(from_sort_key(first_key).to_bits() & !LOW_MASK),
         }
     }

@@ -43,7 +43,8 @@ impl Planner<'_> {
         for step in self.recipe.running_steps() {
             let unclipped = if step.operation.clips_values() { self.first_value_of(step)? } else { None };
             self.lower(std::slice::from_ref(step))?;
-            if let Some(before) = unclipped
+            // A volume that is too large for an array can be clipped before it is cut, but not compared.
+            if let Some(before) = unclipped.filter(|before| before.value.geometry.check_size().is_ok())
                 && let Some(after) = self.result_of(step, Some(&before))
             {
                 let share = changed_fraction(&mut self.emitter, before.value, after.value)

@@ -109,7 +109,7 @@ impl Operation for Slice {
     }
 
     fn cuts(&self) -> bool {
-        true
+        *self.axis != Some(AxisName::Letter('c'))
     }
 }
 

@@ -10,6 +10,7 @@ use super::Emitter;
 use crate::plan::geometry::ValueGeometry;
 use crate::plan::guard::{IdGuard, LabelDemand, ReadGuard, UsedChannels};
 use crate::plan::inputs::Input;
+use crate::plan::resampling::{AxisPass, Resampler};
 use crate::plan::value::{Base, DeferredWork, Value};
 use crate::plan::value_error::ValueResult;
 
@@ -88,11 +89,15 @@ impl Emitter<'_> {
         self.demands.get(name).copied().unwrap_or_default()
     }
 
-    /// Makes sure that labels pass a guard, in the cheapest way. Known bounds on the ids may prove it. Otherwise the
+    /// Makes sure that labels pass the guard of a cast, in the cheapest way. Known bounds on the ids may prove it. Otherwise the
     /// guard is attached to the read, and as a last resort the labels are computed now.
     pub(crate) fn check_ids(&mut self, value: &mut Value, guard: IdGuard) -> ValueResult<()> {
         let bounds = if value.labels.is_binary { Some(0..=1) } else { value.labels.id_bounds.clone() };
         if bounds.is_some_and(|bounds| guard.allowed.contains(bounds.start()) && guard.allowed.contains(bounds.end())) {
+            return Ok(());
+        }
+        // The guard of a cast reaches the read when the cast is emitted, and then only the patch is checked.
+        if self.should_defer(value) && has_elements_of_read(value) {
             return Ok(());
         }
         let node = self.emit(value)?;
@@ -137,6 +142,19 @@ impl Emitter<'_> {
         let Node::Input(input) = self.graph.nodes[*source] else { return None };
         UsedChannels::of(gather, self.inputs[input].as_read()?.channel_axis()?)
     }
+}
+
+/// Whether each of a lazy value's elements is zero or a copy of one of its field's.
+fn has_elements_of_read(value: &Value) -> bool {
+    let only_picks = |pass: &AxisPass| matches!(pass.resampler, Resampler::Pick { fill, .. } if fill.to_bits() == 0);
+    let base_copies = match &value.base {
+        Base::Unread(_) => value.is_unread(),
+        Base::Resampled(resampling) => resampling.passes.iter().all(only_picks),
+        Base::Deferred(deferred) => matches!(deferred.work, DeferredWork::Nothing),
+        Base::Node(_) => false,
+    };
+    let has_no_work = value.pending.is_empty() && value.geometry.has_zero_fill();
+    base_copies && has_no_work && value.sources().iter().all(has_elements_of_read)
 }
 
 /// Tries to make a value's read fold the axis chunk by chunk, so that the channels are never all in memory. Returns
