@@ -4,11 +4,11 @@
 use std::fmt;
 
 use patchlens_protocol::LayerInfo;
-use patchlens_world::{WorldKind, WorldMap, unit_factor};
+use patchlens_world::WorldMap;
 
 use crate::camera::AXIS_LETTERS;
 use crate::units::MetricUnit;
-use crate::world_position::is_identity;
+use crate::world_position::counts_voxels;
 
 /// The limits of a voxel's size. The units reach far enough for any image to be within them.
 const MIN_SIZE: f64 = 1e-6;
@@ -29,13 +29,12 @@ impl Unstated {
     }
 
     fn of_world(world: &WorldMap, unit: Option<&str>) -> Option<Self> {
-        let is_length = unit.is_some_and(|unit| unit_factor(unit, "meter").is_some());
-        match world.kind {
-            WorldKind::Indices => Some(Self::Spacing),
-            // A format that must have a scale holds ones where it is not known.
-            WorldKind::Physical if is_identity(world) && !is_length => Some(Self::Spacing),
-            _ if unit.is_some() => None,
-            _ => Some(Self::Unit),
+        if counts_voxels(world, unit) {
+            Some(Self::Spacing)
+        } else if unit.is_none() {
+            Some(Self::Unit)
+        } else {
+            None
         }
     }
 }

@@ -1,10 +1,11 @@
 //! The scale bar of a pane: a round length, and how many pixels that is along the pane's width.
 
-use patchlens_world::{WorldKind, WorldMap, unit_factor};
+use patchlens_world::{WorldMap, unit_factor};
 
 use crate::camera::Camera;
 use crate::short_number;
 use crate::units::{METRIC_UNITS, unit_text};
+use crate::world_position::counts_voxels;
 
 /// A bar is no longer than this many CSS pixels, nor than this share of its pane's width.
 const MAX_PIXELS: f64 = 140.0;
@@ -28,7 +29,7 @@ impl ScaleBar {
             let length = RoundLength::at_most(max_pixels * length_per_pixel)?;
             Some(Self { pixels: length.value() / length_per_pixel, label: label(length) })
         };
-        if world.kind == WorldKind::Indices {
+        if counts_voxels(world, unit) {
             let noun = if camera.shape.contains(&1) { "pixel" } else { "voxel" };
             return bar(voxels_per_pixel, &|length| length.as_count_of(noun));
         }
@@ -140,6 +141,7 @@ mod tests {
         let volume = camera(0, SHAPE, [1.0; 3], 1.0);
         let unitless = WorldMap::physical([2.0; 3], [0.0; 3]);
         assert_eq!(label(volume, WorldMap::default(), Some("millimeter")).unwrap(), "20 voxels");
+        assert_eq!(label(volume, WorldMap::physical([1.0; 3], [0.0; 3]), Some("pixel")).unwrap(), "20 voxels");
         assert_eq!(label(volume, unitless, None).unwrap(), "50 (no unit)");
         assert_eq!(label(volume, unitless, Some("degree")).unwrap(), "50 degree");
         assert_eq!(label(volume, WorldMap::physical([0.0; 3], [0.0; 3]), Some("meter")), None);

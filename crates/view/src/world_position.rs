@@ -1,6 +1,6 @@
 //! Where a voxel lies in the world, as the status bar says it.
 
-use patchlens_world::{DVec3, WorldKind, WorldMap};
+use patchlens_world::{DAffine3, DVec3, WorldKind, WorldMap, unit_factor};
 
 use crate::units::unit_text;
 
@@ -11,8 +11,7 @@ const MAX_DECIMALS: f64 = 12.0;
 /// The coordinates of the centre of `voxel`, with their unit. In a patient they are signed distances to the right, the
 /// front and the top, as in `R -98.00 A 12.50 S 4.00 mm`. `None` if they would only repeat the indices.
 pub fn world_position(world: &WorldMap, unit: Option<&str>, shape: [u64; 3], voxel: [u64; 3]) -> Option<String> {
-    let repeats_indices = world.kind == WorldKind::Physical && unit.is_none() && is_identity(world);
-    if world.kind == WorldKind::Indices || repeats_indices {
+    if counts_voxels(world, unit) {
         return None;
     }
     let position = world.world_from_voxel.transform_point3(DVec3::from_array(voxel.map(|index| index as f64)));
@@ -28,9 +27,15 @@ pub fn world_position(world: &WorldMap, unit: Option<&str>, shape: [u64; 3], vox
     })
 }
 
-/// Whether the map leaves every index as it is.
-pub(crate) fn is_identity(world: &WorldMap) -> bool {
-    world.world_from_voxel == WorldMap::default().world_from_voxel
+/// Whether the world's coordinates are only the indices. A format that must have a scale holds ones where that is not
+/// known, with no unit or one such as `pixel`.
+pub(crate) fn counts_voxels(world: &WorldMap, unit: Option<&str>) -> bool {
+    let is_length = unit.is_some_and(|unit| unit_factor(unit, "meter").is_some());
+    match world.kind {
+        WorldKind::Indices => true,
+        WorldKind::Physical => !is_length && world.world_from_voxel == DAffine3::IDENTITY,
+        WorldKind::Anatomical => false,
+    }
 }
 
 /// Whether every voxel lies at a z of zero, as those of a 2-D image do.

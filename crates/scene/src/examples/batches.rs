@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::io::Cursor;
 use std::rc::Rc;
 
-use patchlens_compute::{Fresh, Tensor};
+use patchlens_compute::{DType, Fresh, Tensor};
 use patchlens_dataset::statistics::Tally;
 use patchlens_engine::internal::{ExampleIndex, ScheduledExample, SkipPolicy};
 use patchlens_formats::shape_text;
@@ -193,17 +193,22 @@ fn tensor_infos(batch: &Batch) -> Vec<TensorInfo> {
 }
 
 /// The values as text, if the tensor is a short list or a small table of integers, such as tokens. A table gets one
-/// line for each row.
+/// line for each row. So does a batch of affines, in which semicolons part the rows of each matrix.
 fn values_text(tensor: &Tensor) -> Option<String> {
     if tensor.len() > MAX_SHOWN_VALUES {
         return None;
     }
-    let row_len = match *tensor.shape() {
-        [] | [_] => tensor.len(),
-        [_, columns] if !tensor.dtype().is_float() => columns,
+    let texts: Vec<String> = (0..tensor.len()).map(|index| tensor.format(index)).collect();
+    let joined = |texts: &[String], len: usize, separator: &str| -> Vec<String> {
+        texts.chunks(len.max(1)).map(|group| group.join(separator)).collect()
+    };
+    let lines = match *tensor.shape() {
+        [] | [_] => joined(&texts, tensor.len(), " "),
+        [_, columns] if !tensor.dtype().is_float() => joined(&texts, columns, " "),
+        [_, rows @ 4, columns @ 4] if tensor.dtype() == DType::Float64 => {
+            joined(&joined(&texts, columns, " "), rows, "; ")
+        }
         _ => return None,
     };
-    let texts: Vec<String> = (0..tensor.len()).map(|index| tensor.format(index)).collect();
-    let lines: Vec<String> = texts.chunks(row_len.max(1)).map(|row| row.join(" ")).collect();
     Some(lines.join("\n"))
 }
