@@ -2,6 +2,7 @@
 //! planes.
 
 use std::array::from_fn;
+use std::ops::RangeInclusive;
 
 use patchlens_protocol::Convention;
 use patchlens_world::{DMat3, DVec3, Direction, Orientation};
@@ -12,8 +13,9 @@ use crate::upright::Section;
 /// The fraction of the volume's diagonal that the picture spans at a zoom of 1.
 const FITTED_SHARE: f64 = 0.85;
 
-/// A direction gets no letter if less than this fraction of it lies in the picture, because it faces the camera or away.
-const MIN_LETTER_SHARE: f64 = 0.3;
+/// A direction gets no letter if its cosine with the rays is outside this range. Either it points at the camera, or it
+/// lies behind the volume, where its letter would seem to name the side in front.
+const LETTER_COSINES: RangeInclusive<f64> = -0.95..=0.55;
 
 /// How far the letters are from the picture's middle, as a fraction of its side.
 const LETTER_RADIUS: f64 = 0.46;
@@ -75,8 +77,9 @@ impl Orbit {
         let Some(orientation) = self.orientation else { return Vec::new() };
         let mut letters = Vec::new();
         for direction in Direction::ALL {
-            let [x, y] = [self.right, self.down].map(|side| vector_towards(direction, orientation).dot(side.into()));
-            if x.hypot(y) >= MIN_LETTER_SHARE {
+            let vector = vector_towards(direction, orientation);
+            let [x, y, depth] = [self.right, self.down, self.forward].map(|axis| vector.dot(axis.into()));
+            if LETTER_COSINES.contains(&depth) {
                 letters.push((direction, [LETTER_RADIUS * x, LETTER_RADIUS * y]));
             }
         }
@@ -179,6 +182,12 @@ mod tests {
                 assert_near(turned, expected);
             }
         }
+    }
+
+    #[test]
+    fn the_far_side_has_no_letter() {
+        let letters = orbit_of(Orientation::RAS, [-30.0, 20.0], Convention::Radiological).letters();
+        assert_eq!(String::from_iter(letters.iter().map(|(direction, _)| direction.letter())), "RLASI");
     }
 
     #[test]

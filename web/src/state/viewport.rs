@@ -10,6 +10,7 @@ use patchlens_view::camera::{Camera, Navigation, Plane};
 use patchlens_view::colours::DEPTH_COLOUR_MAP;
 use patchlens_view::link::{LonePane, View};
 use patchlens_view::scene::Scene;
+use patchlens_world::Orientation;
 
 use super::answers::{Answered, Loaded, OfSource};
 use super::source::Source;
@@ -46,7 +47,7 @@ impl Viewport {
     pub(super) fn new(view: RwSignal<View>, source: Source, subject: Memo<Option<Subject>>) -> Self {
         let info = describe(view, source, subject);
         let scene = Memo::new(move |_| Scene::new(source.number.get(), info.get()?.ok()?, &view.read()));
-        refit_when_shape_changes(view, source, scene);
+        refit_when_grid_changes(view, source, scene);
         Self { view, subject, info, scene, hover: RwSignal::new(None), active_pane: RwSignal::new(0) }
     }
 
@@ -131,18 +132,26 @@ fn describe(view: RwSignal<View>, source: Source, subject: Memo<Option<Subject>>
     })
 }
 
-/// The position is kept between samples of one shape, so that they can be compared. A sample of another shape resets
-/// it.
-fn refit_when_shape_changes(view: RwSignal<View>, source: Source, scene: Memo<Option<Scene>>) {
-    Effect::new(move |last: Option<Option<OfSource<[u64; 3]>>>| {
-        let last_shape = last.flatten();
-        let shape = match &*scene.read() {
-            Some(scene) if scene.is_sample() => OfSource { source_number: source.number.get(), value: scene.shape },
-            _ => return last_shape,
+/// What two samples must share for a voxel's indices to mean about the same place in both.
+#[derive(Clone, Copy, PartialEq)]
+struct Grid {
+    shape: [u64; 3],
+    orientation: Option<Orientation>,
+}
+
+/// The position is kept between samples of one shape and orientation, so that they can be compared. Any other sample
+/// resets it.
+fn refit_when_grid_changes(view: RwSignal<View>, source: Source, scene: Memo<Option<Scene>>) {
+    Effect::new(move |last: Option<Option<OfSource<Grid>>>| {
+        let last_grid = last.flatten();
+        let value = match &*scene.read() {
+            Some(scene) if scene.is_sample() => Grid { shape: scene.shape, orientation: scene.world.orientation() },
+            _ => return last_grid,
         };
-        if last_shape.is_some_and(|last| last.source_number == shape.source_number && last.value != shape.value) {
+        let grid = OfSource { source_number: source.number.get(), value };
+        if last_grid.is_some_and(|last| last.source_number == grid.source_number && last.value != grid.value) {
             view.write().navigation = None;
         }
-        Some(shape)
+        Some(grid)
     });
 }
