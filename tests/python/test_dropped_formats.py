@@ -2,10 +2,14 @@
 
 import nibabel
 import numpy as np
+import pytest
 from conftest import encoded, pack, photo, viewer, write
 from pages import assert_flat, drop, settle
 from PIL import Image, ImageOps
 from playwright.sync_api import expect
+
+# The workers decode, so the tier makes no difference.
+pytestmark = pytest.mark.parametrize("tier", ["WebGL2 + CPU"])
 
 
 def test_a_dropped_pair(page, app, tmp_path):
