@@ -51,7 +51,7 @@ pub enum Fit {
 
 impl Fit {
     /// What is done to a field that is moved, as the words before "onto its grid". `None` if it is not moved.
-    pub(crate) fn movement(self) -> Option<&'static str> {
+    pub fn movement(self) -> Option<&'static str> {
         match self {
             Self::Rearranged => Some("flipped, transposed, cropped or padded"),
             Self::Nearest => Some("resampled by nearest neighbour"),

@@ -73,7 +73,9 @@ fn alignment_notes(dataset: &dyn Dataset) -> Vec<String> {
         return Vec::new();
     }
     // A sample that cannot be opened shows its own error.
-    Description::of(dataset, &spread).map(|found| found.alignment_notes().collect()).unwrap_or_default()
+    let Ok(description) = Description::of(dataset, &spread) else { return Vec::new() };
+    let caveat = if spread.len() < count { " (other samples may be like that too)" } else { "" };
+    description.alignment_notes().map(|note| note + caveat).collect()
 }
 
 /// Whether the samples have a spatial field. A damaged field counts, so that the slice panes can report the damage. A

@@ -35,7 +35,7 @@ fn facet(column: CountedColumn) -> Facet {
     Facet { column: column.name, counts }
 }
 
-/// A sample's non-empty column values, and then its arrays that are not spatial.
+/// A sample's non-empty column values, its arrays that are not spatial, and how any field is moved.
 pub(crate) fn facts(samples: &Samples, sample: usize) -> Result<Vec<Fact>> {
     let dataset = samples.dataset();
     let mut facts = Vec::new();
@@ -47,6 +47,13 @@ pub(crate) fn facts(samples: &Samples, sample: usize) -> Result<Vec<Fact>> {
     for name in samples.field_names(Role::Array) {
         if let Ok(Some(field)) = dataset.field(sample, name) {
             facts.push(Fact::new(name, array_text(&field)?));
+        }
+    }
+    for (name, _) in dataset.schema().fields.iter().filter(|(_, meaning)| meaning.role.is_spatial()) {
+        if let Ok(alignment) = dataset.alignment(sample, name)
+            && let Some(movement) = alignment.fit.movement()
+        {
+            facts.push(Fact::new(name, format!("{movement} onto the grid of {}", alignment.image)));
         }
     }
     Ok(facts)

@@ -1,9 +1,9 @@
 //! Fields that lie on other grids than their image, in files and in a store that was packed before they were aligned.
 
 use patchlens_protocol::Convention;
-use patchlens_protocol::request::{DescribeScene, DrawSample, OpenCatalogue};
+use patchlens_protocol::request::{DescribeSample, DescribeScene, DrawSample, OpenCatalogue};
 
-use crate::viewer::{FIRST_SAMPLE, Viewer};
+use crate::viewer::{FIRST_SAMPLE, Viewer, lines};
 
 fn viewers() -> [Viewer; 2] {
     ["grids", "grids.zarr"].map(Viewer::of_fixture)
@@ -15,6 +15,9 @@ fn the_notes_say_what_is_moved() {
         let notes = viewer.ask(OpenCatalogue).notes;
         let start = "in a, b, `image` lies on another grid than `reference`, and is resampled linearly";
         assert_eq!(notes.iter().filter(|note| note.starts_with(start)).count(), 1, "{notes:?}");
+
+        let facts = lines(&viewer.ask(DescribeSample { sample: 1 }));
+        assert!(facts.contains(&"mask: resampled by nearest neighbour onto the grid of reference".into()), "{facts:?}");
     }
 }
 
