@@ -76,6 +76,13 @@ fn choose_layer(layers: &[LayerInfo], name: Option<&str>, is_candidate: fn(&Laye
     named.or_else(|| layers.iter().position(is_candidate))
 }
 
+/// The proportions to draw a layer's voxels with. A header's spacing may disagree with its affine, and then the affine
+/// wins, so that the scale bar and the world's coordinates hold in every direction.
+fn drawn_spacing(layer: &LayerInfo) -> [f64; 3] {
+    let steps = [0, 1, 2].map(|axis| layer.world.world_from_voxel.matrix3.col(axis).length());
+    if layer.world.orientation().is_some() { steps } else { layer.spacing }
+}
+
 /// Whether two layers hold the same kind of values, so that one window and one channel suit both.
 fn are_alike(a: &LayerInfo, b: &LayerInfo) -> bool {
     a.is_labels == b.is_labels && a.is_depth == b.is_depth && a.dtype == b.dtype && a.channels == b.channels
@@ -99,7 +106,7 @@ impl Scene {
             image,
             labels,
             shape: grid.shape(),
-            spacing: grid.spacing,
+            spacing: drawn_spacing(grid),
             world: grid.world,
             unit: grid.unit.clone(),
             convention: view.convention,
@@ -360,6 +367,16 @@ mod tests {
             assert_eq!(is_misplaced(scan(orientation)), orientation != Orientation::RAS);
         }
         assert!(!is_misplaced(image("mask", [4, 4, 4])));
+    }
+
+    #[test]
+    fn a_scan_is_drawn_by_its_affine_whatever_its_header_or_the_link_say() {
+        let world = WorldMap::anatomical([[0.0, 0.0, -2.0, 9.0], [0.5, 0.0, 0.0, 9.0], [0.0, 0.25, 0.0, 9.0]]);
+        let view = View::from_query("spacing=7,7,7,mm");
+        let scan = scene(vec![LayerInfo { world, ..image("scan", [8; 3]) }], &view);
+        assert_eq!((scan.spacing, scan.world, scan.unit), ([0.5, 0.25, 2.0], world, None));
+        let plain = scene(vec![image("plain", [8; 3])], &view);
+        assert_eq!((plain.spacing, plain.unit.as_deref()), ([7.0; 3], Some("millimeter")));
     }
 
     #[test]
