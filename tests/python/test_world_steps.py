@@ -274,6 +274,21 @@ def test_a_label_half_way_between_two_voxels_is_the_one_that_pytorch_picks(tmp_p
     same(mask, picked[0, 0].numpy().astype("i2"))
 
 
+@pytest.mark.parametrize("shear", [0, 0.3])
+def test_a_patch_of_a_large_scan_is_that_part_of_the_whole(tmp_path, shear):
+    image = np.zeros((130, 110, 90), "i2")
+    image[3:, 2:, :-1] = np.random.default_rng(2).integers(-5, 900, (127, 108, 89))
+    scan(tmp_path / "a.nii", image, affine_of([1, -1, 2], (0, 90, 0), shear))
+    steps = [
+        step("crop_foreground", margin=3, pad=True, value="min"),
+        step("orient"),
+        step("resample", spacing=[4.1, 3, 2.3], exact=True),
+    ]
+    whole = first(tmp_path, *steps)["image"]
+    patch = first(tmp_path, *steps, step("sample_patch", shape=9, origin=[20, 0, 31]))["image"]
+    same(patch, whole[20:29, :9, 31:40])
+
+
 def test_a_single_slice_gets_the_exact_spacing_too(tmp_path):
     scan(tmp_path / "a.nii", np.ones((5, 7, 1), "u1"), np.diag([1, 1, 5, 1]))
     example = first(tmp_path, step("resample", spacing=2, exact=True))

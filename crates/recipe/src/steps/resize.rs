@@ -6,7 +6,7 @@ use super::exact_grid::ExactGrid;
 use super::shared_axes::{Lengths, SharedAxes};
 use crate::declare::takes::Takes;
 use crate::declare::{SPATIAL_FIELDS, choices, declare_step, takes};
-use crate::plan::{AxisPass, Planner, Resampler, Value, ValueResult, check_size};
+use crate::plan::{AxisPass, Planner, Resampler, Value, ValueResult};
 use crate::step::Operation;
 use crate::{Result, Step};
 
@@ -159,12 +159,13 @@ impl Operation for Resample {
     }
 }
 
-/// Checks that spatial axes may be resized to this shape.
+/// Checks that spatial axes may be resized to this shape. The planner checks the number of elements after the step, as
+/// it knows whether a later one cuts them down.
 pub(super) fn check_new_shape(shape: &[usize]) -> Result<(), String> {
-    if let Some(len) = shape.iter().find(|&&len| len > MAX_RESIZED_LEN) {
-        return Err(format!("would be {len} long, past the limit of {MAX_RESIZED_LEN}"));
+    match shape.iter().find(|&&len| len > MAX_RESIZED_LEN) {
+        Some(len) => Err(format!("would be {len} long, past the limit of {MAX_RESIZED_LEN}")),
+        None => Ok(()),
     }
-    check_size(shape)
 }
 
 /// How images are interpolated. Labels and depth always take the nearest element.
