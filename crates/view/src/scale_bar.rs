@@ -38,7 +38,10 @@ impl ScaleBar {
         let units_per_pixel = voxel_width * voxels_per_pixel;
         match unit.and_then(|unit| unit_factor(unit, "meter")) {
             Some(metres_per_unit) => bar(units_per_pixel * metres_per_unit, &RoundLength::as_metres),
-            None => bar(units_per_pixel, &|length| format!("{} {}", short_number(length.value()), unit_text(unit))),
+            None => {
+                let unit = unit_text(unit, world.kind);
+                bar(units_per_pixel, &|length| format!("{} {unit}", short_number(length.value())))
+            }
         }
     }
 }

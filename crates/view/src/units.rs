@@ -1,6 +1,6 @@
 //! The units of length that the page shows, and offers to choose from.
 
-use patchlens_world::unit_name;
+use patchlens_world::{WorldKind, unit_name};
 
 /// A metric unit of length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,10 +28,12 @@ impl MetricUnit {
     }
 }
 
-/// What follows a length in `unit`: its symbol, or else its name. Where no unit is known, the text says so.
-pub fn unit_text(unit: Option<&str>) -> &str {
+/// What follows a length in `unit`: its symbol, or else its name. Where no unit is known, the text says so. Many
+/// scans of patients name none, and medical programs take them to be in millimetres.
+pub fn unit_text(unit: Option<&str>, world: WorldKind) -> &str {
     match unit {
         Some(name) => MetricUnit::named(name).map_or(name, |unit| unit.symbol),
+        None if world == WorldKind::Anatomical => "mm (assumed)",
         None => "(no unit)",
     }
 }
@@ -39,5 +41,5 @@ pub fn unit_text(unit: Option<&str>) -> &str {
 #[test]
 fn a_unit_is_shown_by_its_symbol_if_it_has_one() {
     let units = [Some("micrometer"), Some("meter"), Some("angstrom"), None];
-    assert_eq!(units.map(unit_text), ["µm", "m", "angstrom", "(no unit)"]);
+    assert_eq!(units.map(|unit| unit_text(unit, WorldKind::Physical)), ["µm", "m", "angstrom", "(no unit)"]);
 }

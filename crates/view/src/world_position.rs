@@ -17,7 +17,7 @@ pub fn world_position(world: &WorldMap, unit: Option<&str>, shape: [u64; 3], vox
     let position = world.world_from_voxel.transform_point3(DVec3::from_array(voxel.map(|index| index as f64)));
     let decimals = decimals(world, shape);
     let [x, y, z] = position.to_array().map(|coordinate| rounded_text(coordinate, decimals));
-    let unit = unit_text(unit);
+    let unit = unit_text(unit, world.kind);
     Some(if world.kind == WorldKind::Anatomical {
         format!("R {x} A {y} S {z} {unit}")
     } else if is_flat(world, shape) {
@@ -70,7 +70,7 @@ mod tests {
         let world = WorldMap::anatomical([[0.0, 0.0, -3.0, 8.999], [-1.0, 0.0, 0.0, -20.5], [0.0, 2.0, 0.0, 30.25]]);
         let text = |unit| world_position(&world, unit, SHAPE, [1, 2, 3]).unwrap();
         assert_eq!(text(Some("millimeter")), "R 0.00 A -21.50 S 34.25 mm");
-        assert_eq!(text(None), "R 0.00 A -21.50 S 34.25 (no unit)");
+        assert_eq!(text(None), "R 0.00 A -21.50 S 34.25 mm (assumed)");
     }
 
     #[test]
