@@ -134,6 +134,43 @@ def test_a_mask_without_a_credible_place_is_matched_by_index(source):
     assert findings(source) == findings(pack(source)) == expected
 
 
+def test_a_mask_that_kept_its_directions_and_lost_its_origin_is_matched_by_index(source):
+    for name, axes in {"oblique": turned(10), "sagittal": np.eye(4)[:, [1, 2, 0, 3]]}.items():
+        image = volume(values(), axes @ shifted(-6, -5, -4))
+        write_sample(source, name, image=image, mask=volume(values(), axes))
+    thin = values((13, 10, 2))
+    write_sample(source, "thin", image=volume(thin, scaled(2, 2, 2)), mask=volume(thin, scaled(2, 2, -2)))
+    for sample in contents(source).values():
+        same(sample["mask"], sample["image"])
+    assert findings(source)["affine"] == {"oblique", "sagittal", "thin"}
+
+
+SHEAR = np.array([[1, 0, 0, 0], [0, 1, 0.3, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+
+
+@pytest.mark.parametrize("sform", [turned(8) @ shifted(2, 1, -3) @ AFFINE, SHEAR @ AFFINE], ids=["registered", "tilt"])
+def test_a_field_may_follow_either_affine_of_its_image(source, sform):
+    image = volume(values(), sform)
+    image.set_qform(AFFINE, "scanner")
+    image.set_sform(sform, "aligned")
+    for name, affine in {"sform": sform, "qform": AFFINE}.items():
+        whole = volume(values(), affine)
+        write_sample(source, name, image=image, mask=whole, second=reoriented(whole, "PIL"))
+        write_sample(source, f"{name} crop", image=image, mask=reoriented(whole.slicer[2:], "LPS"), second=whole)
+    for name, sample in contents(source).items():
+        same(sample["second"], values())
+        same(sample["mask"], np.pad(values()[2:], [(2, 0), (0, 0), (0, 0)]) if "crop" in name else values())
+
+
+def test_a_mask_on_its_images_qform_lies_on_it_whatever_the_shift(source):
+    image = volume(values(), AFFINE @ shifted(2, 0, 1))
+    image.set_qform(AFFINE, "scanner")
+    image.set_sform(AFFINE @ shifted(2, 0, 1), "aligned")
+    write_sample(source, "a", image=image, mask=volume(values(), AFFINE))
+    same(contents(source)["a"]["mask"], values())
+    assert findings(source) == {}
+
+
 def test_orient_moves_a_mask_that_is_matched_by_index_with_its_image(source):
     image = reoriented(volume(values()), "PIL")
     for name, affine in {"absent": None, "identity": np.eye(4)}.items():

@@ -7,6 +7,7 @@ use patchlens_world::AffineRows;
 use crate::{Array, DiskLayout, Result};
 
 /// What lies at one path of a file.
+#[allow(clippy::large_enum_variant, reason = "nearly every item is numbers")]
 pub enum Item {
     /// An array of numbers. An image file is the array of its encoded bytes, just as an image within HDF5 is.
     Numbers(NumericArray),
@@ -33,6 +34,8 @@ pub struct NumericArray {
     pub origin: Option<Vec<f64>>,
     /// The matrix from an index along x, y and z to a position in a patient, in the unit of the spacing.
     pub affine: Option<AffineRows>,
+    /// A NIfTI file's second affine, if it has two that differ. Some programs read this one instead.
+    pub qform: Option<AffineRows>,
     /// Lower-resolution copies of the array, each with its downsampling factor along each axis.
     pub levels: Vec<(Arc<dyn Array>, Vec<f64>)>,
 }
@@ -40,7 +43,7 @@ pub struct NumericArray {
 impl NumericArray {
     /// An array whose file says nothing of space.
     pub fn without_geometry(array: Arc<dyn Array>) -> Self {
-        Self { array, axes: None, spacing: None, origin: None, affine: None, levels: Vec::new() }
+        Self { array, axes: None, spacing: None, origin: None, affine: None, qform: None, levels: Vec::new() }
     }
 }
 

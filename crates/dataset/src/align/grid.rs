@@ -50,6 +50,11 @@ impl Grid {
         DVec3::from_array([0, 1, 2].map(|axis| self.world_from_voxel.matrix3.col(axis).length()))
     }
 
+    /// Whether the first voxel lies at the world's origin, as it does when no origin was set.
+    pub(super) fn lacks_origin(&self) -> bool {
+        self.world_from_voxel.translation == DVec3::ZERO
+    }
+
     /// Whether the first voxel lies at the world's origin and the axes are the world's, as when only a spacing was set.
     pub(super) fn has_only_spacing(&self) -> bool {
         self.world_from_voxel == DAffine3::from_scale(self.diagonal())

@@ -13,7 +13,7 @@ use crate::{Field, Geometry, Role};
 /// Two boxes overlap if at least this share of either lies within the other.
 const MIN_OVERLAP: f64 = 0.05;
 
-/// If one of two fields of one shape has no origin, it is believed only if they overlap by this share.
+/// If one of two fields of one shape has no origin, it is believed only if they overlap by more than this share.
 const CREDIBLE_OVERLAP: f64 = 0.5;
 
 /// The factor between metres, millimetres and micrometres.
@@ -143,7 +143,7 @@ impl GridPair<'_> {
             return Fit::WithoutOverlap.into();
         }
         let has_lost_origin =
-            self.is_anatomical && overlap < CREDIBLE_OVERLAP && (own.has_only_spacing() || image.has_only_spacing());
+            self.is_anatomical && overlap <= CREDIBLE_OVERLAP && (own.lacks_origin() || image.lacks_origin());
         let has_made_up_spacing =
             self.field.meaning.role != Role::Image && own.has_only_spacing() && !self.has_same_voxel_size();
         if has_lost_origin || has_made_up_spacing { Fit::WithoutAffine.into() } else { self.moved() }

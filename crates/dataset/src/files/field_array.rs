@@ -9,6 +9,7 @@ use crate::Result;
 use crate::layout::GivenSpace;
 
 /// What a file holds for a field.
+#[allow(clippy::large_enum_variant, reason = "most fields are a whole array")]
 pub(super) enum FieldArray {
     /// A numeric array that belongs entirely to one sample.
     Whole(NumericArray),

@@ -29,6 +29,7 @@ impl Files {
         let Some(located) = self.located_array(sample_number, field)? else { return Ok(None) };
 
         let mut opened = self.field_from(&located, sample, rule)?;
+        self.follow_qform_of_image(sample_number, field, &mut opened)?;
         self.apply_layout_space(sample_number, field, &located, &mut opened)?;
         if matches!(rule.meaning.role, Role::Labels | Role::Depth) {
             self.adopt_spacing_of_image(sample_number, &mut opened)?;

@@ -1,4 +1,5 @@
-//! Applying what a layout says of space to a field that has so far only what its file's header says.
+//! Applying what a layout and the sample's first image say of space to a field that has so far only what its file's
+//! header says.
 //!
 //! A sample's files describe one world. So where the layout corrects that of the first image, the other fields move
 //! with it, and a mask that its file places on the image stays there.
@@ -7,8 +8,10 @@ use patchlens_world::{DAffine3, DVec3, WorldKind, WorldMap};
 
 use super::dataset::Files;
 use super::field_array::LocatedArray;
+use crate::align::carried_to_sform;
+use crate::labels::unless_faulty;
 use crate::layout::{factor_between, set_world};
-use crate::{Field, Geometry, Result, Role};
+use crate::{Dataset, Field, Geometry, Result, Role};
 
 /// Two maps whose numbers differ by no more than this share of a voxel differ only by rounding.
 const SAME_MAP_TOLERANCE: f64 = 1e-4;
@@ -20,6 +23,31 @@ struct CorrectedImage {
 }
 
 impl Files {
+    /// Puts `opened`, the layout's field with this number, in its first image's world if it follows that one's qform.
+    pub(super) fn follow_qform_of_image(&self, sample: usize, field: usize, opened: &mut Field) -> Result<()> {
+        let may_follow = opened.geometry.affine.is_some() && opened.meaning.role.is_spatial();
+        let Some(image) = self.first_image().filter(|&image| may_follow && image != field) else { return Ok(()) };
+        let Some((name, rule)) = self.layout.fields.get_index(image) else { return Ok(()) };
+        // Nearly every field has its image's affine, and then the image's header is not read again.
+        let Some(Some(cached)) = unless_faulty(self.own_field(sample, name))? else { return Ok(()) };
+        if cached.geometry.affine == opened.geometry.affine {
+            return Ok(());
+        }
+        let Some(located) = self.located_array(sample, image)? else { return Ok(()) };
+        if let Some((sform, qform)) = located.array.whole().and_then(|numbers| numbers.affine.zip(numbers.qform)) {
+            let image = self.field_from(&located, &self.list.samples[sample], rule)?;
+            if let Some(geometry) = carried_to_sform(opened, &image, sform, qform) {
+                opened.geometry = geometry;
+            }
+        }
+        Ok(())
+    }
+
+    /// The number of the layout's first image among its fields.
+    fn first_image(&self) -> Option<usize> {
+        self.layout.fields.values().position(|rule| rule.meaning.role == Role::Image)
+    }
+
     /// Completes the geometry of `opened`, which is the layout's field with this number, and was made from `located`.
     pub(super) fn apply_layout_space(
         &self,
@@ -49,7 +77,7 @@ impl Files {
     /// The sample's first image, if the layout may change how `opened` lies on it.
     fn corrected_image(&self, sample: usize, field: usize, opened: &Field) -> Result<Option<CorrectedImage>> {
         let rules = &self.layout.fields;
-        let Some(image) = rules.values().position(|rule| rule.meaning.role == Role::Image) else { return Ok(None) };
+        let Some(image) = self.first_image() else { return Ok(None) };
         let has_world = opened.geometry.world().kind != WorldKind::Indices;
         let is_overridden = rules[image].space.overrides_header() || rules[field].space.overrides_header();
         let is_affected = rules[image].space.places_field() || (has_world && is_overridden);

@@ -41,12 +41,20 @@ fn shortest_decimal(value: f64) -> f64 {
     (value as f32).to_string().parse().unwrap_or(value)
 }
 
-/// The matrix from a voxel's index to the world: the header's own (the sform), or else one made from its quaternion
-/// (the qform). A matrix that is not finite, or that flattens the volume, counts as none.
-pub(super) fn affine(header: &Header) -> Option<AffineRows> {
+/// The matrix from a voxel's index to the world, as the header spells it out.
+pub(super) fn sform(header: &Header) -> Option<AffineRows> {
+    unless_flattening(header.sform?, header)
+}
+
+/// The matrix from a voxel's index to the world, as the header's quaternion gives it.
+pub(super) fn qform(header: &Header) -> Option<AffineRows> {
+    unless_flattening(affine_of_qform(header.qform.as_ref()?, header)?, header)
+}
+
+/// A matrix that is not finite, or that flattens the volume, counts as none.
+fn unless_flattening(rows: AffineRows, header: &Header) -> Option<AffineRows> {
     let is_flat = from_fn(|axis| header.shape.get(axis).is_none_or(|&len| len == 1));
-    let of_qform = header.qform.as_ref().and_then(|qform| affine_of_qform(qform, header));
-    [header.sform, of_qform].into_iter().flatten().find_map(|rows| completed_affine(rows, is_flat))
+    completed_affine(rows, is_flat)
 }
 
 /// The formula and its letters are those of the NIfTI-1 standard. `None` if the quaternion is no rotation.

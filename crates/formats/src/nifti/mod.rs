@@ -80,7 +80,8 @@ impl ArrayFile for NiftiFile {
             header_part.check_scaling(&header)?;
             array = Scaled::wrap(array, header.scl_slope, header.scl_inter);
         }
-        let affine = geometry::affine(&header);
+        let qform = geometry::qform(&header);
+        let affine = geometry::sform(&header).or(qform);
         let spacing = geometry::spacing(&header, affine);
         let has_spacing = spacing.iter().all(|size| size.is_normal());
         Ok(Item::Numbers(NumericArray {
@@ -89,6 +90,7 @@ impl ArrayFile for NiftiFile {
             spacing: if has_spacing { Some((spacing, header.unit.into())) } else { None },
             origin: None,
             affine,
+            qform: qform.filter(|_| qform != affine),
             levels: Vec::new(),
         }))
     }
