@@ -102,9 +102,17 @@ def test_an_earlier_store_is_aligned_without_repacking(tmp_path):
     assert health(store) == health(files)
     assert findings(store)["grid"] == {"a", "b"}
 
-    added = shutil.copytree(store, tmp_path / "grids.zarr")
-    patchlens("pack", files, "-o", added, "--resume")
-    assert health(added) == health(files)
+
+def test_an_earlier_store_knows_its_files_in_another_folder_unless_a_mask_has_moved(tmp_path):
+    files = shutil.copytree(FIXTURES / "grids", tmp_path / "grids")
+    store = shutil.copytree(FIXTURES / "grids.zarr", tmp_path / "grids.zarr")
+    patchlens("pack", files, "-o", store, "--resume")
+    assert health(store) == health(files)
+
+    store = shutil.copytree(FIXTURES / "grids.zarr", tmp_path / "again.zarr")
+    mask = nibabel.load(files / "b/mask.nii.gz")
+    nibabel.save(volume(np.asarray(mask.dataobj), mask.affine @ shifted(2, 0, 0)), files / "b/mask.nii.gz")
+    assert "b: the store has another sample" in patchlens("pack", files, "-o", store, "--resume", status=1).stderr
 
 
 def test_a_store_is_matched_by_index_once_its_root_says_so(source):

@@ -48,6 +48,12 @@ def test_each_planted_fault_is_found(source):
     assert "not in the usual orientation RAS" in patchlens("check", source).stdout
 
 
+def test_an_odd_spacing_is_found_among_three_samples(tmp_path):
+    for name, size in {"a": 1, "b": 10, "c": 1.1}.items():
+        write_sample(tmp_path, name, image=volume(values(), scaled(size, size, size)))
+    assert findings(tmp_path) == {"spacing": {"b"}}
+
+
 def test_info_counts_orientations_and_says_how_oblique_they_are(tmp_path):
     tilt = np.radians(12)
     about_x = np.eye(4)

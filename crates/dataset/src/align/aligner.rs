@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use patchlens_formats::watching_for_outages;
-use patchlens_world::{WorldKind, WorldMap};
+use patchlens_world::{AffineRows, DAffine3, WorldKind, WorldMap};
 
 use super::alignment::{AlignBy, Alignment, Fit};
 use super::moved_field::moved_field;
@@ -128,7 +128,6 @@ impl Aligner {
                 Arc::make_mut(&mut field).geometry = geometry;
             }
         }
-        let rows_of = |world_from_voxel| WorldMap { world_from_voxel, kind: WorldKind::Indices }.rows();
         let own_from_image = own_from_image.map(rows_of);
         let alignment = Alignment { fit, image: image.name.to_owned(), own_from_image, converted_to: None };
         Ok(AlignedField { field, alignment })
@@ -146,6 +145,17 @@ impl Aligner {
         }
         Ok(())
     }
+}
+
+impl Field {
+    /// The map from the indices of `image` to this field's, if their origins call for moving it onto that image's grid.
+    pub fn indices_from(&self, image: &Self) -> Option<AffineRows> {
+        relate(self, image, Origins::MustBeStated).own_from_image.map(rows_of)
+    }
+}
+
+fn rows_of(map: DAffine3) -> AffineRows {
+    WorldMap { world_from_voxel: map, kind: WorldKind::Indices }.rows()
 }
 
 /// The rule of the layout's first image, or else of its first spatial field.

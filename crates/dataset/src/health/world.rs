@@ -15,7 +15,7 @@ const ODD_FACTOR: f64 = 2.5;
 /// This counts median absolute deviations of the side's logarithm.
 const ODD_DEVIATIONS: f64 = 8.0;
 
-/// If more than this fraction of the samples is odd, they are assumed to differ on purpose.
+/// If several samples are odd, and over this fraction of all, they are assumed to differ on purpose.
 const MAX_ODD_FRACTION: f64 = 0.25;
 
 /// A side that is this factor from the median is odd however many samples have it, as a wrong unit makes it.
@@ -136,7 +136,7 @@ fn check_spacings(checker: &mut Checker, name: &str, placed: &[Placed]) {
         let distances: Vec<f64> = values.iter().map(|value| (value - centre).abs()).collect();
         let mut limit = ODD_FACTOR.ln().max(ODD_DEVIATIONS * median(distances.clone()));
         let odd_count = distances.iter().filter(|&&distance| distance > limit).count();
-        if odd_count as f64 > MAX_ODD_FRACTION * spaced.len() as f64 {
+        if odd_count > 1 && odd_count as f64 > MAX_ODD_FRACTION * spaced.len() as f64 {
             limit = f64::INFINITY;
         }
         for (is_odd, distance) in is_odd.iter_mut().zip(distances) {

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::libhdf5;
 use crate::progress::{Progress, Stage};
 use crate::report::Report;
-use crate::samples::{LeftOut, Survey, SurveyedSample, field_difference, value_difference};
+use crate::samples::{LeftOut, Survey, SurveyedSample, are_alike, field_difference, value_difference};
 
 /// Samples that are no larger than this are compared in parallel. A larger one has all the cores to itself.
 const SMALL_SAMPLE_BYTES: u64 = 2 << 20;
@@ -212,9 +212,4 @@ fn sample_difference(
         }
     }
     Ok(None)
-}
-
-/// Whether two maps between indices differ only by the rounding of the arithmetic that gave them.
-fn are_alike(one: &[[f64; 4]; 3], other: &[[f64; 4]; 3]) -> bool {
-    one.as_flattened().iter().zip(other.as_flattened()).all(|(one, other)| (one - other).abs() < 1e-9)
 }

@@ -82,6 +82,11 @@ fn keeps_geometry(stored: &Geometry, source: &Geometry, role: Role) -> bool {
         && (stored.affine == source.affine || stored.affine.is_none() || has_outdated_affine)
 }
 
+/// Whether two maps between indices differ only by the rounding of the arithmetic that gave them.
+pub(crate) fn are_alike(one: &[[f64; 4]; 3], other: &[[f64; 4]; 3]) -> bool {
+    one.as_flattened().iter().zip(other.as_flattened()).all(|(one, other)| (one - other).abs() < 1e-9)
+}
+
 fn has_spacing_of_affine(geometry: &Geometry) -> bool {
     let steps = geometry.world().world_from_voxel.matrix3;
     let sizes = geometry.xyz(&geometry.scale(), f64::NAN);

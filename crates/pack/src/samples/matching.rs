@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use patchlens_dataset::{Dataset, Entry, Files, Schema, abridged};
 use patchlens_hint::{Hint, Message};
 
-use super::difference::field_difference;
+use super::difference::{are_alike, field_difference};
 use super::inventory::PackedInventory;
 use super::packed_segment::PackedSample;
 use super::planned_sample::{Origin, PlannedSample};
@@ -165,7 +165,7 @@ impl Matcher<'_> {
         for name in self.schema.fields.keys() {
             let in_store = packed.field(name)?;
             let in_source = self.files.own_field(surveyed.number, name)?;
-            if is_from_other_files && field_difference(in_store.as_ref(), in_source.as_deref(), &())?.is_some() {
+            if is_from_other_files && self.differs(surveyed.number, packed, name)? {
                 let file = packed.source().first_file_name();
                 let cause = format!("the store has another sample with the same id, from another file ({file}); ");
                 return Err(conflict_with_advice(&surveyed.id, &cause));
@@ -176,6 +176,23 @@ impl Matcher<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether the field `name` of the source's `sample` is not the one that `packed` has.
+    fn differs(&self, sample: usize, packed: &PackedSample, name: &str) -> Result<bool> {
+        let mut in_store = packed.field(name)?;
+        let in_source = self.files.own_field(sample, name)?;
+        let alignment = self.files.alignment(sample, name)?;
+        // A moved field has its place from its image. Earlier releases did not correct it along with that image.
+        if let Some((stored, source)) = in_store.as_mut().zip(in_source.as_ref())
+            && stored.geometry.axes == source.geometry.axes
+            && let Some(source_map) = alignment.own_from_image
+            && let Some(image) = packed.field(&alignment.image)?
+            && stored.indices_from(&image).is_some_and(|stored_map| are_alike(&stored_map, &source_map))
+        {
+            stored.geometry = source.geometry.clone();
+        }
+        Ok(field_difference(in_store.as_ref(), in_source.as_deref(), &())?.is_some())
     }
 }
 

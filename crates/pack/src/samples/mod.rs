@@ -40,7 +40,7 @@ mod size;
 mod stream;
 mod survey;
 
-pub(crate) use difference::{field_difference, value_difference};
+pub(crate) use difference::{are_alike, field_difference, value_difference};
 pub(crate) use left_out::LeftOut;
 pub use plan::SamplesPlan;
 pub use survey::Survey;
