@@ -251,6 +251,30 @@ def test_facts_stay_with_their_samples_when_a_store_grows(tmp_path):
     assert [abs(example["image"].mean()) < 0.2 for example in made] == [True, True]
 
 
+def test_fields_whose_invalid_value_is_nan_are_packed_with_their_facts(tmp_path, shares):
+    files, rng = tmp_path / "files", np.random.default_rng(0)
+    layout = """
+    [fields]
+    image = { files = "{id}.image.npy", axes = "xyz", invalid = nan }
+    mask = { files = "{id}.mask.npy", axes = "xyz", role = "labels", invalid = nan }
+    """
+    write(files / "dataset.toml", layout)
+    image, mask = rng.random((110, 100, 100), "f4"), np.zeros((110, 100, 100), "f4")
+    mask[5:30, 40:80, 20:60] = 1
+    image[::3] = mask[::3] = np.nan
+    np.save(files / "a.image.npy", image)
+    np.save(files / "a.mask.npy", mask)
+    sources = None, files, pack(files)
+    made = drawn(sources, recipe(step("normalise", field="image"), patch(["image"]), outputs=["image"]))
+    assert_cut_from(standardised(image.astype("f8")), made, "image")
+    assert_are_nth(drawn(sources, recipe(voxel_draws("mask"), outputs=["mask"])), mask > 0, shares)
+
+    for name in ("image", "mask"):
+        shutil.copy(files / f"a.{name}.npy", files / f"b.{name}.npy")
+    patchlens("pack", files, "-o", sources[2], "--resume")
+    assert len(package.Dataset(sources[2])) == 2
+
+
 def test_a_changed_file_is_not_normalised_with_its_old_mean(tmp_path):
     write_scan(tmp_path, "a", 1)
     text = normalised_foreground("image", "mask")

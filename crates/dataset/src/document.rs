@@ -88,7 +88,8 @@ impl Document {
     /// Whether another text has the same keys and values, whatever its comments and spacing. A text that fails to parse
     /// is equivalent to none.
     pub fn is_equivalent_to(&self, text: &str) -> bool {
-        self.text.parse::<toml::Table>().is_ok_and(|own| text.parse::<toml::Table>().is_ok_and(|other| own == other))
+        let parse = |text: &str| text.parse().map(toml::Value::Table);
+        matches!((parse(&self.text), parse(text)), (Ok(own), Ok(other)) if are_equivalent(&own, &other))
     }
 
     /// A mistake at `span` of this document.
@@ -239,6 +240,22 @@ impl<'a> Table<'a> {
     }
 }
 
+/// Whether two values are equal, where `nan` equals itself.
+fn are_equivalent(first: &toml::Value, second: &toml::Value) -> bool {
+    use toml::Value::{Array, Float, Table};
+    match (first, second) {
+        (Float(first), Float(second)) if first.is_nan() => second.is_nan(),
+        (Array(first), Array(second)) => {
+            first.len() == second.len() && first.iter().zip(second).all(|(first, second)| are_equivalent(first, second))
+        }
+        (Table(first), Table(second)) => {
+            first.len() == second.len()
+                && first.iter().all(|(key, value)| second.get(key).is_some_and(|other| are_equivalent(value, other)))
+        }
+        _ => first == second,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -247,6 +264,8 @@ mod tests {
     fn only_texts_that_parse_are_equivalent() {
         assert!(Document::new("a", "x = 1  # one").is_equivalent_to("x=1"));
         assert!(!Document::new("a", "x = 1").is_equivalent_to("x = 2"));
+        assert!(Document::new("a", "y = 1\nx = [{ z = nan }]").is_equivalent_to("x=[{z=nan}]\ny=1"));
+        assert!(!Document::new("a", "x = nan").is_equivalent_to("x = 1.0"));
         assert!(!Document::new("a", "x = ").is_equivalent_to("[y"));
     }
 }

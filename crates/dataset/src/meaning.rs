@@ -45,7 +45,7 @@ impl Role {
 }
 
 /// What a field's values represent. It is the same in every sample.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Meaning {
     pub role: Role,
     /// The name of id 1, or of the first channel, and so on. Id 0 is the background, and an id that no class has
@@ -86,6 +86,41 @@ pub struct Meaning {
     /// What the field is matched to its sample's first image by.
     #[serde(default, skip_serializing_if = "AlignBy::is_default")]
     pub align: AlignBy,
+}
+
+/// This is as it would be derived, except that an invalid value of NaN equals itself.
+impl PartialEq for Meaning {
+    fn eq(&self, other: &Self) -> bool {
+        let Self {
+            role,
+            classes,
+            background,
+            class_pairs,
+            packed,
+            invalid,
+            pair,
+            encoding,
+            inferred,
+            colours,
+            regions,
+            channel_names,
+            align,
+        } = self;
+        let are_both_nan = invalid.is_some_and(f64::is_nan) && other.invalid.is_some_and(f64::is_nan);
+        (are_both_nan || *invalid == other.invalid)
+            && *role == other.role
+            && *classes == other.classes
+            && *background == other.background
+            && *class_pairs == other.class_pairs
+            && *packed == other.packed
+            && *pair == other.pair
+            && *encoding == other.encoding
+            && *inferred == other.inferred
+            && *colours == other.colours
+            && *regions == other.regions
+            && *channel_names == other.channel_names
+            && *align == other.align
+    }
 }
 
 impl Meaning {
