@@ -308,6 +308,17 @@ def test_an_empty_foreground_is_kept_with_a_warning(tmp_path):
         assert first(tmp_path, step("crop_foreground"))["image"].shape == SHAPE
 
 
+@pytest.mark.filterwarnings("error::patchlens.DataWarning")
+def test_a_grid_over_a_box_that_differs_with_each_draw_is_warned_of(tmp_path):
+    scan(tmp_path / "a.nii", np.ones(SHAPE, "u1"), np.eye(4))
+    zoom, box = step("affine", scale=[0.6, 0.9]), step("crop_foreground")
+    grid = step("sample_patch", shape=4, position="grid")
+    for steps in ([box, zoom, grid], [step("flip"), box, grid], [zoom, box, grid | {"position": "uniform"}]):
+        first(tmp_path, *steps)
+    with pytest.warns(patchlens.DataWarning, match="may miss or repeat some"):
+        first(tmp_path, zoom, box, grid)
+
+
 def test_the_minimum_is_that_of_the_whole_field_at_the_step_and_labels_keep_their_own_fill(tmp_path):
     image = np.full(SHAPE, 40, "i2")
     image[-1, -1, -1] = -1000

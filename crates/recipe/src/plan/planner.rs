@@ -108,12 +108,15 @@ impl<'a> Planner<'a> {
         self.step_varies = !step.operation.has_few_outcomes();
         let mut address = self.address;
         // The patches of one grid share what is drawn before the grid, so that together they still cover the sample.
-        if let Some(grid) = self.recipe.last_grid_step()
-            && step.number < self.recipe.steps[grid.index].number
-        {
+        if self.has_grid_after(step) {
             address.example %= self.recipe.draws_per_sample();
         }
         address.generator(&self.sample.entry.id, step.declaration.op, step.occurrence, self.attempt)
+    }
+
+    /// Whether a later step cuts a grid of patches.
+    pub(crate) fn has_grid_after(&self, step: &Step) -> bool {
+        self.recipe.last_grid_step().is_some_and(|grid| step.number < self.recipe.steps[grid.index].number)
     }
 
     /// Which of the `count` positions along one axis of a grid this example has. The example's number is decoded like a

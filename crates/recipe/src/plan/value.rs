@@ -29,7 +29,7 @@ pub(crate) struct Value {
     /// different dtypes have none.
     pub(crate) range_dtype: Option<DType>,
     /// Whether a random step has made the value one of so many that its facts are not worth keeping.
-    pub(super) is_drawn: bool,
+    pub(crate) is_drawn: bool,
 }
 
 /// A value together with the recipe's name for it.

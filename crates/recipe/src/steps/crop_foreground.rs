@@ -35,6 +35,15 @@ impl Operation for CropForeground {
         let Some(source) = self.source(planner, &shared)? else { return Ok(()) };
         let foreground = self.foreground(planner, &shared, &source);
         let foreground = foreground.map_err(|error| planner.blame(&self.source.span, &source.name, error))?;
+        // A sample's examples are counted once, on its first draw.
+        if source.value.is_drawn && planner.has_grid_after(step) {
+            let warning = format!(
+                "the box of `{}` follows a random step, so the grid, whose number of patches is fixed, may miss or \
+                 repeat some; put `crop_foreground` before the random steps",
+                source.name
+            );
+            planner.records.warnings.push(warning.into());
+        }
 
         let mut origin = vec![0; shared.rank()];
         let mut shape = shared.shape.clone();
