@@ -78,6 +78,13 @@ impl<'a> Brick<'a> {
         );
     }
 
+    /// The ids other than 0 in a brick of labels that has been read.
+    pub fn class_ids(&self) -> Vec<i64> {
+        let Some(values) = self.values.clone() else { return Vec::new() };
+        let tally = self.layer.label_tally(self.layer.round_if_asked(values), self.shape.iter().product());
+        tally.classes().into_iter().map(|(id, _)| id).collect()
+    }
+
     /// The brick as x × y × z of 32-bit values, or `None` if they are all zero.
     pub fn finish(self) -> Option<Tensor> {
         let values = self.values?;

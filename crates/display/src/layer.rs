@@ -17,15 +17,18 @@ use crate::chunk_cache::with_chunk_cache;
 use crate::tiling::{Grain, Tiling};
 use crate::voxel_values::{display_values, value_text};
 
-/// The value under the pointer, and statistics, cover this many of an image's channels.
+/// The value under the pointer lists the channels of an image that has up to this many.
 const MAX_CHANNELS: u64 = 8;
 
 /// An image with up to this many channels may be colours, which are read together.
 const MAX_COLOUR_CHANNELS: u64 = 4;
 
 /// A field, at one index along each axis that is neither space nor channels.
+#[derive(Clone)]
 pub struct Layer {
     pub name: String,
+    /// The name of the field, which differs from the layer's if the field has several layers.
+    pub field_name: String,
     pub field: Field,
     /// Where the voxels lie. It is the field's own map, unless the field is an array of the Files tab.
     pub world: WorldMap,
@@ -34,6 +37,8 @@ pub struct Layer {
     fixed_index: Vec<u64>,
     /// For packed labels, the channels that make the id, with the lowest byte first.
     pub(crate) id_channels: Option<Range<u64>>,
+    /// The one channel that probes and statistics cover, if they do not cover the first few.
+    only_channel: Option<u64>,
     /// The ways in which the layer can be read as bricks, from fine to coarse.
     pub tilings: Vec<Tiling>,
     /// Whether labels that are floats, such as probabilities, are rounded to integers. Otherwise any value that is not
@@ -86,10 +91,12 @@ impl Layer {
         let last_channel = field.channels().saturating_sub(1)..field.channels();
         Self {
             name: name.into(),
+            field_name: name.into(),
             field: field.clone(),
             world: field.geometry.world(),
             fixed_index: fixed_index.into(),
             id_channels: field.meaning.packed.then_some(last_channel),
+            only_channel: None,
             tilings,
             rounds_labels: false,
         }
@@ -102,10 +109,29 @@ impl Layer {
             return vec![Self::new(name, field, fixed_index)];
         }
         let last = field.channels() - 1;
-        let last_channel = Self::new(&format!("{name}[{last}]"), field, fixed_index);
-        let mut other_channels = Self::new(&format!("{name}[0:{last}]"), field, fixed_index);
-        other_channels.id_channels = Some(0..last);
+        let whole = Self::new(name, field, fixed_index);
+        let last_channel = Self { name: format!("{name}[{last}]"), ..whole.clone() };
+        let other_channels = Self { name: format!("{name}[0:{last}]"), id_channels: Some(0..last), ..whole };
         vec![last_channel, other_channels]
+    }
+
+    /// The layer with its probes and statistics narrowed to one channel, or to the last if it has too few. Labels and
+    /// images of one channel stay as they are.
+    #[must_use]
+    pub fn narrowed_to(&self, channel: u64) -> Self {
+        let channels = self.field.channels();
+        let only_channel = if channels > 1 && !self.is_labels() { Some(channel.min(channels - 1)) } else { None };
+        Self { only_channel, ..self.clone() }
+    }
+
+    /// Whether probes and statistics cover just one of several channels.
+    pub fn is_narrowed(&self) -> bool {
+        self.only_channel.is_some()
+    }
+
+    /// Whether the layer has more channels than the value under the pointer can list.
+    pub fn has_many_channels(&self) -> bool {
+        self.field.channels() > MAX_CHANNELS
     }
 
     /// The shape at full resolution.
@@ -133,7 +159,7 @@ impl Layer {
             return None;
         }
         let region = Region { start: start.into(), shape: vec![1; 3] };
-        let channels = self.id_channels.clone().unwrap_or(self.leading_channels());
+        let channels = self.id_channels.clone().unwrap_or(self.covered_channels());
         Some(self.read(tiling, &region, self.field.select_xyz(&region, channels)))
     }
 
@@ -141,6 +167,8 @@ impl Layer {
     pub fn probe_text(&self, values: Tensor) -> String {
         if self.id_channels.is_some() {
             display_values(&self.field, values, [1; 3]).format(0)
+        } else if let Some(channel) = self.only_channel {
+            format!("{} (channel {channel})", values.format(0))
         } else {
             value_text(&self.field, &values)
         }
@@ -169,9 +197,13 @@ impl Layer {
     }
 
     /// The channels that a probe and statistics cover.
-    pub(crate) fn leading_channels(&self) -> Range<u64> {
+    pub fn covered_channels(&self) -> Range<u64> {
         let channels = self.field.channels();
-        if self.field.is_one_hot() { 0..channels } else { 0..channels.min(MAX_CHANNELS) }
+        match self.only_channel {
+            Some(channel) => channel..channel + 1,
+            None if self.field.is_one_hot() => 0..channels,
+            None => 0..channels.min(MAX_CHANNELS),
+        }
     }
 
     /// Applies [`Self::rounds_labels`] to values that were read.

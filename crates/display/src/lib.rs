@@ -26,5 +26,5 @@ pub use raw_array::{Extremes, envelope, likely_axes, raw_field, raw_world, selec
 pub use sampled_statistics::{SampledStatistics, SamplingReads};
 pub use thumbnail::{RgbaPicture, Thumbnail};
 pub use tiling::{BrickCost, Tiling};
-pub use volume::volume_texture;
+pub use volume::{VolumeVoxels, volume_voxels};
 pub use voxel_values::display_id;

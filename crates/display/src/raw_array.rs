@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use patchlens_compute::{DType, Fresh, Tensor, convert};
+use patchlens_compute::{DType, Fresh, Tensor, as_stored, convert};
 use patchlens_dataset::{Field, Geometry, Level, Meaning, Role};
 use patchlens_formats::{NumericArray, Region, Selection};
 use patchlens_world::{DAffine3, DMat3, DVec3, WorldKind, WorldMap};
@@ -122,19 +122,23 @@ pub fn select_window(axes: &str, index: &[u64], rows: &Range<u64>, columns: &Ran
     selection
 }
 
-/// The least and greatest finite values among some consecutive values. Both are NaN if none is finite.
+/// The least and greatest finite values among some consecutive values, apart from those that are marked as missing.
+/// Both are NaN if no value is left.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Extremes {
     pub min: f64,
     pub max: f64,
     pub non_finite: u64,
+    pub missing: u64,
 }
 
 impl Extremes {
-    fn of(values: &[f64]) -> Self {
-        let mut extremes = Self { min: f64::NAN, max: f64::NAN, non_finite: 0 };
+    fn of(values: &[f64], missing_value: Option<f64>) -> Self {
+        let mut extremes = Self { min: f64::NAN, max: f64::NAN, non_finite: 0, missing: 0 };
         for &value in values {
-            if value.is_finite() {
+            if Some(value) == missing_value {
+                extremes.missing += 1;
+            } else if value.is_finite() {
                 extremes.min = extremes.min.min(value);
                 extremes.max = extremes.max.max(value);
             } else {
@@ -147,12 +151,15 @@ impl Extremes {
 
 /// Splits `values` into up to `max_runs` runs of nearly equal length, and returns the extremes of each. A line plot of
 /// these shows every spike.
-pub fn envelope(values: &Tensor, max_runs: usize) -> Vec<Extremes> {
+pub fn envelope(values: &Tensor, missing_value: Option<f64>, max_runs: usize) -> Vec<Extremes> {
+    // A file may state the value with more digits than its floats have.
+    let dtype = values.dtype();
+    let missing_value = missing_value.map(|value| if dtype.is_float() { as_stored(value, dtype) } else { value });
     let wide = convert(values, DType::Float64, &Fresh);
     let values = wide.values::<f64>();
     let runs = max_runs.min(values.len()) as u64;
     let start = |run: u64| (run * values.len() as u64 / runs) as usize;
-    (0..runs).map(|run| Extremes::of(&values[start(run)..start(run + 1)])).collect()
+    (0..runs).map(|run| Extremes::of(&values[start(run)..start(run + 1)], missing_value)).collect()
 }
 
 #[cfg(test)]
@@ -188,9 +195,19 @@ mod tests {
     #[test]
     fn an_envelope_keeps_spikes_and_counts_what_is_not_finite() {
         let values = Tensor::from_values(&[5], &[1.0f32, 90.0, f32::INFINITY, -4.0, 2.0]);
-        let expected =
-            [Extremes { min: 1.0, max: 90.0, non_finite: 0 }, Extremes { min: -4.0, max: 2.0, non_finite: 1 }];
-        assert_eq!(envelope(&values, 2), expected);
-        assert_eq!(envelope(&values, 100).len(), 5);
+        let expected = [
+            Extremes { min: 1.0, max: 90.0, non_finite: 0, missing: 0 },
+            Extremes { min: -4.0, max: 2.0, non_finite: 1, missing: 0 },
+        ];
+        assert_eq!(envelope(&values, None, 2), expected);
+        assert_eq!(envelope(&values, None, 100).len(), 5);
+    }
+
+    #[test]
+    fn an_envelope_leaves_out_missing_values() {
+        let expected = [Extremes { min: 0.0, max: 2.0, non_finite: 0, missing: 1 }];
+        assert_eq!(envelope(&Tensor::from_values(&[3], &[0.0f32, 1e20, 2.0]), Some(1e20), 1), expected);
+        assert_eq!(envelope(&Tensor::from_values(&[3], &[0i16, -999, 2]), Some(-999.0), 1), expected);
+        assert_eq!(envelope(&Tensor::from_values(&[2], &[0u8, 2]), Some(-999.0), 1)[0].missing, 0);
     }
 }

@@ -63,7 +63,7 @@ impl Layer {
         let selection = if self.is_labels() {
             self.select(region, 0)
         } else {
-            self.field.select_xyz(region, self.leading_channels())
+            self.field.select_xyz(region, self.covered_channels())
         };
         self.read(tiling, region, selection)
     }
@@ -122,17 +122,22 @@ impl Layer {
             let channels = self.channels_per_id(&part);
             let part_voxels = part.len() / channels as usize;
             voxels += part_voxels as u64;
-            let part_tally = if !self.is_labels() {
-                Tally::of_image(&part, total_values, self.field.invalid())
-            } else if channels > 1 {
-                let ids = display_values(&self.field, part, [part_voxels, 1, 1]);
-                LabelTally::of_ids(DType::Uint32, ids.bytes()).into()
+            let part_tally = if self.is_labels() {
+                self.label_tally(part, part_voxels).into()
             } else {
-                LabelTally::of_ids(part.dtype(), part.bytes()).into()
+                Tally::of_image(&part, total_values, self.field.invalid())
             };
             tally.merge(part_tally);
         }
         SampledStatistics { statistics: tally.finish(), voxels }
+    }
+
+    /// Counts the ids of some `voxels` of labels. Any channels that make the ids are the last axis of `values`.
+    pub(crate) fn label_tally(&self, values: Tensor, voxels: usize) -> LabelTally {
+        if values.len() == voxels {
+            return LabelTally::of_ids(values.dtype(), values.bytes());
+        }
+        LabelTally::of_ids(DType::Uint32, display_values(&self.field, values, [voxels, 1, 1]).bytes())
     }
 
     /// How many of the values that were read make one voxel's id. It is 1 for an image, and where the read has already

@@ -36,24 +36,38 @@ impl Layer {
     }
 }
 
-/// Two bytes for each of x × y × z voxels: the image's value with `range` mapped to 0 to 255, and the label's id
-/// wrapped into 1 to 255. `image` and `labels` are results of [`Brick::finish`] of any shape, or `None` if they are all
-/// zeros.
-pub fn volume_texture(shape: [usize; 3], image: Option<&Tensor>, range: [f64; 2], labels: Option<&Tensor>) -> Vec<u8> {
+/// The x × y × z voxels of a small volume.
+pub struct VolumeVoxels {
+    /// Two bytes for each voxel: the image's value from 0 to 255, and the label's id wrapped into 1 to 255.
+    pub texture: Vec<u8>,
+    /// The whole id of each voxel, which tells apart the classes that share a byte. It is empty without labels.
+    pub ids: Vec<u32>,
+}
+
+/// Joins an image, with `range` mapped to 0 to 255, and its labels. `image` and `labels` are results of
+/// [`Brick::finish`] of any shape, or `None` if they are all zeros.
+pub fn volume_voxels(
+    shape: [usize; 3],
+    image: Option<&Tensor>,
+    range: [f64; 2],
+    labels: Option<&Tensor>,
+) -> VolumeVoxels {
     let [low, high] = range;
     let mut texture = Vec::with_capacity(2 * shape.iter().product::<usize>());
+    let mut ids = Vec::new();
     for x in 0..shape[0] {
         for y in 0..shape[1] {
             for z in 0..shape[2] {
                 let index_in = |brick: &Tensor| nearest_index([x, y, z], shape, brick.shape());
                 let value = image.map_or(0.0, |image| image.values::<f32>()[index_in(image)]);
-                let id = labels.map_or(0, |labels| labels.values::<u32>()[index_in(labels)]);
+                let id = labels.map(|labels| labels.values::<u32>()[index_in(labels)]);
                 texture.push((255.0 * (f64::from(value) - low) / (high - low)) as u8);
-                texture.push(id_as_byte(id));
+                texture.push(id.map_or(0, id_as_byte));
+                ids.extend(id);
             }
         }
     }
-    texture
+    VolumeVoxels { texture, ids }
 }
 
 /// The row-major index of the voxel of a brick that lies under the centre of `voxel`, if both cover the same volume.
@@ -74,7 +88,8 @@ mod tests {
     fn coarser_labels_are_stretched_over_the_image() {
         let image = Tensor::from_values(&[1, 1, 4], &[0.0f32, 5.0, 10.0, 99.0]);
         let labels = Tensor::from_values(&[1, 1, 2], &[0u32, 257]);
-        let texture = volume_texture([1, 1, 4], Some(&image), [0.0, 10.0], Some(&labels));
-        assert_eq!(texture, [0, 0, 127, 0, 255, 2, 255, 2]);
+        let voxels = volume_voxels([1, 1, 4], Some(&image), [0.0, 10.0], Some(&labels));
+        assert_eq!(voxels.texture, [0, 0, 127, 0, 255, 2, 255, 2]);
+        assert_eq!(voxels.ids, [0, 0, 257, 257]);
     }
 }

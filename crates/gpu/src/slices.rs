@@ -8,6 +8,9 @@ use crate::render::{FragmentShader, TRIANGLE_VERTICES, begin_pass, full_screen_p
 /// The width and height of the colour table, which has a row for the colour map and a row for the label colours.
 const COLOUR_TABLE_SIZE: [usize; 2] = [256, 2];
 
+/// The width of the texture that lists the hidden ids, row after row. `slices.wgsl` has the same constant.
+const HIDDEN_IDS_PER_ROW: usize = 256;
+
 /// The bounds of a layer that is absent. They lie outside the target, so no pixel is within them.
 const OFF_SCREEN: [f32; 4] = [-2.0, -2.0, -1.0, -1.0];
 
@@ -67,8 +70,10 @@ struct PanelUniforms {
     window: [f32; 2],
     label_opacity: f32,
     flags: u32,
-    /// The outline's width, repeated because WebGL2 needs the struct to be a multiple of 16 bytes.
-    outline: [f32; 4],
+    outline: f32,
+    hidden_count: u32,
+    /// WebGL2 needs the struct to be a multiple of 16 bytes.
+    padding: [u32; 2],
 }
 
 /// A rectangle of whole pixels that is not empty. The GPU draws nothing outside it.
@@ -81,7 +86,7 @@ struct Scissor {
 }
 
 impl Panel<'_> {
-    fn uniforms(&self) -> PanelUniforms {
+    fn uniforms(&self, hidden_count: u32) -> PanelUniforms {
         let mut flags = match self.texels {
             Texels::Values => 0,
             Texels::Colours => TEXELS_ARE_COLOURS,
@@ -99,7 +104,9 @@ impl Panel<'_> {
             window: self.window,
             label_opacity: self.label_opacity,
             flags,
-            outline: [self.outline; 4],
+            outline: self.outline,
+            hidden_count,
+            padding: [0; 2],
         }
     }
 
@@ -115,8 +122,8 @@ impl Panel<'_> {
     }
 }
 
-/// The shader is compiled with and without its branches for outlines and triples, because a software adapter pays even
-/// for branches that it does not take. Each pipeline is made when a panel first needs it.
+/// The shader is compiled with and without its branches for outlines, triples and hidden ids, because a software
+/// adapter pays even for branches that it does not take. Each pipeline is made when a panel first needs it.
 struct PanelPipelines {
     format: wgpu::TextureFormat,
     plain: Option<wgpu::RenderPipeline>,
@@ -124,8 +131,9 @@ struct PanelPipelines {
 }
 
 impl PanelPipelines {
-    fn for_panel(&mut self, gpu: &Gpu, panel: &Panel) -> &wgpu::RenderPipeline {
-        let is_elaborate = panel.outline > 0.0 || panel.texels == Texels::Triples;
+    fn for_panel(&mut self, gpu: &Gpu, uniforms: &PanelUniforms) -> &wgpu::RenderPipeline {
+        let has_triples = uniforms.flags & TEXELS_ARE_TRIPLES != 0;
+        let is_elaborate = uniforms.outline > 0.0 || has_triples || uniforms.hidden_count > 0;
         let pipeline = if is_elaborate { &mut self.elaborate } else { &mut self.plain };
         pipeline.get_or_insert_with(|| {
             let shader = FragmentShader { label: "slices.wgsl", source: include_str!("slices.wgsl") };
@@ -140,6 +148,9 @@ pub struct SliceRenderer {
     pipelines: PanelPipelines,
     /// The colour map and the label colours, which the volume renderer uses too.
     pub(crate) colour_table: GpuPicture,
+    /// The label ids that are not drawn, in ascending order, and how many there are.
+    hidden_ids: GpuPicture,
+    hidden_count: u32,
     /// One texel, which is bound instead of a layer that is absent.
     placeholder: GpuPicture,
     /// A buffer for each panel's uniforms, reused from frame to frame.
@@ -155,16 +166,26 @@ impl SliceRenderer {
             gpu: gpu.clone(),
             pipelines: PanelPipelines { format, plain: None, elaborate: None },
             colour_table,
+            hidden_ids: GpuPicture::upload(gpu, [1, 1], &[0; 4]),
+            hidden_count: 0,
             placeholder: GpuPicture::upload(gpu, [1, 1], &[0; 4]),
             uniform_buffers: Vec::new(),
         }
     }
 
-    /// Sets the RGBA colours of images and of labels. Label id `n` gets colour `(n − 1) % 255`, and is hidden if that
-    /// colour is transparent.
+    /// Sets the RGBA colours of images and of labels. Label id `n` gets colour `(n − 1) % 255`.
     pub fn set_colours(&self, colour_map: &[[u8; 4]; 256], labels: &[[u8; 4]; 256]) {
         let rows = [*colour_map, *labels];
         self.colour_table.write(&self.gpu, rows.as_flattened().as_flattened());
+    }
+
+    /// Sets the label ids that are not drawn, which must be sorted.
+    pub fn set_hidden_ids(&mut self, ids: &[u32]) {
+        let rows = ids.len().div_ceil(HIDDEN_IDS_PER_ROW).max(1);
+        let mut texels = ids.to_vec();
+        texels.resize(rows * HIDDEN_IDS_PER_ROW, 0);
+        self.hidden_ids = GpuPicture::upload(&self.gpu, [HIDDEN_IDS_PER_ROW, rows], bytemuck::cast_slice(&texels));
+        self.hidden_count = ids.len() as u32;
     }
 
     /// Fills `target` with the RGB colour `background`, and draws the panels on black.
@@ -192,19 +213,22 @@ impl SliceRenderer {
 
     /// Gives `pass` the pipeline, uniforms and textures of `panel`, which is number `index` of this frame.
     fn bind_panel(&mut self, pass: &mut wgpu::RenderPass, panel: &Panel, index: usize) {
-        let uniforms = &self.uniform_buffers[index];
-        self.gpu.queue.write_buffer(uniforms, 0, bytemuck::bytes_of(&panel.uniforms()));
+        let uniforms = panel.uniforms(self.hidden_count);
+        let uniform_buffer = &self.uniform_buffers[index];
+        self.gpu.queue.write_buffer(uniform_buffer, 0, bytemuck::bytes_of(&uniforms));
 
         let image = panel.image.map_or(&self.placeholder, |layer| layer.picture).texture.view();
         let labels = panel.labels.map_or(&self.placeholder, |layer| layer.picture).texture.view();
         let colour_table = self.colour_table.texture.view();
+        let hidden_ids = self.hidden_ids.texture.view();
         let resources = [
-            uniforms.as_entire_binding(),
+            uniform_buffer.as_entire_binding(),
             wgpu::BindingResource::TextureView(&image),
             wgpu::BindingResource::TextureView(&labels),
             wgpu::BindingResource::TextureView(&colour_table),
+            wgpu::BindingResource::TextureView(&hidden_ids),
         ];
-        let pipeline = self.pipelines.for_panel(&self.gpu, panel);
+        let pipeline = self.pipelines.for_panel(&self.gpu, &uniforms);
         pass.set_pipeline(pipeline);
         pass.set_bind_group(0, &self.gpu.bind_group(&pipeline.get_bind_group_layout(0), resources), &[]);
     }

@@ -9,11 +9,15 @@ struct Panel {
     window: vec2f,
     label_opacity: f32,
     flags: u32,
-    // `x` is the width in pixels of each label's outline, or 0 if labels are filled.
-    outline: vec4f,
+    // The width in pixels of each label's outline, or 0 if labels are filled.
+    outline: f32,
+    // How many ids `hidden_ids` has.
+    hidden_count: u32,
+    padding: vec2u,
 }
 
-// Whether the panel may have triples or an outline. A software adapter pays for the branches that it does not take.
+// Whether the panel may have triples, an outline or hidden ids. A software adapter pays for the branches that it does
+// not take.
 override IS_ELABORATE: bool;
 
 // The bits of `panel.flags`.
@@ -32,10 +36,14 @@ const EXPONENT_BITS = 0x7f800000u;
 // Label ids cycle through this many colours. Binary labels get the one colour after those.
 const LABEL_COLOUR_COUNT = 255u;
 
+const HIDDEN_IDS_PER_ROW = 256u;
+
 @group(0) @binding(0) var<uniform> panel: Panel;
 @group(0) @binding(1) var image: texture_2d<u32>;
 @group(0) @binding(2) var labels: texture_2d<u32>;
 @group(0) @binding(3) var colour_table: texture_2d<f32>;
+// The label ids that are not drawn, in ascending order.
+@group(0) @binding(4) var hidden_ids: texture_2d<u32>;
 
 fn has_flag(flag: u32) -> bool {
     return (panel.flags & flag) != 0u;
@@ -81,22 +89,47 @@ fn triple_colour(texel: vec2u) -> vec3f {
 fn label_at(pixel: vec2f) -> u32 {
     let position = clamp(position_within(pixel, panel.label_bounds), vec2f(0.0), vec2f(0.999999));
     let bits = textureLoad(labels, vec2u(position * vec2f(textureDimensions(labels))), 0).r;
-    // A fraction rounds away from zero, so that it is not taken for background.
-    return select(bits, u32(ceil(abs(bitcast<f32>(bits)))), has_flag(LABELS_ARE_FLOATS));
+    // A fraction rounds away from zero, so that it is not taken for background. A negative id wraps, as in a brick.
+    let value = bitcast<f32>(bits);
+    let magnitude = u32(ceil(abs(value)));
+    return select(bits, select(magnitude, 0u - magnitude, value < 0.0), has_flag(LABELS_ARE_FLOATS));
+}
+
+// Searches the hidden ids by halving. A binary mask has no ids to hide.
+fn is_hidden(id: u32) -> bool {
+    var low = 0u;
+    var high = select(panel.hidden_count, 0u, has_flag(LABELS_ARE_BINARY));
+    while low < high {
+        let middle = (low + high) / 2u;
+        let hidden = textureLoad(hidden_ids, vec2u(middle % HIDDEN_IDS_PER_ROW, middle / HIDDEN_IDS_PER_ROW), 0).r;
+        if hidden == id {
+            return true;
+        } else if hidden < id {
+            low = middle + 1u;
+        } else {
+            high = middle;
+        }
+    }
+    return false;
 }
 
 // Whether a pixel with label `id` has another id within an outline's width of it.
 fn is_on_outline(pixel: vec2f, id: u32) -> bool {
-    let across = vec2f(panel.outline.x, 0.0);
+    let across = vec2f(panel.outline, 0.0);
     let down = across.yx;
     let beside = vec2u(label_at(pixel - across), label_at(pixel + across));
     let above_and_below = vec2u(label_at(pixel - down), label_at(pixel + down));
     return any(vec4u(beside, above_and_below) != vec4u(id));
 }
 
-fn label_colour(id: u32) -> vec4f {
+// Whether the label `id` shows at a pixel that has it.
+fn is_drawn(pixel: vec2f, id: u32) -> bool {
+    return !is_hidden(id) && (panel.outline == 0.0 || is_on_outline(pixel, id));
+}
+
+fn label_colour(id: u32) -> vec3f {
     let column = select((id - 1u) % LABEL_COLOUR_COUNT, LABEL_COLOUR_COUNT, has_flag(LABELS_ARE_BINARY));
-    return textureLoad(colour_table, vec2u(column, LABEL_COLOURS_ROW), 0);
+    return textureLoad(colour_table, vec2u(column, LABEL_COLOURS_ROW), 0).rgb;
 }
 
 @fragment
@@ -113,11 +146,10 @@ fn paint(@builtin(position) pixel: vec4f) -> @location(0) vec4f {
     }
     if is_inside(position_within(pixel.xy, panel.label_bounds)) {
         let id = label_at(pixel.xy);
-        if id != 0u && (!IS_ELABORATE || panel.outline.x == 0.0 || is_on_outline(pixel.xy, id)) {
-            let label = label_colour(id);
+        if id != 0u && (!IS_ELABORATE || is_drawn(pixel.xy, id)) {
             // An outline is opaque.
-            let opacity = select(panel.label_opacity, 1.0, panel.outline.x > 0.0);
-            colour = mix(colour, label.rgb, label.a * opacity);
+            let opacity = select(panel.label_opacity, 1.0, panel.outline > 0.0);
+            colour = mix(colour, label_colour(id), opacity);
         }
     }
     return vec4f(colour, 1.0);

@@ -88,15 +88,12 @@ fn march(@builtin(position) pixel: vec4f) -> @location(0) u32 {
         var colour = tissue_colour(position);
         var visibility = transmittance;
         let id = label_at(position);
-        if id != 0u {
+        if id != 0u && view.label_opacity > 0.0 {
             let label = textureLoad(colour_table, vec2u(id - 1u, LABEL_COLOURS_ROW), 0);
-            let opacity = label.a * view.label_opacity;
-            if opacity > 0.0 {
-                colour = vec4f(label.rgb, LABEL_DENSITY * opacity);
-                // A label shows through the tissue in front of it: that tissue is dimmed, and hides less.
-                light *= 1.0 - 0.5 * colour.a * sqrt(transmittance);
-                visibility = sqrt(transmittance);
-            }
+            colour = vec4f(label.rgb, LABEL_DENSITY * view.label_opacity);
+            // A label shows through the tissue in front of it: that tissue is dimmed, and hides less.
+            light *= 1.0 - 0.5 * colour.a * sqrt(transmittance);
+            visibility = sqrt(transmittance);
         }
         // What is farther away is darker, which gives a sense of depth.
         let brightness = 0.85 - 0.6 * depth;

@@ -87,10 +87,13 @@ pub struct ArraySlice {
     pub index: Vec<u64>,
 }
 
-/// A run of an array's values that is drawn as one point of a line. The extremes are NaN if no value is finite.
+/// A run of an array's values that is drawn as one point of a line. The extremes are NaN if every value is
+/// missing or not finite.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LinePoint {
     pub min: f64,
     pub max: f64,
     pub non_finite: u64,
+    /// How many of the values are the one that the file marks missing values with.
+    pub missing: u64,
 }

@@ -1,6 +1,8 @@
 //! What the slice panes ("the planes") show. A *scene* has *layers*, which are images and label maps. A layer has
 //! *levels* of resolution, and a level is read in boxes of voxels called *bricks*.
 
+use std::collections::BTreeMap;
+
 use patchlens_compute::{DType, Histogram};
 use patchlens_world::WorldMap;
 use serde::{Deserialize, Serialize};
@@ -32,6 +34,30 @@ impl Convention {
     pub const ALL: [Self; 3] = [Self::Radiological, Self::Neurological, Self::ArrayOrder];
 }
 
+/// One of the two views of a stereo pair, in the order in which the layout names them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PairSide {
+    First,
+    Second,
+}
+
+/// The channel of an image that the user has chosen to see.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChosenChannel {
+    /// The name of the image's layer. If no image has this name, the first image is meant.
+    pub image: Option<String>,
+    pub channel: u64,
+}
+
+/// A layer whose value at a voxel is wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProbedLayer {
+    /// The layer's index in its scene.
+    pub layer: usize,
+    /// The channel to give if the layer has too many to list.
+    pub channel: u64,
+}
+
 /// The images and labels of a subject.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct SceneInfo {
@@ -47,8 +73,8 @@ pub struct LayerInfo {
     pub name: String,
     pub is_labels: bool,
     pub is_depth: bool,
-    /// Whether the layer is the second of a stereo pair, which the labels are not aligned with.
-    pub is_second_of_pair: bool,
+    /// The view of a stereo pair that the layer is, or that it labels. It is `None` for an image without a pair.
+    pub pair_side: Option<PairSide>,
     pub dtype: DType,
     /// A letter for each axis of the field, in the source's order.
     pub axes: String,
@@ -69,6 +95,7 @@ pub struct LayerInfo {
     pub unit: Option<String>,
     /// Full resolution comes first.
     pub levels: Vec<LevelInfo>,
+    /// The values of the channel on show, or of all the channels while they are shown as colours.
     pub histogram: Histogram,
     /// The range of values to display at first.
     pub window: [f64; 2],
@@ -124,6 +151,9 @@ impl LevelInfo {
     }
 }
 
+/// The most classes that a worker lists at once.
+pub const MAX_LISTED_CLASSES: usize = 500;
+
 /// One entry of a layer's legend.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Class {
@@ -153,6 +183,8 @@ pub struct BrickKey {
 pub struct LoadedBricks {
     /// An entry for each brick, which is the message for the user if it could not be read.
     pub errors: Vec<Option<String>>,
+    /// The name of each class in the bricks, by its id as a brick has it, if the request asked for them.
+    pub class_names: BTreeMap<u32, String>,
 }
 
 /// A whole volume, made small enough for the 3D view.

@@ -6,8 +6,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ArraySlice, BatchJob, BatchPackaging, BrickKey, Convention, Edit, GridCells, HealthEvidence, MapColouring,
-    PatchJob, RecipeChoice, Subject,
+    ArraySlice, BatchJob, BatchPackaging, BrickKey, ChosenChannel, Convention, Edit, GridCells, HealthEvidence,
+    MapColouring, PatchJob, ProbedLayer, RecipeChoice, Subject,
 };
 
 /// Asks which demo datasets there are.
@@ -61,6 +61,8 @@ pub struct DescribeScene {
     pub subject: Subject,
     /// Statistics that must be estimated are taken from around this voxel too.
     pub near: Option<[u64; 3]>,
+    /// An image's statistics are those of the channel on show. Without this, each image shows its default.
+    pub channel: Option<ChosenChannel>,
 }
 
 /// Reads some bricks. The reply has a buffer of 32-bit values for each, which is empty if they are all zero.
@@ -71,9 +73,12 @@ pub struct LoadBricks {
     pub keys: Vec<BrickKey>,
     /// For colour bricks, the values that map to zero and to full intensity.
     pub range: [f64; 2],
+    /// Whether the reply is to name the classes that the bricks hold.
+    pub names_classes: bool,
 }
 
-/// Reads all of a volume, for the 3D view. The reply has one buffer, or is `None` if that would read too much.
+/// Reads all of a volume, for the 3D view. The reply is `None` if that would read too much. Otherwise its
+/// buffers are the volume's texture and the 32-bit label id of each voxel, which is empty if nothing is labelled.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LoadVolume {
     pub subject: Subject,
@@ -84,11 +89,12 @@ pub struct LoadVolume {
     pub range: [f64; 2],
 }
 
-/// Asks for each layer's name and its exact value at a voxel.
+/// Asks for the names of some layers, and their exact values at a voxel.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProbeVoxel {
     pub subject: Subject,
     pub voxel: [u64; 3],
+    pub layers: Vec<ProbedLayer>,
 }
 
 /// Asks for a thumbnail of a sample as it is stored.

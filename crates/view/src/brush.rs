@@ -73,10 +73,11 @@ impl PlotSpan {
         self.clamped(start, if self.end > start { self.end } else { self.array_len })
     }
 
-    /// Moves the end. The start follows if the span would be too long.
+    /// Moves the end. The start follows if the span would be too long, and starts again from 0 if the end passes it.
     #[must_use]
     pub fn with_end(self, end: u64) -> Self {
-        self.clamped(self.start.max(end.saturating_sub(MAX_PLOT_LEN)), end)
+        let start = if self.start < end { self.start } else { 0 };
+        self.clamped(start.max(end.saturating_sub(MAX_PLOT_LEN)), end)
     }
 
     fn clamped(self, start: u64, end: u64) -> Self {
@@ -109,6 +110,7 @@ mod tests {
         assert_eq!(PlotSpan::new(100).with_start(500).range(), 99..100);
         assert_eq!(PlotSpan::new(100).with_end(0).range(), 0..1);
         assert_eq!(PlotSpan::new(100).with_end(10).with_start(20).range(), 20..100);
+        assert_eq!(PlotSpan::new(100).with_start(50).with_end(20).range(), 0..20);
         assert_eq!(PlotSpan::new(1 << 30).with_end(MAX_PLOT_LEN + 5).range(), 5..MAX_PLOT_LEN + 5);
     }
 }

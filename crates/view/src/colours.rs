@@ -38,8 +38,6 @@ const GOLDEN_ANGLE: f64 = 0.381_966;
 /// The colour of a mask that no longer tells classes apart. It is also the colour of the patch's box.
 pub const BINARY_LABEL: Rgba = [88, 166, 255, 255];
 
-const TRANSPARENT: Rgba = [0; 4];
-
 /// The colour of each of the 256 levels of a colour map.
 pub fn colour_map(index: usize) -> [Rgba; 256] {
     std::array::from_fn(|level| match COLOUR_MAPS[index].gradient {
@@ -57,15 +55,11 @@ pub fn label_colour(id: u32) -> Rgba {
     }
 }
 
-/// The table that labels are drawn with: the colours of ids 1 to 255, and last that of a binary mask. The colours of
-/// the `hidden` ids are transparent.
-pub fn label_colours(hidden: &[u32]) -> [Rgba; 256] {
+/// The table that labels are drawn with: the colours of ids 1 to 255, and last that of a binary mask.
+pub fn label_colours() -> [Rgba; 256] {
     let mut colours = [BINARY_LABEL; 256];
     for id in 1..=LABEL_COLOUR_COUNT {
         colours[label_colour_index(id)] = label_colour(id);
-    }
-    for &id in hidden {
-        colours[label_colour_index(id)] = TRANSPARENT;
     }
     colours
 }

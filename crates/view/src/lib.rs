@@ -16,6 +16,7 @@ pub mod export;
 pub mod filter;
 pub mod gallery;
 pub mod given_spacing;
+pub mod legend;
 pub mod link;
 pub mod orbit;
 pub mod overlay;

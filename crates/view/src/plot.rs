@@ -17,10 +17,12 @@ const MAX_DECIMALS: f64 = 17.0;
 pub struct Plot {
     /// The path through the finite values.
     pub curve: String,
-    /// The path of an upright line wherever there is a NaN or an infinity.
+    /// The path of an upright line wherever there is a NaN, an infinity or a missing value.
     pub gaps: String,
     /// How many values are NaN or infinite.
     pub non_finite: u64,
+    /// How many values the file marks as missing.
+    pub missing: u64,
     pub x_ticks: Vec<Tick>,
     pub y_ticks: Vec<Tick>,
 }
@@ -35,7 +37,7 @@ impl Plot {
         let mut follows_gap = true;
         for (number, point) in points.iter().enumerate() {
             let x = (number as f64 + 0.5) / points.len() as f64;
-            if point.non_finite > 0 {
+            if point.non_finite > 0 || point.missing > 0 {
                 gaps += &format!("M{x:.5} 0V1");
             }
             let has_finite_values = !point.min.is_nan();
@@ -50,7 +52,8 @@ impl Plot {
             follows_gap = !has_finite_values;
         }
         let non_finite = points.iter().map(|point| point.non_finite).sum();
-        Self { curve, gaps, non_finite, x_ticks: index_ticks(span), y_ticks: value_ticks(y_range) }
+        let missing = points.iter().map(|point| point.missing).sum();
+        Self { curve, gaps, non_finite, missing, x_ticks: index_ticks(span), y_ticks: value_ticks(y_range) }
     }
 }
 
@@ -73,7 +76,7 @@ fn value_ticks(range: AxisRange) -> Vec<Tick> {
 
 #[test]
 fn a_line_breaks_where_nothing_is_finite() {
-    let point = |value: f64| LinePoint { min: value, max: value, non_finite: value.is_nan().into() };
+    let point = |value: f64| LinePoint { min: value, max: value, non_finite: value.is_nan().into(), missing: 0 };
     let plot = Plot::new(10..14, &[0.0, f64::NAN, 50.0, 100.0].map(point));
     assert_eq!(plot.curve, "M0.12500 0.96296V0.96296M0.62500 0.50000V0.50000L0.87500 0.03704V0.03704");
     assert_eq!((&*plot.gaps, plot.non_finite), ("M0.37500 0V1", 1));

@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use patchlens_compute::DType;
-use patchlens_protocol::{COLOUR_CHANNEL, Convention, LayerInfo, SceneInfo, Subject};
+use patchlens_protocol::{COLOUR_CHANNEL, Convention, LayerInfo, ProbedLayer, SceneInfo, Subject};
 use patchlens_world::{DVec3, WorldMap, unit_name};
 
 use crate::camera::Plane;
@@ -88,6 +88,19 @@ fn are_alike(a: &LayerInfo, b: &LayerInfo) -> bool {
     a.is_labels == b.is_labels && a.is_depth == b.is_depth && a.dtype == b.dtype && a.channels == b.channels
 }
 
+/// Whether two layers are of different views of a stereo pair.
+fn are_opposite(a: &LayerInfo, b: &LayerInfo) -> bool {
+    a.pair_side.zip(b.pair_side).is_some_and(|(one, other)| one != other)
+}
+
+/// Why the chosen labels are drawn on no pane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Undrawn {
+    OtherShape,
+    /// No pane has the view of a stereo pair that they describe.
+    OtherView,
+}
+
 impl Scene {
     /// Returns `None` if there is no layer to show. `source_number` counts the sources that the page has opened.
     pub fn new(source_number: u32, info: Arc<SceneInfo>, view: &View) -> Option<Self> {
@@ -141,9 +154,32 @@ impl Scene {
         matches!(self.info.subject, Subject::Sample { .. })
     }
 
-    /// The index of the labels to draw. A sample's labels are not drawn if their shape differs from its image's.
+    /// Whether `layer` lies over the panes' voxels. The Files tab stretches its labels so that they do.
+    fn is_on_grid(&self, layer: usize) -> bool {
+        self.info.layers[layer].shape() == self.shape || !self.is_sample()
+    }
+
+    /// Why the chosen labels are not drawn, if they are not.
+    pub fn undrawn_labels(&self) -> Option<Undrawn> {
+        if !self.is_on_grid(self.labels?) {
+            Some(Undrawn::OtherShape)
+        } else if self.slice_panes().iter().any(|pane| pane.has_labels) {
+            None
+        } else {
+            Some(Undrawn::OtherView)
+        }
+    }
+
+    /// The index of the labels to draw.
     pub fn overlay(&self) -> Option<usize> {
-        self.labels.filter(|&labels| self.info.layers[labels].shape() == self.shape || !self.is_sample())
+        self.labels.filter(|_| self.undrawn_labels().is_none())
+    }
+
+    /// The layers that have a value under the pointer. In a layer of another shape, the same indices are another place.
+    pub fn probed_layers(&self, view: &View) -> Vec<ProbedLayer> {
+        let undrawn = self.undrawn_labels().and(self.labels);
+        let layers = (0..self.info.layers.len()).filter(|&layer| self.is_on_grid(layer) && Some(layer) != undrawn);
+        layers.map(|layer| ProbedLayer { layer, channel: self.channel(view, layer) }).collect()
     }
 
     /// Whether the labels are drawn over an image that their affine says they do not lie on. Only the Files tab does so,
@@ -206,7 +242,8 @@ impl Scene {
         let pane = |&index: &usize| {
             let layer = &layers[index];
             let is_depth_beside_image = layer.is_depth && !layers[group[0]].is_depth;
-            SlicePane { plane, image: Some(index), has_labels: !layer.is_second_of_pair && !is_depth_beside_image }
+            let is_other_view = self.label_layer().is_some_and(|labels| are_opposite(layer, labels));
+            SlicePane { plane, image: Some(index), has_labels: !is_other_view && !is_depth_beside_image }
         };
         group.iter().map(pane).collect()
     }
@@ -268,7 +305,7 @@ impl Scene {
 #[cfg(test)]
 mod tests {
     use patchlens_compute::Histogram;
-    use patchlens_protocol::{ArraySlice, LevelInfo};
+    use patchlens_protocol::{ArraySlice, LevelInfo, PairSide};
     use patchlens_world::Orientation;
 
     use super::*;
@@ -290,7 +327,7 @@ mod tests {
             name: name.into(),
             is_labels: false,
             is_depth: false,
-            is_second_of_pair: false,
+            pair_side: None,
             dtype: DType::Uint8,
             axes: "xyz".into(),
             channels: 1,
@@ -382,15 +419,28 @@ mod tests {
     #[test]
     fn flat_images_lie_side_by_side_and_only_those_alike_share_the_window() {
         let layers = vec![
-            image("left", FLAT),
-            LayerInfo { is_second_of_pair: true, ..image("right", FLAT) },
+            LayerInfo { pair_side: Some(PairSide::First), ..image("left", FLAT) },
+            LayerInfo { pair_side: Some(PairSide::Second), ..image("right", FLAT) },
             LayerInfo { is_depth: true, ..image("depth", FLAT) },
             image("small", [2, 2, 1]),
+            LayerInfo { is_labels: true, pair_side: Some(PairSide::First), ..image("mask", FLAT) },
         ];
         let view = View { window: Some([1.0, 2.0]), ..View::default() };
         let scene = scene(layers, &view);
         assert_eq!(Vec::from_iter(scene.slice_panes().iter().map(|pane| pane.has_labels)), [true, false, false]);
         assert_eq!([0, 1, 2].map(|layer| scene.window(&view, layer)), [[1.0, 2.0], [1.0, 2.0], [0.0, 51.0]]);
+    }
+
+    #[test]
+    fn labels_without_their_view_are_neither_drawn_nor_probed() {
+        let layers = vec![
+            LayerInfo { pair_side: Some(PairSide::Second), ..image("right", FLAT) },
+            LayerInfo { is_labels: true, pair_side: Some(PairSide::First), ..image("mask", FLAT) },
+            image("small", [2, 2, 1]),
+        ];
+        let scene = scene(layers, &View::default());
+        assert_eq!((scene.undrawn_labels(), scene.overlay()), (Some(Undrawn::OtherView), None));
+        assert_eq!(scene.probed_layers(&View::default()), [ProbedLayer { layer: 0, channel: 0 }]);
     }
 
     #[test]

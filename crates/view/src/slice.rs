@@ -299,7 +299,7 @@ mod tests {
             name: "image".into(),
             is_labels: false,
             is_depth: false,
-            is_second_of_pair: false,
+            pair_side: None,
             dtype: DType::Float32,
             axes: "xyz".into(),
             channels: 1,

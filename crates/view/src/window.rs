@@ -1,4 +1,5 @@
-//! Dragging on a histogram to change the display window, the range of values that runs from black to white.
+//! Changing the display window, the range of values that runs from black to white, by typing an end or by dragging on
+//! a histogram.
 //!
 //! Positions are fractions of the histogram's width, from 0 at its left to 1 at its right.
 
@@ -7,6 +8,23 @@ const EDGE_REACH: f64 = 0.06;
 
 /// The window is never made narrower than this.
 const MIN_WIDTH: f64 = 0.005;
+
+/// The window after its low end was typed. If that passes the high end, the window moves and keeps its width. An
+/// infinity becomes the furthest finite number, and NaN makes no window.
+pub fn with_low_end([low, high]: [f64; 2], typed: f64) -> Option<[f64; 2]> {
+    if typed.is_nan() {
+        return None;
+    }
+    let new_low = typed.clamp(f64::MIN, f64::MAX.next_down());
+    let new_high = if new_low < high { high } else { (new_low + (high - low)).clamp(new_low.next_up(), f64::MAX) };
+    Some([new_low, new_high])
+}
+
+/// As [`with_low_end`], for the high end.
+pub fn with_high_end(window: [f64; 2], typed: f64) -> Option<[f64; 2]> {
+    let mirrored = |[low, high]: [f64; 2]| [0.0 - high, 0.0 - low];
+    with_low_end(mirrored(window), -typed).map(mirrored)
+}
 
 /// A drag that has begun. A press well inside the window moves all of it, and any other moves the nearer edge.
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +59,16 @@ impl WindowDrag {
         let [min, max] = self.range;
         edges.map(|edge| min + edge * (max - min))
     }
+}
+
+#[test]
+fn a_typed_end_is_kept_and_pushes_the_other() {
+    assert_eq!(with_low_end([0.0, 10.0], 4.0), Some([4.0, 10.0]));
+    assert_eq!(with_low_end([0.0, 10.0], 10.0), Some([10.0, 20.0]));
+    assert_eq!(with_high_end([0.0, 10.0], -5.0), Some([-15.0, -5.0]));
+    assert_eq!(with_high_end([0.0, 10.0], f64::INFINITY), Some([0.0, f64::MAX]));
+    assert_eq!(with_low_end([0.0, 1.0], 1e30), Some([1e30, 1e30f64.next_up()]));
+    assert_eq!(with_low_end([0.0, 1.0], f64::NAN), None);
 }
 
 #[test]

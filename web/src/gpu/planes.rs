@@ -16,6 +16,7 @@ use patchlens_gpu::{Gpu, GpuPicture};
 use patchlens_protocol::request::LoadBricks;
 use patchlens_protocol::{BrickKey, SceneInfo, Subject};
 use patchlens_view::bricks::BrickCache;
+use patchlens_view::legend::{LayerKey, SeenClasses};
 use patchlens_view::scene::colour_range;
 use patchlens_view::slice::Slice;
 
@@ -76,6 +77,8 @@ pub(crate) struct Planes {
     scene: RefCell<Option<Arc<SceneInfo>>>,
     /// The bricks of costly slices that the user has asked for.
     permitted: RefCell<HashSet<BrickKey>>,
+    /// Where the classes in the bricks are recorded, for the legend.
+    seen_classes: RwSignal<SeenClasses>,
     /// Fires when bricks have arrived, and a new frame should be drawn.
     pub(crate) arrived: Trigger,
     /// The timer of a delayed `arrived`, while one is pending.
@@ -83,7 +86,7 @@ pub(crate) struct Planes {
 }
 
 impl Planes {
-    pub(crate) fn new(workers: Rc<Workers>) -> Rc<Self> {
+    pub(crate) fn new(workers: Rc<Workers>, seen_classes: RwSignal<SeenClasses>) -> Rc<Self> {
         Rc::new(Self {
             workers,
             bricks: RefCell::new(BrickCache::new(RAM_BUDGET_BYTES)),
@@ -91,6 +94,7 @@ impl Planes {
             textures: RefCell::default(),
             scene: RefCell::default(),
             permitted: RefCell::default(),
+            seen_classes,
             arrived: Trigger::new(),
             timer: Cell::new(None),
         })
@@ -177,9 +181,15 @@ impl Planes {
 
     async fn load_batch(self: Rc<Self>, scene: Arc<SceneInfo>, keys: Vec<BrickKey>) {
         let first_key = keys[0];
-        let range = colour_range(&scene.layers[first_key.layer]);
-        let request = LoadBricks { subject: scene.subject.clone(), keys: keys.clone(), range };
+        let layer = &scene.layers[first_key.layer];
+        let range = colour_range(layer);
+        let names_classes = layer.is_labels && layer.sampled_share.is_some();
+        let request = LoadBricks { subject: scene.subject.clone(), keys: keys.clone(), range, names_classes };
         let answer = self.workers.ask(lane_for_layer(&scene, first_key.layer), request).await;
+        if names_classes && let Ok(WithBuffers { reply, .. }) = &answer {
+            let key = LayerKey { scene: first_key.scene, layer: first_key.layer };
+            self.seen_classes.write().add(key, &reply.class_names);
+        }
         for (index, key) in keys.iter().enumerate() {
             let brick = match &answer {
                 Ok(WithBuffers { reply, buffers }) => match &reply.errors[index] {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use patchlens_gpu::{Evaluator, Gpu, GpuPicture, Panel, SliceRenderer, VolumeRenderer, VolumeTexture, VolumeView};
 use patchlens_view::colours::{colour_map, label_colours};
+use patchlens_view::legend::without_hidden;
 use patchlens_view::link::Tier;
 use wasm_bindgen::prelude::*;
 use web_sys::HtmlCanvasElement;
@@ -27,6 +28,8 @@ pub(crate) struct SmallVolume {
     pub(crate) shape: [usize; 3],
     /// Two bytes for each voxel.
     pub(crate) bytes: Vec<u8>,
+    /// The label id of each voxel, unless nothing is labelled.
+    pub(crate) ids: Vec<u32>,
 }
 
 /// An open GPU device, with the canvas that it draws on.
@@ -44,18 +47,14 @@ pub(crate) struct Screen {
 struct Painter {
     slice_renderer: SliceRenderer,
     configuration: wgpu::SurfaceConfiguration,
-    palette: Option<Palette>,
+    /// The index of the colour map that the slice renderer has been given.
+    colour_map: Option<usize>,
+    /// The ids of the labels that are not drawn, in ascending order.
+    hidden_ids: Vec<u32>,
     /// Made when a volume is first shown.
     volume_renderer: Option<VolumeRenderer>,
     uploaded_volume: Option<UploadedVolume>,
     rendered_volume: Option<RenderedVolume>,
-}
-
-/// The choices that the slice renderer's colours were made from.
-#[derive(PartialEq)]
-struct Palette {
-    colour_map: usize,
-    hidden_labels: Vec<u32>,
 }
 
 struct UploadedVolume {
@@ -101,7 +100,8 @@ impl Screen {
         let painter = Painter {
             slice_renderer: SliceRenderer::new(&gpu, configuration.format),
             configuration,
-            palette: None,
+            colour_map: None,
+            hidden_ids: Vec::new(),
             volume_renderer: None,
             uploaded_volume: None,
             rendered_volume: None,
@@ -130,11 +130,17 @@ impl Screen {
     /// Sets the colour map, by its index, and the ids of the labels that are not drawn.
     pub(crate) fn set_colours(&self, map: usize, hidden_labels: &[u32]) {
         let painter = &mut *self.painter.borrow_mut();
-        let palette = Some(Palette { colour_map: map, hidden_labels: hidden_labels.into() });
-        if painter.palette != palette {
-            painter.palette = palette;
-            painter.slice_renderer.set_colours(&colour_map(map), &label_colours(hidden_labels));
+        if painter.colour_map != Some(map) {
+            painter.colour_map = Some(map);
+            painter.slice_renderer.set_colours(&colour_map(map), &label_colours());
             painter.rendered_volume = None;
+        }
+        let mut hidden_ids = hidden_labels.to_vec();
+        hidden_ids.sort_unstable();
+        if painter.hidden_ids != hidden_ids {
+            painter.slice_renderer.set_hidden_ids(&hidden_ids);
+            painter.hidden_ids = hidden_ids;
+            painter.uploaded_volume = None;
         }
     }
 
@@ -159,9 +165,9 @@ impl Screen {
         // The old picture's memory is freed before the new one is made.
         painter.rendered_volume = None;
 
-        let uploaded = painter.uploaded_volume.get_or_insert_with(|| UploadedVolume {
-            voxels: voxels.clone(),
-            texture: VolumeTexture::upload(&self.gpu, voxels.shape, &voxels.bytes),
+        let uploaded = painter.uploaded_volume.get_or_insert_with(|| {
+            let bytes = without_hidden(&voxels.bytes, &voxels.ids, &painter.hidden_ids);
+            UploadedVolume { voxels: voxels.clone(), texture: VolumeTexture::upload(&self.gpu, voxels.shape, &bytes) }
         });
         let renderer = painter.volume_renderer.get_or_insert_with(|| VolumeRenderer::new(&self.gpu));
         let picture = Rc::new(renderer.draw(&self.gpu, &painter.slice_renderer, &uploaded.texture, &look));

@@ -16,6 +16,12 @@ const URL_DELAY: Duration = Duration::from_millis(200);
 /// state.
 const WRITTEN_BY_PAGE: JsValue = JsValue::TRUE;
 
+/// A view, and the timer that writes it into the URL.
+struct DelayedUrl {
+    view: View,
+    timer: Option<TimeoutHandle>,
+}
+
 pub(super) fn view_in_url() -> View {
     let query = location().search().unwrap_or_default();
     let fragment = location().hash().unwrap_or_default();
@@ -26,7 +32,10 @@ impl App {
     /// Brings the URL up to date with the view. Only navigation, such as to another tab or sample, adds an entry to the
     /// browser's history.
     pub(crate) fn write_url(self) {
-        let view = self.view.read_untracked();
+        self.write_url_of(&self.view.read_untracked());
+    }
+
+    fn write_url_of(self, view: &View) {
         let Ok(history) = window().history() else { return };
         let link = view.link();
         let problem = link.clone().err();
@@ -35,7 +44,7 @@ impl App {
         }
         let Ok(query) = link else { return };
         let url = if query.is_empty() { location().pathname().unwrap_or_default() } else { format!("?{query}") };
-        if view_in_url().needs_history_entry(&view) {
+        if view_in_url().needs_history_entry(view) {
             history.push_state_with_url(&WRITTEN_BY_PAGE, "", Some(&url)).ok();
         } else {
             history.replace_state_with_url(&WRITTEN_BY_PAGE, "", Some(&url)).ok();
@@ -44,12 +53,18 @@ impl App {
 
     /// From here on, the URL follows the view, and the view follows Back and Forward.
     pub(super) fn sync_with_url(self) {
-        Effect::new(move |last_timer: Option<Option<TimeoutHandle>>| {
-            self.view.track();
-            if let Some(timer) = last_timer.flatten() {
-                timer.clear();
+        Effect::new(move |last: Option<DelayedUrl>| {
+            let view = self.view.get();
+            if let Some(last) = last {
+                if let Some(timer) = last.timer {
+                    timer.clear();
+                }
+                // An entry that is being left gets its latest changes at once, so that Back finds them.
+                if last.view.needs_history_entry(&view) && !view_in_url().needs_history_entry(&last.view) {
+                    self.write_url_of(&last.view);
+                }
             }
-            set_timeout_with_handle(move || self.write_url(), URL_DELAY).ok()
+            DelayedUrl { view, timer: set_timeout_with_handle(move || self.write_url(), URL_DELAY).ok() }
         });
         window_event_listener(ev::beforeunload, move |_| self.write_url());
         window_event_listener(ev::popstate, move |event| self.read_url(&event));
@@ -67,6 +82,7 @@ impl App {
             linked.step = present.step;
             linked.as_text = present.as_text;
         }
+        self.viewport.keep_position_of(&linked);
         self.view.set(linked);
         if !is_same_source {
             self.open_linked_source();

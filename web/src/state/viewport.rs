@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use leptos::prelude::*;
 use patchlens_protocol::request::DescribeScene;
-use patchlens_protocol::{SceneInfo, Subject};
+use patchlens_protocol::{ChosenChannel, SceneInfo, Subject};
 use patchlens_view::camera::{Camera, Navigation, Plane};
 use patchlens_view::colours::DEPTH_COLOUR_MAP;
+use patchlens_view::legend::SeenClasses;
 use patchlens_view::link::{LonePane, View};
 use patchlens_view::scene::Scene;
 use patchlens_world::Orientation;
@@ -27,8 +28,14 @@ pub(crate) struct Viewport {
     pub(crate) subject: Memo<Option<Subject>>,
     /// The subject's layers. While they load, the previous sample's or array's layers are still shown.
     pub(crate) info: Memo<Loaded<Arc<SceneInfo>>>,
+    /// Whether `info` is still that of the subject or the channel that was chosen before.
+    pub(crate) is_stale: Memo<bool>,
     /// The layers that are shown.
     pub(crate) scene: Memo<Option<Scene>>,
+    /// The classes that the panes have come upon in labels whose legend is an estimate.
+    pub(crate) seen_classes: RwSignal<SeenClasses>,
+    /// The picture whose position Back or Forward has just restored, until it is shown.
+    restored: StoredValue<Option<PictureName>>,
     pub(crate) hover: RwSignal<Option<Hover>>,
     /// The number of the pane that keys act on.
     pub(crate) active_pane: RwSignal<usize>,
@@ -45,10 +52,25 @@ pub(crate) struct Hover {
 
 impl Viewport {
     pub(super) fn new(view: RwSignal<View>, source: Source, subject: Memo<Option<Subject>>) -> Self {
-        let info = describe(view, source, subject);
-        let scene = Memo::new(move |_| Scene::new(source.number.get(), info.get()?.ok()?, &view.read()));
-        refit_when_grid_changes(view, source, scene);
-        Self { view, subject, info, scene, hover: RwSignal::new(None), active_pane: RwSignal::new(0) }
+        let Described { info, is_stale } = describe(view, source, subject);
+        let viewport = Self {
+            view,
+            subject,
+            info,
+            is_stale,
+            scene: Memo::new(move |_| Scene::new(source.number.get(), info.get()?.ok()?, &view.read())),
+            seen_classes: RwSignal::default(),
+            restored: StoredValue::new(None),
+            hover: RwSignal::new(None),
+            active_pane: RwSignal::new(0),
+        };
+        refit_when_grid_changes(viewport, source);
+        viewport
+    }
+
+    /// Says that the position in `view` was chosen for its own sample, so that a change of shape does not reset it.
+    pub(super) fn keep_position_of(self, view: &View) {
+        self.restored.set_value(Some(PictureName::of(view)));
     }
 
     pub(crate) fn loaded_info(self) -> Option<Arc<SceneInfo>> {
@@ -114,22 +136,60 @@ impl Viewport {
     }
 }
 
-/// Has a worker describe the layers of each subject.
-fn describe(view: RwSignal<View>, source: Source, subject: Memo<Option<Subject>>) -> Memo<Loaded<Arc<SceneInfo>>> {
+/// What the description of a scene depends on.
+#[derive(Clone, PartialEq)]
+struct SceneQuestion {
+    subject: Subject,
+    channel: Option<ChosenChannel>,
+}
+
+/// The fields of the same names in [`Viewport`].
+struct Described {
+    info: Memo<Loaded<Arc<SceneInfo>>>,
+    is_stale: Memo<bool>,
+}
+
+/// Has a worker describe the layers of each subject, and again for each channel that is chosen.
+fn describe(view: RwSignal<View>, source: Source, subject: Memo<Option<Subject>>) -> Described {
+    let wanted = Memo::new(move |_| {
+        let subject = subject.get()?;
+        let view = view.read();
+        let channel = view.channel.map(|channel| ChosenChannel { image: view.image.clone(), channel });
+        Some(SceneQuestion { subject, channel })
+    });
     let latest = source.retried_answer_to(
-        move || subject.get(),
-        async move |subject: Subject| {
-            let kind = discriminant(&subject);
+        move || wanted.get(),
+        async move |question: SceneQuestion| {
+            let SceneQuestion { subject, channel } = question.clone();
             let near = view.read_untracked().navigation.map(|navigation| navigation.cursor);
-            let info = source.ask(Lane::for_subject(&subject), DescribeScene { subject, near }).await;
-            Answered { question: kind, answer: info.map(Arc::new) }
+            let info = source.ask(Lane::for_subject(&subject), DescribeScene { subject, near, channel }).await;
+            Answered { question, answer: info.map(Arc::new) }
         },
     );
-    Memo::new(move |_| {
-        let Answered { question: kind, answer } = latest.get()?;
+    let info = Memo::new(move |_| {
+        let Answered { question, answer } = latest.get()?;
         // While loading, never show a previous sample's layers for an array, or the other way round.
-        if subject.read().as_ref().map(discriminant) == Some(kind) { Some(answer) } else { None }
-    })
+        let is_same_kind = subject.read().as_ref().map(discriminant) == Some(discriminant(&question.subject));
+        if is_same_kind { Some(answer) } else { None }
+    });
+    let is_stale = Memo::new(move |_| {
+        let is_shown = matches!(*info.read(), Some(Ok(_)));
+        is_shown && latest.get().map(|latest| latest.question) != wanted.get()
+    });
+    Described { info, is_stale }
+}
+
+/// What a view calls the sample and the image whose voxels its position counts.
+#[derive(Clone, PartialEq)]
+struct PictureName {
+    sample: Option<String>,
+    image: Option<String>,
+}
+
+impl PictureName {
+    fn of(view: &View) -> Self {
+        Self { sample: view.sample.clone(), image: view.image.clone() }
+    }
 }
 
 /// What two samples must share for a voxel's indices to mean about the same place in both.
@@ -140,16 +200,22 @@ struct Grid {
 }
 
 /// The position is kept between samples of one shape and orientation, so that they can be compared. Any other sample
-/// resets it.
-fn refit_when_grid_changes(view: RwSignal<View>, source: Source, scene: Memo<Option<Scene>>) {
+/// resets it, unless the browser's history has brought the position along.
+fn refit_when_grid_changes(viewport: Viewport, source: Source) {
+    let Viewport { view, subject, scene, restored, .. } = viewport;
     Effect::new(move |last: Option<Option<OfSource<Grid>>>| {
         let last_grid = last.flatten();
+        let wanted = subject.get();
         let value = match &*scene.read() {
-            Some(scene) if scene.is_sample() => Grid { shape: scene.shape, orientation: scene.world.orientation() },
+            Some(scene) if scene.is_sample() && wanted.as_ref() == Some(&scene.info.subject) => {
+                Grid { shape: scene.shape, orientation: scene.world.orientation() }
+            }
             _ => return last_grid,
         };
         let grid = OfSource { source_number: source.number.get(), value };
-        if last_grid.is_some_and(|last| last.source_number == grid.source_number && last.value != grid.value) {
+        let has_changed = last_grid.is_some_and(|last| last.source_number == grid.source_number && last.value != value);
+        let restored_picture = restored.write_value().take();
+        if has_changed && restored_picture != Some(PictureName::of(&view.read_untracked())) {
             view.write().navigation = None;
         }
         Some(grid)

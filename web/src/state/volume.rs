@@ -16,7 +16,7 @@ use super::draw_status::DrawStatus;
 use super::source::Source;
 use super::viewport::Viewport;
 use crate::gpu::screen::SmallVolume;
-use crate::workers::{Lane, WithBuffers};
+use crate::workers::{Lane, WithBuffers, buffer_values};
 
 /// The small copy of the volume, and how the 3-D pane looks at it.
 #[derive(Clone, Copy)]
@@ -109,5 +109,7 @@ async fn load(source: Source, question: VolumeQuestion) -> Result<Option<Arc<Sma
     let VolumeQuestion { subject, image_layer, labels_layer, channel, range } = question;
     let request = LoadVolume { subject, image_layer, labels_layer, channel, range };
     let WithBuffers { reply, buffers } = source.ask_with_buffers(Lane::VOLUME, request).await?;
-    Ok(reply.map(|info| Arc::new(SmallVolume { shape: info.shape, bytes: buffers[0].to_vec() })))
+    Ok(reply.map(|info| {
+        Arc::new(SmallVolume { shape: info.shape, bytes: buffers[0].to_vec(), ids: buffer_values(&buffers[1]) })
+    }))
 }

@@ -3,9 +3,9 @@
 
 use leptos::prelude::*;
 use patchlens_protocol::request::ProbeVoxel;
-use patchlens_protocol::{Fact, Subject};
+use patchlens_protocol::{Fact, ProbedLayer, Subject};
 use patchlens_view::count_text;
-use patchlens_view::link::Tab;
+use patchlens_view::link::{Tab, View};
 use patchlens_view::world_position::world_position;
 
 use crate::state::App;
@@ -23,6 +23,7 @@ const WORLD_EXPLANATION: &str =
 struct Probe {
     subject: Subject,
     voxel: [u64; 3],
+    layers: Vec<ProbedLayer>,
     /// Its coordinates in the world as text, if it has any.
     world_position: Option<String>,
 }
@@ -59,25 +60,26 @@ pub(super) fn StatusBar(app: App, strip: Strip, status: DrawStatus) -> impl Into
 }
 
 /// The voxel under the pointer, or else the one at the crosshair.
-fn voxel_to_probe(viewport: Viewport) -> Option<Probe> {
+fn voxel_to_probe(viewport: Viewport, view: RwSignal<View>) -> Option<Probe> {
     let scene = viewport.scene.get()?;
     let hovered = viewport.hover.get().and_then(|Hover { plane, pane_size, pixel }| {
         viewport.camera(plane, pane_size, scene.spacing).voxel_from_pixel(pixel)
     });
     let voxel = hovered.unwrap_or_else(|| viewport.navigation().cursor);
     let world_position = world_position(&scene.world, scene.unit.as_deref(), scene.shape, voxel);
-    Some(Probe { subject: scene.info.subject.clone(), voxel, world_position })
+    let layers = scene.probed_layers(&view.read());
+    Some(Probe { subject: scene.info.subject.clone(), voxel, layers, world_position })
 }
 
 /// A voxel's position and each layer's value there. The position is shown with its values, never ahead of them.
 fn voxel_values(app: App, status: DrawStatus) -> impl IntoView {
     let App { source, viewport, .. } = app;
     let question = move || {
-        let probe = voxel_to_probe(viewport)?;
+        let probe = voxel_to_probe(viewport, app.view)?;
         if status.has_first_picture.get() { Some(probe) } else { None }
     };
     let probed = source.answer_to(question, async move |probe: Probe| {
-        let request = ProbeVoxel { subject: probe.subject.clone(), voxel: probe.voxel };
+        let request = ProbeVoxel { subject: probe.subject.clone(), voxel: probe.voxel, layers: probe.layers.clone() };
         let values = source.ask(Lane::for_subject(&probe.subject), request).await;
         Answered { question: probe, answer: values }
     });

@@ -3,7 +3,7 @@
 
 use std::cmp::Reverse;
 
-use patchlens_compute::{Groups, Op, ValueId};
+use patchlens_compute::{Groups, Op, Slot, ValueId};
 use patchlens_dataset::{LabelEncoding, Role};
 use patchlens_formats::Fold;
 use patchlens_world::WorldMap;
@@ -33,7 +33,7 @@ const ADDED_AXES: [char; 2] = ['?', '!'];
 
 /// The nodes that hold the middle slice of an image and of its labels, as rows of float32.
 pub struct Preview {
-    /// The image's slice, scaled from 0 at its least value to 1 at its greatest.
+    /// The image's slice, scaled from 0 at its least finite value to 1 at its greatest.
     pub picture: ValueId,
     /// Whether the picture has red, green and blue for each pixel.
     pub is_colour: bool,
@@ -144,7 +144,7 @@ pub(super) fn plan(
     let is_too_large =
         (image.is_unread() || image.is_large_and_lazy()) && image.geometry.element_count() > MAX_ELEMENTS_TO_READ;
     let mut histogram_values = evenly_spaced_values(emitter, if is_too_large { picture.clone() } else { image })?;
-    let range = emitter.measure(&mut picture, Groups::ONE)?;
+    let range = finite_range(emitter, &mut picture)?;
     emitter.apply(&mut picture, Op::Rescale(range, Groups::ONE))?;
 
     let mut overlay = None;
@@ -176,6 +176,16 @@ pub(super) fn plan(
         world,
         output: None,
     }))
+}
+
+/// Measures a picture without its infinities, which would make every other value look alike.
+fn finite_range(emitter: &mut Emitter, picture: &mut Value) -> ValueResult<Slot> {
+    // With the geometry emitted first, the picture and its copy share one read.
+    emitter.emit_geometry(picture)?;
+    let mut finite = picture.clone();
+    let pairs = vec![[f32::NEG_INFINITY, f32::NAN], [f32::INFINITY, f32::NAN]];
+    emitter.apply(&mut finite, Op::Remap { pairs, nan: f32::NAN, other: None })?;
+    emitter.measure(&mut finite, Groups::ONE)
 }
 
 /// Subsamples a value until it is small enough for a histogram, and makes it float32.

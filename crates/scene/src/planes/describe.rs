@@ -5,24 +5,21 @@ use std::cmp::Reverse;
 
 use futures::future::try_join_all;
 use patchlens_compute::{DType, Histogram};
-use patchlens_dataset::{Field, Role};
+use patchlens_dataset::{Field, Role, Schema};
 use patchlens_display::{Layer, Tiling, display_id};
 use patchlens_protocol::request::DescribeScene;
 use patchlens_protocol::session::Session;
-use patchlens_protocol::{Class, LayerInfo, LevelInfo, ReadCost, SceneInfo, Subject};
+use patchlens_protocol::{
+    ChosenChannel, Class, LayerInfo, LevelInfo, MAX_LISTED_CLASSES, ReadCost, SceneInfo, Subject,
+};
 
 use super::layers::layers;
+use super::pairs::pair_side;
 use super::speed_warning::speed_warning;
 use super::statistics::{LayerStatistics, PackedSample, statistics_without_sky};
 use crate::failure::Result;
 use crate::open_source::OpenSource;
 use crate::wording::{PackTarget, with_pack_command};
-
-/// The most classes in a legend. If there are more, it lists those with the most voxels.
-const MAX_CLASSES: usize = 500;
-
-/// Estimated statistics cover this many of an image's channels.
-const MAX_SAMPLED_CHANNELS: u64 = 8;
 
 /// If a layer that is read in place is larger than this, the page does not run the recipe until the user asks.
 const COSTLY_BYTES: u64 = 512 << 20;
@@ -42,21 +39,25 @@ enum SceneSource<'a> {
 pub(crate) async fn describe_scene(source: &OpenSource, request: &DescribeScene) -> Result<SceneInfo> {
     let layers = layers(source, &request.subject).await?;
     let samples;
+    let mut schema = None;
     let scene_source = match &request.subject {
         Subject::Array { image, .. } => SceneSource::Array { address: &image.address },
         Subject::Sample { number, .. } => {
             samples = source.samples().await?;
+            schema = Some(samples.dataset().schema());
             match samples.store() {
                 Some(store) => SceneSource::Store(PackedSample { store, sample: *number }),
                 None => SceneSource::Files,
             }
         }
     };
+    let scene = Scene { schema, source: scene_source, session: &source.session };
+    let layers = scene.as_shown(&layers, request.channel.as_ref());
+
     let packed = if let SceneSource::Store(packed) = scene_source { Some(packed) } else { None };
     let measuring = layers.iter().map(|layer| statistics_without_sky(&*source.fetcher, layer, packed, request.near));
     let all_statistics = try_join_all(measuring).await?;
 
-    let scene = Scene { layers: &layers, source: scene_source, session: &source.session };
     let described: Vec<LayerInfo> =
         layers.iter().zip(all_statistics).map(|(layer, statistics)| scene.layer_info(layer, statistics)).collect();
     let has_large_layer = described.iter().any(|layer| layer.size_bytes > COSTLY_BYTES);
@@ -66,12 +67,26 @@ pub(crate) async fn describe_scene(source: &OpenSource, request: &DescribeScene)
 
 /// The context needed to describe one layer.
 struct Scene<'a> {
-    layers: &'a [Layer],
+    /// The fields of the samples. It is `None` for an array of the Files tab.
+    schema: Option<&'a Schema>,
     source: SceneSource<'a>,
     session: &'a Session,
 }
 
 impl Scene<'_> {
+    /// The layers, with each image narrowed to the channel that it shows unless it is shown in colour.
+    fn as_shown(&self, layers: &[Layer], chosen: Option<&ChosenChannel>) -> Vec<Layer> {
+        let mut images = layers.iter().filter(|layer| !layer.is_labels()).map(|layer| &layer.name);
+        let named = chosen.and_then(|chosen| images.clone().find(|&name| Some(name) == chosen.image.as_ref()));
+        let chosen_image = named.or(images.next());
+        let shown = |layer: &Layer| match chosen {
+            Some(chosen) if Some(&layer.name) == chosen_image => layer.narrowed_to(chosen.channel),
+            _ if self.is_colour(layer) => layer.clone(),
+            _ => layer.narrowed_to(0),
+        };
+        layers.iter().map(shown).collect()
+    }
+
     fn layer_info(&self, layer: &Layer, measured: LayerStatistics) -> LayerInfo {
         let LayerStatistics { statistics, voxels, is_complete } = measured;
         let field = &layer.field;
@@ -81,7 +96,7 @@ impl Scene<'_> {
             name: layer.name.clone(),
             is_labels: layer.is_labels(),
             is_depth: field.meaning.role == Role::Depth,
-            is_second_of_pair: self.layers.iter().any(|other| other.field.meaning.pair.as_ref() == Some(&layer.name)),
+            pair_side: self.schema.and_then(|schema| pair_side(schema, &layer.field_name)),
             dtype: field.info().dtype,
             axes: field.geometry.axes.clone(),
             channels: field.channels(),
@@ -121,7 +136,8 @@ impl Scene<'_> {
 
 /// The fraction of a layer that was measured. For an image, `measured` counts each channel of a voxel.
 fn sampled_share(layer: &Layer, measured: u64) -> f64 {
-    let values_per_voxel = if layer.is_labels() { 1 } else { layer.field.channels().min(MAX_SAMPLED_CHANNELS) };
+    let channels = layer.covered_channels();
+    let values_per_voxel = if layer.is_labels() { 1 } else { channels.end - channels.start };
     let total = layer.shape().iter().product::<u64>() * values_per_voxel;
     measured as f64 / total.max(1) as f64
 }
@@ -140,12 +156,13 @@ fn level_info(tiling: &Tiling) -> LevelInfo {
 }
 
 /// The classes to list, by id. `counts` has each id that was found among `voxels`, with its number of voxels.
+/// If there are too many, those with the most voxels are listed.
 fn legend(field: &Field, mut counts: Vec<(i64, u64)>, voxels: u64) -> Vec<Class> {
     // A class that the dataset declares and this sample lacks is worth showing.
     let declared: Vec<i64> = if field.is_one_hot() {
-        (1..=field.channels() as i64).take(MAX_CLASSES).collect()
+        (1..=field.channels() as i64).take(MAX_LISTED_CLASSES).collect()
     } else {
-        field.meaning.class_ids().take(MAX_CLASSES).collect()
+        field.meaning.class_ids().take(MAX_LISTED_CLASSES).collect()
     };
     for id in declared {
         if counts.iter().all(|&(found, _)| found != id) {
@@ -153,7 +170,7 @@ fn legend(field: &Field, mut counts: Vec<(i64, u64)>, voxels: u64) -> Vec<Class>
         }
     }
     counts.sort_by_key(|&(_, count)| Reverse(count));
-    counts.truncate(MAX_CLASSES);
+    counts.truncate(MAX_LISTED_CLASSES);
     counts.sort_unstable();
     let class = |(id, count): (i64, u64)| Class {
         id: display_id(id),

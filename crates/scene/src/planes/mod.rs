@@ -5,6 +5,7 @@
 
 mod describe;
 mod layers;
+mod pairs;
 mod speed_warning;
 mod statistics;
 mod voxels;

@@ -36,9 +36,10 @@ pub(crate) async fn layer_statistics(
 ) -> Result<LayerStatistics> {
     let field = &layer.field;
     // `meaning.packed` is unrelated to stores: it marks labels whose channels are parts of ids. Those are drawn as
-    // several layers, for which the store has no statistics.
+    // several layers, for which the store has no statistics. Nor has it any for a single channel.
     if let Some(PackedSample { store, sample }) = packed
         && !field.meaning.packed
+        && !layer.is_narrowed()
         && store.has_current_index(sample, &layer.name)?
     {
         let voxels = field.info().shape.iter().product::<u64>() / field.channels().max(1);
@@ -70,7 +71,7 @@ pub(super) async fn statistics_without_sky(
     if layer.field.meaning.role != Role::Depth || !found.statistics.has_lone_maximum() {
         return Ok(found);
     }
-    let mut field = layer.field.clone();
-    field.meaning.invalid = Some(found.statistics.max);
-    layer_statistics(fetcher, &Layer::new(&layer.name, &field, &[]), None, near).await
+    let mut without_sky = layer.clone();
+    without_sky.field.meaning.invalid = Some(found.statistics.max);
+    layer_statistics(fetcher, &without_sky, None, near).await
 }

@@ -1,9 +1,12 @@
 //! Reads a scene's voxels: as bricks (boxes of voxels) for the slice panes, as one small volume for the 3D view, or
 //! exactly at one point.
 
-use patchlens_display::{DrawnChannels, volume_texture};
+use std::collections::BTreeMap;
+
+use patchlens_compute::Tensor;
+use patchlens_display::{DrawnChannels, Layer, VolumeVoxels, display_id, volume_voxels};
 use patchlens_protocol::request::{LoadBricks, LoadVolume, ProbeVoxel};
-use patchlens_protocol::{COLOUR_CHANNEL, Fact, LoadedBricks, VolumeInfo};
+use patchlens_protocol::{COLOUR_CHANNEL, Fact, LoadedBricks, MAX_LISTED_CLASSES, ProbedLayer, VolumeInfo};
 
 use super::layers::layers;
 use crate::array_reads::{read_all, read_brick, read_bricks};
@@ -27,12 +30,19 @@ pub(crate) async fn load_bricks(source: &OpenSource, request: &LoadBricks) -> Re
 
     let mut errors = Vec::new();
     let mut buffers = Vec::new();
-    for outcome in read_bricks(&*source.fetcher, bricks).await? {
+    let mut class_names = BTreeMap::new();
+    for (key, outcome) in request.keys.iter().zip(read_bricks(&*source.fetcher, bricks).await?) {
+        if request.names_classes
+            && let Ok(brick) = &outcome
+        {
+            let ids = brick.class_ids().into_iter().take(MAX_LISTED_CLASSES);
+            class_names.extend(ids.map(|id| (display_id(id), layers[key.layer].field.class_name(id))));
+        }
         errors.push(outcome.as_ref().err().map(|error| for_page(&error.message())));
         let values = outcome.ok().and_then(|brick| brick.finish());
         buffers.push(values.map_or(Buffer::Bytes(Vec::new()), Buffer::Tensor));
     }
-    Ok(WithBuffers { reply: LoadedBricks { errors }, buffers })
+    Ok(WithBuffers { reply: LoadedBricks { errors, class_names }, buffers })
 }
 
 pub(crate) async fn load_volume(source: &OpenSource, request: &LoadVolume) -> Result<WithBuffers<Option<VolumeInfo>>> {
@@ -50,17 +60,23 @@ pub(crate) async fn load_volume(source: &OpenSource, request: &LoadVolume) -> Re
         *values = read_brick(&*source.fetcher, brick).await?.finish();
     }
     let Some(shape) = shape else { return Ok(WithBuffers::none(None)) };
-    let texture = volume_texture(shape, image.as_ref(), request.range, labels.as_ref());
-    Ok(WithBuffers::one(Some(VolumeInfo { shape }), texture))
+    let VolumeVoxels { texture, ids } = volume_voxels(shape, image.as_ref(), request.range, labels.as_ref());
+    let buffers = vec![Buffer::Bytes(texture), Buffer::Tensor(Tensor::from_values(&[ids.len()], &ids))];
+    Ok(WithBuffers { reply: Some(VolumeInfo { shape }), buffers })
 }
 
-/// The value of each layer that contains the voxel. It comes from full resolution in the stored dtype, whatever level
-/// is being drawn.
+/// The value of each of the request's layers that contains the voxel. It comes from full resolution in the stored
+/// dtype, whatever level is being drawn.
 pub(crate) async fn probe_voxel(source: &OpenSource, request: &ProbeVoxel) -> Result<Vec<Fact>> {
     let layers = layers(source, &request.subject).await?;
+    let as_probed = |&ProbedLayer { layer, channel }: &ProbedLayer| {
+        let layer = layers.get(layer)?;
+        Some(if layer.has_many_channels() { layer.narrowed_to(channel) } else { layer.clone() })
+    };
+    let layers: Vec<Layer> = request.layers.iter().filter_map(as_probed).collect();
     let mut probed_layers = Vec::new();
     let mut reads = Vec::new();
-    for layer in layers.iter() {
+    for layer in &layers {
         if let Some(read) = layer.probe(request.voxel) {
             probed_layers.push(layer);
             reads.push(read);

@@ -24,7 +24,7 @@ fn the_notes_say_what_is_moved() {
 #[test]
 fn every_layer_has_the_first_images_grid() {
     for viewer in viewers() {
-        let scene = viewer.ask(DescribeScene { subject: FIRST_SAMPLE, near: None });
+        let scene = viewer.ask(DescribeScene { subject: FIRST_SAMPLE, near: None, channel: None });
         assert_eq!(Vec::from_iter(scene.layers.iter().map(|layer| layer.levels[0].shape)), [[40, 36, 12]; 3]);
     }
 }

@@ -35,7 +35,7 @@ fn preview(origin: [i64; 3]) -> PreviewPatch {
 #[test]
 fn a_volume_is_awaited_once_for_its_mean_which_the_page_is_told() {
     let viewer = viewer();
-    viewer.ask(DescribeScene { subject: FIRST_SAMPLE, near: None });
+    viewer.ask(DescribeScene { subject: FIRST_SAMPLE, near: None, channel: None });
     *viewer.network.lock().unwrap() = Network::default();
     let first = viewer.try_ask(preview([0; 3])).unwrap();
     assert_eq!(floats(&first.buffers[0])[0], -1.0);

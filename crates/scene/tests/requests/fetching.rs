@@ -2,6 +2,7 @@
 
 use patchlens_protocol::request::{OutlineExample, PreviewPatch, ProbeVoxel};
 
+use crate::planes::first_layers;
 use crate::viewer::{FIRST_SAMPLE, Network, NetworkState, Viewer, first_example};
 
 /// A viewer that has read the first sample's metadata, which cannot be planned, and none of its voxels.
@@ -17,7 +18,7 @@ fn preview() -> PreviewPatch {
 }
 
 fn probe() -> ProbeVoxel {
-    ProbeVoxel { subject: FIRST_SAMPLE, voxel: [9, 5, 2] }
+    ProbeVoxel { subject: FIRST_SAMPLE, voxel: [9, 5, 2], layers: first_layers(3) }
 }
 
 #[test]

@@ -1,14 +1,14 @@
 //! A scene's layers, their bricks, the 3D view's volume and the value at a voxel. The files' axes are z, y, x.
 
 use patchlens_protocol::request::{DescribeScene, LoadBricks, LoadVolume, ProbeVoxel};
-use patchlens_protocol::{BrickKey, Class};
+use patchlens_protocol::{BrickKey, Class, ProbedLayer};
 
 use crate::viewer::{FIRST_SAMPLE, Viewer, floats, lines};
 
 #[test]
 fn a_scene_has_the_geometry_and_the_statistics_of_its_files() {
     for viewer in Viewer::of_files_and_store() {
-        let scene = viewer.ask(DescribeScene { subject: FIRST_SAMPLE, near: None });
+        let scene = viewer.ask(DescribeScene { subject: FIRST_SAMPLE, near: None, channel: None });
         let [image, mask, photo] = &scene.layers[..] else { panic!("{:?}", scene.layers) };
         assert_eq!(image.shape(), [14, 12, 6]);
         assert_eq!(image.spacing, [0.8, 0.8, 2.5]);
@@ -24,13 +24,14 @@ fn a_scene_has_the_geometry_and_the_statistics_of_its_files() {
 #[test]
 fn every_brick_of_a_level_holds_its_voxels_along_x_y_z() {
     for viewer in Viewer::of_files_and_store() {
-        let level = viewer.ask(DescribeScene { subject: FIRST_SAMPLE, near: None }).layers[0].levels[0];
+        let level = viewer.ask(DescribeScene { subject: FIRST_SAMPLE, near: None, channel: None }).layers[0].levels[0];
         let [columns, rows, slices] = [0, 1, 2].map(|axis| level.shape[axis].div_ceil(level.brick_shape[axis]));
         let key =
             |n: u64| BrickKey { scene: 0, layer: 0, channel: 0, level: 0, index: unravel(n, [columns, rows, slices]) };
         let keys: Vec<BrickKey> = (0..columns * rows * slices).map(key).collect();
-        let bricks =
-            viewer.try_ask(LoadBricks { subject: FIRST_SAMPLE, keys: keys.clone(), range: [0.0, 1.0] }).unwrap();
+        let bricks = viewer
+            .try_ask(LoadBricks { subject: FIRST_SAMPLE, keys: keys.clone(), range: [0.0, 1.0], names_classes: false })
+            .unwrap();
         assert_eq!(bricks.reply.errors, vec![None; keys.len()]);
 
         // Each value is weighted by its place in the volume, counted from 1, so the sum shows any that has moved.
@@ -52,10 +53,15 @@ fn unravel(number: u64, shape: [u64; 3]) -> [u64; 3] {
     [number / (shape[1] * shape[2]), number / shape[2] % shape[1], number % shape[2]]
 }
 
+/// The first `count` layers of a scene, to be probed.
+pub fn first_layers(count: usize) -> Vec<ProbedLayer> {
+    (0..count).map(|layer| ProbedLayer { layer, channel: 0 }).collect()
+}
+
 #[test]
 fn a_probe_gives_exact_values_of_the_layers_that_reach_the_voxel() {
     for viewer in Viewer::of_files_and_store() {
-        let values = viewer.ask(ProbeVoxel { subject: FIRST_SAMPLE, voxel: [9, 5, 2] });
+        let values = viewer.ask(ProbeVoxel { subject: FIRST_SAMPLE, voxel: [9, 5, 2], layers: first_layers(3) });
         assert_eq!(lines(&values), ["image: -115", "mask: spleen"]);
     }
 }

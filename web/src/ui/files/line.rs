@@ -149,12 +149,17 @@ fn span_controls(LineState { array_len, span, plot, pointer, pointed_value }: Li
         let count = plot.get()?.ok()?.non_finite;
         (count > 0).then(|| view! { <span class="warning">{format!("▲ {count} NaN or infinite, in magenta")}</span> })
     };
+    let missing_note = move || {
+        let count = plot.get()?.ok()?.missing;
+        (count > 0).then(|| view! { <span class="muted">{format!("{count} marked as missing, in magenta")}</span> })
+    };
     view! {
         <div class="axes">
             <label>"From" {number_field("From", start, set_start)}</label>
             <label>"up to" {number_field("Up to", end, set_end)}</label>
             <span class="figure">{format!("of {array_len}")}</span>
             {non_finite_warning}
+            {missing_note}
             <span class="spacer"></span>
             <span id="line-value" class="figure">{move || pointer.get().and(pointed_value.get())}</span>
         </div>

@@ -96,7 +96,7 @@ fn axis_menu(app: App, layout: &ArrayLayout, letter: char) -> impl IntoView + us
             None => format!("axis {axis} ({len})"),
         };
         let is_selected = layout.axes.find(letter) == Some(axis);
-        Some(view! { <option value=axis selected=is_selected>{label}</option> })
+        Some(view! { <option value=axis prop:selected=is_selected>{label}</option> })
     });
     let on_change = move |event| {
         let Ok(axis) = event_target_value(&event).parse() else { return };

@@ -17,7 +17,7 @@ pub(super) fn layer_name(app: App, scene: &Scene, layer: &LayerInfo) -> AnyView 
     }
     let options = candidates.into_iter().map(|candidate| {
         let is_selected = candidate.name == layer.name;
-        view! { <option selected=is_selected>{candidate.name.clone()}</option> }
+        view! { <option prop:selected=is_selected>{candidate.name.clone()}</option> }
     });
     let info = scene.info.clone();
     let shape = scene.shape;

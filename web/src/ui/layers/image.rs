@@ -10,7 +10,7 @@ use patchlens_view::ct_windows::{CT_WINDOWS, CtWindow, may_be_hounsfield};
 use patchlens_view::link::View;
 use patchlens_view::scene::Scene;
 use patchlens_view::short_number;
-use patchlens_view::window::WindowDrag;
+use patchlens_view::window::{WindowDrag, with_high_end, with_low_end};
 use web_sys::{Element, HtmlSelectElement};
 
 use super::common::{estimate_note, layer_name};
@@ -99,9 +99,13 @@ fn share_across_histogram(event: &PointerEvent) -> f64 {
 fn window_fields(app: App, window: Memo<[f64; 2]>) -> impl IntoView {
     let low = move || short_number(window.get()[0]);
     let high = move || short_number(window.get()[1]);
-    // A typed infinity becomes the furthest finite number.
-    let set_low = move |low: f64| set_window(app.view, [low.max(f64::MIN), window.get_untracked()[1]]);
-    let set_high = move |high: f64| set_window(app.view, [window.get_untracked()[0], high.min(f64::MAX)]);
+    let set = move |typed: Option<[f64; 2]>| {
+        if let Some(typed) = typed {
+            set_window(app.view, typed);
+        }
+    };
+    let set_low = move |low: f64| set(with_low_end(window.get_untracked(), low));
+    let set_high = move |high: f64| set(with_high_end(window.get_untracked(), high));
     view! {
         <div class="ends">
             {number_field("Low end of the window", low, set_low)}
@@ -121,15 +125,13 @@ fn colour_map_menu(app: App) -> impl IntoView {
         let index = event_target::<HtmlSelectElement>(&event).selected_index();
         app.view.write().colour_map = Some(index as usize);
     };
+    // Each option says whether it is chosen, because a menu's own index would be set before it has any options.
+    let options = COLOUR_MAPS.iter().enumerate().map(|(index, map)| {
+        view! { <option prop:selected=move || app.viewport.colour_map() == index>{map.name}</option> }
+    });
     view! {
-        <select
-            class="plain figure"
-            aria-label="Colour map"
-            hidden=has_own_colours
-            on:change=on_change
-            prop:selectedIndex=move || app.viewport.colour_map()
-        >
-            {COLOUR_MAPS.map(|map| view! { <option>{map.name}</option> })}
+        <select class="plain figure" aria-label="Colour map" hidden=has_own_colours on:change=on_change>
+            {options.collect_view()}
         </select>
     }
 }
@@ -172,18 +174,17 @@ fn channel_control(app: App, layer: &LayerInfo) -> Option<AnyView> {
 
 /// A menu of "RGB", and after it each channel by itself.
 fn colour_channel_menu(app: App, channels: u64) -> impl IntoView {
-    let selected_index = move || match app.view.read().channel {
-        Some(channel) => (channel.min(channels - 1) + 1) as u32,
-        None => 0,
-    };
+    let chosen = move || app.view.read().channel.map(|channel| channel.min(channels - 1));
+    let option =
+        move |channel: u64| view! { <option prop:selected=move || chosen() == Some(channel)>{channel}</option> };
     // "RGB" does not parse as a number, which sets the channel to `None`.
     let on_change = move |event| app.view.write().channel = event_target_value(&event).parse().ok();
     view! {
         <label class="control">
             "channel"
-            <select class="field" aria-label="Channel" on:change=on_change prop:selectedIndex=selected_index>
-                <option>"RGB"</option>
-                {(0..channels).map(|channel| view! { <option>{channel}</option> }).collect_view()}
+            <select class="field" aria-label="Channel" on:change=on_change>
+                <option prop:selected=move || chosen().is_none()>"RGB"</option>
+                {(0..channels).map(option).collect_view()}
             </select>
         </label>
     }

@@ -46,7 +46,7 @@ struct Renderer {
 pub(super) fn StageCanvas(app: App, strip: Strip, status: DrawStatus, volume: Volume) -> impl IntoView {
     let canvas = NodeRef::<Canvas>::new();
     let screen = RwSignal::new_local(None);
-    let planes = StoredValue::new_local(Planes::new(app.source.workers()));
+    let planes = StoredValue::new_local(Planes::new(app.source.workers(), app.viewport.seen_classes));
     let losses = RwSignal::new(0);
     let renderer = Renderer { app, strip, status, volume, canvas, screen, planes, losses };
 

@@ -107,7 +107,5 @@ fn all_panes(stores: Stores) -> Vec<PaneSlot> {
 
 /// Whether the panes still show what was chosen before.
 fn is_stale(stores: Stores) -> bool {
-    let viewport = stores.app.viewport;
-    stores.maps.is_stale.get()
-        || viewport.loaded_info().is_some_and(|info| Some(&info.subject) != viewport.subject.read().as_ref())
+    stores.maps.is_stale.get() || stores.app.viewport.is_stale.get()
 }
