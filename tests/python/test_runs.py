@@ -227,3 +227,27 @@ def test_a_run_in_progress_and_its_training_set(page, chain):
         expect(page.locator("#command")).to_contain_text(f"patchlens run {chain}/sets/houses.zip ")
         page.go_back()
         wait(page)
+
+
+@one_tier
+def test_a_click_on_the_chart_opens_the_snapshot_of_that_point(page, chain):
+    # The second run starts without a grid of its own, at the kimg of its parent's.
+    (chain / "runs/00001-b/fakes000000.png").unlink()
+
+    def click(curve, point):
+        wait(page)
+        path = page.locator(".curves .curve:not(.dots)").nth(curve).get_attribute("d")
+        across, down = np.array(re.findall(r"([-\d.]+) ([-\d.]+)", path), float)[point]
+        bounds = page.locator(".curves svg").bounding_box()
+        page.mouse.click(bounds["x"] + across * bounds["width"], bounds["y"] + down * bounds["height"])
+
+    write(
+        chain / "runs/00001-b/metric-fid50k_full.jsonl", f"{metric(0, 200)}\n{metric(100, 150)}\n{metric(200, 250)}\n"
+    )
+    with viewer(chain) as url:
+        for axis in ("by kimg", "by hours"):
+            page.goto(url)
+            page.get_by_text(axis, exact=True).click()
+            for run, name, point in ((0, "00000-a", 3), (1, "00001-b", 2), (1, "00001-b", 0), (2, "00002-c", 0)):
+                click(run, point)
+                expect(page.locator("#pkl-path")).to_have_text(f"{chain}/runs/{name}/{pickle(100 * point)}")

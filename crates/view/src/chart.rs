@@ -15,6 +15,9 @@ const MAX_DOTS: usize = 100;
 const X_MARGIN: f64 = 0.01;
 const Y_MARGIN: f64 = 0.04;
 
+/// A click this many pixels from a point, or fewer, means that point, even if another curve's line passes nearer.
+const POINT_RADIUS_PIXELS: f64 = 4.0;
+
 /// One value of a metric or a statistic. What is not known is NaN.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ChartPoint {
@@ -42,6 +45,15 @@ pub struct Line {
     pub band: String,
     /// Pairs of a horizontal position, as a fraction of the chart's width, and the point that is drawn there.
     points: Vec<(f64, ChartPoint)>,
+    /// Where each of the curve's points lies in the unit square, if it is drawn.
+    positions: Vec<Option<[f64; 2]>>,
+}
+
+/// One point of a chart, by its indices in the curves that the chart was made of.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PointIndex {
+    pub curve: usize,
+    pub point: usize,
 }
 
 impl Line {
@@ -73,6 +85,36 @@ impl Chart {
             left_out: points.iter().filter(|point| !axes.can_draw(point)).count(),
         }
     }
+
+    /// The point that a click at `pixel` means, in a chart of `size` pixels: the point under it, or else the nearer end
+    /// of the nearest piece of a curve. Where curves coincide, it is that of the last, which is drawn on top.
+    pub fn point_at(&self, pixel: [f64; 2], size: [f64; 2]) -> Option<PointIndex> {
+        let from_click = |position: [f64; 2]| [0, 1].map(|axis| position[axis] * size[axis] - pixel[axis]);
+        let mut candidates = Vec::new();
+        for (curve, line) in self.lines.iter().enumerate().rev() {
+            for (point, position) in line.positions.iter().enumerate() {
+                let Some(offset) = position.map(from_click) else { continue };
+                let neighbours = line.positions[point.saturating_sub(1)..line.positions.len().min(point + 2)].iter();
+                let to_halves = neighbours.flatten().map(|&other| distance_to_near_half(offset, from_click(other)));
+                let to_point = offset[0].hypot(offset[1]);
+                let distance = if to_point <= POINT_RADIUS_PIXELS {
+                    to_point - POINT_RADIUS_PIXELS
+                } else {
+                    to_halves.fold(to_point, f64::min)
+                };
+                candidates.push((distance, PointIndex { curve, point }));
+            }
+        }
+        candidates.into_iter().min_by(|(a, _), (b, _)| a.total_cmp(b)).map(|(_, index)| index)
+    }
+}
+
+/// The distance from the origin to that half of the segment from `start` to `end` which begins at `start`.
+fn distance_to_near_half(start: [f64; 2], end: [f64; 2]) -> f64 {
+    let step = [end[0] - start[0], end[1] - start[1]];
+    let squared_len = (step[0] * step[0] + step[1] * step[1]).max(f64::MIN_POSITIVE);
+    let share = (-(start[0] * step[0] + start[1] * step[1]) / squared_len).clamp(0.0, 0.5);
+    (start[0] + share * step[0]).hypot(start[1] + share * step[1])
 }
 
 fn suits_log_scale(points: &[ChartPoint]) -> bool {
@@ -114,12 +156,18 @@ impl Axes {
         point.x.is_finite() && self.scaled(point.mean).is_finite()
     }
 
-    /// The SVG coordinates of a value. One that is off the scale is drawn at its edge.
-    fn coordinates(&self, x: f64, value: f64) -> String {
+    /// Where a value lies in the unit square. One that is off the scale is drawn at its edge.
+    fn position(&self, x: f64, value: f64) -> [f64; 2] {
         let share = self.y_range.share(self.scaled(value));
         // Unlike `clamp`, this also maps NaN, the logarithm of a negative value, to 0.
         let share = if share > 0.0 { share.min(1.0) } else { 0.0 };
-        format!("{:.5} {:.5}", self.x_range.share(x), 1.0 - share)
+        [self.x_range.share(x), 1.0 - share]
+    }
+
+    /// The position of a value, as SVG has it.
+    fn coordinates(&self, x: f64, value: f64) -> String {
+        let [across, down] = self.position(x, value);
+        format!("{across:.5} {down:.5}")
     }
 
     fn line(&self, points: &[ChartPoint]) -> Line {
@@ -137,7 +185,8 @@ impl Axes {
         }
         let located =
             points.iter().filter(|point| point.x.is_finite()).map(|point| (self.x_range.share(point.x), *point));
-        Line { curve, dots, band, points: located.collect() }
+        let positions = points.iter().map(|point| self.can_draw(point).then(|| self.position(point.x, point.mean)));
+        Line { curve, dots, band, points: located.collect(), positions: positions.collect() }
     }
 
     /// The outline of a band: forward along its upper edge, and back along its lower one.
@@ -185,4 +234,18 @@ fn a_huge_value_gets_a_log_scale_and_nan_a_gap() {
     assert_eq!(chart.left_out, 1);
     assert_eq!(chart.y_ticks[0].label, "1.00e10");
     assert_eq!([0.7, 1.2].map(|share| chart.lines[0].near(share, 0.1).map(|point| point.mean)), [Some(1e30), None]);
+}
+
+#[test]
+fn a_click_means_the_nearest_curve_and_never_a_point_that_is_not_drawn() {
+    let curve = |points: &[[f64; 2]]| points.iter().map(|&[x, mean]| ChartPoint { x, mean, std: f64::NAN }).collect();
+    let sparse = curve(&[[0.0, 0.0], [100.0, 0.0]]);
+    let dense = curve(&[[30.0, 10.0], [40.0, f64::NAN], [50.0, 100.0]]);
+    let chart = Chart::new(&[sparse, dense], Some(false));
+    let clicked = |pixel| chart.point_at(pixel, [1020.0, 108.0]).map(|index| [index.curve, index.point]);
+    // The value `mean` at `x` is at the pixel (10 x + 10, 104 − mean).
+    assert_eq!(clicked([310.0, 94.0]), Some([1, 0]));
+    assert_eq!(clicked([310.0, 103.0]), Some([0, 0]));
+    assert_eq!(clicked([700.0, 103.0]), Some([0, 1]));
+    assert_eq!(clicked([450.0, 4.0]), Some([1, 2]));
 }

@@ -167,8 +167,8 @@ impl Frame {
 }
 
 /// The timeline that leads to the end of a run, in order. A resumed run's first frame has the same cumulative kimg as
-/// the parent's snapshot that it resumed from. The resumed run's frame is kept, unless it has no grid and the parent's
-/// frame has one.
+/// the parent's snapshot that it resumed from. The resumed run's frame is kept, and shows the parent's grid if it has
+/// none.
 pub fn frames(runs: &[RunInfo], run: usize) -> Vec<Frame> {
     let mut frames_by_kimg = BTreeMap::<u64, Frame>::new();
     // Descendants come first, so a frame that is already in the map is from a later run.
@@ -177,12 +177,18 @@ pub fn frames(runs: &[RunInfo], run: usize) -> Vec<Frame> {
         let iterations = fakes.keys().copied().chain(snapshots.iter().map(|snapshot| snapshot.iteration));
         for iteration in iterations.filter(|&iteration| iteration <= ancestor.iteration) {
             let frame = Frame::new(runs, ancestor.run, iteration);
-            if frames_by_kimg.get(&frame.kimg).is_none_or(|known| known.grid.is_none() && frame.grid.is_some()) {
-                frames_by_kimg.insert(frame.kimg, frame);
-            }
+            let kept = frames_by_kimg.entry(frame.kimg).or_insert_with(|| frame.clone());
+            kept.grid = kept.grid.take().or(frame.grid);
         }
     }
     frames_by_kimg.into_values().collect()
+}
+
+/// The cumulative kimg of the run's own frame that is nearest to `kimg`, if it has a frame. An ancestor's may be nearer.
+pub fn nearest_own_frame(runs: &[RunInfo], run: usize, kimg: f64) -> Option<u64> {
+    let own = frames(runs, run).into_iter().filter(|frame| frame.run == run).map(|frame| frame.kimg);
+    let distance = |frame_kimg: u64| (frame_kimg as f64 - kimg).abs();
+    own.min_by(|&a, &b| distance(a).total_cmp(&distance(b))).filter(|_| kimg.is_finite())
 }
 
 /// A training option, and its value in each of the runs that are compared.

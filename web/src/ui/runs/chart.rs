@@ -11,10 +11,11 @@ use leptos::prelude::*;
 use patchlens_protocol::request::ReadCurve;
 use patchlens_protocol::{Curve, CurvePoint, FID};
 use patchlens_view::chart::{Chart, ChartPoint};
+use patchlens_view::runs::nearest_own_frame;
 use patchlens_view::short_number;
 
 use super::store::RunsStore;
-use crate::browser::dom::share_across;
+use crate::browser::dom::{client_pixel, share_across};
 use crate::state::answers::{Answered, Attempt};
 use crate::state::source::Source;
 use crate::ui::widgets::{choice_button, css_percentage, loading_state};
@@ -129,17 +130,17 @@ impl ChartState {
         readings
     }
 
-    /// Shows the snapshot at `share`, a fraction of the chart's width. Prefers the run in focus, if its curve reaches
-    /// there, and otherwise takes the last run whose curve does. Snapshots are identified by kimg, so this does nothing
-    /// in a chart by hours.
-    fn show_snapshot_at(self, share: f64) {
-        if self.is_by_hours.get() {
+    /// Shows the snapshot of the point that was clicked at `pixel`, in a chart of `size` pixels.
+    fn show_snapshot_at(self, pixel: [f64; 2], size: [f64; 2]) {
+        // Stale curves may name their runs by an earlier list.
+        if self.is_stale.get() {
             return;
         }
-        let readings = self.readings_at(share);
-        let focus = self.store.focus.get();
-        if let Some(reading) = readings.iter().find(|reading| Some(reading.run) == focus).or(readings.last()) {
-            self.store.focus_on(reading.run, Some(reading.x as u64));
+        let Some(clicked) = self.chart.read().point_at(pixel, size) else { return };
+        let curves = self.curves.get();
+        let RunCurve { run, curve } = &curves[clicked.curve];
+        if let Some(kimg) = nearest_own_frame(&self.store.runs.get(), *run, curve.points[clicked.point].kimg) {
+            self.store.focus_on(*run, Some(kimg));
         }
     }
 
@@ -227,9 +228,9 @@ fn plot_area(state: ChartState) -> impl IntoView {
     let pointer = RwSignal::new(None::<f64>);
     let share_of = move |event: &MouseEvent| area.get_untracked().map(|area| share_across(&area, event));
     let on_click = move |event: MouseEvent| {
-        if let Some(share) = share_of(&event) {
-            untrack(|| state.show_snapshot_at(share));
-        }
+        let Some(bounds) = area.get_untracked().map(|area| area.get_bounding_client_rect()) else { return };
+        let [x, y] = client_pixel(&event);
+        untrack(|| state.show_snapshot_at([x - bounds.left(), y - bounds.top()], [bounds.width(), bounds.height()]));
     };
     view! {
         <div
