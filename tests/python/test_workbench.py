@@ -220,6 +220,8 @@ def test_the_sampler_tells_what_the_real_draws_hold(page, tmp_path):
     image = rng.random(ids.shape, "f4")
     write_h5(tmp_path / "set/a.h5", image=image[0], mask=ids[0])
     params = {"shape": 10, "position": "normal", "skip_empty": "false", "clip": 0.7, "count": 200}
+    # With the clock stopped, all 200 draws are made, however slow the machine is.
+    page.clock.set_fixed_time(0)
     with viewer(tmp_path / "set") as url:
         show(page, url + "?coverage=1&" + "&".join(f"set.{key}={value}" for key, value in params.items()))
         insight = page.locator(".insight[data-draws]:not([data-draws='0'])")

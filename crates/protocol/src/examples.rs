@@ -166,12 +166,33 @@ pub struct GraphInput {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct DrawSummary {
     pub patch: Option<PatchBox>,
-    /// The names of the classes in the patch, if it has labels.
-    pub classes: Option<Vec<String>>,
-    /// Whether the labels come out empty.
-    pub has_empty_labels: bool,
+    /// An entry for each field of labels that the patch is cut from.
+    pub labels: Vec<DrawnLabels>,
+    /// If the patch has labels, whether they come out empty.
+    pub has_empty_labels: Option<bool>,
     pub clipped: Vec<ClippedShare>,
     pub tiles: TileCounts,
+}
+
+/// The classes that one draw took from one field of labels, by the dataset's names for them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct DrawnLabels {
+    pub field: String,
+    /// The classes in what is left of the patch after the last step. It is `None` if they cannot be counted.
+    pub classes: Option<Vec<String>>,
+    /// The classes of the whole sample. Only the sample's draw number 0 has them.
+    pub of_sample: Option<SampleClasses>,
+    /// The classes that the dataset names. Only the first draw of a reply has them.
+    pub declared: Vec<String>,
+}
+
+/// Which classes one field of one sample has.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum SampleClasses {
+    Known(Vec<String>),
+    /// The field has so many unnamed ids that they are taken for instances.
+    Instances,
+    TooLargeToSearch,
 }
 
 /// The fraction of the values that one clipping step changed.

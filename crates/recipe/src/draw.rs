@@ -129,7 +129,13 @@ impl Recipe {
         reader: &dyn Reader,
     ) -> Result<Observation> {
         let attempt = self.final_attempt(dataset, sample, address, reader)?;
-        self.with_planner(dataset, sample, address, attempt, reader, |planner| planner.observe())
+        let mut observation =
+            self.with_planner(dataset, sample, address, attempt, reader, |planner| planner.observe())?;
+        if observation.patch.is_some() {
+            observation.classes =
+                self.with_planner(dataset, sample, address, attempt, reader, |planner| planner.patch_classes())?;
+        }
+        Ok(observation)
     }
 
     /// The number of the attempt that [`Self::draw`] accepts for an example. If a step fails, this returns 0 and not

@@ -116,6 +116,24 @@ impl Step {
         self.binding_for(ParameterRole::WorksOn).is_some()
     }
 
+    /// Whether the step is one that cuts or moves all of its fields alike. Only those may leave out `fields`.
+    pub(crate) fn moves_fields_together(&self) -> bool {
+        self.binding_for(ParameterRole::WorksOn).is_some_and(|binding| !binding.parameter.is_required)
+    }
+
+    /// The same step, but working on the values called `names` and replacing each with its result.
+    pub(crate) fn in_place_on(&self, names: Vec<String>) -> Self {
+        let mut step = self.clone();
+        for binding in &mut step.bindings {
+            match binding.parameter.role {
+                ParameterRole::WorksOn => binding.value = Some(CheckedValue::Words(names.clone())),
+                ParameterRole::Result => binding.value = None,
+                _ => {}
+            }
+        }
+        step
+    }
+
     /// The names in `field` or `fields`, unless the recipe leaves that out.
     pub(crate) fn fields(&self) -> Option<&[String]> {
         self.value_for(ParameterRole::WorksOn).map(CheckedValue::words)

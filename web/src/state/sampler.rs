@@ -11,6 +11,7 @@ use leptos::task::spawn_local;
 use patchlens_protocol::request::ObserveDraws;
 use patchlens_protocol::{DrawSummary, PatchJob, SampleList};
 use patchlens_view::link::Tab;
+use patchlens_view::remarks::Scope;
 
 use super::app::App;
 use super::source::Source;
@@ -129,6 +130,11 @@ impl Sampler {
             }
             AutoStart { population, has_started }
         });
+    }
+
+    pub(crate) fn scope(self) -> Scope {
+        let list = self.population.get().and_then(|population| population.list);
+        list.map_or(Scope::OneSample, |list| Scope::AllSamples(list.samples.len()))
     }
 
     pub(crate) fn is_running(self) -> bool {

@@ -19,6 +19,7 @@ mod inputs;
 mod inspect;
 mod names;
 mod observe;
+mod patch_classes;
 mod placement;
 mod planned;
 mod planner;

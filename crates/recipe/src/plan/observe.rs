@@ -4,11 +4,9 @@
 use std::cmp::Ordering;
 
 use patchlens_compute::{DType, Tensor};
-use patchlens_dataset::labels::LabelTally;
-use patchlens_dataset::{LabelEncoding, Role};
-use patchlens_formats::Fold;
 
 use super::emit::Emitter;
+use super::patch_classes::{PatchClasses, has_ids};
 use super::planned::{Patch, Tile};
 use super::planner::Planner;
 use super::preview::evenly_spaced_values;
@@ -20,10 +18,9 @@ use crate::Result;
 #[derive(Default)]
 pub struct Observation {
     pub patch: Option<Patch>,
-    /// The ids in the patch's labels, if there is a patch and it has labels.
-    pub classes: Option<Vec<i64>>,
-    /// Whether those labels have no class left after the last step.
-    pub is_empty: bool,
+    pub classes: PatchClasses,
+    /// If there is a patch and it has labels, whether those have no class left after the last step.
+    pub is_empty: Option<bool>,
     pub clipped_shares: Vec<ClippedShare>,
     pub tiles: Vec<Tile>,
 }
@@ -37,7 +34,8 @@ pub struct ClippedShare {
 }
 
 impl Planner<'_> {
-    /// Lowers the steps one at a time, and evaluates what the observation needs between them.
+    /// Lowers the steps one at a time, and evaluates what the observation needs between them. The classes are left
+    /// to [`Self::patch_classes`].
     pub(crate) fn observe(mut self) -> Result<Observation> {
         let mut observation = Observation::default();
         for step in self.recipe.running_steps() {
@@ -51,19 +49,19 @@ impl Planner<'_> {
                     .map_err(|error| self.blame(&step.span, &before.name, error))?;
                 observation.clipped_shares.push(ClippedShare { step: step.number, share });
             }
-            let cut_the_patch = self.records.patch.as_ref().is_some_and(|patch| patch.step == step.number);
-            if cut_the_patch && let Some(labels) = self.first_labels() {
-                observation.classes = class_ids(&mut self.emitter, labels)
-                    .map_err(|error| self.blame(&step.span, "the labels", error))?;
-            }
         }
-        if observation.classes.is_some()
-            && let Some(labels) = self.first_labels()
+        if self.records.patch.is_some()
+            && let Some(labels) = self.first_output_labels().or_else(|| self.first_labels()).filter(has_ids)
         {
-            observation.is_empty =
-                is_empty(&mut self.emitter, labels).map_err(|error| self.blame(&(0..0), "the labels", error))?;
+            let is_empty = is_empty(&mut self.emitter, labels);
+            observation.is_empty = Some(is_empty.map_err(|error| self.blame(&(0..0), "the labels", error))?);
         }
         Ok(Observation { patch: self.records.patch, tiles: self.records.tiles, ..observation })
+    }
+
+    fn first_output_labels(&self) -> Option<Value> {
+        let mut labels = self.values.iter().filter(|(name, value)| value.is_labels() && self.is_output(name));
+        labels.next().map(|(_, value)| value.clone())
     }
 }
 
@@ -80,20 +78,6 @@ fn changed_fraction(emitter: &mut Emitter, before: Value, after: Value) -> Value
 fn evaluate_evenly_spaced(emitter: &mut Emitter, value: Value) -> ValueResult<Tensor> {
     let mut value = evenly_spaced_values(emitter, value)?;
     Ok(emitter.evaluate(&mut value)?.clone().cast(DType::Float32))
-}
-
-/// The ids that occur in labels. It is `None` if their ids are packed into channels, or are colours without names.
-fn class_ids(emitter: &mut Emitter, mut labels: Value) -> ValueResult<Option<Vec<i64>>> {
-    if labels.meaning.packed || labels.channel_encoding() == Some(LabelEncoding::Colours) {
-        return Ok(None);
-    }
-    labels.drop_background();
-    if let Some(axis) = labels.class_axis() {
-        emitter.fold(&mut labels, axis, Fold::FirstSet)?;
-    }
-    labels.meaning.role = Role::Labels;
-    let ids = emitter.evaluate(&mut labels)?;
-    Ok(Some(LabelTally::of_ids(ids.dtype(), ids.bytes()).classes().into_iter().map(|(id, _)| id).collect()))
 }
 
 fn is_empty(emitter: &mut Emitter, mut labels: Value) -> ValueResult<bool> {

@@ -1,14 +1,13 @@
 //! Measurements of a recipe's draws: how long a step takes, and which patch, classes and tiles each draw takes from its
 //! sample. A draw is one run of the recipe on a sample, with its own random choices.
 
-use patchlens_dataset::Role;
-use patchlens_protocol::{ClippedShare, DrawSummary, PatchJob, TileCounts};
+use patchlens_protocol::{ClippedShare, DrawSummary, DrawnLabels, PatchJob, TileCounts};
 use patchlens_recipe::Observation;
 
 use super::preview::patch_box;
 use super::task::{ExampleTask, ReadCaching};
 use crate::failure::Result;
-use crate::samples::Samples;
+use crate::samples::{Samples, classes};
 
 /// Makes the job's example, and says in a sentence how long its inspected step took.
 pub(crate) async fn time_step(samples: &Samples, job: &PatchJob) -> Result<String> {
@@ -26,25 +25,44 @@ pub(crate) async fn time_step(samples: &Samples, job: &PatchJob) -> Result<Strin
 }
 
 pub(crate) async fn observe_draws(samples: &Samples, jobs: &[PatchJob]) -> Result<Vec<DrawSummary>> {
-    let class_names = match samples.first_field_name(Role::Labels) {
-        Some(labels) => samples.dataset().schema().fields[labels].classes.as_slice(),
-        None => &[],
-    };
     let mut summaries = Vec::new();
     for job in jobs {
         let observation = ExampleTask::new(samples, job, ReadCaching::Discard).await?.observe().await?;
-        summaries.push(draw_summary(observation, class_names));
+        let labels = drawn_labels(samples, job, &observation)?;
+        summaries.push(draw_summary(&observation, labels));
+    }
+    for labels in summaries.iter_mut().take(1).flat_map(|summary| &mut summary.labels) {
+        let names = &samples.dataset().schema().fields[&labels.field].classes;
+        labels.declared = names.iter().filter(|name| !name.is_empty()).cloned().collect();
     }
     Ok(summaries)
 }
 
-fn draw_summary(observation: Observation, class_names: &[String]) -> DrawSummary {
+fn drawn_labels(samples: &Samples, job: &PatchJob, observation: &Observation) -> Result<Vec<DrawnLabels>> {
+    let mut drawn = Vec::new();
+    for (name, ids) in &observation.classes {
+        let mut labels = DrawnLabels { field: name.clone(), ..DrawnLabels::default() };
+        if let Some(ids) = ids
+            && let Some(field) = samples.dataset().field(job.sample, name)?
+        {
+            // Instances are not listed. The sample's own classes say that it has those.
+            labels.classes = Some(classes::names(&field, &Vec::from_iter(ids.iter().copied())).unwrap_or_default());
+            if job.draw_number == 0 {
+                labels.of_sample = Some(classes::of_sample(samples, job.sample, name, &field)?);
+            }
+        }
+        drawn.push(labels);
+    }
+    Ok(drawn)
+}
+
+fn draw_summary(observation: &Observation, labels: Vec<DrawnLabels>) -> DrawSummary {
     let tiles = &observation.tiles;
     let repeated_tiles = tiles.iter().filter(|tile| tile.is_repeat).count();
     let padded_tiles = tiles.iter().filter(|tile| tile.is_padded).count();
     DrawSummary {
         patch: observation.patch.as_ref().map(patch_box),
-        classes: observation.classes.map(|ids| ids.into_iter().map(|id| class_name(id, class_names)).collect()),
+        labels,
         has_empty_labels: observation.is_empty,
         clipped: observation
             .clipped_shares
@@ -53,10 +71,4 @@ fn draw_summary(observation: Observation, class_names: &[String]) -> DrawSummary
             .collect(),
         tiles: TileCounts { total: tiles.len(), repeated: repeated_tiles, padded: padded_tiles },
     }
-}
-
-/// The name of a class, or its id if it has none. `names[0]` is the name of id 1.
-fn class_name(id: i64, names: &[String]) -> String {
-    let index = usize::try_from(id.wrapping_sub(1)).ok();
-    index.and_then(|index| names.get(index)).filter(|name| !name.is_empty()).cloned().unwrap_or_else(|| id.to_string())
 }

@@ -1,6 +1,7 @@
 //! The source as a dataset of samples, and the requests about that dataset as a whole.
 
 pub(crate) mod catalogue;
+pub(crate) mod classes;
 pub(crate) mod health;
 pub(crate) mod listing;
 mod open;

@@ -12,6 +12,7 @@ use patchlens_engine::internal::{Hdf5Backend, Opened};
 use patchlens_formats::{Archives, Extent, Source};
 use patchlens_protocol::session::Session;
 
+use super::classes::ClassCache;
 use crate::failure::{Failure, Result};
 use crate::fetcher::{Fetcher, fetch};
 use crate::read_cache::ReadCache;
@@ -31,6 +32,7 @@ pub(crate) struct Samples {
     pub(crate) opened: Opened,
     pub(crate) fetcher: Rc<dyn Fetcher>,
     pub(crate) read_cache: ReadCache,
+    pub(super) class_cache: ClassCache,
     /// The samples' columns, once something has needed them.
     table: RefCell<Option<SampleTable>>,
 }
@@ -52,7 +54,15 @@ impl Samples {
                 }
             }
         }
-        Ok(Self { session, source, opened, fetcher, read_cache: ReadCache::default(), table: RefCell::default() })
+        Ok(Self {
+            session,
+            source,
+            opened,
+            fetcher,
+            read_cache: ReadCache::default(),
+            class_cache: ClassCache::default(),
+            table: RefCell::default(),
+        })
     }
 
     pub(crate) fn dataset(&self) -> &dyn Dataset {

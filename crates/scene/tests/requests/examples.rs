@@ -76,7 +76,7 @@ fn draws_go_on_into_later_epochs() {
     let mut origins: Vec<[i64; 3]> = draws.iter().map(|draw| draw.patch.unwrap().origin).collect();
     origins.sort_unstable();
     assert_eq!(origins, [[2, 1, 1], [3, 0, 1], [5, 3, 2]]);
-    assert_eq!(draws[0].classes, Some(vec!["liver".into(), "spleen".into()]));
+    assert_eq!(draws[0].labels[0].classes, Some(vec!["liver".into(), "spleen".into()]));
 }
 
 #[test]

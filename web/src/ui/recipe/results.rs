@@ -18,10 +18,6 @@ use crate::ui::histogram::LabelledHistogram;
 use crate::ui::thumbnail::{Thumbnail, ThumbnailState};
 use crate::ui::widgets::{choice_button, rich_text};
 
-/// Labels with more ids than this are taken to mark instances. Every instance is rare, so they get no warnings about
-/// rare classes.
-const MAX_CLASSES: usize = 40;
-
 /// No more tiles than this are drawn.
 const MAX_TILES: usize = 1024;
 
@@ -115,18 +111,6 @@ pub(super) fn OutputValues(strip: Strip) -> impl IntoView {
     }
 }
 
-/// The names of the classes that the sampler's patches could contain.
-fn expected_classes(app: App, sampler: Sampler) -> Vec<String> {
-    let scene = app.viewport.scene.get();
-    let labels = scene.as_ref().and_then(|scene| scene.label_layer());
-    let Some(labels) = labels.filter(|labels| labels.classes.len() <= MAX_CLASSES) else { return Vec::new() };
-    // A class that was not seen in this sample may be in another, or in a part of this one that was not read.
-    let may_have_unseen = sampler.uses_all_samples.get() || labels.sampled_share.is_some();
-    let expected =
-        labels.classes.iter().filter(|class| class.name != "background" && (class.share > 0.0 || may_have_unseen));
-    expected.map(|class| class.name.clone()).collect()
-}
-
 fn remark_item(Remark { text, figure, is_warning }: Remark) -> impl IntoView {
     view! {
         <li class:warning=is_warning>
@@ -139,7 +123,7 @@ fn remark_item(Remark { text, figure, is_warning }: Remark) -> impl IntoView {
 /// What the sampler's draws have in common, and the sampler's controls.
 #[component]
 pub(super) fn SamplerSummary(app: App, sampler: Sampler) -> impl IntoView {
-    let remarks = Memo::new(move |_| remarks(&sampler.draws.read(), &expected_classes(app, sampler)));
+    let remarks = Memo::new(move |_| remarks(&sampler.draws.read(), sampler.scope()));
     let shows_patches = move || sampler.has_patch.get() && app.tab.get() == Some(Tab::Sample);
     let is_running = move || sampler.is_running();
     let finished_draws = move || if is_running() { None } else { Some(sampler.draws.read().len()) };
