@@ -18,6 +18,8 @@ pub struct Catalogue {
     pub has_pictures: bool,
     /// Whether the samples may have grids or bags of features.
     pub has_maps: bool,
+    /// What is wrong with each damaged file whose samples are lost, such as a cut archive.
+    pub damage: Vec<String>,
     /// What was assumed, and what is missing.
     pub notes: Vec<String>,
     /// The names of the built-in recipes.

@@ -1,7 +1,8 @@
 //! What the server of `patchlens view` tells the page, in `api/session.json`.
 //!
 //! Beside that file are `data/`, which has the source's files and lists its folders, `keys.json`, and under `tar/` the
-//! index of each tar file. The names of the fields here are the JSON's keys.
+//! index of each tar file. For local files, `version` is a number that changes when any of them does. The names of the
+//! fields here are the JSON's keys.
 //!
 //! All of this is also under `api/loads/ID/`, for an id that the page makes up. There a local file that has changed since
 //! that id first saw it is refused.

@@ -64,6 +64,7 @@ fn receive(event: MessageEvent) {
         ToWorker::ClearCache => {
             // After an error the cache may hold damaged bytes, which a retry must not find again.
             blob::CACHE.take();
+            source::TAR_INDEXES.take();
             if let Some(opening) = OPENING.take() {
                 open(opening.origin, opening.samples_key);
             }

@@ -42,7 +42,7 @@ impl App {
         let wants_health = source.latch(move || {
             has_samples() && (tab.get().is_some_and(|tab| needs_of(tab).health) || view.with(list_needs_health))
         });
-        let health = HealthScan::new(source, wants_health);
+        let health = HealthScan::new(source, catalogue, wants_health);
         let samples = Samples::new(view, source, catalogue, health);
         let files = Explorer::new(view, source, Memo::new(move |_| tab.get() == Some(Tab::Files)));
 

@@ -1,17 +1,20 @@
 //! The store of the dataset's health: the report that the Health tab and the gallery show, and the scan of every sample
-//! that makes a report where the source has none.
+//! that makes a report where the source has none. A scan or a loaded report outlasts a reload.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use futures::future::{AbortHandle, abortable};
 use futures::{StreamExt, TryStreamExt, stream};
+use js_sys::Date;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use patchlens_protocol::request::{AssessHealth, ScanSamples};
-use patchlens_protocol::{Health, HealthEvidence};
+use patchlens_protocol::{Catalogue, Health, HealthEvidence, Scan, ScanOffer};
+use wasm_bindgen::JsValue;
 
 use super::answers::{Loaded, OfSource};
+use super::kept_health::{files_version, keep, restore};
 use super::source::Source;
 use crate::workers::Lane;
 
@@ -30,34 +33,75 @@ pub(crate) enum ScanProgress {
     Failed(String),
 }
 
+/// What the report depends on.
+#[derive(Clone, PartialEq)]
+struct HealthQuestion {
+    catalogue: Arc<Catalogue>,
+    chosen: Option<Arc<HealthEvidence>>,
+}
+
+/// Has a worker judge the chosen evidence, which is then kept, or else the evidence that was kept earlier.
+async fn assess(source: Source, HealthQuestion { catalogue, chosen }: HealthQuestion) -> Result<Arc<Health>, String> {
+    let mut evidence = match &chosen {
+        Some(chosen) => HealthEvidence::clone(chosen),
+        None => restore(&catalogue).await,
+    };
+    if let HealthEvidence::Scanned(scan) = &mut evidence {
+        scan.version_now = files_version(source).await;
+    }
+    let mut health = source.ask(Lane::SAMPLES, AssessHealth { evidence }).await?;
+    if let Some(chosen) = chosen
+        && !keep(&catalogue, &chosen).await
+    {
+        health.warnings.push("The browser cannot keep this, so a reload erases it. Save the report.".into());
+    }
+    Ok(Arc::new(health))
+}
+
 /// The health report, and the scan that may be under way for it.
 #[derive(Clone, Copy)]
 pub(crate) struct HealthScan {
     source: Source,
     pub(crate) report: Signal<Loaded<Arc<Health>>>,
-    /// What the report is made from.
-    evidence: RwSignal<OfSource<Arc<HealthEvidence>>>,
+    /// What the user has chosen to make the report from. Without a choice, it is whatever the browser has kept.
+    evidence: RwSignal<Option<OfSource<Arc<HealthEvidence>>>>,
+    /// The number of the opening of the source that is to be scanned as soon as its samples are known.
+    awaited_source: RwSignal<Option<u32>>,
     pub(crate) progress: RwSignal<ScanProgress>,
     abort: StoredValue<Option<AbortHandle>>,
 }
 
 impl HealthScan {
     /// No report is asked for until it `is_wanted`.
-    pub(super) fn new(source: Source, is_wanted: Memo<bool>) -> Self {
-        let evidence = RwSignal::new(OfSource { source_number: 0, value: Arc::<HealthEvidence>::default() });
+    pub(super) fn new(source: Source, catalogue: Signal<Loaded<Arc<Catalogue>>>, is_wanted: Memo<bool>) -> Self {
+        let evidence = RwSignal::new(None::<OfSource<Arc<HealthEvidence>>>);
         let question = move || {
             if !is_wanted.get() {
                 return None;
             }
-            let evidence = evidence.get();
-            Some(if evidence.source_number == source.number.get() { evidence.value } else { Arc::default() })
+            let chosen = evidence.get().filter(|evidence| evidence.source_number == source.number.get());
+            Some(HealthQuestion { catalogue: catalogue.get()?.ok()?, chosen: chosen.map(|evidence| evidence.value) })
         };
-        let report = source.retried_answer_to(question, async move |evidence: Arc<HealthEvidence>| {
-            source.ask(Lane::SAMPLES, AssessHealth { evidence: (*evidence).clone() }).await.map(Arc::new)
+        let scan = Self {
+            source,
+            report: source.retried_answer_to(question, async move |question| assess(source, question).await),
+            evidence,
+            awaited_source: RwSignal::new(None),
+            progress: RwSignal::new(ScanProgress::Idle),
+            abort: StoredValue::new(None),
+        };
+        source.on_change(move || scan.stop_scanning());
+        Effect::new(move || {
+            if scan.awaited_source.get() == Some(source.number.get())
+                && let Some(Ok(catalogue)) = catalogue.get()
+                && let Some(health) = scan.loaded_report()
+            {
+                scan.awaited_source.set(None);
+                if let Some(offer) = health.scan_offer {
+                    scan.start_scanning(catalogue.ids.len(), offer);
+                }
+            }
         });
-        let progress = RwSignal::new(ScanProgress::Idle);
-        let scan = Self { source, report, evidence, progress, abort: StoredValue::new(None) };
-        source.on_change(move || scan.cancel());
         scan
     }
 
@@ -72,20 +116,35 @@ impl HealthScan {
 
     /// Makes the report anew from `evidence`.
     pub(crate) fn use_evidence(self, evidence: HealthEvidence) {
-        self.evidence.set(OfSource { source_number: self.source.number.get_untracked(), value: Arc::new(evidence) });
+        let source_number = self.source.number.get_untracked();
+        self.evidence.set(Some(OfSource { source_number, value: Arc::new(evidence) }));
     }
 
-    pub(crate) fn cancel(self) {
+    /// If the user has loaded a report, goes back to the evidence that was last judged without an error.
+    pub(crate) fn drop_loaded_report(self) {
+        let is_report =
+            |chosen: OfSource<Arc<HealthEvidence>>| matches!(*chosen.value, HealthEvidence::SavedReport { .. });
+        if self.evidence.get_untracked().is_some_and(is_report) {
+            self.evidence.set(None);
+        }
+    }
+
+    /// Scans the files as they are now. The source is opened again first, as the workers remember what they have read,
+    /// and samples may have come or gone.
+    pub(crate) fn start(self) {
+        self.source.reopen();
+        self.awaited_source.set(Some(self.source.number.get_untracked()));
+    }
+
+    pub(crate) fn stop_scanning(self) {
         if let Some(abort) = self.abort.get_value() {
             abort.abort();
         }
         self.progress.set(ScanProgress::Idle);
     }
 
-    /// Starts a scan of all `sample_count` samples, which together take about `size_bytes`.
-    pub(crate) fn start(self, sample_count: usize, size_bytes: u64) {
-        let part_len = (PART_BYTES * sample_count as u64 / size_bytes.max(1)).clamp(1, MAX_PART_SAMPLES) as usize;
-        let (scanning, abort) = abortable(self.scan(sample_count, part_len));
+    fn start_scanning(self, sample_count: usize, offer: ScanOffer) {
+        let (scanning, abort) = abortable(self.scan(sample_count, offer));
         self.abort.set_value(Some(abort));
         self.progress.set(ScanProgress::Running { samples_done: 0 });
         spawn_local(async {
@@ -93,13 +152,17 @@ impl HealthScan {
         });
     }
 
-    /// Scans the samples in parts of `part_len`, with a part under way for each worker.
-    async fn scan(self, sample_count: usize, part_len: usize) {
+    /// Scans the samples in parts, with a part under way for each worker.
+    async fn scan(self, sample_count: usize, ScanOffer { size_bytes, subject }: ScanOffer) {
+        let time = Date::new_0().to_locale_string("en-GB", &JsValue::UNDEFINED).into();
+        let version_then = files_version(self.source).await;
+        let part_len = (PART_BYTES * sample_count as u64 / size_bytes.max(1)).clamp(1, MAX_PART_SAMPLES) as usize;
         let parts = (0..sample_count).step_by(part_len).map(|first| first..sample_count.min(first + part_len));
         let scans = stream::iter(parts).map(|samples| self.scan_part(samples)).buffered(self.source.workers().count());
         match scans.try_collect().await {
-            Ok(scanned) => {
-                self.use_evidence(HealthEvidence::Scanned(scanned));
+            Ok(parts) => {
+                let scan = Scan { parts, subject, time, version_then, version_now: None };
+                self.use_evidence(HealthEvidence::Scanned(scan));
                 self.progress.set(ScanProgress::Idle);
             }
             Err(message) => self.progress.set(ScanProgress::Failed(message)),

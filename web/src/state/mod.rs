@@ -11,6 +11,7 @@ pub(crate) mod explorer;
 pub(crate) mod feature_maps;
 pub(crate) mod health_scan;
 mod history;
+mod kept_health;
 mod opening;
 pub(crate) mod recipe;
 pub(crate) mod sampler;

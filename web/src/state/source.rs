@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use leptos::prelude::*;
 use patchlens_protocol::request::DescribeSource;
-use patchlens_protocol::{Answer, Request, SourceInfo};
+use patchlens_protocol::{Answer, Origin, Request, SourceInfo};
 
 use super::answers::{Attempt, Loaded, latest_answer};
 use super::opening::new_api_url;
@@ -122,6 +122,16 @@ impl Source {
     /// Calls `action` whenever another source is opened.
     pub(crate) fn on_change(self, action: impl Fn() + 'static) {
         Effect::watch(move || self.number.track(), move |(), _, _| action(), false);
+    }
+
+    /// Opens the source again with new workers, so that all of the page goes by the files as they are now.
+    pub(super) fn reopen(self) {
+        let Some(mut source) = self.workers().source() else { return };
+        if let Origin::Server(api_url) = &mut source.origin {
+            *api_url = new_api_url();
+        }
+        self.workers().open(source);
+        *self.number.write() += 1;
     }
 
     /// What "Try again" does: the workers forget what they have read, and whatever may have failed runs again.

@@ -21,6 +21,7 @@ pub(super) fn Header(app: App, strip: Strip, status: DrawStatus) -> impl IntoVie
         <header>
             <h1>"patchlens"</h1>
             {name_and_tabs}
+            {move || damage_alert(app)}
             <span class="spacer"></span>
             <div class="actions" hidden=move || app.tab.read().is_none()>
                 <button class="button" on:click=show_start_screen>"Open…"</button>
@@ -68,6 +69,17 @@ fn name_and_tabs(app: App, info: SourceInfo) -> impl IntoView {
         <span class="muted clipped">{name}{sample_count}</span>
         <div class="tabs" role="tablist" aria-label="Views">{tabs}</div>
     }
+}
+
+/// Says on every tab that the dataset is smaller than it should be, and leads to the errors. This reads signals.
+fn damage_alert(app: App) -> Option<impl IntoView> {
+    let catalogue = app.samples.loaded_catalogue().filter(|catalogue| !catalogue.damage.is_empty())?;
+    let errors = catalogue.damage.join("\n");
+    Some(view! {
+        <button class="link" title=errors on:click=move |_| app.choose_tab(Tab::Health)>
+            <span class="error">"▲ Samples are lost"</span>
+        </button>
+    })
 }
 
 /// "Copy link", or why the view cannot be put into a link.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use leptos::ev::Event;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use patchlens_protocol::{Catalogue, ClassBalance, ClassShare, Finding, Health, HealthEvidence};
+use patchlens_protocol::{Catalogue, ClassBalance, ClassShare, Currency, Finding, Health, HealthEvidence};
 use patchlens_view::export::check_command;
 use patchlens_view::link::Tab;
 use patchlens_view::{count_text, counted, per_cent, size_text};
@@ -24,28 +24,29 @@ const MAX_CLASSES: usize = 24;
 
 #[component]
 pub(super) fn HealthTab(app: App, catalogue: Arc<Catalogue>) -> impl IntoView {
-    let sample_count = catalogue.ids.len();
+    let notes = catalogue.notes.clone();
     let command = untrack(|| check_command(&session_for_commands(app, &catalogue)));
-    // A report that the user loaded may be what failed, so a click on the notice also goes back to the source's own.
-    let drop_evidence = move |_| app.health.use_evidence(HealthEvidence::InSource);
+    // A report that the user loaded may be what failed, so a click on the notice also goes back to what was shown before.
+    let drop_evidence = move |_| app.health.drop_loaded_report();
     let contents = move || match app.health.report.get() {
         None => view! { <Waiting text="Judging the samples…" /> }.into_any(),
         Some(Err(message)) => view! {
             <Failure source=app.source title="The samples could not be judged" message {..} on:click=drop_evidence />
         }
         .into_any(),
-        Some(Ok(health)) => report(app, &health, sample_count, &command).into_any(),
+        Some(Ok(health)) => report(app, &health, &catalogue, &command).into_any(),
     };
     view! {
         <main class="page health">
             {contents}
-            <Notes notes=catalogue.notes.clone() />
+            <Notes notes />
         </main>
     }
 }
 
 /// `command` is the `patchlens check` that would scan this source.
-fn report(app: App, health: &Health, sample_count: usize, command: &str) -> impl IntoView + use<> {
+fn report(app: App, health: &Health, catalogue: &Catalogue, command: &str) -> impl IntoView + use<> {
+    let sample_count = catalogue.ids.len();
     let basis = health.basis.clone().unwrap_or_else(|| {
         format!(
             "A scan reads every value through this browser. To read them where they lie, run `{command}` and load the \
@@ -58,10 +59,12 @@ fn report(app: App, health: &Health, sample_count: usize, command: &str) -> impl
         view! { <p class="warning" role="alert">{text}</p> }
     });
     let notes = health.notes.iter().map(|note| view! { <p class="muted">"Note: " {rich_text(note)}</p> });
-    let findings = health.findings.iter().map(|finding| finding_item(app, finding));
+    let all_findings = with_damage(&health.findings, &catalogue.damage);
+    let findings = all_findings.iter().map(|finding| finding_item(app, finding));
     view! {
-        <h3 id="verdict">{verdict(health, sample_count)}</h3>
+        <h3 id="verdict">{verdict(health, &all_findings, sample_count)}</h3>
         <p class="muted">{rich_text(&basis)}</p>
+        {warnings(health)}
         {mismatch}
         {notes.collect_view()}
         {actions(app.health, health, sample_count)}
@@ -70,25 +73,47 @@ fn report(app: App, health: &Health, sample_count: usize, command: &str) -> impl
     }
 }
 
-fn verdict(health: &Health, sample_count: usize) -> String {
+/// Why the findings must not be taken as they stand.
+pub(super) fn warnings(health: &Health) -> impl IntoView + use<> {
+    let warning = |text: &String| view! { <p class="warning" role="alert">{format!("▲ {text}")}</p> };
+    health.warnings.iter().map(warning).collect_view()
+}
+
+/// A report's findings, after an error for each damaged file that it does not name. Those are known without a scan.
+fn with_damage(findings: &[Finding], damage: &[String]) -> Vec<Finding> {
+    let unreported = damage.iter().filter(|&damage| findings.iter().all(|finding| finding.example != *damage));
+    let error = |damage: &String| Finding {
+        filter: String::new(),
+        is_error: true,
+        message: "a file is damaged, so samples are lost".into(),
+        example: damage.clone(),
+        ids: Vec::new(),
+    };
+    unreported.map(error).chain(findings.iter().cloned()).collect()
+}
+
+fn verdict(health: &Health, findings: &[Finding], sample_count: usize) -> String {
     if health.basis.is_none() {
-        return "These files have not been checked".into();
+        let text = match findings {
+            [] => "These files have not been checked",
+            _ => "Samples are lost, and the rest have not been checked",
+        };
+        return text.into();
     }
-    if !health.findings.is_empty() {
-        let errors = health.findings.iter().filter(|finding| finding.is_error).count();
-        let warnings = health.findings.len() - errors;
-        return format!("{} and {}", counted(errors, "error"), counted(warnings, "warning"));
-    }
-    if health.samples_in_report.is_some() {
-        "The report has no findings".into()
-    } else {
-        format!("Nothing is wrong in {}", counted(sample_count, "sample"))
+    let errors = findings.iter().filter(|finding| finding.is_error).count();
+    let counts = format!("{} and {}", counted(errors, "error"), counted(findings.len() - errors, "warning"));
+    match health.currency {
+        Currency::OutOfDate => format!("Out of date: {counts}"),
+        _ if !findings.is_empty() => counts,
+        _ if health.samples_in_report.is_some() => "The report has no findings".into(),
+        Currency::Unknown => "The scan has no findings".into(),
+        Currency::Current => format!("Nothing is wrong in {}", counted(sample_count, "sample")),
     }
 }
 
-/// The buttons that scan the samples, load a report and save one.
+/// The buttons that scan the samples, load a report, save one, and forget a scan or a loaded report.
 fn actions(scan: HealthScan, health: &Health, sample_count: usize) -> impl IntoView + use<> {
-    let scan_bytes = health.scan_bytes;
+    let scan_bytes = health.scan_offer.map(|offer| offer.size_bytes);
     let on_pick = move |event: Event| {
         let files = event_target::<HtmlInputElement>(&event).files();
         let Some(file) = files.and_then(|files| files.get(0)) else { return };
@@ -102,6 +127,10 @@ fn actions(scan: HealthScan, health: &Health, sample_count: usize) -> impl IntoV
         let save = move |_| drop(download("health.json", [&json]));
         view! { <button class="button" on:click=save>"Save the report"</button> }
     });
+    let forget_button = health.is_from_user.then(|| {
+        let forget = move |_| scan.use_evidence(HealthEvidence::InSource);
+        view! { <button class="button" title="The browser keeps it until then" on:click=forget>"Forget"</button> }
+    });
     view! {
         <div class="actions">
             {move || Some(scan_control(scan, sample_count, scan_bytes?))}
@@ -109,6 +138,7 @@ fn actions(scan: HealthScan, health: &Health, sample_count: usize) -> impl IntoV
                 <label class="button">"Load a report…" <input type="file" accept=".json" on:change=on_pick /></label>
             </span>
             {save_button}
+            {forget_button}
         </div>
     }
 }
@@ -122,7 +152,7 @@ fn scan_control(scan: HealthScan, sample_count: usize, size_bytes: u64) -> AnyVi
     };
     let label = format!("Scan {}, reading about {}", counted(sample_count, "sample"), size_text(size_bytes));
     view! {
-        <button class="button primary" on:click=move |_| scan.start(sample_count, size_bytes)>{label}</button>
+        <button class="button primary" on:click=move |_| scan.start()>{label}</button>
         {error}
     }
     .into_any()
@@ -132,7 +162,7 @@ fn scan_progress(scan: HealthScan, done: usize, total: usize) -> impl IntoView {
     view! {
         <progress max=total value=done aria-label="Scanned"></progress>
         <span class="figure" data-state="loading">{format!("{} of {}", count_text(done), count_text(total))}</span>
-        <button class="button" on:click=move |_| scan.cancel()>"Cancel"</button>
+        <button class="button" on:click=move |_| scan.stop_scanning()>"Cancel"</button>
     }
 }
 

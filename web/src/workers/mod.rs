@@ -109,6 +109,11 @@ impl Workers {
         }
     }
 
+    /// What the workers have open.
+    pub(crate) fn source(&self) -> Option<SourceToOpen> {
+        self.source.borrow().clone()
+    }
+
     pub(crate) fn count(&self) -> usize {
         self.workers.borrow().len()
     }

@@ -3,6 +3,7 @@
 //! A *key* is the path of a file within the source.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -32,6 +33,57 @@ fn source_for(served: &ServedSource, parts: &PathParts) -> Result<Arc<dyn Source
 /// Answers with the key of every file.
 pub(super) async fn keys(State(served): State<Arc<ServedSource>>, parts: PathParts) -> Response {
     answer_blocking(move || source_for(&served, &parts)?.keys().map(Json)).await
+}
+
+/// Answers with a number that changes when any file is written, added or removed. A remote source has none.
+pub(super) async fn version(State(served): State<Arc<ServedSource>>, parts: PathParts) -> Response {
+    answer_blocking(move || {
+        if !served.is_local() {
+            return Err(Error::Missing { location: "version".into() });
+        }
+        Ok(version_of_files(&*source_for(&served, &parts)?)?.to_string())
+    })
+    .await
+}
+
+/// Walks every folder, as the keys of a source leave out the chunks of Zarr arrays.
+fn version_of_files(source: &dyn Source) -> Result<u64> {
+    let mut version = 0u64;
+    let mut folders = vec![String::new()];
+    while let Some(folder) = folders.pop() {
+        for child in source.children(&folder)? {
+            let key = format!("{folder}{}", child.name);
+            if child.is_folder {
+                folders.push(key + "/");
+                continue;
+            }
+            let mut hasher = DefaultHasher::new();
+            key.hash(&mut hasher);
+            match source.open(&key) {
+                Ok(file) => (file.stamp()?, status_change_time(&*file)).hash(&mut hasher),
+                Err(error) if error.is_outage() => return Err(error),
+                // Such a file, as a dangling link is, counts by its key until it can be opened.
+                Err(_) => {}
+            }
+            // A listing has no fixed order, so the hashes are summed.
+            version = version.wrapping_add(hasher.finish());
+        }
+    }
+    Ok(version)
+}
+
+/// This shows a copy over the file that has kept its size and its time of writing.
+#[cfg(unix)]
+fn status_change_time(file: &dyn Blob) -> Option<[i64; 2]> {
+    use std::os::unix::fs::MetadataExt;
+
+    let metadata = file.local_path()?.path.metadata().ok()?;
+    Some([metadata.ctime(), metadata.ctime_nsec()])
+}
+
+#[cfg(not(unix))]
+fn status_change_time(_file: &dyn Blob) -> Option<[i64; 2]> {
+    None
 }
 
 /// Answers with where the members of a tar file lie.

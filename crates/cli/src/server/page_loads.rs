@@ -46,6 +46,10 @@ impl ServedSource {
         Self { live: location.source, local_path, globs, loads: Mutex::default() }
     }
 
+    pub(super) fn is_local(&self) -> bool {
+        self.local_path.is_some()
+    }
+
     /// The source for a request that comes from the load with this id, if it names one.
     pub(super) fn for_load(&self, id: Option<&str>) -> Result<Arc<dyn Source>> {
         let (Some(id), Some(path)) = (id, &self.local_path) else { return Ok(self.live.clone()) };

@@ -21,6 +21,7 @@ pub(super) fn router(session: Session, source: ServedSource, guard: Guard, gzip_
         .route("/recipe", get(recipe::current_text).put(recipe::save))
         .with_state(Arc::new(session))
         .route("/keys.json", get(files::keys))
+        .route("/version", get(files::version))
         .route("/tar/{*key}", get(files::tar_index))
         .route("/data/", get(files::data))
         .route("/data/{*key}", get(files::data))

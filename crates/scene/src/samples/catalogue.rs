@@ -30,6 +30,10 @@ pub(crate) fn describe(samples: &Samples) -> Result<Catalogue> {
         ids,
         demo_condition: Demo::browser_subset_condition(&samples.session.name).map(Into::into),
         example_filter: example_filter(dataset)?,
+        damage: match &samples.opened {
+            Opened::Files(files) => files.archive_damage().into(),
+            Opened::Store(_) => Vec::new(),
+        },
         notes: notes(samples),
         has_pictures: has_images(dataset) || !patchlens_display::bags(dataset.schema()).is_empty(),
         has_maps: samples.first_field_name(Role::Array).is_some(),
@@ -49,11 +53,10 @@ fn example_filter(dataset: &dyn Dataset) -> Result<String> {
     Ok("part of an id".into())
 }
 
-/// What is damaged among the files, what was assumed about them, and which fields are moved.
+/// What was assumed about the files, and which fields are moved.
 fn notes(samples: &Samples) -> Vec<String> {
     let mut notes = Vec::new();
     if let Opened::Files(files) = &samples.opened {
-        notes.extend_from_slice(files.archive_damage());
         notes.extend(files.notes().iter().map(for_page));
     }
     notes.extend(alignment_notes(samples.dataset()));

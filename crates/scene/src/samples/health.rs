@@ -9,7 +9,8 @@ use patchlens_dataset::health::{self, Profile, Report, Severity};
 use patchlens_dataset::{Dataset, Field};
 use patchlens_engine::internal::Opened;
 use patchlens_formats::Source;
-use patchlens_protocol::{ClassBalance, ClassShare, Finding, Health, HealthEvidence};
+use patchlens_protocol::{ClassBalance, ClassShare, Currency, Finding, Health, HealthEvidence, Scan, ScanOffer};
+use xxhash_rust::xxh3::Xxh3;
 
 use super::open::Samples;
 use crate::failure::{Failure, Result};
@@ -30,6 +31,9 @@ struct Assessment {
     /// A sentence on the report's source for the user. It is `None` if there are no results to report yet.
     basis: Option<String>,
     is_saved: bool,
+    currency: Currency,
+    warning: Option<String>,
+    is_from_user: bool,
 }
 
 /// Reads every value of some samples, and encodes their profiles (a summary of each field) for
@@ -42,29 +46,80 @@ pub(crate) fn scan(samples: &Samples, range: Range<usize>) -> Result<Vec<u8>> {
 /// Builds the dataset's health report. As a side effect, it writes the findings into the cached table of samples, so
 /// that the user can filter by them.
 pub(crate) fn assess(samples: &Samples, evidence: &HealthEvidence) -> Result<Health> {
-    let Assessment { report, basis, is_saved } = match (evidence, &samples.opened) {
-        (HealthEvidence::SavedReport { name, json }, _) => from_saved_report(name, json.as_bytes())?,
+    // A store already has statistics of every value, so it is never offered a scan.
+    let scan_offer = match samples.store() {
+        Some(_) => None,
+        None => Some(ScanOffer { size_bytes: estimate_scan_bytes(samples.dataset()), subject: scan_subject(samples)? }),
+    };
+    let assessment = match (evidence, &samples.opened) {
+        (HealthEvidence::SavedReport { name, json }, _) => {
+            Assessment { is_from_user: true, ..from_saved_report(name, json.as_bytes())? }
+        }
         (_, Opened::Store(store)) => {
             let basis = "From the statistics that the store has of every value.";
             from_profiles(samples, &store.profiles()?, &store.health_context(), basis)?
         }
-        (HealthEvidence::Scanned(parts), Opened::Files(files)) => {
-            from_profiles(samples, &decode_scans(parts)?, &files.health_context(), "From a scan of every value.")?
+        (HealthEvidence::Scanned(scan), Opened::Files(files)) => {
+            let is_of_these_samples = scan_offer.is_some_and(|offer| offer.subject == scan.subject);
+            match decode_scans(&scan.parts) {
+                Ok(profiles) if is_of_these_samples => from_scan(samples, scan, &profiles, &files.health_context())?,
+                _ => {
+                    let warning = format!("The files have changed too much to show the scan of {}.", scan.time);
+                    let in_source = from_source(samples)?;
+                    Assessment { warning: in_source.basis.is_none().then_some(warning), ..in_source }
+                }
+            }
         }
-        (HealthEvidence::InSource, Opened::Files(_)) => from_report_in_source(samples).unwrap_or_default(),
+        (HealthEvidence::InSource, Opened::Files(_)) => from_source(samples)?,
     };
-    // A store already has statistics of every value, so it is never offered a scan.
-    let is_packed = samples.store().is_some();
+    let Assessment { report, basis, is_saved, currency, warning, is_from_user } = assessment;
     Ok(Health {
         basis,
         samples_in_report: is_saved.then_some(report.samples),
+        currency,
+        warnings: Vec::from_iter(warning),
+        is_from_user,
         notes: report.notes.clone(),
-        scan_bytes: if is_packed { None } else { Some(estimate_scan_bytes(samples.dataset())) },
+        scan_offer,
         findings: report.findings.iter().zip(report.keys()).map(|(found, key)| finding(found, &key)).collect(),
         balance: report.balance.iter().map(class_balance).collect(),
         flagged: samples.table()?.set_findings(&report),
         json: serde_json::to_string_pretty(&report)?,
     })
+}
+
+/// A hash of all that a scan's profiles are matched with: the samples, their fields and the layout. It also covers the
+/// report in the source, so that a new one there takes the place of an earlier scan.
+fn scan_subject(samples: &Samples) -> Result<u64> {
+    let dataset = samples.dataset();
+    let mut hash = Xxh3::new();
+    for sample in 0..dataset.sample_count() {
+        hash.update(&postcard::to_allocvec(&dataset.entry(sample)?.id)?);
+    }
+    hash.update(&serde_json::to_vec(&Vec::from_iter(&dataset.schema().fields))?);
+    hash.update(&postcard::to_allocvec(&samples.session.layout)?);
+    hash.update(&report_in_source(samples).unwrap_or_default());
+    Ok(hash.digest())
+}
+
+fn from_scan(
+    samples: &Samples,
+    scan: &Scan,
+    profiles: &[Vec<Profile>],
+    context: &health::Context,
+) -> Result<Assessment> {
+    let basis = format!("From a scan of every value, on {}.", scan.time);
+    let currency = match scan.version_then.zip(scan.version_now) {
+        Some((then, now)) if then == now => Currency::Current,
+        Some(_) => Currency::OutOfDate,
+        None => Currency::Unknown,
+    };
+    let warning = match currency {
+        Currency::Current => None,
+        Currency::OutOfDate => Some("Files have changed since the scan, so it is out of date. Scan again.".into()),
+        Currency::Unknown => Some("It cannot be told whether the files have changed since the scan.".into()),
+    };
+    Ok(Assessment { currency, warning, is_from_user: true, ..from_profiles(samples, profiles, context, &basis)? })
 }
 
 /// Builds a report from the profiles of every sample's fields. Also writes their measures into the cached table of
@@ -78,7 +133,7 @@ fn from_profiles(
     samples.table()?.set_measures(profiles);
     let every_sample: Vec<usize> = (0..profiles.len()).collect();
     let report = Report::new(samples.dataset(), &every_sample, profiles, context)?;
-    Ok(Assessment { report, basis: Some(basis.into()), is_saved: false })
+    Ok(Assessment { report, basis: Some(basis.into()), ..Assessment::default() })
 }
 
 /// Concatenates the results of several calls of [`scan`]. The parts must be in the order of their samples.
@@ -95,14 +150,19 @@ fn from_saved_report(name: &str, json: &[u8]) -> Result<Assessment> {
     let report = serde_json::from_str(&text)
         .map_err(|cause| Failure::new(format!("{name} is not what `patchlens check --json` writes: {cause}")))?;
     let basis = format!("From the saved report {name}, which knows nothing of changes since it was made.");
-    Ok(Assessment { report, basis: Some(basis), is_saved: true })
+    Ok(Assessment { report, basis: Some(basis), is_saved: true, currency: Currency::Unknown, ..Assessment::default() })
 }
 
-/// The saved report at the top of the source. The user did not ask for this file, so one that is unreadable or
-/// malformed is treated as absent.
-fn from_report_in_source(samples: &Samples) -> Option<Assessment> {
-    let json = samples.source.open(REPORT_FILE).ok()?.read_all().ok()?;
-    from_saved_report(REPORT_FILE, &json).ok()
+/// The saved report at the top of the source, or else nothing. The user did not ask for that file, so one that is
+/// unreadable or malformed is treated as absent. The measures of any earlier scan are dropped.
+fn from_source(samples: &Samples) -> Result<Assessment> {
+    samples.table()?.set_measures(&[]);
+    let saved = report_in_source(samples).and_then(|json| from_saved_report(REPORT_FILE, &json).ok());
+    Ok(saved.unwrap_or_default())
+}
+
+fn report_in_source(samples: &Samples) -> Option<Vec<u8>> {
+    samples.source.open(REPORT_FILE).ok()?.read_all().ok()
 }
 
 /// About how many bytes a scan would read, extrapolated from a few samples that are spread through the dataset.

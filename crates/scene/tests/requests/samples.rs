@@ -3,7 +3,7 @@
 use patchlens_protocol::request::{
     AssessHealth, DescribeSample, DrawFeatureMaps, DrawSample, ListSamples, OpenCatalogue, ScanSamples,
 };
-use patchlens_protocol::{Convention, Health, HealthEvidence, MapColouring};
+use patchlens_protocol::{Convention, Health, HealthEvidence, MapColouring, Scan};
 
 use crate::viewer::{Viewer, first_example, lines};
 
@@ -56,10 +56,13 @@ fn a_bag_is_painted_on_the_grid_of_its_coordinates() {
 #[test]
 fn a_scan_in_parts_finds_the_balance_that_the_store_has() {
     let [files, store] = Viewer::of_files_and_store();
-    assert_eq!(files.ask(AssessHealth { evidence: HealthEvidence::InSource }).basis, None);
+    let unscanned = files.ask(AssessHealth { evidence: HealthEvidence::InSource });
+    assert_eq!(unscanned.basis, None);
 
     let scan = |sample: usize| files.try_ask(ScanSamples { samples: sample..sample + 1 }).unwrap().buffers.remove(0);
-    let scanned = files.ask(AssessHealth { evidence: HealthEvidence::Scanned(vec![scan(0), scan(1)]) });
+    let scan =
+        Scan { parts: vec![scan(0), scan(1)], subject: unscanned.scan_offer.unwrap().subject, ..Scan::default() };
+    let scanned = files.ask(AssessHealth { evidence: HealthEvidence::Scanned(scan) });
     let packed = store.ask(AssessHealth { evidence: HealthEvidence::InSource });
     let of_mask = |health: &Health| health.balance.iter().find(|balance| balance.name == "mask").unwrap().clone();
     assert!(of_mask(&scanned).classes.iter().any(|class| class.name == "spleen" && class.samples == 2));

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use patchlens_protocol::{Finding, Health, SampleList};
+use patchlens_protocol::{Currency, Finding, Health, SampleList};
 use patchlens_view::export::{IDS_FILE, where_flags};
 use patchlens_view::filter;
 use patchlens_view::link::Tab;
@@ -13,6 +13,7 @@ use patchlens_view::link::Tab;
 use super::facets::{edit_filter, facets};
 use crate::state::App;
 use crate::ui::export::save_listed_ids;
+use crate::ui::health::warnings;
 use crate::ui::widgets::{choice_button, copy_button, filter_box, rich_text};
 
 /// The prefix of a column's name that selects descending order.
@@ -105,7 +106,11 @@ fn health_section(app: App, health: &Health) -> impl IntoView + use<> {
         Some(link.into_any())
     } else if health.findings.is_empty() {
         let is_saved = health.samples_in_report.is_some();
-        let text = if is_saved { "The saved report has no findings." } else { "Nothing is wrong." };
+        let text = match health.currency {
+            _ if is_saved => "The saved report has no findings.",
+            Currency::Current => "Nothing is wrong.",
+            Currency::Unknown | Currency::OutOfDate => "The scan has no findings.",
+        };
         Some(view! { <p class="muted">{text}</p> }.into_any())
     } else {
         None
@@ -113,6 +118,7 @@ fn health_section(app: App, health: &Health) -> impl IntoView + use<> {
     view! {
         <section>
             <h2>"Health"</h2>
+            {warnings(health)}
             {health.findings.iter().map(|finding| finding_toggle(app, finding)).collect_view()}
             {remark}
         </section>

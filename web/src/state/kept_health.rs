@@ -1,0 +1,63 @@
+//! Keeps each source's last scan or loaded report in the browser, so that a reload does not erase it, and finds out
+//! whether the files have changed since a scan.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use leptos::prelude::*;
+use patchlens_protocol::{Catalogue, HealthEvidence, Origin};
+use wasm_bindgen::JsCast;
+use wasm_bindgen_futures::JsFuture;
+use web_sys::{File, Response};
+
+use super::source::Source;
+use crate::browser::database;
+
+/// Where a source's evidence is kept. Its encoding may differ from one release to the next, and the first id tells apart
+/// most sources that share a name.
+fn key(Catalogue { session, ids, .. }: &Catalogue) -> String {
+    format!("health {} {} {:?} {:?}", env!("CARGO_PKG_VERSION"), session.source, session.files, ids.first())
+}
+
+/// The evidence that was kept for a source, or else what the source has of its own.
+pub(super) async fn restore(catalogue: &Catalogue) -> HealthEvidence {
+    let bytes = database::read(&key(catalogue)).await;
+    bytes.and_then(|bytes| postcard::from_bytes(&bytes).ok()).unwrap_or_default()
+}
+
+/// Replaces the evidence that is kept for a source, and returns whether a reload will find it.
+pub(super) async fn keep(catalogue: &Catalogue, evidence: &HealthEvidence) -> bool {
+    let key = key(catalogue);
+    let bytes = postcard::to_allocvec(evidence).expect("it is plain data");
+    let is_in_source = *evidence == HealthEvidence::InSource;
+    let is_written = !is_in_source && database::write(&key, &bytes).await;
+    if !is_written {
+        database::remove(&key).await;
+    }
+    is_written || is_in_source
+}
+
+/// A number that changes when any of the source's files does. Only dropped files and the local ones of `patchlens view`
+/// have one.
+pub(super) async fn files_version(source: Source) -> Option<u64> {
+    let open = source.workers().source()?;
+    match open.origin {
+        Origin::Server(api_url) => {
+            let response = JsFuture::from(window().fetch_with_str(&format!("{api_url}version"))).await.ok()?;
+            let response = Some(response.unchecked_into::<Response>()).filter(Response::ok)?;
+            JsFuture::from(response.text().ok()?).await.ok()?.as_string()?.parse().ok()
+        }
+        Origin::Dropped { keys, .. } => {
+            // The files of a drop come in no fixed order, so their hashes are summed.
+            let hash_of = |(key, file): (&String, File)| {
+                // A demo's files have no names, and are made again at each load with the same bytes.
+                let modified = if file.name().is_empty() { 0.0 } else { file.last_modified() };
+                let mut hasher = DefaultHasher::new();
+                (key, file.size().to_bits(), modified.to_bits()).hash(&mut hasher);
+                hasher.finish()
+            };
+            let files = open.files.iter().map(JsCast::unchecked_into);
+            Some(keys.iter().zip(files).map(hash_of).fold(0, u64::wrapping_add))
+        }
+        Origin::Url(_) | Origin::Nothing => None,
+    }
+}
