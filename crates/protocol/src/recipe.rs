@@ -24,10 +24,12 @@ pub struct RecipeForm {
     pub text: String,
     /// The settings that could not be written into the text.
     pub unwritten: Settings,
-    /// There are no steps if the text itself is wrong.
+    /// The steps of the text, wrong ones too.
     pub steps: Vec<StepForm>,
     /// The parameters that no step's form has.
     pub params: Vec<ControlForm>,
+    /// The items of `outputs` with commas between them. It is `None` if the text cannot be read as a form at all.
+    pub outputs: Option<String>,
     pub mistake: Option<Mistake>,
 }
 
@@ -48,6 +50,10 @@ pub struct StepForm {
     pub doc: String,
     /// The fields that the step works on, as text.
     pub fields: String,
+    /// The name of its result, if that does not replace the field.
+    pub result: String,
+    /// What the step makes or changes that is neither an output nor read by a later step.
+    pub unused_results: Vec<String>,
     /// Whether the step is switched on.
     pub runs: bool,
     /// Whether the step is a rule for collating.
@@ -68,6 +74,8 @@ pub struct ControlForm {
     /// Whether the control is the one that switches its whole step on and off.
     pub is_step_switch: bool,
     pub widget: Widget,
+    /// What emptying the control does. If it needs a value this is `None`, and it goes back to the value in the text.
+    pub when_emptied: Option<Edit>,
 }
 
 /// How a control takes its value.
@@ -89,7 +97,7 @@ pub struct Op {
 }
 
 /// A change to a recipe's text. Steps are identified by their numbers.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Edit {
     /// Adds the step at index `op` of [`crate::Catalogue::ops`].
     Add {
@@ -107,6 +115,10 @@ pub enum Edit {
     Unset {
         step: usize,
         argument: String,
+    },
+    /// Replaces `outputs` with these names, which have commas between them.
+    SetOutputs {
+        names: String,
     },
 }
 

@@ -4,10 +4,11 @@
 //! Steps are numbered from 1, with the collation rules after them.
 
 use patchlens_dataset::document::{Document, canonical};
-use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike, TomlError, Value};
+use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, TomlError, Value};
 
-use crate::parse::{RULES_KEY, STEPS_KEY, other_spelling};
-use crate::{Declaration, Parameter, ParameterKind, Result, Setting, SettingValue};
+pub use crate::parse::{Draft, DraftStep, UnusedResult};
+use crate::parse::{FIELDS_KEY, OUTPUTS_KEY, RULES_KEY, STEPS_KEY, other_spelling};
+use crate::{Control, Declaration, Parameter, ParameterKind, Result, Setting, SettingValue};
 
 /// The length that a new step starts with where it needs one.
 const STARTING_LENGTH: i64 = 16;
@@ -43,12 +44,12 @@ impl Editor {
     }
 
     /// Writes a setting into the text, and returns whether it could. It fails if the text lacks the step or the
-    /// parameter, and for any setting of `fields.NAME`.
+    /// parameter.
     pub fn set(&mut self, setting: &Setting) -> bool {
         let value = as_written(&setting.value);
-        if let Some((number, name)) = setting.key.split_once('.') {
-            let Some(step) = number.parse().ok().and_then(|number| self.step_table(number)) else { return false };
-            set_value(step, name, value);
+        if let Some((owner, name)) = setting.key.split_once('.') {
+            let Some(table) = self.table_of_settings(owner) else { return false };
+            set_value(table, name, value);
         } else {
             let Some(params) = self.params_table_with(&setting.key) else { return false };
             set_value(params, &setting.key, value);
@@ -56,10 +57,34 @@ impl Editor {
         true
     }
 
-    /// Takes an argument out of a step, so that it has its default.
+    /// Gives an argument its default. If a parameter supplies the argument, that gets the default. If there is none to
+    /// give, the parameter goes with the argument, unless something else refers to it.
     pub fn unset(&mut self, number: usize, name: &str) {
+        let tied = self.tied_argument(number, name);
+        if let Some(Control { parameter, key, .. }) = &tied
+            && let Some(default) = parameter.default
+        {
+            self.set(&Setting::from_text(key, default));
+            return;
+        }
         if let Some(step) = self.step_table(number) {
             step.remove(&key_as_written(step, name));
+        }
+        if let Some(Control { key, .. }) = &tied
+            && !self.refers_to(key)
+            && let Some(params) = self.params_table_with(key)
+        {
+            params.remove(&key_as_written(params, key));
+        }
+    }
+
+    /// Replaces the list of outputs. Without any names, the recipe has no such list.
+    pub fn set_outputs(&mut self, names: &[&str]) {
+        if names.is_empty() {
+            let key = key_as_written(self.toml.as_table(), OUTPUTS_KEY);
+            self.toml.remove(&key);
+        } else {
+            set_value(self.toml.as_table_mut(), OUTPUTS_KEY, names.iter().copied().collect());
         }
     }
 
@@ -105,6 +130,31 @@ impl Editor {
         tables.insert(index, table);
         replace_tables(list, tables);
         steps_before_list + index + 1
+    }
+
+    /// The control of a step's argument, if a parameter supplies that. Its key is the parameter's name.
+    fn tied_argument(&self, number: usize, name: &str) -> Option<Control> {
+        let draft = Draft::read(&Document::new(&self.name, &self.toml.to_string()))?;
+        let step = draft.steps.into_iter().find(|step| step.number == number)?;
+        step.controls.into_iter().find(|control| control.parameter.name == name && !control.key.contains('.'))
+    }
+
+    /// Whether the text has any of the forms that refer to the parameter `name`.
+    fn refers_to(&self, name: &str) -> bool {
+        let text = self.toml.to_string();
+        let is_in_name = |letter: char| letter.is_alphanumeric() || "_-".contains(letter);
+        let mut references = ["$", "{", ".."].into_iter().flat_map(|mark| text.split(mark).skip(1));
+        references.any(|rest| rest.split(|letter| !is_in_name(letter)).next().map(canonical).as_deref() == Some(name))
+    }
+
+    /// The table for the settings whose keys start with `owner` and a dot: a step's, or `fields`, which is made if the
+    /// recipe has none.
+    fn table_of_settings(&mut self, owner: &str) -> Option<&mut dyn TableLike> {
+        if canonical(owner) != FIELDS_KEY {
+            return Some(self.step_table(owner.parse().ok()?)?);
+        }
+        let key = key_as_written(self.toml.as_table(), FIELDS_KEY);
+        self.toml.entry(&key).or_insert(Item::Value(InlineTable::new().into())).as_table_like_mut()
     }
 
     /// The list of steps or of collation rules. If it is written inline, it is first turned into `[[key]]` tables.
@@ -284,7 +334,7 @@ side = "left"
         let mut editor = Editor::new(&Document::new("recipe", TEXT)).unwrap();
         assert!(editor.set(&Setting::from_text("N", "4,5")));
         assert!(editor.set(&Setting::from_text("3.side", "left")));
-        assert!(!editor.set(&Setting::from_text("fields.a", "b")));
+        assert!(!editor.set(&Setting::from_text("9.side", "left")));
         editor.move_step(2, 1);
         let crop = Declaration::all().find(|declaration| declaration.op == "crop").unwrap();
         assert_eq!(editor.add(crop, None, "a", ""), 3);

@@ -57,7 +57,7 @@ pub struct Recipe {
 pub(crate) enum FieldAlias {
     /// The only field that has this role, unless a field has the recipe's own name. This comes from `[roles]`.
     Role(Role),
-    /// The field of this name. This comes from a setting of `fields.NAME`.
+    /// The field of this name. This comes from `[fields]`, or from a setting of `fields.NAME`.
     Named(String),
 }
 
@@ -124,25 +124,6 @@ impl Recipe {
         lines.push(format!("outputs = {}", self.outputs.join(", ")));
         lines.push(format!("columns = {}", self.outputs_columns));
         lines.join("\n")
-    }
-
-    /// The name that the recipe's `[roles]` gives to the field of this role, if it gives one.
-    pub fn name_for_role(&self, role: Role) -> Option<&str> {
-        let (name, _) = self.aliases.iter().find(|(_, alias)| **alias == FieldAlias::Role(role))?;
-        Some(name)
-    }
-
-    /// Suggests a field for a new step that is inserted after step `number`. It is the result of the nearest earlier
-    /// step that names a field, or else the recipe's first alias or output.
-    pub fn field_after(&self, number: usize) -> Option<&str> {
-        for step in self.running_steps().rev().filter(|step| step.number <= number) {
-            let Some(first_field) = step.fields().and_then(<[String]>::first) else { continue };
-            let name = step.result_name().unwrap_or(first_field);
-            if !name.is_empty() {
-                return Some(name);
-            }
-        }
-        self.aliases.keys().chain(&self.outputs).next().map(String::as_str)
     }
 
     /// The number of examples that every sample gives. It is `None` if the recipe cuts a grid of patches, so that the

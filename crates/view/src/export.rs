@@ -1,16 +1,38 @@
 //! The command lines and the Python code that make the same data as the page shows.
 
-use patchlens_protocol::Settings;
 use patchlens_protocol::session::Session;
+use patchlens_protocol::{BatchRow, Settings};
 
 use crate::link::View;
 use crate::{python_literal, shell};
 
-/// The name under which the page saves an edited recipe, and by which an exported command then reads it.
-pub const RECIPE_FILE: &str = "recipe.toml";
+const RECIPE_FILE: &str = "recipe.toml";
 
-/// Likewise, the name of the file with the list of the chosen samples' ids.
+/// The name of the file with the list of the chosen samples' ids.
 pub const IDS_FILE: &str = "ids.txt";
+
+/// The name under which the page downloads a recipe, and by which an exported command then reads it. It is never that
+/// of the `--recipe` file, or the command would run that file without complaint.
+pub fn recipe_download_name(session: &Session) -> &'static str {
+    let given_name = session.recipe.as_ref().and_then(|file| file.name.rsplit(['/', '\\']).next());
+    if given_name.is_some_and(|name| name.eq_ignore_ascii_case(RECIPE_FILE)) {
+        "edited-recipe.toml"
+    } else {
+        RECIPE_FILE
+    }
+}
+
+/// What a link keeps of the `--recipe` file's text, to tell later whether the file has changed.
+pub fn checksum(text: &str) -> u32 {
+    crc32fast::hash(text.as_bytes())
+}
+
+/// Which of a batch's rows is "this example": the one that was clicked or else the first, among those of the chosen
+/// sample. If the batch has none of that sample, it is the batch's first.
+pub fn selected_row(rows: &[BatchRow], clicked: Option<usize>, chosen_sample: Option<usize>) -> usize {
+    let is_of_chosen = |&index: &usize| rows.get(index).is_some_and(|row| Some(row.sample) == chosen_sample);
+    clicked.into_iter().chain(0..rows.len()).find(is_of_chosen).unwrap_or(0)
+}
 
 /// Everything that decides which batches the page shows.
 pub struct BatchExport<'a> {
@@ -144,6 +166,14 @@ impl BatchExport<'_> {
         arguments.push(format!("seed={}", self.view.seed));
         arguments
     }
+}
+
+#[test]
+fn this_example_is_always_a_row_of_the_batch() {
+    let rows = [4, 5, 5].map(|sample| BatchRow { sample, example: 0 });
+    assert_eq!(selected_row(&rows, Some(2), Some(5)), 2);
+    assert_eq!(selected_row(&rows, Some(0), Some(5)), 1);
+    assert_eq!(selected_row(&rows, Some(9), Some(7)), 0);
 }
 
 #[test]

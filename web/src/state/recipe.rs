@@ -23,8 +23,11 @@ pub(crate) struct RecipeEditor {
     /// The view's recipe, with the settings that fit it to the data. `None` until those are known.
     pub(crate) choice: Memo<Option<RecipeChoice>>,
     form: Signal<Option<Answered<RecipeChoice, Arc<RecipeForm>>>>,
-    /// The text that the page has saved to the `--recipe` file. The workers know only what the file first held.
+    /// The text that the page last saved to the `--recipe` file, or took from it. The workers know only what the file
+    /// first held.
     pub(crate) saved_text: RwSignal<Option<String>>,
+    /// The job of the example that is selected in the Batch tab, while its batch is on show.
+    pub(crate) batch_example: RwSignal<Option<PatchJob>>,
     history: RwSignal<Undo<RecipeChoice>>,
 }
 
@@ -48,7 +51,9 @@ impl RecipeEditor {
             },
         );
         let history = record_history(view, source, users_choice);
-        Self { view, source, choice, form, saved_text: RwSignal::new(None), history }
+        let saved_text = RwSignal::new(None);
+        source.on_change(move || saved_text.set(None));
+        Self { view, source, choice, form, saved_text, batch_example: RwSignal::new(None), history }
     }
 
     /// The last form that a worker made, which may be that of the recipe before the latest change.
@@ -98,10 +103,18 @@ impl RecipeEditor {
     /// Has a worker edit the recipe's text. The result is dropped if the recipe has changed meanwhile.
     pub(crate) fn edit(self, edit: Edit) {
         let Some(choice) = self.choice.get_untracked() else { return };
+        // Until the form has caught up with a new text, the number on a card may be that of another step.
+        let is_form_of_text = self
+            .form
+            .get_untracked()
+            .is_some_and(|Answered { question, .. }| question.name == choice.name && question.text == choice.text);
+        if !is_form_of_text && matches!(edit, Edit::Remove { .. } | Edit::Move { .. } | Edit::Unset { .. }) {
+            return;
+        }
         spawn_local(async move {
             let answer = self.source.ask(Lane::SAMPLES, EditRecipe { recipe: choice.clone(), edit }).await;
-            // An error needs no message, because editing fails on a text with a mistake, and the panel already shows
-            // that mistake.
+            // An error needs no message, because editing fails only on a text that is not TOML, and the panel already
+            // says that.
             if let Ok(edited) = answer
                 && self.choice.get_untracked() == Some(choice)
             {

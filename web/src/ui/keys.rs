@@ -1,13 +1,14 @@
 //! Carries out the keyboard shortcuts that work anywhere on the page. [`Shortcut`] says what each key means. The
 //! gallery, the tree of files and the 3-D pane handle some keys of their own first.
 
+use js_sys::Reflect;
 use leptos::ev::{self, KeyboardEvent};
 use leptos::prelude::*;
 use patchlens_view::camera::Plane;
 use patchlens_view::link::Tab;
 use patchlens_view::shortcuts::{PaneShortcut, Shortcut};
 use wasm_bindgen::JsCast;
-use web_sys::{Element, HtmlElement};
+use web_sys::{Element, Event, HtmlElement, HtmlInputElement};
 
 use super::tabs::layout_of;
 use crate::state::App;
@@ -15,6 +16,9 @@ use crate::state::recipe::HistoryStep;
 
 /// The elements that have an undo of their own.
 const TEXT_FIELDS: &str = "textarea, input.field";
+
+/// The attribute in which a field of the recipe's form has the value that is in use.
+const IN_USE: &str = "data-in-use";
 
 /// The elements that take typed keys themselves, so that single-key shortcuts do not apply in them.
 const KEY_TAKERS: &str = "input:not([type=checkbox]), select, textarea";
@@ -34,9 +38,27 @@ pub(super) fn listen_for_keys(app: App) {
             event.prevent_default();
         }
     });
+    window_event_listener(ev::input, |event| apply_undone_text(&event));
 }
 
-fn target_matches(event: &KeyboardEvent, selector: &str) -> bool {
+/// The browser's own Undo and Redo change a field's text, but send no `change`. This sends it, so that the value on
+/// show is the one in use.
+fn apply_undone_text(event: &Event) {
+    let input_type = Reflect::get(event, &"inputType".into()).unwrap_or_default();
+    if (input_type == "historyUndo" || input_type == "historyRedo")
+        && target_matches(event, "input.field")
+        && let Ok(change) = Event::new("change")
+    {
+        event_target::<Element>(event).dispatch_event(&change).ok();
+    }
+}
+
+/// The field of the recipe's form that a key was pressed in, if any.
+fn recipe_field(event: &Event) -> Option<HtmlInputElement> {
+    event.target()?.dyn_into::<HtmlInputElement>().ok().filter(|field| field.has_attribute(IN_USE))
+}
+
+fn target_matches(event: &Event, selector: &str) -> bool {
     let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
     target.is_some_and(|target| target.matches(selector).unwrap_or(false))
 }
@@ -59,11 +81,7 @@ impl Keyboard {
     fn handle(self, event: &KeyboardEvent) -> bool {
         if event.ctrl_key() || event.meta_key() {
             let Some(step) = history_step(event) else { return false };
-            if target_matches(event, TEXT_FIELDS) {
-                return false;
-            }
-            self.app.recipe.step_history(step);
-            return true;
+            return self.step_history(step, event);
         }
         if target_matches(event, KEY_TAKERS) || event.alt_key() || event.default_prevented() {
             return false;
@@ -75,6 +93,22 @@ impl Keyboard {
             }
             _ => false,
         }
+    }
+
+    /// Undoes or redoes a change to the recipe, unless the key belongs to a field. Returns whether it was handled.
+    fn step_history(self, step: HistoryStep, event: &Event) -> bool {
+        if let Some(field) = recipe_field(event) {
+            // Typing that has not been entered yet is undone first.
+            let in_use = field.get_attribute(IN_USE).unwrap_or_default();
+            if field.value() != in_use {
+                field.set_value(&in_use);
+                return true;
+            }
+        } else if target_matches(event, TEXT_FIELDS) {
+            return false;
+        }
+        self.app.recipe.step_history(step);
+        true
     }
 
     fn is_available(self, shortcut: Shortcut) -> bool {

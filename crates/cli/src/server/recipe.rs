@@ -80,10 +80,7 @@ fn check_and_replace(path: &str, old_text: &str, new_text: &str) -> anyhow::Resu
 /// replaced.
 fn replace(path: &str, old_text: &str, new_text: &str) -> anyhow::Result<()> {
     let target = Path::new(path).canonicalize()?;
-    ensure!(
-        *read_document("recipe", path)?.text == *old_text,
-        "it has changed since the viewer read it; download the recipe, or reload the page to save over it"
-    );
+    ensure!(*read_document("recipe", path)?.text == *old_text, "it has changed since the viewer read it");
     let permissions = target.metadata()?.permissions();
     ensure!(!permissions.readonly(), "it is read-only");
 

@@ -8,6 +8,7 @@ use patchlens_dataset::Role;
 use patchlens_dataset::document::{Document, Span, Table, canonical};
 use toml::Value;
 
+use super::FIELDS_KEY;
 use super::params::{Params, Repeat, SourcedValue};
 use crate::declare::{Binding, Declaration, FIELD, FIELDS, Parameter, ParameterKind};
 use crate::recipe::FieldAlias;
@@ -78,22 +79,33 @@ impl<'a> Binder<'a> {
         Ok(names)
     }
 
-    /// The aliases from the `[roles]` table and from settings of the form `fields.NAME`. A setting takes precedence.
+    /// The aliases from the tables `[roles]` and `[fields]` and from settings of the form `fields.NAME`, of which each
+    /// takes precedence over the one before. `used_names` are the names in the recipe's steps and outputs.
     pub(super) fn field_aliases(
         &mut self,
-        roles: Option<Table>,
-        steps: &[Step],
+        root: &Table,
+        used_names: Vec<String>,
     ) -> Result<IndexMap<String, FieldAlias>> {
         let mut aliases = IndexMap::new();
-        if let Some(roles) = roles {
+        if let Some(roles) = root.table("roles")? {
             for name in roles.keys() {
                 let role = roles.choice(name, &Role::ALL)?.expect("the table has each of its own keys");
                 aliases.insert(name.to_owned(), FieldAlias::Role(role));
             }
         }
-        let names: IndexSet<String> = aliases.keys().chain(steps.iter().flat_map(Step::used_names)).cloned().collect();
+        let names: IndexSet<String> = aliases.keys().cloned().chain(used_names).collect();
+        if let Some(fields) = root.table(FIELDS_KEY)? {
+            let keys = Vec::from_iter(names.iter().map(|name| canonical(name)));
+            fields.allow_only(&Vec::from_iter(keys.iter().map(String::as_str)))?;
+            for name in &names {
+                if let Some(value) = fields.get::<Value>(name)? {
+                    let field = ParameterKind::Field.check(&value).map_err(|cause| fields.error(name, cause))?;
+                    aliases.insert(name.clone(), FieldAlias::Named(field.to_string()));
+                }
+            }
+        }
         for name in names {
-            let key = format!("fields.{}", canonical(&name));
+            let key = format!("{FIELDS_KEY}.{}", canonical(&name));
             if let Some(value) = self.use_override(&key) {
                 let field = ParameterKind::Field.check(&value).map_err(|cause| Error::Setting { key, cause })?;
                 aliases.insert(name, FieldAlias::Named(field.to_string()));
@@ -141,7 +153,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Finds and checks the value of one parameter of step `number`.
-    fn bind(
+    pub(super) fn bind(
         &mut self,
         table: &Table,
         number: usize,
@@ -197,7 +209,7 @@ impl<'a> Binder<'a> {
 }
 
 /// The declaration that a step's `op` names.
-fn declaration_of(table: &Table, declarations: &[&'static Declaration]) -> Result<&'static Declaration> {
+pub(super) fn declaration_of(table: &Table, declarations: &[&'static Declaration]) -> Result<&'static Declaration> {
     let by_op: Vec<_> = declarations.iter().map(|&declaration| (declaration.op, declaration)).collect();
     table.choice("op", &by_op)?.ok_or_else(|| {
         table.error("op", format!("a step needs an `op`, such as op = \"{}\"", declarations[0].op)).into()
@@ -213,7 +225,7 @@ fn check_keys(table: &Table, declaration: &Declaration) -> Result<()> {
 }
 
 /// The key under which a step's table gives a parameter, if it does.
-fn written_key(table: &Table, parameter: &Parameter) -> Option<&'static str> {
+pub(super) fn written_key(table: &Table, parameter: &Parameter) -> Option<&'static str> {
     let is_written = |name: &&str| table.keys().any(|key| canonical(key) == *name);
     std::iter::once(parameter.name).chain(other_spelling(parameter.name)).find(is_written)
 }

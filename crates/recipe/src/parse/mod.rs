@@ -1,10 +1,14 @@
 //! Reading a recipe's TOML text and a user's settings as a [`Recipe`], checked against the declarations of its steps.
 
 mod binder;
+mod draft;
+mod flow;
 mod params;
 
 use binder::Binder;
 pub(crate) use binder::other_spelling;
+pub use draft::{Draft, DraftStep};
+pub use flow::UnusedResult;
 use indexmap::IndexSet;
 use params::{Params, Repeat};
 use patchlens_dataset::document::{Document, Table};
@@ -22,17 +26,25 @@ pub(crate) const STEPS_KEY: &str = "step";
 /// The key of a recipe's list of collation rules.
 pub(crate) const RULES_KEY: &str = "collate";
 
+/// The key of a recipe's table that says which of the dataset's fields its names stand for.
+pub(crate) const FIELDS_KEY: &str = "fields";
+
+/// The key of a recipe's list of outputs.
+pub(crate) const OUTPUTS_KEY: &str = "outputs";
+
 impl Recipe {
     /// Parses a recipe, with `settings` overriding the values in its text.
     pub fn parse(document: &Document, settings: &[Setting]) -> Result<Self> {
-        let root = document.root(&["params", STEPS_KEY, RULES_KEY, "outputs", "columns", "optional", "roles"])?;
+        let keys = ["params", STEPS_KEY, RULES_KEY, OUTPUTS_KEY, "columns", "optional", "roles", FIELDS_KEY];
+        let root = document.root(&keys)?;
         let params = Params::parse(root.table("params")?)?;
         let mut binder = Binder::new(document, params, settings)?;
         let steps = parse_steps(&root, &mut binder)?;
-        let aliases = binder.field_aliases(root.table("roles")?, &steps)?;
+        let outputs = binder.field_names(&root, OUTPUTS_KEY)?;
+        let used_names = Vec::from_iter(steps.iter().flat_map(Step::used_names).chain(&outputs).cloned());
+        let aliases = binder.field_aliases(&root, used_names)?;
         binder.check_settings_were_used()?;
 
-        let outputs = binder.field_names(&root, "outputs")?;
         let mut optional = IndexSet::from_iter(binder.field_names(&root, "optional")?);
         optional.extend(steps.iter().flat_map(Step::introduced_names).cloned());
         let outputs_columns = root.get("columns")?.unwrap_or(outputs.is_empty());
@@ -40,7 +52,7 @@ impl Recipe {
             document: document.clone(),
             steps,
             outputs,
-            outputs_span: root.span_of("outputs"),
+            outputs_span: root.span_of(OUTPUTS_KEY),
             outputs_columns,
             optional,
             aliases,

@@ -74,8 +74,18 @@ pub(super) struct Params {
 
 impl Params {
     pub(super) fn parse(table: Option<Table>) -> Result<Self> {
+        let Some(table) = table else { return Ok(Self::default()) };
+        let params = Self::unchecked(&table)?;
+        for key in table.keys() {
+            let value = as_text(&params.values[&canonical(key)].value);
+            params.check_choice(key, &value).map_err(|cause| table.error(key, cause))?;
+        }
+        Ok(params)
+    }
+
+    /// The parameters as they are written, even where a value is not among its choices.
+    pub(super) fn unchecked(table: &Table) -> Result<Self> {
         let mut params = Self::default();
-        let Some(table) = table else { return Ok(params) };
         for key in table.keys() {
             let mut value: Value = table.require(key)?;
             if let Some(default) = value.get("default")
@@ -85,7 +95,6 @@ impl Params {
                 params.choices.insert(canonical(key), choices);
                 value = default.clone();
             }
-            params.check_choice(key, &as_text(&value)).map_err(|cause| table.error(key, cause))?;
             params.values.insert(canonical(key), SourcedValue::written(value, &table.span_of(key)));
         }
         Ok(params)
@@ -202,7 +211,7 @@ impl Params {
 }
 
 /// A string without its quotes, or any other value as TOML.
-fn as_text(value: &Value) -> String {
+pub(super) fn as_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 

@@ -1,12 +1,11 @@
-//! Adds, moves and removes a recipe's steps for the page. The edit is made to the text, so comments are kept.
+//! Changes a recipe's steps and outputs for the page. The edit is made to the text, so comments are kept.
 
-use patchlens_dataset::Role;
 use patchlens_protocol::request::EditRecipe;
 use patchlens_protocol::{Edit, EditedRecipe, RecipeChoice};
-use patchlens_recipe::edit::Editor;
-use patchlens_recipe::{Declaration, Recipe};
+use patchlens_recipe::Declaration;
+use patchlens_recipe::edit::{Draft, Editor};
 
-use super::choice::{document, parse, with_settings_written};
+use super::choice::{document, with_settings_written};
 use crate::failure::Result;
 use crate::samples::Samples;
 
@@ -17,14 +16,16 @@ const PLACEHOLDER_COLUMN: &str = "label";
 pub(crate) fn edit(samples: &Samples, request: &EditRecipe) -> Result<EditedRecipe> {
     // Settings name steps by number, so they are written into the text before the numbers change.
     let written = with_settings_written(samples, &request.recipe)?;
-    let mut editor = Editor::new(&document(samples, &written)?)?;
+    let document = document(samples, &written)?;
+    let mut editor = Editor::new(&document)?;
     let step_to_show = match request.edit {
         Edit::Add { op, after } => {
             let declaration = Declaration::all().nth(op).expect("the page has the same list");
-            let recipe = parse(samples, &written).ok();
-            let field = field_for_new_step(samples, recipe.as_ref(), declaration, after);
-            let column = samples.dataset().schema().columns.first().map_or(PLACEHOLDER_COLUMN, String::as_str);
-            Some(editor.add(declaration, after, field, column))
+            let schema = samples.dataset().schema();
+            let field = Draft::read(&document)
+                .and_then(|draft| draft.field_for_new_step(declaration, after.unwrap_or(usize::MAX), schema));
+            let column = schema.columns.first().map_or(PLACEHOLDER_COLUMN, String::as_str);
+            Some(editor.add(declaration, after, field.as_deref().unwrap_or(PLACEHOLDER_FIELD), column))
         }
         Edit::Remove { step } => {
             editor.remove(step);
@@ -38,28 +39,13 @@ pub(crate) fn edit(samples: &Samples, request: &EditRecipe) -> Result<EditedReci
             editor.unset(step, argument);
             Some(step)
         }
+        Edit::SetOutputs { ref names } => {
+            // The list may have been typed as TOML.
+            let names = names.split(',').map(|name| name.trim_matches([' ', '"', '\'', '[', ']']));
+            editor.set_outputs(&Vec::from_iter(names.filter(|name| !name.is_empty())));
+            None
+        }
     };
     let recipe = RecipeChoice { text: Some(editor.finish().text.to_string()), ..written };
     Ok(EditedRecipe { recipe, step: step_to_show })
-}
-
-/// Guesses which field a new step should work on. A step that only works on labels gets the labels. Any other gets the
-/// field of the step that it follows, or failing that the dataset's first field. `recipe` is `None` if the text has a
-/// mistake.
-fn field_for_new_step<'a>(
-    samples: &'a Samples,
-    recipe: Option<&'a Recipe>,
-    declaration: &Declaration,
-    after: Option<usize>,
-) -> &'a str {
-    if declaration.is_for_labels() {
-        let recipes_labels = recipe.and_then(|recipe| recipe.name_for_role(Role::Labels));
-        if let Some(labels) = recipes_labels.or(samples.first_field_name(Role::Labels)) {
-            return labels;
-        }
-    }
-    if let Some(field) = recipe.and_then(|recipe| recipe.field_after(after.unwrap_or(usize::MAX))) {
-        return field;
-    }
-    samples.dataset().schema().fields.keys().next().map_or(PLACEHOLDER_FIELD, String::as_str)
 }

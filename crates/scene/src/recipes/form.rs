@@ -1,7 +1,8 @@
 //! Describes a recipe as a form: a control for each argument of each step, and what is wrong with the recipe.
 
-use patchlens_protocol::{ControlForm, Mistake, RecipeChoice, RecipeForm, StepForm, Widget};
-use patchlens_recipe::{Control, Param, ParameterKind, Recipe, Step};
+use patchlens_protocol::{ControlForm, Edit, Mistake, RecipeChoice, RecipeForm, StepForm, Widget};
+use patchlens_recipe::edit::{Draft, DraftStep, UnusedResult};
+use patchlens_recipe::{Control, Param, ParameterKind, Recipe};
 
 use super::choice::{document, mistake, typed_settings, with_settings_written};
 use crate::failure::Result;
@@ -10,6 +11,7 @@ use crate::samples::Samples;
 pub(crate) fn form(samples: &Samples, choice: &RecipeChoice) -> Result<RecipeForm> {
     let start = document(samples, choice)?;
     let written = with_settings_written(samples, choice)?;
+    let shown = document(samples, &written)?;
     let parsed = Recipe::parse(&start, &typed_settings(&choice.settings));
     let mut form = RecipeForm { name: start.name.to_string(), ..RecipeForm::default() };
 
@@ -17,16 +19,17 @@ pub(crate) fn form(samples: &Samples, choice: &RecipeChoice) -> Result<RecipeFor
         // Keep the message, which describes what the user did. Take the line from the text that the page shows, which
         // has the settings written in.
         let own = mistake(error);
-        let parsed_as_shown = Recipe::parse(&document(samples, &written)?, &typed_settings(&written.settings));
+        let parsed_as_shown = Recipe::parse(&shown, &typed_settings(&written.settings));
         form.mistake = Some(match parsed_as_shown {
             Err(error_as_shown) => Mistake { message: own.message, ..mistake(&error_as_shown) },
             Ok(_) => own,
         });
     }
-    // If the settings do not parse, build the form without them, so that the user still has controls to fix them with.
-    if let Ok(recipe) = parsed.or_else(|_| Recipe::parse(&start, &[])) {
-        form.steps = step_forms(&recipe);
-        form.params = forms_of_other_params(&recipe, &form.steps);
+    if let Some(draft) = Draft::read(&shown) {
+        let unused = draft.unused_results();
+        form.steps = draft.steps.iter().map(|step| step_form(step, &unused)).collect();
+        form.params = forms_of_other_params(&draft, &form.steps);
+        form.outputs = Some(draft.written_outputs.join(", "));
     }
     if let Some(mistake) = &mut form.mistake
         && mistake.step.is_none()
@@ -44,26 +47,22 @@ fn step_named_by(message: &str, steps: &[StepForm]) -> Option<usize> {
     steps.iter().find(|step| step.controls.iter().any(is_named)).map(|step| step.number)
 }
 
-fn step_forms(recipe: &Recipe) -> Vec<StepForm> {
-    // The repeats of a step share their number and their controls.
-    let repeats_of_each = recipe.steps().chunk_by(|a, b| a.number == b.number);
-    repeats_of_each.map(|repeats| step_form(&repeats[0])).collect()
-}
-
-fn step_form(step: &Step) -> StepForm {
-    let fields = step.controls().find(|control| control.parameter.kind.names_fields());
+fn step_form(step: &DraftStep, unused: &[UnusedResult]) -> StepForm {
+    let own_unused = unused.iter().filter(|result| result.step == step.number);
     StepForm {
         number: step.number,
-        op: step.declaration.op.into(),
-        doc: step.declaration.doc.replace('`', ""),
-        fields: fields.map(|control| control.value).unwrap_or_default(),
+        op: step.op.clone(),
+        doc: step.declaration.map(|declaration| declaration.doc.replace('`', "")).unwrap_or_default(),
+        fields: if step.works_on_all_fields() { "every spatial field".into() } else { step.fields.join(", ") },
+        result: step.results.join(", "),
+        unused_results: own_unused.map(|result| result.name.clone()).collect(),
         runs: step.runs(),
-        is_rule: step.declaration.is_rule(),
-        controls: step.controls().map(control_form).collect(),
+        is_rule: step.is_rule,
+        controls: step.controls.iter().map(|control| control_form(control, step.number)).collect(),
     }
 }
 
-fn control_form(control: Control) -> ControlForm {
+fn control_form(control: &Control, step: usize) -> ControlForm {
     let parameter = control.parameter;
     let widget = match parameter.kind {
         ParameterKind::Bool => Widget::Switch,
@@ -75,22 +74,25 @@ fn control_form(control: Control) -> ControlForm {
         ParameterKind::Shape => Widget::Number { limits: [1.0, f64::INFINITY], is_whole: true },
         _ => Widget::Text,
     };
+    let is_missing = parameter.is_required && !control.is_given;
+    let unset = Edit::Unset { step, argument: parameter.name.into() };
     ControlForm {
         name: parameter.name.into(),
         doc: parameter.doc.replace('`', ""),
-        key: control.key,
-        value: control.value,
-        is_always_shown: control.is_given && !parameter.kind.names_fields(),
+        key: control.key.clone(),
+        value: control.value.clone(),
+        is_always_shown: is_missing || (control.is_given && !parameter.kind.names_fields()),
         is_step_switch: parameter.is_step_switch(),
         widget,
+        when_emptied: if parameter.is_required { None } else { Some(unset) },
     }
 }
 
 /// Controls for the recipe's parameters that no step's form has.
-fn forms_of_other_params(recipe: &Recipe, steps: &[StepForm]) -> Vec<ControlForm> {
+fn forms_of_other_params(draft: &Draft, steps: &[StepForm]) -> Vec<ControlForm> {
     let is_in_a_step =
         |param: &Param| steps.iter().flat_map(|step| &step.controls).any(|control| control.key == param.name);
-    recipe.params().iter().filter(|param| !is_in_a_step(param)).map(param_form).collect()
+    draft.params.iter().filter(|param| !is_in_a_step(param)).map(param_form).collect()
 }
 
 fn param_form(param: &Param) -> ControlForm {
@@ -109,5 +111,6 @@ fn param_form(param: &Param) -> ControlForm {
         is_always_shown: true,
         is_step_switch: false,
         widget,
+        when_emptied: None,
     }
 }

@@ -162,6 +162,8 @@ pub struct View {
 
     /// The recipe with the user's own settings, and without those that the page adds to make it fit the data.
     pub recipe: RecipeChoice,
+    /// The checksum of what the `--recipe` file held when the view began to have another text or recipe in its place.
+    pub recipe_file_checksum: Option<u32>,
     pub seed: u64,
     pub epoch: u64,
     /// The recipe's step that is chosen.

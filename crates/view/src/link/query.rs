@@ -129,6 +129,7 @@ impl View {
             feature: query.value("feature"),
             coverage: query.flag("coverage"),
             recipe: read_recipe(&query),
+            recipe_file_checksum: query.value("base"),
             seed: query.value("seed").unwrap_or(0),
             epoch: query.value("epoch").unwrap_or(0),
             step: query.value("step"),
@@ -213,6 +214,7 @@ impl View {
         query.add("size", self.batch_size);
         query.add_flag("shuffle", self.shuffle);
         query.add_optional("recipe", self.recipe.name.as_ref());
+        query.add_optional("base", self.recipe_file_checksum);
         query.add_optional("step", self.step);
         query.add_flag("text", self.as_text);
         query.add("seed", self.seed);
@@ -337,6 +339,7 @@ mod tests {
                 text: Some("a = \"#&%2C\"  # b\n".into()),
                 settings: vec![("shape".into(), "[8, 8, 8]".into()), ("5.max".into(), "inf".into())],
             },
+            recipe_file_checksum: Some(7),
             patch: 3,
             pinned_origin: Some([-1, 0, 7]),
             ..View::default()

@@ -2,9 +2,10 @@
 //! its texts.
 
 use leptos::prelude::*;
-use patchlens_protocol::{BatchInfo, BatchJob, BatchRow, Catalogue, Fact, PatchJob, TensorInfo};
+use patchlens_protocol::{BatchInfo, BatchJob, BatchRow, Catalogue, Fact, TensorInfo};
 use patchlens_view::{count_text, per_cent, short_number, size_text};
 
+use super::selection::{Selection, example_job};
 use crate::state::App;
 use crate::state::thumbnails::ThumbnailKey;
 use crate::ui::thumbnail::{Thumbnail, ThumbnailState};
@@ -21,9 +22,10 @@ pub(super) fn batch_contents(
     catalogue: &Catalogue,
     job: &BatchJob,
     info: &BatchInfo,
+    selection: Selection,
 ) -> impl IntoView + use<> {
     let rows = info.rows.iter().enumerate().take(MAX_ROWS);
-    let cards = rows.map(|(index, &row)| example_card(app, catalogue, job, index, row));
+    let cards = rows.map(|(index, &row)| example_card(app, catalogue, job, index, row, selection));
     view! {
         {tensors_section(info)}
         <section>
@@ -71,28 +73,30 @@ fn tensor_row(tensor: &TensorInfo) -> impl IntoView + use<> {
     }
 }
 
-/// The example in the batch's row at `index`. A click chooses its sample.
-fn example_card(app: App, catalogue: &Catalogue, job: &BatchJob, index: usize, row: BatchRow) -> impl IntoView + use<> {
+/// The example in the batch's row at `index`. A click selects it, and chooses its sample.
+fn example_card(
+    app: App,
+    catalogue: &Catalogue,
+    job: &BatchJob,
+    index: usize,
+    row: BatchRow,
+    selection: Selection,
+) -> impl IntoView + use<> {
     let sample = row.sample;
     let id = catalogue.ids.get(sample).cloned().unwrap_or_default();
-    let key = Signal::stored(Some(ThumbnailKey::Example(PatchJob {
-        source_number: app.source.number.get_untracked(),
-        sample,
-        recipe: job.recipe.clone(),
-        seed: job.seed,
-        epoch: job.epoch,
-        draw_number: row.example,
-        pinned_origin: None,
-        inspected: None,
-    })));
+    let key = Signal::stored(Some(ThumbnailKey::Example(example_job(app, job, row))));
     let thumbnail = ThumbnailState::default();
+    let select = move |_| {
+        selection.clicked_row.set(Some(index));
+        app.choose_sample(sample);
+    };
     view! {
         <button
             class="card"
             title=id.clone()
             data-state=move || loading_state(thumbnail.is_loading())
-            aria-current=move || (app.samples.chosen.get() == Some(sample)).to_string()
-            on:click=move |_| app.choose_sample(sample)
+            aria-current=move || (selection.row.get() == index).to_string()
+            on:click=select
         >
             <Thumbnail app key lane=index state=thumbnail />
             {thumbnail.letters()}

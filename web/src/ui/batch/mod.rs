@@ -1,6 +1,7 @@
 //! The Batch tab: one collated batch as the model gets it, and beside that the controls that choose the batch.
 
 mod contents;
+mod selection;
 
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use patchlens_protocol::request::MakeBatch;
 use patchlens_protocol::{BatchJob, BatchPackaging, Catalogue};
 use patchlens_view::count_text;
 use patchlens_view::link::MAX_BATCH_SIZE;
+use selection::Selection;
 
 use super::widgets::{
     Failure, Waiting, empty_filter_notice, filter_box, loading_state, number_field, seed_and_epoch_fields,
@@ -41,6 +43,11 @@ pub(super) fn BatchTab(app: App, catalogue: Arc<Catalogue>) -> impl IntoView {
         }
     };
     let batch_count = Signal::derive(move || Some(latest.get()?.answer.ok()?.batch_count));
+    let shown = Signal::derive(move || {
+        let Answered { question, answer } = latest.get()?;
+        if attempt.get()?.question == question { Some(Answered { question, answer: answer.ok()? }) } else { None }
+    });
+    let selection = Selection::new(app, shown);
 
     let placeholder = format!("Filter: {}", catalogue.example_filter);
     let contents = move || match latest.get() {
@@ -49,7 +56,9 @@ pub(super) fn BatchTab(app: App, catalogue: Arc<Catalogue>) -> impl IntoView {
         Some(Answered { answer: Err(message), .. }) => {
             view! { <Failure source title="This batch cannot be made" message /> }.into_any()
         }
-        Some(Answered { question: job, answer: Ok(info) }) => batch_contents(app, &catalogue, &job, &info).into_any(),
+        Some(Answered { question: job, answer: Ok(info) }) => {
+            batch_contents(app, &catalogue, &job, &info, selection).into_any()
+        }
     };
     view! {
         <aside class="browse" aria-label="Which batch">

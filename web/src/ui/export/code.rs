@@ -3,10 +3,11 @@
 use leptos::prelude::*;
 use patchlens_protocol::Catalogue;
 use patchlens_protocol::session::Session;
-use patchlens_view::export::{BatchExport, IDS_FILE, RECIPE_FILE};
+use patchlens_view::export::{BatchExport, IDS_FILE, recipe_download_name};
 use patchlens_view::filter;
 use patchlens_view::link::{DEMO_PREFIX, Tab, View};
 
+use super::recipe_file::FileState;
 use crate::browser::save::download;
 use crate::state::App;
 
@@ -18,34 +19,27 @@ const DEMO_FOLDER: &str = "demos";
 pub(super) struct ExportedCode {
     pub(super) command: String,
     pub(super) python: String,
-    /// Whether both name [`RECIPE_FILE`], which the user must then download.
+    /// Whether both name a copy of the recipe, which the user must then download.
     pub(super) needs_recipe_file: bool,
     /// Whether both name [`IDS_FILE`], because the filter cannot be written as conditions.
     pub(super) needs_ids_file: bool,
 }
 
-/// Whether the `--recipe` file still holds what the page last read or wrote.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum RecipeFileState {
-    AsKnown,
-    ChangedElsewhere,
-}
-
 impl ExportedCode {
     /// Returns `None` while the samples or the recipe's form are loading. This reads signals.
-    pub(super) fn new(app: App, recipe_file: RecipeFileState) -> Option<Self> {
+    pub(super) fn new(app: App, recipe_file: &FileState) -> Option<Self> {
         let catalogue = app.samples.loaded_catalogue()?;
         let list = app.samples.loaded_list()?;
         let choice = app.recipe.choice.get()?;
         let form = app.recipe.current_form()?;
         let view = app.view.get();
 
-        let has_lost_its_file = recipe_file == RecipeFileState::ChangedElsewhere && choice.name.is_none();
+        let has_lost_its_file = *recipe_file != FileState::AsKnown && choice.name.is_none();
         let needs_recipe_file = has_lost_its_file || choice.text != app.recipe.unedited(choice.name.clone()).text;
         let run = BatchExport {
             session: &session_for_commands(app, &catalogue),
             view: &view,
-            recipe: if needs_recipe_file { RECIPE_FILE } else { &form.name },
+            recipe: if needs_recipe_file { recipe_download_name(&catalogue.session) } else { &form.name },
             settings: if needs_recipe_file { &form.unwritten } else { &choice.settings },
             conditions: if list.is_all_conditions { Some(conditions(&view, &catalogue)) } else { None },
         };

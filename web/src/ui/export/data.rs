@@ -8,6 +8,7 @@ use js_sys::Uint8Array;
 use leptos::prelude::*;
 use patchlens_protocol::request::{ExportExample, MakeBatch};
 use patchlens_protocol::{Answer, BatchInfo, BatchJob, BatchPackaging, PatchJob};
+use patchlens_view::link::Tab;
 use patchlens_view::{count_text, counted, size_text};
 
 use super::task::{ExportOutcome, ExportTask};
@@ -25,10 +26,13 @@ const TAR_END_BYTES: u32 = 2 * 512;
 
 pub(super) fn data_section(app: App, strip: Strip, task: ExportTask) -> impl IntoView {
     let source = app.source;
-    // Export the example that is selected in the strip of previews. A tab without the strip exports the chosen sample's
-    // first example.
-    let example_job =
-        move || strip.job(app.view.read().patch).or_else(|| app.recipe.first_job(app.samples.chosen.get()?));
+    let example_job = move || selected_example(app, strip);
+    let example_caption = move || {
+        let sample = example_job()?.sample;
+        let catalogue = app.samples.loaded_catalogue()?;
+        Some(format!("This example is of {}. ", catalogue.ids.get(sample)?))
+    };
+    let has_no_example = move || task.is_running() || example_job().is_none();
     let on_example = move |_| {
         if let Some(job) = untrack(example_job) {
             task.start(Box::pin(save_example(source, job)));
@@ -59,12 +63,20 @@ pub(super) fn data_section(app: App, strip: Strip, task: ExportTask) -> impl Int
     view! {
         <h2>"Data, after the recipe"</h2>
         <div class="actions">
-            <button class="button" disabled=is_busy on:click=on_example>"This example as npz"</button>
+            <button class="button" disabled=has_no_example on:click=on_example>"This example as npz"</button>
             <button class="button" disabled=is_busy on:click=on_batch>{batch_label}</button>
             <button class="button" disabled=is_busy on:click=on_all>{all_label}</button>
         </div>
-        <p class="muted">{format!("All of them are a tar file of the command's batches, {limit}.")}</p>
+        <p class="muted">{example_caption} {format!("All samples are a tar file of the command's batches, {limit}.")}</p>
     }
+}
+
+/// The example that is selected in the batch or in the strip. In a tab with neither, it is the chosen sample's first.
+fn selected_example(app: App, strip: Strip) -> Option<PatchJob> {
+    if app.tab.get() == Some(Tab::Batch) {
+        return app.recipe.batch_example.get();
+    }
+    strip.job(app.view.read().patch).or_else(|| app.recipe.first_job(app.samples.chosen.get()?))
 }
 
 fn save_file(name: &str, parts: Vec<Uint8Array>) -> ExportOutcome {

@@ -4,6 +4,7 @@
 mod code;
 mod data;
 mod recipe;
+mod recipe_file;
 mod task;
 
 pub(super) use code::{save_listed_ids, session_for_commands};
@@ -22,11 +23,14 @@ use crate::state::strip::Strip;
 #[component]
 pub(super) fn ExportMenu(app: App, strip: Strip, status: DrawStatus) -> impl IntoView {
     let is_open = RwSignal::new(false);
+    let task = ExportTask::new(app.source);
     let on_toggle = move |event: Event| {
         is_open.set(event_target::<Element>(&event).matches(":popover-open").unwrap_or(false));
+        if !is_open.get_untracked() {
+            task.forget_outcome();
+        }
     };
-    let task = ExportTask::new(app.source);
-    let recipe = RecipeExport::new(app, task, is_open);
+    let recipe = RecipeExport::new(app, strip, task, is_open);
     let sample_sections = move || {
         let catalogue = app.samples.loaded_catalogue()?;
         if !is_open.get() || app.recipe.choice.read().is_none() {

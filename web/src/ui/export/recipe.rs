@@ -1,114 +1,125 @@
 //! The Export menu's sections about the recipe: downloading it, saving it to the file that `patchlens view --recipe`
 //! was given, and the command and the Python that run it.
 
-use std::sync::Arc;
-
 use leptos::prelude::*;
-use leptos::task::spawn_local;
-use patchlens_protocol::{Catalogue, RecipeChoice, RecipeForm};
-use patchlens_view::export::{IDS_FILE, RECIPE_FILE};
+use patchlens_protocol::Catalogue;
+use patchlens_view::export::{IDS_FILE, recipe_download_name};
 
-use super::code::{ExportedCode, RecipeFileState, save_listed_ids};
-use super::task::{ExportOutcome, ExportTask};
-use crate::browser::save::{download, read_recipe_file, replace_recipe_file};
+use super::code::{ExportedCode, save_listed_ids};
+use super::recipe_file::{FileState, RecipeFile, SAVED};
+use super::task::ExportTask;
+use crate::browser::save::download;
 use crate::state::App;
-use crate::ui::widgets::copy_button;
-
-const FILE_CHANGED: &str = "▲ The file has changed since this page read it. Reload to use it.";
+use crate::state::strip::Strip;
+use crate::ui::recipe::shown_mistake;
+use crate::ui::widgets::{copy_button, rich_text};
 
 /// The state behind the sections. It outlives the sections, which exist only while the menu is open.
 #[derive(Clone, Copy)]
 pub(super) struct RecipeExport {
     app: App,
+    strip: Strip,
     task: ExportTask,
-    /// Whether the `--recipe` file differed from what the page knows, when that was last checked.
-    file_differed: RwSignal<bool>,
+    file: RecipeFile,
+    file_state: Memo<FileState>,
     /// `None` while the menu is closed.
     code: Memo<Option<ExportedCode>>,
 }
 
-/// What the `--recipe` file held when the page last read or wrote it, or `None` if there is no such file.
-fn known_file_text(app: App) -> Option<String> {
-    let catalogue = app.samples.loaded_catalogue().filter(|catalogue| catalogue.session.can_save)?;
-    let saved_text = app.recipe.saved_text.get();
-    let original = catalogue.session.recipe.as_ref()?;
-    Some(saved_text.unwrap_or_else(|| original.text.clone()))
-}
-
-fn file_state(app: App, file_differed: RwSignal<bool>) -> RecipeFileState {
-    let has_changed = file_differed.get() && known_file_text(app).is_some();
-    if has_changed { RecipeFileState::ChangedElsewhere } else { RecipeFileState::AsKnown }
-}
-
-/// Writes the recipe to the `--recipe` file, which then becomes the recipe that the view starts from.
-async fn save_to_file(app: App, form: Arc<RecipeForm>) -> ExportOutcome {
-    let old_text = untrack(|| known_file_text(app)).unwrap_or_default();
-    replace_recipe_file(&old_text, &form.text).await?;
-    app.recipe.saved_text.set(Some(form.text.clone()));
-    let saved = RecipeChoice { name: None, text: Some(form.text.clone()), settings: form.unwritten.clone() };
-    app.view.write().recipe = saved;
-    Ok("The recipe is saved.".into())
-}
-
 impl RecipeExport {
-    /// The file is checked each time that the menu is opened.
-    pub(super) fn new(app: App, task: ExportTask, is_open: RwSignal<bool>) -> Self {
-        let file_differed = RwSignal::new(false);
-        Effect::new(move || {
-            if let Some(known_text) = known_file_text(app)
-                && is_open.get()
-            {
-                spawn_local(async move { file_differed.set(read_recipe_file().await != Ok(known_text)) });
+    pub(super) fn new(app: App, strip: Strip, task: ExportTask, is_open: RwSignal<bool>) -> Self {
+        let file = RecipeFile::new(app, task, is_open);
+        let file_state = Memo::new(move |_| file.state());
+        let code = Memo::new(move |_| if is_open.get() { ExportedCode::new(app, &file_state.get()) } else { None });
+        // The message that the recipe is saved stays only for as long as that is true.
+        Effect::new(move |was_saved: Option<bool>| {
+            let is_saved = file.is_saved();
+            if was_saved == Some(true) && !is_saved {
+                task.retract(SAVED);
             }
+            is_saved
         });
-        let code = Memo::new(
-            move |_| {
-                if is_open.get() { ExportedCode::new(app, file_state(app, file_differed)) } else { None }
-            },
-        );
-        Self { app, task, file_differed, code }
+        Self { app, strip, task, file, file_state, code }
     }
 
     pub(super) fn sections(self, catalogue: &Catalogue) -> impl IntoView + use<> {
+        let download_name = recipe_download_name(&catalogue.session);
         let save_button = match &catalogue.session.recipe {
             Some(file) if catalogue.session.can_save => Some(self.save_button(&file.name)),
             _ => None,
         };
-        let changed_warning = move || {
-            let has_changed = file_state(self.app, self.file_differed) == RecipeFileState::ChangedElsewhere;
-            has_changed.then(|| view! { <p class="warning">{FILE_CHANGED}</p> })
+        let mistake_warning = move || {
+            let mistake = shown_mistake(self.app, self.strip)?;
+            Some(view! { <p class="warning">"▲ The recipe does not run: " {rich_text(&mistake.message)}</p> })
         };
         view! {
             <h2>"Recipe"</h2>
             <div class="actions">
-                <button class="button" on:click=move |_| self.download()>{format!("Download {RECIPE_FILE}")}</button>
+                <button class="button" disabled=move || self.is_waiting() on:click=move |_| self.download(download_name)>
+                    {format!("Download {download_name}")}
+                </button>
                 {save_button}
             </div>
-            {changed_warning}
+            {mistake_warning}
+            {move || self.file_warning()}
             {self.snippet("Command line", "command", |code| code.command)}
             {self.snippet("Python", "python", |code| code.python)}
-            {self.needed_files()}
+            {self.needed_files(download_name)}
         }
     }
 
-    fn download(self) {
+    /// Whether the recipe's text is still being made, after a change.
+    fn is_waiting(self) -> bool {
+        self.app.recipe.current_form().is_none()
+    }
+
+    fn is_busy(self) -> bool {
+        self.is_waiting() || self.task.is_running()
+    }
+
+    fn download(self, name: &str) {
         if let Some(form) = untrack(|| self.app.recipe.current_form()) {
-            download(RECIPE_FILE, [&form.text]).ok();
+            download(name, [&form.text]).ok();
+        }
+    }
+
+    /// See [`RecipeFile::save`].
+    fn save(self, overwritten: Option<String>) {
+        if let Some(form) = untrack(|| self.app.recipe.current_form()) {
+            self.task.start(Box::pin(async move { self.file.save(&form, overwritten).await }));
         }
     }
 
     fn save_button(self, file_name: &str) -> impl IntoView + use<> {
-        let Self { app, task, .. } = self;
-        let on_click = move |_| {
-            if let Some(form) = untrack(|| app.recipe.current_form()) {
-                task.start(Box::pin(save_to_file(app, form)));
-            }
-        };
         view! {
-            <button class="button clipped" disabled=move || task.is_running() on:click=on_click>
+            <button class="button clipped" disabled=move || self.is_busy() on:click=move |_| self.save(None)>
                 {format!("Save to {file_name}")}
             </button>
         }
+    }
+
+    /// Says that the `--recipe` file cannot be read, or that it has changed, with a link to keep either version.
+    fn file_warning(self) -> Option<AnyView> {
+        let text = match self.file_state.get() {
+            FileState::AsKnown => return None,
+            FileState::Unreadable { reason } => {
+                return Some(view! { <p class="warning">"▲ The file cannot be checked: " {reason}</p> }.into_any());
+            }
+            FileState::ChangedElsewhere { text } => StoredValue::new(text),
+        };
+        let load = move |_| {
+            self.file.load(text.get_value());
+            self.task.forget_outcome();
+        };
+        let overwrite = move |_| self.save(Some(text.get_value()));
+        let warning = view! {
+            <p class="warning">"▲ The file has changed since this recipe was made from it."</p>
+            <div class="actions">
+                <button class="button" on:click=load>"Use the file"</button>
+                <button class="button" disabled=move || self.is_busy() on:click=overwrite>"Overwrite it"</button>
+            </div>
+        };
+        Some(warning.into_any())
     }
 
     /// The command or the Python, as `pick` chooses, with a button that copies it.
@@ -121,11 +132,10 @@ impl RecipeExport {
     }
 
     /// Links to the files that the command and the Python name.
-    fn needed_files(self) -> impl IntoView {
+    fn needed_files(self, download_name: &'static str) -> impl IntoView {
         move || {
             let code = self.code.get().filter(|code| code.needs_recipe_file || code.needs_ids_file)?;
-            let recipe_link =
-                || view! { <button class="link" on:click=move |_| self.download()>{RECIPE_FILE}</button> };
+            let recipe_link = || view! { <button class="link" on:click=move |_| self.download(download_name)>{download_name}</button> };
             let ids_link =
                 || view! { <button class="link" on:click=move |_| save_listed_ids(self.app)>{IDS_FILE}</button> };
             Some(view! {

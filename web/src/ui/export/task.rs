@@ -37,7 +37,7 @@ impl ExportTask {
         };
         source.on_change(move || {
             task.cancel();
-            task.last_outcome.set(Ok(String::new()));
+            task.forget_outcome();
         });
         task
     }
@@ -49,7 +49,7 @@ impl ExportTask {
     pub(super) fn start(self, export: LocalBoxFuture<'static, ExportOutcome>) {
         let (export, abort) = abortable(export);
         self.progress.set(BatchProgress::default());
-        self.last_outcome.set(Ok(String::new()));
+        self.forget_outcome();
         self.abort.set(Some(abort));
         spawn_local(async move {
             if let Ok(outcome) = export.await {
@@ -57,6 +57,18 @@ impl ExportTask {
                 self.abort.set(None);
             }
         });
+    }
+
+    /// Takes away the message of how the last export ended, which may no longer be true.
+    pub(super) fn forget_outcome(self) {
+        self.last_outcome.set(Ok(String::new()));
+    }
+
+    /// As [`Self::forget_outcome`], but only if the last export ended with this `message`.
+    pub(super) fn retract(self, message: &str) {
+        if self.last_outcome.read_untracked().as_deref() == Ok(message) {
+            self.forget_outcome();
+        }
     }
 
     /// Records that one more of `total` batches has been written.

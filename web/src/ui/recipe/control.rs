@@ -5,6 +5,7 @@ use leptos::prelude::*;
 use patchlens_protocol::{ControlForm, Edit, Widget};
 use patchlens_view::link::View;
 use patchlens_view::slider::{self, SliderRange};
+use web_sys::HtmlInputElement;
 
 use crate::state::App;
 use crate::state::recipe::RecipeEditor;
@@ -23,6 +24,7 @@ struct Setting {
     /// A parameter's name, or a step's number and an argument's name, such as `3.shape`.
     key: StoredValue<String>,
     resizes_patch: bool,
+    when_emptied: StoredValue<Option<Edit>>,
     /// The text that the control shows.
     text: Memo<String>,
 }
@@ -39,20 +41,23 @@ impl Setting {
             Some(text.clone())
         });
         let text = Memo::new(move |_| typed.get().unwrap_or_else(|| recipe_value.get()));
-        Self { view, recipe, key, resizes_patch: RESIZING_ARGUMENTS.contains(&form.name.as_str()), text }
+        let resizes_patch = RESIZING_ARGUMENTS.contains(&form.name.as_str());
+        Self { view, recipe, key, resizes_patch, when_emptied: StoredValue::new(form.when_emptied.clone()), text }
     }
 
-    /// Sets the value. Emptying a step's argument gives it its default again.
+    /// Sets the value. Emptying an argument gives it its default again, and if it needs a value, the one in the text.
     fn set(self, text: String) {
         let key = self.key.get_value();
-        if text.trim().is_empty()
-            && let Some((step, argument)) = key.split_once('.')
-            && let Ok(step) = step.parse()
-        {
-            return self.recipe.edit(Edit::Unset { step, argument: argument.into() });
+        let is_emptied = text.trim().is_empty();
+        if is_emptied && let Some(edit) = self.when_emptied.get_value() {
+            return self.recipe.edit(edit);
         }
         self.view.update(|view| {
-            view.set(&key, text);
+            if is_emptied {
+                view.recipe.settings.retain(|(other, _)| *other != key);
+            } else {
+                view.set(&key, text);
+            }
             if self.resizes_patch {
                 view.pinned_origin = None;
             }
@@ -96,7 +101,9 @@ fn control(app: App, forms: Memo<Vec<ControlForm>>, form: ControlForm, label: St
     let input = match form.widget {
         Widget::Switch => checkbox(setting, label.clone()).into_any(),
         Widget::Choice(choices) => menu(setting, label.clone(), choices).into_any(),
-        Widget::Text | Widget::Number { .. } => text_field(setting, label.clone()).into_any(),
+        Widget::Text | Widget::Number { .. } => {
+            text_field(form.key.clone(), label.clone(), "", setting.text, move |text| setting.set(text)).into_any()
+        }
     };
     let visible_label = if form.name == WHEN { None } else { Some(label) };
     view! {
@@ -153,7 +160,12 @@ fn checkbox(setting: Setting, label: String) -> impl IntoView {
 }
 
 fn menu(setting: Setting, label: String, choices: Vec<String>) -> impl IntoView {
-    let blank_option = move || setting.text.read().is_empty().then(|| view! { <option selected></option> });
+    // A value that is absent or wrong needs an option too, or the menu would show its first choice.
+    let listed = choices.clone();
+    let unlisted_option = move || {
+        let text = setting.text.get();
+        if listed.contains(&text) { None } else { Some(view! { <option selected>{text}</option> }) }
+    };
     let options = choices.into_iter().map(|choice| {
         let text = choice.clone();
         view! { <option prop:selected=move || setting.text.get() == choice>{text}</option> }
@@ -165,22 +177,37 @@ fn menu(setting: Setting, label: String, choices: Vec<String>) -> impl IntoView 
             name=setting.key.get_value()
             on:change=move |event| setting.set(event_target_value(&event))
         >
-            {blank_option}
+            {unlisted_option}
             {options.collect_view()}
         </select>
     }
 }
 
-fn text_field(setting: Setting, label: String) -> impl IntoView {
+/// A field that shows `text`, the value in use, whenever the user is not typing. The keyboard's Undo looks for
+/// `data-in-use`.
+pub(super) fn text_field(
+    name: String,
+    label: String,
+    placeholder: &'static str,
+    text: Memo<String>,
+    set: impl Fn(String) + 'static,
+) -> impl IntoView {
+    let on_change = move |event| {
+        let input: HtmlInputElement = event_target(&event);
+        set(input.value());
+        input.set_value(&text.get_untracked());
+    };
     view! {
         <input
             class="field"
             aria-label=label
-            name=setting.key.get_value()
+            name=name
+            placeholder=placeholder
             spellcheck="false"
             autocomplete="off"
-            prop:value=setting.text
-            on:change=move |event| setting.set(event_target_value(&event))
+            data-in-use=move || text.get()
+            prop:value=text
+            on:change=on_change
         />
     }
 }

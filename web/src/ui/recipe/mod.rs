@@ -2,6 +2,7 @@
 //! and around that what the tab can tell of the results.
 
 mod control;
+mod outputs;
 mod results;
 mod step_card;
 mod step_menu;
@@ -11,7 +12,7 @@ mod text;
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use patchlens_protocol::Catalogue;
+use patchlens_protocol::{Catalogue, Mistake};
 use patchlens_view::link::Tab;
 use results::{ChosenSample, OutputValues, SamplerSummary};
 use steps::Steps;
@@ -26,8 +27,7 @@ use crate::state::strip::Strip;
 #[component]
 pub(super) fn RecipePanel(app: App, strip: Strip, sampler: Sampler, catalogue: Arc<Catalogue>) -> impl IntoView {
     let is_toml = Memo::new(move |_| app.view.read().as_text);
-    // What is wrong with the recipe itself, or else why it does not fit the chosen sample.
-    let mistake = Memo::new(move |_| app.recipe.latest_form()?.mistake.clone().or_else(|| strip.planned.get()?.err()));
+    let mistake = Memo::new(move |_| shown_mistake(app, strip));
     let toolbar = toolbar(app, &catalogue, is_toml);
     let editor = move || {
         if is_toml.get() {
@@ -49,6 +49,11 @@ pub(super) fn RecipePanel(app: App, strip: Strip, sampler: Sampler, catalogue: A
             {move || is_in(Tab::Gallery).then(|| view! { <Columns app /> })}
         </aside>
     }
+}
+
+/// What is wrong with the recipe itself, or else why it does not fit the chosen sample. This reads signals.
+pub(super) fn shown_mistake(app: App, strip: Strip) -> Option<Mistake> {
+    app.recipe.latest_form()?.mistake.clone().or_else(|| strip.planned.get()?.err())
 }
 
 fn toolbar(app: App, catalogue: &Catalogue, is_toml: Memo<bool>) -> impl IntoView + use<> {
@@ -90,7 +95,14 @@ fn recipe_menu(recipe: RecipeEditor, catalogue: &Catalogue) -> impl IntoView + u
         let built_in = if value.is_empty() { None } else { Some(value) };
         recipe.replace(untrack(|| recipe.unedited(built_in)), None);
     };
-    view! { <select class="plain clipped" aria-label="Recipe to start from" on:change=on_change>{options}</select> }
+    // Without an option for no recipe, the menu would show its first until the recipe is known.
+    let is_unknown = move || recipe.latest_form().is_none_or(|form| form.name.is_empty());
+    view! {
+        <select class="plain clipped" aria-label="Recipe to start from" on:change=on_change>
+            <option hidden disabled value="?" prop:selected=is_unknown></option>
+            {options}
+        </select>
+    }
 }
 
 fn history_button(recipe: RecipeEditor, step: HistoryStep, label: &'static str, icon: &'static str) -> impl IntoView {

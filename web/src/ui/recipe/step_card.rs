@@ -10,6 +10,7 @@ use patchlens_view::short_number;
 use web_sys::HtmlElement;
 
 use super::control::{controls, name_as_label};
+use super::outputs::unused_warning;
 use crate::browser::dom::{focus, focus_if_free, scroll_to_row};
 use crate::state::App;
 use crate::state::recipe::RecipeEditor;
@@ -33,6 +34,11 @@ pub(super) fn StepCard(
         Vec::from_iter(step.read().controls.iter().filter(is_shown).cloned())
     });
 
+    let fields = move || fields_caption(&step.read());
+    let unused_results = Memo::new(move |_| step.read().unused_results.clone());
+    let warnings =
+        move || unused_results.get().into_iter().map(|name| unused_warning(app.recipe, form, name)).collect_view();
+
     let card = NodeRef::<Div>::new();
     Effect::new(move || {
         if let Some(card) = card.get()
@@ -55,12 +61,19 @@ pub(super) fn StepCard(
             data-op=op
         >
             {header(app, strip, step, is_chosen)}
+            <p class="fields muted clipped" title=fields>{fields}</p>
             {move || is_chosen.get().then(|| view! { <p class="muted">{doc.clone()}</p> })}
             {controls(app, arguments, name_as_label)}
             {move || own_mistake().map(|mistake| error_alert(&mistake.message))}
+            {warnings}
             {move || is_chosen.get().then(|| edit_links(app.recipe, number, can_move_to))}
         </div>
     }
+}
+
+/// What a step works on, and where its result goes.
+fn fields_caption(step: &StepForm) -> String {
+    if step.result.is_empty() { step.fields.clone() } else { format!("{} → {}", step.fields, step.result) }
 }
 
 fn bring_into_view(card: &HtmlElement) {
@@ -93,7 +106,7 @@ fn header(app: App, strip: Strip, step: Memo<StepForm>, is_chosen: Memo<bool>) -
                 <button
                     class="plain"
                     aria-expanded=move || is_chosen.get().to_string()
-                    title=move || format!("On {}. Click to see what it does.", step.read().fields)
+                    title="Click to see what it does."
                     on:click=toggle
                 >
                     {title}

@@ -1,11 +1,12 @@
-//! The recipe as a form: its parameters, a card for each step, and the menu that adds a step.
+//! The recipe as a form: its parameters, a card for each step, the menu that adds a step, and its outputs.
 
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use patchlens_protocol::{Catalogue, Mistake, RecipeForm, StepForm};
+use patchlens_protocol::{Catalogue, Mistake, StepForm};
 
 use super::control::{controls, name_as_label};
+use super::outputs::outputs_field;
 use super::step_card::StepCard;
 use super::step_menu::StepMenu;
 use crate::state::App;
@@ -19,15 +20,12 @@ pub(super) fn Steps(
     mistake: Memo<Option<Mistake>>,
     catalogue: Arc<Catalogue>,
 ) -> impl IntoView {
-    // A text that cannot be parsed has no steps, so the last form stays in its place.
-    let form = Memo::new(move |last: Option<&Arc<RecipeForm>>| {
-        let parsed = app.recipe.latest_form().filter(|form| form.mistake.is_none() || !form.steps.is_empty());
-        parsed.or(last.cloned()).unwrap_or_default()
-    });
+    let form = Memo::new(move |_| app.recipe.latest_form().unwrap_or_default());
+    let is_unreadable = Memo::new(move |_| form.read().outputs.is_none() && form.read().mistake.is_some());
     let parameters = Memo::new(move |_| form.read().params.clone());
 
     // A card is reused while the step with its number has the same op, and follows the changes to that step.
-    let identity = |step: &StepForm| (step.number, step.op.clone());
+    let identity = |step: &StepForm| (step.number, step.op.clone(), step.is_rule);
     let card = move |first: StepForm| {
         let step = Memo::new(move |_| {
             let form = form.read();
@@ -46,6 +44,13 @@ pub(super) fn Steps(
         let location = line.map(|line| format!("Line {line} of the TOML: "));
         Some(view! { <p class="error" role="alert">{location} {rich_text(&message)}</p> })
     };
+    let menu_and_outputs = move || {
+        if is_unreadable.get() {
+            view! { <p class="muted">"The form comes back once this is mended under TOML."</p> }.into_any()
+        } else {
+            view! { <StepMenu app catalogue=catalogue.clone() /> {outputs_field(app.recipe, form)} }.into_any()
+        }
+    };
     view! {
         {general_mistake}
         <div class="steps">
@@ -55,6 +60,6 @@ pub(super) fn Steps(
             </div>
             <For each=move || form.read().steps.clone() key=identity children=card />
         </div>
-        <StepMenu app catalogue />
+        {menu_and_outputs}
     }
 }
