@@ -7,7 +7,7 @@ import os
 import numpy as np
 import pytest
 import zarr
-from conftest import encoded, patchlens, photo, viewer, write, write_tar
+from conftest import encoded, patchlens, photo, viewer, write, write_knees, write_tar
 from pages import drop, open_tab
 from playwright.sync_api import expect
 
@@ -47,6 +47,19 @@ def test_a_second_scan_reads_the_files_as_they_are_now(page, source):
         write_image(source / "d.npy", 12, has_nan=True)
         scan(page, "1 error and 0 warnings")
         expect(with_nan(page)).to_have_text(["c", "d"])
+
+
+def test_a_scan_leaves_changes_to_the_recipe_to_be_undone(page, tmp_path):
+    write_knees(tmp_path / "knee")
+    with viewer(tmp_path / "knee") as url:
+        page.goto(url + "?recipe=volume-patches&set.shape=20")
+        page.get_by_label("Run step 5").uncheck()
+        page.get_by_role("tab", name="Health").click()
+        page.get_by_role("button", name="reading about").click()
+        expect(page.locator("#verdict")).to_be_visible()
+        open_tab(page, "Sample")
+        page.get_by_label("Undo").click()
+        expect(page.get_by_label("Run step 5")).to_be_checked()
 
 
 def test_a_scan_outlasts_a_reload_and_says_when_it_is_out_of_date(page, source):

@@ -169,7 +169,7 @@ fn record_history(
     let history = RwSignal::new(Undo::new(users_choice.get_untracked()));
     Effect::new(move |last: Option<OfSource<RecipeChoice>>| {
         let choice = users_choice.get();
-        let source_number = source.number.get();
+        let source_number = source.chosen_count();
         match last {
             Some(last) if last.source_number == source_number => {
                 let subject = subject_of_change(&last.value, &choice, &view.read_untracked());

@@ -35,6 +35,8 @@ pub(crate) struct Source {
     workers: StoredValue<Rc<Workers>, LocalStorage>,
     /// Counts the sources that have been opened. Any result that was obtained under an earlier number is out of date.
     pub(crate) number: RwSignal<u32>,
+    /// How many of those openings were of the source that was already open.
+    reopenings: StoredValue<u32>,
     /// Counts the presses of "Try again". Whatever may fail depends on this, and so runs again.
     pub(crate) retries: RwSignal<u32>,
     /// The reply is `None` on a page that has no source.
@@ -52,6 +54,7 @@ impl Source {
         Self {
             workers,
             number,
+            reopenings: StoredValue::new(0),
             retries: RwSignal::new(0),
             info,
             is_open: Memo::new(move |_| matches!(info.get(), Some(Ok(Some(_))))),
@@ -131,7 +134,14 @@ impl Source {
             *api_url = new_api_url();
         }
         self.workers().open(source);
+        *self.reopenings.write_value() += 1;
         *self.number.write() += 1;
+    }
+
+    /// Counts the sources that the user has chosen. Unlike [`Self::number`], it stays when the source is opened again,
+    /// so the user's own work can be tied to it.
+    pub(super) fn chosen_count(self) -> u32 {
+        self.number.get() - self.reopenings.get_value()
     }
 
     /// What "Try again" does: the workers forget what they have read, and whatever may have failed runs again.
