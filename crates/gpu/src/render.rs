@@ -32,7 +32,8 @@ pub(crate) struct FragmentShader {
 }
 
 /// Makes a pipeline that runs `shader` on every pixel of a target of `format`. `constants` are the values of the
-/// shader's `override` declarations.
+/// shader's `override` declarations. Safari draws nothing if a stage is given a constant that it does not use (WebKit
+/// bug 317110), so the fragment stage must use every one of them, and the vertex stage gets none.
 pub(crate) fn full_screen_pipeline(
     gpu: &Gpu,
     shader: FragmentShader,
@@ -44,15 +45,19 @@ pub(crate) fn full_screen_pipeline(
         label: Some(shader.label),
         source: wgpu::ShaderSource::Wgsl(source.into()),
     });
-    let options = || wgpu::PipelineCompilationOptions { constants, ..Default::default() };
     gpu.device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
         label: None,
         layout: None,
-        vertex: wgpu::VertexState { module: &module, entry_point: None, compilation_options: options(), buffers: &[] },
+        vertex: wgpu::VertexState {
+            module: &module,
+            entry_point: None,
+            compilation_options: Default::default(),
+            buffers: &[],
+        },
         fragment: Some(wgpu::FragmentState {
             module: &module,
             entry_point: None,
-            compilation_options: options(),
+            compilation_options: wgpu::PipelineCompilationOptions { constants, ..Default::default() },
             targets: &[Some(format.into())],
         }),
         primitive: Default::default(),
