@@ -140,7 +140,7 @@ def test_the_docs_layout_makes_columns_of_district_and_street(page, demos, tmp_p
     ]
     with viewer(demos / "projections", *flags) as url:
         show(page, url)
-        expect(page.locator(".pane .caption")).to_have_text(["target", "projection", "w 512×12"])
+        expect(page.locator(".pane .caption")).to_have_text(["target", "projection", "w 12×512"])
         w = np.load(demos / "projections/11-Rue_des_Vignes/projected_w.npz")["w"][0]
         assert np.corrcoef(painted(page.locator(".pane.map canvas"))[..., 1].ravel(), w.ravel())[0, 1] > 0.99
 

@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use patchlens_formats::{Array, ArrayInfo, ExifOrientation, Fold, NumericArray, Picture, Region, Selection};
+use patchlens_formats::{
+    Array, ArrayInfo, ChannelSettings, ExifOrientation, Fold, NumericArray, Picture, Region, Selection,
+};
 
 use crate::{Geometry, LabelEncoding, Meaning};
 
@@ -49,6 +51,8 @@ pub struct Field {
     /// If the field is an encoded image such as a JPEG, that image. Unless the field was moved onto another
     /// grid, it is also the array of the first level.
     pub picture: Option<Arc<Picture>>,
+    /// How the file says that each channel is to be shown. This is empty, or has an entry for every channel.
+    pub channel_settings: Vec<ChannelSettings>,
 }
 
 impl Field {

@@ -5,7 +5,7 @@
 use std::slice::ChunksExact;
 
 use patchlens_compute::strided::Layout;
-use patchlens_compute::{DType, Fresh, Tensor, convert};
+use patchlens_compute::{DType, Element, Fresh, Tensor, convert, with_element};
 
 use crate::principal_components::{PrincipalComponents, dot};
 
@@ -18,6 +18,9 @@ const FITTED_VECTORS: usize = 1024;
 /// The grey level of a cell in a bag that has coordinates but no features.
 const NO_FEATURES_GREY: u8 = 170;
 
+/// The colour of NaN and infinity, as in the panes of slices.
+const NOT_FINITE_COLOUR: [u8; 3] = [255, 0, 255];
+
 /// The RGBA colour of each of 256 equal steps from the least value to the greatest.
 type ColourMap = [[u8; 4]; 256];
 
@@ -27,8 +30,51 @@ pub struct FeatureMap {
     pub size: [usize; 2],
     /// The row-major index of each vector's cell.
     cells: Vec<usize>,
-    /// The vectors, one after another. This is empty for a bag that is drawn by its coordinates alone.
+    /// The vectors, one after another, with zero for any value that is not finite. This is empty for a bag that is drawn
+    /// by its coordinates alone.
     values: Vec<f32>,
+    stored: Option<StoredVectors>,
+}
+
+/// The features as they were given, for their exact values.
+struct StoredVectors {
+    values: Tensor,
+    /// How many vectors make a row. All the vectors of a list are one row.
+    row_len: usize,
+    row_stride: usize,
+    vector_stride: usize,
+    channel_stride: usize,
+}
+
+impl StoredVectors {
+    /// Vectors that lie one after another.
+    fn of_list(values: &Tensor, count: usize) -> Self {
+        Self {
+            values: values.clone(),
+            row_len: count,
+            row_stride: 0,
+            vector_stride: values.len() / count,
+            channel_stride: 1,
+        }
+    }
+
+    fn offset(&self, vector: usize, channel: usize) -> usize {
+        vector / self.row_len * self.row_stride
+            + vector % self.row_len * self.vector_stride
+            + channel * self.channel_stride
+    }
+
+    fn value(&self, vector: usize, channel: usize) -> f32 {
+        let offset = self.offset(vector, channel);
+        with_element!(self.values.dtype(), T => Element::to_f32(self.values.values::<T>()[offset]))
+    }
+}
+
+/// A map's picture, and the values at the ends of its colours.
+pub struct PaintedMap {
+    pub rgba: Vec<u8>,
+    /// One range for a colour map, or one each for red, green and blue. There is none if no value is finite.
+    pub ranges: Vec<[f32; 2]>,
 }
 
 impl FeatureMap {
@@ -53,7 +99,19 @@ impl FeatureMap {
                 vectors.extend((0..channels).map(|channel| floats[start + channel * strides[channel_axis]]));
             }
         }
-        Some(Self { size: [width, height], cells: (0..width * height).collect(), values: vectors })
+        let stored = StoredVectors {
+            values: values.clone(),
+            row_len: width,
+            row_stride: strides[y_axis],
+            vector_stride: strides[x_axis],
+            channel_stride: strides[channel_axis],
+        };
+        Some(Self {
+            size: [width, height],
+            cells: (0..width * height).collect(),
+            values: vectors,
+            stored: Some(stored),
+        })
     }
 
     /// A heat map of an array that has exactly two axes longer than 1.
@@ -63,7 +121,8 @@ impl FeatureMap {
         if values.is_empty() {
             return None;
         }
-        Some(Self { size: [columns, rows], cells: (0..values.len()).collect(), values: finite_floats(values) })
+        let stored = Some(StoredVectors::of_list(values, values.len()));
+        Some(Self { size: [columns, rows], cells: (0..values.len()).collect(), values: finite_floats(values), stored })
     }
 
     /// A map of a bag, whose `coordinates` are pairs of x and y. A cell is as large as the least step between them.
@@ -71,11 +130,13 @@ impl FeatureMap {
         let wide = convert(coordinates, DType::Float64, &Fresh);
         let points = wide.values::<f64>().as_chunks::<2>().0;
         let grid = BagGrid::around(points)?;
-        let values = match features {
-            Some(features) if features.len().is_multiple_of(points.len()) => finite_floats(features),
-            _ => Vec::new(),
-        };
-        Some(Self { size: grid.size, cells: points.iter().map(|point| grid.cell(*point)).collect(), values })
+        let features = features.filter(|features| !features.is_empty() && features.len().is_multiple_of(points.len()));
+        Some(Self {
+            size: grid.size,
+            cells: points.iter().map(|point| grid.cell(*point)).collect(),
+            values: features.map(finite_floats).unwrap_or_default(),
+            stored: features.map(|features| StoredVectors::of_list(features, points.len())),
+        })
     }
 
     pub fn vector_count(&self) -> usize {
@@ -96,32 +157,68 @@ impl FeatureMap {
         PrincipalComponents::fit(&fitted, self.vector_len())
     }
 
-    /// RGBA pixels in which the three components are red, green and blue.
-    pub fn paint_components(&self, components: &PrincipalComponents) -> Vec<u8> {
-        let fractions_along =
-            |direction: &Vec<f32>| normalised(self.vectors().map(|vector| dot(vector, direction)).collect());
-        let fractions = components.directions.each_ref().map(fractions_along);
-        self.paint(|number| {
-            fractions
-                .each_ref()
-                .map(|fractions| fractions.get(number).map_or(NO_FEATURES_GREY, |fraction| (255.0 * fraction) as u8))
-        })
+    fn vector(&self, number: usize) -> &[f32] {
+        &self.values[number * self.vector_len()..][..self.vector_len()]
     }
 
-    /// RGBA pixels of one channel. A `channel` that is out of range means the last one.
-    pub fn paint_channel(&self, channel: usize, colours: &ColourMap) -> Vec<u8> {
-        self.paint_values(self.vectors().map(|vector| vector[channel.min(vector.len() - 1)]).collect(), colours)
+    /// The number of the vector that is drawn at `point`, whose x and y run from 0 to 1 across the grid.
+    pub fn vector_at(&self, point: [f64; 2]) -> Option<usize> {
+        if !point.iter().all(|fraction| (0.0..1.0).contains(fraction)) {
+            return None;
+        }
+        let [column, row] = [0, 1].map(|axis| (point[axis] * self.size[axis] as f64) as usize);
+        // Of the vectors that share a cell, the last is painted over the others.
+        self.cells.iter().rposition(|&cell| cell == row * self.size[0] + column)
     }
 
-    /// RGBA pixels of each vector's cosine similarity to the vector nearest to `point`, whose x and y run from 0 to 1
-    /// across the grid.
-    pub fn paint_similarity(&self, point: [f64; 2], colours: &ColourMap) -> Vec<u8> {
-        let chosen = self.vector_nearest_to(point);
-        let cosine = |vector: &[f32]| {
-            let norms = dot(vector, vector).sqrt() * dot(chosen, chosen).sqrt();
-            dot(vector, chosen) / norms.max(f32::MIN_POSITIVE)
+    /// Whether the vector with this `number` has no NaN or infinity.
+    pub fn is_finite(&self, number: usize) -> bool {
+        let Some(stored) = &self.stored else { return true };
+        (0..self.vector_len()).all(|channel| stored.value(number, channel).is_finite())
+    }
+
+    /// A vector's exact value in one of its channels, as text. `None` for a bag without features.
+    pub fn value_text(&self, number: usize, channel: usize) -> Option<String> {
+        let stored = self.stored.as_ref()?;
+        Some(stored.values.format(stored.offset(number, channel)))
+    }
+
+    /// A vector's distance from the mean along each of the components.
+    pub fn scores(&self, number: usize, components: &PrincipalComponents) -> [f32; 3] {
+        components.scores(self.vector(number))
+    }
+
+    /// A vector's cosine similarity to the vector nearest to `point`.
+    pub fn similarity(&self, number: usize, point: [f64; 2]) -> f32 {
+        cosine(self.vector(number), self.vector_nearest_to(point))
+    }
+
+    /// The picture in which the three components are red, green and blue.
+    pub fn paint_components(&self, components: &PrincipalComponents) -> PaintedMap {
+        let scores: Vec<[f32; 3]> = self.vectors().map(|vector| components.scores(vector)).collect();
+        let ranges: Option<Vec<[f32; 2]>> =
+            (0..3).map(|component| finite_range(scores.iter().map(|scores| scores[component]))).collect();
+        let rgba = self.paint(|number| match &ranges {
+            Some(ranges) => [0, 1, 2].map(|part| (255.0 * fraction_of(scores[number][part], ranges[part])) as u8),
+            None => [NO_FEATURES_GREY; 3],
+        });
+        PaintedMap { rgba, ranges: ranges.unwrap_or_default() }
+    }
+
+    /// The picture of one of the vectors' channels.
+    pub fn paint_channel(&self, channel: usize, colours: &ColourMap) -> PaintedMap {
+        let values = match &self.stored {
+            Some(stored) => (0..self.vector_count()).map(|number| stored.value(number, channel)).collect(),
+            None => Vec::new(),
         };
-        self.paint_values(self.vectors().map(cosine).collect(), colours)
+        self.paint_values(&values, colours)
+    }
+
+    /// The picture of each vector's cosine similarity to the vector nearest to `point`, whose x and y run from 0 to 1
+    /// across the grid.
+    pub fn paint_similarity(&self, point: [f64; 2], colours: &ColourMap) -> PaintedMap {
+        let chosen = self.vector_nearest_to(point);
+        self.paint_values(&Vec::from_iter(self.vectors().map(|vector| cosine(vector, chosen))), colours)
     }
 
     fn vector_nearest_to(&self, point: [f64; 2]) -> &[f32] {
@@ -134,14 +231,18 @@ impl FeatureMap {
         nearest.map_or(&[], |(_, vector)| vector)
     }
 
-    /// Paints a value for each vector through a colour map that spans them all.
-    fn paint_values(&self, values: Vec<f32>, colours: &ColourMap) -> Vec<u8> {
-        let fractions = normalised(values);
-        self.paint(|number| {
-            let Some(fraction) = fractions.get(number) else { return [NO_FEATURES_GREY; 3] };
-            let [red, green, blue, _] = colours[(255.0 * fraction).round() as usize];
-            [red, green, blue]
-        })
+    /// Paints a value for each vector through a colour map that spans those that are finite.
+    fn paint_values(&self, values: &[f32], colours: &ColourMap) -> PaintedMap {
+        let range = finite_range(values.iter().copied());
+        let rgba = self.paint(|number| match (values.get(number), range) {
+            (None, _) => [NO_FEATURES_GREY; 3],
+            (Some(&value), Some(range)) if value.is_finite() => {
+                let [red, green, blue, _] = colours[(255.0 * fraction_of(value, range)).round() as usize];
+                [red, green, blue]
+            }
+            _ => NOT_FINITE_COLOUR,
+        });
+        PaintedMap { rgba, ranges: Vec::from_iter(range) }
     }
 
     /// Gives each vector's cell the colour for its number. A cell that has no vector is transparent.
@@ -194,14 +295,21 @@ fn finite_floats(values: &Tensor) -> Vec<f32> {
     floats.values::<f32>().iter().map(|&value| if value.is_finite() { value } else { 0.0 }).collect()
 }
 
-/// Rescales values to run from 0 at the least to 1 at the greatest. If they are all equal, they become a half.
-fn normalised(mut values: Vec<f32>) -> Vec<f32> {
-    let low = values.iter().copied().fold(f32::MAX, f32::min);
-    let high = values.iter().copied().fold(f32::MIN, f32::max);
-    for value in &mut values {
-        *value = if low < high { (*value - low) / (high - low) } else { 0.5 };
-    }
-    values
+fn cosine(a: &[f32], b: &[f32]) -> f32 {
+    let norms = dot(a, a).sqrt() * dot(b, b).sqrt();
+    dot(a, b) / norms.max(f32::MIN_POSITIVE)
+}
+
+/// The least and the greatest of the values that are finite.
+fn finite_range(values: impl Iterator<Item = f32>) -> Option<[f32; 2]> {
+    let ranges = values.filter(|value| value.is_finite()).map(|value| [value; 2]);
+    ranges.reduce(|[low, high], [value, _]| [low.min(value), high.max(value)])
+}
+
+/// Where `value` lies in a range, from 0 to 1. In a range without width it is a half.
+fn fraction_of(value: f32, range: [f32; 2]) -> f64 {
+    let [low, high] = range.map(f64::from);
+    if low < high { (f64::from(value) - low) / (high - low) } else { 0.5 }
 }
 
 #[cfg(test)]
@@ -222,5 +330,9 @@ mod tests {
         let map = FeatureMap::of_grid(&values, "cyx").unwrap();
         assert_eq!(map.size, [3, 1]);
         assert_eq!(map.values, [1.0, 10.0, 2.0, 20.0, 3.0, 0.0]);
+        assert_eq!(map.value_text(map.vector_at([0.5, 0.5]).unwrap(), 1).unwrap(), "20");
+        let painted = map.paint_channel(1, &[[0; 4]; 256]);
+        assert_eq!(painted.ranges, [[10.0, 20.0]]);
+        assert_eq!(painted.rgba[8..11], NOT_FINITE_COLOUR);
     }
 }

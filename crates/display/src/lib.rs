@@ -19,7 +19,7 @@ mod voxel_values;
 pub use bags::{BagFields, bags};
 pub use brick::{Brick, DrawnChannels};
 pub use chunk_cache::with_chunk_cache;
-pub use feature_map::FeatureMap;
+pub use feature_map::{FeatureMap, PaintedMap};
 pub use layer::{Layer, ReadRequest};
 pub use principal_components::PrincipalComponents;
 pub use raw_array::{Extremes, envelope, likely_axes, raw_field, raw_world, select_window, stretch_over};

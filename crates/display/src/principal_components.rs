@@ -6,7 +6,9 @@ const ROUNDS: usize = 16;
 /// Three unit vectors, in order of decreasing variance.
 #[derive(Clone)]
 pub struct PrincipalComponents {
-    pub(crate) directions: [Vec<f32>; 3],
+    directions: [Vec<f32>; 3],
+    /// Where the mean of the fitted vectors lies along each direction.
+    mean_along: [f32; 3],
 }
 
 pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
@@ -21,12 +23,18 @@ impl PrincipalComponents {
         let centred = |vector: &&[f32]| vector.iter().zip(&mean).map(|(value, mean)| value - mean).collect();
         let mut residuals: Vec<Vec<f32>> = vectors.iter().map(centred).collect();
 
-        let directions = std::array::from_fn(|_| {
+        let directions: [Vec<f32>; 3] = std::array::from_fn(|_| {
             let direction = strongest_direction(&residuals, vector_len);
             remove_direction(&mut residuals, &direction);
             direction
         });
-        Self { directions }
+        let mean_along = directions.each_ref().map(|direction| dot(&mean, direction));
+        Self { directions, mean_along }
+    }
+
+    /// How far `vector` is from the mean along each direction.
+    pub(crate) fn scores(&self, vector: &[f32]) -> [f32; 3] {
+        [0, 1, 2].map(|component| dot(vector, &self.directions[component]) - self.mean_along[component])
     }
 }
 

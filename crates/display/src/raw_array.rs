@@ -19,6 +19,7 @@ pub fn raw_field(numbers: &NumericArray, axes: &str, role: Role) -> Field {
         geometry: Geometry { axes: axes.into(), spacing: Some(spacing(numbers, axes)), unit, ..Geometry::default() },
         levels: Level::pyramid(numbers),
         picture: None,
+        channel_settings: numbers.settings_along(axes).to_vec(),
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use patchlens_world::AffineRows;
 
-use crate::{Array, DiskLayout, Result};
+use crate::{Array, ChannelSettings, DiskLayout, Result};
 
 /// What lies at one path of a file.
 #[allow(clippy::large_enum_variant, reason = "nearly every item is numbers")]
@@ -38,12 +38,34 @@ pub struct NumericArray {
     pub qform: Option<AffineRows>,
     /// Lower-resolution copies of the array, each with its downsampling factor along each axis.
     pub levels: Vec<(Arc<dyn Array>, Vec<f64>)>,
+    /// What the file says of each channel. See [`Self::settings_along`].
+    pub channel_settings: Vec<ChannelSettings>,
 }
 
 impl NumericArray {
     /// An array whose file says nothing of space.
     pub fn without_geometry(array: Arc<dyn Array>) -> Self {
-        Self { array, axes: None, spacing: None, origin: None, affine: None, qform: None, levels: Vec::new() }
+        Self {
+            array,
+            axes: None,
+            spacing: None,
+            origin: None,
+            affine: None,
+            qform: None,
+            levels: Vec::new(),
+            channel_settings: Vec::new(),
+        }
+    }
+
+    /// The settings of each channel, for a caller that gives the array these `axes`. There are none if that makes
+    /// another axis the channels than the file does, or if the file describes another number of them.
+    pub fn settings_along(&self, axes: &str) -> &[ChannelSettings] {
+        let shape = &self.array.info().shape;
+        let channel_axis = |axes: &str| axes.find('c').filter(|&axis| shape.get(axis).is_some_and(|&len| len > 1));
+        let own_axis = self.axes.as_deref().and_then(channel_axis);
+        let count = own_axis.map_or(1, |axis| shape[axis]);
+        let fits = own_axis == channel_axis(axes) && count == self.channel_settings.len() as u64;
+        if fits { &self.channel_settings } else { &[] }
     }
 }
 

@@ -10,6 +10,7 @@ mod array;
 mod blosc;
 pub mod browse;
 mod bytes;
+mod channel_settings;
 mod container;
 mod element_text;
 mod error;
@@ -34,6 +35,7 @@ pub use array::{
     Array, ArrayInfo, ChunkFile, DiskLayout, FlatSlice, InMemory, InnerRead, Piece, PieceSource, RegionCache, Rows,
     Transposed,
 };
+pub use channel_settings::ChannelSettings;
 pub use container::{Container, FileSet};
 pub use error::{Error, Result};
 pub use item::{Item, NumericArray, StringArray, TextCells};

@@ -15,7 +15,7 @@ mod volume;
 pub use context::{Error, Gpu};
 pub use evaluator::{Evaluator, GpuEvaluation, Limits};
 pub use picture::GpuPicture;
-pub use slices::{Layer, Panel, SliceRenderer, Texels};
+pub use slices::{Channel, Layer, Panel, SliceRenderer, Texels};
 pub use tensor::GpuTensor;
 pub use volume::{VolumeRenderer, VolumeTexture, VolumeView};
 

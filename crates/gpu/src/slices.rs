@@ -1,6 +1,10 @@
 //! Drawing two-dimensional slices into the panels of the viewer's canvas. Values reach the GPU raw, and the shader in
 //! `slices.wgsl` applies the intensity window, the colour map and the label overlay.
 
+use std::collections::HashMap;
+
+use bytemuck::Zeroable;
+
 use crate::context::Gpu;
 use crate::picture::GpuPicture;
 use crate::render::{FragmentShader, TRIANGLE_VERTICES, begin_pass, full_screen_pipeline};
@@ -10,6 +14,9 @@ const COLOUR_TABLE_SIZE: [usize; 2] = [256, 2];
 
 /// The width of the texture that lists the hidden ids, row after row. `slices.wgsl` has the same constant.
 const HIDDEN_IDS_PER_ROW: usize = 256;
+
+/// The most channels that a panel adds together. `slices.wgsl` has this many textures for them.
+const MAX_CHANNELS: usize = 8;
 
 /// The bounds of a layer that is absent. They lie outside the target, so no pixel is within them.
 const OFF_SCREEN: [f32; 4] = [-2.0, -2.0, -1.0, -1.0];
@@ -26,6 +33,15 @@ pub struct Layer<'a> {
     pub picture: &'a GpuPicture,
     /// The left, top, right and bottom of the whole picture, in the target's pixels.
     pub bounds: [f32; 4],
+}
+
+/// One channel of a composite. All of a panel's channels have the same size and bounds.
+#[derive(Clone, Copy)]
+pub struct Channel<'a> {
+    pub layer: Layer<'a>,
+    /// The values that add nothing, and that add all of the colour.
+    pub window: [f32; 2],
+    pub colour: [u8; 3],
 }
 
 /// What the texels of an image mean.
@@ -49,6 +65,8 @@ pub struct Panel<'a> {
     /// The values at the two ends of the colour map.
     pub window: [f32; 2],
     pub texels: Texels,
+    /// If there are any, up to eight of these are added together and drawn in place of the image.
+    pub channels: Vec<Channel<'a>>,
     /// The label ids to draw over the image.
     pub labels: Option<Layer<'a>>,
     /// Whether the label ids are float32 rather than uint32.
@@ -72,8 +90,18 @@ struct PanelUniforms {
     flags: u32,
     outline: f32,
     hidden_count: u32,
-    /// WebGL2 needs the struct to be a multiple of 16 bytes.
-    padding: [u32; 2],
+    channel_count: u32,
+    /// An array in a uniform buffer starts at a multiple of 16 bytes.
+    padding: u32,
+    channels: [ChannelUniforms; MAX_CHANNELS],
+}
+
+/// Laid out as `Channel` in `slices.wgsl`. The last numbers of each field are unused.
+#[repr(C)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+struct ChannelUniforms {
+    colour: [f32; 4],
+    window: [f32; 4],
 }
 
 /// A rectangle of whole pixels that is not empty. The GPU draws nothing outside it.
@@ -86,6 +114,14 @@ struct Scissor {
 }
 
 impl Panel<'_> {
+    /// The picture that the shader's image texture with this `number` has. Only a composite has more than one.
+    fn image_layer(&self, number: usize) -> Option<Layer<'_>> {
+        match self.channels.get(number) {
+            Some(channel) => Some(channel.layer),
+            None => self.image.filter(|_| number == 0),
+        }
+    }
+
     fn uniforms(&self, hidden_count: u32) -> PanelUniforms {
         let mut flags = match self.texels {
             Texels::Values => 0,
@@ -98,15 +134,22 @@ impl Panel<'_> {
         if self.labels_are_binary {
             flags |= LABELS_ARE_BINARY;
         }
+        let mut channels = [ChannelUniforms::zeroed(); MAX_CHANNELS];
+        for (uniforms, channel) in channels.iter_mut().zip(&self.channels) {
+            uniforms.colour[..3].copy_from_slice(&channel.colour.map(|part| f32::from(part) / 255.0));
+            uniforms.window[..2].copy_from_slice(&channel.window);
+        }
         PanelUniforms {
-            image_bounds: self.image.map_or(OFF_SCREEN, |layer| layer.bounds),
+            image_bounds: self.image_layer(0).map_or(OFF_SCREEN, |layer| layer.bounds),
             label_bounds: self.labels.map_or(OFF_SCREEN, |layer| layer.bounds),
             window: self.window,
             label_opacity: self.label_opacity,
             flags,
             outline: self.outline,
             hidden_count,
-            padding: [0; 2],
+            channel_count: self.channels.len().min(MAX_CHANNELS) as u32,
+            padding: 0,
+            channels,
         }
     }
 
@@ -122,22 +165,29 @@ impl Panel<'_> {
     }
 }
 
-/// The shader is compiled with and without its branches for outlines, triples and hidden ids, because a software
-/// adapter pays even for branches that it does not take. Each pipeline is made when a panel first needs it.
+/// The shader is compiled with and without its branches for composites, and for outlines, triples and hidden ids,
+/// because a software adapter pays even for branches that it does not take. Each pipeline is made when a panel first
+/// needs it.
 struct PanelPipelines {
     format: wgpu::TextureFormat,
-    plain: Option<wgpu::RenderPipeline>,
-    elaborate: Option<wgpu::RenderPipeline>,
+    made: HashMap<ShaderVariant, wgpu::RenderPipeline>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct ShaderVariant {
+    is_elaborate: bool,
+    is_composite: bool,
 }
 
 impl PanelPipelines {
     fn for_panel(&mut self, gpu: &Gpu, uniforms: &PanelUniforms) -> &wgpu::RenderPipeline {
         let has_triples = uniforms.flags & TEXELS_ARE_TRIPLES != 0;
         let is_elaborate = uniforms.outline > 0.0 || has_triples || uniforms.hidden_count > 0;
-        let pipeline = if is_elaborate { &mut self.elaborate } else { &mut self.plain };
-        pipeline.get_or_insert_with(|| {
+        let is_composite = uniforms.channel_count > 0;
+        self.made.entry(ShaderVariant { is_elaborate, is_composite }).or_insert_with(|| {
             let shader = FragmentShader { label: "slices.wgsl", source: include_str!("slices.wgsl") };
-            full_screen_pipeline(gpu, shader, self.format, &[("IS_ELABORATE", f64::from(is_elaborate))])
+            let constants = [("IS_ELABORATE", f64::from(is_elaborate)), ("IS_COMPOSITE", f64::from(is_composite))];
+            full_screen_pipeline(gpu, shader, self.format, &constants)
         })
     }
 }
@@ -164,7 +214,7 @@ impl SliceRenderer {
             GpuPicture::new(gpu, COLOUR_TABLE_SIZE, wgpu::TextureFormat::Rgba8Unorm, wgpu::TextureUsages::COPY_DST);
         Self {
             gpu: gpu.clone(),
-            pipelines: PanelPipelines { format, plain: None, elaborate: None },
+            pipelines: PanelPipelines { format, made: HashMap::new() },
             colour_table,
             hidden_ids: GpuPicture::upload(gpu, [1, 1], &[0; 4]),
             hidden_count: 0,
@@ -217,8 +267,12 @@ impl SliceRenderer {
         let uniform_buffer = &self.uniform_buffers[index];
         self.gpu.queue.write_buffer(uniform_buffer, 0, bytemuck::bytes_of(&uniforms));
 
-        let image = panel.image.map_or(&self.placeholder, |layer| layer.picture).texture.view();
-        let labels = panel.labels.map_or(&self.placeholder, |layer| layer.picture).texture.view();
+        let placeholder = self.placeholder.texture.view();
+        let view_of =
+            |layer: Option<Layer>| layer.map_or_else(|| placeholder.clone(), |layer| layer.picture.texture.view());
+        let [image, channel_1, channel_2, channel_3, channel_4, channel_5, channel_6, channel_7]: [_; MAX_CHANNELS] =
+            std::array::from_fn(|number| view_of(panel.image_layer(number)));
+        let labels = view_of(panel.labels);
         let colour_table = self.colour_table.texture.view();
         let hidden_ids = self.hidden_ids.texture.view();
         let resources = [
@@ -227,6 +281,13 @@ impl SliceRenderer {
             wgpu::BindingResource::TextureView(&labels),
             wgpu::BindingResource::TextureView(&colour_table),
             wgpu::BindingResource::TextureView(&hidden_ids),
+            wgpu::BindingResource::TextureView(&channel_1),
+            wgpu::BindingResource::TextureView(&channel_2),
+            wgpu::BindingResource::TextureView(&channel_3),
+            wgpu::BindingResource::TextureView(&channel_4),
+            wgpu::BindingResource::TextureView(&channel_5),
+            wgpu::BindingResource::TextureView(&channel_6),
+            wgpu::BindingResource::TextureView(&channel_7),
         ];
         let pipeline = self.pipelines.for_panel(&self.gpu, &uniforms);
         pass.set_pipeline(pipeline);

@@ -1,6 +1,14 @@
 // The fragment shader of one panel: an image, seen through an intensity window and a colour map, with labels over it.
 // Texels are never blended, so what is seen is the data. `slices.rs` drives it, and `render.wgsl` is appended to it.
 
+const MAX_CHANNELS = 8u;
+
+// One channel of a composite. Only the first three numbers of its colour and the first two of its window are used.
+struct Channel {
+    colour: vec4f,
+    window: vec4f,
+}
+
 // `PanelUniforms` in `slices.rs` has the same layout. Bounds are the left, top, right and bottom, in pixels.
 struct Panel {
     image_bounds: vec4f,
@@ -13,12 +21,17 @@ struct Panel {
     outline: f32,
     // How many ids `hidden_ids` has.
     hidden_count: u32,
-    padding: vec2u,
+    // How many channels the image is a composite of, or 0 if it is none.
+    channel_count: u32,
+    padding: u32,
+    channels: array<Channel, MAX_CHANNELS>,
 }
 
 // Whether the panel may have triples, an outline or hidden ids. A software adapter pays for the branches that it does
 // not take.
 override IS_ELABORATE: bool;
+// Whether the panel has channels.
+override IS_COMPOSITE: bool;
 
 // The bits of `panel.flags`.
 const LABELS_ARE_FLOATS = 1u;
@@ -44,6 +57,14 @@ const HIDDEN_IDS_PER_ROW = 256u;
 @group(0) @binding(3) var colour_table: texture_2d<f32>;
 // The label ids that are not drawn, in ascending order.
 @group(0) @binding(4) var hidden_ids: texture_2d<u32>;
+// The later channels of a composite, whose first is `image`.
+@group(0) @binding(5) var channel_1: texture_2d<u32>;
+@group(0) @binding(6) var channel_2: texture_2d<u32>;
+@group(0) @binding(7) var channel_3: texture_2d<u32>;
+@group(0) @binding(8) var channel_4: texture_2d<u32>;
+@group(0) @binding(9) var channel_5: texture_2d<u32>;
+@group(0) @binding(10) var channel_6: texture_2d<u32>;
+@group(0) @binding(11) var channel_7: texture_2d<u32>;
 
 fn has_flag(flag: u32) -> bool {
     return (panel.flags & flag) != 0u;
@@ -83,6 +104,34 @@ fn triple_colour(texel: vec2u) -> vec3f {
     let bits = vec3u(red, green, blue);
     let is_not_finite = any((bits & vec3u(EXPONENT_BITS)) == vec3u(EXPONENT_BITS));
     return select(bitcast<vec3f>(bits), NOT_FINITE_COLOUR, is_not_finite);
+}
+
+fn channel_bits(channel: u32, texel: vec2u) -> u32 {
+    switch channel {
+        case 1u: { return textureLoad(channel_1, texel, 0).r; }
+        case 2u: { return textureLoad(channel_2, texel, 0).r; }
+        case 3u: { return textureLoad(channel_3, texel, 0).r; }
+        case 4u: { return textureLoad(channel_4, texel, 0).r; }
+        case 5u: { return textureLoad(channel_5, texel, 0).r; }
+        case 6u: { return textureLoad(channel_6, texel, 0).r; }
+        case 7u: { return textureLoad(channel_7, texel, 0).r; }
+        default: { return textureLoad(image, texel, 0).r; }
+    }
+}
+
+// The sum of the channels' colours, each as bright as its value is within its window. A sum that lacks a channel would
+// mislead, so the texel is marked if any one is not loaded or not finite.
+fn composite_colour(texel: vec2u) -> vec3f {
+    var sum = vec3f(0.0);
+    for (var number = 0u; number < panel.channel_count; number++) {
+        let bits = channel_bits(number, texel);
+        if (bits & EXPONENT_BITS) == EXPONENT_BITS {
+            return select(NOT_FINITE_COLOUR, NOT_LOADED_COLOUR, bits == NOT_LOADED);
+        }
+        let window = panel.channels[number].window;
+        sum += panel.channels[number].colour.rgb * saturate((bitcast<f32>(bits) - window.x) / (window.y - window.x));
+    }
+    return saturate(sum);
 }
 
 // The label id at a pixel. A pixel outside the labels gets the id at their nearest edge.
@@ -138,7 +187,9 @@ fn paint(@builtin(position) pixel: vec4f) -> @location(0) vec4f {
     let in_image = position_within(pixel.xy, panel.image_bounds);
     if is_inside(in_image) {
         let texel = vec2u(in_image * vec2f(textureDimensions(image)));
-        if IS_ELABORATE && has_flag(TEXELS_ARE_TRIPLES) {
+        if IS_COMPOSITE {
+            colour = composite_colour(texel);
+        } else if IS_ELABORATE && has_flag(TEXELS_ARE_TRIPLES) {
             colour = triple_colour(texel);
         } else {
             colour = texel_colour(textureLoad(image, texel, 0).r);

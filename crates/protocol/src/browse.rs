@@ -71,6 +71,8 @@ pub struct ArrayDescription {
     pub axes: String,
     pub is_numeric: bool,
     pub is_colour: bool,
+    /// Whether the file gives its channels colours of their own.
+    pub has_channel_colours: bool,
     /// Whether the array is an encoded image.
     pub is_picture: bool,
     /// The names along the last axis, if it has any.

@@ -45,4 +45,7 @@ pub struct MapInfo {
     pub size: [usize; 2],
     pub vector_count: usize,
     pub vector_len: usize,
+    /// The values at the ends of the colours: one range for the colour map, or one each for red, green and blue. A bag
+    /// without features has none.
+    pub ranges: Vec<[f64; 2]>,
 }

@@ -41,21 +41,47 @@ pub enum PairSide {
     Second,
 }
 
-/// The channel of an image that the user has chosen to see.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// How the channels of an image share the panes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ChannelMode {
+    /// One channel through the colour map, or the first three as red, green and blue.
+    Single,
+    /// Several channels, each in its own colour, added together.
+    Composite,
+    /// Several channels, each in its own colour and in a pane of its own.
+    Split,
+}
+
+/// The channels of an image that the user has chosen to see. Whatever is `None` is left to the image's file.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChosenChannel {
     /// The name of the image's layer. If no image has this name, the first image is meant.
     pub image: Option<String>,
-    pub channel: u64,
+    pub mode: Option<ChannelMode>,
+    /// The channel that is shown alone, or else the one whose histogram is shown.
+    pub channel: Option<u64>,
+    /// The channels to show, in the modes that show several.
+    pub shown: Option<Vec<u64>>,
+}
+
+/// What the source says of one channel.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StatedChannel {
+    pub name: Option<String>,
+    pub colour: Option<[u8; 3]>,
+    pub window: Option<[f64; 2]>,
+    pub is_hidden: bool,
 }
 
 /// A layer whose value at a voxel is wanted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProbedLayer {
     /// The layer's index in its scene.
     pub layer: usize,
     /// The channel to give if the layer has too many to list.
     pub channel: u64,
+    /// If this is set, that channel is given alone, under this name.
+    pub channel_name: Option<String>,
 }
 
 /// The images and labels of a subject.
@@ -81,6 +107,10 @@ pub struct LayerInfo {
     pub channels: u64,
     /// Whether the channels are shown as colours unless one is chosen.
     pub is_colour: bool,
+    /// What the source says of the first channels, which may be all of them or none.
+    pub stated_channels: Vec<StatedChannel>,
+    /// The first window of each channel that is shown among several, unless the source states one.
+    pub measured_windows: BTreeMap<u64, [f64; 2]>,
     pub time_points: u64,
     pub size_bytes: u64,
     /// Why the layer is slow to browse, and what would make it quick.

@@ -119,6 +119,15 @@ pub struct DrawFeatureMaps {
     pub colour_map: usize,
 }
 
+/// Asks for the value of each map of the last [`DrawFeatureMaps`] at one point, if that request had this job.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProbeFeatureMaps {
+    pub job: PatchJob,
+    pub colouring: MapColouring,
+    /// Fractions of the maps' width and height.
+    pub point: [f64; 2],
+}
+
 /// Finds the training runs in the source.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ListRuns;

@@ -77,6 +77,7 @@ requests! {
     DrawSample => ThumbnailInfo,
     DrawExample => ThumbnailInfo,
     DrawFeatureMaps => Vec<MapInfo>,
+    ProbeFeatureMaps => Vec<Fact>,
 
     ListRuns => RunList,
     ReadCurve => Curve,

@@ -126,6 +126,9 @@ impl Responder {
                 let samples = self.samples().await?;
                 Response::with_buffers(request, feature_maps::draw(&samples, &self.feature_maps, request).await?)
             }
+            AnyRequest::ProbeFeatureMaps(request) => {
+                Response::new(request, feature_maps::probe(&self.feature_maps, request))
+            }
 
             AnyRequest::ListRuns(request) => {
                 let runs = self.source().await?.runs().await?;

@@ -1,9 +1,11 @@
 //! Choosing how the Files tab shows an array: as a table, a line or a picture, and along which of its axes.
 //!
-//! A slice gives each axis of the array a letter. `x`, `y` and `z` are shown, `c` holds the colours, and every other
+//! A slice gives each axis of the array a letter. `x`, `y` and `z` are shown, `c` holds the channels, and every other
 //! axis is [`FIXED`] at one index.
 
 use patchlens_protocol::{ArrayDescription, ArraySlice};
+
+use crate::link::View;
 
 /// The letter of an axis that is not shown, and has a slider instead.
 pub const FIXED: char = '-';
@@ -19,11 +21,13 @@ pub enum Mode {
     HeatMap,
     Colour,
     Volume,
+    /// An image or a volume with any number of channels, as a sample's is shown.
+    Channels,
 }
 
 impl Mode {
     /// The modes in the order of their buttons.
-    pub const ALL: [Self; 5] = [Self::Table, Self::Line, Self::HeatMap, Self::Colour, Self::Volume];
+    pub const ALL: [Self; 6] = [Self::Table, Self::Line, Self::HeatMap, Self::Colour, Self::Volume, Self::Channels];
 
     pub fn link_name(self) -> &'static str {
         match self {
@@ -32,6 +36,7 @@ impl Mode {
             Self::HeatMap => "map",
             Self::Colour => "rgb",
             Self::Volume => "volume",
+            Self::Channels => "channels",
         }
     }
 
@@ -42,18 +47,26 @@ impl Mode {
             Self::HeatMap => "Heat map",
             Self::Colour => "RGB",
             Self::Volume => "Volume",
+            Self::Channels => "Channels",
         }
     }
 
-    /// The letters that this mode gives to the axes of an array of `rank`, in the order in which they are assigned.
-    pub fn letters(self, rank: usize) -> &'static str {
+    /// The letters that this mode gives to the axes of `array`, in the order in which they are assigned.
+    pub fn letters(self, array: &ArrayDescription) -> &'static str {
         match self {
             Self::Line => "x",
-            Self::Table if rank == 1 => "y",
+            Self::Table if array.shape.len() == 1 => "y",
             Self::Table | Self::HeatMap => "xy",
             Self::Colour => "cxy",
             Self::Volume => "xyz",
+            Self::Channels if is_long(array, 'z') => "cxyz",
+            Self::Channels => "cxy",
         }
+    }
+
+    /// Whether an axis of length `len` can have `letter`. Red, green and blue need three or four channels.
+    pub fn may_take(self, letter: char, len: u64) -> bool {
+        self != Self::Colour || letter != 'c' || (3..=4).contains(&len)
     }
 
     pub fn is_picture(self) -> bool {
@@ -65,12 +78,24 @@ impl Mode {
         let rank = array.shape.len();
         match self {
             Self::Table => true,
-            Self::Colour if !array.shape.iter().any(|&len| may_take('c', len)) => false,
-            _ => array.is_numeric && self.letters(rank).len() <= rank,
+            Self::Colour if !array.shape.iter().any(|&len| self.may_take('c', len)) => false,
+            Self::Channels if !is_long(array, 'c') => false,
+            _ => array.is_numeric && self.letters(array).len() <= rank,
         }
     }
 
-    /// The mode that an array opens in.
+    /// The mode that `view` shows an array in. Channels that have colours open as a composite, unless the view has
+    /// already chosen one of them or a way to draw it.
+    pub fn in_view(array: &ArrayDescription, view: &View) -> Self {
+        let is_untouched = view.index.is_empty() && view.axes.is_none() && !view.is_plain();
+        match view.mode {
+            Some(mode) if mode.fits(array) => mode,
+            _ if is_untouched && array.has_channel_colours && Self::Channels.fits(array) => Self::Channels,
+            _ => Self::best(array),
+        }
+    }
+
+    /// The mode that suits an array's shape.
     pub fn best(array: &ArrayDescription) -> Self {
         if !array.is_numeric {
             return Self::Table;
@@ -79,20 +104,19 @@ impl Mode {
             return Self::Colour;
         }
         let long_axes = Vec::from_iter(array.shape.iter().copied().filter(|&len| len > 1));
-        let is_long = |letter: char| array.axes.find(letter).is_some_and(|axis| array.shape[axis] > 1);
         match long_axes[..] {
             [] => Self::Table,
             [_] => Self::Line,
             [rows, columns] if rows.min(columns) <= MAX_RECORD_LEN && !array.is_picture => Self::Table,
-            _ if "xyz".chars().all(is_long) => Self::Volume,
+            _ if "xyz".chars().all(|letter| is_long(array, letter)) => Self::Volume,
             _ => Self::HeatMap,
         }
     }
 }
 
-/// Whether an axis of length `len` can have `letter`. Colours need three or four channels.
-pub fn may_take(letter: char, len: u64) -> bool {
-    letter != 'c' || (3..=4).contains(&len)
+/// Whether the array has an axis with this letter that is longer than 1.
+fn is_long(array: &ArrayDescription, letter: char) -> bool {
+    array.axes.find(letter).is_some_and(|axis| array.shape[axis] > 1)
 }
 
 /// The slice that shows the array at `address` in `mode`. `chosen_axes` and `chosen_index` are the user's choices.
@@ -105,7 +129,7 @@ pub fn choose_slice(
     chosen_index: &[u64],
 ) -> ArraySlice {
     let axes = match chosen_axes {
-        Some(axes) if axes_fit(axes, &array.shape, mode) => axes.to_owned(),
+        Some(axes) if axes_fit(axes, array, mode) => axes.to_owned(),
         _ => likely_axes(array, mode),
     };
     let fixed_index = |axis: usize| match chosen_index.get(axis) {
@@ -133,10 +157,11 @@ pub fn axis_len(axes: &str, letter: char, shape: &[u64]) -> u64 {
 }
 
 /// Whether `axes` gives each of the mode's letters to one axis that may take it, and fixes the others.
-fn axes_fit(axes: &str, shape: &[u64], mode: Mode) -> bool {
-    let letters = mode.letters(shape.len());
+fn axes_fit(axes: &str, array: &ArrayDescription, mode: Mode) -> bool {
+    let shape = &array.shape;
+    let letters = mode.letters(array);
     let shown = Vec::from_iter(axes.chars().zip(shape).filter(|(letter, _)| *letter != FIXED));
-    let is_given = |letter: char| shown.iter().any(|&(other, &len)| other == letter && may_take(letter, len));
+    let is_given = |letter: char| shown.iter().any(|&(other, &len)| other == letter && mode.may_take(letter, len));
     axes.len() == shape.len() && shown.len() == letters.len() && letters.chars().all(is_given)
 }
 
@@ -145,9 +170,9 @@ fn axes_fit(axes: &str, shape: &[u64], mode: Mode) -> bool {
 fn likely_axes(array: &ArrayDescription, mode: Mode) -> String {
     let shape = &array.shape;
     let mut axes = vec![FIXED; shape.len()];
-    for letter in mode.letters(shape.len()).chars() {
+    for letter in mode.letters(array).chars() {
         let free =
-            Vec::from_iter((0..shape.len()).filter(|&axis| axes[axis] == FIXED && may_take(letter, shape[axis])));
+            Vec::from_iter((0..shape.len()).filter(|&axis| axes[axis] == FIXED && mode.may_take(letter, shape[axis])));
         let last_free = free.last().copied();
         let chosen = match mode {
             Mode::Line => free.iter().copied().max_by_key(|&axis| shape[axis]),

@@ -72,6 +72,23 @@ pub fn gradient(index: usize) -> String {
     format!("linear-gradient(to right, {})", Vec::from_iter(stops).join(", "))
 }
 
+/// The shades from black to `colour` as a CSS gradient, from left to right.
+pub fn shades_of(colour: [u8; 3]) -> String {
+    format!("linear-gradient(to right, #000, #{})", hexadecimal(colour))
+}
+
+/// A colour as six hexadecimal digits.
+pub fn hexadecimal([red, green, blue]: [u8; 3]) -> String {
+    format!("{red:02x}{green:02x}{blue:02x}")
+}
+
+/// Reads six hexadecimal digits, with or without a `#`.
+pub fn from_hexadecimal(text: &str) -> Option<[u8; 3]> {
+    let digits = text.trim_start_matches('#');
+    let [_, red, green, blue] = u32::from_str_radix(digits, 16).ok()?.to_be_bytes();
+    if digits.len() == 6 { Some([red, green, blue]) } else { None }
+}
+
 fn label_colour_index(id: u32) -> usize {
     (id.wrapping_sub(1) % LABEL_COLOUR_COUNT) as usize
 }

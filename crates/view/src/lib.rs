@@ -8,6 +8,7 @@ pub mod axis;
 pub mod bricks;
 pub mod brush;
 pub mod camera;
+pub mod channels;
 pub mod chart;
 pub mod colours;
 pub mod coverage;

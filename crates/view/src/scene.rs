@@ -1,16 +1,17 @@
 //! Which of a sample's or an array's layers the panes show, and how.
 //!
 //! A worker describes every image and label layer in a [`SceneInfo`]. A [`Scene`] adds the user's choices from the
-//! [`View`], and decides the rest: the panes, and each layer's channel and intensity window.
+//! [`View`], and decides the rest: the panes here, and each layer's channels and windows in [`crate::channels`].
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use patchlens_compute::DType;
-use patchlens_protocol::{COLOUR_CHANNEL, Convention, LayerInfo, ProbedLayer, SceneInfo, Subject};
+use patchlens_protocol::{COLOUR_CHANNEL, ChannelMode, Convention, LayerInfo, ProbedLayer, SceneInfo, Subject};
 use patchlens_world::{DVec3, WorldMap, unit_name};
 
 use crate::camera::Plane;
+use crate::channels::ChannelSelection;
 use crate::given_spacing::{GivenSpacing, Unstated};
 use crate::link::{LonePane, View};
 
@@ -42,6 +43,10 @@ pub struct Scene {
     /// The unit of `world` as OME-Zarr spells it, if the source names one.
     pub unit: Option<String>,
     pub convention: Convention,
+    /// The plane in which volumes lie side by side, if the user has chosen one.
+    compared_plane: Option<LonePane>,
+    /// The channels of the chosen image that have a pane each. It is empty in the other modes.
+    split_channels: Vec<u64>,
 }
 
 /// What one pane shows a slice of.
@@ -50,6 +55,8 @@ pub struct SlicePane {
     pub plane: Plane,
     /// The index of the image among the layers.
     pub image: Option<usize>,
+    /// The one channel that the pane has, if the image's channels are split among the panes.
+    pub channel: Option<u64>,
     /// Whether the scene's labels are drawn over this image.
     pub has_labels: bool,
 }
@@ -108,14 +115,9 @@ impl Scene {
         let labels = choose_layer(&info.layers, view.labels.as_deref(), |layer| layer.is_labels);
         let grid = &info.layers[image.or(labels)?];
 
-        // A brick of colours holds values normalised to its layer's range, so bricks cannot be reused if the range
-        // changes.
-        let colour_layers = info.layers.iter().filter(|layer| layer.is_colour);
-        let ranges: Vec<[u64; 2]> = colour_layers.map(|layer| colour_range(layer).map(f64::to_bits)).collect();
-        let id = BuildHasherDefault::<DefaultHasher>::new().hash_one((source_number, &info.subject, ranges));
         let unstated = Unstated::of(grid);
         let mut scene = Self {
-            id,
+            id: 0,
             image,
             labels,
             shape: grid.shape(),
@@ -123,11 +125,27 @@ impl Scene {
             world: grid.world,
             unit: grid.unit.clone(),
             convention: view.convention,
+            compared_plane: view.compared_plane,
+            split_channels: Vec::new(),
             info,
         };
+        scene.id = scene.brick_id(source_number, view);
+        if let Some(ChannelSelection { mode: ChannelMode::Split, shown, .. }) =
+            image.map(|image| scene.selection(view, image))
+        {
+            scene.split_channels = shown;
+        }
         let given = if scene.is_sample() { view.sample_spacing } else { view.array_spacing };
         scene.adopt_spacing(given.supplying(unstated));
         Some(scene)
+    }
+
+    /// A brick of colours holds values normalised to its layer's range, so bricks cannot be reused if the range changes.
+    fn brick_id(&self, source_number: u32, view: &View) -> u64 {
+        let layers = &self.info.layers;
+        let in_colour = (0..layers.len()).filter(|&layer| self.channel(view, layer) == COLOUR_CHANNEL);
+        let ranges: Vec<[u64; 2]> = in_colour.map(|layer| colour_range(&layers[layer]).map(f64::to_bits)).collect();
+        BuildHasherDefault::<DefaultHasher>::new().hash_one((source_number, &self.info.subject, ranges))
     }
 
     /// Draws and measures the voxels by what the user has given, if that is anything.
@@ -179,7 +197,22 @@ impl Scene {
     pub fn probed_layers(&self, view: &View) -> Vec<ProbedLayer> {
         let undrawn = self.undrawn_labels().and(self.labels);
         let layers = (0..self.info.layers.len()).filter(|&layer| self.is_on_grid(layer) && Some(layer) != undrawn);
-        layers.map(|layer| ProbedLayer { layer, channel: self.channel(view, layer) }).collect()
+        layers.flat_map(|layer| self.probes_of(view, layer)).collect()
+    }
+
+    /// One probe for the whole of `layer`, or one for each channel if it shows several.
+    fn probes_of(&self, view: &View, layer: usize) -> Vec<ProbedLayer> {
+        let ChannelSelection { mode, current, shown } = self.selection(view, layer);
+        if mode == ChannelMode::Single {
+            return vec![ProbedLayer { layer, channel: current, channel_name: None }];
+        }
+        let is_only_image = self.images_on_grid().len() == 1;
+        let probe = |channel: u64| {
+            let name = self.channel_name(view, layer, channel);
+            let name = if is_only_image { name } else { format!("{} {name}", self.info.layers[layer].name) };
+            ProbedLayer { layer, channel, channel_name: Some(name) }
+        };
+        shown.into_iter().map(probe).collect()
     }
 
     /// Whether the labels are drawn over an image that their affine says they do not lie on. Only the Files tab does so,
@@ -198,12 +231,58 @@ impl Scene {
         })
     }
 
-    fn planes(&self) -> Vec<Plane> {
+    /// The three planes of a volume, or the one of a flat image.
+    pub fn planes(&self) -> Vec<Plane> {
         Plane::for_array(self.shape, self.world.orientation(), self.convention)
+    }
+
+    /// The images that have the shape of the panes' grid.
+    pub fn images_on_grid(&self) -> Vec<usize> {
+        let layers = &self.info.layers;
+        (0..layers.len()).filter(|&index| !layers[index].is_labels && layers[index].shape() == self.shape).collect()
+    }
+
+    /// Whether the chosen image's channels have a pane each.
+    pub fn is_split(&self) -> bool {
+        !self.split_channels.is_empty()
+    }
+
+    /// The index among [`Self::planes`] of the one that every pane has, if images or channels lie side by side.
+    pub fn common_plane(&self) -> Option<usize> {
+        self.image?;
+        if self.planes().len() == 1 {
+            return Some(0);
+        }
+        match self.compared_plane {
+            Some(name) if self.is_split() || self.images_on_grid().len() > 1 => Some(self.plane_number(name).min(2)),
+            _ if self.is_split() => Some(0),
+            _ => None,
+        }
+    }
+
+    /// Whether the panes are a volume's three planes, which have the 3-D pane beside them.
+    pub fn has_three_planes(&self) -> bool {
+        self.planes().len() > 1 && self.common_plane().is_none()
+    }
+
+    /// Whether the recipe's tiles are drawn on the pane with this `number`. It is the first that looks along the tiles'
+    /// normal.
+    pub fn has_tiles(&self, number: usize) -> bool {
+        let normal = Plane::for_shape(self.shape)[0].normal;
+        self.slice_panes().iter().position(|pane| pane.plane.normal == normal) == Some(number)
     }
 
     /// The number that the pane which `lone` names has now.
     pub fn pane_number(&self, lone: LonePane) -> usize {
+        match lone {
+            LonePane::Number(number) if !self.has_three_planes() => number,
+            LonePane::Section(_) if !self.has_three_planes() => 0,
+            _ => self.plane_number(lone),
+        }
+    }
+
+    /// The index among [`Self::planes`] of the one that `lone` names.
+    fn plane_number(&self, lone: LonePane) -> usize {
         let planes = self.planes();
         let stored = Plane::for_shape(self.shape);
         match lone {
@@ -217,33 +296,46 @@ impl Scene {
 
     /// What a link calls the pane with this `number`.
     pub fn pane_name(&self, number: usize) -> LonePane {
-        let planes = self.planes();
-        let section = planes.get(number).and_then(|plane| plane.section());
-        section.filter(|_| planes.len() > 1).map_or(LonePane::Number(number), LonePane::Section)
+        if self.has_three_planes() { self.plane_name(number) } else { LonePane::Number(number) }
     }
 
-    /// The three planes of a volume, or the flat images of one size side by side.
+    /// What a link calls the plane with this index among [`Self::planes`].
+    pub fn plane_name(&self, number: usize) -> LonePane {
+        let section = self.planes().get(number).and_then(|plane| plane.section());
+        section.map_or(LonePane::Number(number), LonePane::Section)
+    }
+
+    /// The three planes of a volume, or else images or channels side by side in one plane.
     pub fn slice_panes(&self) -> Vec<SlicePane> {
         let planes = self.planes();
-        if let (&[plane], Some(chosen)) = (planes.as_slice(), self.image) {
-            return self.side_by_side(plane, chosen);
+        let pane_of = |plane, channel| SlicePane { plane, image: self.image, channel, has_labels: true };
+        let Some(plane) = self.common_plane().map(|number| planes[number]) else {
+            return planes.into_iter().map(|plane| pane_of(plane, None)).collect();
+        };
+        if self.is_split() {
+            let has_labels = self.image.is_some_and(|image| !self.is_other_view(image));
+            let pane = |&channel: &u64| SlicePane { has_labels, ..pane_of(plane, Some(channel)) };
+            return self.split_channels.iter().map(pane).collect();
         }
-        planes.into_iter().map(|plane| SlicePane { plane, image: self.image, has_labels: true }).collect()
+        self.side_by_side(plane)
     }
 
-    /// A pane for each 2-D image that has the shape of the `chosen` one. The images are split into groups of
+    /// Whether `image` is the view of a stereo pair that the labels do not describe.
+    fn is_other_view(&self, image: usize) -> bool {
+        self.label_layer().is_some_and(|labels| are_opposite(&self.info.layers[image], labels))
+    }
+
+    /// A pane for each image that has the shape of the chosen one. The images are split into groups of
     /// [`MAX_SLICE_PANES`], and only the group with the chosen image is shown.
-    fn side_by_side(&self, plane: Plane, chosen: usize) -> Vec<SlicePane> {
+    fn side_by_side(&self, plane: Plane) -> Vec<SlicePane> {
         let layers = &self.info.layers;
-        let images: Vec<usize> = (0..layers.len())
-            .filter(|&index| !layers[index].is_labels && layers[index].shape() == self.shape)
-            .collect();
-        let group = images.chunks(MAX_SLICE_PANES).find(|group| group.contains(&chosen)).unwrap_or_default();
+        let images = self.images_on_grid();
+        let has_chosen = |group: &&[usize]| self.image.is_some_and(|chosen| group.contains(&chosen));
+        let group = images.chunks(MAX_SLICE_PANES).find(has_chosen).unwrap_or_default();
         let pane = |&index: &usize| {
-            let layer = &layers[index];
-            let is_depth_beside_image = layer.is_depth && !layers[group[0]].is_depth;
-            let is_other_view = self.label_layer().is_some_and(|labels| are_opposite(layer, labels));
-            SlicePane { plane, image: Some(index), has_labels: !is_other_view && !is_depth_beside_image }
+            let is_depth_beside_image = layers[index].is_depth && !layers[group[0]].is_depth;
+            let has_labels = !self.is_other_view(index) && !is_depth_beside_image;
+            SlicePane { plane, image: Some(index), channel: None, has_labels }
         };
         group.iter().map(pane).collect()
     }
@@ -255,22 +347,12 @@ impl Scene {
         !mapped.is_empty() && mapped.iter().all(|&layer| self.info.layers[layer].is_depth)
     }
 
-    /// The layer from which `layer` takes its window and channel. That is the chosen image if the two are alike, and
+    /// The layer from which `layer` takes its channels. That is the chosen image if the two are alike, and
     /// otherwise the first layer that is like `layer`, which may be `layer` itself.
-    fn leader(&self, layer: usize) -> usize {
+    pub(crate) fn leader(&self, layer: usize) -> usize {
         let layers = &self.info.layers;
         let mut candidates = self.image.into_iter().chain(0..layer);
         candidates.find(|&other| are_alike(&layers[other], &layers[layer])).unwrap_or(layer)
-    }
-
-    /// The channel of `layer` to show, which may be [`COLOUR_CHANNEL`].
-    pub fn channel(&self, view: &View, layer: usize) -> u64 {
-        let info = &self.info.layers[layer];
-        match view.channel {
-            Some(channel) if Some(self.leader(layer)) == self.image => channel.min(info.channels.saturating_sub(1)),
-            _ if info.is_colour => COLOUR_CHANNEL,
-            _ => 0,
-        }
     }
 
     /// The labels' opacity, in per cent.
@@ -281,29 +363,10 @@ impl Scene {
         let is_dense = |labels: &LayerInfo| labels.classes.iter().map(|class| class.share).sum::<f64>() > DENSE_SHARE;
         if self.image.is_some() && self.label_layer().is_some_and(is_dense) { DENSE_OPACITY } else { DEFAULT_OPACITY }
     }
-
-    /// The values of `layer` that get the two ends of the colour map.
-    pub fn window(&self, view: &View, layer: usize) -> [f64; 2] {
-        let leader = self.leader(layer);
-        match view.window {
-            Some(window) if Some(leader) == self.image => widened(window),
-            _ => widened(self.info.layers[leader].window),
-        }
-    }
-
-    /// The window in the units of the layer's bricks, which hold colours as fractions of [`colour_range`].
-    pub fn brick_window(&self, view: &View, layer: usize) -> [f64; 2] {
-        let window = self.window(view, layer);
-        if self.channel(view, layer) != COLOUR_CHANNEL {
-            return window;
-        }
-        let [low, high] = colour_range(&self.info.layers[layer]);
-        window.map(|end| (end - low) / (high - low))
-    }
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use patchlens_compute::Histogram;
     use patchlens_protocol::{ArraySlice, LevelInfo, PairSide};
     use patchlens_world::Orientation;
@@ -311,9 +374,9 @@ mod tests {
     use super::*;
     use crate::upright::tests::StoredScan;
 
-    const FLAT: [u64; 3] = [8, 6, 1];
+    pub(crate) const FLAT: [u64; 3] = [8, 6, 1];
 
-    fn image(name: &str, shape: [u64; 3]) -> LayerInfo {
+    pub(crate) fn image(name: &str, shape: [u64; 3]) -> LayerInfo {
         let level = LevelInfo {
             shape,
             factors: [1.0; 3],
@@ -332,6 +395,8 @@ mod tests {
             axes: "xyz".into(),
             channels: 1,
             is_colour: false,
+            stated_channels: Vec::new(),
+            measured_windows: Default::default(),
             time_points: 1,
             size_bytes: 0,
             speed_warning: None,
@@ -347,7 +412,7 @@ mod tests {
         }
     }
 
-    fn scene(layers: Vec<LayerInfo>, view: &View) -> Scene {
+    pub(crate) fn scene(layers: Vec<LayerInfo>, view: &View) -> Scene {
         let info = SceneInfo { subject: Subject::Sample { number: 0, time: 0 }, layers, is_costly: false };
         Scene::new(0, Arc::new(info), view).unwrap()
     }
@@ -440,16 +505,16 @@ mod tests {
         ];
         let scene = scene(layers, &View::default());
         assert_eq!((scene.undrawn_labels(), scene.overlay()), (Some(Undrawn::OtherView), None));
-        assert_eq!(scene.probed_layers(&View::default()), [ProbedLayer { layer: 0, channel: 0 }]);
+        assert_eq!(scene.probed_layers(&View::default()), [ProbedLayer { layer: 0, channel: 0, channel_name: None }]);
     }
 
     #[test]
     fn colours_are_windowed_as_shares_until_a_channel_is_chosen() {
         let mut view = View::default();
         let scene = scene(vec![LayerInfo { is_colour: true, channels: 3, ..image("photo", FLAT) }], &view);
-        assert_eq!(scene.brick_window(&view, 0), [0.0, 0.2]);
+        assert_eq!(scene.brick_window(&view, 0, scene.channel(&view, 0)), [0.0, 0.2]);
         view.channel = Some(7);
         assert_eq!(scene.channel(&view, 0), 2);
-        assert_eq!(scene.brick_window(&view, 0), [0.0, 51.0]);
+        assert_eq!(scene.brick_window(&view, 0, 2), [0.0, 51.0]);
     }
 }

@@ -304,6 +304,8 @@ mod tests {
             axes: "xyz".into(),
             channels: 1,
             is_colour: false,
+            stated_channels: Vec::new(),
+            measured_windows: Default::default(),
             time_points: 1,
             size_bytes: 10_920,
             speed_warning: None,

@@ -63,7 +63,7 @@ impl ShownArray {
     /// not an array.
     fn new(node: &OpenedNode, view: &View) -> Option<Self> {
         let description = node.array().ok()?.clone();
-        let mode = view.mode.filter(|mode| mode.fits(&description)).unwrap_or_else(|| Mode::best(&description));
+        let mode = Mode::in_view(&description, view);
         let slice = choose_slice(&node.address, &description, mode, view.axes.as_deref(), &view.index);
         Some(Self { description, mode, slice })
     }

@@ -5,8 +5,9 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use patchlens_protocol::request::DrawFeatureMaps;
+use patchlens_protocol::request::{DrawFeatureMaps, ProbeFeatureMaps};
 use patchlens_protocol::{MapColouring, MapInfo, PatchJob};
+use patchlens_view::camera::Plane;
 use patchlens_view::colours::DEPTH_COLOUR_MAP;
 use patchlens_view::link::Tab;
 use patchlens_view::pixels::Pixels;
@@ -15,6 +16,7 @@ use super::answers::{Answered, Attempt, Loaded};
 use super::app::App;
 use super::source::Source;
 use super::strip::Strip;
+use super::viewport::Hover;
 use crate::workers::{Lane, WithBuffers};
 
 /// One grid or bag of features, painted with a pixel for each vector.
@@ -22,6 +24,16 @@ use crate::workers::{Lane, WithBuffers};
 pub(crate) struct FeatureMap {
     pub(crate) info: MapInfo,
     pub(crate) pixels: Pixels,
+    /// The index of the colour map that single values were painted with.
+    pub(crate) colour_map: usize,
+}
+
+impl FeatureMap {
+    /// Without an image, this spacing gives a pane's square grid the proportions of the map.
+    pub(crate) fn spacing(&self) -> [f64; 3] {
+        let [columns, rows] = self.info.size;
+        [columns as f64, rows as f64, 1.0]
+    }
 }
 
 /// The chosen sample's maps. There are none outside the Sample tab.
@@ -31,6 +43,8 @@ pub(crate) struct FeatureMaps {
     pub(crate) latest: Memo<Loaded<Arc<[FeatureMap]>>>,
     /// Whether newer maps are on their way.
     pub(crate) is_stale: Memo<bool>,
+    /// What those maps were painted from.
+    painted_from: Memo<Option<MapsQuestion>>,
 }
 
 /// What the maps' pixels depend on.
@@ -70,7 +84,29 @@ impl FeatureMaps {
         let is_stale = Memo::new(move |_| {
             attempt.read().is_some() && painted.get().map(|painted| painted.question) != attempt.get()
         });
-        Self { latest, is_stale }
+        let painted_from = Memo::new(move |_| Some(painted.get()?.question.question));
+        Self { latest, is_stale, painted_from }
+    }
+
+    /// The request for the values of the maps on show, under the pointer or else at the crosshair.
+    pub(crate) fn probe(self, app: App) -> Option<ProbeFeatureMaps> {
+        let viewport = app.viewport;
+        let maps = self.list();
+        let is_beside_volume = viewport.scene.read().as_ref().is_some_and(|scene| scene.planes().len() > 1);
+        if maps.is_empty() || is_beside_volume {
+            return None;
+        }
+        let shape = viewport.shape();
+        let hovered = viewport.hover.get().and_then(|Hover { plane, pane_size, pixel }| {
+            // Without an image every pane is a map, and each has its own proportions.
+            let spacing = maps.get(viewport.active_pane.get()).map_or([1.0; 3], FeatureMap::spacing);
+            let camera = viewport.camera(plane, pane_size, spacing);
+            camera.voxel_from_pixel(pixel).filter(|_| plane.normal == Plane::ALL[0].normal)?;
+            Some(camera.point_from_pixel(pixel))
+        });
+        let point = hovered.unwrap_or_else(|| viewport.navigation().cursor.map(|index| index as f64 + 0.5));
+        let MapsQuestion { job, colouring, .. } = self.painted_from.get()?;
+        Some(ProbeFeatureMaps { job, colouring, point: [0, 1].map(|axis| point[axis] / shape[axis] as f64) })
     }
 
     /// The maps to show. The list is empty until the first maps have loaded, and after a failure.
@@ -99,7 +135,7 @@ async fn paint(source: Source, question: MapsQuestion) -> Result<Arc<[FeatureMap
     let WithBuffers { reply, buffers } = source.ask_with_buffers(Lane::FILES, request).await?;
     let maps = reply.into_iter().zip(buffers).map(|(info, buffer)| {
         let pixels = Pixels { width: info.size[0], rgba: buffer.to_vec() };
-        FeatureMap { info, pixels }
+        FeatureMap { info, pixels, colour_map }
     });
     Ok(maps.collect())
 }

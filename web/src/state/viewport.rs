@@ -128,7 +128,14 @@ impl Viewport {
         self.view.read().colour_map.unwrap_or(if is_depth { DEPTH_COLOUR_MAP } else { 0 })
     }
 
-    /// The intensity window of the chosen image.
+    /// Changes the view in a way that depends on the layers on show.
+    pub(crate) fn change(self, change: impl FnOnce(&Scene, &mut View)) {
+        if let Some(scene) = self.scene.get_untracked() {
+            self.view.update(|view| change(&scene, view));
+        }
+    }
+
+    /// The intensity window of the chosen image's current channel.
     pub(crate) fn image_window(self) -> Option<[f64; 2]> {
         let scene = self.scene.read();
         let scene = scene.as_ref()?;
@@ -140,7 +147,7 @@ impl Viewport {
 #[derive(Clone, PartialEq)]
 struct SceneQuestion {
     subject: Subject,
-    channel: Option<ChosenChannel>,
+    channel: ChosenChannel,
 }
 
 /// The fields of the same names in [`Viewport`].
@@ -149,12 +156,12 @@ struct Described {
     is_stale: Memo<bool>,
 }
 
-/// Has a worker describe the layers of each subject, and again for each channel that is chosen.
+/// Has a worker describe the layers of each subject, and again for each choice of channels.
 fn describe(view: RwSignal<View>, source: Source, subject: Memo<Option<Subject>>) -> Described {
     let wanted = Memo::new(move |_| {
         let subject = subject.get()?;
         let view = view.read();
-        let channel = view.channel.map(|channel| ChosenChannel { image: view.image.clone(), channel });
+        let channel = view.chosen_channel(&subject);
         Some(SceneQuestion { subject, channel })
     });
     let latest = source.retried_answer_to(
@@ -162,7 +169,8 @@ fn describe(view: RwSignal<View>, source: Source, subject: Memo<Option<Subject>>
         async move |question: SceneQuestion| {
             let SceneQuestion { subject, channel } = question.clone();
             let near = view.read_untracked().navigation.map(|navigation| navigation.cursor);
-            let info = source.ask(Lane::for_subject(&subject), DescribeScene { subject, near, channel }).await;
+            let info =
+                source.ask(Lane::for_subject(&subject), DescribeScene { subject, near, channel: Some(channel) }).await;
             Answered { question, answer: info.map(Arc::new) }
         },
     );

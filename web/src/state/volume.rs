@@ -5,7 +5,6 @@ use std::sync::Arc;
 use leptos::prelude::*;
 use patchlens_protocol::request::LoadVolume;
 use patchlens_protocol::{COLOUR_CHANNEL, Subject};
-use patchlens_view::camera::Plane;
 use patchlens_view::link::View;
 use patchlens_view::orbit::Orbit;
 use patchlens_view::scene::{Scene, widened};
@@ -44,7 +43,7 @@ impl Volume {
         let App { view, viewport, source, .. } = app;
         let range = Memo::new(move |_| viewport.scene.get().as_ref().and_then(value_range).unwrap_or([0.0, 1.0]));
         let wanted = Memo::new(move |_| {
-            let scene = viewport.scene.get().filter(|scene| Plane::for_shape(scene.shape).len() > 1)?;
+            let scene = viewport.scene.get().filter(Scene::has_three_planes)?;
             let channel = match scene.image.map(|layer| scene.channel(&view.read(), layer)) {
                 None | Some(COLOUR_CHANNEL) => 0,
                 Some(channel) => channel,

@@ -74,7 +74,7 @@ pub(crate) fn Page() -> impl IntoView {
             <Stage stores is_shown=has_stage />
             {recipe_panel}
             {move || files_tab.get().map(|_| view! { <DetailsPanel app /> })}
-            <StatusBar app strip status />
+            <StatusBar stores />
         </div>
     }
 }

@@ -2,17 +2,17 @@
 //! how much it caches.
 
 use leptos::prelude::*;
-use patchlens_protocol::request::ProbeVoxel;
+use patchlens_protocol::request::{ProbeFeatureMaps, ProbeVoxel};
 use patchlens_protocol::{Fact, ProbedLayer, Subject};
 use patchlens_view::count_text;
 use patchlens_view::link::{Tab, View};
 use patchlens_view::world_position::world_position;
 
-use crate::state::App;
 use crate::state::answers::Answered;
 use crate::state::draw_status::DrawStatus;
-use crate::state::strip::Strip;
+use crate::state::feature_maps::FeatureMaps;
 use crate::state::viewport::{Hover, Viewport};
+use crate::state::{App, Stores};
 use crate::workers::Lane;
 
 const WORLD_EXPLANATION: &str =
@@ -29,7 +29,8 @@ struct Probe {
 }
 
 #[component]
-pub(super) fn StatusBar(app: App, strip: Strip, status: DrawStatus) -> impl IntoView {
+pub(super) fn StatusBar(stores: Stores) -> impl IntoView {
+    let Stores { app, strip, status, maps, .. } = stores;
     let listed_count = move || {
         let list = app.samples.loaded_list()?;
         if app.tab.get() != Some(Tab::Gallery) {
@@ -51,6 +52,7 @@ pub(super) fn StatusBar(app: App, strip: Strip, status: DrawStatus) -> impl Into
     view! {
         <footer>
             {voxel_values(app, status)}
+            {map_values(app, maps)}
             {listed_count}
             <span class="spacer"></span>
             <span id="tier">{tier}</span>
@@ -93,6 +95,20 @@ fn voxel_values(app: App, status: DrawStatus) -> impl IntoView {
             {world_position.map(|text| view! { <span id="world-position" title=WORLD_EXPLANATION>{text}</span> })}
             {values}
         })
+    }
+}
+
+/// The value of each feature map that has a vector at the same place.
+fn map_values(app: App, maps: FeatureMaps) -> impl IntoView {
+    let source = app.source;
+    let request = Memo::new(move |_| maps.probe(app));
+    let probed = source.answer_to(
+        move || request.get(),
+        async move |request: ProbeFeatureMaps| source.ask(Lane::FILES, request).await.unwrap_or_default(),
+    );
+    move || {
+        let values = probed.get().filter(|_| request.read().is_some())?;
+        Some(values.into_iter().map(layer_value).collect_view())
     }
 }
 

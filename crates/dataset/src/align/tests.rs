@@ -52,6 +52,7 @@ fn field_of(axes: &str, levels: &[Arc<Ramp>]) -> Field {
         geometry: Geometry { axes: axes.into(), ..Geometry::default() },
         levels: levels.iter().enumerate().map(level).collect(),
         picture: None,
+        channel_settings: Vec::new(),
     }
 }
 

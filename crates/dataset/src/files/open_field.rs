@@ -129,7 +129,11 @@ impl Files {
             numbers,
         };
         let geometry = rule.geometry(&self.layout.document, &metadata)?;
-        Ok(Field { meaning: rule.meaning.clone(), geometry, levels, picture })
+        let channel_settings = match numbers {
+            Some(numbers) if role == Role::Image => numbers.settings_along(&geometry.axes).to_vec(),
+            _ => Vec::new(),
+        };
+        Ok(Field { meaning: rule.meaning.clone(), geometry, levels, picture, channel_settings })
     }
 
     /// Gives labels or depths the voxel size of the sample's first image that has their shape, unless they say where
@@ -158,6 +162,7 @@ impl Files {
             geometry: Geometry { axes: Geometry::plain_axes(list.shape().len())?, ..Geometry::default() },
             levels: vec![Level::full(Arc::new(InMemory::from(list.clone())))],
             picture: None,
+            channel_settings: Vec::new(),
         }))
     }
 

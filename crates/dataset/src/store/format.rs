@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use patchlens_formats::zarr::Manifest;
-use patchlens_formats::{ExifOrientation, ImageHeader};
+use patchlens_formats::{ChannelSettings, ExifOrientation, ImageHeader};
 use patchlens_world::AffineRows;
 use serde::{Deserialize, Serialize};
 
@@ -160,6 +160,9 @@ pub struct Placement {
     /// If the field is labels that were moved so, the copy of them that lies under their image.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub moved_copy: Option<MovedCopy>,
+    /// How the source's file says that each channel is to be shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub channels: Vec<ChannelSettings>,
 }
 
 /// An OME-Zarr label image that holds some labels on their image's grid.
@@ -203,6 +206,7 @@ impl Placement {
             facts: None,
             moved: None,
             moved_copy: None,
+            channels: field.channel_settings.clone(),
         }
     }
 }

@@ -49,7 +49,13 @@ impl OpenSegment {
 
     fn field_in_arrays(&self, placement: Placement, meaning: &Meaning) -> Result<Field> {
         let levels = self.levels(&placement)?;
-        let mut field = Field { meaning: meaning.clone(), geometry: placement.geometry, levels, picture: None };
+        let mut field = Field {
+            meaning: meaning.clone(),
+            geometry: placement.geometry,
+            levels,
+            picture: None,
+            channel_settings: placement.channels,
+        };
         if let Some(facts) = &placement.facts {
             self.attach_facts(&mut field, &placement.path, facts)?;
         }
@@ -105,7 +111,8 @@ impl OpenSegment {
             return Err(does_not_fit());
         }
         let geometry = placement.geometry.clone();
-        Ok(Field { meaning: meaning.clone(), geometry, levels: vec![Level::full(array)], picture })
+        let channel_settings = placement.channels.clone();
+        Ok(Field { meaning: meaning.clone(), geometry, levels: vec![Level::full(array)], picture, channel_settings })
     }
 }
 

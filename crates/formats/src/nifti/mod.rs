@@ -92,6 +92,7 @@ impl ArrayFile for NiftiFile {
             affine,
             qform: qform.filter(|_| qform != affine),
             levels: Vec::new(),
+            channel_settings: Vec::new(),
         }))
     }
 }

@@ -32,8 +32,8 @@ pub use structure::PixelValues;
 use crate::source::Stream;
 use crate::unsupported::UnreadFormat;
 use crate::{
-    Array, ArrayInfo, DiskLayout, Error, Extent, InnerRead, NumericArray, Piece, PieceSource, Region, Result,
-    read_region, shape_text, watching_for_outages,
+    Array, ArrayInfo, ChannelSettings, DiskLayout, Error, Extent, InnerRead, NumericArray, Piece, PieceSource, Region,
+    Result, read_region, shape_text, watching_for_outages,
 };
 
 /// What an image's header says. A store keeps this beside the encoded bytes.
@@ -75,6 +75,7 @@ pub struct Picture {
     pub series_count: usize,
     values: PixelValues,
     voxel_size: Option<tiff::VoxelSize>,
+    channel_settings: Vec<ChannelSettings>,
     /// The pixels, if another array gives them: that of a sound TIFF file, or a turned view of the stored image.
     pixels: Option<Arc<dyn Array>>,
     info: ArrayInfo,
@@ -139,26 +140,45 @@ impl Picture {
             series_count: 1,
             values,
             voxel_size: None,
+            channel_settings: Vec::new(),
             pixels: None,
             info,
         }
     }
 
     fn of_tiff(location: String, bytes: Arc<dyn Array>, values: PixelValues, image: tiff::TiffImage) -> Self {
-        let tiff::TiffImage { array, axes, has_guessed_axes, voxel_size, levels, series_count } = image;
+        let tiff::TiffImage { array, axes, has_guessed_axes, voxel_size, channel_settings, levels, series_count } =
+            image;
         let info = array.info().clone();
         let header = ImageHeader::new(Encoding::Tiff, info.shape.clone(), info.dtype);
         let pixels = Some(array);
-        Self { location, header, bytes, axes, has_guessed_axes, levels, series_count, values, voxel_size, pixels, info }
+        Self {
+            location,
+            header,
+            bytes,
+            axes,
+            has_guessed_axes,
+            levels,
+            series_count,
+            values,
+            voxel_size,
+            channel_settings,
+            pixels,
+            info,
+        }
     }
 
-    /// The pixels as an array of numbers, with the axes, the voxel size and any levels that the file has.
+    /// The pixels as an array of numbers, with the axes, voxel size, levels and channels' settings that the file has.
     pub fn as_numbers(self: &Arc<Self>) -> NumericArray {
         let mut numbers = NumericArray { levels: self.levels.clone(), ..NumericArray::without_geometry(self.clone()) };
         if let Some(tiff::VoxelSize { spacing, origin, unit }) = self.voxel_size.clone() {
             numbers.axes = Some(self.axes.clone());
             numbers.spacing = Some((spacing, unit));
             numbers.origin = Some(origin).filter(|origin| origin.iter().any(|&position| position != 0.0));
+        }
+        if !self.channel_settings.is_empty() {
+            numbers.axes = Some(self.axes.clone());
+            numbers.channel_settings.clone_from(&self.channel_settings);
         }
         numbers
     }

@@ -178,6 +178,7 @@ fn write_pyramid(
         stored_levels.push(Level::reduced(array, factors));
     }
     let mut attributes = ome::image_attributes(name, &field.geometry, Reduction::of(field), &placement.levels);
+    ome::add_channel_settings(&mut attributes, &field.channel_settings);
     if kind == GroupKind::LabelImage {
         ome::mark_as_label_image(&mut attributes);
     }

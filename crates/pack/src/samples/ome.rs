@@ -1,6 +1,7 @@
 //! Makes the OME-Zarr 0.5 metadata of images and labels, by which other viewers can open a store's arrays.
 
 use patchlens_dataset::Geometry;
+use patchlens_formats::ChannelSettings;
 use serde_json::{Value, json};
 
 use super::levels::Reduction;
@@ -31,6 +32,28 @@ pub(super) fn image_attributes(
         .collect();
     let multiscale = json!({"name": name, "axes": axes, "datasets": datasets, "type": reduction.name()});
     json!({"ome": {"version": VERSION, "multiscales": [multiscale]}})
+}
+
+/// Adds the channels' names, colours and windows, if there are any, to attributes from [`image_attributes`].
+pub(super) fn add_channel_settings(attributes: &mut Value, channels: &[ChannelSettings]) {
+    if !channels.is_empty() {
+        attributes["ome"]["omero"] = json!({"channels": Vec::from_iter(channels.iter().map(channel_metadata))});
+    }
+}
+
+fn channel_metadata(channel: &ChannelSettings) -> Value {
+    let mut metadata = json!({"active": !channel.hidden});
+    if let Some(name) = &channel.name {
+        metadata["label"] = json!(name);
+    }
+    if let Some([red, green, blue]) = channel.colour {
+        metadata["color"] = json!(format!("{red:02X}{green:02X}{blue:02X}"));
+    }
+    if let Some([start, end]) = channel.window {
+        // OME also requires the limits of the window's slider.
+        metadata["window"] = json!({"start": start, "end": end, "min": start, "max": end});
+    }
+    metadata
 }
 
 /// Marks attributes from [`image_attributes`] as those of a label image, whose group lies in its image's `labels`

@@ -121,7 +121,10 @@ fn content(node: &Details) -> Result<NodeContent> {
             ArrayDescription { shape: cells.shape.clone(), fields: cells.fields.clone(), ..ArrayDescription::default() }
         }
         Ok(NodeValue::Numbers(numbers)) => describe_numbers(numbers),
-        Ok(NodeValue::Picture(picture)) => describe_picture(picture.info(), &picture.axes),
+        Ok(NodeValue::Picture(picture)) => ArrayDescription {
+            has_channel_colours: has_channel_colours(&picture.as_numbers(), &picture.axes),
+            ..describe_picture(picture.info(), &picture.axes)
+        },
     };
     let is_empty = description.shape.contains(&0);
     Ok(if is_empty { NodeContent::Text(String::new()) } else { NodeContent::Array(description) })
@@ -134,7 +137,18 @@ fn describe_numbers(numbers: &NumericArray) -> ArrayDescription {
     let is_bytes = info.dtype == DType::Uint8;
     let has_colour_channels = len('c') == 3 || (len('c') == 4 && is_bytes);
     let is_colour = has_colour_channels && (len('z') == 1 || is_bytes) && len('x').min(len('y')) > MAX_TABLE_SIDE;
-    ArrayDescription { shape: info.shape.clone(), axes, is_numeric: true, is_colour, ..ArrayDescription::default() }
+    ArrayDescription {
+        shape: info.shape.clone(),
+        has_channel_colours: has_channel_colours(numbers, &axes),
+        axes,
+        is_numeric: true,
+        is_colour,
+        ..ArrayDescription::default()
+    }
+}
+
+fn has_channel_colours(numbers: &NumericArray, axes: &str) -> bool {
+    numbers.settings_along(axes).iter().any(|channel| channel.colour.is_some())
 }
 
 fn describe_picture(info: &ArrayInfo, axes: &str) -> ArrayDescription {
@@ -146,7 +160,7 @@ fn describe_picture(info: &ArrayInfo, axes: &str) -> ArrayDescription {
         is_numeric: true,
         is_colour,
         is_picture: true,
-        fields: Vec::new(),
+        ..ArrayDescription::default()
     }
 }
 

@@ -9,12 +9,13 @@ use std::rc::Rc;
 
 use patchlens_compute::{Tensor, ValueId};
 use patchlens_dataset::{Field, Role};
-use patchlens_display::{BagFields, FeatureMap, PrincipalComponents, ReadRequest, bags};
+use patchlens_display::{BagFields, FeatureMap, PaintedMap, PrincipalComponents, ReadRequest, bags};
 use patchlens_formats::{Region, Selection};
-use patchlens_protocol::request::DrawFeatureMaps;
-use patchlens_protocol::{MapColouring, MapInfo, PatchJob};
+use patchlens_protocol::request::{DrawFeatureMaps, ProbeFeatureMaps};
+use patchlens_protocol::{Fact, MapColouring, MapInfo, PatchJob};
 use patchlens_recipe::Output;
 use patchlens_view::colours::colour_map;
+use patchlens_view::short_number;
 
 use crate::array_reads::read_one;
 use crate::examples::{ExampleTask, ReadCaching};
@@ -48,6 +49,37 @@ impl NamedMap {
     fn new(name: &str, map: FeatureMap) -> Self {
         Self { name: name.into(), components: map.principal_components(), map }
     }
+
+    /// The nearest colouring to `wanted` that the map's vectors are long enough for.
+    fn colouring(&self, wanted: MapColouring) -> MapColouring {
+        let last_channel = self.map.vector_len().saturating_sub(1);
+        match wanted {
+            _ if last_channel == 0 => MapColouring::Channel(0),
+            MapColouring::Channel(channel) => MapColouring::Channel(channel.min(last_channel)),
+            _ => wanted,
+        }
+    }
+
+    /// The numbers that give the cell at `point` its colour, and what they are. `None` if no vector lies there.
+    fn value_text(&self, point: [f64; 2], wanted: MapColouring) -> Option<String> {
+        let map = &self.map;
+        let number = map.vector_at(point)?;
+        let caveat = if map.is_finite(number) { "" } else { ", with NaN and infinity as 0" };
+        Some(match self.colouring(wanted) {
+            MapColouring::Channel(channel) => match map.value_text(number, channel) {
+                Some(value) if map.vector_len() == 1 => value,
+                Some(value) => format!("{value} (channel {channel})"),
+                None => format!("row {number}"),
+            },
+            MapColouring::Components => {
+                let scores = map.scores(number, &self.components).map(|score| short_number(score.into()));
+                format!("{} (PCA{caveat})", scores.join(", "))
+            }
+            MapColouring::Similarity(chosen) => {
+                format!("{} (cosine{caveat})", short_number(map.similarity(number, chosen).into()))
+            }
+        })
+    }
 }
 
 pub(crate) async fn draw(
@@ -66,21 +98,31 @@ pub(crate) async fn draw(
     let colours = colour_map(request.colour_map);
     let mut infos = Vec::new();
     let mut buffers = Vec::new();
-    for NamedMap { name, map, components } in maps.iter() {
-        let colouring = if map.vector_len() == 1 { MapColouring::Channel(0) } else { request.colouring };
-        buffers.push(Buffer::Bytes(match colouring {
+    for named @ NamedMap { name, map, components } in maps.iter() {
+        let PaintedMap { rgba, ranges } = match named.colouring(request.colouring) {
             MapColouring::Components => map.paint_components(components),
             MapColouring::Channel(channel) => map.paint_channel(channel, &colours),
             MapColouring::Similarity(point) => map.paint_similarity(point, &colours),
-        }));
+        };
+        buffers.push(Buffer::Bytes(rgba));
         infos.push(MapInfo {
             name: name.clone(),
             size: map.size,
             vector_count: map.vector_count(),
             vector_len: map.vector_len(),
+            ranges: ranges.into_iter().map(|range| range.map(f64::from)).collect(),
         });
     }
     Ok(WithBuffers { reply: infos, buffers })
+}
+
+/// The value at a point of each map that has a vector there.
+pub(crate) fn probe(cache: &FeatureMapCache, request: &ProbeFeatureMaps) -> Vec<Fact> {
+    let fact = |map: &NamedMap| Some(Fact::new(&map.name, map.value_text(request.point, request.colouring)?));
+    match &*cache.0.borrow() {
+        Some(cached) if cached.job == request.job => cached.maps.iter().filter_map(fact).collect(),
+        _ => Vec::new(),
+    }
 }
 
 async fn find_maps(samples: &Samples, job: &PatchJob) -> Result<Vec<NamedMap>> {

@@ -44,7 +44,8 @@ pub(crate) async fn of_sample(
     if let Some(&bag) = bags(dataset.schema()).first()
         && let Some(map) = read_bag(samples, sample, bag, MAX_FEATURE_BYTES).await?
     {
-        let picture = RgbaPicture { width: map.size[0], pixels: map.paint_components(&map.principal_components()) };
+        let picture =
+            RgbaPicture { width: map.size[0], pixels: map.paint_components(&map.principal_components()).rgba };
         return Ok(reply(counted(map.vector_count(), "vector"), Some(picture)));
     }
     if let Some(name) = dataset.schema().fields.keys().next()

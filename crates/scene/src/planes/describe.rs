@@ -2,6 +2,7 @@
 //! gets its resolution levels, its statistics, its legend and any warning.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
 use patchlens_compute::{DType, Histogram};
@@ -10,9 +11,11 @@ use patchlens_display::{Layer, Tiling, display_id};
 use patchlens_protocol::request::DescribeScene;
 use patchlens_protocol::session::Session;
 use patchlens_protocol::{
-    ChosenChannel, Class, LayerInfo, LevelInfo, MAX_LISTED_CLASSES, ReadCost, SceneInfo, Subject,
+    COLOUR_CHANNEL, ChosenChannel, Class, LayerInfo, LevelInfo, MAX_LISTED_CLASSES, ReadCost, SceneInfo, Subject,
 };
+use patchlens_view::channels::{ChannelSelection, ImageChannels};
 
+use super::channels::{measured_windows, stated_channels};
 use super::layers::layers;
 use super::pairs::pair_side;
 use super::speed_warning::speed_warning;
@@ -52,14 +55,26 @@ pub(crate) async fn describe_scene(source: &OpenSource, request: &DescribeScene)
         }
     };
     let scene = Scene { schema, source: scene_source, session: &source.session };
-    let layers = scene.as_shown(&layers, request.channel.as_ref());
+    let selections = scene.selections(&layers, request.channel.as_ref());
+    let narrowed = |(layer, selection): (&Layer, &ChannelSelection)| match selection.current {
+        COLOUR_CHANNEL => layer.clone(),
+        channel => layer.narrowed_to(channel),
+    };
+    let layers: Vec<Layer> = layers.iter().zip(&selections).map(narrowed).collect();
 
     let packed = if let SceneSource::Store(packed) = scene_source { Some(packed) } else { None };
     let measuring = layers.iter().map(|layer| statistics_without_sky(&*source.fetcher, layer, packed, request.near));
     let all_statistics = try_join_all(measuring).await?;
 
-    let described: Vec<LayerInfo> =
-        layers.iter().zip(all_statistics).map(|(layer, statistics)| scene.layer_info(layer, statistics)).collect();
+    let mut described = Vec::new();
+    for ((layer, selection), statistics) in layers.iter().zip(&selections).zip(all_statistics) {
+        let windows = if scene.is_byte_colour(layer) {
+            BTreeMap::new()
+        } else {
+            measured_windows(&*source.fetcher, layer, selection, request.near).await?
+        };
+        described.push(scene.layer_info(layer, statistics, windows));
+    }
     let has_large_layer = described.iter().any(|layer| layer.size_bytes > COSTLY_BYTES);
     let is_costly = has_large_layer && matches!(scene_source, SceneSource::Files);
     Ok(SceneInfo { subject: request.subject.clone(), layers: described, is_costly })
@@ -74,24 +89,33 @@ struct Scene<'a> {
 }
 
 impl Scene<'_> {
-    /// The layers, with each image narrowed to the channel that it shows unless it is shown in colour.
-    fn as_shown(&self, layers: &[Layer], chosen: Option<&ChosenChannel>) -> Vec<Layer> {
-        let mut images = layers.iter().filter(|layer| !layer.is_labels()).map(|layer| &layer.name);
-        let named = chosen.and_then(|chosen| images.clone().find(|&name| Some(name) == chosen.image.as_ref()));
-        let chosen_image = named.or(images.next());
-        let shown = |layer: &Layer| match chosen {
-            Some(chosen) if Some(&layer.name) == chosen_image => layer.narrowed_to(chosen.channel),
-            _ if self.is_colour(layer) => layer.clone(),
-            _ => layer.narrowed_to(0),
+    /// The channels that each layer shows. The user's choice applies to the chosen image and to those that are like it.
+    fn selections(&self, layers: &[Layer], chosen: Option<&ChosenChannel>) -> Vec<ChannelSelection> {
+        let chosen = chosen.cloned().unwrap_or_default();
+        let mut images = layers.iter().filter(|layer| !layer.is_labels());
+        let chosen_image = images.clone().find(|layer| Some(&layer.name) == chosen.image.as_ref()).or(images.next());
+        let kind = |layer: &Layer| (layer.field.meaning.role, layer.field.info().dtype, layer.field.channels());
+        let selection = |layer: &Layer| {
+            let stated = stated_channels(&layer.field);
+            let channels =
+                ImageChannels { count: layer.field.channels(), is_colour: self.is_colour(layer), stated: &stated };
+            if chosen_image.map(kind) == Some(kind(layer)) {
+                channels.select(&chosen)
+            } else {
+                channels.select_default()
+            }
         };
-        layers.iter().map(shown).collect()
+        layers.iter().map(selection).collect()
     }
 
-    fn layer_info(&self, layer: &Layer, measured: LayerStatistics) -> LayerInfo {
+    fn layer_info(
+        &self,
+        layer: &Layer,
+        measured: LayerStatistics,
+        measured_windows: BTreeMap<u64, [f64; 2]>,
+    ) -> LayerInfo {
         let LayerStatistics { statistics, voxels, is_complete } = measured;
         let field = &layer.field;
-        let is_colour = self.is_colour(layer);
-        let is_byte_colour = is_colour && field.info().dtype == DType::Uint8;
         LayerInfo {
             name: layer.name.clone(),
             is_labels: layer.is_labels(),
@@ -100,7 +124,9 @@ impl Scene<'_> {
             dtype: field.info().dtype,
             axes: field.geometry.axes.clone(),
             channels: field.channels(),
-            is_colour,
+            is_colour: self.is_colour(layer),
+            stated_channels: stated_channels(field),
+            measured_windows,
             time_points: field.geometry.axis('t').map_or(1, |axis| field.info().shape[axis]),
             size_bytes: field.info().size_bytes(),
             speed_warning: self.speed_warning(layer),
@@ -110,16 +136,20 @@ impl Scene<'_> {
             unit: field.geometry.unit.clone(),
             levels: layer.tilings.iter().map(level_info).collect(),
             histogram: Histogram { range: [statistics.min, statistics.max], counts: statistics.histogram },
-            window: if is_byte_colour { [0.0, 255.0] } else { statistics.window },
+            window: if self.is_byte_colour(layer) { [0.0, 255.0] } else { statistics.window },
             non_finite: statistics.non_finite,
             classes: legend(field, statistics.classes, voxels),
         }
     }
 
+    fn is_byte_colour(&self, layer: &Layer) -> bool {
+        self.is_colour(layer) && layer.field.info().dtype == DType::Uint8
+    }
+
     fn is_colour(&self, layer: &Layer) -> bool {
         match self.source {
-            // In the Files tab an image has a channel axis only if the user chose to see it in colour.
-            SceneSource::Array { .. } => !layer.is_labels() && layer.field.channels() >= 3,
+            // In the Files tab an image has a channel axis only if the user chose to see its channels.
+            SceneSource::Array { .. } => !layer.is_labels() && matches!(layer.field.channels(), 3 | 4),
             SceneSource::Store(_) | SceneSource::Files => layer.is_colour(),
         }
     }

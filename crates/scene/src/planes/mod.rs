@@ -3,6 +3,7 @@
 //!
 //! The Files tab also uses [`storage_text`], the speed warning's description of how an array is stored.
 
+mod channels;
 mod describe;
 mod layers;
 mod pairs;

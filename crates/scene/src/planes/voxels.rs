@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use patchlens_compute::Tensor;
-use patchlens_display::{DrawnChannels, Layer, VolumeVoxels, display_id, volume_voxels};
+use patchlens_display::{DrawnChannels, VolumeVoxels, display_id, volume_voxels};
 use patchlens_protocol::request::{LoadBricks, LoadVolume, ProbeVoxel};
 use patchlens_protocol::{COLOUR_CHANNEL, Fact, LoadedBricks, MAX_LISTED_CLASSES, ProbedLayer, VolumeInfo};
 
@@ -69,21 +69,18 @@ pub(crate) async fn load_volume(source: &OpenSource, request: &LoadVolume) -> Re
 /// dtype, whatever level is being drawn.
 pub(crate) async fn probe_voxel(source: &OpenSource, request: &ProbeVoxel) -> Result<Vec<Fact>> {
     let layers = layers(source, &request.subject).await?;
-    let as_probed = |&ProbedLayer { layer, channel }: &ProbedLayer| {
-        let layer = layers.get(layer)?;
-        Some(if layer.has_many_channels() { layer.narrowed_to(channel) } else { layer.clone() })
-    };
-    let layers: Vec<Layer> = request.layers.iter().filter_map(as_probed).collect();
-    let mut probed_layers = Vec::new();
-    let mut reads = Vec::new();
-    for layer in &layers {
-        if let Some(read) = layer.probe(request.voxel) {
-            probed_layers.push(layer);
-            reads.push(read);
-        }
+    let mut probes = Vec::new();
+    for ProbedLayer { layer, channel, channel_name } in &request.layers {
+        let Some(layer) = layers.get(*layer) else { continue };
+        let is_narrowed = layer.has_many_channels() || channel_name.is_some();
+        probes.push((if is_narrowed { layer.narrowed_to(*channel) } else { layer.clone() }, channel_name));
     }
+    probes.retain(|(layer, _)| layer.probe(request.voxel).is_some());
+    let reads: Vec<_> = probes.iter().filter_map(|(layer, _)| layer.probe(request.voxel)).collect();
     let all_values = read_all(&*source.fetcher, &reads).await?;
-    let facts =
-        probed_layers.iter().zip(all_values).map(|(layer, values)| Fact::new(&layer.name, layer.probe_text(values)));
+    let facts = probes.iter().zip(all_values).map(|((layer, channel_name), values)| match channel_name {
+        Some(name) => Fact::new(name, values.format(0)),
+        None => Fact::new(&layer.name, layer.probe_text(values)),
+    });
     Ok(facts.collect())
 }

@@ -55,7 +55,7 @@ fn unravel(number: u64, shape: [u64; 3]) -> [u64; 3] {
 
 /// The first `count` layers of a scene, to be probed.
 pub fn first_layers(count: usize) -> Vec<ProbedLayer> {
-    (0..count).map(|layer| ProbedLayer { layer, channel: 0 }).collect()
+    (0..count).map(|layer| ProbedLayer { layer, channel: 0, channel_name: None }).collect()
 }
 
 #[test]

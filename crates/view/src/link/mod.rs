@@ -4,10 +4,11 @@
 
 mod query;
 
-use patchlens_protocol::{Convention, RecipeChoice};
+use patchlens_protocol::{ChannelMode, Convention, RecipeChoice};
 
 use crate::array_view::Mode;
 use crate::camera::Navigation;
+use crate::channels::ChannelStyles;
 use crate::given_spacing::GivenSpacing;
 use crate::runs::RunsView;
 use crate::upright::Section;
@@ -133,6 +134,14 @@ pub struct View {
     pub labels: Option<String>,
     /// The channel that is shown. By default the channels are colours if they can be, and otherwise the first is shown.
     pub channel: Option<u64>,
+    /// By default the channels make a composite if their file gives them colours.
+    pub channel_mode: Option<ChannelMode>,
+    /// The channels that are drawn in the modes that show several.
+    pub shown_channels: Option<Vec<u64>>,
+    /// The names, colours and windows that are chosen for single channels, and the windows of modalities.
+    pub channel_styles: ChannelStyles,
+    /// The plane in which a sample's volumes, or the channels of one, lie side by side.
+    pub compared_plane: Option<LonePane>,
     /// The time point that is shown.
     pub time: u64,
     /// The spacing that samples are drawn with, if their files state none.
@@ -186,6 +195,10 @@ impl View {
         self.navigation = None;
         self.window = None;
         self.channel = None;
+        self.channel_mode = None;
+        self.shown_channels = None;
+        self.channel_styles.clear();
+        self.compared_plane = None;
         self.only_pane = None;
     }
 

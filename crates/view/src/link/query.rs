@@ -5,12 +5,13 @@
 
 use std::str::FromStr;
 
-use patchlens_protocol::{Convention, RecipeChoice};
+use patchlens_protocol::{ChannelMode, Convention, RecipeChoice};
 
 use super::{LonePane, MAX_BATCH_SIZE, STRIP_LEN, Tab, Tier, View};
 use crate::array_view::Mode;
 use crate::camera::Navigation;
-use crate::colours::COLOUR_MAPS;
+use crate::channels::{ChannelKey, ChannelStyle, ChannelStyles};
+use crate::colours::{COLOUR_MAPS, from_hexadecimal, hexadecimal};
 use crate::given_spacing::GivenSpacing;
 use crate::runs::RunsView;
 use crate::upright::Section;
@@ -24,6 +25,12 @@ const DEFAULT_ORBIT_DEGREES: [f64; 2] = [-30.0, 20.0];
 
 /// The prefix of the query keys that hold a recipe's settings.
 const SETTING_PREFIX: &str = "set.";
+
+const CHANNEL_MODES: [(&str, ChannelMode); 3] =
+    [("single", ChannelMode::Single), ("composite", ChannelMode::Composite), ("split", ChannelMode::Split)];
+
+/// This stands for a list of channels that is empty.
+const NO_CHANNELS: &str = "none";
 
 /// This follows each folder in a list of runs. A folder's path may contain a comma, but never this.
 const FOLDER_TERMINATOR: &str = "//";
@@ -62,6 +69,10 @@ impl Query {
 
     fn finite_array<const N: usize>(&self, key: &str) -> Option<[f64; N]> {
         self.array(key).filter(|values: &[f64; N]| values.iter().all(|value| value.is_finite()))
+    }
+
+    fn window(&self, key: &str) -> Option<[f64; 2]> {
+        self.finite_array(key).filter(|[low, high]| low < high)
     }
 
     fn add(&mut self, key: &str, value: impl ToString) {
@@ -114,16 +125,27 @@ impl View {
             image: query.value("image"),
             labels: query.value("labels"),
             channel: query.value("channel"),
+            channel_mode: CHANNEL_MODES
+                .into_iter()
+                .find(|&(name, _)| query.text("channels") == Some(name))
+                .map(|(_, mode)| mode),
+            shown_channels: if query.text("shown") == Some(NO_CHANNELS) {
+                Some(Vec::new())
+            } else {
+                query.list("shown")
+            },
+            channel_styles: read_channel_styles(&query),
+            compared_plane: read_lone_pane(&query, "compare"),
             time: query.value("time").unwrap_or(0),
             sample_spacing: query.text("spacing").and_then(GivenSpacing::from_link).unwrap_or_default(),
             navigation: read_navigation(&query),
-            window: query.finite_array("window").filter(|[low, high]| low < high),
+            window: query.window("window"),
             colour_map: COLOUR_MAPS.iter().position(|map| query.text("colours") == Some(map.name)),
             label_opacity: query.value("fill").map(|per_cent: u64| per_cent.min(100) as u8),
             outline: query.flag("outline"),
             hidden_classes: query.list("hide").unwrap_or_default(),
             convention: read_convention(&query),
-            only_pane: read_lone_pane(&query),
+            only_pane: read_lone_pane(&query, "only"),
             orbit_degrees: query.finite_array("turn").unwrap_or(DEFAULT_ORBIT_DEGREES),
             shows_similarity: query.flag("similar"),
             feature: query.value("feature"),
@@ -185,6 +207,7 @@ impl View {
         query.add_optional("image", self.image.as_ref());
         query.add_optional("labels", self.labels.as_ref());
         query.add_optional("channel", self.channel);
+        write_channels(&mut query, self);
         query.add("time", self.time);
         query.add("spacing", self.sample_spacing);
         query.add_optional("tab", self.tab.map(Tab::link_name));
@@ -259,9 +282,42 @@ fn lone_pane_name(pane: LonePane) -> String {
     }
 }
 
-fn read_lone_pane(query: &Query) -> Option<LonePane> {
-    let section = Section::ALL.into_iter().find(|section| query.text("only") == Some(section.name()));
-    section.map(LonePane::Section).or(query.value("only").map(LonePane::Number))
+fn read_lone_pane(query: &Query, key: &str) -> Option<LonePane> {
+    let section = Section::ALL.into_iter().find(|section| query.text(key) == Some(section.name()));
+    section.map(LonePane::Section).or(query.value(key).map(LonePane::Number))
+}
+
+/// Reads the keys such as `colour.image.2`, which have a setting, an image's name and a channel's number.
+fn read_channel_styles(query: &Query) -> ChannelStyles {
+    let mut styles = ChannelStyles::new();
+    for (key, value) in &query.pairs {
+        let Some((setting, channel_key)) = key.split_once('.') else { continue };
+        let Some((image, number)) = channel_key.rsplit_once('.') else { continue };
+        let Ok(channel) = number.parse() else { continue };
+        let style = styles.entry(ChannelKey { image: image.into(), channel }).or_default();
+        match setting {
+            "name" => style.name = Some(value.clone()),
+            "colour" => style.colour = from_hexadecimal(value),
+            "window" => style.window = query.window(key),
+            _ => {}
+        }
+    }
+    styles.retain(|_, style| *style != ChannelStyle::default());
+    styles
+}
+
+fn write_channels(query: &mut Query, view: &View) {
+    let mode = CHANNEL_MODES.into_iter().find(|&(_, mode)| Some(mode) == view.channel_mode);
+    query.add_optional("channels", mode.map(|(name, _)| name));
+    if let Some(shown) = &view.shown_channels {
+        query.add("shown", if shown.is_empty() { NO_CHANNELS.into() } else { comma_separated(shown) });
+    }
+    for (ChannelKey { image, channel }, style) in &view.channel_styles {
+        query.add_optional(&format!("name.{image}.{channel}"), style.name.as_ref());
+        query.add_optional(&format!("colour.{image}.{channel}"), style.colour.map(hexadecimal));
+        query.add_optional(&format!("window.{image}.{channel}"), style.window.map(comma_separated));
+    }
+    query.add_optional("compare", view.compared_plane.map(lone_pane_name));
 }
 
 fn read_recipe(query: &Query) -> RecipeChoice {
@@ -322,6 +378,13 @@ mod tests {
             array_spacing: GivenSpacing::from_link("0.1,2,3,um").unwrap(),
             sample_spacing: GivenSpacing::from_link("mm").unwrap(),
             colour_map: Some(2),
+            channel_mode: Some(ChannelMode::Split),
+            shown_channels: Some(Vec::new()),
+            channel_styles: ChannelStyles::from([(
+                ChannelKey { image: "a.b&c.1".into(), channel: 2 },
+                ChannelStyle { name: Some("α=#1, %2C".into()), colour: Some([0, 10, 255]), window: Some([-0.5, 3.0]) },
+            )]),
+            compared_plane: Some(LonePane::Number(1)),
             hidden_classes: vec![2, 7],
             convention: Convention::Neurological,
             only_pane: Some(LonePane::Section(Section::Coronal)),

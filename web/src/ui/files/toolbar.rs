@@ -3,7 +3,7 @@
 
 use leptos::prelude::*;
 use patchlens_protocol::ArrayDescription;
-use patchlens_view::array_view::{FIXED, Mode, may_take, with_letter_moved};
+use patchlens_view::array_view::{FIXED, Mode, with_letter_moved};
 use patchlens_view::given_spacing::GivenSpacing;
 
 use super::address::display_path;
@@ -84,11 +84,12 @@ fn axis_menu(app: App, layout: &ArrayLayout, letter: char) -> impl IntoView + us
     let name = match letter {
         'y' if mode == Mode::Table => "rows".into(),
         _ if mode == Mode::Table => "columns".into(),
+        'c' if mode == Mode::Channels => "channels".into(),
         'c' => "colour".into(),
         _ => letter.to_string(),
     };
     let options = layout.description.shape.iter().enumerate().map(|(axis, &len)| {
-        if !may_take(letter, len) {
+        if !mode.may_take(letter, len) {
             return None;
         }
         let label = match layout.description.axes.get(axis..=axis) {
@@ -129,7 +130,13 @@ fn index_slider(app: App, axis: usize, len: u64) -> impl IntoView {
         let mut indices = array.slice.index;
         if axis < indices.len() {
             indices[axis] = index.min(len - 1);
-            app.view.write().index = indices;
+            app.view.update(|view| {
+                view.index = indices;
+                // A view with an index does not open as channels by itself.
+                if array.mode == Mode::Channels {
+                    view.mode = Some(array.mode);
+                }
+            });
         }
     };
     let on_input = move |event| {

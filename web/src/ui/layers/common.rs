@@ -21,17 +21,24 @@ pub(super) fn layer_name(app: App, scene: &Scene, layer: &LayerInfo) -> AnyView 
     });
     let info = scene.info.clone();
     let shape = scene.shape;
+    let channels = layer.channels;
     let on_change = move |event| {
         let name = event_target_value(&event);
         let has_same_shape = info.layers.iter().any(|other| other.name == name && other.shape() == shape);
-        app.view.update(|view| {
+        let has_as_many_channels = info.layers.iter().any(|other| other.name == name && other.channels == channels);
+        app.viewport.change(|scene, view| {
             if is_labels {
                 view.labels = Some(name);
                 view.hidden_classes = Vec::new();
             } else {
+                scene.keep_channels(view);
                 view.image = Some(name);
                 view.window = None;
                 view.channel = None;
+                view.shown_channels = None;
+                if !has_as_many_channels {
+                    view.channel_mode = None;
+                }
                 // The voxels of an image of another shape are not those that the user gave a size to.
                 if !has_same_shape {
                     view.sample_spacing = GivenSpacing::default();

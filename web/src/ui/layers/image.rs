@@ -1,18 +1,18 @@
 //! The controls for the image: its histogram with the intensity window over it, the windows for CT, the colour map,
-//! the channel and the time point.
+//! the channels and the time point.
 
 use leptos::ev::{Event, PointerEvent};
 use leptos::prelude::*;
 use patchlens_compute::{DType, Histogram};
-use patchlens_protocol::{COLOUR_CHANNEL, LayerInfo};
+use patchlens_protocol::{COLOUR_CHANNEL, ChannelMode, LayerInfo};
 use patchlens_view::colours::COLOUR_MAPS;
 use patchlens_view::ct_windows::{CT_WINDOWS, CtWindow, may_be_hounsfield};
-use patchlens_view::link::View;
 use patchlens_view::scene::Scene;
 use patchlens_view::short_number;
 use patchlens_view::window::{WindowDrag, with_high_end, with_low_end};
 use web_sys::{Element, HtmlSelectElement};
 
+use super::channels::channel_controls;
 use super::common::{estimate_note, layer_name};
 use crate::browser::dom::{capture_pointer, share_across};
 use crate::state::App;
@@ -34,7 +34,7 @@ pub(super) fn image_section(app: App, scene: &Scene, layer: &LayerInfo) -> impl 
             {windowed_histogram(app, &layer.histogram, window)}
             {window_fields(app, window)}
             {ct_window_menu(app, layer)}
-            {channel_control(app, layer)}
+            {channel_controls(app, scene, layer)}
             {time_field(app, layer.time_points)}
             {estimate_note(layer)}
             {non_finite_warning(layer)}
@@ -44,12 +44,10 @@ pub(super) fn image_section(app: App, scene: &Scene, layer: &LayerInfo) -> impl 
 }
 
 /// Sets the window, unless its ends are out of order.
-fn set_window(view: RwSignal<View>, [low, high]: [f64; 2]) {
-    view.update(|view| {
-        if low < high {
-            view.window = Some([low, high]);
-        }
-    });
+fn set_window(app: App, [low, high]: [f64; 2]) {
+    if low < high {
+        app.viewport.change(|scene, view| scene.set_window(view, Some([low, high])));
+    }
 }
 
 /// The histogram, with the window as a box over it that can be dragged.
@@ -66,7 +64,7 @@ fn windowed_histogram(app: App, histogram: &Histogram, window: Memo<[f64; 2]>) -
     };
     let on_move = move |event: PointerEvent| {
         if let Some(drag) = drag.get_value() {
-            set_window(app.view, drag.window_at(share_across_histogram(&event)));
+            set_window(app, drag.window_at(share_across_histogram(&event)));
         }
     };
     view! {
@@ -76,7 +74,7 @@ fn windowed_histogram(app: App, histogram: &Histogram, window: Memo<[f64; 2]>) -
             on:pointerdown=on_press
             on:pointermove=on_move
             on:lostpointercapture=move |_| drag.set_value(None)
-            on:dblclick=move |_| app.view.write().window = None
+            on:dblclick=move |_| app.viewport.change(|scene, view| scene.set_window(view, None))
         >
             <Bars counts />
             <div
@@ -101,7 +99,7 @@ fn window_fields(app: App, window: Memo<[f64; 2]>) -> impl IntoView {
     let high = move || short_number(window.get()[1]);
     let set = move |typed: Option<[f64; 2]>| {
         if let Some(typed) = typed {
-            set_window(app.view, typed);
+            set_window(app, typed);
         }
     };
     let set_low = move |low: f64| set(with_low_end(window.get_untracked(), low));
@@ -118,12 +116,18 @@ fn window_fields(app: App, window: Memo<[f64; 2]>) -> impl IntoView {
 /// The menu is hidden while the image is shown in its own colours.
 fn colour_map_menu(app: App) -> impl IntoView {
     let has_own_colours = move || match &*app.viewport.scene.read() {
-        Some(scene) => scene.image.is_some_and(|layer| scene.channel(&app.view.read(), layer) == COLOUR_CHANNEL),
+        Some(scene) => scene.image.is_some_and(|layer| {
+            let selection = scene.selection(&app.view.read(), layer);
+            selection.mode != ChannelMode::Single || selection.current == COLOUR_CHANNEL
+        }),
         None => false,
     };
     let on_change = move |event: Event| {
         let index = event_target::<HtmlSelectElement>(&event).selected_index();
-        app.view.write().colour_map = Some(index as usize);
+        app.viewport.change(|scene, view| {
+            scene.keep_channels(view);
+            view.colour_map = Some(index as usize);
+        });
     };
     // Each option says whether it is chosen, because a menu's own index would be set before it has any options.
     let options = COLOUR_MAPS.iter().enumerate().map(|(index, map)| {
@@ -139,11 +143,16 @@ fn colour_map_menu(app: App) -> impl IntoView {
 /// The menu of windows for CT. It also shows while one of them is in use, which may be so from another sample.
 fn ct_window_menu(app: App, layer: &LayerInfo) -> impl IntoView + use<> {
     let is_offered = may_be_hounsfield(layer);
-    let chosen = Memo::new(move |_| CtWindow::with_ends(app.view.read().window?));
+    let chosen = Memo::new(move |_| {
+        let scene = app.viewport.scene.get()?;
+        let view = app.view.read();
+        let image = scene.image?;
+        CtWindow::with_ends(scene.chosen_window(&view, image, scene.channel(&view, image))?)
+    });
     let on_change = move |event| {
         let name = event_target_value(&event);
         let preset = CT_WINDOWS.into_iter().find(|preset| preset.name == name);
-        app.view.write().window = preset.map(CtWindow::ends);
+        app.viewport.change(|scene, view| scene.set_window(view, preset.map(CtWindow::ends)));
     };
     let options = CT_WINDOWS.map(|preset| {
         view! { <option value=preset.name prop:selected=move || chosen.get() == Some(preset)>{preset.label()}</option> }
@@ -159,45 +168,6 @@ fn ct_window_menu(app: App, layer: &LayerInfo) -> impl IntoView + use<> {
             <option value="" prop:selected=move || chosen.read().is_none()>"CT window: none"</option>
             {options}
         </select>
-    }
-}
-
-fn channel_control(app: App, layer: &LayerInfo) -> Option<AnyView> {
-    if layer.channels <= 1 {
-        None
-    } else if layer.is_colour {
-        Some(colour_channel_menu(app, layer.channels).into_any())
-    } else {
-        Some(channel_field(app, layer.channels).into_any())
-    }
-}
-
-/// A menu of "RGB", and after it each channel by itself.
-fn colour_channel_menu(app: App, channels: u64) -> impl IntoView {
-    let chosen = move || app.view.read().channel.map(|channel| channel.min(channels - 1));
-    let option =
-        move |channel: u64| view! { <option prop:selected=move || chosen() == Some(channel)>{channel}</option> };
-    // "RGB" does not parse as a number, which sets the channel to `None`.
-    let on_change = move |event| app.view.write().channel = event_target_value(&event).parse().ok();
-    view! {
-        <label class="control">
-            "channel"
-            <select class="field" aria-label="Channel" on:change=on_change>
-                <option prop:selected=move || chosen().is_none()>"RGB"</option>
-                {(0..channels).map(option).collect_view()}
-            </select>
-        </label>
-    }
-}
-
-fn channel_field(app: App, channels: u64) -> impl IntoView {
-    let channel = move || app.view.read().channel.unwrap_or(0).min(channels - 1).to_string();
-    let set_channel = move |channel: u64| app.view.write().channel = Some(channel.min(channels - 1));
-    view! {
-        <label class="control">
-            {format!("channel, of {channels}")}
-            {number_field("Channel", channel, set_channel)}
-        </label>
     }
 }
 

@@ -4,7 +4,8 @@
 use std::rc::Rc;
 
 use leptos::prelude::*;
-use patchlens_gpu::{GpuPicture, Layer, Panel, Texels, VolumeView};
+use patchlens_gpu::{Channel, GpuPicture, Layer, Panel, Texels, VolumeView};
+use patchlens_protocol::ChannelMode;
 use patchlens_view::camera::Camera;
 use patchlens_view::link::{STRIP_LEN, View};
 use patchlens_view::scene::{MAX_SLICE_PANES, Scene, SlicePane};
@@ -46,9 +47,16 @@ struct VisiblePane {
     number: usize,
     bounds: Bounds,
     camera: Camera,
-    window: [f32; 2],
-    image: Option<Slice>,
+    channels: Vec<VisibleChannel>,
     labels: Option<Slice>,
+}
+
+/// What is visible of one channel of a pane's image.
+struct VisibleChannel {
+    slice: Slice,
+    window: [f32; 2],
+    /// The colour that it adds to a composite. Without one it is the only channel, and goes through the colour map.
+    colour: Option<[u8; 3]>,
 }
 
 /// What all the panels of a frame have in common.
@@ -133,16 +141,22 @@ impl Frame {
         let slice =
             |layer: usize, channel| Slice::visible(&camera, scene.id, layer, channel, &scene.info.layers[layer]);
 
-        let image = pane.image.and_then(|layer| slice(layer, scene.channel(view, layer)));
+        let mut channels = Vec::new();
+        if let Some(layer) = pane.image {
+            let selection = scene.selection(view, layer);
+            let is_composite = selection.mode != ChannelMode::Single;
+            for channel in pane.channel.map_or(selection.shown, |channel| vec![channel]) {
+                let Some(slice) = slice(layer, channel) else { continue };
+                let window = scene.brick_window(view, layer, channel).map(|end| end as f32);
+                let colour = is_composite.then(|| scene.channel_colour(view, layer, channel));
+                channels.push(VisibleChannel { slice, window, colour });
+            }
+        }
         let labels = match scene.overlay() {
             Some(layer) if pane.has_labels && scene.label_opacity(view) > 0 => slice(layer, 0),
             _ => None,
         };
-        let window = match pane.image {
-            Some(layer) => scene.brick_window(view, layer).map(|end| end as f32),
-            None => UNIT_WINDOW,
-        };
-        Some(VisiblePane { number, bounds, camera, window, image, labels })
+        Some(VisiblePane { number, bounds, camera, channels, labels })
     }
 
     /// Lets a pane's costly slices be read, if the user has just asked for them.
@@ -176,11 +190,11 @@ impl Frame {
         let mut textures = textures.iter().map(Rc::as_ref);
         let mut panels = Vec::new();
         for pane in panes {
-            let image = if pane.image.is_some() { textures.next() } else { None };
+            let channels: Vec<&SliceTexture> = textures.by_ref().take(pane.channels.len()).collect();
             let labels = if pane.labels.is_some() { textures.next() } else { None };
-            panels.push(style.slice_panel(pane, image, labels));
+            panels.push(style.slice_panel(pane, &channels, labels));
 
-            let worst = [image, labels].into_iter().flatten().map(|texture| texture.progress.clone()).max();
+            let worst = channels.into_iter().chain(labels).map(|texture| texture.progress.clone()).max();
             set_if_changed(self.status.progress[pane.number], worst.unwrap_or(Progress::NOTHING_TO_LOAD));
         }
         panels
@@ -201,9 +215,9 @@ impl Frame {
 }
 
 impl VisiblePane {
-    /// The image's slice and then the labels' slice, skipping either if the pane lacks it.
+    /// The slice of each channel, and then the labels' slice if the pane has one.
     fn slices(&self) -> impl Iterator<Item = &Slice> {
-        self.image.iter().chain(&self.labels)
+        self.channels.iter().map(|channel| &channel.slice).chain(&self.labels)
     }
 }
 
@@ -215,7 +229,7 @@ impl PanelStyle {
     fn slice_panel<'a>(
         &self,
         pane: &VisiblePane,
-        image: Option<&'a SliceTexture>,
+        channels: &[&'a SliceTexture],
         labels: Option<&'a SliceTexture>,
     ) -> Panel<'a> {
         let [pane_left, pane_top, ..] = pane.bounds;
@@ -224,16 +238,23 @@ impl PanelStyle {
             let bounds = [left + pane_left, top + pane_top, right + pane_left, bottom + pane_top];
             Layer { picture: &texture.picture, bounds: self.in_canvas_pixels(bounds) }
         };
-        Panel {
+        let mut panel = Panel {
             clip: self.in_canvas_pixels(pane.bounds),
-            image: image.map(layer),
-            window: pane.window,
-            texels: if pane.image.as_ref().is_some_and(Slice::is_colour) { Texels::Colours } else { Texels::Values },
             labels: labels.map(layer),
             label_opacity: self.label_opacity,
             outline: self.outline,
             ..Panel::default()
+        };
+        for (&VisibleChannel { ref slice, window, colour }, &texture) in pane.channels.iter().zip(channels) {
+            if let Some(colour) = colour {
+                panel.channels.push(Channel { layer: layer(texture), window, colour });
+            } else {
+                panel.image = Some(layer(texture));
+                panel.window = window;
+                panel.texels = if slice.is_colour() { Texels::Colours } else { Texels::Values };
+            }
         }
+        panel
     }
 
     fn volume_panel<'a>(&self, bounds: Bounds, picture: Option<&'a GpuPicture>) -> Panel<'a> {
@@ -253,6 +274,7 @@ impl PanelStyle {
             image: None,
             window: UNIT_WINDOW,
             texels: Texels::Values,
+            channels: Vec::new(),
             labels: None,
             labels_are_floats: true,
             labels_are_binary: false,

@@ -5,6 +5,7 @@
 //! transparent boxes over that canvas, and each frame draws wherever the browser has laid them out.
 
 mod canvas;
+mod colour_bars;
 mod drawing;
 mod inspector;
 mod notice;
@@ -22,6 +23,7 @@ use leptos::prelude::*;
 use notice::stage_notice;
 use pane::{Pane, PaneContent};
 use patchlens_view::link::Tab;
+use patchlens_view::scene::Scene;
 use strip::ExampleStrip;
 use volume_pane::VolumePane;
 
@@ -66,6 +68,11 @@ pub(super) fn Stage(stores: Stores, is_shown: Signal<bool>) -> impl IntoView {
     };
     let notice = move || stage_notice(stores, is_shown, || !all_panes.read().is_empty());
 
+    let is_compared = move || {
+        let is_compared = |scene: &Scene| scene.is_split() || (scene.planes().len() > 1 && !scene.has_three_planes());
+        app.viewport.scene.read().as_ref().is_some_and(is_compared)
+    };
+
     let has_sample = Memo::new(move |_| app.tab.get() == Some(Tab::Sample) && app.samples.loaded_catalogue().is_some());
     // In the Files tab this is the source's number, so that each source gets new components.
     let files_source =
@@ -79,6 +86,7 @@ pub(super) fn Stage(stores: Stores, is_shown: Signal<bool>) -> impl IntoView {
             {move || files_source.get().map(|_| view! { <Toolbar app /> })}
             <div
                 class="panes"
+                class:compared=is_compared
                 data-count=move || shown_panes.read().len()
                 data-state=move || loading_state(is_stale(stores))
             >
@@ -92,14 +100,15 @@ pub(super) fn Stage(stores: Stores, is_shown: Signal<bool>) -> impl IntoView {
     }
 }
 
-/// The panes of slices, and after them the 3-D pane for a volume, or else a pane for each feature map.
+/// The panes of slices, and after them the 3-D pane for a volume's three planes, or a pane for each feature map unless
+/// the image is a volume.
 fn all_panes(stores: Stores) -> Vec<PaneSlot> {
-    let slices = stores.app.viewport.scene.get().map(|scene| scene.slice_panes()).unwrap_or_default();
-    let is_volume = slices.iter().any(|slice| slice.plane != slices[0].plane);
+    let scene = stores.app.viewport.scene.get();
+    let slices = scene.as_ref().map(Scene::slice_panes).unwrap_or_default();
     let mut kinds: Vec<PaneKind> = slices.into_iter().map(|slice| PaneKind::Flat(PaneContent::Slice(slice))).collect();
-    if is_volume {
+    if scene.as_ref().is_some_and(Scene::has_three_planes) {
         kinds.push(PaneKind::Volume);
-    } else {
+    } else if scene.is_none_or(|scene| scene.planes().len() == 1) {
         kinds.extend((0..stores.maps.list().len()).map(|index| PaneKind::Flat(PaneContent::FeatureMap(index))));
     }
     kinds.into_iter().take(MAX_PANES).enumerate().map(|(number, kind)| PaneSlot { number, kind }).collect()

@@ -5,15 +5,16 @@
 
 use leptos::html::{Canvas, Div};
 use leptos::prelude::*;
-use patchlens_protocol::MapInfo;
+use patchlens_protocol::{ChannelMode, MapInfo};
 use patchlens_view::camera::{AXIS_LETTERS, Camera, Plane};
-use patchlens_view::colours::gradient;
+use patchlens_view::counted;
 use patchlens_view::coverage::Coverage;
-use patchlens_view::pixels::{HEAT_COLOUR_MAP, HeatMap};
+use patchlens_view::link::View;
+use patchlens_view::pixels::HeatMap;
 use patchlens_view::scene::{Scene, SlicePane};
 use patchlens_view::upright::obliquity_text;
-use patchlens_view::{counted, per_cent, short_number};
 
+use super::colour_bars::{ColourBar, colour_bars};
 use super::pane_marks::pane_marks;
 use super::pane_parts::{alone_button, failure_box, offer_box, progress_remark, progress_state};
 use super::pane_pointer::PanePointer;
@@ -37,6 +38,7 @@ pub(super) enum PaneContent {
 /// What one pane shows, and how it looks at that.
 #[derive(Clone, Copy)]
 struct PaneState {
+    view: RwSignal<View>,
     viewport: Viewport,
     /// `None` in a pane of a feature map.
     slice: Option<SlicePane>,
@@ -92,11 +94,12 @@ pub(super) fn Pane(stores: Stores, number: usize, content: PaneContent) -> impl 
             <div class="caption figure">
                 {pane.plane.section().map(|section| view! { <span class="section">{section.name()}</span> })}
                 <span>{move || pane.caption()}</span>
+                {move || pane.subtitle().map(|text| view! { <span class="subtitle">{text}</span> })}
                 {move || obliquity().map(|text| view! { <span class="oblique">{text}</span> })}
                 {progress_remark(progress)}
             </div>
             {pane.slice.map(|slice| scale_bar(app.viewport, slice, pane.camera))}
-            {colour_bar(app, pane)}
+            {move || colour_bars(pane.colour_bars(app))}
             {alone_button(app, number)}
             {offer_box(status, number, progress)}
             {failure_box(app.source, progress)}
@@ -118,9 +121,7 @@ impl PaneState {
             PaneContent::Slice(_) => None,
         });
         let camera = Memo::new(move |_| {
-            // Without an image, this spacing gives the pane's square grid the proportions of its map.
-            let [columns, rows] = map.read().as_ref().map_or([1; 2], |map| map.info.size);
-            let spacing = [columns as f64, rows as f64, 1.0];
+            let spacing = map.read().as_ref().map_or([1.0; 3], FeatureMap::spacing);
             let size = size.get();
             if size[0] > 0.0 && size[1] > 0.0 { Some(viewport.camera(plane, size, spacing)) } else { None }
         });
@@ -136,7 +137,7 @@ impl PaneState {
             let coverage = Coverage::new(&sampler.draws.read(), shape.get(), plane, slice_index.get());
             Some(HeatMap::new(coverage.columns, &coverage.shares))
         });
-        Self { viewport, slice, plane, map, camera, heat_map }
+        Self { view: app.view, viewport, slice, plane, map, camera, heat_map }
     }
 
     /// The index of this pane's image in `scene`. For a moment after the sample changes, the scene may lack it.
@@ -159,13 +160,42 @@ impl PaneState {
         let image = self.image_in(&scene)?;
         if scene.is_sample() { Some(scene.info.layers[image].name.clone()) } else { None }
     }
+
+    /// What the caption leaves out: which of several volumes the pane has, and the name of its channel.
+    fn subtitle(self) -> Option<String> {
+        let scene = self.viewport.scene.get()?;
+        let image = self.image_in(&scene)?;
+        let view = self.view.read();
+        if let Some(channel) = self.slice?.channel {
+            return Some(scene.channel_name(&view, image, channel));
+        }
+        let mut names = Vec::new();
+        if scene.planes().len() > 1 && !scene.has_three_planes() {
+            names.push(scene.info.layers[image].name.clone());
+        }
+        let selection = scene.selection(&view, image);
+        if selection.mode == ChannelMode::Single {
+            names.extend(scene.given_name(&view, image, selection.current));
+        }
+        if names.is_empty() { None } else { Some(names.join(" · ")) }
+    }
+
+    fn colour_bars(self, app: App) -> Vec<ColourBar> {
+        if let Some(heat_map) = self.heat_map.get() {
+            return vec![ColourBar::of_heat_map(&heat_map)];
+        }
+        match self.map.get() {
+            Some(map) => ColourBar::of_feature_map(&map),
+            None => Vec::from_iter(self.slice.and_then(|slice| ColourBar::of_slice(app, slice))),
+        }
+    }
 }
 
 fn map_caption(map: &MapInfo) -> String {
     let [columns, rows] = map.size;
     let is_grid = map.vector_count == columns * rows;
     if is_grid {
-        format!("{} {columns}×{rows}", map.name)
+        format!("{} {rows}×{columns}", map.name)
     } else {
         format!("{} · {}", map.name, counted(map.vector_count, "vector"))
     }
@@ -190,30 +220,4 @@ fn overlay_canvas(pane: PaneState) -> impl IntoView {
         Some(format!("left: {left}px; top: {top}px; width: {}px; height: {}px", right - left, bottom - top))
     };
     view! { <canvas node_ref=canvas hidden=move || pixels.read().is_none() style=position></canvas> }
-}
-
-/// The legend for the colours of a heat map, or of a depth image.
-fn colour_bar(app: App, pane: PaneState) -> impl IntoView {
-    let bar = |[low, high]: [String; 2], colour_map: usize| {
-        view! {
-            <div class="colour-bar figure">
-                {low}
-                <span style:background=gradient(colour_map)></span>
-                {high}
-            </div>
-        }
-    };
-    move || {
-        if let Some(heat_map) = pane.heat_map.get() {
-            let peak = format!("{} of draws", per_cent(heat_map.peak.into()));
-            return Some(bar(["0".into(), peak], HEAT_COLOUR_MAP));
-        }
-        let scene = app.viewport.scene.get()?;
-        let image = pane.image_in(&scene)?;
-        if !scene.info.layers[image].is_depth {
-            return None;
-        }
-        let window = scene.window(&app.view.read(), image);
-        Some(bar(window.map(short_number), app.viewport.colour_map()))
-    }
 }

@@ -3,7 +3,6 @@
 use leptos::prelude::*;
 use patchlens_protocol::{PatchBox, TileBounds};
 use patchlens_view::camera::Camera;
-use patchlens_view::link::LonePane;
 use patchlens_view::tiles::tile_in;
 
 use crate::state::App;
@@ -12,8 +11,7 @@ use crate::state::strip::Strip;
 /// No more tiles than this are drawn.
 const MAX_TILES: usize = 1024;
 
-/// The marks of the pane with this `number`. Only the pane that is first in the array's order has the
-/// tiles.
+/// The marks of the pane with this `number`. Only one pane has the tiles.
 pub(super) fn pane_marks(
     app: App,
     strip: Strip,
@@ -21,9 +19,7 @@ pub(super) fn pane_marks(
     camera: Memo<Option<Camera>>,
     patch: Memo<Option<PatchBox>>,
 ) -> impl IntoView {
-    let has_tiles = Memo::new(move |_| {
-        app.viewport.scene.get().map_or(0, |scene| scene.pane_number(LonePane::Number(0))) == number
-    });
+    let has_tiles = Memo::new(move |_| app.viewport.scene.get().map_or(number == 0, |scene| scene.has_tiles(number)));
     let tiles = Memo::new(move |_| match strip.selected_preview() {
         Some(preview) if has_tiles.get() => preview.info.outline.tiles.clone(),
         _ => Vec::new(),

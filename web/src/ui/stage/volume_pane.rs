@@ -3,6 +3,7 @@
 
 use leptos::ev::{KeyboardEvent, PointerEvent, WheelEvent};
 use leptos::prelude::*;
+use patchlens_protocol::ChannelMode;
 use patchlens_view::pointer::{Rotation, Scroll};
 use patchlens_world::Direction;
 
@@ -65,13 +66,26 @@ pub(super) fn VolumePane(app: App, strip: Strip, status: DrawStatus, volume: Vol
             {edges(app, strip, volume)}
             {letters(volume)}
             <div class="caption figure">
-                "3-D · drag to turn"
+                "3-D · "
+                {move || lone_channel(app).map(|name| format!("{name} alone · "))}
+                "drag to turn"
                 {move || is_loading().then(|| view! { <span class="spinner"></span> })}
             </div>
             {missing_volume_notice(volume)}
             {alone_button(app, number)}
         </div>
     }
+}
+
+/// The name of the one channel that the pane has, while the planes show a composite.
+fn lone_channel(app: App) -> Option<String> {
+    let scene = app.viewport.scene.get()?;
+    let view = app.view.read();
+    let selection = scene.selection(&view, scene.image?);
+    if selection.mode == ChannelMode::Single {
+        return None;
+    }
+    Some(scene.channel_name(&view, scene.image?, selection.current))
 }
 
 /// The edges of the volume and of the selected patch.

@@ -35,7 +35,7 @@ pub(super) use voxel_size::VoxelSize;
 
 use super::PixelValues;
 use super::decoder::DecodeResult;
-use crate::{Array, InMemory, Region, read_region};
+use crate::{Array, ChannelSettings, InMemory, Region, read_region};
 
 /// GDAL's tag for the value of missing pixels, as text.
 const GDAL_NO_DATA: Tag = Tag::Unknown(42113);
@@ -53,6 +53,7 @@ pub(super) struct TiffImage {
     pub(super) axes: String,
     pub(super) has_guessed_axes: bool,
     pub(super) voxel_size: Option<VoxelSize>,
+    pub(super) channel_settings: Vec<ChannelSettings>,
     /// The coarser levels, each with its downsampling factor along each axis.
     pub(super) levels: Vec<(Arc<dyn Array>, Vec<f64>)>,
     /// The number of series in the file.
@@ -98,6 +99,7 @@ pub(super) fn open(
     let mut series = all_series.swap_remove(number.min(series_count - 1));
     let axes::Letters { text: mut axes, are_guessed: has_guessed_axes } = axes::letters(&series.axes)?;
     let voxel_size = VoxelSize::along(&axes, &series.scales);
+    let channel_settings = std::mem::take(&mut series.channel_settings);
     let reduced = std::mem::take(&mut series.levels);
 
     let mut open_array = |series: Series| -> DecodeResult<Arc<dyn Array>> {
@@ -122,7 +124,7 @@ pub(super) fn open(
         let factors = factors.collect();
         levels.push((level, factors));
     }
-    Ok(TiffImage { array, axes, has_guessed_axes, voxel_size, levels, series_count })
+    Ok(TiffImage { array, axes, has_guessed_axes, voxel_size, channel_settings, levels, series_count })
 }
 
 /// The ratio of two lengths. It is a whole number if the shorter is the longer divided by that number, and rounded.

@@ -94,6 +94,7 @@ impl ArrayFile for ZarrFile {
         numbers.axes = self.hierarchy.node(path)?.dimension_names().and_then(ome::axis_letters);
         if let Some(level) = &level {
             self.add_ome_geometry(level, chunk_names, &mut numbers)?;
+            numbers.channel_settings = ome::channel_settings(&level.group.attributes);
         }
         let rank = numbers.array.info().shape.len();
         numbers.axes = numbers.axes.filter(|axes| axes.len() == rank);

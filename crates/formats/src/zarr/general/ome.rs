@@ -5,6 +5,8 @@ use patchlens_world::unit_factor;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::channel_settings::{ChannelSettings, without_placeholders};
+
 /// The letters of patchlens' axes: three for space, and one each for channels and time.
 const AXIS_LETTERS: &str = "xyzct";
 
@@ -47,6 +49,30 @@ pub(super) fn series(attributes: &Map<String, Value>) -> Option<Vec<String>> {
 
 pub(super) fn is_from_bioformats2raw(attributes: &Map<String, Value>) -> bool {
     ome_attribute(attributes, "bioformats2raw.layout").is_some()
+}
+
+/// What an image's `omero` attribute says of its channels. A setting that is malformed is left out.
+pub(super) fn channel_settings(attributes: &Map<String, Value>) -> Vec<ChannelSettings> {
+    let channels = ome_attribute(attributes, "omero").and_then(|omero| omero["channels"].as_array());
+    let settings_of = |channel: &Value| ChannelSettings {
+        name: channel["label"].as_str().map(str::to_owned),
+        colour: channel["color"].as_str().and_then(hexadecimal_colour),
+        window: window_ends(&channel["window"]),
+        hidden: channel["active"] == false,
+    };
+    without_placeholders(channels.into_iter().flatten().map(settings_of).collect())
+}
+
+fn hexadecimal_colour(text: &str) -> Option<[u8; 3]> {
+    let digits = text.trim_start_matches('#');
+    let [_, red, green, blue] = u32::from_str_radix(digits, 16).ok()?.to_be_bytes();
+    if digits.len() == 6 { Some([red, green, blue]) } else { None }
+}
+
+fn window_ends(window: &Value) -> Option<[f64; 2]> {
+    let start = window["start"].as_f64()?;
+    let end = window["end"].as_f64()?;
+    if start < end { Some([start, end]) } else { None }
 }
 
 /// A well of a plate.

@@ -16,6 +16,7 @@ use super::axes::{self, Axis, Dimension};
 use super::directories::Directories;
 use super::page::{self, Page, PageFormat, Purpose};
 use super::voxel_size::StatedScales;
+use crate::ChannelSettings;
 use crate::picture::decoder::DecodeResult;
 
 #[derive(Clone)]
@@ -29,6 +30,7 @@ pub(super) struct Series {
     pub(super) levels: Vec<Series>,
     /// The size of a voxel, as far as the description gives it.
     pub(super) scales: StatedScales,
+    pub(super) channel_settings: Vec<ChannelSettings>,
 }
 
 /// The series that a description gives, and the pages that it leaves out.
@@ -57,7 +59,14 @@ impl Series {
     }
 
     fn of_pages(axes: Vec<Axis>, pages: Vec<Arc<Page>>) -> Self {
-        Self { axes, pages, page_stride_bytes: None, levels: Vec::new(), scales: StatedScales::default() }
+        Self {
+            axes,
+            pages,
+            page_stride_bytes: None,
+            levels: Vec::new(),
+            scales: StatedScales::default(),
+            channel_settings: Vec::new(),
+        }
     }
 
     /// Pages of one format, along an axis that has no name.

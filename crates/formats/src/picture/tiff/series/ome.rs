@@ -5,6 +5,7 @@ use std::sync::Arc;
 use roxmltree::{Document, Node};
 
 use super::{Described, Series};
+use crate::channel_settings::{ChannelSettings, without_placeholders};
 use crate::picture::decoder::DecodeResult;
 use crate::picture::tiff::axes::{self, Axis};
 use crate::picture::tiff::page::Page;
@@ -121,7 +122,16 @@ fn read_image(pixels: Node, tiff_data: &[Node], unused: &mut [Option<Arc<Page>>]
     }
     let pages = planes.into_iter().collect::<Option<Vec<_>>>().ok_or_else(lacks_planes)?;
     let scales = ['X', 'Y', 'Z'].map(|letter| scale(pixels, letter));
-    Ok(Series { scales, ..Series::new(axes::of_stack(stack, &format), pages)? })
+    let channel_settings = without_placeholders(children(pixels, "Channel").map(channel_settings).collect());
+    Ok(Series { scales, channel_settings, ..Series::new(axes::of_stack(stack, &format), pages)? })
+}
+
+/// The name and the colour of a `Channel` element. Its colour is RGBA as a 32-bit integer, which is usually signed.
+fn channel_settings(channel: Node) -> ChannelSettings {
+    let name = channel.attribute("Name").filter(|name| !name.is_empty()).or(channel.attribute("Fluor"));
+    let rgba = channel.attribute("Color").and_then(|text| text.trim().parse::<i64>().ok());
+    let colour = rgba.map(i64::to_be_bytes).map(|[.., red, green, blue, _alpha]| [red, green, blue]);
+    ChannelSettings { name: name.map(str::to_owned), colour, ..ChannelSettings::default() }
 }
 
 /// The size of a voxel along one axis. Where the microscope's stage stood is not taken for an origin, since the masks
