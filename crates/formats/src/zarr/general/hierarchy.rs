@@ -164,6 +164,12 @@ impl Hierarchy {
     /// The groups and arrays directly in `group`. If the source cannot list folders, only the members that are named in
     /// consolidated or OME metadata are found.
     pub(super) fn members(&self, group: &str) -> Result<Vec<Member>> {
+        self.node(group)?;
+        self.listed_members(group)
+    }
+
+    /// As [`Self::members`], without asking that `group` has metadata.
+    fn listed_members(&self, group: &str) -> Result<Vec<Member>> {
         let mut names = self.member_names_in_metadata(group)?;
         match self.source.children(&self.folder_key(group)) {
             Ok(children) => names.extend(children.into_iter().filter(|child| child.is_folder).map(|child| child.name)),
@@ -177,7 +183,7 @@ impl Hierarchy {
         }
         let mut members = Vec::new();
         for name in names {
-            if name.is_empty() || name == ".." {
+            if !is_member_name(&name) {
                 continue;
             }
             let kind = match self.find(&member_path(group, &name)) {
@@ -192,6 +198,35 @@ impl Hierarchy {
         }
         members.sort_by(|a, b| natord::compare(&a.name, &b.name));
         Ok(members)
+    }
+
+    /// As [`Self::members`], with the implied groups too. `group` may be one itself.
+    pub(super) fn members_with_implied(&self, group: &str) -> Result<Vec<Member>> {
+        let mut members =
+            if self.is_implied_group(group)? { self.listed_members(group)? } else { self.members(group)? };
+        let listed = BTreeSet::from_iter(members.iter().map(|member| member.name.clone()));
+        for name in self.member_names_in_metadata(group)? {
+            if !listed.contains(&name) && is_member_name(&name) && self.is_implied_group(&member_path(group, &name))? {
+                members.push(Member { name, kind: MemberKind::Group(0) });
+            }
+        }
+        Ok(members)
+    }
+
+    /// Whether the folder at `path` has no metadata of its own, but leads to a node that other metadata names. Many
+    /// writers leave the rows of a plate like that.
+    pub(super) fn is_implied_group(&self, path: &str) -> Result<bool> {
+        if self.find(path)?.is_some() {
+            return Ok(false);
+        }
+        for below in self.named_paths_under(path)? {
+            match self.find(&member_path(path, &below)) {
+                Ok(None) => {}
+                Err(error) if error.is_outage() => return Err(error),
+                Ok(Some(_)) | Err(_) => return Ok(true),
+            }
+        }
+        Ok(false)
     }
 
     /// The names of bioformats2raw's series, if `group` is the root of a folder that cannot be listed. Series that no
@@ -217,23 +252,32 @@ impl Hierarchy {
     /// The names that may be members of `group`, according to the OME attributes and the consolidated metadata of the
     /// group and its ancestors.
     fn member_names_in_metadata(&self, group: &str) -> Result<BTreeSet<String>> {
-        self.node(group)?;
-        let mut names = BTreeSet::new();
+        Ok(self.named_paths_under(group)?.iter().map(|path| first_part(path)).collect())
+    }
+
+    /// The paths, from `group`, of all that such metadata names within it.
+    fn named_paths_under(&self, group: &str) -> Result<Vec<String>> {
+        let mut paths = Vec::new();
         let slashes = group.match_indices('/').map(|(slash, _)| slash);
         for ancestor_len in [0, group.len()].into_iter().chain(slashes) {
             let (ancestor, below_ancestor) = group.split_at(ancestor_len);
             let Some(ancestor) = self.find(ancestor)? else { continue };
             let prefix = as_prefix(below_ancestor.trim_start_matches('/'));
             let paths_in_group = ancestor.named_paths.iter().filter_map(|path| path.strip_prefix(&prefix));
-            names.extend(paths_in_group.map(first_part));
+            paths.extend(paths_in_group.map(str::to_owned));
         }
-        Ok(names)
+        Ok(paths)
     }
 }
 
 /// What the paths of a group's members start with: the group's path and a `/`, or nothing for the root.
 fn as_prefix(group: &str) -> String {
     member_path(group, "")
+}
+
+/// Whether a name can be that of a node inside a group.
+fn is_member_name(name: &str) -> bool {
+    !name.is_empty() && name != ".."
 }
 
 fn first_part(path: &str) -> String {

@@ -114,7 +114,7 @@ impl ArrayFile for ZarrFile {
     }
 
     fn members(&self, group: &str) -> Result<Vec<Member>> {
-        self.hierarchy.members(group)
+        self.hierarchy.members_with_implied(group)
     }
 
     fn describe(&self, path: &str) -> Result<ArraySummary> {
@@ -127,6 +127,9 @@ impl ArrayFile for ZarrFile {
     }
 
     fn attributes(&self, path: &str) -> Result<Map<String, Value>> {
+        if self.hierarchy.is_implied_group(path)? {
+            return Ok(Map::new());
+        }
         Ok(self.hierarchy.node(path)?.attributes.clone())
     }
 
