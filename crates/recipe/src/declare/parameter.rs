@@ -26,6 +26,8 @@ pub(crate) enum ParameterRole {
     Result,
     /// It says whether the step runs.
     Switch,
+    /// It is the id of a class or a token, so the numbers next to it mean something else entirely.
+    Id,
     /// Only the step itself reads it.
     Own,
 }
@@ -34,6 +36,11 @@ impl Parameter {
     /// Whether this is `when`, which switches its step on and off.
     pub fn is_step_switch(&self) -> bool {
         self.role == ParameterRole::Switch
+    }
+
+    /// Whether the value is the id of a class or a token, and no amount.
+    pub fn is_id(&self) -> bool {
+        self.role == ParameterRole::Id
     }
 
     /// A parameter that a recipe must give.

@@ -9,7 +9,7 @@ use patchlens_compute::DType;
 use patchlens_world::Orientation;
 
 use super::kind::{MAX_LEN, ParameterKind};
-use super::parameter::{Parameter, REQUIRED_INTO};
+use super::parameter::{Parameter, ParameterRole, REQUIRED_INTO};
 use super::types::{AxisName, Choice, IdChange, OutsideValue, RandomRange, Statistic};
 
 /// A parameter that has no name yet, and whose checked value is a `T`.
@@ -66,6 +66,11 @@ pub(crate) const fn dtype(names: &'static [&'static str]) -> Takes<DType> {
 
 pub(crate) const fn integer(min: i64, max: i64) -> Takes<i64> {
     Takes::kind(ParameterKind::Integer { min, max })
+}
+
+/// The id of a class or a token, whose magnitude is at most `max`.
+pub(crate) const fn id(max: i64) -> Takes<i64> {
+    Takes::new(Parameter { role: ParameterRole::Id, ..integer(-max, max).unnamed })
 }
 
 pub(crate) const fn integers(min: i64, max: i64) -> Takes<Vec<i64>> {

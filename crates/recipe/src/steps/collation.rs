@@ -127,7 +127,7 @@ declare_step! {
     #[step(op = "tokens")]
     struct TokensRule {
         /// The tokenizer's padding id.
-        pad_id: i64 = takes::integer(-(1 << 40), 1 << 40).or("0"),
+        pad_id: i64 = takes::id(1 << 40).or("0"),
         side: Side = SIDE,
         multiple: usize = MULTIPLE,
     }

@@ -21,7 +21,7 @@ declare_step! {
         /// What each id becomes.
         map: Vec<IdChange> = takes::id_changes(),
         /// What any other becomes. If absent, they stay.
-        others: Option<i64> = takes::integer(-MAX_EXACT_ID, MAX_EXACT_ID).optional(),
+        others: Option<i64> = takes::id(MAX_EXACT_ID).optional(),
     }
 }
 

@@ -65,6 +65,7 @@ fn step_form(step: &DraftStep, unused: &[UnusedResult]) -> StepForm {
 fn control_form(control: &Control, step: usize) -> ControlForm {
     let parameter = control.parameter;
     let widget = match parameter.kind {
+        _ if parameter.is_id() => Widget::Text,
         ParameterKind::Bool => Widget::Switch,
         ParameterKind::Choice(choices) => Widget::Choice(choices.iter().map(ToString::to_string).collect()),
         ParameterKind::Number { min, max }
