@@ -56,7 +56,7 @@ def test_the_gallery_of_many_samples_is_virtual_and_filters(page, tmp_path):
         cards, footer = page.locator(".card"), page.locator("footer")
         expect(footer).to_contain_text("20,000 shown")
         page.locator(".gallery .rows").evaluate("rows => rows.scrollTop = rows.scrollHeight")
-        expect(cards.last).to_have_text("199998×6")
+        expect(cards.last).to_have_text("199996×8")
         assert cards.count() < 60
         np.testing.assert_array_equal(painted(cards.last.locator("canvas"))[..., :3], images[-1])
 

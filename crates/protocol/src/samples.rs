@@ -32,6 +32,8 @@ pub struct Catalogue {
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SampleList {
     pub samples: Vec<usize>,
+    /// The order that the samples are in, as the request gave it.
+    pub sort: String,
     pub facets: Vec<Facet>,
     /// The columns that the samples can be sorted by.
     pub columns: Vec<String>,

@@ -63,7 +63,9 @@ impl TrainingRuns {
     }
 
     pub(crate) fn list(&self) -> RunList {
-        RunList { runs: self.runs.all.iter().map(|run| self.run_info(run)).collect(), notes: self.runs.notes.clone() }
+        let mut runs = Vec::from_iter(self.runs.all.iter().map(|run| self.run_info(run)));
+        patchlens_view::runs::distinguish_short_names(&mut runs);
+        RunList { runs, notes: self.runs.notes.clone() }
     }
 
     fn run_info(&self, run: &Run) -> RunInfo {

@@ -1,5 +1,5 @@
-//! The list of values in a condition such as `label=cat,dog`. The engine reads such lists and the page writes them, and
-//! both do it here.
+//! The list of values in a condition such as `label=cat,dog`, and the column's name before it. The engine reads them
+//! and the page writes them, and both do it here.
 //!
 //! Commas separate the values, except within a value that some sample has. Double quotes keep neighbours apart that
 //! would otherwise be read as one value. Within them a quote is written twice, as in CSV.
@@ -13,7 +13,11 @@
 //! assert_eq!(column.split(r#""a","b""#), ["a", "b"]);
 //! ```
 
+mod column_name;
+
 use std::collections::HashSet;
+
+pub use column_name::{OPERATOR_CHARACTERS, split_quoted_column, written_column};
 
 /// The values that samples have in one column, as far as they decide how a list is read.
 #[derive(Default)]

@@ -3,7 +3,7 @@
 //!
 //! A word is either text to search for, or a condition on a column, such as `split=train,val` or `age>=40`.
 
-use patchlens_value_list::ColumnValues;
+use patchlens_value_list::{ColumnValues, OPERATOR_CHARACTERS, written_column};
 
 const OPERATORS: [&str; 7] = ["=", "==", "!=", "<", "<=", ">", ">="];
 
@@ -50,7 +50,14 @@ fn quoted_if_needed(word: String) -> String {
 
 /// What follows the operator, if `word` is a condition on `column` whose operator starts with `sign`.
 fn operand<'a>(word: &'a str, column: &str, sign: char) -> Option<&'a str> {
-    word.strip_prefix(column)?.strip_prefix(sign)
+    // A name may be typed without its backticks, unless its end would merge with the operator.
+    let after_plain_name = || word.strip_prefix(column).filter(|_| !column.ends_with(OPERATOR_CHARACTERS));
+    word.strip_prefix(&written_column(column)).or_else(after_plain_name)?.strip_prefix(sign)
+}
+
+/// The bound that `word` puts on `column`, if its operator starts with `sign`. `age>50=yes` puts none on `age`.
+fn bound<'a>(word: &'a str, column: &str, sign: char) -> Option<&'a str> {
+    Some(operand(word, column, sign)?.trim_start_matches('=')).filter(|bound| !bound.contains(OPERATOR_CHARACTERS))
 }
 
 /// A column whose values can be switched on and off in a filter.
@@ -86,7 +93,7 @@ impl<'a> ValueFacet<'a> {
             let list = self.column_values.join(&values);
             // After `=`, a value's own `=` would be taken for the rest of the operator.
             let operator = if list.starts_with('=') { "==" } else { "=" };
-            words.push(format!("{}{operator}{list}", self.column));
+            words.push(format!("{}{operator}{list}", written_column(self.column)));
         }
         joined(words)
     }
@@ -105,15 +112,14 @@ pub fn toggled(filter: &str, column: &str, value: &str) -> String {
 /// The least and the greatest value that the filter lets `column` have.
 pub fn range(filter: &str, column: &str) -> [Option<f64>; 2] {
     let words = words(filter);
-    let bound =
-        |sign: char| words.iter().find_map(|word| operand(word, column, sign)?.trim_start_matches('=').parse().ok());
-    [bound('>'), bound('<')]
+    ['>', '<'].map(|sign| words.iter().find_map(|word| bound(word, column, sign)?.parse().ok()))
 }
 
 /// The filter with new bounds on `column`, in place of those that it had.
 pub fn with_range(filter: &str, column: &str, [min, max]: [Option<String>; 2]) -> String {
     let mut words = words(filter);
-    words.retain(|word| operand(word, column, '>').is_none() && operand(word, column, '<').is_none());
+    words.retain(|word| bound(word, column, '>').is_none() && bound(word, column, '<').is_none());
+    let column = written_column(column);
     if let Some(min) = min {
         words.push(format!("{column}>={min}"));
     }
@@ -152,4 +158,14 @@ fn a_facet_keeps_a_value_with_a_comma_apart_from_its_parts() {
         assert_eq!(facet.chosen(&filter), chosen, "{filter}");
     }
     assert_eq!(facet.chosen(&facet.toggled("", "=c")), ["=c"]);
+}
+
+#[test]
+fn a_column_with_an_operator_in_its_name_has_words_of_its_own() {
+    let filter = with_range(&toggled("", "age > 50", "yes"), "p<0.05", [Some("1".into()), None]);
+    assert_eq!(words(&filter), ["`age > 50`=yes", "`p<0.05`>=1"]);
+    assert_eq!(values(&filter, "age > 50"), ["yes"]);
+    assert_eq!([range(&filter, "p<0.05"), range(&filter, "p")], [[Some(1.0), None], [None; 2]]);
+    assert_eq!(toggled("age>50=yes", "age>50", "no"), "`age>50`=yes,no");
+    assert_eq!(with_range("age>50=yes age>3", "age", [None, None]), "age>50=yes");
 }

@@ -1,4 +1,5 @@
-//! The layout of the Gallery tab's cards. The page makes elements only for the cards in view, so it places them itself.
+//! The order and the layout of the Gallery tab's cards. The page makes elements only for the cards in view, so it places
+//! them itself.
 
 use std::ops::Range;
 
@@ -13,9 +14,6 @@ const MAX_HEIGHT_PIXELS: f64 = 16e6;
 
 /// An upper estimate of a small card's height, with its caption, divided by its width.
 const MAX_CARD_ASPECT: f64 = 1.5;
-
-/// If an id is longer than this and is a path, its card shows only the last component.
-const MAX_WHOLE_ID_BYTES: usize = 12;
 
 /// Rows of equal cards. A card's position counts along the rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -61,11 +59,34 @@ impl CardGrid {
     }
 }
 
-/// As much of a sample's id as its card shows.
-pub fn card_caption(id: &str) -> &str {
-    match id.rsplit_once('/') {
-        Some((_, last)) if id.len() > MAX_WHOLE_ID_BYTES => last,
-        _ => id,
+/// The order of the samples. In a link it is a column's name, after a `-` if it is descending.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sort {
+    /// It is empty for the id.
+    pub column: String,
+    pub is_descending: bool,
+}
+
+impl Sort {
+    /// Reads a link's order. A name in any letter case becomes that of one of `columns`, which may start with `-`
+    /// itself. An unknown name is kept.
+    pub fn read(text: &str, columns: &[String]) -> Self {
+        let exactly = |name: &str| columns.iter().find(|column| *column == name);
+        let find = |name: &str| exactly(name).or(columns.iter().find(|column| column.eq_ignore_ascii_case(name)));
+        let (name, is_descending) = match text.strip_prefix('-') {
+            Some(name) if find(name).is_some() || find(text).is_none() => (name, true),
+            _ => (text, false),
+        };
+        let column = match find(name) {
+            Some(column) => column.as_str(),
+            None if name.eq_ignore_ascii_case("id") => "",
+            None => name,
+        };
+        Self { column: column.to_owned(), is_descending }
+    }
+
+    pub fn text(&self) -> String {
+        if self.is_descending { format!("-{}", self.column) } else { self.column.clone() }
     }
 }
 
@@ -89,7 +110,20 @@ mod tests {
     }
 
     #[test]
-    fn only_a_long_path_is_shortened() {
-        assert_eq!(["a/b", "train/images/b", "a_long_name_alone"].map(card_caption), ["a/b", "b", "a_long_name_alone"]);
+    fn an_order_is_read_by_the_columns_that_there_are() {
+        let columns = ["age".to_owned(), "-log p".to_owned()];
+        let cases = [
+            ("-AGE", "age", true),
+            ("-log p", "-log p", false),
+            ("--log p", "-log p", true),
+            ("-", "", true),
+            ("id", "", false),
+            ("-height", "height", true),
+        ];
+        for (text, column, is_descending) in cases {
+            let sort = Sort::read(text, &columns);
+            assert_eq!(sort, Sort { column: column.into(), is_descending });
+            assert_eq!(Sort::read(&sort.text(), &columns), sort);
+        }
     }
 }

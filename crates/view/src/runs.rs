@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 use patchlens_protocol::{RunInfo, RunParent, SnapshotInfo};
 
+use crate::names::telling_part;
 use crate::text::{count_text, duration_text, short_number};
 
 /// With no more runs than this, all are chosen at first.
@@ -19,6 +20,9 @@ pub const COLUMNS: [&str; 8] = ["run", "dataset", "size", "gamma", "kimg", "own 
 
 /// What the table shows for a value that is not known.
 const UNKNOWN: &str = "–";
+
+/// A run's short name has at most this many characters.
+const SHORT_NAME_CHARS: usize = 20;
 
 /// The user's choices in the Runs tab, which are saved in the page's URL. Runs are named by their folders and not by
 /// index, so that a link still works after more runs are added.
@@ -37,6 +41,8 @@ pub struct RunsView {
     pub by_time: bool,
     /// Whether the chart has a log scale. By default that follows the values.
     pub is_log: Option<bool>,
+    /// Whether the chart's scale takes in the runs that have diverged.
+    pub fits_diverged: bool,
     /// The cumulative kimg of the grid of samples that is shown. By default it is that of the best snapshot.
     pub kimg: Option<u64>,
     /// The cells of that grid that are shown: the first column and row, and then how many of each.
@@ -80,13 +86,33 @@ impl TableCell {
     }
 }
 
+/// A run's folder within the source, or its name if it is the source.
+pub fn path_of(run: &RunInfo) -> String {
+    if run.folder.is_empty() { run.name.clone() } else { run.folder.trim_end_matches('/').to_owned() }
+}
+
+/// As much of a run's name as tells it from the others. If two runs have one name, their folders are part of it.
+pub fn telling_name(runs: &[RunInfo], index: usize, max_chars: usize) -> String {
+    let namesakes = runs.iter().filter(|other| runs.get(index).is_some_and(|run| run.name == other.name)).count();
+    telling_part(runs, index, |run| if namesakes > 1 { path_of(run) } else { run.name.clone() }, max_chars)
+}
+
+/// Replaces each short name that is long, or that two runs share, as the numbers in two folders of runs do.
+pub fn distinguish_short_names(runs: &mut [RunInfo]) {
+    let names = Vec::from_iter(runs.iter().map(|run| run.short_name.clone()));
+    for (index, name) in names.iter().enumerate() {
+        if name.chars().count() > SHORT_NAME_CHARS || names.iter().filter(|other| *other == name).count() > 1 {
+            runs[index].short_name = telling_name(runs, index, SHORT_NAME_CHARS);
+        }
+    }
+}
+
 /// A run's cell in each of the [`COLUMNS`].
 pub fn table_row(run: &RunInfo) -> [TableCell; COLUMNS.len()] {
-    let name = if run.folder.is_empty() { &run.name } else { run.folder.trim_end_matches('/') };
     let total_kimg = run.snapshots.last().map(|snapshot| (run.kimg_offset + snapshot.iteration) as f64);
     let last_fid = run.snapshots.iter().rev().find_map(|snapshot| snapshot.fid);
     [
-        TableCell::of_text(name),
+        TableCell::of_text(&path_of(run)),
         TableCell::of_text(run.dataset.as_deref().unwrap_or(UNKNOWN)),
         TableCell::of_number(run.resolution.map(|side| side as f64), short_number),
         TableCell::of_number(run.gamma, short_number),
@@ -97,17 +123,18 @@ pub fn table_row(run: &RunInfo) -> [TableCell; COLUMNS.len()] {
     ]
 }
 
-/// The runs' indices in the table's `order`. A run that lacks the column's number comes last in either direction.
+/// The runs' indices in the table's `order`. A run that lacks the column's value comes last in either direction.
 pub fn sorted(runs: &[RunInfo], order: &str) -> Vec<usize> {
     let column = COLUMNS.iter().position(|title| *title == order.trim_start_matches('-')).unwrap_or(0);
     let cells = Vec::from_iter(runs.iter().map(|run| table_row(run)[column].clone()));
     let directed = |ordering: Ordering| if order.starts_with('-') { ordering.reverse() } else { ordering };
+    let is_unknown = |run: usize| cells[run].text == UNKNOWN;
     let mut indices = Vec::from_iter(0..runs.len());
     indices.sort_by(|&a, &b| match (cells[a].number, cells[b].number) {
         // The list is already in the natural order of the runs' names.
         _ if column == 0 => directed(a.cmp(&b)),
         (Some(first), Some(second)) => directed(first.total_cmp(&second)),
-        (None, None) => directed(cells[a].text.cmp(&cells[b].text)),
+        (None, None) => is_unknown(a).cmp(&is_unknown(b)).then(directed(cells[a].text.cmp(&cells[b].text))),
         (Some(_), None) => Ordering::Less,
         (None, Some(_)) => Ordering::Greater,
     });
@@ -254,4 +281,25 @@ impl RunsView {
         }
         self.chosen = Some(chosen.into_iter().map(|run| runs[run].folder.clone()).collect());
     }
+}
+
+#[test]
+fn unknown_cells_are_last_in_either_direction() {
+    let run = |dataset: Option<&str>, gamma| RunInfo { dataset: dataset.map(Into::into), gamma, ..RunInfo::default() };
+    let runs = [run(None, None), run(Some("b"), Some(2.0)), run(Some("a"), Some(1.0))];
+    assert_eq!(["dataset", "gamma"].map(|order| sorted(&runs, order)), [[2, 1, 0]; 2]);
+    assert_eq!(["-dataset", "-gamma"].map(|order| sorted(&runs, order)), [[1, 2, 0]; 2]);
+}
+
+#[test]
+fn runs_with_one_number_get_other_short_names() {
+    let mut runs =
+        ["cats/00000-a", "cats/00001-a", "dogs/00000-a", "dogs/00001-b", "dogs/00002-b"].map(|path| RunInfo {
+            folder: format!("{path}/"),
+            name: path[5..].into(),
+            short_name: path[5..10].into(),
+            ..RunInfo::default()
+        });
+    distinguish_short_names(&mut runs);
+    assert_eq!(runs.map(|run| run.short_name), ["cats/00000-a", "00001-a", "dogs/00000-a", "00001-b", "00002"]);
 }

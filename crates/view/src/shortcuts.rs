@@ -20,7 +20,7 @@ pub const HELP: [(&str, &str); 18] = [
     ("F", "Show one pane alone"),
     ("Arrows, Enter", "In the gallery: move, and open"),
     ("Ctrl + Z, Ctrl + Shift + Z", "Undo or redo a change to the recipe"),
-    ("Esc", "Close the chosen step"),
+    ("Esc", "Close a menu, the start screen or the chosen step"),
     ("?", "This list"),
 ];
 
@@ -32,8 +32,8 @@ const SLICES_PER_PAGE: i64 = 10;
 pub enum Shortcut {
     ShowHelp,
     GoToTab(Tab),
-    /// Closes the recipe's chosen step.
-    CloseStep,
+    /// Closes the start screen, or else the recipe's chosen step.
+    Close,
     /// Moves by this many samples in the list.
     StepSample(isize),
     /// Moves by this many patches along the strip.
@@ -61,7 +61,7 @@ impl Shortcut {
     pub fn from_key(key: &str) -> Option<Self> {
         Some(match key {
             "?" => Self::ShowHelp,
-            "Escape" => Self::CloseStep,
+            "Escape" => Self::Close,
             "[" => Self::StepSample(-1),
             "]" => Self::StepSample(1),
             "ArrowLeft" => Self::StepPatch(-1),
@@ -82,6 +82,38 @@ impl Shortcut {
     }
 }
 
+/// The kind of element that has the focus.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Focus {
+    TextField,
+    Slider,
+    Menu,
+    /// A button, a checkbox, or the page itself.
+    Other,
+}
+
+/// How an element got the focus.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FocusedBy {
+    Pointer,
+    Keyboard,
+}
+
+impl Focus {
+    /// Whether the element needs `key` itself, so that it is no shortcut. A click leaves the focus in a slider or a
+    /// menu without the user meaning to type there, so those then keep fewer keys.
+    pub fn keeps(self, key: &str, focused_by: FocusedBy) -> bool {
+        let is_vertical_step = matches!(key, "ArrowUp" | "ArrowDown" | "PageUp" | "PageDown");
+        let is_horizontal_step = matches!(key, "ArrowLeft" | "ArrowRight");
+        match (self, focused_by) {
+            (Self::TextField, _) | (Self::Menu, FocusedBy::Keyboard) => key != "Escape",
+            (Self::Slider, FocusedBy::Keyboard) => is_horizontal_step || is_vertical_step,
+            (Self::Slider, FocusedBy::Pointer) => is_horizontal_step,
+            (Self::Menu, FocusedBy::Pointer) | (Self::Other, _) => false,
+        }
+    }
+}
+
 /// The tabs are numbered from 1, in the header's order.
 fn tab_of_digit(key: &str) -> Option<Tab> {
     let index = key.parse::<usize>().ok()?.checked_sub(1)?;
@@ -95,4 +127,16 @@ fn digits_count_the_tabs_from_one() {
     assert_eq!(Shortcut::from_key("6"), Some(Shortcut::GoToTab(Tab::Runs)));
     assert_eq!(["9", "F1", "x"].map(Shortcut::from_key), [None; 3]);
     assert_eq!(HELP[0].0, format!("1 to {}", Tab::ALL.len()));
+}
+
+#[test]
+fn a_control_keeps_only_the_keys_that_work_it() {
+    let kept = |focus: Focus, focused_by| {
+        Vec::from_iter(["m", "ArrowUp", "ArrowLeft", "Escape"].into_iter().filter(|key| focus.keeps(key, focused_by)))
+    };
+    assert_eq!(kept(Focus::Slider, FocusedBy::Pointer), ["ArrowLeft"]);
+    assert_eq!(kept(Focus::Slider, FocusedBy::Keyboard), ["ArrowUp", "ArrowLeft"]);
+    assert!(kept(Focus::Menu, FocusedBy::Pointer).is_empty());
+    assert_eq!(kept(Focus::Menu, FocusedBy::Keyboard), ["m", "ArrowUp", "ArrowLeft"]);
+    assert_eq!(kept(Focus::TextField, FocusedBy::Pointer), ["m", "ArrowUp", "ArrowLeft"]);
 }

@@ -15,6 +15,20 @@ pub fn short_number(value: f64) -> String {
     if decimals == 0 { text } else { text.trim_end_matches('0').trim_end_matches('.').to_owned() }
 }
 
+/// As [`short_number`], for a value on an axis from `low` to `high`. Where those are large and close together, as
+/// timestamps are, it has the digits to resolve a hundredth of their distance.
+pub fn number_on_axis(value: f64, [low, high]: [f64; 2]) -> String {
+    let span = high - low;
+    let magnitude = low.abs().max(high.abs());
+    let is_narrow = span > 0.0 && span < magnitude / 20.0;
+    if !is_narrow || magnitude > u64::MAX as f64 {
+        return short_number(value);
+    }
+    let decimals = (2.0 - span.log10().floor()).max(0.0) as usize;
+    let text = format!("{value:.decimals$}");
+    if decimals == 0 { text } else { text.trim_end_matches('0').trim_end_matches('.').to_owned() }
+}
+
 /// A whole number with its thousands set apart, such as `12,480`.
 pub fn count_text(count: impl ToString) -> String {
     let digits = count.to_string();
@@ -72,6 +86,19 @@ mod tests {
             [(0.0, "0"), (-0.0, "0"), (0.013_527, "0.01353"), (1200.4, "1200"), (-2.5, "-2.5"), (3e-9, "3.00e-9")];
         for (value, text) in cases {
             assert_eq!(short_number(value), text);
+        }
+    }
+
+    #[test]
+    fn the_ends_of_a_narrow_axis_differ() {
+        let cases = [
+            ([1_700_000_000.0, 1_700_003_723.0], ["1700000000", "1700003723"]),
+            ([-48.856_61, -48.856_14], ["-48.85661", "-48.85614"]),
+            ([0.013_527, 1200.4], ["0.01353", "1200"]),
+            ([3e9, 3e9], ["3.00e9", "3.00e9"]),
+        ];
+        for (range, texts) in cases {
+            assert_eq!(range.map(|end| number_on_axis(end, range)), texts);
         }
     }
 

@@ -76,20 +76,26 @@ impl Samples {
         });
 
         let chosen_id = Memo::new(move |_| view.read().sample.clone());
-        let chosen = Memo::new(move |last: Option<&Option<usize>>| {
+        // Until the user chooses one, the chosen sample is the first of the list as it was loaded or last sorted.
+        // Later filters leave that sample chosen.
+        let listed_order = Memo::new(move |last: Option<&Option<String>>| match list.get()? {
+            Ok(list) => Some(list.sort.clone()),
+            Err(_) => Some(last.cloned().flatten().unwrap_or_default()),
+        });
+        let first_listed = Memo::new(move |_| {
+            listed_order.get()?;
+            Some(list.get_untracked()?.ok().and_then(|list| list.samples.first().copied()).unwrap_or(0))
+        });
+        let chosen = Memo::new(move |_| {
             let catalogue = catalogue.get()?.ok()?;
             if let Some(id) = chosen_id.get() {
                 return catalogue.ids.iter().position(|other| *other == id);
             }
-            if view.read_untracked().filter.is_empty() {
-                return if catalogue.ids.is_empty() { None } else { Some(0) };
+            if catalogue.ids.is_empty() {
+                return None;
             }
-            // A link that has a filter starts with a sample that passes it. Later filters leave that sample chosen.
-            if let Some(&Some(sample)) = last {
-                return Some(sample);
-            }
-            let first_listed = list.get()?.ok().and_then(|list| list.samples.first().copied());
-            Some(first_listed.unwrap_or(0))
+            let is_plain_list = view.with_untracked(|view| view.filter.is_empty() && view.sort.is_empty());
+            first_listed.get().or(is_plain_list.then_some(0))
         });
         Self { catalogue, list, chosen }
     }

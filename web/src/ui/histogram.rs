@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use patchlens_compute::Histogram;
-use patchlens_view::short_number;
+use patchlens_view::number_on_axis;
 
 /// A bin that has anything in it is at least this percentage of the full height, so that it can be seen.
 const MIN_BAR_HEIGHT: f64 = 2.0;
@@ -34,7 +34,7 @@ pub(super) fn LabelledHistogram(histogram: Histogram) -> impl IntoView {
     if histogram.counts.iter().all(|&count| count == 0) {
         return None;
     }
-    let [low, high] = histogram.range.map(short_number);
+    let [low, high] = histogram.range.map(|end| number_on_axis(end, histogram.range));
     Some(view! {
         <Bars counts=histogram.counts />
         <div class="ends figure">

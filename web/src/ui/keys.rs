@@ -6,13 +6,15 @@ use leptos::ev::{self, KeyboardEvent};
 use leptos::prelude::*;
 use patchlens_view::camera::Plane;
 use patchlens_view::link::Tab;
-use patchlens_view::shortcuts::{PaneShortcut, Shortcut};
+use patchlens_view::shortcuts::{Focus, FocusedBy, PaneShortcut, Shortcut};
 use wasm_bindgen::JsCast;
 use web_sys::{Element, Event, HtmlElement, HtmlInputElement};
 
+use super::start::can_close_start;
 use super::tabs::layout_of;
 use crate::state::App;
 use crate::state::recipe::HistoryStep;
+use crate::state::source::StartScreen;
 
 /// The elements that have an undo of their own.
 const TEXT_FIELDS: &str = "textarea, input.field";
@@ -20,8 +22,12 @@ const TEXT_FIELDS: &str = "textarea, input.field";
 /// The attribute in which a field of the recipe's form has the value that is in use.
 const IN_USE: &str = "data-in-use";
 
-/// The elements that take typed keys themselves, so that single-key shortcuts do not apply in them.
-const KEY_TAKERS: &str = "input:not([type=checkbox]), select, textarea";
+/// The selector of each kind of element that needs some keys itself. The first that matches counts.
+const KEY_TAKERS: [(&str, Focus); 3] = [
+    ("input[type=range]", Focus::Slider),
+    ("select", Focus::Menu),
+    ("input:not([type=checkbox], [type=file]), textarea", Focus::TextField),
+];
 
 /// The handler of key presses, and what it remembers between them.
 #[derive(Clone, Copy)]
@@ -29,11 +35,18 @@ struct Keyboard {
     app: App,
     /// The labels' opacity before they were hidden, which is restored when they are shown again.
     opacity_before_hiding: StoredValue<Option<u8>>,
+    /// Whether a click or the Tab key has last moved the focus.
+    focused_by: StoredValue<FocusedBy>,
 }
 
 pub(super) fn listen_for_keys(app: App) {
-    let keyboard = Keyboard { app, opacity_before_hiding: StoredValue::new(None) };
+    let focused_by = StoredValue::new(FocusedBy::Keyboard);
+    let keyboard = Keyboard { app, opacity_before_hiding: StoredValue::new(None), focused_by };
+    window_event_listener(ev::pointerdown, move |_| focused_by.set_value(FocusedBy::Pointer));
     window_event_listener(ev::keydown, move |event| {
+        if event.key() == "Tab" {
+            focused_by.set_value(FocusedBy::Keyboard);
+        }
         if keyboard.handle(&event) {
             event.prevent_default();
         }
@@ -63,6 +76,24 @@ fn target_matches(event: &Event, selector: &str) -> bool {
     target.is_some_and(|target| target.matches(selector).unwrap_or(false))
 }
 
+fn focus_of(event: &Event) -> Focus {
+    KEY_TAKERS
+        .into_iter()
+        .find(|(selector, _)| target_matches(event, selector))
+        .map_or(Focus::Other, |(_, focus)| focus)
+}
+
+/// Takes back what has been typed into a field of the recipe's form and not yet entered. Returns whether there was any.
+fn discard_typing(event: &Event) -> bool {
+    let Some(field) = recipe_field(event) else { return false };
+    let in_use = field.get_attribute(IN_USE).unwrap_or_default();
+    let has_typing = field.value() != in_use;
+    if has_typing {
+        field.set_value(&in_use);
+    }
+    has_typing
+}
+
 /// What a key does to the recipe's history when it is pressed with Ctrl or Command.
 fn history_step(event: &KeyboardEvent) -> Option<HistoryStep> {
     match event.key().as_str() {
@@ -83,10 +114,14 @@ impl Keyboard {
             let Some(step) = history_step(event) else { return false };
             return self.step_history(step, event);
         }
-        if target_matches(event, KEY_TAKERS) || event.alt_key() || event.default_prevented() {
+        let key = event.key();
+        if focus_of(event).keeps(&key, self.focused_by.get_value()) || event.alt_key() || event.default_prevented() {
             return false;
         }
-        match Shortcut::from_key(&event.key()) {
+        match Shortcut::from_key(&key) {
+            Some(Shortcut::Close) if discard_typing(event) => true,
+            // Escape empties a search box.
+            Some(Shortcut::Close) if target_matches(event, "[type=search]:not(:placeholder-shown)") => false,
             Some(shortcut) if self.is_available(shortcut) => {
                 self.carry_out(shortcut);
                 true
@@ -97,14 +132,10 @@ impl Keyboard {
 
     /// Undoes or redoes a change to the recipe, unless the key belongs to a field. Returns whether it was handled.
     fn step_history(self, step: HistoryStep, event: &Event) -> bool {
-        if let Some(field) = recipe_field(event) {
-            // Typing that has not been entered yet is undone first.
-            let in_use = field.get_attribute(IN_USE).unwrap_or_default();
-            if field.value() != in_use {
-                field.set_value(&in_use);
-                return true;
-            }
-        } else if target_matches(event, TEXT_FIELDS) {
+        if discard_typing(event) {
+            return true;
+        }
+        if recipe_field(event).is_none() && target_matches(event, TEXT_FIELDS) {
             return false;
         }
         self.app.recipe.step_history(step);
@@ -112,11 +143,15 @@ impl Keyboard {
     }
 
     fn is_available(self, shortcut: Shortcut) -> bool {
-        let Some(tab) = self.app.tab.get_untracked() else { return shortcut == Shortcut::ShowHelp };
+        let Some(tab) = self.app.tab.get_untracked() else {
+            let closes_start =
+                shortcut == Shortcut::Close && no_popover_is_open() && untrack(|| can_close_start(self.app));
+            return closes_start || shortcut == Shortcut::ShowHelp;
+        };
         match shortcut {
             Shortcut::ShowHelp | Shortcut::GoToTab(_) => true,
             // Escape closes a popover first.
-            Shortcut::CloseStep => no_popover_is_open(),
+            Shortcut::Close => no_popover_is_open(),
             Shortcut::StepSample(_) | Shortcut::Redraw => layout_of(tab).has_recipe,
             Shortcut::StepPatch(_) => tab == Tab::Sample,
             Shortcut::Pane(_) => tab == Tab::Sample || !self.planes().is_empty(),
@@ -132,7 +167,8 @@ impl Keyboard {
                 }
             }
             Shortcut::GoToTab(tab) => app.choose_tab(tab),
-            Shortcut::CloseStep => app.view.write().step = None,
+            Shortcut::Close if app.tab.get_untracked().is_none() => app.source.start_screen.set(StartScreen::Closed),
+            Shortcut::Close => app.view.write().step = None,
             Shortcut::StepSample(by) => app.step_sample(by),
             Shortcut::StepPatch(by) => app.view.write().step_patch(by),
             Shortcut::Redraw => app.redraw(),

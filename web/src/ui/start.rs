@@ -49,6 +49,12 @@ fn claim_files(event: &DragEvent) -> Option<DataTransfer> {
     Some(transfer)
 }
 
+/// Whether the start screen lies over an open source, to which the user can go back. This reads signals.
+pub(super) fn can_close_start(app: App) -> bool {
+    let has_source = matches!(app.source.info.get(), Some(Ok(Some(_))));
+    has_source && matches!(app.source.start_screen.get(), StartScreen::Open { .. })
+}
+
 #[component]
 pub(super) fn Start(app: App) -> impl IntoView {
     let error = move || {
@@ -59,8 +65,13 @@ pub(super) fn Start(app: App) -> impl IntoView {
         };
         Some(view! { <p class="error" role="alert">{message}</p> })
     };
+    let close = move |_| app.source.start_screen.set(StartScreen::Closed);
     view! {
         <main class="start">
+            <h2 hidden=move || !can_close_start(app)>
+                "Open another source"
+                <button class="plain" on:click=close>"Close (Esc)"</button>
+            </h2>
             {drop_zone(app)}
             {url_form(app)}
             {error}

@@ -4,6 +4,8 @@
 
 use std::str::FromStr;
 
+use patchlens_value_list::{OPERATOR_CHARACTERS, split_quoted_column, written_column};
+
 use crate::spelling::unknown;
 use crate::{Error, Result, Schema};
 
@@ -29,6 +31,21 @@ pub enum Comparison {
 }
 
 impl Comparison {
+    /// Reads an operator and what follows it. Returns `None` if `text` starts with no operator.
+    fn parse(text: &str) -> Option<Self> {
+        let operator = OPERATORS.into_iter().find(|operator| text.starts_with(operator))?;
+        let operand = text[operator.len()..].to_owned();
+        Some(match operator {
+            "<" => Self::LessThan(operand),
+            "<=" => Self::AtMost(operand),
+            ">" => Self::GreaterThan(operand),
+            ">=" => Self::AtLeast(operand),
+            // Only the dataset can tell which commas separate values.
+            "!=" => Self::NoneOf(vec![operand]),
+            _ => Self::OneOf(vec![operand]),
+        })
+    }
+
     fn operator(&self) -> &'static str {
         match self {
             Self::OneOf(_) => "=",
@@ -54,6 +71,7 @@ impl Comparison {
 /// A test of one column. The id counts as a column too.
 ///
 /// As text it is `column=a,b`, `column!=a,b`, or a column and a bound with `<`, `<=`, `>` or `>=` between them.
+/// The column's name may hold those characters too, and may stand between backticks.
 #[derive(Clone, Debug)]
 pub struct Condition {
     /// What messages call the condition.
@@ -66,25 +84,8 @@ impl FromStr for Condition {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let malformed = || "expected COLUMN=VALUE, or one of != < <= > >= in place of =".to_owned();
-        let operator_start = text.find(['=', '!', '<', '>']).ok_or_else(malformed)?;
-        let (column, rest) = text.split_at(operator_start);
-        if column.trim().is_empty() {
-            return Err(malformed());
-        }
-        let operator = OPERATORS.into_iter().find(|operator| rest.starts_with(operator)).ok_or_else(malformed)?;
-        let operand = &rest[operator.len()..];
-        // Only the dataset can tell which commas separate values.
-        let values = || vec![operand.to_owned()];
-        let comparison = match operator {
-            "<" => Comparison::LessThan(operand.to_owned()),
-            "<=" => Comparison::AtMost(operand.to_owned()),
-            ">" => Comparison::GreaterThan(operand.to_owned()),
-            ">=" => Comparison::AtLeast(operand.to_owned()),
-            "!=" => Comparison::NoneOf(values()),
-            _ => Comparison::OneOf(values()),
-        };
-        Ok(Self { text: text.to_owned(), ..Self::new(column, comparison) })
+        let first = Self::quoted_reading(text).or_else(|| Self::plain_readings(text).next());
+        first.ok_or_else(|| "expected COLUMN=VALUE, or one of != < <= > >= in place of =".to_owned())
     }
 }
 
@@ -93,10 +94,42 @@ impl Condition {
     pub fn new(column: &str, comparison: Comparison) -> Self {
         let operand = comparison.operand();
         Self {
-            text: format!("{column}{}{operand}", comparison.operator()),
+            text: format!("{}{}{operand}", written_column(column), comparison.operator()),
             column: column.trim().to_owned(),
             comparison,
         }
+    }
+
+    /// What `text` means if it starts with a name between backticks.
+    fn quoted_reading(text: &str) -> Option<Self> {
+        let (column, rest) = split_quoted_column(text)?;
+        Some(Self { text: text.to_owned(), column, comparison: Comparison::parse(rest)? })
+    }
+
+    /// What `text` means if the column's name ends at each of its operators in turn.
+    fn plain_readings(text: &str) -> impl Iterator<Item = Self> {
+        let is_of_name = |letter: char| !letter.is_whitespace() && !OPERATOR_CHARACTERS.contains(&letter);
+        text.match_indices(OPERATOR_CHARACTERS).filter_map(move |(start, _)| {
+            let (column, rest) = text.split_at(start);
+            if !column.contains(is_of_name) {
+                return None;
+            }
+            Some(Self { text: text.to_owned(), column: column.trim().to_owned(), comparison: Comparison::parse(rest)? })
+        })
+    }
+
+    /// The condition as it applies to a dataset, whose columns decide where the name in `age>50=yes` ends. The longest
+    /// name wins, except that `a>=3` is about `a` even if there is a column `a>`.
+    pub(crate) fn read_for(&self, schema: &Schema) -> Self {
+        let is_known = |reading: &Self| schema.column(&reading.column).is_some() || reading.is_on_id();
+        if is_known(self) && Self::quoted_reading(&self.text).is_some() {
+            return self.clone();
+        }
+        let longer = Self::plain_readings(&self.text).filter(|reading| reading.column.len() > self.column.len());
+        let candidates = std::iter::once(self.clone()).chain(longer).filter(is_known);
+        let best =
+            candidates.max_by_key(|reading| (!reading.column.ends_with(OPERATOR_CHARACTERS), reading.column.len()));
+        best.unwrap_or_else(|| self.clone())
     }
 
     /// The condition as it was written, or as it would be written.
@@ -204,6 +237,35 @@ mod tests {
             assert_eq!(passing(&built, &["1", "2", "3"]), expected, "{text}");
             check(text, &["1", "2", "3"], &expected);
         }
+    }
+
+    #[test]
+    fn a_columns_name_may_hold_operators() {
+        let columns = ["age", "age>50", "p<0.05", "a=b", "ok!", "x!y", ">2 cm", "age>", "a,b"];
+        let schema = Schema { columns: columns.map(Into::into).into(), ..Schema::default() };
+        let cases = [
+            ("age>50", "age", ">50"),
+            ("age>=50", "age", ">=50"),
+            ("age>50=yes", "age>50", "=yes"),
+            ("AGE>50 != yes", "AGE>50", "!= yes"),
+            ("p<0.05<=1", "p<0.05", "<=1"),
+            ("a=b=c=d", "a=b", "=c=d"),
+            ("ok!=1", "ok!", "=1"),
+            ("x!y>1", "x!y", ">1"),
+            (">2 cm=no", ">2 cm", "=no"),
+            ("`age>`=50", "age>", "=50"),
+            ("`age`>50=yes", "age", ">50=yes"),
+            ("a,b=1,2", "a,b", "=1,2"),
+        ];
+        for (text, column, rest) in cases {
+            let read = text.parse::<Condition>().unwrap().read_for(&schema);
+            assert_eq!((read.column(), Some(read.comparison.clone())), (column, Comparison::parse(rest)), "{text}");
+        }
+    }
+
+    #[test]
+    fn long_whole_numbers_are_ordered_exactly() {
+        check("age>1700000000000000001", &["1700000000000000001", "1700000000000000002"], &["1700000000000000002"]);
     }
 
     #[test]

@@ -117,6 +117,10 @@ fn order_of(cell: &str, bound: &str) -> Option<Ordering> {
         return None;
     }
     let bound = bound.trim();
+    // A timestamp in nanoseconds has more digits than a float.
+    if let (Ok(cell), Ok(bound)) = (cell.parse::<i128>(), bound.parse::<i128>()) {
+        return Some(cell.cmp(&bound));
+    }
     let starts_with_digit = cell.starts_with(|first: char| first.is_ascii_digit());
     match (cell.parse::<f64>(), bound.parse::<f64>()) {
         (Ok(cell), Ok(bound)) => cell.partial_cmp(&bound),

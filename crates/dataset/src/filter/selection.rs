@@ -20,7 +20,7 @@ pub struct Selected {
 pub fn select(dataset: &dyn Dataset, conditions: &[Condition]) -> Result<Selected> {
     let mut selected = Selected { samples: (0..dataset.sample_count()).collect(), notes: Vec::new() };
     for condition in conditions {
-        selected.narrow(dataset, condition)?;
+        selected.narrow(dataset, &condition.read_for(dataset.schema()))?;
     }
     Ok(selected)
 }

@@ -43,6 +43,13 @@ pub(super) enum ColumnKind {
     Measure,
 }
 
+/// Whether a column's name says that it holds ids, as `patient_id` and `PatientID` do. A range of those means nothing.
+pub(super) fn is_id_column(name: &str) -> bool {
+    let last_word = name.rsplit(|letter: char| !letter.is_alphanumeric()).next().unwrap_or(name);
+    let before_capital_id = name.strip_suffix("ID").or(name.strip_suffix("Id"));
+    last_word.eq_ignore_ascii_case("id") || before_capital_id.is_some_and(|rest| rest.ends_with(char::is_lowercase))
+}
+
 /// Counts the samples for which `is_counted` holds. `None` if the column is not worth showing.
 ///
 /// The values or bins come from all the samples, counted or not, so that they do not move when the filter changes.
@@ -127,6 +134,12 @@ mod tests {
         };
         assert_eq!(range, [0.0, 10.0]);
         assert_eq!([bins[0], bins[BINS / 2], bins[BINS - 1], bins.iter().sum()], [0, 1, 1, 2]);
+    }
+
+    #[test]
+    fn ids_are_known_by_the_last_word_of_their_name() {
+        assert_eq!(["patient_id", "PatientID", "studyId", "Case ID"].map(is_id_column), [true; 4]);
+        assert_eq!(["grid", "COVID", "id_count"].map(is_id_column), [false; 3]);
     }
 
     #[test]

@@ -8,4 +8,4 @@ mod measures;
 mod sample_table;
 
 pub use counts::{ColumnCounts, ValueCount};
-pub use sample_table::{CountedColumn, SampleTable, SearchResult};
+pub use sample_table::{CountedColumn, SampleTable, SearchResult, SortOrder};

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use patchlens_compute::DType;
 
-use super::counts::{ColumnCounts, ColumnKind, column_numbers, count_column};
+use super::counts::{ColumnCounts, ColumnKind, column_numbers, count_column, is_id_column};
 use super::measures::measure_columns;
 use crate::filter::Matcher;
 use crate::health::{Profile, Report};
@@ -25,6 +25,14 @@ pub struct SampleTable {
     entries: Vec<Entry>,
     /// The ids that each finding of the health report names, by the finding's key.
     findings: BTreeMap<String, HashSet<String>>,
+}
+
+/// The order of a list of samples. Empty cells come last in either direction.
+#[derive(Clone, Copy)]
+pub struct SortOrder<'a> {
+    /// If the table has no such column, the samples are in the dataset's order.
+    pub column: &'a str,
+    pub is_descending: bool,
 }
 
 /// The samples that pass a filter, and how they are distributed.
@@ -118,10 +126,10 @@ impl SampleTable {
         &self.schema.columns
     }
 
-    /// The samples that pass all of `words`, sorted by the column `sort`, or backwards if a `-` comes before its name.
+    /// The samples that pass all of `words`, in this `order`.
     ///
     /// A word is a condition, a list of findings such as `health=nan`, or text that the id or a cell must contain.
-    pub fn search(&self, words: &[String], sort: &str) -> Result<SearchResult> {
+    pub fn search(&self, words: &[String], order: SortOrder) -> Result<SearchResult> {
         let mut verdicts = vec![Verdict::Passes; self.entries.len()];
         let mut is_only_conditions = true;
         for word in words {
@@ -136,12 +144,7 @@ impl SampleTable {
 
         let mut samples: Vec<usize> =
             (0..verdicts.len()).filter(|&sample| verdicts[sample] == Verdict::Passes).collect();
-        if let Some(column) = self.schema.column(sort.trim_start_matches('-')) {
-            self.sort_by_column(&mut samples, column);
-        }
-        if sort.starts_with('-') {
-            samples.reverse();
-        }
+        self.sort(&mut samples, order);
 
         let mut columns = Vec::new();
         for (column, name) in self.schema.columns.iter().enumerate() {
@@ -155,6 +158,7 @@ impl SampleTable {
 
     fn parse_term(&self, word: &str) -> Result<SearchTerm<'_>> {
         let Ok(condition) = word.parse::<Condition>() else { return Ok(SearchTerm::Text(word.to_lowercase())) };
+        let condition = condition.read_for(&self.schema);
         let column = self.schema.column(condition.column());
         // A dataset's own column that is called `health` takes precedence over the findings.
         let keys = match word.strip_prefix(HEALTH_PREFIX) {
@@ -192,23 +196,36 @@ impl SampleTable {
         }
     }
 
-    fn sort_by_column(&self, samples: &mut [usize], column: usize) {
-        if self.schema.is_numeric(column) {
-            let numbers = column_numbers(&self.entries, column);
-            samples.sort_by(|&a, &b| numbers[a].total_cmp(&numbers[b]));
-        } else {
+    fn sort(&self, samples: &mut Vec<usize>, order: SortOrder) {
+        let mut without_value = Vec::new();
+        if let Some(column) = self.schema.column(order.column) {
             let cell = |sample: usize| &self.entries[sample].columns[column];
-            samples.sort_by(|&a, &b| natural_order(cell(a), cell(b)));
+            if self.schema.is_numeric(column) {
+                let numbers = column_numbers(&self.entries, column);
+                // Long whole numbers may be equal as floats.
+                let whole = |sample: usize| cell(sample).parse().unwrap_or(numbers[sample] as i128);
+                without_value.extend(samples.extract_if(.., |sample| numbers[*sample].is_nan()));
+                samples.sort_by(|&a, &b| numbers[a].total_cmp(&numbers[b]).then_with(|| whole(a).cmp(&whole(b))));
+            } else {
+                without_value.extend(samples.extract_if(.., |sample| cell(*sample).is_empty()));
+                samples.sort_by(|&a, &b| natural_order(cell(a), cell(b)));
+            }
         }
+        if order.is_descending {
+            samples.reverse();
+        }
+        samples.append(&mut without_value);
     }
 
     fn column_kind(&self, column: usize) -> ColumnKind {
         if !self.schema.is_numeric(column) {
             ColumnKind::Text
-        } else if column < self.own_columns {
-            ColumnKind::Numbers
-        } else {
+        } else if column >= self.own_columns {
             ColumnKind::Measure
+        } else if is_id_column(&self.schema.columns[column]) {
+            ColumnKind::Text
+        } else {
+            ColumnKind::Numbers
         }
     }
 }

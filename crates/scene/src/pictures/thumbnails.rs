@@ -74,6 +74,14 @@ impl ThumbnailSource {
         Ok(Some(Self { layer, packed }))
     }
 
+    /// The lengths of the spatial axes, in the array's own order. A flat picture has no z.
+    fn caption(&self) -> String {
+        let field = &self.layer.field;
+        let axes = field.geometry.axes.chars().zip(field.info().shape.iter().copied());
+        let shown = axes.filter(|&(letter, len)| matches!(letter, 'x' | 'y') || (letter == 'z' && len > 1));
+        shape_text(&Vec::from_iter(shown.map(|(_, len)| len)))
+    }
+
     /// The slice that suits this field. For an upright scan it is the axial one, unless that costs too much. Otherwise,
     /// in a store, it is the one that the stored thumbnails show.
     fn slice(&self, convention: Convention) -> MiddleSlice {
@@ -150,22 +158,22 @@ async fn of_spatial_fields(
     let labels_name = samples.first_field_name(Role::Labels);
     // The first field that the sample has decides the slice.
     let mut shared_slice = None;
+    let mut caption = None;
     let mut image = None;
     let mut labels = None;
     for (name, thumbnail) in [(image_name, &mut image), (labels_name, &mut labels)] {
         if let Some(source) = ThumbnailSource::open(samples, sample, name)? {
             let slice = *shared_slice.get_or_insert_with(|| source.slice(convention));
+            caption.get_or_insert_with(|| source.caption());
             *thumbnail = source.thumbnail(samples, slice).await?;
         }
     }
     let Some(slice) = shared_slice else { return Ok(None) };
-    let [x, y, z] = slice.volume_shape;
-    let caption = if z > 1 { shape_text(&[x, y, z]) } else { shape_text(&[x, y]) };
     let mut picture = Thumbnail::compose(image, labels, label_colour);
     if let Some(ScanSlice { normal, orientation }) = slice.upright {
         picture = picture.map(|picture| turned(&picture, Plane::of_scan(normal, orientation, convention)));
     }
-    let mut thumbnail = reply(caption, picture);
+    let mut thumbnail = reply(caption.unwrap_or_default(), picture);
     thumbnail.reply.upright = slice.upright;
     Ok(Some(thumbnail))
 }

@@ -1,11 +1,12 @@
 //! The list of samples as the user filters and sorts it, and the facts that are shown beside one sample.
 
-use patchlens_dataset::table::{ColumnCounts, CountedColumn};
+use patchlens_dataset::table::{ColumnCounts, CountedColumn, SortOrder};
 use patchlens_dataset::{Field, Role};
 use patchlens_formats::{Region, read_region, shape_text};
 use patchlens_protocol::request::ListSamples;
 use patchlens_protocol::{Facet, FacetCounts, Fact, SampleList, ValueCount};
 use patchlens_view::filter;
+use patchlens_view::gallery::Sort;
 
 use super::open::Samples;
 use crate::failure::Result;
@@ -15,9 +16,11 @@ pub(crate) const MAX_SHOWN_VALUES: usize = 512;
 
 pub(crate) fn list(samples: &Samples, request: &ListSamples) -> Result<SampleList> {
     let table = samples.table()?;
-    let found = table.search(&filter::words(&request.filter), &request.sort)?;
+    let Sort { column, is_descending } = Sort::read(&request.sort, table.columns());
+    let found = table.search(&filter::words(&request.filter), SortOrder { column: &column, is_descending })?;
     Ok(SampleList {
         samples: found.samples,
+        sort: request.sort.clone(),
         facets: found.columns.into_iter().map(facet).collect(),
         columns: table.columns().into(),
         is_all_conditions: found.is_only_conditions,

@@ -37,7 +37,7 @@ fn samples_are_filtered_and_sorted_by_their_columns() {
 fn a_thumbnail_is_the_middle_slice_with_the_volumes_shape() {
     let [from_files, from_store] = Viewer::of_files_and_store()
         .map(|viewer| viewer.try_ask(DrawSample { sample: 0, convention: Convention::default() }).unwrap());
-    assert_eq!(from_files.reply.caption, "14×12×6");
+    assert_eq!(from_files.reply.caption, "6×12×14");
     assert_eq!(from_files.reply.width, 14);
     assert_eq!(from_files.buffers[0].len(), 14 * 12 * 4);
     assert_eq!(from_files.buffers, from_store.buffers);

@@ -339,6 +339,7 @@ fn read_runs(query: &Query) -> RunsView {
         metric: query.value("figure"),
         by_time: query.flag("hours"),
         is_log: if query.text("log").is_some() { Some(query.flag("log")) } else { None },
+        fits_diverged: query.flag("diverged"),
         kimg: query.value("kimg"),
         cells: query.array("cells"),
         followed_cell: query.array("follow"),
@@ -355,6 +356,7 @@ fn write_runs(query: &mut Query, runs: &RunsView) {
     query.add_optional("figure", runs.metric.as_ref());
     query.add_flag("hours", runs.by_time);
     query.add_optional("log", runs.is_log.map(u8::from));
+    query.add_flag("diverged", runs.fits_diverged);
     query.add_optional("kimg", runs.kimg);
     query.add_optional("cells", runs.cells.map(comma_separated));
     query.add_optional("follow", runs.followed_cell.map(comma_separated));
@@ -392,6 +394,7 @@ mod tests {
             runs: RunsView {
                 chosen: Some(vec![String::new(), "a,b/c/".into()]),
                 is_log: Some(false),
+                fits_diverged: true,
                 ..RunsView::default()
             },
             step: Some(2),

@@ -3,6 +3,7 @@
 
 use leptos::prelude::*;
 use patchlens_protocol::{BatchInfo, BatchJob, BatchRow, Catalogue, Fact, TensorInfo};
+use patchlens_view::names::telling_part;
 use patchlens_view::{count_text, per_cent, short_number, size_text};
 
 use super::selection::{Selection, example_job};
@@ -14,6 +15,9 @@ use crate::ui::widgets::{css_percentage, loading_state, rich_text};
 /// The most rows of a batch that are shown.
 const MAX_ROWS: usize = 64;
 const MAX_WARNINGS: usize = 8;
+
+/// So many characters of an id fit under the narrowest card, beside its row's number.
+const CAPTION_CHARS: usize = 15;
 
 const TENSOR_COLUMNS: [&str; 8] = ["name", "shape", "dtype", "min", "max", "mean", "std", "size"];
 
@@ -93,7 +97,7 @@ fn example_card(
     view! {
         <button
             class="card"
-            title=id.clone()
+            title=id
             data-state=move || loading_state(thumbnail.is_loading())
             aria-current=move || (selection.row.get() == index).to_string()
             on:click=select
@@ -101,7 +105,7 @@ fn example_card(
             <Thumbnail app key lane=index state=thumbnail />
             {thumbnail.letters()}
             <span class="figure">
-                <b class="clipped">{id.clone()}</b>
+                <b class="clipped">{telling_part(&catalogue.ids, sample, String::clone, CAPTION_CHARS)}</b>
                 {format!("[{index}]")}
             </span>
         </button>

@@ -72,7 +72,8 @@ impl Search {
             return None;
         }
         let matches = match latest {
-            Some(Answered { question, answer: Ok(matches) }) if question == self.text.get() => matches,
+            // A failure has a row of its own.
+            Some(Answered { question, answer }) if question == self.text.get() => answer.ok()?,
             _ => return Some("Searching…"),
         };
         if !matches.is_complete {

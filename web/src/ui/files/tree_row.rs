@@ -3,6 +3,7 @@
 use leptos::ev::MouseEvent;
 use leptos::prelude::*;
 use patchlens_protocol::Node;
+use patchlens_view::names::telling_part;
 use patchlens_view::tree::{Entry, Tree, TreeRow};
 
 use super::address::display_path;
@@ -15,12 +16,17 @@ pub(super) const ROW_PIXELS: usize = 24;
 const MARGIN_PIXELS: usize = 2;
 const INDENT_PIXELS: usize = 14;
 
+/// About so many characters fit in a row at the top of the tree, with two fewer for each level, but never under the
+/// minimum.
+const NAME_CHARS: usize = 23;
+const MIN_NAME_CHARS: usize = 14;
+
 /// How a node's row is written.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum RowStyle {
     /// The row has the node's name, and an arrow if it can be unfolded.
     InTree,
-    /// The row has the node's whole path.
+    /// The row has the node's path.
     SearchResult,
 }
 
@@ -44,7 +50,12 @@ pub(super) fn tree_row(app: App, tree: RwSignal<Tree>, position: usize, row: Tre
         Entry::Node { siblings, index, is_unfolded } => {
             let node = siblings[index].clone();
             let state = NodeRow { app, tree, address: StoredValue::new(node.address.clone()), is_unfolded };
-            state.view(node, css, style).into_any()
+            let name_of = |node: &Node| match style {
+                RowStyle::InTree => node.name.clone(),
+                RowStyle::SearchResult => display_path(&node.address),
+            };
+            let max_chars = NAME_CHARS.saturating_sub(2 * row.depth).max(MIN_NAME_CHARS);
+            state.view(node, telling_part(&siblings, index, name_of, max_chars), css, style).into_any()
         }
     }
 }
@@ -68,7 +79,7 @@ impl NodeRow {
         self.address.try_get_value().is_some_and(|address| self.app.view.read().overlay.as_ref() == Some(&address))
     }
 
-    fn view(self, node: Node, css: String, style: RowStyle) -> impl IntoView {
+    fn view(self, node: Node, name: String, css: String, style: RowStyle) -> impl IntoView {
         let can_unfold = node.kind.holds_nodes();
         // A click chooses and unfolds a node. Only a second click folds it.
         let on_click = move |_| {
@@ -91,7 +102,6 @@ impl NodeRow {
         };
         let overlay_button = self.overlay_button(&node);
         let path = display_path(&node.address);
-        let name = if style == RowStyle::SearchResult { path.clone() } else { node.name };
         view! {
             <div
                 class="node"

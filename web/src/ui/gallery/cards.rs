@@ -6,14 +6,18 @@ use leptos::ev::KeyboardEvent;
 use leptos::html::Div;
 use leptos::prelude::*;
 use patchlens_protocol::Catalogue;
-use patchlens_view::gallery::{CardGrid, card_caption};
+use patchlens_view::gallery::CardGrid;
 use patchlens_view::link::Tab;
+use patchlens_view::names::telling_part;
 
 use crate::browser::dom::{focus_if_free, scroll_to_row, scrolled_pixels, track_size};
 use crate::state::App;
 use crate::state::thumbnails::ThumbnailKey;
 use crate::ui::thumbnail::{Thumbnail, ThumbnailState};
 use crate::ui::widgets::{empty_filter_notice, loading_state};
+
+/// So many characters of an id fit under the narrowest card.
+const CAPTION_CHARS: usize = 18;
 
 #[component]
 pub(super) fn Cards(app: App, catalogue: Arc<Catalogue>) -> impl IntoView {
@@ -26,13 +30,17 @@ pub(super) fn Cards(app: App, catalogue: Arc<Catalogue>) -> impl IntoView {
     let chosen_position =
         Memo::new(move |_| list.read().samples.iter().position(|&sample| Some(sample) == app.samples.chosen.get()));
 
-    // Keeps the chosen card in view, or goes to the top of a list that lacks it.
-    Effect::new(move || {
+    // Keeps the chosen card in view, or goes to the top of a list that lacks it or that has just been sorted.
+    Effect::new(move |last_sort: Option<Option<String>>| {
         let grid = grid.get();
-        list.track();
+        let chosen_position = chosen_position.get();
+        let sort = list.with(|list| if list.samples.is_empty() { None } else { Some(list.sort.clone()) });
+        let is_newly_sorted = last_sort.flatten().is_some_and(|last| Some(last) != sort);
         if let Some(scroller) = scroller.get() {
-            scroll_to_row(&scroller, grid.top_of(chosen_position.get().unwrap_or(0)), grid.row_pixels);
+            let position = if is_newly_sorted { 0 } else { chosen_position.unwrap_or(0) };
+            scroll_to_row(&scroller, grid.top_of(position), grid.row_pixels);
         }
+        sort
     });
     Effect::new(move || {
         if let Some(scroller) = scroller.get() {
@@ -47,7 +55,8 @@ pub(super) fn Cards(app: App, catalogue: Arc<Catalogue>) -> impl IntoView {
     };
     let card = move |(position, sample): (usize, usize)| {
         let id = catalogue.ids.get(sample).cloned().unwrap_or_default();
-        view! { <Card app sample id {..} style=move || grid.get().card_style(position) /> }
+        let caption = telling_part(&catalogue.ids, sample, String::clone, CAPTION_CHARS);
+        view! { <Card app sample id caption {..} style=move || grid.get().card_style(position) /> }
     };
     let full_height = move || format!("{}px", grid.get().height(list.read().samples.len()));
     let chosen_card_id = move || {
@@ -97,7 +106,7 @@ fn card_id(sample: usize) -> String {
 
 /// A sample's thumbnail, as it is stored or after the recipe, over its id and its shape.
 #[component]
-fn Card(app: App, sample: usize, id: String) -> impl IntoView {
+fn Card(app: App, sample: usize, id: String, caption: String) -> impl IntoView {
     let thumbnail = ThumbnailState::default();
     let source_number = app.source.number.get_untracked();
     let key = Signal::derive(move || {
@@ -108,7 +117,6 @@ fn Card(app: App, sample: usize, id: String) -> impl IntoView {
         }
     });
     let is_flagged = move || app.health.is_flagged(sample) || thumbnail.error().is_some();
-    let caption = card_caption(&id).to_owned();
     view! {
         <div
             class="card"

@@ -8,7 +8,7 @@ use leptos::prelude::*;
 use patchlens_protocol::{FacetCounts, SampleList, ValueCount};
 use patchlens_view::brush::histogram_bounds;
 use patchlens_view::filter::ValueFacet;
-use patchlens_view::{count_text, filter, short_number};
+use patchlens_view::{count_text, filter, number_on_axis};
 
 use crate::browser::dom::{capture_pointer, share_across};
 use crate::state::App;
@@ -142,7 +142,11 @@ impl ColumnBounds {
             bounds[end] = Some(value);
             self.set(bounds.map(|bound| bound.map(|value| value.to_string())));
         };
-        number_field(label, move || short_number(self.value_at(end)), set_end)
+        let text = move || match self.bounds.get()[end] {
+            Some(bound) => bound.to_string(),
+            None => number_on_axis(self.value_at(end), self.range.get()),
+        };
+        number_field(label, text, set_end)
     }
 }
 
@@ -173,7 +177,7 @@ fn histogram_facet(app: App, column: StoredValue<String>, facet: Memo<Option<Fac
     view! {
         <section role="group" aria-label=column.get_value()>
             <h2>
-                <span class="clipped">{column.get_value().replace('.', " ")}</span>
+                <span class="clipped">{column.get_value()}</span>
                 <span class="figure">"drag"</span>
             </h2>
             <div

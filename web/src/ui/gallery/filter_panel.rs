@@ -8,6 +8,7 @@ use leptos::prelude::*;
 use patchlens_protocol::{Currency, Finding, Health, SampleList};
 use patchlens_view::export::{IDS_FILE, where_flags};
 use patchlens_view::filter;
+use patchlens_view::gallery::Sort;
 use patchlens_view::link::Tab;
 
 use super::facets::{edit_filter, facets};
@@ -15,9 +16,6 @@ use crate::state::App;
 use crate::ui::export::save_listed_ids;
 use crate::ui::health::warnings;
 use crate::ui::widgets::{choice_button, copy_button, filter_box, rich_text};
-
-/// The prefix of a column's name that selects descending order.
-const DESCENDING: char = '-';
 
 #[component]
 pub(super) fn FilterPanel(app: App) -> impl IntoView {
@@ -63,36 +61,39 @@ pub(super) fn FilterPanel(app: App) -> impl IntoView {
 
 /// The menu of columns to sort by, in which the empty name means the id, and a button that reverses the order.
 fn sort_control(app: App, list: Memo<Arc<SampleList>>) -> impl IntoView {
-    let order = Memo::new(move |_| app.view.read().sort.clone());
     let columns = Memo::new(move |_| list.read().columns.clone());
+    let sort = Memo::new(move |_| Sort::read(&app.view.read().sort, &columns.read()));
+    // A link may name a column that is not there, such as a measure before any scan.
+    let unknown_column = Memo::new(move |_| {
+        let column = sort.get().column;
+        if column.is_empty() || columns.read().contains(&column) { None } else { Some(column) }
+    });
     let option = move |column: String| {
         let value = column.clone();
         let label = if column.is_empty() { "id".into() } else { column.clone() };
-        let is_selected = move || order.read().trim_start_matches(DESCENDING) == column;
-        view! { <option value=value prop:selected=is_selected>{label}</option> }
+        view! { <option value=value prop:selected=move || sort.read().column == column>{label}</option> }
     };
-    let on_change = move |event| {
-        let column = event_target_value(&event);
-        app.view.update(|view| {
-            view.sort = if view.sort.starts_with(DESCENDING) { format!("{DESCENDING}{column}") } else { column };
-        });
+    let options = move || std::iter::once(String::new()).chain(columns.get()).chain(unknown_column.get()).map(option);
+    let warning = move || {
+        app.samples.loaded_list()?;
+        let text = format!("▲ There is no column `{}`, so the order is by id.", unknown_column.get()?);
+        Some(view! { <p class="warning">{rich_text(&text)}</p> })
     };
+    let set_sort = move |sort: Sort| app.view.write().sort = sort.text();
+    let on_change = move |event| set_sort(Sort { column: event_target_value(&event), ..sort.get_untracked() });
     let reverse = move |_| {
-        app.view.update(|view| {
-            let column = view.sort.trim_start_matches(DESCENDING);
-            view.sort = if view.sort.starts_with(DESCENDING) { column.into() } else { format!("{DESCENDING}{column}") };
-        });
+        let sort = sort.get_untracked();
+        set_sort(Sort { is_descending: !sort.is_descending, ..sort });
     };
     view! {
         <div class="control">
             <label for="sort">"Sort by"</label>
-            <select class="field spacer" id="sort" on:change=on_change>
-                {move || std::iter::once(String::new()).chain(columns.get()).map(option).collect_view()}
-            </select>
+            <select class="field spacer" id="sort" on:change=on_change>{move || options().collect_view()}</select>
             <button class="plain icon" aria-label="Reverse the order" title="Reverse the order" on:click=reverse>
-                {move || if order.read().starts_with(DESCENDING) { "↓" } else { "↑" }}
+                {move || if sort.read().is_descending { "↓" } else { "↑" }}
             </button>
         </div>
+        {warning}
     }
 }
 

@@ -10,7 +10,7 @@ use leptos::html::Div;
 use leptos::prelude::*;
 use patchlens_protocol::request::ReadCurve;
 use patchlens_protocol::{Curve, CurvePoint, FID};
-use patchlens_view::chart::{Chart, ChartPoint};
+use patchlens_view::chart::{Chart, ChartPoint, Scale};
 use patchlens_view::runs::nearest_own_frame;
 use patchlens_view::short_number;
 
@@ -103,7 +103,10 @@ impl ChartState {
         let is_stale = Signal::derive(move || latest.get().is_none_or(|latest| latest.question != attempt.get()));
 
         let is_by_hours = Memo::new(move |_| store.view.read().by_time);
-        let is_log = Memo::new(move |_| store.view.read().is_log);
+        let scale = Memo::new(move |_| {
+            let view = store.view.read();
+            Scale { is_log: view.is_log, fits_diverged: view.fits_diverged }
+        });
         let chart = Memo::new(move |_| {
             let is_by_hours = is_by_hours.get();
             let points_of = |RunCurve { curve, .. }: &RunCurve| {
@@ -114,7 +117,7 @@ impl ChartState {
                 };
                 curve.points.iter().map(chart_point).collect()
             };
-            Chart::new(&Vec::from_iter(curves.get().iter().map(points_of)), is_log.get())
+            Chart::new(&Vec::from_iter(curves.get().iter().map(points_of)), scale.get())
         });
         Self { store, figure, is_by_hours, curves, is_stale, chart }
     }
@@ -142,6 +145,17 @@ impl ChartState {
         if let Some(kimg) = nearest_own_frame(&self.store.runs.get(), *run, curve.points[clicked.point].kimg) {
             self.store.focus_on(*run, Some(kimg));
         }
+    }
+
+    /// Names each run that goes off the chart, with its farthest value.
+    fn off_chart_warning(self) -> Option<String> {
+        let mut runs = Vec::new();
+        for (line, curve) in self.chart.read().lines.iter().zip(self.curves.get().iter()) {
+            if let Some(farthest) = line.farthest {
+                runs.push(format!("{} reaches {}", self.store.run(curve.run).short_name, short_number(farthest)));
+            }
+        }
+        if runs.is_empty() { None } else { Some(format!("▲ Off the chart: {}", runs.join(", "))) }
     }
 
     /// What the chart leaves out, and the notes that came with its curves.
@@ -172,7 +186,12 @@ pub(super) fn chart_section(store: RunsStore) -> impl IntoView {
         choice_button(label, move || state.is_by_hours.get() == is_by_hours, choose)
     };
     let set_log = move |event| store.update_view(|view| view.is_log = Some(event_target_checked(&event)));
+    let set_fit = move |event| store.update_view(|view| view.fits_diverged = event_target_checked(&event));
     let remarks = move || state.remarks();
+    let warning = move || {
+        let text = state.off_chart_warning()?;
+        Some(view! { <span class="warning" title=text.clone()>{text.clone()}</span> })
+    };
     view! {
         <section class="curves" data-state=move || loading_state(state.is_stale.get())>
             <div class="axes">
@@ -185,6 +204,11 @@ pub(super) fn chart_section(store: RunsStore) -> impl IntoView {
                     <input type="checkbox" prop:checked=move || state.chart.read().is_log on:change=set_log />
                     "log scale"
                 </label>
+                <label hidden=move || !state.chart.read().has_diverged title="Fit the scale to diverged runs too">
+                    <input type="checkbox" prop:checked=move || store.view.read().fits_diverged on:change=set_fit />
+                    "fit all"
+                </label>
+                {warning}
                 <span class="muted clipped spacer" title=remarks>{remarks}</span>
             </div>
             {plot_area(state)}
@@ -258,6 +282,10 @@ fn curves_and_axes(state: ChartState) -> impl IntoView {
     let x_labels = chart.x_ticks.into_iter().map(|tick| {
         view! { <span class="mark" style:left=css_percentage(tick.share)>{tick.label}</span> }
     });
+    let mut exits = Vec::new();
+    for (line, curve) in chart.lines.iter().zip(curves.iter()) {
+        exits.extend(line.exits.iter().map(|&position| exit_mark(position, state.store.colour(curve.run))));
+    }
     let lines = chart.lines.into_iter().zip(curves.iter()).map(|(line, curve)| {
         view! {
             <g style:color=state.store.colour(curve.run)>
@@ -271,6 +299,16 @@ fn curves_and_axes(state: ChartState) -> impl IntoView {
         {y_labels.collect_view()}
         {x_labels.collect_view()}
         <svg viewBox="0 0 1 1" preserveAspectRatio="none" aria-hidden="true">{lines.collect_view()}</svg>
+        {exits}
+    }
+}
+
+/// An arrowhead on the chart's top or bottom edge, which points to where a curve is.
+fn exit_mark([across, down]: [f64; 2], colour: String) -> impl IntoView {
+    view! {
+        <span class="exit" style:left=css_percentage(across) style:top=css_percentage(down) style:color=colour>
+            {if down < 0.5 { "▲" } else { "▼" }}
+        </span>
     }
 }
 

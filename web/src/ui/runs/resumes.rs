@@ -11,6 +11,9 @@ use super::store::RunsStore;
 const INDENT_PIXELS: usize = 12;
 const MAX_DEPTH: usize = 6;
 
+/// About so many characters of a name fit in a row that is not indented, and three fewer for every two levels.
+const NAME_CHARS: usize = 21;
+
 pub(super) fn resume_tree(store: RunsStore) -> impl IntoView {
     let choose_all = move |_| {
         let folders = store.runs.read_untracked().iter().map(|run| run.folder.clone()).collect();
@@ -38,17 +41,18 @@ fn resume_row(store: RunsStore, index: usize, depth: usize) -> impl IntoView {
     let RunInfo { name, parent, .. } = store.run(index);
     let origin = parent
         .map(|parent| format!("from {} at {} kimg", store.run(parent.run).short_name, count_text(parent.iteration)));
+    let caption = runs::telling_name(&store.runs.read(), index, NAME_CHARS - 3 * depth.min(MAX_DEPTH) / 2);
     let toggle = move |_| store.update_view(|view| view.toggle(&store.runs.read_untracked(), index));
     view! {
         <li style:padding-left=format!("{}px", INDENT_PIXELS * depth.min(MAX_DEPTH))>
-            <label title=name.clone()>
+            <label title=name>
                 <input
                     type="checkbox"
                     style:accent-color=move || store.colour(index)
                     prop:checked=move || store.chosen.read().contains(&index)
                     on:change=toggle
                 />
-                <span class="clipped">{name.clone()}</span>
+                <span class="clipped">{caption}</span>
                 <span class="figure clipped">{origin}</span>
             </label>
         </li>

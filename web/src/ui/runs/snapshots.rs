@@ -110,7 +110,8 @@ pub(super) fn snapshots_section(store: RunsStore) -> impl IntoView {
     let snapshots = Snapshots::new(store);
     let fake_cells = Memo::new(move |_| snapshots.fake_cells(&snapshots.frame.get()?, snapshots.block.get()));
     let real_cells = Memo::new(move |_| snapshots.real_cells());
-    let grid_size = move || snapshots.grid_size.get().map(|[columns, rows]| format!("of {columns}×{rows}"));
+    let grid_size =
+        move || snapshots.grid_size.get().map(|[columns, rows]| format!("of {columns} columns and {rows} rows"));
     view! {
         <section class="snapshots" hidden=move || snapshots.frames.read().is_empty()>
             <div class="axes">

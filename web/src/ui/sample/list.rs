@@ -6,6 +6,7 @@ use leptos::html::Div;
 use leptos::prelude::*;
 use patchlens_protocol::Catalogue;
 use patchlens_view::count_text;
+use patchlens_view::names::telling_part;
 
 use crate::browser::dom::{scroll_to_row, scrolled_pixels};
 use crate::state::App;
@@ -17,6 +18,9 @@ use crate::ui::widgets::filter_box;
 /// The height of `.row` in the style sheet.
 const ROW_PIXELS: usize = 42;
 const ROWS_AT_ONCE: usize = 32;
+
+/// About so many characters of an id fit in a row.
+const CAPTION_CHARS: usize = 18;
 
 /// The second worker paints the thumbnails, which leaves the first to the chosen sample.
 const THUMBNAIL_LANE: usize = 1;
@@ -52,7 +56,7 @@ pub(super) fn SampleList(app: App, status: DrawStatus, catalogue: Arc<Catalogue>
             <div class="rows" node_ref=scroller on:scroll=on_scroll>
                 <div style:height=move || format!("{}px", list.read().samples.len() * ROW_PIXELS)>
                     <For each=visible_rows key=|row| *row let((position, sample))>
-                        <Row app status position sample id=catalogue.ids.get(sample).cloned().unwrap_or_default() />
+                        <Row app status position sample catalogue=catalogue.clone() />
                     </For>
                 </div>
             </div>
@@ -61,7 +65,9 @@ pub(super) fn SampleList(app: App, status: DrawStatus, catalogue: Arc<Catalogue>
 }
 
 #[component]
-fn Row(app: App, status: DrawStatus, position: usize, sample: usize, id: String) -> impl IntoView {
+fn Row(app: App, status: DrawStatus, position: usize, sample: usize, catalogue: Arc<Catalogue>) -> impl IntoView {
+    let id = catalogue.ids.get(sample).cloned().unwrap_or_default();
+    let caption = telling_part(&catalogue.ids, sample, String::clone, CAPTION_CHARS);
     let thumbnail = ThumbnailState::default();
     let source_number = app.source.number.get_untracked();
     // The thumbnails wait until the panes have their first picture.
@@ -77,12 +83,12 @@ fn Row(app: App, status: DrawStatus, position: usize, sample: usize, id: String)
         <button
             class="row"
             style:top=format!("{}px", position * ROW_PIXELS)
-            title=id.clone()
+            title=id
             aria-current=move || (app.samples.chosen.get() == Some(sample)).to_string()
             on:click=move |_| app.choose_sample(sample)
         >
             <Thumbnail app key lane=THUMBNAIL_LANE state=thumbnail />
-            <span class="clipped">{id.clone()}</span>
+            <span class="clipped">{caption}</span>
             <span class="figure clipped">{move || thumbnail.caption()}</span>
         </button>
     }
