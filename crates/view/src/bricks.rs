@@ -124,11 +124,6 @@ impl BrickCache {
         self.failed.get(key).map(String::as_str)
     }
 
-    /// Forgets all failures, so that those bricks are asked for again.
-    pub fn retry(&mut self) {
-        self.failed.clear();
-    }
-
     /// The memory that the ready bricks take.
     pub fn size_bytes(&self) -> usize {
         self.size_bytes
@@ -160,7 +155,8 @@ mod tests {
         assert!(bricks.abandon_if_stale(&fine));
         bricks.finish(key(2, 0), Err("lost".into()));
         assert_eq!((bricks.next_batch(|_| 1), bricks.failure(&key(2, 0))), (None, Some("lost")));
-        bricks.retry();
+        bricks.want([]);
+        bricks.want([key(2, 0)]);
         assert_eq!(bricks.next_batch(|_| 1).unwrap(), [key(2, 0)]);
     }
 

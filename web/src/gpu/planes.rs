@@ -105,11 +105,6 @@ impl Planes {
         self.bricks.borrow().size_bytes()
     }
 
-    /// Lets the bricks that failed be asked for again.
-    pub(crate) fn retry(&self) {
-        self.bricks.borrow_mut().retry();
-    }
-
     /// Drops the textures, after their device has been lost.
     pub(crate) fn forget_textures(&self) {
         self.textures.take();

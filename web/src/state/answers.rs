@@ -15,7 +15,7 @@ pub(crate) struct OfSource<T> {
 }
 
 /// A question with the number of times that the user has pressed "Try again", so that each press makes a new question.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Attempt<Q> {
     pub(crate) question: Q,
     pub(crate) retries: u32,

@@ -7,7 +7,7 @@ use patchlens_view::link::{Tab, View};
 use super::explorer::Explorer;
 use super::health_scan::HealthScan;
 use super::recipe::RecipeEditor;
-use super::samples::{Samples, list_needs_health, load_catalogue};
+use super::samples::{Samples, list_needs_health, load_catalogue, reopen_if_samples_change};
 use super::source::{Source, StartScreen};
 use super::tabs::{TabNeeds, current_tab};
 use super::thumbnails::Thumbnails;
@@ -38,6 +38,7 @@ impl App {
         let catalogue = load_catalogue(source);
         let has_samples = move || matches!(catalogue.get(), Some(Ok(_)));
         let tab = current_tab(view, source, catalogue);
+        reopen_if_samples_change(source, catalogue, move || tab.get().is_some_and(|tab| needs_of(tab).samples));
 
         let wants_health = source.latch(move || {
             has_samples() && (tab.get().is_some_and(|tab| needs_of(tab).health) || view.with(list_needs_health))

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
+use leptos::task::spawn_local;
 use patchlens_protocol::request::{ListSamples, OpenCatalogue};
 use patchlens_protocol::{Catalogue, Health, SampleList};
 use patchlens_view::link::View;
@@ -34,7 +35,7 @@ struct ListQuestion {
 
 /// Has a worker find the samples of each source that is opened.
 pub(super) fn load_catalogue(source: Source) -> Signal<Loaded<Arc<Catalogue>>> {
-    // Finding the samples may take long, so "Try again" repeats it only if it failed.
+    // Finding the samples may take long, so "Try again" takes them off the page only if it failed.
     let retries_after_failure = RwSignal::new(0);
     let question = move || if source.is_open.get() { Some(retries_after_failure.get()) } else { None };
     let catalogue = source.answer_to(question, async move |_| {
@@ -48,6 +49,34 @@ pub(super) fn load_catalogue(source: Source) -> Signal<Loaded<Arc<Catalogue>>> {
         }
     });
     catalogue
+}
+
+/// After a retry the workers find the samples anew. If those are not the ones in `catalogue`, a sample's index would
+/// mean another sample to them, so the source is opened again. The check waits until the samples `are_shown`.
+pub(super) fn reopen_if_samples_change(
+    source: Source,
+    catalogue: Signal<Loaded<Arc<Catalogue>>>,
+    are_shown: impl Fn() -> bool + 'static,
+) {
+    let checked_retries = StoredValue::new(0);
+    Effect::new(move || {
+        let retries = source.retries.get();
+        if retries == checked_retries.get_value() || !are_shown() {
+            return;
+        }
+        checked_retries.set_value(retries);
+        let Some(Ok(known)) = catalogue.get_untracked() else { return };
+        let source_number = source.number.get_untracked();
+        spawn_local(async move {
+            // An error is shown by whatever else asks about a sample.
+            if let Ok(found) = source.ask(Lane::SAMPLES, OpenCatalogue).await
+                && found != *known
+                && source_number == source.number.get_untracked()
+            {
+                source.reopen();
+            }
+        });
+    });
 }
 
 /// Whether the filter or the order may name a finding, or a measure such as `image.width`. Those columns exist only
@@ -71,7 +100,7 @@ impl Samples {
             let view = view.read();
             Some(ListQuestion { filter: view.filter.clone(), sort: view.sort.clone(), health: health.loaded_report() })
         };
-        let list = source.answer_to(question, async move |ListQuestion { filter, sort, .. }| {
+        let list = source.retried_answer_to(question, async move |ListQuestion { filter, sort, .. }| {
             source.ask(Lane::SAMPLES, ListSamples { filter, sort }).await.map(Arc::new)
         });
 

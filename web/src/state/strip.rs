@@ -29,7 +29,7 @@ pub(crate) const CELL_COUNT: usize = STRIP_LEN + 2;
 pub(crate) struct FinishedJob {
     pub(crate) job: PatchJob,
     pub(crate) outcome: Result<Preview, String>,
-    /// The count of retries when the job began. A failed job runs again once the count has increased.
+    /// The count of retries when the job began. A retry may find the files changed, so every job then runs again.
     retries: u32,
 }
 
@@ -74,8 +74,8 @@ fn plan_example(app: App, is_needed: Memo<bool>) -> Memo<Option<OutlineResult>> 
         if is_needed.get() { app.recipe.first_job(sample) } else { None }
     };
     let source = app.source;
-    let answer =
-        source.answer_to(question, async move |job| source.ask(Lane::SAMPLES, OutlineExample { job }).await.ok());
+    let answer = source
+        .retried_answer_to(question, async move |job| source.ask(Lane::SAMPLES, OutlineExample { job }).await.ok());
     Memo::new(move |_| {
         let planned = answer.get()??;
         if is_needed.get() { Some(planned) } else { None }
@@ -107,6 +107,10 @@ impl Strip {
             Some(Tab::Gallery | Tab::Batch) => true,
             _ => false,
         });
+        let new_previewer = move || Rc::new(Previewer::new(app.source.workers()));
+        let previewer = StoredValue::new_local(new_previewer());
+        // The inputs on the GPU are of the files as they were, and so are those that running jobs have yet to add.
+        app.source.on_retry(move || previewer.set_value(new_previewer()));
         Self {
             app,
             jobs,
@@ -114,7 +118,7 @@ impl Strip {
             planned: plan_example(app, needs_plan),
             permitted_source,
             busy_cells: StoredValue::default(),
-            previewer: StoredValue::new_local(Rc::new(Previewer::new(app.source.workers()))),
+            previewer,
         }
     }
 
@@ -146,19 +150,19 @@ impl Strip {
         let retries = self.app.source.retries.get();
         self.cells[cell].read().as_ref().is_some_and(|finished| {
             let is_same_job = self.jobs.read().get(cell) == Some(&finished.job);
-            is_same_job && (finished.outcome.is_ok() || finished.retries == retries)
+            is_same_job && finished.retries == retries
         })
     }
 
     /// What a cell shows. That may be from before the last change to the recipe, but is never of another sample or
-    /// step.
+    /// step, or from before a retry.
     pub(crate) fn finished(self, cell: usize) -> Option<FinishedJob> {
         let finished = self.cells[cell].get()?;
         let job = self.job(cell)?;
         let is_same_subject = job.source_number == finished.job.source_number
             && job.sample == finished.job.sample
             && job.inspected == finished.job.inspected;
-        if is_same_subject { Some(finished) } else { None }
+        if is_same_subject && finished.retries == self.app.source.retries.get() { Some(finished) } else { None }
     }
 
     pub(crate) fn preview(self, cell: usize) -> Option<Preview> {
@@ -208,7 +212,8 @@ impl Strip {
     }
 
     async fn fill_cell(self, cell: usize, job: PatchJob, retries: u32, screen: Rc<Screen>) {
-        let previews = self.cells.iter().filter_map(|other| other.get_untracked()?.outcome.ok());
+        let finished = self.cells.iter().filter_map(|other| other.get_untracked());
+        let previews = finished.filter(|other| other.retries == retries).filter_map(|other| other.outcome.ok());
         let known = previews.map(|preview| (preview.info.fingerprint, preview.results)).collect();
         let outcome = self.previewer.get_value().preview(&screen, job.clone(), known).await;
 

@@ -11,6 +11,7 @@ use patchlens_protocol::{Convention, GridCells, PatchJob, ScanSlice};
 use patchlens_view::pixels::Pixels;
 use patchlens_world::Orientation;
 
+use super::answers::Attempt;
 use super::source::Source;
 use crate::workers::{Lane, MAX_WORKERS, WithBuffers};
 
@@ -49,7 +50,8 @@ pub(crate) type ThumbnailResult = Result<Arc<ThumbnailImage>, String>;
 #[derive(Clone, Copy)]
 pub(crate) struct Thumbnails {
     source: Source,
-    cache: StoredValue<LruCache<ThumbnailKey, Arc<ThumbnailImage>>>,
+    /// A retry may find the files changed, so it has no use for the thumbnails from before it.
+    cache: StoredValue<LruCache<Attempt<ThumbnailKey>, Arc<ThumbnailImage>>>,
     /// A lock for each worker. Thumbnails queue here, so that one that has scrolled away meanwhile is never asked for.
     queues: StoredValue<Arc<[Mutex<()>; MAX_WORKERS]>>,
 }
@@ -60,7 +62,7 @@ impl Thumbnails {
     }
 
     pub(crate) fn cached(self, key: &ThumbnailKey) -> Option<Arc<ThumbnailImage>> {
-        self.cache.write_value().get(key).cloned()
+        self.cache.write_value().get(&self.source.attempt(key.clone())).cloned()
     }
 
     /// Has the worker of that `lane` paint a thumbnail. Returns `None` if the thumbnail is no longer wanted by the time
@@ -77,9 +79,10 @@ impl Thumbnails {
         if !is_wanted() {
             return None;
         }
-        let result = self.request(&key, Lane::Fixed(worker)).await;
+        let attempt = untrack(|| self.source.attempt(key));
+        let result = self.request(&attempt.question, Lane::Fixed(worker)).await;
         if let Ok(image) = &result {
-            self.add_to_cache(key, image.clone());
+            self.add_to_cache(attempt, image.clone());
         }
         Some(result)
     }
@@ -103,7 +106,7 @@ impl Thumbnails {
         }))
     }
 
-    fn add_to_cache(self, key: ThumbnailKey, image: Arc<ThumbnailImage>) {
+    fn add_to_cache(self, key: Attempt<ThumbnailKey>, image: Arc<ThumbnailImage>) {
         let mut cache = self.cache.write_value();
         cache.put(key, image);
         loop {

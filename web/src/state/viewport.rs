@@ -13,7 +13,7 @@ use patchlens_view::link::{LonePane, View};
 use patchlens_view::scene::Scene;
 use patchlens_world::Orientation;
 
-use super::answers::{Answered, Loaded, OfSource};
+use super::answers::{Answered, Attempt, Loaded, OfSource};
 use super::source::Source;
 use crate::workers::Lane;
 
@@ -53,12 +53,14 @@ pub(crate) struct Hover {
 impl Viewport {
     pub(super) fn new(view: RwSignal<View>, source: Source, subject: Memo<Option<Subject>>) -> Self {
         let Described { info, is_stale } = describe(view, source, subject);
+        // Bricks are cached under this number, and a retry may find the files changed, as another source would be.
+        let reading_number = move || source.number.get() + source.retries.get();
         let viewport = Self {
             view,
             subject,
             info,
             is_stale,
-            scene: Memo::new(move |_| Scene::new(source.number.get(), info.get()?.ok()?, &view.read())),
+            scene: Memo::new(move |_| Scene::new(reading_number(), info.get()?.ok()?, &view.read())),
             seen_classes: RwSignal::default(),
             restored: StoredValue::new(None),
             hover: RwSignal::new(None),
@@ -162,23 +164,23 @@ fn describe(view: RwSignal<View>, source: Source, subject: Memo<Option<Subject>>
         let subject = subject.get()?;
         let view = view.read();
         let channel = view.chosen_channel(&subject);
-        Some(SceneQuestion { subject, channel })
+        Some(source.attempt(SceneQuestion { subject, channel }))
     });
-    let latest = source.retried_answer_to(
+    let latest = source.answer_to(
         move || wanted.get(),
-        async move |question: SceneQuestion| {
-            let SceneQuestion { subject, channel } = question.clone();
+        async move |attempt: Attempt<SceneQuestion>| {
+            let SceneQuestion { subject, channel } = attempt.question.clone();
             let near = view.read_untracked().navigation.map(|navigation| navigation.cursor);
             let info =
                 source.ask(Lane::for_subject(&subject), DescribeScene { subject, near, channel: Some(channel) }).await;
-            Answered { question, answer: info.map(Arc::new) }
+            Answered { question: attempt, answer: info.map(Arc::new) }
         },
     );
     let info = Memo::new(move |_| {
-        let Answered { question, answer } = latest.get()?;
+        let Answered { question: Attempt { question, retries }, answer } = latest.get()?;
         // While loading, never show a previous sample's layers for an array, or the other way round.
         let is_same_kind = subject.read().as_ref().map(discriminant) == Some(discriminant(&question.subject));
-        if is_same_kind { Some(answer) } else { None }
+        if is_same_kind && retries == source.retries.get() { Some(answer) } else { None }
     });
     let is_stale = Memo::new(move |_| {
         let is_shown = matches!(*info.read(), Some(Ok(_)));

@@ -10,7 +10,7 @@ use crate::workers::Lane;
 #[component]
 pub(crate) fn Columns(app: App) -> impl IntoView {
     let source = app.source;
-    let facts = source.answer_to(
+    let facts = source.retried_answer_to(
         move || app.samples.chosen.get(),
         async move |sample| source.ask(Lane::SAMPLES, DescribeSample { sample }).await,
     );

@@ -63,7 +63,6 @@ pub(super) fn StageCanvas(app: App, strip: Strip, status: DrawStatus, volume: Vo
             strip.refresh(&screen);
         }
     });
-    app.source.on_retry(move || planes.read_value().retry());
     renderer.draw_on_change();
 
     // A canvas keeps its first context, so each lost device is followed by a new element.
@@ -140,7 +139,6 @@ impl Renderer {
     fn track_what_is_drawn(self) {
         self.app.view.track();
         self.app.viewport.scene.track();
-        self.app.source.retries.track();
         self.app.tab.track();
         self.status.permitted_pane.track();
         self.screen.track();
