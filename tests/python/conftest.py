@@ -240,12 +240,25 @@ def tier(request):
     return request.param
 
 
+# Left to itself, the page would not compute on a software adapter, and would hide a broken shader by using WebGL2.
+DEMAND_WEBGPU = """if (location.protocol == 'http:' && !new URLSearchParams(location.search).has('device'))
+    history.replaceState(history.state, '', `${location.search || '?'}&device=gpu${location.hash}`)"""
+
+
 @pytest.fixture
-def page(launch, tier):
+def demands_webgpu(tier):
+    """Whether each address that the page loads gets `device=gpu`, unless it names a device."""
+    return tier == "WebGPU"
+
+
+@pytest.fixture
+def page(launch, tier, demands_webgpu):
     # A spinner would keep the software renderer busy.
     options = {"viewport": {"width": 1440, "height": 900}, "reduced_motion": "reduce"}
     page, errors = launch(tier == "WebGPU").new_page(**options), []
     page.set_default_timeout(120_000)
+    if demands_webgpu:
+        page.add_init_script(DEMAND_WEBGPU)
     page.on("pageerror", lambda error: errors.append(str(error)))
     page.on(
         "console",

@@ -54,10 +54,15 @@ impl Gpu {
         can_compute(&self.adapter)
     }
 
-    /// The adapter's name, with a remark if the adapter is only a program on the CPU.
+    /// Whether the adapter is only a program on the CPU.
+    pub fn is_software(&self) -> bool {
+        self.adapter.get_info().device_type == wgpu::DeviceType::Cpu
+    }
+
+    /// The adapter's name, with a remark if it is a software one.
     pub fn name(&self) -> String {
-        let info = self.adapter.get_info();
-        if info.device_type == wgpu::DeviceType::Cpu { format!("{}, a software adapter", info.name) } else { info.name }
+        let name = self.adapter.get_info().name;
+        if self.is_software() { format!("{name}, a software adapter") } else { name }
     }
 
     /// Fails if anything has gone wrong on the device so far.
@@ -66,6 +71,27 @@ impl Gpu {
             Some(cause) => Err(Error::Failed(cause.clone())),
             None => Ok(()),
         }
+    }
+
+    /// Calls `callback` at each error that the device reports from now on. [`Self::check`] then gives the first one.
+    pub fn on_error(&self, callback: impl Fn() + Send + Sync + 'static) {
+        record_errors(&self.device, self.first_failure.clone(), callback);
+    }
+
+    /// Gives what `make` has made on the device, or else the error that it caused. Such an error is no failure of the
+    /// device, which can still be used for other work.
+    pub async fn attempt<T>(&self, make: impl FnOnce() -> T) -> Result<T, Error> {
+        let filters = [wgpu::ErrorFilter::Validation, wgpu::ErrorFilter::Internal, wgpu::ErrorFilter::OutOfMemory];
+        let scopes = filters.map(|filter| self.device.push_error_scope(filter));
+        let made = make();
+        // Every scope is closed before any is awaited, so that none catches the errors of other work.
+        let outcomes: Vec<_> = scopes.into_iter().rev().map(|scope| scope.pop()).collect();
+        for outcome in outcomes {
+            if let Some(error) = outcome.await {
+                return Err(Error::Failed(error.to_string()));
+            }
+        }
+        Ok(made)
     }
 
     /// Makes a buffer of zeros that compute shaders can read and write.
@@ -147,10 +173,20 @@ fn required_limits(adapter: &wgpu::Adapter) -> wgpu::Limits {
 /// Returns a cell that receives the message of the device's first error, or of its loss.
 fn watch_for_failure(device: &wgpu::Device) -> Arc<OnceLock<String>> {
     let first_failure = Arc::new(OnceLock::new());
-    // `set` fails if a failure is already stored, which is ignored because only the first is wanted.
-    let on_error = first_failure.clone();
-    device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| drop(on_error.set(error.to_string()))));
+    record_errors(device, first_failure.clone(), || {});
     let on_loss = first_failure.clone();
     device.set_device_lost_callback(move |_, message| drop(on_loss.set(format!("the device was lost: {message}"))));
     first_failure
+}
+
+/// Replaces the device's handler of errors with one that fills `first_failure` and then calls `callback`.
+fn record_errors(
+    device: &wgpu::Device,
+    first_failure: Arc<OnceLock<String>>,
+    callback: impl Fn() + Send + Sync + 'static,
+) {
+    device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
+        first_failure.get_or_init(|| error.to_string());
+        callback();
+    }));
 }

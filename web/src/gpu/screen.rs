@@ -1,5 +1,5 @@
-//! The canvas under the panes, and the GPU device that draws on it. There are two tiers: WebGPU, which also computes
-//! recipes, and WebGL2, which only draws.
+//! The canvas under the panes, and the GPU device that draws on it. There are two tiers: WebGPU, which can also
+//! compute recipes, and WebGL2, which only draws.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -21,6 +21,8 @@ const MAX_SOFTWARE_VOLUME_SIDE: f64 = 256.0;
 const NO_WEBGPU: &str =
     "This browser has no WebGPU here, which needs https or localhost. Remove device=gpu from the URL to use WebGL2.";
 const NO_GPU: &str = "This browser has neither WebGPU nor WebGL2. Turn on its hardware acceleration.";
+const LEAVE_WEBGPU: &str = "Remove device=gpu from the URL to use WebGL2.";
+const RELOAD: &str = "Reload the page: the view is kept in its URL.";
 
 /// A small copy of a volume, for the 3-D pane.
 #[derive(PartialEq, Eq)]
@@ -35,8 +37,10 @@ pub(crate) struct SmallVolume {
 /// An open GPU device, with the canvas that it draws on.
 pub(crate) struct Screen {
     pub(crate) gpu: Gpu,
-    /// Computes recipes. Only WebGPU has one.
+    /// Computes recipes. Without one, the workers do.
     pub(crate) evaluator: Option<Evaluator>,
+    /// Whether there is no evaluator because its shaders could not be compiled.
+    has_evaluator_failed: bool,
     /// Whether the device has been lost. Nothing may then be made on it, and what was made is of no use.
     pub(crate) is_lost: Cell<bool>,
     surface: wgpu::Surface<'static>,
@@ -74,20 +78,26 @@ fn new_instance(backends: wgpu::Backends) -> wgpu::Instance {
 impl Screen {
     /// Opens WebGPU if that works and `tier` allows it, and otherwise WebGL2.
     pub(crate) async fn open(canvas: HtmlCanvasElement, tier: Option<Tier>) -> Result<Self, String> {
-        let target = wgpu::SurfaceTarget::Canvas(canvas);
+        let target = || wgpu::SurfaceTarget::Canvas(canvas.clone());
         if tier != Some(Tier::Cpu) && wgpu::util::is_browser_webgpu_supported().await {
             let instance = new_instance(wgpu::Backends::BROWSER_WEBGPU);
             // A canvas keeps the first kind of context that it is asked for, so the device is opened first.
-            if let Ok(gpu) = Gpu::new(&instance, None).await {
-                let surface = instance.create_surface(target).map_err(|error| error.to_string())?;
-                return Self::new(gpu, surface);
+            if let Ok(gpu) = Gpu::new(&instance, None).await
+                && let Ok(surface) = instance.create_surface(target())
+            {
+                let mut screen = Self::new(gpu, surface)?;
+                // A software adapter takes seconds over a recipe that the workers compute in milliseconds.
+                if tier == Some(Tier::Gpu) || !screen.gpu.is_software() {
+                    screen.add_evaluator().await;
+                }
+                return Ok(screen);
             }
         }
         if tier == Some(Tier::Gpu) {
             return Err(NO_WEBGPU.into());
         }
         let instance = new_instance(wgpu::Backends::GL);
-        let surface = instance.create_surface(target).map_err(|_| NO_GPU)?;
+        let surface = instance.create_surface(target()).map_err(|_| NO_GPU)?;
         let gpu = Gpu::new(&instance, Some(&surface)).await.map_err(|error| error.to_string())?;
         Self::new(gpu, surface)
     }
@@ -106,8 +116,25 @@ impl Screen {
             uploaded_volume: None,
             rendered_volume: None,
         };
-        let evaluator = if gpu.can_compute() { Some(Evaluator::new(&gpu)) } else { None };
-        Ok(Self { gpu, evaluator, is_lost: Cell::new(false), surface, painter: RefCell::new(painter) })
+        Ok(Self {
+            gpu,
+            evaluator: None,
+            has_evaluator_failed: false,
+            is_lost: Cell::new(false),
+            surface,
+            painter: RefCell::new(painter),
+        })
+    }
+
+    /// Compiles the compute shaders. If that fails, the device still draws.
+    async fn add_evaluator(&mut self) {
+        match self.gpu.attempt(|| Evaluator::new(&self.gpu)).await {
+            Ok(evaluator) => self.evaluator = Some(evaluator),
+            Err(error) => {
+                leptos::logging::warn!("The workers compute recipes, because {error}");
+                self.has_evaluator_failed = true;
+            }
+        }
     }
 
     /// Calls `callback` when the device is taken away, as it is by a driver's reset or a laptop's sleep.
@@ -117,8 +144,21 @@ impl Screen {
         canvas.add_event_listener_with_callback("webglcontextlost", listener.unchecked_ref()).ok();
     }
 
+    pub(crate) fn is_webgpu(&self) -> bool {
+        self.gpu.adapter.get_info().backend == wgpu::Backend::BrowserWebGpu
+    }
+
+    /// What draws and what computes.
     pub(crate) fn tier_name(&self) -> &'static str {
-        if self.evaluator.is_some() { "WebGPU" } else { "WebGL2 + CPU" }
+        if !self.is_webgpu() {
+            "WebGL2 + CPU"
+        } else if self.evaluator.is_some() {
+            "WebGPU"
+        } else if self.has_evaluator_failed {
+            "WebGPU + CPU, as compute shaders failed"
+        } else {
+            "WebGPU + CPU"
+        }
     }
 
     /// How many of the canvas's pixels make one CSS pixel, if the canvas measures `size` CSS pixels.
@@ -146,8 +186,7 @@ impl Screen {
 
     /// The most pixels along a side that a volume should be rendered with on this device.
     pub(crate) fn max_volume_side(&self) -> f64 {
-        let is_software = self.gpu.adapter.get_info().device_type == wgpu::DeviceType::Cpu;
-        if is_software { MAX_SOFTWARE_VOLUME_SIDE } else { MAX_VOLUME_SIDE }
+        if self.gpu.is_software() { MAX_SOFTWARE_VOLUME_SIDE } else { MAX_VOLUME_SIDE }
     }
 
     /// The picture for the 3-D pane. Its rays are marched again only if the voxels, the look or the colours changed.
@@ -188,6 +227,8 @@ impl Screen {
             slice_renderer.draw(&frame.texture, background.map(|part| f64::from(part) / 255.0), panels);
             self.gpu.queue.present(frame);
         }
-        self.gpu.check().map_err(|error| format!("{error}. Reload the page: the view is kept in its URL."))
+        // The page stays with a WebGPU that has failed only if the URL demands it.
+        let advice = if self.is_webgpu() { LEAVE_WEBGPU } else { RELOAD };
+        self.gpu.check().map_err(|error| format!("{error}. {advice}"))
     }
 }

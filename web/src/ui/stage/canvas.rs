@@ -1,5 +1,5 @@
-//! The one canvas under the stage's panes and strip. This opens its GPU device, opens another if that is lost, and
-//! schedules a frame whenever something that is drawn has changed.
+//! The one canvas under the stage's panes and strip. This opens its GPU device, opens another if that is lost or
+//! fails, and schedules a frame whenever something that is drawn has changed.
 
 use std::rc::Rc;
 
@@ -27,6 +27,8 @@ const LIGHT_BACKGROUND: [u8; 3] = [0xff; 3];
 /// The page gives up after losing this many GPU devices. After half as many, it falls back from WebGPU to WebGL2.
 const MAX_LOSSES: u32 = 8;
 
+const FALLBACK_TIER_NAME: &str = "WebGL2 + CPU, as WebGPU failed";
+
 /// The canvas's device, and the stores that are drawn with it.
 #[derive(Clone, Copy)]
 struct Renderer {
@@ -40,6 +42,8 @@ struct Renderer {
     planes: StoredValue<Rc<Planes>, LocalStorage>,
     /// Counts the devices that have been lost.
     losses: RwSignal<u32>,
+    /// Whether the page has given up on WebGPU.
+    has_webgpu_failed: StoredValue<bool>,
 }
 
 #[component]
@@ -48,7 +52,8 @@ pub(super) fn StageCanvas(app: App, strip: Strip, status: DrawStatus, volume: Vo
     let screen = RwSignal::new_local(None);
     let planes = StoredValue::new_local(Planes::new(app.source.workers(), app.viewport.seen_classes));
     let losses = RwSignal::new(0);
-    let renderer = Renderer { app, strip, status, volume, canvas, screen, planes, losses };
+    let has_webgpu_failed = StoredValue::new(false);
+    let renderer = Renderer { app, strip, status, volume, canvas, screen, planes, losses, has_webgpu_failed };
 
     Effect::new(move || {
         if let Some(canvas) = canvas.get() {
@@ -88,11 +93,12 @@ impl Renderer {
             let message = "The GPU keeps failing. Reload the page: the view is kept in its URL.";
             return self.status.failure.set(Some(message.into()));
         }
-        let fallback_tier = if losses >= MAX_LOSSES / 2 { Some(Tier::Cpu) } else { None };
+        let is_fallback = self.has_webgpu_failed.get_value();
+        let fallback_tier = if is_fallback { Some(Tier::Cpu) } else { None };
         let tier = self.app.view.read_untracked().tier.or(fallback_tier);
         spawn_local(async move {
             let screen = match Screen::open(canvas.clone(), tier).await {
-                Ok(screen) => screen,
+                Ok(screen) => Rc::new(screen),
                 Err(message) => return self.status.failure.set(Some(message)),
             };
             screen.on_loss(&canvas, move || {
@@ -101,14 +107,41 @@ impl Renderer {
                     self.lose_device();
                 }
             });
-            self.status.tier_name.set(Some(screen.tier_name()));
-            self.screen.set(Some(Rc::new(screen)));
+            self.status.tier_name.set(Some(if is_fallback { FALLBACK_TIER_NAME } else { screen.tier_name() }));
+            self.screen.set(Some(screen.clone()));
+            if screen.is_webgpu() {
+                // A browser reports a pipeline that has failed only after the frame that used it.
+                screen.gpu.on_error(move || self.check_webgpu());
+                self.check_webgpu();
+            }
         });
+    }
+
+    fn may_fall_back(self) -> bool {
+        self.app.view.read_untracked().tier.is_none()
+    }
+
+    /// Moves to WebGL2 if WebGPU has failed. Where the URL demands WebGPU, this asks for a frame, which shows the error.
+    fn check_webgpu(self) {
+        let Some(screen) = self.screen.get_untracked().filter(|screen| screen.is_webgpu()) else { return };
+        let Err(error) = screen.gpu.check() else { return };
+        if self.may_fall_back() {
+            leptos::logging::warn!("The page draws with WebGL2, because {error}");
+            self.has_webgpu_failed.set_value(true);
+            self.lose_device();
+            screen.gpu.device.destroy();
+        } else if self.status.failure.read_untracked().is_none() {
+            self.status.layout_changed.notify();
+        }
     }
 
     fn lose_device(self) {
         if let Some(screen) = self.screen.write().take() {
             screen.is_lost.set(true);
+            let is_often_lost = self.losses.get_untracked() + 1 >= MAX_LOSSES / 2;
+            if is_often_lost && screen.is_webgpu() && self.may_fall_back() {
+                self.has_webgpu_failed.set_value(true);
+            }
         }
         self.planes.read_value().forget_textures();
         self.strip.forget_previews();
