@@ -3,6 +3,7 @@
 use leptos::html::Div;
 use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::JsFuture;
 use web_sys::{Element, Event, HtmlElement, MouseEvent, PointerEvent, ResizeObserver};
 
 /// Calls `callback` whenever the element's size changes.
@@ -65,14 +66,19 @@ pub(crate) fn share_across(element: &Element, event: &MouseEvent) -> f64 {
     (f64::from(event.client_x()) - bounds.left()) / bounds.width()
 }
 
-/// Puts text on the clipboard, and returns whether it did. A page that comes over plain http from another host has no
-/// clipboard, so there the text is shown for the user to copy.
-pub(crate) fn copy_to_clipboard(text: &str) -> bool {
+/// Offers text to the clipboard at once, as browsers demand during a click, and resolves to whether it was accepted.
+/// A browser may refuse, and a page that comes over plain http from another host has no clipboard. Then the text is
+/// shown for the user to copy.
+pub(crate) fn copy_to_clipboard(text: String) -> impl Future<Output = bool> {
     let has_clipboard = window().is_secure_context();
-    if has_clipboard {
-        drop(window().navigator().clipboard().write_text(text));
-    } else {
-        window().prompt_with_message_and_default("Copy this:", text).ok();
+    let writing = has_clipboard.then(|| JsFuture::from(window().navigator().clipboard().write_text(&text)));
+    async move {
+        if let Some(writing) = writing
+            && writing.await.is_ok()
+        {
+            return true;
+        }
+        window().prompt_with_message_and_default("Copy this:", &text).ok();
+        false
     }
-    has_clipboard
 }

@@ -6,4 +6,5 @@ pub(crate) mod database;
 pub(crate) mod dom;
 pub(crate) mod dropped;
 pub(crate) mod save;
+pub(crate) mod session;
 pub(crate) mod snapshot;

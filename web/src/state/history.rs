@@ -8,9 +8,16 @@ use patchlens_view::link::View;
 use wasm_bindgen::JsValue;
 
 use super::app::App;
+use crate::browser::session;
 
 /// How long the URL waits after a change, because browsers refuse to change it many times a second.
 const URL_DELAY: Duration = Duration::from_millis(200);
+
+/// How long the URL waits after the browser has refused to change it, as Safari does after 100 changes in a short time.
+const REFUSED_URL_DELAY: Duration = Duration::from_secs(2);
+
+/// Where the page leaves its view in the tab's session storage, for a reload.
+const LAST_VIEW_KEY: &str = "patchlens view";
 
 /// The `history.state` that marks the entries that the page writes. An entry for a link that the user typed has no
 /// state.
@@ -22,7 +29,22 @@ struct DelayedUrl {
     timer: Option<TimeoutHandle>,
 }
 
-pub(super) fn view_in_url() -> View {
+/// The view that the page starts with. A browser reloads the URL as it was when the user asked, which may lack the last
+/// changes, so a reload goes by the view that the page left behind.
+pub(super) fn first_view() -> View {
+    match session::take(LAST_VIEW_KEY) {
+        Some(query) if session::is_reload() => View::from_query(&query),
+        _ => view_in_url(),
+    }
+}
+
+/// The page's own URL, with a view's `query`.
+fn absolute_url(query: &str) -> String {
+    let page = location().origin().unwrap_or_default() + &location().pathname().unwrap_or_default();
+    if query.is_empty() { page } else { format!("{page}?{query}") }
+}
+
+fn view_in_url() -> View {
     let query = location().search().unwrap_or_default();
     let fragment = location().hash().unwrap_or_default();
     View::from_query(&(query + &fragment))
@@ -35,6 +57,11 @@ impl App {
         self.write_url_of(&self.view.read_untracked());
     }
 
+    /// The link to the view, whether or not the browser's URL has caught up with it.
+    pub(crate) fn absolute_link(self) -> String {
+        absolute_url(&self.view.read_untracked().to_query())
+    }
+
     fn write_url_of(self, view: &View) {
         let Ok(history) = window().history() else { return };
         let link = view.link();
@@ -43,11 +70,20 @@ impl App {
             self.link_problem.set(problem);
         }
         let Ok(query) = link else { return };
-        let url = if query.is_empty() { location().pathname().unwrap_or_default() } else { format!("?{query}") };
-        if view_in_url().needs_history_entry(view) {
-            history.push_state_with_url(&WRITTEN_BY_PAGE, "", Some(&url)).ok();
+        let url = absolute_url(&query);
+        let outcome = if view_in_url().needs_history_entry(view) {
+            history.push_state_with_url(&WRITTEN_BY_PAGE, "", Some(&url))
         } else {
-            history.replace_state_with_url(&WRITTEN_BY_PAGE, "", Some(&url)).ok();
+            history.replace_state_with_url(&WRITTEN_BY_PAGE, "", Some(&url))
+        };
+        if outcome.is_err() {
+            set_timeout(move || self.write_url_if_behind(), REFUSED_URL_DELAY);
+        }
+    }
+
+    fn write_url_if_behind(self) {
+        if view_in_url().to_query() != self.view.read_untracked().to_query() {
+            self.write_url();
         }
     }
 
@@ -66,7 +102,13 @@ impl App {
             }
             DelayedUrl { view, timer: set_timeout_with_handle(move || self.write_url(), URL_DELAY).ok() }
         });
-        window_event_listener(ev::beforeunload, move |_| self.write_url());
+        // The user may be on the way to the address bar, to another tab, or to another page.
+        for event in ["blur", "visibilitychange", "beforeunload"] {
+            window_event_listener_untyped(event, move |_| self.write_url_if_behind());
+        }
+        window_event_listener_untyped("pagehide", move |_| {
+            session::put(LAST_VIEW_KEY, &self.view.read_untracked().to_query());
+        });
         window_event_listener(ev::popstate, move |event| self.read_url(&event));
     }
 

@@ -45,7 +45,7 @@ impl Stores {
     /// Makes the stores, opens the source that the URL names, and keeps the URL in step with the view from then on.
     /// `needs_of` says what has to be loaded for each tab.
     pub(crate) fn start(needs_of: fn(Tab) -> TabNeeds) -> Self {
-        let app = App::new(history::view_in_url(), needs_of);
+        let app = App::new(history::first_view(), needs_of);
         app.open_linked_source();
         app.sync_with_url();
         app.follow_samples_key();

@@ -86,7 +86,7 @@ fn damage_alert(app: App) -> Option<impl IntoView> {
 fn link_button(app: App) -> impl IntoView {
     let link = move || {
         app.write_url();
-        location().href().unwrap_or_default()
+        app.absolute_link()
     };
     move || match app.link_problem.get() {
         Some(problem) => view! { <span class="error" role="alert">{problem}</span> }.into_any(),

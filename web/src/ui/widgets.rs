@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use leptos::prelude::*;
+use leptos::task::spawn_local;
 use patchlens_view::counted;
 use web_sys::HtmlInputElement;
 
@@ -134,8 +135,12 @@ pub(super) fn copy_button<F: Fn() -> String + 'static>(
 ) -> impl IntoView + use<F> {
     let has_copied = RwSignal::new(false);
     let on_click = move |_| {
-        has_copied.set(copy_to_clipboard(&text()));
-        set_timeout(move || _ = has_copied.try_set(false), COPIED_DURATION);
+        has_copied.set(false);
+        let copying = copy_to_clipboard(text());
+        spawn_local(async move {
+            has_copied.try_set(copying.await);
+            set_timeout(move || _ = has_copied.try_set(false), COPIED_DURATION);
+        });
     };
     let label = move || if has_copied.get() { "Copied" } else { label };
     view! { <button class=class on:click=on_click>{label}</button> }
