@@ -69,7 +69,8 @@ impl Archives {
         if extension(key) == "tar" { self.index(key).to_tar_json() } else { None }
     }
 
-    pub(crate) fn is_archive(key: &str) -> bool {
+    /// Whether a file's name is that of an archive.
+    pub fn is_archive(key: &str) -> bool {
         Self::EXTENSIONS.contains(&extension(key).as_str())
     }
 

@@ -15,6 +15,7 @@ mod picked;
 mod snapshot;
 mod stream;
 mod subtree;
+mod tar_end;
 mod tar_index;
 mod version;
 pub mod web;

@@ -7,17 +7,9 @@ use std::io;
 use tar::EntryType;
 
 use super::archive_index::{ArchiveIndex, ArchiveMember, MemberStorage, normalised_path};
+use super::tar_end::{LastFile, TarEnd};
 use super::{Blob, Stream};
 use crate::{Error, Result, unsupported};
-
-const BLOCK_BYTES: u64 = 512;
-
-/// A tar file is padded with zeros to a multiple of its record size, which is usually 10 KiB. Even the large records
-/// that are written for tape drives are shorter than this.
-const MAX_PADDING_BYTES: u64 = 4 << 20;
-
-/// Only this much of the padding is read, to check that it is zeros.
-const CHECKED_PADDING_BYTES: u64 = 16 << 10;
 
 const LINK_OR_SPARSE_FILE: MemberStorage = MemberStorage::Unreadable("a link or a sparse file");
 
@@ -71,6 +63,7 @@ impl ArchiveIndex {
         let mut tar = tar::Archive::new(Stream::of_blob(blob)?);
         let file_bytes = blob.size_bytes()?;
         let mut end = 0;
+        let mut last_file = None;
         for entry in tar.entries_with_seek().map_err(explain)? {
             let entry = entry.map_err(explain)?;
             let mut member = ArchiveMember {
@@ -79,10 +72,12 @@ impl ArchiveIndex {
                 storage: MemberStorage::Tar,
             };
             end = member.offset.saturating_add(member.size_bytes);
+            let path = path_from(&entry.path_bytes());
+            last_file = None;
             match entry.header().entry_type() {
                 EntryType::Directory | EntryType::XGlobalHeader => continue,
                 EntryType::Regular if end > file_bytes => return Err(Error::truncated(blob.name(), end)),
-                EntryType::Regular => {}
+                EntryType::Regular => last_file = Some(LastFile { path: path.clone(), offset: member.offset }),
                 // A hard link shares the bytes of the earlier member that it names.
                 EntryType::Link => {
                     let target = entry.link_name_bytes().and_then(|path| self.members.get(&path_from(&path)));
@@ -93,9 +88,30 @@ impl ArchiveIndex {
                 }
                 _ => member.storage = LINK_OR_SPARSE_FILE,
             }
-            self.add_tar_member(path_from(&entry.path_bytes()), member);
+            self.add_tar_member(path, member);
         }
-        check_end(blob, end)
+        self.check_tar_end(blob, end, last_file.as_ref())
+    }
+
+    /// Fails unless the archive ends as it should. A last file that may have lost its end is dropped, as its zeros would
+    /// otherwise pass for values.
+    fn check_tar_end(&mut self, blob: &dyn Blob, members_end: u64, last_file: Option<&LastFile>) -> Result<()> {
+        let cause = match TarEnd::of(blob, members_end, last_file)? {
+            TarEnd::Sound => return Ok(()),
+            // `-i` makes `tar` read past the end marker, as is needed for several archives joined end to end.
+            TarEnd::FollowedByData => {
+                "more follows its last member; it is an unfinished download, or several joined, which `tar -ix` extracts"
+                    .to_owned()
+            }
+            TarEnd::FollowedByZeros => {
+                "more follows its last member than the zeros that pad a tar file; it is an unfinished download".to_owned()
+            }
+            TarEnd::ZeroedWithin(LastFile { path, .. }) => {
+                self.members.remove(path);
+                format!("it is only zeros from within {path} on; it is an unfinished download")
+            }
+        };
+        Err(Error::damaged(blob.name(), cause))
     }
 
     /// If several members have the same path, the last one gets that path, as when the archive is extracted. Each
@@ -110,21 +126,4 @@ impl ArchiveIndex {
 
 fn path_from(bytes: &[u8]) -> String {
     normalised_path(&String::from_utf8_lossy(bytes))
-}
-
-/// Checks that the last member, which stops at `members_end`, is followed by a block of zeros and then only padding.
-fn check_end(tar: &dyn Blob, members_end: u64) -> Result<()> {
-    let needed_bytes = members_end.div_ceil(BLOCK_BYTES).saturating_add(1).saturating_mul(BLOCK_BYTES);
-    let Some(padding_bytes) = tar.size_bytes()?.checked_sub(needed_bytes) else {
-        return Err(Error::truncated(tar.name(), needed_bytes));
-    };
-    let mut padding = vec![0; padding_bytes.min(CHECKED_PADDING_BYTES) as usize];
-    tar.read_at(needed_bytes, &mut padding)?;
-    if padding_bytes > MAX_PADDING_BYTES || padding.iter().any(|&byte| byte != 0) {
-        // `-i` makes `tar` read past the end marker, as is needed for several archives joined end to end.
-        let cause =
-            "more follows its last member; it is an unfinished download, or several joined, which `tar -ix` extracts";
-        return Err(Error::damaged(tar.name(), cause));
-    }
-    Ok(())
 }
