@@ -121,7 +121,7 @@ fn check_health(request: &SourceRequest) -> Result<health::Report> {
         }
     };
     let context = match &opened {
-        Opened::Store(store) => store.health_context(),
+        Opened::Store(store) => store.health_context()?,
         Opened::Files(files) => files.health_context(),
     };
     Ok(health::Report::new(opened.dataset(), &samples, &profiles, &context)?)

@@ -144,6 +144,7 @@ impl Files {
         Context {
             group: self.layout.group.as_ref().map(|group| group.name.clone()),
             damage: self.archive_damage.clone(),
+            damage_when_packed: Vec::new(),
             listed_twice: self.list.listed_twice.clone(),
         }
     }

@@ -11,7 +11,8 @@ impl Report {
     pub fn new(dataset: &dyn Dataset, samples: &[usize], profiles: &[Vec<Profile>], context: &Context) -> Result<Self> {
         let schema = dataset.schema();
         let entries = samples.iter().map(|&sample| dataset.entry(sample)).collect::<Result<_>>()?;
-        let findings = context.damage.iter().map(|damage| damaged_archive(damage)).collect();
+        let mut findings: Vec<Finding> = context.damage.iter().map(|damage| damaged_archive(damage)).collect();
+        findings.extend(context.damage_when_packed.iter().map(|damage| damaged_when_packed(damage)));
         let report = Self { samples: samples.len(), findings, ..Self::default() };
         let mut checker = Checker { schema, entries, report };
 
@@ -40,6 +41,13 @@ impl Report {
         report.findings.sort_by_key(|finding| finding.severity);
         Ok(report)
     }
+}
+
+/// This is only a warning, because `pack` goes past a damaged archive only when it is told to, and the lost samples may
+/// have been added since.
+fn damaged_when_packed(damage: &str) -> Finding {
+    let message = "an archive was damaged when it was packed, so the store may lack samples".into();
+    Finding { severity: Severity::Warning, message, ..damaged_archive(damage) }
 }
 
 /// The samples that a damaged archive has lost are unknown, so this finding names none.

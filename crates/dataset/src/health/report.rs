@@ -63,6 +63,8 @@ pub struct Context {
     pub group: Option<String>,
     /// What is wrong with each archive that could be listed only in part.
     pub damage: Vec<String>,
+    /// The same, for the archives that a store was packed from.
+    pub damage_when_packed: Vec<String>,
     /// The ids that are on the id lists of more than one split, such as both `train.txt` and `val.txt`.
     pub listed_twice: Vec<String>,
 }

@@ -8,6 +8,7 @@ use patchlens_formats::{Extent, Source};
 use serde::Deserialize;
 
 use super::format::{Placement, Root};
+use super::left_out::damaged_archives;
 use super::root::{describes_tree, read_description};
 use super::segment::OpenSegment;
 use crate::align::{AlignedField, Aligner, OpenedField};
@@ -162,12 +163,14 @@ impl Store {
     }
 
     /// What a health report needs to know besides the samples themselves.
-    pub fn health_context(&self) -> Context {
-        Context {
+    pub fn health_context(&self) -> Result<Context> {
+        let has_record = self.root.left_out.is_some();
+        Ok(Context {
             group: self.layout().and_then(|layout| layout.group).map(|group| group.name),
             damage: Vec::new(),
+            damage_when_packed: if has_record { damaged_archives(&*self.source)? } else { Vec::new() },
             listed_twice: self.root.provenance.listed_twice.clone(),
-        }
+        })
     }
 
     /// The segment with this number in [`Root::segments`].

@@ -7,6 +7,7 @@ mod dataset;
 mod exif;
 pub mod format;
 mod labels;
+mod left_out;
 mod root;
 mod segment;
 mod segment_facts;

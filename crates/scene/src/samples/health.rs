@@ -14,6 +14,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::open::Samples;
 use crate::failure::{Failure, Result};
+use crate::wording::report_text_for_page;
 
 /// The name of a saved report that lies at the top of a source.
 const REPORT_FILE: &str = "health.json";
@@ -57,7 +58,7 @@ pub(crate) fn assess(samples: &Samples, evidence: &HealthEvidence) -> Result<Hea
         }
         (_, Opened::Store(store)) => {
             let basis = "From the statistics that the store has of every value.";
-            from_profiles(samples, &store.profiles()?, &store.health_context(), basis)?
+            from_profiles(samples, &store.profiles()?, &store.health_context()?, basis)?
         }
         (HealthEvidence::Scanned(scan), Opened::Files(files)) => {
             let is_of_these_samples = scan_offer.is_some_and(|offer| offer.subject == scan.subject);
@@ -147,8 +148,8 @@ fn decode_scans(parts: &[Vec<u8>]) -> Result<Vec<Vec<Profile>>> {
 
 fn from_saved_report(name: &str, json: &[u8]) -> Result<Assessment> {
     let text = patchlens_formats::table::decode_text(name, json)?;
-    let report = serde_json::from_str(&text)
-        .map_err(|cause| Failure::new(format!("{name} is not what `patchlens check --json` writes: {cause}")))?;
+    let report =
+        serde_json::from_str(&text).map_err(|cause| Failure::new(format!("{name} is not a health report: {cause}")))?;
     let basis = format!("From the saved report {name}, which knows nothing of changes since it was made.");
     Ok(Assessment { report, basis: Some(basis), is_saved: true, currency: Currency::Unknown, ..Assessment::default() })
 }
@@ -191,7 +192,7 @@ fn finding(found: &health::Finding, key: &str) -> Finding {
         filter: format!("health={key}"),
         is_error: found.severity == Severity::Error,
         message: found.message.clone(),
-        example: found.example.clone(),
+        example: report_text_for_page(&found.example, found.samples.first().map_or("", String::as_str)),
         ids: found.samples.iter().take(SHOWN_IDS).cloned().collect(),
     }
 }
