@@ -1,6 +1,7 @@
 """The recipe's form shows what is in use, Save loses no one's work, and Export claims only what is so."""
 
 import io
+from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -225,3 +226,56 @@ def test_outputs_are_edited_in_the_form(page, data, tmp_path):
         enter(page, "outputs", "mask")
         expect(page.locator(".step .warning")).to_contain_text("Nothing uses image")
         assert set(exported_example(page)) == {"id", "mask"}
+
+
+def test_save_asks_first_after_a_link_without_a_base_or_an_undo_past_a_load(page, data, tmp_path):
+    path = write(tmp_path / "mine.toml", TEXT)
+    refusal = page.locator("#export [role=alert]")
+    with viewer(data, "--recipe", path) as url:
+        for link in ("#toml=" + quote(TEXT.replace("8", "6")), "?recipe=volume-patches"):
+            show(page, url + link)
+            save(page)
+            expect(refusal).to_contain_text("may have changed")
+            assert path.read_text() == TEXT
+
+        for edit in (lambda: enter(page, "1.shape", "6"), lambda: add_step(page, "flip")):
+            path.write_text(TEXT)
+            show(page, url)
+            edit()
+            page.wait_for_url(lambda link: "shape=6" in link or "flip" in link)
+            outside = TEXT.replace("8", "2")
+            path.write_text(outside)
+            button(page, "Export").click()
+            button(page, "Use the file").click()
+            expect(field(page, "1.shape")).to_have_value("2")
+            page.keyboard.press("Escape")
+            page.get_by_label("Undo").click()
+            expect(field(page, "1.shape")).not_to_have_value("2")
+            save(page)
+            expect(refusal).to_contain_text("it has changed since")
+            assert path.read_text() == outside
+        button(page, "Overwrite it").click()
+        assert_saved(page)
+        assert "flip" in path.read_text()
+
+
+def test_a_recipe_file_that_is_no_longer_utf8_is_named_and_left_alone(page, data, tmp_path):
+    path = write(tmp_path / "mine.toml", TEXT)
+    latin_1 = f"{TEXT}# café".encode("latin-1")
+    with viewer(data, "--recipe", path) as url:
+        path.write_bytes(latin_1)
+        show(page, url)
+        expect(page.locator(".recipe [role=alert]")).to_contain_text("mine.toml:4: this is not UTF-8")
+        save(page)
+        expect(page.locator("#export [role=alert]")).to_contain_text("save the file as UTF-8")
+    assert path.read_bytes() == latin_1
+
+
+def test_a_mask_that_the_recipe_does_not_name_gets_a_warning(page, data, tmp_path):
+    warning = page.locator(".recipe .editor .warning")
+    with viewer(data, "--recipe", write(tmp_path / "mine.toml", 'outputs = ["image"]\n' + TEXT)) as url:
+        show(page, url)
+        expect(warning).to_contain_text("Nothing uses mask")
+        button(page, "Add it to the outputs").click()
+        expect(warning).to_have_count(0)
+        same(exported_example(page)["mask"][0], (IMAGE[2:10, 4:12] % 3).astype("u1"))

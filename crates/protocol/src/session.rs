@@ -25,6 +25,9 @@ pub struct Session {
     /// Whether the recipe is a file that the page can save to. A `GET` of `api/recipe` returns its text. A `PUT` of a
     /// JSON array of the old text and the new text replaces it.
     pub can_save: bool,
+    /// Why that file cannot be read now. The recipe's text is then the one from when the server started.
+    #[serde(default)]
+    pub recipe_error: Option<String>,
     /// The globs of `--files`.
     pub files: Vec<String>,
     /// Whether some of the dataset's files were left out on purpose.

@@ -27,6 +27,7 @@ pub mod pixels;
 pub mod plot;
 pub mod pointer;
 mod python_literal;
+pub mod recipe_bases;
 pub mod remarks;
 pub mod runs;
 pub mod scale_bar;

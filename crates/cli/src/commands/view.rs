@@ -89,6 +89,7 @@ impl ViewerArguments {
             is_file: location.is_file(),
             files: view.globs.clone(),
             can_save: is_recipe_a_file,
+            recipe_error: None,
             layout: view.layout.map(as_toml),
             recipe: view.recipe.map(as_toml),
             is_partial: location.source.is_partial(),

@@ -29,13 +29,16 @@ impl IntoResponse for Refusal {
 }
 
 /// Answers with the session, which tells the page what to open. The recipe's text is read again from its file if
-/// possible, and is otherwise the text from when the server started.
+/// possible, and is otherwise the text from when the server started, with the reason.
 pub(super) async fn current_session(State(at_start): State<Arc<Session>>) -> Json<Session> {
     let mut session = Session::clone(&at_start);
     if let Some(recipe) = &mut session.recipe
-        && let Ok(text) = read_text(&at_start)
+        && at_start.can_save
     {
-        recipe.text = text;
+        match read_text(&at_start) {
+            Ok(text) => recipe.text = text,
+            Err(refusal) => session.recipe_error = Some(refusal.reason),
+        }
     }
     Json(session)
 }
@@ -59,7 +62,7 @@ fn recipe_path(session: &Session) -> Result<&str, Refusal> {
         Some(recipe) if session.can_save => Ok(&recipe.name),
         _ => Err(Refusal {
             status: StatusCode::FORBIDDEN,
-            reason: "the viewer was not started with --recipe FILE".into(),
+            reason: "the viewer was not started with a recipe file".into(),
         }),
     }
 }

@@ -100,12 +100,14 @@ impl RecipeExport {
 
     /// Says that the `--recipe` file cannot be read, or that it has changed, with a link to keep either version.
     fn file_warning(self) -> Option<AnyView> {
-        let text = match self.file_state.get() {
+        let state = self.file_state.get();
+        let verb = if matches!(state, FileState::MayHaveChanged { .. }) { "may have" } else { "has" };
+        let text = match state {
             FileState::AsKnown => return None,
             FileState::Unreadable { reason } => {
                 return Some(view! { <p class="warning">"▲ The file cannot be checked: " {reason}</p> }.into_any());
             }
-            FileState::ChangedElsewhere { text } => StoredValue::new(text),
+            FileState::ChangedElsewhere { text } | FileState::MayHaveChanged { text } => StoredValue::new(text),
         };
         let load = move |_| {
             self.file.load(text.get_value());
@@ -113,7 +115,7 @@ impl RecipeExport {
         };
         let overwrite = move |_| self.save(Some(text.get_value()));
         let warning = view! {
-            <p class="warning">"▲ The file has changed since this recipe was made from it."</p>
+            <p class="warning">{format!("▲ The file {verb} changed since this recipe was made from it.")}</p>
             <div class="actions">
                 <button class="button" on:click=load>"Use the file"</button>
                 <button class="button" disabled=move || self.is_busy() on:click=overwrite>"Overwrite it"</button>

@@ -7,9 +7,11 @@
 use leptos::ev;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use patchlens_protocol::RecipeForm;
 use patchlens_protocol::request::OutlineExample;
-use patchlens_protocol::{RecipeChoice, RecipeForm};
 use patchlens_view::export::checksum;
+use patchlens_view::link::View;
+use patchlens_view::recipe_bases::{FileTexts, RecipeBases};
 
 use super::task::{ExportOutcome, ExportTask};
 use crate::browser::save::{read_recipe_file, replace_recipe_file};
@@ -26,6 +28,10 @@ pub(super) enum FileState {
     ChangedElsewhere {
         text: String,
     },
+    /// The recipe comes from a link that does not say which text it was made from.
+    MayHaveChanged {
+        text: String,
+    },
     Unreadable {
         reason: String,
     },
@@ -34,8 +40,8 @@ pub(super) enum FileState {
 #[derive(Clone, Copy)]
 pub(super) struct RecipeFile {
     app: App,
-    /// The checksum of the text that the view's recipe was made from, while that is more than settings over the file.
-    /// The view's copy of it is for links, and Back may put an older one there.
+    bases: StoredValue<RecipeBases>,
+    /// The base of the view's recipe. The view's copy of it is for links, and Back may put an older one there.
     base: RwSignal<Option<u32>>,
     /// What the file held when it was last looked at.
     last_read: RwSignal<Option<Result<String, String>>>,
@@ -45,7 +51,8 @@ impl RecipeFile {
     /// While the menu `is_open`, the file is read at first, after each export, and when the user comes back to the
     /// window.
     pub(super) fn new(app: App, task: ExportTask, is_open: RwSignal<bool>) -> Self {
-        let file = Self { app, base: RwSignal::new(None), last_read: RwSignal::new(None) };
+        let file =
+            Self { app, bases: StoredValue::default(), base: RwSignal::new(None), last_read: RwSignal::new(None) };
         let read = move || {
             if is_open.get() && !task.is_running() && file.known_text().is_some() {
                 spawn_local(async move { file.last_read.set(Some(read_recipe_file().await)) });
@@ -53,7 +60,7 @@ impl RecipeFile {
         };
         Effect::new(read);
         window_event_listener(ev::focus, move |_| untrack(read));
-        Effect::new(move || file.track_base());
+        Effect::new(move |last_known: Option<Option<u32>>| file.track_base(last_known.flatten()));
         file
     }
 
@@ -64,37 +71,37 @@ impl RecipeFile {
         Some(self.app.recipe.saved_text.get().unwrap_or_else(|| original.text.clone()))
     }
 
-    /// Keeps the base up to date, here and in the view. This runs in an effect.
-    fn track_base(self) {
-        let Some(known_text) = self.known_text() else { return self.base.set(None) };
-        let known = checksum(&known_text);
-        let view = self.app.view.get();
-        let RecipeChoice { name, text, .. } = &view.recipe;
-        let mut base = Some(self.base.get_untracked().or(view.recipe_file_checksum).unwrap_or(known));
-        if name.is_none() && text.is_none() {
-            base = None;
-        } else if name.is_none() && base != Some(known) && text.as_deref().map(checksum) == base {
+    /// Keeps the base up to date, here and in the view. This runs in an effect. It returns the checksum of the known text,
+    /// which is `last_known` at its next run.
+    fn track_base(self, last_known: Option<u32>) -> Option<u32> {
+        let known = checksum(&self.known_text()?);
+        let opened = checksum(&self.app.samples.loaded_catalogue()?.session.recipe.as_ref()?.text);
+        let View { mut recipe, recipe_file_checksum: linked_base, .. } = self.app.view.get();
+        let is_text_of_file =
+            recipe.name.is_none() && recipe.text.as_deref().is_some_and(|text| Some(checksum(text)) == linked_base);
+        if last_known != Some(known) && is_text_of_file && linked_base != Some(known) {
             // The link's text is only what the file used to hold, so it has no work to lose.
-            let newer_text = self.app.recipe.unedited(None).text;
-            self.app.view.write().recipe.text = newer_text;
-            base = Some(known);
+            recipe.text = self.app.recipe.unedited(None).text;
+            self.app.view.write().recipe = recipe.clone();
         }
+        let base = self.bases.write_value().base_of(&recipe, linked_base, FileTexts { opened, known });
         if self.base.get_untracked() != base {
             self.base.set(base);
         }
-        if view.recipe_file_checksum != base {
+        if linked_base != base {
             self.app.view.write().recipe_file_checksum = base;
         }
+        Some(known)
     }
 
     /// This reads signals.
     pub(super) fn state(self) -> FileState {
         let Some(known_text) = self.known_text() else { return FileState::AsKnown };
-        let base = self.base.get().unwrap_or(checksum(&known_text));
-        match self.last_read.get().unwrap_or(Ok(known_text)) {
-            Ok(text) if checksum(&text) == base => FileState::AsKnown,
-            Ok(text) => FileState::ChangedElsewhere { text },
-            Err(reason) => FileState::Unreadable { reason },
+        match (self.last_read.get().unwrap_or(Ok(known_text)), self.base.get()) {
+            (Ok(text), Some(base)) if checksum(&text) == base => FileState::AsKnown,
+            (Ok(text), Some(_)) => FileState::ChangedElsewhere { text },
+            (Ok(text), None) => FileState::MayHaveChanged { text },
+            (Err(reason), _) => FileState::Unreadable { reason },
         }
     }
 
@@ -110,7 +117,6 @@ impl RecipeFile {
     }
 
     fn remember(self, text: String) {
-        self.base.set(Some(checksum(&text)));
         self.last_read.set(Some(Ok(text.clone())));
         self.app.recipe.saved_text.set(Some(text));
     }
@@ -120,13 +126,16 @@ impl RecipeFile {
     pub(super) async fn save(self, form: &RecipeForm, overwritten: Option<String>) -> ExportOutcome {
         let App { view, recipe, .. } = self.app;
         let chosen = view.read_untracked().recipe.clone();
+        let base = self.base.get_untracked();
         self.check_recipe(form).await.map_err(|cause| format!("The recipe was not saved: {cause}"))?;
 
         let known_text = untrack(|| self.known_text()).unwrap_or_default();
-        if overwritten.is_none() && self.base.get_untracked().is_some_and(|base| base != checksum(&known_text)) {
-            return Err("The file was not saved: it has changed since this recipe was made from it".into());
+        if overwritten.is_none() && base != Some(checksum(&known_text)) {
+            let verb = if base.is_some() { "has" } else { "may have" };
+            return Err(format!("The file was not saved: it {verb} changed since this recipe was made from it"));
         }
         replace_recipe_file(&overwritten.unwrap_or(known_text), &form.text).await?;
+        self.bases.write_value().record_save(base, checksum(&form.text));
         self.remember(form.text.clone());
         if view.read_untracked().recipe != chosen {
             return Ok("The recipe is saved without your latest changes.".into());

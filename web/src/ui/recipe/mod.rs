@@ -29,6 +29,10 @@ pub(super) fn RecipePanel(app: App, strip: Strip, sampler: Sampler, catalogue: A
     let is_toml = Memo::new(move |_| app.view.read().as_text);
     let mistake = Memo::new(move |_| shown_mistake(app, strip));
     let toolbar = toolbar(app, &catalogue, is_toml);
+    let file_warning = catalogue.session.recipe_error.as_ref().map(|error| {
+        let text = format!("▲ {error}. In its place, this is the file's text from when the viewer started.");
+        view! { <p class="warning" role="alert">{text}</p> }
+    });
     let editor = move || {
         if is_toml.get() {
             view! { <TomlEditor app mistake /> }.into_any()
@@ -42,6 +46,7 @@ pub(super) fn RecipePanel(app: App, strip: Strip, sampler: Sampler, catalogue: A
             {move || is_in(Tab::Gallery).then(|| view! { <ChosenSample app strip /> })}
             <section class="editor">
                 {toolbar}
+                {file_warning}
                 {editor}
             </section>
             {move || is_in(Tab::Sample).then(|| view! { <OutputValues strip /> })}
