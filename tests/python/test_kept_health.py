@@ -145,3 +145,18 @@ def test_a_cut_tar_is_an_error_on_every_tab_whatever_a_report_says(page, tmp_pat
         expect(page.locator("#verdict")).to_contain_text("1 error")
         scan(page, "1 error and 0 warnings")
         expect(page.locator(".findings li")).to_contain_text("an archive is damaged")
+
+
+def test_a_loaded_report_does_not_replace_the_scan(page, source, tmp_path):
+    report = write(tmp_path / "mine.json", json.dumps({"samples": 3, "findings": [], "balance": []}))
+    with viewer(source) as url:
+        page.goto(url + "?tab=health")
+        scan(page, "1 error and 0 warnings")
+        page.locator(".health input[type=file]").set_input_files(report)
+        expect(page.locator("#verdict")).to_have_text("The report has no findings")
+        page.reload()
+        expect(page.locator("#verdict")).to_have_text("The report has no findings")
+        page.get_by_role("button", name="Forget").click()
+        expect(with_nan(page)).to_have_text(["b", "c"])
+        page.get_by_role("button", name="Forget").click()
+        expect(page.locator("#verdict")).to_have_text("These files have not been checked")

@@ -14,7 +14,7 @@ use patchlens_protocol::{Catalogue, Health, HealthEvidence, Scan, ScanOffer};
 use wasm_bindgen::JsValue;
 
 use super::answers::{Loaded, OfSource};
-use super::kept_health::{files_version, keep, restore};
+use super::kept_health::{files_version, forget, keep, restore};
 use super::source::Source;
 use crate::workers::Lane;
 
@@ -38,10 +38,15 @@ pub(crate) enum ScanProgress {
 struct HealthQuestion {
     catalogue: Arc<Catalogue>,
     chosen: Option<Arc<HealthEvidence>>,
+    /// How often kept evidence has been forgotten, which changes what is restored.
+    forgotten_count: u32,
 }
 
 /// Has a worker judge the chosen evidence, which is then kept, or else the evidence that was kept earlier.
-async fn assess(source: Source, HealthQuestion { catalogue, chosen }: HealthQuestion) -> Result<Arc<Health>, String> {
+async fn assess(
+    source: Source,
+    HealthQuestion { catalogue, chosen, .. }: HealthQuestion,
+) -> Result<Arc<Health>, String> {
     let mut evidence = match &chosen {
         Some(chosen) => HealthEvidence::clone(chosen),
         None => restore(&catalogue).await,
@@ -65,6 +70,8 @@ pub(crate) struct HealthScan {
     pub(crate) report: Signal<Loaded<Arc<Health>>>,
     /// What the user has chosen to make the report from. Without a choice, it is whatever the browser has kept.
     evidence: RwSignal<Option<OfSource<Arc<HealthEvidence>>>>,
+    catalogue: Signal<Loaded<Arc<Catalogue>>>,
+    forgotten_count: RwSignal<u32>,
     /// The number of the opening of the source that is to be scanned as soon as its samples are known.
     awaited_source: RwSignal<Option<u32>>,
     pub(crate) progress: RwSignal<ScanProgress>,
@@ -75,17 +82,24 @@ impl HealthScan {
     /// No report is asked for until it `is_wanted`.
     pub(super) fn new(source: Source, catalogue: Signal<Loaded<Arc<Catalogue>>>, is_wanted: Memo<bool>) -> Self {
         let evidence = RwSignal::new(None::<OfSource<Arc<HealthEvidence>>>);
+        let forgotten_count = RwSignal::new(0);
         let question = move || {
             if !is_wanted.get() {
                 return None;
             }
             let chosen = evidence.get().filter(|evidence| evidence.source_number == source.number.get());
-            Some(HealthQuestion { catalogue: catalogue.get()?.ok()?, chosen: chosen.map(|evidence| evidence.value) })
+            Some(HealthQuestion {
+                catalogue: catalogue.get()?.ok()?,
+                chosen: chosen.map(|evidence| evidence.value),
+                forgotten_count: forgotten_count.get(),
+            })
         };
         let scan = Self {
             source,
             report: source.retried_answer_to(question, async move |question| assess(source, question).await),
             evidence,
+            catalogue,
+            forgotten_count,
             awaited_source: RwSignal::new(None),
             progress: RwSignal::new(ScanProgress::Idle),
             abort: StoredValue::new(None),
@@ -118,6 +132,17 @@ impl HealthScan {
     pub(crate) fn use_evidence(self, evidence: HealthEvidence) {
         let source_number = self.source.number.get_untracked();
         self.evidence.set(Some(OfSource { source_number, value: Arc::new(evidence) }));
+    }
+
+    /// Forgets the loaded report or the scan that is on show.
+    pub(crate) fn forget(self) {
+        let Some(Ok(catalogue)) = self.catalogue.get_untracked() else { return };
+        let Some(health) = untrack(|| self.loaded_report()) else { return };
+        spawn_local(async move {
+            forget(&catalogue, &health).await;
+            self.evidence.set(None);
+            *self.forgotten_count.write() += 1;
+        });
     }
 
     /// If the user has loaded a report, goes back to the evidence that was last judged without an error.

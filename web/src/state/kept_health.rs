@@ -1,10 +1,10 @@
-//! Keeps each source's last scan or loaded report in the browser, so that a reload does not erase it, and finds out
+//! Keeps each source's last scan and loaded report in the browser, so that a reload does not erase it, and finds out
 //! whether the files have changed since a scan.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use leptos::prelude::*;
-use patchlens_protocol::{Catalogue, HealthEvidence, Origin};
+use patchlens_protocol::{Catalogue, Health, HealthEvidence, Origin};
 use wasm_bindgen::JsCast;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{File, Response};
@@ -18,22 +18,36 @@ fn key(Catalogue { session, ids, .. }: &Catalogue) -> String {
     format!("health {} {} {:?} {:?}", env!("CARGO_PKG_VERSION"), session.source, session.files, ids.first())
 }
 
-/// The evidence that was kept for a source, or else what the source has of its own.
+/// Where a loaded report is kept. It lies over any scan, which may have taken hours, and does not replace it.
+fn report_key(catalogue: &Catalogue) -> String {
+    format!("report of {}", key(catalogue))
+}
+
+/// The report or else the scan that was kept for a source, or else what the source has of its own.
 pub(super) async fn restore(catalogue: &Catalogue) -> HealthEvidence {
-    let bytes = database::read(&key(catalogue)).await;
+    let bytes = match database::read(&report_key(catalogue)).await {
+        Some(report) => Some(report),
+        None => database::read(&key(catalogue)).await,
+    };
     bytes.and_then(|bytes| postcard::from_bytes(&bytes).ok()).unwrap_or_default()
 }
 
-/// Replaces the evidence that is kept for a source, and returns whether a reload will find it.
+/// Keeps a report or a scan in place of the last of its kind, and returns whether a reload will find it.
 pub(super) async fn keep(catalogue: &Catalogue, evidence: &HealthEvidence) -> bool {
-    let key = key(catalogue);
-    let bytes = postcard::to_allocvec(evidence).expect("it is plain data");
-    let is_in_source = *evidence == HealthEvidence::InSource;
-    let is_written = !is_in_source && database::write(&key, &bytes).await;
+    database::remove(&report_key(catalogue)).await;
+    let is_report = matches!(evidence, HealthEvidence::SavedReport { .. });
+    let key = if is_report { report_key(catalogue) } else { key(catalogue) };
+    let is_written = database::write(&key, &postcard::to_allocvec(evidence).expect("it is plain data")).await;
     if !is_written {
         database::remove(&key).await;
     }
-    is_written || is_in_source
+    is_written
+}
+
+/// Removes the loaded report if that is what `health` is from, which uncovers any scan. Otherwise removes the scan.
+pub(super) async fn forget(catalogue: &Catalogue, health: &Health) {
+    let is_report = health.samples_in_report.is_some();
+    database::remove(&if is_report { report_key(catalogue) } else { key(catalogue) }).await;
 }
 
 /// A number that changes when any of the source's files does. Only dropped files and the local ones of `patchlens view`

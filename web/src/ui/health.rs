@@ -128,7 +128,7 @@ fn actions(scan: HealthScan, health: &Health, sample_count: usize) -> impl IntoV
         view! { <button class="button" on:click=save>"Save the report"</button> }
     });
     let forget_button = health.is_from_user.then(|| {
-        let forget = move |_| scan.use_evidence(HealthEvidence::InSource);
+        let forget = move |_| scan.forget();
         view! { <button class="button" title="The browser keeps it until then" on:click=forget>"Forget"</button> }
     });
     view! {
