@@ -28,6 +28,7 @@ mod meaning;
 mod schema;
 mod spelling;
 pub mod statistics;
+pub mod stereo;
 pub mod store;
 pub mod table;
 

@@ -30,6 +30,8 @@ pub struct RecipeForm {
     pub params: Vec<ControlForm>,
     /// The items of `outputs` with commas between them. It is `None` if the text cannot be read as a form at all.
     pub outputs: Option<String>,
+    /// The dataset's fields of labels that neither a step nor an output names.
+    pub unused_labels: Vec<String>,
     pub mistake: Option<Mistake>,
 }
 

@@ -90,6 +90,18 @@ pub struct Control {
     pub is_given: bool,
 }
 
+impl Control {
+    /// The control of an argument that has been checked.
+    pub(crate) fn of(binding: &Binding) -> Self {
+        Self {
+            parameter: binding.parameter,
+            key: binding.setting_key.clone(),
+            value: binding.value.as_ref().map(CheckedValue::to_string).unwrap_or_default(),
+            is_given: binding.is_given,
+        }
+    }
+}
+
 impl Step {
     /// Makes a step whose `occurrence` is 0. The caller must set that if an earlier step has the same op.
     pub(crate) fn new(declaration: &'static Declaration, number: usize, span: Span, bindings: Vec<Binding>) -> Self {
@@ -103,12 +115,7 @@ impl Step {
 
     /// Each of the step's arguments as a form shows it, ending with `when`.
     pub fn controls(&self) -> impl Iterator<Item = Control> {
-        self.bindings.iter().map(|binding| Control {
-            parameter: binding.parameter,
-            key: binding.setting_key.clone(),
-            value: binding.value.as_ref().map(CheckedValue::to_string).unwrap_or_default(),
-            is_given: binding.is_given,
-        })
+        self.bindings.iter().map(Control::of)
     }
 
     /// Whether the step has a `field` or `fields` parameter.

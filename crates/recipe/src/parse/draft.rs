@@ -7,7 +7,7 @@ use toml::Value;
 use super::binder::{Binder, declaration_of, written_key};
 use super::params::{Params, Repeat, as_text};
 use super::{MAX_STEPS, OUTPUTS_KEY, RULES_KEY, STEPS_KEY};
-use crate::declare::{Binding, ParameterRole};
+use crate::declare::ParameterRole;
 use crate::recipe::FieldAlias;
 use crate::steps::{COLLATION_RULES, STEPS};
 use crate::{Control, Declaration, Param, Parameter};
@@ -83,7 +83,7 @@ impl DraftStep {
                 continue;
             };
             step.controls.push(match bindings.first() {
-                Some(binding) => checked_control(binding),
+                Some(binding) => Control::of(binding),
                 None => control_as_written(binder.params(), table, number, parameter),
             });
             let values = bindings.iter().filter_map(|binding| binding.value.as_ref());
@@ -113,11 +113,6 @@ impl DraftStep {
     pub(super) fn inputs(&self) -> impl Iterator<Item = &String> {
         self.fields.iter().chain(&self.other_inputs)
     }
-}
-
-fn checked_control(binding: &Binding) -> Control {
-    let value = binding.value.as_ref().map(ToString::to_string).unwrap_or_default();
-    Control { parameter: binding.parameter, key: binding.setting_key.clone(), value, is_given: binding.is_given }
 }
 
 /// The control of an argument that has no checked value. If a parameter supplies the argument, it changes that.

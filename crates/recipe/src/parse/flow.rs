@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use patchlens_dataset::{Role, Schema};
 
-use super::Draft;
+use super::{Draft, DraftStep};
 use crate::Declaration;
 use crate::recipe::FieldAlias;
 
@@ -49,6 +49,32 @@ impl Draft {
             Some(FieldAlias::Named(field)) => role_of_field(field),
             Some(FieldAlias::Role(role)) => role_of_field(name).or(Some(*role)),
             None => role_of_field(name),
+        }
+    }
+
+    /// The dataset's fields of labels that neither a step nor `outputs` names, so that no batch has them. Labels do not
+    /// count if those of the other view of their stereo pair are named.
+    pub fn unused_labels<'a>(&self, schema: &'a Schema) -> Vec<&'a str> {
+        let mut running = self.steps.iter().filter(|step| step.runs());
+        let touches_nothing = running.clone().all(|step| step.fields.is_empty());
+        if self.outputs.is_empty() && (touches_nothing || running.any(DraftStep::works_on_all_fields)) {
+            return Vec::new();
+        }
+        let names = Vec::from_iter(self.steps.iter().flat_map(DraftStep::inputs).chain(&self.outputs));
+        let is_named = |field: &str| names.iter().any(|name| self.may_refer_to_labels(name, field, schema));
+        let labels = schema.fields.iter().filter(|(_, meaning)| meaning.role == Role::Labels);
+        let unnamed = labels.filter(|(field, _)| !is_named(field));
+        let unused = unnamed.filter(|(_, meaning)| meaning.pair.as_deref().is_none_or(|pair| !is_named(pair)));
+        unused.map(|(field, _)| field.as_str()).collect()
+    }
+
+    /// Whether the recipe's `name` stands for the dataset's labels `field`, or could.
+    fn may_refer_to_labels(&self, name: &str, field: &str, schema: &Schema) -> bool {
+        let is_a_field = schema.fields.keys().any(|other| other.eq_ignore_ascii_case(name));
+        match self.aliases.get(name) {
+            Some(FieldAlias::Named(named)) => named == field,
+            Some(FieldAlias::Role(role)) if !is_a_field => *role == Role::Labels,
+            _ => name.eq_ignore_ascii_case(field),
         }
     }
 

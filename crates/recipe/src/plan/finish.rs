@@ -130,10 +130,11 @@ impl Planner<'_> {
     fn plan_preview(&mut self, values: &[Value], number: u64) -> Result<Option<Preview>> {
         let draws_differ = self.has_drawn || self.records.patch.is_some();
         let tile_count = self.records.tiles.len() as u64;
+        let schema = self.sample.dataset.schema();
         let chosen = if draws_differ || number < tile_count {
-            preview::choose_output(values, 0)
+            preview::choose_output(values, 0, schema)
         } else if tile_count == 0 {
-            preview::choose_output(values, number)
+            preview::choose_output(values, number, schema)
         } else {
             None
         };

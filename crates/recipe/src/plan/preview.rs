@@ -4,7 +4,8 @@
 use std::cmp::Reverse;
 
 use patchlens_compute::{Groups, Op, Slot, ValueId};
-use patchlens_dataset::{LabelEncoding, Role};
+use patchlens_dataset::stereo::pair_side;
+use patchlens_dataset::{LabelEncoding, Role, Schema};
 use patchlens_formats::Fold;
 use patchlens_world::WorldMap;
 
@@ -85,7 +86,7 @@ pub(super) struct ChosenOutput<'a> {
 
 /// The output that best represents an example if `rank` is 0, the next best if it is 1, and so on. For a `rank` above
 /// 0, the output must have at least two axes, and has an overlay only if it is itself labels.
-pub(super) fn choose_output(outputs: &[Value], rank: u64) -> Option<ChosenOutput<'_>> {
+pub(super) fn choose_output<'a>(outputs: &'a [Value], rank: u64, schema: &Schema) -> Option<ChosenOutput<'a>> {
     let has_plane = |value: &Value| value.geometry.spatial_axes().len() >= 2;
     let mut ranking: Vec<usize> = (0..outputs.len()).collect();
     // Images, depth and labels with a spatial plane are ranked by their role. The others follow, from the largest.
@@ -104,7 +105,10 @@ pub(super) fn choose_output(outputs: &[Value], rank: u64) -> Option<ChosenOutput
     let labels = if value.is_labels() {
         Some(value)
     } else if rank == 0 {
-        outputs.iter().find(|other| other.is_labels() && has_plane(other))
+        // The labels of one view of a stereo pair do not line up with the other.
+        let side = pair_side(schema, &value.source_field);
+        let is_of_this_view = |labels: &Value| side.is_none() || pair_side(schema, &labels.source_field) == side;
+        outputs.iter().find(|other| other.is_labels() && has_plane(other) && is_of_this_view(other))
     } else {
         None
     };

@@ -29,6 +29,10 @@ pub(crate) fn form(samples: &Samples, choice: &RecipeChoice) -> Result<RecipeFor
         let unused = draft.unused_results();
         form.steps = draft.steps.iter().map(|step| step_form(step, &unused)).collect();
         form.params = forms_of_other_params(&draft, &form.steps);
+        let unused_labels = draft.unused_labels(samples.dataset().schema()).into_iter();
+        // A layout may provide for labels that these samples do not have.
+        form.unused_labels =
+            unused_labels.filter(|name| samples.first_readable(name).is_some()).map(Into::into).collect();
         form.outputs = Some(draft.written_outputs.join(", "));
     }
     if let Some(mistake) = &mut form.mistake
