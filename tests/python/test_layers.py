@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 from conftest import pack, pixels, viewer, write_h5
-from pages import BARE, LABEL_COLOURS, assert_drawn, assert_flat, grey, place, settle, show
+from pages import BARE, LABEL_COLOURS, assert_drawn, assert_flat, grey, painted, place, settle, show
 from playwright.sync_api import expect
 
 one_tier = pytest.mark.parametrize("tier", ["WebGL2 + CPU"])
@@ -172,6 +172,42 @@ def test_infinity_does_not_flatten_the_strip(page, tmp_path):
         xs = box["x"] + box["width"] / 2 + np.arange(-2, 3) * min(box["width"], box["height"]) / 5
         ys = np.full(5, box["y"] + box["height"] / 2)
         assert_drawn(page, xs, ys, [MAGENTA, [0] * 3, [64] * 3, [255] * 3, MAGENTA])
+
+
+@one_tier
+def test_an_example_has_the_labels_of_its_own_view(page, tmp_path):
+    fields = {"rgb_left": image_field() + '\npair = "rgb_right"', "rgb_right": image_field()}
+    fields |= {"seg_left": labels_field(), "seg_right": labels_field()}
+    values = {"rgb_left": 0, "rgb_right": 0, "seg_left": 1, "seg_right": 2}
+    source = write_set(tmp_path / "set", fields, a={name: np.full((8, 8), values[name], "u1") for name in fields})
+    recipe = tmp_path / "pair.toml"
+    recipe.write_text("version = 1")
+    with viewer(source, "--recipe", recipe) as url:
+        # The first class is orange, and the second is blue.
+        for outputs, hue in (
+            ("rgb_left seg_right seg_left", 1),
+            ("rgb_right seg_left seg_right", -1),
+            ("rgb_left seg_right", 0),
+        ):
+            recipe.write_text(f"outputs = {outputs.split()}")
+            page.goto(url + "?tab=gallery&after=1")
+            expect(page.locator(".card .figure")).to_contain_text("8×8")
+            red, _, blue, _ = painted(page.locator(".card canvas"))[2, 2]
+            assert np.sign(red - blue) == hue
+
+
+@one_tier
+def test_every_mark_of_a_missing_value_counts(page, tmp_path):
+    values = np.array([0, 9e36, 50, -9999, 100, -8888], "f4")
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        for name, array in (("line", values), ("map", np.tile(values, (4, 1)))):
+            file[name] = array
+            file[name].attrs.update({"_FillValue": np.float32(9e36), "missing_value": np.float32([-9999, -8888])})
+    with viewer(tmp_path) as url:
+        page.goto(url + "?tab=files&file=a.h5//line&as=line")
+        expect(page.locator(".sheet")).to_contain_text("3 marked as missing")
+        show(page, url + "?tab=files&file=a.h5//map")
+        assert window(page) == [0, 100]
 
 
 @one_tier

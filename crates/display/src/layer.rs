@@ -44,6 +44,8 @@ pub struct Layer {
     /// Whether labels that are floats, such as probabilities, are rounded to integers. Otherwise any value that is not
     /// close to zero is a label.
     pub rounds_labels: bool,
+    /// For an array of the Files tab, the numbers that mark missing values. Its statistics leave them out.
+    pub missing_values: Vec<f64>,
 }
 
 /// Something that the caller is to read from an array.
@@ -99,6 +101,7 @@ impl Layer {
             only_channel: None,
             tilings,
             rounds_labels: false,
+            missing_values: Vec::new(),
         }
     }
 

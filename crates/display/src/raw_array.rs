@@ -134,10 +134,10 @@ pub struct Extremes {
 }
 
 impl Extremes {
-    fn of(values: &[f64], missing_value: Option<f64>) -> Self {
+    fn of(values: &[f64], missing_values: &[f64]) -> Self {
         let mut extremes = Self { min: f64::NAN, max: f64::NAN, non_finite: 0, missing: 0 };
         for &value in values {
-            if Some(value) == missing_value {
+            if missing_values.contains(&value) {
                 extremes.missing += 1;
             } else if value.is_finite() {
                 extremes.min = extremes.min.min(value);
@@ -152,15 +152,28 @@ impl Extremes {
 
 /// Splits `values` into up to `max_runs` runs of nearly equal length, and returns the extremes of each. A line plot of
 /// these shows every spike.
-pub fn envelope(values: &Tensor, missing_value: Option<f64>, max_runs: usize) -> Vec<Extremes> {
-    // A file may state the value with more digits than its floats have.
-    let dtype = values.dtype();
-    let missing_value = missing_value.map(|value| if dtype.is_float() { as_stored(value, dtype) } else { value });
+pub fn envelope(values: &Tensor, missing_values: &[f64], max_runs: usize) -> Vec<Extremes> {
+    let missing_values = as_stored_markers(missing_values, values.dtype());
     let wide = convert(values, DType::Float64, &Fresh);
     let values = wide.values::<f64>();
     let runs = max_runs.min(values.len()) as u64;
     let start = |run: u64| (run * values.len() as u64 / runs) as usize;
-    (0..runs).map(|run| Extremes::of(&values[start(run)..start(run + 1)], missing_value)).collect()
+    (0..runs).map(|run| Extremes::of(&values[start(run)..start(run + 1)], &missing_values)).collect()
+}
+
+/// The marks of missing values as an array of `dtype` has them. A file may state them with more digits than its floats
+/// have.
+fn as_stored_markers(markers: &[f64], dtype: DType) -> Vec<f64> {
+    markers.iter().map(|&marker| if dtype.is_float() { as_stored(marker, dtype) } else { marker }).collect()
+}
+
+/// `values`, in which all that are marked as missing have the first of `missing_values`.
+pub(crate) fn with_one_marker(values: Tensor, missing_values: &[f64]) -> Tensor {
+    let [first, _, ..] = *missing_values else { return values };
+    let markers = as_stored_markers(missing_values, values.dtype());
+    let wide = convert(&values, DType::Float64, &Fresh);
+    let unify = |value: &f64| if markers.contains(value) { first } else { *value };
+    Tensor::from_values(values.shape(), &Vec::from_iter(wide.values::<f64>().iter().map(unify)))
 }
 
 #[cfg(test)]
@@ -200,15 +213,15 @@ mod tests {
             Extremes { min: 1.0, max: 90.0, non_finite: 0, missing: 0 },
             Extremes { min: -4.0, max: 2.0, non_finite: 1, missing: 0 },
         ];
-        assert_eq!(envelope(&values, None, 2), expected);
-        assert_eq!(envelope(&values, None, 100).len(), 5);
+        assert_eq!(envelope(&values, &[], 2), expected);
+        assert_eq!(envelope(&values, &[], 100).len(), 5);
     }
 
     #[test]
     fn an_envelope_leaves_out_missing_values() {
         let expected = [Extremes { min: 0.0, max: 2.0, non_finite: 0, missing: 1 }];
-        assert_eq!(envelope(&Tensor::from_values(&[3], &[0.0f32, 1e20, 2.0]), Some(1e20), 1), expected);
-        assert_eq!(envelope(&Tensor::from_values(&[3], &[0i16, -999, 2]), Some(-999.0), 1), expected);
-        assert_eq!(envelope(&Tensor::from_values(&[2], &[0u8, 2]), Some(-999.0), 1)[0].missing, 0);
+        assert_eq!(envelope(&Tensor::from_values(&[3], &[0.0f32, 1e20, 2.0]), &[1e20], 1), expected);
+        assert_eq!(envelope(&Tensor::from_values(&[3], &[0i16, -999, 2]), &[-999.0], 1), expected);
+        assert_eq!(envelope(&Tensor::from_values(&[2], &[0u8, 2]), &[-999.0], 1)[0].missing, 0);
     }
 }

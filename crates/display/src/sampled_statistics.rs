@@ -11,6 +11,7 @@ use patchlens_dataset::statistics::{Statistics, Tally};
 use patchlens_formats::Region;
 
 use crate::layer::{Layer, ReadRequest};
+use crate::raw_array::with_one_marker;
 use crate::tiling::Tiling;
 use crate::voxel_values::display_values;
 
@@ -125,7 +126,8 @@ impl Layer {
             let part_tally = if self.is_labels() {
                 self.label_tally(part, part_voxels).into()
             } else {
-                Tally::of_image(&part, total_values, self.field.invalid())
+                let invalid = self.field.invalid().or(self.missing_values.first().copied());
+                Tally::of_image(&with_one_marker(part, &self.missing_values), total_values, invalid)
             };
             tally.merge(part_tally);
         }

@@ -44,6 +44,24 @@ pub struct BatchInfo {
     pub milliseconds: f64,
 }
 
+/// Which samples keep a batch from being made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BatchCheck {
+    /// How many batches the epoch has.
+    pub batch_count: u64,
+    /// Each is listed once, in the order of the batch.
+    pub bad_samples: Vec<BadSample>,
+}
+
+/// A sample that cannot be read, or that the recipe does not fit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BadSample {
+    pub sample: usize,
+    pub id: String,
+    /// What is wrong, after the sample's id.
+    pub message: String,
+}
+
 /// Where one row of a batch came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BatchRow {

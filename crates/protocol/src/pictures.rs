@@ -14,6 +14,8 @@ pub struct ThumbnailInfo {
     pub upright: Option<ScanSlice>,
     /// For an example of a patient: the directions of the picture's right, of its bottom, and through it.
     pub example_orientation: Option<Orientation>,
+    /// Says which field the picture goes without, if one cannot be read.
+    pub warning: Option<String>,
 }
 
 /// A slice through a patient's scan.

@@ -43,6 +43,12 @@ pub struct DescribeSample {
     pub sample: usize,
 }
 
+/// Asks for a message on each of a sample's images and labels that its scene lacks, because it cannot be opened.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FindUnreadableFields {
+    pub sample: usize,
+}
+
 /// Asks for the dataset's health. Afterwards, that worker's lists know each sample's measures and findings.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AssessHealth {
@@ -193,7 +199,7 @@ pub struct ReadLine {
     pub span: Range<u64>,
 }
 
-/// Asks for the settings that make a recipe fit the data.
+/// Asks for a recipe with the settings that make it fit the data, and with a text if it needs another step.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SuggestSettings {
     /// A built-in recipe, or `None` for the one that the source starts with.
@@ -245,6 +251,12 @@ pub struct ObserveDraws {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ExportExample {
     pub job: PatchJob,
+}
+
+/// Tries to make each example of a batch, to find every sample that is at fault.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CheckBatch {
+    pub job: BatchJob,
 }
 
 /// Makes a batch. Concatenated, the reply's buffers are the file that `packaging` asks for.

@@ -4,9 +4,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BatchInfo, Catalogue, Curve, DemoFiles, DemoInfo, DrawSummary, EditedRecipe, Fact, Health, LinePoint, LoadedBricks,
-    MapInfo, Node, NodeDetails, Origin, OutlineResult, PatchPreview, RecipeForm, RunList, SampleList, SceneInfo,
-    SearchResults, Settings, SourceInfo, ThumbnailInfo, TrainingSet, VolumeInfo, request,
+    BatchCheck, BatchInfo, Catalogue, Curve, DemoFiles, DemoInfo, DrawSummary, EditedRecipe, Fact, Health, LinePoint,
+    LoadedBricks, MapInfo, Node, NodeDetails, Origin, OutlineResult, PatchPreview, RecipeChoice, RecipeForm, RunList,
+    SampleList, SceneInfo, SearchResults, SourceInfo, ThumbnailInfo, TrainingSet, VolumeInfo, request,
 };
 
 /// A message from the page to a worker. Only `Ask` is answered.
@@ -66,6 +66,7 @@ requests! {
     OpenCatalogue => Catalogue,
     ListSamples => SampleList,
     DescribeSample => Vec<Fact>,
+    FindUnreadableFields => Vec<String>,
     AssessHealth => Health,
     ScanSamples => (),
 
@@ -91,7 +92,7 @@ requests! {
     ReadCells => Vec<String>,
     ReadLine => Vec<LinePoint>,
 
-    SuggestSettings => Settings,
+    SuggestSettings => RecipeChoice,
     DescribeRecipe => RecipeForm,
     EditRecipe => EditedRecipe,
 
@@ -101,4 +102,5 @@ requests! {
     ObserveDraws => Vec<DrawSummary>,
     ExportExample => BatchInfo,
     MakeBatch => BatchInfo,
+    CheckBatch => BatchCheck,
 }

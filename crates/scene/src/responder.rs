@@ -85,6 +85,10 @@ impl Responder {
                 let samples = self.samples().await?;
                 Response::new(request, listing::facts(&samples, request.sample)?)
             }
+            AnyRequest::FindUnreadableFields(request) => {
+                let samples = self.samples().await?;
+                Response::new(request, planes::unreadable_fields(samples.dataset(), request.sample)?)
+            }
             AnyRequest::AssessHealth(request) => {
                 let samples = self.samples().await?;
                 Response::new(request, health::assess(&samples, &request.evidence)?)
@@ -204,6 +208,10 @@ impl Responder {
             AnyRequest::ExportExample(request) => {
                 let samples = self.samples().await?;
                 Response::with_buffers(request, batches::export_example(&samples, &request.job).await?)
+            }
+            AnyRequest::CheckBatch(request) => {
+                let samples = self.samples().await?;
+                Response::new(request, batches::check_batch(&samples, &self.example_index, &request.job).await?)
             }
             AnyRequest::MakeBatch(request) => {
                 let samples = self.samples().await?;

@@ -1,10 +1,10 @@
 //! Phrases the hints in an error message for someone who is using the page. A hint names the page's own control if
-//! there is one, and otherwise the command-line flag. Advice to pack becomes a complete command that can be pasted.
+//! there is one, and never a flag by itself. Advice to pack becomes a complete command that can be pasted.
 
 use patchlens_formats::browse::Browser;
 use patchlens_hint::{Hint, Message};
 use patchlens_protocol::session::Session;
-use patchlens_view::shell;
+use patchlens_view::{filter, shell};
 
 /// What a suggested `patchlens pack` command takes as its input.
 #[derive(Clone, Copy)]
@@ -26,17 +26,34 @@ pub(crate) fn with_pack_command(message: &Message, session: &Session, target: Pa
     message.worded(|hint| if *hint == Hint::Pack { pack_command(session, target) } else { hint_for_page(hint) })
 }
 
+/// The text of a health report, in the page's words. A report is the same whichever front end wrote it, so its advice on
+/// the sample `id` is in the command's.
+pub(crate) fn report_text_for_page(text: &str, id: &str) -> String {
+    let hints = [Hint::WithoutSample { id: id.into() }, Hint::Overwrite];
+    hints.iter().fold(text.to_owned(), |text, hint| text.replace(&hint.command_line(), &hint_for_page(hint)))
+}
+
 fn hint_for_page(hint: &Hint) -> String {
     match hint {
-        // The form has a control for each parameter of a step, but none for a choice among fields.
-        Hint::Set { key, value } if !key.starts_with("fields.") => format!("`{key}` set to {value}"),
+        Hint::Set { key, value } => match key.strip_prefix("fields.") {
+            // The form has a control for each parameter of a step, but none for a choice among fields.
+            Some(name) => format!("`fields = {{ {name} = {value:?} }}` at the top of the recipe's TOML"),
+            None => format!("`{key}` set to {value}"),
+        },
         Hint::Setting { key } => key.clone(),
-        Hint::Where => "the filter".into(),
+        Hint::Where | Hint::Ids | Hint::Exclude | Hint::SkipFaultySamples => "the filter".into(),
         Hint::Condition { text } => format!("the filter {text}"),
-        Hint::WithoutSample { id } => format!("the filter \"id!={id}\""),
+        Hint::WithoutSample { id } => format!("the filter `{}`", filter::without_ids("", [id])),
         Hint::BatchSize => "batch size".into(),
         Hint::BatchesOfOne => "a batch size of 1".into(),
-        other => other.command_line(),
+        Hint::Files => "the choice of files".into(),
+        Hint::Layout => "the choice of layout".into(),
+        Hint::Init | Hint::Pack => hint.command_line(),
+        Hint::PackResuming | Hint::Resume => "the option of `patchlens pack` that resumes".into(),
+        Hint::Overwrite => "the option of `patchlens pack` that overwrites".into(),
+        Hint::SkipUnsupported => "the option of `patchlens pack` that skips what it cannot keep".into(),
+        Hint::Memory => "the memory limit of `patchlens pack`".into(),
+        Hint::TreeLayout => "the layout `tree`".into(),
     }
 }
 
@@ -107,6 +124,18 @@ mod tests {
             advice(PackTarget::File("old.zarr/zarr.json//0")),
             "try `patchlens pack data/knees/old.zarr -o old-packed.zarr`"
         );
+    }
+
+    #[test]
+    fn no_hint_is_a_flag() {
+        let field = Hint::Set { key: "fields.image".into(), value: "t1".into() };
+        assert_eq!(for_page(&field.into()), "`fields = { image = \"t1\" }` at the top of the recipe's TOML");
+        for hint in [Hint::Ids, Hint::Files, Hint::Layout, Hint::SkipFaultySamples, Hint::PackResuming, Hint::Overwrite]
+        {
+            assert!(!for_page(&hint.into()).contains("--"));
+        }
+        let stored = Message::from("leave it out with ").hint(Hint::WithoutSample { id: "a b".into() }).to_string();
+        assert_eq!(report_text_for_page(&stored, "a b"), "leave it out with the filter `\"id!=a b\"`");
     }
 
     #[test]

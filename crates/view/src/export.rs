@@ -43,6 +43,8 @@ pub struct BatchExport<'a> {
     pub settings: &'a Settings,
     /// The conditions that select the samples. It is `None` if they can only be given as a list of ids.
     pub conditions: Option<Vec<String>>,
+    /// Whether a file has lost samples. The page goes on without those, and the command and Python must be told to.
+    pub has_lost_samples: bool,
 }
 
 /// A command line that is being put together.
@@ -114,6 +116,9 @@ impl BatchExport<'_> {
             Some(conditions) => command.add_conditions(conditions),
             None => command.add_flag("--ids", IDS_FILE),
         }
+        if self.has_lost_samples {
+            command.add_flag("--on-error", "skip");
+        }
         if view.shuffle {
             command.words.push("--shuffle".into());
         }
@@ -163,6 +168,9 @@ impl BatchExport<'_> {
             Some(conditions) => arguments.push(format!("where={}", strings(conditions))),
             None => arguments.push(format!("ids={}", string(IDS_FILE))),
         }
+        if self.has_lost_samples {
+            arguments.push(format!("on_error={}", string("skip")));
+        }
         arguments.push(format!("seed={}", self.view.seed));
         arguments
     }
@@ -186,6 +194,7 @@ fn what_users_named_stays_one_word() {
         recipe: "r",
         settings: &settings,
         conditions: Some(vec!["age>\"3\n".into()]),
+        has_lost_samples: false,
     };
     assert_eq!(
         shlex::split(&run.command(Some(1))).unwrap().join("|"),

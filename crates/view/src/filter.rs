@@ -40,6 +40,11 @@ pub fn joined(words: impl IntoIterator<Item = String>) -> String {
     Vec::from_iter(words.into_iter().map(quoted_if_needed)).join(" ")
 }
 
+/// `filter` with a condition that leaves out each of these samples.
+pub fn without_ids<'a>(filter: &str, ids: impl IntoIterator<Item = &'a String>) -> String {
+    joined(words(filter).into_iter().chain(ids.into_iter().map(|id| format!("id!={id}"))))
+}
+
 fn quoted_if_needed(word: String) -> String {
     if word.contains(|letter: char| letter.is_whitespace() || "\"'\\#".contains(letter)) {
         format!("\"{}\"", word.replace('\\', r"\\").replace('"', "\\\""))

@@ -144,8 +144,8 @@ fn fit_to_data(source: Source, users_choice: Memo<RecipeChoice>, is_wanted: Memo
     let suggestion = source.answer_to(
         move || if is_wanted.get() { Some(users_choice.read().name.clone()) } else { None },
         async move |name: Option<String>| {
-            let settings = source.ask(Lane::SAMPLES, SuggestSettings { recipe_name: name.clone() }).await;
-            Answered { question: name, answer: settings.unwrap_or_default() }
+            let fitted = source.ask(Lane::SAMPLES, SuggestSettings { recipe_name: name.clone() }).await;
+            Answered { question: name, answer: fitted.unwrap_or_default() }
         },
     );
     Memo::new(move |_| {
@@ -153,8 +153,9 @@ fn fit_to_data(source: Source, users_choice: Memo<RecipeChoice>, is_wanted: Memo
         let mut suggested = suggestion.get().filter(|suggestion| suggestion.question == choice.name)?.answer;
         // A recipe that has been rewritten has the suggestions in its text already.
         if choice.text.is_none() {
-            suggested.retain(|(key, _)| choice.settings.iter().all(|(users_key, _)| users_key != key));
-            choice.settings.splice(..0, suggested);
+            suggested.settings.retain(|(key, _)| choice.settings.iter().all(|(users_key, _)| users_key != key));
+            choice.settings.splice(..0, suggested.settings);
+            choice.text = suggested.text;
         }
         Some(choice)
     })

@@ -41,6 +41,8 @@ pub(crate) struct ThumbnailImage {
     pub(crate) upright: Option<ScanSlice>,
     /// For an example of a patient: the directions of the picture's right, of its bottom, and through it.
     pub(crate) example_orientation: Option<Orientation>,
+    /// Says which field the picture goes without, if one cannot be read.
+    pub(crate) warning: Option<String>,
 }
 
 /// A thumbnail, or why it could not be made.
@@ -103,6 +105,7 @@ impl Thumbnails {
             pixels,
             upright: reply.upright,
             example_orientation: reply.example_orientation,
+            warning: reply.warning,
         }))
     }
 

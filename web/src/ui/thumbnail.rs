@@ -22,8 +22,9 @@ impl ThumbnailState {
         self.0.read().is_none()
     }
 
+    /// Why there is no picture, or why it lacks one of the sample's fields.
     pub(super) fn error(self) -> Option<String> {
-        self.result()?.err()
+        self.result()?.map_or_else(Some, |image| image.warning.clone())
     }
 
     /// The letters for the edges of the thumbnail of an example, once that has loaded.

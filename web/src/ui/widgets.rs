@@ -197,7 +197,7 @@ pub(super) fn empty_filter_notice(app: App) -> impl IntoView {
         }
         Some(view! {
             <Notice title="No sample passes the filter">
-                <button class="button" on:click=move |_| app.view.write().filter.clear()>"Clear it"</button>
+                <button class="button" on:click=move |_| app.set_filter(String::new())>"Clear it"</button>
             </Notice>
         })
     }

@@ -31,11 +31,11 @@ impl Details {
         Self { description: description.into(), size_bytes, attributes: Map::new(), content, unreadable_array: None }
     }
 
-    /// The number that marks a missing value, by the conventions of netCDF.
-    pub fn missing_value(&self) -> Option<f64> {
-        let stated = ["_FillValue", "missing_value"].iter().find_map(|name| self.attributes.get(*name))?;
-        // It may be written as a list of one.
-        stated.get(0).unwrap_or(stated).as_f64()
+    /// The numbers that mark missing values, by the conventions of netCDF. Each attribute may have one or a list.
+    pub fn missing_values(&self) -> Vec<f64> {
+        let stated = ["_FillValue", "missing_value"].into_iter().filter_map(|name| self.attributes.get(name));
+        let values = stated.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+        values.filter_map(Value::as_f64).collect()
     }
 }
 

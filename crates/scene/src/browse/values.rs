@@ -51,9 +51,9 @@ fn cell_index(slice: &ArraySlice, row: u64, column: u64) -> Vec<u64> {
 
 pub(crate) async fn read_line(source: &OpenSource, request: &ReadLine) -> Result<Vec<LinePoint>> {
     let values = read_window(source, &request.slice, &(0..1), &request.span).await?;
-    let missing_value = source.node(&request.slice.address, NodeUse::Image)?.missing_value();
+    let missing_values = source.node(&request.slice.address, NodeUse::Image)?.missing_values();
     let point = |Extremes { min, max, non_finite, missing }| LinePoint { min, max, non_finite, missing };
-    Ok(envelope(&values, missing_value, MAX_LINE_POINTS).into_iter().map(point).collect())
+    Ok(envelope(&values, &missing_values, MAX_LINE_POINTS).into_iter().map(point).collect())
 }
 
 /// Reads some rows and columns of an array of numbers, or fails if that would decode too much of its file.

@@ -10,12 +10,14 @@ use patchlens_dataset::statistics::Tally;
 use patchlens_engine::internal::{ExampleIndex, ScheduledExample, SkipPolicy};
 use patchlens_formats::shape_text;
 use patchlens_protocol::request::MakeBatch;
-use patchlens_protocol::{BatchInfo, BatchJob, BatchPackaging, BatchRow, PatchJob, TensorInfo, TextOutput};
+use patchlens_protocol::{
+    BadSample, BatchCheck, BatchInfo, BatchJob, BatchPackaging, BatchRow, PatchJob, TensorInfo, TextOutput,
+};
 use patchlens_recipe::{Batch, Example, Recipe, RowWarning};
 use patchlens_view::size_text;
 use web_time::{Instant, SystemTime};
 
-use super::fetching_reader::{FetchingReader, fingerprint};
+use super::fetching_reader::{FetchingReader, fingerprint, without_location};
 use super::task::{ExampleTask, ReadCaching, milliseconds_since};
 use crate::failure::{Failure, Result};
 use crate::recipes;
@@ -49,9 +51,30 @@ impl ExampleIndexCache {
         {
             return Ok(cached.index.clone());
         }
-        let index = Rc::new(ExampleIndex::new(samples.dataset(), recipe, job.samples.clone(), SkipPolicy::Fail)?);
+        // A bad sample counts as one example, so that only its own batch fails.
+        let index = Rc::new(ExampleIndex::new(samples.dataset(), recipe, job.samples.clone(), SkipPolicy::LeaveOut)?);
         self.0.replace(Some(CachedIndex { key, index: index.clone() }));
         Ok(index)
+    }
+}
+
+/// The examples that one batch is to have.
+struct Schedule {
+    /// It is empty if the epoch has no such batch.
+    examples: Vec<ScheduledExample>,
+    batch_count: u64,
+}
+
+impl Schedule {
+    fn new(index: &ExampleIndex, job: &BatchJob) -> Self {
+        let order = index.epoch_order(job.seed, job.epoch, job.shuffle.into());
+        let batch_size = job.size as u64;
+        let first_position = job.number.saturating_mul(batch_size);
+        let positions = first_position..index.example_count().min(first_position.saturating_add(batch_size));
+        Self {
+            examples: positions.map(|position| order.at(position)).collect(),
+            batch_count: index.example_count().div_ceil(batch_size),
+        }
     }
 }
 
@@ -80,6 +103,31 @@ pub(crate) async fn export_example(samples: &Samples, job: &PatchJob) -> Result<
     collate_and_package(uncollated, BatchPackaging::Npz)
 }
 
+/// Finds the samples of a batch that are at fault. An error that is no sample's own, such as an outage, is returned.
+pub(crate) async fn check_batch(
+    samples: &Samples,
+    index_cache: &ExampleIndexCache,
+    job: &BatchJob,
+) -> Result<BatchCheck> {
+    let recipe = recipes::parse(samples, &job.recipe)?;
+    let index = index_cache.get_or_make(samples, &recipe, job)?;
+    let schedule = Schedule::new(&index, job);
+    let mut bad_samples: Vec<BadSample> = Vec::new();
+    for ScheduledExample { sample, address } in schedule.examples {
+        if bad_samples.iter().any(|bad| bad.sample == sample) {
+            continue;
+        }
+        let reader = FetchingReader::uncached(samples);
+        let Err(error) = reader.example(&recipe, samples.dataset(), sample, address).await else { continue };
+        if error.sample_at_fault().is_none() {
+            return Err(without_location(error));
+        }
+        let id = samples.dataset().entry(sample)?.id;
+        bad_samples.push(BadSample { sample, id, message: for_page(&without_location(error).0) });
+    }
+    Ok(BatchCheck { batch_count: schedule.batch_count, bad_samples })
+}
+
 pub(crate) async fn make_batch(
     samples: &Samples,
     index_cache: &ExampleIndexCache,
@@ -88,24 +136,20 @@ pub(crate) async fn make_batch(
     let job = &request.job;
     let recipe = recipes::parse(samples, &job.recipe)?;
     let index = index_cache.get_or_make(samples, &recipe, job)?;
-    let order = index.epoch_order(job.seed, job.epoch, job.shuffle.into());
-
-    let batch_size = job.size as u64;
-    let batch_count = index.example_count().div_ceil(batch_size);
-    if job.number >= batch_count {
+    let schedule = Schedule::new(&index, job);
+    let batch_count = schedule.batch_count;
+    let Some(first_sample) = schedule.examples.first().map(|first| first.sample) else {
         let number = job.number;
         return Err(Failure::new(format!("there is no batch {number}: the epoch has {batch_count}, counted from 0")));
-    }
-    let first_position = job.number * batch_size;
-    let end_position = index.example_count().min(first_position + batch_size);
+    };
 
     let started = Instant::now();
     let mut examples = Vec::new();
     let mut rows = Vec::new();
     let mut size_bytes = 0;
-    for position in first_position..end_position {
-        let ScheduledExample { sample, address } = order.at(position);
-        let example = FetchingReader::uncached(samples).example(&recipe, samples.dataset(), sample, address).await?;
+    for ScheduledExample { sample, address } in schedule.examples {
+        let reader = FetchingReader::uncached(samples);
+        let example = reader.example(&recipe, samples.dataset(), sample, address).await.map_err(without_location)?;
         size_bytes += example.tensors.values().map(|tensor| tensor.bytes().len()).sum::<usize>();
         if size_bytes > MAX_BATCH_BYTES {
             let limit = size_text(MAX_BATCH_BYTES as u64);
@@ -117,7 +161,6 @@ pub(crate) async fn make_batch(
         rows.push(BatchRow { sample, example: address.example });
     }
     let milliseconds = milliseconds_since(started);
-    let first_sample = order.at(first_position).sample;
     let uncollated = Uncollated { examples, rows, number: job.number, batch_count, milliseconds };
     let mut batch = collate_and_package(uncollated, request.packaging)?;
     if matches!(request.packaging, BatchPackaging::DescriptionOnly) {

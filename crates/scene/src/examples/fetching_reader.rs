@@ -73,28 +73,31 @@ impl<'a> FetchingReader<'a> {
         fingerprint((self.cached_as, &read.name, &read.selection))
     }
 
-    /// Makes the example that training would get.
+    /// Makes the example that training would get. The error says whose fault it is.
     pub(super) async fn example(
         &self,
         recipe: &Recipe,
         dataset: &dyn Dataset,
         sample: usize,
         address: Address,
-    ) -> Result<Example> {
-        let mut draw = self.complete(|| recipe.draw(dataset, sample, address, Purpose::Training, self, &Fresh)).await?;
+    ) -> patchlens_recipe::Result<Example> {
+        let id = dataset.entry(sample)?.id;
+        let blame = |error: Error| match error {
+            Error::Dataset(cause) if !cause.is_outage() => Error::Sample { id: id.clone(), cause: cause.message() },
+            other => other,
+        };
+        let drawing =
+            self.retry_while_pending(|| recipe.draw(dataset, sample, address, Purpose::Training, self, &Fresh));
+        let mut draw = drawing.await.unwrap_or_else(|error| Err(recipe_error(error))).map_err(blame)?;
         let wanted = draw.plan.inputs_of_outputs();
-        let inputs = self.complete(|| draw.take_inputs(&wanted, self, &Fresh)).await?;
-        Ok(recipe.compute(draw, inputs, None, &Fresh)?)
+        let reading = self.retry_while_pending(|| draw.take_inputs(&wanted, self, &Fresh));
+        let inputs = reading.await.unwrap_or_else(|error| Err(recipe_error(error))).map_err(blame)?;
+        recipe.compute(draw, inputs, None, &Fresh)
     }
 
     /// Repeats `attempt`, which reads through this reader, until it has all its bytes.
     pub(super) async fn complete<T>(&self, attempt: impl FnMut() -> patchlens_recipe::Result<T>) -> Result<T> {
-        match self.retry_while_pending(attempt).await? {
-            Ok(value) => Ok(value),
-            // The page shows the step, so the error's location in the recipe's file would only be noise.
-            Err(Error::Document(mistake) | Error::Misfit { mistake, .. }) => Err(Failure(mistake.message)),
-            Err(other) => Err(other.into()),
-        }
+        self.retry_while_pending(attempt).await?.map_err(without_location)
     }
 
     /// As [`Self::complete`], but returns two nested results. The outer error is from fetching, and the inner error is
@@ -102,7 +105,7 @@ impl<'a> FetchingReader<'a> {
     pub(super) async fn retry_while_pending<T>(
         &self,
         mut attempt: impl FnMut() -> patchlens_recipe::Result<T>,
-    ) -> Result<patchlens_recipe::Result<T>> {
+    ) -> patchlens_formats::Result<patchlens_recipe::Result<T>> {
         loop {
             match attempt() {
                 Err(Error::Pending) => self.fetch_missing().await?,
@@ -111,12 +114,12 @@ impl<'a> FetchingReader<'a> {
         }
     }
 
-    async fn fetch_missing(&self) -> Result<()> {
+    async fn fetch_missing(&self) -> patchlens_formats::Result<()> {
         let missing = self.missing.take();
         let fetched = fetch(self.fetcher, &missing).await?;
         // Bytes that are still missing after a fetch would be requested again forever, so report them as an error.
         if let Some(extent) = self.fetcher.look_up(&mut missing.iter()).missing.first() {
-            return Err(patchlens_formats::Error::truncated(extent.blob.name(), extent.range.end).into());
+            return Err(patchlens_formats::Error::truncated(extent.blob.name(), extent.range.end));
         }
         self.pin(fetched);
         Ok(())
@@ -135,6 +138,14 @@ impl<'a> FetchingReader<'a> {
         self.pin(pinned);
         self.missing.replace(missing);
         if is_ready { Ok(()) } else { Err(Error::Pending) }
+    }
+}
+
+/// The page shows the step that an error is about, so its location in the recipe's file would only be noise.
+pub(super) fn without_location(error: Error) -> Failure {
+    match error {
+        Error::Document(mistake) | Error::Misfit { mistake, .. } => Failure(mistake.message),
+        other => other.into(),
     }
 }
 

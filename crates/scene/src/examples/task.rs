@@ -9,7 +9,7 @@ use patchlens_protocol::{InspectedStep, PatchJob, StepSide};
 use patchlens_recipe::{Address, Draw, Example, FieldRead, InspectionPoint, Observation, Patch, Purpose, Recipe};
 use web_time::Instant;
 
-use super::fetching_reader::FetchingReader;
+use super::fetching_reader::{FetchingReader, without_location};
 use crate::failure::Result;
 use crate::recipes;
 use crate::samples::Samples;
@@ -80,7 +80,10 @@ impl<'a> ExampleTask<'a> {
 
     /// Makes the example as training would get it.
     pub(super) async fn example(&self) -> Result<Example> {
-        self.reader.example(&self.recipe, self.samples.dataset(), self.job.sample, self.address).await
+        self.reader
+            .example(&self.recipe, self.samples.dataset(), self.job.sample, self.address)
+            .await
+            .map_err(without_location)
     }
 
     pub(super) async fn observe(&self) -> Result<Observation> {

@@ -16,6 +16,7 @@ use crate::examples::{ExampleTask, ReadCaching};
 use crate::failure::Result;
 use crate::response::WithBuffers;
 use crate::samples::Samples;
+use crate::samples::unreadable::{UnreadableField, checked_field};
 
 /// A bag is a list of feature vectors with their coordinates. If its features exceed this size, only the coordinates
 /// are drawn.
@@ -64,11 +65,9 @@ struct ThumbnailSource {
 }
 
 impl ThumbnailSource {
-    /// Returns `None` if `name` is `None`, or the sample lacks that field.
-    fn open(samples: &Samples, sample: usize, name: Option<&str>) -> Result<Option<Self>> {
-        let Some(name) = name else { return Ok(None) };
-        let Some(field) = samples.dataset().field(sample, name)? else { return Ok(None) };
-        field.check()?;
+    /// Returns `None` if the sample lacks the field.
+    fn open(samples: &Samples, sample: usize, name: &str) -> patchlens_dataset::Result<Option<Self>> {
+        let Some(field) = checked_field(samples.dataset(), sample, name)? else { return Ok(None) };
         let layer = Layer::all(name, &field, &[]).remove(0);
         let packed = samples.store().map(|store| store.thumbnail(sample, name)).transpose()?;
         Ok(Some(Self { layer, packed }))
@@ -100,7 +99,7 @@ impl ThumbnailSource {
 
     /// The stored thumbnail, or else one that is read now. Returns `None` if the field's shape differs from that of
     /// `slice`, or if reading a slice would cost too much.
-    async fn thumbnail(&self, samples: &Samples, slice: MiddleSlice) -> Result<Option<Thumbnail>> {
+    async fn thumbnail(&self, samples: &Samples, slice: MiddleSlice) -> patchlens_dataset::Result<Option<Thumbnail>> {
         if self.layer.shape() != slice.volume_shape {
             return Ok(None);
         }
@@ -148,33 +147,65 @@ fn turned(picture: &RgbaPicture, plane: Plane) -> RgbaPicture {
     RgbaPicture { width: columns.len(), pixels: pixels.collect() }
 }
 
-/// Returns `None` if the sample has no image, depth or labels.
+/// Collects the pictures of a sample's fields, all at one slice.
+struct FieldPictures<'a> {
+    samples: &'a Samples,
+    sample: usize,
+    convention: Convention,
+    /// The first field that can be read decides this and the caption.
+    slice: Option<MiddleSlice>,
+    caption: Option<String>,
+    first_unreadable: Option<UnreadableField>,
+}
+
+impl FieldPictures<'_> {
+    /// The picture of the first of `names` that the sample has, and that can be read.
+    async fn first_of(&mut self, names: impl Iterator<Item = &str>) -> Result<Option<Thumbnail>> {
+        for name in names {
+            let drawn = match ThumbnailSource::open(self.samples, self.sample, name) {
+                Ok(Some(source)) => self.draw(&source).await,
+                Ok(None) => continue,
+                Err(error) => Err(error),
+            };
+            match drawn {
+                Ok(thumbnail) => return Ok(thumbnail),
+                Err(error) => {
+                    self.first_unreadable.get_or_insert(UnreadableField::new(name, error)?);
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    async fn draw(&mut self, source: &ThumbnailSource) -> patchlens_dataset::Result<Option<Thumbnail>> {
+        let slice = self.slice.unwrap_or_else(|| source.slice(self.convention));
+        let thumbnail = source.thumbnail(self.samples, slice).await?;
+        self.slice = Some(slice);
+        self.caption.get_or_insert_with(|| source.caption());
+        Ok(thumbnail)
+    }
+}
+
+/// Returns `None` if the sample has no image, depth or labels, and fails only if none of them can be read.
 async fn of_spatial_fields(
     samples: &Samples,
     sample: usize,
     convention: Convention,
 ) -> Result<Option<WithBuffers<ThumbnailInfo>>> {
-    let image_name = samples.first_field_name(Role::Image).or(samples.first_field_name(Role::Depth));
-    let labels_name = samples.first_field_name(Role::Labels);
-    // The first field that the sample has decides the slice.
-    let mut shared_slice = None;
-    let mut caption = None;
-    let mut image = None;
-    let mut labels = None;
-    for (name, thumbnail) in [(image_name, &mut image), (labels_name, &mut labels)] {
-        if let Some(source) = ThumbnailSource::open(samples, sample, name)? {
-            let slice = *shared_slice.get_or_insert_with(|| source.slice(convention));
-            caption.get_or_insert_with(|| source.caption());
-            *thumbnail = source.thumbnail(samples, slice).await?;
-        }
-    }
-    let Some(slice) = shared_slice else { return Ok(None) };
+    let mut pictures = FieldPictures { samples, sample, convention, slice: None, caption: None, first_unreadable: None };
+    let image = pictures.first_of(samples.field_names(Role::Image).chain(samples.field_names(Role::Depth))).await?;
+    // Other labels would have the same colours with other meanings, so they do not stand in for the first.
+    let labels = pictures.first_of(samples.field_names(Role::Labels).take(1)).await?;
+    let Some(slice) = pictures.slice else {
+        return pictures.first_unreadable.map_or(Ok(None), |field| Err(field.into()));
+    };
     let mut picture = Thumbnail::compose(image, labels, label_colour);
     if let Some(ScanSlice { normal, orientation }) = slice.upright {
         picture = picture.map(|picture| turned(&picture, Plane::of_scan(normal, orientation, convention)));
     }
-    let mut thumbnail = reply(caption.unwrap_or_default(), picture);
+    let mut thumbnail = reply(pictures.caption.unwrap_or_default(), picture);
     thumbnail.reply.upright = slice.upright;
+    thumbnail.reply.warning = pictures.first_unreadable.as_ref().map(UnreadableField::text);
     Ok(Some(thumbnail))
 }
 

@@ -9,41 +9,71 @@ use patchlens_protocol::{ArraySlice, Subject};
 
 use crate::failure::Result;
 use crate::open_source::{NodeUse, OpenSource};
+use crate::samples::unreadable::{UnreadableField, checked_field};
 
 /// A subject's layers, in the order by which requests number them. A subject is a sample, or an array of the Files tab.
-/// If any layer cannot be opened the call fails, so that the user sees that layer's error.
+/// A sample's fields that cannot be opened are left out, unless it has no others. See [`unreadable_fields`].
 pub(super) async fn layers(source: &OpenSource, subject: &Subject) -> Result<Rc<[Layer]>> {
     if let Some(layers) = source.scenes.borrow_mut().get(subject) {
         return Ok(layers.clone());
     }
     let layers = match subject {
-        Subject::Sample { number, time } => of_sample(source.samples().await?.dataset(), *number, *time)?,
+        Subject::Sample { number, time } => {
+            SampleLayers::open(source.samples().await?.dataset(), *number, *time)?.into_layers()?
+        }
         Subject::Array { image, labels } => of_arrays(source, image, labels.as_ref())?,
     };
     // Another request may have opened the same scene while this one waited, and both should share its cached chunks.
     Ok(source.scenes.borrow_mut().get_or_insert(subject.clone(), || layers.into()).clone())
 }
 
-fn of_sample(dataset: &dyn Dataset, sample: usize, time: u64) -> Result<Vec<Layer>> {
-    let mut layers = Vec::new();
-    for (name, meaning) in &dataset.schema().fields {
-        if meaning.role.is_spatial()
-            && let Some(field) = dataset.field(sample, name)?
-        {
-            field.check()?;
-            // A layer uses its index only on axes that are neither space nor channels, which leaves time.
-            let fixed_index = vec![time; field.geometry.axes.len()];
-            layers.extend(Layer::all(name, &field, &fixed_index));
+/// A message on each spatial field that a sample's layers leave out. There is none if it has no layers, as its scene then
+/// fails with the message.
+pub(crate) fn unreadable_fields(dataset: &dyn Dataset, sample: usize) -> Result<Vec<String>> {
+    let SampleLayers { layers, unreadable } = SampleLayers::open(dataset, sample, 0)?;
+    if layers.is_empty() {
+        return Ok(Vec::new());
+    }
+    Ok(unreadable.iter().map(UnreadableField::text).collect())
+}
+
+/// A sample's spatial fields.
+#[derive(Default)]
+struct SampleLayers {
+    layers: Vec<Layer>,
+    unreadable: Vec<UnreadableField>,
+}
+
+impl SampleLayers {
+    fn open(dataset: &dyn Dataset, sample: usize, time: u64) -> Result<Self> {
+        let mut opened = Self::default();
+        for (name, _) in dataset.schema().fields.iter().filter(|(_, meaning)| meaning.role.is_spatial()) {
+            match checked_field(dataset, sample, name) {
+                Ok(Some(field)) => {
+                    // A layer uses its index only on axes that are neither space nor channels, which leaves time.
+                    let fixed_index = vec![time; field.geometry.axes.len()];
+                    opened.layers.extend(Layer::all(name, &field, &fixed_index));
+                }
+                Ok(None) => {}
+                Err(error) => opened.unreadable.push(UnreadableField::new(name, error)?),
+            }
+        }
+        Ok(opened)
+    }
+
+    fn into_layers(self) -> Result<Vec<Layer>> {
+        match self.unreadable.into_iter().next() {
+            Some(first) if self.layers.is_empty() => Err(first.into()),
+            _ => Ok(self.layers),
         }
     }
-    Ok(layers)
 }
 
 fn of_arrays(source: &OpenSource, image: &ArraySlice, labels: Option<&ArraySlice>) -> Result<Vec<Layer>> {
     let numbers = source.numbers(&image.address, NodeUse::Image)?;
-    let mut image_field = raw_field(&numbers, &image.axes, Role::Image);
-    image_field.meaning.invalid = source.node(&image.address, NodeUse::Image)?.missing_value();
+    let image_field = raw_field(&numbers, &image.axes, Role::Image);
     let mut image_layer = Layer::new(array_name(&image.address), &image_field, &image.index);
+    image_layer.missing_values = source.node(&image.address, NodeUse::Image)?.missing_values();
     image_layer.world = raw_world(&numbers, &image.axes, &image.index);
     let Some(labels) = labels else { return Ok(vec![image_layer]) };
 

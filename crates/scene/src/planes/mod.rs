@@ -12,6 +12,7 @@ mod statistics;
 mod voxels;
 
 pub(crate) use describe::describe_scene;
+pub(crate) use layers::unreadable_fields;
 pub(crate) use speed_warning::storage_text;
 pub(crate) use statistics::{PackedSample, layer_statistics};
 pub(crate) use voxels::{load_bricks, load_volume, probe_voxel};

@@ -53,7 +53,11 @@ pub(crate) async fn layer_statistics(
             parts.push(part);
         }
     };
-    read_each(fetcher, &reads, &mut keep_if_read).await?;
+    if let Err(error) = read_each(fetcher, &reads, &mut keep_if_read).await
+        && error.is_outage()
+    {
+        return Err(error.into());
+    }
     let is_complete = is_complete && parts.len() == reads.len();
     let SampledStatistics { statistics, voxels } = layer.statistics(parts);
     Ok(LayerStatistics { statistics, voxels, is_complete })

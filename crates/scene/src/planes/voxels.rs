@@ -3,13 +3,14 @@
 
 use std::collections::BTreeMap;
 
+use futures::future::join_all;
 use patchlens_compute::Tensor;
 use patchlens_display::{DrawnChannels, VolumeVoxels, display_id, volume_voxels};
 use patchlens_protocol::request::{LoadBricks, LoadVolume, ProbeVoxel};
 use patchlens_protocol::{COLOUR_CHANNEL, Fact, LoadedBricks, MAX_LISTED_CLASSES, ProbedLayer, VolumeInfo};
 
 use super::layers::layers;
-use crate::array_reads::{read_all, read_brick, read_bricks};
+use crate::array_reads::{read_brick, read_bricks, read_one};
 use crate::failure::Result;
 use crate::open_source::OpenSource;
 use crate::response::{Buffer, WithBuffers};
@@ -51,15 +52,24 @@ pub(crate) async fn load_volume(source: &OpenSource, request: &LoadVolume) -> Re
     let mut shape = None;
     let mut image = None;
     let mut labels = None;
+    let mut damage = None;
     for (chosen, values) in [(request.image_layer, &mut image), (request.labels_layer, &mut labels)] {
         let Some(number) = chosen else { continue };
         let layer = &layers[number];
         let channel = if layer.is_labels() { 0 } else { request.channel };
         let Some(brick) = layer.volume_brick(channel) else { return Ok(WithBuffers::none(None)) };
-        shape.get_or_insert(brick.shape);
-        *values = read_brick(&*source.fetcher, brick).await?.finish();
+        let brick_shape = brick.shape;
+        match read_brick(&*source.fetcher, brick).await {
+            Ok(brick) => {
+                shape.get_or_insert(brick_shape);
+                *values = brick.finish();
+            }
+            Err(error) if error.is_outage() => return Err(error.into()),
+            Err(error) => damage = Some(error),
+        }
     }
-    let Some(shape) = shape else { return Ok(WithBuffers::none(None)) };
+    // A damaged layer does not hide the other. The slices that need it name the error.
+    let Some(shape) = shape else { return damage.map_or(Ok(WithBuffers::none(None)), |error| Err(error.into())) };
     let VolumeVoxels { texture, ids } = volume_voxels(shape, image.as_ref(), request.range, labels.as_ref());
     let buffers = vec![Buffer::Bytes(texture), Buffer::Tensor(Tensor::from_values(&[ids.len()], &ids))];
     Ok(WithBuffers { reply: Some(VolumeInfo { shape }), buffers })
@@ -76,11 +86,17 @@ pub(crate) async fn probe_voxel(source: &OpenSource, request: &ProbeVoxel) -> Re
         probes.push((if is_narrowed { layer.narrowed_to(*channel) } else { layer.clone() }, channel_name));
     }
     probes.retain(|(layer, _)| layer.probe(request.voxel).is_some());
-    let reads: Vec<_> = probes.iter().filter_map(|(layer, _)| layer.probe(request.voxel)).collect();
-    let all_values = read_all(&*source.fetcher, &reads).await?;
-    let facts = probes.iter().zip(all_values).map(|((layer, channel_name), values)| match channel_name {
-        Some(name) => Fact::new(name, values.format(0)),
-        None => Fact::new(&layer.name, layer.probe_text(values)),
-    });
-    Ok(facts.collect())
+    let reads = probes.iter().filter_map(|(layer, _)| layer.probe(request.voxel));
+    let all_values = join_all(reads.map(|read| read_one(&*source.fetcher, read))).await;
+    let mut facts = Vec::new();
+    for ((layer, channel_name), values) in probes.iter().zip(all_values) {
+        let text = match values {
+            Ok(values) if channel_name.is_some() => values.format(0),
+            Ok(values) => layer.probe_text(values),
+            Err(error) if error.is_outage() => return Err(error.into()),
+            Err(_) => "unreadable".into(),
+        };
+        facts.push(Fact::new(channel_name.as_ref().unwrap_or(&layer.name), text));
+    }
+    Ok(facts)
 }

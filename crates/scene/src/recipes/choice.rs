@@ -1,19 +1,14 @@
 //! Turns the page's [`RecipeChoice`], which is a starting text with settings over it, into a text or a parsed recipe.
 
-use patchlens_compute::DType;
 use patchlens_dataset::document::Document;
-use patchlens_dataset::{Field, Role};
 use patchlens_protocol::{Mistake, RecipeChoice, Settings};
 use patchlens_recipe::edit::{Editor, step_at};
 use patchlens_recipe::{Error, Recipe, Setting};
 
+use super::starting_recipe::starting_recipe;
 use crate::failure::{Failure, Result};
 use crate::samples::Samples;
 use crate::wording::for_page;
-
-/// The built-in recipes that a dataset starts with if its layout names none.
-pub(super) const VOLUME_RECIPE: &str = "volume-patches";
-pub(super) const PHOTO_RECIPE: &str = "image-batches";
 
 /// The chosen recipe, with its settings applied.
 pub(crate) fn parse(samples: &Samples, choice: &RecipeChoice) -> Result<Recipe> {
@@ -26,7 +21,7 @@ pub(super) fn document(samples: &Samples, choice: &RecipeChoice) -> Result<Docum
     let start = match (&choice.name, &samples.session.recipe) {
         (Some(name), _) => built_in(name)?,
         (None, Some(given)) => Document::new(&given.name, &given.text),
-        (None, None) => built_in(default_recipe_name(samples))?,
+        (None, None) => built_in(starting_recipe(samples))?,
     };
     Ok(match &choice.text {
         Some(rewritten) => Document::new(&start.name, rewritten),
@@ -36,25 +31,6 @@ pub(super) fn document(samples: &Samples, choice: &RecipeChoice) -> Result<Docum
 
 fn built_in(name: &str) -> Result<Document> {
     Recipe::built_in(name).ok_or_else(|| Failure::new(format!("there is no recipe called {name}")))
-}
-
-/// The recipe that the layout names, unless that is for photos and the images are volumes. If the layout names none,
-/// the first image decides.
-fn default_recipe_name(samples: &Samples) -> &str {
-    let image = samples.first_field_name(Role::Image).and_then(|name| samples.first_readable(name));
-    let image = image.as_ref().map(|image| &*image.field);
-    let is_volume = image.is_some_and(|image| image.spatial_shape().len() > 2);
-    let has_labels = samples.first_field_name(Role::Labels).is_some();
-    match samples.opened.suggested_recipe() {
-        Some(PHOTO_RECIPE) | None if is_volume => VOLUME_RECIPE,
-        Some(name) => name,
-        None if image.is_some_and(is_photo) && !has_labels => PHOTO_RECIPE,
-        None => VOLUME_RECIPE,
-    }
-}
-
-fn is_photo(image: &Field) -> bool {
-    image.picture.is_some() || (image.channels() == 3 && image.info().dtype == DType::Uint8)
 }
 
 pub(super) fn typed_settings(settings: &Settings) -> Vec<Setting> {

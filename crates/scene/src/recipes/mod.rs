@@ -3,6 +3,7 @@
 mod choice;
 mod edits;
 mod form;
+mod starting_recipe;
 mod suggested_settings;
 
 pub(crate) use choice::{mistake, parse, with_settings_written};

@@ -1,15 +1,18 @@
-//! Suggests settings for a built-in recipe. A recipe's defaults suit one particular dataset. The suggested settings
-//! make it show something useful for the first sample of any other dataset.
+//! Fits a built-in recipe to a dataset. A recipe's defaults suit one particular dataset. The suggested settings take
+//! their sizes from the first sample of any other, and allow for samples that differ from that one.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use patchlens_dataset::statistics::Statistics;
 use patchlens_dataset::{Field, Role};
 use patchlens_display::Layer;
 use patchlens_protocol::{RecipeChoice, Settings};
-use patchlens_recipe::Recipe;
+use patchlens_recipe::edit::Editor;
+use patchlens_recipe::{Declaration, Recipe};
 
-use super::choice::{PHOTO_RECIPE, VOLUME_RECIPE, document, parse};
+use super::choice::{document, parse};
+use super::starting_recipe::{PHOTO_RECIPE, VOLUME_RECIPE};
 use crate::failure::Result;
 use crate::planes::{PackedSample, layer_statistics};
 use crate::samples::{FieldOfSample, Samples};
@@ -17,30 +20,83 @@ use crate::samples::{FieldOfSample, Samples};
 /// A suggested patch is half as long as its volume on each axis, within these limits where the volume allows.
 const PATCH_SIDES: RangeInclusive<u64> = 32..=128;
 
-/// `recipe_name` is a built-in recipe's, or `None` for the recipe that the source starts with.
-pub(crate) async fn suggest_settings(samples: &Samples, recipe_name: Option<String>) -> Result<Settings> {
-    let is_users_own = recipe_name.is_none() && samples.session.recipe.is_some();
-    if is_users_own {
-        return Ok(Settings::new());
-    }
-    let choice = RecipeChoice { name: recipe_name, ..RecipeChoice::default() };
-    let mut settings = field_settings(samples, &choice);
+/// The most images that are compared with the first. On a server, each takes a request.
+const MAX_COMPARED_IMAGES: usize = 8;
 
-    let Some(image_name) = samples.first_field_name(Role::Image) else { return Ok(settings) };
-    let Some(FieldOfSample { sample, field: image }) = samples.first_readable(image_name) else { return Ok(settings) };
+/// An image with a value this low may be in Hounsfield units, in which zero is water and not background.
+const HOUNSFIELD_EVIDENCE: f64 = -50.0;
+
+/// `recipe_name` is a built-in recipe's, or `None` for the recipe that the source starts with. The result has a text
+/// only if the recipe needs another step.
+pub(crate) async fn suggest_settings(samples: &Samples, recipe_name: Option<String>) -> Result<RecipeChoice> {
+    let is_users_own = recipe_name.is_none() && samples.session.recipe.is_some();
+    let mut choice = RecipeChoice { name: recipe_name, ..RecipeChoice::default() };
+    if is_users_own {
+        return Ok(choice);
+    }
+    choice.settings = field_settings(samples, &choice);
+
+    let Some(image_name) = samples.first_field_name(Role::Image) else { return Ok(choice) };
+    let Some(FieldOfSample { sample, field: image }) = samples.first_readable(image_name) else { return Ok(choice) };
     let recipe = parse(samples, &choice)?;
     match &*document(samples, &choice)?.name {
-        PHOTO_RECIPE => add_photo_settings(&mut settings, &recipe, &image),
+        PHOTO_RECIPE => add_photo_settings(&mut choice.settings, &recipe, &image),
         VOLUME_RECIPE => {
             let packed = samples.store().map(|store| PackedSample { store, sample });
             let layer = Layer::new(image_name, &image, &[]);
             // If the image cannot be read, the planes say so.
             let measured = layer_statistics(&*samples.fetcher, &layer, packed, None).await.unwrap_or_default();
-            add_volume_settings(&mut settings, &recipe, &image, &measured.statistics);
+            let others = ComparedImages::open(samples, image_name);
+            add_patch_settings(&mut choice.settings, &image, &others, &measured.statistics);
+            add_clip_setting(&mut choice.settings, &recipe, &measured.statistics);
+            if others.may_mix_modes_with(&image) {
+                choice.text = Some(text_with_rgb_step(samples, &choice)?);
+            }
         }
         _ => {}
     }
-    Ok(settings)
+    Ok(choice)
+}
+
+/// The images of a few samples that are spread over the dataset, without those that cannot be opened.
+struct ComparedImages {
+    images: Vec<Arc<Field>>,
+    /// Whether every sample was looked at.
+    is_complete: bool,
+}
+
+impl ComparedImages {
+    fn open(samples: &Samples, name: &str) -> Self {
+        let dataset = samples.dataset();
+        let count = dataset.sample_count();
+        let spread = (0..count).step_by(count.div_ceil(MAX_COMPARED_IMAGES).max(1));
+        let images = spread.filter_map(|sample| dataset.field(sample, name).ok().flatten()).collect();
+        Self { images, is_complete: count <= MAX_COMPARED_IMAGES }
+    }
+
+    /// Whether a patch of `shape` is known to fit every sample.
+    fn all_hold(&self, shape: &[u64]) -> bool {
+        let holds = |image: &Arc<Field>| image.spatial_shape().iter().zip(shape).all(|(len, side)| len >= side);
+        self.is_complete && self.images.iter().all(holds)
+    }
+
+    /// Whether `first` is a flat image file, and others may be grey where it is in colour, or have alpha where it has
+    /// none. Most large sets of photos have a few such files, and converting the rest to RGB changes nothing.
+    fn may_mix_modes_with(&self, first: &Field) -> bool {
+        let is_flat_picture = |image: &Field| image.picture.is_some() && image.spatial_shape().len() == 2;
+        let has_other_mode = self.images.iter().any(|image| image.channels() != first.channels());
+        is_flat_picture(first)
+            && first.channels() <= 4
+            && (has_other_mode || (!self.is_complete && first.channels() == 3))
+    }
+}
+
+/// The recipe's text with a first step that gives every image three channels, so that they can be stacked.
+fn text_with_rgb_step(samples: &Samples, choice: &RecipeChoice) -> Result<String> {
+    let rgb = Declaration::all().find(|declaration| declaration.op == "rgb").expect("it is a built-in step");
+    let mut editor = Editor::new(&document(samples, choice)?)?;
+    editor.add(rgb, Some(0), "image", "");
+    Ok(editor.finish().text.to_string())
 }
 
 /// Picks a field for the recipe's `image` and for its `mask` where the choice is ambiguous. If several fields have the
@@ -71,15 +127,26 @@ fn add_photo_settings(settings: &mut Settings, recipe: &Recipe, image: &Field) {
     }
 }
 
-/// Makes the patch fit the volume, at a random position. Turns clipping off, unless it trims just the brightest values.
-fn add_volume_settings(settings: &mut Settings, recipe: &Recipe, image: &Field, statistics: &Statistics) {
-    let patch_side = |&len: &u64| (len / 2).clamp(*PATCH_SIDES.start(), *PATCH_SIDES.end()).min(len).to_string();
-    let sides: Vec<String> = image.spatial_shape().iter().map(patch_side).collect();
-    settings.push(("shape".into(), sides.join(",")));
+/// Makes the patch fit the first volume, at a random position, and pads any volume that is smaller.
+fn add_patch_settings(settings: &mut Settings, image: &Field, others: &ComparedImages, statistics: &Statistics) {
+    let patch_side = |&len: &u64| (len / 2).clamp(*PATCH_SIDES.start(), *PATCH_SIDES.end()).min(len);
+    let shape: Vec<u64> = image.spatial_shape().iter().map(patch_side).collect();
+    settings.push(("shape".into(), Vec::from_iter(shape.iter().map(u64::to_string)).join(",")));
     settings.push(("position".into(), "uniform".into()));
+    if !others.all_hold(&shape) {
+        settings.push(("pad".into(), "true".into()));
+        if statistics.min <= HOUNSFIELD_EVIDENCE && !others.may_mix_modes_with(image) {
+            settings.push(("1.value".into(), "min".into()));
+        }
+    }
+}
 
-    let sensible_clips = statistics.window[1] / 2.0..statistics.max;
-    if numeric_param(recipe, "clip").is_some_and(|clip| !sensible_clips.contains(&clip)) {
+/// Turns clipping off, unless it trims just the brightest values. In a volume that is nearly all background, the window
+/// ends at zero or below, and says nothing of those.
+fn add_clip_setting(settings: &mut Settings, recipe: &Recipe, statistics: &Statistics) {
+    let window_top = statistics.window[1];
+    let is_sensible = |clip: f64| window_top > 0.0 && (window_top / 2.0..statistics.max).contains(&clip);
+    if numeric_param(recipe, "clip").is_some_and(|clip| !is_sensible(clip)) {
         settings.push(("clip".into(), "inf".into()));
     }
 }

@@ -10,6 +10,7 @@ use patchlens_view::gallery::Sort;
 
 use super::open::Samples;
 use crate::failure::Result;
+use crate::wording::for_page;
 
 /// An array with more values than this is shown by its shape alone.
 pub(crate) const MAX_SHOWN_VALUES: usize = 512;
@@ -49,7 +50,7 @@ pub(crate) fn facts(samples: &Samples, sample: usize) -> Result<Vec<Fact>> {
     }
     for name in samples.field_names(Role::Array) {
         if let Ok(Some(field)) = dataset.field(sample, name) {
-            facts.push(Fact::new(name, array_text(&field)?));
+            facts.push(Fact::new(name, array_text(&field).unwrap_or_else(|failure| for_page(&failure.0))));
         }
     }
     for (name, _) in dataset.schema().fields.iter().filter(|(_, meaning)| meaning.role.is_spatial()) {

@@ -5,5 +5,6 @@ pub(crate) mod classes;
 pub(crate) mod health;
 pub(crate) mod listing;
 mod open;
+pub(crate) mod unreadable;
 
 pub(crate) use open::{FieldOfSample, Samples};

@@ -22,7 +22,7 @@ use crate::read_cache::ReadCache;
 const SEGMENTS_AHEAD: usize = 128;
 
 /// How many samples are tried in the search for a field that opens.
-const TRIED_SAMPLES: usize = 3;
+const TRIED_SAMPLES: usize = 16;
 
 /// An open dataset.
 pub(crate) struct Samples {

@@ -78,9 +78,9 @@ fn an_added_step_takes_the_field_of_the_one_before_it() {
 #[test]
 fn a_built_in_recipe_is_fitted_to_the_volume_and_a_users_own_is_not() {
     // These volumes are 70×66×9, and the recipe's clip at 0.01 lies among their brightest values.
-    let settings = Viewer::of_fixture("volumes").ask(SuggestSettings { recipe_name: None });
+    let settings = Viewer::of_fixture("volumes").ask(SuggestSettings { recipe_name: None }).settings;
     assert_eq!(settings, [("shape".into(), "35,33,9".into()), ("position".into(), "uniform".into())]);
-    assert_eq!(Viewer::of_files().ask(SuggestSettings { recipe_name: None }), []);
+    assert_eq!(Viewer::of_files().ask(SuggestSettings { recipe_name: None }), RecipeChoice::default());
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! The Batch tab: one collated batch as the model gets it, and beside that the controls that choose the batch.
 
 mod contents;
+mod failure;
 mod selection;
 
 use std::sync::Arc;
 
 use contents::batch_contents;
+use failure::{BatchFailure, failure_notice};
 use leptos::prelude::*;
 use patchlens_protocol::request::MakeBatch;
 use patchlens_protocol::{BatchJob, BatchPackaging, Catalogue};
@@ -13,9 +15,7 @@ use patchlens_view::count_text;
 use patchlens_view::link::MAX_BATCH_SIZE;
 use selection::Selection;
 
-use super::widgets::{
-    Failure, Waiting, empty_filter_notice, filter_box, loading_state, number_field, seed_and_epoch_fields,
-};
+use super::widgets::{Waiting, empty_filter_notice, filter_box, loading_state, number_field, seed_and_epoch_fields};
 use crate::state::App;
 use crate::state::answers::{Answered, Attempt};
 use crate::workers::Lane;
@@ -31,8 +31,11 @@ pub(super) fn BatchTab(app: App, catalogue: Arc<Catalogue>) -> impl IntoView {
         move || attempt.get(),
         async move |Attempt { question: job, .. }: Attempt<Arc<BatchJob>>| {
             let request = MakeBatch { job: (*job).clone(), packaging: BatchPackaging::DescriptionOnly };
-            let info = source.ask(Lane::FILES, request).await;
-            Answered { question: job, answer: info.map(Arc::new) }
+            let answer = match source.ask(Lane::FILES, request).await {
+                Ok(info) => Ok(Arc::new(info)),
+                Err(message) => Err(BatchFailure::examine(source, &job, message).await),
+            };
+            Answered { question: job, answer }
         },
     );
     let is_stale = move || {
@@ -42,7 +45,10 @@ pub(super) fn BatchTab(app: App, catalogue: Arc<Catalogue>) -> impl IntoView {
             None => is_job_loading,
         }
     };
-    let batch_count = Signal::derive(move || Some(latest.get()?.answer.ok()?.batch_count));
+    let batch_count = Signal::derive(move || match latest.get()?.answer {
+        Ok(info) => Some(info.batch_count),
+        Err(failure) => failure.batch_count(),
+    });
     let shown = Signal::derive(move || {
         let Answered { question, answer } = latest.get()?;
         if attempt.get()?.question == question { Some(Answered { question, answer: answer.ok()? }) } else { None }
@@ -53,9 +59,7 @@ pub(super) fn BatchTab(app: App, catalogue: Arc<Catalogue>) -> impl IntoView {
     let contents = move || match latest.get() {
         _ if app.samples.none_pass() => empty_filter_notice(app).into_any(),
         None => view! { <Waiting text="Making the batch…" /> }.into_any(),
-        Some(Answered { answer: Err(message), .. }) => {
-            view! { <Failure source title="This batch cannot be made" message /> }.into_any()
-        }
+        Some(Answered { answer: Err(failure), .. }) => failure_notice(app, failure).into_any(),
         Some(Answered { question: job, answer: Ok(info) }) => {
             batch_contents(app, &catalogue, &job, &info, selection).into_any()
         }
@@ -72,7 +76,7 @@ pub(super) fn BatchTab(app: App, catalogue: Arc<Catalogue>) -> impl IntoView {
     }
 }
 
-/// `batch_count` is how many batches the epoch has, once one has been made.
+/// `batch_count` is how many batches the epoch has, once one has been tried.
 fn batch_controls(app: App, batch_count: Signal<Option<u64>>) -> impl IntoView {
     let count_label = move || batch_count.get().map(|count| format!("of {}", count_text(count)));
     let size = move || app.view.read().batch_size.to_string();
@@ -101,7 +105,7 @@ fn batch_controls(app: App, batch_count: Signal<Option<u64>>) -> impl IntoView {
 fn batch_stepper(app: App, batch_count: Signal<Option<u64>>) -> impl IntoView {
     let number = move || app.view.read().batch;
     let go_to = move |number: u64| {
-        let last = batch_count.get_untracked().map_or(u64::MAX, |count| count - 1);
+        let last = batch_count.get_untracked().map_or(u64::MAX, |count| count.saturating_sub(1));
         app.view.write().batch = number.min(last);
     };
     let is_first = move || number() == 0;

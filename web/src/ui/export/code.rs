@@ -42,6 +42,7 @@ impl ExportedCode {
             recipe: if needs_recipe_file { recipe_download_name(&catalogue.session) } else { &form.name },
             settings: if needs_recipe_file { &form.unwritten } else { &choice.settings },
             conditions: if list.is_all_conditions { Some(conditions(&view, &catalogue)) } else { None },
+            has_lost_samples: !catalogue.damage.is_empty(),
         };
 
         let last_batch = if app.tab.get() == Some(Tab::Batch) { Some(view.batch) } else { None };

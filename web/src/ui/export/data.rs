@@ -11,6 +11,7 @@ use patchlens_protocol::{Answer, BatchInfo, BatchJob, BatchPackaging, PatchJob};
 use patchlens_view::link::Tab;
 use patchlens_view::{count_text, counted, size_text};
 
+use super::bad_samples::{LEAVE_OUT_LABEL, leave_out_bad_samples, with_advice};
 use super::task::{ExportOutcome, ExportTask};
 use crate::browser::save::{FileWriter, MAX_BUFFERED_BYTES, can_stream, download};
 use crate::state::App;
@@ -24,7 +25,12 @@ const MAX_CONCURRENT: usize = 2;
 /// A tar file ends with two empty blocks.
 const TAR_END_BYTES: u32 = 2 * 512;
 
-pub(super) fn data_section(app: App, strip: Strip, task: ExportTask) -> impl IntoView {
+pub(super) fn data_section(
+    app: App,
+    strip: Strip,
+    task: ExportTask,
+    leaves_out_bad_samples: RwSignal<bool>,
+) -> impl IntoView {
     let source = app.source;
     let example_job = move || selected_example(app, strip);
     let example_caption = move || {
@@ -45,9 +51,11 @@ pub(super) fn data_section(app: App, strip: Strip, task: ExportTask) -> impl Int
     };
     let on_all = move |_| {
         if let Some(job) = untrack(|| app.batch_job()) {
-            task.start(Box::pin(save_all_batches(source, job, task)));
+            task.start(Box::pin(save_all_samples(app, job, task, leaves_out_bad_samples)));
         }
     };
+
+    let on_choice = move |event| leaves_out_bad_samples.set(event_target_checked(&event));
 
     let is_busy = move || task.is_running();
     let batch_label = move || format!("Batch {} as npz", app.view.read().batch);
@@ -67,6 +75,10 @@ pub(super) fn data_section(app: App, strip: Strip, task: ExportTask) -> impl Int
             <button class="button" disabled=is_busy on:click=on_batch>{batch_label}</button>
             <button class="button" disabled=is_busy on:click=on_all>{all_label}</button>
         </div>
+        <label class="actions" title="Before all samples are saved, those that cannot be read or do not fit are filtered out">
+            <input type="checkbox" disabled=is_busy prop:checked=leaves_out_bad_samples on:change=on_choice />
+            {LEAVE_OUT_LABEL}
+        </label>
         <p class="muted">{example_caption} {format!("All samples are a tar file of the command's batches, {limit}.")}</p>
     }
 }
@@ -99,10 +111,28 @@ async fn save_batch(source: Source, job: BatchJob) -> ExportOutcome {
     save_file(&name, batch.buffers)
 }
 
-/// Saves every batch of `job`'s epoch, in order.
-async fn save_all_batches(source: Source, job: BatchJob, task: ExportTask) -> ExportOutcome {
-    let Some(mut file) = FileWriter::open("batches.tar").await? else { return Ok(String::new()) };
-    let tar_member = |number: u64| make_batch(source, BatchJob { number, ..job.clone() }, BatchPackaging::TarMember);
+/// Saves every batch of `job`'s epoch, after leaving out the bad samples if the user has chosen that.
+async fn save_all_samples(app: App, mut job: BatchJob, task: ExportTask, leaves_out: RwSignal<bool>) -> ExportOutcome {
+    // The browser asks where to save only just after a click, so this comes first.
+    let Some(file) = FileWriter::open("batches.tar").await? else { return Ok(String::new()) };
+    let mut left_out = String::new();
+    if leaves_out.get_untracked() {
+        left_out = leave_out_bad_samples(app, &mut job, task).await?;
+    }
+    let saved = save_all_batches(app.source, job, file, task).await?;
+    Ok(if left_out.is_empty() { saved } else { format!("{saved} {left_out}") })
+}
+
+async fn save_all_batches(source: Source, job: BatchJob, mut file: FileWriter, task: ExportTask) -> ExportOutcome {
+    let tar_member = |number: u64| {
+        let job = BatchJob { number, ..job.clone() };
+        async move {
+            match make_batch(source, job.clone(), BatchPackaging::TarMember).await {
+                Ok(batch) => Ok(batch),
+                Err(message) => Err(with_advice(source, job, message).await),
+            }
+        }
+    };
 
     // The first batch tells how many there are.
     let first = tar_member(0).await?;

@@ -1,6 +1,7 @@
 //! The header's Export menu: the recipe as a file, the command and the Python that reproduce the view, the data after
 //! the recipe, and the view as a picture.
 
+mod bad_samples;
 mod code;
 mod data;
 mod recipe;
@@ -31,12 +32,13 @@ pub(super) fn ExportMenu(app: App, strip: Strip, status: DrawStatus) -> impl Int
         }
     };
     let recipe = RecipeExport::new(app, strip, task, is_open);
+    let leaves_out_bad_samples = RwSignal::new(false);
     let sample_sections = move || {
         let catalogue = app.samples.loaded_catalogue()?;
         if !is_open.get() || app.recipe.choice.read().is_none() {
             return None;
         }
-        Some((recipe.sections(&catalogue), data_section(app, strip, task)))
+        Some((recipe.sections(&catalogue), data_section(app, strip, task, leaves_out_bad_samples)))
     };
     let is_without_picture = move || app.tab.get() == Some(Tab::Health);
     let save_picture = move |_| status.snapshot_name.set(Some(untrack(|| picture_name(app))));

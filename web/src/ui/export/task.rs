@@ -48,7 +48,7 @@ impl ExportTask {
 
     pub(super) fn start(self, export: LocalBoxFuture<'static, ExportOutcome>) {
         let (export, abort) = abortable(export);
-        self.progress.set(BatchProgress::default());
+        self.restart_progress();
         self.forget_outcome();
         self.abort.set(Some(abort));
         spawn_local(async move {
@@ -71,7 +71,11 @@ impl ExportTask {
         }
     }
 
-    /// Records that one more of `total` batches has been written.
+    pub(super) fn restart_progress(self) {
+        self.progress.set(BatchProgress::default());
+    }
+
+    /// Records that one more of `total` batches has been written, or checked.
     pub(super) fn count_batch(self, total: u64) {
         self.progress.update(|progress| *progress = BatchProgress { done: progress.done + 1, total });
     }

@@ -4,6 +4,7 @@
 mod columns;
 mod feature_colours;
 mod list;
+mod unreadable;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use feature_colours::FeatureColours;
 use leptos::prelude::*;
 use list::SampleList;
 use patchlens_protocol::Catalogue;
+use unreadable::UnreadableFields;
 
 use super::layers::Layers;
 use super::widgets::Notes;
@@ -24,6 +26,7 @@ pub(super) fn SamplePanel(stores: Stores, catalogue: Arc<Catalogue>) -> impl Int
     view! {
         <aside class="browse" aria-label="Samples and layers">
             <SampleList app status catalogue />
+            <UnreadableFields app />
             <Layers app />
             <FeatureColours app maps />
             <Columns app />
