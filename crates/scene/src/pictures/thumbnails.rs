@@ -192,7 +192,8 @@ async fn of_spatial_fields(
     sample: usize,
     convention: Convention,
 ) -> Result<Option<WithBuffers<ThumbnailInfo>>> {
-    let mut pictures = FieldPictures { samples, sample, convention, slice: None, caption: None, first_unreadable: None };
+    let mut pictures =
+        FieldPictures { samples, sample, convention, slice: None, caption: None, first_unreadable: None };
     let image = pictures.first_of(samples.field_names(Role::Image).chain(samples.field_names(Role::Depth))).await?;
     // Other labels would have the same colours with other meanings, so they do not stand in for the first.
     let labels = pictures.first_of(samples.field_names(Role::Labels).take(1)).await?;
