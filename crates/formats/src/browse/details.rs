@@ -40,6 +40,7 @@ impl Details {
 }
 
 /// What a node holds.
+#[allow(clippy::large_enum_variant, reason = "most nodes that are opened are numbers")]
 pub enum NodeValue {
     /// The node holds only other nodes.
     Nothing,
