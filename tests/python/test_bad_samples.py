@@ -64,7 +64,7 @@ def test_next_and_previous_pass_a_bad_batch(page, data):
 
 def assert_exports_agree(page, folder):
     """Saves all samples, and compares them with what the command and the Python make. Gives the ids."""
-    with tarfile.open(fileobj=io.BytesIO(downloaded(page, button(page, "All ")))) as tar:
+    with tarfile.open(fileobj=io.BytesIO(downloaded(page, button(page.locator("#export"), "All ")))) as tar:
         saved = {member.name: tar.extractfile(member).read() for member in tar}
     expect(page.locator("#exported")).to_contain_text("Saved")
     assert run_offered(page, folder) == saved

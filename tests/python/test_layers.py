@@ -200,7 +200,7 @@ def test_an_example_has_the_labels_of_its_own_view(page, tmp_path):
 def test_every_mark_of_a_missing_value_counts(page, tmp_path):
     values = np.array([0, 9e36, 50, -9999, 100, -8888], "f4")
     with h5py.File(tmp_path / "a.h5", "w") as file:
-        for name, array in (("line", values), ("map", np.tile(values, (4, 1)))):
+        for name, array in (("line", values), ("map", np.tile(values, (20, 4)))):
             file[name] = array
             file[name].attrs.update({"_FillValue": np.float32(9e36), "missing_value": np.float32([-9999, -8888])})
     with viewer(tmp_path) as url:
