@@ -87,7 +87,7 @@ impl Responder {
             }
             AnyRequest::FindUnreadableFields(request) => {
                 let samples = self.samples().await?;
-                Response::new(request, planes::unreadable_fields(samples.dataset(), request.sample)?)
+                Response::new(request, planes::unreadable_fields(&samples, request.sample)?)
             }
             AnyRequest::AssessHealth(request) => {
                 let samples = self.samples().await?;

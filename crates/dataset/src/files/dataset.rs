@@ -193,6 +193,17 @@ impl Files {
         self.aligner().unit(self)
     }
 
+    /// A field as its own file and the layout describe it, to look at where none of the sample's images can be opened.
+    /// Nothing is taken from an image, so it may lie otherwise than [`Dataset::field`] would have it.
+    pub fn field_without_images(&self, sample: usize, name: &str) -> Result<Option<Arc<Field>>> {
+        let Some((field, _, rule)) = self.layout.fields.get_full(name) else { return Ok(None) };
+        let Some(located) = self.located_array(sample, field)? else { return Ok(None) };
+        let mut opened = self.field_from(&located, &self.list.samples[sample], rule)?;
+        rule.space.apply(&located.space, &mut opened.geometry, &self.layout.document, &located.relative_location)?;
+        let open = |sample| self.open_field(sample, field);
+        self.caches.encodings.with_encoding(self, name, Arc::new(opened), &open).map(Some)
+    }
+
     fn aligner(&self) -> &Aligner {
         self.caches.aligner.get_or_init(|| Aligner::new(Some(&self.layout), None))
     }

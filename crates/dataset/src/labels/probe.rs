@@ -52,14 +52,24 @@ impl EncodingCache {
         name: &str,
         open: OpenField,
     ) -> Result<Option<Arc<Field>>> {
-        let Some(mut field) = open(sample)? else { return Ok(None) };
+        open(sample)?.map(|field| self.with_encoding(dataset, name, field, open)).transpose()
+    }
+
+    /// As [`Self::open_field`], for a `field` that is open already.
+    pub(crate) fn with_encoding(
+        &self,
+        dataset: &dyn Dataset,
+        name: &str,
+        mut field: Arc<Field>,
+        open: OpenField,
+    ) -> Result<Arc<Field>> {
         if field.meaning.lacks_encoding() && field.channels() > 1 {
             let decision = self.0.get_or_open(name.to_owned(), || decide(dataset, open))?;
             let meaning = &mut Arc::make_mut(&mut field).meaning;
             meaning.encoding = Some(decision.encoding);
             meaning.inferred = Some(decision.inferred);
         }
-        Ok(Some(field))
+        Ok(field)
     }
 }
 

@@ -67,7 +67,7 @@ struct ThumbnailSource {
 impl ThumbnailSource {
     /// Returns `None` if the sample lacks the field.
     fn open(samples: &Samples, sample: usize, name: &str) -> patchlens_dataset::Result<Option<Self>> {
-        let Some(field) = checked_field(samples.dataset(), sample, name)? else { return Ok(None) };
+        let Some(field) = checked_field(samples, sample, name)? else { return Ok(None) };
         let layer = Layer::all(name, &field, &[]).remove(0);
         let packed = samples.store().map(|store| store.thumbnail(sample, name)).transpose()?;
         Ok(Some(Self { layer, packed }))

@@ -2,13 +2,14 @@
 
 use std::rc::Rc;
 
-use patchlens_dataset::{Dataset, Role};
+use patchlens_dataset::Role;
 use patchlens_display::{Layer, raw_field, raw_world, stretch_over};
 use patchlens_formats::browse::Browser;
 use patchlens_protocol::{ArraySlice, Subject};
 
 use crate::failure::Result;
 use crate::open_source::{NodeUse, OpenSource};
+use crate::samples::Samples;
 use crate::samples::unreadable::{UnreadableField, checked_field};
 
 /// A subject's layers, in the order by which requests number them. A subject is a sample, or an array of the Files tab.
@@ -19,7 +20,8 @@ pub(super) async fn layers(source: &OpenSource, subject: &Subject) -> Result<Rc<
     }
     let layers = match subject {
         Subject::Sample { number, time } => {
-            SampleLayers::open(source.samples().await?.dataset(), *number, *time)?.into_layers()?
+            let samples = source.samples().await?;
+            SampleLayers::open(&samples, *number, *time)?.into_layers()?
         }
         Subject::Array { image, labels } => of_arrays(source, image, labels.as_ref())?,
     };
@@ -29,8 +31,8 @@ pub(super) async fn layers(source: &OpenSource, subject: &Subject) -> Result<Rc<
 
 /// A message on each spatial field that a sample's layers leave out. There is none if it has no layers, as its scene then
 /// fails with the message.
-pub(crate) fn unreadable_fields(dataset: &dyn Dataset, sample: usize) -> Result<Vec<String>> {
-    let SampleLayers { layers, unreadable } = SampleLayers::open(dataset, sample, 0)?;
+pub(crate) fn unreadable_fields(samples: &Samples, sample: usize) -> Result<Vec<String>> {
+    let SampleLayers { layers, unreadable } = SampleLayers::open(samples, sample, 0)?;
     if layers.is_empty() {
         return Ok(Vec::new());
     }
@@ -45,10 +47,10 @@ struct SampleLayers {
 }
 
 impl SampleLayers {
-    fn open(dataset: &dyn Dataset, sample: usize, time: u64) -> Result<Self> {
+    fn open(samples: &Samples, sample: usize, time: u64) -> Result<Self> {
         let mut opened = Self::default();
-        for (name, _) in dataset.schema().fields.iter().filter(|(_, meaning)| meaning.role.is_spatial()) {
-            match checked_field(dataset, sample, name) {
+        for (name, _) in samples.dataset().schema().fields.iter().filter(|(_, meaning)| meaning.role.is_spatial()) {
+            match checked_field(samples, sample, name) {
                 Ok(Some(field)) => {
                     // A layer uses its index only on axes that are neither space nor channels, which leaves time.
                     let fixed_index = vec![time; field.geometry.axes.len()];

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use patchlens_dataset::{Dataset, Error, Field};
+use patchlens_dataset::{Error, Field, Role};
+use patchlens_engine::internal::Opened;
 use patchlens_hint::Message;
 
+use super::Samples;
 use crate::failure::{Failure, Result};
 use crate::wording::for_page;
 
@@ -32,9 +34,27 @@ impl From<UnreadableField> for Failure {
     }
 }
 
-/// Opens a field, and checks that its file is whole. It is `None` if it is optional and the sample lacks it.
-pub(crate) fn checked_field(dataset: &dyn Dataset, sample: usize, name: &str) -> Result<Option<Arc<Field>>, Error> {
-    let Some(field) = dataset.field(sample, name)? else { return Ok(None) };
+/// Opens a field to draw, and checks that its file is whole. It is `None` if it is optional and the sample lacks it.
+pub(crate) fn checked_field(samples: &Samples, sample: usize, name: &str) -> Result<Option<Arc<Field>>, Error> {
+    let opened = match samples.dataset().field(sample, name) {
+        Err(error) if !error.is_outage() => Some(without_images(samples, sample, name).ok_or(error)?),
+        other => other?,
+    };
+    let Some(field) = opened else { return Ok(None) };
     field.check()?;
     Ok(Some(field))
+}
+
+/// Labels and depths take their place from an image, and fail with it. If the sample has no image left to line up with,
+/// they can be drawn as they lie.
+fn without_images(samples: &Samples, sample: usize, name: &str) -> Option<Arc<Field>> {
+    let Opened::Files(files) = &samples.opened else { return None };
+    let is_lost = |image: &str| samples.dataset().own_field(sample, image).is_err_and(|error| !error.is_outage());
+    let has_lost_images =
+        samples.first_field_name(Role::Image).is_some() && samples.field_names(Role::Image).all(is_lost);
+    if has_lost_images && samples.field_names(Role::Image).all(|image| image != name) {
+        files.field_without_images(sample, name).ok()?
+    } else {
+        None
+    }
 }
