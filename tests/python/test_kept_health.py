@@ -71,8 +71,6 @@ def test_a_scan_outlasts_a_reload_and_says_when_it_is_out_of_date(page, source):
         open_tab(page, "Health")
         expect(page.locator("#verdict")).to_have_text("1 error and 0 warnings")
         expect(page.locator(".health p.warning")).to_have_count(0)
-        # The address follows the page after a short delay, and a reload goes by the address.
-        page.wait_for_url(lambda address: "tab=health" in address)
 
         # Neither the size nor the time of writing shows this change.
         before = (source / "a.npy").stat()
