@@ -8,8 +8,8 @@ use patchlens_protocol::{ChannelMode, LayerInfo};
 use patchlens_view::channels::{ChannelSelection, ImageChannels, max_shown};
 use patchlens_view::colours::{from_hexadecimal, hexadecimal};
 use patchlens_view::link::View;
+use patchlens_view::number_on_axis;
 use patchlens_view::scene::Scene;
-use patchlens_view::short_number;
 
 use crate::state::App;
 use crate::ui::widgets::{choice_button, number_field};
@@ -144,7 +144,7 @@ impl Channels {
         let is_current = move || self.selection.read().current == channel;
         let window = move || {
             let ends = self.read(|scene, view, image| scene.channel_window(view, image, channel));
-            is_shown().then(|| ends.map(short_number).join("…"))
+            is_shown().then(|| ends.map(|end| number_on_axis(end, ends)).join("…"))
         };
         let set_colour = move |event| {
             let colour = from_hexadecimal(&event_target_value(&event));

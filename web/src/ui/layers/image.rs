@@ -7,8 +7,8 @@ use patchlens_compute::{DType, Histogram};
 use patchlens_protocol::{COLOUR_CHANNEL, ChannelMode, LayerInfo};
 use patchlens_view::colours::COLOUR_MAPS;
 use patchlens_view::ct_windows::{CT_WINDOWS, CtWindow, may_be_hounsfield};
+use patchlens_view::number_on_axis;
 use patchlens_view::scene::Scene;
-use patchlens_view::short_number;
 use patchlens_view::window::{WindowDrag, with_high_end, with_low_end};
 use web_sys::{Element, HtmlSelectElement};
 
@@ -95,8 +95,8 @@ fn share_across_histogram(event: &PointerEvent) -> f64 {
 
 /// The window's two ends as numbers, with the menu of colour maps between them.
 fn window_fields(app: App, window: Memo<[f64; 2]>) -> impl IntoView {
-    let low = move || short_number(window.get()[0]);
-    let high = move || short_number(window.get()[1]);
+    let low = move || number_on_axis(window.get()[0], window.get());
+    let high = move || number_on_axis(window.get()[1], window.get());
     let set = move |typed: Option<[f64; 2]>| {
         if let Some(typed) = typed {
             set_window(app, typed);

@@ -5,7 +5,7 @@ use patchlens_protocol::{COLOUR_CHANNEL, ChannelMode};
 use patchlens_view::colours::{gradient, shades_of};
 use patchlens_view::pixels::{HEAT_COLOUR_MAP, HeatMap};
 use patchlens_view::scene::SlicePane;
-use patchlens_view::{per_cent, short_number};
+use patchlens_view::{number_on_axis, per_cent};
 
 use crate::state::App;
 use crate::state::feature_maps::FeatureMap;
@@ -22,7 +22,7 @@ pub(super) struct ColourBar {
 
 impl ColourBar {
     fn new(range: [f64; 2], colours: String) -> Self {
-        Self { ends: range.map(short_number), colours }
+        Self { ends: range.map(|end| number_on_axis(end, range)), colours }
     }
 
     pub(super) fn of_heat_map(heat_map: &HeatMap) -> Self {
