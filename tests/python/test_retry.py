@@ -5,7 +5,7 @@ from urllib.parse import quote
 import numpy as np
 import pytest
 from conftest import viewer, write_h5
-from pages import assert_planes, eventually, grey, painted, settle, show
+from pages import assert_planes, eventually, grey, open_tab, painted, settle, show
 from playwright.sync_api import expect
 
 SHAPE = (12, 12, 12)
@@ -67,3 +67,40 @@ def test_a_retry_that_finds_other_samples_keeps_each_under_its_name(page, folder
         expect(names).to_have_text(["a", "b", "broken"])
         names.nth(1).click()
         assert_shows(page, image)
+
+
+@one_tier
+def test_a_scan_and_an_export_say_why_they_were_stopped(page, folder):
+    # An export first asks where to save, and a scan for the files' version. Neither gets an answer.
+    page.add_init_script("showSaveFilePicker = () => new Promise(() => {})")
+    page.route("**/version", lambda route: None)
+    menu = page.locator("[popovertarget=export]")
+
+    def start_export():
+        menu.click()
+        page.get_by_role("button", name="All 2 samples").click()
+        page.keyboard.press("Escape")
+        expect(menu).to_have_text("Exporting…")
+
+    def assert_export_was_stopped():
+        expect(menu).to_contain_text("Export failed")
+        menu.click()
+        expect(page.locator("#export")).to_contain_text("The export was stopped")
+        page.keyboard.press("Escape")
+        expect(menu).to_have_text("Export ▾")
+
+    with viewer(folder) as url:
+        show(page, f"{url}?sample=b&{QUERY}")
+        start_export()
+        open_tab(page, "Health")
+        page.get_by_role("button", name="Scan 2 samples").click()
+        expect(page.get_by_label("Scanned")).to_be_visible()
+        assert_export_was_stopped()
+
+        open_tab(page, "Sample")
+        start_export()
+        write_sample(folder / "a.h5", 4)
+        try_again_on_broken_sample(page)
+        assert_export_was_stopped()
+        open_tab(page, "Health")
+        expect(page.locator("main.health")).to_contain_text("The scan was stopped, because the samples have changed")

@@ -15,12 +15,14 @@ use wasm_bindgen::JsValue;
 
 use super::answers::{Loaded, OfSource};
 use super::kept_health::{files_version, forget, keep, restore};
-use super::source::Source;
+use super::source::{Opening, Source};
 use crate::workers::Lane;
 
 /// A scan is split into parts, one for each request. These are a part's target size and its greatest number of samples.
 const PART_BYTES: u64 = 8 << 20;
 const MAX_PART_SAMPLES: u64 = 256;
+
+const SAMPLES_CHANGED: &str = "The scan was stopped, because the samples have changed since it began. Scan again.";
 
 /// How far the scan in the browser has come.
 #[derive(Clone)]
@@ -104,7 +106,7 @@ impl HealthScan {
             progress: RwSignal::new(ScanProgress::Idle),
             abort: StoredValue::new(None),
         };
-        source.on_change(move || scan.stop_scanning());
+        source.on_change(move |opening| scan.stop_for(opening));
         Effect::new(move || {
             if scan.awaited_source.get() == Some(source.number.get())
                 && let Some(Ok(catalogue)) = catalogue.get()
@@ -166,6 +168,22 @@ impl HealthScan {
             abort.abort();
         }
         self.progress.set(ScanProgress::Idle);
+    }
+
+    /// Ends the scan of workers that have been replaced, and says so unless that was the user's own doing.
+    fn stop_for(self, opening: Opening) {
+        let was_under_way = match self.awaited_source.get_untracked() {
+            Some(awaited) if awaited == self.source.number.get_untracked() => false,
+            Some(_) => {
+                self.awaited_source.set(None);
+                true
+            }
+            None => !matches!(self.progress.get_untracked(), ScanProgress::Idle),
+        };
+        self.stop_scanning();
+        if was_under_way && opening == Opening::Again {
+            self.progress.set(ScanProgress::Failed(SAMPLES_CHANGED.into()));
+        }
     }
 
     fn start_scanning(self, sample_count: usize, offer: ScanOffer) {

@@ -52,7 +52,7 @@ impl RecipeEditor {
         );
         let history = record_history(view, source, users_choice);
         let saved_text = RwSignal::new(None);
-        source.on_change(move || saved_text.set(None));
+        source.on_change(move |_| saved_text.set(None));
         Self { view, source, choice, form, saved_text, batch_example: RwSignal::new(None), history }
     }
 

@@ -29,6 +29,15 @@ impl StartScreen {
     }
 }
 
+/// Why the workers were replaced, which ends whatever they were doing.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Opening {
+    /// The user chose a source.
+    Chosen,
+    /// The page opened the same source again, to read the files as they are now.
+    Again,
+}
+
 /// The files that the page has open: a server's, a URL's, dropped ones or a demo's.
 #[derive(Clone, Copy)]
 pub(crate) struct Source {
@@ -122,9 +131,12 @@ impl Source {
         Effect::watch(move || self.retries.track(), move |(), _, _| action(), false);
     }
 
-    /// Calls `action` whenever another source is opened.
-    pub(crate) fn on_change(self, action: impl Fn() + 'static) {
-        Effect::watch(move || self.number.track(), move |(), _, _| action(), false);
+    /// Calls `action` whenever a source is opened.
+    pub(crate) fn on_change(self, action: impl Fn(Opening) + 'static) {
+        let on_count = move |count: &u32, before: Option<&u32>, _: Option<()>| {
+            action(if before == Some(count) { Opening::Again } else { Opening::Chosen });
+        };
+        Effect::watch(move || self.chosen_count(), on_count, false);
     }
 
     /// Opens the source again with new workers, so that all of the page goes by the files as they are now.

@@ -42,9 +42,19 @@ pub(super) fn ExportMenu(app: App, strip: Strip, status: DrawStatus) -> impl Int
     };
     let is_without_picture = move || app.tab.get() == Some(Tab::Health);
     let save_picture = move |_| status.snapshot_name.set(Some(untrack(|| picture_name(app))));
+    // An export goes on while the menu is closed, so its failure has to show outside the menu.
+    let button_label = move || {
+        if task.is_running() {
+            "Exporting…"
+        } else if task.has_failed() && !is_open.get() {
+            "▲ Export failed ▾"
+        } else {
+            "Export ▾"
+        }
+    };
     view! {
         <button class="button primary" popovertarget="export">
-            {move || if task.is_running() { "Exporting…" } else { "Export ▾" }}
+            {button_label}
         </button>
         <div class="popover export" id="export" popover="auto" on:toggle=on_toggle>
             {sample_sections}

@@ -5,8 +5,11 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use patchlens_view::count_text;
 
-use crate::state::source::Source;
+use crate::state::source::{Opening, Source};
 use crate::ui::widgets::error_alert;
+
+const SOURCE_OPENED_AGAIN: &str = "The export was stopped, because the files were opened again, for a scan or after the \
+                                   samples had changed. Export again.";
 
 /// The message that is shown when an export ends, on success or on failure. It is empty if there is nothing to say.
 pub(super) type ExportOutcome = Result<String, String>;
@@ -28,22 +31,31 @@ pub(super) struct ExportTask {
 }
 
 impl ExportTask {
-    /// Opening another source cancels the export.
+    /// Opening a source cancels the export. Unless the user chose another source, that counts as a failure.
     pub(super) fn new(source: Source) -> Self {
         let task = Self {
             abort: RwSignal::new(None),
             progress: RwSignal::default(),
             last_outcome: RwSignal::new(Ok(String::new())),
         };
-        source.on_change(move || {
+        source.on_change(move |opening| {
+            let is_cut_short = opening == Opening::Again && untrack(|| task.is_running());
             task.cancel();
-            task.forget_outcome();
+            if is_cut_short {
+                task.last_outcome.set(Err(SOURCE_OPENED_AGAIN.into()));
+            } else if opening == Opening::Chosen || !untrack(|| task.has_failed()) {
+                task.forget_outcome();
+            }
         });
         task
     }
 
     pub(super) fn is_running(self) -> bool {
         self.abort.read().is_some()
+    }
+
+    pub(super) fn has_failed(self) -> bool {
+        self.last_outcome.read().is_err()
     }
 
     pub(super) fn start(self, export: LocalBoxFuture<'static, ExportOutcome>) {
