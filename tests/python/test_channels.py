@@ -247,3 +247,31 @@ def test_a_bag_has_colour_bars_and_the_value_under_the_pointer(page, tmp_path):
         assert numbers(page.locator(".colour-bar span")) == pytest.approx([cosines.min(), 1], rel=1e-3)
         point_at(1, 0)
         expect(value).to_have_text(f"{cosines[3]:.4g} (cosine)")
+
+
+@one_tier
+def test_settings_that_are_ignored_are_named(page, tmp_path):
+    image, folder = stains((8, 10)), tmp_path / "set"
+    odd = [{"color": "red"}, {"label": "GFP", "window": {"start": 9, "end": 1}}, 7]
+    write_stained_zarr(folder / "odd.ome.zarr", image, channels=odd)
+    write_stained_zarr(folder / "short.ome.zarr", image, channels=[{"label": "DAPI"}])
+    write_stained_zarr(folder / "sound.ome.zarr", image)
+    tiffs = tmp_path / "tiffs"
+    tiffs.mkdir()
+    metadata = {"axes": "CYX", "Channel": {"Color": [-1, "green", -1]}}
+    tifffile.imwrite(tiffs / "odd.ome.tif", image, photometric="minisblack", metadata=metadata)
+    pixels = np.moveaxis(image, 0, -1)
+    tifffile.imwrite(tiffs / "rgb.ome.tif", pixels, photometric="rgb", metadata={"Channel": {"Name": "bright"}})
+    of_zarrs = [
+        "color of channel 0, window of channel 1, omero of channel 2",
+        "is 1, and that of the channels is 3",
+        None,
+    ]
+    for source, warnings in [(folder, of_zarrs), (pack(folder), of_zarrs), (tiffs, ["Color of channel 1", None])]:
+        with viewer(source) as url:
+            show(page, url + "?tab=sample")
+            for row, warning in enumerate(warnings):
+                page.locator(".row").nth(row).click()
+                expect(page.locator("#ignored-settings")).to_have_count(1 if warning else 0)
+                if warning:
+                    expect(page.locator("#ignored-settings")).to_contain_text(warning)

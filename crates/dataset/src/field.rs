@@ -53,6 +53,8 @@ pub struct Field {
     pub picture: Option<Arc<Picture>>,
     /// How the file says that each channel is to be shown. This is empty, or has an entry for every channel.
     pub channel_settings: Vec<ChannelSettings>,
+    /// Which of the file's channel settings are ignored, and why.
+    pub settings_warning: Option<String>,
 }
 
 impl Field {

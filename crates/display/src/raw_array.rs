@@ -20,6 +20,7 @@ pub fn raw_field(numbers: &NumericArray, axes: &str, role: Role) -> Field {
         levels: Level::pyramid(numbers),
         picture: None,
         channel_settings: numbers.settings_along(axes).to_vec(),
+        settings_warning: numbers.settings_warning(axes),
     }
 }
 

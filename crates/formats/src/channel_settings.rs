@@ -16,6 +16,31 @@ pub struct ChannelSettings {
     /// Whether a composite leaves the channel out at first.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hidden: bool,
+    /// The file's own words for the settings that it has but that cannot be used, such as `color`.
+    #[serde(skip)]
+    pub unusable: Vec<&'static str>,
+}
+
+/// A warning names this many unusable settings, and counts the rest.
+const MAX_NAMED_SETTINGS: usize = 4;
+
+/// Says what is ignored of the settings that a file lists for an image with `channel_count` channels.
+pub(crate) fn warning_of_ignored(listed: &[ChannelSettings], channel_count: u64) -> Option<String> {
+    if !listed.is_empty() && listed.len() as u64 != channel_count {
+        let len = listed.len();
+        return Some(format!(
+            "The file's channel settings are ignored: their number is {len}, and that of the channels is {channel_count}."
+        ));
+    }
+    let mut names = Vec::new();
+    for (channel, settings) in listed.iter().enumerate() {
+        names.extend(settings.unusable.iter().map(|key| format!("`{key}` of channel {channel}")));
+    }
+    if names.len() > MAX_NAMED_SETTINGS {
+        let rest = names.split_off(MAX_NAMED_SETTINGS);
+        names.push(format!("and {} more", rest.len()));
+    }
+    (!names.is_empty()).then(|| format!("Malformed in the file, and so ignored: {}.", names.join(", ")))
 }
 
 /// A file's list of channels without what writers fill in when they know nothing: blank names, and greys for all the

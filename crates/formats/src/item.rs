@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use patchlens_world::AffineRows;
 
+use crate::channel_settings::warning_of_ignored;
 use crate::{Array, ChannelSettings, DiskLayout, Result};
 
 /// What lies at one path of a file.
@@ -60,12 +61,22 @@ impl NumericArray {
     /// The settings of each channel, for a caller that gives the array these `axes`. There are none if that makes
     /// another axis the channels than the file does, or if the file describes another number of them.
     pub fn settings_along(&self, axes: &str) -> &[ChannelSettings] {
+        let fits = self.channel_count_along(axes) == Some(self.channel_settings.len() as u64);
+        if fits { &self.channel_settings } else { &[] }
+    }
+
+    /// What is wrong with the file's settings, if [`Self::settings_along`] lacks any of them for that reason.
+    pub fn settings_warning(&self, axes: &str) -> Option<String> {
+        warning_of_ignored(&self.channel_settings, self.channel_count_along(axes)?)
+    }
+
+    /// The number of channels, unless `axes` makes another axis the channels than the file does.
+    fn channel_count_along(&self, axes: &str) -> Option<u64> {
         let shape = &self.array.info().shape;
         let channel_axis = |axes: &str| axes.find('c').filter(|&axis| shape.get(axis).is_some_and(|&len| len > 1));
         let own_axis = self.axes.as_deref().and_then(channel_axis);
         let count = own_axis.map_or(1, |axis| shape[axis]);
-        let fits = own_axis == channel_axis(axes) && count == self.channel_settings.len() as u64;
-        if fits { &self.channel_settings } else { &[] }
+        (own_axis == channel_axis(axes)).then_some(count)
     }
 }
 

@@ -109,6 +109,8 @@ pub struct LayerInfo {
     pub is_colour: bool,
     /// What the source says of the first channels, which may be all of them or none.
     pub stated_channels: Vec<StatedChannel>,
+    /// Which of the file's channel settings are ignored, and why.
+    pub settings_warning: Option<String>,
     /// The first window of each channel that is shown among several, unless the source states one.
     pub measured_windows: BTreeMap<u64, [f64; 2]>,
     pub time_points: u64,

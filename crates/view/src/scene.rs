@@ -396,6 +396,7 @@ pub(crate) mod tests {
             channels: 1,
             is_colour: false,
             stated_channels: Vec::new(),
+            settings_warning: None,
             measured_windows: Default::default(),
             time_points: 1,
             size_bytes: 0,

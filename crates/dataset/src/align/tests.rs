@@ -53,6 +53,7 @@ fn field_of(axes: &str, levels: &[Arc<Ramp>]) -> Field {
         levels: levels.iter().enumerate().map(level).collect(),
         picture: None,
         channel_settings: Vec::new(),
+        settings_warning: None,
     }
 }
 

@@ -129,11 +129,10 @@ impl Files {
             numbers,
         };
         let geometry = rule.geometry(&self.layout.document, &metadata)?;
-        let channel_settings = match numbers {
-            Some(numbers) if role == Role::Image => numbers.settings_along(&geometry.axes).to_vec(),
-            _ => Vec::new(),
-        };
-        Ok(Field { meaning: rule.meaning.clone(), geometry, levels, picture, channel_settings })
+        let image = numbers.filter(|_| role == Role::Image);
+        let channel_settings = image.map(|image| image.settings_along(&geometry.axes).to_vec()).unwrap_or_default();
+        let settings_warning = image.and_then(|image| image.settings_warning(&geometry.axes));
+        Ok(Field { meaning: rule.meaning.clone(), geometry, levels, picture, channel_settings, settings_warning })
     }
 
     /// Gives labels or depths the voxel size of the sample's first image that has their shape, unless they say where
@@ -163,6 +162,7 @@ impl Files {
             levels: vec![Level::full(Arc::new(InMemory::from(list.clone())))],
             picture: None,
             channel_settings: Vec::new(),
+            settings_warning: None,
         }))
     }
 

@@ -163,6 +163,9 @@ pub struct Placement {
     /// How the source's file says that each channel is to be shown.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub channels: Vec<ChannelSettings>,
+    /// Which of that file's channel settings were ignored, and why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub channels_warning: Option<String>,
 }
 
 /// An OME-Zarr label image that holds some labels on their image's grid.
@@ -207,6 +210,7 @@ impl Placement {
             moved: None,
             moved_copy: None,
             channels: field.channel_settings.clone(),
+            channels_warning: field.settings_warning.clone(),
         }
     }
 }

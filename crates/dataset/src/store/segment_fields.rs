@@ -55,6 +55,7 @@ impl OpenSegment {
             levels,
             picture: None,
             channel_settings: placement.channels,
+            settings_warning: placement.channels_warning,
         };
         if let Some(facts) = &placement.facts {
             self.attach_facts(&mut field, &placement.path, facts)?;
@@ -112,7 +113,15 @@ impl OpenSegment {
         }
         let geometry = placement.geometry.clone();
         let channel_settings = placement.channels.clone();
-        Ok(Field { meaning: meaning.clone(), geometry, levels: vec![Level::full(array)], picture, channel_settings })
+        let settings_warning = placement.channels_warning.clone();
+        Ok(Field {
+            meaning: meaning.clone(),
+            geometry,
+            levels: vec![Level::full(array)],
+            picture,
+            channel_settings,
+            settings_warning,
+        })
     }
 }
 

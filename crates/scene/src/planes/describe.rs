@@ -126,6 +126,7 @@ impl Scene<'_> {
             channels: field.channels(),
             is_colour: self.is_colour(layer),
             stated_channels: stated_channels(field),
+            settings_warning: field.settings_warning.clone(),
             measured_windows,
             time_points: field.geometry.axis('t').map_or(1, |axis| field.info().shape[axis]),
             size_bytes: field.info().size_bytes(),

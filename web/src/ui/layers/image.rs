@@ -17,7 +17,7 @@ use super::common::{estimate_note, layer_name};
 use crate::browser::dom::{capture_pointer, share_across};
 use crate::state::App;
 use crate::ui::histogram::Bars;
-use crate::ui::widgets::number_field;
+use crate::ui::widgets::{number_field, rich_text};
 
 /// Each bar that is drawn sums this many bins of the layer's histogram.
 const BINS_PER_BAR: usize = 2;
@@ -35,6 +35,7 @@ pub(super) fn image_section(app: App, scene: &Scene, layer: &LayerInfo) -> impl 
             {window_fields(app, window)}
             {ct_window_menu(app, layer)}
             {channel_controls(app, scene, layer)}
+            {settings_warning(layer)}
             {time_field(app, layer.time_points)}
             {estimate_note(layer)}
             {non_finite_warning(layer)}
@@ -183,6 +184,11 @@ fn time_field(app: App, time_points: u64) -> Option<impl IntoView> {
             {number_field("Time", time, set_time)}
         </label>
     })
+}
+
+fn settings_warning(layer: &LayerInfo) -> Option<impl IntoView + use<>> {
+    let warning = layer.settings_warning.as_ref()?;
+    Some(view! { <p class="warning" id="ignored-settings">"▲ " {rich_text(warning)}</p> })
 }
 
 fn non_finite_warning(layer: &LayerInfo) -> Option<impl IntoView + use<>> {

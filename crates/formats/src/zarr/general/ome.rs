@@ -51,16 +51,39 @@ pub(super) fn is_from_bioformats2raw(attributes: &Map<String, Value>) -> bool {
     ome_attribute(attributes, "bioformats2raw.layout").is_some()
 }
 
-/// What an image's `omero` attribute says of its channels. A setting that is malformed is left out.
+/// What an image's `omero` attribute says of its channels.
 pub(super) fn channel_settings(attributes: &Map<String, Value>) -> Vec<ChannelSettings> {
-    let channels = ome_attribute(attributes, "omero").and_then(|omero| omero["channels"].as_array());
-    let settings_of = |channel: &Value| ChannelSettings {
-        name: channel["label"].as_str().map(str::to_owned),
-        colour: channel["color"].as_str().and_then(hexadecimal_colour),
-        window: window_ends(&channel["window"]),
-        hidden: channel["active"] == false,
-    };
-    without_placeholders(channels.into_iter().flatten().map(settings_of).collect())
+    match ome_attribute(attributes, "omero").map(|omero| &omero["channels"]) {
+        None | Some(Value::Null) => Vec::new(),
+        Some(Value::Array(channels)) => without_placeholders(channels.iter().map(settings_of_channel).collect()),
+        Some(_) => vec![settings_of_malformed_entry()],
+    }
+}
+
+fn settings_of_malformed_entry() -> ChannelSettings {
+    ChannelSettings { unusable: vec!["omero"], ..ChannelSettings::default() }
+}
+
+fn settings_of_channel(channel: &Value) -> ChannelSettings {
+    if !channel.is_object() {
+        return settings_of_malformed_entry();
+    }
+    let name = channel["label"].as_str().map(str::to_owned);
+    let colour = channel["color"].as_str().and_then(hexadecimal_colour);
+    let window = window_ends(&channel["window"]);
+    let is_active = channel["active"].as_bool();
+    let mut unusable = Vec::new();
+    for (key, is_read) in [
+        ("label", name.is_some()),
+        ("color", colour.is_some()),
+        ("window", window.is_some()),
+        ("active", is_active.is_some()),
+    ] {
+        if !is_read && !channel[key].is_null() {
+            unusable.push(key);
+        }
+    }
+    ChannelSettings { name, colour, window, hidden: is_active == Some(false), unusable }
 }
 
 fn hexadecimal_colour(text: &str) -> Option<[u8; 3]> {

@@ -122,7 +122,11 @@ fn read_image(pixels: Node, tiff_data: &[Node], unused: &mut [Option<Arc<Page>>]
     }
     let pages = planes.into_iter().collect::<Option<Vec<_>>>().ok_or_else(lacks_planes)?;
     let scales = ['X', 'Y', 'Z'].map(|letter| scale(pixels, letter));
-    let channel_settings = without_placeholders(children(pixels, "Channel").map(channel_settings).collect());
+    let mut channel_settings = without_placeholders(children(pixels, "Channel").map(channel_settings).collect());
+    // One element rightly stands for all the samples of an RGB pixel, and then says nothing of any one of them.
+    if format.samples > 1 && number(pixels, "SizeC")? == Some(channel_settings.len() as u64 * format.samples) {
+        channel_settings.clear();
+    }
     Ok(Series { scales, channel_settings, ..Series::new(axes::of_stack(stack, &format), pages)? })
 }
 
@@ -131,7 +135,8 @@ fn channel_settings(channel: Node) -> ChannelSettings {
     let name = channel.attribute("Name").filter(|name| !name.is_empty()).or(channel.attribute("Fluor"));
     let rgba = channel.attribute("Color").and_then(|text| text.trim().parse::<i64>().ok());
     let colour = rgba.map(i64::to_be_bytes).map(|[.., red, green, blue, _alpha]| [red, green, blue]);
-    ChannelSettings { name: name.map(str::to_owned), colour, ..ChannelSettings::default() }
+    let unusable = if colour.is_none() && channel.has_attribute("Color") { vec!["Color"] } else { Vec::new() };
+    ChannelSettings { name: name.map(str::to_owned), colour, unusable, ..ChannelSettings::default() }
 }
 
 /// The size of a voxel along one axis. Where the microscope's stage stood is not taken for an origin, since the masks
