@@ -91,11 +91,12 @@ impl ComparedImages {
     }
 }
 
-/// The recipe's text with a first step that gives every image three channels, so that they can be stacked.
+/// The recipe's text with a step that gives every image three channels, so that they can be stacked. It comes last, because
+/// links name the other steps by their numbers.
 fn text_with_rgb_step(samples: &Samples, choice: &RecipeChoice) -> Result<String> {
     let rgb = Declaration::all().find(|declaration| declaration.op == "rgb").expect("it is a built-in step");
     let mut editor = Editor::new(&document(samples, choice)?)?;
-    editor.add(rgb, Some(0), "image", "");
+    editor.add(rgb, None, "image", "");
     Ok(editor.finish().text.to_string())
 }
 
@@ -135,7 +136,7 @@ fn add_patch_settings(settings: &mut Settings, image: &Field, others: &ComparedI
     settings.push(("position".into(), "uniform".into()));
     if !others.all_hold(&shape) {
         settings.push(("pad".into(), "true".into()));
-        if statistics.min <= HOUNSFIELD_EVIDENCE && !others.may_mix_modes_with(image) {
+        if statistics.min <= HOUNSFIELD_EVIDENCE {
             settings.push(("1.value".into(), "min".into()));
         }
     }
