@@ -240,6 +240,11 @@ fn middle_slice(value: &Value, plane: Plane, channels: Channels, tile: u64) -> V
 fn emit_overlay(emitter: &mut Emitter, mut ids: Value) -> ValueResult<ValueId> {
     const CHANNEL_AXIS: usize = 2;
     if ids.geometry.rank() == CHANNEL_AXIS + 1 {
+        // A channel that a step has made for the background would give each class the colour of the next.
+        if ids.labels.first_class == 0 && !ids.labels.has_stored_background {
+            emitter.emit(&mut ids)?;
+            ids.drop_background();
+        }
         let fold = if ids.channel_encoding() == Some(LabelEncoding::Colours) { Fold::Any } else { Fold::FirstSet };
         emitter.fold(&mut ids, CHANNEL_AXIS, fold)?;
     }

@@ -121,6 +121,8 @@ pub(crate) struct LabelState {
     pub(crate) id_bounds: Option<RangeInclusive<i64>>,
     /// For labels with a channel for each class, the id of the first channel: 0 if it is the background's, and else 1.
     pub(crate) first_class: usize,
+    /// Whether the dataset's field has a channel for the background, which the viewer colours as it does a class.
+    pub(crate) has_stored_background: bool,
     /// Whether the labels have been reduced to "any class", and so no longer tell classes apart.
     pub(crate) is_binary: bool,
     /// Whether a step has changed the classes so that the left and right ones no longer pair up.
@@ -138,6 +140,7 @@ impl Default for LabelState {
         Self {
             id_bounds: None,
             first_class: 1,
+            has_stored_background: false,
             is_binary: false,
             has_lost_pairs: false,
             encoding: LabelEncoding::Channels,
@@ -190,6 +193,7 @@ impl Value {
         }
         if field.is_one_hot() && field.meaning.background {
             value.labels.first_class = 0;
+            value.labels.has_stored_background = true;
         }
         value
     }

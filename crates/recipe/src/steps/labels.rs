@@ -229,7 +229,9 @@ fn one_hot_from_ids(
         }
         None => {
             return Err(
-                "holds ids, and the number of classes is unknown; list them as `classes` in a dataset.toml".into()
+                "holds ids, and the number of classes is unknown; give it as `classes` of a `one_hot` step, or \
+                        list them as `classes` in a dataset.toml"
+                    .into(),
             );
         }
     };
