@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from conftest import viewer, write, write_h5
 from pages import eventually, show
+from playwright.sync_api import expect
 
 pytestmark = pytest.mark.parametrize("tier", ["WebGL2 + CPU"])
 
@@ -92,3 +93,29 @@ def test_each_field_is_judged_by_its_own_classes_in_every_sample(page, tmp_path)
             "Never sampled in organs": {"spleen"},
             "In no drawn sample in organs": {"kidney"},
         }
+
+
+def test_all_goes_past_bad_samples_and_starts_afresh_after_a_retry(page, tmp_path):
+    def labels(missed_id):
+        ids = np.ones((16, 16, 16), "u1")
+        ids[0, 0, 0] = missed_id
+        return {"mask": ids}
+
+    rules = {"mask": "axes = 'zyx'"}
+    source = write_set(tmp_path / "set", {name: labels(2 + n) for n, name in enumerate("abcde")}, rules)
+    for name in "bd":
+        write(source / f"{name}.h5", b"damaged")
+    recipe = write(tmp_path / "recipe.toml", PATCH.format(outputs=["image", "mask"]))
+    insight = page.locator(".insight")
+    with viewer(source, "--recipe", recipe) as url:
+        show(page, url + "?sample=a")
+        insight.get_by_text("All", exact=True).click()
+        expect(insight).to_contain_text("Left out 2 samples")
+        assert classes_by_remark(page) == {"Never sampled": {"2", "4", "6"}}
+
+        write_set(source, {"b": labels(3)}, rules)
+        page.locator(".browse .row").nth(3).click()
+        page.locator(".stage").get_by_role("button", name="Try again").first.click()
+        page.locator(".browse .row").first.click()
+        expect(insight).to_contain_text("Left out 1 sample ")
+        assert classes_by_remark(page) == {"Never sampled": {"2", "3", "4", "6"}}

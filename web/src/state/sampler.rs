@@ -1,7 +1,7 @@
 //! The store of the sampler, which has a worker draw many random examples in the background. Their statistics show how
 //! the recipe tends to sample: empty patches, classes that it misses, and the coverage of the image.
 
-use std::ops::Range;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::future::{AbortHandle, abortable};
@@ -42,9 +42,15 @@ struct Population {
     first_job: PatchJob,
     /// The samples to draw from. Without them, every draw is from the first job's sample.
     list: Option<Arc<SampleList>>,
+    /// The count of retries. A retry may find the files changed, and the draws so far are then of the old ones.
+    retries: u32,
 }
 
 impl Population {
+    fn sample_count(&self) -> usize {
+        self.list.as_ref().map_or(1, |list| list.samples.len())
+    }
+
     /// The job of the draw with this number. Each sample of a list has its turn before any has a second.
     fn job(&self, number: usize) -> PatchJob {
         let number = number as u64;
@@ -69,7 +75,10 @@ pub(crate) struct Sampler {
     source: Source,
     population: Memo<Option<Population>>,
     pub(crate) draws: RwSignal<Vec<DrawSummary>>,
-    pub(crate) failure: RwSignal<Option<String>>,
+    /// Why a draw failed, by the number of its sample. Those samples are left out of later draws.
+    pub(crate) failures: RwSignal<BTreeMap<usize, String>>,
+    /// The number of the next draw. It also counts those that failed or were left out.
+    next_number: RwSignal<usize>,
     /// Stops the round that is under way.
     round: RwSignal<Option<AbortHandle>>,
     /// Whether patches are drawn from every listed sample, not only the chosen one. A recipe that cuts no patch always
@@ -84,19 +93,21 @@ impl Sampler {
         let uses_all_samples = RwSignal::new(false);
         let has_patch = Memo::new(move |_| strip.outline().is_some_and(|outline| outline.patch.is_some()));
         let population = Memo::new(move |_| {
+            let retries = app.source.retries.get();
             if uses_all_samples.get() || !has_patch.get() {
                 let list = app.samples.loaded_list();
                 if list.as_ref().is_none_or(|list| !list.samples.is_empty()) {
-                    return Some(Population { first_job: app.recipe.first_job(0)?, list });
+                    return Some(Population { first_job: app.recipe.first_job(0)?, list, retries });
                 }
             }
-            Some(Population { first_job: app.recipe.first_job(app.samples.chosen.get()?)?, list: None })
+            Some(Population { first_job: app.recipe.first_job(app.samples.chosen.get()?)?, list: None, retries })
         });
         let sampler = Self {
             source: app.source,
             population,
             draws: RwSignal::new(Vec::new()),
-            failure: RwSignal::new(None),
+            failures: RwSignal::default(),
+            next_number: RwSignal::new(0),
             round: RwSignal::new(None),
             uses_all_samples,
             has_patch,
@@ -119,8 +130,7 @@ impl Sampler {
                 Some(last) if last.population == population => last.has_started,
                 _ => {
                     self.replace_round(None);
-                    self.draws.set(Vec::new());
-                    self.failure.set(None);
+                    self.forget_draws();
                     false
                 }
             };
@@ -132,9 +142,21 @@ impl Sampler {
         });
     }
 
+    fn forget_draws(self) {
+        self.draws.set(Vec::new());
+        self.failures.set(BTreeMap::new());
+        self.next_number.set(0);
+    }
+
+    /// Whether a draw has failed in every sample, so that none is left to draw from.
+    fn have_all_failed(self) -> bool {
+        self.population.get().is_some_and(|population| self.failures.read().len() >= population.sample_count())
+    }
+
     pub(crate) fn scope(self) -> Scope {
+        let left_out = self.failures.read().len();
         let list = self.population.get().and_then(|population| population.list);
-        list.map_or(Scope::OneSample, |list| Scope::AllSamples(list.samples.len()))
+        list.map_or(Scope::OneSample, |list| Scope::AllSamples(list.samples.len().saturating_sub(left_out)))
     }
 
     pub(crate) fn is_running(self) -> bool {
@@ -143,10 +165,14 @@ impl Sampler {
 
     /// Whether there are examples that have not been drawn.
     pub(crate) fn has_more(self) -> bool {
-        self.draws.read().len() < self.max_draws()
+        self.next_number.get() < self.max_draws() || self.have_all_failed()
     }
 
+    /// Makes another round of draws. If no sample is left, it tries them all afresh.
     pub(crate) fn draw_more(self) {
+        if untrack(|| self.have_all_failed()) {
+            self.forget_draws();
+        }
         self.start_round(FURTHER_BUDGET);
     }
 
@@ -167,11 +193,10 @@ impl Sampler {
 
     fn start_round(self, budget: Budget) {
         let Some(population) = self.population.get_untracked() else { return };
-        let first = self.draws.read_untracked().len();
+        let first = self.next_number.get_untracked();
         let end = untrack(|| self.max_draws()).min(first + budget.draws);
         let deadline = Date::now() + budget.milliseconds;
-        let (drawing, abort) = abortable(self.draw(population, first..end, deadline));
-        self.failure.set(None);
+        let (drawing, abort) = abortable(self.draw(population, end, deadline));
         self.replace_round(Some(abort));
         spawn_local(async move {
             if drawing.await.is_ok() {
@@ -180,19 +205,32 @@ impl Sampler {
         });
     }
 
-    /// Makes the draws that have these `numbers`, in order, until the clock reaches `deadline` or one fails.
-    async fn draw(self, population: Population, numbers: Range<usize>, deadline: f64) {
-        let mut next = numbers.start;
+    /// Makes the next draws in order, up to the number `end`, until the clock reaches `deadline` or no sample is left.
+    async fn draw(self, population: Population, end: usize, deadline: f64) {
         let mut request_len = 1;
-        while next < numbers.end && Date::now() < deadline {
+        while Date::now() < deadline && !untrack(|| self.have_all_failed()) {
             let started = Date::now();
-            let end = numbers.end.min(next + request_len);
-            let jobs = (next..end).map(|number| population.job(number)).collect();
-            next = end;
-            match self.source.ask(Lane::SAMPLER, ObserveDraws { jobs }).await {
-                Ok(draws) => self.draws.write().extend(draws),
-                Err(message) => return self.failure.set(Some(message)),
+            let first = self.next_number.get_untracked();
+            let numbers = first..end.min(first + request_len);
+            if numbers.is_empty() {
+                return;
             }
+            let mut jobs: Vec<PatchJob> = numbers.clone().map(|number| population.job(number)).collect();
+            jobs.retain(|job| !self.failures.read_untracked().contains_key(&job.sample));
+            let only_sample = if jobs.len() == 1 { Some(jobs[0].sample) } else { None };
+            match (self.source.ask(Lane::SAMPLER, ObserveDraws { jobs }).await, only_sample) {
+                (Ok(draws), _) => self.draws.write().extend(draws),
+                (Err(message), Some(sample)) => {
+                    self.failures.write().insert(sample, message);
+                }
+                (Err(_), None) if request_len > 1 => {
+                    // Smaller requests tell which of the draws failed.
+                    request_len = 1;
+                    continue;
+                }
+                (Err(_), None) => {}
+            }
+            self.next_number.set(numbers.end);
             let was_quick = Date::now() - started < REQUEST_MILLISECONDS;
             request_len = if was_quick { 2 * request_len } else { request_len.div_ceil(2) };
         }

@@ -7,7 +7,7 @@ use patchlens_protocol::{OutputSummary, ScanSlice, TileBounds};
 use patchlens_view::camera::Plane;
 use patchlens_view::counted;
 use patchlens_view::link::Tab;
-use patchlens_view::remarks::{Remark, remarks};
+use patchlens_view::remarks::{Remark, Scope, remarks};
 use patchlens_view::tiles::{patch_in, tile_in};
 
 use crate::state::App;
@@ -128,8 +128,15 @@ pub(super) fn SamplerSummary(app: App, sampler: Sampler) -> impl IntoView {
     let is_running = move || sampler.is_running();
     let finished_draws = move || if is_running() { None } else { Some(sampler.draws.read().len()) };
     let failure = move || {
-        let message = sampler.failure.get()?;
-        Some(view! { <p class="warning">"▲ A draw failed: " {rich_text(&message)}</p> })
+        let failures = sampler.failures.get();
+        let message = failures.values().next()?;
+        let lead = match sampler.scope() {
+            Scope::OneSample => "▲ A draw failed: ".into(),
+            Scope::AllSamples(_) => {
+                format!("▲ Left out {} in which a draw failed. ", counted(failures.len(), "sample"))
+            }
+        };
+        Some(view! { <p class="warning">{lead} {rich_text(message)}</p> })
     };
     let scope_button = move |uses_all: bool, label| {
         let scope = sampler.uses_all_samples;
