@@ -195,3 +195,21 @@ def test_what_cannot_be_opened_is_named_with_its_cure(page, url, tmp_path):
     expect(page.locator(".panes [role=alert]")).to_contain_text("lab/broken.h5: ")
     node(page, "notes.txt").click()
     expect(page.locator(".text")).to_contain_text("second")
+
+
+def test_a_folder_of_slides_opens_at_the_first(page, tmp_path):
+    write(tmp_path / "slides/a.svs", encoded(photo(50, 40), "TIFF"))
+    with viewer(tmp_path / "slides") as url:
+        show(page, url)
+        assert_flat(page, np.asarray(photo(50, 40)))
+
+
+def test_the_details_claim_nothing_of_what_they_cannot_see(page, tmp_path):
+    np.savez_compressed(tmp_path / "a.npz", zeros=np.zeros((50, 40)))
+    write(tmp_path / "cut.png", PNGS[0][:20])
+    with viewer(tmp_path) as url:
+        show(page, url + "?tab=files&file=a.npz//zeros")
+        assert facts(page).keys() == {"kind", "shape", "dtype", "chunks", "size"}
+        page.goto(url + "?tab=files&file=cut.png")
+        expect(page.locator(".facts")).to_contain_text("image file")
+        assert facts(page).keys() == {"kind", "file"}

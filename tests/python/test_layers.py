@@ -6,6 +6,7 @@ import re
 import h5py
 import numpy as np
 import pytest
+import zarr
 from conftest import pack, pixels, viewer, write_h5
 from pages import BARE, LABEL_COLOURS, assert_drawn, assert_flat, grey, painted, place, settle, show
 from playwright.sync_api import expect
@@ -160,6 +161,21 @@ def test_an_estimated_legend_lists_the_classes_on_the_screen(page, tmp_path):
         show(page, url + "?sample=a&only=0")
         expect(page.locator(".labels")).to_contain_text("Estimated from")
         assert page.locator(".legend li").all_text_contents() == ["lesionseen", "absentnot seen", "300seen", "-4seen"]
+
+
+@one_tier
+def test_a_tiny_coarse_level_does_not_set_the_window(page, tmp_path):
+    image = np.repeat(np.arange(10, dtype="u2") * 100, 10).reshape(10, 10)
+    axes = [{"name": name, "type": "space"} for name in "yx"]
+    datasets = [{"path": str(n), "coordinateTransformations": [{"type": "scale", "scale": [n, n]}]} for n in (1, 5)]
+    group = zarr.open_group(tmp_path / "a.ome.zarr", zarr_format=2)
+    group.attrs["multiscales"] = [{"axes": axes, "datasets": datasets, "version": "0.4"}]
+    for step in (1, 5):
+        group.create_array(str(step), data=image[::step, ::step])
+    with viewer(tmp_path / "a.ome.zarr") as url:
+        show(page, url + "?tab=sample")
+        assert window(page) == [image.min(), image.max()]
+        expect(page.get_by_text("Estimated from")).to_have_count(0)
 
 
 def test_infinity_does_not_flatten_the_strip(page, tmp_path):

@@ -5,7 +5,7 @@ import shlex
 
 import numpy as np
 import pytest
-from conftest import encoded, examples, photo, viewer, write, write_h5
+from conftest import encoded, examples, pack, photo, viewer, write, write_h5
 from ome import Writer
 from pages import drag, facts, open_tab, show
 from playwright.sync_api import expect
@@ -215,3 +215,16 @@ def test_a_plate_unfolds_though_its_rows_are_no_groups(page, tmp_path):
             expect(node(page, "3")).to_be_visible()
             expect(page.locator(".facts")).to_contain_text("Zarr group")
             assert "shape" not in facts(page)
+
+
+@one_tier
+def test_a_warning_leaves_room_for_the_end_of_a_name(page, tmp_path):
+    page.set_viewport_size({"width": 1280, "height": 720})
+    for n in range(3):
+        write_h5(tmp_path / f"set/left_hippocampus_{n}.h5", image=np.full((8, 8, 8), np.nan if n == 1 else n, "f4"))
+    with viewer(pack(tmp_path / "set")) as url:
+        page.goto(url + "?tab=gallery")
+        flagged = page.locator(".card").nth(1)
+        expect(flagged.locator(".warning")).to_contain_text("8×8×8")
+        expect(flagged.locator("b")).to_contain_text("1")
+        assert overflows(page.locator(".card b")) == []

@@ -18,6 +18,9 @@ use crate::voxel_values::display_values;
 /// A field of up to this size is read whole. The boxes of a larger one stay within this size too.
 const MAX_TOTAL_BYTES: u64 = 16 << 20;
 
+/// A coarse level with fewer voxels than this tells too little of the field's range and classes.
+const MIN_LEVEL_VOXELS: u64 = 4096;
+
 /// How many boxes are read of a large field, and about how large each is.
 const MAX_BOXES: u64 = 24;
 const BOX_BYTES: u64 = 128 << 10;
@@ -44,9 +47,13 @@ pub struct SampledStatistics {
 }
 
 impl Layer {
-    /// Chooses what to read, from the coarsest stored level. The first box lies around the voxel `near`.
+    /// Chooses what to read, from the coarsest stored level that has enough voxels, or else from the finest. The first
+    /// box lies around the voxel `near`.
     pub fn sampling_reads(&self, near: Option<[u64; 3]>) -> SamplingReads<'_> {
-        let tiling = self.tilings.iter().rfind(|tiling| tiling.is_stored()).expect("a field has a level");
+        let is_telling =
+            |tiling: &Tiling| tiling.level == 0 || tiling.shape.iter().product::<u64>() >= MIN_LEVEL_VOXELS;
+        let tiling =
+            self.tilings.iter().rfind(|tiling| tiling.is_stored() && is_telling(tiling)).expect("a field has a level");
         let whole = Region::whole(&tiling.shape);
         if whole.is_empty() || tiling.grain.size_bytes > MAX_CHUNK_BYTES {
             return SamplingReads { reads: Vec::new(), is_complete: false };

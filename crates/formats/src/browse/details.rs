@@ -109,7 +109,9 @@ impl Browser {
         let attributes = container
             .attributes(path)
             .unwrap_or_else(|error| Map::from_iter([("error".into(), error.to_string().into())]));
-        let unreadable_array = if content.is_err() { container.describe(path).ok() } else { None };
+        // An image file's array is its bytes, whose shape and dtype are not the image's.
+        let is_unreadable_array = content.is_err() && !container.file().is_encoded_image();
+        let unreadable_array = if is_unreadable_array { container.describe(path).ok() } else { None };
         let description = format!("{} {noun}", container.format_name());
         Ok(Details { description, size_bytes, attributes, content, unreadable_array })
     }

@@ -7,6 +7,7 @@ use std::ops::ControlFlow;
 use super::node::GroupIdentity;
 use super::{Browser, Node, NodeKind};
 use crate::member::ROOT;
+use crate::unsupported::UnreadFormat;
 
 /// Symbolic links can make a folder endless.
 const MAX_DEPTH: usize = 32;
@@ -84,12 +85,17 @@ impl Browser {
                 }
                 fallback = Some(array.address.clone());
             } else if fallback.is_none() {
-                fallback = nodes.iter().find(|node| node.kind == NodeKind::Other).map(|node| node.address.clone());
+                fallback = nodes.iter().find(|node| may_have_content(node)).map(|node| node.address.clone());
             }
             waiting.extend(to_enter.into_iter().rev());
         }
         fallback
     }
+}
+
+/// Whether a node that lists no array still has something to show: a text, a slide's picture, or why it is not read.
+fn may_have_content(node: &Node) -> bool {
+    node.kind == NodeKind::Other || (node.kind == NodeKind::File && UnreadFormat::of_name(&node.name).is_some())
 }
 
 /// An array's priority for being shown first: its rank, capped at 3 (a volume). An unknown rank counts as 2 (an image).

@@ -85,11 +85,17 @@ fn add_cells_facts(facts: &mut Vec<Fact>, cells: &TextCells) {
 
 fn add_storage_facts(facts: &mut Vec<Fact>, stored: &DiskLayout, decoded_bytes: Option<u64>) {
     facts.push(Fact::new("chunks", if stored.is_chunked { shape_text(&stored.grain) } else { "none".into() }));
-    facts.push(Fact::new("filters", if stored.filters.is_empty() { "none".into() } else { stored.filters.join(", ") }));
+    // Values that simply follow one another may lie in a file that is compressed as a whole, as in `.nii.gz` or `.npz`.
+    // Their layout does not know of that, so it has nothing to say of filters or of the size on disk.
+    let is_plain = !stored.is_chunked && stored.filters.is_empty();
+    if !is_plain {
+        let filters = if stored.filters.is_empty() { "none".into() } else { stored.filters.join(", ") };
+        facts.push(Fact::new("filters", filters));
+    }
     if let Some(size_bytes) = decoded_bytes {
         facts.push(Fact::new("size", size_text(size_bytes)));
     }
-    if let Some(size_bytes) = stored.size_bytes {
+    if let Some(size_bytes) = stored.size_bytes.filter(|_| stored.is_chunked) {
         facts.push(Fact::new("stored", size_text(size_bytes)));
     }
 }

@@ -19,6 +19,9 @@ use crate::ui::widgets::{empty_filter_notice, loading_state};
 /// So many characters of an id fit under the narrowest card.
 const CAPTION_CHARS: usize = 18;
 
+/// So many fit beside the mark of a sample that has a finding or an error.
+const FLAGGED_CAPTION_CHARS: usize = 14;
+
 #[component]
 pub(super) fn Cards(app: App, catalogue: Arc<Catalogue>) -> impl IntoView {
     let scroller = NodeRef::<Div>::new();
@@ -56,7 +59,8 @@ pub(super) fn Cards(app: App, catalogue: Arc<Catalogue>) -> impl IntoView {
     let card = move |(position, sample): (usize, usize)| {
         let id = catalogue.ids.get(sample).cloned().unwrap_or_default();
         let caption = telling_part(&catalogue.ids, sample, String::clone, CAPTION_CHARS);
-        view! { <Card app sample id caption {..} style=move || grid.get().card_style(position) /> }
+        let flagged_caption = telling_part(&catalogue.ids, sample, String::clone, FLAGGED_CAPTION_CHARS);
+        view! { <Card app sample id caption flagged_caption {..} style=move || grid.get().card_style(position) /> }
     };
     let full_height = move || format!("{}px", grid.get().height(list.read().samples.len()));
     let chosen_card_id = move || {
@@ -106,7 +110,7 @@ fn card_id(sample: usize) -> String {
 
 /// A sample's thumbnail, as it is stored or after the recipe, over its id and its shape.
 #[component]
-fn Card(app: App, sample: usize, id: String, caption: String) -> impl IntoView {
+fn Card(app: App, sample: usize, id: String, caption: String, flagged_caption: String) -> impl IntoView {
     let thumbnail = ThumbnailState::default();
     let source_number = app.source.number.get_untracked();
     let key = Signal::derive(move || {
@@ -117,6 +121,7 @@ fn Card(app: App, sample: usize, id: String, caption: String) -> impl IntoView {
         }
     });
     let is_flagged = move || app.health.is_flagged(sample) || thumbnail.error().is_some();
+    let caption = move || if is_flagged() { flagged_caption.clone() } else { caption.clone() };
     view! {
         <div
             class="card"
