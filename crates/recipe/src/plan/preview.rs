@@ -239,6 +239,7 @@ fn middle_slice(value: &Value, plane: Plane, channels: Channels, tile: u64) -> V
 /// Emits a slice of labels as one float32 id for each pixel.
 fn emit_overlay(emitter: &mut Emitter, mut ids: Value) -> ValueResult<ValueId> {
     const CHANNEL_AXIS: usize = 2;
+    let has_lost_background = ids.labels.has_stored_background && ids.labels.first_class == 1 && !ids.labels.is_binary;
     if ids.geometry.rank() == CHANNEL_AXIS + 1 {
         // A channel that a step has made for the background would give each class the colour of the next.
         if ids.labels.first_class == 0 && !ids.labels.has_stored_background {
@@ -251,5 +252,10 @@ fn emit_overlay(emitter: &mut Emitter, mut ids: Value) -> ValueResult<ValueId> {
     // The ids only pick colours here, so they need no guard against being rounded.
     ids.meaning.role = Role::Array;
     emitter.make_float(&mut ids)?;
+    if has_lost_background {
+        // The legend colours the stored channels in order, and so has class 1 in the second colour.
+        emitter.apply_to_all(&mut ids, Op::Linear { factor: 1.0, offset: 1.0 })?;
+        emitter.apply_to_all(&mut ids, Op::Remap { pairs: vec![[1.0, 0.0]], nan: f32::NAN, other: None })?;
+    }
     emitter.emit(&mut ids)
 }
