@@ -89,7 +89,7 @@ def test_the_tree_unfolds_is_searched_and_tells_what_an_array_is(page, url):
         "limits": '[1.5,"NaN"]',
     }
     page.get_by_label("Search the files").fill("NEED")
-    node(page, "shards/0.tar/deep/in.h5/needle").click()
+    page.locator(".node").and_(page.locator(":is([title$=needle], :has([title$=needle]))")).click()
     page.get_by_label("Search the files").fill("")
     expect(node(page, "needle")).to_have_attribute("aria-selected", "true")
     page.get_by_role("button", name="Table").click()

@@ -27,7 +27,7 @@ fn the_tree_enters_files_and_can_be_searched() {
 #[test]
 fn an_arrays_details_say_how_it_is_stored() {
     let details = Viewer::of_files().ask(DescribeNode { address: CT.into(), as_labels: false });
-    assert_eq!(lines(&details.facts)[1..5], ["shape: 6×12×14", "dtype: int16", "chunks: none", "filters: none"]);
+    assert_eq!(lines(&details.facts)[1..5], ["shape: 6×12×14", "dtype: int16", "chunks: none", "size: 2.0 kB"]);
     let Ok(NodeContent::Array(array)) = details.content else { panic!("{:?}", details.content) };
     assert_eq!(array.shape, [6, 12, 14]);
     assert!(array.is_numeric && !array.is_colour);
