@@ -26,6 +26,7 @@ mod recipe;
 mod setting;
 mod step;
 mod steps;
+mod suggestion;
 mod timing;
 
 pub use collate::{Batch, BorrowedArray, BorrowedExample, Collator, ExampleArray, RowWarning};

@@ -13,6 +13,7 @@ impl Recipe {
     /// The notes for a run over `samples`. `plan` is that of any one of them, as [`Self::check`] gives it.
     pub fn notes(&self, dataset: &dyn Dataset, samples: &[usize], plan: &Plan) -> Result<Vec<Message>> {
         let mut notes = Vec::from_iter(self.note_on_unused_images(dataset, samples, plan));
+        notes.extend(self.notes_on_all_images(dataset));
         notes.extend(note_on_background_channel(plan));
         for step in self.running_steps() {
             notes.extend(step.operation.note(dataset, step)?);

@@ -59,6 +59,9 @@ pub(crate) enum FieldAlias {
     Role(Role),
     /// The field of this name. This comes from `[fields]`, or from a setting of `fields.NAME`.
     Named(String),
+    /// Each of the `chosen` fields, or every image if none is. This comes from the role `all images`, and the choice from
+    /// `[fields]` or a setting.
+    Images { chosen: Vec<String> },
 }
 
 /// One of a recipe's `[params]`, as a form shows it.
@@ -117,6 +120,7 @@ impl Recipe {
             aliases.push(match alias {
                 FieldAlias::Role(role) => format!("role {name} = {}", role.name()),
                 FieldAlias::Named(field) => format!("field {name} = {field}"),
+                FieldAlias::Images { chosen } => format!("images {name} = {}", chosen.join(", ")),
             });
         }
         aliases.sort();

@@ -7,6 +7,7 @@ use patchlens_dataset::store::Store;
 use patchlens_dataset::{Dataset, Files, LayoutChoice};
 use patchlens_formats::{Archives, Source, watching_for_outages};
 use patchlens_hint::{Hint, Message};
+use patchlens_recipe::Recipe;
 
 use crate::{Error, Result};
 
@@ -83,11 +84,20 @@ impl Opened {
     }
 
     /// The built-in recipe that the dataset's layout names as suiting it, perhaps with settings.
-    pub fn suggested_recipe(&self) -> Option<&str> {
+    pub fn recipe_of_layout(&self) -> Option<&str> {
         match self {
             Self::Store(store) => store.root().layout.recipe.as_deref(),
             Self::Files(files) => files.layout().recipe.as_deref(),
         }
+    }
+
+    /// The built-in recipe that suits the dataset, by its layout and its first image.
+    pub fn suited_recipe(&self) -> Option<&str> {
+        let layout: &str = match self {
+            Self::Store(store) => &store.root().layout.name,
+            Self::Files(files) => &files.layout().document.name,
+        };
+        Recipe::suited_to(self.dataset(), layout, self.recipe_of_layout())
     }
 }
 

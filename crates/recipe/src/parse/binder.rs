@@ -14,6 +14,9 @@ use crate::declare::{Binding, Declaration, FIELD, FIELDS, Parameter, ParameterKi
 use crate::recipe::FieldAlias;
 use crate::{Error, Result, Setting, Step};
 
+/// The role of a name that stands for every image field, in its canonical spelling.
+const ALL_IMAGES: &str = "all_images";
+
 /// The other key under which a step's table may give the parameter `name`. `field` and `fields` are easily confused,
 /// and mean the same for a single name.
 pub(crate) fn other_spelling(name: &str) -> Option<&'static str> {
@@ -88,9 +91,12 @@ impl<'a> Binder<'a> {
     ) -> Result<IndexMap<String, FieldAlias>> {
         let mut aliases = IndexMap::new();
         if let Some(roles) = root.table("roles")? {
+            let mut choices = Vec::from(Role::ALL.map(|(name, role)| (name, Some(role))));
+            choices.push((ALL_IMAGES, None));
             for name in roles.keys() {
-                let role = roles.choice(name, &Role::ALL)?.expect("the table has each of its own keys");
-                aliases.insert(name.to_owned(), FieldAlias::Role(role));
+                let role = roles.choice(name, &choices)?.expect("the table has each of its own keys");
+                let alias = role.map_or(FieldAlias::Images { chosen: Vec::new() }, FieldAlias::Role);
+                aliases.insert(name.to_owned(), alias);
             }
         }
         let names: IndexSet<String> = aliases.keys().cloned().chain(used_names).collect();
@@ -99,16 +105,16 @@ impl<'a> Binder<'a> {
             fields.allow_only(&Vec::from_iter(keys.iter().map(String::as_str)))?;
             for name in &names {
                 if let Some(value) = fields.get::<Value>(name)? {
-                    let field = ParameterKind::Field.check(&value).map_err(|cause| fields.error(name, cause))?;
-                    aliases.insert(name.clone(), FieldAlias::Named(field.to_string()));
+                    let alias = chosen_alias(aliases.get(name), &value).map_err(|cause| fields.error(name, cause))?;
+                    aliases.insert(name.clone(), alias);
                 }
             }
         }
         for name in names {
             let key = format!("{FIELDS_KEY}.{}", canonical(&name));
             if let Some(value) = self.use_override(&key) {
-                let field = ParameterKind::Field.check(&value).map_err(|cause| Error::Setting { key, cause })?;
-                aliases.insert(name, FieldAlias::Named(field.to_string()));
+                let alias = chosen_alias(aliases.get(&name), &value).map_err(|cause| Error::Setting { key, cause })?;
+                aliases.insert(name, alias);
             }
         }
         Ok(aliases)
@@ -206,6 +212,16 @@ impl<'a> Binder<'a> {
         setting.is_used = true;
         Some(setting.value.clone())
     }
+}
+
+/// The alias of a name for which `value` chooses a field. A name for all the images may be given several.
+fn chosen_alias(earlier: Option<&FieldAlias>, value: &Value) -> Result<FieldAlias, String> {
+    if let Some(FieldAlias::Images { .. }) = earlier {
+        let fields = ParameterKind::Fields.check(value)?;
+        let distinct: IndexSet<&String> = fields.words().iter().collect();
+        return Ok(FieldAlias::Images { chosen: distinct.into_iter().cloned().collect() });
+    }
+    Ok(FieldAlias::Named(ParameterKind::Field.check(value)?.to_string()))
 }
 
 /// The declaration that a step's `op` names.

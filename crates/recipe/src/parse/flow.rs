@@ -48,6 +48,7 @@ impl Draft {
         match self.aliases.get(name) {
             Some(FieldAlias::Named(field)) => role_of_field(field),
             Some(FieldAlias::Role(role)) => role_of_field(name).or(Some(*role)),
+            Some(FieldAlias::Images { .. }) => Some(Role::Image),
             None => role_of_field(name),
         }
     }

@@ -13,7 +13,7 @@ use indexmap::IndexSet;
 use params::{Params, Repeat};
 use patchlens_dataset::document::{Document, Table};
 
-use crate::recipe::{MAX_EXAMPLES_PER_SAMPLE, too_many_examples};
+use crate::recipe::{FieldAlias, MAX_EXAMPLES_PER_SAMPLE, too_many_examples};
 use crate::steps::{COLLATION_RULES, STEPS};
 use crate::{Recipe, Result, Setting, Step};
 
@@ -46,7 +46,9 @@ impl Recipe {
         binder.check_settings_were_used()?;
 
         let mut optional = IndexSet::from_iter(binder.field_names(&root, "optional")?);
-        optional.extend(steps.iter().flat_map(Step::introduced_names).cloned());
+        // Images may be joined under their own name, and a sample must have them all the same.
+        let is_for_images = |name: &String| matches!(aliases.get(name), Some(FieldAlias::Images { .. }));
+        optional.extend(steps.iter().flat_map(Step::introduced_names).filter(|name| !is_for_images(name)).cloned());
         let outputs_columns = root.get("columns")?.unwrap_or(outputs.is_empty());
         let recipe = Self {
             document: document.clone(),

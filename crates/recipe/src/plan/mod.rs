@@ -8,6 +8,7 @@
 //! graph. [`Planner::finish`] emits the outputs and gives a [`Plan`], which any device can evaluate.
 
 mod added_outputs;
+mod all_images;
 mod base_box;
 mod emit;
 mod field_map;
@@ -28,6 +29,7 @@ mod resampling;
 mod value;
 mod value_error;
 
+pub(crate) use all_images::images_in_use;
 pub use field_map::{FieldBox, FieldMap};
 pub use finish::Purpose;
 pub(crate) use flattening::{Bound, ImageClip};

@@ -12,6 +12,7 @@ use super::added_outputs::is_added_output;
 use super::planner::{Planner, Sample};
 use super::value::{NamedValue, Value};
 use super::value_error::ValueResult;
+use crate::declare::{Parameter, ParameterKind, ParameterRole};
 use crate::recipe::FieldAlias;
 use crate::{Error, Recipe, Result, Step};
 
@@ -26,7 +27,11 @@ impl Planner<'_> {
         if step.result_name().is_some() && step.fields().is_none_or(|fields| fields.len() != 1) {
             return Err(self.mistake(step.result_span(), "`into` names one result, so give one field"));
         }
-        for NamedValue { name, mut value } in self.values_of(step)? {
+        let values = self.values_of(step)?;
+        if step.result_name().is_some() && values.len() > 1 {
+            return Err(self.mistake(step.result_span(), "`into` names one result, so join the images first"));
+        }
+        for NamedValue { name, mut value } in values {
             value.pending.steps.push(step.number);
             let changed = change(self, &mut value).and_then(|()| Ok(self.emitter.check_size(&value)?));
             changed.map_err(|error| self.blame(step.fields_span(), &name, error))?;
@@ -40,9 +45,14 @@ impl Planner<'_> {
     pub(crate) fn values_of(&mut self, step: &Step) -> Result<Vec<NamedValue>> {
         let Some(names) = step.fields() else { return self.spatial_values(step) };
         let mut values = Vec::new();
-        for name in names.iter().collect::<IndexSet<_>>() {
-            if let Some(value) = self.require(name, step.fields_span())? {
-                values.push(NamedValue { name: name.clone(), value: value.clone() });
+        let names: IndexSet<String> = if takes_several_fields(step) {
+            names.iter().flat_map(|name| self.expanded(name)).collect()
+        } else {
+            names.iter().cloned().collect()
+        };
+        for name in names {
+            if let Some(value) = self.require(&name, step.fields_span())? {
+                values.push(NamedValue { name, value: value.clone() });
             }
         }
         Ok(values)
@@ -53,6 +63,7 @@ impl Planner<'_> {
         value.is_drawn |= self.step_varies;
         let describe = || format!("{} {}", shape_text(&value.shape()), value.dtype());
         self.records.step_results.entry(step.number).or_insert_with(describe);
+        self.forget_images_called(name);
         self.values.insert(name.to_owned(), value);
     }
 
@@ -108,7 +119,15 @@ impl Planner<'_> {
     }
 
     fn field_name(&self, name: &str) -> Result<String, Message> {
-        self.recipe.field_name(self.sample.dataset.schema(), name)
+        self.image_field_name(name).unwrap_or_else(|| self.recipe.field_name(self.sample.dataset.schema(), name))
+    }
+
+    /// The dataset's names for all the fields that `name` is or was made from.
+    fn fields_behind(&self, name: &str) -> Vec<String> {
+        match self.field_name(name) {
+            Ok(field) => vec![field],
+            Err(_) => self.recipe.images_called(self.sample.dataset, name).to_vec(),
+        }
     }
 
     /// The values of a step that leaves out `fields`. The dataset's fields come first, in its order.
@@ -116,7 +135,7 @@ impl Planner<'_> {
         let fields = &self.sample.dataset.schema().fields;
         let mut indexed_values = Vec::new();
         for name in self.names_in_use() {
-            let field_index = self.field_name(&name).ok().and_then(|field| fields.get_index_of(&field));
+            let field_index = self.fields_behind(&name).first().and_then(|field| fields.get_index_of(field));
             let is_spatial_field = field_index.is_some_and(|index| fields[index].role.is_spatial());
             if (self.values.contains_key(&name) || is_spatial_field)
                 && let Some(value) = self.find(&name, step.fields_span())?
@@ -139,10 +158,10 @@ impl Planner<'_> {
         let recipe = self.recipe;
         let fields = &self.sample.dataset.schema().fields;
         let used_by_steps = recipe.running_steps().flat_map(Step::used_names);
-        let mut names: IndexSet<String> =
-            recipe.outputs.iter().chain(used_by_steps).chain(self.values.keys()).cloned().collect();
+        let written = recipe.outputs.iter().chain(used_by_steps).chain(self.values.keys());
+        let mut names: IndexSet<String> = written.flat_map(|name| self.expanded(name)).collect();
 
-        let mentioned: Vec<String> = names.iter().filter_map(|name| self.field_name(name).ok()).collect();
+        let mentioned: Vec<String> = names.iter().flat_map(|name| self.fields_behind(name)).collect();
         let is_spatial = |field: &String| fields.get(field).is_some_and(|meaning| meaning.role.is_spatial());
         let uses_all = recipe.outputs.is_empty() || !mentioned.iter().any(is_spatial);
         let needs_labels = recipe.steps.iter().any(|step| step.operation.needs_labels());
@@ -170,6 +189,12 @@ impl Recipe {
             _ => Ok(same_name.map_or(name, String::as_str).to_owned()),
         }
     }
+}
+
+/// Whether the step has `fields`, and not just one `field`.
+fn takes_several_fields(step: &Step) -> bool {
+    let is_list = |parameter: &Parameter| parameter.kind == ParameterKind::Fields;
+    step.declaration.all_parameters().any(|parameter| parameter.role == ParameterRole::WorksOn && is_list(parameter))
 }
 
 /// The name of the dataset's only field with this role, or `name` if no field has the role. Several such fields are an

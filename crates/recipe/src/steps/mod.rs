@@ -32,6 +32,7 @@ mod scatter;
 mod shared_axes;
 mod tile;
 
+pub(crate) use columns::class_column;
 pub use reference::reference;
 
 use crate::declare::Declaration;
@@ -78,6 +79,7 @@ pub(crate) static STEPS: &[&Declaration] = &[
     &convert::ReplaceNan::DECLARATION,
     &convert::IsValid::DECLARATION,
     &columns::EncodeColumn::DECLARATION,
+    &columns::ClassNumber::DECLARATION,
     &scatter::Scatter::DECLARATION,
 ];
 

@@ -16,7 +16,7 @@ pub(super) fn starting_recipe(samples: &Samples) -> &str {
     let image = image.as_ref().map(|image| &*image.field);
     let is_volume = image.is_some_and(|image| image.spatial_shape().len() > 2);
     let has_labels = samples.first_field_name(Role::Labels).is_some();
-    match samples.opened.suggested_recipe() {
+    match samples.opened.recipe_of_layout() {
         Some(PHOTO_RECIPE) | None if is_volume => VOLUME_RECIPE,
         Some(name) => name,
         None if image.is_some_and(is_photo) && !has_labels => PHOTO_RECIPE,

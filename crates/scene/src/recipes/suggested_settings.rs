@@ -111,8 +111,9 @@ fn field_settings(samples: &Samples, choice: &RecipeChoice) -> Settings {
         }
         let setting = (format!("fields.{name_in_recipe}"), candidates[0].to_owned());
         let with_setting = RecipeChoice { settings: vec![setting.clone()], ..choice.clone() };
-        let recipe_has_that_field = parse(samples, &with_setting).is_ok();
-        if recipe_has_that_field {
+        let needs_one_field =
+            parse(samples, &with_setting).is_ok_and(|recipe| !recipe.takes_all_images(name_in_recipe));
+        if needs_one_field {
             settings.push(setting);
         }
     }

@@ -113,7 +113,7 @@ fn print_text(opened: &Opened, description: &Description, provenance: &Provenanc
     writeln!(out, "{}: {samples}, {size} of values, {stored}", opened.dataset().name())?;
     writeln!(out, "layout: {}", provenance.layout_name)?;
     writeln!(out, "ids: {}", abridged(&description.ids))?;
-    if let Some(recipe) = opened.suggested_recipe() {
+    if let Some(recipe) = opened.suited_recipe() {
         writeln!(out, "suits the recipe: {recipe}")?;
     }
     if !description.unreadable.is_empty() {
