@@ -80,13 +80,17 @@ pub enum Op {
     Remap { pairs: Vec<[f32; 2]>, nan: f32, other: Option<f32> },
     /// Rounds x to the nearest whole number, and half to even.
     Round,
+    /// As `Standardise`, except that zero stays zero.
+    StandardiseNonZero { mean: Scalar, std: Scalar, epsilon: f32, groups: Groups },
 }
 
 impl Op {
     /// The first slot of each measurement that the op reads. The reductions that fill those slots must run before it.
     pub fn slots(&self) -> impl Iterator<Item = Slot> + use<> {
         let slots = match self {
-            Self::Standardise { mean, std, .. } => [mean.slot(), std.slot()],
+            Self::Standardise { mean, std, .. } | Self::StandardiseNonZero { mean, std, .. } => {
+                [mean.slot(), std.slot()]
+            }
             Self::Rescale(range, _) | Self::Gamma { range, .. } => [Some(*range), None],
             _ => [None, None],
         };
@@ -97,7 +101,9 @@ impl Op {
     /// before the op runs.
     pub fn is_placed(&self) -> bool {
         match self {
-            Self::Standardise { groups, .. } | Self::Rescale(_, groups) => groups.count > 1,
+            Self::Standardise { groups, .. } | Self::StandardiseNonZero { groups, .. } | Self::Rescale(_, groups) => {
+                groups.count > 1
+            }
             Self::IsChannel { .. } => true,
             _ => false,
         }

@@ -45,7 +45,7 @@ pub(crate) fn prepare<'a>(program: &'a [Op], slots: &[Moments]) -> Vec<PreparedO
 
 fn normalisations(op: &Op, slots: &[Moments]) -> Vec<Normalisation> {
     match op {
-        Op::Standardise { mean, std, epsilon, groups } => {
+        Op::Standardise { mean, std, epsilon, groups } | Op::StandardiseNonZero { mean, std, epsilon, groups } => {
             let of_group = |group: usize| Normalisation {
                 shift: scalar_value(mean, group, slots, |moments| moments.mean),
                 divisor: scalar_value(std, group, slots, Moments::std) + epsilon,
@@ -85,6 +85,7 @@ pub(crate) fn run_program<S: Simd>(simd: S, program: &[PreparedOp], start: usize
             Op::Standardise { groups, .. } | Op::Rescale(_, groups) => {
                 normalise(simd, normalisations, groups, start, tile);
             }
+            Op::StandardiseNonZero { groups, .. } => normalise_non_zero(simd, normalisations, groups, start, tile),
             Op::IsChannel { channels, first } => is_channel(channels, first, start, tile),
             Op::Linear { factor, offset } => linear(simd, factor, offset, tile),
             Op::Gamma { exponent, .. } => gamma(normalisations[0], exponent, tile),
@@ -162,6 +163,24 @@ fn normalise<S: Simd>(simd: S, normalisations: &[Normalisation], groups: Groups,
         tile = rest;
         group = if group + 1 == groups.count { 0 } else { group + 1 };
         run_len = groups.stride;
+    }
+}
+
+/// As [`normalise`], except that zeros stay as they are.
+#[inline(always)]
+fn normalise_non_zero<S: Simd>(
+    simd: S,
+    normalisations: &[Normalisation],
+    groups: Groups,
+    start: usize,
+    tile: &mut [f32],
+) {
+    let mut buffer = [0.0; crate::simd::TILE];
+    let normalised = &mut buffer[..tile.len()];
+    normalised.copy_from_slice(tile);
+    normalise(simd, normalisations, groups, start, normalised);
+    for (x, &normalised) in tile.iter_mut().zip(&*normalised) {
+        *x = if *x == 0.0 { *x } else { normalised };
     }
 }
 

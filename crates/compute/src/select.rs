@@ -76,7 +76,7 @@ fn pick_non_zero<T: Element>(values: &[T], pick: impl FnOnce(usize) -> usize) ->
 }
 
 /// Turns an index into a flat row-major array into an index along each axis of `shape`.
-fn unravel(mut flat_index: usize, shape: &[usize]) -> Vec<usize> {
+pub(crate) fn unravel(mut flat_index: usize, shape: &[usize]) -> Vec<usize> {
     let mut index = vec![0; shape.len()];
     for (along_axis, len) in index.iter_mut().zip(shape).rev() {
         *along_axis = flat_index % len;

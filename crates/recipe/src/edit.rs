@@ -257,6 +257,7 @@ fn starting_value(parameter: &Parameter, field: &str, column: &str) -> Value {
         ParameterKind::Orientation => "RAS".into(),
         ParameterKind::Axis | ParameterKind::Axes => "x".into(),
         ParameterKind::Mapping => "1=1".into(),
+        ParameterKind::IdLists => Value::from_iter([Value::from_iter([1])]),
     }
 }
 

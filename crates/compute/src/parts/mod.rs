@@ -3,10 +3,14 @@
 //! Everything here counts in integers, so a result depends neither on how the array is divided nor on the order of its
 //! parts. These are not kernels of a graph, and always run on the CPU.
 
+mod cells;
+mod class_counts;
 mod exact_moments;
 mod percentile_search;
 mod set_counts;
 
+pub use cells::Cells;
+pub use class_counts::{CellCount, ClassCells, ClassCoding, ClassCounts, Classifier};
 pub use exact_moments::ExactMoments;
 pub use percentile_search::PercentileSearch;
 pub use set_counts::{SegmentCounts, SetCounts, mark_above, mark_non_zero};

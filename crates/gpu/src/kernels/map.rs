@@ -50,6 +50,7 @@ fn op_code(op: &Op) -> u32 {
         Op::Clip { .. } => 0,
         Op::NonZero => 1,
         Op::Standardise { .. } => 2,
+        Op::StandardiseNonZero { .. } => 20,
         Op::Rescale(..) => 3,
         Op::IsChannel { .. } => 4,
         Op::Linear { .. } => 5,
@@ -64,7 +65,7 @@ fn operands(op: &Op, start: usize) -> Vec<u32> {
     match op {
         Op::NonZero | Op::Round => Vec::new(),
         Op::Clip { min, max } => vec![min.to_bits(), max.to_bits()],
-        Op::Standardise { mean, std, epsilon, groups } => {
+        Op::Standardise { mean, std, epsilon, groups } | Op::StandardiseNonZero { mean, std, epsilon, groups } => {
             let mut words = vec![groups.count as u32, groups.stride as u32, epsilon.to_bits()];
             let mut constants = Vec::new();
             for scalar in [mean, std] {

@@ -7,6 +7,7 @@
 const OP_CLIP = 0u;
 const OP_NON_ZERO = 1u;
 const OP_STANDARDISE = 2u;
+const OP_STANDARDISE_NON_ZERO = 20u;
 const OP_RESCALE = 3u;
 const OP_IS_CHANNEL = 4u;
 const OP_LINEAR = 5u;
@@ -142,6 +143,11 @@ fn run_program(start: u32, index: u32) -> f32 {
             }
             case OP_STANDARDISE: {
                 x = apply_standardise(operands, x, element);
+            }
+            case OP_STANDARDISE_NON_ZERO: {
+                if is_non_zero(x) {
+                    x = apply_standardise(operands, x, element);
+                }
             }
             case OP_RESCALE: {
                 x = apply_rescale(operands, x, element);

@@ -16,6 +16,7 @@ pub(crate) enum CheckedValue {
     Words(Vec<String>),
     Axes(Vec<AxisName>),
     IdChanges(Vec<IdChange>),
+    IdLists(Vec<Vec<i64>>),
 }
 
 impl CheckedValue {
@@ -35,6 +36,8 @@ impl fmt::Display for CheckedValue {
             Self::Words(words) => words.clone(),
             Self::Axes(axes) => axes.iter().map(AxisName::to_string).collect(),
             Self::IdChanges(changes) => changes.iter().map(|IdChange { from, to }| format!("{from}={to}")).collect(),
+            // Without the outer brackets, one list would be read back as a list for each of its ids.
+            Self::IdLists(lists) => vec![format!("{lists:?}")],
         };
         formatter.write_str(&items.join(", "))
     }
@@ -99,6 +102,12 @@ impl FromChecked for Vec<AxisName> {
 impl FromChecked for Vec<IdChange> {
     fn from_checked(value: &CheckedValue) -> Option<Self> {
         if let CheckedValue::IdChanges(changes) = value { Some(changes.clone()) } else { None }
+    }
+}
+
+impl FromChecked for Vec<Vec<i64>> {
+    fn from_checked(value: &CheckedValue) -> Option<Self> {
+        if let CheckedValue::IdLists(lists) = value { Some(lists.clone()) } else { None }
     }
 }
 

@@ -79,6 +79,8 @@ pub enum ParameterKind {
     Statistic,
     /// Label ids, each with the id that it becomes.
     Mapping,
+    /// Several lists of label ids.
+    IdLists,
 }
 
 impl ParameterKind {
@@ -127,6 +129,7 @@ impl ParameterKind {
             Self::Axes => axes(value, 0..=MAX_AXES).map(Axes),
             Self::Statistic => numbers_in(value, f64::MIN..=f64::MAX).map(Numbers).or_else(one_word),
             Self::Mapping => mapping(value),
+            Self::IdLists => id_lists(value),
         }
     }
 
@@ -154,6 +157,7 @@ impl ParameterKind {
             Self::Axes => "axes' letters, such as \"yx\", or their numbers".into(),
             Self::Statistic => "a number, a list of them, or the name of a `measure` step".into(),
             Self::Mapping => "ids and their new ids, such as { 4 = 3, 255 = 0 }".into(),
+            Self::IdLists => "lists of ids, such as [[1, 2], [2]]".into(),
         }
     }
 }
@@ -202,6 +206,13 @@ fn mapping(value: &Value) -> Option<CheckedValue> {
     if are_exact && are_distinct { Some(CheckedValue::IdChanges(changes)) } else { None }
 }
 
+/// The lists of ids, if float32 holds every id exactly.
+fn id_lists(value: &Value) -> Option<CheckedValue> {
+    let lists = lenient::integer_lists(value)?;
+    let are_exact = lists.iter().flatten().all(|id| (-MAX_EXACT_ID..=MAX_EXACT_ID).contains(id));
+    if are_exact { Some(CheckedValue::IdLists(lists)) } else { None }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -218,6 +229,9 @@ mod tests {
         }
         for text in ["{ 255 = 0, 4 = 3 }", "[[4, 3], [255, 0]]", "255:0, 4=3"] {
             assert_eq!(check(ParameterKind::Mapping, text).as_deref(), Some("4=3, 255=0"), "{text}");
+        }
+        for text in ["[[1, 2], [3]]", "[[1, 2], 3]", "[1,2], [3]", "[1, 2], 3"] {
+            assert_eq!(check(ParameterKind::IdLists, text).as_deref(), Some("[[1, 2], [3]]"), "{text}");
         }
         assert_eq!(check(ParameterKind::Orientation, "pil").as_deref(), Some("PIL"));
         assert_eq!(check(ParameterKind::OutsideValue, "Min").as_deref(), Some("min"));
@@ -236,6 +250,8 @@ mod tests {
             (ParameterKind::Orientation, "RLS"),
             (ParameterKind::OutsideValue, "max"),
             (ParameterKind::Mapping, "4=3, 4=2"),
+            (ParameterKind::IdLists, "[[1], []]"),
+            (ParameterKind::IdLists, "[[[1]]]"),
             (range, "2, 1"),
             (range, "1, 2, 3"),
         ];

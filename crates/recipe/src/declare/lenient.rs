@@ -43,6 +43,15 @@ pub(super) fn integers(value: &Value) -> Option<Vec<i64>> {
     items(value, &[',', 'x', '×', ' '])?.iter().map(integer).collect()
 }
 
+/// Lists of integers, any of which may be written as its only integer. In a text, the outer brackets are left out.
+pub(super) fn integer_lists(value: &Value) -> Option<Vec<Vec<i64>>> {
+    let lists = match value {
+        Value::String(text) => items(&format!("[{text}]").parse().ok()?, &[])?,
+        other => items(other, &[])?,
+    };
+    lists.iter().map(integers).collect()
+}
+
 pub(super) fn boolean(value: &Value) -> Option<bool> {
     value.as_bool().or_else(|| text(value)?.to_lowercase().parse().ok())
 }

@@ -178,6 +178,11 @@ pub(crate) const fn statistic() -> Takes<Statistic> {
     Takes::kind(ParameterKind::Statistic)
 }
 
+/// Several lists of label ids, none of which is empty.
+pub(crate) const fn id_lists() -> Takes<Vec<Vec<i64>>> {
+    Takes::kind(ParameterKind::IdLists)
+}
+
 /// Label ids, each with the id that it becomes. They are sorted, and no id is changed twice.
 pub(crate) const fn id_changes() -> Takes<Vec<IdChange>> {
     Takes::kind(ParameterKind::Mapping)

@@ -128,7 +128,7 @@ impl Planner<'_> {
 
     /// The pictures that [`Purpose::Preview`] asks for with this number.
     fn plan_preview(&mut self, values: &[Value], number: u64) -> Result<Option<Preview>> {
-        let draws_differ = self.has_drawn || self.records.patch.is_some();
+        let draws_differ = self.has_drawn || self.records.patch.is_some() || self.recipe.last_grid_step().is_some();
         let tile_count = self.records.tiles.len() as u64;
         let schema = self.sample.dataset.schema();
         let chosen = if draws_differ || number < tile_count {

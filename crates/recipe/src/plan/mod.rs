@@ -7,6 +7,7 @@
 //! A [`Planner`] holds the values and runs each step's `lower` on them. Its [`Emitter`](emit::Emitter) builds the
 //! graph. [`Planner::finish`] emits the outputs and gives a [`Plan`], which any device can evaluate.
 
+mod absent_labels;
 mod added_outputs;
 mod all_images;
 mod base_box;
@@ -30,6 +31,7 @@ mod value;
 mod value_error;
 
 pub(crate) use all_images::images_in_use;
+pub(crate) use emit::Zeros;
 pub use field_map::{FieldBox, FieldMap};
 pub use finish::Purpose;
 pub(crate) use flattening::{Bound, ImageClip};

@@ -15,6 +15,7 @@ mod convert;
 mod crop;
 mod crop_foreground;
 mod draws;
+mod each_slice;
 mod exact_grid;
 mod flip;
 mod labelled_voxel;
@@ -26,11 +27,14 @@ mod pad;
 mod patch;
 mod pool;
 mod reference;
+mod regions;
 mod remap;
 mod resize;
 mod scatter;
 mod shared_axes;
+mod subset;
 mod tile;
+mod within;
 
 pub(crate) use columns::class_column;
 pub use reference::reference;
@@ -40,6 +44,7 @@ use crate::declare::Declaration;
 /// The steps, in the order in which the reference and the viewer list them.
 pub(crate) static STEPS: &[&Declaration] = &[
     &patch::SamplePatch::DECLARATION,
+    &each_slice::EachSlice::DECLARATION,
     &crop::Crop::DECLARATION,
     &crop_foreground::CropForeground::DECLARATION,
     &pad::Pad::DECLARATION,
@@ -64,6 +69,7 @@ pub(crate) static STEPS: &[&Declaration] = &[
     &labels::EncodeLabels::DECLARATION,
     &remap::Remap::DECLARATION,
     &labels::OneHot::DECLARATION,
+    &regions::Regions::DECLARATION,
     &labels::Any::DECLARATION,
     &channels::Rgb::DECLARATION,
     &channels::SelectChannels::DECLARATION,
@@ -80,6 +86,7 @@ pub(crate) static STEPS: &[&Declaration] = &[
     &convert::IsValid::DECLARATION,
     &columns::EncodeColumn::DECLARATION,
     &columns::ClassNumber::DECLARATION,
+    &subset::Subset::DECLARATION,
     &scatter::Scatter::DECLARATION,
 ];
 

@@ -3,9 +3,10 @@
 use patchlens_compute::{Groups, Measured, Moments, Op, Scalar, Slot};
 use patchlens_dataset::document::unknown;
 
+use super::within::{MeasuredPart, WITHIN};
 use crate::declare::takes::Takes;
 use crate::declare::{Argument, AxisName, FIELD, FIELDS, INTO, Statistic, declare_step, takes};
-use crate::plan::{Planner, Value, ValueResult};
+use crate::plan::{Planner, Value, ValueResult, Zeros};
 use crate::step::Operation;
 use crate::{Measurement, Result, Step};
 
@@ -29,7 +30,7 @@ fn groups_along(value: &Value, axis: Option<usize>) -> Groups {
 
 /// The moments of each group of a value's elements.
 enum GroupMoments {
-    /// They are a fact of the sample.
+    /// They are a fact of the sample, or the planner has worked them out.
     Known(Vec<Moments>),
     /// The graph measures them, into consecutive slots.
     InSlots { first: Slot, count: usize },
@@ -42,6 +43,34 @@ impl GroupMoments {
         }
         let groups = groups_along(value, axis);
         Ok(Self::InSlots { first: planner.emitter.measure(value, groups)?, count: groups.count })
+    }
+
+    /// As [`Self::of`], for a part of the value.
+    fn of_part(
+        planner: &mut Planner,
+        value: &mut Value,
+        part: &MeasuredPart,
+        axis: Option<usize>,
+    ) -> ValueResult<Self> {
+        if part.is_whole_field() {
+            Self::of(planner, value, axis)
+        } else {
+            part.moments(planner, value, axis).map(Self::Known)
+        }
+    }
+
+    /// As [`Self::of`], without the zeros. The moments of a group that has nothing else are NaN.
+    fn of_non_zero(planner: &mut Planner, value: &mut Value, axis: Option<usize>) -> ValueResult<Self> {
+        // The value and the copy that is measured then share their read and their kernels.
+        planner.emitter.make_float(value)?;
+        let mut rest = planner.emitter.without_zeros(value)?;
+        if let Some(known) = planner.emitter.known_moments(&rest, axis)? {
+            return Ok(Self::Known(known));
+        }
+        planner.emitter.emit_geometry(value)?;
+        rest = planner.emitter.without_zeros(value)?;
+        let groups = groups_along(value, axis);
+        Ok(Self::InSlots { first: planner.emitter.measure(&mut rest, groups)?, count: groups.count })
     }
 
     /// The moments of the only group, unless there are several.
@@ -109,13 +138,17 @@ declare_step! {
     struct Measure {
         /// What `normalise` calls this measurement.
         name: String = takes::name(),
+        within: Option<String> = WITHIN,
+        /// Leave out the field's zeros, and NaN. If it has nothing else, the mean and std are 0.
+        non_zero: bool = takes::flag().or("false"),
     }
 }
 
 impl Operation for Measure {
     fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
+        let part = MeasuredPart::new(planner, &self.within, &self.non_zero)?;
         planner.change(step, |planner, value| {
-            let measured = GroupMoments::of(planner, value, None)?.of_only_group();
+            let measured = GroupMoments::of_part(planner, value, &part, None)?.of_only_group();
             planner.records.measurements.push(Measurement { step: step.number, mean: measured, std: measured });
             planner.named_measurements.insert(self.name.to_string(), measured.expect("the field is one group"));
             Ok(())
@@ -134,6 +167,10 @@ declare_step! {
         /// Added to the std.
         epsilon: f64 = takes::number(0.0, f64::MAX).or("0"),
         each: Option<AxisName> = EACH,
+        within: Option<String> = WITHIN,
+        /// Leave the field's zeros as they are, and leave them and NaN out of its own mean and std, as MONAI's
+        /// `NormalizeIntensity(nonzero=True)` does.
+        non_zero: bool = takes::flag().or("false"),
     }
 }
 
@@ -146,6 +183,10 @@ impl Operation for Normalise {
         }
         let given_mean = given_scalar(planner, &self.mean, mean_of)?;
         let given_std = given_scalar(planner, &self.std, Moments::std)?;
+        if self.within.is_some() && given_mean.is_some() && given_std.is_some() {
+            return Err(planner.mistake(&self.within.span, "`within` has no effect if `mean` and `std` are both given"));
+        }
+        let part = MeasuredPart::new(planner, &self.within, &self.non_zero)?;
         planner.change(step, |planner, value| {
             let axis = self.group_axis(value)?;
             let groups = groups_along(value, axis);
@@ -155,14 +196,23 @@ impl Operation for Normalise {
             let [mean, std] = if let (Some(mean), Some(std)) = (&given_mean, &given_std) {
                 [mean.clone(), std.clone()]
             } else {
-                let own = GroupMoments::of(planner, value, axis)?;
+                let own = if part.mask.is_none() && part.zeros == Zeros::LeftOut {
+                    GroupMoments::of_non_zero(planner, value, axis)?
+                } else {
+                    GroupMoments::of_part(planner, value, &part, axis)?
+                };
                 report.mean = own.of_only_group().filter(|_| given_mean.is_none());
                 report.std = own.of_only_group().filter(|_| given_std.is_none());
                 let mean = given_mean.clone().unwrap_or_else(|| own.scalar(mean_of));
                 [mean, given_std.clone().unwrap_or_else(|| own.scalar(Moments::std))]
             };
             planner.records.measurements.push(report);
-            planner.emitter.apply(value, Op::Standardise { mean, std, epsilon: *self.epsilon as f32, groups })
+            let epsilon = *self.epsilon as f32;
+            let op = match part.zeros {
+                Zeros::Counted => Op::Standardise { mean, std, epsilon, groups },
+                Zeros::LeftOut => Op::StandardiseNonZero { mean, std, epsilon, groups },
+            };
+            planner.emitter.apply(value, op)
         })
     }
 }

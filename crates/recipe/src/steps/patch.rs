@@ -7,13 +7,16 @@ use patchlens_hint::{Hint, Message};
 use rand_chacha::ChaCha8Rng;
 
 use super::draws::happens;
-use super::labelled_voxel::draw_labelled_voxel;
+use super::labelled_voxel::{ClassWeights, draw_labelled_voxel, draw_voxel_of_class, require_classes};
 use super::outside::{Outside, VALUE};
 use super::shared_axes::{Lengths, SharedAxes, box_fits, make_float_if_interpolated, stride};
 use crate::declare::{OutsideValue, SPATIAL_FIELDS, choices, declare_step, takes};
 use crate::plan::{FieldMap, NamedValue, Planner, Value, Warp};
 use crate::step::Operation;
 use crate::{Patch, Result, Step};
+
+/// The greatest of `class_weights`, so that their sum is finite.
+const MAX_CLASS_WEIGHT: f64 = 1e100;
 
 choices! {
     enum PatchPosition {
@@ -37,8 +40,16 @@ declare_step! {
         /// rint(clip(N(c, c//4), 0, V−S)). `foreground` centres the patch on a labelled voxel, as nearly as fits.
         /// `grid` makes an example of each place in a grid, whose last patch ends at the edge.
         position: PatchPosition = takes::choice().or("\"centre\""),
-        /// The share of `foreground` patches that are so. The rest are uniform.
+        /// The share of `foreground` patches that are so. The rest are uniform, as are those of a sample without any
+        /// label, or whose labels are `optional` and absent.
         foreground: f64 = takes::share().or("1"),
+        /// For a `foreground` patch, first draw one of the classes that the sample has, and then one of its voxels, as
+        /// nnU-Net does. Otherwise a large class is drawn more often than a small one.
+        balance: bool = takes::flag().or("false"),
+        /// As `balance`, with a weight for each id from 0, which is the background. These are the `ratios` of MONAI's
+        /// `RandCropByLabelClasses`. An id past the list is never drawn, and a sample with no class to draw gets a
+        /// uniform patch.
+        class_weights: Option<Vec<f64>> = takes::numbers(0.0, MAX_CLASS_WEIGHT).optional(),
         /// The share of a `grid` patch that the next one covers too.
         overlap: f64 = takes::share().or("0"),
         /// A fixed origin, in place of `position`.
@@ -71,6 +82,9 @@ impl Operation for SamplePatch {
         let fields = planner.values_of(step)?;
         let field_map = FieldMap::of(&fields[0].value.geometry);
         let labels = fields.into_iter().find(|field| field.value.is_labels());
+        if *self.position == PatchPosition::Foreground && labels.is_none() && !planner.lacks_optional_labels(step) {
+            return Err(planner.misfit(&self.position.span, "`foreground` needs a field of labels among `fields`"));
+        }
         // An origin is drawn even if a fixed one replaces it, as a grid must still count its positions.
         let mut origin = self.draw_origin(planner, &volume, &shape, labels.as_ref(), &mut generator)?;
         if let Some(fixed) = self.origin.given() {
@@ -159,6 +173,7 @@ impl SamplePatch {
                 origin[axis] = last_origin.min(position as usize * stride) as i64;
             }
         } else if *self.position == PatchPosition::Foreground
+            && let Some(labels) = labels
             && let Some(voxel) = self.draw_foreground_centre(planner, volume, labels, generator)?
         {
             for axis in 0..volume.rank() {
@@ -175,18 +190,33 @@ impl SamplePatch {
         &self,
         planner: &mut Planner,
         volume: &SharedAxes,
-        labels: Option<&NamedValue>,
+        labels: &NamedValue,
         generator: &mut ChaCha8Rng,
     ) -> Result<Option<Vec<usize>>> {
         let span = &self.position.span;
-        let labels =
-            labels.ok_or_else(|| planner.misfit(span, "`foreground` needs a field of labels among `fields`"))?;
+        let mut value = labels.value.clone();
+        let weights = self.weights();
+        // This comes first, so that whether the labels are refused does not depend on the draw.
+        if weights.is_some() {
+            require_classes(planner, &mut value).map_err(|error| planner.blame(span, &labels.name, error))?;
+        }
         let is_on_foreground = happens(*self.foreground, generator);
         if !is_on_foreground || self.origin.is_some() {
             return Ok(None);
         }
-        draw_labelled_voxel(planner, labels.value.clone(), volume, generator)
-            .map_err(|error| planner.blame(span, &labels.name, error))
+        let voxel = match weights {
+            Some(weights) => draw_voxel_of_class(planner, value, weights, volume, generator),
+            None => draw_labelled_voxel(planner, value, volume, generator),
+        };
+        voxel.map_err(|error| planner.blame(span, &labels.name, error))
+    }
+
+    /// How a `foreground` patch draws its class, if it does.
+    fn weights(&self) -> Option<ClassWeights<'_>> {
+        match self.class_weights.as_ref() {
+            Some(weights) => Some(ClassWeights::ById(weights)),
+            None => self.balance.then_some(ClassWeights::Equal),
+        }
     }
 
     /// A random rotation about the centre of the patch, if `rotate` asks for one.

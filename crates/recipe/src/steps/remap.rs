@@ -66,6 +66,7 @@ impl Remap {
         let new_ids = old_ids.map(|id| self.new_id(id));
         let highest = new_ids.filter(|&id| Some(id as f64) != value.invalid.marker).max().unwrap_or(0);
         value.meaning.classes = (1..=highest.min(MAX_NAMED_CLASSES)).map(|id| id.to_string()).collect();
+        value.meaning.regions.clear();
         value.labels.is_binary = false;
     }
 

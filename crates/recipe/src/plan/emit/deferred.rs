@@ -39,6 +39,14 @@ impl Emitter<'_> {
         Ok(())
     }
 
+    /// Prepares a value of which several copies will be worked on, so that what is pending on it is done only once.
+    pub(crate) fn share(&mut self, value: &mut Value) -> ValueResult<()> {
+        if !self.should_defer(value) {
+            self.emit(value)?;
+        }
+        Ok(())
+    }
+
     /// Makes a value's geometry and pending work part of a lazy base.
     pub(super) fn defer_work(&self, value: &mut Value) {
         let dtype = value.dtype();
@@ -97,19 +105,26 @@ impl Emitter<'_> {
 
 /// The work of an op that has given numbers for each index of one of the axes of `shape`, if `op` is such an op.
 pub(super) fn work_for_each_index(op: &Op, shape: &[usize]) -> Option<DeferredWork> {
-    let Op::Standardise { groups, .. } = op else { return None };
+    let (Op::Standardise { groups, .. } | Op::StandardiseNonZero { groups, .. }) = op else { return None };
     let axis = (0..shape.len()).find(|&axis| Groups::along(shape, axis) == *groups)?;
     op.slots().next().is_none().then(|| DeferredWork::ForEachIndex { axis, op: op.clone() })
 }
 
 /// The op of [`work_for_each_index`] for a box that has only these `indices`, in these `groups`.
 fn for_indices(op: &Op, indices: Range<usize>, groups: Groups) -> Op {
-    let Op::Standardise { mean, std, epsilon, .. } = op else { unreachable!("only this op is deferred") };
-    let [mean, std] = [mean, std].map(|scalar| match scalar {
-        Scalar::Constants(numbers) => Scalar::Constants(numbers[indices.clone()].to_vec()),
-        other => other.clone(),
-    });
-    Op::Standardise { mean, std, epsilon: *epsilon, groups }
+    let mut op = op.clone();
+    let (Op::Standardise { mean, std, groups: own_groups, .. }
+    | Op::StandardiseNonZero { mean, std, groups: own_groups, .. }) = &mut op
+    else {
+        unreachable!("only these ops are deferred")
+    };
+    *own_groups = groups;
+    for scalar in [mean, std] {
+        if let Scalar::Constants(numbers) = scalar {
+            *numbers = numbers[indices.clone()].to_vec();
+        }
+    }
+    op
 }
 
 fn narrowed(value: &Value, ranges: &[Range<usize>]) -> Value {

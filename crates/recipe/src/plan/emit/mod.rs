@@ -18,6 +18,7 @@ use std::collections::HashMap;
 use patchlens_compute::{DType, Graph, Kernel, Node, Tensor, ValueId, Window, WindowOp};
 use patchlens_dataset::{Geometry, Meaning, Role};
 
+pub(crate) use self::facts::Zeros;
 use super::flattening::ClipCheck;
 use super::guard::{IdGuard, LabelDemand};
 use super::inputs::{Input, LoadedInputs, ReadContext};

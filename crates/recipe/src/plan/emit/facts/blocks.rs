@@ -51,10 +51,13 @@ impl Grain {
 }
 
 impl Blocks {
-    /// The blocks of a value that has no empty axis.
-    pub(super) fn of(value: &Value) -> Self {
-        let Storage { grains, is_chunked, elements_read } = Storage::under(value);
+    /// The blocks of a value that has no empty axis. Each has all of `whole_axis`, if that is given.
+    pub(super) fn of(value: &Value, whole_axis: Option<usize>) -> Self {
+        let Storage { mut grains, is_chunked, elements_read } = Storage::under(value);
         let shape = value.shape();
+        if let Some(axis) = whole_axis {
+            grains[axis] = Grain::of_len(shape[axis]);
+        }
         let mut block: Vec<usize> = grains.iter().zip(&shape).map(|(grain, &len)| grain.len.min(len)).collect();
         while 2.0 * elements_read * block.iter().map(|&len| len as f64).product::<f64>() <= BLOCK_ELEMENTS {
             let short_axes = (0..shape.len()).rev().filter(|&axis| block[axis] < shape[axis]);

@@ -5,17 +5,21 @@ use std::hash::Hash;
 use patchlens_compute::Op;
 use xxhash_rust::xxh3::Xxh3;
 
+use super::subject::Subject;
 use super::survey::Question;
 use crate::plan::emit::Emitter;
 use crate::plan::resampling::{AxisPass, Resampler};
 use crate::plan::value::{Base, DeferredWork, Value};
 
 impl Emitter<'_> {
-    /// The key for a question about a value that [can have facts](Value::can_have_facts).
-    pub(super) fn key_of(&self, value: &Value, question: Question) -> u128 {
+    /// The key for a question about a subject.
+    pub(super) fn key_of(&self, subject: &Subject, question: Question) -> u128 {
         let mut hasher = Xxh3::new();
         (self.sample.number, question).hash(&mut hasher);
-        self.hash_value(value, &mut hasher);
+        self.hash_value(&subject.value, &mut hasher);
+        if let Some(mask) = &subject.mask {
+            self.hash_value(mask, &mut hasher);
+        }
         hasher.digest128()
     }
 

@@ -5,8 +5,10 @@
 //! stays lazy and a later step reads only its patch. Any other value is computed whole.
 
 mod blocks;
+mod class_voxel;
 mod key;
 mod labelled_voxel;
+mod masked;
 mod stored;
 mod subject;
 mod survey;
@@ -17,6 +19,7 @@ use patchlens_compute::parts::{SetCounts, mark_above};
 use patchlens_compute::{Isa, Moments, moments, percentiles};
 use patchlens_dataset::facts::occupied_range;
 
+pub(crate) use self::masked::Zeros;
 use self::subject::Subject;
 use self::survey::{Fact, Question};
 use super::Emitter;
@@ -32,13 +35,23 @@ impl Emitter<'_> {
     /// It is `None` if they are better left to [`Self::measure`], as they are when all of the value will be read anyway.
     pub(crate) fn known_moments(&mut self, value: &Value, each: Option<usize>) -> ValueResult<Option<Vec<Moments>>> {
         let has_few_groups = each.is_none_or(|axis| value.geometry.len_of(axis) <= MAX_SURVEYED_GROUPS);
-        if self.will_cut && has_few_groups { self.surveyed_moments(value, each) } else { Ok(None) }
+        if self.will_cut && has_few_groups { self.surveyed_moments(value, None, each) } else { Ok(None) }
     }
 
-    fn surveyed_moments(&mut self, value: &Value, each: Option<usize>) -> ValueResult<Option<Vec<Moments>>> {
-        let Some(subject) = self.valid_elements(value)? else { return Ok(None) };
+    /// As [`Self::known_moments`], if the value can have facts. With a `mask`, the value's NaNs must be invalid.
+    fn surveyed_moments(
+        &mut self,
+        value: &Value,
+        mask: Option<&Value>,
+        each: Option<usize>,
+    ) -> ValueResult<Option<Vec<Moments>>> {
+        let Some(mut subject) = self.valid_elements(value)? else { return Ok(None) };
+        if let Some(mask) = mask {
+            self.note_fields_of(mask);
+            subject.restrict_to(mask);
+        }
         let group_axis = subject.axes.iter().position(|axis| Some(axis.in_value) == each);
-        let mut moments = match stored::moments(&subject.value, group_axis) {
+        let mut moments = match stored::moments(&subject.value, group_axis).filter(|_| mask.is_none()) {
             Some(moments) => moments,
             None => {
                 let question = Question::Moments { group_axis, skips_nan: subject.value.invalid.are_nan };
@@ -54,7 +67,7 @@ impl Emitter<'_> {
 
     /// The least of a value's valid elements that are not NaN, if it has any.
     pub(crate) fn minimum(&mut self, value: &Value) -> ValueResult<Option<f64>> {
-        let range = match self.surveyed_moments(value, None)? {
+        let range = match self.surveyed_moments(value, None, None)? {
             Some(moments) => moments[0],
             None => {
                 let mut valid = self.with_invalid_as_nan(value)?;

@@ -13,6 +13,8 @@ pub(super) struct Subject {
     pub(super) value: Value,
     /// For each of its axes, the one of the original value.
     pub(super) axes: Vec<OriginalAxis>,
+    /// A value with the same axes. Where it is zero, the subject's elements count as NaN.
+    pub(super) mask: Option<Value>,
 }
 
 #[derive(Clone, Copy)]
@@ -44,7 +46,17 @@ impl Subject {
         let first_base_axis = |axis: &Axis| axis.direction.iter().position(|&step| step != 0);
         axes.sort_by_key(|axis| first_base_axis(&geometry.axes[axis.in_value]));
         geometry.axes = axes.iter().map(|axis| geometry.axes[axis.in_value].clone()).collect();
-        Some(Self { value, axes })
+        Some(Self { value, axes, mask: None })
+    }
+
+    /// Restricts the subject to a mask that can have facts too, and has the axes of the original value.
+    pub(super) fn restrict_to(&mut self, mask: &Value) {
+        let mut mask = mask.clone();
+        for axis in self.axes.iter().filter(|axis| axis.is_reversed) {
+            mask.geometry.reverse(axis.in_value);
+        }
+        mask.geometry.axes = self.axes.iter().map(|axis| mask.geometry.axes[axis.in_value].clone()).collect();
+        self.mask = Some(mask);
     }
 
     /// Turns a box of the subject into one of the original value, which has `rank` axes.

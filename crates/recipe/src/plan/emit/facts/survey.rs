@@ -7,13 +7,17 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use patchlens_compute::parts::{ExactMoments, PercentileSearch, SetCounts, mark_above, mark_non_zero};
+use patchlens_compute::parts::{
+    ClassCells, ClassCoding, ClassCounts, ExactMoments, PercentileSearch, SetCounts, mark_above, mark_non_zero,
+};
 use patchlens_compute::{Groups, Isa, Moments, Tensor};
 use patchlens_dataset::facts::{CachedFact, LabelCounts};
 use web_time::Instant;
 
 use super::blocks::{Block, Blocks};
 use super::bounding_box;
+use super::class_voxel::classifier_of;
+use super::masked::with_nan_outside;
 use super::subject::Subject;
 use crate::plan::emit::Emitter;
 use crate::plan::inputs::Input;
@@ -35,6 +39,8 @@ pub(super) enum Question {
         axis: usize,
         segment_len: u8,
     },
+    /// Where each class lies. Any channels of classes are the subject's last axis.
+    Classes(ClassCoding),
 }
 
 /// The answer to a [`Question`].
@@ -44,6 +50,8 @@ pub(super) enum Fact {
     Percentiles(Option<[f32; 2]>),
     Box(Option<Vec<Range<usize>>>),
     LabelCounts(Arc<LabelCounts>),
+    /// `None` if the classes are too many to count.
+    Classes(Option<Arc<[ClassCells]>>),
     /// The value comes from labels that hold probabilities. A block of them without any would be rounded to ids, so
     /// they must be read whole.
     NeedsWholeValue,
@@ -55,6 +63,7 @@ enum Tally {
     Percentiles(PercentileSearch),
     BoxAbove { counts: SetCounts, threshold: f32 },
     LabelCounts(SetCounts),
+    Classes { counts: ClassCounts, channel_axis: Option<usize> },
 }
 
 enum Survey {
@@ -66,12 +75,11 @@ impl Emitter<'_> {
     /// The answer to a question, from the cache or else from a survey.
     pub(super) fn fact(&mut self, subject: &Subject, question: Question) -> ValueResult<Fact> {
         let mut clock = Instant::now();
-        let value = &subject.value;
-        let key = self.key_of(value, question);
+        let key = self.key_of(subject, question);
         let fact = self.holding_inflated_files(|emitter| {
             emitter.sample.dataset.facts().update(key, |survey| {
-                let start = || Survey::Unfinished { tally: Tally::new(question, &value.shape()), next_block: 0 };
-                emitter.finish_survey(survey.get_or_insert_with(|| Box::new(start())), value)
+                let start = || Survey::Unfinished { tally: Tally::new(question, &subject.value), next_block: 0 };
+                emitter.finish_survey(survey.get_or_insert_with(|| Box::new(start())), subject)
             })
         });
         self.loaded.timings.lap("facts of the sample", &mut clock);
@@ -87,12 +95,13 @@ impl Emitter<'_> {
     }
 
     /// Takes a survey to its end. After an error it is still valid, and can be taken further.
-    fn finish_survey(&self, survey: &mut Survey, value: &Value) -> ValueResult<Fact> {
+    fn finish_survey(&self, survey: &mut Survey, subject: &Subject) -> ValueResult<Fact> {
         let (tally, next_block) = match survey {
             Survey::Finished(fact) => return Ok(fact.clone()),
             Survey::Unfinished { tally, next_block } => (tally, next_block),
         };
-        let blocks = Blocks::of(value);
+        let whole_axis = if let Tally::Classes { channel_axis, .. } = tally { *channel_axis } else { None };
+        let blocks = Blocks::of(&subject.value, whole_axis);
         let fact = loop {
             let Some(block) = blocks.get(*next_block) else {
                 match tally.end_pass().map_err(|error| self.fault_of_sample(error))? {
@@ -101,13 +110,24 @@ impl Emitter<'_> {
                 }
                 continue;
             };
-            let Some(elements) = self.compute_block(value, &block, tally)? else { break Fact::NeedsWholeValue };
+            let Some(elements) = self.elements_in(subject, &block, tally)? else { break Fact::NeedsWholeValue };
             tally.add(&block, &elements);
             elements.recycle(self.context.buffers);
             *next_block += 1;
         };
         *survey = Survey::Finished(fact.clone());
         Ok(fact)
+    }
+
+    /// As [`Self::compute_block`] for a subject, with NaN outside its mask.
+    fn elements_in(&self, subject: &Subject, block: &Block, tally: &Tally) -> ValueResult<Option<Tensor>> {
+        let Some(elements) = self.compute_block(&subject.value, block, tally)? else { return Ok(None) };
+        let Some(mask) = &subject.mask else { return Ok(Some(elements)) };
+        let Some(mask) = self.compute_block(mask, block, tally)? else { return Ok(None) };
+        let masked = with_nan_outside(&elements, &mark_non_zero(&mask), self.context.buffers);
+        elements.recycle(self.context.buffers);
+        mask.recycle(self.context.buffers);
+        Ok(Some(masked))
     }
 
     /// Computes one block of a value, in a graph of its own. It is `None` if a read of labels holds fractions.
@@ -142,7 +162,8 @@ impl Emitter<'_> {
 }
 
 impl Tally {
-    fn new(question: Question, shape: &[usize]) -> Self {
+    fn new(question: Question, value: &Value) -> Self {
+        let shape = &value.shape()[..];
         match question {
             Question::Moments { group_axis, skips_nan } => {
                 Self::Moments { sums: ExactMoments::default(), group_axis, skips_nan }
@@ -153,6 +174,13 @@ impl Tally {
             }
             Question::LabelCounts { axis, segment_len } => {
                 Self::LabelCounts(SetCounts::new(shape, &[axis], segment_len))
+            }
+            Question::Classes(coding) => {
+                // A subject has no axis for a single channel.
+                let has_channel_axis = matches!(coding, ClassCoding::Channels { count: 2.., .. });
+                let voxel_rank = shape.len() - usize::from(has_channel_axis);
+                let counts = ClassCounts::new(&shape[..voxel_rank], classifier_of(value, coding));
+                Self::Classes { counts, channel_axis: has_channel_axis.then_some(voxel_rank) }
             }
         }
     }
@@ -167,6 +195,7 @@ impl Tally {
             Self::Percentiles(search) => search.add(elements),
             Self::BoxAbove { counts, threshold } => counts.add(start, shape, &mark_above(elements, *threshold)),
             Self::LabelCounts(counts) => counts.add(start, shape, &mark_non_zero(elements)),
+            Self::Classes { counts, .. } => counts.add(start, shape, elements),
         }
     }
 
@@ -182,6 +211,7 @@ impl Tally {
             }
             Self::BoxAbove { counts, .. } => Fact::Box(bounding_box(counts)),
             Self::LabelCounts(counts) => Fact::LabelCounts(Arc::new(LabelCounts::in_memory(std::mem::take(counts))?)),
+            Self::Classes { counts, .. } => Fact::Classes(counts.classes().map(Arc::from)),
         }))
     }
 }
@@ -194,9 +224,11 @@ impl CachedFact for Survey {
             Self::Unfinished { tally: Tally::BoxAbove { counts, .. } | Tally::LabelCounts(counts), .. } => {
                 counts.size_bytes()
             }
+            Self::Unfinished { tally: Tally::Classes { counts, .. }, .. } => counts.size_bytes(),
+            Self::Finished(Fact::Classes(Some(classes))) => classes.iter().map(ClassCells::size_bytes).sum(),
             Self::Finished(Fact::Moments(moments)) => size_of_val(&moments[..]),
             Self::Finished(Fact::LabelCounts(counts)) => counts.size_bytes(),
-            Self::Finished(Fact::Percentiles(_) | Fact::Box(_) | Fact::NeedsWholeValue) => 0,
+            Self::Finished(Fact::Percentiles(_) | Fact::Box(_) | Fact::Classes(None) | Fact::NeedsWholeValue) => 0,
         }
     }
 }
