@@ -22,10 +22,25 @@ pub trait Device {
 
 /// Runs every case on `device`, and fails too if some step is in no case.
 pub async fn match_their_fixtures<D: Device>(source: Arc<dyn Source>, device: &D) {
-    let cases: Vec<Value> = serde_json::from_slice(&source.open("cases.json").unwrap().read_all().unwrap()).unwrap();
-    let expected = Container::open(source.open("expected.npz").unwrap(), reader::open).unwrap();
-    let files = Files::open(source, LayoutChoice::Own, reader::open).unwrap();
+    let files = Files::open(source.clone(), LayoutChoice::Own, reader::open).unwrap();
     let mut untested: Vec<&str> = patchlens_recipe::ops().collect();
+    for key in source.keys().unwrap() {
+        let Some(family) = key.strip_suffix("cases.json") else { continue };
+        let cases: Vec<Value> = serde_json::from_slice(&source.open(&key).unwrap().read_all().unwrap()).unwrap();
+        let expected = Container::open(source.open(&format!("{family}expected.npz")).unwrap(), reader::open).unwrap();
+        check_family(&files, &cases, &expected, device, &mut untested).await;
+    }
+    assert!(untested.is_empty(), "no fixture holds {untested:?}");
+}
+
+/// Runs one file of cases, and takes the ops that they use out of `untested`.
+async fn check_family<D: Device>(
+    files: &Files,
+    cases: &[Value],
+    expected: &Container,
+    device: &D,
+    untested: &mut Vec<&str>,
+) {
     for (number, case) in cases.iter().enumerate() {
         let text = case["recipe"].as_str().unwrap();
         let stated_tolerance = case["tolerance"].as_f64().unwrap() as f32;
@@ -35,7 +50,7 @@ pub async fn match_their_fixtures<D: Device>(source: Arc<dyn Source>, device: &D
 
         let address = Address { example: case["example"].as_u64().unwrap(), ..Address::default() };
         let mut draw =
-            recipe.draw(&files, 0, address, Purpose::Training, &(), &Fresh).unwrap_or_else(|error| panic!("{error}"));
+            recipe.draw(files, 0, address, Purpose::Training, &(), &Fresh).unwrap_or_else(|error| panic!("{error}"));
         let wanted: Vec<ValueId> = draw.plan.outputs.iter().map(|output| output.node).collect();
         assert!(!wanted.is_empty(), "{text}");
         let inputs = draw
@@ -44,7 +59,7 @@ pub async fn match_their_fixtures<D: Device>(source: Arc<dyn Source>, device: &D
         let values = device.evaluate(&draw.plan.graph, inputs, &wanted).await;
 
         for (output, got) in draw.plan.outputs.iter().zip(values) {
-            let want = read_array(&expected, &format!("{number}.{}", output.name));
+            let want = read_array(expected, &format!("{number}.{}", output.name));
             let name = format!("`{}` of {text}", output.name);
             assert_eq!(output.shape, want.shape(), "{name}");
             assert_eq!([output.dtype, got.dtype()], [want.dtype(); 2], "{name}");
@@ -55,7 +70,6 @@ pub async fn match_their_fixtures<D: Device>(source: Arc<dyn Source>, device: &D
             }
         }
     }
-    assert!(untested.is_empty(), "no fixture holds {untested:?}");
 }
 
 fn read_array(file: &Container, path: &str) -> Tensor {

@@ -243,6 +243,7 @@ fn starting_value(parameter: &Parameter, field: &str, column: &str) -> Value {
         ParameterKind::Field => field.into(),
         ParameterKind::Fields | ParameterKind::Texts => Value::from_iter([field]),
         ParameterKind::Name => format!("{field}_{}", parameter.name).into(),
+        ParameterKind::Group => "group".into(),
         ParameterKind::Column => column.into(),
         ParameterKind::Bool => true.into(),
         ParameterKind::Choice(choices) => choices[0].into(),

@@ -47,6 +47,11 @@ pub(crate) trait Operation: Debug + Send + Sync {
         false
     }
 
+    /// The name of the group that the step opens, if it opens one.
+    fn opened_group(&self) -> Option<&Argument<String>> {
+        None
+    }
+
     /// Whether the step clips values, so that the viewer should report the fraction that it changes.
     fn clips_values(&self) -> bool {
         false
@@ -159,6 +164,16 @@ impl Step {
     /// What an error about `into` points at.
     pub(crate) fn result_span(&self) -> &Span {
         self.span_for(ParameterRole::Result)
+    }
+
+    /// The name of the group that the step is in, if it is in one.
+    pub(crate) fn group(&self) -> Option<&str> {
+        self.value_for(ParameterRole::Membership)?.words().first().map(String::as_str)
+    }
+
+    /// What an error about `group` points at.
+    pub(crate) fn group_span(&self) -> &Span {
+        self.span_for(ParameterRole::Membership)
     }
 
     /// The names of the fields that any of the step's arguments refer to.

@@ -34,6 +34,8 @@ pub enum ParameterKind {
     Fields,
     /// A name that the step gives to something.
     Name,
+    /// The name of a group of steps.
+    Group,
     /// The name of one of the dataset's columns.
     Column,
     Texts,
@@ -107,7 +109,7 @@ impl ParameterKind {
         match self {
             Self::Field => lenient::words(value).filter(|words| words.len() == 1).map(Words),
             Self::Fields | Self::Texts => lenient::words(value).map(Words),
-            Self::Name | Self::Column => one_word(),
+            Self::Name | Self::Group | Self::Column => one_word(),
             Self::Bool => lenient::boolean(value).map(Bool),
             Self::Choice(_) => lenient::text(value).map(|word| Words(vec![canonical(word)])),
             Self::Integer { min, max } => integers_in(value, min..=max).filter(|all| all.len() == 1).map(Integers),
@@ -138,7 +140,7 @@ impl ParameterKind {
         match self {
             Self::Field => "a field's name".into(),
             Self::Fields => "a list of fields".into(),
-            Self::Name => "a name".into(),
+            Self::Name | Self::Group => "a name".into(),
             Self::Column => "a column's name".into(),
             Self::Texts => "a list of texts".into(),
             Self::Bool => "true or false".into(),

@@ -20,7 +20,7 @@ pub use kind::ParameterKind;
 pub(crate) use kind::{MAX_EXACT_ID, MAX_LEN};
 pub(crate) use macros::{choices, declare_step};
 pub use parameter::Parameter;
-pub(crate) use parameter::{FIELD, FIELDS, INTO, ParameterRole, REQUIRED_INTO, SPATIAL_FIELDS, WHEN, key_of};
+pub(crate) use parameter::{FIELD, FIELDS, GROUP, INTO, ParameterRole, REQUIRED_INTO, SPATIAL_FIELDS, WHEN, key_of};
 pub(crate) use types::{AxisName, Choice, IdChange, OutsideValue, RandomRange, Statistic};
 
 use crate::step::Operation;
@@ -33,7 +33,7 @@ pub struct Declaration {
     pub op: &'static str,
     /// What the step does, as Markdown.
     pub doc: &'static str,
-    /// Every parameter except `when`, which all steps have.
+    /// Every parameter except `group` and `when`, which need no declaring.
     pub parameters: &'static [Parameter],
     /// The names of parameters of which exactly one must be given.
     pub one_of: &'static [&'static str],
@@ -48,8 +48,10 @@ impl Declaration {
         self.is_for_labels
     }
 
-    /// The declared parameters, followed by `when`.
+    /// The declared parameters, followed by `group` if the step can be in one, and by `when`.
     pub(crate) fn all_parameters(&self) -> impl Iterator<Item = &'static Parameter> {
-        self.parameters.iter().chain([&WHEN])
+        let has_chance = self.parameters.iter().any(|parameter| parameter.role == ParameterRole::Chance);
+        let undeclared: &[Parameter] = if has_chance { &[GROUP, WHEN] } else { &[WHEN] };
+        self.parameters.iter().chain(undeclared)
     }
 }

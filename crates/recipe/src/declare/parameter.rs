@@ -28,6 +28,10 @@ pub(crate) enum ParameterRole {
     Switch,
     /// It is the id of a class or a token, so the numbers next to it mean something else entirely.
     Id,
+    /// It is the chance that the step is applied. A step that has one can be in a group.
+    Chance,
+    /// It names the group that the step is in.
+    Membership,
     /// Only the step itself reads it.
     Own,
 }
@@ -55,6 +59,17 @@ pub(crate) const WHEN: Parameter = Parameter {
     is_required: false,
     role: ParameterRole::Switch,
     ..Parameter::required("when", ParameterKind::Bool, "Whether the step runs.")
+};
+
+/// Every step that has a chance of being applied has this parameter without declaring it.
+pub(crate) const GROUP: Parameter = Parameter {
+    is_required: false,
+    role: ParameterRole::Membership,
+    ..Parameter::required(
+        "group",
+        ParameterKind::Group,
+        "An earlier `group` step, which decides whether it is applied.",
+    )
 };
 
 /// For a step that works on exactly one field.

@@ -115,9 +115,14 @@ pub(crate) const fn share() -> Takes<f64> {
     number(0.0, 1.0)
 }
 
-/// The chance that a random step is applied, with its usual doc and a default of 1.
+/// The chance that a random step is applied. The step must draw that with `Planner::is_applied`.
+pub(crate) const fn chance() -> Takes<f64> {
+    Takes::new(Parameter { role: ParameterRole::Chance, ..share().unnamed })
+}
+
+/// As [`chance`], with the usual doc and a default of 1.
 pub(crate) const fn probability() -> Takes<f64> {
-    let usual = share().or("1").described("The chance that it is applied.");
+    let usual = chance().or("1").described("The chance that it is applied.");
     Takes::new(Parameter { is_common: true, ..usual.unnamed })
 }
 
@@ -157,6 +162,11 @@ pub(crate) const fn field() -> Takes<String> {
 /// A name that the step gives to something, such as an extra output.
 pub(crate) const fn name() -> Takes<String> {
     Takes::kind(ParameterKind::Name)
+}
+
+/// The name of a group of steps.
+pub(crate) const fn group_name() -> Takes<String> {
+    Takes::kind(ParameterKind::Group)
 }
 
 /// The `into` of a step that stores its result itself, and so needs the name among its own arguments.

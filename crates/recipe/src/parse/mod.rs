@@ -3,6 +3,7 @@
 mod binder;
 mod draft;
 mod flow;
+mod groups;
 mod params;
 
 use binder::Binder;
@@ -40,6 +41,7 @@ impl Recipe {
         let params = Params::parse(root.table("params")?)?;
         let mut binder = Binder::new(document, params, settings)?;
         let steps = parse_steps(&root, &mut binder)?;
+        groups::check_names(document, &steps)?;
         let outputs = binder.field_names(&root, OUTPUTS_KEY)?;
         let used_names = Vec::from_iter(steps.iter().flat_map(Step::used_names).chain(&outputs).cloned());
         let aliases = binder.field_aliases(&root, used_names)?;

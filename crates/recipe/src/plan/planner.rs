@@ -1,8 +1,8 @@
 //! The state of planning one example. Each step's `lower` method records the step's effect here, and gets its random
 //! generator and its error messages from here.
 
-use indexmap::IndexMap;
-use patchlens_compute::Measured;
+use indexmap::{IndexMap, IndexSet};
+use patchlens_compute::{Measured, unit_uniform};
 use patchlens_dataset::document::Span;
 use patchlens_dataset::{Dataset, Entry};
 use patchlens_hint::Message;
@@ -38,7 +38,7 @@ pub(crate) struct StepRecords {
 
 /// Plans one attempt at one example.
 pub(crate) struct Planner<'a> {
-    pub(super) recipe: &'a Recipe,
+    pub(crate) recipe: &'a Recipe,
     pub(crate) sample: Sample<'a>,
     pub(super) address: Address,
     /// How many earlier attempts at this example were rejected as empty.
@@ -60,6 +60,8 @@ pub(crate) struct Planner<'a> {
     pub(crate) redraw_if_empty: Option<String>,
     /// The rules of the values that are not simply stacked. Each of these is an output, even if `outputs` omits it.
     pub(crate) collations: IndexMap<String, Collation>,
+    /// The numbers of the steps that their groups have chosen to apply.
+    pub(crate) chosen_steps: IndexSet<usize>,
     pub(crate) records: StepRecords,
 }
 
@@ -85,6 +87,7 @@ impl<'a> Planner<'a> {
             named_measurements: IndexMap::new(),
             redraw_if_empty: None,
             collations: IndexMap::new(),
+            chosen_steps: IndexSet::new(),
             records: StepRecords::default(),
         }
     }
@@ -112,6 +115,12 @@ impl<'a> Planner<'a> {
             address.example %= self.recipe.draws_per_sample();
         }
         address.generator(&self.sample.entry.id, step.declaration.op, step.occurrence, self.attempt)
+    }
+
+    /// Draws whether a step is applied. One that is in a group must have been chosen by that group as well.
+    pub(crate) fn is_applied(&self, step: &Step, probability: f64, generator: &mut ChaCha8Rng) -> bool {
+        let is_drawn = unit_uniform(generator) < probability;
+        is_drawn && (step.group().is_none() || self.chosen_steps.contains(&step.number))
     }
 
     /// Whether a later step cuts a grid of patches.

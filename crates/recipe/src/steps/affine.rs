@@ -5,7 +5,7 @@
 
 use rand_chacha::ChaCha8Rng;
 
-use super::draws::{happens, index_below};
+use super::draws::index_below;
 use super::outside::{Outside, VALUE};
 use super::shared_axes::{Lengths, SharedAxes, make_float_if_interpolated};
 use crate::declare::{Argument, AxisName, OutsideValue, RandomRange, SPATIAL_FIELDS, declare_step, takes};
@@ -31,7 +31,7 @@ impl Operation for QuarterTurns {
         let Some(shared) = SharedAxes::of(planner, step, Lengths::MayDiffer)? else { return Ok(()) };
         let plane = plane_axes(planner, &shared, &self.plane)?;
         let mut generator = planner.generator(step);
-        let is_applied = happens(*self.probability, &mut generator);
+        let is_applied = planner.is_applied(step, *self.probability, &mut generator);
         // This is drawn even if it goes unused. See `draws` for why the order of draws is fixed.
         let random_turns = index_below(4, &mut generator) as i64;
         let turns = if is_applied { self.turns.unwrap_or(random_turns).rem_euclid(4) } else { 0 };
@@ -82,7 +82,7 @@ impl Operation for Affine {
         let Some(shared) = SharedAxes::of(planner, step, Lengths::MustAgree)? else { return Ok(()) };
         let plane = self.changed_plane(planner, &shared)?;
         let mut generator = planner.generator(step);
-        let is_applied = happens(*self.probability, &mut generator);
+        let is_applied = planner.is_applied(step, *self.probability, &mut generator);
         let warp = self.draw_warp(&shared, plane, &mut generator);
         let outside = Outside::new(planner, step, *self.value)?;
         planner.change(step, |planner, value| {

@@ -4,49 +4,11 @@
 use patchlens_compute::{DType, Op, Tensor, Window, fill_normal};
 use rand_chacha::ChaCha8Rng;
 
-use super::draws::happens;
-use crate::declare::{FIELDS, RandomRange, declare_step, takes};
+use super::augmentation::{Augmentation, EACH, EACH_PROBABILITY};
+use crate::declare::{AxisName, FIELDS, RandomRange, declare_step, takes};
 use crate::plan::{Planner, Value, ValueResult};
 use crate::step::Operation;
 use crate::{Result, Step};
-
-/// One example's draws for one step of this file.
-struct Augmentation {
-    is_applied: bool,
-    generator: ChaCha8Rng,
-}
-
-impl Augmentation {
-    /// Draws whether the step is applied.
-    fn new(planner: &mut Planner, step: &Step, probability: f64) -> Self {
-        let mut generator = planner.generator(step);
-        let is_applied = happens(probability, &mut generator);
-        Self { is_applied, generator }
-    }
-
-    fn draw(&mut self, range: RandomRange) -> f32 {
-        range.draw(&mut self.generator) as f32
-    }
-
-    /// Calls `change` on each of the step's fields if the step is applied, and otherwise only makes them float32.
-    fn apply(
-        mut self,
-        planner: &mut Planner,
-        step: &Step,
-        change: impl Fn(&mut Planner, &mut Value, &mut ChaCha8Rng) -> ValueResult<()>,
-    ) -> Result<()> {
-        planner.change(step, |planner, value| {
-            if value.is_labels() {
-                return Err(format!("is labels, which `{}` would make meaningless", step.declaration.op).into());
-            }
-            if self.is_applied {
-                change(planner, value, &mut self.generator)
-            } else {
-                planner.emitter.make_float(value)
-            }
-        })
-    }
-}
 
 declare_step! {
     /// x × factor + offset.
@@ -56,21 +18,24 @@ declare_step! {
         factor: RandomRange = takes::random_range(f64::MIN, f64::MAX).or("1"),
         /// What to add.
         offset: RandomRange = takes::random_range(f64::MIN, f64::MAX).or("0"),
+        each: Option<AxisName> = EACH,
+        each_probability: f64 = EACH_PROBABILITY,
         probability: f64 = takes::probability(),
     }
 }
 
 impl Operation for Scale {
     fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
-        let mut augmentation = Augmentation::new(planner, step, *self.probability);
-        let factor = augmentation.draw(*self.factor);
-        let offset = augmentation.draw(*self.offset);
-        augmentation
-            .apply(planner, step, |planner, value, _| planner.emitter.apply(value, Op::Linear { factor, offset }))
+        let augmentation = Augmentation::new(planner, step, *self.probability).each(*self.each, *self.each_probability);
+        augmentation.apply(planner, step, |planner, value, generator| {
+            let factor = self.factor.draw(generator) as f32;
+            let offset = self.offset.draw(generator) as f32;
+            planner.emitter.apply(value, Op::Linear { factor, offset })
+        })
     }
 
     fn has_few_outcomes(&self) -> bool {
-        self.factor.is_fixed() && self.offset.is_fixed()
+        self.factor.is_fixed() && self.offset.is_fixed() && *self.each_probability == 1.0
     }
 }
 
@@ -87,9 +52,8 @@ declare_step! {
 
 impl Operation for Gamma {
     fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
-        let mut augmentation = Augmentation::new(planner, step, *self.probability);
-        let exponent = augmentation.draw(*self.gamma);
-        augmentation.apply(planner, step, |planner, value, _| {
+        Augmentation::new(planner, step, *self.probability).apply(planner, step, |planner, value, generator| {
+            let exponent = self.gamma.draw(generator) as f32;
             let range = planner.emitter.measure_range(value)?;
             planner.emitter.apply(value, Op::Gamma { range, exponent })
         })
@@ -108,9 +72,11 @@ declare_step! {
 
 impl Operation for Noise {
     fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
-        let mut augmentation = Augmentation::new(planner, step, *self.probability);
-        let std = augmentation.draw(*self.std);
-        augmentation.apply(planner, step, |planner, value, generator| add_noise(planner, value, std, generator))
+        let augmentation = Augmentation::new(planner, step, *self.probability);
+        // One sequence runs on through all of the fields, so that each has noise of its own.
+        let mut generator = augmentation.generator();
+        let std = self.std.draw(&mut generator) as f32;
+        augmentation.apply(planner, step, |planner, value, _| add_noise(planner, value, std, &mut generator))
     }
 }
 

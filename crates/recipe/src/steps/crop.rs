@@ -3,7 +3,7 @@
 use patchlens_formats::shape_text;
 use patchlens_hint::{Hint, Message};
 
-use super::draws::{happens, index_below};
+use super::draws::index_below;
 use super::outside::{Outside, VALUE};
 use super::shared_axes::{Lengths, SharedAxes, box_fits};
 use crate::declare::{OutsideValue, SPATIAL_FIELDS, choices, declare_step, takes};
@@ -76,7 +76,7 @@ impl Crop {
             return origin;
         }
         let mut generator = planner.generator(step);
-        if happens(*self.probability, &mut generator) {
+        if planner.is_applied(step, *self.probability, &mut generator) {
             for (axis, start) in origin.iter_mut().enumerate() {
                 if let Some(spare) = field_shape[axis].checked_sub(shape[axis]) {
                     *start = index_below(spare + 1, &mut generator) as i64;

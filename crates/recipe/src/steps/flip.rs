@@ -4,7 +4,6 @@
 use patchlens_dataset::LabelEncoding;
 use patchlens_hint::{Hint, Message};
 
-use super::draws::happens;
 use super::labels::unnamed_colours_error;
 use super::remap::change_ids;
 use super::shared_axes::{Lengths, SharedAxes};
@@ -21,7 +20,7 @@ declare_step! {
         /// Numbers count the spatial axes.
         axes: Vec<AxisName> = takes::axes().or("\"x\""),
         /// The chance for each axis, drawn apart.
-        probability: f64 = takes::share().or("0.5"),
+        probability: f64 = takes::chance().or("0.5"),
         /// Whether pairs are swapped.
         swap: bool = takes::flag().or("true"),
     }
@@ -40,7 +39,7 @@ impl Operation for Flip {
         let mut generator = planner.generator(step);
         let mut flipped = Vec::new();
         for axis in candidates {
-            if happens(*self.probability, &mut generator) {
+            if planner.is_applied(step, *self.probability, &mut generator) {
                 flipped.push(axis);
             }
         }

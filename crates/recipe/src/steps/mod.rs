@@ -6,6 +6,7 @@
 
 mod affine;
 mod augment;
+mod augmentation;
 mod axes;
 mod channels;
 mod clip;
@@ -18,6 +19,7 @@ mod draws;
 mod each_slice;
 mod exact_grid;
 mod flip;
+mod group;
 mod labelled_voxel;
 mod labels;
 mod normalise;
@@ -66,6 +68,7 @@ pub(crate) static STEPS: &[&Declaration] = &[
     &augment::Scale::DECLARATION,
     &augment::Gamma::DECLARATION,
     &augment::Noise::DECLARATION,
+    &group::Group::DECLARATION,
     &labels::EncodeLabels::DECLARATION,
     &remap::Remap::DECLARATION,
     &labels::OneHot::DECLARATION,

@@ -157,6 +157,19 @@ impl<'a> Emitter<'a> {
         Ok(())
     }
 
+    /// A value for each index along `axis`, which each keeps with a length of 1. [`Self::join`] puts them together again.
+    pub(crate) fn split(&mut self, value: &mut Value, axis: usize) -> ValueResult<Vec<Value>> {
+        // Otherwise each part would read, decode and resample for itself.
+        if !self.should_defer(value) {
+            self.emit_geometry(value)?;
+        }
+        let mut parts = vec![value.clone(); value.geometry.len_of(axis)];
+        for (index, part) in parts.iter_mut().enumerate() {
+            part.geometry.narrow(axis, index as i64, 1);
+        }
+        Ok(parts)
+    }
+
     /// Concatenates one or more values that differ only in their length along `axis`. The result takes its other
     /// properties from the first value.
     pub(crate) fn join(&mut self, mut values: Vec<Value>, axis: usize) -> ValueResult<Value> {
