@@ -3,10 +3,12 @@
 //! `tests/python/test_facts.py` compares the values with NumPy's, and has the facts that a store holds.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Barrier};
 
-use patchlens_compute::parts::{ExactMoments, PercentileSearch, SetCounts};
+use patchlens_compute::parts::{
+    Cells, ClassCoding, ClassCounts, Classifier, ExactMoments, PercentileSearch, SetCounts,
+};
 use patchlens_compute::{Buffers, DType, Fresh, Groups, Isa, Tensor, moments, percentiles};
 use patchlens_dataset::document::Document;
 use patchlens_dataset::facts::{AxisWalk, LabelCounts};
@@ -105,6 +107,41 @@ proptest! {
         let inside = Vec::from_iter(voxels.iter().filter(is_inside));
         prop_assert_eq!(inside.len() as u64, segment.count);
         prop_assert_eq!(inside[segment.earlier as usize], &voxels[number]);
+    }
+
+    #[test]
+    fn the_counts_of_classes_do_not_depend_on_the_parts(
+        shape in prop::collection::vec(1u64..150, 2),
+        part_shape in prop::collection::vec(9u64..90, 2),
+        run_len in 1u64..200,
+    ) {
+        const INVALID: i16 = 3;
+        let id_at = |index: &[u64]| ((index[0] * 31 + index[1]) / run_len % 7) as i16 - 1;
+        let whole = Region::whole(&shape);
+        let classifier = Classifier { coding: ClassCoding::Ids, invalid: Some(INVALID.into()) };
+        let mut counts = ClassCounts::new(&whole.shape_usize(), classifier);
+        for part in whole.split(&part_shape) {
+            let ids = Vec::from_iter(part.clone().indices().map(|index| id_at(&index)));
+            let start = Vec::from_iter(part.start.iter().map(|&start| start as usize));
+            counts.add(&start, &part.shape_usize(), &Tensor::from_values(&[ids.len()], &ids));
+        }
+        let mut counted = BTreeMap::new();
+        for class in counts.classes().unwrap() {
+            counted.extend(class.cells.iter().map(|cell| ((class.id, cell.cell as usize), cell.count)));
+        }
+
+        let cells = Cells::of(&whole.shape_usize());
+        let mut expected: BTreeMap<(i64, usize), u32> = BTreeMap::new();
+        for cell in 0..cells.grid_shape().iter().product() {
+            let ranges = cells.ranges(cell);
+            for row in ranges[0].clone() {
+                let ids = ranges[1].clone().map(|column| id_at(&[row as u64, column as u64]));
+                for id in ids.filter(|&id| id != INVALID) {
+                    *expected.entry((id.into(), cell)).or_default() += 1;
+                }
+            }
+        }
+        prop_assert_eq!(counted, expected);
     }
 }
 
@@ -256,6 +293,52 @@ fn joined_channels_are_normalised_apart_and_still_read_by_the_patch() {
     let later = CountingReader::default();
     assert_eq!(later.example(&recipe, &dataset, 1).tensors["image"].shape(), [16, 16, 16, 2]);
     assert!(later.total() < 4 * PATCH_VOXELS, "{:?}", later.sizes);
+}
+
+#[test]
+fn classes_and_masked_moments_take_one_pass_for_every_flip_and_then_only_a_cell() {
+    let flip = r#"{ op = "flip", axes = "xyz" }"#;
+    let resample = r#"{ op = "resample", spacing = [1.1, 1, 2] }"#;
+    let balanced = r#"{ op = "sample_patch", shape = 16, position = "foreground", class_weights = [1, 1] }"#;
+    let uniform = r#"{ op = "sample_patch", shape = 16, position = "uniform" }"#;
+    let within = r#"{ op = "normalise", field = "image", within = "mask" }"#;
+    let non_zero = r#"{ op = "normalise", field = "image", non_zero = true, each = "x" }"#;
+    let regions = r#"{ op = "regions", field = "mask", ids = [[1], [1, 2]] }"#;
+    // Each chain has the number of fields that it surveys.
+    let chains: [(&[&str], usize); 5] = [
+        (&[flip, balanced], 1),
+        (&[resample, flip, balanced], 1),
+        (&[flip, within, uniform], 2),
+        (&[flip, non_zero, uniform], 1),
+        (&[regions, flip, balanced], 1),
+    ];
+    for (steps, surveyed_fields) in chains {
+        let dataset = volume(SHAPE);
+        let recipe = recipe(steps);
+        let first = CountingReader::default();
+        let surveyed = first.example(&recipe, &dataset, 0);
+        assert!(first.total() < surveyed_fields * VOXELS + VOXELS / 10, "{steps:?}");
+        assert!(first.sizes.borrow().iter().all(|&size| size < VOXELS / 2), "{steps:?}");
+        assert!((1..50_000).contains(&dataset.facts().size_bytes()), "{steps:?}");
+        assert_eq!(CountingReader::default().example(&recipe, &dataset, 0).tensors, surveyed.tensors);
+        for epoch in 1..6 {
+            let later = CountingReader::default();
+            later.example(&recipe, &dataset, epoch);
+            assert!(later.total() < 4 * PATCH_VOXELS, "{steps:?}: {:?}", later.sizes);
+        }
+    }
+}
+
+#[test]
+fn each_slice_is_counted_without_a_read_and_read_alone() {
+    let dataset = volume(SHAPE);
+    let non_zero = r#"{ op = "normalise", field = "image", non_zero = true }"#;
+    let each_slice = r#"{ op = "each_slice", axis = "y" }"#;
+    let reader = CountingReader::default();
+    assert_eq!(recipe(&[non_zero, each_slice]).examples_of(&dataset, 0, &reader).unwrap(), 170);
+    assert_eq!(reader.total(), 0);
+    reader.example(&recipe(&[each_slice]), &dataset, 0);
+    assert_eq!(*reader.sizes.borrow(), [180 * 160; 2]);
 }
 
 #[test]
