@@ -1,9 +1,11 @@
 //! The tests of kernels, reads, the planner and the steps. They link no libhdf5, GPU library or server, so they build
 //! quickly. Those that need one are in `tests/integration`, and those that need other tools in `tests/python`.
 
+mod blends;
 mod bricks;
 mod facts;
 mod fast_paths;
+mod filter_plans;
 mod hdf5;
 mod mutations;
 mod parsers;

@@ -1,17 +1,14 @@
 //! Swapping two axes with vector instructions, in the cases that images need: between interleaved pixels of three
-//! channels and separate planes, and between the rows and columns of a matrix of bytes.
+//! channels and separate planes, and between the rows and columns of a matrix.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, u8x16};
+use fearless_simd::{dispatch, f32x8, u8x16};
 
-use crate::simd::Isa;
+use crate::simd::{Isa, LANES};
 
-/// Bytes are transposed in squares of this side, so that a row of a square is one vector.
-const SQUARE_SIDE: usize = 16;
-
-/// A matrix within a slice of bytes, whose rows start `stride` bytes apart.
-pub(crate) struct Rows<Bytes> {
-    pub(crate) bytes: Bytes,
+/// A matrix within a slice, whose rows start `stride` elements apart.
+pub(crate) struct Rows<Slice> {
+    pub(crate) values: Slice,
     pub(crate) stride: usize,
 }
 
@@ -40,10 +37,26 @@ pub(crate) fn interleave_three<T: Copy>(planes: [&[T]; 3], target: &mut [T]) {
 
 /// Makes the rows of `source`, a matrix of `source_shape`, into the columns of `target`.
 pub(crate) fn transpose_bytes(isa: Isa, source_shape: [usize; 2], source: Rows<&[u8]>, target: Rows<&mut [u8]>) {
+    dispatch!(isa.0, simd => transpose::<_, u8x16<_>, 16>(simd, source_shape, source, target));
+}
+
+/// As [`transpose_bytes`], for float32.
+pub(crate) fn transpose_floats(isa: Isa, source_shape: [usize; 2], source: Rows<&[f32]>, target: Rows<&mut [f32]>) {
+    dispatch!(isa.0, simd => transpose::<_, f32x8<_>, LANES>(simd, source_shape, source, target));
+}
+
+/// Transposes a matrix in squares, whose rows are each one vector `V` of `SIDE` lanes.
+#[inline(always)]
+fn transpose<S: Simd, V: SimdBase<S>, const SIDE: usize>(
+    simd: S,
+    source_shape: [usize; 2],
+    source: Rows<&[V::Element]>,
+    target: Rows<&mut [V::Element]>,
+) {
     let [row_count, column_count] = source_shape;
-    let Rows { bytes: source, stride: source_stride } = source;
-    let Rows { bytes: target, stride: target_stride } = target;
-    if row_count.min(column_count) < SQUARE_SIDE {
+    let Rows { values: source, stride: source_stride } = source;
+    let Rows { values: target, stride: target_stride } = target;
+    if row_count.min(column_count) < SIDE {
         for row in 0..row_count {
             for column in 0..column_count {
                 target[column * target_stride + row] = source[row * source_stride + column];
@@ -52,33 +65,29 @@ pub(crate) fn transpose_bytes(isa: Isa, source_shape: [usize; 2], source: Rows<&
         return;
     }
     // Along each axis the last square overlaps the one before it, so that every square is whole.
-    let square_starts = |len: usize| (0..len).step_by(SQUARE_SIDE).map(move |start| start.min(len - SQUARE_SIDE));
-    dispatch!(isa.0, simd => {
-        for row in square_starts(row_count) {
-            for column in square_starts(column_count) {
-                let mut square = [u8x16::splat(simd, 0); SQUARE_SIDE];
-                for (n, line) in square.iter_mut().enumerate() {
-                    *line = u8x16::from_slice(simd, &source[(row + n) * source_stride + column..][..SQUARE_SIDE]);
-                }
-                transpose_square(&mut square);
-                for (n, line) in square.iter().enumerate() {
-                    line.store_slice(&mut target[(column + n) * target_stride + row..][..SQUARE_SIDE]);
-                }
+    let square_starts = |len: usize| (0..len).step_by(SIDE).map(move |start| start.min(len - SIDE));
+    for row in square_starts(row_count) {
+        for column in square_starts(column_count) {
+            let mut square = [V::splat(simd, source[0]); SIDE];
+            for (n, line) in square.iter_mut().enumerate() {
+                *line = V::from_slice(simd, &source[(row + n) * source_stride + column..][..SIDE]);
+            }
+            transpose_square(&mut square);
+            for (n, line) in square.iter().enumerate() {
+                line.store_slice(&mut target[(column + n) * target_stride + row..][..SIDE]);
             }
         }
-    });
+    }
 }
 
 /// Transposes a square in registers. Each round interleaves the rows of the upper half with those of the lower, like a
-/// perfect shuffle of cards, and four rounds exchange every byte's row and column.
+/// perfect shuffle of cards, and a round for each bit of an index exchanges every element's row and column.
 #[inline(always)]
-fn transpose_square<S: Simd>(square: &mut [u8x16<S>; SQUARE_SIDE]) {
-    const HALF: usize = SQUARE_SIDE / 2;
-    for _ in 0..SQUARE_SIDE.ilog2() {
+fn transpose_square<S: Simd, V: SimdBase<S>, const SIDE: usize>(square: &mut [V; SIDE]) {
+    for _ in 0..SIDE.ilog2() {
         let before = *square;
-        for n in 0..HALF {
-            square[2 * n] = before[n].zip_low(before[n + HALF]);
-            square[2 * n + 1] = before[n].zip_high(before[n + HALF]);
+        for n in 0..SIDE / 2 {
+            (square[2 * n], square[2 * n + 1]) = before[n].interleave(before[n + SIDE / 2]);
         }
     }
 }

@@ -52,6 +52,11 @@ pub(crate) trait Operation: Debug + Send + Sync {
         None
     }
 
+    /// The names of the results that the step calls after its fields, and which no argument gives.
+    fn derived_names(&self, _step: &Step) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Whether the step clips values, so that the viewer should report the fraction that it changes.
     fn clips_values(&self) -> bool {
         false

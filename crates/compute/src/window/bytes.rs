@@ -49,15 +49,15 @@ pub(super) fn blend(isa: Isa, input: &Tensor, kernel: &Window, buffers: &dyn Buf
         transpose_bytes(
             isa,
             [block_count, input_block_len],
-            Rows { bytes: source, stride: input_block_len },
-            Rows { bytes: &mut transposed, stride: STRIP },
+            Rows { values: source, stride: input_block_len },
+            Rows { values: &mut transposed, stride: STRIP },
         );
         blend_rows(isa, &transposed, &mut blended, inner * STRIP, &kernel.spans, &weights);
         transpose_bytes(
             isa,
             [output_block_len, block_count],
-            Rows { bytes: &blended, stride: STRIP },
-            Rows { bytes: target, stride: output_block_len },
+            Rows { values: &blended, stride: STRIP },
+            Rows { values: target, stride: output_block_len },
         );
     }
     out

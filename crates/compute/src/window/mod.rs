@@ -2,8 +2,10 @@
 //! its *taps*.
 //!
 //! It implements `any`, all pooling, and every resize that interpolates. Several axes take one kernel each. A blend of
-//! bytes is run in fixed point by `bytes`, and everything else in float32 by `floats`.
+//! bytes is run in fixed point by `bytes`, and everything else in float32 by `floats`. For most blends of floats, `blend`
+//! gives the same result sooner.
 
+mod blend;
 mod bytes;
 mod floats;
 mod kernel;
@@ -14,11 +16,14 @@ pub use kernel::{Window, WindowOp};
 
 use crate::simd::Isa;
 use crate::tensor::{Buffers, Fresh, Tensor};
+use blend::Blend;
 
 /// Runs a window kernel on `input`. The result has [`Window::output_shape`] and [`Window::output_dtype`].
 pub fn window(isa: Isa, input: &Tensor, kernel: &Window, buffers: &dyn Buffers) -> Tensor {
     if kernel.op == WindowOp::BlendBytes {
         bytes::blend(isa, input, kernel, buffers)
+    } else if let Some(blend) = Blend::of(kernel) {
+        blend.run(isa, input, kernel, buffers)
     } else {
         floats::combine(isa, input, kernel, buffers)
     }

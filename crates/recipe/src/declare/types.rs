@@ -48,8 +48,8 @@ impl fmt::Display for AxisName {
 /// The range from which a number is drawn. If a recipe gives a single number, both ends are that number.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct RandomRange {
-    pub(super) low: f64,
-    pub(super) high: f64,
+    pub(crate) low: f64,
+    pub(crate) high: f64,
 }
 
 impl RandomRange {

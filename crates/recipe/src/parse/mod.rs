@@ -51,6 +51,7 @@ impl Recipe {
         // Images may be joined under their own name, and a sample must have them all the same.
         let is_for_images = |name: &String| matches!(aliases.get(name), Some(FieldAlias::Images { .. }));
         optional.extend(steps.iter().flat_map(Step::introduced_names).filter(|name| !is_for_images(name)).cloned());
+        optional.extend(steps.iter().flat_map(|step| step.operation.derived_names(step)));
         let outputs_columns = root.get("columns")?.unwrap_or(outputs.is_empty());
         let recipe = Self {
             document: document.clone(),

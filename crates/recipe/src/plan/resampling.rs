@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use patchlens_compute::{Taps, reserved};
+use patchlens_compute::{DType, Kernel, Take, Taps, Window, element_bytes, reserved};
 
 /// Among the indices of a [`Resampler::Pick`], this one selects the fill.
 pub(crate) const FILL_INDEX: u32 = u32::MAX;
@@ -34,14 +34,6 @@ pub(crate) enum Resampler {
     Blend { taps: Vec<Taps>, keeps_bytes: bool },
 }
 
-/// The part of a resampler that makes only some of its elements.
-pub(super) struct PartialResampler {
-    /// Its indices count from the start of `inputs`.
-    pub(super) resampler: Resampler,
-    /// The old elements that it needs.
-    pub(super) inputs: Range<usize>,
-}
-
 impl Resampler {
     /// The new length of the axis.
     pub(super) fn output_len(&self) -> usize {
@@ -51,27 +43,68 @@ impl Resampler {
         }
     }
 
-    /// The part that makes the new elements in `outputs`.
-    pub(super) fn part(&self, outputs: Range<usize>) -> PartialResampler {
+    /// The old elements that the new ones in `outputs` need.
+    pub(super) fn inputs_of(&self, outputs: Range<usize>) -> Range<usize> {
         match self {
-            Self::Pick { indices, fill } => {
-                let indices = &indices[outputs];
-                let picked = indices.iter().filter(|&&index| index != FILL_INDEX).map(|&index| index as usize);
-                let inputs = hull(picked.map(|index| index..index + 1));
-                let shift = |&index: &u32| if index == FILL_INDEX { index } else { index - inputs.start as u32 };
-                let mut shifted = reserved(indices.len());
-                shifted.extend(indices.iter().map(shift));
-                let resampler = Self::Pick { indices: shifted, fill: *fill };
-                PartialResampler { resampler, inputs }
+            Self::Pick { indices, .. } => {
+                let picked = indices[outputs].iter().filter(|&&index| index != FILL_INDEX).map(|&index| index as usize);
+                hull(picked.map(|index| index..index + 1))
             }
-            Self::Blend { taps, keeps_bytes } => {
-                let taps = &taps[outputs];
-                let inputs = hull(taps.iter().map(|taps| taps.first..taps.first + taps.weights.len()));
-                let shift = |taps: &Taps| Taps { first: taps.first - inputs.start, ..taps.clone() };
-                let resampler = Self::Blend { taps: taps.iter().map(shift).collect(), keeps_bytes: *keeps_bytes };
-                PartialResampler { resampler, inputs }
+            Self::Blend { taps, .. } => {
+                hull(taps[outputs].iter().map(|taps| taps.first..taps.first + taps.weights.len()))
             }
         }
+    }
+}
+
+/// The part of a pass that makes only some of its elements.
+pub(super) struct PartialPass<'a> {
+    pub(super) pass: &'a AxisPass,
+    /// The new elements that it makes.
+    pub(super) outputs: Range<usize>,
+    /// The old element with which its input starts.
+    pub(super) first_input: usize,
+    /// Whether it makes the new elements from the last to the first.
+    pub(super) is_reversed: bool,
+}
+
+impl PartialPass<'_> {
+    /// The kernel that does this part, for an input of this shape and dtype.
+    pub(super) fn kernel(&self, input_shape: &[usize], dtype: DType) -> Kernel {
+        let axis = self.pass.axis;
+        match &self.pass.resampler {
+            Resampler::Pick { indices, fill } => {
+                let shift = |&index: &u32| if index == FILL_INDEX { index } else { index - self.first_input as u32 };
+                let mut shifted = reserved(self.outputs.len());
+                shifted.extend(indices[self.outputs.clone()].iter().map(shift));
+                if self.is_reversed {
+                    shifted.reverse();
+                }
+                let fill = element_bytes(*fill, dtype);
+                Kernel::Take(Take { input_shape: input_shape.to_vec(), axis, indices: shifted, fill })
+            }
+            Resampler::Blend { taps, keeps_bytes } => {
+                let mut window = Window::blend(input_shape, axis, &taps[self.outputs.clone()], *keeps_bytes);
+                for index in window.spans.as_flattened_mut() {
+                    *index -= self.first_input;
+                }
+                if self.is_reversed {
+                    reverse_outputs(&mut window);
+                }
+                Kernel::Window(window)
+            }
+        }
+    }
+}
+
+/// Reverses the order of a window's outputs. Each keeps the order of its own taps, and so its rounding.
+fn reverse_outputs(window: &mut Window) {
+    window.spans.reverse();
+    window.weights.reverse();
+    let mut start = 0;
+    for [first, end] in &window.spans {
+        window.weights[start..][..end - first].reverse();
+        start += end - first;
     }
 }
 
@@ -86,8 +119,10 @@ mod tests {
 
     #[test]
     fn a_part_needs_only_the_elements_that_it_picks() {
-        let part = Resampler::Pick { indices: vec![0, 7, FILL_INDEX, 5, 9], fill: 0.0 }.part(1..4);
-        assert_eq!(part.inputs, 5..8);
-        assert!(matches!(part.resampler, Resampler::Pick { indices, .. } if indices == [2, FILL_INDEX, 0]));
+        let resampler = Resampler::Pick { indices: vec![0, 7, FILL_INDEX, 5, 9], fill: 0.0 };
+        assert_eq!(resampler.inputs_of(1..4), 5..8);
+        let pass = AxisPass { axis: 0, resampler };
+        let part = PartialPass { pass: &pass, outputs: 1..4, first_input: 5, is_reversed: false };
+        assert!(matches!(part.kernel(&[3], DType::Uint8), Kernel::Take(take) if take.indices == [2, FILL_INDEX, 0]));
     }
 }

@@ -1,5 +1,6 @@
 //! What the random changes of intensity share: whether they are applied, and drawing apart for each channel.
 
+use patchlens_compute::DType;
 use rand_chacha::ChaCha8Rng;
 
 use super::draws::happens;
@@ -20,12 +21,13 @@ pub(super) const EACH_PROBABILITY: Takes<f64> =
 /// The most indices that are drawn apart. Each has kernels of its own.
 const MAX_INDICES: usize = 1024;
 
-/// One example's draws for one step. The result is float32 whether the step is applied or not.
+/// One example's draws for one step. The result has one dtype, as a rule float32, whether the step is applied or not.
 pub(super) struct Augmentation {
     is_applied: bool,
     generator: ChaCha8Rng,
     each: Option<AxisName>,
     each_probability: f64,
+    keeps_bytes: bool,
 }
 
 impl Augmentation {
@@ -33,12 +35,17 @@ impl Augmentation {
     pub(super) fn new(planner: &mut Planner, step: &Step, probability: f64) -> Self {
         let mut generator = planner.generator(step);
         let is_applied = planner.is_applied(step, probability, &mut generator);
-        Self { is_applied, generator, each: None, each_probability: 1.0 }
+        Self { is_applied, generator, each: None, each_probability: 1.0, keeps_bytes: false }
     }
 
     /// Makes the step change each index along an axis by itself, with a chance of its own.
     pub(super) fn each(self, each: Option<AxisName>, each_probability: f64) -> Self {
         Self { each, each_probability, ..self }
+    }
+
+    /// Lets a uint8 field with no invalid value stay so, whether the step is applied or not. The change must keep it so.
+    pub(super) fn keeping_bytes(self) -> Self {
+        Self { keeps_bytes: true, ..self }
     }
 
     /// The generator of the step's further draws.
@@ -59,8 +66,12 @@ impl Augmentation {
                 return Err(format!("is labels, which `{}` would make meaningless", step.declaration.op).into());
             }
             let axis = self.axis_to_split(value)?;
+            let stays_bytes = self.keeps_bytes && value.dtype() == DType::Uint8 && value.invalid.marker.is_none();
+            let give_dtype = |planner: &mut Planner, value: &mut Value| {
+                if stays_bytes { Ok(()) } else { planner.emitter.make_float(value) }
+            };
             if !self.is_applied {
-                return planner.emitter.make_float(value);
+                return give_dtype(planner, value);
             }
             let mut generator = self.generator();
             let mut change_part = |planner: &mut Planner, part: &mut Value| {
@@ -68,7 +79,7 @@ impl Augmentation {
                 if self.each_probability == 1.0 || happens(self.each_probability, &mut generator) {
                     change(planner, part, &mut generator)?;
                 }
-                planner.emitter.make_float(part)
+                give_dtype(planner, part)
             };
             let Some(axis) = axis else { return change_part(planner, value) };
 

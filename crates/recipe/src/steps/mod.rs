@@ -8,6 +8,7 @@ mod affine;
 mod augment;
 mod augmentation;
 mod axes;
+mod blur;
 mod channels;
 mod clip;
 mod collation;
@@ -22,16 +23,19 @@ mod flip;
 mod group;
 mod labelled_voxel;
 mod labels;
+mod nearest_exact;
 mod normalise;
 mod orient;
 mod outside;
 mod pad;
 mod patch;
 mod pool;
+mod pyramid;
 mod reference;
 mod regions;
 mod remap;
 mod resize;
+mod resized_crop;
 mod scatter;
 mod shared_axes;
 mod subset;
@@ -56,6 +60,7 @@ pub(crate) static STEPS: &[&Declaration] = &[
     &affine::QuarterTurns::DECLARATION,
     &affine::Affine::DECLARATION,
     &resize::Resize::DECLARATION,
+    &resized_crop::ResizedCrop::DECLARATION,
     &resize::BoundSize::DECLARATION,
     &resize::Resample::DECLARATION,
     &pool::Pool::DECLARATION,
@@ -69,11 +74,14 @@ pub(crate) static STEPS: &[&Declaration] = &[
     &augment::Gamma::DECLARATION,
     &augment::Noise::DECLARATION,
     &group::Group::DECLARATION,
+    &blur::Blur::DECLARATION,
+    &blur::LowResolution::DECLARATION,
     &labels::EncodeLabels::DECLARATION,
     &remap::Remap::DECLARATION,
     &labels::OneHot::DECLARATION,
     &regions::Regions::DECLARATION,
     &labels::Any::DECLARATION,
+    &pyramid::Pyramid::DECLARATION,
     &channels::Rgb::DECLARATION,
     &channels::SelectChannels::DECLARATION,
     &channels::CombineChannels::DECLARATION,

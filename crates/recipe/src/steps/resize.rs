@@ -14,7 +14,7 @@ use crate::{Result, Step};
 pub(super) const MAX_RESIZED_LEN: usize = 1 << 20;
 
 choices! {
-    enum FilterName {
+    pub(super) enum FilterName {
         Nearest = "nearest",
         Box = "box",
         Linear = "linear",
@@ -38,7 +38,7 @@ impl FilterName {
     }
 }
 
-const FILTER: Takes<FilterName> = takes::choice().or("\"linear\"").described("Pillow's, under either name.");
+pub(super) const FILTER: Takes<FilterName> = takes::choice().or("\"linear\"").described("Pillow's, under either name.");
 const ANTIALIAS: Takes<bool> = takes::flag().described("Whether the filter widens as an axis shrinks.");
 
 declare_step! {
@@ -177,13 +177,18 @@ pub(super) struct ResizeMethod {
 }
 
 impl ResizeMethod {
+    /// Pillow's way: the filter widens as an axis shrinks, and uint8 stays uint8.
+    pub(super) fn like_pillow(filter: FilterName) -> Self {
+        Self { filter, antialias: true, keeps_uint8: true }
+    }
+
     /// The filter that interpolates a value, or `None` if it takes the nearest element.
     pub(super) fn filter_for(&self, value: &Value) -> Option<Filter> {
         if value.meaning.role.is_interpolated() { self.filter.weighting() } else { None }
     }
 
     /// Resamples the shared axes of a value to `shape`, from the last axis to the first.
-    fn resize(
+    pub(super) fn resize(
         &self,
         planner: &mut Planner,
         value: &mut Value,
