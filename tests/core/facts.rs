@@ -249,7 +249,7 @@ const NORMALISE: &str = r#"{ op = "normalise", field = "image" }"#;
 
 #[test]
 fn a_volume_is_read_once_in_blocks_and_then_only_its_patches() {
-    let chains: [&[&str]; 8] = [
+    let chains: [&[&str]; 10] = [
         &[NORMALISE, PATCH],
         &[r#"{ op = "clip_percentiles", field = "image" }"#, r#"{ op = "min_max", field = "image" }"#, PATCH],
         &[r#"{ op = "crop_foreground" }"#, r#"{ op = "resample", spacing = [1.1, 1, 2] }"#, NORMALISE, PATCH],
@@ -261,6 +261,8 @@ fn a_volume_is_read_once_in_blocks_and_then_only_its_patches() {
         &[r#"{ op = "cast", field = "image", dtype = "float16" }"#, NORMALISE, PATCH],
         &[r#"{ op = "resize", shape = 170 }"#, r#"{ op = "cast", field = "mask", dtype = "int8" }"#, PATCH],
         &[r#"{ op = "gamma", field = "image", gamma = [0.5, 2] }"#, PATCH],
+        &[r#"{ op = "gamma", field = "image", gamma = [0.5, 2], invert = true }"#, PATCH],
+        &[r#"{ op = "contrast", field = "image" }"#, r#"{ op = "bias_field", field = "image" }"#, PATCH],
         &[r#"{ op = "scale", field = "image", factor = 2 }"#, NORMALISE, PATCH],
     ];
     for steps in chains {

@@ -6,6 +6,7 @@ mod bricks;
 mod facts;
 mod fast_paths;
 mod filter_plans;
+mod generated;
 mod hdf5;
 mod mutations;
 mod parsers;

@@ -68,6 +68,7 @@ fn crops_reach_the_reads_and_steps_share_kernels() {
         Node::Apply(Kernel::Map(program), _) => Some(format!("map {}", program.len())),
         Node::Apply(other, _) => Some(format!("{other:?}")),
         Node::Join { .. } => Some("join".into()),
+        Node::MapPair { .. } => Some("map of a pair".into()),
         Node::Input(_) => None,
     });
     assert_eq!(kernels.collect::<Vec<_>>(), ["reduce 2", "map 2", "map 0"]);

@@ -42,7 +42,7 @@ fn a_patch_after_cropping_orienting_and_resampling_reads_only_what_is_under_it()
     let plan = plan(LARGE, steps, Purpose::Training);
     let reads = plan.inputs_of_outputs().into_iter().filter_map(|input| match &plan.inputs[input] {
         Input::Read(read) => Some(read),
-        Input::Given(_) => None,
+        Input::Given(_) | Input::Generated(_) => None,
     });
     let reads = Vec::from_iter(reads);
     assert_eq!(Vec::from_iter(reads.iter().map(|read| read.name.as_str())), ["image", "mask"]);

@@ -17,6 +17,7 @@ use crate::gather::{Gather, gather, gather_into};
 use crate::map::map;
 use crate::moments::Moments;
 use crate::op::{Op, Slot};
+use crate::pair::{PairOp, map_pair};
 use crate::reduce::{Probe, reduce};
 use crate::simd::Isa;
 use crate::tensor::{Buffers, Tensor, recycle_if_owned};
@@ -51,6 +52,9 @@ pub enum Node {
     Apply(Kernel, ValueId),
     /// The values of earlier nodes, concatenated as [`join()`] describes.
     Join { parts: Vec<ValueId>, outer: usize },
+    /// Runs `program` on each element of `first`, as [`map()`] does, and then `op` on the result and the element of
+    /// `second` that has the same index. The two values must be equally long, and the result is float32.
+    MapPair { program: Vec<Op>, first: ValueId, second: ValueId, op: PairOp },
 }
 
 /// A computation on arrays, as a list of nodes.
@@ -126,6 +130,13 @@ impl Graph {
                         is_slot_read[slot] = true;
                     }
                 }
+                Node::MapPair { program, first, second, .. } => {
+                    uses[*first] += 1;
+                    uses[*second] += 1;
+                    for slot in program.iter().flat_map(Op::slots) {
+                        is_slot_read[slot] = true;
+                    }
+                }
                 Node::Join { parts, .. } => {
                     for &part in parts {
                         uses[part] += 1;
@@ -183,6 +194,11 @@ impl Graph {
                 Node::Apply(kernel, input) => kernel.run(isa, live.claim(*input), &mut slots, buffers),
                 Node::Join { parts, outer } if fused_gathers[id].is_empty() => Some(live.join(parts, *outer, buffers)),
                 Node::Join { .. } => Some(live.join_fused(&fused_gathers[id], buffers)),
+                Node::MapPair { program, first, second, op } => {
+                    Some(live.with_pair(*first, *second, buffers, |first, second| {
+                        map_pair(isa, first, second, program, *op, &slots, buffers)
+                    }))
+                }
             };
             live.values[id] = value.map(Cow::Owned);
             ran(id);
@@ -250,6 +266,21 @@ impl LiveValues<'_> {
     /// Records that one user has finished with a value. After the last use, the value's memory is recycled.
     fn release(&mut self, id: ValueId, buffers: &dyn Buffers) {
         recycle_if_owned(self.claim(id), buffers);
+    }
+
+    /// Counts a use of two values, and runs a `kernel` on them. It gets ownership of the first if it is its last user.
+    fn with_pair(
+        &mut self,
+        first: ValueId,
+        second: ValueId,
+        buffers: &dyn Buffers,
+        kernel: impl FnOnce(Cow<'_, Tensor>, &Tensor) -> Tensor,
+    ) -> Tensor {
+        self.uses_left[first] -= 1;
+        let owned = if self.uses_left[first] == 0 { self.values[first].take() } else { None };
+        let out = kernel(owned.unwrap_or_else(|| Cow::Borrowed(self.get(first))), self.get(second));
+        self.release(second, buffers);
+        out
     }
 
     fn join(&mut self, parts: &[ValueId], outer: usize, buffers: &dyn Buffers) -> Tensor {

@@ -6,7 +6,8 @@
 //! an allocator but not the standard library.
 //!
 //! The bytes are the same everywhere because vector code always works on eight lanes, sums follow index order,
-//! transcendental functions come from `libm`, and a NaN that arithmetic makes is always written with the same bits.
+//! transcendental functions come from `libm` or are our own series, and a NaN that arithmetic makes is always written
+//! with the same bits.
 
 #![no_std]
 
@@ -16,16 +17,21 @@ mod arrange;
 mod checksum;
 mod convert;
 mod dtype;
+mod elementary;
 mod filter;
 mod gather;
+#[doc(hidden)]
+pub mod generate;
 mod graph;
 mod histogram;
 mod ids;
+mod intensity;
 mod map;
 mod memory;
 mod mode;
 mod moments;
 mod op;
+mod pair;
 #[doc(hidden)]
 pub mod parts;
 mod position;
@@ -51,6 +57,7 @@ pub use map::map;
 pub use mode::mode_pool;
 pub use moments::Moments;
 pub use op::{Groups, Op, Scalar, Slot};
+pub use pair::PairOp;
 pub use position::{Position, fill_normal, standard_normal, unit_uniform};
 pub use reduce::{Probe, moments, reduce};
 pub use select::{find_set, percentiles};

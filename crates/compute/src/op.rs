@@ -80,6 +80,14 @@ pub enum Op {
     Remap { pairs: Vec<[f32; 2]>, nan: f32, other: Option<f32> },
     /// Rounds x to the nearest whole number, and half to even.
     Round,
+    /// Raises x, which must not be negative, to this positive power.
+    Power(f32),
+    /// Multiplies the distance of x from the mean in slot `moments` by `factor`. If `keeps_range`, the result is then
+    /// clipped to the min and max in that slot.
+    Contrast { moments: Slot, factor: f32, keeps_range: bool },
+    /// Shifts and scales x so that values with the mean and standard deviation in slot `from` get those in slot `to`.
+    /// If they have no spread, they all become the mean.
+    MatchMoments { from: Slot, to: Slot },
     /// As `Standardise`, except that zero stays zero.
     StandardiseNonZero { mean: Scalar, std: Scalar, epsilon: f32, groups: Groups },
 }
@@ -92,6 +100,8 @@ impl Op {
                 [mean.slot(), std.slot()]
             }
             Self::Rescale(range, _) | Self::Gamma { range, .. } => [Some(*range), None],
+            Self::Contrast { moments, .. } => [Some(*moments), None],
+            Self::MatchMoments { from, to } => [Some(*from), Some(*to)],
             _ => [None, None],
         };
         slots.into_iter().flatten()

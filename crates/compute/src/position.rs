@@ -9,7 +9,7 @@ use rand_core::Rng;
 const FLOAT64_BITS: u32 = f64::MANTISSA_DIGITS;
 
 /// The number of values that a `u32` can have.
-const U32_VALUES: f32 = (1u64 << 32) as f32;
+pub(crate) const U32_VALUES: f32 = (1u64 << 32) as f32;
 
 /// How the origin of a patch is chosen, one axis at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

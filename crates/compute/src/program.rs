@@ -9,6 +9,7 @@ use alloc::vec::Vec;
 use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 
+use crate::intensity::{Stretch, power, scalar_power, suits_vector_power};
 use crate::moments::Moments;
 use crate::op::{Groups, Op, Scalar, Slot};
 use crate::simd::{LANES, greater, lanewise, lesser, map_in_place};
@@ -21,6 +22,8 @@ pub(crate) struct PreparedOp<'a> {
     op: &'a Op,
     /// One for each of the op's groups. It is empty if the op does not normalise.
     normalisations: Vec<Normalisation>,
+    /// The results of earlier reductions, for ops that need little work to use them.
+    slots: &'a [Moments],
 }
 
 /// The function (x − shift) / divisor, which implements both standardising and rescaling.
@@ -39,8 +42,8 @@ impl Normalisation {
 }
 
 /// Looks up in `slots` what each op of `program` needs from earlier reductions.
-pub(crate) fn prepare<'a>(program: &'a [Op], slots: &[Moments]) -> Vec<PreparedOp<'a>> {
-    program.iter().map(|op| PreparedOp { op, normalisations: normalisations(op, slots) }).collect()
+pub(crate) fn prepare<'a>(program: &'a [Op], slots: &'a [Moments]) -> Vec<PreparedOp<'a>> {
+    program.iter().map(|op| PreparedOp { op, normalisations: normalisations(op, slots), slots }).collect()
 }
 
 fn normalisations(op: &Op, slots: &[Moments]) -> Vec<Normalisation> {
@@ -78,7 +81,7 @@ fn to_unit_range(slots: &[Moments], first: Slot, count: usize) -> Vec<Normalisat
 /// before the next begins, so the cost of choosing an op is paid once a tile.
 #[inline(always)]
 pub(crate) fn run_program<S: Simd>(simd: S, program: &[PreparedOp], start: usize, tile: &mut [f32]) {
-    for PreparedOp { op, normalisations } in program {
+    for PreparedOp { op, normalisations, slots } in program {
         match **op {
             Op::Clip { min, max } => clip(simd, min, max, tile),
             Op::NonZero => non_zero(simd, tile),
@@ -88,7 +91,15 @@ pub(crate) fn run_program<S: Simd>(simd: S, program: &[PreparedOp], start: usize
             Op::StandardiseNonZero { groups, .. } => normalise_non_zero(simd, normalisations, groups, start, tile),
             Op::IsChannel { channels, first } => is_channel(channels, first, start, tile),
             Op::Linear { factor, offset } => linear(simd, factor, offset, tile),
-            Op::Gamma { exponent, .. } => gamma(normalisations[0], exponent, tile),
+            Op::Gamma { exponent, .. } => gamma(simd, normalisations[0], exponent, tile),
+            Op::Power(exponent) => power(simd, exponent, tile),
+            Op::Contrast { moments, factor, keeps_range } => {
+                Stretch::about_mean(&slots[moments], factor).apply(simd, tile);
+                if keeps_range {
+                    clip(simd, slots[moments].min, slots[moments].max, tile);
+                }
+            }
+            Op::MatchMoments { from, to } => Stretch::between(&slots[from], &slots[to]).apply(simd, tile),
             Op::Remap { ref pairs, nan, other } if pairs.len() <= MAX_COMPARED_PAIRS => {
                 remap_by_comparing(simd, pairs, nan, other, tile);
             }
@@ -192,11 +203,15 @@ fn is_channel(channels: usize, first_id: usize, start: usize, tile: &mut [f32]) 
 }
 
 #[inline(always)]
-fn gamma(to_unit_range: Normalisation, exponent: f32, tile: &mut [f32]) {
+fn gamma<S: Simd>(simd: S, to_unit_range: Normalisation, exponent: f32, tile: &mut [f32]) {
     let Normalisation { shift: min, divisor: range } = to_unit_range;
-    for x in tile {
-        *x = libm::powf(to_unit_range.apply(*x), exponent) * range + min;
+    normalise(simd, &[to_unit_range], Groups::ONE, 0, tile);
+    if suits_vector_power(min, range) {
+        power(simd, exponent, tile);
+    } else {
+        scalar_power(exponent, tile);
     }
+    linear(simd, range, min, tile);
 }
 
 /// Remaps eight values at a time without a branch, by comparing them with every pair.

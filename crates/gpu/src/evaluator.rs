@@ -77,6 +77,14 @@ impl Evaluator {
                     let parts: Vec<GpuTensor> = parts.iter().map(|&part| live.claim(part)).collect();
                     Some(self.submit_join(&parts, *outer, &slots))
                 }
+                Node::MapPair { program, first, second, op } => {
+                    let first = live.claim(*first);
+                    let second = live.claim(*second);
+                    let mut recorder = Recorder::new(&self.context, &slots);
+                    let combined = recorder.map_pair(&first, &second, program, *op);
+                    recorder.submit();
+                    Some(combined)
+                }
                 Node::Apply(kernel, input) => self.submit_kernel(kernel, &live.claim(*input), &slots),
             };
         }

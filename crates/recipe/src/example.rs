@@ -9,7 +9,7 @@ use patchlens_hint::Message;
 use web_time::Instant;
 
 use crate::collate::Collation;
-use crate::{Address, Device, Draw, Error, Input, Plan, Purpose, Recipe, Result, Timings};
+use crate::{Address, Device, Draw, Error, Input, Plan, Purpose, Recipe, Result, Step, Timings};
 
 /// What a recipe makes of a sample in one draw. [`Batch::collate`](crate::Batch::collate) puts several together.
 #[derive(Debug)]
@@ -99,12 +99,12 @@ impl Recipe {
             Node::Apply(Kernel::Window(_), _) => "window",
             Node::Apply(Kernel::Convert(_), _) => "convert",
             Node::Join { .. } => "join",
-            Node::Apply(Kernel::Map(_), _) | Node::Input(_) => "map",
+            Node::Apply(Kernel::Map(_), _) | Node::MapPair { .. } | Node::Input(_) => "map",
         };
         let mut numbers = plan.node_steps[node].clone();
         numbers.dedup();
         let steps = numbers.iter().filter_map(|&number| self.steps.iter().find(|step| step.number == number));
-        let names: Vec<String> = steps.map(|step| format!("{} {}", step.number, step.declaration.op)).collect();
+        let names: Vec<String> = steps.map(Step::name_in_timings).collect();
         format!("{kernel}: {}", names.join(" + "))
     }
 }

@@ -36,8 +36,8 @@ pub use draw::Draw;
 pub use error::{Error, Result};
 pub use example::Example;
 pub use plan::{
-    ClippedShare, FieldBox, FieldMap, FieldRead, Input, InspectionPoint, Measurement, Observation, Output, Patch, Plan,
-    Preview, Purpose, Reader, Tile,
+    ClippedShare, FieldBox, FieldMap, FieldRead, GeneratedArray, Input, InspectionPoint, Measurement, Observation,
+    Output, Patch, Plan, Preview, Purpose, Reader, Tile,
 };
 pub use pool::BufferPool;
 pub use random::{Address, Shuffle};

@@ -113,6 +113,11 @@ impl Control {
 }
 
 impl Step {
+    /// The step's number and op, as in `3 noise`.
+    pub(crate) fn name_in_timings(&self) -> String {
+        format!("{} {}", self.number, self.declaration.op)
+    }
+
     /// Makes a step whose `occurrence` is 0. The caller must set that if an earlier step has the same op.
     pub(crate) fn new(declaration: &'static Declaration, number: usize, span: Span, bindings: Vec<Binding>) -> Self {
         Self { declaration, number, occurrence: 0, span, operation: (declaration.build)(&bindings), bindings }

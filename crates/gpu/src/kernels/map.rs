@@ -57,6 +57,9 @@ fn op_code(op: &Op) -> u32 {
         Op::Gamma { .. } => 6,
         Op::Remap { .. } => 7,
         Op::Round => 8,
+        Op::Power(_) => 9,
+        Op::Contrast { .. } => 10,
+        Op::MatchMoments { .. } => 11,
     }
 }
 
@@ -80,6 +83,9 @@ fn operands(op: &Op, start: usize) -> Vec<u32> {
         Op::IsChannel { channels, first } => to_words(&[*channels, *first]),
         Op::Linear { factor, offset } => vec![factor.to_bits(), offset.to_bits()],
         Op::Gamma { range, exponent } => vec![*range as u32, exponent.to_bits()],
+        Op::Power(exponent) => vec![exponent.to_bits()],
+        Op::Contrast { moments, factor, keeps_range } => vec![*moments as u32, factor.to_bits(), (*keeps_range).into()],
+        Op::MatchMoments { from, to } => to_words(&[*from, *to]),
         Op::Remap { pairs, nan, other } => {
             let replaces_others = u32::from(other.is_some());
             let mut words = vec![nan.to_bits(), replaces_others, other.unwrap_or(0.0).to_bits(), pairs.len() as u32];

@@ -14,6 +14,9 @@ const OP_LINEAR = 5u;
 const OP_GAMMA = 6u;
 const OP_REMAP = 7u;
 const OP_ROUND = 8u;
+const OP_POWER = 9u;
+const OP_CONTRAST = 10u;
+const OP_MATCH_MOMENTS = 11u;
 
 // The words of an op before its operands: its code and its size.
 const OP_HEADER_WORDS = 2u;
@@ -97,6 +100,35 @@ fn apply_gamma(operands: u32, x: f32) -> f32 {
     return raised * range + moments.least;
 }
 
+// The operand is the exponent.
+fn apply_power(operands: u32, x: f32) -> f32 {
+    if is_nan(x) {
+        return x;
+    }
+    return select(0.0, pow(x, float_word(operands)), x > 0.0);
+}
+
+// The operands are the slot that has the mean and the range, the factor, and whether to keep that range.
+fn apply_contrast(operands: u32, x: f32) -> f32 {
+    let moments = slots[job.words[operands]];
+    let stretched = (x - moments.mean) * float_word(operands + 1u) + moments.mean;
+    if is_nan(stretched) || job.words[operands + 2u] == 0u {
+        return stretched;
+    }
+    return min(max(stretched, moments.least), moments.greatest);
+}
+
+// The operands are the slot that has the values' moments, and the slot that has those which they are to get.
+fn apply_match_moments(operands: u32, x: f32) -> f32 {
+    if is_nan(x) {
+        return x;
+    }
+    let present = slots[job.words[operands]];
+    let wanted = slots[job.words[operands + 1u]];
+    let standardised = shift_and_divide(x, present.mean, sqrt(present.squares / f32(present.count)));
+    return standardised * sqrt(wanted.squares / f32(wanted.count)) + wanted.mean;
+}
+
 // The operands are the value for NaN, whether unlisted values are replaced and by what, the number of pairs, and the
 // pairs. These are sorted by their first value, and searched by halving.
 fn apply_remap(operands: u32, x: f32) -> f32 {
@@ -163,6 +195,15 @@ fn run_program(start: u32, index: u32) -> f32 {
             }
             case OP_REMAP: {
                 x = apply_remap(operands, x);
+            }
+            case OP_POWER: {
+                x = apply_power(operands, x);
+            }
+            case OP_CONTRAST: {
+                x = apply_contrast(operands, x);
+            }
+            case OP_MATCH_MOMENTS: {
+                x = apply_match_moments(operands, x);
             }
             // A switch must have a default, and only `OP_ROUND` is left.
             default: {

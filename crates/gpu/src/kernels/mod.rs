@@ -10,6 +10,7 @@ mod arrange;
 mod convert;
 mod gather;
 mod map;
+mod pair;
 mod pipelines;
 mod recorder;
 mod reduce;

@@ -4,6 +4,7 @@
 const SOURCE: &str = concat!(
     include_str!("common.wgsl"),
     include_str!("map.wgsl"),
+    include_str!("pair.wgsl"),
     include_str!("reduce.wgsl"),
     include_str!("gather.wgsl"),
     include_str!("arrange.wgsl"),
@@ -20,6 +21,8 @@ const OUTPUT_BINDING: u32 = 3;
 #[derive(Clone, Copy)]
 pub(super) enum Shader {
     Map,
+    /// A map with a second input.
+    Pair,
     /// The first stage of a reduction.
     Measure,
     /// The later stages of a reduction.
@@ -36,8 +39,9 @@ pub(super) enum Shader {
 
 impl Shader {
     /// Every shader, in the order of the variants.
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 10] = [
         Self::Map,
+        Self::Pair,
         Self::Measure,
         Self::Merge,
         Self::Nearest,
@@ -52,6 +56,7 @@ impl Shader {
     fn name(self) -> &'static str {
         match self {
             Self::Map => "map",
+            Self::Pair => "pair",
             Self::Measure => "measure",
             Self::Merge => "merge",
             Self::Nearest => "nearest",

@@ -11,6 +11,7 @@ use patchlens_dataset::Field;
 use patchlens_formats::{ArrayRead, InflatedFiles, Selection};
 use web_time::Instant;
 
+use super::generated::GeneratedArray;
 use super::guard::{LabelDemand, ReadGuard};
 use crate::{Error, Result, Timings};
 
@@ -19,6 +20,8 @@ pub enum Input {
     Read(FieldRead),
     /// Numbers that the planner worked out itself.
     Given(Tensor),
+    /// Numbers that are made when they are loaded.
+    Generated(GeneratedArray),
 }
 
 impl Input {
@@ -92,7 +95,7 @@ pub(crate) struct LoadedInputs {
 
 #[derive(Default)]
 struct ReadState {
-    /// `None` before the read, after it has been handed over, and for an input that is not a read.
+    /// `None` before the read, after it has been handed over, and for an input that is given.
     tensor: Option<Tensor>,
     /// How many of the read's guards have been checked. Later steps may add more.
     checked_guards: usize,
@@ -135,10 +138,19 @@ impl LoadedInputs {
         let missing_reads: Vec<&FieldRead> = missing.filter_map(|&input| inputs[input].as_read()).collect();
         context.reader.prepare(&missing_reads)?;
         for &input in wanted {
-            let Some(read) = inputs[input].as_read() else { continue };
+            let state = &mut self.states[input];
             let mut clock = Instant::now();
-            self.states[input].load(read, context)?;
-            self.timings.lap(format!("read {}", read.name), &mut clock);
+            match &inputs[input] {
+                Input::Read(read) => {
+                    state.load(read, context)?;
+                    self.timings.lap(format!("read {}", read.name), &mut clock);
+                }
+                Input::Generated(array) => {
+                    state.tensor.get_or_insert_with(|| array.make(context.buffers));
+                    self.timings.lap(format!("generate: {}", array.step_name), &mut clock);
+                }
+                Input::Given(_) => {}
+            }
         }
         Ok(())
     }
@@ -147,17 +159,17 @@ impl LoadedInputs {
     pub(crate) fn get<'a>(&'a self, inputs: &'a [Input], input: usize) -> Option<&'a Tensor> {
         match &inputs[input] {
             Input::Given(tensor) => Some(tensor),
-            Input::Read(_) => self.states.get(input)?.tensor.as_ref(),
+            Input::Read(_) | Input::Generated(_) => self.states.get(input)?.tensor.as_ref(),
         }
     }
 
-    /// Moves out every loaded read, and copies the [`Input::Given`] tensors at the indices `wanted`. The result is
+    /// Moves out every loaded input, and copies the [`Input::Given`] tensors at the indices `wanted`. The result is
     /// indexed like `inputs`.
     pub(crate) fn take(&mut self, inputs: &[Input], wanted: &[usize]) -> Vec<Option<Tensor>> {
         let mut tensors = Vec::with_capacity(inputs.len());
         for (number, (input, state)) in inputs.iter().zip(&mut self.states).enumerate() {
             tensors.push(match input {
-                Input::Read(_) => state.tensor.take(),
+                Input::Read(_) | Input::Generated(_) => state.tensor.take(),
                 Input::Given(given) if wanted.contains(&number) => Some(given.clone()),
                 Input::Given(_) => None,
             });

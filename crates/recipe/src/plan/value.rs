@@ -8,6 +8,7 @@ use patchlens_dataset::{Field, Geometry, LabelEncoding, Meaning, Role};
 use patchlens_formats::Fold;
 
 use super::flattening::PendingClip;
+use super::generated::SmoothField;
 use super::geometry::{Axis, ValueGeometry};
 use super::resampling::AxisPass;
 
@@ -92,6 +93,8 @@ pub(super) enum DeferredWork {
     Join {
         axis: usize,
     },
+    /// The product with a field of the source's shape.
+    Multiply(SmoothField),
 }
 
 /// The element-wise work that has been asked of a value but not emitted, so that several steps can share one kernel.

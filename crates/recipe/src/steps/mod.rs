@@ -5,14 +5,15 @@
 //! and the reference all follow from the declaration.
 
 mod affine;
-mod augment;
 mod augmentation;
 mod axes;
+mod bias_field;
 mod blur;
 mod channels;
 mod clip;
 mod collation;
 mod columns;
+mod contrast;
 mod convert;
 mod crop;
 mod crop_foreground;
@@ -24,6 +25,7 @@ mod group;
 mod labelled_voxel;
 mod labels;
 mod nearest_exact;
+mod noise;
 mod normalise;
 mod orient;
 mod outside;
@@ -36,6 +38,7 @@ mod regions;
 mod remap;
 mod resize;
 mod resized_crop;
+mod scale;
 mod scatter;
 mod shared_axes;
 mod subset;
@@ -70,9 +73,11 @@ pub(crate) static STEPS: &[&Declaration] = &[
     &clip::ClipPercentiles::DECLARATION,
     &normalise::MinMax::DECLARATION,
     &normalise::ToUnit::DECLARATION,
-    &augment::Scale::DECLARATION,
-    &augment::Gamma::DECLARATION,
-    &augment::Noise::DECLARATION,
+    &scale::Scale::DECLARATION,
+    &contrast::Gamma::DECLARATION,
+    &contrast::Contrast::DECLARATION,
+    &noise::Noise::DECLARATION,
+    &bias_field::BiasField::DECLARATION,
     &group::Group::DECLARATION,
     &blur::Blur::DECLARATION,
     &blur::LowResolution::DECLARATION,

@@ -1,7 +1,7 @@
 //! The preview of one example, for the strip under the planes. The worker plans and reads it. A page with WebGPU then
 //! computes the pictures itself, and for a page without WebGPU the worker computes them.
 
-use patchlens_compute::{Fresh, ValueId};
+use patchlens_compute::{DType, Fresh, ValueId};
 use patchlens_dataset::{Geometry, Role};
 use patchlens_formats::shape_text;
 use patchlens_protocol::request::PreviewPatch;
@@ -77,6 +77,7 @@ fn graph_inputs(task: &ExampleTask, plan: &Plan, wanted: &[ValueId]) -> Vec<Opti
                 GraphInput { key: task.read_key(read), dtype: read.selection.output_dtype(read.field.info().dtype) }
             }
             Input::Given(tensor) => GraphInput { key: fingerprint(tensor.bytes()), dtype: tensor.dtype() },
+            Input::Generated(array) => GraphInput { key: array.key(), dtype: DType::Float32 },
         });
     }
     inputs

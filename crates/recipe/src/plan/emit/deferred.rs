@@ -85,6 +85,9 @@ impl Emitter<'_> {
                 let window = Window::new(op, &part.shape(), axis, vec![[0, len]]);
                 Ok(self.add_node(Node::Apply(Kernel::Window(window), input), vec![deferred.step]))
             }
+            DeferredWork::Multiply(ref field) => {
+                self.emit_product(&mut narrowed(first, &needed), field.clone(), needed, deferred.step)
+            }
             DeferredWork::Join { axis } => {
                 let mut parts = Vec::new();
                 let mut wanted = needed[axis].clone();

@@ -9,6 +9,7 @@ mod deferred;
 mod facts;
 mod labels;
 mod measure;
+mod pair;
 mod read;
 mod resample;
 mod spatial;

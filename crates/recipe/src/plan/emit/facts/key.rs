@@ -75,5 +75,6 @@ fn hash_work(work: &DeferredWork, hasher: &mut Xxh3) {
         DeferredWork::ForEachIndex { axis, op } => (axis, ops_text(std::slice::from_ref(op))).hash(hasher),
         DeferredWork::Fold { axis, op } => (axis, op).hash(hasher),
         DeferredWork::Join { axis } => axis.hash(hasher),
+        DeferredWork::Multiply(field) => format!("{field:?}").hash(hasher),
     }
 }
