@@ -10,6 +10,7 @@ use patchlens_compute::{
 use patchlens_formats::Source;
 use patchlens_gpu::{Evaluator, Gpu, Limits, TOLERANCE};
 
+use crate::recolour_cases::{self, RecolourCase};
 use crate::steps::{self, Device};
 use crate::tensors::{assert_close, random_tensor, standardise};
 
@@ -200,6 +201,11 @@ pub async fn agree_with_the_cpu() {
         for outer in [1, 13, 13 * 9] {
             let part = Node::Apply(Kernel::Gather(Gather::crop(&SHAPE, &[0, 0, 3], &[13, 9, 3])), 0);
             check_nodes(evaluator, "join", input, vec![part, Node::Join { parts: vec![1, 0, 1], outer }], true).await;
+        }
+    }
+    for RecolourCase { name, image, kernel } in recolour_cases::cases() {
+        for evaluator in [&whole, &split] {
+            check(evaluator, &name, &image, vec![kernel.clone()], image.dtype() == DType::Uint8).await;
         }
     }
     for (input, dtype) in awkward_numbers().iter().flat_map(|input| DType::ALL.map(|dtype| (input, dtype))) {

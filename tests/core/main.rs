@@ -12,6 +12,7 @@ mod mutations;
 mod parsers;
 mod reading;
 mod recipes;
+mod recolour;
 mod world_steps;
 
 #[path = "../common/cpu.rs"]
@@ -22,6 +23,8 @@ mod fixtures;
 mod kernels;
 #[path = "../common/orientations.rs"]
 mod orientations;
+#[path = "../common/recolour_cases.rs"]
+mod recolour_cases;
 #[path = "../common/same_bytes.rs"]
 mod same_bytes;
 #[path = "../common/steps.rs"]

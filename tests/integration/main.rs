@@ -9,6 +9,8 @@ mod fixtures;
 mod gpu_twins;
 #[path = "../common/orientations.rs"]
 mod orientations;
+#[path = "../common/recolour_cases.rs"]
+mod recolour_cases;
 #[path = "../common/same_bytes.rs"]
 mod same_bytes;
 #[path = "../common/steps.rs"]

@@ -18,6 +18,7 @@ use crate::map::map;
 use crate::moments::Moments;
 use crate::op::{Op, Slot};
 use crate::pair::{PairOp, map_pair};
+use crate::recolour::{Recolour, recolour};
 use crate::reduce::{Probe, reduce};
 use crate::simd::Isa;
 use crate::tensor::{Buffers, Tensor, recycle_if_owned};
@@ -41,6 +42,8 @@ pub enum Kernel {
     Reduce(Vec<Probe>),
     /// Pools or filters along an axis, as [`window()`] does.
     Window(Window),
+    /// Changes the colours of an image.
+    Recolour(Recolour),
 }
 
 /// One step of a graph.
@@ -83,7 +86,7 @@ impl Kernel {
         match self {
             Self::Map(program) => program.iter().flat_map(Op::slots).collect(),
             Self::Reduce(probes) => probes.iter().flat_map(|probe| &probe.program).flat_map(Op::slots).collect(),
-            Self::Gather(_) | Self::Take(_) | Self::Convert(_) | Self::Window(_) => Vec::new(),
+            Self::Gather(_) | Self::Take(_) | Self::Convert(_) | Self::Window(_) | Self::Recolour(_) => Vec::new(),
         }
     }
 
@@ -91,6 +94,7 @@ impl Kernel {
     fn run(&self, isa: Isa, input: Cow<'_, Tensor>, slots: &mut [Moments], buffers: &dyn Buffers) -> Option<Tensor> {
         let value = match self {
             Self::Map(program) => return Some(map(isa, input, program, slots, buffers)),
+            Self::Recolour(kernel) => return Some(recolour(isa, input, kernel, buffers)),
             Self::Gather(kernel) => Some(gather(&input, kernel, buffers)),
             Self::Take(kernel) => Some(take(&input, kernel, buffers)),
             Self::Convert(dtype) => Some(convert(&input, *dtype, buffers)),

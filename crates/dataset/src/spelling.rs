@@ -1,8 +1,8 @@
 //! Accepting the ways in which users spell a keyword, and suggesting the right word for a wrong one.
 
 /// Parts of words in American spelling, each with the British that the code uses.
-const AMERICAN_TO_BRITISH: [(&str, &str); 4] =
-    [("alize", "alise"), ("center", "centre"), ("color", "colour"), ("gray", "grey")];
+const AMERICAN_TO_BRITISH: [(&str, &str); 5] =
+    [("alize", "alise"), ("arize", "arise"), ("center", "centre"), ("color", "colour"), ("gray", "grey")];
 
 /// A longer name gets no suggestion, as comparing long texts is slow.
 const MAX_CORRECTED_LEN: usize = 64;

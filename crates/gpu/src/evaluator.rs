@@ -4,7 +4,7 @@
 use patchlens_compute::{DType, Graph, Kernel, Moments, Node, Tensor, ValueId};
 
 use crate::context::{Error, Gpu, WORD_BYTES};
-use crate::kernels::{KernelContext, MOMENTS_BYTES, Pipelines, Recorder, decode_moments};
+use crate::kernels::{KernelContext, MOMENTS_BYTES, Pipelines, Recorder, decode_moments, submit_recolour};
 use crate::tensor::GpuTensor;
 
 /// The size of an element of the widest dtypes, such as float64.
@@ -109,6 +109,7 @@ impl Evaluator {
             Kernel::Convert(dtype) => Some(recorder.convert(input, *dtype)),
             Kernel::Map(program) => Some(recorder.map(input, program)),
             Kernel::Window(window) => Some(recorder.window(input, window)),
+            Kernel::Recolour(kernel) => return Some(submit_recolour(&self.context, input, kernel)),
             Kernel::Reduce(probes) => {
                 for probe in probes {
                     recorder.reduce(input, probe);

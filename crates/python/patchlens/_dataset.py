@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from patchlens import _arguments, _native, _request
 from patchlens._epoch import SharedEpoch
 from patchlens._errors import Error, UsageError, warn
+from patchlens._mixing import MIX_KEY, with_guarded_key
 from patchlens._warned import SharedWarnings
 
 Example = dict[str, Any]
@@ -112,7 +113,7 @@ class Dataset:
         if not -self._len <= operator.index(index) < self._len:
             raise IndexError(f"there are {self._len} examples, so none has the index {index}")
         outputs = self._driver().example(self.epoch, operator.index(index) % self._len)
-        return self._transformed(self._warn_and_unwrap(outputs))
+        return with_guarded_key(self._transformed(self._warn_and_unwrap(outputs)))
 
     def __iter__(self) -> Iterator[Example]:
         return (self[index] for index in range(self._len))
@@ -135,7 +136,7 @@ class Dataset:
 
         # The batch has the examples' names in their order, and then those that collation adds, such as masks.
         batch: dict[str, Any] = {}
-        for name in dict.fromkeys(name for example in examples for name in example):
+        for name in dict.fromkeys(name for example in examples for name in example if name != MIX_KEY):
             batch[name] = arrays[name] if name in arrays else [example.get(name) for example in examples]
         return self._in_tensor_type(batch | arrays)
 
@@ -202,10 +203,12 @@ class Dataset:
     def _transformed(self, example: Example) -> Example:
         if self._transform is None:
             return example
-        changed = self._transform(dict(example))
+        # The key is hidden from the transform, which can then neither lose it nor trip over it.
+        key = {MIX_KEY: example[MIX_KEY]} if MIX_KEY in example else {}
+        changed = self._transform({name: value for name, value in example.items() if name not in key})
         if not isinstance(changed, Mapping):
             raise UsageError(f"the transform must return a dict, not {type(changed).__name__}")
-        return {name: value for name, value in changed.items() if not _is_stale(name, example, changed)}
+        return {name: value for name, value in changed.items() if not _is_stale(name, example, changed)} | key
 
     def _in_tensor_type(self, batch: dict[str, Any]) -> dict[str, Any]:
         """The batch as `tensors` asks: torch tensors and lists of strings, or NumPy arrays of both."""

@@ -98,6 +98,7 @@ impl Recipe {
             Node::Apply(Kernel::Reduce(_), _) => "reduce",
             Node::Apply(Kernel::Window(_), _) => "window",
             Node::Apply(Kernel::Convert(_), _) => "convert",
+            Node::Apply(Kernel::Recolour(_), _) => "recolour",
             Node::Join { .. } => "join",
             Node::Apply(Kernel::Map(_), _) | Node::MapPair { .. } | Node::Input(_) => "map",
         };

@@ -37,6 +37,11 @@ pub(crate) trait Operation: Debug + Send + Sync {
         false
     }
 
+    /// Whether the step, if it lists no fields, works on the images alone and not on every spatial field.
+    fn works_on_images(&self) -> bool {
+        false
+    }
+
     /// Whether the step keeps only a part of its fields. Earlier steps then take care to read no more than that part.
     fn cuts(&self) -> bool {
         false
@@ -138,9 +143,11 @@ impl Step {
         self.binding_for(ParameterRole::WorksOn).is_some()
     }
 
-    /// Whether the step is one that cuts or moves all of its fields alike. Only those may leave out `fields`.
+    /// Whether the step is one that cuts or moves all of its fields alike. Such steps may leave out `fields`.
     pub(crate) fn moves_fields_together(&self) -> bool {
-        self.binding_for(ParameterRole::WorksOn).is_some_and(|binding| !binding.parameter.is_required)
+        let has_default_fields =
+            self.binding_for(ParameterRole::WorksOn).is_some_and(|binding| !binding.parameter.is_required);
+        has_default_fields && !self.declaration.is_rule()
     }
 
     /// The same step, but working on the values called `names` and replacing each with its result.

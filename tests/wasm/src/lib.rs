@@ -10,6 +10,8 @@ mod gpu_twins;
 mod kernels;
 #[path = "../../common/orientations.rs"]
 mod orientations;
+#[path = "../../common/recolour_cases.rs"]
+mod recolour_cases;
 #[path = "../../common/same_bytes.rs"]
 mod same_bytes;
 #[path = "../../common/steps.rs"]

@@ -12,10 +12,12 @@ mod gather;
 mod map;
 mod pair;
 mod pipelines;
+mod recolour;
 mod recorder;
 mod reduce;
 mod window;
 
 pub(crate) use pipelines::Pipelines;
+pub(crate) use recolour::submit_recolour;
 pub(crate) use recorder::{KernelContext, Recorder};
 pub(crate) use reduce::{MOMENTS_BYTES, decode_moments};

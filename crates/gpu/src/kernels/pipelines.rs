@@ -9,6 +9,7 @@ const SOURCE: &str = concat!(
     include_str!("gather.wgsl"),
     include_str!("arrange.wgsl"),
     include_str!("convert.wgsl"),
+    include_str!("recolour.wgsl"),
     include_str!("window.wgsl")
 );
 
@@ -34,12 +35,17 @@ pub(super) enum Shader {
     Take,
     Join,
     Convert,
+    Recolour,
+    /// The first stage of finding the mean grey.
+    SumGreys,
+    /// The later stages of finding the mean grey.
+    MergeGreys,
     Window,
 }
 
 impl Shader {
     /// Every shader, in the order of the variants.
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 13] = [
         Self::Map,
         Self::Pair,
         Self::Measure,
@@ -49,6 +55,9 @@ impl Shader {
         Self::Take,
         Self::Join,
         Self::Convert,
+        Self::Recolour,
+        Self::SumGreys,
+        Self::MergeGreys,
         Self::Window,
     ];
 
@@ -64,6 +73,9 @@ impl Shader {
             Self::Take => "take",
             Self::Join => "join",
             Self::Convert => "convert",
+            Self::Recolour => "recolour",
+            Self::SumGreys => "sum_greys",
+            Self::MergeGreys => "merge_greys",
             Self::Window => "window",
         }
     }

@@ -8,6 +8,7 @@ use patchlens_formats::npz::NpzWriter;
 use patchlens_hint::{Hint, Message};
 
 use super::array::ExampleArray;
+use super::mixing::mix;
 use super::rule::Collation;
 use crate::{Error, Example, Result};
 
@@ -58,9 +59,14 @@ impl Batch {
                 outputs.entry(name).or_insert(OutputRows { rule, arrays: Vec::new() }).arrays.push(array);
             }
         }
+        let mut mix_roles = IndexMap::new();
         for (name, rows) in outputs {
+            if let Collation::Mix(role) = &rows.rule {
+                mix_roles.insert(name.clone(), role.clone());
+            }
             batch.add_output(name, rows, buffers)?;
         }
+        mix(&mut batch, &mix_roles, buffers)?;
         Ok(batch)
     }
 
@@ -69,7 +75,7 @@ impl Batch {
         let OutputRows { rule, arrays } = rows;
         let mut extra_tensor = None;
         let tensor = match &rule {
-            Collation::Stack => {
+            Collation::Stack | Collation::Mix(_) => {
                 let shape = [&[arrays.len()], arrays[0].shape()].concat();
                 end_to_end(arrays, buffers).reshaped(&shape)
             }
@@ -165,6 +171,8 @@ fn advice_on_mismatch<T: ExampleArray>(name: &str, first: &Example<T>, other: &E
         None
     } else if *rule == Collation::Stack {
         Some("give them one shape with a `crop`, `pad` or `resize` step, add a [[collate]] rule that pads them".into())
+    } else if matches!(rule, Collation::Mix(_)) {
+        Some("give them one shape with a `crop`, `pad` or `resize` step".into())
     } else {
         Some("give them one length along the axes that their [[collate]] rule leaves alone".into())
     }

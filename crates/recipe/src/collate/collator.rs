@@ -10,6 +10,7 @@ use patchlens_dataset::Dataset;
 
 use super::array::BorrowedArray;
 use super::batch::Batch;
+use super::mixing::{MIX_KEY, lost_key};
 use super::rule::Collation;
 use super::tokens::{TokenRule, complete_added_tokens};
 use crate::{Error, Example, Recipe, Result, Timings};
@@ -26,6 +27,8 @@ pub struct Collator {
     rules: Mutex<IndexMap<String, Collation>>,
     /// The recipe's `tokens` rule, if it has one.
     token_rule: Option<TokenRule>,
+    /// The fields that a sample may lack, whose rules are known only once an example has had them.
+    optional_fields: Vec<String>,
 }
 
 impl Collator {
@@ -36,7 +39,8 @@ impl Collator {
         if let Some(plan) = samples.iter().find_map(|&sample| recipe.check(dataset, sample, &()).ok()) {
             rules.extend(plan.outputs.into_iter().map(|output| (output.name, output.collation)));
         }
-        Self { rules: Mutex::new(rules), token_rule: recipe.token_rule() }
+        let optional_fields = recipe.optional.iter().filter(|name| recipe.may_lack(name)).cloned().collect();
+        Self { rules: Mutex::new(rules), token_rule: recipe.token_rule(), optional_fields }
     }
 
     /// Remembers the rules of any outputs that earlier examples lacked. Call this for each example that is handed out.
@@ -53,8 +57,24 @@ impl Collator {
     /// the recipe's own. Any other new array is stacked.
     pub fn collate(&self, examples: Vec<BorrowedExample>, buffers: &dyn Buffers) -> Result<Batch> {
         let rules = self.lock_rules().clone();
+        if rules.contains_key(MIX_KEY) {
+            examples.iter().try_for_each(|example| self.check_can_be_mixed(example, &rules))?;
+        }
         let examples = examples.into_iter().map(|example| self.attach_rules(example, rules.clone()));
         Batch::collate(examples.collect::<Result<_>>()?, buffers)
+    }
+
+    /// Refuses an example of which a part would be left unmixed.
+    fn check_can_be_mixed(&self, example: &BorrowedExample, rules: &IndexMap<String, Collation>) -> Result<()> {
+        if !example.arrays.contains_key(MIX_KEY) {
+            return Err(lost_key());
+        }
+        let is_unknown = |name: &&String| example.arrays.contains_key(*name) && !rules.contains_key(*name);
+        if let Some(name) = self.optional_fields.iter().find(is_unknown) {
+            let cause = format!("to mix `{name}`, collate the examples in the process that made them");
+            return Err(Error::Collate(cause.into()));
+        }
+        Ok(())
     }
 
     fn attach_rules<'a>(

@@ -1,5 +1,6 @@
-//! The three ways in which one output of several examples becomes one tensor of a batch.
+//! The ways in which one output of several examples becomes one tensor of a batch.
 
+use super::mixing::MixRole;
 use super::padding::{Padding, Side};
 
 /// How one output is collated. A recipe chooses with its `[[collate]]` tables.
@@ -15,13 +16,15 @@ pub(crate) enum Collation {
     },
     /// The examples are padded to the longest, and then stacked.
     Pad(Padding),
+    /// The examples are stacked, and then take part in mixup or cutmix.
+    Mix(MixRole),
 }
 
 impl Collation {
     /// Whether an array of `rank` axes has the axes that the rule joins or pads.
     pub(super) fn fits_rank(&self, rank: usize) -> bool {
         match self {
-            Self::Stack => true,
+            Self::Stack | Self::Mix(_) => true,
             Self::Concat { .. } => rank > 0,
             Self::Pad(padding) => padding.axes.iter().all(|&axis| axis < rank),
         }
@@ -30,7 +33,7 @@ impl Collation {
     /// The name of the extra output, either counts or a mask, that the rule adds to the batch.
     pub(crate) fn extra_output(&self) -> Option<&String> {
         match self {
-            Self::Stack => None,
+            Self::Stack | Self::Mix(_) => None,
             Self::Concat { counts } => counts.as_ref(),
             Self::Pad(padding) => padding.mask.as_ref(),
         }
@@ -47,7 +50,7 @@ impl Collation {
     /// Whether the examples may have different lengths along `axis`.
     pub(super) fn allows_lengths_to_differ(&self, axis: usize) -> bool {
         match self {
-            Self::Stack => false,
+            Self::Stack | Self::Mix(_) => false,
             Self::Concat { .. } => axis == 0,
             Self::Pad(padding) => padding.axes.contains(&axis),
         }

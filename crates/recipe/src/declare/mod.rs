@@ -20,7 +20,9 @@ pub use kind::ParameterKind;
 pub(crate) use kind::{MAX_EXACT_ID, MAX_LEN};
 pub(crate) use macros::{choices, declare_step};
 pub use parameter::Parameter;
-pub(crate) use parameter::{FIELD, FIELDS, GROUP, INTO, ParameterRole, REQUIRED_INTO, SPATIAL_FIELDS, WHEN, key_of};
+pub(crate) use parameter::{
+    FIELD, FIELDS, GROUP, IMAGE_FIELDS, INTO, ParameterRole, REQUIRED_INTO, SPATIAL_FIELDS, WHEN, key_of,
+};
 pub(crate) use types::{AxisName, Choice, IdChange, OutsideValue, RandomRange, Statistic};
 
 use crate::step::Operation;

@@ -87,6 +87,9 @@ pub(crate) const FIELDS: Parameter =
 pub(crate) const SPATIAL_FIELDS: Parameter =
     Parameter { doc: "If absent, every spatial field.", is_required: false, ..FIELDS };
 
+/// For a step that changes all images, unless the recipe lists some fields. Its `Operation::works_on_images` says so.
+pub(crate) const IMAGE_FIELDS: Parameter = Parameter { doc: "If absent, every image.", ..SPATIAL_FIELDS };
+
 /// For a step whose result must be given a name.
 pub(crate) const REQUIRED_INTO: Parameter =
     Parameter { role: ParameterRole::Result, ..Parameter::required("into", ParameterKind::Name, "The result's name.") };

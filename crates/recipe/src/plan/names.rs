@@ -148,6 +148,12 @@ impl Planner<'_> {
         if indexed_values.is_empty() {
             return Err(self.misfit(&step.span, "the sample has no field with spatial axes"));
         }
+        if step.operation.works_on_images() {
+            indexed_values.retain(|(_, field)| field.value.meaning.role == Role::Image);
+            if indexed_values.is_empty() {
+                return Err(self.misfit(&step.span, "the recipe uses no image; name what to change in `fields`"));
+            }
+        }
         indexed_values.sort_by_key(|(field_index, _)| *field_index);
         Ok(indexed_values.into_iter().map(|(_, value)| value).collect())
     }

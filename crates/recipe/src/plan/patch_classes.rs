@@ -174,17 +174,18 @@ fn class_ids(emitter: &mut Emitter, mut labels: Value) -> ValueResult<BTreeSet<i
     labels.drop_alpha();
     emitter.invalid_to_zero(&mut labels)?;
     let class_axis = labels.class_axis();
+    let shape = labels.shape();
     let values = emitter.evaluate(&mut labels)?;
     Ok(match class_axis {
-        Some(axis) => ids_of_set_channels(values, axis),
+        Some(axis) => ids_of_set_channels(values, &shape, axis),
         None => LabelTally::of_ids(values.dtype(), values.bytes()).classes().into_iter().map(|(id, _)| id).collect(),
     })
 }
 
 /// Each channel is looked at, as one class may lie wholly within another.
-fn ids_of_set_channels(values: &Tensor, class_axis: usize) -> BTreeSet<i64> {
-    let channels = values.shape()[class_axis];
-    let run_len: usize = values.shape()[class_axis + 1..].iter().product();
+fn ids_of_set_channels(values: &Tensor, shape: &[usize], class_axis: usize) -> BTreeSet<i64> {
+    let channels = shape[class_axis];
+    let run_len: usize = shape[class_axis + 1..].iter().product();
     let mut is_set = vec![false; channels];
     with_element!(values.dtype(), T => {
         for (index, element) in values.values::<T>().iter().enumerate() {

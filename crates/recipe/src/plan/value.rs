@@ -11,6 +11,7 @@ use super::flattening::PendingClip;
 use super::generated::SmoothField;
 use super::geometry::{Axis, ValueGeometry};
 use super::resampling::AxisPass;
+use super::scale::ValueScale;
 
 /// What the planner holds for each name in a recipe: a lazy array. To get its elements, take the source array (`base`),
 /// rearrange it by `geometry`, and then apply the `pending` work. Cloning a value copies no elements.
@@ -29,6 +30,8 @@ pub(crate) struct Value {
     /// The dtype whose range the numbers are in: that of the field, or of the last cast to integers. Joined fields of
     /// different dtypes have none.
     pub(crate) range_dtype: Option<DType>,
+    /// What arithmetic has done to that range.
+    pub(crate) scale: ValueScale,
     /// Whether a random step has made the value one of so many that its facts are not worth keeping.
     pub(crate) is_drawn: bool,
 }
@@ -175,6 +178,7 @@ impl Value {
             meaning,
             source_field: String::new(),
             range_dtype: Some(dtype),
+            scale: ValueScale::STORED,
             is_drawn: false,
         }
     }

@@ -6,7 +6,7 @@ use rand_chacha::ChaCha8Rng;
 use super::draws::happens;
 use crate::declare::takes::Takes;
 use crate::declare::{AxisName, takes};
-use crate::plan::{Planner, Value, ValueResult};
+use crate::plan::{Planner, Value, ValueResult, ValueScale};
 use crate::{Result, Step};
 
 /// The parameter `each` of a step that can treat channels apart.
@@ -28,6 +28,7 @@ pub(super) struct Augmentation {
     each: Option<AxisName>,
     each_probability: f64,
     keeps_bytes: bool,
+    keeps_scale: bool,
 }
 
 impl Augmentation {
@@ -35,7 +36,7 @@ impl Augmentation {
     pub(super) fn new(planner: &mut Planner, step: &Step, probability: f64) -> Self {
         let mut generator = planner.generator(step);
         let is_applied = planner.is_applied(step, probability, &mut generator);
-        Self { is_applied, generator, each: None, each_probability: 1.0, keeps_bytes: false }
+        Self { is_applied, generator, each: None, each_probability: 1.0, keeps_bytes: false, keeps_scale: true }
     }
 
     /// Makes the step change each index along an axis by itself, with a chance of its own.
@@ -46,6 +47,11 @@ impl Augmentation {
     /// Lets a uint8 field with no invalid value stay so, whether the step is applied or not. The change must keep it so.
     pub(super) fn keeping_bytes(self) -> Self {
         Self { keeps_bytes: true, ..self }
+    }
+
+    /// Says that the step may put its fields on another scale, where the others only distort them.
+    pub(super) fn rescaling(self) -> Self {
+        Self { keeps_scale: false, ..self }
     }
 
     /// The generator of the step's further draws.
@@ -67,11 +73,14 @@ impl Augmentation {
             }
             let axis = self.axis_to_split(value)?;
             let stays_bytes = self.keeps_bytes && value.dtype() == DType::Uint8 && value.invalid.marker.is_none();
-            let give_dtype = |planner: &mut Planner, value: &mut Value| {
+            let scale = if self.keeps_scale { value.scale } else { ValueScale::Unknown };
+            // Neither the scale nor the dtype may depend on the draw.
+            let finish = |planner: &mut Planner, value: &mut Value| {
+                value.scale = scale;
                 if stays_bytes { Ok(()) } else { planner.emitter.make_float(value) }
             };
             if !self.is_applied {
-                return give_dtype(planner, value);
+                return finish(planner, value);
             }
             let mut generator = self.generator();
             let mut change_part = |planner: &mut Planner, part: &mut Value| {
@@ -79,7 +88,7 @@ impl Augmentation {
                 if self.each_probability == 1.0 || happens(self.each_probability, &mut generator) {
                     change(planner, part, &mut generator)?;
                 }
-                give_dtype(planner, part)
+                finish(planner, part)
             };
             let Some(axis) = axis else { return change_part(planner, value) };
 

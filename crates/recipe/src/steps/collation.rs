@@ -5,6 +5,7 @@
 
 use patchlens_compute::{DType, Fresh, convert};
 
+use super::mixing::mixed_and_padded;
 use super::outside::Outside;
 use crate::collate::tokens::{ATTENTION_MASK, GivenTokens, INPUT_IDS, LABELS, TokenRule};
 use crate::collate::{Collation, Padding, Side};
@@ -53,7 +54,9 @@ fn set_collations(
             );
             return Err(planner.misfit(step.fields_span(), cause));
         }
-        planner.collations.insert(name.clone(), collation);
+        if let Some(Collation::Mix(_)) = planner.collations.insert(name.clone(), collation) {
+            return Err(planner.mistake(step.fields_span(), mixed_and_padded(name)));
+        }
     }
     Ok(())
 }

@@ -52,7 +52,8 @@ impl Operation for EncodeColumn {
             let cause = format!("its `{name}` is `{text}`, which is none of {}", abridged(categories));
             return Err(planner.misfit(&self.values.span, cause));
         };
-        planner.store_constant(&self.into, convert(&Tensor::from_values(&[], &[index as i64]), *self.dtype, &Fresh));
+        let number = convert(&Tensor::from_values(&[], &[index as i64]), *self.dtype, &Fresh);
+        planner.store_class_number(&self.into, number, categories.len());
         Ok(())
     }
 
@@ -102,8 +103,11 @@ impl Operation for ClassNumber {
         let schema = planner.sample.dataset.schema();
         match (self.column_in(schema), self.column.as_deref()) {
             (Some(column), _) => {
-                let number = self.number_in(planner, column)?;
-                planner.store_constant(&self.into, Tensor::from_values(&[], &[number]));
+                let number = Tensor::from_values(&[], &[self.number_in(planner, column)?]);
+                match self.class_count(planner.sample.dataset, column)? {
+                    Some(count) if count > 0 => planner.store_class_number(&self.into, number, count),
+                    _ => planner.store_constant(&self.into, number),
+                }
                 Ok(())
             }
             (None, Some(name)) => Err(planner.mistake(&self.column.span, unknown("column", name, &schema.columns))),
@@ -133,6 +137,16 @@ impl Operation for ClassNumber {
 impl ClassNumber {
     fn column_in(&self, schema: &Schema) -> Option<usize> {
         self.column.as_deref().map_or_else(|| class_column(schema), |name| schema.column(name))
+    }
+
+    /// How many classes there are. A column of numbers does not say, as this dataset may lack the highest.
+    fn class_count(&self, dataset: &dyn Dataset, column: usize) -> Result<Option<usize>> {
+        let schema = dataset.schema();
+        Ok(match self.values.as_deref() {
+            Some(classes) => Some(classes.len()),
+            None if schema.numbers.contains_key(&schema.columns[column]) => None,
+            None => Some(without_empty(&dataset.categories(column)?).len()),
+        })
     }
 
     /// The number of the sample's class, which is in `column`.

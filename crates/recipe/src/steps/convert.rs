@@ -4,7 +4,7 @@ use patchlens_compute::{DType, Op};
 use patchlens_dataset::Role;
 
 use crate::declare::{FIELD, FIELDS, INTO, REQUIRED_INTO, declare_step, takes};
-use crate::plan::{IdGuard, Planner};
+use crate::plan::{IdGuard, Planner, ValueScale};
 use crate::step::Operation;
 use crate::{Result, Step};
 
@@ -46,6 +46,7 @@ impl Operation for Cast {
             }
             if !dtype.is_float() {
                 value.range_dtype = Some(dtype);
+                value.scale = ValueScale::STORED;
             }
             planner.emitter.cast(value, dtype)
         })

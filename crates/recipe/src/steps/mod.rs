@@ -12,6 +12,7 @@ mod blur;
 mod channels;
 mod clip;
 mod collation;
+mod colour;
 mod columns;
 mod contrast;
 mod convert;
@@ -19,11 +20,13 @@ mod crop;
 mod crop_foreground;
 mod draws;
 mod each_slice;
+mod erase;
 mod exact_grid;
 mod flip;
 mod group;
 mod labelled_voxel;
 mod labels;
+mod mixing;
 mod nearest_exact;
 mod noise;
 mod normalise;
@@ -43,6 +46,7 @@ mod scatter;
 mod shared_axes;
 mod subset;
 mod tile;
+mod white;
 mod within;
 
 pub(crate) use columns::class_column;
@@ -81,6 +85,10 @@ pub(crate) static STEPS: &[&Declaration] = &[
     &group::Group::DECLARATION,
     &blur::Blur::DECLARATION,
     &blur::LowResolution::DECLARATION,
+    &colour::ColourJitter::DECLARATION,
+    &colour::Grey::DECLARATION,
+    &colour::Solarise::DECLARATION,
+    &erase::Erase::DECLARATION,
     &labels::EncodeLabels::DECLARATION,
     &remap::Remap::DECLARATION,
     &labels::OneHot::DECLARATION,
@@ -107,8 +115,13 @@ pub(crate) static STEPS: &[&Declaration] = &[
 ];
 
 /// The rules that a recipe's `[[collate]]` tables can use.
-pub(crate) static COLLATION_RULES: &[&Declaration] =
-    &[&collation::ConcatRule::DECLARATION, &collation::PadRule::DECLARATION, &collation::TokensRule::DECLARATION];
+pub(crate) static COLLATION_RULES: &[&Declaration] = &[
+    &collation::ConcatRule::DECLARATION,
+    &collation::PadRule::DECLARATION,
+    &collation::TokensRule::DECLARATION,
+    &mixing::Mixup::DECLARATION,
+    &mixing::Cutmix::DECLARATION,
+];
 
 impl Declaration {
     /// Every step, and then every collation rule.

@@ -25,7 +25,7 @@ declare_step! {
 impl Operation for Scale {
     fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
         let augmentation = Augmentation::new(planner, step, *self.probability).each(*self.each, *self.each_probability);
-        augmentation.apply(planner, step, |planner, value, generator| {
+        augmentation.rescaling().apply(planner, step, |planner, value, generator| {
             let factor = self.factor.draw(generator) as f32;
             let offset = self.offset.draw(generator) as f32;
             planner.emitter.apply(value, Op::Linear { factor, offset })

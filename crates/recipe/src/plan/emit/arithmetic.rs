@@ -22,6 +22,7 @@ impl Emitter<'_> {
     pub(crate) fn apply_to_all(&mut self, value: &mut Value, op: Op) -> ValueResult<()> {
         self.make_float(value)?;
         value.labels.id_bounds = None;
+        value.scale = value.scale.after(&op);
         let depends_on_position = op.is_placed();
         if depends_on_position
             && self.should_defer(value)

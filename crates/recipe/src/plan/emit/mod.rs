@@ -10,7 +10,9 @@ mod facts;
 mod labels;
 mod measure;
 mod pair;
+mod paste;
 mod read;
+mod recolour;
 mod resample;
 mod spatial;
 
