@@ -7,10 +7,10 @@ import pytest
 from conftest import examples, h5_bytes, refusal, write
 from test_steps import recipe
 
-SHAPE = (4, 5, 6)
+SHAPE = (7, 9, 11)
 # Its mean is a half, and so is its value at the middle index.
-RAMP = np.r_[np.linspace(0, 1, 119)[:60], 0.5, np.linspace(0, 1, 119)[60:]].astype("f4").reshape(SHAPE)
-MIDDLE = np.unravel_index(60, SHAPE)
+RAMP = np.linspace(0, 1, np.prod(SHAPE), dtype="f4").reshape(SHAPE)
+MIDDLE = (3, 4, 5)
 THREE_CHANNELS = [
     {"op": "copy", "field": "image", "into": "second"},
     {"op": "copy", "field": "image", "into": "third"},
@@ -122,3 +122,12 @@ def test_a_patch_of_a_large_volume_is_that_of_the_whole_result(tmp_path, change)
 def test_a_bias_field_needs_spatial_axes_even_if_it_is_not_applied(ramp, tmp_path):
     text = recipe(step("reshape", shape=[-1]), step("bias_field", probability=0), outputs=["image"])
     assert "`image` has no spatial axes" in refusal("run", ramp, "--recipe", write(tmp_path / "flat.toml", text))
+
+
+def test_gamma_and_noise_keep_the_draws_of_the_first_release(ramp):
+    """The numbers are what that release gave. The noise runs on from an odd number of voxels into a second field."""
+    noise = {"op": "noise", "fields": ["image", "second"], "std": [1, 2]}
+    steps = [step("crop", shape=[1, 1, 3]), step("copy", into="second"), step("gamma", gamma=[0.5, 2]), noise]
+    (example,) = examples(ramp, "--seed=5", recipe=recipe(*steps, outputs=["image", "second"]))
+    assert example["image"].ravel() == pytest.approx([0.20230046, 0.73224962, 0.38218319], abs=5e-7)
+    assert example["second"].ravel() == pytest.approx([0.83997118, 3.26320171, -0.51926547], abs=1e-6)
