@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use patchlens_compute::{
-    Coordinate, DType, Filter, Fresh, Gather, Graph, Groups, Isa, Kernel, Node, Op, Probe, Sampling, Scalar, Take,
-    Tensor, ValueId, Window, WindowOp, convert, element_bytes,
+    Coordinate, DType, Filter, Fresh, Gather, Graph, Groups, Isa, Kernel, Node, Op, PairOp, Probe, Sampling, Scalar,
+    Take, Tensor, ValueId, Window, WindowOp, convert, element_bytes,
 };
 use patchlens_formats::Source;
 use patchlens_gpu::{Evaluator, Gpu, Limits, TOLERANCE};
@@ -24,6 +24,14 @@ fn normalise() -> Vec<Kernel> {
     let clip = Op::Clip { min: -5.0, max: 60.0 };
     let probes = vec![probe(vec![], 0, Groups::ONE, false), probe(vec![clip.clone()], 1, Groups::ONE, false)];
     vec![Kernel::Reduce(probes), Kernel::Map(vec![clip, standardise(0, 1)])]
+}
+
+fn gamma_keeping_moments() -> Vec<Kernel> {
+    let mut program = vec![Op::Rescale(0, Groups::ONE), Op::Power(1.4)];
+    let before = probe(vec![], 0, Groups::ONE, true);
+    let after = probe(program.clone(), 1, Groups::ONE, true);
+    program.push(Op::MatchMoments { from: 1, to: 0 });
+    vec![Kernel::Reduce(vec![before]), Kernel::Reduce(vec![after]), Kernel::Map(program)]
 }
 
 /// Each case is some kernels on the input, of which the last gives the result, and whether that must be exact.
@@ -90,6 +98,9 @@ fn cases(dtype: DType) -> Vec<(&'static str, Vec<Kernel>, bool)> {
         ("normalise each of the last", each(2), false),
         ("rescale", measured(Groups::along(&SHAPE, 1), Op::Rescale(1, Groups::along(&SHAPE, 1))), false),
         ("gamma", measured(Groups::ONE, Op::Gamma { range: 1, exponent: 0.7 }), false),
+        ("contrast", measured(Groups::ONE, Op::Contrast { moments: 1, factor: 1.3, keeps_range: true }), false),
+        ("unclipped", measured(Groups::ONE, Op::Contrast { moments: 1, factor: 1.3, keeps_range: false }), false),
+        ("gamma that keeps the moments", gamma_keeping_moments(), false),
         ("pad", vec![Kernel::Gather(Gather::crop(&SHAPE, &[-1, 2, 4], &[15, 5, 13]))], true),
         ("flip", vec![Kernel::Gather(flip)], true),
         ("nearest", rotation(Sampling::Nearest, 3.0), true),
@@ -197,6 +208,13 @@ pub async fn agree_with_the_cpu() {
     for (input, evaluator) in inputs.iter().flat_map(|input| [(input, &whole), (input, &split)]) {
         for (name, kernels, is_exact) in cases(input.dtype()) {
             check(evaluator, name, input, kernels, is_exact).await;
+        }
+        for op in [PairOp::AddScaled(0.3), PairOp::Multiply] {
+            let reversed = Take { input_shape: SHAPE.into(), axis: 0, indices: (0..13).rev().collect(), fill: [0; 8] };
+            let program = vec![Op::Clip { min: -5.0, max: 60.0 }];
+            let nodes =
+                vec![Node::Apply(Kernel::Take(reversed), 0), Node::MapPair { program, first: 0, second: 1, op }];
+            check_nodes(evaluator, "pair", input, nodes, false).await;
         }
         for outer in [1, 13, 13 * 9] {
             let part = Node::Apply(Kernel::Gather(Gather::crop(&SHAPE, &[0, 0, 3], &[13, 9, 3])), 0);
