@@ -3,6 +3,7 @@
 
 mod blends;
 mod bricks;
+mod erased_classes;
 mod facts;
 mod fast_paths;
 mod filter_plans;

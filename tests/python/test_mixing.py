@@ -143,6 +143,7 @@ def test_mixup_blends_a_mask_that_has_a_channel_for_each_class(photos):
     [
         (recipe(MIXUP, "'image', 'mask', 'class'"), "`mask` holds ids"),
         (recipe(MIXUP, "'image', 'kind'", ""), "no output is a class's number"),
+        (recipe(MIXUP, "'class'"), "no output has spatial axes"),
         (recipe(MIXUP + "classes = 2"), "4: `class` is 2, and the classes to mix run from 0 to 1"),
         (recipe(MIXUP + CUTMIX + "classes = 4"), "`class` is mixed in two different ways"),
         (recipe(MIXUP + CUTMIX + "fields = ['scan']"), "the same `fields`"),

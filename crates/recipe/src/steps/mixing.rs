@@ -1,7 +1,7 @@
 //! The collation rules `mixup` and `cutmix`. They say here which outputs are mixed, and [`crate::collate`] mixes them.
 
 use indexmap::IndexSet;
-use patchlens_dataset::Geometry;
+use patchlens_dataset::{Geometry, Role};
 
 use crate::collate::{Collation, MIX_KEY, MixMethod, MixRole, MixRule, MixedAxis};
 use crate::declare::takes::Takes;
@@ -72,6 +72,9 @@ struct ClassArguments<'a> {
 
 fn lower_rule(planner: &mut Planner, step: &Step, rule: MixRule, arguments: &ClassArguments) -> Result<()> {
     let fields = planner.fields_to_mix(step)?;
+    if fields.is_empty() {
+        return Err(planner.misfit(step.fields_span(), "no output has spatial axes; name what to mix in `fields`"));
+    }
     check_same_fields(planner, step, &fields)?;
     let has_mask = fields.iter().any(|field| field.value.is_labels());
     for NamedValue { name, mut value } in fields {
@@ -115,6 +118,9 @@ fn prepare_field(planner: &mut Planner, method: MixMethod, value: &mut Value) ->
     }
     if value.is_labels() && value.class_axis().is_none() {
         return Err("holds ids, which `mixup` would make meaningless; use `one_hot` first, or `cutmix`".into());
+    }
+    if value.meaning.role == Role::Depth {
+        return Err("is depth, which is never blended; use `cutmix`".into());
     }
     if value.invalid.marker.is_some() {
         return Err("has an invalid value, which `mixup` cannot blend; use `replace_nan` first, or `cutmix`".into());
