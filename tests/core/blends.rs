@@ -18,7 +18,7 @@ fn shapes() -> impl Strategy<Value = [usize; 3]> {
 
 /// Spans in any order, some of them empty, with weights of which some are zero.
 fn spans() -> impl Strategy<Value = Vec<Taps>> {
-    let weights = vec(prop_oneof![1 => Just(0.0), 4 => -0.3..0.7], 0..5);
+    let weights = vec(prop_oneof![1 => Just(0.0f64), 4 => -0.3..0.7f64], 0..5);
     vec((0..LEN - 3, weights).prop_map(|(first, weights)| Taps { first, weights }), 1..20)
 }
 
@@ -49,7 +49,7 @@ fn blend_floats(taps: Vec<(f32, f64)>) -> f32 {
     {
         return first;
     }
-    let total = taps.iter().fold(0.0, |total, &(input, weight)| total + input * weight as f32);
+    let total = taps.iter().fold(0f32, |total, &(input, weight)| total + input * weight as f32);
     if total.is_nan() { f32::from_bits(0x7fc0_0000) } else { total }
 }
 

@@ -55,6 +55,30 @@ proptest! {
     }
 
     #[test]
+    fn rows_are_flipped_with_their_channels_last_or_first(
+        rows in 1..4usize,
+        columns in 1..90usize,
+        channels in prop::sample::select(vec![1usize, 3, 4]),
+        element_bytes in prop::sample::select(vec![1usize, 2, 4]),
+        seed: u64,
+    ) {
+        let shape = [rows, columns, channels];
+        let pixels = noise(rows * columns * channels * element_bytes, seed);
+        let strides = vec![columns * channels, channels.wrapping_neg(), 1];
+        let backwards = Layout { offset: (columns - 1) * channels, strides };
+        let planar = Layout::row_major(&[channels, rows, columns]).permuted(&[1, 2, 0]);
+        for layout in [Layout::row_major(&shape), planar] {
+            let mut flipped = vec![0; pixels.len()];
+            strided::copy(element_bytes, &shape, (&pixels, &backwards), (&mut flipped, &layout));
+            for (number, element) in pixels.chunks(element_bytes).enumerate() {
+                let pixel = number / channels;
+                let index = [pixel / columns, columns - 1 - pixel % columns, number % channels];
+                prop_assert_eq!(&flipped[layout.at(index).offset * element_bytes..][..element_bytes], element);
+            }
+        }
+    }
+
+    #[test]
     fn a_filter_along_rows_keeps_each_pixel_in_its_row(rows in 1..70usize, columns in 2..40usize, channels in 1..4usize, seed: u64) {
         let shape = [rows, columns, channels];
         let pixels = noise(rows * columns * channels, seed);

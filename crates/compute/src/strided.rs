@@ -9,10 +9,14 @@ use alloc::vec::Vec;
 
 use crate::dtype::with_size;
 use crate::simd::{CACHE_LINE_BYTES, prefetch_after};
-use crate::transpose::{extract_channel_of_three, interleave_three};
+use crate::transpose::{copy_reversed, extract_channel_of_three, interleave_three, reverse};
 
-/// The vector code for three channels is faster only for runs of at least this many pixels.
+/// The vector code for three channels or for a flip is faster only for runs of at least this many pixels.
 const MIN_VECTORISED_PIXELS: usize = 32;
+
+/// The strides that run backwards through consecutive elements, and through pixels of three channels.
+const BACK_BY_ONE: usize = 1usize.wrapping_neg();
+const BACK_BY_THREE: usize = 3usize.wrapping_neg();
 
 /// Where a box's elements lie in a buffer. Distances are counted in elements, not in bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,6 +71,14 @@ pub fn copy(
                 let plane = |channel| &source[stepped(run.source_start, channel, plane_stride)..][..run.len];
                 interleave_three([0, 1, 2].map(plane), &mut target[run.target_start..][..3 * run.len]);
             });
+        } else if flips_rows_of_pixels(&axes) {
+            // A pixel is moved as one element, so the axis of its channels is not walked.
+            axes.pop();
+            for_each_run(axes, from, to, |run| {
+                let pixels = &source[run.last_in_source()..][..3 * run.len];
+                let flipped = &mut target[run.target_start..][..3 * run.len];
+                copy_reversed(pixels.as_chunks::<3>().0, flipped.as_chunks_mut::<3>().0);
+            });
         } else {
             for_each_run(axes, from, to, |run| copy_run(source, target, run));
         }
@@ -80,6 +92,15 @@ fn stride_of_planes_to_interleave(axes: &[Axis]) -> Option<usize> {
     let has_three_interleaved_channels = channels.len == 3 && channels.target_stride == 1 && pixels.target_stride == 3;
     let has_long_contiguous_rows = pixels.source_stride == 1 && pixels.len >= MIN_VECTORISED_PIXELS;
     if has_three_interleaved_channels && has_long_contiguous_rows { Some(channels.source_stride) } else { None }
+}
+
+/// Recognises a copy that reverses long rows of interleaved pixels of three channels.
+#[inline(always)]
+fn flips_rows_of_pixels(axes: &[Axis]) -> bool {
+    let [.., pixels, channels] = axes else { return false };
+    let keeps_three_channels = channels.len == 3 && channels.source_stride == 1 && channels.target_stride == 1;
+    let reverses_pixels = pixels.source_stride == BACK_BY_THREE && pixels.target_stride == 3;
+    keeps_three_channels && reverses_pixels && pixels.len >= MIN_VECTORISED_PIXELS
 }
 
 /// Copies one run of elements of `N` bytes, in the fastest way that its strides allow.
@@ -97,6 +118,11 @@ fn copy_run<const N: usize>(source: &[[u8; N]], target: &mut [[u8; N]], run: Ele
         1 => copy_consecutive(&source[source_start..source_start + len], target),
         0 => target.fill(source[source_start]),
         3 if N == 1 && len >= MIN_VECTORISED_PIXELS => extract_channel_of_three(&source[source_start..], target),
+        BACK_BY_ONE if len >= MIN_VECTORISED_PIXELS => copy_reversed(&source[run.last_in_source()..][..len], target),
+        BACK_BY_THREE if N == 1 && len >= MIN_VECTORISED_PIXELS => {
+            extract_channel_of_three(&source[run.last_in_source()..], target);
+            reverse(target);
+        }
         _ => {
             for (n, element) in target.iter_mut().enumerate() {
                 *element = source[stepped(source_start, n, source_stride)];
@@ -313,6 +339,14 @@ struct ElementRun {
     source_stride: usize,
     target_start: usize,
     target_stride: usize,
+}
+
+impl ElementRun {
+    /// The offset in the source of the run's last element. The run must not be empty.
+    #[inline(always)]
+    fn last_in_source(&self) -> usize {
+        stepped(self.source_start, self.len - 1, self.source_stride)
+    }
 }
 
 /// Calls `visit` with each run of a box, in the target's memory order. `axes` go from the outermost to the innermost.

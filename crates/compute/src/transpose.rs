@@ -1,5 +1,5 @@
 //! Swapping two axes with vector instructions, in the cases that images need: between interleaved pixels of three
-//! channels and separate planes, and between the rows and columns of a matrix.
+//! channels and separate planes, and between the rows and columns of a matrix. Reversing an axis is here too.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x8, u8x16};
@@ -20,6 +20,26 @@ pub(crate) fn extract_channel_of_three<T: Copy>(source: &[T], target: &mut [T]) 
     dispatch!(Isa::best().0, _simd => {
         for (out, pixel) in target.iter_mut().zip(source.as_chunks::<3>().0) {
             *out = pixel[0];
+        }
+    });
+}
+
+/// Fills `target` with the elements of `source`, from the last to the first.
+pub(crate) fn copy_reversed<T: Copy>(source: &[T], target: &mut [T]) {
+    dispatch!(Isa::best().0, _simd => {
+        for (out, element) in target.iter_mut().zip(source.iter().rev()) {
+            *out = *element;
+        }
+    });
+}
+
+/// Does what a slice's `reverse` does, with the processor's best instructions.
+pub(crate) fn reverse<T: Copy>(values: &mut [T]) {
+    let half = values.len() / 2;
+    let (front, back) = values.split_at_mut(half);
+    dispatch!(Isa::best().0, _simd => {
+        for (early, late) in front.iter_mut().zip(back.iter_mut().rev()) {
+            core::mem::swap(early, late);
         }
     });
 }
