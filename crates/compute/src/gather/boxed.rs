@@ -76,7 +76,7 @@ impl BoxCopy {
 }
 
 /// The numbers `n` for which `origin + n * step` lies within an axis of length `len`. `step` must not be zero.
-fn indices_inside(origin: i64, step: i64, len: i64) -> Range<i64> {
+pub(super) fn indices_inside(origin: i64, step: i64, len: i64) -> Range<i64> {
     let last = len - 1;
     // These are the distances from the origin to the axis's two ends, in the direction of travel.
     let to_entry = if step > 0 { -origin } else { origin - last };

@@ -1,5 +1,5 @@
-//! The general way to run a gather, which rotations need: the output is filled a row at a time, and the input is
-//! sampled for each element, either at the nearest element or by blending the neighbours.
+//! The plain way to run any gather: the output is filled a row at a time, and the input is sampled for each element,
+//! either at the nearest element or by blending the neighbours. It defines the bits that `tiles` must give.
 
 use alloc::vec::Vec;
 
@@ -32,7 +32,7 @@ struct AxisWalk {
 /// One of the two input indices around a fractional coordinate, as its offset in the input and its interpolation
 /// weight.
 #[derive(Clone, Copy)]
-struct Neighbour {
+pub(super) struct Neighbour {
     offset: usize,
     weight: f32,
 }
@@ -66,18 +66,25 @@ impl AxisWalk {
         self.offset_of((self.coordinate(n) + FIXED_ONE / 2) >> FRACTION_BITS)
     }
 
-    /// The lower and the upper neighbour of the row's element `n`. A neighbour outside the input has no weight.
+    /// The lower and the upper neighbour of the row's element `n`.
     #[inline(always)]
     fn neighbours(&self, n: usize) -> [Neighbour; 2] {
-        let coordinate = self.coordinate(n);
-        let lower_index = coordinate >> FRACTION_BITS;
-        let upper_weight = (coordinate & FRACTION_MASK) as f32 / FIXED_ONE as f32;
-        let neighbour = |index, weight| match self.offset_of(index) {
-            Some(offset) => Neighbour { offset, weight },
-            None => Neighbour { offset: 0, weight: 0.0 },
-        };
-        [neighbour(lower_index, 1.0 - upper_weight), neighbour(lower_index + 1, upper_weight)]
+        neighbours_at(self.coordinate(n), self.len, self.stride)
     }
+}
+
+/// The lower and the upper neighbour of a fixed-point coordinate, along an axis of this length and stride. A neighbour
+/// outside the input has no weight.
+#[inline(always)]
+pub(super) fn neighbours_at(coordinate: i64, len: usize, stride: usize) -> [Neighbour; 2] {
+    let axis = AxisWalk { start: coordinate, step: 0, len, stride };
+    let lower_index = coordinate >> FRACTION_BITS;
+    let upper_weight = (coordinate & FRACTION_MASK) as f32 / FIXED_ONE as f32;
+    let neighbour = |index, weight| match axis.offset_of(index) {
+        Some(offset) => Neighbour { offset, weight },
+        None => Neighbour { offset: 0, weight: 0.0 },
+    };
+    [neighbour(lower_index, 1.0 - upper_weight), neighbour(lower_index + 1, upper_weight)]
 }
 
 /// Fills `out` with the input element that is nearest to each output's coordinates.
@@ -168,17 +175,17 @@ fn linear_row<T: Element>(input: &[T], fill: f32, base: usize, walks: &[AxisWalk
         // An integer coordinate needs no blending. At most one such axis moves along a row: the channels.
         let integral_walks = walks.iter().filter(|walk| walk.is_integral());
         let value = match nearest_offset(base, integral_walks, n) {
-            Some(offset) => blend(input, fill, offset, blended.map(|walk| walk.neighbours(n))),
+            Some(offset) => blend(|at| input[at].to_f32(), fill, offset, blended.map(|walk| walk.neighbours(n))),
             None => fill,
         };
         *out = if value.is_nan() { CANONICAL_NAN } else { value };
     }
 }
 
-/// Blends the eight corners that two neighbours along each of three axes make. Their offsets count from `base`, and a
-/// corner outside the input has the value `fill`.
+/// Blends the eight corners that two neighbours along each of three axes make. Their offsets count from `base`,
+/// `element_at` reads them, and a corner outside the input has the value `fill`.
 #[inline(always)]
-fn blend<T: Element>(input: &[T], fill: f32, base: usize, neighbours: [[Neighbour; 2]; 3]) -> f32 {
+pub(super) fn blend(element_at: impl Fn(usize) -> f32, fill: f32, base: usize, neighbours: [[Neighbour; 2]; 3]) -> f32 {
     let weight_inside: f32 = neighbours.iter().map(|[lower, upper]| lower.weight + upper.weight).product();
     let reaches_outside = weight_inside < 1.0;
     let mut sum = if reaches_outside && fill != 0.0 { (1.0 - weight_inside) * fill } else { 0.0 };
@@ -191,7 +198,7 @@ fn blend<T: Element>(input: &[T], fill: f32, base: usize, neighbours: [[Neighbou
                 // A corner without weight is not read: it may be NaN.
                 let weight = a.weight * b.weight * c.weight;
                 if weight != 0.0 {
-                    let x = input[base + a.offset + b.offset + c.offset].to_f32();
+                    let x = element_at(base + a.offset + b.offset + c.offset);
                     sum += weight * x;
                     let is_same = common_value.is_none_or(|common| common == x);
                     common_value = Some(if is_same { x } else { f32::NAN });
