@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use patchlens_compute::{
-    Coordinate, DType, Filter, Fresh, Gather, Graph, Groups, Isa, Kernel, Node, Op, PairOp, Probe, Sampling, Scalar,
-    Take, Tensor, ValueId, Window, WindowOp, convert, element_bytes,
+    Coordinate, DType, Displacement, Filter, Fresh, Gather, Graph, Groups, Isa, Kernel, Node, Op, PairOp, Probe,
+    Sampling, Scalar, Take, Tensor, ValueId, WarpedGather, Window, WindowOp, convert, element_bytes,
 };
 use patchlens_formats::Source;
 use patchlens_gpu::{Evaluator, Gpu, Limits, TOLERANCE};
@@ -57,7 +57,7 @@ fn cases(dtype: DType) -> Vec<(&'static str, Vec<Kernel>, bool)> {
             (0..count).map(|n| Filter::Lanczos.taps(SHAPE[axis], SHAPE[axis] as f64 / count as f64, n, true)).collect();
         vec![Kernel::Window(Window::blend(&SHAPE, axis, &taps, dtype == DType::Uint8))]
     };
-    let rotation = |sampling, fill: f64| {
+    let rotating = |sampling, fill: f64| {
         let steps = [vec![60_000, 20_000, -5000], vec![-21_000, 59_000, 9000], vec![7000, -8000, 64_000]];
         let coordinate =
             |(steps, len): (Vec<i32>, usize)| Coordinate { len, fractional: true, origin: 32_768 - steps[1], steps };
@@ -68,7 +68,16 @@ fn cases(dtype: DType) -> Vec<(&'static str, Vec<Kernel>, bool)> {
             fill: [0; 8],
         };
         gather.fill = element_bytes(fill, gather.output_dtype(dtype));
-        vec![Kernel::Gather(gather)]
+        gather
+    };
+    let rotation = |sampling, fill: f64| vec![Kernel::Gather(rotating(sampling, fill))];
+    let deformation = |sampling, clip| {
+        // The output reaches past both ends of the lattice.
+        let steps = [vec![30_000, 2000, 0], vec![0, 21_000, -3000], vec![1000, 0, 29_000]];
+        let lattice = steps.map(|steps| Coordinate { len: 4, fractional: true, origin: -20_000, steps });
+        let vector = |node: i32| [7919, 104_729, 15_485].map(|factor| node * node * factor % 300_007 - 150_000);
+        let displacement = Some(Displacement { lattice, vectors: (0..64).map(vector).collect() });
+        vec![Kernel::WarpedGather(WarpedGather { gather: rotating(sampling, 3.0), clip, displacement })]
     };
     let mut flip = Gather { fill: element_bytes(7.0, dtype), ..Gather::crop(&SHAPE, &[-1, 10, 16], &[15, 5, 19]) };
     flip.coordinates[1].steps[1] = -2;
@@ -106,6 +115,8 @@ fn cases(dtype: DType) -> Vec<(&'static str, Vec<Kernel>, bool)> {
         ("nearest", rotation(Sampling::Nearest, 3.0), true),
         ("linear", rotation(Sampling::Linear, 0.0), false),
         ("linear with a fill", rotation(Sampling::Linear, f64::NAN), false),
+        ("displaced nearest", deformation(Sampling::Nearest, None), true),
+        ("displaced and clipped", deformation(Sampling::Linear, Some([5.0, 60.0])), false),
         ("take rows", take(1), true),
         ("take elements", take(2), true),
         ("any", window(WindowOp::Any, 2, 7), true),

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::arrange::{Take, join, take};
 use crate::convert::convert;
 use crate::dtype::DType;
-use crate::gather::{Gather, gather, gather_into};
+use crate::gather::{Gather, WarpedGather, gather_into, gather_with, warped_gather};
 use crate::map::map;
 use crate::moments::Moments;
 use crate::op::{Op, Slot};
@@ -30,7 +30,7 @@ pub type ValueId = usize;
 /// An operation on one array.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Kernel {
-    /// Crops, pads, flips, transposes or rotates, as [`gather()`] does.
+    /// Crops, pads, flips, transposes or rotates, as [`crate::gather()`] does.
     Gather(Gather),
     /// Picks indices along an axis, as [`take()`] does.
     Take(Take),
@@ -44,6 +44,8 @@ pub enum Kernel {
     Window(Window),
     /// Changes the colours of an image.
     Recolour(Recolour),
+    /// Gathers at coordinates that may be displaced, from elements that may be clipped.
+    WarpedGather(WarpedGather),
 }
 
 /// One step of a graph.
@@ -86,7 +88,12 @@ impl Kernel {
         match self {
             Self::Map(program) => program.iter().flat_map(Op::slots).collect(),
             Self::Reduce(probes) => probes.iter().flat_map(|probe| &probe.program).flat_map(Op::slots).collect(),
-            Self::Gather(_) | Self::Take(_) | Self::Convert(_) | Self::Window(_) | Self::Recolour(_) => Vec::new(),
+            Self::Gather(_)
+            | Self::WarpedGather(_)
+            | Self::Take(_)
+            | Self::Convert(_)
+            | Self::Window(_)
+            | Self::Recolour(_) => Vec::new(),
         }
     }
 
@@ -95,7 +102,8 @@ impl Kernel {
         let value = match self {
             Self::Map(program) => return Some(map(isa, input, program, slots, buffers)),
             Self::Recolour(kernel) => return Some(recolour(isa, input, kernel, buffers)),
-            Self::Gather(kernel) => Some(gather(&input, kernel, buffers)),
+            Self::Gather(kernel) => Some(gather_with(isa, &input, kernel, buffers)),
+            Self::WarpedGather(kernel) => Some(warped_gather(isa, &input, kernel, buffers)),
             Self::Take(kernel) => Some(take(&input, kernel, buffers)),
             Self::Convert(dtype) => Some(convert(&input, *dtype, buffers)),
             Self::Window(kernel) => Some(window(isa, &input, kernel, buffers)),
@@ -197,7 +205,7 @@ impl Graph {
                 }
                 Node::Apply(kernel, input) => kernel.run(isa, live.claim(*input), &mut slots, buffers),
                 Node::Join { parts, outer } if fused_gathers[id].is_empty() => Some(live.join(parts, *outer, buffers)),
-                Node::Join { .. } => Some(live.join_fused(&fused_gathers[id], buffers)),
+                Node::Join { .. } => Some(live.join_fused(isa, &fused_gathers[id], buffers)),
                 Node::MapPair { program, first, second, op } => {
                     Some(live.with_pair(*first, *second, buffers, |first, second| {
                         map_pair(isa, first, second, program, *op, &slots, buffers)
@@ -297,14 +305,14 @@ impl LiveValues<'_> {
     }
 
     /// Runs each of `gathers` into its own stretch of one flat result.
-    fn join_fused(&mut self, gathers: &[FusedGather], buffers: &dyn Buffers) -> Tensor {
+    fn join_fused(&mut self, isa: Isa, gathers: &[FusedGather], buffers: &dyn Buffers) -> Tensor {
         let dtype = gathers[0].kernel.output_dtype(self.get(gathers[0].input).dtype());
         let len = gathers.iter().map(FusedGather::output_len).sum();
         let mut out = Tensor::scratch(dtype, &[len], buffers);
         let mut unwritten = out.bytes_mut();
         for fused in gathers {
             let (stretch, rest) = unwritten.split_at_mut(fused.output_len() * dtype.size_bytes());
-            gather_into(self.get(fused.input), fused.kernel, stretch);
+            gather_into(isa, self.get(fused.input), fused.kernel, stretch);
             unwritten = rest;
         }
         for fused in gathers {

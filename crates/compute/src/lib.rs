@@ -50,7 +50,7 @@ pub use checksum::fold_crc32c;
 pub use convert::{as_stored, convert, element_bytes};
 pub use dtype::{DType, Element};
 pub use filter::{Filter, Taps, WEIGHT_BITS, nearest_indices};
-pub use gather::{Coordinate, FRACTION_BITS, Gather, Sampling, gather};
+pub use gather::{Coordinate, Displacement, FRACTION_BITS, Gather, Sampling, WarpedGather, gather};
 pub use graph::{Evaluation, Graph, Kernel, Node, ValueId};
 pub use histogram::Histogram;
 pub use ids::{nearest_id, snap_to_ids};

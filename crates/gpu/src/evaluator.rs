@@ -105,6 +105,7 @@ impl Evaluator {
         let mut recorder = Recorder::new(&self.context, slots);
         let value = match kernel {
             Kernel::Gather(gather) => Some(recorder.gather(input, gather)),
+            Kernel::WarpedGather(gather) => Some(recorder.warped_gather(input, gather)),
             Kernel::Take(take) => Some(recorder.take(input, take)),
             Kernel::Convert(dtype) => Some(recorder.convert(input, *dtype)),
             Kernel::Map(program) => Some(recorder.map(input, program)),

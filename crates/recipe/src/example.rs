@@ -94,7 +94,7 @@ impl Recipe {
     /// The name of a node's stage in the timings: its kernel and its steps, as in `map: 5 clip + 6 normalise`.
     fn stage_name(&self, plan: &Plan, node: ValueId) -> String {
         let kernel = match plan.graph.nodes[node] {
-            Node::Apply(Kernel::Gather(_) | Kernel::Take(_), _) => "gather",
+            Node::Apply(Kernel::Gather(_) | Kernel::WarpedGather(_) | Kernel::Take(_), _) => "gather",
             Node::Apply(Kernel::Reduce(_), _) => "reduce",
             Node::Apply(Kernel::Window(_), _) => "window",
             Node::Apply(Kernel::Convert(_), _) => "convert",

@@ -45,6 +45,8 @@ pub struct Recipe {
     pub(crate) outputs_span: Span,
     /// Whether a batch also holds every column of the dataset.
     pub(crate) outputs_columns: bool,
+    /// Whether spatial steps in a row are merged into one resampling of the field.
+    pub(crate) one_resampling: bool,
     /// The fields that a sample may lack, and the names that steps introduce. Steps skip those that are absent.
     pub(crate) optional: IndexSet<String>,
     /// The recipe's names for fields that a dataset may call something else.
@@ -127,6 +129,9 @@ impl Recipe {
         lines.extend(aliases);
         lines.push(format!("outputs = {}", self.outputs.join(", ")));
         lines.push(format!("columns = {}", self.outputs_columns));
+        if self.one_resampling {
+            lines.push("one_resampling = true".into());
+        }
         lines.join("\n")
     }
 

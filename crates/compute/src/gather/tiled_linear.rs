@@ -100,7 +100,8 @@ fn find_cells<S: Simd>(simd: S, axes: [SampledAxis; 3], tile: &Tile, cells: &mut
             touch_input &= upper.cast_unsigned().simd_le(u32x8::splat(simd, axis.len as u32));
             offsets += lower * i32x8::splat(simd, axis.stride as i32);
         }
-        let lanes_in_tile = if vector + 1 < vector_count { u8::MAX } else { u8::MAX >> (vector_count * LANES - tile.len) };
+        let lanes_in_tile =
+            if vector + 1 < vector_count { u8::MAX } else { u8::MAX >> (vector_count * LANES - tile.len) };
         let are_inside = are_inside.to_bitmask() as u8 & lanes_in_tile;
         cells.are_inside[vector] = are_inside;
         cells.are_left_over[vector] = touch_input.to_bitmask() as u8 & !are_inside & lanes_in_tile;
@@ -216,7 +217,11 @@ fn blend_cells<S: Simd, const PAIRS: usize>(
             let second_half = f32x8::load_array_ref(simd, &floats[2 * vector + 1]);
             (corners[2 * pair], corners[2 * pair + 1]) = first_half.deinterleave(second_half);
         }
-        let weights = [weights_along(simd, tile, 0, vector), weights_along(simd, tile, 1, vector), weights_along(simd, tile, 2, vector)];
+        let weights = [
+            weights_along(simd, tile, 0, vector),
+            weights_along(simd, tile, 1, vector),
+            weights_along(simd, tile, 2, vector),
+        ];
 
         let mut are_on_a_face = zero.simd_ne(zero);
         for [_, upper_weight] in &weights[first_axis..] {
@@ -291,9 +296,9 @@ fn weighted_sum<S: Simd, const PAIRS: usize>(
 
 /// The value of element `n` of a tile, worked out by itself.
 fn blend_one(elements: &dyn Elements, axes: &[SampledAxis; 3], tile: &Tile, n: usize, fill: f32) -> f32 {
-    let along = |axis: usize| {
-        neighbours_at(tile.coordinates[axis].as_flattened()[n].into(), axes[axis].len, axes[axis].stride)
-    };
-    let value = blend(|offset| elements.get(offset), fill, tile.whole_offset(n) as usize, [along(0), along(1), along(2)]);
+    let along =
+        |axis: usize| neighbours_at(tile.coordinates[axis].as_flattened()[n].into(), axes[axis].len, axes[axis].stride);
+    let value =
+        blend(|offset| elements.get(offset), fill, tile.whole_offset(n) as usize, [along(0), along(1), along(2)]);
     if value.is_nan() { CANONICAL_NAN } else { value }
 }

@@ -36,7 +36,8 @@ pub(crate) const OUTPUTS_KEY: &str = "outputs";
 impl Recipe {
     /// Parses a recipe, with `settings` overriding the values in its text.
     pub fn parse(document: &Document, settings: &[Setting]) -> Result<Self> {
-        let keys = ["params", STEPS_KEY, RULES_KEY, OUTPUTS_KEY, "columns", "optional", "roles", FIELDS_KEY];
+        let keys =
+            ["params", STEPS_KEY, RULES_KEY, OUTPUTS_KEY, "columns", "optional", "roles", FIELDS_KEY, "one_resampling"];
         let root = document.root(&keys)?;
         let params = Params::parse(root.table("params")?)?;
         let mut binder = Binder::new(document, params, settings)?;
@@ -59,6 +60,7 @@ impl Recipe {
             outputs,
             outputs_span: root.span_of(OUTPUTS_KEY),
             outputs_columns,
+            one_resampling: root.get("one_resampling")?.unwrap_or(false),
             optional,
             aliases,
             params: binder.params().for_form(),

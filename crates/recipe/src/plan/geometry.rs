@@ -9,6 +9,7 @@ use patchlens_dataset::Geometry;
 use patchlens_formats::shape_text;
 use patchlens_world::DVec3;
 
+use super::merging::MergeState;
 use super::placement::{Placement, unit_step};
 use crate::declare::AxisName;
 
@@ -67,6 +68,7 @@ pub(crate) struct ValueGeometry {
     pub(super) shows_whole_base: bool,
     /// The number for positions outside the base, if the map reaches there.
     pub(super) fill: Option<f64>,
+    pub(super) merging: MergeState,
 }
 
 /// A rotation, scaling and shift of some axes. Its lists have an entry for each of those axes.
@@ -95,6 +97,7 @@ impl ValueGeometry {
             origin: Vec::new(),
             shows_whole_base: true,
             fill: None,
+            merging: MergeState::default(),
         };
         geometry.reset_map();
         // These are the exact lengths, even where one does not fit a `usize`.
@@ -112,6 +115,7 @@ impl ValueGeometry {
         self.origin = vec![0; rank];
         self.shows_whole_base = true;
         self.fill = None;
+        self.merging = MergeState::default();
     }
 
     pub(crate) fn rank(&self) -> usize {
@@ -192,7 +196,9 @@ impl ValueGeometry {
         for (origin, direction) in self.origin.iter_mut().zip(&axis.direction) {
             *origin += start * direction;
         }
-        self.shows_whole_base &= start <= 0 && start + len as i64 >= axis.len as i64;
+        let keeps_all = start <= 0 && start + len as i64 >= axis.len as i64;
+        self.shows_whole_base &= keeps_all;
+        self.merging.ends_with_warp &= keeps_all || !Geometry::is_space(axis.letter);
         axis.len = len;
     }
 
@@ -257,6 +263,12 @@ impl ValueGeometry {
             *origin += libm::rint(shift) as i64;
         }
         self.shows_whole_base = false;
+        self.merging.ends_with_warp = true;
+    }
+
+    /// Records that the cuts since [`Self::warp`] only gave that warp its extent, so a deformation may reach past them.
+    pub(crate) fn count_cuts_as_part_of_warp(&mut self) {
+        self.merging.ends_with_warp = true;
     }
 }
 

@@ -7,9 +7,11 @@ use patchlens_compute::{DType, Op, ValueId, WindowOp};
 use patchlens_dataset::{Field, Geometry, LabelEncoding, Meaning, Role};
 use patchlens_formats::Fold;
 
+use super::control_grid::ControlGrid;
 use super::flattening::PendingClip;
 use super::generated::SmoothField;
 use super::geometry::{Axis, ValueGeometry};
+use super::merging::Stretch;
 use super::resampling::AxisPass;
 use super::scale::ValueScale;
 
@@ -67,6 +69,8 @@ pub(super) struct UnreadField {
 pub(super) struct Resampling {
     pub(super) source: Value,
     pub(super) passes: Vec<AxisPass>,
+    /// What the passes amount to, if they may be merged with a warp.
+    pub(super) stretches: Option<Vec<Stretch>>,
     /// The number of the step that asked for them.
     pub(super) step: usize,
 }
@@ -98,6 +102,8 @@ pub(super) enum DeferredWork {
     },
     /// The product with a field of the source's shape.
     Multiply(SmoothField),
+    /// An elastic deformation, which reaches past the source's axes into its base.
+    Deform(Arc<ControlGrid>),
 }
 
 /// The element-wise work that has been asked of a value but not emitted, so that several steps can share one kernel.
@@ -255,8 +261,7 @@ impl Value {
 
     /// Whether the geometry samples the base by interpolating between neighbours. That is never so for labels or depth.
     pub(crate) fn blends(&self) -> bool {
-        let base_rank = self.geometry.origin.len();
-        self.meaning.role.is_interpolated() && (0..base_rank).any(|axis| self.geometry.is_fractional(axis))
+        self.meaning.role.is_interpolated() && self.geometry.has_fractions()
     }
 
     /// Whether the value is a field's own elements, for which no read has been planned yet.

@@ -68,6 +68,12 @@ declare_step! {
         rotate: RandomRange = takes::random_range(-360.0, 360.0).or("0"),
         /// Above 1 enlarges.
         scale: RandomRange = takes::random_range(0.01, 100.0).or("1"),
+        /// Degrees about each axis in turn, each drawn apart and composed as in nnU-Net. A plane has one angle.
+        rotate_each: Option<RandomRange> = takes::random_range(-360.0, 360.0).optional(),
+        /// A further scale, drawn for each axis.
+        scale_each: Option<RandomRange> = takes::random_range(0.01, 100.0).optional(),
+        /// Whether the scales that are drawn multiply coordinates, as nnU-Net's do. Above 1 then shrinks.
+        inverse_scale: bool = takes::flag().or("false"),
         /// Voxels, drawn for each axis.
         shift: RandomRange = takes::random_range(-10_000.0, 10_000.0).or("0"),
         /// Two spatial axes, which alone are changed. If absent, a volume turns about a random axis.
@@ -110,7 +116,7 @@ impl Affine {
     /// Draws the rotation, the scale and the shift. It makes the same draws whatever `plane` is.
     fn draw_warp(&self, shared: &SharedAxes, plane: Option<[usize; 2]>, generator: &mut ChaCha8Rng) -> Warp {
         let degrees = self.rotate.draw(generator);
-        let scale = self.scale.draw(generator);
+        let scale = self.draw_scale(*self.scale, generator);
         let mut offset: [f64; 3] = std::array::from_fn(|_| self.shift.draw(generator));
         let random_axis = shared.draw_rotation_axis(generator);
         let rotation_axis = plane.map_or(random_axis, normal_of);
@@ -127,9 +133,50 @@ impl Affine {
                 *entry /= scale;
             }
         }
+        if let Some(range) = *self.rotate_each {
+            matrix = product(&matrix, &draw_rotation_about_each(range, shared, plane, generator));
+        }
+        if let Some(range) = *self.scale_each {
+            for axis in (0..shared.rank()).filter(|axis| plane.is_none_or(|plane| plane.contains(axis))) {
+                let scale = self.draw_scale(range, generator);
+                for row in &mut matrix {
+                    row[axis] /= scale;
+                }
+            }
+        }
         let centre = shared.shape.iter().map(|&len| (len - 1) as f64 / 2.0).collect();
         Warp { matrix, centre, offset }
     }
+
+    /// Draws how many times larger the content becomes.
+    fn draw_scale(&self, range: RandomRange, generator: &mut ChaCha8Rng) -> f64 {
+        let drawn = range.draw(generator);
+        if *self.inverse_scale { drawn.recip() } else { drawn }
+    }
+}
+
+/// Draws an angle for each axis of a volume, or one for a plane. The matrix maps indices of the result to indices of the
+/// source, which it turns about the first axis first.
+fn draw_rotation_about_each(
+    degrees: RandomRange,
+    shared: &SharedAxes,
+    plane: Option<[usize; 2]>,
+    generator: &mut ChaCha8Rng,
+) -> Vec<Vec<f64>> {
+    let mut rotation_about = |axis: [f64; 3]| shared.rotation(-degrees.draw(generator), axis);
+    if let Some(plane) = plane {
+        return rotation_about(normal_of(plane));
+    }
+    let first = rotation_about([1.0, 0.0, 0.0]);
+    let second = rotation_about([0.0, 1.0, 0.0]);
+    let third = rotation_about([0.0, 0.0, 1.0]);
+    product(&third, &product(&second, &first))
+}
+
+/// The product of two square matrices.
+fn product(left: &[Vec<f64>], right: &[Vec<f64>]) -> Vec<Vec<f64>> {
+    let entry = |row: &[f64], column: usize| row.iter().zip(right).map(|(x, other)| x * other[column]).sum::<f64>();
+    left.iter().map(|row| (0..right.len()).map(|column| entry(row, column)).collect()).collect()
 }
 
 /// The unit vector about which a rotation takes the first axis of a plane towards its second. It is ±1 along the third

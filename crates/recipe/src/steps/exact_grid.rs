@@ -12,7 +12,7 @@ use patchlens_world::{DAffine3, DMat3, DVec3};
 use super::pad::nearest_edge_index;
 use super::resize::{MAX_RESIZED_LEN, ResizeMethod, check_new_shape};
 use super::shared_axes::SharedAxes;
-use crate::plan::{AxisPass, Planner, Resampler, Value, ValueResult, Warp};
+use crate::plan::{AxisPass, Planner, Resampler, Stretch, Value, ValueResult, Warp};
 
 /// MONAI leaves a spacing, or a whole grid, as it is if the new one differs by no more than this.
 const SAME_GRID_TOLERANCE: f64 = 1e-3;
@@ -153,6 +153,7 @@ impl ExactGrid {
 
     fn scale_each_axis(&self, planner: &mut Planner, value: &mut Value, axes: &[usize], method: &ResizeMethod) {
         let mut passes = Vec::new();
+        let mut stretches = Vec::new();
         for (shared_axis, &axis) in axes.iter().enumerate().rev() {
             let line = Line {
                 old_len: value.geometry.len_of(axis),
@@ -164,6 +165,7 @@ impl ExactGrid {
             if line.keeps_every_voxel() {
                 continue;
             }
+            stretches.push(Stretch { axis, start: line.start, scale: line.scale });
             let indices = 0..line.len;
             passes.push(match method.filter_for(value) {
                 Some(filter) => {
@@ -175,6 +177,9 @@ impl ExactGrid {
             });
         }
         planner.emitter.resample(value, passes);
+        if method.can_merge(value) {
+            planner.allow_merging(value, stretches);
+        }
     }
 
     /// Repeats a value's edges as far as the grid reaches, and then warps it.

@@ -20,6 +20,7 @@ mod crop;
 mod crop_foreground;
 mod draws;
 mod each_slice;
+mod elastic;
 mod erase;
 mod exact_grid;
 mod flip;
@@ -66,6 +67,7 @@ pub(crate) static STEPS: &[&Declaration] = &[
     &flip::Flip::DECLARATION,
     &affine::QuarterTurns::DECLARATION,
     &affine::Affine::DECLARATION,
+    &elastic::Elastic::DECLARATION,
     &resize::Resize::DECLARATION,
     &resized_crop::ResizedCrop::DECLARATION,
     &resize::BoundSize::DECLARATION,

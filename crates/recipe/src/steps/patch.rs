@@ -105,6 +105,7 @@ impl Operation for SamplePatch {
             };
             volume.warp(planner, value, rotation, outside)?;
             volume.narrow(value, &origin, &shape);
+            value.geometry.count_cuts_as_part_of_warp();
             make_float_if_interpolated(planner, value)
         })?;
 

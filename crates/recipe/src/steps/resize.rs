@@ -6,7 +6,7 @@ use super::exact_grid::ExactGrid;
 use super::shared_axes::{Lengths, SharedAxes};
 use crate::declare::takes::Takes;
 use crate::declare::{SPATIAL_FIELDS, choices, declare_step, takes};
-use crate::plan::{AxisPass, Planner, Resampler, Value, ValueResult};
+use crate::plan::{AxisPass, Planner, Resampler, Stretch, Value, ValueResult};
 use crate::step::Operation;
 use crate::{Result, Step};
 
@@ -155,7 +155,18 @@ impl Operation for Resample {
                 shape[axis] = (libm::rint(shape[axis] as f64 * shared.spacing[axis] / new_spacing) as usize).max(1);
             }
         }
-        planner.change(step, |planner, value| method.resize(planner, value, &shared, &shape))
+        planner.change(step, |planner, value| {
+            method.resize(planner, value, &shared, &shape)?;
+            if method.can_merge(value) {
+                let stretch = |(shared_axis, axis): (usize, usize)| {
+                    let scale = shared.shape[shared_axis] as f64 / shape[shared_axis] as f64;
+                    Stretch { axis, start: (scale - 1.0) / 2.0, scale }
+                };
+                let stretches = shared.positions_in(value).into_iter().enumerate().map(stretch).collect();
+                planner.allow_merging(value, stretches);
+            }
+            Ok(())
+        })
     }
 }
 
@@ -185,6 +196,12 @@ impl ResizeMethod {
     /// The filter that interpolates a value, or `None` if it takes the nearest element.
     pub(super) fn filter_for(&self, value: &Value) -> Option<Filter> {
         if value.meaning.role.is_interpolated() { self.filter.weighting() } else { None }
+    }
+
+    /// Whether this samples a value as a warp does, so that the two can be merged.
+    pub(super) fn can_merge(&self, value: &Value) -> bool {
+        let is_plainly_linear = self.filter.weighting() == Some(Filter::Linear) && !self.antialias;
+        is_plainly_linear || !value.meaning.role.is_interpolated()
     }
 
     /// Resamples the shared axes of a value to `shape`, from the last axis to the first.

@@ -5,7 +5,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::outside::Outside;
 use crate::declare::{Argument, AxisName};
-use crate::plan::{NamedValue, Planner, Value, ValueResult, Warp};
+use crate::plan::{NamedValue, Planner, Reach, Value, ValueResult, Warp};
 use crate::{Result, Step};
 
 /// The spatial axes of a step's first field, in that field's order. The step's other fields have the same axes, though
@@ -134,9 +134,10 @@ impl SharedAxes {
         outside: Outside,
     ) -> ValueResult<()> {
         outside.check(value)?;
+        planner.begin_move(value);
         if !box_fits(origin, shape, &self.shape_of(value)) {
             let fill = outside.fill(planner, value)?;
-            planner.emitter.surround(value, fill)?;
+            planner.reach_outside(value, fill, Reach::Cut)?;
         }
         self.narrow(value, origin, shape);
         Ok(())
@@ -157,17 +158,7 @@ impl SharedAxes {
         warp: &Warp,
         outside: Outside,
     ) -> ValueResult<()> {
-        if value.meaning.role.is_interpolated() {
-            planner.emitter.invalid_to_nan(value)?;
-        } else {
-            outside.check(value)?;
-        }
-        let fill = outside.fill(planner, value)?;
-        // A warp by whole voxels copies elements in their own dtype, which must then hold the fill.
-        if !value.dtype().is_float() && as_stored(fill, value.dtype()) != fill {
-            make_float_if_interpolated(planner, value)?;
-        }
-        planner.emitter.surround(value, fill)?;
+        prepare_to_sample(planner, value, outside, Reach::Warp)?;
         let axes = self.positions_in(value);
         value.geometry.warp(&axes, warp);
         Ok(())
@@ -201,6 +192,27 @@ impl SharedAxes {
 /// Whether a box lies wholly within an array of the shape `within`.
 pub(super) fn box_fits(origin: &[i64], shape: &[usize], within: &[usize]) -> bool {
     (0..within.len()).all(|axis| origin[axis] >= 0 && origin[axis] + shape[axis] as i64 <= within[axis] as i64)
+}
+
+/// Prepares a value to be sampled between its elements, and outside them.
+pub(super) fn prepare_to_sample(
+    planner: &mut Planner,
+    value: &mut Value,
+    outside: Outside,
+    reach: Reach,
+) -> ValueResult<()> {
+    planner.begin_move(value);
+    if value.meaning.role.is_interpolated() {
+        planner.emitter.invalid_to_nan(value)?;
+    } else {
+        outside.check(value)?;
+    }
+    let fill = outside.fill(planner, value)?;
+    // A warp by whole voxels copies elements in their own dtype, which must then hold the fill.
+    if !value.dtype().is_float() && as_stored(fill, value.dtype()) != fill {
+        make_float_if_interpolated(planner, value)?;
+    }
+    planner.reach_outside(value, fill, reach)
 }
 
 /// Makes a field float32 if warping would interpolate it. Examples then have one dtype whatever was drawn for them, and

@@ -48,13 +48,13 @@ impl Emitter<'_> {
     }
 
     /// Makes a value's geometry and pending work part of a lazy base.
-    pub(super) fn defer_work(&self, value: &mut Value) {
+    pub(in crate::plan) fn defer_work(&self, value: &mut Value) {
         let dtype = value.dtype();
         self.defer(value, vec![value.clone()], DeferredWork::Nothing, dtype);
     }
 
     /// Makes `work` on `sources` the base of `result`, which must have the axes that the work gives.
-    pub(super) fn defer(&self, result: &mut Value, sources: Vec<Value>, work: DeferredWork, dtype: DType) {
+    pub(in crate::plan) fn defer(&self, result: &mut Value, sources: Vec<Value>, work: DeferredWork, dtype: DType) {
         result.rebase_with_work_done(Base::Deferred(Arc::new(Deferred { sources, work, step: self.step })), dtype);
     }
 
@@ -87,6 +87,11 @@ impl Emitter<'_> {
             }
             DeferredWork::Multiply(ref field) => {
                 self.emit_product(&mut narrowed(first, &needed), field.clone(), needed, deferred.step)
+            }
+            DeferredWork::Deform(ref grid) => {
+                let mut deformed = first.clone();
+                self.deform(&mut deformed, grid.clone());
+                self.emit(&mut narrowed(&deformed, &needed))
             }
             DeferredWork::Join { axis } => {
                 let mut parts = Vec::new();
@@ -130,7 +135,8 @@ fn for_indices(op: &Op, indices: Range<usize>, groups: Groups) -> Op {
     op
 }
 
-fn narrowed(value: &Value, ranges: &[Range<usize>]) -> Value {
+/// A box of a value.
+pub(super) fn narrowed(value: &Value, ranges: &[Range<usize>]) -> Value {
     let mut part = value.clone();
     for (axis, range) in ranges.iter().enumerate() {
         part.geometry.narrow(axis, range.start as i64, range.len());

@@ -3,7 +3,7 @@
 //! To fold an axis of channels is to reduce it to one number for each voxel. A guard ([`IdGuard`]) is a check that all
 //! ids lie in a range.
 
-use patchlens_compute::{DType, Gather, Kernel, Node, Op, Take, ValueId, Window, WindowOp};
+use patchlens_compute::{DType, Gather, Kernel, Node, Op, Take, ValueId, WarpedGather, Window, WindowOp};
 use patchlens_formats::Fold;
 
 use super::Emitter;
@@ -123,7 +123,12 @@ impl Emitter<'_> {
     /// As [`Self::guard_read`]. If `node` is the read itself, only its `channels` are guarded.
     fn guard_channels(&mut self, node: ValueId, guard: IdGuard, channels: Option<UsedChannels>) -> Option<IdGuard> {
         match self.graph.nodes[node] {
-            Node::Apply(Kernel::Gather(Gather { fill, .. }) | Kernel::Take(Take { fill, .. }), input) => {
+            Node::Apply(
+                Kernel::Gather(Gather { fill, .. })
+                | Kernel::WarpedGather(WarpedGather { gather: Gather { fill, .. }, .. })
+                | Kernel::Take(Take { fill, .. }),
+                input,
+            ) => {
                 // A fill is not among the elements that are read, so one that is not zero stays unchecked.
                 let unchecked = if fill == [0; 8] { None } else { Some(guard.clone()) };
                 self.guard_channels(input, guard, self.gathered_channels(node)).or(unchecked)

@@ -9,6 +9,7 @@ mod deferred;
 mod facts;
 mod labels;
 mod measure;
+mod merged;
 mod pair;
 mod paste;
 mod read;

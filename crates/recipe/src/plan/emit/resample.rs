@@ -27,7 +27,10 @@ impl Emitter<'_> {
                 dtype = if keeps_bytes { DType::Uint8 } else { DType::Float32 };
             }
         }
-        value.rebase_with_work_done(Base::Resampled(Arc::new(Resampling { source, passes, step: self.step })), dtype);
+        value.rebase_with_work_done(
+            Base::Resampled(Arc::new(Resampling { source, passes, stretches: None, step: self.step })),
+            dtype,
+        );
     }
 
     /// Emits the passes for just the box that `geometry` needs, and rewrites `geometry` to index into their result.

@@ -11,10 +11,16 @@ use crate::plan::value_error::ValueResult;
 /// The GPU's kernels have room for this many axes.
 const MAX_RANK: usize = 8;
 
+/// What is wrong with a value whose coordinates do not fit a kernel.
+pub(super) const TOO_LONG: &str = "is too long to resample; crop it to 10,000 along each axis first";
+
 impl Emitter<'_> {
     /// Emits a value's geometry, so that its base is a node with the value's own shape. Ops and casts stay pending.
     pub(crate) fn emit_geometry(&mut self, value: &mut Value) -> ValueResult<ValueId> {
         value.geometry.check_size()?;
+        if value.needs_merging() {
+            return self.emit_merged(value);
+        }
         let mut node = match value.base.clone() {
             Base::Node(node) => node,
             Base::Unread(field) => self.emit_read(&mut value.geometry, field)?,
@@ -61,12 +67,10 @@ pub(super) fn is_identity(geometry: &ValueGeometry) -> bool {
 /// The kernel that applies a value's map of indices to its base.
 fn gather_for(value: &Value) -> Result<Gather, String> {
     let geometry = &value.geometry;
+    check_rank(geometry)?;
     let base_rank = geometry.origin.len();
-    if geometry.rank().max(base_rank) > MAX_RANK {
-        return Err(format!("has more than {MAX_RANK} axes"));
-    }
-    let coordinates: Option<Vec<Coordinate>> = (0..base_rank).map(|axis| coordinate_along(geometry, axis)).collect();
-    let coordinates = coordinates.ok_or("is too long to resample; crop it to 10,000 along each axis first")?;
+    let coordinates: Option<Vec<Coordinate>> = (0..base_rank).map(|axis| coordinate_along(geometry, axis, 0)).collect();
+    let coordinates = coordinates.ok_or(TOO_LONG)?;
     let blends = value.blends();
     let fill_dtype = if blends { DType::Float32 } else { value.base_dtype };
     Ok(Gather {
@@ -77,14 +81,23 @@ fn gather_for(value: &Value) -> Result<Gather, String> {
     })
 }
 
-/// How a gather finds its position along one axis of the base. It is `None` if that could overflow a GPU's 32 bits.
-fn coordinate_along(geometry: &ValueGeometry, base_axis: usize) -> Option<Coordinate> {
-    let fractional = geometry.is_fractional(base_axis);
+/// Checks that a gather has room for the axes of a geometry and of its base.
+pub(super) fn check_rank(geometry: &ValueGeometry) -> Result<(), String> {
+    if geometry.rank().max(geometry.origin.len()) > MAX_RANK {
+        return Err(format!("has more than {MAX_RANK} axes"));
+    }
+    Ok(())
+}
+
+/// How a gather finds its position along one axis of the base, before it is displaced by up to the fixed-point `margin`.
+/// It is `None` if that could overflow a GPU's 32 bits.
+pub(super) fn coordinate_along(geometry: &ValueGeometry, base_axis: usize, margin: i64) -> Option<Coordinate> {
+    let fractional = margin > 0 || geometry.is_fractional(base_axis);
     // The geometry is in fixed point. A coordinate that never falls between elements is turned into plain integers.
     let shift = if fractional { 0 } else { FRACTION_BITS };
     let origin = geometry.origin[base_axis] >> shift;
     let mut steps = Vec::with_capacity(geometry.rank());
-    let mut furthest = origin.abs() + ONE;
+    let mut furthest = origin.abs() + 2 * margin + ONE;
     for axis in &geometry.axes {
         let step = if axis.len > 1 { axis.direction[base_axis] >> shift } else { 0 };
         furthest += step.abs() * axis.len as i64;

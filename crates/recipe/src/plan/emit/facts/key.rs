@@ -76,5 +76,6 @@ fn hash_work(work: &DeferredWork, hasher: &mut Xxh3) {
         DeferredWork::Fold { axis, op } => (axis, op).hash(hasher),
         DeferredWork::Join { axis } => axis.hash(hasher),
         DeferredWork::Multiply(field) => format!("{field:?}").hash(hasher),
+        DeferredWork::Deform(_) => unreachable!("a value with facts has no random step"),
     }
 }

@@ -1,0 +1,169 @@
+//! Letting spatial steps in a row share one resampling, as a recipe's `one_resampling` and the step `elastic` ask.
+//!
+//! Otherwise, a step that reaches outside a value first makes that value a base of its own, so what lies outside is the
+//! fill. Here the step is added to the geometry as it stands, and so reaches into the array underneath. `emit::merged`
+//! then makes one kernel of it all.
+
+use std::sync::Arc;
+
+use patchlens_compute::DType;
+
+use super::control_grid::ControlGrid;
+use super::emit::Emitter;
+use super::geometry::{Axis, ValueGeometry};
+use super::planner::Planner;
+use super::value::{Base, Deferred, DeferredWork, PendingWork, Value};
+use super::value_error::ValueResult;
+
+/// What a geometry remembers of the spatial steps since its base was made.
+#[derive(Clone, Copy, Default)]
+pub(super) struct MergeState {
+    /// Whether it is to be merged with the resamplings in its base.
+    pub(super) is_merged: bool,
+    /// Whether it has been warped, and not cut since.
+    pub(super) ends_with_warp: bool,
+    /// How many ops were pending when it was first cut or warped. Any others come after the spatial steps.
+    earlier_ops: Option<usize>,
+}
+
+/// How an axis is resampled linearly: the new index `i` lies at the old index `start + i × scale`.
+#[derive(Clone, Copy)]
+pub(crate) struct Stretch {
+    pub(crate) axis: usize,
+    pub(crate) start: f64,
+    pub(crate) scale: f64,
+}
+
+/// The kind of step that reaches outside a value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    Cut,
+    Warp,
+    Deformation,
+}
+
+impl Planner<'_> {
+    /// Must be called before a value is cut or warped. If other work has come since the last such step, the steps are
+    /// not in a row, and a new resampling starts here.
+    pub(crate) fn begin_move(&self, value: &mut Value) {
+        if !self.recipe.one_resampling {
+            return;
+        }
+        let geometry = &value.geometry;
+        let op_count = value.pending.op_count();
+        let has_later_ops = geometry.merging.earlier_ops.is_some_and(|earlier| earlier != op_count)
+            || (geometry.fill.is_some() && op_count > 0);
+        // The base of an unsheared scan has repeated edges, which must not show in place of a fill.
+        let has_other_warp = geometry.has_fractions() && !geometry.merging.is_merged;
+        if has_later_ops || has_other_warp || value.pending.cast.is_some() {
+            self.emitter.defer_work(value);
+        }
+        value.geometry.merging.earlier_ops = Some(value.pending.op_count());
+    }
+
+    /// Prepares a value for a step that reaches outside it. That step finds `fill` there, or if it shares a resampling
+    /// with earlier steps, it finds whatever they left out and `fill` beyond that.
+    pub(crate) fn reach_outside(&mut self, value: &mut Value, fill: f64, reach: Reach) -> ValueResult<()> {
+        let is_next_to_deformation = reach == Reach::Deformation || (reach == Reach::Warp && value.is_deformed());
+        let follows_warp = value.geometry.merging.ends_with_warp && value.pending.changes_no_number();
+        let shares_resampling = self.recipe.one_resampling || (is_next_to_deformation && follows_warp);
+        if !shares_resampling {
+            return self.emitter.surround(value, fill);
+        }
+        // Invalid elements may have become NaN since an earlier step filled with their marker.
+        let is_now_nan = |old: f64| fill.is_nan() && value.invalid.are_nan && value.invalid.marker == Some(old);
+        if value.geometry.fill.is_some_and(|old| old.to_bits() != fill.to_bits() && !is_now_nan(old)) {
+            self.emitter.defer_work(value);
+        } else if !value.pending.is_empty() {
+            self.emitter.move_work_to_base(value);
+        }
+        value.geometry.fill = Some(fill);
+        value.geometry.merging.is_merged = true;
+        value.geometry.merging.earlier_ops = Some(0);
+        if fill != 0.0 {
+            value.labels.id_bounds = None;
+        }
+        Ok(())
+    }
+
+    /// Records that the passes which have just become a value's base amount to these linear `stretches`, so that a
+    /// warp can be merged with them.
+    pub(crate) fn allow_merging(&self, value: &mut Value, stretches: Vec<Stretch>) {
+        if self.recipe.one_resampling
+            && let Base::Resampled(resampling) = &mut value.base
+            && let Some(resampling) = Arc::get_mut(resampling)
+            && resampling.step == self.emitter.step
+        {
+            resampling.stretches = Some(stretches);
+        }
+    }
+}
+
+impl Emitter<'_> {
+    /// Makes an elastic deformation of a value its base. Call [`Planner::reach_outside`] first.
+    pub(crate) fn deform(&self, value: &mut Value, grid: Arc<ControlGrid>) {
+        let dtype = if value.meaning.role.is_interpolated() { DType::Float32 } else { value.dtype() };
+        self.defer(value, vec![value.clone()], DeferredWork::Deform(grid), dtype);
+    }
+
+    /// Has a value's pending work done before its geometry, and so not to the fill.
+    fn move_work_to_base(&self, value: &mut Value) {
+        let mut source = value.whole_base();
+        source.pending = std::mem::take(&mut value.pending);
+        value.pending.steps.push(self.step);
+        value.base_dtype = source.dtype();
+        let deferred = Deferred { sources: vec![source], work: DeferredWork::Nothing, step: self.step };
+        value.base = Base::Deferred(Arc::new(deferred));
+    }
+}
+
+impl Value {
+    /// A value that shows all of this one's base as it is, and has nothing pending.
+    pub(super) fn whole_base(&self) -> Self {
+        let mut whole = Self { pending: PendingWork::default(), ..self.clone() };
+        whole.geometry.axes =
+            (0..self.geometry.base_shape.len()).map(|axis| self.geometry.axis_of_base(axis)).collect();
+        whole.geometry.reset_map();
+        whole
+    }
+
+    /// Whether the value's base is an elastic deformation.
+    pub(super) fn is_deformed(&self) -> bool {
+        matches!(&self.base, Base::Deferred(deferred) if matches!(deferred.work, DeferredWork::Deform(_)))
+    }
+
+    /// Whether the value has a warp or a deformation that is to be merged with its neighbours.
+    pub(super) fn has_merged_warp(&self) -> bool {
+        let geometry = &self.geometry;
+        if self.is_deformed() {
+            // Plain padding of a deformed value needs no second interpolation, and must hold the fill alone.
+            return geometry.fill.is_none() || geometry.merging.is_merged || geometry.has_fractions();
+        }
+        geometry.merging.is_merged && geometry.has_fractions()
+    }
+}
+
+impl ValueGeometry {
+    /// Whether some index falls between the elements of the base.
+    pub(super) fn has_fractions(&self) -> bool {
+        (0..self.origin.len()).any(|base_axis| self.is_fractional(base_axis))
+    }
+
+    /// An axis that runs through all of `base_axis`. Its letter only says whether it counts as space or as channels.
+    fn axis_of_base(&self, base_axis: usize) -> Axis {
+        let is_spatial = self.spatial_axes().into_iter().any(|axis| self.axes[axis].direction[base_axis] != 0);
+        let len = usize::try_from(self.base_shape[base_axis]).unwrap_or(usize::MAX);
+        Axis::new(if is_spatial { 'x' } else { 'c' }, len)
+    }
+}
+
+impl PendingWork {
+    fn op_count(&self) -> usize {
+        self.ops.as_ref().map_or(0, Vec::len)
+    }
+
+    /// Whether the work does no more than make the elements float32.
+    pub(super) fn changes_no_number(&self) -> bool {
+        self.op_count() == 0 && self.cast.is_none()
+    }
+}
