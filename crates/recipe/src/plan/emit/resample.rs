@@ -74,8 +74,10 @@ impl Emitter<'_> {
 fn inputs_to_emit(source: &Value, pass: &AxisPass, outputs: Range<usize>) -> Range<usize> {
     let inputs = pass.resampler.inputs_of(outputs);
     let len = source.geometry.len_of(pass.axis);
-    // To cut an array that has been computed is to copy it, which does not pay if most of it is kept.
-    if matches!(source.base, Base::Node(_)) && inputs.len() > len / 2 { 0..len } else { inputs }
+    // To cut an array that has been computed is to copy it, which does not pay if most of it is kept. Channels are
+    // cut all the same, so that the ids of those that are left out are not checked.
+    let may_stay_whole = matches!(source.base, Base::Node(_)) && source.geometry.axis('c') != Some(pass.axis);
+    if may_stay_whole && inputs.len() > len / 2 { 0..len } else { inputs }
 }
 
 /// If `geometry` runs backwards along an axis of its base, rewrites it for a base that is reversed instead, and returns
