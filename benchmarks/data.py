@@ -38,16 +38,29 @@ def _volumes(folder: Path, rng: Rng, count: int, compression: str | None) -> Non
                 file.create_dataset("data", data=values, compression=compression)
 
 
-def _scan(folder: Path, rng: Rng, shape: tuple[int, int, int]) -> None:
-    """An int16 CT of a body in air, with noise, and a mask of eight organs."""
+def _body(rng: Rng, shape: tuple[int, int, int], classes: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """An int16 CT of a body in air, with noise, and a mask of its organs."""
     x, y, z = (np.linspace(-1, 1, side, dtype="f4") for side in shape)
-    organs = np.hstack([rng.uniform(-0.45, 0.45, (8, 3)), rng.uniform(0.1, 0.3, (8, 1))]).tolist()
+    organs = np.hstack([rng.uniform(-0.45, 0.45, (classes, 3)), rng.uniform(0.1, 0.3, (classes, 1))]).tolist()
     image, mask = np.empty(shape, "i2"), np.zeros(shape, "u1")
     for plane, position in enumerate(x):
         for label, (a, b, c, radius) in enumerate(organs, 1):
             mask[plane][(position - a) ** 2 + (y[:, None] - b) ** 2 + (z - c) ** 2 < radius**2] = label
         tissue = np.where(position**2 + 1.5 * y[:, None] ** 2 < 0.8, 30, -1000)
         image[plane] = tissue + 15 * mask[plane] + 20 * rng.standard_normal(shape[1:], "f4")
+    return image, mask
+
+
+def _ct(folder: Path, rng: Rng, shape: tuple[int, int, int], spacing: tuple[float, ...], classes: int) -> None:
+    import nibabel
+
+    for kind, values in zip(("images", "labels"), _body(rng, shape, classes), strict=True):
+        (folder / kind).mkdir()
+        nibabel.Nifti1Image(values, np.diag([*spacing, 1])).to_filename(folder / kind / "a.nii")
+
+
+def _scan(folder: Path, rng: Rng, shape: tuple[int, int, int]) -> None:
+    image, mask = _body(rng, shape, 8)
     np.save(folder / "scan.image.npy", image)
     np.save(folder / "scan.mask.npy", mask)
     (folder / "dataset.toml").write_text(
@@ -76,6 +89,14 @@ def _photos(folder: Path, rng: Rng) -> None:
             size = width, int(width * rng.uniform(0.66, 1.33))
             (folder / f"{number:02}.jpg").write_bytes(_photo(rng, size, 92))
             print(json.dumps({"file_name": f"{number:02}.jpg"}), file=table)
+
+
+def _classified(folder: Path, rng: Rng) -> None:
+    """Photos of about ImageNet's sizes, in a folder for each class."""
+    for number in range(64):
+        size = 500, int(rng.integers(330, 500))
+        (folder / f"class{number % 2}").mkdir(exist_ok=True)
+        (folder / f"class{number % 2}/{number:02}.jpg").write_bytes(_photo(rng, size, 92))
 
 
 def _objects(rng: Rng) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -121,7 +142,11 @@ MAKERS: dict[str, Callable[[Path, Rng], None]] = {
     "volumes": lambda folder, rng: _volumes(folder, rng, 4, None),
     "gzipped": lambda folder, rng: _volumes(folder, rng, 2, "gzip"),
     **{name: partial(_scan, shape=shape) for name, shape in SCANS.items()},
+    "ct-2-classes": partial(_ct, shape=(256, 256, 256), spacing=(1, 1, 1), classes=2),
+    "ct-40-classes": partial(_ct, shape=(256, 256, 256), spacing=(1, 1, 1), classes=40),
+    "ct-abdomen": partial(_ct, shape=(512, 512, 90), spacing=(0.8, 0.8, 5), classes=1),
     "photos": _photos,
+    "classified": _classified,
     "scenes": _scenes,
     "bags": _bags,
     "rows-1000": lambda folder, rng: _rows(folder, rng, 1000),

@@ -14,13 +14,14 @@ PAGE = Path(__file__).parents[1] / "docs/performance.md"
 # file too, so it imports none of them: that would count as their memory.
 BENCHMARKS = {
     **dict.fromkeys(["patches", "images", "threads", "opening", "disk"], "loading"),
-    **{name: name for name in ("facts", "packing", "viewer", "devices")},
+    **{name: name for name in ("facts", "training", "packing", "viewer", "devices")},
 }
 
 
 def machine() -> str:
     processor = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
     peers = ["h5py", "numpy", "tensorstore", "monai", "torchio", "pillow", "torchvision", "neuroglancer"]
+    peers += ["nnunetv2", "albumentations"]
     return (
         f"Measured on {len(os.sched_getaffinity(0))} cores of {processor[0]}, with\n"
         f"{', '.join(f'{name} {version(name)}' for name in peers)}.\n"

@@ -31,6 +31,9 @@ const BUILT_IN: &[BuiltIn] = &[
     built_in!("image-batches"),
     built_in!("feature-bags"),
     built_in!("feature-grid"),
+    built_in!("volume-segmentation"),
+    built_in!("image-classification"),
+    built_in!("image-segmentation"),
 ];
 
 /// The steps that turn a sample into examples, checked and with all settings applied. [`Recipe::parse`] makes one.

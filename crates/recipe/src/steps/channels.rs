@@ -198,7 +198,9 @@ impl Operation for JoinChannels {
         }
 
         let share_a_place = parts[1..].iter().all(|part| part.geometry.lies_on(&parts[0].geometry));
-        let joined = planner.emitter.join(parts, axis);
+        // A name for all the images often stands for just one, whose pending work can then still share later kernels.
+        let is_only_image = parts.len() == 1 && planner.recipe.takes_all_images(&self.into);
+        let joined = if is_only_image { Ok(parts.remove(0)) } else { planner.emitter.join(parts, axis) };
         let mut joined = joined.map_err(|error| planner.blame(&self.into.span, &self.into, error))?;
         joined.meaning.role = uninterpolated_role.unwrap_or(first.value.meaning.role);
         joined.meaning.pair = None;

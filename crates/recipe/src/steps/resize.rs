@@ -50,6 +50,8 @@ declare_step! {
         shape: Option<Vec<usize>> = takes::shape().optional(),
         /// The shortest axis's new length. The others keep in proportion, truncated.
         short_side: Option<usize> = takes::length().optional(),
+        /// `short_side` is divided by this and truncated, to leave a margin for a later crop: 0.875 turns 224 into 256.
+        crop_fraction: f64 = takes::number(0.01, 1.0).or("1"),
         filter: FilterName = FILTER,
         antialias: bool = ANTIALIAS.or("true"),
     }
@@ -59,7 +61,11 @@ impl Operation for Resize {
     fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
         let lengths = if self.shape.is_some() { Lengths::MayDiffer } else { Lengths::MustAgree };
         let Some(shared) = SharedAxes::of(planner, step, lengths)? else { return Ok(()) };
-        let shape = match (self.shape.given(), *self.short_side) {
+        if self.shape.is_some() && *self.crop_fraction != 1.0 {
+            return Err(planner.mistake(&self.crop_fraction.span, "`crop_fraction` goes with `short_side`"));
+        }
+        let short_side = self.short_side.map(|side| (side as f64 / *self.crop_fraction) as usize);
+        let shape = match (self.shape.given(), short_side) {
             (Some(shape), _) => shared.per_axis(planner, &shape)?,
             (_, Some(short_side)) => with_short_side(&shared.shape, short_side),
             (None, None) => unreachable!("`one_of` requires one of them"),

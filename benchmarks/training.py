@@ -1,0 +1,113 @@
+"""Whole training pipelines from a packed store through Python, beside the peers."""
+
+import itertools
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import data
+import patchlens
+import training_peers
+from contest import Job, Result, Side, race
+from loading import store
+from tables import figure, megabytes, milliseconds, table
+
+# Examples in a pass. Volumes differ a hundredfold in their cost, by which augmentations they draw.
+PATCHES = 100
+SPLEEN_PATCHES = 200
+PHOTOS = 640
+
+TITLES = ["Job", "patchlens", "Fastest peer", "Ratio", "Memory: ours, theirs"]
+
+# The transforms of MONAI's spleen tutorial, with the `RandAffined` that it offers.
+SPLEEN = """
+version = 1
+outputs = ["image", "mask"]
+step = [
+    { op = "clip", field = "image", min = -57, max = 164 },
+    { op = "min_max", field = "image", from = [-57, 164] },
+    { op = "crop_foreground", source = "image" },
+    { op = "orient", to = "RAS" },
+    { op = "resample", spacing = [1.5, 1.5, 2], exact = true },
+    { op = "sample_patch", shape = 96, position = "foreground", foreground = 0.5 },
+    { op = "affine", rotate = [-12, 12], plane = "xy", scale = [0.9, 1.1] },
+    { op = "channels_first", fields = ["image", "mask"] },
+]
+"""
+
+JITTERED = """
+version = 1
+outputs = ["image"]
+params = { jitter = [0.6, 1.4] }
+step = [
+    { op = "rgb", field = "image" },
+    { op = "resized_crop", shape = 224 },
+    { op = "flip" },
+    { op = "colour_jitter", brightness = "$jitter", contrast = "$jitter", saturation = "$jitter", hue = [-0.1, 0.1] },
+    { op = "blur", field = "image", sigma = [0.1, 2] },
+    { op = "channels_first", field = "image" },
+    { op = "to_unit", field = "image" },
+    { op = "normalise", field = "image", mean = [0.485, 0.456, 0.406], std = [0.229, 0.224, 0.225] },
+]
+"""
+
+
+def _draws(path: Path, recipe: str, params: dict[str, Any], count: int) -> Job:
+    """`count` examples, with other draws in each pass."""
+    dataset = patchlens.Dataset(path, recipe, params=params)
+    numbers = itertools.count()
+
+    def example() -> dict[str, Any]:
+        epoch, index = divmod(next(numbers), len(dataset))
+        dataset.set_epoch(epoch)
+        made = dataset[index]
+        return {name: made[name] for name in ("image", "mask") if name in made}
+
+    return lambda: (example() for _ in range(count))
+
+
+def _assert_same_shapes(ours: Result, theirs: Result) -> None:
+    """The two sides draw apart, so their values cannot be compared."""
+    for own, other in zip(ours.excerpts, theirs.excerpts, strict=True):
+        shapes = [{name: shape for name, (shape, _) in excerpt.items()} for excerpt in (own, other)]
+        assert shapes[0] == shapes[1], f"{theirs.name} makes {shapes[1]}, and we make {shapes[0]}"
+
+
+def _row(job: str, count: int, own: Callable[[int], Job], peers: dict[str, Callable[[int], Job]]) -> list[str]:
+    ours, *others = race([Side(name, partial(make, count)) for name, make in {"patchlens": own, **peers}.items()])
+    for other in others:
+        _assert_same_shapes(ours, other)
+    best = min(others, key=lambda other: other.seconds)
+    return [
+        job,
+        milliseconds(ours.seconds / count),
+        f"{milliseconds(best.seconds / count)}, {best.name}",
+        f"**{figure(best.seconds / ours.seconds)}×**",
+        ", ".join(megabytes(side.peak_bytes) for side in (ours, best)),
+    ]
+
+
+def training(root: Path) -> str:
+    rows = []
+    for classes in (2, 40):
+        name = f"ct-{classes}-classes"
+        own = partial(_draws, store(root, name), "volume-segmentation", {"shape": 128})
+        peers: dict[str, Callable[[int], Job]] = {"nnU-Net": partial(training_peers.nnunet, data.source(root, name))}
+        rows.append(_row(f"128×128×128, `volume-segmentation`, {classes} classes", PATCHES, own, peers))
+
+    own = partial(_draws, store(root, "ct-abdomen"), SPLEEN, {})
+    peers = {"MONAI in RAM": partial(training_peers.monai_spleen, data.source(root, "ct-abdomen"))}
+    rows.append(_row("96×96×96, MONAI's spleen tutorial with `RandAffine`", SPLEEN_PATCHES, own, peers))
+
+    source, path = data.source(root, "classified"), store(root, "classified")
+    for job, recipe, is_jittered in (
+        ("JPEG to 224×224, `image-classification`", "image-classification", False),
+        ("The same with colour jitter and blur", JITTERED, True),
+    ):
+        peers = {
+            "torchvision": partial(training_peers.torchvision, source, is_jittered=is_jittered),
+            "albumentations": partial(training_peers.albumentations, source, is_jittered=is_jittered),
+        }
+        rows.append(_row(job, PHOTOS, partial(_draws, path, recipe, {}), peers))
+    return table(TITLES, rows)
