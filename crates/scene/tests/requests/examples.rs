@@ -108,3 +108,18 @@ fn a_batch_is_described_by_its_rows_and_its_arrays() {
     let message = viewer.error_of(batch(2, BatchPackaging::DescriptionOnly));
     assert_eq!(message, "there is no batch 2: the epoch has 2, counted from 0");
 }
+
+#[test]
+fn a_batch_is_mixed_by_the_same_draw_as_in_a_run() {
+    let text = "
+        outputs = ['image', 'class']
+        step = [{ op = 'crop', shape = 4 }, { op = 'encode_column', column = 'patient', into = 'class' }]
+        collate = [{ op = 'mixup' }]
+    ";
+    let mut request = batch(0, BatchPackaging::DescriptionOnly);
+    request.job.recipe.text = Some(text.into());
+    let mixed = Viewer::of_files().ask(request);
+    assert_eq!(Vec::from_iter(mixed.tensors.iter().map(|tensor| tensor.name.as_str())), ["image", "class"]);
+    // `patchlens run` gives each example this share of its own class.
+    assert_eq!(mixed.tensors[1].max, 0.880_264_818_668_365_5);
+}
