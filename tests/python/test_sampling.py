@@ -124,17 +124,15 @@ def test_weights_may_name_the_background_and_absent_classes_and_leave_out_later_
 
 
 def test_every_encoding_and_storage_gives_the_same_voxels(sample):
-    def draws(name, **arguments):
-        return origins(drawn(sample, recipe(voxel_draws(name, 16, **arguments), outputs=["origin"])))
-
-    balanced = draws("ids", balance=True)
-    assert set(sample.arrays["ids"][tuple(balanced.T)]) == {1, 2, 4}
+    balanced = voxels_of(sample.files, "ids", 16, balance=True)
+    assert set(sample.arrays["ids"][balanced]) == {1, 2, 4}
     for name in ("floats", "hot"):
-        same(draws(name, balance=True), balanced)
+        same(voxels_of(sample.store, name, 16, balance=True), balanced)
     # The ignored voxels set no channel, and are not the background where that has a channel of its own.
     weights = [3, 1, 1, 1, 1]
-    same(draws("full", class_weights=weights), draws("ids", class_weights=weights))
-    assert not sample.arrays["hot"][tuple(draws("hot", class_weights=[1]).T)].any()
+    weighted = voxels_of(sample.store, "ids", 16, class_weights=weights)
+    same(voxels_of(sample.files, "full", 16, class_weights=weights), weighted)
+    assert not sample.arrays["hot"][voxels_of(sample.files, "hot", 16, class_weights=[1])].any()
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -225,13 +223,14 @@ def test_a_measurement_may_leave_out_both_zeros_and_what_is_outside_a_mask(sampl
 
 
 def test_where_a_mask_is_empty_all_is_measured_with_a_note(small, tmp_path):
-    image, ids = small.arrays["image"], small.arrays["ids"]
+    # The first slice's mask is a single voxel, which has no spread.
+    image, ids = small.arrays["image"][:, 1:], small.arrays["ids"][1:]
     mask = (ids > 0) & (ids != IGNORED)
     is_empty = ~mask.any((1, 2), keepdims=True)
     assert is_empty.any()
     text = recipe(step("normalise", field="image", within="ids", each="x"), outputs=["image"])
     (example,) = examples(small.files, recipe=text)
-    np.testing.assert_allclose(example["image"], normalised(image, mask | is_empty, (0, 2, 3)), 1e-6, 1e-6)
+    np.testing.assert_allclose(example["image"][:, 1:], normalised(image, mask | is_empty, (0, 2, 3)), 1e-6, 1e-6)
     done = patchlens("run", small.files, "--recipe", write(tmp_path / "recipe.toml", text))
     assert "where `ids` holds nothing to measure" in done.stderr
 
