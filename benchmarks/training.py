@@ -1,6 +1,7 @@
 """Whole training pipelines from a packed store through Python, beside the peers."""
 
 import itertools
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -55,6 +56,7 @@ step = [
 
 def _draws(path: Path, recipe: str, params: dict[str, Any], count: int) -> Job:
     """`count` examples, with other draws in each pass."""
+    warnings.simplefilter("ignore", patchlens.DataWarning)
     dataset = patchlens.Dataset(path, recipe, params=params)
     numbers = itertools.count()
 

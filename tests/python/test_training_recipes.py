@@ -214,6 +214,45 @@ def test_the_mask_stays_on_its_image_and_paired_classes_keep_their_ids(tmp_path)
     assert len({example["mask"].tobytes() for example in made}) > 12
 
 
+@pytest.mark.parametrize("spacing", [0, 1.5])
+def test_a_turned_patch_of_large_modalities_is_one_interpolation_of_each(tmp_path, spacing):
+    """The volumes are large enough for their facts to be stored, and thinner than the patch."""
+    shape = (256, 256, 17)
+    scans = [scan(seed, shape) for seed in range(2)]
+    mask = (scans[0] % 3).astype("u1")
+    for name, values in zip(("t1", "t2", "seg"), [*scans, mask], strict=True):
+        write_nifti(tmp_path / f"set/a/a_{name}.nii", values)
+    text = patchlens("init", "--recipe", VOLUMES).stdout.replace('"example"]', '"affine"]')
+    # Steps 9 and 10 rotate and scale, and 14 to 20 change the intensities.
+    chances = {f"{number}.probability": int(number < 14) for number in (9, 10, *range(14, 21))}
+    direct, stored = (
+        examples(source, recipe=text, shape=20, spacing=spacing, count=3, **chances)
+        for source in (tmp_path / "set", pack(tmp_path / "set"))
+    )
+    np.testing.assert_equal(direct, stored)
+    for example in stored:
+        places = example["affine"][:3, :3] @ np.indices((20, 20, 20)).reshape(3, -1) + example["affine"][:3, 3:]
+        is_inside = (places[2] > 0) & (places[2] < 16) & ((places[:2] > 0) & (places[:2] < 255)).all(0)
+        is_outside = (places[2] < -2) | (places[2] > 18)
+        assert is_inside.any()
+        for channel, values in zip(example["image"], scans, strict=True):
+            expected = ndimage.map_coordinates(z_score(values), places, order=1)
+            close(channel.ravel()[is_inside], expected[is_inside], 1e-2)
+            assert not channel.ravel()[is_outside].any()
+        assert np.mean((example["mask"].ravel() == ndimage.map_coordinates(mask, places, order=0))[is_inside]) > 0.99
+
+
+def test_an_ignored_id_is_kept_and_is_no_class_to_centre_on(tmp_path):
+    mask = np.full(SHAPE, 9, "u1")
+    mask[5, 5, 3] = 1
+    np.savez(tmp_path / "a.npz", image=scan(0), mask=mask)
+    rule = '[fields.{0}]\nfiles = "{{id}}.npz"\npath = "{0}"\naxes = "xyz"\n'
+    write(tmp_path / "dataset.toml", rule.format("image") + rule.format("mask") + 'role = "labels"\ninvalid = 9')
+    for example in examples(tmp_path, recipe=VOLUMES, shape=3, foreground=1, count=12):
+        assert example["mask"][0, 1, 1, 1] == 1
+        assert set(example["mask"].ravel()) <= {1, 9}
+
+
 def as_model_input(image):
     values = np.asarray(image)
     values = np.dstack([values / 65535] * 3) if values.dtype == "u2" else np.asarray(image.convert("RGB")) / 255

@@ -12,4 +12,5 @@ mod labels;
 mod planes;
 mod recipes;
 mod samples;
+mod training;
 mod viewer;
