@@ -17,7 +17,7 @@ def step(op, **arguments):
     return f'[[step]]\nop = "{op}"\n' + "".join(f"{key} = {json.dumps(value)}\n" for key, value in arguments.items())
 
 
-def recipe(*steps, merged=False, outputs=("image", "mask", "ramps")):
+def recipe(*steps, merged=False, outputs=("image", "mask", "ramps", "ones")):
     return f"one_resampling = {json.dumps(merged)}\noutputs = {json.dumps(outputs)}\n" + "".join(steps)
 
 
@@ -30,12 +30,14 @@ class Scene:
         self.image = (noise / noise.std() * 300 + 200).astype("i2")
         self.mask = np.digitize(self.image, [100, 400]).astype("u1")
         arrays = {"image": self.image, "mask": self.mask, "ramps": np.indices(shape, "f4") + RAMP_START}
+        arrays["ones"] = np.ones(shape, "i2")
         axes = "xyz" if len(shape) == 3 else "yx"
         spaced = f", spacing = {spacing}" if spacing else ""
         marked = "" if invalid is None else f", invalid = {invalid}"
         rest = {
             "image": f'axes = "{axes}"{spaced}{marked}',
             "mask": f'axes = "{axes}", role = "labels"{spaced}',
+            "ones": f'axes = "{axes}"{spaced}',
             "ramps": f'axes = "c{axes}"{spaced}',
         }
         fields = "".join(f'{name} = {{ files = "{{id}}.{name}.npy", {rest[name]} }}\n' for name in arrays)
@@ -49,9 +51,8 @@ class Scene:
     def check(self, example, image=None):
         """Checks that the image and the labels were sampled once, where the ramps were."""
         at = example["ramps"] - RAMP_START
-        last = np.reshape(self.image.shape, (-1, *[1] * self.image.ndim)) - 1
         # A ramp that is blended with the fill no longer tells its position.
-        inside = ndimage.binary_erosion(np.all((at > 0) & (at < last), axis=0), iterations=2, border_value=1)
+        inside = example["ones"] == 1
         assert inside.mean() > 0.3
         image = self.image.astype("f4") if image is None else image
         expected = ndimage.map_coordinates(image, at[:, inside], order=1)
