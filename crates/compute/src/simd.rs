@@ -93,6 +93,21 @@ pub(crate) fn prefetch_after<T>(value: &T) {
     let _ = value;
 }
 
+/// Asks the processor to start loading the element at `index`, which need not be within `values`. This does nothing
+/// except on x86-64.
+#[inline(always)]
+pub(crate) fn prefetch_near<T>(values: &[T], index: isize) {
+    #[cfg(target_arch = "x86_64")]
+    #[allow(unsafe_code)]
+    // SAFETY: every x86-64 processor has this instruction, and it takes any address.
+    unsafe {
+        use core::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(values.as_ptr().wrapping_offset(index).cast::<i8>());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (values, index);
+}
+
 /// Applies `f` to each pair of lanes. The compiler turns [`lesser`] or [`greater`] into one instruction when it is
 /// written so, whereas a choice by a mask takes three.
 #[inline(always)]

@@ -13,7 +13,7 @@ use super::kernel::FRACTION_BITS;
 use super::sampled::{blend, neighbours_at};
 use super::tiles::{SampledAxis, TILE_LEN, TILE_VECTORS, Tile, TileIntegers, TileWalk};
 use crate::dtype::{DType, Element};
-use crate::simd::{CANONICAL_NAN, Isa, LANES, greater, lesser};
+use crate::simd::{CANONICAL_NAN, Isa, LANES, greater, lesser, prefetch_near};
 use crate::tensor::Tensor;
 use crate::with_element;
 
@@ -48,9 +48,11 @@ trait Elements {
 pub(super) fn run(input: &Tensor, walk: &TileWalk, clip: Option<[f32; 2]>, fill: [u8; 8], out: &mut [u8]) {
     let fill = f32::from_le_bytes(fill.as_chunks().0[0]);
     let out: &mut [f32] = bytemuck::cast_slice_mut(out);
+    let ahead = walk.offset_ahead();
     with_element!(input.dtype(), T => {
         let fetched = [[[<T as Element>::from_f32(0.0); 2]; TILE_LEN]; VOLUME_PAIRS];
-        let mut elements = TypedElements { isa: walk.isa, input: input.values::<T>(), axes: walk.axes, clip, fetched };
+        let input = input.values::<T>();
+        let mut elements = TypedElements { isa: walk.isa, input, axes: walk.axes, ahead, clip, fetched };
         blend_tiles(&mut elements, walk, if fill.is_nan() { CANONICAL_NAN } else { fill }, out);
     });
 }
@@ -116,6 +118,8 @@ struct TypedElements<'a, T> {
     isa: Isa,
     input: &'a [T],
     axes: [SampledAxis; 3],
+    /// The offset from an element that is fetched to one that will be needed soon, or 0 if there is none.
+    ahead: isize,
     clip: Option<[f32; 2]>,
     /// The pairs as they are stored. They are converted afterwards, when that can be done in vectors.
     fetched: TilePairs<T>,
@@ -129,13 +133,26 @@ impl<T: Element> Elements for TypedElements<'_, T> {
 
     fn fetch(&mut self, offsets: &[i32], pair_count: usize, pairs: &mut TilePairs<f32>) {
         let [plane_stride, row_stride, stride] = [self.axes[0].stride, self.axes[1].stride, self.axes[2].stride];
-        let lists = self.fetched[..pair_count].as_chunks_mut::<PLANE_PAIRS>().0;
+        let needs_no_conversion = T::DTYPE == DType::Float32;
+        let lists: &mut [[[T; 2]; TILE_LEN]] = if needs_no_conversion {
+            bytemuck::cast_slice_mut::<_, [T; 2]>(pairs.as_flattened_mut()).as_chunks_mut::<TILE_LEN>().0
+        } else {
+            &mut self.fetched
+        };
+        let lists = lists[..pair_count].as_chunks_mut::<PLANE_PAIRS>().0;
         for (plane, lists) in lists.iter_mut().enumerate() {
             fetch_from_plane(&self.input[plane * plane_stride..], offsets, row_stride, stride, lists);
         }
+        if self.ahead != 0 {
+            for &offset in offsets {
+                prefetch_near(self.input, self.ahead.wrapping_add(offset as isize));
+            }
+        }
         for (fetched, floats) in self.fetched[..pair_count].iter().zip(pairs) {
             let floats = floats[..offsets.len()].as_flattened_mut();
-            convert(self.isa, fetched[..offsets.len()].as_flattened(), floats);
+            if !needs_no_conversion {
+                convert(self.isa, fetched[..offsets.len()].as_flattened(), floats);
+            }
             if let Some(range) = self.clip {
                 clip_all(self.isa, floats, range);
             }

@@ -9,7 +9,6 @@ use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, i32x8};
 
 use super::boxed::indices_inside;
-use super::displacement::VectorFinder;
 use super::kernel::{Coordinate, FRACTION_BITS, Gather};
 use super::warped::Displacement;
 use crate::simd::{Isa, LANES};
@@ -24,6 +23,9 @@ pub(super) const TILE_VECTORS: usize = TILE_LEN / LANES;
 /// The rows of a plane that are done before those of the next plane. A slanted plane uses little of each cache line that
 /// it touches, and with so few rows those lines are still in the cache when the next plane needs them.
 const BAND_ROWS: usize = 16;
+
+/// How many planes of the output ahead the input is prefetched.
+const PLANES_AHEAD: i64 = 5;
 
 /// A number for each element of a tile.
 pub(super) type TileIntegers = [[i32; LANES]; TILE_VECTORS];
@@ -148,6 +150,7 @@ impl<'a> TileWalk<'a> {
         let stride = output_strides.get(self.row_axis).copied().unwrap_or(1);
         let mut tile = Tile { len: 0, first_offset: 0, offset_step: 0, coordinates: [[[0; LANES]; TILE_VECTORS]; 3] };
         let mut elements = [fill; TILE_LEN];
+        let mut line = Vec::new();
         self.visit_rows(&mut |index| {
             let row_start: usize = index.iter().zip(&output_strides).map(|(index, stride)| index * stride).sum();
             let row = &mut out[row_start..];
@@ -159,7 +162,7 @@ impl<'a> TileWalk<'a> {
                 tile.len = TILE_LEN.min(whole.inside.end - first);
                 tile.first_offset = (whole.offset + whole.offset_step * first as i64) as i32;
                 tile.offset_step = whole.offset_step as i32;
-                self.find_coordinates(index, first, &mut tile);
+                self.find_coordinates(index, first, &mut tile, &mut line);
                 sample(&tile, &mut elements);
                 write_strided(&elements[..tile.len], &mut row[first * stride..], stride);
             }
@@ -222,7 +225,7 @@ impl<'a> TileWalk<'a> {
     }
 
     /// Sets the coordinates of the tile that starts at element `first` of the row at `index`.
-    fn find_coordinates(&self, index: &[usize], first: usize, tile: &mut Tile) {
+    fn find_coordinates(&self, index: &[usize], first: usize, tile: &mut Tile, line: &mut Vec<[i32; 3]>) {
         let len = tile.len;
         let vector_count = tile.vector_count();
         let coordinates = &mut tile.coordinates[self.placeholder_count()..];
@@ -232,17 +235,29 @@ impl<'a> TileWalk<'a> {
         }
 
         let Some(displacement) = self.displacement else { return };
-        let mut finder = VectorFinder::new(displacement);
-        let mut in_lattice = displacement.lattice.each_ref().map(|axis| self.value_of(axis, index, first) as i32);
-        let steps = displacement.lattice.each_ref().map(|axis| self.step_of(axis));
-        for n in 0..len {
-            for (along_axis, shift) in coordinates.iter_mut().zip(finder.at(in_lattice)) {
-                along_axis.as_flattened_mut()[n] += shift;
-            }
-            for (coordinate, step) in in_lattice.iter_mut().zip(steps) {
-                *coordinate = coordinate.wrapping_add(step);
-            }
+        let start = displacement.lattice.each_ref().map(|axis| self.value_of(axis, index, first) as i32);
+        let step = displacement.lattice.each_ref().map(|axis| self.step_of(axis));
+        // A vector's components are for the fractional axes in turn, and any that are left over go nowhere.
+        let mut unused = [[0; TILE_LEN]; 3];
+        let mut targets = unused.each_mut().map(|target| &mut target[..len]);
+        for (target, along_axis) in targets.iter_mut().zip(coordinates) {
+            *target = &mut along_axis.as_flattened_mut()[..len];
         }
+        displacement.displace(start, step, targets, line);
+    }
+
+    /// The input offset from an element to the one that is some planes of the output further on, in the order in which
+    /// those are made.
+    pub(super) fn offset_ahead(&self) -> isize {
+        let shape = &self.kernel.output_shape;
+        let mut outer_axes = (0..shape.len()).rev().filter(|&axis| axis != self.row_axis && shape[axis] > BAND_ROWS);
+        let Some(plane_axis) = outer_axes.nth(1) else { return 0 };
+        let along = |(coordinate, &stride): (&Coordinate, &usize)| {
+            let change = i64::from(coordinate.steps[plane_axis]) * PLANES_AHEAD;
+            let shift = if coordinate.fractional { FRACTION_BITS } else { 0 };
+            change / (1 << shift) * stride as i64
+        };
+        self.kernel.coordinates.iter().zip(&self.input_strides).map(along).sum::<i64>() as isize
     }
 }
 
