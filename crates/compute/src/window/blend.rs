@@ -6,20 +6,24 @@
 use alloc::vec::Vec;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, f32x8};
+use fearless_simd::{dispatch, f32x16};
 
 use super::kernel::{Window, WindowOp};
 use crate::dtype::DType;
 use crate::memory::{reserved, zeroed};
-use crate::simd::{CANONICAL_NAN, Isa, LANES};
+use crate::simd::{CACHE_LINE_BYTES, CANONICAL_NAN, Isa, LANES, prefetch_after};
 use crate::tensor::{Buffers, Tensor};
 use crate::transpose::{Rows, transpose_floats};
 
+/// The lanes of a vector here. No lane depends on another, so the usual number may be doubled for processors that have
+/// such registers.
+const WIDE_LANES: usize = 2 * LANES;
+
 /// The vectors of sums that are made side by side, so that no addition waits for the one before it.
-const STRIP_VECTORS: usize = 4;
+const STRIP_VECTORS: usize = 2;
 
 /// The outputs that those vectors hold.
-const STRIP: usize = STRIP_VECTORS * LANES;
+const STRIP: usize = STRIP_VECTORS * WIDE_LANES;
 
 /// Long rows are blended this many columns at a time, so that a row is still in the cache for the next output.
 const BAND_WIDTH: usize = 1024;
@@ -123,12 +127,16 @@ impl Blend {
             let block_count = target.len() / output_block_len;
             let start = batch * STRIP * input_block_len;
             let source = if is_float32 {
-                &input.values::<f32>()[start..]
+                &input.values::<f32>()[start..][..block_count * input_block_len]
             } else {
                 let blocks = &mut converted[..block_count * input_block_len];
                 load_rows(isa, input, start, input_block_len, Rows { values: blocks, stride: input_block_len });
                 &converted[..]
             };
+            // A transposition jumps about too much for the processor to foresee its reads and writes.
+            for values in [source, &*target] {
+                values.iter().step_by(CACHE_LINE_BYTES / size_of::<f32>()).for_each(prefetch_after);
+            }
             transpose_floats(
                 isa,
                 [block_count, input_block_len],
@@ -184,33 +192,33 @@ fn load_rows(isa: Isa, input: &Tensor, start: usize, stride: usize, target: Rows
 /// Blends the first strip of the rows of `source` that `taps` name. There must be at least one.
 #[inline(always)]
 fn blend_strip<S: Simd>(simd: S, taps: &[Tap], source: Rows<&[f32]>, target: &mut [f32]) {
-    let zeros = f32x8::splat(simd, 0.0);
+    let zeros = f32x16::splat(simd, 0.0);
     let firsts = load_strip(simd, &source, taps[0]);
     let mut totals = [zeros; STRIP_VECTORS];
     let mut are_constant = [zeros.simd_eq(zeros); STRIP_VECTORS];
     for &tap in taps {
-        let weight = f32x8::splat(simd, tap.weight);
+        let weight = f32x16::splat(simd, tap.weight);
         let inputs = load_strip(simd, &source, tap);
         for n in 0..STRIP_VECTORS {
             totals[n] += inputs[n] * weight;
             are_constant[n] &= inputs[n].simd_eq(firsts[n]);
         }
     }
-    for (n, vector) in target.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
+    for (n, vector) in target.as_chunks_mut::<WIDE_LANES>().0.iter_mut().enumerate() {
         // Only NaN is unequal to itself.
-        let total = totals[n].simd_eq(totals[n]).select(totals[n], f32x8::splat(simd, CANONICAL_NAN));
+        let total = totals[n].simd_eq(totals[n]).select(totals[n], f32x16::splat(simd, CANONICAL_NAN));
         are_constant[n].select(firsts[n], total).store_array(vector);
     }
 }
 
 /// The first strip of the row that a tap reads.
 #[inline(always)]
-fn load_strip<S: Simd>(simd: S, source: &Rows<&[f32]>, tap: Tap) -> [f32x8<S>; STRIP_VECTORS] {
+fn load_strip<S: Simd>(simd: S, source: &Rows<&[f32]>, tap: Tap) -> [f32x16<S>; STRIP_VECTORS] {
     let start = tap.index as usize * source.stride;
-    let (vectors, _) = source.values[start..start + STRIP].as_chunks::<LANES>();
-    let mut strip = [f32x8::splat(simd, 0.0); STRIP_VECTORS];
+    let (vectors, _) = source.values[start..start + STRIP].as_chunks::<WIDE_LANES>();
+    let mut strip = [f32x16::splat(simd, 0.0); STRIP_VECTORS];
     for (loaded, vector) in strip.iter_mut().zip(vectors) {
-        *loaded = f32x8::load_array_ref(simd, vector);
+        *loaded = f32x16::load_array_ref(simd, vector);
     }
     strip
 }
