@@ -167,3 +167,20 @@ impl PendingWork {
         self.op_count() == 0 && self.cast.is_none()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use patchlens_dataset::document::Document;
+
+    use crate::Recipe;
+
+    #[test]
+    fn the_key_is_in_the_canonical_text_only_if_it_is_true() {
+        let canonical = |key: &str| {
+            let text = format!("{key}\nstep = [{{ op = \"affine\" }}]");
+            Recipe::parse(&Document::new("recipe", text.as_str()), &[]).unwrap().canonical_text()
+        };
+        assert_eq!(canonical("one_resampling = false"), canonical(""));
+        assert_eq!(canonical("one_resampling = true"), canonical("") + "\none_resampling = true");
+    }
+}
