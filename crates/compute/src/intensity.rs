@@ -57,7 +57,7 @@ pub(crate) fn suits_vector_power(min: f32, range: f32) -> bool {
 
 /// Raises each value to `exponent` with `libm`, which takes some fifty times as long as [`power`].
 #[inline(never)]
-pub(crate) fn scalar_power(exponent: f32, tile: &mut [f32]) {
+fn scalar_power(exponent: f32, tile: &mut [f32]) {
     for x in tile {
         *x = libm::powf(*x, exponent);
     }
@@ -145,7 +145,7 @@ mod tests {
         let range = moments(Isa::best(), &Tensor::from_values(&[measured.len()], measured), &[&[]], &[]);
         let allowed = 1e-6 * (range[0].max - range[0].min);
         for exponent in exponents() {
-            let run = |isa| map(isa, Cow::Borrowed(&input), &[Op::Gamma { range: 0, exponent }], &range, &Fresh);
+            let run = |isa| map(isa, Cow::Borrowed(&input), &[Op::FastGamma { range: 0, exponent }], &range, &Fresh);
             let result = run(Isa::best());
             for (&x, &got) in values.iter().zip(result.values::<f32>()) {
                 let expected = gamma_by_libm(x, &range[0], exponent);

@@ -90,6 +90,8 @@ pub enum Op {
     MatchMoments { from: Slot, to: Slot },
     /// As `Standardise`, except that zero stays zero.
     StandardiseNonZero { mean: Scalar, std: Scalar, epsilon: f32, groups: Groups },
+    /// As `Gamma` to within a millionth of the range, and many times as fast.
+    FastGamma { range: Slot, exponent: f32 },
 }
 
 impl Op {
@@ -99,7 +101,7 @@ impl Op {
             Self::Standardise { mean, std, .. } | Self::StandardiseNonZero { mean, std, .. } => {
                 [mean.slot(), std.slot()]
             }
-            Self::Rescale(range, _) | Self::Gamma { range, .. } => [Some(*range), None],
+            Self::Rescale(range, _) | Self::Gamma { range, .. } | Self::FastGamma { range, .. } => [Some(*range), None],
             Self::Contrast { moments, .. } => [Some(*moments), None],
             Self::MatchMoments { from, to } => [Some(*from), Some(*to)],
             _ => [None, None],

@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 
-use crate::intensity::{Stretch, power, scalar_power, suits_vector_power};
+use crate::intensity::{Stretch, power, suits_vector_power};
 use crate::moments::Moments;
 use crate::op::{Groups, Op, Scalar, Slot};
 use crate::simd::{LANES, greater, lanewise, lesser, map_in_place};
@@ -56,7 +56,7 @@ fn normalisations(op: &Op, slots: &[Moments]) -> Vec<Normalisation> {
             (0..groups.count).map(of_group).collect()
         }
         Op::Rescale(slot, groups) => to_unit_range(slots, *slot, groups.count),
-        Op::Gamma { range, .. } => to_unit_range(slots, *range, 1),
+        Op::Gamma { range, .. } | Op::FastGamma { range, .. } => to_unit_range(slots, *range, 1),
         _ => Vec::new(),
     }
 }
@@ -91,7 +91,8 @@ pub(crate) fn run_program<S: Simd>(simd: S, program: &[PreparedOp], start: usize
             Op::StandardiseNonZero { groups, .. } => normalise_non_zero(simd, normalisations, groups, start, tile),
             Op::IsChannel { channels, first } => is_channel(channels, first, start, tile),
             Op::Linear { factor, offset } => linear(simd, factor, offset, tile),
-            Op::Gamma { exponent, .. } => gamma(simd, normalisations[0], exponent, tile),
+            Op::Gamma { exponent, .. } => gamma(normalisations[0], exponent, tile),
+            Op::FastGamma { exponent, .. } => fast_gamma(simd, normalisations[0], exponent, tile),
             Op::Power(exponent) => power(simd, exponent, tile),
             Op::Contrast { moments, factor, keeps_range } => {
                 Stretch::about_mean(&slots[moments], factor).apply(simd, tile);
@@ -202,15 +203,23 @@ fn is_channel(channels: usize, first_id: usize, start: usize, tile: &mut [f32]) 
     tile.iter_mut().zip(channel_ids).for_each(|(x, id)| *x = f32::from(*x == id as f32));
 }
 
-#[inline(always)]
-fn gamma<S: Simd>(simd: S, to_unit_range: Normalisation, exponent: f32, tile: &mut [f32]) {
+/// It is not inlined, as it has no use for vector instructions.
+#[inline(never)]
+fn gamma(to_unit_range: Normalisation, exponent: f32, tile: &mut [f32]) {
     let Normalisation { shift: min, divisor: range } = to_unit_range;
-    normalise(simd, &[to_unit_range], Groups::ONE, 0, tile);
-    if suits_vector_power(min, range) {
-        power(simd, exponent, tile);
-    } else {
-        scalar_power(exponent, tile);
+    for x in tile {
+        *x = libm::powf(to_unit_range.apply(*x), exponent) * range + min;
     }
+}
+
+#[inline(always)]
+fn fast_gamma<S: Simd>(simd: S, to_unit_range: Normalisation, exponent: f32, tile: &mut [f32]) {
+    let Normalisation { shift: min, divisor: range } = to_unit_range;
+    if !suits_vector_power(min, range) {
+        return gamma(to_unit_range, exponent, tile);
+    }
+    normalise(simd, &[to_unit_range], Groups::ONE, 0, tile);
+    power(simd, exponent, tile);
     linear(simd, range, min, tile);
 }
 

@@ -21,6 +21,7 @@ mod notes;
 mod parse;
 mod plan;
 mod pool;
+mod precision;
 mod random;
 mod recipe;
 mod setting;

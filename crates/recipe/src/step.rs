@@ -62,6 +62,11 @@ pub(crate) trait Operation: Debug + Send + Sync {
         Vec::new()
     }
 
+    /// Whether the step rounds its fields more coarsely than float32 does.
+    fn rounds_values(&self) -> bool {
+        false
+    }
+
     /// Whether the step clips values, so that the viewer should report the fraction that it changes.
     fn clips_values(&self) -> bool {
         false

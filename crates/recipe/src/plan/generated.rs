@@ -4,10 +4,12 @@
 use std::ops::Range;
 
 use patchlens_compute::generate::{Term, exp_of_polynomial, normal_draws, words_for_normal_draws};
-use patchlens_compute::{Buffers, DType, Isa, Tensor};
+use patchlens_compute::{Buffers, DType, Isa, Tensor, fill_normal};
 use rand_chacha::ChaCha8Rng;
 use rand_core::{Rng, SeedableRng};
 use xxhash_rust::xxh3::xxh3_64;
+
+use crate::precision::Precision;
 
 /// A flat float32 array that has not been made yet.
 pub struct GeneratedArray {
@@ -19,7 +21,7 @@ pub struct GeneratedArray {
 #[derive(Debug)]
 enum Content {
     /// Draws from N(0, 1), by a generator in this state.
-    Normal { len: usize, seed: [u8; 32], stream: u64, word_position: u128 },
+    Normal { len: usize, seed: [u8; 32], stream: u64, word_position: u128, precision: Precision },
     /// A box of a smooth field.
     Smooth { field: SmoothField, ranges: Vec<Range<usize>> },
 }
@@ -35,11 +37,16 @@ pub(crate) struct SmoothField {
 
 impl GeneratedArray {
     /// The next `len` normal draws of `generator`, which is moved past them.
-    pub(super) fn normal(generator: &mut ChaCha8Rng, len: usize, step_name: String) -> Self {
+    pub(super) fn normal(generator: &mut ChaCha8Rng, len: usize, precision: Precision, step_name: String) -> Self {
         let word_position = generator.get_word_pos();
         generator.set_word_pos(word_position + words_for_normal_draws(len) as u128);
-        let content =
-            Content::Normal { len, seed: generator.get_seed(), stream: generator.get_stream(), word_position };
+        let content = Content::Normal {
+            len,
+            seed: generator.get_seed(),
+            stream: generator.get_stream(),
+            word_position,
+            precision,
+        };
         Self { step_name, content }
     }
 
@@ -55,12 +62,17 @@ impl GeneratedArray {
 
     pub(super) fn make(&self, buffers: &dyn Buffers) -> Tensor {
         match &self.content {
-            Content::Normal { len, seed, stream, word_position } => {
+            Content::Normal { len, seed, stream, word_position, precision } => {
                 let mut generator = ChaCha8Rng::from_seed(*seed);
                 generator.set_stream(*stream);
                 generator.set_word_pos(*word_position);
                 let mut out = Tensor::scratch(DType::Float32, &[*len], buffers);
-                normal_draws(Isa::best(), &mut |bytes| generator.fill_bytes(bytes), out.values_mut());
+                match precision {
+                    Precision::Fast => {
+                        normal_draws(Isa::best(), &mut |bytes| generator.fill_bytes(bytes), out.values_mut());
+                    }
+                    Precision::Libm => fill_normal(&mut generator, out.values_mut()),
+                }
                 out
             }
             Content::Smooth { field, ranges } => {

@@ -6,6 +6,7 @@ use rand_chacha::ChaCha8Rng;
 use super::augmentation::{Augmentation, EACH, EACH_PROBABILITY};
 use crate::declare::{AxisName, FIELDS, RandomRange, declare_step, takes};
 use crate::plan::{Planner, Value, ValueResult};
+use crate::precision::Precision;
 use crate::step::Operation;
 use crate::{Result, Step};
 
@@ -42,7 +43,11 @@ impl Operation for Gamma {
                 raise_keeping_statistics(planner, value, exponent)?;
             } else {
                 let range = planner.emitter.measure_range(value)?;
-                planner.emitter.apply(value, Op::Gamma { range, exponent })?;
+                let op = match planner.recipe.precision_of(step) {
+                    Precision::Fast => Op::FastGamma { range, exponent },
+                    Precision::Libm => Op::Gamma { range, exponent },
+                };
+                planner.emitter.apply(value, op)?;
             }
             if *self.invert {
                 planner.emitter.apply(value, NEGATE)?;

@@ -51,6 +51,10 @@ impl Operation for Cast {
             planner.emitter.cast(value, dtype)
         })
     }
+
+    fn rounds_values(&self) -> bool {
+        *self.round || !matches!(*self.dtype, DType::Float32 | DType::Float64)
+    }
 }
 
 declare_step! {

@@ -3,6 +3,7 @@
 use super::augmentation::{Augmentation, EACH, EACH_PROBABILITY};
 use crate::declare::{AxisName, FIELDS, RandomRange, declare_step, takes};
 use crate::plan::Planner;
+use crate::precision::Precision;
 use crate::step::Operation;
 use crate::{Result, Step};
 
@@ -26,15 +27,17 @@ impl Operation for Noise {
         let augmentation = Augmentation::new(planner, step, *self.probability).each(*self.each, *self.each_probability);
         // One sequence runs on through all of the fields and indices, so that each has noise of its own.
         let mut noise_generator = augmentation.generator();
+        let mut precision = Precision::Fast;
         if self.each.is_none() && *self.each_probability == 1.0 {
             // The noise follows the one draw of its standard deviation.
             self.std.draw(&mut noise_generator);
+            precision = planner.recipe.precision_of(step);
         } else {
             noise_generator.set_stream(SEPARATE_STREAM);
         }
         augmentation.apply(planner, step, |planner, value, generator| {
             let std = self.std.draw(generator) as f32;
-            planner.emitter.add_noise(value, std, &mut noise_generator, step.name_in_timings())
+            planner.emitter.add_noise(value, std, &mut noise_generator, precision, step.name_in_timings())
         })
     }
 }

@@ -10,6 +10,7 @@ use crate::plan::generated::{GeneratedArray, SmoothField};
 use crate::plan::inputs::Input;
 use crate::plan::value::{Base, DeferredWork, Value};
 use crate::plan::value_error::ValueResult;
+use crate::precision::Precision;
 
 impl Emitter<'_> {
     /// Combines the valid elements of a value with those of the node `second`, which must have as many. The value's
@@ -28,10 +29,12 @@ impl Emitter<'_> {
         value: &mut Value,
         std: f32,
         generator: &mut ChaCha8Rng,
+        precision: Precision,
         step_name: String,
     ) -> ValueResult<()> {
         value.geometry.check_size()?;
-        let noise = self.generate(GeneratedArray::normal(generator, value.geometry.element_count(), step_name));
+        let len = value.geometry.element_count();
+        let noise = self.generate(GeneratedArray::normal(generator, len, precision, step_name));
         self.map_pair(value, noise, PairOp::AddScaled(std))
     }
 
