@@ -5,7 +5,7 @@
 //! crate runs them on the CPU, on arrays that are [`Tensor`]s. It knows nothing of files, samples or steps, and needs
 //! an allocator but not the standard library.
 //!
-//! The bytes are the same everywhere because vector code always works on eight lanes, sums follow index order,
+//! The bytes are the same everywhere because vector code has a fixed number of lanes, sums follow index order,
 //! transcendental functions come from `libm` or are our own series, and a NaN that arithmetic makes is always written
 //! with the same bits.
 
