@@ -181,6 +181,31 @@ def test_padding_keeps_its_own_value_and_invalid_voxels_stay_so(tmp_path):
     assert example["image"][is_valid].min() >= scene.image.min()
 
 
+@pytest.mark.parametrize(
+    ("warps", "merged"),
+    [
+        ([step("elastic")], False),
+        ([step("affine", rotate=20), step("elastic"), step("crop", shape=16)], False),
+        ([step("elastic"), step("pad", margin=2)], False),
+        ([step("affine", rotate=20), step("resample", spacing=0.8)], True),
+        ([step("resample", spacing=0.8)], True),
+    ],
+)
+def test_is_valid_marks_what_a_warp_has_blended_with_invalid_voxels(tmp_path, warps, merged):
+    scene = Scene(tmp_path, (24, 24), spacing=[1, 1], invalid=-9999)
+    scene.image[4::5, 4::5] = -9999
+    np.save(tmp_path / "a.image.npy", scene.image)
+    steps = [*warps, step("is_valid", field="image", into="valid")]
+    [example] = scene.run(*steps, merged=merged, outputs=["image", "valid"])
+    is_valid = example["image"] != -9999
+    assert 0.3 < is_valid.mean() < 0.95
+    same(example["valid"], is_valid.astype("f4"))
+
+    # A later warp moves that very mask, and is not merged with the interpolation under it.
+    [turned] = scene.run(*steps, step("affine", field="valid", rotate=90), merged=merged, outputs=["valid"])
+    same(turned["valid"], np.rot90(example["valid"]))
+
+
 def test_a_patch_wholly_outside_is_the_fill(tmp_path):
     scene = Scene(tmp_path, (12, 12, 12))
     steps = [step("scale", field="image", factor=2), step("crop", shape=8, origin=[90, 0, -70], pad=True)]

@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use patchlens_compute::DType;
+use patchlens_dataset::Role;
 
 use super::control_grid::ControlGrid;
 use super::emit::Emitter;
@@ -104,6 +105,21 @@ impl Emitter<'_> {
     pub(crate) fn deform(&self, value: &mut Value, grid: Arc<ControlGrid>) {
         let dtype = if value.meaning.role.is_interpolated() { DType::Float32 } else { value.dtype() };
         self.defer(value, vec![value.clone()], DeferredWork::Deform(grid), dtype);
+    }
+
+    /// Gives a value another role. Its role decides whether it is interpolated, so the warps that are pending on it are
+    /// first made to keep to the role that it has now.
+    pub(crate) fn change_role(&mut self, value: &mut Value, role: Role) -> ValueResult<()> {
+        if role.is_interpolated() != value.meaning.role.is_interpolated() {
+            let has_stretches = matches!(&value.base, Base::Resampled(resampling) if resampling.stretches.is_some());
+            if value.geometry.has_fractions() {
+                self.emit_geometry(value)?;
+            } else if value.is_deformed() || has_stretches {
+                self.defer_work(value);
+            }
+        }
+        value.meaning.role = role;
+        Ok(())
     }
 
     /// Has a value's pending work done before its geometry, and so not to the fill.

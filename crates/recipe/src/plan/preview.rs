@@ -139,7 +139,7 @@ pub(super) fn plan(
     let is_colour = spatial_plane.is_some() && image.meaning.role == Role::Image && has_three_channels;
 
     let mut picture = middle_slice(&image, plane, if is_colour { Channels::All } else { Channels::First }, tile);
-    picture.meaning.role = Role::Array;
+    emitter.change_role(&mut picture, Role::Array)?;
     let rows = picture.geometry.axes[0].clone();
     let columns = picture.geometry.axes[1].clone();
     let true_aspect = columns.len as f64 * columns.spacing / (rows.len as f64 * rows.spacing);
@@ -194,12 +194,12 @@ fn finite_range(emitter: &mut Emitter, picture: &mut Value) -> ValueResult<Slot>
 
 /// Subsamples a value until it is small enough for a histogram, and makes it float32.
 pub(super) fn evenly_spaced_values(emitter: &mut Emitter, mut value: Value) -> ValueResult<Value> {
-    value.meaning.role = Role::Array;
     let geometry = &mut value.geometry;
     while geometry.element_count() > MAX_HISTOGRAM_VALUES {
         let longest = (0..geometry.rank()).max_by_key(|&axis| geometry.len_of(axis)).unwrap_or(0);
         geometry.subsample(longest, 2);
     }
+    emitter.change_role(&mut value, Role::Array)?;
     emitter.make_float(&mut value)?;
     Ok(value)
 }
@@ -250,7 +250,7 @@ fn emit_overlay(emitter: &mut Emitter, mut ids: Value) -> ValueResult<ValueId> {
         emitter.fold(&mut ids, CHANNEL_AXIS, fold)?;
     }
     // The ids only pick colours here, so they need no guard against being rounded.
-    ids.meaning.role = Role::Array;
+    emitter.change_role(&mut ids, Role::Array)?;
     emitter.make_float(&mut ids)?;
     if has_lost_background {
         // The legend colours the stored channels in order, and so has class 1 in the second colour.

@@ -96,12 +96,7 @@ impl Operation for IsValid {
     fn lower(&self, planner: &mut Planner, step: &Step) -> Result<()> {
         planner.change(step, |planner, value| {
             planner.emitter.replace_invalid(value, 0.0, Some(1.0))?;
-            // The mask must be computed from the interpolated values. Interpolate now, because the value is about to
-            // become labels, which are never interpolated.
-            if value.blends() {
-                planner.emitter.emit_geometry(value)?;
-            }
-            value.meaning.role = Role::Labels;
+            planner.emitter.change_role(value, Role::Labels)?;
             value.labels.is_binary = true;
             value.labels.source_fields.clear();
             Ok(())

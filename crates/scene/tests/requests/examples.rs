@@ -1,7 +1,9 @@
 //! Previews of patches, and batches.
 
 use patchlens_protocol::request::{MakeBatch, ObserveDraws, PreviewPatch};
-use patchlens_protocol::{BatchJob, BatchPackaging, PatchBox, PatchJob, PatchWork, RecipeChoice};
+use patchlens_protocol::{
+    BatchJob, BatchPackaging, InspectedStep, PatchBox, PatchJob, PatchWork, RecipeChoice, StepSide,
+};
 
 use crate::viewer::{Viewer, first_example, fixture, floats};
 
@@ -50,6 +52,24 @@ fn a_patch_after_a_flip_is_drawn_and_pinned_where_its_voxels_lie() {
     let pinned = patch_of(Some([1, 3, 0]));
     assert_eq!(pinned.outline.patch.unwrap().origin, [1, 3, 0]);
     assert_eq!(pinned.caption, "0,3,5");
+}
+
+#[test]
+fn labels_are_not_blended_in_the_picture_of_a_step_that_warps_them() {
+    for warp in ["op = 'affine', rotate = 20, plane = 'yx'", "op = 'elastic'"] {
+        let text = format!("step = [{{ {warp}, fields = ['mask', 'image'] }}]");
+        let recipe = RecipeChoice { text: Some(text), ..RecipeChoice::default() };
+        let inspected = Some(InspectedStep { step: 1, side: StepSide::After });
+        let job = PatchJob { recipe, inspected, ..first_example() };
+        let preview = Viewer::of_files().try_ask(PreviewPatch { job, ..pinned_patch() }).unwrap();
+        assert_eq!(preview.buffers.len(), 3);
+        // The histogram and the overlay hold the ids 0 to 2, and the picture holds their shares of the range.
+        for buffer in &preview.buffers {
+            let numbers = floats(buffer);
+            assert!(numbers.iter().any(|&number| number > 0.0), "{warp}");
+            assert!(numbers.iter().all(|number| [0.0, 0.5, 1.0, 2.0].contains(number)), "{warp}: {numbers:?}");
+        }
+    }
 }
 
 #[test]

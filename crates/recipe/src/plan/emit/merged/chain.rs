@@ -53,6 +53,10 @@ impl Chain {
             Base::Deferred(deferred) => {
                 let source = &deferred.sources[0];
                 match &deferred.work {
+                    // One gather cannot both interpolate and take the nearest element.
+                    _ if source.meaning.role.is_interpolated() != self.source.meaning.role.is_interpolated() => {
+                        return false;
+                    }
                     DeferredWork::Nothing => may_reach_past = false,
                     DeferredWork::Deform(grid) if self.deformation.is_none() && self.has_fill_of(source) => {
                         self.add_deformation(grid, source);
