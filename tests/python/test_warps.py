@@ -206,6 +206,42 @@ def test_is_valid_marks_what_a_warp_has_blended_with_invalid_voxels(tmp_path, wa
     same(turned["valid"], np.rot90(example["valid"]))
 
 
+CUT = step("crop", shape=16)
+TURN = step("affine", rotate=40, scale=0.7)
+DOUBLE = step("scale", field="image", factor=2)
+
+
+@pytest.mark.parametrize(
+    ("steps", "merged"),
+    [
+        ([CUT, DOUBLE, TURN], True),
+        ([CUT, step("noise", field="image", std=0), step("pad", margin=3)], True),
+        ([CUT, step("blur", field="image", sigma=1), step("crop", shape=14), TURN], True),
+        ([CUT, step("remap", field="mask") + "map = { 1 = 2 }\n", TURN], True),
+        ([step("crop", shape=20, origin=[-2, -2], pad=True, value=-1), TURN], True),
+        ([step("affine", scale=2), step("gamma", field="image", gamma=2), step("resample", spacing=0.8), TURN], True),
+        ([step("elastic", displacement=12), step("blur", field="image", sigma=0.2), TURN], False),
+        ([step("elastic", displacement=12, value=-1), TURN], False),
+        ([step("affine", scale=2), DOUBLE, step("elastic", displacement=12)], False),
+    ],
+)
+def test_an_image_and_its_mask_start_a_new_resampling_together(tmp_path, steps, merged):
+    scene = Scene(tmp_path, (40, 40), spacing=[1, 1])
+    np.save(tmp_path / "a.image.npy", np.full((40, 40), 100, "i2"))
+    np.save(tmp_path / "a.mask.npy", np.ones((40, 40), "u1"))
+    [example] = scene.run(*steps, merged=merged, outputs=["image", "mask"])
+    is_outside = example["image"] <= 0
+    assert is_outside.any()
+    assert not example["mask"][is_outside].any()
+    assert example["mask"][example["image"] > 99.9].all()
+
+
+def test_padding_between_a_deformation_and_a_warp_stays_padding(tmp_path):
+    steps = [step("elastic", displacement=12), step("pad", margin=4), step("affine", rotate=90, shift=0.25)]
+    [example] = Scene(tmp_path, (24, 24)).run(*steps)
+    assert np.count_nonzero(example["ones"]) == np.count_nonzero(example["ones"][3:-3, 3:-3]) > 0
+
+
 def test_a_patch_wholly_outside_is_the_fill(tmp_path):
     scene = Scene(tmp_path, (12, 12, 12))
     steps = [step("scale", field="image", factor=2), step("crop", shape=8, origin=[90, 0, -70], pad=True)]

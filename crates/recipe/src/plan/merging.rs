@@ -13,8 +13,9 @@ use super::control_grid::ControlGrid;
 use super::emit::Emitter;
 use super::geometry::{Axis, ValueGeometry};
 use super::planner::Planner;
-use super::value::{Base, Deferred, DeferredWork, PendingWork, Value};
+use super::value::{Base, Deferred, DeferredWork, NamedValue, PendingWork, Value};
 use super::value_error::ValueResult;
+use crate::{Result, Step};
 
 /// What a geometry remembers of the spatial steps since its base was made.
 #[derive(Clone, Copy, Default)]
@@ -50,16 +51,56 @@ impl Planner<'_> {
         if !self.recipe.one_resampling {
             return;
         }
-        let geometry = &value.geometry;
-        let op_count = value.pending.op_count();
-        let has_later_ops = geometry.merging.earlier_ops.is_some_and(|earlier| earlier != op_count)
-            || (geometry.fill.is_some() && op_count > 0);
-        // The base of an unsheared scan has repeated edges, which must not show in place of a fill.
-        let has_other_warp = geometry.has_fractions() && !geometry.merging.is_merged;
-        if has_later_ops || has_other_warp || value.pending.cast.is_some() {
+        if value.has_work_since_last_move() {
             self.emitter.defer_work(value);
         }
         value.geometry.merging.earlier_ops = Some(value.pending.op_count());
+    }
+
+    /// Starts a new resampling for all of a spatial step's fields if one of them needs it. Otherwise a mask could get
+    /// back what an earlier step left out, where its image, whose values have been changed since, has only the fill.
+    ///
+    /// `reach` is `None` if the step stays inside its fields. If not, `fill_of` says what it puts outside each.
+    pub(crate) fn keep_fields_together(
+        &mut self,
+        step: &Step,
+        reach: Option<Reach>,
+        fill_of: impl Fn(&mut Self, &Value) -> ValueResult<f64>,
+    ) -> Result<()> {
+        let fields = self.values_of(step)?;
+        let mut continuing_count = fields.iter().filter(|field| self.may_continue(&field.value, reach)).count();
+        if continuing_count == 0 {
+            return Ok(());
+        }
+        if reach.is_some() && continuing_count == fields.len() {
+            for NamedValue { name, value } in &fields {
+                let Some(old) = value.fill_so_far() else { continue };
+                let fill = fill_of(self, value).map_err(|error| self.blame(step.fields_span(), name, error))?;
+                continuing_count -= usize::from(!value.is_same_fill(old, fill));
+            }
+        }
+        if continuing_count == fields.len() {
+            return Ok(());
+        }
+        self.change(step, |planner, value| {
+            planner.emitter.defer_work(value);
+            Ok(())
+        })
+    }
+
+    /// Whether a step could share a resampling with the spatial steps that a value has been through.
+    fn may_continue(&self, value: &Value, reach: Option<Reach>) -> bool {
+        let is_unchanged = value.pending.changes_no_number();
+        let merging = value.geometry.merging;
+        if self.recipe.one_resampling {
+            let has_moved = merging.earlier_ops.is_some() || (is_unchanged && value.has_warp_in_base());
+            return has_moved && !value.has_work_since_last_move();
+        }
+        match reach {
+            Some(Reach::Warp) => is_unchanged && value.is_deformed(),
+            Some(Reach::Deformation) => is_unchanged && merging.ends_with_warp,
+            Some(Reach::Cut) | None => false,
+        }
     }
 
     /// Prepares a value for a step that reaches outside it. That step finds `fill` there, or if it shares a resampling
@@ -69,11 +110,13 @@ impl Planner<'_> {
         let follows_warp = value.geometry.merging.ends_with_warp && value.pending.changes_no_number();
         let shares_resampling = self.recipe.one_resampling || (is_next_to_deformation && follows_warp);
         if !shares_resampling {
+            // A warp that is merged with a deformation would fill the padding between them from the field.
+            if reach == Reach::Warp && value.is_deformed() && value.geometry.fill.is_some() {
+                self.emitter.defer_work(value);
+            }
             return self.emitter.surround(value, fill);
         }
-        // Invalid elements may have become NaN since an earlier step filled with their marker.
-        let is_now_nan = |old: f64| fill.is_nan() && value.invalid.are_nan && value.invalid.marker == Some(old);
-        if value.geometry.fill.is_some_and(|old| old.to_bits() != fill.to_bits() && !is_now_nan(old)) {
+        if value.geometry.fill.is_some_and(|old| !value.is_same_fill(old, fill)) {
             self.emitter.defer_work(value);
         } else if !value.pending.is_empty() {
             self.emitter.move_work_to_base(value);
@@ -146,6 +189,42 @@ impl Value {
     /// Whether the value's base is an elastic deformation.
     pub(super) fn is_deformed(&self) -> bool {
         matches!(&self.base, Base::Deferred(deferred) if matches!(deferred.work, DeferredWork::Deform(_)))
+    }
+
+    /// Whether the value's base is a deformation, or a resampling that is merged with a warp before it.
+    pub(super) fn has_warp_in_base(&self) -> bool {
+        self.is_deformed() || self.resamples_warp()
+    }
+
+    /// Whether the value's base is a resampling that is merged with a warp before it.
+    pub(super) fn resamples_warp(&self) -> bool {
+        matches!(&self.base, Base::Resampled(resampling)
+            if resampling.stretches.is_some()
+                && resampling.source.has_merged_warp()
+                && resampling.source.pending.changes_no_number())
+    }
+
+    /// Whether something has been done to the value that keeps the next spatial step from joining the last one.
+    fn has_work_since_last_move(&self) -> bool {
+        let geometry = &self.geometry;
+        let op_count = self.pending.op_count();
+        let has_later_ops = geometry.merging.earlier_ops.is_some_and(|earlier| earlier != op_count)
+            || (geometry.fill.is_some() && op_count > 0);
+        // The base of an unsheared scan has repeated edges, which must not show in place of a fill.
+        let has_other_warp = geometry.has_fractions() && !geometry.merging.is_merged;
+        has_later_ops || has_other_warp || self.pending.cast.is_some()
+    }
+
+    /// What the spatial steps that share the value's resampling have put outside it, if they have reached there.
+    fn fill_so_far(&self) -> Option<f64> {
+        let in_base = || self.sources().first().filter(|_| self.has_warp_in_base())?.fill_so_far();
+        self.geometry.fill.or_else(in_base)
+    }
+
+    fn is_same_fill(&self, old: f64, new: f64) -> bool {
+        // Invalid elements may have become NaN since an earlier step filled with their marker.
+        let is_now_nan = new.is_nan() && self.invalid.are_nan && self.invalid.marker == Some(old);
+        old.to_bits() == new.to_bits() || is_now_nan
     }
 
     /// Whether the value has a warp or a deformation that is to be merged with its neighbours.

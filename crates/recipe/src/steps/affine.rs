@@ -9,7 +9,7 @@ use super::draws::index_below;
 use super::outside::{Outside, VALUE};
 use super::shared_axes::{Lengths, SharedAxes, make_float_if_interpolated};
 use crate::declare::{Argument, AxisName, OutsideValue, RandomRange, SPATIAL_FIELDS, declare_step, takes};
-use crate::plan::{Planner, Warp};
+use crate::plan::{Planner, Reach, Warp};
 use crate::step::Operation;
 use crate::{Result, Step};
 
@@ -91,6 +91,9 @@ impl Operation for Affine {
         let is_applied = planner.is_applied(step, *self.probability, &mut generator);
         let warp = self.draw_warp(&shared, plane, &mut generator);
         let outside = Outside::new(planner, step, *self.value)?;
+        if is_applied {
+            outside.prepare_move(planner, step, Some(Reach::Warp))?;
+        }
         planner.change(step, |planner, value| {
             if is_applied {
                 shared.warp(planner, value, &warp, outside)?;

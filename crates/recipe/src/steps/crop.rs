@@ -55,6 +55,7 @@ impl Operation for Crop {
             return Err(planner.misfit(&self.shape.span, Message::from(cause).hint(hint)));
         }
         let outside = Outside::new(planner, step, *self.value)?;
+        outside.prepare_move(planner, step, shared.reach_of_cut(&origin, &shape))?;
         planner.change(step, |planner, value| {
             if *self.position == CropPosition::Random {
                 value.geometry.moved_by.push(step.number);

@@ -63,6 +63,7 @@ impl Operation for CropForeground {
                 format!("`{}` has no value above {}, so `crop_foreground` cuts nothing away", source.name, *self.above);
             planner.records.warnings.push(warning.into());
         }
+        outside.prepare_move(planner, step, shared.reach_of_cut(&origin, &shape))?;
         planner.change(step, |planner, value| {
             value.geometry.moved_by.push(step.number);
             shared.cut(planner, value, &origin, &shape, outside)

@@ -40,6 +40,9 @@ impl Operation for Elastic {
         let is_applied = planner.is_applied(step, *self.probability, &mut generator);
         let displacements = is_applied.then(|| self.draw_displacements(&limits, &mut generator));
         let outside = Outside::new(planner, step, *self.value)?;
+        if is_applied {
+            outside.prepare_move(planner, step, Some(Reach::Deformation))?;
+        }
         planner.change(step, |planner, value| {
             if let Some(displacements) = displacements.clone() {
                 prepare_to_sample(planner, value, outside, Reach::Deformation)?;

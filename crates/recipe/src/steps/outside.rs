@@ -4,7 +4,7 @@ use patchlens_compute::as_stored;
 
 use crate::declare::takes::Takes;
 use crate::declare::{OutsideValue, takes};
-use crate::plan::{Planner, Value, ValueResult};
+use crate::plan::{Planner, Reach, Value, ValueResult};
 use crate::{Result, Step};
 
 /// The parameter `value` of a step that can reach outside its fields.
@@ -22,6 +22,11 @@ impl Outside {
     pub(super) fn new(planner: &mut Planner, step: &Step, given: Option<OutsideValue>) -> Result<Self> {
         let applies_to_labels = given.is_some() && planner.values_of(step)?.iter().all(|field| field.value.is_labels());
         Ok(Self { given, applies_to_labels })
+    }
+
+    /// Must be called before a step cuts or warps its fields. See [`Planner::keep_fields_together`].
+    pub(super) fn prepare_move(self, planner: &mut Planner, step: &Step, reach: Option<Reach>) -> Result<()> {
+        planner.keep_fields_together(step, reach, |planner, value| self.fill(planner, value))
     }
 
     fn given_for(self, value: &Value) -> Option<OutsideValue> {

@@ -50,6 +50,7 @@ impl Operation for Pad {
         let start = |(old_len, len): (&usize, &usize)| if is_centred { -((len - old_len) as i64 / 2) } else { 0 };
         let origin: Vec<i64> = shared.shape.iter().zip(&shape).map(start).collect();
         let outside = Outside::new(planner, step, *self.value)?;
+        outside.prepare_move(planner, step, shared.reach_of_cut(&origin, &shape))?;
 
         planner.change(step, |planner, value| {
             let source_index = match *self.mode {

@@ -11,7 +11,7 @@ use super::labelled_voxel::{ClassWeights, draw_labelled_voxel, draw_voxel_of_cla
 use super::outside::{Outside, VALUE};
 use super::shared_axes::{Lengths, SharedAxes, box_fits, make_float_if_interpolated, stride};
 use crate::declare::{OutsideValue, SPATIAL_FIELDS, choices, declare_step, takes};
-use crate::plan::{FieldMap, NamedValue, Planner, Value, Warp};
+use crate::plan::{FieldMap, NamedValue, Planner, Reach, Value, Warp};
 use crate::step::Operation;
 use crate::{Patch, Result, Step};
 
@@ -96,6 +96,8 @@ impl Operation for SamplePatch {
         }
         let rotation = self.draw_rotation(&volume, &origin, &shape, &mut generator);
         let outside = Outside::new(planner, step, *self.value)?;
+        let reach = if rotation.is_some() { Some(Reach::Warp) } else { volume.reach_of_cut(&origin, &shape) };
+        outside.prepare_move(planner, step, reach)?;
 
         planner.change(step, |planner, value| {
             put_spatial_axes_in_order(value, &volume);

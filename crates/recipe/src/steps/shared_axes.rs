@@ -124,6 +124,11 @@ impl SharedAxes {
         Ok(axes)
     }
 
+    /// How cutting this box reaches outside the fields, if it does.
+    pub(super) fn reach_of_cut(&self, origin: &[i64], shape: &[usize]) -> Option<Reach> {
+        (!box_fits(origin, shape, &self.shape)).then_some(Reach::Cut)
+    }
+
     /// Narrows a value to a box, which may reach outside it.
     pub(super) fn cut(
         &self,

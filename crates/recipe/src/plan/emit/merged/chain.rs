@@ -84,7 +84,8 @@ impl Chain {
             return false;
         }
         let geometry = &self.source.geometry;
-        let leaves_nothing_out = geometry.shows_whole_base && !geometry.has_fractions();
+        let leaves_nothing_out =
+            geometry.shows_whole_base && !geometry.has_fractions() && !self.source.has_warp_in_base();
         if !(may_reach_past || leaves_nothing_out) || !self.has_fill_of(&self.source) {
             return false;
         }

@@ -24,11 +24,7 @@ use crate::plan::value_error::ValueResult;
 impl Value {
     /// Whether the value's geometry is to be emitted by [`Emitter::emit_merged`].
     pub(super) fn needs_merging(&self) -> bool {
-        let resamples_warp = matches!(&self.base, Base::Resampled(resampling)
-            if resampling.stretches.is_some()
-                && resampling.source.has_merged_warp()
-                && resampling.source.pending.changes_no_number());
-        self.has_merged_warp() || (resamples_warp && !self.geometry.has_fractions())
+        self.has_merged_warp() || (self.resamples_warp() && !self.geometry.has_fractions())
     }
 }
 
