@@ -209,6 +209,7 @@ def test_is_valid_marks_what_a_warp_has_blended_with_invalid_voxels(tmp_path, wa
 CUT = step("crop", shape=16)
 TURN = step("affine", rotate=40, scale=0.7)
 DOUBLE = step("scale", field="image", factor=2)
+RENUMBER = step("remap", field="mask") + "map = { 1 = 2 }\n"
 
 
 @pytest.mark.parametrize(
@@ -217,7 +218,8 @@ DOUBLE = step("scale", field="image", factor=2)
         ([CUT, DOUBLE, TURN], True),
         ([CUT, step("noise", field="image", std=0), step("pad", margin=3)], True),
         ([CUT, step("blur", field="image", sigma=1), step("crop", shape=14), TURN], True),
-        ([CUT, step("remap", field="mask") + "map = { 1 = 2 }\n", TURN], True),
+        ([CUT, RENUMBER, TURN], True),
+        ([step("affine", scale=2), RENUMBER, step("resample", spacing=0.8), TURN], True),
         ([step("crop", shape=20, origin=[-2, -2], pad=True, value=-1), TURN], True),
         ([step("affine", scale=2), step("gamma", field="image", gamma=2), step("resample", spacing=0.8), TURN], True),
         ([step("elastic", displacement=12), step("blur", field="image", sigma=0.2), TURN], False),

@@ -73,8 +73,8 @@ impl Chain {
                     self.map.stretch(stretch);
                 }
                 self.steps.push(resampling.step);
+                may_reach_past = self.source.resamples_warp();
                 self.source = resampling.source.clone();
-                may_reach_past = self.source.has_merged_warp();
             }
             Base::Unread(_) | Base::Node(_) => return false,
         }
