@@ -44,6 +44,8 @@ class Result:
     cold_seconds: float | None
     peak_bytes: int
     excerpts: list[Excerpt]
+    # The seconds of each timed pass, of which `seconds` is the median.
+    passes: tuple[float, ...]
 
 
 _job: Job
@@ -89,12 +91,12 @@ def new_process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, get_context("spawn"))
 
 
-def race(sides: list[Side]) -> list[Result]:
+def race(sides: list[Side], runs: int = RUNS) -> list[Result]:
     with ExitStack() as stack:
         pools = [side.process or stack.enter_context(new_process()) for side in sides]
         for ready in [pool.submit(_prepare, side.prepare, side.cores) for side, pool in zip(sides, pools, strict=True)]:
             ready.result()
-        _, *rounds = ([pool.submit(_time).result() for pool in pools] for _ in range(1 + RUNS))
+        _, *rounds = ([pool.submit(_time).result() for pool in pools] for _ in range(1 + runs))
         results = []
         for side, pool, times in zip(sides, pools, zip(*rounds, strict=True), strict=True):
             peak_bytes, cold_seconds = pool.submit(_peak_bytes).result(), None
@@ -102,7 +104,7 @@ def race(sides: list[Side]) -> list[Result]:
                 _evict(side.files)
                 cold_seconds = pool.submit(_time).result()
             excerpts = pool.submit(_excerpts).result()
-            results.append(Result(side.name, statistics.median(times), cold_seconds, peak_bytes, excerpts))
+            results.append(Result(side.name, statistics.median(times), cold_seconds, peak_bytes, excerpts, times))
         return results
 
 

@@ -11,13 +11,10 @@ import patchlens
 import peers
 from contest import Job, Result, Side, assert_agree, race
 from loading import examples, store
-from tables import goal, megabytes, milliseconds, table
+from tables import megabytes, milliseconds, table
 
 SIDE = 96
 LATER_DRAWS = 40
-
-# A foreground patch of the normalised volume may take this many times as long as the plain one.
-TARGET = 1.5
 
 PLAIN = "Uniform, given mean and std"
 STORED = "Foreground, normalised"
@@ -60,8 +57,7 @@ def _rows(root: Path, name: str) -> list[list[str]]:
     for job, own_first, own_later in zip(jobs, first, later, strict=True):
         ratio = own_later.seconds / later[0].seconds
         ratios = f"{own_first.seconds / first[0].seconds:.2f}×, **{ratio:.2f}×**" if job != PLAIN else ""
-        target = goal(f"{TARGET}× at most", ratio <= TARGET) if job == STORED else ""
-        rows.append([volume, job, *_cells(own_first, own_later), ratios, target])
+        rows.append([volume, job, *_cells(own_first, own_later), ratios])
 
     origins = [made["origin"].tolist() for made in examples(path, _recipe(STORED, LATER_DRAWS))()]
     boxes = [tuple(slice(start, start + SIDE) for start in origin) for origin in origins]
@@ -69,9 +65,9 @@ def _rows(root: Path, name: str) -> list[list[str]]:
     (peer_later,) = race([Side("MONAI", partial(peers.monai_cached_patches, data.source(root, name), boxes))])
     assert_agree(first[1], peer_first, 1e-3)
     assert_agree(later[1], peer_later, 1e-3)
-    return [*rows, [volume, f"{STORED}, MONAI in RAM", *_cells(peer_first, peer_later), "", ""]]
+    return [*rows, [volume, f"{STORED}, MONAI in RAM", *_cells(peer_first, peer_later), ""]]
 
 
 def facts(root: Path) -> str:
-    titles = ["Volume", "Patch", "First draw", "Later draws", "Memory", "Over uniform: first, later", "Target"]
+    titles = ["Volume", "Patch", "First draw", "Later draws", "Memory", "Over uniform: first, later"]
     return table(titles, [row for name in data.SCANS for row in _rows(root, name)])

@@ -14,11 +14,11 @@ import peers
 from contest import Job, Result, Side, assert_agree, new_process, race
 from tables import figure, megabytes, milliseconds, table, versus
 
-# For each shape: patches from each volume, and the target.
-PATCHES = {(364, 364, 160): (1, 2), (128, 128, 128): (6, 2), (64, 64, 64): (30, 1)}
+# How many patches of each shape are cut from each volume.
+PATCHES = {(364, 364, 160): 1, (128, 128, 128): 6, (64, 64, 64): 30}
 BAGS_A_BATCH = 4
 
-TITLES = ["Job", "patchlens", "Fastest peer", "Ratio", "Target", "Cold: ours, theirs", "Memory: ours, theirs"]
+TITLES = ["Job", "patchlens", "Fastest peer", "Ratio", "Cold: ours, theirs", "Memory: ours, theirs"]
 
 
 @functools.cache
@@ -45,14 +45,14 @@ def _ours(path: Path, recipe: str, params: dict[str, Any] | None = None) -> Side
     return Side("patchlens", partial(examples, path, recipe, params), path)
 
 
-def _row(job: str, count: int, target: float, ours: Result, *others: Result) -> list[str]:
+def _row(job: str, count: int, ours: Result, *others: Result) -> list[str]:
     best = min(others, key=lambda other: other.seconds)
     colds = [ours.cold_seconds or 0, min(other.cold_seconds for other in others if other.cold_seconds)]
     return [
         job,
         milliseconds(ours.seconds / count),
         f"{milliseconds(best.seconds / count)}, {best.name}",
-        *versus(best.seconds / ours.seconds, target),
+        versus(best.seconds / ours.seconds),
         ", ".join(milliseconds(seconds / count) for seconds in colds),
         ", ".join(megabytes(side.peak_bytes) for side in (ours, best)),
     ]
@@ -70,7 +70,7 @@ def patches(root: Path) -> str:
     forms = {".im": peers.cubes(data.VOLUME, "float32"), ".seg": peers.cubes((*data.VOLUME, 6), "uint8")}
     peers.tensorstore_copies([(file, cubes / file.name, forms[file.suffix]) for file in source.glob("train/*")], 2)()
     rows, everyone, monai, torchio = [], [], new_process(), new_process()
-    for shape, (count, target) in PATCHES.items():
+    for shape, count in PATCHES.items():
         name, params = "×".join(map(str, shape)), patch_params(shape, count)
         boxes = _patches(path, params)
         sides = [
@@ -84,19 +84,19 @@ def patches(root: Path) -> str:
         ours, *others, memcpy = race(sides)
         for other in others:
             assert_agree(ours, other, 1e-3, offset_in="image" if "RAM" in other.name else "")
-        rows.append(_row(f"{name} patch", len(boxes), target, ours, *others))
+        rows.append(_row(f"{name} patch", len(boxes), ours, *others))
         times = (milliseconds(side.seconds / len(boxes)) for side in (*others, memcpy))
         everyone.append([name, *times, f"{figure(ours.seconds / memcpy.seconds)}×"])
     monai.shutdown()
     torchio.shutdown()
     source, path = data.source(root, "gzipped"), store(root, "gzipped")
-    for shape, (count, _) in PATCHES.items():
+    for shape, count in PATCHES.items():
         params = patch_params(shape, -(-count // 3))
         boxes = _patches(path, params)
         peer = Side("h5py + NumPy", partial(peers.h5py_patches, source, boxes), source)
         ours, theirs = race([_ours(path, "volume-patches", params), peer])
         assert_agree(ours, theirs, 1e-3)
-        rows.append(_row(f"{'×'.join(map(str, shape))}, source gzipped", len(boxes), 15, ours, theirs))
+        rows.append(_row(f"{'×'.join(map(str, shape))}, source gzipped", len(boxes), ours, theirs))
     titles = ["Patch", *(side.name for side in sides[1:]), "patchlens over memcpy"]
     return f"{table(TITLES, rows)}\n{table(titles, everyone)}"
 
@@ -107,20 +107,20 @@ def _other_rows(root: Path) -> Iterator[list[str]]:
     peer = Side("Pillow + torchvision", partial(peers.pillow_tiles, source, boxes), source)
     ours, theirs = race([_ours(path, "image-tiles"), peer])
     assert_agree(ours, theirs, 1e-5)
-    yield _row("Image to 448-pixel tiles", len(boxes), 3, ours, theirs)
+    yield _row("Image to 448-pixel tiles", len(boxes), ours, theirs)
 
     source, path = data.source(root, "scenes"), store(root, "scenes")
     ours, theirs = race(
         [_ours(path, "stereo-scenes"), Side("h5py + Pillow", partial(peers.h5py_scenes, source), source)]
     )
     assert_agree(ours, theirs, 0)
-    yield _row("Stereo scene, 2448×2048", len(ours.excerpts), 3, ours, theirs)
+    yield _row("Stereo scene, 2448×2048", len(ours.excerpts), ours, theirs)
 
     source, path = data.source(root, "bags"), store(root, "bags")
     loader = Side("patchlens", partial(_batches, path, "feature-bags", None, BAGS_A_BATCH, 1), path)
     ours, theirs = race([loader, Side("h5py + NumPy", partial(peers.h5py_bags, source, BAGS_A_BATCH), source)])
     assert_agree(ours, theirs)
-    yield _row("A slide's feature bags", BAGS_A_BATCH * len(ours.excerpts), 3, ours, theirs)
+    yield _row("A slide's feature bags", BAGS_A_BATCH * len(ours.excerpts), ours, theirs)
 
 
 def images(root: Path) -> str:
@@ -137,8 +137,8 @@ def threads(root: Path) -> str:
         one, two = race([Side("Loader", partial(loader, count), cores=count) for count in (1, 2)])
         assert_agree(one, two)
         times = (milliseconds(side.seconds / len(side.excerpts)) for side in (one, two))
-        rows.append([job, *times, *versus(one.seconds / two.seconds, 1.7)])
-    return table(["A batch of two", "One thread", "Two threads", "Ratio", "Target"], rows)
+        rows.append([job, *times, versus(one.seconds / two.seconds)])
+    return table(["A batch of two", "One thread", "Two threads", "Ratio"], rows)
 
 
 def _first_example(path: Path) -> Job:

@@ -28,7 +28,7 @@ def _pack(source: Path, output: Path, layout: str | None) -> Job:
     return job
 
 
-def _row(root: Path, name: str, target: float) -> list[str]:
+def _row(root: Path, name: str) -> list[str]:
     import tensorstore
 
     source, tree, theirs = data.source(root, name), root / "tree.zarr", root / "tensorstore.zarr"
@@ -51,9 +51,9 @@ def _row(root: Path, name: str, target: float) -> list[str]:
     own, other, whole = (milliseconds(2 * side.seconds / len(files)) for side in (ours, peer, samples))
     memory = f"{megabytes(ours.excerpts[0]['peak_bytes'][1][0])}, {megabytes(peer.peak_bytes)}"
     job = "Gzipped" if name == "gzipped" else "Contiguous"
-    return [job, own, other, *versus(peer.seconds / ours.seconds, target), memory, whole]
+    return [job, own, other, versus(peer.seconds / ours.seconds), memory, whole]
 
 
 def packing(root: Path) -> str:
-    titles = ["A volume and its mask", "patchlens", "h5py + tensorstore", "Ratio", "Target", "Memory: ours, theirs"]
-    return table([*titles, "With levels and statistics"], [_row(root, "volumes", 1.5), _row(root, "gzipped", 3)])
+    titles = ["A volume and its mask", "patchlens", "h5py + tensorstore", "Ratio", "Memory: ours, theirs"]
+    return table([*titles, "With levels and statistics"], [_row(root, "volumes"), _row(root, "gzipped")])

@@ -13,12 +13,8 @@ def megabytes(size_bytes: float) -> str:
     return f"{figure(size_bytes / 1e6)} MB"
 
 
-def goal(target: str, is_met: bool) -> str:
-    return target if is_met else f"{target}, missed"
-
-
-def versus(ratio: float, target: float) -> list[str]:
-    return [f"**{figure(ratio)}×**", goal(f"{target:g}×", ratio >= target)]
+def versus(ratio: float) -> str:
+    return f"**{figure(ratio)}×**"
 
 
 def table(titles: list[str], rows: list[list[str]]) -> str:

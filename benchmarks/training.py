@@ -1,8 +1,11 @@
 """Whole training pipelines from a packed store through Python, beside the peers."""
 
 import itertools
+import math
+import statistics
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,12 +15,23 @@ import patchlens
 import training_peers
 from contest import Job, Result, Side, race
 from loading import store
-from tables import figure, megabytes, milliseconds, table
+from tables import figure, megabytes, milliseconds, table, versus
 
-# Examples in a pass. Volumes differ a hundredfold in their cost, by which augmentations they draw.
-PATCHES = 100
-SPLEEN_PATCHES = 200
-PHOTOS = 640
+
+@dataclass(frozen=True)
+class Turns:
+    """How many turns each side takes, and how many examples it makes in one."""
+
+    count: int
+    own_examples: int
+    peer_examples: int
+
+
+# Patches differ a hundredfold in their cost, by which augmentations they draw, so a mean needs hundreds of them.
+# nnU-Net takes about a second for a patch of 40 classes, and so makes fewer of those.
+PATCHES_BY_CLASSES = {2: Turns(80, 15, 5), 40: Turns(50, 12, 3)}
+SPLEEN_PATCHES = Turns(25, 16, 8)
+PHOTOS = Turns(20, 128, 128)
 
 TITLES = ["Job", "patchlens", "Fastest peer", "Ratio", "Memory: ours, theirs"]
 
@@ -71,32 +85,45 @@ def _draws(path: Path, recipe: str, params: dict[str, Any], count: int) -> Job:
 
 def _assert_same_shapes(ours: Result, theirs: Result) -> None:
     """The two sides draw apart, so their values cannot be compared."""
-    for own, other in zip(ours.excerpts, theirs.excerpts, strict=True):
+    for own, other in itertools.product(ours.excerpts, theirs.excerpts):
         shapes = [{name: shape for name, (shape, _) in excerpt.items()} for excerpt in (own, other)]
         assert shapes[0] == shapes[1], f"{theirs.name} makes {shapes[1]}, and we make {shapes[0]}"
 
 
-def _row(job: str, count: int, own: Callable[[int], Job], peers: dict[str, Callable[[int], Job]]) -> list[str]:
-    ours, *others = race([Side(name, partial(make, count)) for name, make in {"patchlens": own, **peers}.items()])
+def _mean_seconds(side: Result) -> float:
+    """The mean for one example. A median would leave out the rare draws that take most of an epoch's time."""
+    return statistics.mean(side.passes) / len(side.excerpts)
+
+
+def _relative_error(side: Result) -> float:
+    """The standard error of the mean, as a share of it."""
+    return statistics.stdev(side.passes) / math.sqrt(len(side.passes)) / statistics.mean(side.passes)
+
+
+def _row(job: str, turns: Turns, own: Callable[[int], Job], peers: dict[str, Callable[[int], Job]]) -> list[str]:
+    sides = [Side(name, partial(make, turns.peer_examples)) for name, make in peers.items()]
+    ours, *others = race([Side("patchlens", partial(own, turns.own_examples)), *sides], turns.count)
     for other in others:
         _assert_same_shapes(ours, other)
-    best = min(others, key=lambda other: other.seconds)
+    best = min(others, key=_mean_seconds)
+    ratio = _mean_seconds(best) / _mean_seconds(ours)
+    error = ratio * math.hypot(_relative_error(ours), _relative_error(best))
     return [
         job,
-        milliseconds(ours.seconds / count),
-        f"{milliseconds(best.seconds / count)}, {best.name}",
-        f"**{figure(best.seconds / ours.seconds)}×**",
+        milliseconds(_mean_seconds(ours)),
+        f"{milliseconds(_mean_seconds(best))}, {best.name}",
+        f"{versus(ratio)} ± {figure(error)}",
         ", ".join(megabytes(side.peak_bytes) for side in (ours, best)),
     ]
 
 
 def training(root: Path) -> str:
     rows = []
-    for classes in (2, 40):
+    for classes, turns in PATCHES_BY_CLASSES.items():
         name = f"ct-{classes}-classes"
         own = partial(_draws, store(root, name), "volume-segmentation", {"shape": 128})
         peers: dict[str, Callable[[int], Job]] = {"nnU-Net": partial(training_peers.nnunet, data.source(root, name))}
-        rows.append(_row(f"128×128×128, `volume-segmentation`, {classes} classes", PATCHES, own, peers))
+        rows.append(_row(f"128×128×128, `volume-segmentation`, {classes} classes", turns, own, peers))
 
     own = partial(_draws, store(root, "ct-abdomen"), SPLEEN, {})
     peers = {"MONAI in RAM": partial(training_peers.monai_spleen, data.source(root, "ct-abdomen"))}

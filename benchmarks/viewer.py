@@ -25,7 +25,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from playwright.sync_api import sync_playwright
 from servers import serve
-from tables import figure, goal, megabytes, milliseconds, table, versus
+from tables import figure, megabytes, milliseconds, table, versus
 
 SIZE = {"width": 1440, "height": 900}
 IS_CALM = (
@@ -190,13 +190,11 @@ def viewer(root: Path) -> str:
     peer, own = f"{milliseconds(theirs)}, Neuroglancer", f"{milliseconds(native_seconds)}, one native thread"
     rival = f"{milliseconds(their_coarse)}, Neuroglancer"
     rows = [
-        ["Three planes with labels, at full resolution", milliseconds(whole), peer, *versus(theirs / whole, 1.5)],
-        ["A coarse picture, against that time", milliseconds(coarse), peer, *versus(theirs / coarse, 3)],
-        ["A coarse picture, against its own", milliseconds(coarse), rival, f"{figure(their_coarse / coarse)}×", ""],
+        ["Three planes with labels, at full resolution", milliseconds(whole), peer, versus(theirs / whole)],
+        ["A coarse picture, against that time", milliseconds(coarse), peer, versus(theirs / coarse)],
+        ["A coarse picture, against its own", milliseconds(coarse), rival, f"{figure(their_coarse / coarse)}×"],
         ["A 128×128×128 patch in wasm", milliseconds(wasm), own, f"{figure(slowdown)}× as long"],
         ["The longest task between cached slices", milliseconds(longest) if longest else "under 50 ms", "", ""],
-        ["All of the code, gzipped", megabytes(code_bytes), "", "", goal("3.5 MB", code_bytes <= 3.5e6)],
+        ["All of the code, gzipped", megabytes(code_bytes), "", ""],
     ]
-    rows[3].append(goal("2.5× at most", slowdown <= 2.5))
-    rows[4].append(goal("50 ms", longest <= 0.05))
-    return table(["Job", "patchlens", "Peer", "Ratio", "Target"], rows)
+    return table(["Job", "patchlens", "Peer", "Ratio"], rows)
