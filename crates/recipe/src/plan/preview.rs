@@ -46,7 +46,7 @@ pub struct Preview {
     pub values: ValueId,
     /// The picture's width and height in pixels.
     pub size: [usize; 2],
-    /// The true width over the true height, which allows for the voxel spacing.
+    /// The slice's width over its height before it was subsampled. Its elements count as squares, as they do to a model.
     pub aspect: f64,
     /// From a pixel's column and row to the world, if the picture is a plane in space.
     pub world: Option<WorldMap>,
@@ -68,6 +68,12 @@ impl Plane {
 
     fn lies_in(self, value: &Value) -> bool {
         value.geometry.axis(self.columns).is_some() && value.geometry.axis(self.rows).is_some()
+    }
+
+    /// A value's number of columns over its number of rows.
+    fn aspect_in(self, value: &Value) -> f64 {
+        let len = |letter: char| value.geometry.axis(letter).map_or(1, |axis| value.geometry.len_of(axis)) as f64;
+        len(self.columns) / len(self.rows)
     }
 }
 
@@ -142,7 +148,7 @@ pub(super) fn plan(
     emitter.change_role(&mut picture, Role::Array)?;
     let rows = picture.geometry.axes[0].clone();
     let columns = picture.geometry.axes[1].clone();
-    let true_aspect = columns.len as f64 * columns.spacing / (rows.len as f64 * rows.spacing);
+    let aspect = plane.aspect_in(&image);
     let world = spatial_plane.and_then(|_| picture.geometry.world_along(&[1, 0]).ok());
 
     let is_too_large =
@@ -176,7 +182,7 @@ pub(super) fn plan(
         overlay_is_binary,
         values: emitter.emit(&mut histogram_values)?,
         size: [columns.len, rows.len],
-        aspect: if spatial_plane.is_some() { true_aspect } else { 1.0 },
+        aspect: if spatial_plane.is_some() { aspect } else { 1.0 },
         world,
         output: None,
     }))
