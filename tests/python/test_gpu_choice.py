@@ -115,6 +115,28 @@ def test_webgl2_draws_when_a_render_pipeline_fails(page, url, condition):
     assert_works(page, "WebGL2 + CPU, as WebGPU failed")
 
 
+@pytest.mark.parametrize(
+    ("method", "condition"),
+    [
+        ("createRenderPipeline", "true"),
+        ("createRenderPipeline", "descriptor.fragment.module.label == 'volume.wgsl'"),
+        ("createComputePipeline", "true"),
+    ],
+    ids=["all", "3-D", "compute"],
+)
+def test_webgl2_draws_when_making_a_pipeline_throws(page, url, method, condition):
+    page.add_init_script(AS_HARDWARE)
+    page.add_init_script(f"""{{
+        const create = GPUDevice.prototype.{method};
+        GPUDevice.prototype.{method} = function (descriptor) {{
+            if ({condition}) throw new TypeError('refused');
+            return create.call(this, descriptor);
+        }};
+    }}""")
+    page.goto(url)
+    assert_works(page, "WebGL2 + CPU, as WebGPU failed")
+
+
 def test_a_failure_is_shown_where_webgpu_is_demanded(page, url):
     page.add_init_script(breaking("createRenderPipeline", "vertex"))
     page.goto(demanding_webgpu(url))
