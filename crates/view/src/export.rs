@@ -27,6 +27,11 @@ pub fn checksum(text: &str) -> u32 {
     crc32fast::hash(text.as_bytes())
 }
 
+/// `text` with the line ends of the `file_text` that it is to replace, as editing a recipe turns them all into LF.
+pub fn with_line_ends_of(file_text: &str, text: &str) -> String {
+    if file_text.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text.to_owned() }
+}
+
 /// Which of a batch's rows is "this example": the one that was clicked or else the first, among those of the chosen
 /// sample. If the batch has none of that sample, it is the batch's first.
 pub fn selected_row(rows: &[BatchRow], clicked: Option<usize>, chosen_sample: Option<usize>) -> usize {

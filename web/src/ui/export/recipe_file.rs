@@ -9,7 +9,7 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use patchlens_protocol::RecipeForm;
 use patchlens_protocol::request::OutlineExample;
-use patchlens_view::export::checksum;
+use patchlens_view::export::{checksum, with_line_ends_of};
 use patchlens_view::link::View;
 use patchlens_view::recipe_bases::{FileTexts, RecipeBases};
 
@@ -134,9 +134,11 @@ impl RecipeFile {
             let verb = if base.is_some() { "has" } else { "may have" };
             return Err(format!("The file was not saved: it {verb} changed since this recipe was made from it"));
         }
-        replace_recipe_file(&overwritten.unwrap_or(known_text), &form.text).await?;
-        self.bases.write_value().record_save(base, checksum(&form.text));
-        self.remember(form.text.clone());
+        let old_text = overwritten.unwrap_or(known_text);
+        let new_text = with_line_ends_of(&old_text, &form.text);
+        replace_recipe_file(&old_text, &new_text).await?;
+        self.bases.write_value().record_save(base, checksum(&new_text));
+        self.remember(new_text);
         if view.read_untracked().recipe != chosen {
             return Ok("The recipe is saved without your latest changes.".into());
         }
