@@ -279,3 +279,30 @@ def test_a_mask_that_the_recipe_does_not_name_gets_a_warning(page, data, tmp_pat
         button(page, "Add it to the outputs").click()
         expect(warning).to_have_count(0)
         same(exported_example(page)["mask"][0], (IMAGE[2:10, 4:12] % 3).astype("u1"))
+
+
+def test_save_keeps_a_files_crlf(page, data, tmp_path):
+    path = write(tmp_path / "mine.toml", TEXT.replace("\n", "\r\n"))
+    with viewer(data, "--recipe", path) as url:
+        show(page, url)
+        for side in "64":
+            enter(page, "1.shape", side)
+            save(page)
+            assert_saved(page)
+            assert path.read_bytes() == TEXT.replace("\n", "\r\n").replace("8", side).encode()
+            page.keyboard.press("Escape")
+
+
+def test_a_step_joins_and_leaves_a_group_by_its_menu(page, data, tmp_path):
+    with viewer(data, "--recipe", write(tmp_path / "mine.toml", 'outputs = ["image"]\n')) as url:
+        show(page, url)
+        for count, op in enumerate(["group", "group", "flip"], 1):
+            add_step(page, op)
+            expect(ops(page)).to_have_count(count)
+        enter(page, "3.probability", "1")
+        field(page, "3.group").select_option("group2")
+        page.get_by_label("Run step 2").uncheck()
+        same(exported_example(page)["image"][0], IMAGE)
+        field(page, "3.group").select_option("")
+        page.wait_for_url(lambda link: "set.3.group" not in link and "when" in link.partition("#")[2])
+        same(exported_example(page)["image"][0], IMAGE[:, ::-1])

@@ -26,7 +26,7 @@ pub struct RecipeForm {
     pub unwritten: Settings,
     /// The steps of the text, wrong ones too.
     pub steps: Vec<StepForm>,
-    /// The parameters that no step's form has.
+    /// The parameters that several steps' forms have, or none.
     pub params: Vec<ControlForm>,
     /// The items of `outputs` with commas between them. It is `None` if the text cannot be read as a form at all.
     pub outputs: Option<String>,

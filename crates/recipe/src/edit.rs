@@ -16,6 +16,9 @@ const STARTING_LENGTH: i64 = 16;
 /// The number that a new step starts with where it needs a count.
 const STARTING_COUNT: i64 = 2;
 
+/// What the first group that is added to a recipe is called.
+const STARTING_GROUP_NAME: &str = "group";
+
 /// An integer parameter whose maximum is at least this is treated as a length, and any other as a count.
 const LEAST_LENGTH_LIMIT: i64 = 1 << 20;
 
@@ -111,7 +114,11 @@ impl Editor {
         let mut table = Table::from_iter([("op", declaration.op)]);
         for parameter in declaration.parameters {
             if parameter.is_required || declaration.one_of.first() == Some(&parameter.name) {
-                set_value(&mut table, parameter.name, starting_value(parameter, field, column));
+                let value = match parameter.kind {
+                    ParameterKind::Group => self.unused_group_name().into(),
+                    _ => starting_value(parameter, field, column),
+                };
+                set_value(&mut table, parameter.name, value);
             }
         }
 
@@ -130,6 +137,19 @@ impl Editor {
         tables.insert(index, table);
         replace_tables(list, tables);
         steps_before_list + index + 1
+    }
+
+    /// A name for a new group: `group`, or else the first of `group2`, `group3` and so on that no step has opened.
+    fn unused_group_name(&self) -> String {
+        let draft = Draft::read(&Document::new(&self.name, &self.toml.to_string()));
+        let steps = draft.map(|draft| draft.steps).unwrap_or_default();
+        let mut name = STARTING_GROUP_NAME.to_owned();
+        let mut number = 1;
+        while steps.iter().any(|step| step.opened_group() == Some(name.as_str())) {
+            number += 1;
+            name = format!("{STARTING_GROUP_NAME}{number}");
+        }
+        name
     }
 
     /// The control of a step's argument, if a parameter supplies that. Its key is the parameter's name.
@@ -243,7 +263,7 @@ fn starting_value(parameter: &Parameter, field: &str, column: &str) -> Value {
         ParameterKind::Field => field.into(),
         ParameterKind::Fields | ParameterKind::Texts => Value::from_iter([field]),
         ParameterKind::Name => format!("{field}_{}", parameter.name).into(),
-        ParameterKind::Group => "group".into(),
+        ParameterKind::Group => STARTING_GROUP_NAME.into(),
         ParameterKind::Column => column.into(),
         ParameterKind::Bool => true.into(),
         ParameterKind::Choice(choices) => choices[0].into(),

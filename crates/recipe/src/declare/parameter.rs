@@ -42,6 +42,11 @@ impl Parameter {
         self.role == ParameterRole::Switch
     }
 
+    /// Whether this is `group`, which names the group that its step is in.
+    pub fn is_group_membership(&self) -> bool {
+        self.role == ParameterRole::Membership
+    }
+
     /// Whether the value is the id of a class or a token, and no amount.
     pub fn is_id(&self) -> bool {
         self.role == ParameterRole::Id

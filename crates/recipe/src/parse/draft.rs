@@ -7,10 +7,10 @@ use toml::Value;
 use super::binder::{Binder, declaration_of, written_key};
 use super::params::{Params, Repeat, as_text};
 use super::{MAX_STEPS, OUTPUTS_KEY, RULES_KEY, STEPS_KEY};
-use crate::declare::ParameterRole;
+use crate::declare::{IMAGE_FIELDS, ParameterRole};
 use crate::recipe::FieldAlias;
 use crate::steps::{COLLATION_RULES, STEPS};
-use crate::{Control, Declaration, Param, Parameter};
+use crate::{Control, Declaration, Param, Parameter, ParameterKind};
 
 /// A recipe as it is written, which may not be valid. [`Recipe::parse`](crate::Recipe::parse) tells its mistakes.
 pub struct Draft {
@@ -108,6 +108,18 @@ impl DraftStep {
         self.controls.iter().any(|Control { parameter, is_given, .. }| {
             parameter.role == ParameterRole::WorksOn && !parameter.is_required && !is_given
         })
+    }
+
+    /// Whether the step leaves out `fields`, and is one of those that then work only on the images.
+    pub fn works_on_all_images(&self) -> bool {
+        self.controls.iter().any(|control| control.parameter.doc == IMAGE_FIELDS.doc && !control.is_given)
+    }
+
+    /// The name of the group that the step opens, if it does.
+    pub fn opened_group(&self) -> Option<&str> {
+        let names_a_group = |control: &&Control| control.parameter.kind == ParameterKind::Group;
+        let name = self.controls.iter().filter(names_a_group).find(|control| !control.parameter.is_group_membership());
+        name.map(|control| control.value.as_str())
     }
 
     pub(super) fn inputs(&self) -> impl Iterator<Item = &String> {

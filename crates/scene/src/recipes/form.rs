@@ -28,7 +28,9 @@ pub(crate) fn form(samples: &Samples, choice: &RecipeChoice) -> Result<RecipeFor
     if let Some(draft) = Draft::read(&shown) {
         let unused = draft.unused_results();
         form.steps = draft.steps.iter().map(|step| step_form(step, &unused)).collect();
-        form.params = forms_of_other_params(&draft, &form.steps);
+        form.params = draft.params.iter().filter_map(|param| param_form(param, &form.steps)).collect();
+        give_steps_their_own_switches(&mut form);
+        offer_groups(&draft, &mut form.steps);
         let unused_labels = draft.unused_labels(samples.dataset().schema()).into_iter();
         // A layout may provide for labels that these samples do not have.
         form.unused_labels =
@@ -57,12 +59,22 @@ fn step_form(step: &DraftStep, unused: &[UnusedResult]) -> StepForm {
         number: step.number,
         op: step.op.clone(),
         doc: step.declaration.map(|declaration| declaration.doc.replace('`', "")).unwrap_or_default(),
-        fields: if step.works_on_all_fields() { "every spatial field".into() } else { step.fields.join(", ") },
+        fields: fields_text(step),
         result: step.results.join(", "),
         unused_results: own_unused.map(|result| result.name.clone()).collect(),
         runs: step.runs(),
         is_rule: step.is_rule,
         controls: step.controls.iter().map(|control| control_form(control, step.number)).collect(),
+    }
+}
+
+fn fields_text(step: &DraftStep) -> String {
+    if step.works_on_all_images() {
+        "every image".into()
+    } else if step.works_on_all_fields() {
+        "every spatial field".into()
+    } else {
+        step.fields.join(", ")
     }
 }
 
@@ -93,29 +105,58 @@ fn control_form(control: &Control, step: usize) -> ControlForm {
     }
 }
 
-/// Controls for the recipe's parameters that no step's form has.
-fn forms_of_other_params(draft: &Draft, steps: &[StepForm]) -> Vec<ControlForm> {
-    let is_in_a_step =
-        |param: &Param| steps.iter().flat_map(|step| &step.controls).any(|control| control.key == param.name);
-    draft.params.iter().filter(|param| !is_in_a_step(param)).map(param_form).collect()
+/// Where a parameter such as `train` switches several steps, a step's own switch is to turn off that step alone.
+fn give_steps_their_own_switches(form: &mut RecipeForm) {
+    for step in &mut form.steps {
+        for control in &mut step.controls {
+            if control.is_step_switch && form.params.iter().any(|param| param.key == control.key) {
+                control.key = format!("{}.{}", step.number, control.name);
+            }
+        }
+    }
 }
 
-fn param_form(param: &Param) -> ControlForm {
-    let widget = if param.value.parse::<bool>().is_ok() {
+/// Makes the control by which a step joins a group a menu of the groups before it. The empty choice leaves the group.
+fn offer_groups(draft: &Draft, forms: &mut [StepForm]) {
+    let mut choices = vec![String::new()];
+    for (step, form) in draft.steps.iter().zip(forms) {
+        for (control, control_form) in step.controls.iter().zip(&mut form.controls) {
+            if control.parameter.is_group_membership() {
+                control_form.widget = Widget::Choice(choices.clone());
+            }
+        }
+        choices.extend(step.opened_group().map(str::to_owned));
+    }
+}
+
+/// The control for one of the recipe's parameters. There is none if just one step has it, in its own form.
+fn param_form(param: &Param, steps: &[StepForm]) -> Option<ControlForm> {
+    let controls = steps.iter().flat_map(|step| &step.controls);
+    let uses: Vec<&ControlForm> = controls.filter(|control| control.key == param.name).collect();
+    let (widget, value) = match uses[..] {
+        [_] => return None,
+        [first, ..] if param.choices.is_empty() => (first.widget.clone(), first.value.clone()),
+        _ => (plain_widget(param), param.value.clone()),
+    };
+    Some(ControlForm {
+        name: param.name.clone(),
+        doc: String::new(),
+        key: param.name.clone(),
+        value,
+        is_always_shown: true,
+        is_step_switch: false,
+        widget,
+        when_emptied: None,
+    })
+}
+
+/// The widget that suits a parameter by its own value and choices.
+fn plain_widget(param: &Param) -> Widget {
+    if param.value.parse::<bool>().is_ok() {
         Widget::Switch
     } else if param.choices.is_empty() {
         Widget::Text
     } else {
         Widget::Choice(param.choices.clone())
-    };
-    ControlForm {
-        name: param.name.clone(),
-        doc: String::new(),
-        key: param.name.clone(),
-        value: param.value.clone(),
-        is_always_shown: true,
-        is_step_switch: false,
-        widget,
-        when_emptied: None,
     }
 }
