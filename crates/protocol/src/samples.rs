@@ -24,8 +24,19 @@ pub struct Catalogue {
     pub notes: Vec<String>,
     /// The names of the built-in recipes.
     pub recipes: Vec<String>,
+    /// `None` if the page starts with the recipe that a view without a recipe's name stands for.
+    pub starting_recipes: Option<StartingRecipes>,
     /// Every kind of step that a recipe can have.
     pub ops: Vec<Op>,
+}
+
+/// The names of the two built-in recipes that a view may start with, if it names none.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct StartingRecipes {
+    /// The recipe for training on this dataset.
+    pub suited: String,
+    /// The recipe that a link refers to if it has settings, a step or a draw, and no recipe's name.
+    pub unnamed: String,
 }
 
 /// The samples that a filter keeps.

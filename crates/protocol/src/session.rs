@@ -20,7 +20,7 @@ pub struct Session {
     pub is_file: bool,
     /// The layout that was given. Without one, the source's own is used, or the built-in that fits.
     pub layout: Option<TomlFile>,
-    /// The recipe that was given. Without one, the layout's is used, or else `volume-patches` fitted to the data.
+    /// The recipe that was given. Without one, a built-in recipe that suits the data is used.
     pub recipe: Option<TomlFile>,
     /// Whether the recipe is a file that the page can save to. A `GET` of `api/recipe` returns its text. A `PUT` of a
     /// JSON array of the old text and the new text replaces it.

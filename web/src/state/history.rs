@@ -62,6 +62,12 @@ impl App {
         absolute_url(&self.view.read_untracked().to_query())
     }
 
+    /// The view that the URL stands for. Its recipe is named as the page would name it, which is no step for Back to undo.
+    fn linked_view(self) -> View {
+        let view = view_in_url();
+        untrack(|| self.with_recipe_named(&view)).unwrap_or(view)
+    }
+
     fn write_url_of(self, view: &View) {
         let Ok(history) = window().history() else { return };
         let link = view.link();
@@ -71,7 +77,7 @@ impl App {
         }
         let Ok(query) = link else { return };
         let url = absolute_url(&query);
-        let outcome = if view_in_url().needs_history_entry(view) {
+        let outcome = if self.linked_view().needs_history_entry(view) {
             history.push_state_with_url(&WRITTEN_BY_PAGE, "", Some(&url))
         } else {
             history.replace_state_with_url(&WRITTEN_BY_PAGE, "", Some(&url))
@@ -96,7 +102,7 @@ impl App {
                     timer.clear();
                 }
                 // An entry that is being left gets its latest changes at once, so that Back finds them.
-                if last.view.needs_history_entry(&view) && !view_in_url().needs_history_entry(&last.view) {
+                if last.view.needs_history_entry(&view) && !self.linked_view().needs_history_entry(&last.view) {
                     self.write_url_of(&last.view);
                 }
             }
@@ -113,7 +119,7 @@ impl App {
     }
 
     fn read_url(self, event: &PopStateEvent) {
-        let mut linked = view_in_url();
+        let mut linked = self.linked_view();
         let present = self.view.get_untracked();
         let is_same_source = linked.source == present.source;
         let is_same_recipe =

@@ -17,6 +17,7 @@ pub(crate) mod recipe;
 pub(crate) mod sampler;
 mod samples;
 pub(crate) mod source;
+mod starting_recipe;
 pub(crate) mod strip;
 pub(crate) mod tabs;
 pub(crate) mod thumbnails;
@@ -49,6 +50,7 @@ impl Stores {
         app.open_linked_source();
         app.sync_with_url();
         app.follow_samples_key();
+        app.keep_recipe_named();
 
         let strip = Strip::new(app);
         let status = DrawStatus::new(app);

@@ -100,6 +100,11 @@ impl RecipeEditor {
         });
     }
 
+    /// Makes `recipe` the first in the undo history.
+    pub(super) fn restart_history(self, recipe: RecipeChoice) {
+        self.history.set(Undo::new(recipe));
+    }
+
     /// Has a worker edit the recipe's text. The result is dropped if the recipe has changed meanwhile.
     pub(crate) fn edit(self, edit: Edit) {
         let Some(choice) = self.choice.get_untracked() else { return };

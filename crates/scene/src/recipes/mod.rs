@@ -5,8 +5,10 @@ mod edits;
 mod form;
 mod starting_recipe;
 mod suggested_settings;
+mod training_start;
 
 pub(crate) use choice::{mistake, parse, with_settings_written};
 pub(crate) use edits::edit;
 pub(crate) use form::form;
 pub(crate) use suggested_settings::suggest_settings;
+pub(crate) use training_start::starting_recipes;

@@ -1,4 +1,5 @@
-//! Chooses the built-in recipe that a dataset starts with, if the user has given none.
+//! Chooses the built-in recipe that is meant where neither the user nor the page has named one. Links hold settings over
+//! this recipe without its name, so the choice must never change.
 
 use patchlens_compute::DType;
 use patchlens_dataset::{Field, Role};

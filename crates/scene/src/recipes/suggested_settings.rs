@@ -4,6 +4,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use patchlens_compute::DType;
 use patchlens_dataset::statistics::Statistics;
 use patchlens_dataset::{Field, Role};
 use patchlens_display::Layer;
@@ -13,12 +14,19 @@ use patchlens_recipe::{Declaration, Recipe};
 
 use super::choice::{document, parse};
 use super::starting_recipe::{PHOTO_RECIPE, VOLUME_RECIPE};
+use super::training_start::{IMAGE_CLASSIFICATION, IMAGE_SEGMENTATION, VOLUME_SEGMENTATION};
 use crate::failure::Result;
 use crate::planes::{PackedSample, layer_statistics};
 use crate::samples::{FieldOfSample, Samples};
 
 /// A suggested patch is half as long as its volume on each axis, within these limits where the volume allows.
 const PATCH_SIDES: RangeInclusive<u64> = 32..=128;
+
+/// A training patch that is cut down to its volume has sides that are multiples of this, as a U-Net needs.
+const PATCH_SIDE_MULTIPLE: u64 = 8;
+
+/// Labels with an id above this are taken to number instances, of which other samples may have many more.
+const MAX_CLASS_ID: f64 = 255.0;
 
 /// The most images that are compared with the first. On a server, each takes a request.
 const MAX_COMPARED_IMAGES: usize = 8;
@@ -40,7 +48,15 @@ pub(crate) async fn suggest_settings(samples: &Samples, recipe_name: Option<Stri
     let Some(FieldOfSample { sample, field: image }) = samples.first_readable(image_name) else { return Ok(choice) };
     let recipe = parse(samples, &choice)?;
     match &*document(samples, &choice)?.name {
-        PHOTO_RECIPE => add_photo_settings(&mut choice.settings, &recipe, &image),
+        PHOTO_RECIPE | IMAGE_CLASSIFICATION => add_photo_settings(&mut choice.settings, &recipe, &image),
+        IMAGE_SEGMENTATION => {
+            add_photo_settings(&mut choice.settings, &recipe, &image);
+            add_mask_dtype_setting(&mut choice.settings, samples).await;
+        }
+        VOLUME_SEGMENTATION => {
+            add_training_patch_setting(&mut choice.settings, &recipe, &image);
+            add_mask_dtype_setting(&mut choice.settings, samples).await;
+        }
         VOLUME_RECIPE => {
             let packed = samples.store().map(|store| PackedSample { store, sample });
             let layer = Layer::new(image_name, &image, &[]);
@@ -102,7 +118,7 @@ fn text_with_rgb_step(samples: &Samples, choice: &RecipeChoice) -> Result<String
 
 /// Picks a field for the recipe's `image` and for its `mask` where the choice is ambiguous. If several fields have the
 /// right role and none has the expected name, the first is used.
-fn field_settings(samples: &Samples, choice: &RecipeChoice) -> Settings {
+pub(super) fn field_settings(samples: &Samples, choice: &RecipeChoice) -> Settings {
     let mut settings = Settings::new();
     for (name_in_recipe, role) in [("image", Role::Image), ("mask", Role::Labels)] {
         let candidates: Vec<&str> = samples.field_names(role).collect();
@@ -129,11 +145,48 @@ fn add_photo_settings(settings: &mut Settings, recipe: &Recipe, image: &Field) {
     }
 }
 
+/// Shortens the patch along each axis on which the first volume is shorter, so that it is not mostly padding.
+fn add_training_patch_setting(settings: &mut Settings, recipe: &Recipe, image: &Field) {
+    let Some(usual_side) = numeric_param(recipe, "shape").map(|side| side as u64) else { return };
+    let patch_side = |&len: &u64| {
+        let side = len.min(usual_side);
+        if side < 2 * PATCH_SIDE_MULTIPLE { side } else { side - side % PATCH_SIDE_MULTIPLE }
+    };
+    let shape: Vec<u64> = image.spatial_shape().iter().map(patch_side).collect();
+    if shape.iter().any(|&side| side != usual_side) {
+        settings.push(shape_setting(&shape));
+    }
+}
+
+/// Widens the mask's dtype if it numbers instances, whose ids may not fit in the recipe's int16.
+async fn add_mask_dtype_setting(settings: &mut Settings, samples: &Samples) {
+    let named_mask = samples.field_names(Role::Labels).find(|&name| name == "mask");
+    let Some(name) = named_mask.or(samples.first_field_name(Role::Labels)) else { return };
+    let Some(FieldOfSample { sample, field }) = samples.first_readable(name) else { return };
+    if matches!(field.info().dtype, DType::Bool | DType::Uint8 | DType::Int8 | DType::Int16) {
+        return;
+    }
+    let packed = samples.store().map(|store| PackedSample { store, sample });
+    let layer = Layer::new(name, &field, &[]);
+    // If the labels cannot be read, the planes say so.
+    let measured = layer_statistics(&*samples.fetcher, &layer, packed, None).await.unwrap_or_default();
+    let ids = measured.statistics.classes.iter().map(|&(id, _)| id as f64);
+    let largest_id = ids.fold(measured.statistics.max, f64::max);
+    if largest_id > MAX_CLASS_ID {
+        let dtype = if largest_id > f64::from(i32::MAX) { "int64" } else { "int32" };
+        settings.push(("mask_dtype".into(), dtype.into()));
+    }
+}
+
+fn shape_setting(shape: &[u64]) -> (String, String) {
+    ("shape".into(), Vec::from_iter(shape.iter().map(u64::to_string)).join(","))
+}
+
 /// Makes the patch fit the first volume, at a random position, and pads any volume that is smaller.
 fn add_patch_settings(settings: &mut Settings, image: &Field, others: &ComparedImages, statistics: &Statistics) {
     let patch_side = |&len: &u64| (len / 2).clamp(*PATCH_SIDES.start(), *PATCH_SIDES.end()).min(len);
     let shape: Vec<u64> = image.spatial_shape().iter().map(patch_side).collect();
-    settings.push(("shape".into(), Vec::from_iter(shape.iter().map(u64::to_string)).join(",")));
+    settings.push(shape_setting(&shape));
     settings.push(("position".into(), "uniform".into()));
     if !others.all_hold(&shape) {
         settings.push(("pad".into(), "true".into()));

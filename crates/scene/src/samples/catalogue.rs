@@ -11,6 +11,7 @@ use patchlens_recipe::{Declaration, Recipe};
 
 use super::open::Samples;
 use crate::failure::Result;
+use crate::recipes::starting_recipes;
 use crate::wording::for_page;
 
 /// A column's value is used in the example filter only if its length in bytes is in this range.
@@ -38,6 +39,7 @@ pub(crate) fn describe(samples: &Samples) -> Result<Catalogue> {
         has_pictures: has_images(dataset) || !patchlens_display::bags(dataset.schema()).is_empty(),
         has_maps: samples.first_field_name(Role::Array).is_some(),
         recipes: Recipe::built_in_names().into_iter().map(Into::into).collect(),
+        starting_recipes: starting_recipes(samples),
         ops: Declaration::all().map(op).collect(),
     })
 }

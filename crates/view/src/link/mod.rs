@@ -4,7 +4,7 @@
 
 mod query;
 
-use patchlens_protocol::{ChannelMode, Convention, RecipeChoice};
+use patchlens_protocol::{ChannelMode, Convention, RecipeChoice, StartingRecipes};
 
 use crate::array_view::Mode;
 use crate::camera::Navigation;
@@ -213,6 +213,16 @@ impl View {
             || self.recipe.name != other.recipe.name
     }
 
+    /// Gives the view's recipe a name, if it has none. A view that refers to a recipe's settings, steps or draws without
+    /// naming it keeps the recipe that such links have always meant. Any other gets the one that suits the data.
+    pub fn name_recipe(&mut self, recipes: &StartingRecipes) {
+        let is_edited = self.recipe.text.is_some() || !self.recipe.settings.is_empty();
+        let points_into_recipe = self.step.is_some() || self.pinned_origin.is_some();
+        let names_a_draw = self.seed != 0 || self.epoch != 0 || self.patch != 0 || self.batch != 0;
+        let name = if is_edited || points_into_recipe || names_a_draw { &recipes.unnamed } else { &recipes.suited };
+        self.recipe.name.get_or_insert_with(|| name.clone());
+    }
+
     /// Shows the node at `address` in the Files tab, in the way that suits it.
     pub fn choose_file(&mut self, address: String) {
         self.tab = Some(Tab::Files);
@@ -246,4 +256,22 @@ pub fn server_of(url: &str) -> Option<&str> {
     let (_host, path) = base.strip_prefix("http://")?.split_once('/')?;
     let is_token = path.len() == TOKEN_LEN && path.bytes().all(|byte| byte.is_ascii_hexdigit());
     if is_token { Some(base) } else { None }
+}
+
+#[test]
+fn only_a_link_that_says_nothing_of_a_recipe_gets_the_suited_one() {
+    let recipes = StartingRecipes { suited: "suited".into(), unnamed: "unnamed".into() };
+    let name_for = |query: &str| {
+        let mut view = View::from_query(query);
+        view.name_recipe(&recipes);
+        // The link that the page then writes says which recipe it means.
+        View::from_query(&view.to_query()).recipe.name.unwrap()
+    };
+    for query in ["", "sample=a&window=0,9", "tab=batch&size=8"] {
+        assert_eq!(name_for(query), "suited", "{query}");
+    }
+    for query in ["set.clip=1", "#toml=a", "step=2", "origin=1,2,3", "seed=1", "epoch=1", "patch=1", "batch=1"] {
+        assert_eq!(name_for(query), "unnamed", "{query}");
+    }
+    assert_eq!(name_for("recipe=other&set.clip=1"), "other");
 }
