@@ -191,6 +191,10 @@ impl Source for Archives {
         self.source.pin(keys)
     }
 
+    fn require_unchanged(&self, folder: &str) -> Result<()> {
+        self.source.require_unchanged(folder)
+    }
+
     fn is_partial(&self) -> bool {
         self.source.is_partial()
     }

@@ -153,6 +153,13 @@ impl Source for Folder {
         Ok(Arc::new(file))
     }
 
+    fn require_unchanged(&self, folder: &str) -> Result<()> {
+        if let Some(snapshot) = &self.snapshot {
+            snapshot.check_anchor(folder)?;
+        }
+        Ok(())
+    }
+
     fn pin(&self, keys: &[String]) -> Result<()> {
         let Some(snapshot) = &self.snapshot else { return Ok(()) };
         let mut files = Vec::new();

@@ -63,6 +63,12 @@ pub trait Source: Send + Sync {
         Ok(())
     }
 
+    /// Fails if the source can tell cheaply that a Zarr folder is no longer the one that it first saw. Opening a file in
+    /// the folder checks that too, so this is for a caller that keeps such files open. `folder` ends with `/`.
+    fn require_unchanged(&self, _folder: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// Whether some of the source's files were left out on purpose.
     fn is_partial(&self) -> bool {
         false

@@ -38,4 +38,8 @@ impl Source for Subtree {
     fn open(&self, key: &str) -> Result<Arc<dyn Blob>> {
         self.source.open(&format!("{}{key}", self.folder))
     }
+
+    fn require_unchanged(&self, folder: &str) -> Result<()> {
+        self.source.require_unchanged(&format!("{}{folder}", self.folder))
+    }
 }
