@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use patchlens_formats::{Extent, Source};
 use serde::Deserialize;
 
+use super::flat_lists::FlatLists;
 use super::format::{Placement, Root};
 use super::left_out::damaged_archives;
 use super::root::{describes_tree, read_description};
@@ -39,6 +40,7 @@ pub struct Store {
     positions: OnceLock<Vec<usize>>,
     segments: Cache<usize, Arc<OpenSegment>>,
     fields: Cache<FieldKey, Option<Arc<OpenedField>>>,
+    flat_lists: FlatLists,
     categories: CategoryCache,
     encodings: EncodingCache,
     facts: FactCache,
@@ -54,6 +56,8 @@ struct FieldKey {
 /// Where a sample is stored.
 struct SampleLocation {
     segment: Arc<OpenSegment>,
+    /// The segment's number in the store.
+    number: usize,
     /// The sample's number within the segment.
     row: usize,
 }
@@ -76,6 +80,7 @@ impl Store {
             segment_ends.push(end);
         }
         let store = Self {
+            flat_lists: FlatLists::new(source.clone()),
             source,
             root,
             segment_ends,
@@ -114,7 +119,7 @@ impl Store {
 
     /// The statistics that were gathered when a field was packed.
     pub fn statistics(&self, sample: usize, field: &str) -> Result<Statistics> {
-        let SampleLocation { segment, row } = self.locate(sample)?;
+        let SampleLocation { segment, row, .. } = self.locate(sample)?;
         segment.statistics(row, field)
     }
 
@@ -124,12 +129,12 @@ impl Store {
         if !self.has_current_index(sample, field)? {
             return Ok(Vec::new());
         }
-        let SampleLocation { segment, row } = self.locate(sample)?;
+        let SampleLocation { segment, row, .. } = self.locate(sample)?;
         segment.thumbnail(row, field)
     }
 
     pub(super) fn placement(&self, sample: usize, field: &str) -> Result<Option<Placement>> {
-        let SampleLocation { segment, row } = self.locate(sample)?;
+        let SampleLocation { segment, row, .. } = self.locate(sample)?;
         segment.placement(row, field)
     }
 
@@ -196,7 +201,7 @@ impl Store {
     fn align(&self, sample: usize, name: &str, own: &Arc<Field>) -> Result<AlignedField> {
         let mut aligned = self.aligner().align(self, sample, name, own)?;
         if let Some(own_from_image) = aligned.alignment.own_from_image {
-            let SampleLocation { segment, row } = self.locate(sample)?;
+            let SampleLocation { segment, row, .. } = self.locate(sample)?;
             if let Some(levels) = segment.moved_copy(row, name, &aligned.field, own_from_image)? {
                 Arc::make_mut(&mut aligned.field).levels = levels;
             }
@@ -207,8 +212,9 @@ impl Store {
     fn opened_field(&self, sample: usize, name: &str) -> Result<Option<Arc<OpenedField>>> {
         let Some(meaning) = self.root.schema.fields.get(name) else { return Ok(None) };
         let open = |sample| {
-            let SampleLocation { segment, row } = self.locate(sample)?;
-            Ok(segment.field(row, name, meaning)?.map(Arc::new))
+            let SampleLocation { segment, number, row } = self.locate(sample)?;
+            let open_list = |data_path: &str| self.flat_lists.data(number, &segment, data_path);
+            Ok(segment.field_with_lists(row, name, meaning, &open_list)?.map(Arc::new))
         };
         let key = FieldKey { sample, name: name.to_owned() };
         self.fields.get_or_open(key, || Ok(self.encodings.open_field(self, sample, name, &open)?.map(OpenedField::new)))
@@ -232,7 +238,7 @@ impl Store {
         let position = if self.root.interleaved { self.positions()?[sample] } else { sample };
         let number = self.segment_ends.partition_point(|&end| end <= position);
         let segment_start = if number == 0 { 0 } else { self.segment_ends[number - 1] };
-        Ok(SampleLocation { segment: self.segment(number)?, row: position - segment_start })
+        Ok(SampleLocation { segment: self.segment(number)?, number, row: position - segment_start })
     }
 }
 
@@ -250,7 +256,7 @@ impl Dataset for Store {
     }
 
     fn entry(&self, sample: usize) -> Result<Entry> {
-        let SampleLocation { segment, row } = self.locate(sample)?;
+        let SampleLocation { segment, row, .. } = self.locate(sample)?;
         segment.entry(row, &self.root.schema)
     }
 

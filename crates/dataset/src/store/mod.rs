@@ -5,6 +5,7 @@
 
 mod dataset;
 mod exif;
+mod flat_lists;
 pub mod format;
 mod labels;
 mod left_out;

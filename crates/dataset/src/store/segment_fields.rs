@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use patchlens_compute::DType;
+use patchlens_formats::zarr::ShardedArray;
 use patchlens_formats::{Array, Picture, Transposed};
 use patchlens_world::{AffineRows, completed_affine};
 
@@ -14,12 +15,26 @@ use super::format::{MovedCopy, Placement, RaggedRun, index};
 use super::segment::OpenSegment;
 use crate::{Field, Level, Meaning, Result};
 
+/// Opens the data of a ragged list, by its path from the segment.
+type OpenList<'a> = &'a dyn Fn(&str) -> Result<Arc<ShardedArray>>;
+
 impl OpenSegment {
     /// Opens the field `name` of the sample in `row`, reading no values. `None` if the sample lacks it.
     pub fn field(&self, row: usize, name: &str, meaning: &Meaning) -> Result<Option<Field>> {
+        self.field_with_lists(row, name, meaning, &|data_path| self.array(data_path).map(Arc::new))
+    }
+
+    /// As [`Self::field`], for a caller that keeps ragged lists open.
+    pub(super) fn field_with_lists(
+        &self,
+        row: usize,
+        name: &str,
+        meaning: &Meaning,
+        open_list: OpenList,
+    ) -> Result<Option<Field>> {
         let Some(placement) = self.placement(row, name)? else { return Ok(None) };
         let mut field = match &placement.run {
-            Some(run) => self.field_in_ragged_list(&placement, run, meaning)?,
+            Some(run) => self.field_in_ragged_list(&placement, run, meaning, open_list)?,
             None => self.field_in_arrays(placement, meaning)?,
         };
         // Earlier releases kept any affine that a header had.
@@ -91,10 +106,16 @@ impl OpenSegment {
         Ok(Transposed::wrap(Arc::new(self.array_with_spec(path, spec)?), &order))
     }
 
-    fn field_in_ragged_list(&self, placement: &Placement, run: &RaggedRun, meaning: &Meaning) -> Result<Field> {
+    fn field_in_ragged_list(
+        &self,
+        placement: &Placement,
+        run: &RaggedRun,
+        meaning: &Meaning,
+        open_list: OpenList,
+    ) -> Result<Field> {
         let data_path = index::ragged_data(&placement.path);
         let does_not_fit = || self.damaged(&data_path, "a field does not fit it");
-        let data = Arc::new(self.array(&data_path)?);
+        let data = open_list(&data_path)?;
         let stored = patchlens_formats::FlatSlice::new(data, run.start, &run.shape).ok_or_else(does_not_fit)?;
         let mut array: Arc<dyn Array> = Arc::new(stored);
 
