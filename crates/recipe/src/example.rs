@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 
 use indexmap::{IndexMap, IndexSet};
-use patchlens_compute::{Buffers, DType, Isa, Kernel, Node, Tensor, ValueId};
+use patchlens_compute::{Buffers, DType, Groups, Isa, Kernel, Node, Tensor, ValueId};
 use patchlens_dataset::{Dataset, Role};
 use patchlens_hint::Message;
 use web_time::Instant;
 
 use crate::collate::Collation;
-use crate::{Address, Device, Draw, Error, Input, Plan, Purpose, Recipe, Result, Step, Timings};
+use crate::{Address, Device, Draw, Error, Input, Output, Plan, Purpose, Recipe, Result, Step, Timings};
 
 /// What a recipe makes of a sample in one draw. [`Batch::collate`](crate::Batch::collate) puts several together.
 #[derive(Debug)]
@@ -81,7 +81,7 @@ impl Recipe {
         let mut collations = Vec::with_capacity(outputs.len());
         for (output, value) in outputs.into_iter().zip(values) {
             if output.role == Role::Image
-                && let Some(warning) = blank_image_warning(&output.name, &value)
+                && let Some(warning) = blank_image_warning(&output, &value)
             {
                 warnings.push(warning.into());
             }
@@ -123,16 +123,27 @@ fn alignment_notes(dataset: &dyn Dataset, sample: usize, plan: &Plan) -> patchle
     Ok(notes)
 }
 
-/// Warns of a float32 image that is all NaN or all zeros, which nobody would mean to train on. This is cheap, as each
-/// test stops at the first value that is fine.
-fn blank_image_warning(name: &str, image: &Tensor) -> Option<String> {
+/// Warns of a float32 image that is all zeros, or all NaN in some channel, which nobody would mean to train on. This is
+/// cheap, as each test stops at the first value that is fine.
+fn blank_image_warning(output: &Output, image: &Tensor) -> Option<String> {
+    let name = &output.name;
     if image.is_empty() || image.dtype() != DType::Float32 {
         None
     } else if image.values::<f32>().iter().all(|value| value.is_nan()) {
         Some(format!("`{name}` is all NaN, as one NaN in a patch makes it when it is normalised"))
+    } else if let Some(channel) = first_channel_of_nan(output, image.values()) {
+        Some(format!("channel {channel} of `{name}` is all NaN, as one NaN makes it when it is normalised"))
     } else if !image.any() {
         Some(format!("`{name}` is all zeros, as a constant patch is once normalised; check that no clip flattens it"))
     } else {
         None
     }
+}
+
+/// The first of an output's channels whose `values` are all NaN. There must be some values.
+fn first_channel_of_nan(output: &Output, values: &[f32]) -> Option<usize> {
+    let Groups { count, stride } = Groups::along(&output.shape, output.axes.find('c')?);
+    let is_all_nan =
+        |&channel: &usize| values.chunks(stride).skip(channel).step_by(count).flatten().all(|value| value.is_nan());
+    (0..count).find(is_all_nan)
 }

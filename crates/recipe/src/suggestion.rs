@@ -35,6 +35,16 @@ impl Recipe {
             Some(_) => named,
         }
     }
+
+    /// If this is a built-in recipe for images with another number of spatial axes than `rank`, the name of the one that
+    /// does its job for that number.
+    pub(crate) fn counterpart_for_rank(&self, rank: usize) -> Option<&'static str> {
+        match (&*self.document.name, rank) {
+            ("volume-segmentation", 2) => Some("image-segmentation"),
+            ("image-segmentation", 3) => Some("volume-segmentation"),
+            _ => None,
+        }
+    }
 }
 
 /// The recipe for training on the dataset, by its first image and by what is known of each sample.

@@ -5,6 +5,7 @@
 use std::ops::RangeInclusive;
 
 use patchlens_compute::{DType, Element, Gather, Tensor, with_element};
+use patchlens_hint::{Hint, Message};
 
 use super::inputs::FieldRead;
 use crate::declare::MAX_EXACT_ID;
@@ -48,7 +49,7 @@ pub(crate) struct IdGuard {
     /// An id outside that range which is allowed too, such as the field's invalid id.
     pub(crate) also_allowed: Option<i64>,
     /// What would become of any other id, and what to do about it. It follows "holds the id 7, which".
-    pub(crate) consequence: String,
+    pub(crate) consequence: Message,
 }
 
 /// A guard on a read.
@@ -86,14 +87,19 @@ impl UsedChannels {
 }
 
 impl IdGuard {
-    /// The guard for a cast. It is `None` if `dtype` holds any id that a recipe can make.
-    pub(crate) fn for_cast(dtype: DType) -> Option<Self> {
+    /// The guard for a cast. It is `None` if `dtype` holds any id that a recipe can make. `setting_key` is the key
+    /// of the setting that changes the dtype, if a step has chosen it.
+    pub(crate) fn for_cast(dtype: DType, setting_key: Option<&str>) -> Option<Self> {
         let [low, high] = match dtype {
             DType::Bool | DType::Int64 => return None,
             DType::Float16 => [-MAX_EXACT_FLOAT16, MAX_EXACT_FLOAT16],
             _ => dtype.integer_range()?.map(|end| end.min(i64::MAX.into()) as i64),
         };
-        let consequence = format!("{dtype} would change; choose a wider dtype");
+        let mut consequence = Message::from(format!("{dtype} would change; choose a wider dtype"));
+        if let Some(key) = setting_key {
+            let wider = if dtype.size_bytes() < DType::Int32.size_bytes() { DType::Int32 } else { DType::Int64 };
+            consequence = consequence.then(" with ").hint(Hint::Set { key: key.into(), value: wider.name().into() });
+        }
         Some(Self { allowed: low..=high, also_allowed: None, consequence })
     }
 
@@ -105,7 +111,7 @@ impl IdGuard {
 
     /// Checks that every id is allowed, or only those in `channels`. An error is the rest of a sentence that starts
     /// with the labels' name.
-    pub(super) fn check(&self, ids: &Tensor, channels: Option<&UsedChannels>) -> Result<(), String> {
+    pub(super) fn check(&self, ids: &Tensor, channels: Option<&UsedChannels>) -> Result<(), Message> {
         if self.allows_all_of(ids.dtype()) {
             return Ok(());
         }
@@ -115,7 +121,9 @@ impl IdGuard {
             ids.values::<T>().iter().enumerate().position(|(index, id)| is_forbidden(id.to_id()) && is_used(index))
         });
         match first_forbidden {
-            Some(index) => Err(format!("holds the id {}, which {}", ids.format(index), self.consequence)),
+            Some(index) => {
+                Err(Message::from(format!("holds the id {}, which ", ids.format(index))).then(self.consequence.clone()))
+            }
             None => Ok(()),
         }
     }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use patchlens_compute::{Buffers, Graph, Isa, Tensor, ValueId};
 use patchlens_dataset::Field;
 use patchlens_formats::{ArrayRead, InflatedFiles, Selection};
+use patchlens_hint::Message;
 use web_time::Instant;
 
 use super::generated::GeneratedArray;
@@ -113,12 +114,12 @@ impl ReadState {
                 unread.insert(values.map_err(|error| Error::of_sample(context.sample_id, error.into()))?)
             }
         };
-        let about_sample = |cause: String| Error::Sample {
+        let about_sample = |cause: Message| Error::Sample {
             id: context.sample_id.to_owned(),
-            cause: format!("`{}` {cause}", read.name).into(),
+            cause: Message::from(format!("`{}` ", read.name)).then(cause),
         };
         if read.demand > self.checked_demand {
-            read.demand.check(read, tensor).map_err(about_sample)?;
+            read.demand.check(read, tensor).map_err(Message::from).map_err(about_sample)?;
             self.checked_demand = read.demand;
         }
         let new_guards = &read.guards[self.checked_guards..];

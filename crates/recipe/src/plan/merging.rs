@@ -67,6 +67,9 @@ impl Planner<'_> {
         reach: Option<Reach>,
         fill_of: impl Fn(&mut Self, &Value) -> ValueResult<f64>,
     ) -> Result<()> {
+        if reach.is_none() && !self.recipe.one_resampling {
+            return Ok(());
+        }
         let fields = self.values_of(step)?;
         let mut continuing_count = fields.iter().filter(|field| self.may_continue(&field.value, reach)).count();
         if continuing_count == 0 {

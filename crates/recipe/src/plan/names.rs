@@ -5,10 +5,10 @@ use indexmap::IndexSet;
 use patchlens_compute::{DType, Tensor};
 use patchlens_dataset::document::{Span, unknown};
 use patchlens_dataset::{Role, Schema};
-use patchlens_formats::shape_text;
 use patchlens_hint::{Hint, Message};
 
 use super::added_outputs::is_added_output;
+use super::planned::ResultType;
 use super::planner::{Planner, Sample};
 use super::value::{NamedValue, Value};
 use super::value_error::ValueResult;
@@ -61,7 +61,7 @@ impl Planner<'_> {
     /// Stores the result of a step.
     pub(crate) fn store(&mut self, step: &Step, name: &str, mut value: Value) {
         value.is_drawn |= self.step_varies;
-        let describe = || format!("{} {}", shape_text(&value.shape()), value.dtype());
+        let describe = || ResultType { shape: value.shape(), dtype: value.dtype() };
         self.records.step_results.entry(step.number).or_insert_with(describe);
         self.forget_images_called(name);
         self.values.insert(name.to_owned(), value);

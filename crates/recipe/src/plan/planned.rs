@@ -1,8 +1,11 @@
 //! The result of planning one example: a graph with its inputs and outputs, and what the steps recorded for the user.
 
+use std::fmt;
+
 use indexmap::IndexMap;
 use patchlens_compute::{DType, Graph, Measured, ValueId};
 use patchlens_dataset::Role;
+use patchlens_formats::shape_text;
 use patchlens_hint::Message;
 use patchlens_world::WorldMap;
 
@@ -26,8 +29,8 @@ pub struct Plan {
     pub patch: Option<Patch>,
     /// Where the last `tile` step cut.
     pub tiles: Vec<Tile>,
-    /// For each step that ran, by its number, the shape and dtype of its first result, as text.
-    pub step_results: IndexMap<usize, String>,
+    /// For each step that ran, by its number, the shape and dtype of its first result.
+    pub step_results: IndexMap<usize, ResultType>,
     /// The means and standard deviations that steps measured, for the viewer to show.
     pub measurements: Vec<Measurement>,
     /// What looks wrong about the example, even though it is what the recipe asks for.
@@ -81,6 +84,18 @@ impl Output {
             world: value.geometry.world().ok().filter(|_| !value.geometry.has_tiles()),
             collation,
         }
+    }
+}
+
+/// The shape and dtype of a step's result. Only the viewer shows them, so they are not made text for each example.
+pub struct ResultType {
+    pub(super) shape: Vec<usize>,
+    pub(super) dtype: DType,
+}
+
+impl fmt::Display for ResultType {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} {}", shape_text(&self.shape), self.dtype)
     }
 }
 

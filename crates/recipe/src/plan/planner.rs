@@ -10,7 +10,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::emit::Emitter;
 use super::inputs::ReadContext;
-use super::planned::{Measurement, Output, Patch, Plan, Tile};
+use super::planned::{Measurement, Output, Patch, Plan, ResultType, Tile};
 use super::value::Value;
 use super::value_error::ValueError;
 use crate::collate::Collation;
@@ -33,7 +33,7 @@ pub(crate) struct StepRecords {
     pub(crate) tiles: Vec<Tile>,
     pub(crate) measurements: Vec<Measurement>,
     pub(crate) warnings: Vec<Message>,
-    pub(super) step_results: IndexMap<usize, String>,
+    pub(super) step_results: IndexMap<usize, ResultType>,
 }
 
 /// Plans one attempt at one example.
@@ -62,6 +62,8 @@ pub(crate) struct Planner<'a> {
     pub(crate) collations: IndexMap<String, Collation>,
     /// The numbers of the steps that their groups have chosen to apply.
     pub(crate) chosen_steps: IndexSet<usize>,
+    /// The numbers of the steps that have moved their fields as they would in any draw.
+    pub(super) fixed_moves: Vec<usize>,
     pub(crate) records: StepRecords,
 }
 
@@ -88,6 +90,7 @@ impl<'a> Planner<'a> {
             redraw_if_empty: None,
             collations: IndexMap::new(),
             chosen_steps: IndexSet::new(),
+            fixed_moves: Vec::new(),
             records: StepRecords::default(),
         }
     }

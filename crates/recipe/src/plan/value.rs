@@ -115,6 +115,8 @@ pub(crate) struct PendingWork {
     pub(super) clips: Vec<PendingClip>,
     /// The dtype to convert to after the ops.
     pub(super) cast: Option<DType>,
+    /// If a step has asked for that cast of labels, the key of the setting that changes its dtype, for messages.
+    pub(crate) cast_setting_key: Option<String>,
     /// The numbers of the steps whose work is pending, here or in the geometry. They name the kernels in timings.
     pub(crate) steps: Vec<usize>,
 }

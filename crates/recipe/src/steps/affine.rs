@@ -51,7 +51,11 @@ impl Operation for QuarterTurns {
             // Recorded even for zero turns, so that the check for misaligned outputs does not depend on the draw.
             geometry.moved_by.push(step.number);
             Ok(())
-        })
+        })?;
+        if self.turns.is_some() && *self.probability == 1.0 {
+            planner.record_fixed_move(step);
+        }
+        Ok(())
     }
 
     fn has_few_outcomes(&self) -> bool {
@@ -100,11 +104,22 @@ impl Operation for Affine {
             }
             value.geometry.moved_by.push(step.number);
             make_float_if_interpolated(planner, value)
-        })
+        })?;
+        if self.is_fixed(plane) {
+            planner.record_fixed_move(step);
+        }
+        Ok(())
     }
 }
 
 impl Affine {
+    /// Whether every draw gives the same transform of this plane, or of a volume if there is none.
+    fn is_fixed(&self, plane: Option<[usize; 2]>) -> bool {
+        let ranges = [Some(*self.rotate), Some(*self.scale), Some(*self.shift), *self.rotate_each, *self.scale_each];
+        let has_random_axis = plane.is_none() && self.rotate.low != 0.0;
+        *self.probability == 1.0 && !has_random_axis && ranges.into_iter().flatten().all(RandomRange::is_fixed)
+    }
+
     /// The two shared axes to which the transform is confined. It is `None` if it applies to all three axes of a
     /// volume.
     fn changed_plane(&self, planner: &Planner, shared: &SharedAxes) -> Result<Option<[usize; 2]>> {

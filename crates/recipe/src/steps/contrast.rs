@@ -1,4 +1,5 @@
-//! Random changes of contrast, which go by a field's own statistics: `gamma` and `contrast`.
+//! Random changes of contrast, which go by a field's own statistics: `gamma` and `contrast`. NaN stays out of
+//! those statistics, so it does not spread.
 
 use patchlens_compute::{Groups, Op, unit_uniform};
 use rand_chacha::ChaCha8Rng;
@@ -74,12 +75,12 @@ impl Gamma {
 /// Raises the values' shares of their range to a power, and gives those the mean and the spread that the values had.
 fn raise_keeping_statistics(planner: &mut Planner, value: &mut Value, exponent: f32) -> ValueResult<()> {
     let emitter = &mut planner.emitter;
-    let before = emitter.measure(value, Groups::ONE)?;
+    let before = emitter.measure_without_nan(value)?;
     emitter.apply(value, Op::Rescale(before, Groups::ONE))?;
     emitter.apply(value, Op::Power(exponent))?;
     // Were the power left pending, the measurement would compute it a second time.
     emitter.emit(value)?;
-    let after = emitter.measure(value, Groups::ONE)?;
+    let after = emitter.measure_without_nan(value)?;
     emitter.apply(value, Op::MatchMoments { from: after, to: before })
 }
 
@@ -104,16 +105,16 @@ impl Operation for Contrast {
             let factor = self.factor.draw(generator) as f32;
             let keeps_range = *self.keep_range;
             let emitter = &mut planner.emitter;
-            let Some(known) = emitter.known_moments(value, None)? else {
-                let moments = emitter.measure(value, Groups::ONE)?;
+            let Some(known) = emitter.known_moments_without_nan(value)? else {
+                let moments = emitter.measure_without_nan(value)?;
                 return emitter.apply(value, Op::Contrast { moments, factor, keeps_range });
             };
             // This is the same arithmetic with given numbers, so a later step reads only its patch.
-            let mean = known[0].mean as f32;
+            let mean = known.mean as f32;
             emitter.apply(value, Op::Linear { factor: 1.0, offset: -mean })?;
             emitter.apply(value, Op::Linear { factor, offset: mean })?;
             if keeps_range {
-                emitter.apply(value, Op::Clip { min: known[0].min, max: known[0].max })?;
+                emitter.apply(value, Op::Clip { min: known.min, max: known.max })?;
             }
             Ok(())
         })

@@ -39,8 +39,12 @@ impl Operation for Cast {
             }
             // The ids of a field that is still unread are checked when it is read, so that a later crop can reduce what
             // is checked.
-            let must_check_ids = value.is_labels() && !value.is_unread() && value.dtype() != dtype;
-            if must_check_ids && let Some(guard) = IdGuard::for_cast(dtype) {
+            let converts_ids = value.is_labels() && value.dtype() != dtype;
+            let setting_key = converts_ids.then(|| step.setting_key(&self.dtype));
+            if converts_ids
+                && !value.is_unread()
+                && let Some(guard) = IdGuard::for_cast(dtype, setting_key.as_deref())
+            {
                 planner.emitter.restore_invalid(value)?;
                 planner.emitter.check_ids(value, guard)?;
             }
@@ -48,7 +52,11 @@ impl Operation for Cast {
                 value.range_dtype = Some(dtype);
                 value.scale = ValueScale::STORED;
             }
-            planner.emitter.cast(value, dtype)
+            planner.emitter.cast(value, dtype)?;
+            if converts_ids {
+                value.pending.cast_setting_key = setting_key;
+            }
+            Ok(())
         })
     }
 

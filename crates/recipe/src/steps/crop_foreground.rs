@@ -67,7 +67,9 @@ impl Operation for CropForeground {
         planner.change(step, |planner, value| {
             value.geometry.moved_by.push(step.number);
             shared.cut(planner, value, &origin, &shape, outside)
-        })
+        })?;
+        planner.record_fixed_move(step);
+        Ok(())
     }
 }
 

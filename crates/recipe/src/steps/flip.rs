@@ -58,6 +58,9 @@ impl Operation for Flip {
             }
             if swaps { swap_classes(planner, value) } else { Ok(()) }
         })?;
+        if *self.probability == 1.0 {
+            planner.record_fixed_move(step);
+        }
         if swaps { swap_fields(planner, step, &twins) } else { Ok(()) }
     }
 

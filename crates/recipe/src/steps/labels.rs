@@ -80,7 +80,8 @@ impl Operation for EncodeLabels {
 
 declare_step! {
     /// Gives labels a float32 channel for each id, along a new last axis. An id with no channel is an error, except
-    /// that the invalid one sets none. Labels that have channels keep them, overlaps included.
+    /// that the invalid one sets none. Labels that have channels keep them, overlaps included. What a later step adds
+    /// outside the field sets no channel either, as in MONAI; to make it background, put `one_hot` after that step.
     #[step(op = "one_hot", works_on = FIELD, result = INTO, for_labels = true)]
     struct OneHot {
         /// The number of ids, counting 0. If absent, one more than the layout names.
@@ -238,7 +239,7 @@ fn one_hot_from_ids(
     let highest_id = highest_id.unwrap_or(named_classes);
     // The invalid id sets no channel, so the result has no invalid elements.
     let invalid_id = value.invalid.marker.take().map(|marker| marker as i64);
-    let consequence = format!("has no channel: {advice}");
+    let consequence = format!("has no channel: {advice}").into();
     planner
         .emitter
         .check_ids(value, IdGuard { allowed: 0..=highest_id as i64, also_allowed: invalid_id, consequence })?;

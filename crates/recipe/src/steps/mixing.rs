@@ -116,7 +116,7 @@ fn prepare_field(planner: &mut Planner, method: MixMethod, value: &mut Value) ->
         }
         return Ok(());
     }
-    if value.is_labels() && value.class_axis().is_none() {
+    if value.is_labels() && !has_channel_for_each_class(value) {
         return Err("holds ids, which `mixup` would make meaningless; use `one_hot` first, or `cutmix`".into());
     }
     if value.meaning.role == Role::Depth {
@@ -129,6 +129,12 @@ fn prepare_field(planner: &mut Planner, method: MixMethod, value: &mut Value) ->
         planner.emitter.make_float(value)?;
     }
     Ok(())
+}
+
+/// Whether labels have several channels of classes, or one that a step such as `regions` has made of zeros and ones.
+fn has_channel_for_each_class(labels: &Value) -> bool {
+    let has_one_channel = labels.geometry.axis('c').is_some_and(|axis| labels.geometry.len_of(axis) == 1);
+    labels.class_axis().is_some() || (has_one_channel && labels.labels.id_bounds == Some(0..=1))
 }
 
 fn axes_of(value: &Value) -> Vec<MixedAxis> {

@@ -35,7 +35,9 @@ impl Operation for Orient {
             }
             value.geometry.moved_by.push(step.number);
             Ok(())
-        })
+        })?;
+        planner.record_fixed_move(step);
+        Ok(())
     }
 }
 

@@ -11,7 +11,8 @@ use crate::{Result, Step};
 
 declare_step! {
     /// Turns ids into a float32 channel for each region, along a new last axis, as nnU-Net's region-based training does.
-    /// A channel is 1 where the id is one of its region's, so channels may overlap.
+    /// A channel is 1 where the id is one of its region's, so channels may overlap. What a later step adds outside
+    /// the field is in no region, and is not marked as invalid.
     #[step(op = "regions", works_on = FIELD, result = INTO, for_labels = true)]
     struct Regions {
         /// The ids of each region. If absent, the regions of the dataset's dataset.json, in its order.

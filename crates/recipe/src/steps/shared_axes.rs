@@ -1,12 +1,13 @@
 //! The spatial axes that a step's fields have in common, so that one box or one rotation can serve them all.
 
 use patchlens_compute::{as_stored, standard_normal};
+use patchlens_dataset::document::Span;
 use rand_chacha::ChaCha8Rng;
 
 use super::outside::Outside;
 use crate::declare::{Argument, AxisName};
 use crate::plan::{NamedValue, Planner, Reach, Value, ValueResult, Warp};
-use crate::{Result, Step};
+use crate::{Error, Result, Step};
 
 /// The spatial axes of a step's first field, in that field's order. The step's other fields have the same axes, though
 /// perhaps in another order. The lists here, and the shapes and origins that the methods take, all follow this order.
@@ -99,7 +100,7 @@ impl SharedAxes {
                     argument.name,
                     numbers.len()
                 );
-                Err(planner.misfit(&argument.span, cause))
+                Err(self.misfit(planner, &argument.span, cause))
             }
         }
     }
@@ -117,11 +118,19 @@ impl SharedAxes {
                         self.first_field,
                         String::from_iter(&self.letters)
                     );
-                    return Err(planner.misfit(&argument.span, cause));
+                    return Err(self.misfit(planner, &argument.span, cause));
                 }
             }
         }
         Ok(axes)
+    }
+
+    /// The error for an argument that does not fit the axes. If a built-in recipe is meant for another number of axes,
+    /// the error says that in place of `cause`.
+    fn misfit(&self, planner: &Planner, span: &Span, cause: String) -> Error {
+        let Some(other) = planner.recipe.counterpart_for_rank(self.rank()) else { return planner.misfit(span, cause) };
+        let cause = format!("`{}` is {}-D, which this recipe is not for; use `{other}`", self.first_field, self.rank());
+        planner.misfit(span, cause)
     }
 
     /// How cutting this box reaches outside the fields, if it does.

@@ -153,7 +153,7 @@ fn outline(plan: &Plan) -> Outline {
         results: plan
             .step_results
             .iter()
-            .map(|(&step, summary)| StepResult { step, summary: summary.clone() })
+            .map(|(&step, summary)| StepResult { step, summary: summary.to_string() })
             .collect(),
         outputs: plan.outputs.iter().map(output_summary).collect(),
     }

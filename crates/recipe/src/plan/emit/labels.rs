@@ -12,7 +12,7 @@ use crate::plan::guard::{IdGuard, LabelDemand, ReadGuard, UsedChannels};
 use crate::plan::inputs::Input;
 use crate::plan::resampling::{AxisPass, Resampler};
 use crate::plan::value::{Base, DeferredWork, Value};
-use crate::plan::value_error::ValueResult;
+use crate::plan::value_error::{ValueError, ValueResult};
 
 impl Emitter<'_> {
     /// A node that is zero exactly where labels have no class. The node has the labels' axes, without any background
@@ -102,7 +102,7 @@ impl Emitter<'_> {
         }
         let node = self.emit(value)?;
         if let Some(unchecked) = self.guard_read(node, guard) {
-            unchecked.check(self.evaluate(value)?, None)?;
+            unchecked.check(self.evaluate(value)?, None).map_err(ValueError::Advised)?;
         }
         Ok(())
     }

@@ -11,12 +11,29 @@ use crate::plan::value_error::ValueResult;
 /// takes one slot.
 const MAX_GROUPS: usize = 1 << 20;
 
+/// What a measurement does with NaN in a field that has no invalid value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum UndeclaredNan {
+    /// It makes the mean and the spread NaN, as in NumPy.
+    Counts,
+    IsSkipped,
+}
+
 impl Emitter<'_> {
     /// Measures the valid elements of a value as they are at this point, and returns the slot of the first group.
     ///
     /// The pending ops stay pending: the measurement runs its own copy of them. So measurements of one base, before and
     /// after a clip for example, can share a single pass over it.
     pub(crate) fn measure(&mut self, value: &mut Value, groups: Groups) -> ValueResult<Slot> {
+        self.measure_with(value, groups, UndeclaredNan::Counts)
+    }
+
+    /// As [`Self::measure`], for all of a value except its NaNs, whether the field declares them invalid or not.
+    pub(crate) fn measure_without_nan(&mut self, value: &mut Value) -> ValueResult<Slot> {
+        self.measure_with(value, Groups::ONE, UndeclaredNan::IsSkipped)
+    }
+
+    fn measure_with(&mut self, value: &mut Value, groups: Groups, nan: UndeclaredNan) -> ValueResult<Slot> {
         if groups.count > MAX_GROUPS {
             return Err(format!("has {} indices to measure apart, past the limit of {MAX_GROUPS}", groups.count).into());
         }
@@ -29,7 +46,7 @@ impl Emitter<'_> {
             program: measured.pending.ops.unwrap_or_default(),
             slot: first_slot,
             groups,
-            skips_nan: measured.invalid.are_nan,
+            skips_nan: measured.invalid.are_nan || nan == UndeclaredNan::IsSkipped,
         };
 
         let node = self.reduction_for(input, &probe);

@@ -115,7 +115,7 @@ impl<'a> Emitter<'a> {
         }
         if let Some(dtype) = pending.cast {
             if value.is_labels()
-                && let Some(guard) = IdGuard::for_cast(dtype)
+                && let Some(guard) = IdGuard::for_cast(dtype, pending.cast_setting_key.as_deref())
             {
                 self.guard_read(node, guard);
             }

@@ -38,6 +38,18 @@ impl Emitter<'_> {
         if self.will_cut && has_few_groups { self.surveyed_moments(value, None, each) } else { Ok(None) }
     }
 
+    /// As [`Self::known_moments`], for all of a value except its NaNs, whether the field declares them invalid or not.
+    pub(crate) fn known_moments_without_nan(&mut self, value: &Value) -> ValueResult<Option<Moments>> {
+        // The plain moments are tried first, as a store may hold them.
+        let mut known = self.known_moments(value, None)?;
+        if value.invalid.marker.is_none() && known.as_ref().is_some_and(|moments| moments[0].mean.is_nan()) {
+            let mut declared = value.clone();
+            declared.invalid.marker = Some(f64::NAN);
+            known = self.known_moments(&declared, None)?;
+        }
+        Ok(known.map(|moments| moments[0]))
+    }
+
     /// As [`Self::known_moments`], if the value can have facts. With a `mask`, the value's NaNs must be invalid.
     fn surveyed_moments(
         &mut self,
