@@ -86,7 +86,7 @@ fn a_parameter_of_several_steps_has_a_control_of_its_own() {
 fn a_resized_crop_is_shown_in_the_shape_that_the_model_gets() {
     let viewer = Viewer::of_fixture("tiles");
     for draw_number in 0..4 {
-        let job = job_of("image-classification", &[("size", "[16, 24]")], draw_number);
+        let job = job_of("image-classification", &[("3.shape", "[16, 24]")], draw_number);
         let preview = viewer.ask(PreviewPatch { job, known_results: Vec::new(), inputs_on_gpu: None });
         assert_eq!(preview.info.aspect, 1.5);
     }
