@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::facts::FactCache;
-use crate::{Alignment, Entry, Field, Result, Schema};
+use crate::{Alignment, Entry, Field, Files, Result, Schema};
 
 /// A list of samples, which are numbered from zero in the natural order of their ids.
 pub trait Dataset: Send + Sync {
@@ -38,4 +38,9 @@ pub trait Dataset: Send + Sync {
 
     /// Where recipes keep the facts that they work out about the samples.
     fn facts(&self) -> &FactCache;
+
+    /// The dataset as [`Files`], if it is read in place.
+    fn as_files(&self) -> Option<&Files> {
+        None
+    }
 }

@@ -150,48 +150,74 @@ fn readable_field(dataset: &dyn Dataset, sample: usize, name: &str) -> Result<Op
     Ok(field)
 }
 
-impl Description {
-    /// Opens every field of each of `samples`, and reads values only to decide the encoding of labels.
-    pub fn of(dataset: &dyn Dataset, samples: &[usize]) -> Result<Self> {
-        let schema = dataset.schema();
-        let mut description = Self::default();
-        let mut counts_by_field: Vec<VariantCounts> = schema.fields.keys().map(|_| VariantCounts::default()).collect();
-        let mut meanings = schema.fields.clone();
-        for &sample in samples {
-            let entry = dataset.entry(sample)?;
-            let mut first_error = None;
-            for (column, value) in schema.columns.iter().zip(entry.columns) {
-                let value_counts = description.columns.entry(column.clone()).or_default();
-                *value_counts.entry(value).or_default() += 1;
-            }
-            for (name, counts) in schema.fields.keys().zip(&mut counts_by_field) {
-                match readable_field(dataset, sample, name) {
-                    Ok(Some(field)) => {
-                        description.size_bytes = description.size_bytes.saturating_add(field.info().size_bytes());
-                        counts.add(&field);
-                        meanings[name].adopt_encoding_of(&field);
-                        if let Some(note) = dataset.alignment(sample, name)?.note(name) {
-                            description.alignment_notes.entry(note).or_default().push(description.ids.len());
-                        }
-                    }
-                    Ok(None) => {}
-                    Err(error) if error.is_outage() => return Err(error),
-                    Err(error) => first_error = first_error.or(Some(error)),
-                }
-            }
-            if let Some(error) = first_error {
-                description.unreadable.push(UnreadableSample::new(&entry.id, error));
-            }
-            description.ids.push(entry.id);
-        }
+/// A [`Description`] that is made a sample at a time.
+pub struct Describer<'a> {
+    dataset: &'a dyn Dataset,
+    description: Description,
+    counts_by_field: Vec<VariantCounts>,
+    meanings: IndexMap<String, Meaning>,
+}
 
-        for ((name, mut meaning), counts) in meanings.into_iter().zip(counts_by_field) {
+impl<'a> Describer<'a> {
+    pub fn new(dataset: &'a dyn Dataset) -> Self {
+        let fields = &dataset.schema().fields;
+        let counts_by_field = fields.keys().map(|_| VariantCounts::default()).collect();
+        Self { dataset, description: Description::default(), counts_by_field, meanings: fields.clone() }
+    }
+
+    /// Opens every field of a sample, and reads values only to decide the encoding of labels.
+    pub fn add(&mut self, sample: usize) -> Result<()> {
+        let dataset = self.dataset;
+        let description = &mut self.description;
+        let schema = dataset.schema();
+        let entry = dataset.entry(sample)?;
+        let mut first_error = None;
+        for (column, value) in schema.columns.iter().zip(entry.columns) {
+            let value_counts = description.columns.entry(column.clone()).or_default();
+            *value_counts.entry(value).or_default() += 1;
+        }
+        for (name, counts) in schema.fields.keys().zip(&mut self.counts_by_field) {
+            match readable_field(dataset, sample, name) {
+                Ok(Some(field)) => {
+                    description.size_bytes = description.size_bytes.saturating_add(field.info().size_bytes());
+                    counts.add(&field);
+                    self.meanings[name].adopt_encoding_of(&field);
+                    if let Some(note) = dataset.alignment(sample, name)?.note(name) {
+                        description.alignment_notes.entry(note).or_default().push(description.ids.len());
+                    }
+                }
+                Ok(None) => {}
+                Err(error) if error.is_outage() => return Err(error),
+                Err(error) => first_error = first_error.or(Some(error)),
+            }
+        }
+        if let Some(error) = first_error {
+            description.unreadable.push(UnreadableSample::new(&entry.id, error));
+        }
+        description.ids.push(entry.id);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Description {
+        let mut description = self.description;
+        for ((name, mut meaning), counts) in self.meanings.into_iter().zip(self.counts_by_field) {
             meaning.settle_encoding();
             if !counts.variants.is_empty() {
                 description.fields.insert(name, counts.into_description(meaning));
             }
         }
-        Ok(description)
+        description
+    }
+}
+
+impl Description {
+    /// Describes each of `samples`, as [`Describer::add`] does.
+    pub fn of(dataset: &dyn Dataset, samples: &[usize]) -> Result<Self> {
+        let mut describer = Describer::new(dataset);
+        for &sample in samples {
+            describer.add(sample)?;
+        }
+        Ok(describer.finish())
     }
 
     /// A note on each way in which a field is moved or converted, which names the samples.

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use patchlens_hint::Message;
 use serde::de::{DeserializeOwned, IntoDeserializer};
+use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -28,11 +29,31 @@ pub type Span = Range<usize>;
 pub type Parsed<T> = Result<T, Box<Diagnostic>>;
 
 /// The text of a layout or a recipe.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "SavedDocument", into = "SavedDocument")]
 pub struct Document {
     /// What messages call the document: the path of its file, or the name of a built-in one.
     pub name: Arc<str>,
     pub text: Arc<str>,
+}
+
+/// A [`Document`] as serde writes and reads it.
+#[derive(Serialize, Deserialize)]
+struct SavedDocument {
+    name: String,
+    text: String,
+}
+
+impl From<Document> for SavedDocument {
+    fn from(document: Document) -> Self {
+        Self { name: document.name.to_string(), text: document.text.to_string() }
+    }
+}
+
+impl From<SavedDocument> for Document {
+    fn from(saved: SavedDocument) -> Self {
+        Self::new(&saved.name, &saved.text)
+    }
 }
 
 /// A mistake in a document, with the part of the text that has it.

@@ -35,7 +35,7 @@ pub mod table;
 pub use abridge::abridged;
 pub use align::{AlignBy, Alignment, Fit};
 pub use dataset::Dataset;
-pub use description::{ArrayVariant, Description, FieldDescription, OrientationCount, UnreadableSample};
+pub use description::{ArrayVariant, Describer, Description, FieldDescription, OrientationCount, UnreadableSample};
 pub use error::{Error, Result};
 pub use field::{Field, Level};
 pub use files::{ArrayOrigin, Files, LayoutChoice, LeftOut, SuspectedMasks, folder_hash};

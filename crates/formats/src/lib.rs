@@ -48,6 +48,7 @@ pub use read::{ArrayRead, Fold, Selection, extents_to_fetch, read_region};
 pub use region::Region;
 pub use source::web;
 pub use source::{
-    ArchiveListing, Archives, Blob, Child, Extent, Folder, InflatedFiles, ListingRow, LocalPath, Memory, PickedFiles,
-    Source, Subtree, Web, ZarrRoot, children_among, is_hidden, key_as_url_path,
+    Adoption, ArchiveListing, Archives, Blob, Child, Extent, Folder, InflatedFiles, ListingRow, LocalPath, Memory,
+    PickedFiles, PinnedFiles, SavedArchives, Scan, Source, Subtree, Web, ZarrRoot, children_among, is_hidden,
+    key_as_url_path,
 };

@@ -21,7 +21,11 @@ pub fn extension(name: &str) -> String {
 
 /// The order of files and of samples' ids: `a2` comes before `a10`.
 pub fn natural_order(a: &str, b: &str) -> Ordering {
-    natord::compare(a, b).then_with(|| a.cmp(b))
+    // Keys often share long folders. The start that both have decides nothing, except for a number that it ends in.
+    let shared_len = a.bytes().zip(b.bytes()).take_while(|(left, right)| left == right).count();
+    let is_boundary = |byte: &u8| byte.is_ascii() && !byte.is_ascii_digit();
+    let start = a.as_bytes()[..shared_len].iter().rposition(is_boundary).map_or(0, |position| position + 1);
+    natord::compare(&a[start..], &b[start..]).then_with(|| a.cmp(b))
 }
 
 /// The folder that a key lies in. It ends with `/`, or is empty for the top of the source.
@@ -55,6 +59,18 @@ mod tests {
     fn a_dot_in_a_folder_makes_no_extension() {
         assert_eq!(extension("scans/knee.NII.GZ"), "gz");
         assert_eq!(extension("v1.2/README"), "");
+    }
+
+    #[test]
+    fn a_shared_start_changes_no_order() {
+        let parts = ["", "0", "1", "09", "10", " ", "a", "/", "é", "è"];
+        let pairs = parts.iter().flat_map(|first| parts.map(|second| format!("{first}{second}")));
+        let names: Vec<String> = pairs.flat_map(|pair| ["", "2", "b"].map(|last| format!("{pair}{last}"))).collect();
+        for a in &names {
+            for b in &names {
+                assert_eq!(natural_order(a, b), natord::compare(a, b).then_with(|| a.cmp(b)), "{a} and {b}");
+            }
+        }
     }
 
     #[test]

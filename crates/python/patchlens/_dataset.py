@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from patchlens import _arguments, _native, _request
 from patchlens._epoch import SharedEpoch
 from patchlens._errors import Error, UsageError, warn
+from patchlens._listing import SharedListing
 from patchlens._mixing import MIX_KEY, with_guarded_key
 from patchlens._warned import SharedWarnings
 
@@ -102,6 +103,8 @@ class Dataset:
         # Hashes of the samples' ids and columns, taken when the dataset is first pickled, for the copy to compare with.
         self._digest: int | None = None
         self._columns_digest: int | None = None
+        # This too is taken when the dataset is first pickled, and spares the copy from listing the source.
+        self._listing: SharedListing | None = None
         self._epoch = SharedEpoch()
         self._warned_of = set(opened["notes"])
         self._shared_warnings = SharedWarnings()
@@ -147,6 +150,9 @@ class Dataset:
         self._digest_of_ids()
         if self._columns_digest is None:
             self._columns_digest = self._driver().columns_digest()
+        if self._listing is None and self._opened is not None and not _arguments.is_url(self._request.source):
+            compressed = self._driver().listing()
+            self._listing = None if compressed is None else SharedListing(compressed, is_binding=True)
         return self.__dict__ | {"_opened": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -155,7 +161,7 @@ class Dataset:
             state["_warned_of"] = state.pop("_told")
         if "_shared_warnings" not in state:
             state["_shared_warnings"] = SharedWarnings()
-        self.__dict__.update({"_pinned_url": None, "_columns_digest": None} | state)
+        self.__dict__.update({"_pinned_url": None, "_columns_digest": None, "_listing": None} | state)
 
     def _digest_of_ids(self) -> int:
         """A hash of the samples' ids, which reads them all the first time."""
@@ -178,13 +184,16 @@ class Dataset:
 
     def _reopen(self) -> _native.Driver:
         request = dataclasses.replace(self._request, source=self._pinned_url or self._request.source)
-        driver = _native.open(request)["value"]
+        driver = _native.open(request, self._listing)["value"]
         if (
             len(driver) != self._len
             or (self._digest is not None and self._digest != driver.digest())
             or (self._columns_digest is not None and self._columns_digest != driver.columns_digest())
         ):
             raise Error(f"{self._request.source}: its samples have changed since it was opened; open it again")
+        if self._listing is not None and not self._listing.is_binding:
+            # The driver may have found newer files than the listing has, and its workers must keep to those.
+            self._listing = None
         return driver
 
     def _warn_and_unwrap(self, outputs: "_native.Outputs") -> Example:

@@ -2,6 +2,7 @@
 
 import functools
 import uuid
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,15 +17,23 @@ from patchlens._errors import Killed
 __all__ = ["pack", "read"]
 
 
+@dataclass(frozen=True)
+class _Pickled:
+    """A dataset as one call of `read` found it. Only the tag is compared, as the pickle may have megabytes."""
+
+    content: bytes = field(compare=False, repr=False)
+    # The source may be rewritten before another call, so a unique tag keeps that call from finding this in the cache.
+    tag: uuid.UUID = field(default_factory=uuid.uuid4)
+
+
 @functools.lru_cache(maxsize=4)
-def _unpickled(pickled: bytes) -> patchlens.Dataset:
+def _unpickled(pickled: _Pickled) -> patchlens.Dataset:
     """The dataset that `read` pickled. A worker runs many tasks, and the cache has it open the source only once."""
-    dataset: patchlens.Dataset
-    dataset, _unique_tag = ray.cloudpickle.loads(pickled)
+    dataset: patchlens.Dataset = ray.cloudpickle.loads(pickled.content)
     return dataset
 
 
-def _example_as_row(pickled: bytes, range_row: dict[str, int]) -> dict[str, Any]:
+def _example_as_row(pickled: _Pickled, range_row: dict[str, int]) -> dict[str, Any]:
     """The example whose index is in a row of `ray.data.range`. An array with no axes becomes a scalar."""
     example = _unpickled(pickled)[range_row["id"]]
     return {name: value[()] if isinstance(value, np.ndarray) else value for name, value in example.items()}
@@ -33,8 +42,7 @@ def _example_as_row(pickled: bytes, range_row: dict[str, int]) -> dict[str, Any]
 def read(dataset: patchlens.Dataset, *, blocks: int | None = None) -> ray.data.Dataset:
     """A row for each example of the dataset's current epoch, made by Ray's workers in so many `blocks` or more."""
     indices = ray.data.range(len(dataset), override_num_blocks=blocks)
-    # The source may be rewritten before another call, so a unique tag keeps that call from finding this in the cache.
-    pickled = ray.cloudpickle.dumps((dataset, uuid.uuid4()))
+    pickled = _Pickled(ray.cloudpickle.dumps(dataset))
     return indices.map(functools.partial(_example_as_row, pickled))
 
 

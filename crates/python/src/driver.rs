@@ -6,26 +6,38 @@ use indexmap::IndexMap;
 use patchlens_engine::internal::{Request, WaitListener};
 use patchlens_recipe::BorrowedExample;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyBytes, PyDict};
 
 use crate::arrays::borrow_from_numpy;
 use crate::errors::to_exception;
+use crate::listing::{ListingArgument, compress};
 use crate::outputs::{Outputs, SharedDriver};
 use crate::request::RequestArgument;
 use crate::stream::{PassArgument, Stream};
 use crate::waiting::{WithNotes, in_background, interruptibly};
 
-/// Opens the source of a request, and checks its recipe.
+/// Opens the source of a request, and checks its recipe. `listing` is that of an earlier driver of the request.
 #[pyfunction]
-pub(crate) fn open(py: Python, request: RequestArgument) -> PyResult<WithNotes<Driver>> {
+#[pyo3(signature = (request, listing=None))]
+pub(crate) fn open(
+    py: Python,
+    request: RequestArgument,
+    listing: Option<ListingArgument>,
+) -> PyResult<WithNotes<Driver>> {
     in_background(py, move |on_wait, notes| {
         let mut request = Request::try_from(request)?;
         let pinned_url = pinned_url(&request, on_wait.clone())?;
         if let Some(url) = &pinned_url {
             request.source.location = url.into();
         }
-        let driver = request.open(on_wait, notes)?.with_collator();
-        Ok(Driver { driver: Arc::new(driver), pinned_url })
+        let driver = if let Some(listing) = listing
+            && let Some(saved) = listing.decompressed()
+        {
+            request.reopen(&saved, listing.adoption(), on_wait, notes)?
+        } else {
+            request.open(on_wait, notes)?
+        };
+        Ok(Driver { driver: Arc::new(driver.with_collator()), pinned_url })
     })
 }
 
@@ -82,6 +94,12 @@ impl Driver {
     /// A hash of the samples' columns.
     fn columns_digest(&self, py: Python) -> PyResult<u64> {
         self.read(py, |driver| driver.columns_digest())
+    }
+
+    /// What opening the source found out, unless it is a store, is remote, or is quickly opened again.
+    fn listing<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyBytes>>> {
+        let compressed = py.detach(|| self.driver.saved_listing().as_deref().map(compress).transpose())?;
+        Ok(compressed.map(|bytes| PyBytes::new(py, &bytes)))
     }
 
     /// Whether a thread may hold one of the driver's locks.

@@ -7,6 +7,7 @@
 mod arrays;
 mod driver;
 mod errors;
+mod listing;
 mod outputs;
 mod recipe_summary;
 mod request;

@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::IndexMap;
 use patchlens_compute::{DType, Fresh, Tensor, convert};
 use patchlens_formats::table::Cell;
+use serde::{Deserialize, Serialize};
 
 use super::sample_list::{Sample, SampleList};
 use crate::document::unknown;
@@ -19,7 +20,7 @@ use crate::{Layout, Meaning, Result, Role, Schema, abridged, natural_order};
 const MAX_EXACT_INTEGER_LEN: usize = 15;
 
 /// A dataset's schema, and which of a sample's cells holds each of its columns and list fields.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct SchemaCells {
     pub(super) schema: Schema,
     /// For each of the schema's columns, its index in [`Sample::cells`].

@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use patchlens_formats::{Error as FormatError, Source, shape_text};
+use patchlens_formats::{Error as FormatError, Scan, Source, shape_text};
 use patchlens_hint::Message;
 
 use super::columns::SchemaCells;
@@ -24,6 +24,8 @@ use crate::{Alignment, Dataset, Entry, Error, Field, LAYOUT_FILE, Layout, Result
 
 /// How many fields stay open. Each holds a file handle.
 const CACHED_FIELDS: usize = 64;
+
+const CACHED_FOLDERS: usize = 1024;
 
 /// How many samples [`Files::layout_mismatch`] tries before it concludes that the layout does not fit.
 const SAMPLES_TRIED: usize = 3;
@@ -48,6 +50,8 @@ pub(super) struct Caches {
     encodings: EncodingCache,
     facts: FactCache,
     aligner: OnceLock<Aligner>,
+    /// The hash of each folder's real path, by the path that messages give it.
+    pub(super) folder_hashes: Cache<String, String>,
 }
 
 impl Default for Caches {
@@ -59,6 +63,7 @@ impl Default for Caches {
             encodings: EncodingCache::default(),
             facts: FactCache::default(),
             aligner: OnceLock::new(),
+            folder_hashes: Cache::new(CACHED_FOLDERS),
         }
     }
 }
@@ -86,6 +91,12 @@ pub struct ArrayOrigin {
 impl Files {
     pub fn layout(&self) -> &Layout {
         &self.layout
+    }
+
+    /// Makes it cheap to open the fields of one sample after another, for as long as the result is kept.
+    #[must_use]
+    pub fn begin_scan(&self) -> Arc<Scan> {
+        self.opener.source.begin_scan()
     }
 
     /// What was assumed and what was left out. Any axes that it names are those guessed for the first sample.
@@ -258,5 +269,9 @@ impl Dataset for Files {
 
     fn facts(&self) -> &FactCache {
         &self.caches.facts
+    }
+
+    fn as_files(&self) -> Option<&Files> {
+        Some(self)
     }
 }

@@ -4,8 +4,9 @@
 //! files that give the same id fill the slots of one [`FileGroup`]. A *sidecar* is a small file with a sample's value
 //! for a column, and a *capture* is the text that a pattern's `{name}` matched.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashSet};
 
+use indexmap::IndexMap;
 use patchlens_formats::PairName;
 
 use super::companions::attach_companions;
@@ -80,9 +81,16 @@ impl Occupant<'_> {
     }
 }
 
+/// What the files of one group agree on.
+#[derive(PartialEq, Eq, Hash, PartialOrd, Ord)]
+struct GroupKey {
+    /// The value of each of the shared captures, unless it is absent or empty.
+    shared_values: Vec<Option<String>>,
+    id: String,
+}
+
 /// A group whose slots are being filled.
 struct PartialGroup<'a> {
-    id: String,
     captures: Captures,
     slots: Vec<Option<Occupant<'a>>>,
 }
@@ -95,8 +103,7 @@ struct Grouper<'layout, 'files> {
     slots: Vec<Slot<'layout>>,
     /// The captures on which the files of a group agree, besides their id.
     shared_captures: Vec<String>,
-    /// The groups, by the values of `shared_captures` and then the id.
-    groups: BTreeMap<Vec<String>, PartialGroup<'files>>,
+    groups: IndexMap<GroupKey, PartialGroup<'files>>,
     unused_keys: BTreeSet<&'files str>,
     conflict: Option<Error>,
 }
@@ -123,7 +130,7 @@ impl<'layout, 'files> Grouper<'layout, 'files> {
             grouping,
             slots,
             shared_captures,
-            groups: BTreeMap::new(),
+            groups: IndexMap::new(),
             unused_keys: BTreeSet::new(),
             conflict: None,
         }
@@ -141,10 +148,11 @@ impl<'layout, 'files> Grouper<'layout, 'files> {
         }
 
         let field_count = self.layout.fields.len();
-        let mut groups = Vec::new();
-        for partial in self.groups.into_values() {
+        let mut groups = Vec::with_capacity(self.groups.len());
+        self.groups.sort_keys();
+        for (GroupKey { id, .. }, partial) in self.groups {
             if partial.slots[..field_count].iter().any(Option::is_some) {
-                groups.push(partial.finish(field_count));
+                groups.push(partial.finish(id, field_count));
             } else {
                 // A sidecar alone is no sample.
                 self.unused_keys.extend(partial.slots.iter().flatten().map(|occupant| occupant.file.key.as_str()));
@@ -179,8 +187,8 @@ impl<'layout, 'files> Grouper<'layout, 'files> {
     fn match_slot(&self, file: &ListedFile, slot: usize) -> Option<SlotMatch> {
         let patterns = self.slots[slot].patterns;
         let PatternMatch { alternative, mut captures } = file.first_match(patterns)?;
-        if self.layout.id.has_name(PATH_CAPTURE) {
-            captures.entry(PATH_CAPTURE.into()).or_insert_with(|| stem(&file.path).into());
+        if self.layout.id.has_name(PATH_CAPTURE) && captures.get(PATH_CAPTURE).is_none() {
+            captures.insert(PATH_CAPTURE.into(), stem(&file.path).into());
         }
         if self.grouping == Grouping::ByCapturesAndPrefix {
             captures.insert(PREFIX_CAPTURE.into(), file.distinguishing_prefix(&patterns[alternative]).into());
@@ -191,17 +199,19 @@ impl<'layout, 'files> Grouper<'layout, 'files> {
 
     /// Puts a file into its slot of its group, unless a file that matched an earlier alternative is there.
     fn assign(&mut self, file: &'files ListedFile, slot_match: SlotMatch) {
-        let SlotMatch { slot, alternative, id, captures } = slot_match;
-        let shared_values = self.shared_captures.iter().map(|name| captures.get(name).cloned().unwrap_or_default());
-        let identity = shared_values.chain([id.clone()]).collect();
-        let new_group = || PartialGroup { id, captures: Captures::new(), slots: vec![None; self.slots.len()] };
-        let group = self.groups.entry(identity).or_insert_with(new_group);
+        let SlotMatch { slot, alternative, id, mut captures } = slot_match;
+        captures.remove_empty();
+        let shared_values = self.shared_captures.iter().map(|name| captures.get(name).cloned()).collect();
+        let entry = self.groups.entry(GroupKey { shared_values, id });
+        let number = entry.index();
+        entry.or_insert_with(|| PartialGroup { captures: Captures::default(), slots: vec![None; self.slots.len()] });
+        let (key, group) = self.groups.get_index_mut(number).expect("the group has just been entered");
 
         if let Some(occupant) = group.slots[slot] {
             let order = occupant.rank().cmp(&Occupant { file, alternative }.rank());
             if order.is_eq() {
                 if self.conflict.is_none() {
-                    self.conflict = Some(conflict(&group.id, self.slots[slot].name, occupant.file, file));
+                    self.conflict = Some(conflict(&key.id, self.slots[slot].name, occupant.file, file));
                 }
                 return;
             }
@@ -212,16 +222,16 @@ impl<'layout, 'files> Grouper<'layout, 'files> {
             self.unused_keys.insert(&occupant.file.key);
         }
         group.slots[slot] = Some(Occupant { file, alternative });
-        group.captures.extend(captures.into_iter().filter(|(_, value)| !value.is_empty()));
+        group.captures.extend(captures);
     }
 }
 
 impl PartialGroup<'_> {
-    fn finish(self, field_count: usize) -> FileGroup {
+    fn finish(self, id: String, field_count: usize) -> FileGroup {
         let (fields, sidecars) = self.slots.split_at(field_count);
         let file_of = |slot: &Option<Occupant>| slot.map(|occupant| occupant.file.clone());
         FileGroup {
-            id: self.id,
+            id,
             captures: self.captures,
             fields: fields.iter().map(|slot| file_of(slot).map(FieldFiles::single)).collect(),
             sidecars: sidecars.iter().map(file_of).collect(),
@@ -244,6 +254,10 @@ fn conflict(id: &str, field: &str, first: &ListedFile, second: &ListedFile) -> E
 ///
 /// Random draws are seeded by the id, so `train/1.h5` and `val/1.h5` must not both be `1`.
 fn make_ids_unique(groups: &mut [FileGroup], shared_captures: &[String]) -> Option<String> {
+    // Groups differ in their ids or in these captures.
+    if shared_captures.is_empty() {
+        return None;
+    }
     let repeated = first_repeated_id(groups)?.to_owned();
     for group in groups.iter_mut() {
         let values = shared_captures.iter().filter_map(|name| group.captures.get(name));
@@ -254,7 +268,7 @@ fn make_ids_unique(groups: &mut [FileGroup], shared_captures: &[String]) -> Opti
 }
 
 fn first_repeated_id(groups: &[FileGroup]) -> Option<&str> {
-    let mut seen = BTreeSet::new();
+    let mut seen = HashSet::with_capacity(groups.len());
     for group in groups {
         let is_new = seen.insert(&group.id);
         if !is_new {

@@ -1,12 +1,15 @@
 //! The names of a source's files, before anything is opened: one file, and the files that together hold one field.
 
-use patchlens_formats::{Archives, extension};
+use std::hash::{Hash, Hasher};
 
-use crate::layout::{Captures, Pattern};
+use patchlens_formats::Archives;
+use serde::{Deserialize, Serialize};
+
+use crate::layout::{Captures, Pattern, Sketch};
 use crate::lookup::stem;
 
 /// A file of the source, or a member of one of its archives.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct ListedFile {
     /// The key with which the source opens the file, such as `data/000.tar/a/b.h5`.
     pub(super) key: String,
@@ -14,6 +17,24 @@ pub(super) struct ListedFile {
     pub(super) path: String,
     /// The length of the prefix of `key` that is the archive's own key, or 0 if the file is in no archive.
     archive_key_len: usize,
+    /// The sketch of `key`, which serves for `path` too. Hardly a pattern is tried once the samples have been found.
+    #[serde(skip, default = "Sketch::unknown")]
+    sketch: Sketch,
+}
+
+/// No two files of a source have the same key.
+impl PartialEq for ListedFile {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+impl Eq for ListedFile {}
+
+impl Hash for ListedFile {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key.hash(state);
+    }
 }
 
 /// How a file fits a list of alternative patterns.
@@ -26,28 +47,32 @@ pub(super) struct PatternMatch {
 impl ListedFile {
     /// A file that is in no archive.
     pub(super) fn loose(key: String) -> Self {
-        Self { path: key.clone(), key, archive_key_len: 0 }
+        Self { path: key.clone(), sketch: Sketch::of(&key), key, archive_key_len: 0 }
     }
 
     /// The member of this archive that is called `name`.
     pub(super) fn member(&self, name: &str) -> Self {
-        Self {
-            key: format!("{}/{name}", self.key),
-            path: format!("{}{name}", self.folder()),
-            archive_key_len: self.key.len(),
-        }
+        let key = [self.key.as_str(), name].join("/");
+        Self { path: [self.folder(), name].concat(), archive_key_len: self.key.len(), sketch: Sketch::of(&key), key }
     }
 
-    /// The first of `patterns` that the file fits. A pattern that names an archive is matched with the file's key.
+    /// The first of `patterns` that the file fits.
     pub(super) fn first_match(&self, patterns: &[Pattern]) -> Option<PatternMatch> {
         patterns.iter().enumerate().find_map(|(alternative, pattern)| {
-            let name = if pattern.names_archive() { &self.key } else { &self.path };
-            Some(PatternMatch { alternative, captures: pattern.captures(name)? })
+            Some(PatternMatch {
+                alternative,
+                captures: pattern.captures_sketched(self.name_for(pattern), self.sketch)?,
+            })
         })
     }
 
     pub(super) fn fits(&self, patterns: &[Pattern]) -> bool {
-        self.first_match(patterns).is_some()
+        patterns.iter().any(|pattern| pattern.matches_sketched(self.name_for(pattern), self.sketch))
+    }
+
+    /// What `pattern` is matched with: the file's key if it names an archive, and otherwise its path.
+    fn name_for(&self, pattern: &Pattern) -> &str {
+        if pattern.names_archive() { &self.key } else { &self.path }
     }
 
     /// The text that distinguishes this file from others with the same captures: its archive's name, or else the
@@ -82,7 +107,8 @@ impl ListedFile {
     }
 
     pub(super) fn is_archive(&self) -> bool {
-        Archives::EXTENSIONS.contains(&extension(&self.key).as_str())
+        let is_archive = |extension: &str| Archives::EXTENSIONS.iter().any(|own| own.eq_ignore_ascii_case(extension));
+        self.key.rsplit_once('.').is_some_and(|(_, extension)| is_archive(extension))
     }
 }
 
@@ -100,7 +126,7 @@ pub(super) fn any_fits(files: &[ListedFile], patterns: &[Pattern]) -> bool {
 /// Most fields are in one file. A format may also spread a field over several, such as a header and its data, or a
 /// series of slices. All of them count when a pack asks whether a sample has changed. A file that a format opens by
 /// itself is covered by that check only if it is also listed here.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct FieldFiles {
     /// The file that the layout's pattern found. It decides the format, and messages name it.
     pub(super) main: ListedFile,

@@ -4,11 +4,13 @@
 //! nested paths), or if several rows of a table name its files.
 
 use patchlens_hint::Message;
+use serde::{Deserialize, Serialize};
 
 use super::file::{FieldFiles, ListedFile};
 use crate::Layout;
 use crate::layout::Captures;
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct FileGroup {
     pub(super) id: String,
     /// What the patterns captured from the files' names, without empty values.
@@ -30,7 +32,7 @@ impl FileGroup {
     pub(super) fn empty(id: String, layout: &Layout) -> Self {
         Self {
             id,
-            captures: Captures::new(),
+            captures: Captures::default(),
             fields: vec![None; layout.fields.len()],
             sidecars: vec![None; layout.sidecars.len()],
             missing_file_error_prefix: None,

@@ -15,6 +15,7 @@ pub(super) struct Listing<'a> {
     pub(super) source: &'a Archives,
     /// The files that are not inside any archive. The archives themselves are among them.
     loose: FileList,
+    has_archives: bool,
     /// The files with each archive replaced by its members, once that has been asked for.
     with_members: OnceCell<FileList>,
 }
@@ -30,7 +31,8 @@ pub(super) struct FileList {
 impl<'a> Listing<'a> {
     pub(super) fn new(source: &'a Archives, keys: Vec<String>) -> Self {
         let loose = FileList { files: keys.into_iter().map(ListedFile::loose).collect(), damage: Vec::new() };
-        Self { source, loose, with_members: OnceCell::new() }
+        let has_archives = loose.files.iter().any(ListedFile::is_archive);
+        Self { source, loose, has_archives, with_members: OnceCell::new() }
     }
 
     /// The source's own files, without looking into archives.
@@ -74,7 +76,7 @@ impl<'a> Listing<'a> {
     /// Whether `layout` needs the members of archives. It does not if loose files match every required field, so an
     /// archive that lies beside its extracted contents is never opened.
     pub(super) fn needs_archives(&self, layout: &Layout) -> bool {
-        if self.archives().next().is_none() {
+        if !self.has_archives {
             return false;
         }
         let rules = || layout.fields.values();
@@ -108,19 +110,17 @@ impl<'a> Listing<'a> {
         Some(topmost.key)
     }
 
-    /// If `layout` matches no file, strips from the paths as few of their common leading folders as make it match.
-    pub(super) fn descend_for(&mut self, layout: &Layout) {
+    /// If `layout` matches no file, the fewest of the paths' common leading folders without which it would.
+    pub(super) fn folder_to_descend_to(&self, layout: &Layout) -> Option<String> {
         let files = &self.for_layout(layout).files;
         if layout.fields.values().any(|rule| any_fits(files, &rule.files)) {
-            return;
+            return None;
         }
-        if let Some(folder) = common_folder_that_fits(files, &layout.first_field().files) {
-            self.start_paths_at(&folder);
-        }
+        common_folder_that_fits(files, &layout.first_field().files)
     }
 
     /// Strips the prefix `folder` from every path that has it.
-    fn start_paths_at(&mut self, folder: &str) {
+    pub(super) fn start_paths_at(&mut self, folder: &str) {
         self.change_lists(|files| {
             for file in files {
                 if file.path.starts_with(folder) {

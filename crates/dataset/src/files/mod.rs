@@ -11,6 +11,7 @@
 //! 7. `columns` gives each column its type, which completes the schema.
 //!
 //! A field's array is only looked for when the field is wanted, by `open_field`. `space` then says where it lies.
+//! `saved` hands the result of all these steps to another process.
 
 mod colour_table;
 mod columns;
@@ -35,6 +36,7 @@ mod open_file;
 mod provenance;
 mod rows;
 mod sample_list;
+mod saved;
 mod series;
 mod shipped;
 mod single_axes;

@@ -7,9 +7,9 @@ use patchlens_formats::{Archives, Source};
 use patchlens_hint::{Hint, Message};
 
 use super::dataset::{Caches, Files};
-use super::detect::detect;
 use super::detect::paired::{LabelledImage, labelled_images};
 use super::detect::suspects::Suspects;
+use super::detect::{Detected, Trial, detect};
 use super::discover::{Discovery, discover};
 use super::expand::{expand_file_templates, expand_path_templates, guess_roles};
 use super::file::{ListedFile, any_fits};
@@ -43,15 +43,26 @@ impl Files {
         let source = Arc::new(source);
         let opener = Opener { source: source.clone(), backend };
         let mut listing = Listing::new(&source, source.keys()?);
-        let ChosenLayout { layout: chosen, is_detected } = choose_layout(choice, &mut listing, &opener)?;
-        listing.descend_for(&chosen);
+        // `dataset.toml` belongs to no sample, so it is removed from the listing whether it is used or not.
+        let own_key = listing.take_layout_file();
+        let ChosenLayout { layout: chosen, is_detected, trial } = choose_layout(choice, own_key, &listing, &opener)?;
+        let trial = match listing.folder_to_descend_to(&chosen) {
+            Some(folder) => {
+                drop(trial);
+                listing.start_paths_at(&folder);
+                None
+            }
+            None => trial,
+        };
         let file_list = listing.for_layout(&chosen);
         let mut shipped = Shipped::read(&chosen, &file_list.files, &*source)?;
         let files = shipped.files_of_samples(&file_list.files);
-        let mut layout = complete_layout(&chosen, &files, &opener)?;
+        // Detection has tried the layout on all the files, and not only on those of samples.
+        let trial = trial.filter(|_| files.len() == file_list.files.len());
+        let Grouped { mut layout, discovery } = complete_and_group(&chosen, &files, trial, &opener)?;
         shipped.describe_fields(&mut layout);
 
-        let Discovery { groups, mut unused, note, conflict } = discover(&layout, &files);
+        let Discovery { groups, mut unused, note, conflict } = discovery;
         if let Some(conflict) = conflict {
             return Err(conflict);
         }
@@ -85,7 +96,7 @@ impl Files {
             list.note(note);
         }
 
-        list.join_columns(&layout, &*source, &mut unused)?;
+        list.join_columns(&layout, &source, &mut unused)?;
         list.admit_unlabelled(&mut layout);
         let mut unused_files: Vec<String> = unused.iter().map(|file| file.key.clone()).collect();
         if !unused_files.is_empty() {
@@ -99,22 +110,28 @@ impl Files {
     }
 }
 
-struct ChosenLayout {
+struct ChosenLayout<'a> {
     layout: Layout,
     /// Whether patchlens chose the layout, so that the user must be told what it assumes.
     is_detected: bool,
+    trial: Option<Trial<'a>>,
 }
 
-fn choose_layout(choice: LayoutChoice, listing: &mut Listing, opener: &Opener) -> Result<ChosenLayout> {
-    // `dataset.toml` belongs to no sample, so it is removed from the listing whether it is used or not.
-    let own_key = listing.take_layout_file();
+/// `own_key` is that of the source's own layout, if it has one.
+fn choose_layout<'a>(
+    choice: LayoutChoice,
+    own_key: Option<String>,
+    listing: &'a Listing,
+    opener: &Opener,
+) -> Result<ChosenLayout<'a>> {
     Ok(match (choice, own_key) {
-        (LayoutChoice::Given(layout), _) => ChosenLayout { layout: *layout, is_detected: false },
+        (LayoutChoice::Given(layout), _) => ChosenLayout { layout: *layout, is_detected: false, trial: None },
         (LayoutChoice::Own, Some(key)) => {
-            ChosenLayout { layout: read_layout(listing.source, &key)?, is_detected: false }
+            ChosenLayout { layout: read_layout(listing.source, &key)?, is_detected: false, trial: None }
         }
         (LayoutChoice::Own, None) | (LayoutChoice::Detected, _) => {
-            ChosenLayout { layout: detect(listing, opener)?, is_detected: true }
+            let Detected { layout, trial } = detect(listing, opener)?;
+            ChosenLayout { layout: layout.clone(), is_detected: true, trial }
         }
     })
 }
@@ -126,12 +143,28 @@ fn read_layout(source: &dyn Source, key: &str) -> Result<Layout> {
     Ok(Layout::parse(Document::from_bytes(blob.name(), &bytes)?)?)
 }
 
-/// `layout` with its templates expanded, and its omitted roles guessed.
-fn complete_layout(layout: &Layout, files: &[ListedFile], opener: &Opener) -> Result<Layout> {
-    let layout = expand_file_templates(layout, files)?;
-    let mut layout = expand_path_templates(&layout, files, opener)?;
+/// A complete layout, and what it makes of the files.
+struct Grouped<'a> {
+    layout: Layout,
+    discovery: Discovery<'a>,
+}
+
+/// Expands the templates of `chosen`, guesses its omitted roles and groups `files`, as far as a `trial` has not.
+fn complete_and_group<'a>(
+    chosen: &Layout,
+    files: &'a [ListedFile],
+    trial: Option<Trial<'a>>,
+    opener: &Opener,
+) -> Result<Grouped<'a>> {
+    let (expanded, tried) = match trial {
+        Some(Trial { expanded, discovery }) => (expanded, Some(discovery)),
+        None => (expand_file_templates(chosen, files)?, None),
+    };
+    let mut layout = expand_path_templates(&expanded, files, opener)?;
     guess_roles(&mut layout, files, opener);
-    Ok(layout)
+    let has_same_fields = layout.fields.keys().eq(expanded.fields.keys());
+    let discovery = tried.filter(|_| has_same_fields).unwrap_or_else(|| discover(&layout, files));
+    Ok(Grouped { layout, discovery })
 }
 
 /// Ends a note on a detected layout with how to make a layout of one's own.

@@ -17,13 +17,17 @@ use crate::store::format::SampleSource;
 /// It distinguishes files with the same name without revealing their path. It does not depend on which parent folder
 /// was opened as the source.
 pub fn folder_hash(file: &dyn Blob) -> String {
-    let folder = file.name().rsplit_once(['/', '\\']).map_or(".", |(folder, _)| folder);
+    let folder = folder_of(file);
     let real_path = match std::fs::canonicalize(folder) {
         Ok(path) => path.display().to_string(),
         Err(_) => folder.to_owned(),
     };
     let top_48_bits = xxh3_64(real_path.as_bytes()) >> 16;
     format!("{top_48_bits:012x}")
+}
+
+fn folder_of(file: &dyn Blob) -> &str {
+    file.name().rsplit_once(['/', '\\']).map_or(".", |(folder, _)| folder)
 }
 
 impl Files {
@@ -34,7 +38,7 @@ impl Files {
         let mut stamp = Xxh3::new();
         for file in self.list.group_of(sample).files() {
             let blob = self.opener.source.open(file.outermost_key())?;
-            let name = recorded_name(file, &*blob);
+            let name = self.recorded_name(file, &*blob)?;
             if names.contains(&name) {
                 continue;
             }
@@ -55,6 +59,13 @@ impl Files {
         Ok(SampleSource { files: names, stamp: hexadecimal(&stamp), lists: self.hash_of_list_fields(sample) })
     }
 
+    /// A file's entry in [`SampleSource::files`]. `outermost` is the file itself, or its archive.
+    fn recorded_name(&self, file: &ListedFile, outermost: &dyn Blob) -> Result<String> {
+        let hash = self.caches.folder_hashes.get_or_open(folder_of(outermost).into(), || Ok(folder_hash(outermost)))?;
+        let folder_len = file.outermost_key().rfind('/').map_or(0, |slash| slash + 1);
+        Ok([hash.as_str(), &file.key[folder_len..]].join("/"))
+    }
+
     /// The hash of the sample's fields that are lists in a table. It is empty if the dataset has no such fields.
     fn hash_of_list_fields(&self, sample: &Sample) -> String {
         if self.cells.list_fields.is_empty() {
@@ -69,12 +80,6 @@ impl Files {
         }
         hexadecimal(&hash)
     }
-}
-
-/// A file's entry in [`SampleSource::files`]. `outermost` is the file itself, or its archive.
-fn recorded_name(file: &ListedFile, outermost: &dyn Blob) -> String {
-    let folder_len = file.outermost_key().rfind('/').map_or(0, |slash| slash + 1);
-    format!("{}/{}", folder_hash(outermost), &file.key[folder_len..])
 }
 
 fn hexadecimal(hash: &Xxh3) -> String {

@@ -10,12 +10,13 @@ use indexmap::IndexMap;
 use patchlens_compute::Tensor;
 use patchlens_formats::table::Cell;
 use patchlens_hint::Message;
+use serde::{Deserialize, Serialize};
 
 use super::group::FileGroup;
 use crate::Layout;
 use crate::layout::{Captures, Pattern};
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Sample {
     pub(super) id: String,
     /// The number of the sample's group in [`SampleList::groups`].
@@ -58,7 +59,7 @@ impl Sample {
 }
 
 /// The names of the columns of the samples' cells. Names that differ only in letter case are one column.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct ColumnNames {
     /// Each name as it was first spelt, by that name in lower case.
     names: IndexMap<String, String>,
@@ -69,6 +70,10 @@ impl ColumnNames {
     /// sample's id, so such a column is renamed to `source_id`.
     pub(super) fn add(&mut self, name: &str) -> usize {
         let name = if name.eq_ignore_ascii_case("id") { "source_id" } else { name };
+        // Most calls name a column that is there, in lower case, which then need not be copied.
+        if let Some(number) = self.names.get_index_of(name) {
+            return number;
+        }
         let entry = self.names.entry(name.to_lowercase());
         let number = entry.index();
         entry.or_insert_with(|| name.to_owned());
@@ -84,7 +89,7 @@ impl ColumnNames {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct SampleList {
     pub(super) groups: Vec<FileGroup>,
     pub(super) samples: Vec<Sample>,

@@ -4,6 +4,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 use patchlens_formats::table::ExpectedTable;
+use serde::{Deserialize, Serialize};
 
 use super::{FieldRule, Pattern};
 use crate::document::{Document, Span};
@@ -15,7 +16,7 @@ pub const LAYOUT_FILE: &str = "dataset.toml";
 pub(crate) const PATH_CAPTURE: &str = "path";
 
 /// The rules by which a source's files become samples.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Layout {
     /// The text that the layout was parsed from.
     pub document: Document,
@@ -50,7 +51,7 @@ pub struct Layout {
 }
 
 /// A layout's `[unlabelled]`: which samples may be without their labels on purpose, as a whole split always may.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct UnlabelledRule {
     /// The field that such samples lack.
     pub(crate) field: String,
@@ -61,7 +62,7 @@ pub(crate) struct UnlabelledRule {
 }
 
 /// The column, such as the patient, in which no value may occur in more than one split.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct GroupColumn {
     pub(crate) name: String,
     /// Where the layout names the column.
@@ -69,7 +70,7 @@ pub(crate) struct GroupColumn {
 }
 
 /// A layout's `[table]`: a CSV or JSON file with a row for each sample.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct TableRule {
     pub(crate) files: Vec<Pattern>,
     pub(crate) files_span: Span,
@@ -84,7 +85,7 @@ pub(crate) struct TableRule {
 }
 
 /// A layout's `[detect]`: what a built-in layout asks of a source besides its fields' files.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct DetectionRule {
     /// Some file must fit one of these.
     pub(crate) files: Vec<Pattern>,

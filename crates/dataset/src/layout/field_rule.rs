@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use patchlens_formats::{NumericArray, shape_text};
+use serde::{Deserialize, Serialize};
 
 use super::axes::{check_axes, guess_axes, spatial_rank};
 use super::header_space::add_header_space;
@@ -37,7 +38,7 @@ const KEYS: &[&str] = &[
 const MAX_PAIRED_ID: i64 = 0xffff;
 
 /// Where one field is found in each sample, and what it is. Each span is where the layout gives that value.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct FieldRule {
     pub(crate) meaning: Meaning,
     /// Patterns for a file in which the dataset names its own classes.

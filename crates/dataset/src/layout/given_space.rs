@@ -3,6 +3,7 @@
 use std::array::from_fn;
 
 use patchlens_world::{AffineRows, DVec3, Direction, WorldKind, WorldMap, completed_affine, unit_factor};
+use serde::{Deserialize, Serialize};
 
 use super::axes::is_valid_spacing;
 use crate::Geometry;
@@ -12,7 +13,7 @@ const SAME_SIZE_TOLERANCE: f64 = 1e-6;
 
 /// Values from a layout, or from the attributes or the JSON file that it names. Lists, and the columns of the affine,
 /// are in the order of the field's spatial axes.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct GivenSpace {
     pub(crate) spacing: Option<Vec<f64>>,
     pub(super) unit: Option<String>,

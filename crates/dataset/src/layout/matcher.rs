@@ -6,6 +6,9 @@
 
 use std::ops::Range;
 
+/// Few searches have more ways left to try than this at any time.
+const USUAL_UNTRIED_STATES: usize = 32;
+
 /// A run of characters that a wildcard stands for.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Wildcard {
@@ -73,13 +76,63 @@ struct State {
 pub(super) struct Matcher {
     instructions: Vec<Instruction>,
     group_count: usize,
+    /// For each instruction, and for the end, the bytes with which a path can go on from there.
+    first_bytes: Vec<FirstBytes>,
+}
+
+/// A set of the bytes that may come next in a path, in which the path's end counts as one more.
+#[derive(Clone, Copy, Debug, Default)]
+struct FirstBytes {
+    /// A bit for each ASCII character, of which the last also stands for every other byte.
+    bits: u128,
+    has_end: bool,
+}
+
+impl FirstBytes {
+    fn of(bytes: impl Iterator<Item = u8>) -> Self {
+        Self { bits: bytes.fold(0, |bits, byte| bits | (1 << byte.min(127))), has_end: false }
+    }
+
+    fn union(self, other: Self) -> Self {
+        Self { bits: self.bits | other.bits, has_end: self.has_end || other.has_end }
+    }
+
+    /// Whether `path` goes on at `position` with one of these.
+    fn admit(&self, path: &str, position: usize) -> bool {
+        path.as_bytes().get(position).map_or(self.has_end, |&byte| (self.bits >> byte.min(127)) & 1 == 1)
+    }
 }
 
 impl Matcher {
     pub(super) fn new(pieces: Vec<Piece>) -> Self {
         let mut matcher = Self::default();
         matcher.add(pieces);
+        matcher.find_first_bytes();
         matcher
+    }
+
+    /// Every instruction leads only to later ones, so this works back from the end.
+    fn find_first_bytes(&mut self) {
+        let end = FirstBytes { has_end: true, ..FirstBytes::default() };
+        let mut firsts = vec![end; self.instructions.len() + 1];
+        for (number, instruction) in self.instructions.iter().enumerate().rev() {
+            firsts[number] = match instruction {
+                Instruction::Text(text) => match text.bytes().next() {
+                    Some(first) => FirstBytes::of([first.to_ascii_lowercase(), first.to_ascii_uppercase()].into_iter()),
+                    None => firsts[number + 1],
+                },
+                Instruction::Wildcard(wildcard) => {
+                    let own = FirstBytes::of((0..=127).filter(|&byte| wildcard.characters.include(byte)));
+                    if wildcard.may_be_empty { own.union(firsts[number + 1]) } else { own }
+                }
+                Instruction::Branch(starts) => {
+                    starts.iter().fold(FirstBytes::default(), |all, &start| all.union(firsts[start]))
+                }
+                Instruction::Jump(target) => firsts[*target],
+                Instruction::GroupStart(_) | Instruction::GroupEnd(_) => firsts[number + 1],
+            };
+        }
+        self.first_bytes = firsts;
     }
 
     fn add(&mut self, pieces: Vec<Piece>) {
@@ -118,13 +171,13 @@ impl Matcher {
         self.instructions.len() - 1
     }
 
-    /// The bytes of `path` that each group covers, if the whole path matches.
-    pub(super) fn groups(&self, path: &str) -> Option<Vec<Range<usize>>> {
+    /// The bytes of `path` that each group covers, if all of the path from `start` on matches.
+    pub(super) fn groups(&self, path: &str, start: usize) -> Option<Vec<Range<usize>>> {
         // Every way through the instructions passes every group, so what a failed attempt leaves here is overwritten.
         let mut groups = vec![0..0; self.group_count];
         let mut visited = Visited::new(self.instructions.len(), path.len());
-        let mut untried = Vec::with_capacity(path.len());
-        untried.push(State { instruction: 0, position: 0 });
+        let mut untried = Vec::with_capacity(USUAL_UNTRIED_STATES);
+        untried.push(State { instruction: 0, position: start });
         while let Some(state) = untried.pop() {
             let Some(instruction) = self.instructions.get(state.instruction) else {
                 if state.position == path.len() {
@@ -167,26 +220,19 @@ impl Matcher {
         let longest = rest.iter().take_while(|&&byte| wildcard.characters.include(byte)).count();
         let shortest = usize::from(!wildcard.may_be_empty);
         let states = (shortest..=longest).map(|len| State { position: next.position + len, ..next });
-        let states = states.filter(|&state| path.is_char_boundary(state.position) && self.may_go_on(state, path));
+        let states = states.filter(|&state| self.may_go_on(state, path) && path.is_char_boundary(state.position));
         if wildcard.is_lazy { untried.extend(states.rev()) } else { untried.extend(states) }
     }
 
-    /// Whether the path has the text that comes next, if text does. Most states fail this, and need not be kept.
+    /// Whether the path's next byte is one that the pattern allows. Most states fail this, and need not be kept.
     fn may_go_on(&self, state: State, path: &str) -> bool {
-        for instruction in &self.instructions[state.instruction..] {
-            match instruction {
-                Instruction::GroupStart(_) | Instruction::GroupEnd(_) => {}
-                Instruction::Text(text) => return has_text_at(path, state.position, text),
-                Instruction::Wildcard(_) | Instruction::Branch(_) | Instruction::Jump(_) => break,
-            }
-        }
-        true
+        self.first_bytes[state.instruction].admit(path, state.position)
     }
 }
 
-fn has_text_at(path: &str, position: usize, text: &str) -> bool {
+pub(super) fn has_text_at(path: &str, position: usize, text: &str) -> bool {
     let found = path.as_bytes().get(position..position + text.len());
-    found.is_some_and(|found| found.eq_ignore_ascii_case(text.as_bytes()))
+    found.is_some_and(|found| found.iter().zip(text.as_bytes()).all(|(a, b)| a.eq_ignore_ascii_case(b)))
 }
 
 /// The states that have been tried, as a bit for each.
@@ -250,7 +296,8 @@ mod tests {
             let regex = String::from_iter(parts.iter().map(|[_, regex]| *regex));
             let regex = Regex::new(&format!("(?i)^{regex}$")).unwrap();
             for path in paths.iter().map(|letters| letters.concat()) {
-                let got = pattern.captures(&path).map(|captures| Vec::from_iter(captures.into_values()));
+                let got =
+                    pattern.captures(&path).map(|captures| Vec::from_iter(captures.into_iter().map(|(_, text)| text)));
                 let expected = regex.captures(&path).map(|groups| {
                     groups.iter().skip(1).map(|group| group.map_or("", |group| group.as_str()).to_owned()).collect()
                 });

@@ -4,6 +4,7 @@
 
 mod axes;
 mod built_in;
+mod captures;
 mod definition;
 mod field_rule;
 mod given_space;
@@ -12,14 +13,17 @@ mod matcher;
 mod name;
 mod parse;
 mod pattern;
+mod prefilter;
 mod space_rule;
 mod words;
 
 pub use axes::guess_axes;
+pub(crate) use captures::Captures;
 pub use definition::{LAYOUT_FILE, Layout};
 pub(crate) use definition::{PATH_CAPTURE, TableRule, UnlabelledRule};
 pub(crate) use field_rule::{ArrayMetadata, FieldRule};
 pub(crate) use given_space::{GivenSpace, factor_between, set_spacing, set_world};
 pub(crate) use name::{as_name, is_name};
-pub(crate) use pattern::{Captures, Pattern};
+pub(crate) use pattern::Pattern;
+pub(crate) use prefilter::Sketch;
 pub(crate) use space_rule::list_of_numbers;

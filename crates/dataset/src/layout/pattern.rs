@@ -14,16 +14,17 @@
 //!
 //! Letter case is ignored.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
+use super::captures::Captures;
 use super::matcher::{Characters, Matcher, Piece, Wildcard};
 use super::name::is_name;
+use super::prefilter::{Prefilter, Sketch};
 use super::words::Words;
 use crate::document::{Parsed, Table};
-
-/// The text that each `{name}` matched.
-pub(crate) type Captures = BTreeMap<String, String>;
 
 /// The start of a pattern that passes over the folders which only enclose the dataset.
 const ENCLOSING_FOLDERS: &str = ".../";
@@ -31,7 +32,8 @@ const ENCLOSING_FOLDERS: &str = ".../";
 /// Matching takes memory in proportion to the pattern's length times the path's.
 const MAX_BYTES: usize = 1 << 20;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "SavedPattern", into = "SavedPattern")]
 pub(crate) struct Pattern {
     text: String,
     compiled: Arc<Compiled>,
@@ -52,16 +54,41 @@ struct Compiled {
     /// The name of each of the matcher's groups, which is empty for `{a|b}`. A name may occur twice, and both groups
     /// must then match the same text.
     group_names: Vec<String>,
-    /// A prefilter, in lower case: a matching path contains at least one text from each inner list. Most paths fail
-    /// this test, which is much cheaper than the matcher.
-    required_texts: Vec<Vec<String>>,
+    prefilter: Prefilter,
 }
 
 /// A `{name}` that must match one fixed value. It then no longer counts as a capture.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Binding {
     name: String,
     value: String,
+}
+
+/// A [`Pattern`] as serde writes and reads it, which is without what is compiled from its text.
+#[derive(Serialize, Deserialize)]
+struct SavedPattern {
+    text: String,
+    binding: Option<Binding>,
+    enclosing_folder: Option<String>,
+    exceptions: Vec<Pattern>,
+    is_exact: bool,
+}
+
+impl From<Pattern> for SavedPattern {
+    fn from(pattern: Pattern) -> Self {
+        let Pattern { text, binding, enclosing_folder, exceptions, is_exact, compiled: _, names_archive: _ } = pattern;
+        Self { text, binding, enclosing_folder, exceptions, is_exact }
+    }
+}
+
+impl TryFrom<SavedPattern> for Pattern {
+    type Error = String;
+
+    fn try_from(saved: SavedPattern) -> Result<Self, String> {
+        let SavedPattern { text, binding, enclosing_folder, exceptions, is_exact } = saved;
+        let plain = if is_exact { Self::exact(&text) } else { Self::compile(&text)? };
+        Ok(Self { binding, enclosing_folder, exceptions, ..plain })
+    }
 }
 
 /// A piece of a pattern's text.
@@ -108,6 +135,7 @@ fn parse_braces(inside: &str) -> Result<Part<'_>, String> {
 struct Translation {
     pieces: Vec<Piece>,
     group_names: Vec<String>,
+    /// A matching path contains at least one text from each inner list. They are in lower case.
     required_texts: Vec<Vec<String>>,
 }
 
@@ -207,7 +235,10 @@ impl Pattern {
             return Err(format!("this is past the limit of {MAX_BYTES} bytes for a pattern"));
         }
         let text = text.trim().replace('\\', "/");
-        let text = text.trim_start_matches("./").trim_start_matches('/');
+        Self::compile(text.trim_start_matches("./").trim_start_matches('/'))
+    }
+
+    fn compile(text: &str) -> Result<Self, String> {
         let below_enclosing = text.strip_prefix(ENCLOSING_FOLDERS);
         let translation = Translation::of(split_into_parts(below_enclosing.unwrap_or(text))?);
         let Translation { pieces, group_names, required_texts } = translation;
@@ -215,7 +246,11 @@ impl Pattern {
         Ok(Self {
             text: text.to_owned(),
             names_archive: required_texts.iter().flatten().any(is_archive),
-            compiled: Arc::new(Compiled { matcher: Matcher::new(pieces), group_names, required_texts }),
+            compiled: Arc::new(Compiled {
+                matcher: Matcher::new(pieces),
+                group_names,
+                prefilter: Prefilter::new(required_texts),
+            }),
             binding: None,
             enclosing_folder: below_enclosing.map(|_| String::new()),
             exceptions: Vec::new(),
@@ -310,7 +345,12 @@ impl Pattern {
     }
 
     pub(crate) fn matches(&self, path: &str) -> bool {
-        self.captures(path).is_some()
+        self.matches_sketched(path, Sketch::of(path))
+    }
+
+    /// As [`Self::matches`], for a caller that has kept the path's sketch.
+    pub(crate) fn matches_sketched(&self, path: &str, sketch: Sketch) -> bool {
+        self.groups(path, sketch).is_some()
     }
 
     pub(crate) fn any_matches(patterns: &[Self], path: &str) -> bool {
@@ -319,46 +359,52 @@ impl Pattern {
 
     /// The text that each name matches in `path`, or `None` if the pattern does not match the entire path.
     pub(crate) fn captures(&self, path: &str) -> Option<Captures> {
-        if self.is_exact {
-            return if path == self.text { Some(Captures::new()) } else { None };
-        }
-        let below_enclosing = path.strip_prefix(self.enclosing_folder.as_deref().unwrap_or(""))?;
-        if !self.may_match(below_enclosing) {
-            return None;
-        }
-        let groups = self.compiled.matcher.groups(below_enclosing)?;
-        if Self::any_matches(&self.exceptions, path) {
-            return None;
-        }
-        let mut captures = Captures::new();
+        self.captures_sketched(path, Sketch::of(path))
+    }
+
+    /// As [`Self::captures`], for a caller that has kept the path's sketch.
+    pub(crate) fn captures_sketched(&self, path: &str, sketch: Sketch) -> Option<Captures> {
+        let groups = self.groups(path, sketch)?;
+        let mut captures = Captures::with_capacity(self.names().count());
         for (name, group) in self.compiled.group_names.iter().zip(groups) {
-            if name.is_empty() {
-                continue;
-            }
-            let text = &below_enclosing[group];
-            let earlier = captures.insert(name.clone(), text.to_owned());
-            if earlier.is_some_and(|earlier| earlier != text) {
-                return None;
-            }
-        }
-        if let Some(binding) = &self.binding {
-            let captured = captures.remove(&binding.name)?;
-            if captured != binding.value {
-                return None;
+            if !name.is_empty() && self.bound_value(name).is_none() {
+                captures.insert(name.clone(), path[group].to_owned());
             }
         }
         Some(captures)
     }
 
-    /// The cheap test of `required_texts`, and of a bound name's value.
-    fn may_match(&self, path: &str) -> bool {
-        if self.binding.as_ref().is_some_and(|binding| !path.contains(&binding.value)) {
-            return false;
+    /// The bytes of `path` that each of the matcher's groups covers, if the pattern matches.
+    fn groups(&self, path: &str, sketch: Sketch) -> Option<Vec<Range<usize>>> {
+        if self.is_exact {
+            return if path == self.text { Some(Vec::new()) } else { None };
         }
-        let path = path.to_ascii_lowercase();
-        // The end of a pattern, with the extension, is the likeliest part to fail.
-        let mut requirements = self.compiled.required_texts.iter().rev();
-        requirements.all(|texts| texts.iter().any(|text| path.contains(text)))
+        // An empty folder is not compared, as glibc's `memcmp` for AVX-512 is very slow on a string without memory.
+        let below_enclosing = match self.enclosing_folder.as_deref() {
+            None | Some("") => path,
+            Some(folder) => path.strip_prefix(folder)?,
+        };
+        if !self.compiled.prefilter.admits(below_enclosing, sketch)
+            || self.binding.as_ref().is_some_and(|binding| !below_enclosing.contains(&binding.value))
+        {
+            return None;
+        }
+        let groups = self.compiled.matcher.groups(path, path.len() - below_enclosing.len())?;
+        let is_excepted = || self.exceptions.iter().any(|exception| exception.matches_sketched(path, sketch));
+        if self.do_names_agree(path, &groups) && !is_excepted() { Some(groups) } else { None }
+    }
+
+    /// Whether a bound name has matched its value, and a name that occurs twice the same text both times.
+    fn do_names_agree(&self, path: &str, groups: &[Range<usize>]) -> bool {
+        let names = &self.compiled.group_names;
+        let text_of = |group: usize| &path[groups[group].clone()];
+        names.iter().enumerate().filter(|(_, name)| !name.is_empty()).all(|(group, name)| {
+            let expected = match self.bound_value(name) {
+                Some(value) => Some(value.as_str()),
+                None => names[..group].iter().position(|earlier| earlier == name).map(text_of),
+            };
+            expected.is_none_or(|expected| expected == text_of(group))
+        })
     }
 
     /// The folders at the start of `path` that a leading `**/` matches.
@@ -383,7 +429,11 @@ impl Pattern {
                 Part::Braces { name, .. } => self.bound_value(name).or_else(|| captures.get(name))?,
             };
         }
-        let components: Vec<&str> = path.split('/').filter(|component| !["", "**"].contains(component)).collect();
+        let is_kept = |component: &&str| !matches!(*component, "" | "**");
+        if path.split('/').all(|component| is_kept(&component)) {
+            return Some(path);
+        }
+        let components: Vec<&str> = path.split('/').filter(is_kept).collect();
         Some(components.join("/"))
     }
 }
@@ -443,7 +493,7 @@ mod tests {
         let pattern = Pattern::new("**/{id}_{part}.{h5|hdf5}").unwrap().bound("part", "liver");
         assert!(!pattern.matches("a_lung.h5"));
         let captures = pattern.captures("x/y/a_liver.hdf5").unwrap();
-        assert_eq!(Vec::from_iter(captures.keys()), ["id"]);
+        assert_eq!(Vec::from_iter(captures.iter().map(|(name, _)| name)), ["id"]);
         assert_eq!(pattern.fill(&captures).unwrap(), "a_liver.h5");
         assert_eq!(pattern.skipped_folders("x/y/a_liver.hdf5"), "x/y");
     }

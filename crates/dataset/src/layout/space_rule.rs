@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 use patchlens_world::{AffineRows, unit_name};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::axes::{is_valid_spacing, spatial_rank};
@@ -25,7 +26,7 @@ pub(super) const KEYS: &[&str] = &[
 ];
 
 /// What one `[fields.NAME]` says of space.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct SpaceRule {
     /// The values that the layout itself gives.
     fixed: GivenSpace,
@@ -40,7 +41,7 @@ pub(crate) struct SpaceRule {
 }
 
 /// Where the layout gives each value, or names the attributes that hold it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Spans {
     spacing: Span,
     origin: Span,

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use patchlens_dataset::LayoutChoice;
 use patchlens_dataset::document::Document;
+use patchlens_dataset::{Files, LayoutChoice};
+use patchlens_formats::{Adoption, hdf5};
 use patchlens_recipe::{Recipe, Setting};
 
 use super::{
@@ -79,6 +80,16 @@ impl Request {
     pub fn check(&self, shuffling: Shuffling, on_wait: WaitListener, notes: &mut Notes) -> Result<CheckedRequest> {
         let recipe = Recipe::parse(&self.recipe, &self.settings)?;
         let selected = self.source.open(Hdf5Backend::InPlace, on_wait, notes)?;
+        self.check_selected(recipe, selected, shuffling, notes)
+    }
+
+    fn check_selected(
+        &self,
+        recipe: Recipe,
+        selected: SelectedSamples,
+        shuffling: Shuffling,
+        notes: &mut Notes,
+    ) -> Result<CheckedRequest> {
         within_memory(|| {
             check_before_running(&selected.opened, &selected.samples, &recipe, self.skip_policy, shuffling, notes)
         })?;
@@ -88,6 +99,25 @@ impl Request {
     /// The driver for a training loop, which may take the examples in any order.
     pub fn open(&self, on_wait: WaitListener, notes: &mut Notes) -> Result<Driver<'static>> {
         self.check(Shuffling::Shuffled, on_wait, notes)?.into_driver()
+    }
+
+    /// As [`Self::open`], with the listing that another driver of this request has saved. The source is listed anew only
+    /// if that cannot be used.
+    pub fn reopen(
+        &self,
+        listing: &[u8],
+        adoption: Adoption,
+        on_wait: WaitListener,
+        notes: &mut Notes,
+    ) -> Result<Driver<'static>> {
+        let recipe = Recipe::parse(&self.recipe, &self.settings)?;
+        let location = self.source.open_location(on_wait)?;
+        let opened = match Files::from_saved_listing(location.source.clone(), listing, adoption, hdf5::reader::open) {
+            Some(files) => Opened::Files(Box::new(files)),
+            None => location.open_dataset(self.source.layout_choice()?, Hdf5Backend::InPlace)?,
+        };
+        let samples = self.source.selection.apply(opened.dataset(), notes)?;
+        self.check_selected(recipe, SelectedSamples { opened, samples }, Shuffling::Shuffled, notes)?.into_driver()
     }
 }
 

@@ -1,10 +1,12 @@
 //! The index of a tar or zip file: where each member lies, so that it can be read there without being extracted.
 //! The modules `tar_index` and `zip_index` fill it in.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use patchlens_hint::Message;
+use serde::{Deserialize, Serialize};
 
 use super::inflated::{Inflated, Wrapping};
 use super::inflated_cache::SharedStream;
@@ -17,7 +19,7 @@ use crate::{Error, Result};
 const ZIP_HEADER_BYTES: usize = 30;
 
 /// Where an archive's members are. It holds no file open.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct ArchiveIndex {
     /// By their paths within the archive.
     pub(super) members: BTreeMap<String, ArchiveMember>,
@@ -25,7 +27,7 @@ pub(crate) struct ArchiveIndex {
     pub(super) damage: Option<Message>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct ArchiveMember {
     /// Where the member's data starts in a tar file, or the header before its data in a zip file.
     pub(super) offset: u64,
@@ -35,17 +37,18 @@ pub(super) struct ArchiveMember {
 }
 
 /// How a member's bytes are stored.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) enum MemberStorage {
     Tar,
     ZipUncompressed,
     ZipDeflated {
         compressed_bytes: u64,
         crc32: u32,
+        #[serde(skip)]
         inflated: SharedStream,
     },
     /// The member cannot be read. The text finishes the sentence "the member is …".
-    Unreadable(&'static str),
+    Unreadable(Cow<'static, str>),
 }
 
 impl ArchiveIndex {
@@ -61,7 +64,7 @@ impl ArchiveIndex {
 
     /// Opens the member at `path` of `archive`, which is the file that this index was made of.
     pub(crate) fn open(&self, archive: Arc<dyn Blob>, path: &str) -> Result<Arc<dyn Blob>> {
-        let name = format!("{}/{path}", archive.name());
+        let name = [archive.name(), path].join("/");
         let Some(member) = self.members.get(path) else { return Err(Error::missing(name)) };
         match &member.storage {
             MemberStorage::Tar => Slice::open(name, archive, member.offset, member.size_bytes),

@@ -4,12 +4,13 @@
 //! To enter an archive is to index its members. They can be listed and opened only after that.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use patchlens_hint::Message;
+use serde::{Deserialize, Serialize};
 
 use super::listing::walk;
-use super::{ArchiveIndex, Blob, Child, Source, ZarrRoot, is_zarr_marker};
+use super::{Adoption, ArchiveIndex, Blob, Child, PinnedFiles, Scan, Source, ZarrRoot, is_zarr_marker};
 use crate::lock::lock;
 use crate::names::{file_name_of, folder_of};
 use crate::{Error, Result, extension, watching_for_outages};
@@ -30,6 +31,16 @@ struct Discovered {
     indexes: HashMap<String, Arc<ArchiveIndex>>,
     /// The key of each Zarr folder's metadata, by the `NAME.zarr` key under which the folder is listed.
     zarr_markers: HashMap<String, String>,
+    /// The pass over the files that is under way, if one is.
+    scan: Weak<Scan>,
+}
+
+/// What [`Archives`] has found out about a local source, with which another process can open the same members.
+#[derive(Serialize, Deserialize)]
+pub struct SavedArchives {
+    pinned_files: PinnedFiles,
+    indexes: Vec<(String, ArchiveIndex)>,
+    zarr_markers: Vec<(String, String)>,
 }
 
 /// What an archive holds.
@@ -53,6 +64,40 @@ impl Archives {
 
     pub fn new(source: Arc<dyn Source>) -> Self {
         Self { source, discovered: Arc::default() }
+    }
+
+    /// The indexes that have been made, and the versions of the files. `None` unless the source has a snapshot, since
+    /// nothing else would tell whether an index still holds.
+    pub fn save(&self) -> Option<SavedArchives> {
+        let pinned_files = self.source.pinned_files()?;
+        let discovered = lock(&self.discovered);
+        Some(SavedArchives {
+            pinned_files,
+            indexes: discovered.indexes.iter().map(|(key, index)| (key.clone(), ArchiveIndex::clone(index))).collect(),
+            zarr_markers: discovered.zarr_markers.clone().into_iter().collect(),
+        })
+    }
+
+    /// A view of `source` that has entered the archives which another had. `None` if the source does not adopt the
+    /// versions that they had.
+    pub fn restore(source: Arc<dyn Source>, saved: SavedArchives, adoption: Adoption) -> Option<Self> {
+        if !source.adopt_pins(saved.pinned_files, adoption) {
+            return None;
+        }
+        let discovered = Discovered {
+            indexes: saved.indexes.into_iter().map(|(key, index)| (key, Arc::new(index))).collect(),
+            zarr_markers: saved.zarr_markers.into_iter().collect(),
+            scan: Weak::new(),
+        };
+        Some(Self { source, discovered: Arc::new(Mutex::new(discovered)) })
+    }
+
+    /// Makes it cheap to read a little of each of many files, for as long as the result is kept.
+    #[must_use]
+    pub fn begin_scan(&self) -> Arc<Scan> {
+        let scan = Arc::new(Scan::default());
+        lock(&self.discovered).scan = Arc::downgrade(&scan);
+        scan
     }
 
     /// Lists the archive at `key`. From then on its members can be opened.
@@ -98,18 +143,37 @@ impl Archives {
         ArchiveIndex::of_zip(&*self.open(key)?)
     }
 
-    /// Takes the index from the source's cache if it is there, and otherwise offers the new one to that cache.
+    /// Takes the index from the source's cache if it is there, and otherwise offers the new one to that cache. No
+    /// source caches the index of a local file.
     fn make_tar_index(&self, key: &str) -> Result<ArchiveIndex> {
         if let Some(json) = self.source.cached_tar_index(key)
             && let Some(index) = ArchiveIndex::from_tar_json(&json)
         {
             return Ok(index);
         }
-        let index = ArchiveIndex::of_tar(&*self.open(key)?);
-        if let Some(json) = index.to_tar_json() {
+        let scan = Arc::new(Scan::default());
+        let tar = scan.reading_ahead(self.open(key)?);
+        let index = ArchiveIndex::of_tar(&*tar);
+        if tar.local_path().is_none()
+            && let Some(json) = index.to_tar_json()
+        {
             self.source.cache_tar_index(key, &json);
         }
         Ok(index)
+    }
+
+    /// Opens a file that lies in no archive. During a scan, it may be open already.
+    fn open_outermost(&self, key: &str) -> Result<Arc<dyn Blob>> {
+        let open = || self.source.open(key);
+        let discovered = lock(&self.discovered);
+        let scan = discovered.scan.upgrade();
+        let is_archive = scan.is_some() && discovered.indexes.contains_key(key);
+        drop(discovered);
+        match scan {
+            Some(scan) if is_archive => scan.archive(key, open),
+            Some(scan) => scan.file(key, open),
+            None => open(),
+        }
     }
 
     /// Splits `key` at the innermost archive that it leads into, among those that have been entered.
@@ -206,7 +270,7 @@ impl Source for Archives {
         }
         match self.member_key(key) {
             Some(member) => member.index.open(self.open(member.archive_key)?, member.path),
-            None => self.source.open(key),
+            None => self.open_outermost(key),
         }
     }
 }

@@ -10,7 +10,7 @@ use super::listing::{LEADS_OUT, is_layout_file};
 use super::local_file::{FileLocation, LocalFile};
 use super::snapshot::Snapshot;
 use super::version::Version;
-use super::{Blob, Child, Source, is_hidden};
+use super::{Adoption, Blob, Child, PinnedFiles, Source, is_hidden};
 use crate::{Error, PairName, Result, unsupported};
 
 /// A [`Source`] of local files.
@@ -106,7 +106,7 @@ impl Source for Folder {
         let mut versions = Vec::new();
         for entry in entries?.iter().filter(|entry| self.includes(folder, entry)) {
             let name = entry.file_name().to_string_lossy().into_owned();
-            match metadata_if_any(&entry.path())? {
+            match metadata_of_entry(entry)? {
                 // A dangling link is listed, so that reading it fails with an error that names it.
                 None => children.push(Child::file_of_unknown_size(&name)),
                 Some(metadata) if !metadata.is_dir() => {
@@ -175,6 +175,22 @@ impl Source for Folder {
         snapshot.check_anchor("")?;
         snapshot.pin_all(&files);
         Ok(())
+    }
+
+    fn pinned_files(&self) -> Option<PinnedFiles> {
+        Some(self.snapshot.as_ref()?.pinned_files())
+    }
+
+    fn adopt_pins(&self, files: PinnedFiles, adoption: Adoption) -> bool {
+        self.snapshot.as_ref().is_some_and(|snapshot| snapshot.adopt(files, adoption))
+    }
+}
+
+/// As [`metadata_if_any`]. Unless the entry is a link, it is looked up from its open folder, which is quicker.
+fn metadata_of_entry(entry: &DirEntry) -> Result<Option<Metadata>> {
+    match entry.metadata() {
+        Ok(metadata) if !metadata.is_symlink() => Ok(Some(metadata)),
+        _ => metadata_if_any(&entry.path()),
     }
 }
 

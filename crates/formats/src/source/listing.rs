@@ -81,7 +81,7 @@ pub(super) fn walk(children_of: &dyn Fn(&str) -> Result<Vec<Child>>) -> Result<V
         }
         for Child { name, is_folder, .. } in children {
             if !is_folder {
-                keys.push(format!("{folder}{name}"));
+                keys.push([folder.as_str(), &name].concat());
                 continue;
             }
             check_depth(&folder)?;
@@ -106,27 +106,29 @@ fn check_depth(folder: &str) -> Result<()> {
 /// What lies directly in `folder`, for a source that has no folders of its own but only a map of `files` by their keys.
 pub fn children_among<T>(files: &BTreeMap<String, T>, folder: &str, size_bytes: impl Fn(&T) -> u64) -> Vec<Child> {
     let mut children = Vec::new();
-    let mut search_from = folder.to_owned();
-    while let Some((key, file)) = files.range(search_from..).next()
-        && let Some(rest) = key.strip_prefix(folder)
+    let mut remaining = files.range(folder.to_owned()..);
+    while let Some((key, file)) = remaining.next()
+        && let Some(rest) = strip_folder(key, folder)
     {
         let child = match rest.split_once('/') {
             Some((name, _)) => {
                 // `0` is the character after `/`, so this skips everything that the subfolder holds.
-                search_from = format!("{folder}{name}0");
+                remaining = files.range(format!("{folder}{name}0")..);
                 Child { name: name.into(), is_folder: true, size_bytes: None }
             }
-            None => {
-                // This is the smallest string that sorts after `key`.
-                search_from = format!("{key}\0");
-                Child { name: rest.into(), is_folder: false, size_bytes: Some(size_bytes(file)) }
-            }
+            None => Child { name: rest.into(), is_folder: false, size_bytes: Some(size_bytes(file)) },
         };
         if !is_hidden(&child.name) {
             children.push(child);
         }
     }
     children
+}
+
+/// What follows `folder` in `key`. The top folder is not compared: with AVX-512, glibc's `memcmp` takes a hundred times
+/// as long for a string that owns no memory.
+fn strip_folder<'a>(key: &'a str, folder: &str) -> Option<&'a str> {
+    if folder.is_empty() { Some(key) } else { key.strip_prefix(folder) }
 }
 
 /// Which of the [`ZARR_MARKERS`] is in `folder`, found by asking for each, as some servers list no folders.

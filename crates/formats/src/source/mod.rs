@@ -12,6 +12,7 @@ mod listing;
 mod local_file;
 mod memory;
 mod picked;
+mod scan;
 mod snapshot;
 mod stream;
 mod subtree;
@@ -24,7 +25,7 @@ mod zip_index;
 use std::sync::Arc;
 
 pub(crate) use archive_index::ArchiveIndex;
-pub use archives::{ArchiveListing, Archives};
+pub use archives::{ArchiveListing, Archives, SavedArchives};
 pub use blob::{Blob, Extent, LocalPath, ZarrRoot};
 pub(crate) use descriptor::is_lack_of_descriptors;
 pub use folder::Folder;
@@ -34,6 +35,8 @@ pub use listing::{children_among, is_hidden};
 pub(crate) use listing::{is_zarr_marker, zarr_marker_in};
 pub use memory::Memory;
 pub use picked::PickedFiles;
+pub use scan::Scan;
+pub use snapshot::{Adoption, PinnedFiles};
 pub(crate) use stream::{Stream, position_after_seek};
 pub use subtree::Subtree;
 pub use web::{ListingRow, Web, key_as_url_path};
@@ -67,6 +70,17 @@ pub trait Source: Send + Sync {
     /// the folder checks that too, so this is for a caller that keeps such files open. `folder` ends with `/`.
     fn require_unchanged(&self, _folder: &str) -> Result<()> {
         Ok(())
+    }
+
+    /// The versions to which the source keeps its files, if it has a snapshot of local ones.
+    fn pinned_files(&self) -> Option<PinnedFiles> {
+        None
+    }
+
+    /// Keeps to the versions that another reader of the same location has pinned. Returns whether it does, and if not,
+    /// the source is as it was.
+    fn adopt_pins(&self, _files: PinnedFiles, _adoption: Adoption) -> bool {
+        false
     }
 
     /// Whether some of the source's files were left out on purpose.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use glob::{MatchOptions, Pattern};
 use patchlens_hint::Message;
 
-use super::{Blob, Child, Source};
+use super::{Adoption, Blob, Child, PinnedFiles, Source};
 use crate::names::file_name_of;
 use crate::{Error, Result, extension};
 
@@ -76,6 +76,14 @@ impl Source for PickedFiles {
 
     fn open(&self, key: &str) -> Result<Arc<dyn Blob>> {
         if self.left_out.contains(key) { Err(Error::missing(key)) } else { self.source.open(key) }
+    }
+
+    fn pinned_files(&self) -> Option<PinnedFiles> {
+        self.source.pinned_files()
+    }
+
+    fn adopt_pins(&self, files: PinnedFiles, adoption: Adoption) -> bool {
+        self.source.adopt_pins(files, adoption)
     }
 
     fn is_partial(&self) -> bool {

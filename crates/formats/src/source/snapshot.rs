@@ -10,6 +10,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use serde::{Deserialize, Serialize};
+
 use super::is_zarr_marker;
 use super::version::{Difference, Version, now};
 use crate::lock::lock;
@@ -33,20 +35,38 @@ struct Pins {
 }
 
 /// What a file was like when it was first seen.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Pin {
     pub(super) version: Version,
     /// The checksum of its first bytes, once it has been read. It decides a [`Difference::Status`].
     pub(super) head_checksum: Option<u32>,
 }
 
+/// The pins of a snapshot, each with its file's key, for another process to adopt.
+#[derive(Serialize, Deserialize)]
+pub struct PinnedFiles(Vec<(Box<str>, Pin)>);
+
+/// When a snapshot takes over the pins of another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Adoption {
+    /// Whatever has become of the files. One that has changed is refused when it is read, as it is by the other reader.
+    Always,
+    /// Only if every file is still as it was pinned.
+    IfUnchanged,
+}
+
 impl Pins {
     fn insert(&mut self, key: &str, version: Version) -> Pin {
+        self.observe(key, version);
+        *self.files.entry(key.into()).or_insert(Pin { version, head_checksum: None })
+    }
+
+    /// Records what a file that is being pinned says of the others: whether it is an anchor, and whether clocks agree.
+    fn observe(&mut self, key: &str, version: Version) {
         if is_zarr_marker(file_name_of(key)) {
             self.anchors.entry(folder_of(key).into()).or_insert_with(|| key.into());
         }
         self.has_clock_skew |= version.status_changed > now();
-        *self.files.entry(key.into()).or_insert(Pin { version, head_checksum: None })
     }
 
     /// The key of the anchor of a file, or of a folder whose key ends with `/`.
@@ -99,6 +119,27 @@ impl Snapshot {
         }
         version.wait_until_settled();
         Ok(lock(&self.pins).insert(key, version))
+    }
+
+    pub(super) fn pinned_files(&self) -> PinnedFiles {
+        PinnedFiles(lock(&self.pins).files.iter().map(|(key, pin)| (key.clone(), *pin)).collect())
+    }
+
+    /// Takes over another snapshot's pins, in the place of any of its own for the same files. Returns whether it did.
+    pub(super) fn adopt(&self, PinnedFiles(files): PinnedFiles, adoption: Adoption) -> bool {
+        let is_unchanged = |key: &str, pin: &Pin| {
+            self.root.join(key).metadata().is_ok_and(|found| Version::of(&found).is_untouched_since(&pin.version))
+        };
+        if adoption == Adoption::IfUnchanged && !files.iter().all(|(key, pin)| is_unchanged(key, pin)) {
+            return false;
+        }
+        let mut pins = lock(&self.pins);
+        pins.files.reserve(files.len());
+        for (key, pin) in files {
+            pins.observe(&key, pin.version);
+            pins.files.insert(key, pin);
+        }
+        true
     }
 
     pub(super) fn record_head(&self, key: &str, checksum: u32) {

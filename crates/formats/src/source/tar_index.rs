@@ -1,7 +1,9 @@
 //! Listing the members of a tar file. A tar file has no directory, so listing it takes one read for each member. The
 //! resulting index can be saved as JSON for a source to cache.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::io;
 
 use tar::EntryType;
@@ -11,7 +13,7 @@ use super::tar_end::{LastFile, TarEnd};
 use super::{Blob, Stream};
 use crate::{Error, Result, unsupported};
 
-const LINK_OR_SPARSE_FILE: MemberStorage = MemberStorage::Unreadable("a link or a sparse file");
+const LINK_OR_SPARSE_FILE: MemberStorage = MemberStorage::Unreadable(Cow::Borrowed("a link or a sparse file"));
 
 impl ArchiveIndex {
     /// Lists a tar file. If it is damaged, the index has the members before the damage, and says what is wrong.
@@ -117,10 +119,16 @@ impl ArchiveIndex {
     /// If several members have the same path, the last one gets that path, as when the archive is extracted. Each
     /// earlier one is renamed to `PATH.~OFFSET~`, in the style of GNU's numbered backups, so that the user notices it.
     fn add_tar_member(&mut self, path: String, member: ArchiveMember) {
-        if let Some(earlier) = self.members.remove(&path) {
-            self.members.insert(format!("{path}.~{}~", earlier.offset), earlier);
+        match self.members.entry(path) {
+            Entry::Vacant(entry) => {
+                entry.insert(member);
+            }
+            Entry::Occupied(mut entry) => {
+                let earlier = entry.insert(member);
+                let backup_path = format!("{}.~{}~", entry.key(), earlier.offset);
+                self.members.insert(backup_path, earlier);
+            }
         }
-        self.members.insert(path, member);
     }
 }
 

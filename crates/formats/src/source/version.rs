@@ -3,11 +3,13 @@
 use std::fs::Metadata;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use serde::{Deserialize, Serialize};
+
 /// The clock that stamps files advances in ticks of up to 10 ms.
 const CLOCK_TICK: Duration = Duration::from_millis(11);
 
 /// What changes when a file is written or replaced.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Version {
     pub(super) size_bytes: u64,
     /// When the file was last written, in nanoseconds since 1970.
@@ -50,6 +52,11 @@ impl Version {
         } else {
             Difference::Status
         }
+    }
+
+    /// Whether nothing at all has been done to the file. Its number does not count, as another computer may have its own.
+    pub(super) fn is_untouched_since(&self, earlier: &Self) -> bool {
+        Self { inode: earlier.inode, ..*self } == *earlier
     }
 
     /// If the file was written within this tick of the clock, waits for the next. Until then another write could leave

@@ -23,9 +23,9 @@ impl ArchiveIndex {
                 continue;
             }
             let storage = if entry.encrypted() {
-                MemberStorage::Unreadable("encrypted")
+                MemberStorage::Unreadable("encrypted".into())
             } else if entry.is_symlink() {
-                MemberStorage::Unreadable("a symbolic link")
+                MemberStorage::Unreadable("a symbolic link".into())
             } else {
                 match entry.compression() {
                     CompressionMethod::Stored => MemberStorage::ZipUncompressed,
@@ -34,7 +34,7 @@ impl ArchiveIndex {
                         crc32: entry.crc32(),
                         inflated: SharedStream::default(),
                     },
-                    _ => MemberStorage::Unreadable("compressed with something other than deflate"),
+                    _ => MemberStorage::Unreadable("compressed with something other than deflate".into()),
                 }
             };
             let path = normalised_path(&entry.name().map_err(damaged)?);

@@ -1,6 +1,7 @@
 //! One cell of a table: telling numbers and lists from text, without changing how a number was written.
 
 use patchlens_compute::Tensor;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::python_json::NON_FINITE;
@@ -11,7 +12,7 @@ const NON_FINITE_SPELLINGS: [&str; 8] = ["nan", "NaN", "inf", "-inf", "Inf", "-I
 /// The usual words for a missing number, in any letter case.
 const MISSING_VALUE_WORDS: [&str; 5] = ["na", "n/a", "#n/a", "null", "none"];
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Cell {
     #[default]
     Empty,
@@ -19,7 +20,7 @@ pub enum Cell {
     /// A number, as it was written.
     Number(String),
     /// A list of numbers, or of lists of one length, as int64 or float64.
-    List(Box<Tensor>),
+    List(#[serde(with = "super::saved_list")] Box<Tensor>),
 }
 
 impl Cell {

@@ -4,6 +4,7 @@ mod cell;
 mod delimited;
 mod json;
 mod python_json;
+mod saved_list;
 
 use std::collections::HashSet;
 

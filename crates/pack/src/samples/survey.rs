@@ -42,7 +42,18 @@ impl Survey {
     /// Surveys the samples with these numbers. One that cannot be read is listed as skipped, and does not fail the
     /// survey as an outage does.
     pub fn new(files: &Files, samples: &[usize], progress: &dyn Progress) -> Result<Self> {
+        Self::visiting(files, samples, progress, |_| Ok(()))
+    }
+
+    /// As [`Self::new`], and calls `visit` with the number of each sample while its fields are still open.
+    pub fn visiting(
+        files: &Files,
+        samples: &[usize],
+        progress: &dyn Progress,
+        mut visit: impl FnMut(usize) -> patchlens_dataset::Result<()>,
+    ) -> Result<Self> {
         progress.begin(Stage::Surveying, samples.len() as u64);
+        let _scan = files.begin_scan();
         let mut surveyor = Surveyor::new(files);
         for &number in samples {
             let id = files.entry(number)?.id;
@@ -56,6 +67,7 @@ impl Survey {
                 }
                 surveyor.survey.left_out.skipped.push(sample_loss(&id, &error));
             }
+            visit(number)?;
             progress.advance(1);
         }
         surveyor.survey.schema.unit = files.unit()?.map(str::to_owned);

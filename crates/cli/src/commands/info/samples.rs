@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use anyhow::{Result, bail};
 use indicatif::DecimalBytes;
 use patchlens_dataset::{
-    ArrayVariant, Description, FieldDescription, Files, Meaning, OrientationCount, UnreadableSample, abridged,
+    ArrayVariant, Describer, Description, FieldDescription, Files, Meaning, OrientationCount, UnreadableSample,
+    abridged,
 };
 use patchlens_engine::internal::{Location, Opened, Selection};
 use patchlens_formats::shape_text;
@@ -36,16 +37,21 @@ struct Provenance {
 
 pub(super) fn describe(location: &Location, opened: &Opened, selection: &Selection, format: Format) -> Result<()> {
     let samples = report::printing_notes(|notes| selection.apply(opened.dataset(), notes))?;
-    let mut provenance = match opened {
-        Opened::Store(store) => Provenance {
-            layout_name: store.root().layout.name.clone(),
-            notes: store.root().provenance.notes.clone(),
-            stored_bytes: Some(store.stored_bytes()?),
-            archive_damage: Vec::new(),
-        },
-        Opened::Files(files) => survey(files, &samples)?,
+    let (mut provenance, description) = match opened {
+        Opened::Store(store) => {
+            let provenance = Provenance {
+                layout_name: store.root().layout.name.clone(),
+                notes: store.root().provenance.notes.clone(),
+                stored_bytes: Some(store.stored_bytes()?),
+                archive_damage: Vec::new(),
+            };
+            (provenance, Description::of(opened.dataset(), &samples)?)
+        }
+        Opened::Files(files) => {
+            let mut describer = Describer::new(opened.dataset());
+            (survey(files, &samples, &mut describer)?, describer.finish())
+        }
     };
-    let description = Description::of(opened.dataset(), &samples)?;
     // A bad file is an error only if the source has no other to describe.
     if let Some(damage) = provenance.archive_damage.first()
         && (description.fields.is_empty() || location.source.keys()?.len() <= provenance.archive_damage.len())
@@ -67,13 +73,15 @@ pub(super) fn describe(location: &Location, opened: &Opened, selection: &Selecti
 }
 
 /// Looks at files as `pack` would. It fails if a sample lacks a file, as the layout then does not fit the source.
-fn survey(files: &Files, samples: &[usize]) -> Result<Provenance> {
+///
+/// Each sample is added to `describer` on the way, so that it is opened only once.
+fn survey(files: &Files, samples: &[usize], describer: &mut Describer) -> Result<Provenance> {
     let archive_damage = files.archive_damage().to_vec();
     // What a damaged archive has lost is no sign of a wrong layout.
     if archive_damage.is_empty() {
         files.require_files(samples, |_| true)?;
     }
-    let survey = Survey::new(files, samples, &StageBars::default())?;
+    let survey = Survey::visiting(files, samples, &StageBars::default(), |sample| describer.add(sample))?;
     let notes = survey.notes.iter().map(ToString::to_string).collect();
     Ok(Provenance { layout_name: files.layout().document.name.to_string(), notes, stored_bytes: None, archive_damage })
 }

@@ -39,41 +39,74 @@ const MAX_CHANNELS: u64 = 4;
 static BUILT_IN_LAYOUTS: LazyLock<Vec<Layout>> =
     LazyLock::new(|| Layout::built_in_names().into_iter().filter_map(Layout::built_in).collect());
 
+/// The layout that fits a source.
+pub(super) struct Detected<'a> {
+    pub(super) layout: &'static Layout,
+    /// What the layout made of the files, if that is still at hand.
+    pub(super) trial: Option<Trial<'a>>,
+}
+
+/// What trying a layout has worked out, and opening the source would work out again.
+pub(super) struct Trial<'a> {
+    /// The layout with the templates expanded whose values are in the names of files.
+    pub(super) expanded: Layout,
+    pub(super) discovery: Discovery<'a>,
+}
+
 /// A layout that finds samples in the source.
-struct Candidate {
+struct Candidate<'a> {
     layout: &'static Layout,
     /// How many files belong to samples that have all their required files.
     files_used: usize,
     /// Whether some sample has several of the required files, such as an image and a mask. Such a match is unlikely to
     /// be a coincidence.
     finds_pairs: bool,
+    trial: Option<Trial<'a>>,
 }
 
-impl Candidate {
+impl Candidate<'_> {
     /// Whether this layout wins over all later ones, given that no layout uses more than `most_files` files.
     fn is_good_enough(&self, most_files: usize) -> bool {
         self.finds_pairs || 2 * self.files_used >= most_files
     }
 }
 
-/// The first built-in layout that finds files in pairs, or that uses at least half as many files as any other does.
-pub(super) fn detect(listing: &Listing, opener: &Opener) -> Result<Layout> {
-    let mut candidates = candidates_in_loose_files(listing, opener);
-    let archive_count = listing.archives().count();
-    let are_few = |files_used: usize| files_used < FILES_PER_IGNORED_ARCHIVE * archive_count;
-    if archive_count > 0 && candidates.iter().all(|candidate| are_few(candidate.files_used)) {
-        add_candidates_in_archives(&mut candidates, listing, opener)?;
+/// The layouts that have found samples, in the order in which they were tried.
+#[derive(Default)]
+struct Candidates<'a>(Vec<Candidate<'a>>);
+
+impl<'a> Candidates<'a> {
+    /// A trial is as large as the list of samples, so only the latest is kept. It is usually the winner's.
+    fn push(&mut self, candidate: Candidate<'a>) {
+        if let Some(previous) = self.0.last_mut() {
+            previous.trial = None;
+        }
+        self.0.push(candidate);
     }
-    let most_files = candidates.iter().map(|candidate| candidate.files_used).max().unwrap_or(0);
-    match candidates.iter().find(|candidate| candidate.is_good_enough(most_files)) {
-        Some(candidate) => Ok(candidate.layout.clone()),
-        None => Err(no_layout_error(listing)),
+
+    /// The number of the candidate that would win if some other layout used `rival_files` files.
+    fn winner_against(&self, rival_files: usize) -> Option<usize> {
+        let most_files = self.0.iter().map(|candidate| candidate.files_used).fold(rival_files, usize::max);
+        self.0.iter().position(|candidate| candidate.is_good_enough(most_files))
     }
 }
 
-fn candidates_in_loose_files(listing: &Listing, opener: &Opener) -> Vec<Candidate> {
+/// The first built-in layout that finds files in pairs, or that uses at least half as many files as any other does.
+pub(super) fn detect<'a>(listing: &'a Listing, opener: &Opener) -> Result<Detected<'a>> {
+    let mut candidates = candidates_in_loose_files(listing, opener);
+    let archive_count = listing.archives().count();
+    let are_few = |files_used: usize| files_used < FILES_PER_IGNORED_ARCHIVE * archive_count;
+    if archive_count > 0 && candidates.0.iter().all(|candidate| are_few(candidate.files_used)) {
+        add_candidates_in_archives(&mut candidates, listing, opener)?;
+    }
+    let Some(winner) = candidates.winner_against(0) else { return Err(no_layout_error(listing)) };
+    let Candidate { layout, trial, .. } = candidates.0.swap_remove(winner);
+    Ok(Detected { layout, trial })
+}
+
+fn candidates_in_loose_files<'a>(listing: &'a Listing, opener: &Opener) -> Candidates<'a> {
     let files = listing.loose_files();
-    let mut candidates = Vec::new();
+    let mut candidates = Candidates::default();
     for layout in BUILT_IN_LAYOUTS.iter().filter(|layout| !listing.needs_archives(layout)) {
         let Some(candidate) = try_layout(layout, files, opener) else { continue };
         let is_unbeatable = candidate.is_good_enough(files.len());
@@ -86,25 +119,35 @@ fn candidates_in_loose_files(listing: &Listing, opener: &Opener) -> Vec<Candidat
 }
 
 /// Tries the layouts that need the members of archives. Fails if none fits, and a damaged archive is probably why.
-fn add_candidates_in_archives(candidates: &mut Vec<Candidate>, listing: &Listing, opener: &Opener) -> Result<()> {
+fn add_candidates_in_archives<'a>(
+    candidates: &mut Candidates<'a>,
+    listing: &'a Listing,
+    opener: &Opener,
+) -> Result<()> {
     let list = listing.with_members();
-    let layouts = BUILT_IN_LAYOUTS.iter().filter(|layout| listing.needs_archives(layout));
-    let in_archives: Vec<Candidate> = layouts.filter_map(|layout| try_layout(layout, &list.files, opener)).collect();
-    if in_archives.is_empty()
+    let loose_count = candidates.0.len();
+    for layout in BUILT_IN_LAYOUTS.iter().filter(|layout| listing.needs_archives(layout)) {
+        let Some(candidate) = try_layout(layout, &list.files, opener) else { continue };
+        candidates.push(candidate);
+        // The other layouts need not be tried if even one that used every file would change nothing.
+        if candidates.winner_against(list.files.len()) == candidates.winner_against(0) {
+            break;
+        }
+    }
+    if candidates.0.len() == loose_count
         && let Some(damage) = list.damage.first()
     {
         // A zip file is often a leftover download, but a tar file that yields no samples is probably a damaged shard.
         let has_tar = listing.archives().any(|file| extension(&file.key) == "tar");
-        if candidates.is_empty() || has_tar {
+        if loose_count == 0 || has_tar {
             return Err(Error::DamagedArchive(damage.clone()));
         }
     }
-    candidates.extend(in_archives);
     Ok(())
 }
 
 /// How well `layout` fits `files`, or `None` if it does not.
-fn try_layout(layout: &'static Layout, files: &[ListedFile], opener: &Opener) -> Option<Candidate> {
+fn try_layout<'a>(layout: &'static Layout, files: &'a [ListedFile], opener: &Opener) -> Option<Candidate<'a>> {
     if has_too_many_files(layout, files) {
         return None;
     }
@@ -115,13 +158,17 @@ fn try_layout(layout: &'static Layout, files: &[ListedFile], opener: &Opener) ->
         return None;
     }
     let expanded = expand_file_templates(layout, files).ok()?;
-    let Discovery { groups, unused, conflict, .. } = discover(&expanded, files);
-    if !has_marker_file(&expanded, files, &unused) || !most_fit(&expanded.detect.most, &groups) {
+    if fits_without_using_files(&expanded, files) {
+        return Some(Candidate { layout, files_used: 0, finds_pairs: false, trial: None });
+    }
+    let discovery = discover(&expanded, files);
+    let Discovery { groups, unused, conflict, .. } = &discovery;
+    if !has_marker_file(&expanded, files, unused) || !most_fit(&expanded.detect.most, groups) {
         return None;
     }
     // If an image has two files that could be its mask, it is not known how to pair them.
     if let Some(share) = layout.detect.paired
-        && (conflict.is_some() || !has_enough_pairs(&expanded, &groups, share, opener))
+        && (conflict.is_some() || !has_enough_pairs(&expanded, groups, share, opener))
     {
         return None;
     }
@@ -132,23 +179,24 @@ fn try_layout(layout: &'static Layout, files: &[ListedFile], opener: &Opener) ->
     {
         return None;
     }
-    if !contents_fit(layout, &groups, opener) {
+    if !contents_fit(layout, groups, opener) {
         return None;
     }
 
-    let mut used = HashSet::new();
+    let mut used = HashSet::with_capacity(files.len());
     let mut finds_pairs = false;
-    for group in &groups {
+    for group in groups {
         if let Some(required) = required_files(&expanded, group) {
             used.extend(group.files());
             // A layout with `paired` has loose patterns, which a preview and its mask beside other data would fit.
-            finds_pairs |= required.len() > 1 && layout.detect.paired.is_none();
+            finds_pairs |= required.iter().any(|files| *files != required[0]) && layout.detect.paired.is_none();
         }
     }
     // A file that the layout knows of and passes over speaks for it as much as one that it uses.
     let exceptions = || layout.fields.values().map(|rule| rule.files[0].exceptions());
     used.extend(unused.iter().copied().filter(|file| exceptions().any(|patterns| file.fits(patterns))));
-    Some(Candidate { layout, files_used: used.len(), finds_pairs })
+    let files_used = used.len();
+    Some(Candidate { layout, files_used, finds_pairs, trial: Some(Trial { expanded, discovery }) })
 }
 
 /// A cheap first test: whether any files match the layout's table, its `[detect]` patterns and its first field.
@@ -163,6 +211,22 @@ fn has_required_files(layout: &Layout, files: &[ListedFile]) -> bool {
         return false;
     }
     any_fits(files, &layout.first_field().files) && !any_fits(files, &layout.detect.without)
+}
+
+/// Whether it is plain without grouping the files that the layout fits, but that no sample has all that it requires.
+/// That is so for `image-features` and any folder of images.
+fn fits_without_using_files(layout: &Layout, files: &[ListedFile]) -> bool {
+    let detect = &layout.detect;
+    let has_further_tests = !detect.files.is_empty()
+        || !detect.most.is_empty()
+        || !detect.holds.is_empty()
+        || detect.paired.is_some()
+        || layout.table.is_some()
+        || layout.has_rows;
+    let rules = || layout.fields.values();
+    !has_further_tests
+        && rules().all(|rule| rule.files[0].exceptions().is_empty())
+        && rules().any(|rule| !rule.optional && !any_fits(files, &rule.files))
 }
 
 /// Whether more files fit the layout's fields than its `[detect]` allows.
@@ -189,8 +253,8 @@ fn has_marker_file(layout: &Layout, files: &[ListedFile], unused: &[&ListedFile]
     files.iter().any(|file| file.fits(&layout.detect.files) && !lone_sidecars.contains(file))
 }
 
-/// The distinct files of the group's fields that are not optional, or `None` if it lacks any.
-fn required_files<'a>(layout: &Layout, group: &'a FileGroup) -> Option<HashSet<&'a FieldFiles>> {
+/// The files of the group's fields that are not optional, or `None` if it lacks any.
+fn required_files<'a>(layout: &Layout, group: &'a FileGroup) -> Option<Vec<&'a FieldFiles>> {
     let required = layout.fields.values().zip(&group.fields).filter(|(rule, _)| !rule.optional);
     required.map(|(_, files)| files.as_ref()).collect()
 }

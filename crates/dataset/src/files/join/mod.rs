@@ -8,7 +8,7 @@ mod split_words;
 mod table;
 mod unlabelled;
 
-use patchlens_formats::Source;
+use patchlens_formats::Archives;
 
 use super::file::ListedFile;
 use super::sample_list::SampleList;
@@ -21,12 +21,14 @@ impl SampleList {
     pub(super) fn join_columns(
         &mut self,
         layout: &Layout,
-        source: &dyn Source,
+        source: &Archives,
         unused: &mut Vec<&ListedFile>,
     ) -> Result<()> {
         let mut unknown_names = names::UnknownNames::default();
         let splits_from_patterns = self.split_cells();
+        let scan = source.begin_scan();
         sidecars::join(self, layout, source);
+        drop(scan);
         lists::join(self, layout, source, unused, &mut unknown_names)?;
         table::join(self, layout, source, unused, &mut unknown_names)?;
         if let Some(note) = unknown_names.note(source) {

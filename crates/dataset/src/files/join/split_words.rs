@@ -107,10 +107,12 @@ fn divide_by<'a>(
 
 /// The splits that tar shards are named after. A shard is often used without the others, so one split is enough.
 fn splits_of_shards(samples: &[Unassigned], words: &[Pattern]) -> Vec<Assignment> {
-    let assign = |unassigned: &Unassigned| {
-        Some(Assignment { sample: unassigned.sample, split: split_in(unassigned.shard_name, words)?.to_owned() })
-    };
-    samples.iter().filter_map(assign).collect()
+    let mut assignments = Vec::new();
+    for run in samples.chunk_by(|a, b| a.shard_name == b.shard_name) {
+        let Some(split) = split_in(run[0].shard_name, words) else { continue };
+        assignments.extend(run.iter().map(|unassigned| Assignment { sample: unassigned.sample, split: split.into() }));
+    }
+    assignments
 }
 
 /// The word of `name` that is one of `words`. `None` if there are different ones, as in `train_val`.

@@ -90,6 +90,12 @@ impl<'a> Driver<'a> {
         Ok(hash)
     }
 
+    /// The dataset's listing, for [`Request::reopen`](crate::internal::Request::reopen), if it has one worth passing on.
+    pub fn saved_listing(&self) -> Option<Vec<u8>> {
+        let _in_use = self.mark_in_use();
+        self.dataset.as_files()?.saved_listing()
+    }
+
     /// Where to return tensors that are done with, so that later examples reuse their memory.
     pub fn buffers(&self) -> &dyn Buffers {
         &self.pool
