@@ -33,7 +33,8 @@ def _shuffled_batches(path: Path) -> Job:
     loader = patchlens.Loader(dataset, BATCH_SIZE, shuffle=True, drop_last=True, threads=1)
 
     def endless() -> Iterator[dict[str, Any]]:
-        while True:
+        for epoch in itertools.count():
+            dataset.set_epoch(epoch)
             for batch in loader:
                 yield {"image": batch["image"], "label": batch["label"]}
 
