@@ -79,7 +79,7 @@ proptest! {
     }
 
     #[test]
-    fn a_filter_along_rows_keeps_each_pixel_in_its_row(rows in 1..70usize, columns in 2..40usize, channels in 1..4usize, seed: u64) {
+    fn a_filter_along_rows_keeps_each_pixel_in_its_row(rows in 1..70usize, columns in 2..100usize, channels in 1..6usize, seed: u64) {
         let shape = [rows, columns, channels];
         let pixels = noise(rows * columns * channels, seed);
         let next = Vec::from_iter((1..columns).map(|first| patchlens_compute::Taps { first, weights: vec![1.0] }));

@@ -8,7 +8,7 @@ use patchlens_dataset::{Condition, Dataset, Files, IdList, LayoutChoice, ListEff
 use patchlens_formats::browse::{Browser, NodeValue};
 use patchlens_formats::hdf5::{Filter, reader};
 use patchlens_formats::zarr::ArraySpec;
-use patchlens_formats::{Archives, Array, Memory, PixelValues, Region, Source, Web, read_region};
+use patchlens_formats::{Archives, Array, Encoding, InMemory, Memory, PixelValues, Region, Source, Web, read_region};
 use patchlens_recipe::{Recipe, Setting};
 use patchlens_runs::Runs;
 use patchlens_view::link::View;
@@ -16,8 +16,9 @@ use patchlens_view::link::View;
 type Parser = fn(&[u8]);
 
 /// Each parser's name, and the way into it. Each has a folder of that name in `tests/fixtures/seeds`.
-pub const ALL: [(&str, Parser); 6] = [
+pub const ALL: [(&str, Parser); 7] = [
     ("files", files),
+    ("jpeg", jpeg),
     ("filters", filters),
     ("zarr", zarr),
     ("texts", texts),
@@ -70,6 +71,27 @@ fn browse(files: &[(&str, &[u8])], top: &str) {
 fn files(bytes: &[u8]) {
     for name in ["a.nii", "a.tar", "a.zip"] {
         browse(&[(name, bytes)], name);
+    }
+}
+
+/// A box of an image that is large enough to be cropped before it is decoded. It must have the whole image's pixels.
+fn jpeg(bytes: &[u8]) {
+    let browser = Browser::new(Archives::new(source(&[("a.jpg", bytes)])), reader::open);
+    let content = browser.details("a.jpg", PixelValues::Colours).and_then(|details| details.content);
+    let Ok(NodeValue::Picture(picture)) = content else { return };
+    let whole = Region::whole(&picture.info().shape);
+    if picture.header.encoding != Encoding::Jpeg || whole.is_empty() || picture.info().size_bytes() > MAX_CHUNK_ELEMENTS
+    {
+        return;
+    }
+    let mut middle = whole.clone();
+    for axis in 0..2 {
+        middle.start[axis] = whole.shape[axis] / 2;
+        middle.shape[axis] = whole.shape[axis].div_ceil(4);
+    }
+    let cropped = read_region(&*picture, &middle).ok();
+    if let Ok(pixels) = read_region(&*picture, &whole) {
+        assert!(cropped == read_region(&InMemory::from(pixels), &middle).ok());
     }
 }
 

@@ -64,7 +64,7 @@ impl Window {
         let op = if keeps_bytes { WindowOp::BlendBytes } else { WindowOp::Blend };
         let spans = taps.iter().map(|taps| [taps.first, taps.first + taps.weights.len()]).collect();
         let stored_weight = |&weight: &f64| {
-            if keeps_bytes { libm::round(weight * f64::from(1 << WEIGHT_BITS)) as f32 } else { weight as f32 }
+            if keeps_bytes { fixed_weight(weight) as f32 } else { weight as f32 }
         };
         let weights = taps.iter().flat_map(|taps| &taps.weights).map(stored_weight).collect();
         Self { weights, ..Self::new(op, input_shape, axis, spans) }
@@ -108,4 +108,12 @@ impl Window {
     pub fn inner(&self) -> usize {
         self.input_shape[self.axis + 1..].iter().product()
     }
+}
+
+/// The nearest fixed-point number to a weight, with halves rounded away from zero. It is several times as fast as
+/// `libm::round`, and a blur has thousands of weights.
+fn fixed_weight(weight: f64) -> i64 {
+    let scaled = weight * f64::from(1 << WEIGHT_BITS);
+    // With a whole half, the sum for the number just below a half would round up to 1.
+    (scaled + 0.5f64.next_down().copysign(scaled)) as i64
 }

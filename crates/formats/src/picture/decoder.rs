@@ -38,17 +38,12 @@ pub(super) fn open<'a>(encoding: Encoding, bytes: impl BufRead + Seek + 'a) -> D
 
 /// Decodes an image whose pixels are expected to take `size_bytes`.
 pub(super) fn read_all(decoder: impl ImageDecoder, size_bytes: u64) -> DecodeResult<Vec<u8>> {
-    let mut pixels = patchlens_compute::zeroed(size_bytes as usize);
-    read_into(decoder, &mut pixels)?;
-    Ok(pixels)
-}
-
-/// Decodes an image whose pixels are expected to fill `pixels`.
-pub(super) fn read_into(decoder: impl ImageDecoder, pixels: &mut [u8]) -> DecodeResult<()> {
-    if decoder.total_bytes() != pixels.len() as u64 {
+    if decoder.total_bytes() != size_bytes {
         return Err(HEADERS_DISAGREE.into());
     }
-    decoder.read_image(pixels).map_err(decoding_error)
+    let mut pixels = patchlens_compute::zeroed(size_bytes as usize);
+    decoder.read_image(&mut pixels).map_err(decoding_error)?;
+    Ok(pixels)
 }
 
 /// The JPEG decoder tells of a lack of memory only in its message. That is an outage, and no fault of the image.

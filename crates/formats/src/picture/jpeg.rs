@@ -1,13 +1,16 @@
-//! Walking the markers of a JPEG file, for two things that the decoder does badly. It reads a whole file just to find
-//! the image's size, and it fills a truncated image with grey instead of failing. The same walk finds
-//! the metadata.
+//! Decoding a JPEG file or a box of it, and walking its markers for two things that the decoder does badly. It needs a
+//! whole file just to find the image's size, and it fills a truncated image with grey instead of failing. The same walk
+//! finds the metadata.
 
 use std::io::{BufRead, Cursor, Seek};
 
-use image::ImageDecoder;
+use zune_jpeg::JpegDecoder;
+use zune_jpeg::zune_core::bytestream::ZCursor;
+use zune_jpeg::zune_core::colorspace::ColorSpace;
+use zune_jpeg::zune_core::options::DecoderOptions;
 
-use super::Encoding;
-use super::decoder::{self, DecodeResult};
+use super::decoder::{DecodeResult, HEADERS_DISAGREE, decoding_error};
+use super::jpeg_crop::{self, PixelBox};
 use super::structure::PageShape;
 
 /// Every marker is this byte and then a code.
@@ -99,13 +102,64 @@ fn starts_frame_header(marker: u8) -> bool {
     matches!(marker, 0xc0..=0xcf) && !matches!(marker, 0xc4 | 0xc8 | 0xcc)
 }
 
-/// Opens the decoder for a whole file. It fails, as Pillow does, if no end-of-image marker follows the scans.
-pub(super) fn open_if_complete(bytes: &[u8]) -> DecodeResult<impl ImageDecoder> {
+/// Decodes a box of a file into `out`, which has the box's size. The image is expected to have these rows, columns and
+/// channels. The pixels are the same whether or not the file can be cropped before it is decoded.
+pub(super) fn decode_box(bytes: &[u8], shape: [usize; 3], wanted: &PixelBox, out: &mut [u8]) -> DecodeResult<()> {
+    check_is_complete(bytes)?;
+    let [rows, columns, channels] = shape;
+    let whole = [0..rows, 0..columns];
+    if *wanted == whole {
+        // The decoder leaves some rows of a damaged image unwritten.
+        out.fill(0);
+        return decode_into(bytes, out);
+    }
+    if let Some(cropped) = jpeg_crop::crop(bytes, [rows, columns], wanted)
+        && decode_and_cut(&cropped.file, &cropped.pixels, channels, wanted, out).is_ok()
+    {
+        return Ok(());
+    }
+    decode_and_cut(bytes, &whole, channels, wanted, out)
+}
+
+/// Fails, as Pillow does, if no end-of-image marker follows the scans.
+fn check_is_complete(bytes: &[u8]) -> DecodeResult<()> {
     let mut cursor = Cursor::new(bytes);
     read_shape(&mut cursor)?;
     let scans = &bytes[cursor.position() as usize..];
     if !scans.windows(2).rev().any(|pair| pair == [MARKER_PREFIX, END_OF_IMAGE]) {
         return Err(TRUNCATED.into());
     }
-    decoder::open(Encoding::Jpeg, Cursor::new(bytes))
+    Ok(())
+}
+
+/// Decodes a file that has the box `held` of an image, and copies the part of it that is `wanted` to `out`.
+fn decode_and_cut(
+    bytes: &[u8],
+    held: &PixelBox,
+    channels: usize,
+    wanted: &PixelBox,
+    out: &mut [u8],
+) -> DecodeResult<()> {
+    let row_bytes = held[1].len() * channels;
+    let mut pixels: Vec<u8> = patchlens_compute::zeroed(held[0].len() * row_bytes);
+    decode_into(bytes, &mut pixels)?;
+    let first_byte = (wanted[1].start - held[1].start) * channels;
+    let rows = pixels.chunks_exact(row_bytes).skip(wanted[0].start - held[0].start);
+    for (target, row) in out.chunks_exact_mut(wanted[1].len() * channels).zip(rows) {
+        target.copy_from_slice(&row[first_byte..][..target.len()]);
+    }
+    Ok(())
+}
+
+/// Decodes a whole file, whose pixels are expected to fill `pixels`. Any image that is not grey becomes RGB.
+fn decode_into(bytes: &[u8], pixels: &mut [u8]) -> DecodeResult<()> {
+    let options = DecoderOptions::default().set_strict_mode(false).set_max_width(usize::MAX).set_max_height(usize::MAX);
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options);
+    decoder.decode_headers().map_err(decoding_error)?;
+    let is_grey = decoder.input_colorspace() == Some(ColorSpace::Luma);
+    decoder.set_options(options.jpeg_set_out_colorspace(if is_grey { ColorSpace::Luma } else { ColorSpace::RGB }));
+    if decoder.output_buffer_size() != Some(pixels.len()) {
+        return Err(HEADERS_DISAGREE.into());
+    }
+    decoder.decode_into(pixels).map_err(decoding_error)
 }

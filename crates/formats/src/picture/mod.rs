@@ -10,6 +10,7 @@ mod encoding;
 mod exif;
 mod file;
 mod jpeg;
+mod jpeg_crop;
 mod oriented;
 mod png;
 mod structure;
@@ -19,7 +20,7 @@ use std::borrow::Cow;
 use std::io::Cursor;
 use std::sync::Arc;
 
-use decoder::{DecodeResult, MAX_IMAGE_BYTES};
+use decoder::{DecodeResult, HEADERS_DISAGREE, MAX_IMAGE_BYTES};
 pub use encoding::Encoding;
 pub use exif::ExifOrientation;
 pub(crate) use file::FORMAT;
@@ -56,8 +57,8 @@ impl ImageHeader {
     }
 }
 
-/// An encoded image as an [`Array`] of its pixels. TIFF is decoded a strip or a tile at a time, and any other
-/// encoding all at once.
+/// An encoded image as an [`Array`] of its pixels. TIFF is decoded a strip or a tile at a time, JPEG as far as a read
+/// needs it, and any other encoding all at once.
 #[derive(Clone)]
 pub struct Picture {
     /// What messages call the image.
@@ -243,11 +244,44 @@ impl Picture {
         Region::whole(&self.bytes.info().shape)
     }
 
-    fn decode_pixels(&self, encoded: &[u8]) -> DecodeResult<Vec<u8>> {
+    /// The rows, columns and channels of a JPEG image. A store's header may be damaged, and then says something else.
+    fn jpeg_shape(&self) -> Option<[usize; 3]> {
+        if self.header.encoding != Encoding::Jpeg || self.info.dtype != DType::Uint8 {
+            return None;
+        }
+        match self.info.shape[..] {
+            [rows, columns] => Some([rows as usize, columns as usize, 1]),
+            [rows, columns, 3] => Some([rows as usize, columns as usize, 3]),
+            _ => None,
+        }
+    }
+
+    /// What is decoded for a read of `region`: all of the image, or all channels of a box of a JPEG image.
+    fn region_to_decode(&self, region: &Region) -> Region {
+        let mut decoded = Region::whole(&self.info.shape);
+        if let Some([rows, columns, _]) = self.jpeg_shape()
+            && jpeg_crop::saves_time([rows, columns], &pixel_box(region))
+        {
+            decoded.start[..2].copy_from_slice(&region.start[..2]);
+            decoded.shape[..2].copy_from_slice(&region.shape[..2]);
+        }
+        decoded
+    }
+
+    fn decode_jpeg(&self, encoded: &[u8], region: &Region, out: &mut [u8]) -> DecodeResult<()> {
+        let shape = self.jpeg_shape().ok_or(HEADERS_DISAGREE)?;
+        jpeg::decode_box(encoded, shape, &pixel_box(region), out)
+    }
+
+    fn decode_pixels(&self, encoded: &[u8], region: &Region) -> DecodeResult<Vec<u8>> {
         let size_bytes = self.info.size_bytes();
         match self.header.encoding {
             Encoding::Png => png::pixels(encoded, self.values, size_bytes),
-            Encoding::Jpeg => decoder::read_all(jpeg::open_if_complete(encoded)?, size_bytes),
+            Encoding::Jpeg => {
+                let mut pixels = patchlens_compute::zeroed(region.len() as usize);
+                self.decode_jpeg(encoded, region, &mut pixels)?;
+                Ok(pixels)
+            }
             other => decoder::read_all(decoder::open(other, Cursor::new(encoded))?, size_bytes),
         }
     }
@@ -282,14 +316,14 @@ impl Array for Picture {
             return Err(self.undecodable(&cause));
         }
         let read = InnerRead::plan(self.bytes.clone(), self.all_encoded_bytes())?;
-        Ok(vec![Piece::row_major(Region::whole(&self.info.shape), PieceSource::Derived([read].into()))])
+        Ok(vec![Piece::row_major(self.region_to_decode(region), PieceSource::Derived([read].into()))])
     }
 
     fn decode<'a>(&'a self, piece: &Piece, encoded: &'a [u8]) -> Result<Cow<'a, [u8]>> {
         if let Some(pixels) = &self.pixels {
             return pixels.decode(piece, encoded);
         }
-        let pixels = self.name_failure(self.decode_pixels(encoded))?;
+        let pixels = self.name_failure(self.decode_pixels(encoded, &piece.region))?;
         if pixels.len() as u64 != piece.region.len() * self.info.dtype.size_bytes() as u64 {
             return Err(self.undecodable("its pixels do not fill its size"));
         }
@@ -302,11 +336,13 @@ impl Array for Picture {
             out.copy_from_slice(&self.decode(piece, encoded)?);
             return Ok(());
         }
-        // The decoder leaves some rows of a damaged image unwritten.
-        out.fill(0);
-        let jpeg = self.name_failure(jpeg::open_if_complete(encoded))?;
-        self.name_failure(decoder::read_into(jpeg, out))
+        self.name_failure(self.decode_jpeg(encoded, &piece.region, out))
     }
+}
+
+/// The rows and the columns of a region of an image.
+fn pixel_box(region: &Region) -> jpeg_crop::PixelBox {
+    [0, 1].map(|axis| region.start[axis] as usize..region.end(axis) as usize)
 }
 
 /// Reads the header of an image that is decoded all at once.
