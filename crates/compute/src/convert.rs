@@ -1,10 +1,11 @@
-//! The kernel that converts an array to another dtype. Values pass through `i128` or `f64` and never through float32,
-//! so no precision is lost that the new dtype could hold.
+//! The kernel that converts an array to another dtype. Values pass through `i32`, `i128` or `f64` and never through
+//! float32, so no precision is lost that the new dtype could hold.
 
+use fearless_simd::dispatch;
 use half::f16;
 
 use crate::dtype::{DType, Element};
-use crate::simd::TILE;
+use crate::simd::{Isa, TILE, prefetch_lines_after};
 use crate::tensor::{Buffers, Fresh, Tensor};
 use crate::with_element;
 
@@ -19,6 +20,11 @@ pub fn convert(input: &Tensor, dtype: DType, buffers: &dyn Buffers) -> Tensor {
         (DType::Float32, DType::Uint16) => {
             truncate_floats(input.values(), out.values_mut(), u16::MAX.into(), |bits| bits as u16);
         }
+        (DType::Bool | DType::Uint8, _) if is_integer(dtype) => convert_small_integers::<u8>(input.values(), &mut out),
+        (DType::Int8, _) if is_integer(dtype) => convert_small_integers::<i8>(input.values(), &mut out),
+        (DType::Uint16, _) if is_integer(dtype) => convert_small_integers::<u16>(input.values(), &mut out),
+        (DType::Int16, _) if is_integer(dtype) => convert_small_integers::<i16>(input.values(), &mut out),
+        (DType::Int32, _) if is_integer(dtype) => convert_small_integers::<i32>(input.values(), &mut out),
         _ => convert_any(input, &mut out),
     }
     out
@@ -51,6 +57,45 @@ fn truncate_floats<T>(values: &[f32], out: &mut [T], max: f32, from_low_bits: im
         let was_rounded_up = rounded - ROUNDER > x;
         // Subtracting one from a value that was rounded up turns rounding into truncation.
         *out = from_low_bits(rounded.to_bits() - u32::from(was_rounded_up));
+    }
+}
+
+fn is_integer(dtype: DType) -> bool {
+    !dtype.is_float() && dtype != DType::Bool
+}
+
+/// Converts integers that fit an `i32` to another integer dtype, as labels mostly are. That vectorises, and the way
+/// through `i128` does not.
+fn convert_small_integers<T: Copy + Into<i32>>(values: &[T], out: &mut Tensor) {
+    let isa = Isa::best();
+    let mut integers = [0; TILE];
+    for (number, tile) in values.chunks(TILE).enumerate() {
+        let integers = &mut integers[..tile.len()];
+        prefetch_lines_after(tile);
+        dispatch!(isa.0, _simd => convert_each(tile, integers, T::into));
+        store_small_integers(isa, integers, out, number * TILE);
+    }
+}
+
+/// Writes `integers` to `out` from element `start` onwards, each as the nearest one that its dtype has.
+fn store_small_integers(isa: Isa, integers: &[i32], out: &mut Tensor, start: usize) {
+    macro_rules! store {
+        ($type:ty, $min:expr, $max:expr) => {{
+            let out = &mut out.values_mut::<$type>()[start..][..integers.len()];
+            prefetch_lines_after(out);
+            dispatch!(isa.0, _simd => convert_each(integers, out, |integer| integer.clamp($min, $max) as $type))
+        }};
+    }
+    match out.dtype() {
+        DType::Uint8 => store!(u8, 0, u8::MAX.into()),
+        DType::Int8 => store!(i8, i8::MIN.into(), i8::MAX.into()),
+        DType::Uint16 => store!(u16, 0, u16::MAX.into()),
+        DType::Int16 => store!(i16, i16::MIN.into(), i16::MAX.into()),
+        DType::Uint32 => store!(u32, 0, i32::MAX),
+        DType::Int32 => store!(i32, i32::MIN, i32::MAX),
+        DType::Uint64 => store!(u64, 0, i32::MAX),
+        DType::Int64 => store!(i64, i32::MIN, i32::MAX),
+        DType::Bool | DType::Float16 | DType::Float32 | DType::Float64 => unreachable!("the output holds integers"),
     }
 }
 

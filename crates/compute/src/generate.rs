@@ -7,14 +7,14 @@ use core::f32::consts::{LN_2, TAU};
 use core::f64::consts::LOG2_E;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, f32x8, u32x8};
+use fearless_simd::{dispatch, f32x16, u32x16};
 
 use crate::elementary::{Direction, direction, exp2, log2, polynomial};
 use crate::position::U32_VALUES;
-use crate::simd::{Isa, LANES, TILE, map_in_place};
+use crate::simd::{Isa, TILE, WIDE_LANES, map_in_place};
 
 /// The random words that make one vector of radii and one of angles.
-const WORDS_PER_ROUND: usize = 2 * LANES;
+const WORDS_PER_ROUND: usize = 2 * WIDE_LANES;
 
 /// How many random 32-bit words [`normal_draws`] takes for `len` draws. It makes them in pairs.
 pub fn words_for_normal_draws(len: usize) -> usize {
@@ -41,22 +41,22 @@ fn box_muller<S: Simd>(simd: S, words: &[u32], draws: &mut [f32]) {
     let rounds = draws.as_chunks_mut::<WORDS_PER_ROUND>().0;
     // In two short loops the processor overlaps more vectors than in one long one.
     for (words, round) in words.as_chunks::<WORDS_PER_ROUND>().0.iter().zip(rounds.iter_mut()) {
-        let low = u32x8::from_slice(simd, &words[..LANES]);
-        let high = u32x8::from_slice(simd, &words[LANES..]);
+        let low = u32x16::from_slice(simd, &words[..WIDE_LANES]);
+        let high = u32x16::from_slice(simd, &words[WIDE_LANES..]);
         let (radius_words, angle_words) = low.deinterleave(high);
         // Adding a half keeps the number above zero, which has no logarithm.
-        let uniform = (radius_words.to_float::<f32x8<S>>() + 0.5) * (1.0 / U32_VALUES);
+        let uniform = (radius_words.to_float::<f32x16<S>>() + 0.5) * (1.0 / U32_VALUES);
         let radius = (log2(simd, uniform) * (-2.0 * LN_2)).sqrt();
-        let angle = angle_words.to_float::<f32x8<S>>() * (TAU / U32_VALUES);
-        radius.store_slice(&mut round[..LANES]);
-        angle.store_slice(&mut round[LANES..]);
+        let angle = angle_words.to_float::<f32x16<S>>() * (TAU / U32_VALUES);
+        radius.store_slice(&mut round[..WIDE_LANES]);
+        angle.store_slice(&mut round[WIDE_LANES..]);
     }
     for round in rounds {
-        let radius = f32x8::from_slice(simd, &round[..LANES]);
-        let Direction { cos, sin } = direction(simd, f32x8::from_slice(simd, &round[LANES..]));
+        let radius = f32x16::from_slice(simd, &round[..WIDE_LANES]);
+        let Direction { cos, sin } = direction(simd, f32x16::from_slice(simd, &round[WIDE_LANES..]));
         let (low, high) = (radius * cos).interleave(radius * sin);
-        low.store_slice(&mut round[..LANES]);
-        high.store_slice(&mut round[LANES..]);
+        low.store_slice(&mut round[..WIDE_LANES]);
+        high.store_slice(&mut round[WIDE_LANES..]);
     }
 }
 

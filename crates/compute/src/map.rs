@@ -13,7 +13,7 @@ use crate::dtype::DType;
 use crate::moments::Moments;
 use crate::op::Op;
 use crate::program::{PreparedOp, prepare, run_program};
-use crate::simd::{CACHE_LINE_BYTES, Isa, TILE, canonicalise_nans, prefetch_after};
+use crate::simd::{CACHE_LINE_BYTES, Isa, TILE, canonicalise_nans, prefetch_after, prefetch_lines_after};
 use crate::tensor::{Buffers, Tensor, recycle_if_owned};
 
 /// The fewest elements that must share a table for it to be worth making.
@@ -48,18 +48,24 @@ pub fn map(isa: Isa, input: Cow<'_, Tensor>, program: &[Op], slots: &[Moments], 
 /// Runs `program` on `values` in place. If there is a `source`, each tile is first loaded from it.
 fn map_by_tile(isa: Isa, source: Option<&Tensor>, program: &[PreparedOp], values: &mut [f32]) {
     let may_hold_nan = !program.is_empty() || source.is_none_or(|source| source.dtype().is_float());
-    let tiles = values.chunks_mut(TILE);
+    // The first tile ends at a cache line, so that no vector of the later ones straddles two.
+    let first_len = values.as_ptr().align_offset(CACHE_LINE_BYTES).min(FLOATS_PER_CACHE_LINE);
     dispatch!(isa.0, simd => {
-        for (number, tile) in tiles.enumerate() {
-            let start = number * TILE;
+        let mut start = 0;
+        while start < values.len() {
+            let end = values.len().min(if start < first_len { first_len } else { start + TILE });
+            let tile = &mut values[start..end];
             if let Some(source) = source {
-                tile.iter().step_by(FLOATS_PER_CACHE_LINE).for_each(prefetch_after);
+                let size_bytes = source.dtype().size_bytes();
+                prefetch_lines_after(&source.bytes()[start * size_bytes..][..tile.len() * size_bytes]);
+                prefetch_lines_after(tile);
                 source.load_f32(start, 1, tile);
             }
             run_program(simd, program, start, tile);
             if may_hold_nan {
                 canonicalise_nans(simd, tile);
             }
+            start = end;
         }
     });
 }

@@ -6,13 +6,13 @@
 
 use alloc::vec::Vec;
 
-use fearless_simd::f32x8;
+use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
 use crate::intensity::{Stretch, power, suits_vector_power};
 use crate::moments::Moments;
 use crate::op::{Groups, Op, Scalar, Slot};
-use crate::simd::{LANES, greater, lanewise, lesser, map_in_place};
+use crate::simd::{WIDE_LANES, greater, lanewise, lesser, map_in_place};
 
 /// A remap of up to this many pairs compares each value with every pair, and a longer one uses binary search.
 const MAX_COMPARED_PAIRS: usize = 8;
@@ -116,23 +116,23 @@ pub(crate) fn run_program<S: Simd>(simd: S, program: &[PreparedOp], start: usize
 
 #[inline(always)]
 fn clip<S: Simd>(simd: S, min: f32, max: f32, tile: &mut [f32]) {
-    let min = f32x8::splat(simd, min);
-    let max = f32x8::splat(simd, max);
+    let min = f32x16::splat(simd, min);
+    let max = f32x16::splat(simd, max);
     map_in_place(
         simd,
         tile,
         #[inline(always)]
         |x| {
-            let raised = lanewise(simd, x, min, greater);
-            lanewise(simd, raised, max, lesser)
+            let raised = lanewise(x, min, greater);
+            lanewise(raised, max, lesser)
         },
     );
 }
 
 #[inline(always)]
 fn non_zero<S: Simd>(simd: S, tile: &mut [f32]) {
-    let zero = f32x8::splat(simd, 0.0);
-    let one = f32x8::splat(simd, 1.0);
+    let zero = f32x16::splat(simd, 0.0);
+    let one = f32x16::splat(simd, 1.0);
     map_in_place(
         simd,
         tile,
@@ -160,7 +160,7 @@ fn normalise<S: Simd>(simd: S, normalisations: &[Normalisation], groups: Groups,
         let normalisation = normalisations[group];
         let Normalisation { shift, divisor } = normalisation;
         let (run, rest) = tile.split_at_mut(run_len.min(tile.len()));
-        if divisor == 0.0 || run.len() < LANES {
+        if divisor == 0.0 || run.len() < WIDE_LANES {
             for x in run {
                 *x = normalisation.apply(*x);
             }
@@ -223,7 +223,7 @@ fn fast_gamma<S: Simd>(simd: S, to_unit_range: Normalisation, exponent: f32, til
     linear(simd, range, min, tile);
 }
 
-/// Remaps eight values at a time without a branch, by comparing them with every pair.
+/// Remaps a vector of values at a time without a branch, by comparing them with every pair.
 #[inline(always)]
 fn remap_by_comparing<S: Simd>(simd: S, pairs: &[[f32; 2]], nan: f32, other: Option<f32>, tile: &mut [f32]) {
     map_in_place(
@@ -232,13 +232,13 @@ fn remap_by_comparing<S: Simd>(simd: S, pairs: &[[f32; 2]], nan: f32, other: Opt
         #[inline(always)]
         |x| {
             let unlisted = match other {
-                Some(other) => f32x8::splat(simd, other),
+                Some(other) => f32x16::splat(simd, other),
                 None => x,
             };
             let is_number = x.simd_eq(x);
-            let mut result = is_number.select(unlisted, f32x8::splat(simd, nan));
+            let mut result = is_number.select(unlisted, f32x16::splat(simd, nan));
             for &[from, to] in pairs {
-                result = x.simd_eq(from).select(f32x8::splat(simd, to), result);
+                result = x.simd_eq(from).select(f32x16::splat(simd, to), result);
             }
             result
         },

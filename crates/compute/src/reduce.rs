@@ -6,18 +6,15 @@
 use alloc::vec::Vec;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, f32x8, f64x4};
+use fearless_simd::{dispatch, f32x8, f64x8};
 use serde::{Deserialize, Serialize};
 
 use crate::dtype::DType;
 use crate::moments::Moments;
 use crate::op::{Groups, Op, Slot};
-use crate::program::{prepare, run_program};
-use crate::simd::{Isa, LANES, TILE, greater, lanewise, lesser, prefetch_after};
+use crate::program::{PreparedOp, prepare, run_program};
+use crate::simd::{Isa, LANES, TILE, greater, lanewise, lesser, prefetch_lines_after};
 use crate::tensor::Tensor;
-
-/// The lanes of a float64 vector. It takes two such vectors to hold the values of one float32 vector.
-const HALF_LANES: usize = LANES / 2;
 
 /// One measurement of a reduction: the [`Moments`] that its input has after `program`, to be written to `slot`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,11 +32,15 @@ pub struct Probe {
 /// Measures `input` as each of `probes` says, and writes the results to their `slots`.
 pub fn reduce(isa: Isa, input: &Tensor, probes: &[Probe], slots: &mut [Moments]) {
     // The probes that measure every element together can share one pass over memory.
-    let can_share_a_pass = |probe: &&Probe| probe.groups.count == 1 && !probe.skips_nan;
-    let (sharing, separate): (Vec<&Probe>, Vec<&Probe>) = probes.iter().partition(can_share_a_pass);
+    let (sharing, mut separate): (Vec<&Probe>, Vec<&Probe>) = probes.iter().partition(|probe| probe.groups.count == 1);
     let programs: Vec<&[Op]> = sharing.iter().map(|probe| probe.program.as_slice()).collect();
-    for (probe, measured) in sharing.iter().zip(moments(isa, input, &programs, slots)) {
-        slots[probe.slot] = measured;
+    for (probe, measured) in sharing.into_iter().zip(moments(isa, input, &programs, slots)) {
+        // One NaN makes the mean NaN, so any other mean shows that there was nothing to skip.
+        if probe.skips_nan && measured.mean.is_nan() {
+            separate.push(probe);
+        } else {
+            slots[probe.slot] = measured;
+        }
     }
     for probe in separate {
         let measured = moments_by_group(isa, input, probe, slots);
@@ -53,26 +54,48 @@ pub fn reduce(isa: Isa, input: &Tensor, probes: &[Probe], slots: &mut [Moments])
 pub fn moments(isa: Isa, input: &Tensor, programs: &[&[Op]], slots: &[Moments]) -> Vec<Moments> {
     let programs: Vec<_> = programs.iter().map(|program| prepare(program, slots)).collect();
     let mut sums: Vec<LaneSums> = programs.iter().map(|_| LaneSums::EMPTY).collect();
-    let mut buffer = [0.0; TILE];
-    let len = input.len();
-    let floats = if input.dtype() == DType::Float32 { Some(input.values::<f32>()) } else { None };
-    dispatch!(isa.0, simd => {
-        for start in (0..len).step_by(TILE) {
-            let tile = &mut buffer[..TILE.min(len - start)];
-            for (program, sums) in programs.iter().zip(&mut sums) {
-                match floats {
-                    // Floats that no op changes are measured where they lie, without a copy.
-                    Some(floats) if program.is_empty() => sums.add(simd, &floats[start..start + tile.len()]),
-                    _ => {
-                        input.load_f32(start, 1, tile);
-                        run_program(simd, program, start, tile);
-                        sums.add(simd, tile);
-                    }
-                }
+    let mut buffers = [TileBuffer([0.0; TILE]), TileBuffer([0.0; TILE])];
+    let [buffer, other_buffer] = &mut buffers;
+    for start in (0..input.len()).step_by(TILE) {
+        // Each addition waits for the one before it, so two programs take little longer than one if they take turns.
+        for (programs, sums) in programs.chunks(2).zip(sums.chunks_mut(2)) {
+            let tile = tile_after(isa, &programs[0], input, start, buffer);
+            if let [sums, other_sums] = sums {
+                let other_tile = tile_after(isa, &programs[1], input, start, other_buffer);
+                dispatch!(isa.0, simd => LaneSums::add_both(simd, sums, tile, other_sums, other_tile));
+            } else {
+                dispatch!(isa.0, simd => sums[0].add(simd, tile));
             }
         }
-    });
+    }
     sums.iter().map(LaneSums::finish).collect()
+}
+
+/// Room for a tile, in which no vector straddles two cache lines.
+#[repr(align(64))]
+struct TileBuffer([f32; TILE]);
+
+/// The values that the tile of `input` from element `start` has after `program`.
+fn tile_after<'a>(
+    isa: Isa,
+    program: &[PreparedOp],
+    input: &'a Tensor,
+    start: usize,
+    buffer: &'a mut TileBuffer,
+) -> &'a [f32] {
+    let len = TILE.min(input.len() - start);
+    let size_bytes = input.dtype().size_bytes();
+    prefetch_lines_after(&input.bytes()[start * size_bytes..][..len * size_bytes]);
+    // Floats that no op changes are measured where they lie, without a copy.
+    if input.dtype() == DType::Float32 && program.is_empty() {
+        return &input.values()[start..][..len];
+    }
+    let tile = &mut buffer.0[..len];
+    dispatch!(isa.0, simd => {
+        input.load_f32(start, 1, tile);
+        run_program(simd, program, start, tile);
+    });
+    tile
 }
 
 /// The moments of each of the probe's groups, one group after another.
@@ -150,13 +173,52 @@ impl LaneSums {
     /// Adds the values of a tile, which must not be empty.
     #[inline(always)]
     fn add<S: Simd>(&mut self, simd: S, tile: &[f32]) {
+        let (vectors, leftover) = tile.as_chunks::<LANES>();
+        let mut registers = self.begin(simd, tile);
+        for vector in vectors {
+            registers.add(simd, vector);
+        }
+        self.end(registers, leftover);
+    }
+
+    /// Does what [`Self::add`] does for each of two tiles of one length.
+    #[inline(always)]
+    fn add_both<S: Simd>(simd: S, sums: &mut Self, tile: &[f32], other_sums: &mut Self, other_tile: &[f32]) {
+        let (vectors, leftover) = tile.as_chunks::<LANES>();
+        let (other_vectors, other_leftover) = other_tile.as_chunks::<LANES>();
+        let mut registers = sums.begin(simd, tile);
+        let mut other_registers = other_sums.begin(simd, other_tile);
+        for (vector, other_vector) in vectors.iter().zip(other_vectors) {
+            registers.add(simd, vector);
+            other_registers.add(simd, other_vector);
+        }
+        sums.end(registers, leftover);
+        other_sums.end(other_registers, other_leftover);
+    }
+
+    /// Counts the values of a tile, and loads the sums to which its vectors are to be added.
+    #[inline(always)]
+    fn begin<S: Simd>(&mut self, simd: S, tile: &[f32]) -> Registers<S> {
         if self.count == 0 && tile[0].is_finite() {
             self.pivot = tile[0].into();
         }
         self.count += tile.len() as u64;
+        Registers {
+            pivot: self.pivot,
+            distances: f64x8::load_array(simd, self.distances),
+            squares: f64x8::load_array(simd, self.squares),
+            min: f32x8::load_array(simd, self.min),
+            max: f32x8::load_array(simd, self.max),
+        }
+    }
 
-        let (vectors, leftover) = tile.as_chunks::<LANES>();
-        self.add_vectors(simd, vectors);
+    /// Stores the sums again, and adds the values that were too few for a vector.
+    #[inline(always)]
+    fn end<S: Simd>(&mut self, registers: Registers<S>, leftover: &[f32]) {
+        self.distances = registers.distances.to_array();
+        self.squares = registers.squares.to_array();
+        self.min = registers.min.to_array();
+        self.max = registers.max.to_array();
         for (lane, &x) in leftover.iter().enumerate() {
             let distance = f64::from(x) - self.pivot;
             self.distances[lane] += distance;
@@ -164,33 +226,6 @@ impl LaneSums {
             self.min[lane] = lesser(self.min[lane], x);
             self.max[lane] = greater(self.max[lane], x);
         }
-    }
-
-    /// Adds eight values at a time, with the sums held in registers meanwhile.
-    #[inline(always)]
-    fn add_vectors<S: Simd>(&mut self, simd: S, vectors: &[[f32; LANES]]) {
-        let mut distances = load_halves(simd, &self.distances);
-        let mut squares = load_halves(simd, &self.squares);
-        let mut min = f32x8::load_array(simd, self.min);
-        let mut max = f32x8::load_array(simd, self.max);
-        for vector in vectors {
-            let x = f32x8::load_array_ref(simd, vector);
-            prefetch_after(vector);
-            min = lanewise(simd, min, x, lesser);
-            max = lanewise(simd, max, x, greater);
-            let (low, high) = x.widen();
-            for (half, wide) in [low, high].into_iter().enumerate() {
-                let distance = wide - self.pivot;
-                distances[half] += distance;
-                squares[half] += distance * distance;
-            }
-        }
-        for half in 0..2 {
-            distances[half].store_slice(&mut self.distances[half * HALF_LANES..][..HALF_LANES]);
-            squares[half].store_slice(&mut self.squares[half * HALF_LANES..][..HALF_LANES]);
-        }
-        self.min = min.to_array();
-        self.max = max.to_array();
     }
 
     /// Combines the lanes, and converts the sums about the pivot to the mean and the squared distances from it.
@@ -210,10 +245,35 @@ impl LaneSums {
     }
 }
 
-/// Loads eight float64 lanes as two vectors.
+/// The sums of a [`LaneSums`] while a tile is added to them.
+struct Registers<S: Simd> {
+    pivot: f64,
+    distances: f64x8<S>,
+    squares: f64x8<S>,
+    min: f32x8<S>,
+    max: f32x8<S>,
+}
+
+impl<S: Simd> Registers<S> {
+    #[inline(always)]
+    fn add(&mut self, simd: S, vector: &[f32; LANES]) {
+        let x = f32x8::load_array_ref(simd, vector);
+        self.min = lanewise(self.min, x, lesser);
+        self.max = lanewise(self.max, x, greater);
+        let distance = widened(simd, vector) - self.pivot;
+        self.distances += distance;
+        self.squares += distance * distance;
+    }
+}
+
+/// Loads eight float32 values as float64. With AVX-512 this is one instruction, whereas `widen` makes two halves.
 #[inline(always)]
-fn load_halves<S: Simd>(simd: S, lanes: &[f64; LANES]) -> [f64x4<S>; 2] {
-    [f64x4::from_slice(simd, &lanes[..HALF_LANES]), f64x4::from_slice(simd, &lanes[HALF_LANES..])]
+fn widened<S: Simd>(simd: S, values: &[f32; LANES]) -> f64x8<S> {
+    let mut wide = [0.0; LANES];
+    for (wide, &value) in wide.iter_mut().zip(values) {
+        *wide = value.into();
+    }
+    f64x8::load_array(simd, wide)
 }
 
 /// Gives every NaN the same bits, on which processors would otherwise disagree.

@@ -1,6 +1,6 @@
 //! Choosing vector instructions, and the small vector helpers that the kernels share.
 //!
-//! Kernels are written once over eight lanes with `fearless_simd`, so the choice never changes a result. That crate's
+//! Kernels are written once over a fixed number of lanes, so the choice never changes a result. `fearless_simd`'s
 //! `dispatch!` compiles a block of code once for each instruction set. Only what is inlined into that block is compiled
 //! with those instructions, which is why the functions and closures that it calls are `#[inline(always)]`.
 
@@ -8,10 +8,14 @@ use alloc::vec;
 use alloc::vec::Vec;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, f32x8};
+use fearless_simd::{Level, f32x8, f32x16};
 
 /// The float32 values in a vector, whatever the width of the processor's own registers.
 pub(crate) const LANES: usize = 8;
+
+/// The float32 values in a vector of element-wise work, whose results cannot depend on that number. They fill a cache
+/// line, and a register of AVX-512.
+pub(crate) const WIDE_LANES: usize = 16;
 
 /// The elements that a kernel handles at a time: so few that they stay in the L1 cache through several operations.
 pub(crate) const TILE: usize = 512;
@@ -49,16 +53,16 @@ impl Isa {
 /// Replaces each vector of `values` with `f` of it. Values that are left over are padded to a whole vector, so that
 /// they get the same arithmetic.
 #[inline(always)]
-pub(crate) fn map_in_place<S: Simd>(simd: S, values: &mut [f32], f: impl Fn(f32x8<S>) -> f32x8<S>) {
-    let (vectors, leftover) = values.as_chunks_mut::<LANES>();
+pub(crate) fn map_in_place<S: Simd>(simd: S, values: &mut [f32], f: impl Fn(f32x16<S>) -> f32x16<S>) {
+    let (vectors, leftover) = values.as_chunks_mut::<WIDE_LANES>();
     for vector in vectors {
         prefetch_after(vector);
-        f(f32x8::load_array_ref(simd, vector)).store_array(vector);
+        f(f32x16::load_array_ref(simd, vector)).store_array(vector);
     }
     if !leftover.is_empty() {
-        let mut padded = [0.0; LANES];
+        let mut padded = [0.0; WIDE_LANES];
         padded[..leftover.len()].copy_from_slice(leftover);
-        let result = f(f32x8::load_array(simd, padded));
+        let result = f(f32x16::load_array(simd, padded));
         leftover.copy_from_slice(&result.as_slice()[..leftover.len()]);
     }
 }
@@ -93,6 +97,16 @@ pub(crate) fn prefetch_after<T>(value: &T) {
     let _ = value;
 }
 
+/// Does [`prefetch_after`] for each cache line of `values`.
+#[inline(always)]
+pub(crate) fn prefetch_lines_after<T>(values: &[T]) {
+    let mut index = 0;
+    while let Some(value) = values.get(index) {
+        prefetch_after(value);
+        index += CACHE_LINE_BYTES / size_of::<T>();
+    }
+}
+
 /// Asks the processor to start loading the element at `index`, which need not be within `values`. This does nothing
 /// except on x86-64.
 #[inline(always)]
@@ -111,13 +125,11 @@ pub(crate) fn prefetch_near<T>(values: &[T], index: isize) {
 /// Applies `f` to each pair of lanes. The compiler turns [`lesser`] or [`greater`] into one instruction when it is
 /// written so, whereas a choice by a mask takes three.
 #[inline(always)]
-pub(crate) fn lanewise<S: Simd>(simd: S, a: f32x8<S>, b: f32x8<S>, f: impl Fn(f32, f32) -> f32) -> f32x8<S> {
-    let mut a = a.to_array();
-    let b = b.to_array();
-    for lane in 0..LANES {
-        a[lane] = f(a[lane], b[lane]);
+pub(crate) fn lanewise<S: Simd, V: SimdBase<S, Element = f32>>(mut a: V, b: V, f: impl Fn(f32, f32) -> f32) -> V {
+    for (a, &b) in a.as_mut_slice().iter_mut().zip(b.as_slice()) {
+        *a = f(*a, b);
     }
-    f32x8::load_array(simd, a)
+    a
 }
 
 /// The lesser of two values, and `current` if either is NaN. `f32::min` would leave the sign of a zero to the
@@ -140,11 +152,11 @@ pub(crate) fn greater(current: f32, x: f32) -> f32 {
 pub(crate) fn canonicalise_nans<S: Simd>(simd: S, values: &mut [f32]) {
     // It is much faster to look for a NaN first. A store that depends on the value becomes a masked store, which some
     // processors do slowly.
-    let (vectors, leftover) = values.as_chunks::<LANES>();
+    let (vectors, leftover) = values.as_chunks::<WIDE_LANES>();
     // The mask starts as all true, and only NaN is unequal to itself.
-    let mut are_numbers = f32x8::splat(simd, 0.0).simd_eq(0.0);
+    let mut are_numbers = f32x16::splat(simd, 0.0).simd_eq(0.0);
     for vector in vectors {
-        let x = f32x8::load_array_ref(simd, vector);
+        let x = f32x16::load_array_ref(simd, vector);
         are_numbers &= x.simd_eq(x);
     }
     if !are_numbers.all_true() || leftover.iter().any(|x| x.is_nan()) {

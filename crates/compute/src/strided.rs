@@ -2,17 +2,37 @@
 //! such as from a decoded chunk into the array that was asked for.
 //!
 //! A buffer comes with a [`Layout`] that says where the box lies in it, and elements are 1, 2, 4 or 8 bytes. Each
-//! function walks the box in *runs*: lines of elements along the axis that is innermost in the target.
+//! function walks the box in *runs*: lines of elements along the axis that is innermost in the target. The runs
+//! along the next axis make a *sheet*.
 
 use alloc::vec;
 use alloc::vec::Vec;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, u8x32};
+
 use crate::dtype::with_size;
-use crate::simd::{CACHE_LINE_BYTES, prefetch_after};
+use crate::simd::{CACHE_LINE_BYTES, Isa, prefetch_near};
 use crate::transpose::{copy_reversed, extract_channel_of_three, interleave_three, reverse};
 
 /// The vector code for three channels or for a flip is faster only for runs of at least this many pixels.
 const MIN_VECTORISED_PIXELS: usize = 32;
+
+/// The bytes of a mask that are marked at once, which is a row of a usual chunk.
+const MARKED_BYTES: usize = 32;
+
+const LANE_NUMBERS: [u8; MARKED_BYTES] = {
+    let mut numbers = [0; MARKED_BYTES];
+    let mut lane = 0;
+    while lane < MARKED_BYTES {
+        numbers[lane] = lane as u8;
+        lane += 1;
+    }
+    numbers
+};
+
+/// How far ahead a target is prefetched, if its rows follow one another.
+const PREFETCH_BYTES: usize = 4096;
 
 /// The strides that run backwards through consecutive elements, and through pixels of three channels.
 const BACK_BY_ONE: usize = 1usize.wrapping_neg();
@@ -142,22 +162,37 @@ pub fn copy_abreast(
     (sources, from): (&[(&[u8], usize)], &Layout),
     (target, to): (&mut [u8], &Layout),
 ) {
-    with_size!(element_bytes, N => {
-        let target = target.as_chunks_mut::<N>().0;
-        // The last axis is not among those that are walked, so each element of a run is the start of a row.
-        for_each_run(simplified_axes(rows, from, to), from, to, |run| {
-            for row in 0..run.len {
-                let source_start = run.source_start + row * run.source_stride;
-                let mut target_start = run.target_start + row * run.target_stride;
-                for &(source, len) in sources {
-                    let part_of_row = &mut target[target_start..][..len];
-                    part_of_row.iter().step_by(CACHE_LINE_BYTES / N).for_each(prefetch_after);
-                    copy_consecutive(&source.as_chunks::<N>().0[source_start..][..len], part_of_row);
-                    target_start += len;
+    let sources: Vec<(&[u8], usize)> = sources.iter().map(|&(source, len)| (source, len * element_bytes)).collect();
+    let row_bytes: usize = sources.iter().map(|(_, size_bytes)| size_bytes).sum();
+    let isa = Isa::best();
+    // The last axis is not among those that are walked, so each element of a run is the start of a row.
+    for_each_sheet(simplified_axes(rows, from, to), from, to, |sheet| {
+        // The rows of a run may be followed by those of other boxes, so it is the next run that is prefetched.
+        let bytes_ahead = if sheet.runs.len > 1 { sheet.runs.target_stride * element_bytes } else { PREFETCH_BYTES };
+        dispatch!(isa.0, _simd => {
+            for number in 0..sheet.runs.len {
+                let run = sheet.run(number);
+                for row in 0..run.len {
+                    let source_start = (run.source_start + row * run.source_stride) * element_bytes;
+                    let target_start = (run.target_start + row * run.target_stride) * element_bytes;
+                    for line in 0..row_bytes.div_ceil(CACHE_LINE_BYTES) {
+                        prefetch_near(target, (target_start + bytes_ahead + line * CACHE_LINE_BYTES) as isize);
+                    }
+                    copy_row_abreast(&sources, source_start, &mut target[target_start..][..row_bytes]);
                 }
             }
         });
     });
+}
+
+/// Fills `row` with a stretch of each of `sources` in turn. Each comes with the size of its stretch.
+#[inline(always)]
+fn copy_row_abreast(sources: &[(&[u8], usize)], source_start: usize, mut row: &mut [u8]) {
+    for &(source, size_bytes) in sources {
+        let (part, rest) = row.split_at_mut(size_bytes);
+        copy_consecutive(source[source_start..][..size_bytes].as_chunks::<1>().0, part.as_chunks_mut::<1>().0);
+        row = rest;
+    }
 }
 
 /// The offset that lies `steps` strides after `offset`. A negative stride, cast to `usize`, moves backwards.
@@ -203,10 +238,41 @@ pub fn mark(
     (source, from): (&[u8], &Layout),
     (target, to): (&mut [u8], &Layout),
 ) {
-    with_size!(element_bytes, N => {
-        let source = source.as_chunks::<N>().0;
-        for_each_run(simplified_axes(shape, from, to), from, to, |run| mark_run(id, source, target, run));
+    let isa = Isa::best();
+    for_each_sheet(simplified_axes(shape, from, to), from, to, |sheet| {
+        let run = sheet.first_run;
+        if element_bytes == 1 && run.source_stride == 1 && run.target_stride == 1 && run.len <= MARKED_BYTES {
+            dispatch!(isa.0, simd => mark_short_runs(simd, id, source, target, sheet));
+            return;
+        }
+        with_size!(element_bytes, N => {
+            for number in 0..sheet.runs.len {
+                mark_run(id, source.as_chunks::<N>().0, target, sheet.run(number));
+            }
+        });
     });
+}
+
+/// Marks runs of consecutive bytes that each fit a vector. They are so short that a loop or a test for zeros would cost
+/// more than the work. The bytes of a vector that lie past its run are written back as they were.
+#[inline(always)]
+fn mark_short_runs<S: Simd>(simd: S, id: u8, source: &[u8], target: &mut [u8], sheet: &Sheet) {
+    let lanes = u8x32::load_array(simd, LANE_NUMBERS);
+    let no_id = u8x32::splat(simd, u8::MAX);
+    // As in `marked`, ids are compared after subtracting one.
+    let offered = lanes.simd_lt(sheet.first_run.len as u8).select(u8x32::splat(simd, id - 1), no_id);
+    for number in 0..sheet.runs.len {
+        let run = sheet.run(number);
+        prefetch_near(target, (run.target_start + sheet.target_stride) as isize);
+        let values = source[run.source_start..].first_chunk::<MARKED_BYTES>();
+        let ids = target[run.target_start..].first_chunk_mut::<MARKED_BYTES>();
+        let (Some(values), Some(ids)) = (values, ids) else {
+            mark_run(id, source.as_chunks::<1>().0, target, run);
+            continue;
+        };
+        let offered = u8x32::load_array_ref(simd, values).simd_eq(0).select(no_id, offered);
+        ((u8x32::load_array_ref(simd, ids) - 1).min(offered) + 1).store_array(ids);
+    }
 }
 
 #[inline(always)]
@@ -349,30 +415,58 @@ impl ElementRun {
     }
 }
 
+/// The runs along a box's second innermost axis.
+struct Sheet {
+    first_run: ElementRun,
+    /// The axis along which the runs follow one another.
+    runs: Axis,
+    /// The distance in the target from this sheet to the next, or zero if the box has only one.
+    target_stride: usize,
+}
+
+impl Sheet {
+    #[inline(always)]
+    fn run(&self, number: usize) -> ElementRun {
+        ElementRun {
+            source_start: stepped(self.first_run.source_start, number, self.runs.source_stride),
+            target_start: self.first_run.target_start + number * self.runs.target_stride,
+            ..self.first_run
+        }
+    }
+}
+
 /// Calls `visit` with each run of a box, in the target's memory order. `axes` go from the outermost to the innermost.
 #[inline(always)]
-fn for_each_run(mut axes: Vec<Axis>, from: &Layout, to: &Layout, mut visit: impl FnMut(ElementRun)) {
-    // The second innermost axis has a plain loop of its own, so that offsets are seldom worked out from an index.
+fn for_each_run(axes: Vec<Axis>, from: &Layout, to: &Layout, mut visit: impl FnMut(ElementRun)) {
+    // A sheet has a plain loop of its own, so that offsets are seldom worked out from an index.
+    for_each_sheet(axes, from, to, |sheet| {
+        for number in 0..sheet.runs.len {
+            visit(sheet.run(number));
+        }
+    });
+}
+
+/// As [`for_each_run`], with a sheet at a time.
+#[inline(always)]
+fn for_each_sheet(mut axes: Vec<Axis>, from: &Layout, to: &Layout, mut visit: impl FnMut(&Sheet)) {
     let innermost = axes.pop().unwrap_or(Axis::SINGLE);
-    let rows = axes.pop().unwrap_or(Axis::SINGLE);
+    let runs = axes.pop().unwrap_or(Axis::SINGLE);
+    let target_stride = axes.last().map_or(0, |axis| axis.target_stride);
     // `for_each_row` leaves out the last axis, but visits nothing if that axis is empty.
     let outer_shape: Vec<usize> = axes.iter().map(|axis| axis.len).chain([innermost.len]).collect();
     for_each_row(&outer_shape, |index| {
-        let mut source_offset = from.offset;
-        let mut target_offset = to.offset;
+        let mut first_run = ElementRun {
+            len: innermost.len,
+            source_start: from.offset,
+            source_stride: innermost.source_stride,
+            target_start: to.offset,
+            target_stride: innermost.target_stride,
+        };
         for (&steps, axis) in index.iter().zip(&axes) {
-            source_offset = stepped(source_offset, steps, axis.source_stride);
-            target_offset += steps * axis.target_stride;
+            first_run.source_start = stepped(first_run.source_start, steps, axis.source_stride);
+            first_run.target_start += steps * axis.target_stride;
         }
-        for row in 0..rows.len {
-            visit(ElementRun {
-                len: innermost.len,
-                source_start: stepped(source_offset, row, rows.source_stride),
-                source_stride: innermost.source_stride,
-                target_start: target_offset + row * rows.target_stride,
-                target_stride: innermost.target_stride,
-            });
-        }
+        visit(&Sheet { first_run, runs, target_stride });
     });
 }
 

@@ -6,7 +6,7 @@ use fearless_simd::{dispatch, i32x8, u32x8};
 use super::kernel::FRACTION_BITS;
 use super::tiles::{SampledAxis, TILE_VECTORS, Tile, TileIntegers, TileWalk};
 use crate::dtype::with_size;
-use crate::simd::LANES;
+use crate::simd::{LANES, prefetch_near};
 use crate::tensor::Tensor;
 
 /// Half a step, as a fixed-point coordinate.
@@ -18,12 +18,18 @@ const OUTSIDE: i32 = -1;
 /// Fills `out` with the input element that is nearest to each output's coordinates.
 pub(super) fn run(input: &Tensor, walk: &TileWalk, fill: [u8; 8], out: &mut [u8]) {
     let mut offsets = [[0; LANES]; TILE_VECTORS];
+    let ahead = walk.offset_ahead();
     with_size!(input.dtype().size_bytes(), N => {
         let input = input.bytes().as_chunks::<N>().0;
         let fill = fill.as_chunks::<N>().0[0];
         walk.fill(out.as_chunks_mut::<N>().0, fill, &mut |tile, elements| {
             find_offsets(walk, tile, &mut offsets);
             copy_elements(input, fill, &offsets[..tile.vector_count()], elements);
+            if ahead != 0 {
+                for &offset in offsets[..tile.vector_count()].as_flattened() {
+                    prefetch_near(input, ahead.wrapping_add(offset as isize));
+                }
+            }
         });
     });
 }

@@ -9,6 +9,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, i32x8};
 
 use super::boxed::indices_inside;
+use super::displacement::{Lattice, Path};
 use super::kernel::{Coordinate, FRACTION_BITS, Gather};
 use super::warped::Displacement;
 use crate::simd::{Isa, LANES};
@@ -109,7 +110,7 @@ pub(super) struct TileWalk<'a> {
     /// The coordinates of the fractional axes.
     fractional: Vec<&'a Coordinate>,
     kernel: &'a Gather,
-    displacement: Option<&'a Displacement>,
+    lattice: Option<Lattice<'a>>,
     input_strides: Vec<usize>,
     /// The axis of the output along which rows run. Short last axes, such as a photograph's channels, are passed over.
     row_axis: usize,
@@ -132,7 +133,7 @@ impl<'a> TileWalk<'a> {
         let longest_axis = (0..shape.len()).max_by_key(|&axis| shape[axis]);
         let row_axis = shape.iter().rposition(|&len| len >= LANES).or(longest_axis).unwrap_or(0);
         let row_len = shape.get(row_axis).copied().unwrap_or(1);
-        Self { isa, axes, fractional, kernel, displacement, input_strides, row_axis, row_len }
+        Self { isa, axes, fractional, kernel, lattice: displacement.map(Lattice::of), input_strides, row_axis, row_len }
     }
 
     /// How many of [`Self::axes`] are placeholders.
@@ -225,7 +226,7 @@ impl<'a> TileWalk<'a> {
     }
 
     /// Sets the coordinates of the tile that starts at element `first` of the row at `index`.
-    fn find_coordinates(&self, index: &[usize], first: usize, tile: &mut Tile, line: &mut Vec<[i32; 3]>) {
+    fn find_coordinates(&self, index: &[usize], first: usize, tile: &mut Tile, line: &mut Vec<[i32; 4]>) {
         let len = tile.len;
         let vector_count = tile.vector_count();
         let coordinates = &mut tile.coordinates[self.placeholder_count()..];
@@ -234,16 +235,10 @@ impl<'a> TileWalk<'a> {
             fill_progression(self.isa, &mut vectors[..vector_count], start, self.step_of(coordinate));
         }
 
-        let Some(displacement) = self.displacement else { return };
-        let start = displacement.lattice.each_ref().map(|axis| self.value_of(axis, index, first) as i32);
-        let step = displacement.lattice.each_ref().map(|axis| self.step_of(axis));
-        // A vector's components are for the fractional axes in turn, and any that are left over go nowhere.
-        let mut unused = [[0; TILE_LEN]; 3];
-        let mut targets = unused.each_mut().map(|target| &mut target[..len]);
-        for (target, along_axis) in targets.iter_mut().zip(coordinates) {
-            *target = &mut along_axis.as_flattened_mut()[..len];
-        }
-        displacement.displace(start, step, targets, line);
+        let Some(lattice) = &self.lattice else { return };
+        let start = lattice.axes.each_ref().map(|axis| self.value_of(axis, index, first) as i32);
+        let step = lattice.axes.each_ref().map(|axis| self.step_of(axis));
+        lattice.displace(self.isa, &Path { start, step, len }, coordinates, line);
     }
 
     /// The input offset from an element to the one that is some planes of the output further on, in the order in which

@@ -108,6 +108,10 @@ impl Field {
         for batch in read.batches() {
             read.decode(batch, &mut scratch, |pieces, decoded| {
                 for (piece, elements) in pieces.iter().zip(decoded) {
+                    // A whole piece is checked faster than a part of it, and nearly every piece passes.
+                    if rule.count_misfits(dtype, elements) == 0 {
+                        continue;
+                    }
                     let part = piece.region.intersection(&wanted);
                     let layout = piece.layout.at(part.offset_in(&piece.region));
                     strided::for_each_set_run(dtype.size_bytes(), &part.shape_usize(), elements, &layout, &mut |run| {
