@@ -14,7 +14,7 @@ PAGE = Path(__file__).parents[1] / "docs/performance.md"
 # file too, so it imports none of them: that would count as their memory.
 BENCHMARKS = {
     **dict.fromkeys(["patches", "images", "threads", "opening", "disk"], "loading"),
-    **{name: name for name in ("facts", "training", "epochs", "packing", "viewer", "devices")},
+    **{name: name for name in ("facts", "training", "epochs", "shards", "packing", "viewer", "devices")},
 }
 
 

@@ -1,5 +1,6 @@
 """The training pipelines of other tools. Each function gives a job of `count` examples, and imports its own tool."""
 
+import ctypes
 import itertools
 import os
 from pathlib import Path
@@ -13,6 +14,11 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 
 # How many patches MONAI's tutorial cuts from a volume at once.
 PATCHES_A_VOLUME = 4
+
+# Options of glibc's `mallopt`, and the greatest value that it takes for the second.
+M_TRIM_THRESHOLD = -1
+M_MMAP_THRESHOLD = -3
+KEPT_BYTES = 32 << 20
 
 
 def nnunet(source: Path, count: int) -> Job:
@@ -73,6 +79,17 @@ def monai_spleen(source: Path, count: int) -> Job:
     return lambda: ({key: patch[key] for key in keys} for _ in range(count // PATCHES_A_VOLUME) for patch in dataset[0])
 
 
+def _keep_freed_memory() -> None:
+    """Spares a peer the page faults of glibc's default, which may give up its arrays' memory after each example.
+
+    Whether that happens depends on where they lie in the heap, and it can add a third to the peer's time.
+    """
+    libc = ctypes.CDLL(None)
+    for option in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
+        if not libc.mallopt(option, KEPT_BYTES):
+            raise OSError(f"mallopt refused its option {option}")
+
+
 def _photos(source: Path, count: int) -> list[Path]:
     return list(itertools.islice(itertools.cycle(sorted(source.rglob("*.jpg"))), count))
 
@@ -83,6 +100,7 @@ def torchvision(source: Path, count: int, *, is_jittered: bool) -> Job:
     from torchvision.transforms import v2
 
     torch.set_num_threads(1)
+    _keep_freed_memory()
     steps = [v2.RandomResizedCrop(224), v2.RandomHorizontalFlip(), v2.PILToTensor()]
     if is_jittered:
         steps += [v2.ColorJitter(0.4, 0.4, 0.4, 0.1), v2.GaussianBlur(13, (0.1, 2))]
@@ -97,6 +115,7 @@ def albumentations(source: Path, count: int, *, is_jittered: bool) -> Job:
     import cv2
 
     cv2.setNumThreads(1)
+    _keep_freed_memory()
     steps = [tools.RandomResizedCrop((224, 224)), tools.HorizontalFlip()]
     if is_jittered:
         steps += [tools.ColorJitter(0.4, 0.4, 0.4, 0.1, p=1), tools.GaussianBlur(sigma_limit=(0.1, 2), p=1)]
