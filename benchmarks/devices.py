@@ -13,7 +13,7 @@ RECIPES = {
     "volume-patches": ["knee", "--set=shape=64", "--set=position=uniform"],
     "volume-segmentation": ["knee", "--set=shape=64"],
     "image-classification": ["tiles"],
-    "image-segmentation": ["stereo", "--set=fields.image=rgb_left"],
+    "image-segmentation": ["nuclei"],
     "image-tiles": ["tiles"],
     "image-batches": ["facades", "--set=size=128"],
     "stereo-scenes": ["stereo"],

@@ -130,9 +130,11 @@ fn blank_image_warning(output: &Output, image: &Tensor) -> Option<String> {
     if image.is_empty() || image.dtype() != DType::Float32 {
         None
     } else if image.values::<f32>().iter().all(|value| value.is_nan()) {
-        Some(format!("`{name}` is all NaN, as one NaN in a patch makes it when it is normalised"))
+        Some(format!(
+            "`{name}` is all NaN, as one NaN or infinity in a patch makes it when it is normalised or its contrast is changed"
+        ))
     } else if let Some(channel) = first_channel_of_nan(output, image.values()) {
-        Some(format!("channel {channel} of `{name}` is all NaN, as one NaN makes it when it is normalised"))
+        Some(format!("channel {channel} of `{name}` is all NaN, as one NaN or infinity makes it when it is normalised"))
     } else if !image.any() {
         Some(format!("`{name}` is all zeros, as a constant patch is once normalised; check that no clip flattens it"))
     } else {
