@@ -57,6 +57,21 @@ enum Command {
   patchlens check scans/
   patchlens check scans.zarr --against scans/")]
     Check(commands::check::Arguments),
+    /// Measure each channel's mean and spread, the spacings, the shapes and the classes
+    #[command(after_help = "Examples:
+  patchlens stats scans/
+  patchlens stats scans/ --with folds.csv --where 'fold!=0' --json")]
+    Stats(commands::stats::Arguments),
+    /// Write a table that puts each sample in a fold, or in a share such as train or test
+    #[command(after_help = "Examples:
+  patchlens split scans/ --folds 5 --group patient --stratify dx -o folds.csv
+  patchlens split photos/ --shares train=0.8,test=0.2 --stratify label -o split.csv")]
+    Split(commands::split::Arguments),
+    /// Compare predicted masks with the true ones: Dice, IoU, Hausdorff distance and surface Dice
+    #[command(after_help = "Examples:
+  patchlens score scans/ --with prediction=out/ -o scores.csv
+  patchlens score scans/ --with prediction=out/ --with folds.csv --by fold")]
+    Score(commands::score::Arguments),
     /// List StyleGAN training runs, with their last and best FID
     #[command(after_help = "Examples:
   patchlens runs training-runs/ --all")]
@@ -109,6 +124,9 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Run(arguments) => commands::run::run(arguments),
         Command::Info(arguments) => commands::info::run(arguments),
         Command::Check(arguments) => commands::check::run(arguments),
+        Command::Stats(arguments) => commands::stats::run(arguments),
+        Command::Split(arguments) => commands::split::run(arguments),
+        Command::Score(arguments) => commands::score::run(arguments),
         Command::Runs(arguments) => commands::runs::run(arguments),
         Command::Init(arguments) => commands::init::run(arguments),
         Command::Demo(arguments) => commands::demo::run(arguments),

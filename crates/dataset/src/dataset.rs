@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::facts::FactCache;
-use crate::{Alignment, Entry, Field, Files, Result, Schema};
+use crate::{Alignment, Entry, Error, Field, Files, Result, Schema};
 
 /// A list of samples, which are numbered from zero in the natural order of their ids.
 pub trait Dataset: Send + Sync {
@@ -43,4 +43,23 @@ pub trait Dataset: Send + Sync {
     fn as_files(&self) -> Option<&Files> {
         None
     }
+
+    /// The id that a sample has in its own source, which decides its random draws. Among several sources it may have a
+    /// longer one.
+    fn id_in_source<'a>(&self, id: &'a str) -> &'a str {
+        id
+    }
+}
+
+/// The cell of each of `samples` in the column `name`. It is the request's fault if there is no such column.
+pub fn column_cells(dataset: &dyn Dataset, samples: &[usize], name: &str) -> Result<Vec<String>> {
+    let schema = dataset.schema();
+    let Some(column) = schema.column(name) else {
+        let known = if schema.columns.is_empty() { "none".into() } else { schema.columns.join(", ") };
+        return Err(Error::Filter {
+            condition: name.into(),
+            cause: format!("no such column; the dataset has {known}"),
+        });
+    };
+    samples.iter().map(|&sample| Ok(dataset.entry(sample)?.columns.swap_remove(column))).collect()
 }

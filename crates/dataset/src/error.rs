@@ -31,6 +31,8 @@ pub enum Error {
     MissingFile { id: String, cause: Message },
     /// A store is damaged, has a newer format version, or holds no samples.
     Store { location: String, cause: String },
+    /// A table or another source does not go with the dataset.
+    Unjoinable { location: String, cause: String },
     /// A condition or a list of ids cannot be applied, or leaves no sample.
     Filter { condition: String, cause: String },
 }
@@ -46,7 +48,9 @@ impl Error {
                 let advice = "describe the files in a dataset.toml (see docs/layouts.md)";
                 Message::from(format!("no built-in layout fits {contents}; {advice}")).about(location)
             }
-            Self::NoArray { location, cause } | Self::Store { location, cause } => Message::from(cause).about(location),
+            Self::NoArray { location, cause }
+            | Self::Store { location, cause }
+            | Self::Unjoinable { location, cause } => Message::from(cause).about(location),
             Self::Unfinished(store) => {
                 Message::from("the pack that writes this store has not finished; wait for it, or continue it with ")
                     .hint(Hint::PackResuming)

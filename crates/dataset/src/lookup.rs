@@ -25,7 +25,7 @@ fn is_extension(ending: &str) -> bool {
 }
 
 /// The id that a sample shares with the other rows that name its file: `slide` for `slide#0`.
-pub(crate) fn shared_id(id: &str) -> &str {
+pub fn shared_id(id: &str) -> &str {
     match id.rsplit_once(REPEAT_MARK) {
         Some((shared, number)) if number.parse::<u32>().is_ok() => shared,
         _ => id,

@@ -86,6 +86,12 @@ pub struct Meaning {
     /// What the field is matched to its sample's first image by.
     #[serde(default, skip_serializing_if = "AlignBy::is_default")]
     pub align: AlignBy,
+    /// Whether a model made the field. No recipe takes it by its role, so joining it changes no example.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub predicted: bool,
+    /// Whether the field comes from a second source, and not from the layout.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub joined: bool,
 }
 
 /// This is as it would be derived, except that an invalid value of NaN equals itself.
@@ -105,6 +111,8 @@ impl PartialEq for Meaning {
             regions,
             channel_names,
             align,
+            predicted,
+            joined,
         } = self;
         let are_both_nan = invalid.is_some_and(f64::is_nan) && other.invalid.is_some_and(f64::is_nan);
         (are_both_nan || *invalid == other.invalid)
@@ -120,10 +128,22 @@ impl PartialEq for Meaning {
             && *regions == other.regions
             && *channel_names == other.channel_names
             && *align == other.align
+            && *predicted == other.predicted
+            && *joined == other.joined
     }
 }
 
 impl Meaning {
+    /// Whether the field is data that has `role`, and no prediction.
+    pub fn is_data(&self, role: Role) -> bool {
+        self.role == role && !self.predicted
+    }
+
+    /// Whether the field holds a model's scores: one for each class, or one for the only class.
+    pub fn is_probabilities(&self) -> bool {
+        self.predicted && self.role == Role::Image
+    }
+
     /// The name of the class that has `id`, if there is one.
     pub fn class_name(&self, id: i64) -> Option<&str> {
         let name = self.classes.get(usize::try_from(id.checked_sub(1)?).ok()?)?;

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use patchlens_compute::DType;
 use serde::{Deserialize, Serialize};
 
-use crate::Meaning;
+use crate::{Meaning, Role};
 
 /// The column that says whether a sample is for training, validation or testing.
 pub(crate) const SPLIT_COLUMN: &str = "split";
@@ -41,6 +41,17 @@ impl Schema {
         self.columns.iter().position(|column| column.eq_ignore_ascii_case(name))
     }
 
+    /// The name of the first field of labels that is no prediction.
+    pub fn truth(&self) -> Option<&str> {
+        self.fields.iter().find(|(_, meaning)| meaning.is_data(Role::Labels)).map(|(name, _)| name.as_str())
+    }
+
+    /// The name of the field that a model made. Labels come before probabilities.
+    pub fn prediction(&self) -> Option<&str> {
+        let predicted = self.fields.iter().filter(|(_, meaning)| meaning.predicted);
+        predicted.min_by_key(|(_, meaning)| meaning.is_probabilities()).map(|(name, _)| name.as_str())
+    }
+
     /// The number of the column that says which samples have `field`. A layout's `[unlabelled]` makes one.
     pub fn presence_column(&self, field: &str) -> Option<usize> {
         self.column(&presence_column_name(field, |_| true)).or(self.column(&presence_column_name(field, |_| false)))
@@ -53,7 +64,7 @@ impl Schema {
     }
 
     /// Whether the column with this number holds numbers.
-    pub(crate) fn is_numeric(&self, column: usize) -> bool {
+    pub fn is_numeric(&self, column: usize) -> bool {
         self.numbers.contains_key(&self.columns[column])
     }
 }

@@ -29,6 +29,7 @@ mod region;
 mod source;
 pub mod table;
 pub mod unsupported;
+pub mod write;
 pub mod zarr;
 
 pub use array::{

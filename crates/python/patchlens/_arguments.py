@@ -10,6 +10,7 @@ from patchlens._errors import UsageError
 Path = str | os.PathLike[str]
 Where = Mapping[str, Any] | str | Iterable[str]
 Ids = Path | Iterable[Any]
+Joins = Path | Mapping[str, Path] | Iterable[Path | Mapping[str, Path]]
 
 
 def is_url(source: str) -> bool:

@@ -1,4 +1,4 @@
-"""`pack` and `view`, each of which runs the command in a process of its own.
+"""`pack`, `stats` and `view`, each of which runs the command in a process of its own.
 
 A process can be stopped at any moment, and leaves neither libhdf5's lock nor a thread pool in this one, which may fork.
 """
@@ -6,6 +6,7 @@ A process can be stopped at any moment, and leaves neither libhdf5's lock nor a 
 import atexit
 import contextlib
 import html
+import json
 import os
 import sys
 import tempfile
@@ -26,6 +27,7 @@ def pack(
     where: _arguments.Where | None = None,
     ids: _arguments.Ids | None = None,
     exclude: _arguments.Ids | None = None,
+    join: _arguments.Joins | None = None,
     codec: str | None = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -50,17 +52,55 @@ def pack(
         part=part and f"{part[0]}/{part[1]}",
         merge=merge,
     )
+    _run_to_end("pack", source, flags, join=join, ids=ids, exclude=exclude)
+    return _arguments.absolute(output)
+
+
+def stats(
+    source: _arguments.Path,
+    *,
+    layout: _arguments.Path | None = None,
+    files: str | Iterable[str] | None = None,
+    where: _arguments.Where | None = None,
+    ids: _arguments.Ids | None = None,
+    exclude: _arguments.Ids | None = None,
+    join: _arguments.Joins | None = None,
+) -> dict[str, Any]:
+    """What `patchlens stats --json` prints, such as `["fields"]["image"]["mean"]`, which has one for each channel."""
     with tempfile.TemporaryDirectory() as folder:
-        flags += _process.flags(
+        output = os.path.join(folder, "stats.json")
+        flags = _process.flags(
+            output=output,
+            layout=layout and _arguments.name_or_absolute(layout),
+            files=_arguments.as_list(files),
+            where=_request.conditions(where),
+        )
+        _run_to_end("stats", source, flags, join=join, ids=ids, exclude=exclude)
+        with open(output, encoding="utf-8") as file:
+            return dict(json.load(file))
+
+
+def _run_to_end(
+    command: str,
+    source: _arguments.Path,
+    flags: list[str],
+    *,
+    join: _arguments.Joins | None,
+    ids: _arguments.Ids | None,
+    exclude: _arguments.Ids | None,
+) -> None:
+    """Runs a command on some samples of a source, and passes on what it reports."""
+    with tempfile.TemporaryDirectory() as folder:
+        joins = [f"--with={each}" for each in _request.joins(join)]
+        lists = _process.flags(
             ids=_file_of_ids(ids, os.path.join(folder, "ids")),
             exclude=_file_of_ids(exclude, os.path.join(folder, "exclude")),
         )
-        with _process.start("pack", _arguments.absolute(source), *flags) as process:
+        with _process.start(command, _arguments.absolute(source), *flags, *joins, *lists) as process:
             try:
                 _process.relay(process)
             finally:
                 process.terminate()
-    return _arguments.absolute(output)
 
 
 def _file_of_ids(ids: _arguments.Ids | None, spare_path: str) -> str | None:

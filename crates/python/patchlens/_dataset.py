@@ -14,6 +14,7 @@ from patchlens._epoch import SharedEpoch
 from patchlens._errors import Error, UsageError, warn
 from patchlens._listing import SharedListing
 from patchlens._mixing import MIX_KEY, with_guarded_key
+from patchlens._sampling import Key
 from patchlens._warned import SharedWarnings
 
 Example = dict[str, Any]
@@ -50,12 +51,14 @@ class Dataset:
     """The examples that `patchlens run` makes, each a dict of NumPy arrays, with its `id` and texts as strings.
 
     Args:
-        source: A store, a folder, an archive or one file: a path, an HTTP URL or `hf://datasets/OWNER/NAME`.
+        source: A store, a folder, an archive or one file: a path, an HTTP URL or `hf://datasets/OWNER/NAME`. A list
+            of several is taken as one, with a column `source`.
         recipe: A built-in's name, a file, or TOML text. Without one, an example is a whole sample.
         params: As `--set`, such as `{"shape": [128, 128, 64]}`.
         where: `{"split": "train"}`, where a list is any of its values; or conditions such as `["age>=40"]`.
         ids: The only samples to take: their ids, or a file with one on each line.
         exclude: Likewise, those to leave out.
+        join: As `--with`: a table of columns, `{name: path}` for a second source as a field, or a list of those.
         layout: A built-in's name or a file, if the source is no store.
         files: Globs that pick some of the source's files.
         seed: With the epoch and a sample's id, this decides every random draw, and a `Loader`'s shuffle.
@@ -66,13 +69,14 @@ class Dataset:
 
     def __init__(
         self,
-        source: _arguments.Path,
+        source: _arguments.Path | Iterable[_arguments.Path],
         recipe: _arguments.Path | None = None,
         *,
         params: Mapping[str, Any] | None = None,
         where: _arguments.Where | None = None,
         ids: _arguments.Ids | None = None,
         exclude: _arguments.Ids | None = None,
+        join: _arguments.Joins | None = None,
         layout: _arguments.Path | None = None,
         files: str | Iterable[str] | None = None,
         seed: int = 0,
@@ -82,8 +86,11 @@ class Dataset:
     ) -> None:
         self._transform = transform
         self._tensors = _arguments.choice("tensors", tensors, "numpy", "torch")
+        sources = _request.sources(source)
         self._request = _request.Request(
-            source=_arguments.absolute(source),
+            source=sources[0],
+            more_sources=sources[1:],
+            joins=_request.joins(join),
             files=_arguments.as_list(files),
             layout=None if layout is None else _arguments.name_or_absolute(layout),
             conditions=_request.conditions(where),
@@ -103,6 +110,7 @@ class Dataset:
         # Hashes of the samples' ids and columns, taken when the dataset is first pickled, for the copy to compare with.
         self._digest: int | None = None
         self._columns_digest: int | None = None
+        self._layout_digest: int | None = opened["value"].layout_digest()
         # This too is taken when the dataset is first pickled, and spares the copy from listing the source.
         self._listing: SharedListing | None = None
         self._epoch = SharedEpoch()
@@ -112,14 +120,29 @@ class Dataset:
     def __len__(self) -> int:
         return self._len
 
-    def __getitem__(self, index: int) -> Example:
+    def __getitem__(self, index: int | Key) -> Example:
+        epoch = self.epoch
+        if isinstance(index, Key):
+            epoch = index.epoch
+            index = index.index
         if not -self._len <= operator.index(index) < self._len:
             raise IndexError(f"there are {self._len} examples, so none has the index {index}")
-        outputs = self._driver().example(self.epoch, operator.index(index) % self._len)
+        outputs = self._driver().example(epoch, operator.index(index) % self._len)
         return with_guarded_key(self._transformed(self._warn_and_unwrap(outputs)))
 
     def __iter__(self) -> Iterator[Example]:
         return (self[index] for index in range(self._len))
+
+    @property
+    def ids(self) -> list[str]:
+        """The id of each selected sample. A sample may give several examples."""
+        return self._driver().ids()
+
+    @property
+    def columns(self) -> dict[str, list[Any]]:
+        """For each column, a value for each of the `ids`. It is a number, a string, or `None` for an empty cell."""
+        columns = self._driver().columns()
+        return {each["name"]: [_cell_value(cell, each["dtype"]) for cell in each["cells"]] for each in columns}
 
     @property
     def epoch(self) -> int:
@@ -144,7 +167,8 @@ class Dataset:
         return self._in_tensor_type(batch | arrays)
 
     def __repr__(self) -> str:
-        return f"<patchlens.Dataset: {self._len} examples of {self._request.source}>"
+        sources = ", ".join([self._request.source, *self._request.more_sources])
+        return f"<patchlens.Dataset: {self._len} examples of {sources}>"
 
     def __getstate__(self) -> dict[str, Any]:
         self._digest_of_ids()
@@ -161,7 +185,8 @@ class Dataset:
             state["_warned_of"] = state.pop("_told")
         if "_shared_warnings" not in state:
             state["_shared_warnings"] = SharedWarnings()
-        self.__dict__.update({"_pinned_url": None, "_columns_digest": None, "_listing": None} | state)
+        added_later = dict.fromkeys(["_pinned_url", "_columns_digest", "_layout_digest", "_listing"])
+        self.__dict__.update(added_later | state)
 
     def _digest_of_ids(self) -> int:
         """A hash of the samples' ids, which reads them all the first time."""
@@ -180,11 +205,13 @@ class Dataset:
 
     def _survives_fork(self, driver: _native.Driver) -> bool:
         """A child can share neither its parent's connections, nor locks that a thread held when it was forked."""
-        return not driver.is_in_use() and not _arguments.is_url(self._request.source)
+        return not driver.is_in_use() and not self._request.reads_from_a_server
 
     def _reopen(self) -> _native.Driver:
         request = dataclasses.replace(self._request, source=self._pinned_url or self._request.source)
         driver = _native.open(request, self._listing)["value"]
+        if self._layout_digest and self._layout_digest != driver.layout_digest():
+            raise Error(f"{self._request.source}: its layout has changed since it was opened; open it again")
         if (
             len(driver) != self._len
             or (self._digest is not None and self._digest != driver.digest())
@@ -229,6 +256,16 @@ class Dataset:
                 for name, value in batch.items()
             }
         return {name: np.array(value) if _is_list_of_strings(value) else value for name, value in batch.items()}
+
+
+def _cell_value(cell: str, dtype: str | None) -> Any:
+    if not cell:
+        return None
+    if dtype is None:
+        return cell
+    if dtype == "bool":
+        return cell.lower() in ("true", "1")
+    return float(cell) if dtype.startswith("float") else int(cell)
 
 
 def _is_list_of_strings(value: Any) -> bool:

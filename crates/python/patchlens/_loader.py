@@ -9,6 +9,7 @@ from patchlens._arguments import whole_number
 from patchlens._dataset import Dataset
 from patchlens._errors import UsageError, warn
 from patchlens._fingerprints import differences, fingerprints
+from patchlens._sampling import Sampling, Weights, check_rank, sampling_differences
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Pass:
 
     epoch: int
     shuffle: bool
+    # The native sampler that draws the epoch.
+    sampler: object
     rank: int
     world_size: int
     # How many of this rank's examples are passed over, and how many are then taken.
@@ -42,6 +45,9 @@ class Loader:
     Args:
         batch_size: The examples in a batch of one rank.
         shuffle: Take the examples in an order that depends on the dataset's seed and its epoch.
+        balance: A column, each of whose values is drawn equally often.
+        weights: How often each sample is drawn: a column, or a number for each of the dataset's `ids`.
+        length: The examples in an epoch, on all ranks together. Without one, there are as many as the dataset has.
         drop_last: Leave out what does not fill a batch on every rank.
         threads: One for each core, up to 16, unless given. It never changes a result.
         prefetch: The most batches to have ready. Each thread also holds up to two examples.
@@ -55,6 +61,9 @@ class Loader:
         batch_size: int = 1,
         *,
         shuffle: bool = False,
+        balance: str | None = None,
+        weights: Weights | None = None,
+        length: int | None = None,
         drop_last: bool = False,
         threads: int | None = None,
         prefetch: int = 2,
@@ -63,9 +72,12 @@ class Loader:
     ) -> None:
         if not isinstance(dataset, Dataset):
             raise UsageError(f"a Loader takes a patchlens.Dataset, not {type(dataset).__name__}")
-        if whole_number("rank", rank) >= whole_number("world_size", world_size, 1):
-            raise UsageError(f"rank must be from 0 to {world_size - 1}, not {rank}")
+        check_rank(rank, world_size)
         self.dataset = dataset
+        self._sampling = Sampling.of(balance, weights, length)
+        if self._sampling != Sampling():
+            # This finds a wrong column or weight now, and not in the first pass.
+            dataset._driver().sampler(self._sampling)
         self._batch_size = whole_number("batch_size", batch_size, 1)
         self._shuffle = bool(shuffle)
         self._drop_last = bool(drop_last)
@@ -77,7 +89,7 @@ class Loader:
         # Whether the next pass goes on from `_progress`, which `load_state_dict` has set.
         self._resumes = False
         if len(self) == 0:
-            warn([f"drop_last leaves no batch of the {len(dataset)} examples"])
+            warn([f"drop_last leaves no batch of the {self._epoch_length()} examples"])
 
     def __len__(self) -> int:
         return _divide_rounding_up(self._example_count(), self._batch_size)
@@ -85,7 +97,8 @@ class Loader:
     def __iter__(self) -> Iterator[dict[str, Any]]:
         epoch = self.dataset.epoch
         first_batch = self._batches_given() if self._resumes else 0
-        if self._shuffle and not self._resumes and self._has_run_this_epoch():
+        is_random = self._shuffle or self._sampling.is_weighted
+        if is_random and not self._resumes and self._has_run_this_epoch():
             warn([f"epoch {epoch} is being repeated with the same order and draws; call the dataset's set_epoch"])
         self._progress = _Progress(epoch, first_batch)
         return self._batches(epoch, first_batch)
@@ -93,6 +106,8 @@ class Loader:
     def state_dict(self) -> dict[str, int]:
         """The `epoch`, how many `batches` of it have been given, and what they depend on. Any rank's serves all."""
         progress = {"epoch": self.dataset.epoch, "batches": self._batches_given()}
+        if self._sampling != Sampling():
+            progress["sampling"] = self._sampling.checksum()
         return progress | self._order_settings() | fingerprints(self.dataset)
 
     def load_state_dict(self, state: Mapping[str, int]) -> None:
@@ -100,7 +115,7 @@ class Loader:
 
         A state is refused if it was saved with other batches: of another recipe, parameters, seed, ids or order.
         """
-        found = differences(state, self.dataset)
+        found = differences(state, self.dataset) + sampling_differences(state.get("sampling", 0), self._sampling)
         for name, own in self._order_settings().items():
             if state.get(name) != own:
                 found.append(f"{name}={state.get(name)}, but here it is {own}")
@@ -116,14 +131,18 @@ class Loader:
         if "_place" in state:
             pair = state.pop("_place")
             state["_progress"] = None if pair is None else _Progress(*pair)
-        self.__dict__.update(state)
+        self.__dict__.update({"_sampling": Sampling()} | state)
+
+    def _epoch_length(self) -> int:
+        """The number of examples that all ranks together take in an epoch."""
+        return self._sampling.length or len(self.dataset)
 
     def _example_count(self) -> int:
         """The number of examples that one rank takes in an epoch."""
         if self._drop_last:
-            whole_rounds = len(self.dataset) // (self._world_size * self._batch_size)
+            whole_rounds = self._epoch_length() // (self._world_size * self._batch_size)
             return whole_rounds * self._batch_size
-        return _divide_rounding_up(len(self.dataset), self._world_size)
+        return _divide_rounding_up(self._epoch_length(), self._world_size)
 
     def _batches_given(self) -> int:
         """How many batches of the dataset's current epoch the last pass has given."""
@@ -152,6 +171,7 @@ class Loader:
         return Pass(
             epoch=epoch,
             shuffle=self._shuffle,
+            sampler=self.dataset._driver().sampler(self._sampling),
             rank=self._rank,
             world_size=self._world_size,
             start=start,

@@ -1,7 +1,8 @@
 """A dataset's arguments as plain values, which can be pickled, and which the native module reads by their names."""
 
 import json
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,6 +58,17 @@ class RecipeText:
 
 
 @dataclass(frozen=True)
+class Join:
+    """A table to join, or a source that is to be a field. `str` gives it as `--with` takes it."""
+
+    field: str | None
+    location: str
+
+    def __str__(self) -> str:
+        return self.location if self.field is None else f"{self.field}={self.location}"
+
+
+@dataclass(frozen=True)
 class Request:
     """All that another process needs to make the same examples."""
 
@@ -71,6 +83,33 @@ class Request:
     settings: list[TextSetting | TypedSetting]
     seed: int
     skips_faulty_samples: bool
+    # A pickle from a release without these two gets their defaults.
+    more_sources: Sequence[str] = ()
+    joins: Sequence[Join] = ()
+
+    @property
+    def reads_from_a_server(self) -> bool:
+        locations = [self.source, *self.more_sources, *(join.location for join in self.joins)]
+        return any(map(_arguments.is_url, locations))
+
+
+def sources(source: _arguments.Path | Iterable[_arguments.Path]) -> list[str]:
+    """Reads a `source` argument that may be several."""
+    paths = [source] if isinstance(source, str | os.PathLike) else list(source)
+    if not paths:
+        raise UsageError("there must be at least one source")
+    return [_arguments.absolute(path) for path in paths]
+
+
+def joins(join: _arguments.Joins | None) -> list[Join]:
+    """Reads a `join` argument."""
+    if join is None:
+        return []
+    if isinstance(join, Mapping):
+        return [Join(f"{name}", _arguments.absolute(path)) for name, path in join.items()]
+    if isinstance(join, str | os.PathLike):
+        return [Join(None, _arguments.absolute(join))]
+    return [each for item in join for each in joins(item)]
 
 
 def recipe_text(recipe: _arguments.Path | None) -> RecipeText:

@@ -1,8 +1,10 @@
 //! The engine's driver as a Python object, which `patchlens.Dataset` wraps. It gives examples and batches as dicts.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use patchlens_dataset::column_cells;
 use patchlens_engine::internal::{Request, WaitListener};
 use patchlens_recipe::BorrowedExample;
 use pyo3::prelude::*;
@@ -13,6 +15,8 @@ use crate::errors::to_exception;
 use crate::listing::{ListingArgument, compress};
 use crate::outputs::{Outputs, SharedDriver};
 use crate::request::RequestArgument;
+use crate::sampler::{Sampler, SamplingArgument};
+use crate::stitcher::Stitcher;
 use crate::stream::{PassArgument, Stream};
 use crate::waiting::{WithNotes, in_background, interruptibly};
 
@@ -60,6 +64,15 @@ pub(crate) struct Driver {
     pinned_url: Option<String>,
 }
 
+/// A column of the selected samples.
+#[derive(IntoPyObject)]
+struct Column {
+    name: String,
+    /// This is `None` for text.
+    dtype: Option<&'static str>,
+    cells: Vec<String>,
+}
+
 impl Driver {
     /// Runs a job that reads from the source, without the GIL.
     ///
@@ -94,6 +107,40 @@ impl Driver {
     /// A hash of the samples' columns.
     fn columns_digest(&self, py: Python) -> PyResult<u64> {
         self.read(py, |driver| driver.columns_digest())
+    }
+
+    /// A hash of the layout, if the user has written it.
+    fn layout_digest(&self) -> u64 {
+        self.driver.layout_digest()
+    }
+
+    /// The ids of the selected samples.
+    fn ids(&self, py: Python) -> PyResult<Vec<String>> {
+        self.read(py, |driver| {
+            driver
+                .with_samples(|dataset, samples| samples.iter().map(|&sample| Ok(dataset.entry(sample)?.id)).collect())
+        })
+    }
+
+    fn columns(&self, py: Python) -> PyResult<Vec<Column>> {
+        self.read(py, |driver| {
+            driver.with_samples(|dataset, samples| {
+                let mut columns = Vec::new();
+                for name in &dataset.schema().columns {
+                    let dtype = dataset.schema().numbers.get(name).map(|dtype| dtype.name());
+                    columns.push(Column { name: name.clone(), dtype, cells: column_cells(dataset, samples, name)? });
+                }
+                Ok(columns)
+            })
+        })
+    }
+
+    fn sampler(&self, py: Python, sampling: SamplingArgument) -> PyResult<Sampler> {
+        self.read(py, |driver| Ok(Sampler(Arc::new(driver.sampler(&sampling.into())?))))
+    }
+
+    fn stitcher(&self, py: Python, folder: PathBuf, threshold: Option<f32>, overwrite: bool) -> PyResult<Stitcher> {
+        self.read(py, move |driver| Stitcher::new(driver.clone(), folder, threshold, overwrite))
     }
 
     /// What opening the source found out, unless it is a store, is remote, or is quickly opened again.

@@ -12,6 +12,8 @@ mod outputs;
 mod recipe_summary;
 mod request;
 mod runs;
+mod sampler;
+mod stitcher;
 mod stream;
 mod waiting;
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use patchlens_dataset::document::Document;
 use patchlens_dataset::{Comparison, Condition};
 use patchlens_engine::Error;
-use patchlens_engine::internal::{Ids, Request, Selection, SkipPolicy, SourceRequest, recipe_named};
+use patchlens_engine::internal::{Ids, Join, Request, Selection, SkipPolicy, SourceRequest, recipe_named};
 use patchlens_recipe::{Setting, SettingValue};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList};
@@ -17,6 +17,8 @@ use crate::errors::to_exception;
 #[derive(FromPyObject)]
 pub(crate) struct RequestArgument {
     source: PathBuf,
+    more_sources: Vec<PathBuf>,
+    joins: Vec<JoinArgument>,
     files: Vec<String>,
     layout: Option<String>,
     conditions: Vec<ConditionArgument>,
@@ -26,6 +28,12 @@ pub(crate) struct RequestArgument {
     settings: Vec<SettingArgument>,
     seed: u64,
     skips_faulty_samples: bool,
+}
+
+#[derive(FromPyObject)]
+struct JoinArgument {
+    field: Option<String>,
+    location: PathBuf,
 }
 
 #[derive(FromPyObject)]
@@ -76,8 +84,14 @@ impl TryFrom<RequestArgument> for Request {
                 location: argument.source,
                 files: argument.files,
                 layout: argument.layout,
+                joins: argument
+                    .joins
+                    .into_iter()
+                    .map(|JoinArgument { field, location }| Join { field, location })
+                    .collect(),
                 selection,
             },
+            more_locations: argument.more_sources,
             recipe: Document::new(&argument.recipe.name, &argument.recipe.text),
             settings: argument.settings.into_iter().map(Setting::from).collect(),
             seed: argument.seed,

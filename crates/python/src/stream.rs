@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 
 use crate::errors::to_exception;
 use crate::outputs::{Outputs, SharedDriver};
+use crate::sampler::Sampler;
 use crate::waiting::receive;
 
 /// The fields of `patchlens._loader.Pass`, which says what they mean.
@@ -16,6 +17,7 @@ use crate::waiting::receive;
 pub(crate) struct PassArgument {
     epoch: u64,
     shuffle: bool,
+    sampler: Option<Py<Sampler>>,
     rank: u64,
     world_size: NonZeroU64,
     start: u64,
@@ -46,6 +48,7 @@ impl Stream {
         let pass = Pass {
             epoch: argument.epoch,
             shuffling: argument.shuffle.into(),
+            sampler: argument.sampler.as_ref().map(|sampler| sampler.get().0.clone()),
             rank: argument.rank,
             world_size: argument.world_size,
             start: argument.start,

@@ -38,7 +38,7 @@ pub use error::{Error, Result};
 pub use example::Example;
 pub use plan::{
     ClippedShare, FieldBox, FieldMap, FieldRead, GeneratedArray, Input, InspectionPoint, Measurement, Observation,
-    Output, Patch, Plan, Preview, Purpose, Reader, ResultType, Tile,
+    Output, Patch, Plan, Preview, Provenance, Purpose, Reader, ResultType, Tile,
 };
 pub use pool::BufferPool;
 pub use random::{Address, Shuffle};

@@ -25,7 +25,7 @@ impl Recipe {
     /// means to read none.
     fn note_on_unused_images(&self, dataset: &dyn Dataset, samples: &[usize], plan: &Plan) -> Option<Message> {
         let schema = dataset.schema();
-        let images = schema.fields.iter().filter(|(_, meaning)| meaning.role == Role::Image);
+        let images = schema.fields.iter().filter(|(_, meaning)| meaning.is_data(Role::Image));
         let (read, mut unused): (Vec<&str>, Vec<&str>) =
             images.map(|(name, _)| name.as_str()).partition(|name| reads_field(plan, name));
         if read.is_empty() {

@@ -15,6 +15,13 @@ pub struct Address {
 }
 
 impl Address {
+    /// Two numbers from 0 to below 1, by which a sampler chooses what an epoch has at the position `example`.
+    pub fn sampling_fractions(self) -> [f64; 2] {
+        let mut generator = self.generator("", "sampler", 0, 0);
+        let unused_bits = u64::BITS - f64::MANTISSA_DIGITS;
+        std::array::from_fn(|_| (generator.next_u64() >> unused_bits) as f64 / (1u64 << f64::MANTISSA_DIGITS) as f64)
+    }
+
     /// The generator for one step in one attempt at an example of the sample `id`.
     ///
     /// A step is known by its `op` and by its `occurrence`, which is how many steps of that op come before it. So

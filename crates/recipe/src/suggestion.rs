@@ -51,7 +51,7 @@ impl Recipe {
 fn training_recipe(dataset: &dyn Dataset) -> Option<&'static str> {
     let image = first_image(dataset)?;
     let schema = dataset.schema();
-    let has_labels = schema.fields.values().any(|meaning| meaning.role == Role::Labels);
+    let has_labels = schema.fields.values().any(|meaning| meaning.is_data(Role::Labels));
     match image.spatial_shape().len() {
         3 => Some("volume-segmentation"),
         2 if is_photo(&image) && has_labels => Some("image-segmentation"),

@@ -13,7 +13,7 @@ mod unit;
 
 pub use complete::completed_affine;
 pub use direction::Direction;
-pub use glam::{DAffine3, DMat3, DVec3};
+pub use glam::{DAffine3, DMat3, DQuat, DVec3};
 pub use map::{AffineRows, WorldKind, WorldMap};
 pub use orientation::Orientation;
 pub use unit::{unit_factor, unit_name};

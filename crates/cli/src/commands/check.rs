@@ -11,9 +11,9 @@ use indicatif::DecimalBytes;
 use patchlens_dataset::health::{self, Severity};
 use patchlens_dataset::{abridged, store};
 use patchlens_engine::Error;
-use patchlens_engine::internal::{Hdf5Backend, Hdf5Tree, Location, Opened, SelectedSamples, SourceRequest};
+use patchlens_engine::internal::{Base, Hdf5Backend, Hdf5Tree, Location, SelectedSamples, SourceRequest};
 use patchlens_formats::browse::Browser;
-use patchlens_pack::check::{self, Against};
+use patchlens_pack::check::{self, Against, Original};
 
 use super::source::SourceArguments;
 use crate::progress::StageBars;
@@ -23,7 +23,7 @@ use crate::report::{self, counted, printable, printing_waits};
 pub(crate) struct Arguments {
     #[command(flatten)]
     source: SourceArguments,
-    /// For a store: compare every value with this source's, in place of judging its samples; --files then applies to it
+    /// For a store: compare every value with this source's, in place of judging its samples; --files and --with then apply to it
     #[arg(long, value_name = "ORIGINAL")]
     against: Option<PathBuf>,
     /// Print JSON; saved in the source as health.json, it is what the viewer's Health tab shows
@@ -56,7 +56,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
     };
     if let Some(original) = &original {
         let verification =
-            if is_tree { compare_tree(&location.path, original)? } else { compare_samples(&location.path, original)? };
+            if is_tree { compare_tree(&location.path, original)? } else { compare_samples(&request, original)? };
         findings.verification = Some(verification);
     } else if lacks_root_metadata(&location)? || (is_store && !location.is_remote) {
         findings.verification = Some(check::check(&location.path, None, &StageBars::default())?);
@@ -88,9 +88,10 @@ fn lacks_root_metadata(location: &Location) -> Result<bool> {
     Ok(!location.source.children("")?.iter().any(|child| Browser::is_zarr_marker(&child.name)))
 }
 
-fn compare_samples(store: &Path, original: &Location) -> Result<check::Report> {
-    let against = Against::Samples(original.source.clone());
-    Ok(check::check(store, Some(&against), &StageBars::default())?)
+fn compare_samples(request: &SourceRequest, original: &Location) -> Result<check::Report> {
+    let additions = request.joins.iter().map(|join| join.open(printing_waits())).collect::<Result<_, _>>()?;
+    let against = Against::Samples(Original { source: original.source.clone(), additions });
+    Ok(check::check(&request.location, Some(&against), &StageBars::default())?)
 }
 
 fn compare_tree(store: &Path, original: &Location) -> Result<check::Report> {
@@ -107,23 +108,21 @@ fn compare_tree(store: &Path, original: &Location) -> Result<check::Report> {
 fn check_health(request: &SourceRequest) -> Result<health::Report> {
     let SelectedSamples { opened, samples } =
         report::printing_notes(|notes| request.open(Hdf5Backend::Library, printing_waits(), notes))?;
-    let profiles = match &opened {
-        Opened::Store(store) => {
+    let profiles = match &opened.base {
+        Base::Store(store) => {
             let mut all_profiles = store.profiles()?;
             for &sample in &samples {
                 store.read_exif_orientations(sample, &mut all_profiles[sample])?;
+                opened.add_joined_profiles(sample, &mut all_profiles[sample])?;
             }
             samples.iter().map(|&sample| std::mem::take(&mut all_profiles[sample])).collect()
         }
-        Opened::Files(files) => {
+        Base::Files(files) => {
             report::notes(files.notes());
-            check::health_scan(&**files, &samples, &StageBars::default())?
+            check::health_scan(opened.dataset(), &samples, &StageBars::default())?
         }
     };
-    let context = match &opened {
-        Opened::Store(store) => store.health_context()?,
-        Opened::Files(files) => files.health_context(),
-    };
+    let context = opened.health_context()?;
     Ok(health::Report::new(opened.dataset(), &samples, &profiles, &context)?)
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use patchlens_dataset::{Dataset, LayoutChoice};
 use patchlens_demo::{DEMOS, Demo};
 use patchlens_engine::Error;
@@ -90,12 +90,10 @@ fn open(path: &Path, backend: Hdf5Backend) -> Result<Opened> {
 }
 
 fn pack(source: &Path, store: PathBuf) -> Result<()> {
-    let Opened::Files(files) = open(source, Hdf5Backend::Library)? else {
-        bail!("{} is a store already", source.display());
-    };
+    let opened = open(source, Hdf5Backend::Library)?;
     let output = Output::open(source, Options { output: store, ..Options::default() })?;
-    let all_samples = Vec::from_iter(0..files.sample_count());
-    SamplesPlan::new(&output, &files, &all_samples, &())?.run(&())?;
+    let all_samples = Vec::from_iter(0..opened.sample_count());
+    SamplesPlan::new(&output, &opened, &all_samples, &())?.run(&())?;
     Ok(())
 }
 

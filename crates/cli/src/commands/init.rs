@@ -10,7 +10,7 @@ use patchlens_dataset::{
     Dataset, Description, Error as DatasetError, Files, LAYOUT_FILE, Layout, LayoutChoice, abridged,
 };
 use patchlens_engine::Error;
-use patchlens_engine::internal::{Hdf5Backend, Location, Opened, layout_named};
+use patchlens_engine::internal::{Base, Hdf5Backend, Location, layout_named};
 use patchlens_formats::shape_text;
 use patchlens_recipe::Recipe;
 
@@ -120,10 +120,13 @@ fn layout_text(source: &Path, name: Option<&str>) -> Result<String> {
         Some(name) => LayoutChoice::Given(Box::new(layout_named(name)?)),
         None => LayoutChoice::Detected,
     };
-    match Location::open(source, &[], printing_waits())?.open_dataset(choice, Hdf5Backend::InPlace) {
-        Ok(Opened::Files(files)) if name.is_none() => detected_layout_text(source, &files),
-        Ok(Opened::Files(files)) => built_in_text(&files),
-        Ok(Opened::Store(store)) => Ok(store.root().layout.toml.clone()),
+    match Location::open(source, &[], printing_waits())?
+        .open_dataset(choice, Hdf5Backend::InPlace)
+        .map(|opened| opened.base)
+    {
+        Ok(Base::Files(files)) if name.is_none() => detected_layout_text(source, &files),
+        Ok(Base::Files(files)) => built_in_text(&files),
+        Ok(Base::Store(store)) => Ok(store.root().layout.toml.clone()),
         Err(error) => {
             let Some(DatasetError::NoLayout { contents, .. }) = error.dataset_error() else {
                 return Err(error.into());
@@ -162,8 +165,8 @@ fn detected_layout_text(source: &Path, files: &Files) -> Result<String> {
 fn with_colours(source: &Path, toml: String) -> Result<String> {
     let layout = Layout::parse(Document::new(LAYOUT_FILE, &toml)).map_err(DatasetError::from)?;
     let location = Location::open(source, &[], printing_waits())?;
-    match location.open_dataset(LayoutChoice::Given(Box::new(layout)), Hdf5Backend::InPlace) {
-        Ok(Opened::Files(files)) => Ok(files.layout_text_with_colours()?),
+    match location.open_dataset(LayoutChoice::Given(Box::new(layout)), Hdf5Backend::InPlace).map(|opened| opened.base) {
+        Ok(Base::Files(files)) => Ok(files.layout_text_with_colours()?),
         // The layout is only a guess, and the user can mend it.
         _ => Ok(toml),
     }

@@ -184,7 +184,7 @@ fn keeps_own_spacing(own: &Field, image: &Field) -> bool {
 
 fn image_names(dataset: &dyn Dataset) -> impl Iterator<Item = &str> {
     let fields = dataset.schema().fields.iter();
-    fields.filter(|(_, meaning)| meaning.role == Role::Image).map(|(name, _)| name.as_str())
+    fields.filter(|(_, meaning)| meaning.is_data(Role::Image)).map(|(name, _)| name.as_str())
 }
 
 /// The first image that a sample has. `None` if that is the field `name`, or if it cannot be read.

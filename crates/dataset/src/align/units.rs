@@ -10,7 +10,7 @@ const MAX_SAMPLES_ASKED: usize = 16;
 
 impl Geometry {
     /// The same geometry in `unit`. `None` if it has that unit, has none, or has one that cannot be converted.
-    pub(super) fn converted_to(&self, unit: &str) -> Option<Self> {
+    pub(crate) fn converted_to(&self, unit: &str) -> Option<Self> {
         let factor = unit_factor(self.unit.as_deref()?, unit).filter(|&factor| factor != 1.0)?;
         let convert = |length: f64| converted(length, factor);
         let convert_each = |lengths: &Vec<f64>| lengths.iter().copied().map(convert).collect();

@@ -59,7 +59,9 @@ impl SampleList {
 
     /// Adds one column of cells to `result`: as a field if they are all lists, and otherwise as a column.
     fn add_to_schema(&mut self, result: &mut SchemaCells, column: usize, mut name: String) {
-        clear_gaps_among_numbers(&mut self.samples, column);
+        if are_numbers_with_gaps(filled_cells(&self.samples, column)) {
+            clear_gaps(cells_mut(&mut self.samples, column));
+        }
         make_lists_uniform(&mut self.samples, column);
         let cells: Vec<&Cell> = filled_cells(&self.samples, column).collect();
         if cells.is_empty() {
@@ -104,7 +106,7 @@ impl SampleList {
     }
 }
 
-fn filled_cells(samples: &[Sample], column: usize) -> impl Iterator<Item = &Cell> {
+fn filled_cells(samples: &[Sample], column: usize) -> impl Iterator<Item = &Cell> + Clone {
     samples.iter().map(move |sample| sample.cell(column)).filter(|cell| **cell != Cell::Empty)
 }
 
@@ -116,18 +118,26 @@ fn is_number(cell: &Cell) -> bool {
     matches!(cell, Cell::Number(_))
 }
 
-/// In a column that is otherwise numbers, empties the cells that have a word such as `n/a`.
-fn clear_gaps_among_numbers(samples: &mut [Sample], column: usize) {
-    let is_numbers = filled_cells(samples, column).any(is_number)
-        && filled_cells(samples, column).all(|cell| is_number(cell) || cell.is_missing_value());
-    if !is_numbers {
-        return;
+/// Whether the filled `cells` are numbers, apart from words for a missing one such as `n/a`.
+fn are_numbers_with_gaps<'a>(mut cells: impl Iterator<Item = &'a Cell> + Clone) -> bool {
+    cells.clone().any(is_number) && cells.all(|cell| is_number(cell) || cell.is_missing_value())
+}
+
+fn clear_gaps<'a>(cells: impl Iterator<Item = &'a mut Cell>) {
+    for cell in cells.filter(|cell| cell.is_missing_value()) {
+        *cell = Cell::Empty;
     }
-    for cell in cells_mut(samples, column) {
-        if cell.is_missing_value() {
-            *cell = Cell::Empty;
-        }
+}
+
+/// The dtype in a batch of a column with a cell for each sample, or `None` if it is text. Among numbers, the words for
+/// a missing one are emptied.
+pub(crate) fn column_dtype(cells: &mut [Cell]) -> Option<DType> {
+    let is_filled = |cell: &&Cell| **cell != Cell::Empty;
+    if !are_numbers_with_gaps(cells.iter().filter(is_filled)) {
+        return None;
     }
+    clear_gaps(cells.iter_mut());
+    number_dtype(&Vec::from_iter(cells.iter().filter(is_filled)), cells.len())
 }
 
 /// Gives all the lists of a column one dtype, and gives an empty list the inner axes of the others.

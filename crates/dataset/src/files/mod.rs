@@ -43,6 +43,7 @@ mod single_axes;
 mod space;
 mod unread;
 
+pub(crate) use columns::column_dtype;
 pub use dataset::{ArrayOrigin, Files};
 pub use detect::suspects::SuspectedMasks;
 pub use left_out::LeftOut;

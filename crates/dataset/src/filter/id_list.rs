@@ -49,16 +49,11 @@ impl IdList {
         effect: ListEffect,
     ) -> Result<Option<Message>> {
         let split_column = dataset.schema().column(SPLIT_COLUMN);
-        let mut lookup = Lookup::default();
-        let mut splits = Vec::new();
-        for sample in 0..dataset.sample_count() {
-            let entry = dataset.entry(sample)?;
-            lookup.add(sample, &entry.id, std::iter::empty());
-            if let Some(file_id) = id_of_whole_file(dataset.schema(), &entry) {
-                lookup.add_file_id(sample, file_id);
-            }
-            splits.push(SampleSplit::new(&entry.id, split_column.map_or("", |column| &entry.columns[column])));
-        }
+        let entries: Vec<Entry> =
+            (0..dataset.sample_count()).map(|sample| dataset.entry(sample)).collect::<Result<_>>()?;
+        let lookup = lookup_by_id(dataset.schema(), &entries);
+        let split_of = |entry: &Entry| SampleSplit::new(&entry.id, split_column.map_or("", |at| &entry.columns[at]));
+        let splits: Vec<SampleSplit> = entries.iter().map(split_of).collect();
         let may_mean = |path: &str, sample: usize| splits[sample].suits(path);
         let matches = lookup.match_list(Origin::default(), &self.text, may_mean);
         let listed: BTreeSet<usize> = matches.samples.into_iter().collect();
@@ -81,6 +76,18 @@ impl IdList {
         let note = format!("{} lists what is no sample here: {}", self.name, abridged(matches.unknown_lines));
         Ok(Some(note.into()))
     }
+}
+
+/// An index of a dataset's `entries` by all that a user may call them.
+pub(crate) fn lookup_by_id(schema: &Schema, entries: &[Entry]) -> Lookup {
+    let mut lookup = Lookup::default();
+    for (sample, entry) in entries.iter().enumerate() {
+        lookup.add(sample, &entry.id, std::iter::empty());
+        if let Some(file_id) = id_of_whole_file(schema, entry) {
+            lookup.add_file_id(sample, file_id);
+        }
+    }
+    lookup
 }
 
 /// The id of the file of which a sample is one series or one field of view: `scan` for `scan/0`, and `plate` for

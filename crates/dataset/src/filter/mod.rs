@@ -6,6 +6,7 @@ mod matcher;
 mod selection;
 
 pub use condition::{Comparison, Condition};
+pub(crate) use id_list::lookup_by_id;
 pub use id_list::{IdList, ListEffect};
 pub(crate) use matcher::Matcher;
 pub use selection::{Selected, select};

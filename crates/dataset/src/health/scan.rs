@@ -28,15 +28,16 @@ impl Profile {
     /// Reads every value of every field of a sample. It fails only in an outage of the source. Any other error
     /// becomes the profile of the field that had it.
     pub fn scan(dataset: &dyn Dataset, sample: usize) -> Result<Vec<Self>> {
-        let mut profiles = Vec::new();
-        for name in dataset.schema().fields.keys() {
-            profiles.push(scan_field(dataset, sample, name).or_else(profile_of_error)?);
-        }
-        Ok(profiles)
+        dataset.schema().fields.keys().map(|name| Self::scan_field(dataset, sample, name)).collect()
+    }
+
+    /// As [`Self::scan`], for one field.
+    pub(crate) fn scan_field(dataset: &dyn Dataset, sample: usize, name: &str) -> Result<Self> {
+        profile_of_field(dataset, sample, name).or_else(profile_of_error)
     }
 }
 
-fn scan_field(dataset: &dyn Dataset, sample: usize, name: &str) -> Result<Profile> {
+fn profile_of_field(dataset: &dyn Dataset, sample: usize, name: &str) -> Result<Profile> {
     Ok(match dataset.field(sample, name)? {
         Some(field) => {
             let mut measurements = measure(&field, Placing::of_field(dataset, sample, name)?)?;

@@ -8,8 +8,8 @@ use patchlens_formats::{Extent, Source};
 use serde::Deserialize;
 
 use super::flat_lists::FlatLists;
-use super::format::{Placement, Root};
-use super::left_out::damaged_archives;
+use super::format::{Placement, Root, SampleSource};
+use super::left_out::{damaged_archives, read_record};
 use super::root::{describes_tree, read_description};
 use super::segment::OpenSegment;
 use crate::align::{AlignedField, Aligner, OpenedField};
@@ -27,6 +27,8 @@ const CACHED_SEGMENTS: usize = 256;
 /// How many fields stay open, each with the indexes of its shards.
 const CACHED_FIELDS: usize = 32;
 
+const CACHED_SOURCE_LISTS: usize = 16;
+
 /// A dataset that `pack` wrote. Opening it reads only the root, and a segment is read when a sample of it is wanted.
 ///
 /// A sample's *position* is its index when the segments are laid end to end. Its *number* is its index in the order of
@@ -41,6 +43,8 @@ pub struct Store {
     segments: Cache<usize, Arc<OpenSegment>>,
     fields: Cache<FieldKey, Option<Arc<OpenedField>>>,
     flat_lists: FlatLists,
+    /// What the samples of the last few segments were packed from.
+    sources: Cache<usize, Arc<[SampleSource]>>,
     categories: CategoryCache,
     encodings: EncodingCache,
     facts: FactCache,
@@ -87,6 +91,7 @@ impl Store {
             positions: OnceLock::new(),
             segments: Cache::new(CACHED_SEGMENTS),
             fields: Cache::new(CACHED_FIELDS),
+            sources: Cache::new(CACHED_SOURCE_LISTS),
             categories: CategoryCache::default(),
             encodings: EncodingCache::default(),
             facts: FactCache::default(),
@@ -176,6 +181,22 @@ impl Store {
             damage_when_packed: if has_record { damaged_archives(&*self.source)? } else { Vec::new() },
             listed_twice: self.root.provenance.listed_twice.clone(),
         })
+    }
+
+    /// The record of what the store's source had besides, if there is one. `docs/format.md` specifies it.
+    pub fn left_out_record(&self) -> Result<Option<serde_json::Value>> {
+        self.root.left_out.map(|_| read_record(&*self.source)).transpose()
+    }
+
+    /// The files that a sample was packed from.
+    pub(crate) fn source_of(&self, sample: usize) -> Result<SampleSource> {
+        let SampleLocation { segment, number, row } = self.locate(sample)?;
+        Ok(self.sources.get_or_open(number, || Ok(segment.sources()?.into()))?[row].clone())
+    }
+
+    /// The unit to which [`Dataset::field`] converts.
+    pub(crate) fn unit(&self) -> Result<Option<&str>> {
+        self.aligner().unit(self)
     }
 
     /// The segment with this number in [`Root::segments`].

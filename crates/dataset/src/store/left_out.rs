@@ -15,12 +15,21 @@ struct Skipped {
     reason: String,
 }
 
+fn damaged(store: &dyn Source, cause: serde_json::Error) -> Error {
+    Error::Store { location: store.name(), cause: format!("its {KEY} is damaged: {cause}") }
+}
+
+/// The record of a store that has one.
+pub(super) fn read_record(store: &dyn Source) -> Result<Value> {
+    let json = store.open(KEY)?.read_all()?;
+    let metadata: Value = serde_json::from_slice(&json).map_err(|cause| damaged(store, cause))?;
+    Ok(metadata["attributes"]["patchlens"].clone())
+}
+
 /// What was wrong with each archive that was packed only in part. The store must have a record.
 pub(super) fn damaged_archives(store: &dyn Source) -> Result<Vec<String>> {
-    let damaged = |cause| Error::Store { location: store.name(), cause: format!("its {KEY} is damaged: {cause}") };
-    let metadata: Value = serde_json::from_slice(&store.open(KEY)?.read_all()?).map_err(damaged)?;
-    let skipped =
-        Option::<Vec<Skipped>>::deserialize(&metadata["attributes"]["patchlens"]["skipped"]).map_err(damaged)?;
+    let record = read_record(store)?;
+    let skipped = Option::<Vec<Skipped>>::deserialize(&record["skipped"]).map_err(|cause| damaged(store, cause))?;
     let archives = skipped.into_iter().flatten().filter(|skipped| Archives::is_archive(&skipped.path));
     Ok(archives.map(|Skipped { path, reason }| format!("{path}: {reason}")).collect())
 }

@@ -165,7 +165,14 @@ impl DatasetBuilder {
             OnError::Stop => SkipPolicy::Fail,
             OnError::Skip => SkipPolicy::Replace,
         };
-        let request = Request { source: self.source.0, recipe, settings: self.settings, seed: self.seed, skip_policy };
+        let request = Request {
+            source: self.source.0,
+            more_locations: Vec::new(),
+            recipe,
+            settings: self.settings,
+            seed: self.seed,
+            skip_policy,
+        };
         let mut notes = Notes::default();
         let driver = request.open(ignore_waits(), &mut notes)?;
         Ok(Dataset { driver: Arc::new(driver), notes: notes.into_iter().map(note_text).collect() })

@@ -82,7 +82,7 @@ impl Loader {
     pub fn resume(&self, epoch: u64, batches_done: usize) -> Batches {
         let end = self.example_count();
         let start = batches_done.saturating_mul(self.pass.batch_size.get()).min(end);
-        let pass = Pass { epoch, start: start as u64, limit: Some((end - start) as u64), ..self.pass };
+        let pass = Pass { epoch, start: start as u64, limit: Some((end - start) as u64), ..self.pass.clone() };
         let batches_left = self.len().saturating_sub(batches_done);
         // The channel allocates room for `prefetch` batches up front, so a huge value is capped near the number of
         // batches left.
@@ -171,6 +171,7 @@ impl LoaderBuilder {
             return Err(Error::request(format!("rank must be from 0 to {}, not {}", self.world_size - 1, self.rank)));
         }
         let pass = Pass {
+            sampler: None,
             shuffling: self.shuffle.into(),
             rank: self.rank as u64,
             world_size,

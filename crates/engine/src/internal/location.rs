@@ -7,7 +7,7 @@ use patchlens_dataset::{Error as DatasetError, LayoutChoice};
 use patchlens_formats::{Blob, Error as FormatError, Folder, PickedFiles, Source};
 use patchlens_hint::{Hint, Message};
 
-use super::{Hdf5Backend, Opened, layout_for_a_store};
+use super::{Hdf5Backend, Opened, layout_for_a_store, open_source};
 use crate::{Error, Result};
 
 /// A callback that is called with the reason whenever a server makes a read wait. It may be called on any thread, for
@@ -67,10 +67,11 @@ impl Location {
     /// Opens the location as a store, or else as files. A store refuses to be given a layout.
     pub fn open_dataset(&self, layout: LayoutChoice, backend: Hdf5Backend) -> Result<Opened> {
         let is_layout_given = matches!(layout, LayoutChoice::Given(_));
-        match Opened::open(self.source.clone(), layout, backend)? {
-            Opened::Store(_) if is_layout_given => Err(layout_for_a_store(self.path.display())),
-            opened => Ok(opened),
+        let opened = open_source(self.source.clone(), layout, backend)?;
+        if is_layout_given && opened.store().is_some() {
+            return Err(layout_for_a_store(self.path.display()));
         }
+        Ok(opened)
     }
 
     /// Whether the location names a file rather than a folder. Its source may still list that file's companions.

@@ -4,20 +4,12 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use patchlens_dataset::store::Store;
-use patchlens_dataset::{Dataset, Files, LayoutChoice};
-use patchlens_formats::{Archives, Source, watching_for_outages};
+use patchlens_dataset::{Base, Files, LayoutChoice, Opened};
+use patchlens_formats::{Archives, Source, hdf5, watching_for_outages};
 use patchlens_hint::{Hint, Message};
 use patchlens_recipe::Recipe;
 
 use crate::{Error, Result};
-
-/// A dataset, of either of the two kinds.
-pub enum Opened {
-    /// What `pack` wrote.
-    Store(Box<Store>),
-    /// Files that are read where they lie.
-    Files(Box<Files>),
-}
 
 /// Which code finds the arrays in HDF5 files.
 #[derive(Clone, Copy)]
@@ -29,76 +21,64 @@ pub enum Hdf5Backend {
     Library,
 }
 
-impl Opened {
-    /// Opens a store, or else files by the layout that is chosen.
-    ///
-    /// A store has its own layout, so `layout` is then ignored. To refuse that case instead, use
-    /// [`layout_for_a_store`].
-    pub fn open(source: Arc<dyn Source>, layout: LayoutChoice, backend: Hdf5Backend) -> Result<Self> {
-        Self::store_or_files(source.clone(), Archives::new(source), || Ok(layout), backend)
-    }
-
-    /// As [`Self::open`], but shares the indexes of archives with the clones of `source`, and calls `layout` only if
-    /// the source is not a store.
-    pub fn open_within(
-        source: Archives,
-        layout: impl FnOnce() -> Result<LayoutChoice>,
-        backend: Hdf5Backend,
-    ) -> Result<Self> {
-        Self::store_or_files(Arc::new(source.clone()), source, layout, backend)
-    }
-
-    /// `as_store` and `as_files` are the same source, in the form that each kind of dataset reads.
-    fn store_or_files(
-        as_store: Arc<dyn Source>,
-        as_files: Archives,
-        layout: impl FnOnce() -> Result<LayoutChoice>,
-        backend: Hdf5Backend,
-    ) -> Result<Self> {
-        if let Some(store) = Store::open(as_store)? {
-            return Ok(Self::Store(Box::new(store)));
-        }
-        let open_hdf5 = match backend {
-            Hdf5Backend::InPlace => patchlens_formats::hdf5::reader::open,
+impl Hdf5Backend {
+    pub(super) fn opener(self) -> hdf5::Backend {
+        match self {
+            Self::InPlace => hdf5::reader::open,
             #[cfg(feature = "pack")]
-            Hdf5Backend::Library => patchlens_pack::libhdf5::open,
-        };
-        let layout = layout()?;
-        // Finding the samples passes over files that it cannot read, and in an outage would find the wrong ones.
-        let files = watching_for_outages(|| Files::open_with_archives(as_files, layout, open_hdf5))?;
-        Ok(Self::Files(Box::new(files)))
-    }
-
-    pub fn dataset(&self) -> &dyn Dataset {
-        match self {
-            Self::Store(store) => &**store,
-            Self::Files(files) => &**files,
+            Self::Library => patchlens_pack::libhdf5::open,
         }
     }
+}
 
-    pub fn into_dataset(self) -> Box<dyn Dataset> {
-        match self {
-            Self::Store(store) => store,
-            Self::Files(files) => files,
-        }
-    }
+/// Opens a store, or else files by the layout that is chosen.
+///
+/// A store has its own layout, so `layout` is then ignored. To refuse that case instead, use [`layout_for_a_store`].
+pub fn open_source(source: Arc<dyn Source>, layout: LayoutChoice, backend: Hdf5Backend) -> Result<Opened> {
+    store_or_files(source.clone(), Archives::new(source), || Ok(layout), backend)
+}
 
-    /// The built-in recipe that the dataset's layout names as suiting it, perhaps with settings.
-    pub fn recipe_of_layout(&self) -> Option<&str> {
-        match self {
-            Self::Store(store) => store.root().layout.recipe.as_deref(),
-            Self::Files(files) => files.layout().recipe.as_deref(),
-        }
-    }
+/// As [`open_source`], but shares the indexes of archives with the clones of `source`, and calls `layout` only if the
+/// source is not a store.
+pub fn open_within(
+    source: Archives,
+    layout: impl FnOnce() -> Result<LayoutChoice>,
+    backend: Hdf5Backend,
+) -> Result<Opened> {
+    store_or_files(Arc::new(source.clone()), source, layout, backend)
+}
 
-    /// The built-in recipe that suits the dataset, by its layout and its first image.
-    pub fn suited_recipe(&self) -> Option<&str> {
-        let layout: &str = match self {
-            Self::Store(store) => &store.root().layout.name,
-            Self::Files(files) => &files.layout().document.name,
-        };
-        Recipe::suited_to(self.dataset(), layout, self.recipe_of_layout())
+/// `as_store` and `as_files` are the same source, in the form that each kind of dataset reads.
+fn store_or_files(
+    as_store: Arc<dyn Source>,
+    as_files: Archives,
+    layout: impl FnOnce() -> Result<LayoutChoice>,
+    backend: Hdf5Backend,
+) -> Result<Opened> {
+    if let Some(store) = Store::open(as_store)? {
+        return Ok(Base::Store(Arc::new(store)).into());
     }
+    let layout = layout()?;
+    // Finding the samples passes over files that it cannot read, and in an outage would find the wrong ones.
+    let files = watching_for_outages(|| Files::open_with_archives(as_files, layout, backend.opener()))?;
+    Ok(Base::Files(Arc::new(files)).into())
+}
+
+/// The built-in recipe that the dataset's layout names as suiting it, perhaps with settings.
+pub fn recipe_of_layout(opened: &Opened) -> Option<&str> {
+    match &opened.base {
+        Base::Store(store) => store.root().layout.recipe.as_deref(),
+        Base::Files(files) => files.layout().recipe.as_deref(),
+    }
+}
+
+/// The built-in recipe that suits the dataset, by its layout and its first image.
+pub fn suited_recipe(opened: &Opened) -> Option<&str> {
+    let layout: &str = match &opened.base {
+        Base::Store(store) => &store.root().layout.name,
+        Base::Files(files) => &files.layout().document.name,
+    };
+    Recipe::suited_to(opened.dataset(), layout, recipe_of_layout(opened))
 }
 
 /// The error for a request that gives a layout although its source is a store.

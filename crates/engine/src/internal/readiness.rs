@@ -18,22 +18,47 @@ pub fn check_before_running(
     shuffling: Shuffling,
     notes: &mut Notes,
 ) -> Result<()> {
-    let Some(&first_sample) = samples.first() else { return Ok(()) };
+    let inputs = check_recipe(opened.dataset(), samples, recipe, skip_policy, notes)?;
+    match opened.files() {
+        Some(files) => check_files(files, samples, &inputs, skip_policy, shuffling, notes),
+        None => Ok(()),
+    }
+}
+
+/// The part of [`check_before_running`] that holds for any dataset. It returns what the recipe reads.
+pub(super) fn check_recipe(
+    dataset: &dyn Dataset,
+    samples: &[usize],
+    recipe: &Recipe,
+    skip_policy: SkipPolicy,
+    notes: &mut Notes,
+) -> Result<Vec<Input>> {
     let mut inputs = Vec::new();
-    if let Some(plan) = first_plan(opened.dataset(), samples, recipe, skip_policy)? {
-        notes.remark_each(recipe.notes(opened.dataset(), samples, &plan)?);
+    if let Some(plan) = first_plan(dataset, samples, recipe, skip_policy)? {
+        notes.remark_each(recipe.notes(dataset, samples, &plan)?);
         inputs = plan.inputs;
     }
     if skip_policy == SkipPolicy::Fail
-        && let Some(sample) = first_unlabelled(opened.dataset(), samples)?
+        && let Some(sample) = first_unlabelled(dataset, samples)?
     {
-        recipe.check(opened.dataset(), sample, &())?;
+        recipe.check(dataset, sample, &())?;
     }
-    let Opened::Files(files) = opened else { return Ok(()) };
+    Ok(inputs)
+}
 
+/// The part of [`check_before_running`] for files that are read where they lie.
+pub(super) fn check_files(
+    files: &Files,
+    samples: &[usize],
+    inputs: &[Input],
+    skip_policy: SkipPolicy,
+    shuffling: Shuffling,
+    notes: &mut Notes,
+) -> Result<()> {
+    let Some(&first_sample) = samples.first() else { return Ok(()) };
     check_archives(files, skip_policy, notes)?;
     if skip_policy == SkipPolicy::Fail {
-        files.require_files(samples, |field| reads_field(&inputs, field))?;
+        files.require_files(samples, |field| reads_field(inputs, field))?;
     }
     if shuffling == Shuffling::Shuffled && files.rows_share_chunks() {
         let slow = Message::from("many rows share each chunk, which makes shuffling slow; ");

@@ -5,12 +5,15 @@ mod delimited;
 mod json;
 mod python_json;
 mod saved_list;
+mod written;
 
 use std::collections::HashSet;
 
 pub use cell::Cell;
 use indexmap::IndexSet;
 pub use python_json::parse_python_json;
+
+pub use written::{csv_text, without_formula_guard};
 
 use crate::{Blob, Error, Result, extension, unsupported};
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use patchlens_dataset::health::Profile;
 use patchlens_dataset::store::Store;
-use patchlens_dataset::{Dataset, Error as DatasetError};
+use patchlens_dataset::{Addition, Dataset, Error as DatasetError};
 use patchlens_formats::{Folder, Source, watching_for_outages};
 use patchlens_hint::Message;
 use rayon::prelude::*;
@@ -25,8 +25,14 @@ use crate::tree::{self, TreeRoot};
 
 /// The source to compare a store with, or a part of that source, in the form that the store's kind needs.
 pub enum Against {
-    Samples(Arc<dyn Source>),
+    Samples(Original),
     Tree(tree::TreeSource),
+}
+
+/// What a store of samples was packed from.
+pub struct Original {
+    pub source: Arc<dyn Source>,
+    pub additions: Vec<Addition>,
 }
 
 /// Reads every value of the samples with these numbers, on every core, and returns a profile for each field of each
@@ -85,9 +91,9 @@ fn check_samples(opened: &Store, store: &Path, against: Option<&Against>, progre
     // An error is ignored here, because the verification has already reported a damaged record.
     let left_out = LeftOut::of_store(store).unwrap_or_default();
     if report.problems.is_empty()
-        && let Some(Against::Samples(source)) = against
+        && let Some(Against::Samples(original)) = against
     {
-        compare_samples::compare(opened, &left_out, source, &mut report, progress)?;
+        compare_samples::compare(opened, &left_out, original, &mut report, progress)?;
     }
     report.skipped = left_out.skipped;
     Ok(report)

@@ -65,12 +65,12 @@ impl SamplesPlan<'_> {
 
 fn estimate_sample(context: &PackContext, sample: &PlannedSample) -> Result<StoredSize> {
     let Origin::Source(number) = sample.origin else { return Ok(StoredSize::default()) };
-    let Some(files) = context.files else { return Ok(StoredSize::default()) };
+    let Some(dataset) = context.dataset else { return Ok(StoredSize::default()) };
     let mut total = StoredSize { value_bytes: 0.0, overhead_bytes: ROW_BYTES };
     let mut source_bytes = 0.0;
     for name in context.schema.fields.keys() {
-        let Some(field) = files.own_field(number, name)? else { continue };
-        let size = if flat::is_flat(&field, files) {
+        let Some(field) = dataset.own_field(number, name)? else { continue };
+        let size = if flat::is_flat(&field, dataset) {
             let FlatField { stored, packed } = FlatField::from_source(&field)?;
             source_bytes += stored.bytes().len() as f64;
             let histogram_bytes = HISTOGRAM_BIN_BYTES * packed.statistics.histogram.len() as f64;

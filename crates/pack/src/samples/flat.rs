@@ -8,7 +8,7 @@ use std::sync::Arc;
 use patchlens_compute::Tensor;
 use patchlens_dataset::statistics::Tally;
 use patchlens_dataset::store::format::Placement;
-use patchlens_dataset::{Dataset, Field, Files, Level, Role};
+use patchlens_dataset::{Dataset, Field, Level, Opened, Role};
 use patchlens_formats::{Array, Encoding, Error as FormatError, InMemory, Picture, Region, read_region};
 
 use super::packed_field::PackedField;
@@ -33,12 +33,12 @@ fn verbatim_file(field: &Field) -> Option<&Picture> {
 }
 
 /// Whether a field of one of the samples of `files` goes into a ragged list, rather than into an array of its own.
-pub(super) fn is_flat(field: &Field, files: &Files) -> bool {
+pub(super) fn is_flat(field: &Field, dataset: &Opened) -> bool {
     if verbatim_file(field).is_some() {
         return true;
     }
     let size_bytes = field.info().size_bytes();
-    if files.sample_count() >= MANY_SAMPLES || field.meaning.role == Role::Array {
+    if dataset.sample_count() >= MANY_SAMPLES || field.meaning.role == Role::Array {
         return size_bytes <= MAX_ARRAY_BYTES;
     }
     let is_volume = field.geometry.spatial_axes().len() >= 3;

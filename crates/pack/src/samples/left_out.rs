@@ -37,7 +37,12 @@ impl LeftOut {
         let Some(metadata) = disk::read_json::<Value>(&store.join(Self::PATH).join("zarr.json"))? else {
             return Ok(Self::default());
         };
-        Ok(Self::deserialize(&metadata["attributes"]["patchlens"]).unwrap_or_default())
+        Ok(Self::of_record(&metadata["attributes"]["patchlens"]))
+    }
+
+    /// As [`Self::of_store`], for the record itself.
+    pub(super) fn of_record(record: &Value) -> Self {
+        Self::deserialize(record).unwrap_or_default()
     }
 
     /// The files, arrays and attributes that no field uses.

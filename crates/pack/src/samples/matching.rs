@@ -7,12 +7,12 @@
 
 use std::collections::HashMap;
 
-use patchlens_dataset::{Dataset, Entry, Files, Schema, abridged};
+use patchlens_dataset::{Dataset, Entry, Opened, Schema, abridged};
 use patchlens_hint::{Hint, Message};
 
 use super::difference::{are_alike, field_difference};
 use super::inventory::PackedInventory;
-use super::packed_segment::PackedSample;
+use super::packed_segment::{PackedSample, segment_schemas};
 use super::planned_sample::{Origin, PlannedSample};
 use super::survey::SurveyedSample;
 use crate::error::{Error, Result};
@@ -32,7 +32,7 @@ pub(super) struct MatchedSamples {
 /// The two sides of a match.
 pub(super) struct Matcher<'a> {
     pub(super) inventory: &'a PackedInventory,
-    pub(super) files: &'a Files,
+    pub(super) dataset: &'a Opened,
     /// The schema of the store that is being written.
     pub(super) schema: &'a Schema,
 }
@@ -123,14 +123,14 @@ impl Matcher<'_> {
         let versions = self.inventory.versions(&surveyed.id);
         let source = &surveyed.source;
         let mut planned = PlannedSample {
-            entry: self.files.entry(surveyed.number)?.converted(self.files.schema(), self.schema),
+            entry: self.dataset.entry(surveyed.number)?.converted(self.dataset.schema(), self.schema),
             source: source.clone(),
             size: surveyed.size,
             origin: Origin::Source(surveyed.number),
             may_be_skipped: versions.is_empty(),
         };
         // The source loses its column that says which samples have labels once they all do, but the store keeps it.
-        if let Some(field) = self.files.labels_field_of(surveyed.number) {
+        if let Some(field) = self.dataset.labels_field_of(surveyed.number) {
             planned.entry.mark_present(self.schema, field);
         }
         let Some(newest) = versions.first() else { return Ok(planned) };
@@ -164,7 +164,7 @@ impl Matcher<'_> {
         let is_from_other_files = !packed.source().overlaps(&surveyed.source);
         for name in self.schema.fields.keys() {
             let in_store = packed.field(name)?;
-            let in_source = self.files.own_field(surveyed.number, name)?;
+            let in_source = self.dataset.own_field(surveyed.number, name)?;
             if is_from_other_files && self.differs(surveyed.number, packed, name)? {
                 let file = packed.source().first_file_name();
                 let cause = format!("the store has another sample with the same id, from another file ({file}); ");
@@ -181,8 +181,8 @@ impl Matcher<'_> {
     /// Whether the field `name` of the source's `sample` is not the one that `packed` has.
     fn differs(&self, sample: usize, packed: &PackedSample, name: &str) -> Result<bool> {
         let mut in_store = packed.field(name)?;
-        let in_source = self.files.own_field(sample, name)?;
-        let alignment = self.files.alignment(sample, name)?;
+        let in_source = self.dataset.own_field(sample, name)?;
+        let alignment = self.dataset.alignment(sample, name)?;
         // A moved field has its place from its image. Earlier releases did not correct it along with that image.
         if let Some((stored, source)) = in_store.as_mut().zip(in_source.as_ref())
             && stored.geometry.axes == source.geometry.axes
@@ -194,6 +194,20 @@ impl Matcher<'_> {
         }
         Ok(field_difference(in_store.as_ref(), in_source.as_deref(), &())?.is_some())
     }
+}
+
+/// Fails if a packed sample has a joined field that the source's `sample` now comes without. It would be taken for one
+/// that has lost files, and be kept as it is however its other files had changed.
+pub(super) fn require_joined_fields(dataset: &Opened, sample: usize, packed: &PackedSample) -> Result<()> {
+    let schemas = segment_schemas(std::slice::from_ref(packed));
+    for (name, _) in schemas.flat_map(|schema| &schema.fields).filter(|(_, meaning)| meaning.joined) {
+        let is_absent = matches!(dataset.own_field(sample, name), Ok(None));
+        if is_absent && dataset.has_files(sample) && packed.field(name)?.is_some() {
+            let cause = format!("it was packed with the joined field `{name}`, and has none now; join that again, or ");
+            return Err(conflict_with_advice(packed.id(), &cause));
+        }
+    }
+    Ok(())
 }
 
 /// Whether every non-empty cell of `old` has the same value in `new`.

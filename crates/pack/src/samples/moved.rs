@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use patchlens_dataset::statistics::Statistics;
 use patchlens_dataset::store::format::Placement;
-use patchlens_dataset::{Dataset, Field, Files, Geometry};
+use patchlens_dataset::{Dataset, Field, Geometry, Opened};
 use patchlens_formats::ExifOrientation;
 
 use super::flat::FlatField;
@@ -28,11 +28,11 @@ pub(super) struct NamedField<'a> {
 
 impl<'a> NamedField<'a> {
     /// `None` if the sample lacks the field.
-    pub(super) fn open(files: &Files, sample: usize, name: &'a str) -> Result<Option<Self>> {
-        let Some((own, aligned)) = files.own_field(sample, name)?.zip(files.field(sample, name)?) else {
+    pub(super) fn open(dataset: &Opened, sample: usize, name: &'a str) -> Result<Option<Self>> {
+        let Some((own, aligned)) = dataset.own_field(sample, name)?.zip(dataset.field(sample, name)?) else {
             return Ok(None);
         };
-        Ok(Some(Self { name, own, aligned, own_from_image: files.alignment(sample, name)?.own_from_image }))
+        Ok(Some(Self { name, own, aligned, own_from_image: dataset.alignment(sample, name)?.own_from_image }))
     }
 
     pub(super) fn is_moved(&self) -> bool {

@@ -7,13 +7,14 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use patchlens_dataset::store::format::LayoutRecord;
-use patchlens_dataset::{Dataset, Files, Schema, abridged};
+use patchlens_dataset::{Dataset, Opened, Schema, abridged};
 use patchlens_hint::Message;
 
 use super::context::PackContext;
 use super::description::StoreDescription;
 use super::inventory::PackedInventory;
-use super::matching::{MatchedSamples, Matcher};
+use super::left_out::LeftOut;
+use super::matching::{MatchedSamples, Matcher, require_joined_fields};
 use super::packed_segment::{PackedSample, segment_schemas};
 use super::planned_sample::{PlannedSample, total_bytes};
 use super::survey::Survey;
@@ -32,7 +33,7 @@ const SAMPLE_OVERHEAD_BYTES: u64 = 64 << 10;
 pub struct SamplesPlan<'a> {
     pub(super) output: &'a Output,
     /// The source. A merge has none.
-    files: Option<&'a Files>,
+    dataset: Option<&'a Opened>,
     pub(super) inventory: PackedInventory,
     pub(super) description: StoreDescription,
     /// The samples of each segment. The segments of the store that is added to come first, under the same numbers.
@@ -44,25 +45,33 @@ pub struct SamplesPlan<'a> {
 
 impl<'a> SamplesPlan<'a> {
     /// Surveys the source's samples with these numbers, and finds those that are packed already.
-    pub fn new(output: &'a Output, files: &'a Files, samples: &[usize], progress: &dyn Progress) -> Result<Self> {
+    pub fn new(output: &'a Output, dataset: &'a Opened, samples: &[usize], progress: &dyn Progress) -> Result<Self> {
         let options = &output.options;
         let inventory = PackedInventory::read(output)?;
         let all_ids: Vec<String> =
-            (0..files.sample_count()).map(|number| Ok(files.entry(number)?.id)).collect::<Result<_>>()?;
-        let availability = Availability::of(samples, &all_ids, files, &inventory, options.existing);
+            (0..dataset.sample_count()).map(|number| Ok(dataset.entry(number)?.id)).collect::<Result<_>>()?;
+        for &sample in samples {
+            if let Some(packed) = inventory.newest(&all_ids[sample]) {
+                require_joined_fields(dataset, sample, packed)?;
+            }
+        }
+        let availability = Availability::of(samples, &all_ids, dataset, &inventory, options.existing);
 
-        let mut survey = Survey::new(files, &availability.present, progress)?;
+        let mut survey = Survey::new(dataset, &availability.present, progress)?;
         let has_nothing_to_store = survey.samples.is_empty() && inventory.published.is_empty();
         if !survey.skipped().is_empty() && (!options.skips_unsupported || has_nothing_to_store) {
             return Err(Error::Unsupported(survey.left_out.skipped));
         }
         let memory_warning = options.memory_warning(&survey.largest_chunk)?;
         survey.left_out.unselected = unselected_ids(&all_ids, samples);
+        if let Some(store) = dataset.store() {
+            survey.left_out.inherit(LeftOut::of_record(&store.left_out_record()?.unwrap_or_default()));
+        }
 
         let surveyed_ids = survey.samples.iter().map(|sample| sample.id.as_str()).collect();
         let others = inventory.all_except(&surveyed_ids, options.share);
         let schema = store_schema(output, &inventory, &others, &survey)?;
-        let matcher = Matcher { inventory: &inventory, files, schema: &schema };
+        let matcher = Matcher { inventory: &inventory, dataset, schema: &schema };
         let mut matched = matcher.match_all(&survey.samples, &others)?;
         if !availability.awaited.is_empty() {
             matched.notes.push(format!("there are no files yet for {}", abridged(availability.awaited)).into());
@@ -76,29 +85,29 @@ impl<'a> SamplesPlan<'a> {
 
         let description = StoreDescription {
             schema,
-            layout: layout_record(files),
-            source: base_name(&files.name()),
+            layout: layout_record(dataset),
+            source: base_name(&dataset.name()),
             notes: survey.notes,
-            listed_twice: files.health_context().listed_twice,
+            listed_twice: dataset.health_context()?.listed_twice,
             left_out: survey.left_out,
             ids: survey.samples.into_iter().map(|sample| sample.id).collect(),
             renamed: matched.renamed.clone(),
             existing: options.existing,
         };
-        Ok(Self::from_matched(output, Some(files), inventory, description, matched))
+        Ok(Self::from_matched(output, Some(dataset), inventory, description, matched))
     }
 
     /// Finishes a plan whose samples have been decided.
     pub(super) fn from_matched(
         output: &'a Output,
-        files: Option<&'a Files>,
+        dataset: Option<&'a Opened>,
         inventory: PackedInventory,
         mut description: StoreDescription,
         matched: MatchedSamples,
     ) -> Self {
         schema::widen_integer_columns(&mut description.schema, &matched.samples);
         let segments = segmenting::assign(&inventory.published, matched.samples);
-        Self { output, files, inventory, description, segments, counts: matched.counts, run_notes: matched.notes }
+        Self { output, dataset, inventory, description, segments, counts: matched.counts, run_notes: matched.notes }
     }
 
     /// Whether the store already has the segment with this number, exactly as it is planned.
@@ -151,7 +160,7 @@ impl<'a> SamplesPlan<'a> {
     }
 
     pub(super) fn context<'b>(&'b self, progress: &'b dyn Progress) -> PackContext<'b> {
-        PackContext { files: self.files, schema: &self.description.schema, options: &self.output.options, progress }
+        PackContext { dataset: self.dataset, schema: &self.description.schema, options: &self.output.options, progress }
     }
 
     /// The outcome that the pack will have if no more samples are skipped, without the size of the store.
@@ -193,7 +202,7 @@ impl<'a> Availability<'a> {
     fn of(
         selected: &[usize],
         all_ids: &'a [String],
-        files: &Files,
+        dataset: &Opened,
         inventory: &PackedInventory,
         existing: Existing,
     ) -> Self {
@@ -201,8 +210,9 @@ impl<'a> Availability<'a> {
         for &number in selected {
             let id = &all_ids[number];
             match inventory.newest(id) {
-                Some(packed) if files.source_of(number).is_ok_and(|source| source.is_remnant_of(packed.source())) => {}
-                None if existing == Existing::Resume && !files.has_files(number) => availability.awaited.push(id),
+                Some(packed) if dataset.source_of(number).is_ok_and(|source| source.is_remnant_of(packed.source())) => {
+                }
+                None if existing == Existing::Resume && !dataset.has_files(number) => availability.awaited.push(id),
                 _ => availability.present.push(number),
             }
         }
@@ -240,11 +250,7 @@ fn vanished_samples_note(output: &Output, all_ids: &[String], inventory: &Packed
     if ids.is_empty() { None } else { Some(format!("{ids} left the source before being packed").into()) }
 }
 
-fn layout_record(files: &Files) -> LayoutRecord {
-    let layout = files.layout();
-    LayoutRecord {
-        name: base_name(&layout.document.name),
-        toml: layout.document.text.to_string(),
-        recipe: layout.recipe.clone(),
-    }
+fn layout_record(dataset: &Opened) -> LayoutRecord {
+    let layout = dataset.layout();
+    LayoutRecord { name: base_name(&layout.name), ..layout }
 }

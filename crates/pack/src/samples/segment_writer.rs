@@ -111,16 +111,16 @@ impl<'a> OpenedSample<'a> {
         number: usize,
         previous: Option<&PlannedSample>,
     ) -> Result<Self> {
-        let files = context.files.expect("a merge plans only samples that are packed");
+        let dataset = context.dataset.expect("a merge plans only samples that are packed");
         let has_files_of_previous = previous.is_some_and(|previous| previous.has_same_files(sample));
         let mut opened = Self::default();
         for name in context.schema.fields.keys() {
-            if has_files_of_previous && files.is_in_files(name) {
+            if has_files_of_previous && dataset.is_in_files(name) {
                 opened.shared.push(name);
                 continue;
             }
-            let Some(field) = NamedField::open(files, number, name)? else { continue };
-            if flat::is_flat(&field.own, files) {
+            let Some(field) = NamedField::open(dataset, number, name)? else { continue };
+            if flat::is_flat(&field.own, dataset) {
                 opened.flat.insert(name, field.read_flat()?);
                 context.progress.advance(flat::stored_array(&field.own).info().size_bytes());
             } else {

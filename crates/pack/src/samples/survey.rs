@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use patchlens_dataset::store::format::SampleSource;
-use patchlens_dataset::{Dataset, Error as DatasetError, Field, Files, Role, Schema, abridged};
+use patchlens_dataset::{Dataset, Error as DatasetError, Field, Opened, Role, Schema, abridged};
 use patchlens_formats::{ArrayInfo, shape_text, watching_for_outages};
 use patchlens_hint::{Hint, Message};
 
@@ -41,22 +41,22 @@ pub(crate) struct SurveyedSample {
 impl Survey {
     /// Surveys the samples with these numbers. One that cannot be read is listed as skipped, and does not fail the
     /// survey as an outage does.
-    pub fn new(files: &Files, samples: &[usize], progress: &dyn Progress) -> Result<Self> {
-        Self::visiting(files, samples, progress, |_| Ok(()))
+    pub fn new(dataset: &Opened, samples: &[usize], progress: &dyn Progress) -> Result<Self> {
+        Self::visiting(dataset, samples, progress, |_| Ok(()))
     }
 
     /// As [`Self::new`], and calls `visit` with the number of each sample while its fields are still open.
     pub fn visiting(
-        files: &Files,
+        dataset: &Opened,
         samples: &[usize],
         progress: &dyn Progress,
         mut visit: impl FnMut(usize) -> patchlens_dataset::Result<()>,
     ) -> Result<Self> {
         progress.begin(Stage::Surveying, samples.len() as u64);
-        let _scan = files.begin_scan();
-        let mut surveyor = Surveyor::new(files);
+        let _scan = dataset.begin_scan();
+        let mut surveyor = Surveyor::new(dataset);
         for &number in samples {
-            let id = files.entry(number)?.id;
+            let id = dataset.entry(number)?.id;
             if let Err(error) = watching_for_outages(|| surveyor.add_sample(number, &id)) {
                 if error.is_outage() {
                     return Err(error);
@@ -70,7 +70,7 @@ impl Survey {
             visit(number)?;
             progress.advance(1);
         }
-        surveyor.survey.schema.unit = files.unit()?.map(str::to_owned);
+        surveyor.survey.schema.unit = dataset.unit()?.map(str::to_owned);
         Ok(surveyor.finish())
     }
 
@@ -98,7 +98,7 @@ fn archive_loss(message: &str) -> Loss {
 
 /// A survey in progress.
 struct Surveyor<'a> {
-    files: &'a Files,
+    dataset: &'a Opened,
     survey: Survey,
     /// For each warning, the ids of the samples that it applies to.
     warnings: IndexMap<String, Vec<String>>,
@@ -115,39 +115,45 @@ struct Overlay<'a> {
 }
 
 impl<'a> Surveyor<'a> {
-    fn new(files: &'a Files) -> Self {
+    fn new(dataset: &'a Opened) -> Self {
         let left_out = LeftOut {
-            files: files.unused_files().into(),
-            skipped: files.archive_damage().iter().map(|message| archive_loss(message)).collect(),
+            files: dataset.files().map_or(Vec::new(), |files| files.unused_files().into()),
+            skipped: dataset.archive_damage().iter().map(|message| archive_loss(message)).collect(),
             ..LeftOut::default()
         };
         let survey = Survey {
-            schema: files.schema().clone(),
-            notes: files.notes(),
+            schema: dataset.schema().clone(),
+            notes: dataset.source_notes(),
             left_out,
             samples: Vec::new(),
             largest_chunk: LargestChunk::default(),
         };
-        Self { files, survey, warnings: IndexMap::new(), first_axes: IndexMap::new(), inspected_files: HashSet::new() }
+        Self {
+            dataset,
+            survey,
+            warnings: IndexMap::new(),
+            first_axes: IndexMap::new(),
+            inspected_files: HashSet::new(),
+        }
     }
 
     /// Opens each of a sample's fields, and adds the sample to the survey if they all open.
     fn add_sample(&mut self, number: usize, id: &str) -> Result<()> {
-        let files = self.files;
-        let source = files.source_of(number)?;
+        let dataset = self.dataset;
+        let source = dataset.source_of(number)?;
         let has_files_of_previous = self.survey.samples.last().is_some_and(|last| last.source.stamp == source.stamp);
         let mut size = SampleSize::default();
         let mut warnings = Vec::new();
         let mut images = Vec::new();
         let mut overlays = Vec::new();
-        for name in files.schema().fields.keys() {
-            let Some(field) = files.own_field(number, name)? else {
+        for name in dataset.schema().fields.keys() {
+            let Some(field) = dataset.own_field(number, name)? else {
                 warnings.push(missing_field_warning(name));
                 continue;
             };
-            let is_shared_with_previous = has_files_of_previous && files.is_in_files(name);
+            let is_shared_with_previous = has_files_of_previous && dataset.is_in_files(name);
             if !is_shared_with_previous {
-                if flat::is_flat(&field, files) {
+                if flat::is_flat(&field, dataset) {
                     size.add_flat(&field);
                 } else {
                     size.add_array(&field);
@@ -167,7 +173,7 @@ impl<'a> Surveyor<'a> {
                     field.channels()
                 ));
             }
-            let Some(field) = files.field(number, name)? else { continue };
+            let Some(field) = dataset.field(number, name)? else { continue };
             match field.meaning.role {
                 Role::Image => images.push(field),
                 Role::Labels | Role::Depth => overlays.push(Overlay { name, field }),
@@ -209,7 +215,8 @@ impl<'a> Surveyor<'a> {
 
     /// Records the arrays and attributes in a sample's files that no field uses.
     fn record_unused_contents(&mut self, number: usize, id: &str, warnings: &mut Vec<String>) -> Result<()> {
-        let unused = self.files.left_out(number)?;
+        let Some(files) = self.dataset.files() else { return Ok(()) };
+        let unused = files.left_out(number)?;
         warnings.extend(unused.notes());
         let left_out = &mut self.survey.left_out;
         for path in unused.arrays {
@@ -224,7 +231,7 @@ impl<'a> Surveyor<'a> {
     /// Drops the fields that no sample has, and turns each warning into one note.
     fn finish(self) -> Survey {
         let Self { mut survey, mut warnings, .. } = self;
-        for name in self.files.schema().fields.keys() {
+        for name in self.dataset.schema().fields.keys() {
             let warning = missing_field_warning(name);
             if warnings.get(&warning).is_some_and(|ids| ids.len() == survey.samples.len()) {
                 warnings.shift_remove(&warning);
@@ -235,7 +242,11 @@ impl<'a> Surveyor<'a> {
             meaning.settle_encoding();
         }
         for (warning, ids) in warnings {
-            survey.notes.push(format!("{warning}, in {}", abridged(ids)).into());
+            let note = Message::from(format!("{warning}, in {}", abridged(ids)));
+            // A store that is packed again brings the notes of its own survey.
+            if !survey.notes.contains(&note) {
+                survey.notes.push(note);
+            }
         }
         if !survey.left_out.attributes.is_empty() {
             let attributes = abridged(survey.left_out.attributes.keys());

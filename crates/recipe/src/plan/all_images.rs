@@ -124,7 +124,7 @@ impl CachedFact for ImagesInUse {
 /// The dataset's image fields in its order, without the optional ones that no sample has. The list is the same for every
 /// sample, so that a channel always shows the same modality.
 pub(crate) fn images_in_use(dataset: &dyn Dataset) -> Arc<[String]> {
-    let images = || dataset.schema().fields.iter().filter(|(_, meaning)| meaning.role == Role::Image);
+    let images = || dataset.schema().fields.iter().filter(|(_, meaning)| meaning.is_data(Role::Image));
     let all_names = || images().map(|(name, _)| name.clone()).collect();
     if images().count() < 2 {
         return all_names();

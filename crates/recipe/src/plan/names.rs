@@ -172,7 +172,7 @@ impl Planner<'_> {
         let uses_all = recipe.outputs.is_empty() || !mentioned.iter().any(is_spatial);
         let needs_labels = recipe.steps.iter().any(|step| step.operation.needs_labels());
         for (field, meaning) in fields {
-            let is_used = uses_all || (needs_labels && meaning.role == Role::Labels);
+            let is_used = uses_all || (needs_labels && meaning.is_data(Role::Labels));
             if is_used && !mentioned.contains(field) {
                 names.insert(field.clone());
             }
@@ -208,7 +208,7 @@ fn takes_several_fields(step: &Step) -> bool {
 fn field_with_role(schema: &Schema, name: &str, role: Role) -> Result<String, Message> {
     let fields = schema.fields.iter();
     let candidates: Vec<&str> =
-        fields.filter(|(_, meaning)| meaning.role == role).map(|(field, _)| field.as_str()).collect();
+        fields.filter(|(_, meaning)| meaning.is_data(role)).map(|(field, _)| field.as_str()).collect();
     match candidates[..] {
         [] => Ok(name.to_owned()),
         [only] => Ok(only.to_owned()),

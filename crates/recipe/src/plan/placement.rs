@@ -32,6 +32,17 @@ pub(crate) struct Placement {
     tile_offsets: Option<Arc<[DVec3]>>,
     /// What has been done to the value that leaves it no one place, in words that follow its name.
     lost_by: Option<&'static str>,
+    /// What else has been done to it that keeps a prediction from being put back, in the same kind of words.
+    irreversible_by: Option<&'static str>,
+}
+
+/// Where an output's elements come from, by which a prediction for it is put back.
+#[derive(Clone, Debug)]
+pub struct Provenance {
+    /// The dataset's name for the field.
+    pub field: String,
+    /// From the indices along the output's spatial axes, in their order, to the field's voxels along x, y and z.
+    pub field_from_index: DAffine3,
 }
 
 impl Placement {
@@ -44,6 +55,7 @@ impl Placement {
             absent_steps: DMat3::IDENTITY,
             tile_offsets: None,
             lost_by: None,
+            irreversible_by: None,
         }
     }
 
@@ -55,6 +67,11 @@ impl Placement {
     /// Records that the value no longer has one place, because it `was_changed` so.
     pub(crate) fn lose(&mut self, was_changed: &'static str) {
         self.lost_by.get_or_insert(was_changed);
+    }
+
+    /// Records that a prediction for the value cannot be put back on its field, although the value has a place.
+    pub(crate) fn make_irreversible(&mut self, was_changed: &'static str) {
+        self.irreversible_by.get_or_insert(was_changed);
     }
 }
 
@@ -108,6 +125,9 @@ impl ValueGeometry {
         if self.axes[axis].letter == 'n' && self.placement.tile_offsets.take().is_some() {
             self.placement.lose("has had its tiles merged");
         }
+        if component_of(self.axes[axis].letter).is_some() && self.len_of(axis) > 1 {
+            self.placement.make_irreversible("has been projected along an axis");
+        }
         self.regrid(axis, (self.len_of(axis) as f64 - 1.0) / 2.0, 1.0);
         self.keep_absent_step(axis);
     }
@@ -160,6 +180,17 @@ impl ValueGeometry {
             return Err("has no spatial axes".into());
         }
         Ok(WorldMap { world_from_voxel: field_world.world_from_voxel * self.field_from_index(axes), ..field_world })
+    }
+
+    /// Where the elements lie in `field`. An error is the rest of a sentence that starts with the value's name.
+    pub(super) fn provenance(&self, field: &str) -> Result<Provenance, &'static str> {
+        let Placement { lost_by, irreversible_by, .. } = self.placement;
+        match lost_by.or(irreversible_by).or(self.has_tiles().then_some("is cut into tiles")) {
+            Some(was_changed) => Err(was_changed),
+            None => {
+                Ok(Provenance { field: field.into(), field_from_index: self.field_from_index(&self.spatial_axes()) })
+            }
+        }
     }
 
     /// As [`Self::world`], for each tile. A value without tiles counts as one.

@@ -12,9 +12,10 @@ use patchlens_world::WorldMap;
 use super::field_map::FieldMap;
 use super::flattening::ClipCheck;
 use super::inputs::{Input, LoadedInputs};
+use super::placement::Provenance;
 use super::preview::Preview;
 use super::value::Value;
-use crate::collate::Collation;
+use crate::collate::{Collation, MIX_KEY};
 
 /// Everything that is needed to compute one example.
 pub struct Plan {
@@ -51,6 +52,11 @@ impl Plan {
         self.graph.inputs_used(&self.output_nodes())
     }
 
+    /// Whether the example is blended with others when it is collated.
+    pub fn is_mixed(&self) -> bool {
+        self.outputs.iter().any(|output| output.name == MIX_KEY)
+    }
+
     pub(crate) fn output_nodes(&self) -> Vec<ValueId> {
         self.outputs.iter().map(|output| output.node).collect()
     }
@@ -69,6 +75,8 @@ pub struct Output {
     /// From the indices along its spatial axes, in their order, to the world. It is `None` if there is no one such map,
     /// as for tiles.
     pub world: Option<WorldMap>,
+    /// Where it lies in its field, or else what was done to it that cannot be undone, in words that follow its name.
+    pub provenance: Result<Provenance, &'static str>,
     pub(crate) collation: Collation,
 }
 
@@ -82,6 +90,7 @@ impl Output {
             role: value.meaning.role,
             axes: value.geometry.letters(),
             world: value.geometry.world().ok().filter(|_| !value.geometry.has_tiles()),
+            provenance: value.geometry.provenance(&value.source_field),
             collation,
         }
     }

@@ -117,7 +117,8 @@ impl<'a> Planner<'a> {
         if self.has_grid_after(step) {
             address.example %= self.recipe.draws_per_sample();
         }
-        address.generator(&self.sample.entry.id, step.declaration.op, step.occurrence, self.attempt)
+        let id = self.sample.dataset.id_in_source(&self.sample.entry.id);
+        address.generator(id, step.declaration.op, step.occurrence, self.attempt)
     }
 
     /// Draws whether a step is applied. One that is in a group must have been chosen by that group as well.

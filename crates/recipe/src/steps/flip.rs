@@ -45,7 +45,13 @@ impl Operation for Flip {
         }
         let swaps = swaps_pairs(&flipped);
 
+        let mut meanings = planner.sample.dataset.schema().fields.values();
+        let has_sides = !twins.is_empty() || meanings.any(|meaning| !meaning.class_pairs.is_empty());
+
         planner.change(step, |planner, value| {
+            if may_swap && has_sides {
+                value.geometry.placement.make_irreversible("goes through a `flip` that swaps left and right");
+            }
             let positions = shared.positions_in(value);
             for &axis in &flipped {
                 value.geometry.reverse(positions[axis]);

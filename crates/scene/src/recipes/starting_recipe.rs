@@ -3,6 +3,7 @@
 
 use patchlens_compute::DType;
 use patchlens_dataset::{Field, Role};
+use patchlens_engine::internal::recipe_of_layout;
 
 use crate::samples::Samples;
 
@@ -17,7 +18,7 @@ pub(super) fn starting_recipe(samples: &Samples) -> &str {
     let image = image.as_ref().map(|image| &*image.field);
     let is_volume = image.is_some_and(|image| image.spatial_shape().len() > 2);
     let has_labels = samples.first_field_name(Role::Labels).is_some();
-    match samples.opened.recipe_of_layout() {
+    match recipe_of_layout(&samples.opened) {
         Some(PHOTO_RECIPE) | None if is_volume => VOLUME_RECIPE,
         Some(name) => name,
         None if image.is_some_and(is_photo) && !has_labels => PHOTO_RECIPE,

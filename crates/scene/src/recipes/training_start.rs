@@ -3,6 +3,7 @@
 
 use patchlens_dataset::Role;
 use patchlens_dataset::facts::StoredFacts;
+use patchlens_engine::internal::suited_recipe;
 use patchlens_protocol::{RecipeChoice, StartingRecipes};
 use patchlens_recipe::{Error, FieldRead, Reader};
 
@@ -30,7 +31,7 @@ pub(crate) fn starting_recipes(samples: &Samples) -> Option<StartingRecipes> {
     if samples.session.recipe.is_some() {
         return None;
     }
-    let suited = samples.opened.suited_recipe()?;
+    let suited = suited_recipe(&samples.opened)?;
     if ![VOLUME_SEGMENTATION, IMAGE_SEGMENTATION, IMAGE_CLASSIFICATION].contains(&suited) {
         return None;
     }

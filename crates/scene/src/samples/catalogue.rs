@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use patchlens_dataset::{Dataset, Description, Field, Role};
 use patchlens_demo::Demo;
-use patchlens_engine::internal::Opened;
 use patchlens_protocol::{Catalogue, Op};
 use patchlens_recipe::{Declaration, Recipe};
 
@@ -31,10 +30,7 @@ pub(crate) fn describe(samples: &Samples) -> Result<Catalogue> {
         ids,
         demo_condition: Demo::browser_subset_condition(&samples.session.name).map(Into::into),
         example_filter: example_filter(dataset)?,
-        damage: match &samples.opened {
-            Opened::Files(files) => files.archive_damage().into(),
-            Opened::Store(_) => Vec::new(),
-        },
+        damage: samples.opened.archive_damage().into(),
         notes: notes(samples),
         has_pictures: has_images(dataset) || !patchlens_display::bags(dataset.schema()).is_empty(),
         has_maps: samples.first_field_name(Role::Array).is_some(),
@@ -58,7 +54,7 @@ fn example_filter(dataset: &dyn Dataset) -> Result<String> {
 /// What was assumed about the files, and which fields are moved.
 fn notes(samples: &Samples) -> Vec<String> {
     let mut notes = Vec::new();
-    if let Opened::Files(files) = &samples.opened {
+    if let Some(files) = samples.opened.files() {
         notes.extend(files.notes().iter().map(for_page));
     }
     notes.extend(alignment_notes(samples.dataset()));

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use patchlens_dataset::health::{self, Profile, Report, Severity};
 use patchlens_dataset::{Dataset, Field};
-use patchlens_engine::internal::Opened;
+use patchlens_engine::internal::Base;
 use patchlens_formats::Source;
 use patchlens_protocol::{ClassBalance, ClassShare, Currency, Finding, Health, HealthEvidence, Scan, ScanOffer};
 use xxhash_rust::xxh3::Xxh3;
@@ -52,15 +52,15 @@ pub(crate) fn assess(samples: &Samples, evidence: &HealthEvidence) -> Result<Hea
         Some(_) => None,
         None => Some(ScanOffer { size_bytes: estimate_scan_bytes(samples.dataset()), subject: scan_subject(samples)? }),
     };
-    let assessment = match (evidence, &samples.opened) {
+    let assessment = match (evidence, &samples.opened.base) {
         (HealthEvidence::SavedReport { name, json }, _) => {
             Assessment { is_from_user: true, ..from_saved_report(name, json.as_bytes())? }
         }
-        (_, Opened::Store(store)) => {
+        (_, Base::Store(store)) => {
             let basis = "From the statistics that the store has of every value.";
             from_profiles(samples, &store.profiles()?, &store.health_context()?, basis)?
         }
-        (HealthEvidence::Scanned(scan), Opened::Files(files)) => {
+        (HealthEvidence::Scanned(scan), Base::Files(files)) => {
             let is_of_these_samples = scan_offer.is_some_and(|offer| offer.subject == scan.subject);
             match decode_scans(&scan.parts) {
                 Ok(profiles) if is_of_these_samples => from_scan(samples, scan, &profiles, &files.health_context())?,
@@ -71,7 +71,7 @@ pub(crate) fn assess(samples: &Samples, evidence: &HealthEvidence) -> Result<Hea
                 }
             }
         }
-        (HealthEvidence::InSource, Opened::Files(_)) => from_source(samples)?,
+        (HealthEvidence::InSource, Base::Files(_)) => from_source(samples)?,
     };
     let Assessment { report, basis, is_saved, currency, warning, is_from_user } = assessment;
     Ok(Health {

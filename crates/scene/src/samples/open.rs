@@ -8,7 +8,7 @@ use patchlens_dataset::document::Document;
 use patchlens_dataset::store::Store;
 use patchlens_dataset::table::SampleTable;
 use patchlens_dataset::{Dataset, Field, Layout, LayoutChoice, Role};
-use patchlens_engine::internal::{Hdf5Backend, Opened};
+use patchlens_engine::internal::{Base, Hdf5Backend, Opened, open_within};
 use patchlens_formats::{Archives, Extent, Source};
 use patchlens_protocol::session::Session;
 
@@ -45,10 +45,10 @@ pub(crate) struct FieldOfSample {
 
 impl Samples {
     pub(crate) async fn open(source: Archives, session: Session, fetcher: Rc<dyn Fetcher>) -> Result<Self> {
-        let opened = Opened::open_within(source.clone(), || layout_choice(&session), Hdf5Backend::InPlace)?;
-        match &opened {
-            Opened::Store(store) => fetch_store_metadata(store, &source, &*fetcher).await?,
-            Opened::Files(files) => {
+        let opened = open_within(source.clone(), || layout_choice(&session), Hdf5Backend::InPlace)?;
+        match &opened.base {
+            Base::Store(store) => fetch_store_metadata(store, &source, &*fetcher).await?,
+            Base::Files(files) => {
                 if let Some(misfit) = files.layout_mismatch() {
                     return Err(Failure(misfit));
                 }
@@ -71,10 +71,7 @@ impl Samples {
 
     /// The store, unless the samples are read in place from other files.
     pub(crate) fn store(&self) -> Option<&Store> {
-        match &self.opened {
-            Opened::Store(store) => Some(store),
-            Opened::Files(_) => None,
-        }
+        self.opened.store()
     }
 
     /// The names of the fields that have `role`.

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use patchlens_dataset::{Error, Field, Role};
-use patchlens_engine::internal::Opened;
 use patchlens_hint::Message;
 
 use super::Samples;
@@ -48,7 +47,7 @@ pub(crate) fn checked_field(samples: &Samples, sample: usize, name: &str) -> Res
 /// Labels and depths take their place from an image, and fail with it. If the sample has no image left to line up with,
 /// they can be drawn as they lie.
 fn without_images(samples: &Samples, sample: usize, name: &str) -> Option<Arc<Field>> {
-    let Opened::Files(files) = &samples.opened else { return None };
+    let files = samples.opened.files()?;
     let is_lost = |image: &str| samples.dataset().own_field(sample, image).is_err_and(|error| !error.is_outage());
     let has_lost_images =
         samples.first_field_name(Role::Image).is_some() && samples.field_names(Role::Image).all(is_lost);

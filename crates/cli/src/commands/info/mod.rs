@@ -6,7 +6,7 @@ mod tree;
 use anyhow::Result;
 use indicatif::DecimalBytes;
 use patchlens_dataset::store;
-use patchlens_engine::internal::{Hdf5Tree, Location, Packable};
+use patchlens_engine::internal::{Hdf5Backend, Hdf5Tree, Location, Packable};
 use patchlens_pack::tree::TreeSummary;
 
 use super::source::SourceArguments;
@@ -38,7 +38,11 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
         summarise_packed_tree(&location)?
     } else {
         match report::printing_notes(|notes| Packable::open(&location, &request, None, notes))? {
-            Packable::Samples(opened) => return samples::describe(&location, &opened, &request.selection, format),
+            Packable::Samples(opened) => {
+                let select =
+                    |notes: &mut _| request.join_and_select(*opened, Hdf5Backend::Library, &printing_waits(), notes);
+                return samples::describe(&location, &report::printing_notes(select)?, format);
+            }
             Packable::Tree => summarise_hdf5_files(&location)?,
             Packable::Neither(misfit) => {
                 report::note(format_args!("listing its arrays, as no layout of samples fits ({})", misfit.message()));
@@ -46,7 +50,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
             }
         }
     };
-    request.selection.refuse_for_tree()?;
+    request.refuse_for_tree()?;
     Ok(tree::describe(&location, &summary, format)?)
 }
 

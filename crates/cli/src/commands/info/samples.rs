@@ -8,7 +8,7 @@ use patchlens_dataset::{
     ArrayVariant, Describer, Description, FieldDescription, Files, Meaning, OrientationCount, UnreadableSample,
     abridged,
 };
-use patchlens_engine::internal::{Location, Opened, Selection};
+use patchlens_engine::internal::{Base, Location, Opened, SelectedSamples, suited_recipe};
 use patchlens_formats::shape_text;
 use patchlens_pack::samples::Survey;
 
@@ -35,21 +35,21 @@ struct Provenance {
     archive_damage: Vec<String>,
 }
 
-pub(super) fn describe(location: &Location, opened: &Opened, selection: &Selection, format: Format) -> Result<()> {
-    let samples = report::printing_notes(|notes| selection.apply(opened.dataset(), notes))?;
-    let (mut provenance, description) = match opened {
-        Opened::Store(store) => {
+pub(super) fn describe(location: &Location, selected: &SelectedSamples, format: Format) -> Result<()> {
+    let SelectedSamples { opened, samples } = selected;
+    let (mut provenance, description) = match &opened.base {
+        Base::Store(store) => {
             let provenance = Provenance {
                 layout_name: store.root().layout.name.clone(),
                 notes: store.root().provenance.notes.clone(),
                 stored_bytes: Some(store.stored_bytes()?),
                 archive_damage: Vec::new(),
             };
-            (provenance, Description::of(opened.dataset(), &samples)?)
+            (provenance, Description::of(opened.dataset(), samples)?)
         }
-        Opened::Files(files) => {
+        Base::Files(files) => {
             let mut describer = Describer::new(opened.dataset());
-            (survey(files, &samples, &mut describer)?, describer.finish())
+            (survey(opened, files, samples, &mut describer)?, describer.finish())
         }
     };
     // A bad file is an error only if the source has no other to describe.
@@ -75,13 +75,13 @@ pub(super) fn describe(location: &Location, opened: &Opened, selection: &Selecti
 /// Looks at files as `pack` would. It fails if a sample lacks a file, as the layout then does not fit the source.
 ///
 /// Each sample is added to `describer` on the way, so that it is opened only once.
-fn survey(files: &Files, samples: &[usize], describer: &mut Describer) -> Result<Provenance> {
+fn survey(opened: &Opened, files: &Files, samples: &[usize], describer: &mut Describer) -> Result<Provenance> {
     let archive_damage = files.archive_damage().to_vec();
     // What a damaged archive has lost is no sign of a wrong layout.
     if archive_damage.is_empty() {
         files.require_files(samples, |_| true)?;
     }
-    let survey = Survey::visiting(files, samples, &StageBars::default(), |sample| describer.add(sample))?;
+    let survey = Survey::visiting(opened, samples, &StageBars::default(), |sample| describer.add(sample))?;
     let notes = survey.notes.iter().map(ToString::to_string).collect();
     Ok(Provenance { layout_name: files.layout().document.name.to_string(), notes, stored_bytes: None, archive_damage })
 }
@@ -121,7 +121,7 @@ fn print_text(opened: &Opened, description: &Description, provenance: &Provenanc
     writeln!(out, "{}: {samples}, {size} of values, {stored}", opened.dataset().name())?;
     writeln!(out, "layout: {}", provenance.layout_name)?;
     writeln!(out, "ids: {}", abridged(&description.ids))?;
-    if let Some(recipe) = opened.suited_recipe() {
+    if let Some(recipe) = suited_recipe(opened) {
         writeln!(out, "suits the recipe: {recipe}")?;
     }
     if !description.unreadable.is_empty() {

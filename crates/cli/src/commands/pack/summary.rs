@@ -84,6 +84,10 @@ fn noun(unit: PackUnit) -> &'static str {
 /// The source and its globs, as they are typed in a shell.
 fn source_words(request: &SourceRequest) -> String {
     let mut words = quoted(&request.location);
+    for join in &request.joins {
+        let name = join.field.as_ref().map(|field| format!("{field}=")).unwrap_or_default();
+        words += &format!(" --with {name}{}", quoted(&join.location));
+    }
     for glob in &request.files {
         words += &format!(" --files {}", quoted(glob.as_ref()));
     }

@@ -5,14 +5,16 @@ mod gpu;
 mod tally;
 
 use std::io::{self, Write};
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use batch_folder::BatchFolder;
 use gpu::SharedGpu;
-use patchlens_engine::internal::{Driver, Pass, Request, SkipPolicy, default_threads, recipe_named};
+use patchlens_engine::Error;
+use patchlens_engine::internal::{Driver, Pass, Request, Sampling, SkipPolicy, Weights, default_threads, recipe_named};
 use patchlens_recipe::{Device, Setting, Timings};
 use tally::Tally;
 
@@ -39,6 +41,24 @@ pub(crate) struct Arguments {
     /// Take the examples in an order that depends on the seed and the epoch
     #[arg(long)]
     shuffle: bool,
+    /// Draw the examples at random, so that each value of this column comes up equally often
+    #[arg(long, value_name = "COLUMN")]
+    balance: Option<String>,
+    /// Draw the examples at random, each sample as often as its number in this column says
+    #[arg(long, value_name = "COLUMN")]
+    weights: Option<String>,
+    /// Give the epoch this many examples [default: as many as the dataset has]
+    #[arg(long, value_name = "N")]
+    length: Option<NonZeroU64>,
+    /// Take this share of the epoch, counted from 0
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    rank: u64,
+    /// The number of shares
+    #[arg(long, value_name = "N", default_value = "1")]
+    world_size: NonZeroU64,
+    /// Resume the epoch with this batch, counted from 0
+    #[arg(long, value_name = "N", default_value_t = 0, conflicts_with = "on_error")]
+    first_batch: u64,
     /// With the epoch and a sample's id, this decides every random draw
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -76,6 +96,7 @@ impl Arguments {
     fn request(&self) -> Result<Request> {
         Ok(Request {
             source: self.source.request(),
+            more_locations: Vec::new(),
             recipe: recipe_named(&self.recipe)?,
             settings: self.settings.clone(),
             seed: self.seed,
@@ -90,10 +111,21 @@ impl Arguments {
         Pass {
             epoch: self.epoch,
             shuffling: self.shuffle.into(),
+            sampler: None,
+            rank: self.rank,
+            world_size: self.world_size,
+            start: self.first_batch.saturating_mul(self.batch_size.get() as u64),
             limit: self.limit,
             batch_size: self.batch_size,
             threads: self.threads.unwrap_or_else(default_threads),
-            ..Pass::default()
+        }
+    }
+
+    fn sampling(&self) -> Sampling {
+        Sampling {
+            balance: self.balance.clone(),
+            weights: self.weights.clone().map(Weights::Column),
+            length: self.length,
         }
     }
 }
@@ -107,7 +139,10 @@ struct FinishedEpoch {
 
 pub(crate) fn run(arguments: Arguments) -> Result<()> {
     let request = arguments.request()?;
-    let pass = arguments.pass();
+    let mut pass = arguments.pass();
+    if pass.rank >= pass.world_size.get() {
+        return Err(Error::request(format!("--rank must be below --world-size, which is {}", pass.world_size)).into());
+    }
     let checked = report::printing_notes(|notes| request.check(pass.shuffling, printing_waits(), notes))?;
     let gpu = match arguments.device {
         DeviceKind::Cpu => None,
@@ -116,6 +151,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
     let folder = arguments.output.as_deref().map(BatchFolder::create).transpose()?;
     // Counting the examples may read every sample, so it comes after all that can fail quickly.
     let driver = checked.into_driver()?;
+    pass.sampler = Some(Arc::new(driver.sampler(&arguments.sampling())?));
 
     let FinishedEpoch { tally, timings, seconds } = run_epoch(&driver, &pass, gpu.as_ref(), folder.as_ref())?;
     report::notes(tally.warning_summaries());
@@ -141,13 +177,15 @@ fn run_epoch(
     gpu: Option<&SharedGpu>,
     folder: Option<&BatchFolder>,
 ) -> Result<FinishedEpoch> {
-    let total = driver.example_count().min(pass.limit.unwrap_or(u64::MAX));
+    let share_len = driver.epoch_len(pass).div_ceil(pass.world_size.get());
+    let total = share_len.saturating_sub(pass.start).min(pass.limit.unwrap_or(u64::MAX));
+    let first_batch = pass.start / pass.batch_size.get() as u64;
     let bar = progress::bar("running", total, "{human_pos}/{human_len} examples");
     let started = Instant::now();
     let mut tally = Tally::default();
     let Tally { made, skipped_samples } = &mut tally;
 
-    let on_left_out = |error: patchlens_engine::Error| {
+    let on_left_out = |error: Error| {
         // A sample is named once, however many of its examples fail.
         let is_first = skipped_samples.insert(error.sample_id().unwrap_or_default().to_owned());
         if is_first {
@@ -158,7 +196,7 @@ fn run_epoch(
     let device = gpu.map(|gpu| gpu as &dyn Device);
     let timings = driver.run(pass, device, on_left_out, |batch| {
         if let Some(folder) = folder {
-            folder.write(made.batch_count, batch)?;
+            folder.write(first_batch + made.batch_count, batch)?;
         }
         made.add(batch);
         bar.inc(batch.ids.len() as u64);

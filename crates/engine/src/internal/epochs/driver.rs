@@ -7,14 +7,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use patchlens_compute::Buffers;
-use patchlens_dataset::Dataset;
+use patchlens_dataset::{Dataset, Layout};
 use patchlens_hint::Message;
 use patchlens_recipe::{Batch, BorrowedExample, BufferPool, Collator, Device, Example, Recipe, Shuffle, Timings};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::batching::{Batching, PassEvent};
 use super::threads::map_in_order;
-use super::{ExampleIndex, Pass, SkipPolicy};
+use super::{ExampleIndex, Key, Pass, Sampler, Sampling, SkipPolicy};
 use crate::internal::within_memory;
 use crate::{Error, Result};
 
@@ -62,9 +62,37 @@ impl<'a> Driver<'a> {
         self.dataset.name()
     }
 
+    pub fn recipe(&self) -> &Recipe {
+        &self.recipe
+    }
+
     /// How many examples an epoch has, if none is left out.
     pub fn example_count(&self) -> u64 {
         self.examples.example_count()
+    }
+
+    /// How many examples the epoch of a pass has, on all ranks together.
+    pub fn epoch_len(&self, pass: &Pass) -> u64 {
+        pass.sampler.as_ref().map_or(self.example_count(), |sampler| sampler.length())
+    }
+
+    /// Checks a way of drawing epochs against the samples.
+    pub fn sampler(&self, sampling: &Sampling) -> Result<Sampler> {
+        self.with_samples(|dataset, _| Sampler::new(sampling, dataset, &self.examples, self.seed))
+    }
+
+    /// Lends the dataset, and the numbers of its selected samples.
+    pub fn with_samples<T>(&self, job: impl FnOnce(&dyn Dataset, &[usize]) -> T) -> T {
+        let _in_use = self.mark_in_use();
+        job(&*self.dataset, self.examples.samples())
+    }
+
+    /// A hash of the layout that the user has written, by which another process can tell whether it reads the same files.
+    /// It is 0 for a store and for a built-in layout, whose text may change between releases.
+    pub fn layout_digest(&self) -> u64 {
+        let document = self.dataset.as_files().map(|files| &files.layout().document);
+        let users_own = document.filter(|document| Layout::built_in(&document.name).is_none());
+        users_own.map_or(0, |document| xxh3_64_with_seed(document.text.as_bytes(), 0))
     }
 
     /// A hash of the samples' ids, by which another process can tell whether it has opened the same samples. This reads
@@ -185,11 +213,15 @@ impl<'a> Driver<'a> {
         is_wanted: impl Fn() -> bool,
         consume: impl FnOnce(&mut dyn Iterator<Item = PassEvent>) -> R,
     ) -> R {
-        let epoch_len = self.example_count();
+        let epoch_len = self.epoch_len(pass);
         let order = self.examples.epoch_order(self.seed, pass.epoch, pass.shuffling);
         let make = |step: u64| {
-            let index = order.index_at(pass.position(step, epoch_len));
-            self.make_or_replace(pass.epoch, index, device)
+            let position = pass.position(step, epoch_len);
+            let key = match &pass.sampler {
+                Some(sampler) => sampler.key_at(pass.epoch, position, pass.shuffling),
+                None => Key { index: order.index_at(position), epoch: pass.epoch },
+            };
+            self.make_or_replace(key.epoch, key.index, device)
         };
         let steps = pass.steps(epoch_len, self.skip_policy);
         let step_count = steps.end - steps.start;

@@ -7,6 +7,7 @@ mod driver;
 mod order;
 mod pass;
 mod pooled;
+mod sampling;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -16,5 +17,6 @@ pub use driver::{DatasetHandle, Driver};
 pub use order::{EpochOrder, ExampleIndex, ScheduledExample, Shuffling};
 pub use pass::{Pass, SkipPolicy};
 pub use pooled::PooledTensor;
+pub use sampling::{Key, Sampler, Sampling, Weights};
 pub use stream::Stream;
 pub use threads::default_threads;

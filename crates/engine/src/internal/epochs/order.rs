@@ -3,6 +3,8 @@
 //! An example's *index* is its number when all the first sample's examples come first, then the second's, and so on.
 //! Its *position* is its place in one epoch, which differs from its index if the epoch is shuffled.
 
+use std::ops::Range;
+
 use patchlens_dataset::Dataset;
 use patchlens_recipe::{Address, Recipe, Shuffle};
 
@@ -76,6 +78,14 @@ impl ExampleIndex {
         }
     }
 
+    /// The indices of the examples of the sample at `row` in [`Self::samples`].
+    pub(super) fn indices_of(&self, row: usize) -> Range<u64> {
+        match &self.counts {
+            ExampleCounts::Equal(count) => row as u64 * count..(row as u64 + 1) * count,
+            ExampleCounts::Cumulative(ends) => row.checked_sub(1).map_or(0, |previous| ends[previous])..ends[row],
+        }
+    }
+
     /// The example with this index, which must be below [`Self::example_count`].
     pub fn at(&self, seed: u64, epoch: u64, index: u64) -> ScheduledExample {
         let scheduled = |row: usize, example: u64| ScheduledExample {
@@ -86,8 +96,7 @@ impl ExampleIndex {
             ExampleCounts::Equal(count) => scheduled((index / count) as usize, index % count),
             ExampleCounts::Cumulative(ends) => {
                 let row = ends.partition_point(|&end| end <= index);
-                let first_index = if row == 0 { 0 } else { ends[row - 1] };
-                scheduled(row, index - first_index)
+                scheduled(row, index - self.indices_of(row).start)
             }
         }
     }

@@ -5,8 +5,9 @@
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::Shuffling;
+use super::{Sampler, Shuffling};
 use crate::{Error, Fault};
 
 /// What becomes of an example whose own sample is at fault. Any other error always ends the pass.
@@ -31,10 +32,12 @@ impl SkipPolicy {
 ///
 /// The rank takes every `world_size`th example of the epoch's order, starting at position `rank`. If that leaves it one
 /// example short of other ranks, it wraps round to the start of the epoch.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Pass {
     pub epoch: u64,
     pub shuffling: Shuffling,
+    /// Without one, the epoch has every example once.
+    pub sampler: Option<Arc<Sampler>>,
     /// Counted from 0.
     pub rank: u64,
     pub world_size: NonZeroU64,
@@ -53,6 +56,7 @@ impl Default for Pass {
         Self {
             epoch: 0,
             shuffling: Shuffling::InOrder,
+            sampler: None,
             rank: 0,
             world_size: NonZeroU64::MIN,
             start: 0,

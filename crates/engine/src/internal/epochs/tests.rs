@@ -10,7 +10,7 @@ use patchlens_formats::Folder;
 use patchlens_recipe::Recipe;
 
 use super::{Driver, Pass, Shuffling, SkipPolicy};
-use crate::internal::{Hdf5Backend, Opened};
+use crate::internal::{Hdf5Backend, open_source};
 use crate::{Error, Fault, Result};
 
 const SAMPLE_COUNT: usize = 6;
@@ -63,7 +63,7 @@ impl Dataset for Flaky {
 fn driver(skip_policy: SkipPolicy, unreadable: &[usize], unlisted: Option<usize>) -> Driver<'static> {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/volumes.zarr");
     let source = Arc::new(Folder::open(path.as_ref()).unwrap());
-    let volumes = Opened::open(source, LayoutChoice::Own, Hdf5Backend::InPlace).unwrap().into_dataset();
+    let volumes = open_source(source, LayoutChoice::Own, Hdf5Backend::InPlace).unwrap().into_dataset();
     let dataset: Box<dyn Dataset> = Box::new(Flaky { volumes, unreadable: unreadable.to_vec(), unlisted });
     let recipe = Recipe::parse(&Document::new("recipe", "outputs = [\"image\"]"), &[]).unwrap();
     Driver::new(dataset, recipe, Vec::from_iter(0..SAMPLE_COUNT), 7, skip_policy).unwrap()
@@ -156,7 +156,7 @@ fn a_rank_takes_its_turns_and_wraps_round() {
 fn a_stream_resumes_within_the_batches_of_a_run() {
     let driver = Arc::new(driver(SkipPolicy::Fail, &[], None));
     let pass = Pass { epoch: 3, shuffling: Shuffling::Shuffled, ..in_pairs() };
-    let whole = run(&driver, pass).batches;
+    let whole = run(&driver, pass.clone()).batches;
     assert_ne!(whole, ["01", "23", "45"]);
 
     let stream = driver.stream(Pass { start: 2, ..pass }, NonZeroUsize::MIN, |examples, _| {

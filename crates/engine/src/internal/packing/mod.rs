@@ -8,15 +8,14 @@ mod tree_source;
 use std::path::PathBuf;
 
 pub use packable::Packable;
-use patchlens_dataset::Files;
 use patchlens_dataset::store::format::TREE;
 use patchlens_formats::watching_for_outages;
 use patchlens_pack::{Estimate, Options, Outcome, Output, Progress, Share, samples, tree};
 pub use tree_source::{Hdf5Tree, temporary_folder};
 
 use super::location::as_url;
-use super::{Location, Note, Notes, Opened, SourceRequest, WaitListener, within_memory};
-use crate::{Error, Result};
+use super::{Hdf5Backend, Location, Note, Notes, Opened, SourceRequest, WaitListener, within_memory};
+use crate::Result;
 
 /// The least memory that a pack may be limited to. The program and its buffers take about this much whatever it packs.
 pub const MIN_MEMORY_BYTES: u64 = 100_000_000;
@@ -91,24 +90,22 @@ impl Packer {
             return Ok(PackReport { unit: PackUnit::Sample, result: PackResult::Packed(outcome) });
         }
 
-        let location = self.source.open_location(on_wait)?;
+        let location = self.source.open_location(on_wait.clone())?;
         // The choice between samples and a tree must not depend on which files could be read at this moment.
         let packable = watching_for_outages(|| {
             observing(observer, |notes| Packable::open(&location, &self.source, earlier_layout.as_ref(), notes))
         })?;
         match packable {
-            Packable::Samples(Opened::Store(_)) => {
-                Err(Error::request(format!("{} is a store already", self.source.location.display())))
-            }
-            Packable::Samples(Opened::Files(files)) => self.pack_samples(&files, observer),
+            Packable::Samples(opened) => self.pack_samples(*opened, &on_wait, observer),
             Packable::Tree => self.pack_tree(&location, observer),
             Packable::Neither(misfit) => Err(misfit),
         }
     }
 
-    fn pack_samples(&self, files: &Files, observer: &impl PackObserver) -> Result<PackReport> {
-        let selected = observing(observer, |notes| self.source.selection.apply(files, notes))?;
-        let plan = samples::SamplesPlan::new(&self.output, files, &selected, observer)?;
+    fn pack_samples(&self, opened: Opened, on_wait: &WaitListener, observer: &impl PackObserver) -> Result<PackReport> {
+        let selected =
+            observing(observer, |notes| self.source.join_and_select(opened, Hdf5Backend::Library, on_wait, notes))?;
+        let plan = samples::SamplesPlan::new(&self.output, &selected.opened, &selected.samples, observer)?;
         let result = if self.is_dry_run {
             PackResult::Estimated(plan.estimate()?)
         } else {
@@ -118,7 +115,7 @@ impl Packer {
     }
 
     fn pack_tree(&self, location: &Location, observer: &impl PackObserver) -> Result<PackReport> {
-        self.source.selection.refuse_for_tree()?;
+        self.source.refuse_for_tree()?;
         let files = watching_for_outages(|| Hdf5Tree::open(location, observer))?;
         let plan = tree::TreePlan::new(&self.output, &files.source, observer)?;
         let result = if self.is_dry_run {

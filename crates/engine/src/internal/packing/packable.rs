@@ -12,11 +12,17 @@ use crate::{Error, Result};
 
 /// How a source is interpreted.
 pub enum Packable {
-    Samples(Opened),
+    Samples(Box<Opened>),
     /// HDF5 files, whose groups, datasets and attributes are mirrored as they are.
     Tree,
     /// Another tool's Zarr that no layout of samples fits. The error says why. Its arrays can only be listed.
     Neither(Error),
+}
+
+impl From<Opened> for Packable {
+    fn from(opened: Opened) -> Self {
+        Self::Samples(Box::new(opened))
+    }
 }
 
 impl Packable {
@@ -39,7 +45,7 @@ impl Packable {
         if was_tree {
             return Ok(Self::Tree);
         }
-        for_existing_store(location, request, earlier).map(Self::Samples)
+        for_existing_store(location, request, earlier).map(Self::from)
     }
 }
 
@@ -47,9 +53,9 @@ impl Packable {
 fn for_new_store(location: &Location, request: &SourceRequest, notes: &mut Notes) -> Result<Packable> {
     let opened = open_as_requested(location, request);
     if request.layout.is_some() || has_own_layout(location) {
-        return opened.map(Packable::Samples);
+        return opened.map(Packable::from);
     }
-    let Some(misfit) = misfit_of(&opened) else { return opened.map(Packable::Samples) };
+    let Some(misfit) = misfit_of(&opened) else { return opened.map(Packable::from) };
     if has_hdf5(location) {
         let note = Message::from("taking it as a tree of groups and datasets, as no layout of samples fits (");
         notes.remark(note.then(misfit).then(")"));
@@ -58,7 +64,7 @@ fn for_new_store(location: &Location, request: &SourceRequest, notes: &mut Notes
     if has_zarr(location) {
         return Ok(Packable::Neither(opened.err().unwrap_or_else(|| Error::other(misfit))));
     }
-    opened.map(Packable::Samples)
+    opened.map(Packable::from)
 }
 
 /// Opens the source with the layout that the store was packed with, and refuses if the user has chosen another.
@@ -71,14 +77,25 @@ fn for_existing_store(location: &Location, request: &SourceRequest, earlier: &La
         None => has_own_layout(location),
     };
     match opened {
-        Ok(Opened::Files(files)) if files.layout().document.is_equivalent_to(&earlier.toml) => Ok(Opened::Files(files)),
-        Ok(Opened::Files(_)) if is_chosen => Err(another_layout(earlier)),
+        Ok(opened) if has_layout(&opened, earlier) => Ok(opened),
+        Ok(opened) if opened.store().is_some() => {
+            let name = location.path.display();
+            Err(Error::request(format!(
+                "{name} and the output were packed with different layouts, so cannot be merged"
+            )))
+        }
+        Ok(_) if is_chosen => Err(another_layout(earlier)),
         opened if is_chosen => opened,
         _ => {
             let layout = Layout::parse(Document::new(&earlier.name, &earlier.toml)).map_err(DatasetError::from)?;
             location.open_dataset(LayoutChoice::Given(Box::new(layout)), Hdf5Backend::Library)
         }
     }
+}
+
+fn has_layout(opened: &Opened, layout: &LayoutRecord) -> bool {
+    let own = opened.layout();
+    Document::new(&own.name, &own.toml).is_equivalent_to(&layout.toml)
 }
 
 fn open_as_requested(location: &Location, request: &SourceRequest) -> Result<Opened> {
@@ -88,8 +105,7 @@ fn open_as_requested(location: &Location, request: &SourceRequest) -> Result<Ope
 /// Why no layout fits the source. `None` if one fits, or if the failure has another cause, such as a damaged file.
 fn misfit_of(opened: &Result<Opened>) -> Option<Message> {
     match opened {
-        Ok(Opened::Store(_)) => None,
-        Ok(Opened::Files(files)) => files.layout_mismatch(),
+        Ok(opened) => opened.files()?.layout_mismatch(),
         Err(error) if error.dataset_error().is_some_and(DatasetError::is_layout_mismatch) => Some(error.message()),
         Err(_) => None,
     }
