@@ -32,6 +32,7 @@ def load(path):
     "steps",
     [
         [GRID],
+        [GRID, '{ op = "pad", multiple = 20, side = "end" }'],
         ['{ op = "orient", to = "PIL" }', '{ op = "resample", spacing = 0.7 }', GRID],
         ['{ op = "flip" }', GRID, '{ op = "flip" }'],
         ['{ op = "resize", shape = [20, 31, 9] }'],
@@ -70,9 +71,10 @@ def test_coarse_scores_are_interpolated_as_pytorch_does(tmp_path):
     same(load(tmp_path / "out/a.nii.gz"), expected.numpy().astype("u1"))
 
 
-def test_what_a_crop_left_out_is_background(tmp_path):
+def test_what_a_crop_left_out_is_background_even_if_it_was_padded(tmp_path):
+    crop = '{ op = "crop", origin = [1, 2, 3], shape = [12, 5, 4] }'
     write_scans(tmp_path / "set", "a")
-    data = pl.Dataset(tmp_path / "set", recipe('{ op = "crop", origin = [1, 2, 3], shape = [12, 5, 4] }'))
+    data = pl.Dataset(tmp_path / "set", recipe(crop, '{ op = "pad", shape = 16 }'))
     stitch(data, tmp_path / "out", lambda batch: np.full(batch["mask"].shape, 300))
     expected = np.zeros(SHAPE, "u2")
     expected[1:13, 2:7, 3:7] = 300

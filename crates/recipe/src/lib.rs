@@ -37,8 +37,8 @@ pub use draw::Draw;
 pub use error::{Error, Result};
 pub use example::Example;
 pub use plan::{
-    ClippedShare, FieldBox, FieldMap, FieldRead, GeneratedArray, Input, InspectionPoint, Measurement, Observation,
-    Output, Patch, Plan, Preview, Provenance, Purpose, Reader, ResultType, Tile,
+    ClippedShare, FieldBox, FieldMap, FieldRead, GeneratedArray, Input, InspectionPoint, KeptBox, Measurement,
+    Observation, Output, Patch, Plan, Preview, Provenance, Purpose, Reader, ResultType, Tile,
 };
 pub use pool::BufferPool;
 pub use random::{Address, Shuffle};

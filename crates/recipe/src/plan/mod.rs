@@ -52,7 +52,7 @@ pub use inputs::{FieldRead, Input, Reader};
 pub use inspect::InspectionPoint;
 pub(crate) use merging::{Reach, Stretch};
 pub use observe::{ClippedShare, Observation};
-pub use placement::Provenance;
+pub use placement::{KeptBox, Provenance};
 pub use planned::{Measurement, Output, Patch, Plan, ResultType, Tile};
 pub(crate) use planner::{Planner, Sample};
 pub use preview::Preview;

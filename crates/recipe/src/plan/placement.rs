@@ -34,6 +34,15 @@ pub(crate) struct Placement {
     lost_by: Option<&'static str>,
     /// What else has been done to it that keeps a prediction from being put back, in the same kind of words.
     irreversible_by: Option<&'static str>,
+    /// What the value has had of its field after every step so far. Anything beyond that is padding.
+    kept: KeptBox,
+}
+
+/// The edges of a box in a field's voxels along x, y and z. The first voxel reaches from −0.5 to 0.5.
+#[derive(Clone, Copy, Debug)]
+pub struct KeptBox {
+    pub start: DVec3,
+    pub end: DVec3,
 }
 
 /// Where an output's elements come from, by which a prediction for it is put back.
@@ -43,6 +52,8 @@ pub struct Provenance {
     pub field: String,
     /// From the indices along the output's spatial axes, in their order, to the field's voxels along x, y and z.
     pub field_from_index: DAffine3,
+    /// The part of the field that the output has. Its elements outside this are padding.
+    pub kept: KeptBox,
 }
 
 impl Placement {
@@ -56,6 +67,10 @@ impl Placement {
             tile_offsets: None,
             lost_by: None,
             irreversible_by: None,
+            kept: KeptBox {
+                start: DVec3::splat(-0.5),
+                end: DVec3::from_array(stored.xyz(shape, 1).map(|len| len as f64)) - 0.5,
+            },
         }
     }
 
@@ -182,14 +197,35 @@ impl ValueGeometry {
         Ok(WorldMap { world_from_voxel: field_world.world_from_voxel * self.field_from_index(axes), ..field_world })
     }
 
+    /// Records that whatever lies outside the value now is gone, even if a later step pads it.
+    pub(super) fn narrow_kept_box(&mut self) {
+        let mut centre = self.placement.origin;
+        let mut half_size = DVec3::ZERO;
+        for (component, letter) in SPACE_LETTERS.into_iter().enumerate() {
+            let axis = self.axis(letter).map(|axis| &self.axes[axis]);
+            let step = axis.map_or(self.placement.absent_steps.col(component), |axis| axis.field_step);
+            let len = axis.map_or(1.0, |axis| axis.len as f64);
+            centre += step * (len - 1.0) / 2.0;
+            half_size += step.abs() * len / 2.0;
+        }
+        // The origin of tiles is that of only the first.
+        if !self.has_tiles() {
+            let kept = &mut self.placement.kept;
+            kept.start = kept.start.max(centre - half_size);
+            kept.end = kept.end.min(centre + half_size);
+        }
+    }
+
     /// Where the elements lie in `field`. An error is the rest of a sentence that starts with the value's name.
     pub(super) fn provenance(&self, field: &str) -> Result<Provenance, &'static str> {
-        let Placement { lost_by, irreversible_by, .. } = self.placement;
+        let Placement { lost_by, irreversible_by, kept, .. } = self.placement;
         match lost_by.or(irreversible_by).or(self.has_tiles().then_some("is cut into tiles")) {
             Some(was_changed) => Err(was_changed),
-            None => {
-                Ok(Provenance { field: field.into(), field_from_index: self.field_from_index(&self.spatial_axes()) })
-            }
+            None => Ok(Provenance {
+                field: field.into(),
+                kept,
+                field_from_index: self.field_from_index(&self.spatial_axes()),
+            }),
         }
     }
 

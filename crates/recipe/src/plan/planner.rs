@@ -104,6 +104,9 @@ impl<'a> Planner<'a> {
             self.emitter.will_cut = !self.needs_only_shapes && remaining_steps.any(|other| other.operation.cuts());
             self.step_varies = false;
             step.operation.lower(self, step)?;
+            for value in self.values.values_mut() {
+                value.geometry.narrow_kept_box();
+            }
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 //! Crops, pads, flips, turns and resampling all keep a patch's axes along those of its source. So the way back is one
 //! short table for each axis.
 
-use patchlens_world::DAffine3;
+use patchlens_recipe::Provenance;
 
 /// The standard deviation of the weights, as a share of a patch's length. nnU-Net and MONAI use the same.
 const SIGMA_SHARE: f64 = 0.125;
@@ -45,7 +45,8 @@ struct PatchAxis {
 
 impl Footprint {
     /// `None` if the patch is turned against the source by another angle than a right one.
-    pub(super) fn new(source_from_patch: DAffine3, patch_shape: &[usize], source_shape: [usize; 3]) -> Option<Self> {
+    pub(super) fn new(provenance: &Provenance, patch_shape: &[usize], source_shape: [usize; 3]) -> Option<Self> {
+        let Provenance { field_from_index: source_from_patch, kept, .. } = provenance;
         let mut taps = [const { None }; 3];
         for patch_axis in 0..3 {
             let step = source_from_patch.matrix3.col(patch_axis);
@@ -60,7 +61,7 @@ impl Footprint {
                 len: patch_shape.get(patch_axis).copied().unwrap_or(1),
                 stride: patch_shape.iter().skip(patch_axis + 1).product(),
             };
-            taps[axis] = Some(along.taps(source_shape[axis]));
+            taps[axis] = Some(along.taps(kept.start[axis], kept.end[axis], source_shape[axis]));
         }
         let [x, y, z] = taps;
         Some(Self([x?, y?, z?]))
@@ -68,11 +69,14 @@ impl Footprint {
 }
 
 impl PatchAxis {
-    fn taps(&self, source_len: usize) -> Vec<Tap> {
-        let last = self.len as f64 - 1.0;
-        let edges = [-0.5, last + 0.5].map(|index| self.origin + index * self.step);
-        let mut start = edges[0].min(edges[1]);
-        let mut end = edges[0].max(edges[1]);
+    /// The taps of the voxels from `start` to `end`, beyond which the patch has only padding.
+    fn taps(&self, mut start: f64, mut end: f64, source_len: usize) -> Vec<Tap> {
+        let edges = [start, end].map(|edge| (edge - self.origin) / self.step);
+        let first = (edges[0].min(edges[1]) - TOLERANCE).ceil().max(0.0);
+        let last = (edges[0].max(edges[1]) + TOLERANCE).floor().min(self.len as f64 - 1.0);
+        if start >= end || first > last {
+            return Vec::new();
+        }
         // Resampling rounds its number of elements, and so may stop short of the source's edge by less than one.
         let slack = self.step.abs() - TOLERANCE;
         if start + 0.5 < slack {
@@ -83,8 +87,8 @@ impl PatchAxis {
         }
 
         let tap = |voxel: usize| {
-            let index = ((voxel as f64 - self.origin) / self.step).clamp(0.0, last);
-            let sigmas = (index - last / 2.0) / (SIGMA_SHARE * self.len as f64);
+            let index = ((voxel as f64 - self.origin) / self.step).clamp(first, last);
+            let sigmas = (index - first.midpoint(last)) / (SIGMA_SHARE * (last - first + 1.0));
             Tap {
                 voxel,
                 before: index.floor() as usize * self.stride,

@@ -183,7 +183,7 @@ impl PlacedExample {
         if shape.contains(&0) {
             return Err(refusal("is empty"));
         }
-        let footprint = Footprint::new(provenance.field_from_index, &shape, shape_xyz(&field));
+        let footprint = Footprint::new(provenance, &shape, shape_xyz(&field));
         Ok(Self { field, shape, footprint: footprint.ok_or_else(|| refusal("is rotated or sheared"))? })
     }
 }
