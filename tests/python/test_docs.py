@@ -2,13 +2,15 @@
 
 import re
 import shlex
+import shutil
 
 import pytest
 from conftest import ROOT, encoded, pack, patchlens, photo, viewer, volume, write, write_h5, write_knees
+from scans import write_photos, write_scans
 from test_runs import write_run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-COMMANDS = ["", "view", "pack", "run", "info", "check", "runs", "init"]
+COMMANDS = ["", "view", "pack", "run", "info", "check", "stats", "split", "score", "runs", "init"]
 
 # These need a server, or take long. Other tests run them, on a mock and once.
 ELSEWHERE = re.compile(r"hf://|\$shard|patchlens demo")
@@ -22,10 +24,24 @@ def blocks_of(page):
     return "".join(re.findall("```sh\n(.*?)```", page.read_text(), re.S))
 
 
+def write_experiment(lines, folder):
+    """Scans with patients and predictions, photos with classes, and folds unless the lines make them."""
+    names = "abcdefghij"
+    write_scans(folder / "scans", names)
+    rows = [f"images/{name}.nii.gz,p{number // 2},{number % 2}\n" for number, name in enumerate(names)]
+    (folder / "scans/metadata.csv").write_text("file_name,patient,dx\n" + "".join(rows))
+    shutil.copytree(folder / "scans/labels", folder / "out")
+    write_photos(folder / "photos", "label", ["cat", "dog"] * 5)
+    if not any("-o folds.csv" in line for line in lines):
+        patchlens("split", folder / "scans", "-o", folder / "folds.csv")
+
+
 def run_all(lines, folder):
     assert lines
+    if any("folds.csv" in line for line in lines):
+        write_experiment(lines, folder)
     for name in ("knee", "scans"):
-        if any(name in line for line in lines):
+        if any(name in line for line in lines) and not (folder / name).exists():
             write_knees(folder / name, (64, 64, 64))
             if not any(f"-o {name}.zarr" in line for line in lines):
                 pack(folder / name)

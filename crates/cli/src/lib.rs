@@ -65,7 +65,7 @@ enum Command {
     /// Write a table that puts each sample in a fold, or in a share such as train or test
     #[command(after_help = "Examples:
   patchlens split scans/ --folds 5 --group patient --stratify dx -o folds.csv
-  patchlens split photos/ --shares train=0.8,test=0.2 --stratify label -o split.csv")]
+  patchlens split photos/ --shares train=0.8,test=0.2 -o split.csv")]
     Split(commands::split::Arguments),
     /// Compare predicted masks with the true ones: Dice, IoU, Hausdorff distance and surface Dice
     #[command(after_help = "Examples:
